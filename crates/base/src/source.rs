@@ -1,0 +1,134 @@
+//! Input files, and places in them.
+//!
+//! All the inputs of one job share a single space of 32-bit positions, so a span needs no file id.
+
+use std::ops::Range;
+
+use crate::{Diagnostic, Result};
+
+/// The most that the inputs of one job may hold together.
+pub const MAX_INPUT_BYTES: usize = 1 << 30;
+
+/// A range of positions in [`Sources`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// From the start of this span to the end of `last`.
+    pub fn to(self, last: Span) -> Span {
+        Span { start: self.start, end: last.end }
+    }
+}
+
+/// One input, as a reader sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    pub name: &'a str,
+    /// Every byte of the file. Readers of text want [`Source::text`].
+    pub bytes: &'a [u8],
+    base: u32,
+}
+
+impl<'a> Source<'a> {
+    /// The same source without a byte order mark or trailing NULs. It need not be UTF-8.
+    pub fn text(self) -> Source<'a> {
+        let body = self.bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(self.bytes);
+        let base = self.base + (self.bytes.len() - body.len()) as u32;
+        let end = body.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        Source { name: self.name, bytes: &body[..end], base }
+    }
+
+    /// The span of a range of `self.bytes`.
+    #[inline]
+    pub fn span(&self, range: Range<usize>) -> Span {
+        Span { start: self.base + range.start as u32, end: self.base + range.end as u32 }
+    }
+}
+
+/// A span as a person looks for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place<'a> {
+    pub file: &'a str,
+    /// Counted from 1.
+    pub line: usize,
+    /// In characters, counted from 1.
+    pub column: usize,
+    /// The line up to the span, the span's part of it, and the rest of it.
+    pub parts: [&'a [u8]; 3],
+}
+
+/// The inputs of one job.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    files: Vec<File>,
+}
+
+#[derive(Clone, Debug)]
+struct File {
+    name: String,
+    bytes: Vec<u8>,
+    base: u32,
+}
+
+impl File {
+    fn source(&self) -> Source<'_> {
+        Source { name: &self.name, bytes: &self.bytes, base: self.base }
+    }
+}
+
+impl Sources {
+    /// Adds an input under the name that diagnostics will call it by.
+    pub fn add(&mut self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Source<'_>> {
+        let (name, bytes) = (name.into(), bytes.into());
+        // Position 0 stands for no place, and the gap gives the end of each file a position of its own.
+        let base = self.files.last().map_or(0, |last| last.base as usize + last.bytes.len()) + 1;
+        if base + bytes.len() > MAX_INPUT_BYTES {
+            return Err(Diagnostic::new(format!("{name} is too large: the limit for all inputs together is 1 GiB")));
+        }
+        self.files.push(File { name, bytes, base: base as u32 });
+        Ok(self.files[self.files.len() - 1].source())
+    }
+
+    /// The inputs, in the order in which they were added.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Source<'_>> + ExactSizeIterator {
+        self.files.iter().map(File::source)
+    }
+
+    /// Finds the line and column of a span. This scans the file, so it is for reports, not for hot paths.
+    pub fn place(&self, span: Span) -> Option<Place<'_>> {
+        let text = self.iter().rev().find(|source| source.base <= span.start)?.text();
+        let bytes = text.bytes;
+        let start = (span.start.saturating_sub(text.base) as usize).min(bytes.len());
+        let line_start = memchr::memrchr(b'\n', &bytes[..start]).map_or(0, |at| at + 1);
+        let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at);
+        let end = (span.end.saturating_sub(text.base) as usize).clamp(start, line_end);
+        Some(Place {
+            file: text.name,
+            line: memchr::memchr_iter(b'\n', &bytes[..start]).count() + 1,
+            column: String::from_utf8_lossy(&bytes[line_start..start]).chars().count() + 1,
+            parts: [&bytes[line_start..start], &bytes[start..end], &bytes[end..line_end]],
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_count_from_after_the_byte_order_mark() {
+        let mut sources = Sources::default();
+        sources.add("first", "one\n").unwrap();
+        let text = sources.add("second", "\u{feff}größe x\r\nnext\0").unwrap().text();
+        assert_eq!(text.bytes, "größe x\r\nnext".as_bytes());
+        let (x, next) = (text.span(8..9), text.span(11..15));
+        let place = sources.place(x).unwrap();
+        assert_eq!((place.file, place.line, place.column, place.parts[1]), ("second", 1, 7, &b"x"[..]));
+        let place = sources.place(next).unwrap();
+        assert_eq!((place.line, place.column), (2, 1));
+        assert_eq!(sources.place(Span::default()), None);
+    }
+}

@@ -1,0 +1,68 @@
+//! How every command reads its inputs and writes its outputs.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result, Source, Sources};
+
+/// Reads a file, or standard input for `-`, into `sources`.
+pub fn read<'a>(sources: &'a mut Sources, path: &Path) -> Result<Source<'a>> {
+    let name = if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() };
+    let bytes = read_within_limit(path).map_err(|error| Diagnostic::new(format!("cannot read {name}: {error}")))?;
+    sources.add(name, bytes)
+}
+
+/// Writes a file, or standard output for `-` or no path. On failure an existing file stays as it was.
+pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
+    match path.filter(|path| !is_standard_stream(path)) {
+        Some(path) => {
+            replace(path, bytes).map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
+        }
+        None => match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+            // A reader that has seen enough, such as `head`, is no fault.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Diagnostic::new(format!("cannot write to standard output: {error}")))
+            }
+            _ => Ok(()),
+        },
+    }
+}
+
+fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
+    let limit = MAX_INPUT_BYTES as u64;
+    let mut bytes = Vec::new();
+    if is_standard_stream(path) {
+        io::stdin().take(limit).read_to_end(&mut bytes)?;
+    } else {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        if size > limit {
+            return Err(io::Error::other("it is over the limit of 1 GiB"));
+        }
+        bytes.reserve(size as usize);
+        file.take(limit).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+/// Writes beside the file and renames, so that it is whole or untouched. A device or a pipe is written in place.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return File::options().write(true).open(path)?.write_all(bytes);
+    }
+    let target = if existing.is_some() && path.is_symlink() { &fs::canonicalize(path)? } else { path };
+    let folder = target.parent().unwrap_or(Path::new(""));
+    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.write_all(bytes)?;
+    draft.persist(target)?;
+    Ok(())
+}

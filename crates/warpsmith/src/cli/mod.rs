@@ -1,0 +1,23 @@
+//! The command line: one module for each command.
+
+mod files;
+
+use warpsmith_base::{Result, Sources};
+
+/// A small, fast GPU tool chain: compiles LLVM IR to PTX, and runs kernels with or without a GPU.
+#[derive(clap::Parser)]
+#[command(name = "warpsmith", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {}
+
+impl Cli {
+    /// Runs the command. What it reads goes into `sources`, so that a diagnostic can quote it.
+    pub fn run(self, sources: &mut Sources) -> Result<()> {
+        match self.command {}
+    }
+}
