@@ -1,0 +1,19 @@
+//! The project's chores, one module each: `cargo xtask NAME`.
+#![allow(clippy::print_stderr, clippy::print_stdout)]
+
+use clap::Parser;
+
+/// The project's chores.
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Chore {}
+
+fn main() -> anyhow::Result<()> {
+    Chore::try_parse().map_or_else(|error| error.exit(), Chore::run)
+}
+
+impl Chore {
+    fn run(self) -> anyhow::Result<()> {
+        match self {}
+    }
+}
