@@ -1,6 +1,7 @@
 //! What every other crate stands on. Internal to warpsmith: no stable API.
 
 mod diagnostic;
+pub mod float;
 mod source;
 mod suggest;
 
