@@ -1,0 +1,370 @@
+//! The body of a function: values, blocks and edges.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::{Effects, Flags, Loc, Op, SymbolId, Type, mask};
+
+/// An instruction and its result, a constant, or a block parameter.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+impl Block {
+    /// No edge leads here.
+    pub const ENTRY: Block = Block(0);
+}
+
+pub type Values = SmallVec<[Value; 4]>;
+
+/// What a value is computed from. Where it stands is kept apart, in [`BlockData::insts`].
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    pub flags: Flags,
+    pub loc: Loc,
+    count: u16,
+    /// Up to three operands; for more, their start in the pool; for a constant, its bits.
+    slots: [Value; 3],
+}
+
+const _: () = assert!(size_of::<Inst>() == 32);
+
+impl Inst {
+    pub const MAX_OPERANDS: usize = u16::MAX as usize;
+
+    #[inline]
+    pub fn effects(&self) -> Effects {
+        self.op.effects(self.flags)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: Values,
+    pub insts: Vec<Value>,
+    pub exit: Exit,
+    /// What the programmer asked of the loop that this block heads.
+    pub unroll: Unroll,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroll {
+    #[default]
+    Unspecified,
+    Never,
+    Full,
+    By(u32),
+}
+
+/// How a block ends.
+#[derive(Clone, Debug, Default)]
+pub struct Exit {
+    pub kind: ExitKind,
+    /// The condition, the value switched on, or the result.
+    pub value: Option<Value>,
+    pub edges: SmallVec<[Edge; 2]>,
+    pub loc: Loc,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ExitKind {
+    #[default]
+    Unreachable,
+    Return,
+    Jump,
+    /// Edge 0 if the value is true, else edge 1.
+    Branch,
+    /// Edge `n + 1` for case `n`, and edge 0 for any other value.
+    Switch(Box<[u64]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Edge {
+    pub to: Block,
+    pub args: Values,
+}
+
+impl Edge {
+    pub fn new(to: Block, args: &[Value]) -> Edge {
+        Edge { to, args: Values::from_slice(args) }
+    }
+}
+
+impl Exit {
+    pub fn jump(edge: Edge, loc: Loc) -> Exit {
+        Exit { kind: ExitKind::Jump, value: None, edges: smallvec![edge], loc }
+    }
+
+    pub fn branch(condition: Value, then: Edge, otherwise: Edge, loc: Loc) -> Exit {
+        Exit { kind: ExitKind::Branch, value: Some(condition), edges: smallvec![then, otherwise], loc }
+    }
+
+    pub fn ret(value: Option<Value>, loc: Loc) -> Exit {
+        Exit { kind: ExitKind::Return, value, edges: SmallVec::new(), loc }
+    }
+
+    pub fn unreachable(loc: Loc) -> Exit {
+        Exit { loc, ..Exit::default() }
+    }
+
+    /// Every value that it uses.
+    pub fn operands(&self) -> impl Iterator<Item = Value> {
+        self.value.into_iter().chain(self.edges.iter().flat_map(|edge| edge.args.iter().copied()))
+    }
+
+    #[inline]
+    pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
+        self.value = self.value.map(&mut map);
+        for edge in &mut self.edges {
+            edge.args.iter_mut().for_each(|arg| *arg = map(*arg));
+        }
+    }
+}
+
+/// Values and blocks are never freed: one that the entry does not lead to is simply not part of the function.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub values: PrimaryMap<Value, Inst>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pool: Vec<Value>,
+    constants: FxHashMap<(Op, Type, u64), Value>,
+}
+
+impl Function {
+    /// A function with these parameters, whose entry block is empty.
+    pub fn new(params: impl IntoIterator<Item = Type>) -> Function {
+        let mut function = Function {
+            values: PrimaryMap::new(),
+            blocks: PrimaryMap::new(),
+            pool: Vec::new(),
+            constants: FxHashMap::default(),
+        };
+        function.add_block();
+        for ty in params {
+            function.add_param(Block::ENTRY, ty);
+        }
+        function
+    }
+
+    pub fn params(&self) -> &[Value] {
+        &self[Block::ENTRY].params
+    }
+
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.create(Op::Param, ty, &[], Flags::empty(), Loc::NONE);
+        self[block].params.push(param);
+        param
+    }
+
+    /// A new instruction, which stands in no block yet.
+    #[inline]
+    pub fn create(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags, loc: Loc) -> Value {
+        let slots = self.slots(args);
+        self.values.push(Inst { op, ty, flags, loc, count: args.len() as u16, slots })
+    }
+
+    /// Changes what an instruction computes, keeping its type, flags and place.
+    #[inline]
+    pub fn redefine(&mut self, value: Value, op: Op, args: &[Value]) {
+        let slots = self.slots(args);
+        self[value] = Inst { op, count: args.len() as u16, slots, ..self[value] };
+    }
+
+    #[inline]
+    fn slots(&mut self, args: &[Value]) -> [Value; 3] {
+        match *args {
+            [] => [Value(0); 3],
+            [a] => [a, Value(0), Value(0)],
+            [a, b] => [a, b, Value(0)],
+            [a, b, c] => [a, b, c],
+            _ => {
+                assert!(args.len() <= Inst::MAX_OPERANDS, "readers refuse longer operand lists");
+                self.pool.extend_from_slice(args);
+                [Value((self.pool.len() - args.len()) as u32), Value(0), Value(0)]
+            }
+        }
+    }
+
+    #[inline]
+    pub fn args(&self, value: Value) -> &[Value] {
+        let inst = &self[value];
+        match inst.count as usize {
+            count @ 0..=3 => &inst.slots[..count],
+            count => &self.pool[inst.slots[0].0 as usize..][..count],
+        }
+    }
+
+    #[inline]
+    pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
+        let inst = &mut self.values[value];
+        match inst.count as usize {
+            count @ 0..=3 => &mut inst.slots[..count],
+            count => &mut self.pool[inst.slots[0].0 as usize..][..count],
+        }
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self[value].ty
+    }
+
+    #[inline]
+    pub fn op(&self, value: Value) -> Op {
+        self[value].op
+    }
+
+    /// The one value for a constant; `bits` counts only for [`Op::Const`].
+    pub fn intern(&mut self, op: Op, ty: Type, bits: u64) -> Value {
+        *self.constants.entry((op, ty, bits)).or_insert_with(|| {
+            let slots = [Value(bits as u32), Value((bits >> 32) as u32), Value(0)];
+            self.values.push(Inst { op, ty, flags: Flags::empty(), loc: Loc::NONE, count: 0, slots })
+        })
+    }
+
+    /// See [`Op::Const`]. Bits beyond the type's width are dropped.
+    #[inline]
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.intern(Op::Const, ty, bits & mask(ty.bits()))
+    }
+
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.intern(Op::Undef, ty, 0)
+    }
+
+    pub fn poison(&mut self, ty: Type) -> Value {
+        self.intern(Op::Poison, ty, 0)
+    }
+
+    pub fn symbol(&mut self, symbol: SymbolId, ty: Type) -> Value {
+        self.intern(Op::Symbol(symbol), ty, 0)
+    }
+
+    /// The bits of an [`Op::Const`].
+    #[inline]
+    pub fn bits(&self, value: Value) -> Option<u64> {
+        let inst = &self[value];
+        matches!(inst.op, Op::Const).then(|| u64::from(inst.slots[0].0) | u64::from(inst.slots[1].0) << 32)
+    }
+
+    pub fn is_undefined(&self, value: Value) -> bool {
+        matches!(self.op(value), Op::Undef | Op::Poison)
+    }
+
+    /// The function that an [`Op::Call`] names, unless the call is indirect.
+    #[inline]
+    pub fn callee(&self, value: Value) -> Option<SymbolId> {
+        let Op::Call(_) = self.op(value) else { return None };
+        if let Op::Symbol(symbol) = self.op(self.args(value)[0]) { Some(symbol) } else { None }
+    }
+
+    /// Makes `old` an alias of `new`. The caller takes `old` out of its block, and resolves its uses.
+    #[inline]
+    pub fn replace(&mut self, old: Value, new: Value) {
+        debug_assert!(self.resolve(new) != old && self.ty(old) == self.ty(new));
+        self.redefine(old, Op::Alias, &[new]);
+    }
+
+    #[inline]
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Op::Alias = self[value].op {
+            value = self[value].slots[0];
+        }
+        value
+    }
+
+    /// Points an instruction's operands past any aliases.
+    #[inline]
+    pub fn resolve_args(&mut self, value: Value) {
+        for position in 0..self[value].count as usize {
+            let arg = self.args(value)[position];
+            if let Op::Alias = self[arg].op {
+                self.args_mut(value)[position] = self.shorten(arg);
+            }
+        }
+    }
+
+    /// Points the operands of a block's exit past any aliases.
+    pub fn resolve_exit(&mut self, block: Block) {
+        let mut exit = std::mem::take(&mut self[block].exit);
+        exit.map_operands(|value| self.shorten(value));
+        self[block].exit = exit;
+    }
+
+    /// Takes every alias out of its block, and points its uses past it.
+    pub fn resolve_aliases(&mut self) {
+        for block in self.blocks.keys() {
+            let mut insts = std::mem::take(&mut self[block].insts);
+            insts.retain(|&value| !matches!(self.op(value), Op::Alias));
+            insts.iter().for_each(|&value| self.resolve_args(value));
+            self[block].insts = insts;
+            self.resolve_exit(block);
+        }
+    }
+
+    /// Resolves a value, and points the aliases on the way straight at the result, so that chains are walked once.
+    #[inline]
+    fn shorten(&mut self, mut value: Value) -> Value {
+        let end = self.resolve(value);
+        while value != end {
+            value = std::mem::replace(&mut self[value].slots[0], end);
+        }
+        end
+    }
+
+    /// The instructions of every block, reachable or not.
+    pub fn insts(&self) -> impl Iterator<Item = Value> {
+        self.blocks.values().flat_map(|block| block.insts.iter().copied())
+    }
+
+    /// The variables and functions that it has named at any time.
+    pub fn symbols(&self) -> impl Iterator<Item = (SymbolId, Value)> {
+        self.constants.iter().filter_map(|(key, &value)| match key.0 {
+            Op::Symbol(symbol) => Some((symbol, value)),
+            _ => None,
+        })
+    }
+
+    /// Rewrites the operation, type and location of every value, as when the function moves to another module.
+    pub fn translate(&mut self, mut translate: impl FnMut(&mut Inst)) {
+        self.values.values_mut().for_each(&mut translate);
+        let constants = std::mem::take(&mut self.constants);
+        let renamed = constants.into_iter().map(|(key, value)| ((self.op(value), self.ty(value), key.2), value));
+        self.constants = renamed.filter(|(key, _)| key.0.is_constant()).collect();
+    }
+}
+
+macro_rules! index_by {
+    ($key:ty, $field:ident, $item:ty) => {
+        impl Index<$key> for Function {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, key: $key) -> &$item {
+                &self.$field[key]
+            }
+        }
+
+        impl IndexMut<$key> for Function {
+            #[inline]
+            fn index_mut(&mut self, key: $key) -> &mut $item {
+                &mut self.$field[key]
+            }
+        }
+    };
+}
+
+index_by!(Value, values, Inst);
+index_by!(Block, blocks, BlockData);

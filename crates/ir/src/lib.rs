@@ -1,0 +1,44 @@
+//! The intermediate representation that every reader produces and every pass works on.
+//! Internal to warpsmith: no stable API.
+//!
+//! It is SSA over any control flow, with block parameters in place of phis. Unless an [`Op`] says otherwise, it means
+//! what the LLVM instruction or intrinsic of that name means, poison included. [`verify`] lists the rules.
+
+mod builder;
+mod cfg;
+mod dominators;
+mod function;
+mod loops;
+mod module;
+mod op;
+mod types;
+mod verify;
+
+pub use builder::{Build, Builder};
+pub use cfg::{Cfg, EdgeId};
+pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use dominators::Dominators;
+pub use function::{Block, BlockData, Edge, Exit, ExitKind, Function, Inst, Unroll, Value, Values};
+pub use loops::{Loop, LoopId, Loops};
+pub use module::{
+    Asm, AsmId, ByValue, Context, DebugLine, Extension, FunctionInfo, Initializer, Inlining, Intrinsic, IntrinsicId,
+    LaunchBounds, Linkage, Loc, Location, Module, Param, Relocation, Signature, SignatureId, Symbol, SymbolId,
+    SymbolKind, Variable, VariableRole,
+};
+pub use op::{
+    Access, Align, AtomicOp, Effects, Flags, FloatCond, IntCond, MathFunction, Op, Ordering, Overflow, Rounding, Scope,
+};
+pub use types::{Aggregate, FloatKind, Leaf, Shape, Space, Type, Types};
+pub use verify::{verify, verify_function};
+
+/// The low `bits` bits set, for `bits` from 1 up; all 64 from 64 on.
+#[inline]
+pub const fn mask(bits: u32) -> u64 {
+    if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
+}
+
+/// The low `bits` bits of `value` as a signed number, for `bits` from 1 to 64.
+#[inline]
+pub const fn signed(value: u64, bits: u32) -> i64 {
+    (value << (64 - bits)) as i64 >> (64 - bits)
+}

@@ -1,0 +1,324 @@
+//! A module: its symbols, and the tables that instructions refer to.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use warpsmith_base::Span;
+
+use crate::{Align, Function, Space, Type, Types};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(u32);
+entity_impl!(SymbolId, "symbol");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SignatureId(u32);
+entity_impl!(SignatureId, "signature");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct IntrinsicId(u32);
+entity_impl!(IntrinsicId, "intrinsic");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AsmId(u32);
+entity_impl!(AsmId, "asm");
+
+/// Where an instruction came from.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Loc(u32);
+entity_impl!(Loc, "loc");
+
+impl Loc {
+    pub const NONE: Loc = Loc(0);
+}
+
+/// The bodies stand apart from the rest, so that passes can change several at once while they all read the context.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub context: Context,
+    pub bodies: SecondaryMap<SymbolId, Option<Function>>,
+}
+
+/// All of a module but the bodies of its functions.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub types: Types,
+    pub symbols: PrimaryMap<SymbolId, Symbol>,
+    pub signatures: PrimaryMap<SignatureId, Signature>,
+    pub intrinsics: PrimaryMap<IntrinsicId, Intrinsic>,
+    pub asms: PrimaryMap<AsmId, Asm>,
+    pub locations: PrimaryMap<Loc, Location>,
+    /// The line table. Entry 0 stands for no line.
+    pub lines: Vec<DebugLine>,
+    /// The files that `lines` refers to.
+    pub files: Vec<String>,
+    /// Assembly text at module level.
+    pub module_asm: String,
+    /// The processor and features that the producer had in mind, in its own spelling.
+    pub cpu: Option<String>,
+    pub features: Option<String>,
+    /// Whether library code should take its variants that flush subnormal floats to zero.
+    pub reflect_ftz: bool,
+    /// Whether library code should take its correctly rounded square root.
+    pub reflect_precise_sqrt: bool,
+    known_signatures: FxHashMap<Signature, SignatureId>,
+    known_intrinsics: FxHashMap<Box<str>, IntrinsicId>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Location {
+    /// The place in our own input, for diagnostics.
+    pub span: Span,
+    /// The place in the producer's input, as an index into [`Context::lines`].
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DebugLine {
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: Box<str>,
+    pub linkage: Linkage,
+    /// It stays, though nothing in the module may use it.
+    pub retained: bool,
+    pub span: Span,
+    pub kind: SymbolKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    External,
+    /// Another module's definition may take its place.
+    Weak,
+    /// Every module that needs it has an equivalent definition, so it may be dropped where unused.
+    Duplicated,
+    Internal,
+}
+
+#[derive(Clone, Debug)]
+pub enum SymbolKind {
+    Function(FunctionInfo),
+    Variable(Variable),
+    /// Another name for an address this many bytes into a symbol.
+    Alias(SymbolId, i64),
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionInfo {
+    pub signature: SignatureId,
+    pub is_kernel: bool,
+    pub inlining: Inlining,
+    pub never_returns: bool,
+    /// Subnormal `f32` values may be flushed to zero.
+    pub flushes_subnormals: bool,
+    pub bounds: LaunchBounds,
+}
+
+impl FunctionInfo {
+    pub fn new(signature: SignatureId) -> FunctionInfo {
+        FunctionInfo {
+            signature,
+            is_kernel: false,
+            inlining: Inlining::Unspecified,
+            never_returns: false,
+            flushes_subnormals: false,
+            bounds: LaunchBounds::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inlining {
+    Unspecified,
+    Always,
+    Never,
+}
+
+/// What a kernel demands of its launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchBounds {
+    pub max_threads: Option<[u32; 3]>,
+    pub required_threads: Option<[u32; 3]>,
+    pub cluster: Option<[u32; 3]>,
+    pub min_blocks: Option<u32>,
+    pub max_registers: Option<u32>,
+    pub max_cluster_blocks: Option<u32>,
+    pub blocks_are_clusters: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// Of a variadic function, the fixed ones.
+    pub params: Vec<Param>,
+    /// Its type is void where there is none.
+    pub result: Param,
+    pub variadic: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Param {
+    pub ty: Type,
+    pub extension: Extension,
+    pub by_value: Option<ByValue>,
+    /// The alignment of what a pointer points to; of an aggregate, the alignment at which it is passed.
+    pub align: Align,
+    /// While the function runs, what is accessed through this pointer is changed through no other.
+    pub no_alias: bool,
+    /// The function does not write through this pointer.
+    pub read_only: bool,
+}
+
+impl Param {
+    pub fn new(ty: Type) -> Param {
+        Param { ty, ..Param::default() }
+    }
+}
+
+/// How a narrow integer fills the register that it is passed in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Extension {
+    #[default]
+    Zero,
+    Sign,
+}
+
+/// The callee gets a copy of what the pointer points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ByValue {
+    pub size: u64,
+    /// Nobody writes to it, so all threads of a kernel may share one copy.
+    pub grid_constant: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub space: Space,
+    pub size: u64,
+    pub align: Align,
+    pub is_constant: bool,
+    /// The host may overwrite the initialiser before a launch.
+    pub externally_initialized: bool,
+    pub role: VariableRole,
+    /// `None` for a declaration.
+    pub initializer: Option<Initializer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariableRole {
+    Data,
+    Managed,
+    Texture,
+    Surface,
+    Sampler,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Initializer {
+    /// The rest, up to the variable's size, is zero.
+    pub bytes: Vec<u8>,
+    /// In order of offset. The bytes under them are zero.
+    pub relocations: Vec<Relocation>,
+}
+
+/// An address inside an initialiser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u64,
+    pub symbol: SymbolId,
+    pub addend: i64,
+    /// The pointer that is stored: generic, or of the symbol's own address space.
+    pub ty: Type,
+}
+
+/// An operation of the target that the IR knows only by name, effects and range.
+#[derive(Clone, Debug)]
+pub struct Intrinsic {
+    /// The full name, as LLVM 22 would call it.
+    pub name: Box<str>,
+    /// The lowest and the highest unsigned value of its result.
+    pub range: Option<(u64, u64)>,
+}
+
+/// Inline assembly, with LLVM's `$N` placeholders and constraint string.
+#[derive(Clone, Debug)]
+pub struct Asm {
+    pub template: Box<str>,
+    pub constraints: Box<str>,
+}
+
+impl Default for Context {
+    fn default() -> Context {
+        Context {
+            types: Types::default(),
+            symbols: PrimaryMap::new(),
+            signatures: PrimaryMap::new(),
+            intrinsics: PrimaryMap::new(),
+            asms: PrimaryMap::new(),
+            locations: [Location::default()].into_iter().collect(),
+            lines: vec![DebugLine::default()],
+            files: Vec::new(),
+            module_asm: String::new(),
+            cpu: None,
+            features: None,
+            reflect_ftz: false,
+            reflect_precise_sqrt: false,
+            known_signatures: FxHashMap::default(),
+            known_intrinsics: FxHashMap::default(),
+        }
+    }
+}
+
+impl Context {
+    pub fn signature(&mut self, signature: &Signature) -> SignatureId {
+        if let Some(&known) = self.known_signatures.get(signature) {
+            return known;
+        }
+        let id = self.signatures.push(signature.clone());
+        self.known_signatures.insert(signature.clone(), id);
+        id
+    }
+
+    /// The id of the intrinsic of this name, which is declared on first use.
+    pub fn intrinsic(&mut self, name: &str, range: Option<(u64, u64)>) -> IntrinsicId {
+        if let Some(&known) = self.known_intrinsics.get(name) {
+            return known;
+        }
+        let id = self.intrinsics.push(Intrinsic { name: name.into(), range });
+        self.known_intrinsics.insert(name.into(), id);
+        id
+    }
+
+    pub fn span(&self, loc: Loc) -> Span {
+        self.locations[loc].span
+    }
+
+    pub fn function(&self, symbol: SymbolId) -> Option<&FunctionInfo> {
+        if let SymbolKind::Function(info) = &self.symbols[symbol].kind { Some(info) } else { None }
+    }
+
+    pub fn variable(&self, symbol: SymbolId) -> Option<&Variable> {
+        if let SymbolKind::Variable(variable) = &self.symbols[symbol].kind { Some(variable) } else { None }
+    }
+}
+
+impl Module {
+    /// The functions that have a body.
+    pub fn definitions(&self) -> impl Iterator<Item = (SymbolId, &FunctionInfo, &Function)> {
+        self.bodies.iter().filter_map(|(symbol, body)| {
+            let body = body.as_ref()?;
+            Some((symbol, self.context.function(symbol)?, body))
+        })
+    }
+
+    pub fn is_defined(&self, symbol: SymbolId) -> bool {
+        match &self.context.symbols[symbol].kind {
+            SymbolKind::Function(_) => self.bodies[symbol].is_some(),
+            SymbolKind::Variable(variable) => variable.initializer.is_some(),
+            SymbolKind::Alias(..) => true,
+        }
+    }
+}
