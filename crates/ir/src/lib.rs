@@ -26,10 +26,11 @@ pub use module::{
     SymbolKind, Variable, VariableRole,
 };
 pub use op::{
-    Access, Align, AtomicOp, Effects, Flags, FloatCond, IntCond, MathFunction, Op, Ordering, Overflow, Rounding, Scope,
+    Access, Align, AtomicOp, Effects, Flags, FloatCond, IntCond, MathFunction, Op, Ordering, Overflow, Scope,
 };
-pub use types::{Aggregate, FloatKind, Leaf, Shape, Space, Type, Types};
+pub use types::{Aggregate, Leaf, Shape, Space, Type, Types};
 pub use verify::{verify, verify_function};
+pub use warpsmith_base::float::Rounding;
 
 /// The low `bits` bits set, for `bits` from 1 up; all 64 from 64 on.
 #[inline]

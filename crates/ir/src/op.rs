@@ -1,5 +1,7 @@
 //! What an instruction does.
 
+use warpsmith_base::float::Rounding;
+
 use crate::{AsmId, IntrinsicId, SignatureId, SymbolId};
 
 /// Arithmetic, comparisons, casts and selects work lane by lane on vectors.
@@ -371,15 +373,6 @@ pub enum Overflow {
     UnsignedSub,
     SignedMul,
     UnsignedMul,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rounding {
-    Down,
-    Up,
-    TowardZero,
-    NearestEven,
-    NearestAway,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,6 +6,7 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
+use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result};
 
 use crate::Align;
@@ -22,46 +23,6 @@ const POINTER: u32 = 3 << 29;
 const AGGREGATE: u32 = 4 << 29;
 const LANES: u32 = 0x1fff << 16;
 const SHORT_POINTER: u32 = 1 << 15;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FloatKind {
-    F16,
-    BF16,
-    F32,
-    F64,
-}
-
-impl FloatKind {
-    pub const fn bits(self) -> u32 {
-        [16, 16, 32, 64][self as usize]
-    }
-
-    /// The bits that are stored of the significand.
-    pub const fn fraction_bits(self) -> u32 {
-        [10, 7, 23, 52][self as usize]
-    }
-
-    pub const fn sign_bit(self) -> u64 {
-        1 << (self.bits() - 1)
-    }
-
-    pub const fn infinity(self) -> u64 {
-        self.sign_bit() - (1 << self.fraction_bits())
-    }
-
-    pub const fn quiet_nan(self) -> u64 {
-        self.infinity() | 1 << (self.fraction_bits() - 1)
-    }
-
-    pub const fn bias(self) -> i32 {
-        (self.infinity() >> (self.fraction_bits() + 1)) as i32
-    }
-
-    /// The bits of 2 to the power `exponent`, which must be in the normal range.
-    pub const fn power_of_two(self, exponent: i32) -> u64 {
-        ((self.bias() + exponent) as u64) << self.fraction_bits()
-    }
-}
 
 /// An address space, by the number that GPU front ends give it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -87,10 +48,10 @@ impl Type {
     pub const I32: Type = Type::int(32);
     pub const I64: Type = Type::int(64);
     pub const I128: Type = Type::int(128);
-    pub const F16: Type = Type::float(FloatKind::F16);
-    pub const BF16: Type = Type::float(FloatKind::BF16);
-    pub const F32: Type = Type::float(FloatKind::F32);
-    pub const F64: Type = Type::float(FloatKind::F64);
+    pub const F16: Type = Type(FLOAT);
+    pub const BF16: Type = Type(FLOAT | 1);
+    pub const F32: Type = Type(FLOAT | 2);
+    pub const F64: Type = Type(FLOAT | 3);
     /// A generic pointer. [`Types::pointer`] gives those of other address spaces.
     pub const PTR: Type = Type(POINTER);
 
@@ -101,10 +62,6 @@ impl Type {
     pub const fn int(bits: u32) -> Type {
         debug_assert!(bits > 0 && bits <= 0xffff);
         Type(INT | bits)
-    }
-
-    pub const fn float(kind: FloatKind) -> Type {
-        Type(FLOAT | kind as u32)
     }
 
     /// A vector of `lanes` of this scalar.
@@ -189,8 +146,8 @@ impl Type {
     }
 
     #[inline]
-    pub const fn float_kind(self) -> Option<FloatKind> {
-        use FloatKind::*;
+    pub const fn float_format(self) -> Option<Format> {
+        use Format::*;
         if self.is_float() { Some([F16, BF16, F32, F64][(self.0 & 3) as usize]) } else { None }
     }
 

@@ -1,0 +1,11 @@
+//! LLVM IR in and out. Internal to warpsmith: no stable API.
+//!
+//! A reader knows only its format's syntax. What LLVM's constructs mean in our IR is in `lower`, which readers share.
+
+mod lower;
+mod names;
+mod print;
+mod text;
+
+pub use print::{print, print_function};
+pub use text::read_text;

@@ -1,0 +1,118 @@
+//! Calls: of functions, intrinsics and inline assembly.
+
+use smallvec::SmallVec;
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{Asm, Build, Effects, Inst, Op, Signature, Type, Value, Values};
+
+use super::Reader;
+use super::attributes::GroupUse;
+use super::function::Current;
+use super::lexer::{Kind, Token};
+use super::types::Parsed;
+use crate::lower::{self, FunctionAttributes, ParamAttributes};
+
+enum Callee {
+    Pointer(Value),
+    Intrinsic(Token),
+    Asm(Asm, Effects),
+}
+
+impl Reader<'_> {
+    pub(super) fn call(&mut self, current: &mut Current) -> Result<Option<Value>> {
+        let flags = self.flags()?;
+        let mut result = ParamAttributes::default();
+        while matches!(self.token.kind, Kind::Word | Kind::String | Kind::Number) && !self.at_type() {
+            self.param_attribute(&mut result)?;
+        }
+        let (ty, fixed) = match (self.token, self.any_type()?) {
+            (_, Parsed::Function { result, params, variadic }) => (result, variadic.then_some(params)),
+            (first, parsed) => (self.usable(parsed, first)?, None),
+        };
+        let callee = self.callee(current)?;
+        let (args, attributes) = self.arguments(current)?;
+        let (mut site, mut groups) = (FunctionAttributes::default(), SmallVec::<[Token; 1]>::new());
+        while !self.token.starts_line && matches!(self.token.kind, Kind::Hash | Kind::Word | Kind::String) {
+            if matches!(self.word(), "ret" | "br" | "call" | "store" | "unreachable") {
+                break;
+            }
+            groups.extend(self.function_attribute(&mut site)?);
+        }
+        if self.at(b'[') {
+            self.skip_group()?;
+        }
+
+        match callee {
+            Callee::Intrinsic(token) => {
+                let name = self.name(token);
+                let name = String::from_utf8_lossy(&name);
+                let aligns = [0, 1].map(|n| attributes.get(n).and_then(|param| param.align).unwrap_or_default());
+                self.build(current, |builder| lower::call_intrinsic(builder, &name, &args, aligns, ty, flags))
+            }
+            Callee::Asm(asm, effects) => {
+                let op = Op::Asm(self.context.asms.push(asm), site.restrict(effects));
+                let call = self.build(current, |builder| builder.make(op, ty, &args));
+                let uses =
+                    groups.into_iter().map(|group| GroupUse { group, function: current.symbol, asm: Some(call) });
+                self.group_uses.extend(uses);
+                Ok(Some(call))
+            }
+            Callee::Pointer(pointer) => {
+                let context = &self.context;
+                let params = args.iter().zip(&attributes).take(fixed.unwrap_or(args.len()));
+                let params = params.map(|(&arg, given)| given.param(context, current.body.function.ty(arg))).collect();
+                let signature = Signature { params, result: result.param(context, ty), variadic: fixed.is_some() };
+                let op = Op::Call(self.context.signature(&signature));
+                let operands: Values = [pointer].into_iter().chain(args).collect();
+                Ok(Some(self.build(current, |builder| builder.make(op, ty, &operands))))
+            }
+        }
+    }
+
+    fn callee(&mut self, current: &mut Current) -> Result<Callee> {
+        if self.token.kind == Kind::Global && str::from_utf8(&self.name(self.token)).is_ok_and(lower::is_intrinsic) {
+            return Ok(Callee::Intrinsic(self.advance()));
+        }
+        if !self.eat_word("asm") {
+            return self.value(current, Type::PTR).map(Callee::Pointer);
+        }
+        let mut has_side_effects = false;
+        while self.token.kind == Kind::Word {
+            has_side_effects |= self.word() == "sideeffect";
+            self.advance();
+        }
+        let template = self.string()?.into();
+        self.expect(b',')?;
+        let asm = Asm { template, constraints: self.string()?.into() };
+        Ok(Callee::Asm(asm, lower::asm_effects(has_side_effects)))
+    }
+
+    /// Metadata arguments, which only ignored intrinsics take, are left out.
+    fn arguments(&mut self, current: &mut Current) -> Result<(Values, SmallVec<[ParamAttributes; 4]>)> {
+        let (mut args, mut attributes) = (Values::new(), SmallVec::new());
+        self.expect(b'(')?;
+        self.list(b')', |reader| {
+            if reader.eat_word("metadata") {
+                return reader.skip_metadata_operand();
+            }
+            let ty = reader.ty()?;
+            attributes.push(reader.param_attributes()?);
+            args.push(reader.value(current, ty)?);
+            Ok(())
+        })?;
+        if args.len() >= Inst::MAX_OPERANDS {
+            return Err(Diagnostic::new(format!("a call must have fewer than {} arguments", Inst::MAX_OPERANDS)));
+        }
+        Ok((args, attributes))
+    }
+
+    fn skip_metadata_operand(&mut self) -> Result<()> {
+        loop {
+            match self.token.kind {
+                Kind::Punct(b',' | b')') => return Ok(()),
+                Kind::Punct(b'(' | b'[' | b'{' | b'<') => self.skip_group()?,
+                Kind::End | Kind::UnclosedString => return Err(self.expected("`)`")),
+                _ => _ = self.advance(),
+            }
+        }
+    }
+}

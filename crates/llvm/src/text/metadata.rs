@@ -1,0 +1,254 @@
+//! Metadata. Definitions are only indexed as they go by; the few that matter are parsed at the end.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{Block, DebugLine, Flags, Op, SymbolId, Value};
+
+use super::Reader;
+use super::cursor::decimal;
+use super::function::Current;
+use super::lexer::Kind;
+use crate::lower::{self, Body, ConstantKind};
+
+/// Positions are those of a node's text.
+#[derive(Default)]
+pub(super) struct Metadata {
+    definitions: FxHashMap<u64, usize>,
+    annotations: Vec<usize>,
+    module_flags: Vec<usize>,
+    loops: Vec<(SymbolId, Block, usize)>,
+    /// The `!dbg` of each entry that the line table will have after its first.
+    lines: Vec<usize>,
+    line_numbers: FxHashMap<u64, u32>,
+    /// The file of each scope that has been looked up.
+    files: FxHashMap<usize, Option<u32>>,
+}
+
+/// An operand of a node.
+enum Operand<'a> {
+    Other,
+    Text(Cow<'a, str>),
+    Number(u64),
+    Symbol(SymbolId),
+    Node(usize),
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn metadata_definition(&mut self) -> Result<()> {
+        let name = self.advance();
+        self.expect(b'=')?;
+        self.eat_word("distinct");
+        let position = self.token.start;
+        match (self.text(name), decimal(&self.bytes(name)[1..])) {
+            (_, Some(number)) => _ = self.metadata.definitions.insert(number, position),
+            ("!nvvm.annotations", _) => self.metadata.annotations.push(position),
+            ("!llvm.module.flags", _) => self.metadata.module_flags.push(position),
+            _ => {}
+        }
+        self.skip_metadata()
+    }
+
+    /// `!12`, `!{…}`, `!"text"` or `!DIKind(…)`.
+    #[inline]
+    pub(super) fn skip_metadata(&mut self) -> Result<()> {
+        match self.token.kind {
+            Kind::Meta if self.bytes(self.token)[1].is_ascii_digit() => _ = self.advance(),
+            Kind::Meta | Kind::Punct(b'!') => {
+                self.advance();
+                if self.token.kind == Kind::String { _ = self.advance() } else { self.skip_group()? }
+            }
+            _ => return Err(self.expected("metadata")),
+        }
+        Ok(())
+    }
+
+    /// The `, !name !12` after an instruction.
+    #[inline]
+    pub(super) fn attachments(&mut self, current: &mut Current, value: Option<Value>) -> Result<()> {
+        while self.eat(b',') {
+            let name = self.expect_kind(Kind::Meta, "metadata, such as `!dbg`")?;
+            let node = self.token;
+            match (self.text(name), value) {
+                ("!dbg", _) => {
+                    let (lines, next) = (&mut self.metadata.lines, &mut self.metadata.line_numbers);
+                    let mut add = || {
+                        lines.push(node.start);
+                        lines.len() as u32
+                    };
+                    self.context.locations[current.loc].line =
+                        match self.source.bytes.get(node.start + 1..node.end).and_then(decimal) {
+                            Some(number) => *next.entry(number).or_insert_with(add),
+                            None => add(),
+                        };
+                }
+                ("!llvm.loop", _) => self.metadata.loops.push((current.symbol, current.body.block, node.start)),
+                ("!invariant.load", Some(load)) if matches!(current.body.function.op(load), Op::Load(_)) => {
+                    current.body.function[load].flags |= Flags::INVARIANT;
+                }
+                _ => {}
+            }
+            self.skip_metadata()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply_metadata(&mut self) -> Result<()> {
+        for list in std::mem::take(&mut self.metadata.annotations) {
+            self.inner_nodes(list)?.iter().try_for_each(|annotation| self.annotation(annotation))?;
+        }
+        for list in std::mem::take(&mut self.metadata.module_flags) {
+            for flag in self.inner_nodes(list)? {
+                if let [_, Operand::Text(key), Operand::Number(value)] = &flag[..] {
+                    lower::module_flag(&mut self.context, key, *value);
+                }
+            }
+        }
+        self.apply_loop_hints()?;
+        for position in std::mem::take(&mut self.metadata.lines) {
+            let line = self.debug_line(position)?;
+            self.context.lines.push(line);
+        }
+        Ok(())
+    }
+
+    fn annotation(&mut self, operands: &[Operand<'a>]) -> Result<()> {
+        let [Operand::Symbol(symbol), pairs @ ..] = operands else { return Ok(()) };
+        for pair in pairs.chunks_exact(2) {
+            let number = |operand: &Operand| if let Operand::Number(number) = operand { Some(*number) } else { None };
+            let values: Vec<_> = match &pair[1] {
+                Operand::Node(list) => self.operands(*list)?.iter().filter_map(number).collect(),
+                single => number(single).into_iter().collect(),
+            };
+            if let Operand::Text(key) = &pair[0] {
+                lower::annotate(&mut self.context, *symbol, key, &values);
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_loop_hints(&mut self) -> Result<()> {
+        for loops in std::mem::take(&mut self.metadata.loops).chunk_by(|a, b| a.0 == b.0) {
+            let mut hints = Vec::new();
+            for &(_, latch, position) in loops {
+                let properties = self.inner_nodes(position)?;
+                let asked = properties.iter().filter_map(|property| match &property[..] {
+                    [Operand::Text(key)] => lower::loop_hint(key, None),
+                    [Operand::Text(key), Operand::Number(value)] => lower::loop_hint(key, Some(*value)),
+                    _ => None,
+                });
+                hints.extend(asked.map(|hint| (latch, hint)));
+            }
+            if let Some(function) = &mut self.bodies[loops[0].0] {
+                Body::place_loop_hints(function, &hints);
+            }
+        }
+        Ok(())
+    }
+
+    fn debug_line(&mut self, position: usize) -> Result<DebugLine> {
+        let (mut line, mut scope) = (DebugLine::default(), None);
+        self.fields(position, |name, operand| match (name, operand) {
+            ("line", Operand::Number(number)) => line.line = number as u32,
+            ("column", Operand::Number(number)) => line.column = number as u32,
+            ("scope", Operand::Node(node)) => scope = Some(node),
+            _ => {}
+        })?;
+        let file = scope.map(|scope| self.file_of(scope)).transpose()?.flatten();
+        Ok(file.map_or(DebugLine::default(), |file| DebugLine { file, ..line }))
+    }
+
+    /// The file that a scope lies in, or that a `DIFile` names.
+    fn file_of(&mut self, node: usize) -> Result<Option<u32>> {
+        if let Some(&known) = self.metadata.files.get(&node) {
+            return Ok(known);
+        }
+        self.metadata.files.insert(node, None);
+        let (mut name, mut directory, mut file, mut scope) = (None, Cow::default(), None, None);
+        self.fields(node, |field, operand| match (field, operand) {
+            ("filename", Operand::Text(text)) => name = Some(text),
+            ("directory", Operand::Text(text)) => directory = text,
+            ("file", Operand::Node(node)) => file = Some(node),
+            ("scope", Operand::Node(node)) => scope = Some(node),
+            _ => {}
+        })?;
+        let found = match (name, file.or(scope)) {
+            (Some(name), _) => Some(lower::debug_file(&mut self.context, &directory, &name)),
+            (None, Some(outer)) => self.nested(|reader| reader.file_of(outer))?,
+            (None, None) => None,
+        };
+        self.metadata.files.insert(node, found);
+        Ok(found)
+    }
+
+    /// Runs `read` at the node's own text, going there if `position` holds only its number.
+    fn at_node<T>(&mut self, position: usize, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let position = self.detour(position, Self::node_position)?;
+        self.detour(position, read)
+    }
+
+    fn node_position(&mut self) -> Result<usize> {
+        let token = self.token;
+        let Some(number) = self.bytes(token).strip_prefix(b"!").and_then(decimal) else { return Ok(token.start) };
+        let undefined = || Diagnostic::at(self.span(token), format!("undefined metadata {}", self.shown(token)));
+        self.metadata.definitions.get(&number).copied().ok_or_else(undefined)
+    }
+
+    /// Those of a tuple. Any other node has none.
+    fn operands(&mut self, position: usize) -> Result<Vec<Operand<'a>>> {
+        self.at_node(position, |reader| {
+            let mut operands = Vec::new();
+            if reader.eat(b'!') && reader.eat(b'{') {
+                reader.list(b'}', |reader| reader.operand().map(|operand| operands.push(operand)))?;
+            }
+            Ok(operands)
+        })
+    }
+
+    /// The operands of each node in a tuple.
+    fn inner_nodes(&mut self, position: usize) -> Result<Vec<Vec<Operand<'a>>>> {
+        let nodes = self.operands(position)?.into_iter();
+        nodes
+            .filter_map(|operand| if let Operand::Node(node) = operand { Some(self.operands(node)) } else { None })
+            .collect()
+    }
+
+    /// Visits the fields of a node such as `!DILocation(line: 3)`.
+    fn fields(&mut self, position: usize, mut visit: impl FnMut(&'a str, Operand<'a>)) -> Result<()> {
+        self.at_node(position, |reader| {
+            if reader.advance().kind != Kind::Meta || !reader.eat(b'(') {
+                return Ok(());
+            }
+            reader.list(b')', |reader| {
+                let name = reader.expect_kind(Kind::Label, "the name of a field")?;
+                visit(reader.text(name), reader.operand()?);
+                while reader.eat(b'|') {
+                    reader.advance();
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn operand(&mut self) -> Result<Operand<'a>> {
+        self.eat_word("distinct");
+        if self.token.kind == Kind::String || self.at(b'!') && self.peek_next().kind == Kind::String {
+            self.eat(b'!');
+            return self.string().map(Operand::Text);
+        }
+        if self.token.kind == Kind::Meta || self.at(b'!') {
+            let position = self.node_position()?;
+            return self.skip_metadata().map(|()| Operand::Node(position));
+        }
+        if !self.at_type() {
+            let token = self.advance();
+            return Ok(decimal(self.bytes(token)).map_or(Operand::Other, Operand::Number));
+        }
+        let constant = self.typed_constant()?;
+        Ok(match constant.kind {
+            ConstantKind::Bits(number) => Operand::Number(number),
+            _ => constant.symbol().map_or(Operand::Other, Operand::Symbol),
+        })
+    }
+}

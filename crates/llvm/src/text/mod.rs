@@ -1,0 +1,117 @@
+//! The reader of LLVM's text format, from version 7 on. It goes from bytes to IR in one pass.
+//!
+//! Three things may be used before they are defined. Symbols and local values get a placeholder; named types are
+//! looked up where they stand; attribute groups and metadata are applied at the end, and only then parsed if needed.
+
+mod attributes;
+mod call;
+mod constants;
+mod cursor;
+mod function;
+mod instruction;
+mod lexer;
+mod literals;
+mod metadata;
+mod symbols;
+mod types;
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Result, Source};
+use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
+
+use self::lexer::{Kind, Token};
+use crate::lower::{self, FunctionAttributes};
+
+/// Reads a module. The caller verifies it.
+pub fn read_text(source: Source<'_>) -> Result<Module> {
+    let source = source.text();
+    let mut reader = Reader {
+        source,
+        utf8: str::from_utf8(source.bytes).ok(),
+        token: lexer::token_at(source.bytes, 0),
+        previous_end: 0,
+        depth: 0,
+        context: Context::default(),
+        bodies: SecondaryMap::new(),
+        types: Default::default(),
+        symbols: Default::default(),
+        groups: FxHashMap::default(),
+        group_uses: Vec::new(),
+        metadata: Default::default(),
+        locals: Default::default(),
+    };
+    while reader.token.kind != Kind::End {
+        let first = reader.token;
+        reader.top_level().map_err(|error| error.or_at(reader.span(first)))?;
+    }
+    reader.apply_attribute_groups()?;
+    reader.apply_metadata()?;
+    reader.check_symbols()?;
+    Ok(Module { context: reader.context, bodies: reader.bodies })
+}
+
+struct Reader<'a> {
+    source: Source<'a>,
+    /// The whole file, if it is UTF-8, so that keywords need not be checked one by one.
+    utf8: Option<&'a str>,
+    token: Token,
+    previous_end: usize,
+    depth: u32,
+
+    context: Context,
+    bodies: SecondaryMap<SymbolId, Option<Function>>,
+    types: types::NamedTypes<'a>,
+    symbols: symbols::Symbols<'a>,
+    groups: FxHashMap<u64, FunctionAttributes>,
+    group_uses: Vec<attributes::GroupUse>,
+    metadata: metadata::Metadata,
+    locals: function::Locals<'a>,
+}
+
+impl Reader<'_> {
+    fn top_level(&mut self) -> Result<()> {
+        match (self.token.kind, self.word()) {
+            (_, "define" | "declare") => self.function(),
+            (_, "attributes") => self.attribute_group(),
+            (_, "target") => self.target(),
+            (_, "module") => {
+                self.advance();
+                self.expect_word("asm")?;
+                let line = self.string()?;
+                self.context.module_asm.extend([&line, "\n"]);
+                Ok(())
+            }
+            (Kind::Global, _) => self.global(),
+            (Kind::Local, _) => self.type_definition(),
+            (Kind::Meta, _) => self.metadata_definition(),
+            (_, "source_filename" | "deplibs" | "uselistorder" | "uselistorder_bb")
+            | (Kind::Comdat | Kind::Punct(b'^'), _) => self.skip_line(),
+            _ => Err(self.expected("a definition, such as `define` or `@name =`")),
+        }
+    }
+
+    fn target(&mut self) -> Result<()> {
+        self.advance();
+        let is_triple = self.eat_word("triple");
+        if !is_triple {
+            self.expect_word("datalayout")?;
+        }
+        self.expect(b'=')?;
+        let (span, value) = (self.span(self.token), self.string()?);
+        let applied =
+            if is_triple { lower::check_triple(&value) } else { lower::apply_data_layout(&mut self.context, &value) };
+        applied.map_err(|error| error.or_at(span))
+    }
+
+    /// For what has no bearing on the code.
+    fn skip_line(&mut self) -> Result<()> {
+        self.advance();
+        while !self.token.starts_line {
+            if self.token.kind == Kind::UnclosedString {
+                return Err(self.expected("a string"));
+            }
+            self.advance();
+        }
+        Ok(())
+    }
+}
