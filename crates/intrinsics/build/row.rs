@@ -25,10 +25,12 @@ pub struct Row {
     pub needs: Vec<String>,
 }
 
-/// `[name:]type[*count][=values|~values]`: one operand, or several of a kind.
+/// `[name:]type[!][*count][=values|~values]`: one operand, or several of a kind.
 pub struct Group {
     name: String,
     pub ty: String,
+    /// `!`: ptxas takes no literal here.
+    is_register: bool,
     count: Option<usize>,
     /// `=` for an immediate or a result's range, `~` for what a constant may be; then the lowest, highest and step.
     pub values: Option<(char, [u32; 3])>,
@@ -147,7 +149,7 @@ impl Row {
         let is_argument = numbers.start >= self.first_argument();
         let spell = |number: usize| match (place, group.ty.as_str()) {
             ("[", _) if group.is_pointer() => format!("${{{number}:a}}"),
-            ("", "i16" | "i32" | "i64") if is_argument => format!("${{{number}:i}}"),
+            ("", "i16" | "i32" | "i64") if is_argument && !group.is_register => format!("${{{number}:i}}"),
             _ => format!("${number}"),
         };
         numbers.map(spell).collect::<Vec<_>>().join(", ")
@@ -169,7 +171,8 @@ impl Group {
             Some((ty, count)) => (ty, Some(count.parse().ok()?)),
             None => (rest, None),
         };
-        Some(Group { name: name.to_owned(), ty: ty.to_owned(), count, values })
+        let (ty, is_register) = (ty.trim_end_matches('!').to_owned(), ty.ends_with('!'));
+        Some(Group { name: name.to_owned(), ty, is_register, count, values })
     }
 
     pub fn count(&self) -> usize {

@@ -30,6 +30,12 @@ fn opcode_version(word: &str, arch: Arch) -> Option<Version> {
     // A label may touch its statement, and clang's doubled `%%` may still be there.
     let mnemonic = mnemonic.rsplit(':').next()?;
     let mnemonic = mnemonic.strip_prefix('%').filter(|rest| rest.starts_with('%')).unwrap_or(mnemonic);
-    let applies = |rule: &&Rule| rule.modifiers().all(|wanted| modifiers.split('.').any(|given| given == wanted));
+    let applies = |rule: &&Rule| rule.modifiers().all(|wanted| has(modifiers, wanted));
     Rule::of(mnemonic).iter().filter(applies).filter_map(|rule| rule.gate().lowest_version(arch)).max()
+}
+
+/// Whether `wanted` is one of the modifiers, or several of them in a row.
+fn has(modifiers: &str, wanted: &str) -> bool {
+    let tails = std::iter::successors(Some(modifiers), |tail| Some(tail.split_once('.')?.1));
+    tails.filter_map(|tail| tail.strip_prefix(wanted)).any(|rest| rest.is_empty() || rest.starts_with('.'))
 }

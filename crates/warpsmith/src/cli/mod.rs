@@ -1,5 +1,6 @@
 //! The command line: one module for each command.
 
+mod builtins;
 mod files;
 
 use warpsmith_base::{Result, Sources};
@@ -13,11 +14,15 @@ pub struct Cli {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {}
+enum Command {
+    Builtins(builtins::Builtins),
+}
 
 impl Cli {
     /// Runs the command. What it reads goes into `sources`, so that a diagnostic can quote it.
     pub fn run(self, sources: &mut Sources) -> Result<()> {
-        match self.command {}
+        match self.command {
+            Command::Builtins(command) => command.run(),
+        }
     }
 }
