@@ -75,7 +75,8 @@ pub(crate) fn build_upgraded(target: &str, args: &[Value], result: Type, builder
     let name = [PREFIX, target].concat();
     let intrinsic = require(&name)?;
     let operands = operands(args, builder);
-    let row = choose(intrinsic, &operands, Fit::Converted, |row, _| row.gives(&[result], Fit::Exact))
+    let gives_exactly = |row: &Row, _| row.is_instruction() && row.gives(&[result], Fit::Exact);
+    let row = choose(intrinsic, &operands, Fit::Converted, gives_exactly)
         .or_else(|| choose(intrinsic, &operands, Fit::Converted, |_, _| true));
     let row = row.ok_or_else(|| mismatch(&name, intrinsic.rows(), &operands, &[result], Fit::Converted))?;
     build_row(row, args, result, builder)
