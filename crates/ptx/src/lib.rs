@@ -3,11 +3,13 @@
 mod kernel;
 mod lexer;
 mod parser;
+mod resources;
 pub mod syntax;
 mod target;
 mod types;
 
 pub use kernel::{Kernel, Parameter};
 pub use parser::{is_ptx, parse};
+pub use resources::Resources;
 pub use target::{Arch, ParseTargetError, Target, Variant, Version};
 pub use types::{Space, Type};

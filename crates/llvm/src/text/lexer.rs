@@ -69,7 +69,8 @@ pub fn token_at(bytes: &[u8], mut at: usize) -> Token {
         b'!' => Kind::Meta,
         b'#' => Kind::Hash,
         b'"' => {
-            return string_end(bytes, at).map_or(token(Kind::UnclosedString, at + 1), |end| or_label(Kind::String, end));
+            return string_end(bytes, at)
+                .map_or(token(Kind::UnclosedString, at + 1), |end| or_label(Kind::String, end));
         }
         b'0'..=b'9' | b'-' | b'+' => return or_label(Kind::Number, number_end(bytes, at + 1)),
         _ if IN_NAME[usize::from(first)] => return or_label(Kind::Word, name_end(bytes, at + 1)),

@@ -2,6 +2,8 @@
 
 mod builtins;
 mod files;
+mod info;
+mod run;
 
 use warpsmith_base::{Result, Sources};
 
@@ -16,6 +18,8 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     Builtins(builtins::Builtins),
+    Info(info::Info),
+    Run(run::Run),
 }
 
 impl Cli {
@@ -23,6 +27,8 @@ impl Cli {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         match self.command {
             Command::Builtins(command) => command.run(),
+            Command::Info(command) => command.run(sources),
+            Command::Run(command) => command.run(sources),
         }
     }
 }

@@ -1,0 +1,236 @@
+//! One lane's access to memory, checked. Every fault of bounds or alignment is found and worded here.
+
+// The bytes of a region are reached through its pointer, since other threads may be using them too.
+#![allow(unsafe_code)]
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
+
+use crate::ErrorKind;
+use crate::error::{Outcome, fault};
+use crate::memory::{LOCAL_WINDOW, PARAMETER_WINDOW, Region, SHARED_WINDOW};
+use crate::schedule::Job;
+use crate::warp::{Row, Slot, Warp};
+
+/// The first addresses of shared and local memory. What lies below faults, as a null pointer should.
+pub const SHARED_START: u64 = 1024;
+pub const LOCAL_START: u32 = 16;
+
+/// Constants and a kernel's parameters are read-only parts of the global space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Window {
+    Generic,
+    Global,
+    Shared,
+    Local,
+}
+
+/// An operand in brackets.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub window: Window,
+    pub base: Slot,
+    pub offset: i64,
+}
+
+/// The address that one lane uses. Its window is never the generic one.
+#[derive(Clone, Copy, Debug)]
+pub struct Pointer {
+    pub window: Window,
+    pub address: u64,
+    pub lane: usize,
+}
+
+impl Address {
+    #[inline(always)]
+    pub fn of_lane(&self, warp: &Warp, lane: usize) -> Pointer {
+        Pointer::new(self.window, warp.get(self.base, lane).wrapping_add_signed(self.offset), lane)
+    }
+}
+
+impl Pointer {
+    #[inline(always)]
+    pub fn new(window: Window, address: u64, lane: usize) -> Pointer {
+        let window = match (window, address & !0xffff_ffff) {
+            (Window::Generic, SHARED_WINDOW) => Window::Shared,
+            (Window::Generic, LOCAL_WINDOW) => Window::Local,
+            (Window::Generic, _) => Window::Global,
+            _ => window,
+        };
+        Pointer { window, address: if window == Window::Global { address } else { address & 0xffff_ffff }, lane }
+    }
+
+    pub fn plus(self, bytes: u64) -> Pointer {
+        Pointer::new(self.window, self.address.wrapping_add(bytes), self.lane)
+    }
+
+    pub fn check_alignment(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
+        if self.address & (align - 1) == 0 {
+            return Ok(());
+        }
+        let place = context.describe(warp, self);
+        fault(
+            ErrorKind::Align,
+            self.lane,
+            format!("{verb} {size} bytes at {place}, but that needs an alignment of {align}"),
+        )
+    }
+}
+
+enum Location {
+    Host(*mut u8),
+    Local(usize),
+}
+
+/// What the warps of one block have in common.
+pub struct Context<'a> {
+    pub job: &'a Job<'a>,
+    /// In rows only for their alignment.
+    pub shared: Vec<Row>,
+    /// Whether it has done something that another block could notice, or seen time pass.
+    pub had_effect: bool,
+    pub printed: Vec<u8>,
+}
+
+impl Context<'_> {
+    /// The only region that could hold an address of the global or the shared window.
+    #[inline(always)]
+    pub fn region(&mut self, pointer: Pointer) -> Option<Region> {
+        if pointer.window == Window::Shared {
+            let host = self.shared.as_mut_ptr().cast();
+            return Some(Region { host, base: SHARED_START, size: self.job.shared_bytes, writable: true });
+        }
+        self.job.memory.region(pointer.address).or_else(|| self.parameter_region(pointer.address))
+    }
+
+    fn parameter_region(&self, address: u64) -> Option<Region> {
+        let (host, size) = (self.job.parameters.as_ptr().cast_mut(), self.job.kernel.parameter_bytes());
+        let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
+        (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
+    }
+
+    /// Reads bytes that have to be aligned to `align`.
+    pub fn read(&mut self, warp: &Warp, pointer: Pointer, bytes: &mut [u8], align: u64) -> Outcome {
+        match self.locate(warp, pointer, bytes.len(), align, false)? {
+            // SAFETY: `locate` found all of them inside a live region.
+            Location::Host(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
+            Location::Local(start) => {
+                for (at, byte) in (start..).zip(bytes) {
+                    *byte = warp.local[at / 4].0[pointer.lane].to_le_bytes()[at % 4];
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write(&mut self, warp: &mut Warp, pointer: Pointer, bytes: &[u8], align: u64) -> Outcome {
+        self.had_effect |= pointer.window == Window::Global;
+        match self.locate(warp, pointer, bytes.len(), align, true)? {
+            // SAFETY: `locate` found all of them inside a live, writable region.
+            Location::Host(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+            Location::Local(start) => {
+                for (at, byte) in (start..).zip(bytes) {
+                    let (word, shift) = (&mut warp.local[at / 4].0[pointer.lane], at % 4 * 8);
+                    *word = *word & !(0xff << shift) | u32::from(*byte) << shift;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads an aligned value of up to 16 bytes.
+    #[inline]
+    pub fn read_value(&mut self, warp: &Warp, pointer: Pointer, size: usize) -> Outcome<u128> {
+        let mut bytes = [0; 16];
+        self.read(warp, pointer, &mut bytes[..size], size as u64)?;
+        Ok(u128::from_le_bytes(bytes))
+    }
+
+    #[inline]
+    pub fn write_value(&mut self, warp: &mut Warp, pointer: Pointer, size: usize, value: u128) -> Outcome {
+        self.write(warp, pointer, &value.to_le_bytes()[..size], size as u64)
+    }
+
+    /// Replaces a value of 2 to 16 bytes atomically. Returns what it was, and whether it is now something else.
+    pub fn update(
+        &mut self,
+        warp: &mut Warp,
+        pointer: Pointer,
+        size: usize,
+        change: impl Fn(u128) -> u128,
+    ) -> Outcome<(u128, bool)> {
+        /// No stable Rust has a 128-bit atomic, so these exclude each other with a lock.
+        static WIDE: Mutex<()> = Mutex::new(());
+        macro_rules! natively {
+            ($atomic:ty, $host:ident) => {{
+                // SAFETY: `locate` found it inside a live region, and aligned, as the region itself is.
+                let atomic = unsafe { <$atomic>::from_ptr($host.cast()) };
+                let (Ok(old) | Err(old)) =
+                    atomic.fetch_update(SeqCst, SeqCst, |old| Some(change(old.into()) as _).filter(|new| *new != old));
+                u128::from(old)
+            }};
+        }
+        let had_effect = self.had_effect;
+        let old = match (self.locate(warp, pointer, size, size as u64, true)?, size) {
+            (Location::Host(host), 2) => natively!(AtomicU16, host),
+            (Location::Host(host), 4) => natively!(AtomicU32, host),
+            (Location::Host(host), 8) => natively!(AtomicU64, host),
+            _ => {
+                let _alone = WIDE.lock();
+                let old = self.read_value(warp, pointer, size)?;
+                self.write_value(warp, pointer, size, change(old))?;
+                old
+            }
+        };
+        let changed = (change(old) ^ old) << (128 - 8 * size) != 0;
+        self.had_effect = had_effect || (changed && pointer.window == Window::Global);
+        Ok((old, changed))
+    }
+
+    #[inline]
+    fn locate(&mut self, warp: &Warp, pointer: Pointer, size: usize, align: u64, writing: bool) -> Outcome<Location> {
+        let Pointer { window, address, lane } = pointer;
+        let verb = if writing { "writes" } else { "reads" };
+        let location = if window == Window::Local {
+            let inside = address >= LOCAL_START.into() && address + size as u64 <= warp.get(Slot::STACK, lane);
+            inside.then_some(Location::Local(address as usize))
+        } else {
+            let region = self.region(pointer).filter(|region| region.writable || !writing);
+            region.and_then(|region| region.host_address(address, size as u64)).map(Location::Host)
+        };
+        let Some(location) = location else {
+            let read_only = window == Window::Global && self.region(pointer).is_some_and(|region| !region.writable);
+            let note = if read_only && writing { " and is read-only" } else { "" };
+            let deed = format!("{verb} {size} bytes at {}{note}", self.describe(warp, pointer));
+            return fault(ErrorKind::Bounds, lane, deed);
+        };
+        pointer.check_alignment(self, warp, size, align, verb).map(|()| location)
+    }
+
+    #[cold]
+    fn describe(&self, warp: &Warp, Pointer { window, address, lane }: Pointer) -> String {
+        let within = |base: u64, size: u64, label: &str| {
+            Region { host: std::ptr::null_mut(), base, size, writable: true }.describe(address, label)
+        };
+        match (window, self.parameter_region(address)) {
+            (Window::Local, _) => {
+                within(LOCAL_START.into(), warp.get(Slot::STACK, lane) - u64::from(LOCAL_START), "its local memory")
+            }
+            (Window::Shared, _) => {
+                let (dynamic, variables) = (self.job.dynamic_shared_start, &self.job.program.shared);
+                match variables.iter().rfind(|(_, start, _)| *start <= address).or(variables.first()) {
+                    Some((name, start, size)) if address < dynamic || self.job.launch.shared == 0 => {
+                        within(*start, *size, &format!("the shared variable `{name}`"))
+                    }
+                    _ => within(dynamic, self.job.launch.shared.into(), "dynamic shared memory"),
+                }
+            }
+            (_, Some(parameters)) => parameters.describe(address, "the kernel's parameter space"),
+            _ if matches!(address & !0xffff_ffff, SHARED_WINDOW | LOCAL_WINDOW) => {
+                format!("address {address:#x}, which is shared or local, and not global")
+            }
+            _ => self.job.memory.describe(address),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What the functions of one program share: the register file, the presets and shared memory.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpsmith_base::Span;
+use warpsmith_ptx::syntax::{Operand, Variable};
+
+use crate::Module;
+use crate::access::SHARED_START;
+use crate::module::Item;
+use crate::program::{BasicBlock, Function, Preset, Program};
+use crate::warp::{Predicate, Slot};
+
+pub struct Linker {
+    pub program: Program,
+    pub parameter_bytes: u64,
+    /// The module's functions that the kernel can reach, in the order of the program's.
+    reached: Vec<usize>,
+    places: FxHashMap<usize, usize>,
+    /// The numbers of parameters for which calls through pointers have been seen.
+    pointee_arities: FxHashSet<usize>,
+    presets: FxHashMap<(Preset, Option<Preset>), u32>,
+    preset_rows: FxHashSet<u32>,
+    /// Free rows, for values of one, two and four words.
+    pool: [Vec<u32>; 3],
+    shared: FxHashMap<Span, u64>,
+}
+
+impl Linker {
+    pub fn new(kernel: usize, parameter_bytes: u64) -> Linker {
+        let program = Program {
+            rows: Slot::RESERVED,
+            predicates: Predicate::RESERVED,
+            shared_end: SHARED_START,
+            dynamic_shared_align: 1,
+            ..Program::default()
+        };
+        Linker {
+            program,
+            parameter_bytes,
+            reached: vec![kernel],
+            places: FxHashMap::default(),
+            pointee_arities: FxHashSet::default(),
+            presets: FxHashMap::default(),
+            preset_rows: FxHashSet::default(),
+            pool: Default::default(),
+            shared: FxHashMap::default(),
+        }
+    }
+
+    pub fn next_function(&self) -> Option<usize> {
+        self.reached.get(self.program.functions.len()).copied()
+    }
+
+    pub fn add_function(&mut self, function: Function, mut blocks: Vec<BasicBlock>) {
+        let entry = self.program.blocks.len() as u32;
+        blocks.iter_mut().for_each(|block| block.exit.for_each_successor(|next| *next += entry));
+        self.program.blocks.append(&mut blocks);
+        self.program.functions.push(Function { entry, ..function });
+    }
+
+    pub fn finish(mut self) -> Program {
+        self.program.presets.sort_by_key(|(_, preset)| !matches!(preset, Preset::Block(_)));
+        self.program
+    }
+
+    pub fn require(&mut self, function: usize) -> usize {
+        *self.places.entry(function).or_insert_with(|| {
+            self.reached.push(function);
+            self.reached.len() - 1
+        })
+    }
+
+    /// Any kernel may have left a pointer in memory, so every function whose address the module takes may be one.
+    pub fn require_pointees(&mut self, module: &Module, parameters: usize) {
+        if !self.pointee_arities.insert(parameters) {
+            return;
+        }
+        let syntax = &module.syntax;
+        let variables =
+            syntax.variables.iter().chain(syntax.functions.iter().flat_map(|function| function.variables()));
+        let in_data = variables.flat_map(|variable| &variable.relocations).map(|relocation| relocation.symbol);
+        let instructions = syntax.functions.iter().flat_map(|function| function.instructions());
+        let in_code = instructions.filter(|at| !syntax[at.opcode].starts_with("call")).flat_map(|at| &at.operands);
+        let in_code = in_code.filter_map(|operand| if let Operand::Name(name) = operand { Some(*name) } else { None });
+        for name in in_data.chain(in_code) {
+            if let Some(&Item::Function(index)) = module.items.get(&name)
+                && let function = &syntax.functions[index]
+                && function.body.is_some()
+                && !function.is_kernel
+                && function.parameters.len() == parameters
+            {
+                let place = self.require(index);
+                self.program.pointees.insert(Module::function_address(index), place);
+            }
+        }
+    }
+
+    pub fn new_rows(&mut self, bits: u32) -> Slot {
+        let slot = Slot { row: self.program.rows, bits };
+        self.program.rows += slot.rows();
+        slot
+    }
+
+    pub fn new_predicate(&mut self) -> Predicate {
+        self.program.predicates += 1;
+        Predicate::at(self.program.predicates - 1)
+    }
+
+    /// The rows that were given back last, which are likeliest to be in the cache.
+    pub fn borrow(&mut self, bits: u32) -> Slot {
+        match self.pool[bits.div_ceil(32).ilog2() as usize].pop() {
+            Some(row) => Slot { row, bits },
+            None => self.new_rows(bits),
+        }
+    }
+
+    pub fn give_back(&mut self, slot: Slot) {
+        self.pool[slot.rows().ilog2() as usize].push(slot.row);
+    }
+
+    /// A value of up to 64 bits. `high` counts only above 32.
+    pub fn preset(&mut self, low: Preset, high: Preset, bits: u32) -> Slot {
+        let key = (low, (bits > 32).then_some(high));
+        if !self.presets.contains_key(&key) {
+            let row = self.new_rows(bits.min(64)).row;
+            self.program.presets.extend((row..).zip([low].into_iter().chain(key.1)));
+            self.preset_rows.extend(row..self.program.rows);
+            self.presets.insert(key, row);
+        }
+        Slot { row: self.presets[&key], bits: bits.min(64) }
+    }
+
+    pub fn is_preset(&self, slot: Slot) -> bool {
+        self.preset_rows.contains(&slot.row)
+    }
+
+    /// Only the shared variables that a kernel uses take room in its blocks.
+    pub fn shared_address(&mut self, module: &Module, variable: &Variable) -> u64 {
+        *self.shared.entry(variable.span).or_insert_with(|| {
+            let address = self.program.shared_end.next_multiple_of(variable.align.into());
+            self.program.shared_end = address + variable.size;
+            self.program.shared.push((module.syntax[variable.name].to_owned(), address, variable.size));
+            address
+        })
+    }
+}

@@ -1,0 +1,376 @@
+//! The first walk over a function: resolves names through their scopes, lays out the frame, and finds how long each
+//! register lives.
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Diagnostic, Result, Span};
+use warpsmith_ptx::syntax::{Constant, Function, Instruction, Name, Operand, Statement, Variable};
+use warpsmith_ptx::{Kernel, Space, Type};
+
+use crate::module::Item;
+use crate::program::{Field, Origin};
+use crate::{Module, instructions};
+
+/// An operand whose names are resolved. A register is an index into [`Body::registers`].
+#[derive(Clone, Debug)]
+pub enum Arg<'a> {
+    Register(usize),
+    Not(usize),
+    /// `-%r.b0`, in a video instruction.
+    Part {
+        register: usize,
+        selector: &'a str,
+        negated: bool,
+    },
+    /// A register plus a constant.
+    Sum(usize, i64),
+    Symbol(Symbol<'a>, i64),
+    Label(usize),
+    Constant(Constant),
+    Sink,
+    /// Not declared: a special register, a prototype or a mistake.
+    Unknown(&'a str),
+    Address(Vec<Arg<'a>>),
+    Vector(Vec<Arg<'a>>),
+    List(Vec<Arg<'a>>),
+    Pair(Vec<Arg<'a>>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Symbol<'a> {
+    /// Global, constant or shared.
+    Stored(&'a Variable),
+    /// Local, or a parameter of a function or of a call.
+    InFrame(Field),
+    KernelParameter(u64),
+    Function(usize),
+}
+
+pub struct Register<'a> {
+    pub name: &'a str,
+    pub ty: Type,
+    /// The stretch of straight code that has all its uses, the first of which writes it in every active lane.
+    pub stretch: Option<u32>,
+    pub last_use: usize,
+    /// No fewer than the instructions that write it.
+    pub writes: u32,
+}
+
+pub enum Line<'a> {
+    Label(usize),
+    Instruction { origin: Origin, guard: Option<Arg<'a>>, opcode: &'a str, args: Vec<Arg<'a>> },
+}
+
+/// A function's parameter or result. One declared `.reg` passes through the frame like the others.
+pub struct Parameter {
+    pub field: Field,
+    register: Option<usize>,
+}
+
+impl Parameter {
+    pub fn in_register(&self) -> Option<(Arg<'static>, Field)> {
+        self.register.map(|register| (Arg::Register(register), self.field))
+    }
+}
+
+#[derive(Default)]
+pub struct Body<'a> {
+    pub lines: Vec<Line<'a>>,
+    pub registers: Vec<Register<'a>>,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+    pub frame_size: u32,
+    pub frame_align: u32,
+}
+
+#[derive(Clone, Copy)]
+enum Binding<'a> {
+    Registers(&'a Variable),
+    Symbol(Symbol<'a>, Type),
+    Label(usize),
+    Targets(&'a [Name]),
+}
+
+/// A name, and whether it is the stem of numbered registers.
+type Key<'a> = (&'a str, bool);
+
+#[derive(Default)]
+struct Scope<'a> {
+    declared: Vec<Key<'a>>,
+    /// Where the frame will end after this scope.
+    frame_end: u32,
+}
+
+struct Resolver<'a> {
+    module: &'a Module,
+    body: Body<'a>,
+    /// For each name, its bindings from the outermost, with the depth of their scopes.
+    bindings: FxHashMap<Key<'a>, Vec<(usize, Binding<'a>)>>,
+    scopes: Vec<Scope<'a>>,
+    /// By declaration, number and component.
+    register_ids: FxHashMap<(Span, u32, u32), usize>,
+    frame_end: u32,
+    stretch: u32,
+    /// Whether the operand at hand may be written, and whether it is then written in every active lane.
+    may_write: bool,
+    overwrites: bool,
+}
+
+/// `kernel` is the function's signature, if it is one.
+pub fn body<'a>(module: &'a Module, function: &'a Function, kernel: Option<&Kernel>) -> Result<Body<'a>> {
+    let mut resolver = Resolver {
+        module,
+        body: Body { frame_align: 16, ..Body::default() },
+        bindings: FxHashMap::default(),
+        scopes: vec![Scope::default()],
+        register_ids: FxHashMap::default(),
+        frame_end: 0,
+        stretch: 0,
+        may_write: true,
+        overwrites: false,
+    };
+    if let Some(kernel) = kernel {
+        for (variable, parameter) in function.parameters.iter().zip(&kernel.parameters) {
+            resolver.bind(
+                variable.name,
+                false,
+                Binding::Symbol(Symbol::KernelParameter(parameter.offset), variable.ty),
+            );
+        }
+    } else {
+        resolver.body.results = resolver.parameters(&function.results)?;
+        resolver.body.parameters = resolver.parameters(&function.parameters)?;
+    }
+    resolver.statements(function.statements())?;
+    Ok(resolver.body)
+}
+
+/// The labels of each scope, by the index of its first statement. They are in sight before they are declared.
+fn labels_by_scope(statements: &[Statement]) -> FxHashMap<usize, Vec<usize>> {
+    let (mut labels, mut open) = (FxHashMap::<usize, Vec<usize>>::default(), Vec::new());
+    for (index, statement) in statements.iter().enumerate() {
+        match statement {
+            Statement::Open => open.push(index + 1),
+            Statement::Close => drop(open.pop()),
+            Statement::Label(..) | Statement::Targets(..) => {
+                labels.entry(open.last().copied().unwrap_or(0)).or_default().push(index);
+            }
+            _ => {}
+        }
+    }
+    labels
+}
+
+impl<'a> Resolver<'a> {
+    fn statements(&mut self, statements: &'a [Statement]) -> Result<()> {
+        let (labels, mut loc) = (labels_by_scope(statements), None);
+        for (index, statement) in statements.iter().enumerate() {
+            for &label in labels.get(&index).into_iter().flatten() {
+                self.bind_label(label, &statements[label])?;
+            }
+            match statement {
+                Statement::Open => self.scopes.push(Scope { declared: Vec::new(), frame_end: self.frame_end }),
+                Statement::Close => {
+                    let scope = self.scopes.pop().unwrap_or_default();
+                    for key in scope.declared {
+                        self.bindings.get_mut(&key).and_then(Vec::pop);
+                    }
+                    self.frame_end = scope.frame_end;
+                }
+                Statement::Declare(variable) => self.declare(variable)?,
+                Statement::Label(..) => {
+                    self.stretch += 1;
+                    self.body.lines.push(Line::Label(index));
+                }
+                Statement::Targets(..) => {}
+                Statement::Loc(place) => loc = Some(*place).filter(|place| place.line != 0),
+                Statement::Instruction(instruction) => {
+                    self.instruction(instruction, Origin { span: instruction.span, loc })
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, name: Name, numbered: bool, binding: Binding<'a>) {
+        let (key, depth) = ((&self.module.syntax[name], numbered), self.scopes.len() - 1);
+        self.bindings.entry(key).or_default().push((depth, binding));
+        self.scopes[depth].declared.push(key);
+    }
+
+    fn bind_label(&mut self, index: usize, statement: &'a Statement) -> Result<()> {
+        match statement {
+            Statement::Targets(name, targets) => self.bind(*name, false, Binding::Targets(targets)),
+            Statement::Label(name, span) => {
+                let text = &self.module.syntax[*name];
+                if self.innermost((text, false)).is_some_and(|(depth, _)| depth == self.scopes.len() - 1) {
+                    return Err(Diagnostic::at(*span, format!("`{text}` is defined twice")));
+                }
+                self.bind(*name, false, Binding::Label(index));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn parameters(&mut self, variables: &'a [Variable]) -> Result<Vec<Parameter>> {
+        let parameter = |variable: &'a Variable| {
+            let field = self.allocate(variable)?;
+            let register = (variable.space == Space::Reg)
+                .then(|| self.mention(variable, &self.module.syntax[variable.name], 0, 0));
+            let in_frame = Binding::Symbol(Symbol::InFrame(field), variable.ty);
+            self.bind(variable.name, false, if register.is_some() { Binding::Registers(variable) } else { in_frame });
+            Ok(Parameter { field, register })
+        };
+        variables.iter().map(parameter).collect()
+    }
+
+    fn declare(&mut self, variable: &'a Variable) -> Result<()> {
+        let binding = match variable.space {
+            Space::Reg => Binding::Registers(variable),
+            Space::Local | Space::Param => Binding::Symbol(Symbol::InFrame(self.allocate(variable)?), variable.ty),
+            _ => Binding::Symbol(Symbol::Stored(variable), variable.ty),
+        };
+        if variable.space == Space::Local {
+            // Its address may outlive its scope.
+            self.scopes.iter_mut().for_each(|scope| scope.frame_end = self.frame_end);
+        }
+        self.bind(variable.name, variable.numbered.is_some(), binding);
+        Ok(())
+    }
+
+    fn allocate(&mut self, variable: &Variable) -> Result<Field> {
+        let offset = u64::from(self.frame_end).next_multiple_of(variable.align.into());
+        let end = (offset + variable.size).next_multiple_of(4);
+        if end.max(variable.align.into()) > 512 << 10 {
+            return Err(Diagnostic::at(variable.span, "this takes the frame over the limit of 512 KiB for a thread"));
+        }
+        self.frame_end = end as u32;
+        self.body.frame_size = self.body.frame_size.max(self.frame_end);
+        self.body.frame_align = self.body.frame_align.max(variable.align);
+        Ok(Field { offset: offset as u32, size: variable.size as u32 })
+    }
+
+    fn instruction(&mut self, instruction: &'a Instruction, origin: Origin) {
+        let opcode = &self.module.syntax[instruction.opcode];
+        let ends_block = instructions::ends_block(opcode.split('.').next().unwrap_or(opcode));
+        self.stretch += u32::from(ends_block);
+        let mut args = Vec::with_capacity(instruction.operands.len());
+        // Only the first operand is ever written, and only after the others are read.
+        for (index, operand) in instruction.operands.iter().enumerate().rev() {
+            self.may_write = index == 0 && !matches!(operand, Operand::Address(_));
+            self.overwrites = self.may_write && !ends_block && instruction.guard.is_none();
+            args.push(self.operand(operand));
+        }
+        args.reverse();
+        (self.may_write, self.overwrites) = (false, false);
+        let guard = instruction.guard.as_ref().map(|guard| self.operand(guard));
+        self.body.lines.push(Line::Instruction { origin, guard, opcode, args });
+    }
+
+    fn operand(&mut self, operand: &Operand) -> Arg<'a> {
+        let mut each = |parts: &[Operand]| parts.iter().map(|part| self.operand(part)).collect();
+        let name = match operand {
+            Operand::Constant(constant) => return Arg::Constant(*constant),
+            Operand::Sink => return Arg::Sink,
+            Operand::Address(parts) => return Arg::Address(each(parts)),
+            Operand::Vector(parts) => return Arg::Vector(each(parts)),
+            Operand::List(parts) => return Arg::List(each(parts)),
+            Operand::Pair(parts) => return Arg::Pair(each(&parts[..])),
+            Operand::Name(name) | Operand::Not(name) | Operand::Negated(name) => *name,
+            Operand::Offset(name, _) | Operand::Element(name, _) => *name,
+        };
+        let (arg, element) = self.name(name);
+        match (operand, arg) {
+            (Operand::Name(_), arg) => arg,
+            (Operand::Not(_), Arg::Register(register)) => Arg::Not(register),
+            (Operand::Negated(_), Arg::Register(register)) => Arg::Part { register, selector: "", negated: true },
+            (Operand::Negated(_), Arg::Part { register, selector, .. }) => {
+                Arg::Part { register, selector, negated: true }
+            }
+            (Operand::Offset(_, offset), Arg::Register(register)) => Arg::Sum(register, *offset),
+            (Operand::Offset(_, offset), Arg::Symbol(symbol, _)) => Arg::Symbol(symbol, *offset),
+            (Operand::Element(_, index), Arg::Symbol(symbol, _)) => {
+                Arg::Symbol(symbol, index.wrapping_mul(element.into()))
+            }
+            (_, Arg::Unknown(text)) => Arg::Unknown(text),
+            (_, arg) => Arg::List(vec![arg]),
+        }
+    }
+
+    /// What a name stands for, and for a variable the size of its elements.
+    fn name(&mut self, name: Name) -> (Arg<'a>, u32) {
+        let (module, text) = (self.module, &self.module.syntax[name]);
+        let (stem, suffix) = text.split_once('.').unwrap_or((text, ""));
+        let arg = match self.lookup(stem) {
+            Some((Binding::Registers(variable), number)) => self.registers(variable, text, number, suffix),
+            Some((Binding::Symbol(symbol, ty), _)) if suffix.is_empty() => return (Arg::Symbol(symbol, 0), ty.bytes()),
+            Some((Binding::Label(index), _)) => Arg::Label(index),
+            Some((Binding::Targets(names), _)) => {
+                let target = |name: &Name| match self.lookup(&module.syntax[*name]) {
+                    Some((Binding::Label(index), _)) => Arg::Label(index),
+                    _ => Arg::Unknown(&module.syntax[*name]),
+                };
+                Arg::List(names.iter().map(target).collect())
+            }
+            _ => match module.items.get(&name) {
+                Some(&Item::Function(index)) => Arg::Symbol(Symbol::Function(index), 0),
+                Some(&Item::Variable(index)) => {
+                    let variable = &module.syntax.variables[index];
+                    return (Arg::Symbol(Symbol::Stored(variable), 0), variable.ty.bytes());
+                }
+                None => Arg::Unknown(text),
+            },
+        };
+        (arg, 0)
+    }
+
+    fn innermost(&self, key: Key<'a>) -> Option<(usize, Binding<'a>)> {
+        self.bindings.get(&key)?.last().copied()
+    }
+
+    /// The binding of a name, and its number if it is one of a numbered range.
+    fn lookup(&self, text: &'a str) -> Option<(Binding<'a>, u32)> {
+        let mut best = self.innermost((text, false)).map(|(depth, binding)| (depth, binding, 0));
+        let digits = text.bytes().rev().take_while(u8::is_ascii_digit).take(10).count();
+        for split in text.len() - digits..text.len() {
+            let (Some(ranges), Ok(number)) = (self.bindings.get(&(&text[..split], true)), text[split..].parse()) else {
+                continue;
+            };
+            let has_number =
+                |binding: &Binding<'_>| matches!(binding, Binding::Registers(all) if all.numbered > Some(number));
+            if let Some(&(depth, binding)) = ranges.iter().rfind(|(_, binding)| has_number(binding))
+                && best.is_none_or(|(other, ..)| depth > other)
+            {
+                best = Some((depth, binding, number));
+            }
+        }
+        best.map(|(_, binding, number)| (binding, number))
+    }
+
+    fn registers(&mut self, variable: &Variable, text: &'a str, number: u32, suffix: &'a str) -> Arg<'a> {
+        let mut component = |index| self.mention(variable, text, number, index);
+        match (variable.vector, suffix) {
+            (1, "") => Arg::Register(component(0)),
+            (1, selector) => Arg::Part { register: component(0), selector, negated: false },
+            (length, "") => Arg::Vector((0..length).map(component).map(Arg::Register).collect()),
+            (length, _) => match ["x", "y", "z", "w", "r", "g", "b", "a"].iter().position(|known| *known == suffix) {
+                Some(index) if (index as u32) % 4 < length => Arg::Register(component(index as u32 % 4)),
+                _ => Arg::Unknown(text),
+            },
+        }
+    }
+
+    fn mention(&mut self, variable: &Variable, name: &'a str, number: u32, component: u32) -> usize {
+        let registers = &mut self.body.registers;
+        let id = *self.register_ids.entry((variable.span, number, component)).or_insert_with(|| {
+            let stretch = self.overwrites.then_some(self.stretch);
+            registers.push(Register { name, ty: variable.ty, stretch, last_use: 0, writes: 0 });
+            registers.len() - 1
+        });
+        let register = &mut registers[id];
+        register.stretch = register.stretch.filter(|stretch| *stretch == self.stretch);
+        register.last_use = self.body.lines.len();
+        register.writes += u32::from(self.may_write);
+        id
+    }
+}

@@ -1,0 +1,232 @@
+//! Logic, shifts and bit fields.
+
+use warpsmith_base::Result;
+use warpsmith_ptx::Type::{self, Bits, Signed, Unsigned};
+
+use super::{U32, integer_type, number};
+use crate::decode::{Arg, Decoder};
+use crate::lanes::{Step, map1, map2, map3, per_lane, step};
+use crate::warp::{Mask, Predicate, Slot, Target, mask_where};
+
+/// The operation that `and`, `or` or `xor` names.
+pub fn connective(name: &str) -> fn(Mask, Mask) -> Mask {
+    match name {
+        "and" => |a, b| a & b,
+        "or" => |a, b| a | b,
+        _ => |a, b| a ^ b,
+    }
+}
+
+pub fn combine_predicates(result: Predicate, name: &str, [a, b]: [Predicate; 2]) -> Step {
+    let connective = connective(name);
+    step(move |warp, _, mask| {
+        warp.set_predicate(result, connective(warp.test(a), warp.test(b)), mask);
+        Ok(())
+    })
+}
+
+pub fn logic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
+    if d.take("pred") {
+        let a = d.condition_at(1)?;
+        let b = if name.ends_with("not") { Predicate::FALSE.not() } else { d.condition_at(2)? };
+        let result = d.target_flag()?;
+        d.emit(combine_predicates(result, name, [a, b]));
+        return Ok(());
+    }
+    let ty = integer_type(d)?;
+    let a = d.source(1, ty)?;
+    let b = if name.ends_with("not") { d.constant(u64::MAX, ty.bits()) } else { d.source(2, ty)? };
+    let target = d.target(ty.bits())?;
+    if name == "cnot" {
+        d.emit(per_lane(target, [a], |[a]| u64::from(a == 0)));
+        return Ok(());
+    }
+    for word in 0..a.rows() {
+        let (target, sources) = (target.word(word), [a.word(word), b.word(word)]);
+        d.emit(match name {
+            "and" => map2(target, sources, |a: u32, b: u32| a & b),
+            "or" => map2(target, sources, |a: u32, b: u32| a | b),
+            _ => map2(target, sources, |a: u32, b: u32| a ^ b),
+        });
+    }
+    Ok(())
+}
+
+pub fn lookup(d: &mut Decoder<'_>) -> Result<()> {
+    d.require(&["b32"])?;
+    let (sources, table) = (d.sources([U32; 3])?, d.immediate(4)?);
+    let (value, flag) = d.paired_targets()?;
+    let target = d.write(value, 32)?;
+    let rows: [u32; 8] = std::array::from_fn(|row| (table as u32 >> row & 1).wrapping_neg());
+    let choose = |by: u32, clear: u32, set: u32| clear & !by | set & by;
+    d.emit(map3(target, sources, move |a: u32, b: u32, c: u32| {
+        let half = |at: usize| choose(b, choose(c, rows[at], rows[at + 1]), choose(c, rows[at + 2], rows[at + 3]));
+        choose(a, half(0), half(4))
+    }));
+    if let Some(name) = d.one_of(&["and", "or"]) {
+        let (other, flag, connective) = (d.condition_at(5)?, d.flag(flag)?, connective(name));
+        d.emit(step(move |warp, _, mask| {
+            let nonzero = mask_where(|lane| warp.row(target.slot).0[lane] != 0);
+            warp.set_predicate(flag, connective(nonzero, warp.test(other)), mask);
+            Ok(())
+        }));
+    }
+    Ok(())
+}
+
+/// Any amount is allowed, and acts as the width at most.
+pub fn shift(d: &mut Decoder<'_>, name: &str) -> Result<()> {
+    let ty = integer_type(d)?;
+    let (target, sources) = d.mixed_operands(ty.bits(), [ty, U32])?;
+    let constant = if matches!(d.arg(2)?, Arg::Constant(_)) { d.immediate(2)? } else { 0 };
+    d.emit(match (name, ty) {
+        _ if ty.bits() == 64 && (1..32).contains(&constant) => {
+            short_shift(target, sources[0], name, ty, constant as u32)
+        }
+        ("shl", _) if ty.bits() == 64 => map2(target, sources, |a: u64, by: u32| a.unbounded_shl(by)),
+        ("shl", _) => map2(target, sources, u32::unbounded_shl),
+        (_, Signed(64)) => map2(target, sources, |a: i64, by: u32| a >> by.min(63)),
+        (_, Signed(32)) => map2(target, sources, |a: i32, by: u32| a >> by.min(31)),
+        (_, Signed(_)) => map2(target, sources, |a: i16, by: u32| i32::from(a) >> by.min(31)),
+        (_, Bits(64) | Unsigned(64)) => map2(target, sources, u64::unbounded_shr),
+        (_, Bits(32) | Unsigned(32)) => map2(target, sources, u32::unbounded_shr),
+        _ => map2(target, sources, |a: u16, by: u32| u32::from(a).unbounded_shr(by)),
+    });
+    Ok(())
+}
+
+/// A 64-bit shift by less than a word, as address arithmetic has them.
+fn short_shift(target: Target, a: Slot, name: &str, ty: Type, by: u32) -> Step {
+    let back = 32 - by;
+    match (name, ty.is_signed()) {
+        ("shl", _) => map1(target, [a], move |(low, high): (u32, u32)| (low << by, high << by | low >> back)),
+        (_, false) => map1(target, [a], move |(low, high): (u32, u32)| (low >> by | high << back, high >> by)),
+        _ => map1(target, [a], move |(low, high): (u32, u32)| (low >> by | high << back, (high as i32 >> by) as u32)),
+    }
+}
+
+/// What `.clamp` or `.wrap` makes of an amount.
+fn limiter(d: &mut Decoder<'_>) -> Result<impl Fn(u32) -> u32 + Copy + use<>> {
+    let kept = if d.require(&["clamp", "wrap"])? == "wrap" { 31 } else { u32::MAX };
+    Ok(move |amount: u32| (amount & kept).min(32))
+}
+
+pub fn funnel_shift(d: &mut Decoder<'_>) -> Result<()> {
+    let (direction, limit, _) = (d.require(&["l", "r"])?, limiter(d)?, d.require(&["b32"])?);
+    let (target, sources) = d.operands(U32)?;
+    let right = |low: u32, high: u32, by: u32| low.unbounded_shr(by) | high.unbounded_shl(32 - by);
+    d.emit(match direction {
+        "l" => map3(target, sources, move |low, high, by| right(low, high, 32 - limit(by))),
+        _ => map3(target, sources, move |low, high, by| right(low, high, limit(by))),
+    });
+    Ok(())
+}
+
+pub fn scan(d: &mut Decoder<'_>, name: &str) -> Result<()> {
+    let ty = integer_type(d)?;
+    let (bits, as_shift) = (ty.bits(), name == "bfind" && d.take("shiftamt"));
+    let (target, sources) = d.mixed_operands(if name == "brev" { bits } else { 32 }, [ty])?;
+    d.emit(match name {
+        "popc" => per_lane(target, sources, |[a]| a.count_ones().into()),
+        "clz" => per_lane(target, sources, move |[a]| (a.leading_zeros() + bits - 64).into()),
+        "brev" => per_lane(target, sources, move |[a]| a.reverse_bits() >> (64 - bits)),
+        _ => per_lane(target, sources, move |[a]| match number(ty, a).max(!number(ty, a)).checked_ilog2() {
+            Some(top) => u64::from(if as_shift { bits - 1 - top } else { top }),
+            None => u64::MAX,
+        }),
+    });
+    Ok(())
+}
+
+pub fn extract(d: &mut Decoder<'_>) -> Result<()> {
+    let ty = integer_type(d)?;
+    let (target, sources) = d.mixed_operands(ty.bits(), [ty, U32, U32])?;
+    let unused = |length: u32| 32 - (length & 0xff).min(32);
+    d.emit(match ty {
+        Unsigned(32) => map3(target, sources, move |a: u32, start: u32, length: u32| {
+            a.unbounded_shr(start & 0xff) & u32::MAX.unbounded_shr(unused(length))
+        }),
+        Signed(32) => map3(target, sources, move |a: i32, start: u32, length: u32| {
+            (a >> (start & 0xff).min(31)).unbounded_shl(unused(length)) >> unused(length).min(31)
+        }),
+        _ => per_lane(target, sources, move |[a, start, length]| {
+            let (shifted, length) = ((number(ty, a) >> (start & 0xff).min(64)) as u64, (length & 0xff).min(64) as u8);
+            if length == 0 {
+                0
+            } else {
+                number(if ty.is_signed() { Signed(length) } else { Unsigned(length) }, shifted) as u64
+            }
+        }),
+    });
+    Ok(())
+}
+
+pub fn insert(d: &mut Decoder<'_>) -> Result<()> {
+    let ty = integer_type(d)?;
+    let (target, sources) = d.mixed_operands(ty.bits(), [ty, ty, U32, U32])?;
+    d.emit(per_lane(target, sources, |[field, into, start, length]| {
+        let (start, length) = (start as u32 & 0xff, length as u32 & 0xff);
+        let place = (!u64::MAX.unbounded_shl(length)).unbounded_shl(start);
+        into & !place | field.unbounded_shl(start) & place
+    }));
+    Ok(())
+}
+
+pub fn field_mask(d: &mut Decoder<'_>, name: &str) -> Result<()> {
+    let (limit, signed) = (limiter(d)?, d.require(&["b32", "u32", "s32"])? == "s32");
+    let (target, sources) = d.operands(U32)?;
+    let ones = move |length: u64| (1u64 << limit(length as u32)) - 1;
+    d.emit(match name {
+        "bmsk" => per_lane(target, sources, move |[start, length]| ones(length) << limit(start as u32)),
+        _ => per_lane(target, sources, move |[a, length]| {
+            let is_negative = signed && a & (ones(length) + 1) >> 1 != 0;
+            if is_negative { a | !ones(length) } else { a & ones(length) }
+        }),
+    });
+    Ok(())
+}
+
+pub fn find_nth(d: &mut Decoder<'_>) -> Result<()> {
+    d.require(&["b32"])?;
+    let (target, sources) = d.operands(U32)?;
+    d.emit(per_lane(target, sources, |[bits, base, offset]| {
+        let (offset, is_set) = (offset as i32, |at: &u64| bits >> at & 1 != 0);
+        let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+        let found = match offset {
+            _ if base > 31 => None,
+            0 => Some(base).filter(is_set),
+            1.. => (base..32).filter(is_set).nth(skipped),
+            _ => (0..=base).rev().filter(is_set).nth(skipped),
+        };
+        found.unwrap_or(u64::MAX)
+    }));
+    Ok(())
+}
+
+pub fn permute(d: &mut Decoder<'_>) -> Result<()> {
+    d.require(&["b32"])?;
+    // In a mode, the two low bits of the selector choose one of four ordinary selectors.
+    let selectors: Option<[u32; 4]> = d.take_with(|mode| match mode {
+        "f4e" => Some([0x3210, 0x4321, 0x5432, 0x6543]),
+        "b4e" => Some([0x5670, 0x6701, 0x7012, 0x0123]),
+        "rc8" => Some([0x0000, 0x1111, 0x2222, 0x3333]),
+        "ecl" => Some([0x3210, 0x3211, 0x3222, 0x3333]),
+        "ecr" => Some([0x0000, 0x1110, 0x2210, 0x3210]),
+        "rc16" => Some([0x1010, 0x3232, 0x1010, 0x3232]),
+        _ => None,
+    });
+    let (target, [a, b, mut selector]) = d.operands(U32)?;
+    if let Some(selectors) = selectors {
+        let chosen = d.scratch(32);
+        d.emit(per_lane(chosen, [selector], move |[selector]| selectors[selector as usize & 3].into()));
+        selector = chosen.slot;
+    }
+    d.emit(map3(target, [a, b, selector], |a: u32, b: u32, selector: u32| {
+        let byte = |choice: u32| {
+            let byte = (if choice & 4 == 0 { a } else { b }) >> (choice % 4 * 8) & 0xff;
+            if choice & 8 == 0 { byte } else { (byte >> 7) * 0xff }
+        };
+        byte(selector) | byte(selector >> 4) << 8 | byte(selector >> 8) << 16 | byte(selector >> 12) << 24
+    }));
+    Ok(())
+}

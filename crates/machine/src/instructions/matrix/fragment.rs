@@ -1,0 +1,205 @@
+//! Which lane holds which element of a matrix.
+
+use warpsmith_base::Result;
+use warpsmith_base::float::Format;
+use warpsmith_ptx::Type::{self, Float};
+
+use crate::decode::Decoder;
+use crate::warp::{LANES, Mask, Slot, Warp, lanes_of};
+
+/// D = A B + C, where A is `m` by `k` and B is `k` by `n`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Shape {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+/// D lies as C does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    A,
+    B,
+    C,
+}
+
+impl Shape {
+    pub fn from_name(name: &str) -> Option<Shape> {
+        let (m, rest) = name.strip_prefix('m')?.split_once('n')?;
+        let (n, k) = rest.split_once('k')?;
+        Some(Shape { m: m.parse().ok()?, n: n.parse().ok()?, k: k.parse::<u16>().ok()?.into() })
+    }
+
+    /// Rows and columns.
+    pub fn of(self, role: Role) -> (usize, usize) {
+        match role {
+            Role::A => (self.m, self.k),
+            Role::B => (self.k, self.n),
+            Role::C => (self.m, self.n),
+        }
+    }
+
+    pub fn is_for_mma(self, input: Type, is_sparse: bool) -> bool {
+        let row_bits = self.k * input.bits() as usize / if is_sparse { 2 } else { 1 };
+        match (self.m, self.n, input) {
+            (8, 8, Float(Format::F16 | Format::F64)) => self.k == 4 && !is_sparse,
+            (16, 8, Float(Format::F64)) => matches!(self.k, 4 | 8 | 16) && !is_sparse,
+            (8, 8, _) => row_bits == 128 && !is_sparse,
+            (16, 8, _) => matches!(row_bits, 128 | 256) && (!is_sparse || input.bits() >= 4),
+            _ => false,
+        }
+    }
+
+    fn is_for_wmma(self) -> bool {
+        matches!((self.m, self.n, self.k), (16, 16, 8 | 16) | (32, 8, 16) | (8, 32, 16) | (8, 8, 4 | 32 | 128))
+    }
+}
+
+/// The registers of a vector operand.
+pub fn registers(d: &mut Decoder<'_>, operand: usize, count: u32, bits: u32, writing: bool) -> Result<Vec<Slot>> {
+    let ty = if bits == 64 { Float(Format::F64) } else { Type::Bits(32) };
+    let elements = d.elements(operand, count)?;
+    elements
+        .iter()
+        .map(|at| if writing { d.write(at, bits).map(|target| target.slot) } else { d.read(at, ty) })
+        .collect()
+}
+
+/// The registers that hold a matrix. Operand 0 is written, and the others are read.
+pub struct Fragment {
+    pub ty: Type,
+    registers: Vec<Slot>,
+    /// For each element of a lane, and each lane, its index in the matrix row by row.
+    places: Vec<[u16; LANES]>,
+}
+
+impl Fragment {
+    fn new(
+        d: &mut Decoder<'_>,
+        operand: usize,
+        ty: Type,
+        elements: usize,
+        place: impl Fn(usize, usize) -> usize,
+    ) -> Result<Self> {
+        let (bits, total) = (ty.bits().max(32), elements as u32 * ty.bits());
+        if bits > 64 || total == 0 || total % bits != 0 {
+            return d.refuse();
+        }
+        let registers = registers(d, operand, total / bits, bits, operand == 0)?;
+        let places = (0..elements).map(|element| std::array::from_fn(|lane| place(lane, element) as u16)).collect();
+        Ok(Fragment { ty, registers, places })
+    }
+
+    /// The layout of `mma`, with the whole matrix repeated `copies` times.
+    pub fn tiled(
+        d: &mut Decoder<'_>,
+        operand: usize,
+        role: Role,
+        ty: Type,
+        shape: Shape,
+        copies: usize,
+    ) -> Result<Self> {
+        let (rows, columns) = shape.of(role);
+        let (elements, run) =
+            (rows * columns / LANES, if role == Role::C { 2 } else { (32 / ty.bits() as usize).max(1) });
+        if role != Role::C && !shape.k.is_multiple_of(4 * run) {
+            return d.refuse();
+        }
+        Fragment::new(d, operand, ty, elements * copies, |lane, element| {
+            let (row, column) = match (role, shape.n > shape.m && shape.m == 8) {
+                (Role::A, _) => tile_place(lane, element % elements, run, rows, columns, true),
+                (Role::C, false) => tile_place(lane, element % elements, run, rows, columns, true),
+                // A wide product is worked out as its transpose.
+                (Role::B, is_wide) => swapped(tile_place(lane, element % elements, run, columns, rows, is_wide)),
+                (Role::C, true) => swapped(tile_place(lane, element % elements, run, columns, rows, true)),
+            };
+            row * columns + column
+        })
+    }
+
+    /// The ISA hides these layouts. They are those of sm_80 and sm_90.
+    pub fn of_wmma(d: &mut Decoder<'_>, operand: usize, role: Role, ty: Type, shape: Shape) -> Result<Self> {
+        if !shape.is_for_wmma() {
+            return d.refuse();
+        }
+        // Half-precision inputs always fill eight registers, as they did on sm_70.
+        let (rows, columns) = shape.of(role);
+        let copies =
+            if role != Role::C && ty == Float(Format::F16) { (16 * LANES / (rows * columns)).max(1) } else { 1 };
+        Fragment::tiled(d, operand, role, ty, shape, copies)
+    }
+
+    /// `m8n8k4` in half precision is four products, each among eight lanes. Their matrices follow each other.
+    pub fn of_four_products(
+        d: &mut Decoder<'_>,
+        operand: usize,
+        role: Role,
+        ty: Type,
+        by_columns: [bool; 2],
+    ) -> Result<Self> {
+        let elements = if role == Role::C { 8 } else { 4 };
+        Fragment::new(d, operand, ty, elements, |lane, element| {
+            let (own, upper) = (lane % 4, lane / 16 * 4);
+            let place = match role {
+                Role::A if by_columns[0] => (upper + element) * 4 + own,
+                Role::A => (upper + own) * 4 + element,
+                Role::B if by_columns[1] => element * 8 + upper + own,
+                Role::B => own * 8 + upper + element,
+                Role::C if ty.bits() == 16 => (upper + own) * 8 + element,
+                Role::C => (upper + (lane & 1) + (element & 2)) * 8 + (element & 5) + (lane & 2),
+            };
+            lane / 4 % 4 * 8 * elements + place
+        })
+    }
+
+    /// How many elements the lanes hold together, copies included.
+    pub fn len(&self) -> usize {
+        self.places.len() * LANES
+    }
+
+    pub fn places_of(&self, lane: usize) -> impl Iterator<Item = usize> {
+        self.places.iter().map(move |places| places[lane].into())
+    }
+
+    /// The register of each element, its shift in there, and its places.
+    fn elements(&self) -> impl DoubleEndedIterator<Item = (Slot, u32, &[u16; LANES])> {
+        self.places.iter().enumerate().map(|(index, places)| {
+            let (start, width) = (index as u32 * self.ty.bits(), self.registers[0].bits);
+            (self.registers[(start / width) as usize], start % width, places)
+        })
+    }
+
+    /// Of several copies, the first counts.
+    #[inline(always)]
+    pub fn gather(&self, warp: &Warp, matrix: &mut [u64]) {
+        let field = u64::MAX >> (64 - self.ty.bits());
+        for (register, shift, places) in self.elements().rev() {
+            for (lane, place) in places.iter().enumerate() {
+                matrix[usize::from(*place)] = warp.get(register, lane) >> shift & field;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn scatter(&self, warp: &mut Warp, matrix: &[u64], mask: Mask) {
+        let field = u64::MAX >> (64 - self.ty.bits());
+        for (register, shift, places) in self.elements() {
+            for lane in lanes_of(mask) {
+                let lower = if shift == 0 { 0 } else { warp.get(register, lane) };
+                warp.set(register, lane, lower | (matrix[usize::from(places[lane])] & field) << shift);
+            }
+        }
+    }
+}
+
+fn swapped((row, column): (usize, usize)) -> (usize, usize) {
+    (column, row)
+}
+
+/// A tile has eight rows, each spread over four lanes in runs of `run` elements. Tiles go from left to right, and then
+/// down; if `in_pairs`, two go one below the other before the next column.
+fn tile_place(lane: usize, element: usize, run: usize, rows: usize, columns: usize, in_pairs: bool) -> (usize, usize) {
+    let (tile, height, across) = (element / run, if in_pairs && rows > 8 { 2 } else { 1 }, columns / (4 * run));
+    let (down, right) = (tile % height + tile / height / across * height, tile / height % across);
+    (8 * down + lane / 4, (4 * right + lane % 4) * run + element % run)
+}

@@ -1,0 +1,229 @@
+//! The arithmetic of a tensor core. The ISA leaves the order and the rounding of float sums open; these are an H100's.
+
+use warpsmith_base::Result;
+use warpsmith_base::float::{Format, Rounding};
+use warpsmith_ptx::Type::{self, Bits, Float, Signed, Unsigned};
+
+use super::fragment::{Fragment, Role, Shape};
+use crate::decode::Decoder;
+use crate::instructions::float::{self, Modes};
+use crate::instructions::{number, saturate};
+use crate::warp::{Mask, Slot, Warp};
+
+/// How many columns are worked out together. Every shape has a multiple of it.
+const COLUMNS: usize = 8;
+/// How many bits below the largest term's exponent each term of a sum keeps.
+const KEPT_BITS: i32 = 25;
+
+#[derive(Clone, Copy)]
+enum Arithmetic {
+    Integer {
+        saturates: bool,
+    },
+    Binary {
+        is_xor: bool,
+    },
+    /// One fused multiply-add after another.
+    Chained(Format, Rounding),
+    /// Sums of this many exact products, aligned to the largest and cut off.
+    Aligned(usize),
+}
+
+pub struct Product {
+    shape: Shape,
+    /// D, A, B and C.
+    fragments: [Fragment; 4],
+    arithmetic: Arithmetic,
+    /// The metadata of a sparse A, and which lanes of every four give it.
+    pub sparsity: Option<(Slot, usize)>,
+}
+
+/// A float with the exponent that its encoding has, which for a subnormal is that of the smallest normal.
+#[derive(Clone, Copy, Default)]
+struct Term {
+    value: f64,
+    exponent: i32,
+}
+
+impl Term {
+    #[inline(always)]
+    fn new(format: Format, bits: u64) -> Term {
+        let bits = if format == Format::TF32 { bits >> 13 } else { bits };
+        let (fraction_bits, bias) = (format.fraction_bits(), (format.one() >> format.fraction_bits()) as i32);
+        let field = (format.abs(bits) >> fraction_bits) as i32;
+        let significand = bits & ((1 << fraction_bits) - 1) | u64::from(field != 0) << fraction_bits;
+        let exponent = field.max(1) - bias;
+        let magnitude = significand as f64 * power_of_two(exponent - fraction_bits as i32);
+        let value = match (format.is_finite(bits), format.is_negative(bits)) {
+            (false, _) => format.to_f64(bits),
+            (_, true) => -magnitude,
+            (_, false) => magnitude,
+        };
+        // A zero has no say in how the others are aligned.
+        Term { value, exponent: if significand == 0 { -400 } else { exponent } }
+    }
+}
+
+#[inline(always)]
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+impl Product {
+    /// `fragment` makes the fragment of an operand, given its index, its role and its type.
+    pub fn decode<'a>(
+        d: &mut Decoder<'a>,
+        shape: Shape,
+        types: [Type; 4],
+        fragment: impl Fn(&mut Decoder<'a>, usize, Role, Type) -> Result<Fragment>,
+    ) -> Result<Product> {
+        use Format::*;
+        let arithmetic = match types {
+            [Signed(32), Bits(1), Bits(1), Signed(32)] => {
+                Arithmetic::Binary { is_xor: d.require(&["popc"]).and(d.require(&["xor", "and"]))? == "xor" }
+            }
+            [Signed(32), Signed(4 | 8) | Unsigned(4 | 8), Signed(4 | 8) | Unsigned(4 | 8), Signed(32)] => {
+                Arithmetic::Integer { saturates: d.take("satfinite") }
+            }
+            [Float(F64), Float(F64), Float(F64), Float(F64)] => {
+                Arithmetic::Chained(F64, d.rounding().unwrap_or_default())
+            }
+            [Float(F16 | F32), Float(F16), Float(F16), Float(F16 | F32)] if shape.k == 4 => {
+                Arithmetic::Chained(F32, Rounding::NearestEven)
+            }
+            [Float(F32), Float(TF32), Float(TF32), Float(F32)] => Arithmetic::Aligned(8),
+            [Float(F16 | F32), Float(E4M3 | E5M2 | F16 | BF16), Float(E4M3 | E5M2 | F16 | BF16), Float(F16 | F32)] => {
+                Arithmetic::Aligned(16)
+            }
+            _ => return d.refuse(),
+        };
+        let [a, b] = [fragment(d, 1, Role::A, types[1])?, fragment(d, 2, Role::B, types[2])?];
+        let (c, result) = (fragment(d, 3, Role::C, types[3])?, fragment(d, 0, Role::C, types[0])?);
+        Ok(Product { shape, fragments: [result, a, b, c], arithmetic, sparsity: None })
+    }
+
+    #[inline(always)]
+    pub fn run(&self, warp: &mut Warp, mask: Mask) {
+        let [result, inputs @ ..] = &self.fragments;
+        let [mut a, mut b, mut c] = inputs.each_ref().map(|fragment| vec![0; fragment.len()]);
+        for (fragment, matrix) in inputs.iter().zip([&mut a, &mut b, &mut c]) {
+            fragment.gather(warp, matrix);
+        }
+        if let Some((metadata, selector)) = self.sparsity {
+            a = self.expand(&a, warp, metadata, selector);
+        }
+        let Shape { m, n, k } = self.shape;
+        for ((a, b), c) in a.chunks(m * k).zip(b.chunks(k * n)).zip(c.chunks_mut(m * n)) {
+            match self.arithmetic {
+                Arithmetic::Aligned(length) => self.accumulate_aligned(a, b, c, length),
+                _ => {
+                    for (place, sum) in c.iter_mut().enumerate() {
+                        *sum = self.accumulate((0..k).map(|at| [a[place / n * k + at], b[at * n + place % n]]), *sum);
+                    }
+                }
+            }
+        }
+        result.scatter(warp, &c, mask);
+    }
+
+    fn formats(&self) -> [Format; 4] {
+        self.fragments.each_ref().map(|fragment| fragment.ty.format().unwrap_or(Format::F32))
+    }
+
+    fn accumulate(&self, factors: impl Iterator<Item = [u64; 2]>, start: u64) -> u64 {
+        let [ty, a_type, b_type, _] = self.fragments.each_ref().map(|fragment| fragment.ty);
+        match self.arithmetic {
+            Arithmetic::Binary { is_xor } => {
+                start + factors.map(|[a, b]| if is_xor { a ^ b } else { a & b }).sum::<u64>()
+            }
+            Arithmetic::Chained(Format::F64, rounding) => {
+                factors.fold(start, |sum, [a, b]| float::fma(Format::F64, [a, b, sum], rounding))
+            }
+            Arithmetic::Chained(format, rounding) => {
+                let [to, from, _, addend] = self.formats();
+                let widened = |bits| from.convert(bits, format, rounding);
+                let start = addend.convert(start, format, rounding);
+                let sum = factors.fold(start, |sum, [a, b]| format.fma(widened(a), widened(b), sum, rounding));
+                Modes::plain(to).output(format.convert(sum, to, rounding))
+            }
+            _ => {
+                let sum = number(ty, start) + factors.map(|[a, b]| number(a_type, a) * number(b_type, b)).sum::<i128>();
+                (if matches!(self.arithmetic, Arithmetic::Integer { saturates: true }) {
+                    saturate(ty, sum)
+                } else {
+                    sum
+                }) as u64
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], length: usize) {
+        let (Shape { n, k, .. }, [to, a_format, b_format, c_format]) = (self.shape, self.formats());
+        let a: Vec<Term> = a.iter().map(|bits| Term::new(a_format, *bits)).collect();
+        let b: Vec<Term> = b.iter().map(|bits| Term::new(b_format, *bits)).collect();
+        let (values, exponents): (Vec<f64>, Vec<i32>) = b.iter().map(|term| (term.value, term.exponent)).unzip();
+        let (values, exponents) = (values.as_chunks::<COLUMNS>().0, exponents.as_chunks::<COLUMNS>().0);
+        let length = if self.sparsity.is_some() { 2 * length } else { length };
+        let inner = if to == Format::F16 && c_format == Format::F16 { Format::F16 } else { Format::F32 };
+        let rounding = if inner == Format::F16 { Rounding::NearestEven } else { Rounding::Zero };
+        for (index, sums) in c.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
+            let (row, across) = (&a[index * COLUMNS / n * k..][..k], n / COLUMNS);
+            let mut format = c_format;
+            for first in (0..k).step_by(length) {
+                let factors = (first..k.min(first + length)).map(|at| (row[at], at * across + index % across));
+                let addends = sums.map(|sum| Term::new(format, sum));
+                let mut largest = addends.map(|addend| addend.exponent);
+                for (a, b) in factors.clone() {
+                    (0..COLUMNS).for_each(|at| largest[at] = largest[at].max(a.exponent + exponents[b][at]));
+                }
+                let scales = largest.map(|exponent| power_of_two(KEPT_BITS - exponent));
+                let mut totals: [f64; COLUMNS] =
+                    std::array::from_fn(|at| (addends[at].value * scales[at]).trunc() + 0.0);
+                for (a, b) in factors {
+                    (0..COLUMNS).for_each(|at| totals[at] += (a.value * values[b][at] * scales[at]).trunc());
+                }
+                *sums = std::array::from_fn(|at| narrowed(totals[at] / scales[at], inner, rounding));
+                format = inner;
+            }
+            if to != inner {
+                *sums = sums.map(|sum| Modes::plain(to).output(inner.convert(sum, to, Rounding::NearestEven)));
+            }
+        }
+    }
+
+    /// Spreads a sparse A over its full width. Four bits of metadata say which two of four units are not zero.
+    fn expand(&self, packed: &[u64], warp: &Warp, metadata: Slot, selector: usize) -> Vec<u64> {
+        let (Shape { m, k, .. }, bits) = (self.shape, self.fragments[1].ty.bits() as usize);
+        let mut full = vec![0; m * k];
+        // A unit is one element, but a pair of 4-bit ones, and half of a 32-bit one.
+        let (group_width, unit) = if bits == 4 {
+            (8, 2)
+        } else if bits == 32 {
+            (2, 1)
+        } else {
+            (4, 1)
+        };
+        let groups = k / group_width;
+        for (index, kept) in packed.chunks(group_width / 2).enumerate() {
+            let (row, group) = (index / groups, index % groups);
+            let (lane, shift) = match bits {
+                16.. => (group / 4, 16 * (row / 8) + 4 * (group % 4)),
+                _ => (row / 8 + 2 * (group / 8), 4 * (group % 8)),
+            };
+            let choice = warp.row(metadata).0[4 * (row % 8) + (selector * groups / 4 + lane) % 4] as usize >> shift;
+            for (at, element) in kept.iter().enumerate() {
+                let chosen = choice >> (2 * (at / unit)) & 3;
+                full[index * group_width + if bits == 32 { chosen / 2 } else { chosen * unit + at % unit }] = *element;
+            }
+        }
+        full
+    }
+}
+
+/// Even when it rounds towards zero, a sum that is too large becomes infinite.
+#[inline(always)]
+fn narrowed(sum: f64, format: Format, rounding: Rounding) -> u64 {
+    let sum = if sum.abs() >= power_of_two(128) { sum * f64::INFINITY } else { sum };
+    Modes::plain(format).output(Format::F64.convert(sum.to_bits(), format, rounding))
+}

@@ -1,0 +1,99 @@
+//! The shape and arguments of one launch.
+
+use std::time::Duration;
+
+use warpsmith_ptx::Kernel;
+
+use crate::{Error, ErrorKind};
+
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_THREADS: u64 = 1024;
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+/// What an H100 gives one block.
+pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
+const MAX_PARAMETER_BYTES: u64 = 32764;
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Dynamic shared memory, in bytes.
+    pub shared: u32,
+    /// The bytes of each parameter.
+    pub arguments: Vec<Vec<u8>>,
+    pub timeout: Option<Duration>,
+}
+
+/// Hears from a running kernel.
+pub trait Observer: Sync {
+    /// Takes what the kernel printed.
+    fn print(&self, _text: &[u8]) {}
+
+    /// Called every few milliseconds, from any thread, with how many of the blocks have ended.
+    fn progress(&self, _done: u64, _blocks: u64) {}
+}
+
+impl Observer for () {}
+
+fn volume(extent: [u32; 3]) -> u64 {
+    extent.into_iter().fold(1, |volume, length| volume.saturating_mul(length.into()))
+}
+
+fn shown([x, y, z]: [u32; 3]) -> String {
+    format!("{x},{y},{z}")
+}
+
+impl Launch {
+    pub fn blocks(&self) -> u64 {
+        volume(self.grid)
+    }
+
+    pub fn threads_per_block(&self) -> u64 {
+        volume(self.block)
+    }
+
+    /// Refuses what no GPU would launch.
+    pub fn check(&self, kernel: &Kernel) -> Result<(), Error> {
+        self.check_shape(kernel)
+            .and_then(|()| self.check_arguments(kernel))
+            .map_err(|message| Error::new(ErrorKind::Request, message))
+    }
+
+    fn check_shape(&self, kernel: &Kernel) -> Result<(), String> {
+        let (name, threads) = (&kernel.name, self.threads_per_block());
+        if threads > MAX_THREADS {
+            return Err(format!("a block of {threads} threads is too large: the limit is {MAX_THREADS}"));
+        }
+        for (what, extent, limit) in [("block", self.block, MAX_BLOCK), ("grid", self.grid, MAX_GRID)] {
+            if extent.iter().zip(limit).any(|(length, most)| !(1..=most).contains(length)) {
+                return Err(format!("a {what} of {} is outside the limits, 1,1,1 to {}", shown(extent), shown(limit)));
+            }
+        }
+        if let Some(most) = kernel.max_block.map(volume).filter(|most| threads > *most) {
+            return Err(format!("`{name}` takes at most {most} threads in a block (.maxntid), not {threads}"));
+        }
+        match kernel.required_block.filter(|required| *required != self.block) {
+            Some(block) => {
+                Err(format!("`{name}` needs a block of {} (.reqntid), not {}", shown(block), shown(self.block)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check_arguments(&self, kernel: &Kernel) -> Result<(), String> {
+        let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
+        if kernel.parameter_bytes() > MAX_PARAMETER_BYTES {
+            return Err(format!("the parameters of `{name}` are over the limit of {MAX_PARAMETER_BYTES} bytes"));
+        }
+        if wanted != given {
+            return Err(format!("`{name}` has {wanted} parameters, but the launch gives {given}"));
+        }
+        for (index, (parameter, argument)) in kernel.parameters.iter().zip(&self.arguments).enumerate() {
+            if parameter.size != argument.len() as u64 {
+                let (given, wanted) = (argument.len(), parameter.size);
+                return Err(format!("argument {index} has {given} bytes, but that parameter of `{name}` has {wanted}"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! What PTX means: runs it on the CPU, with every access checked. Internal to warpsmith: no stable API.
+//!
+//! At a kernel's first launch, `decode` turns it and all that it can call into a `program`: basic blocks of closures,
+//! each of which does one instruction for the 32 lanes of a `warp`. The files of `instructions` say which closure an
+//! instruction becomes, and `schedule` decides which lanes, warps and blocks run when.
+
+mod access;
+mod decode;
+mod error;
+mod heap;
+mod instructions;
+mod lanes;
+mod launch;
+mod memory;
+mod module;
+mod printf;
+mod program;
+mod schedule;
+mod transfer;
+mod warp;
+
+pub use error::{Error, ErrorKind};
+pub use launch::{Launch, Observer};
+pub use memory::Memory;
+pub use module::Module;

@@ -1,0 +1,183 @@
+//! A loaded module: its variables in memory, and its kernels, decoded when they are first launched.
+
+use std::num::NonZero;
+use std::sync::{Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Diagnostic, Span};
+use warpsmith_ptx::syntax::{self, Function, Linkage, Name, Relocation, Variable};
+use warpsmith_ptx::{Kernel, Space};
+
+use crate::heap::{HEAP_BYTES, Heap};
+use crate::memory::FUNCTION_WINDOW;
+use crate::program::Program;
+use crate::{Error, ErrorKind, Launch, Memory, Observer, decode, schedule};
+
+/// What a name means at the top of a module.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Item {
+    Variable(usize),
+    Function(usize),
+}
+
+pub struct Module {
+    pub(crate) syntax: syntax::Module,
+    pub(crate) items: FxHashMap<Name, Item>,
+    /// The address of each global and constant variable in its own space, by where it is declared.
+    pub(crate) addresses: FxHashMap<Span, u64>,
+    /// The generic address of the constant space.
+    pub(crate) constants: std::ops::Range<u64>,
+    pub(crate) heap: Mutex<Heap>,
+    allocations: Vec<u64>,
+    /// Each with its index among the functions.
+    kernels: Vec<(Kernel, usize, Decoded)>,
+}
+
+type Decoded = OnceLock<Result<Program, Diagnostic>>;
+
+impl Module {
+    /// Gives the module's variables their memory and their initial values.
+    pub fn load(syntax: syntax::Module, memory: &mut Memory) -> Result<Module, Error> {
+        if syntax.address_size != 64 {
+            return Err(Error::new(ErrorKind::Ptx, "only PTX with `.address_size 64` can be run"));
+        }
+        let kernels = syntax.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
+        let kernels = kernels.filter(|(_, function)| function.body.is_some());
+        let mut module = Module {
+            items: items(&syntax).map_err(Error::ptx)?,
+            kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, OnceLock::new())).collect(),
+            syntax,
+            addresses: FxHashMap::default(),
+            constants: 0..0,
+            heap: Mutex::default(),
+            allocations: Vec::new(),
+        };
+        match module.allocate(memory).and_then(|()| module.initialise(memory)) {
+            Ok(()) => Ok(module),
+            Err(error) => module.unload(memory).and(Err(error)),
+        }
+    }
+
+    pub fn unload(self, memory: &mut Memory) -> Result<(), Error> {
+        self.allocations.into_iter().try_for_each(|address| memory.free(address))
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.kernels.iter().map(|(kernel, ..)| kernel)
+    }
+
+    /// The generic address and the size of a global or constant variable.
+    pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
+        let mut named = self.syntax.variables.iter().filter(|variable| &self.syntax[variable.name] == name);
+        named.find_map(|variable| Some((self.generic_address(variable)?, variable.size)))
+    }
+
+    /// Runs a kernel to its end, on at most `threads` of the host's threads; by default, as many as it has cores.
+    pub fn launch(
+        &self,
+        memory: &mut Memory,
+        name: &str,
+        launch: &Launch,
+        threads: Option<NonZero<usize>>,
+        observer: &dyn Observer,
+    ) -> Result<(), Error> {
+        let found = self.kernels.iter().find(|(kernel, ..)| kernel.name == name);
+        let (kernel, function, program) =
+            found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}`")))?;
+        launch.check(kernel)?;
+        let program = program.get_or_init(|| decode::kernel(self, *function, kernel));
+        let program = program.as_ref().map_err(|diagnostic| Error::ptx(diagnostic.clone()))?;
+        schedule::run(&schedule::Job::new(self, kernel, program, launch, memory)?, threads, observer)
+    }
+
+    pub(crate) fn function_address(index: usize) -> u64 {
+        FUNCTION_WINDOW + 16 * index as u64
+    }
+
+    fn generic_address(&self, variable: &Variable) -> Option<u64> {
+        let base = if variable.space == Space::Const { self.constants.start } else { 0 };
+        Some(base + self.addresses.get(&variable.span)?)
+    }
+
+    /// Each global variable is an allocation of its own, so that an overrun is caught.
+    fn allocate(&mut self, memory: &mut Memory) -> Result<(), Error> {
+        let mut allocate = |size, label: &str| memory.allocate(size, label).inspect(|at| self.allocations.push(*at));
+        let mut constant_bytes = 0u64;
+        for variable in stored_variables(&self.syntax) {
+            let address = if variable.space == Space::Const {
+                let offset = constant_bytes.next_multiple_of(variable.align.into());
+                constant_bytes = offset + variable.size;
+                offset
+            } else {
+                allocate(variable.size, &format!("`{}`", &self.syntax[variable.name]))?
+            };
+            self.addresses.insert(variable.span, address);
+        }
+        let constants = allocate(constant_bytes, "constant memory")?;
+        self.constants = constants..constants + constant_bytes;
+        if self.syntax.functions.iter().any(|function| &self.syntax[function.name] == "malloc") {
+            self.heap = Mutex::new(Heap::new(allocate(HEAP_BYTES, "the heap")?));
+        }
+        memory.make_read_only(constants);
+        Ok(())
+    }
+
+    fn initialise(&self, memory: &mut Memory) -> Result<(), Error> {
+        for variable in stored_variables(&self.syntax).filter(|variable| !variable.bytes.is_empty()) {
+            let bytes = memory.bytes_mut(self.generic_address(variable).unwrap_or(0), variable.bytes.len())?;
+            bytes.copy_from_slice(&variable.bytes);
+            for relocation in &variable.relocations {
+                let value = self.target_of(relocation).map_err(Error::ptx)?.wrapping_add_signed(relocation.addend);
+                let value = (value >> relocation.shift).to_le_bytes();
+                bytes[relocation.offset..][..relocation.size].copy_from_slice(&value[..relocation.size]);
+            }
+        }
+        Ok(())
+    }
+
+    fn target_of(&self, relocation: &Relocation) -> Result<u64, Diagnostic> {
+        let address = match self.items.get(&relocation.symbol) {
+            Some(&Item::Function(index)) => Some(Module::function_address(index)),
+            Some(&Item::Variable(index)) if relocation.generic => self.generic_address(&self.syntax.variables[index]),
+            Some(&Item::Variable(index)) => self.addresses.get(&self.syntax.variables[index].span).copied(),
+            None => None,
+        };
+        let name = &self.syntax[relocation.symbol];
+        address.ok_or_else(|| {
+            Diagnostic::at(
+                relocation.span,
+                format!("`{name}` is no function, global or constant that this module defines"),
+            )
+        })
+    }
+}
+
+/// The variables that last as long as the module, wherever they are declared.
+fn stored_variables(syntax: &syntax::Module) -> impl Iterator<Item = &Variable> {
+    let all = syntax.variables.iter().chain(syntax.functions.iter().flat_map(Function::variables));
+    all.filter(|variable| matches!(variable.space, Space::Global | Space::Const) && variable.linkage != Linkage::Extern)
+}
+
+/// A definition takes the place of any declarations.
+fn items(syntax: &syntax::Module) -> Result<FxHashMap<Name, Item>, Diagnostic> {
+    let variables = syntax.variables.iter().enumerate();
+    let variables = variables.map(|(at, v)| (v.name, v.span, Item::Variable(at), v.linkage != Linkage::Extern));
+    let functions = syntax.functions.iter().enumerate();
+    let functions = functions.map(|(at, f)| (f.name, f.span, Item::Function(at), f.body.is_some()));
+    let (mut items, mut definitions) = (FxHashMap::default(), FxHashMap::default());
+    for (name, span, item, is_definition) in variables.chain(functions) {
+        if !is_definition {
+            items.entry(name).or_insert(item);
+        } else if let Some(earlier) = definitions.insert(name, span) {
+            let twice = Diagnostic::at(span, format!("`{}` is defined twice", &syntax[name]));
+            return Err(twice.with_related(earlier, "the other definition"));
+        } else {
+            items.insert(name, item);
+        }
+    }
+    for alias in &syntax.aliases {
+        let missing = || Diagnostic::at(alias.span, format!("`{}` is not defined", &syntax[alias.target]));
+        items.insert(alias.name, items.get(&alias.target).copied().ok_or_else(missing)?);
+    }
+    Ok(items)
+}

@@ -1,0 +1,147 @@
+//! A kernel and its callees, decoded.
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::Span;
+use warpsmith_ptx::syntax::Loc;
+
+use crate::lanes::Step;
+use crate::warp::{Predicate, Slot};
+
+/// An index into [`Program::blocks`]. Within a function, lanes at a lower one run first.
+pub type BlockId = u32;
+
+#[derive(Default)]
+pub struct Program {
+    pub blocks: Vec<BasicBlock>,
+    /// The kernel comes first.
+    pub functions: Vec<Function>,
+    /// The functions that a pointer may lead to, by their address.
+    pub pointees: FxHashMap<u64, usize>,
+    /// Every register of every function has a place of its own; only recursion saves any.
+    pub rows: u32,
+    pub predicates: u32,
+    /// Rows that no instruction writes.
+    pub presets: Vec<(u32, Preset)>,
+    /// The shared variables, each as its name, its address and its size.
+    pub shared: Vec<(String, u64, u64)>,
+    pub shared_end: u64,
+    pub dynamic_shared_align: u64,
+}
+
+/// Steps that the same lanes run from first to last, with no other lanes of the warp running in between.
+#[derive(Default)]
+pub struct BasicBlock {
+    pub steps: Vec<Step>,
+    pub exit: Exit,
+    /// Of each step, and then of the exit.
+    pub origins: Vec<Origin>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    pub span: Span,
+    pub loc: Option<Loc>,
+}
+
+#[derive(Default)]
+pub enum Exit {
+    Jump(BlockId),
+    Branch {
+        condition: Predicate,
+        taken: BlockId,
+        otherwise: BlockId,
+    },
+    Table {
+        index: Slot,
+        targets: Vec<BlockId>,
+    },
+    Call(Box<Call>),
+    Return,
+    #[default]
+    End,
+    /// Waits for the lanes in `members`, perhaps at other instructions, and does `action` before any of them goes on.
+    Meet {
+        members: Slot,
+        action: Option<Step>,
+        next: BlockId,
+    },
+    Barrier {
+        id: Slot,
+        threads: Option<Slot>,
+        kind: BarrierKind,
+        next: BlockId,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BarrierKind {
+    Arrive,
+    Wait,
+    /// Waits, and leaves in [`Slot::EXCHANGE`] how many threads set [`Predicate::VOTE`], then how many did not.
+    Count,
+}
+
+impl Exit {
+    pub fn for_each_successor(&mut self, mut visit: impl FnMut(&mut BlockId)) {
+        match self {
+            Exit::Jump(next) | Exit::Meet { next, .. } | Exit::Barrier { next, .. } => visit(next),
+            Exit::Branch { taken, otherwise, .. } => [taken, otherwise].into_iter().for_each(visit),
+            Exit::Table { targets, .. } => targets.iter_mut().for_each(visit),
+            Exit::Call(call) => visit(&mut call.next),
+            Exit::Return | Exit::End => {}
+        }
+    }
+}
+
+/// A range of a frame. Its offset is a multiple of four, and it has its last word to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub offset: u32,
+    pub size: u32,
+}
+
+pub struct Call {
+    pub callee: Callee,
+    /// In the caller's frame.
+    pub arguments: Vec<Field>,
+    pub results: Vec<Field>,
+    pub next: BlockId,
+}
+
+pub enum Callee {
+    Direct(usize),
+    Pointer(Slot),
+}
+
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
+    pub entry: BlockId,
+    pub frame_size: u32,
+    pub frame_align: u32,
+    pub parameters: Vec<Field>,
+    pub results: Vec<Field>,
+    /// What a recursive call has to save.
+    pub rows: Vec<u32>,
+    pub predicates: std::ops::Range<u32>,
+}
+
+/// A word that stays the same for as long as a block runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Preset {
+    Constant(u32),
+    /// Four bytes of the kernel's parameters, from this offset.
+    Parameter(u32),
+    /// Each of these four holds its axis.
+    Thread(usize),
+    Block(usize),
+    BlockSize(usize),
+    GridSize(usize),
+    Lane,
+    Warp,
+    /// The lanes below this one, this one, and those above it, as the three bits choose.
+    LaneMask(u8),
+    DynamicSharedStart,
+    DynamicSharedSize,
+    TotalSharedSize,
+}

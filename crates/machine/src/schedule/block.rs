@@ -1,0 +1,227 @@
+//! Runs one block of threads: its warps in turn, and the barriers between them.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::lanes::{Group, Lanes, SLICE, Stop};
+use super::{Job, coordinates, grow_stack};
+use crate::access::{Context, LOCAL_START};
+use crate::program::{BarrierKind, Origin, Preset};
+use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, first_lane};
+use crate::{Error, ErrorKind};
+
+/// What a warp's waiting is charged, in steps, so that a block that only waits ends its turn soon.
+const COST_OF_WAITING: usize = SLICE / 32;
+/// The most turns in which a block is watched for a state that it has been in before.
+const MAX_PATIENCE: u32 = 64;
+/// How many calls or other threads a report names.
+const MAX_NOTES: usize = 4;
+
+/// How a block fared, from the worst to the best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    /// It came back to the same state, so it ends only if another block changes memory.
+    Stuck,
+    Waiting,
+    Working,
+    Ended,
+}
+
+#[derive(Clone, Copy, Default, Hash)]
+struct Barrier {
+    /// One bit for each warp that has arrived.
+    warps: u32,
+    /// A warp that does not wait may arrive more than once.
+    arrivals: u32,
+    threads: Option<u32>,
+    ayes: u32,
+    noes: u32,
+}
+
+pub struct Block<'a> {
+    pub index: u64,
+    pub context: Context<'a>,
+    warps: Vec<Lanes>,
+    live_warps: u32,
+    barriers: [Barrier; 16],
+    /// The barriers that some warp has arrived at.
+    pending: u16,
+    patience: u32,
+}
+
+impl<'a> Block<'a> {
+    /// A block that has to be started, and can be started again when it has ended.
+    pub fn new(job: &'a Job<'a>) -> Self {
+        let warp = |index| {
+            let mut lanes = Lanes::default();
+            lanes.warp.rows = vec![Row::default(); job.program.rows as usize];
+            lanes.warp.predicates = vec![0; job.program.predicates as usize];
+            for &(row, preset) in &job.program.presets {
+                lanes.warp.rows[row as usize] = job.preset(preset, [0; 3], index);
+            }
+            lanes
+        };
+        let warps = (0..(job.launch.threads_per_block() as usize).div_ceil(LANES)).map(warp).collect();
+        let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
+        let context = Context { job, shared, had_effect: false, printed: Vec::new() };
+        Block { index: 0, context, warps, live_warps: 0, barriers: Default::default(), pending: 0, patience: 0 }
+    }
+
+    pub fn start(&mut self, index: u64) -> Result<(), Error> {
+        let job = self.context.job;
+        let (kernel, place) = (&job.program.functions[0], coordinates(index, job.launch.grid));
+        (self.index, self.live_warps, self.patience) = (index, self.warps.len() as u32, 2);
+        (self.barriers, self.pending) = (Default::default(), 0);
+        self.context.shared.fill(Row::default());
+        let frame = LOCAL_START.next_multiple_of(kernel.frame_align);
+        for warp in 0..self.warps.len() {
+            let lanes = &mut self.warps[warp];
+            // These come first among the presets.
+            for &(row, preset) in &job.program.presets {
+                let Preset::Block(axis) = preset else { break };
+                lanes.warp.rows[row as usize] = Row::splat(place[axis]);
+            }
+            let threads = (job.launch.threads_per_block() as usize - warp * LANES).min(LANES);
+            let group = Group { block: kernel.entry, depth: 0, mask: ALL >> (LANES - threads) };
+            lanes.warp.live = group.mask;
+            lanes.ready.push(group);
+            lanes.stacks.clear(job.program);
+            lanes.warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(frame), ALL);
+            grow_stack(&mut lanes.warp, u64::from(frame) + u64::from(kernel.frame_size), ALL)
+                .map_err(|fault| self.report(warp, Stop { fault, group, origin: Origin::default() }))?;
+        }
+        Ok(())
+    }
+
+    /// Runs for a few milliseconds, or for longer while it seems to be getting nowhere.
+    pub fn advance(&mut self) -> Result<Pace, Error> {
+        let (mut first_state, mut pace) = (None, Pace::Working);
+        self.context.had_effect = false;
+        for _ in 0..self.patience {
+            pace = self.turn()?;
+            if pace == Pace::Ended || self.context.had_effect {
+                return Ok(pace);
+            }
+            let state = Some(FxBuildHasher.hash_one((&self.warps, &self.barriers, &self.context.shared)));
+            if first_state == state {
+                return Ok(Pace::Stuck);
+            }
+            first_state = first_state.or(state);
+        }
+        self.patience = (2 * self.patience).min(MAX_PATIENCE);
+        Ok(pace)
+    }
+
+    /// Gives every warp the same number of chances, so that what happens next depends on the block's state alone.
+    fn turn(&mut self) -> Result<Pace, Error> {
+        let (mut spent, mut pace) = (0, Pace::Working);
+        while spent < SLICE {
+            let before = spent;
+            for warp in 0..self.warps.len() {
+                if self.warps[warp].ready.is_empty() {
+                    continue;
+                }
+                let effort = self.warps[warp].run(&mut self.context).map_err(|stop| self.report(warp, stop))?;
+                spent += effort.steps + usize::from(effort.waited) * COST_OF_WAITING;
+                pace = if effort.waited { Pace::Waiting } else { pace };
+                self.live_warps -= u32::from(self.warps[warp].warp.live == 0);
+                self.arrive(warp);
+                self.open_barriers();
+            }
+            if self.live_warps == 0 {
+                return Ok(Pace::Ended);
+            } else if spent == before {
+                return Err(self.stalled(ErrorKind::Deadlock, "for ever"));
+            }
+        }
+        Ok(pace)
+    }
+
+    /// A warp arrives at a barrier when all of its lanes that have not exited are there.
+    fn arrive(&mut self, warp: usize) {
+        let lanes = &mut self.warps[warp];
+        let Some(&first) = lanes.at_barrier.first() else { return };
+        let same = lanes.at_barrier.iter().filter(|other| other.id == first.id);
+        let barrier = &mut self.barriers[first.id as usize];
+        if same.fold(0, |mask, other| mask | other.group.mask) != lanes.warp.live {
+            return;
+        }
+        let ayes = (lanes.warp.test(Predicate::VOTE) & lanes.warp.live).count_ones();
+        barrier.ayes += ayes;
+        barrier.noes += lanes.warp.live.count_ones() - ayes;
+        barrier.arrivals += 1;
+        barrier.warps |= 1 << warp;
+        barrier.threads = first.threads.filter(|threads| *threads != 0);
+        self.pending |= 1 << first.id;
+        release(lanes, |kind, _| kind == BarrierKind::Arrive);
+    }
+
+    fn open_barriers(&mut self) {
+        for id in crate::warp::lanes_of(self.pending.into()) {
+            let barrier = self.barriers[id];
+            // A barrier for the whole block does not wait for warps that have exited.
+            let some_warps =
+                barrier.threads.map(|threads| threads / 32).filter(|warps| *warps != self.warps.len() as u32);
+            if barrier.arrivals < some_warps.unwrap_or(self.live_warps) {
+                continue;
+            }
+            for warp in crate::warp::lanes_of(barrier.warps) {
+                let lanes = &mut self.warps[warp];
+                for at in lanes.at_barrier.iter().filter(|at| at.id == id as u32 && at.kind == BarrierKind::Count) {
+                    let counts = Target::lasting(Slot::EXCHANGE);
+                    lanes.warp.set_row(counts, &Row::splat(barrier.ayes), at.group.mask);
+                    lanes.warp.set_row(counts.word(1), &Row::splat(barrier.noes), at.group.mask);
+                }
+                release(lanes, |_, other| other == id as u32);
+            }
+            self.barriers[id] = Barrier::default();
+            self.pending &= !(1 << id);
+        }
+    }
+
+    #[cold]
+    fn report(&self, warp: usize, Stop { fault, group, origin }: Stop) -> Error {
+        let job = self.context.job;
+        let what = format!("{} {}", job.name_thread(self.index, warp, fault.lane), fault.deed);
+        let mut error = job.error(fault.kind, origin, &what);
+        for (site, callee) in self.warps[warp].stacks.trace(group.depth, fault.lane).take(MAX_NOTES) {
+            let origin = job.program.blocks[site as usize].origins.last().copied().unwrap_or_default();
+            let label = format!("in this call of `{}`{}", job.program.functions[callee].name, job.name_source(origin));
+            error.diagnostic = error.diagnostic.with_related(origin.span, label);
+        }
+        error
+    }
+
+    /// Says where the threads are, when they are not going to end.
+    #[cold]
+    pub fn stalled(&self, kind: ErrorKind, how_long: &str) -> Error {
+        let job = self.context.job;
+        let mut places: Vec<(String, Origin)> = Vec::new();
+        for (warp, lanes) in self.warps.iter().enumerate() {
+            for (group, doing, origin) in lanes.whereabouts(job.program) {
+                if !places.iter().any(|(text, other)| other.span == origin.span && text.ends_with(&doing)) {
+                    places.push((
+                        format!("{} {doing}", job.name_thread(self.index, warp, first_lane(group.mask))),
+                        origin,
+                    ));
+                }
+            }
+        }
+        let (first, origin) = places.first().cloned().unwrap_or_default();
+        let mut error = job.error(kind, origin, &format!("{first} {how_long}"));
+        for (text, origin) in places.iter().skip(1).take(MAX_NOTES) {
+            error.diagnostic =
+                error.diagnostic.with_related(origin.span, format!("{text}{}", job.name_source(*origin)));
+        }
+        error
+    }
+}
+
+/// Lets go the groups that `chosen` picks by their kind of barrier and its number.
+fn release(lanes: &mut Lanes, chosen: impl Fn(BarrierKind, u32) -> bool) {
+    while let Some(index) = lanes.at_barrier.iter().position(|at| chosen(at.kind, at.id)) {
+        let at = lanes.at_barrier.swap_remove(index);
+        lanes.make_ready(at.group.at(at.next));
+    }
+}

@@ -1,0 +1,146 @@
+//! Calls and returns. Arguments and results are copied between frames in local memory.
+
+use super::lanes::Group;
+use crate::ErrorKind;
+use crate::error::{Outcome, fault};
+use crate::program::{BlockId, Call, Callee, Exit, Field, Program};
+use crate::warp::{Mask, Row, Slot, Target, Warp, first_lane};
+
+/// The most local memory that a GPU gives a thread.
+const MAX_STACK_BYTES: u64 = 512 << 10;
+/// What a call is charged beyond its frame and any saved registers, so that every recursion meets the limit.
+const LINK_BYTES: u64 = 16;
+
+/// What the lanes at one depth of calls need in order to return.
+#[derive(Default, Hash)]
+struct Level {
+    /// The basic block that ends in the call.
+    site: Row,
+    callee: Row,
+    frame: Row,
+    stack: Row,
+    /// The lanes that were in the callee already, and its registers as they had them.
+    reentered: Mask,
+    rows: Vec<Row>,
+    predicates: Vec<Mask>,
+}
+
+#[derive(Default, Hash)]
+pub struct Stacks {
+    levels: Vec<Level>,
+    /// For each function, the lanes that have called it and not yet returned.
+    inside: Vec<Mask>,
+}
+
+/// Moves the end of local memory, for the lanes of `mask`.
+pub fn grow_stack(warp: &mut Warp, end: u64, mask: Mask) -> Outcome {
+    if end > MAX_STACK_BYTES {
+        return fault(ErrorKind::StackOverflow, first_lane(mask), "needs more than 512 KiB of local memory");
+    }
+    warp.local.resize(warp.local.len().max(end.div_ceil(4) as usize), Row::default());
+    warp.set_row(Target::lasting(Slot::STACK), &Row::splat(end as u32), mask);
+    Ok(())
+}
+
+/// Narrows a mask to the lanes that agree with its first in every row, and gives their words.
+fn agreeing<const N: usize>(rows: [&Row; N], mask: &mut Mask) -> [u32; N] {
+    rows.map(|row| {
+        let word;
+        (word, *mask) = row.leading_group(*mask);
+        word
+    })
+}
+
+fn copy_fields(warp: &mut Warp, (from, sources): (u32, &[Field]), (to, targets): (u32, &[Field]), mask: Mask) {
+    for (source, target) in sources.iter().zip(targets) {
+        for at in (0..source.size.min(target.size)).step_by(4) {
+            let row = warp.local[(from + source.offset + at) as usize / 4];
+            warp.local[(to + target.offset + at) as usize / 4].blend(&row, mask);
+        }
+    }
+}
+
+impl Stacks {
+    pub fn clear(&mut self, program: &Program) {
+        self.inside.clear();
+        self.inside.resize(program.functions.len(), 0);
+    }
+
+    /// Makes the call for those lanes of the group that agree with its first, and returns them.
+    pub fn call(&mut self, warp: &mut Warp, program: &Program, call: &Call, group: Group) -> Outcome<Group> {
+        let mut mask = group.mask;
+        let [frame, stack] = agreeing([warp.row(Slot::FRAME), warp.row(Slot::STACK)], &mut mask);
+        let index = match call.callee {
+            Callee::Direct(index) => index,
+            Callee::Pointer(slot) => {
+                agreeing([warp.row(slot), warp.row(slot.word(1))], &mut mask);
+                pointee(program, call, warp.get(slot, first_lane(mask)), first_lane(mask))?
+            }
+        };
+        let callee = &program.functions[index];
+        if self.levels.len() <= group.depth as usize {
+            self.levels.push(Level::default());
+        }
+        let (level, reentered) = (&mut self.levels[group.depth as usize], self.inside[index] & mask);
+        let saved = if reentered == 0 { 0 } else { callee.rows.len() };
+        let start = (u64::from(stack) + LINK_BYTES + 4 * saved as u64).next_multiple_of(callee.frame_align.into());
+        grow_stack(warp, start + u64::from(callee.frame_size), mask)?;
+        level.site.blend(&Row::splat(group.block), mask);
+        level.callee.blend(&Row::splat(index as u32), mask);
+        level.frame.blend(&Row::splat(frame), mask);
+        level.stack.blend(&Row::splat(stack), mask);
+        level.reentered = level.reentered & !mask | reentered;
+        if reentered != 0 {
+            level.rows.resize(level.rows.len().max(saved), Row::default());
+            level.predicates.resize(level.predicates.len().max(callee.predicates.len()), 0);
+            for (kept, row) in level.rows.iter_mut().zip(&callee.rows) {
+                kept.blend(&warp.rows[*row as usize], reentered);
+            }
+            for (kept, index) in level.predicates.iter_mut().zip(callee.predicates.clone()) {
+                *kept ^= (*kept ^ warp.predicates[index as usize]) & reentered;
+            }
+        }
+        self.inside[index] |= mask;
+        warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(start as u32), mask);
+        copy_fields(warp, (frame, &call.arguments), (start as u32, &callee.parameters), mask);
+        Ok(Group { block: callee.entry, depth: group.depth + 1, mask })
+    }
+
+    /// Returns from the call, for those lanes of the group that agree with its first, and gives them.
+    pub fn finish(&mut self, warp: &mut Warp, program: &Program, group: Group) -> Group {
+        let (level, mut mask) = (&self.levels[group.depth as usize - 1], group.mask);
+        let [site, index, frame, start] =
+            agreeing([&level.site, &level.callee, &level.frame, warp.row(Slot::FRAME)], &mut mask);
+        let Exit::Call(call) = &program.blocks[site as usize].exit else { unreachable!("a site ends in a call") };
+        let (callee, reentered) = (&program.functions[index as usize], level.reentered & mask);
+        copy_fields(warp, (start, &callee.results), (frame, &call.results), mask);
+        if reentered != 0 {
+            for (kept, row) in level.rows.iter().zip(&callee.rows) {
+                warp.rows[*row as usize].blend(kept, reentered);
+            }
+            for (kept, index) in level.predicates.iter().zip(callee.predicates.clone()) {
+                warp.set_predicate(crate::warp::Predicate::at(index), *kept, reentered);
+            }
+        }
+        self.inside[index as usize] &= !mask | reentered;
+        warp.set_row(Target::lasting(Slot::FRAME), &level.frame, mask);
+        warp.set_row(Target::lasting(Slot::STACK), &level.stack, mask);
+        Group { block: call.next, depth: group.depth - 1, mask }
+    }
+
+    /// The calls that led a lane to `depth`, from the innermost: each as its site and its callee.
+    pub fn trace(&self, depth: u32, lane: usize) -> impl Iterator<Item = (BlockId, usize)> {
+        self.levels[..depth as usize].iter().rev().map(move |level| (level.site.0[lane], level.callee.0[lane] as usize))
+    }
+}
+
+fn pointee(program: &Program, call: &Call, address: u64, lane: usize) -> Outcome<usize> {
+    match program.pointees.get(&address) {
+        Some(&index) if program.functions[index].parameters.len() == call.arguments.len() => Ok(index),
+        _ => {
+            let deed =
+                format!("calls address {address:#x}, which is no function of {} parameters", call.arguments.len());
+            fault(ErrorKind::Trap, lane, deed)
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Shares a grid's blocks among the host's threads.
+//!
+//! A worker usually runs one block to its end before it starts the next. When its blocks are only waiting, it starts
+//! more beside them, since they may be waiting for those. When every worker's blocks are stuck, that is a deadlock.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use super::Job;
+use super::block::{Block, Pace};
+use crate::warp::{LANES, Row};
+use crate::{Error, ErrorKind, Observer};
+
+/// A launch that ends sooner than this starts no threads.
+const TIME_ALONE: Duration = Duration::from_micros(200);
+/// How many blocks one worker keeps in flight at most, and how much memory they may take.
+const MAX_RESIDENT_BLOCKS: u64 = 4096;
+const MAX_RESIDENT_BYTES: u64 = 256 << 20;
+/// How many blocks a worker claims at once, at most. Neighbours tend to use the same cache lines.
+const MAX_CLAIM: u64 = 64;
+/// How much of what a launch prints is kept.
+const MAX_PRINTED_BYTES: usize = 256 << 20;
+
+struct Grid<'a> {
+    job: &'a Job<'a>,
+    observer: &'a dyn Observer,
+    unclaimed: AtomicU64,
+    ended: AtomicU64,
+    /// Blocks from this one on need not run. Those before a fault still do, so that the first fault is reported.
+    limit: AtomicU64,
+    /// Counts up after any block has moved, at the latest before its worker calls itself stuck.
+    epoch: AtomicU64,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    workers: usize,
+    /// How many workers have found all their blocks stuck, in which epoch.
+    stuck: (usize, u64),
+    failure: Option<(u64, Error)>,
+    printed: BTreeMap<u64, Vec<u8>>,
+    printed_bytes: usize,
+}
+
+pub fn run(job: &Job<'_>, threads: Option<NonZero<usize>>, observer: &dyn Observer) -> Result<(), Error> {
+    let (limit, [unclaimed, ended, epoch]) = (job.launch.blocks().into(), [0; 3].map(AtomicU64::new));
+    let grid = Grid { job, observer, unclaimed, ended, limit, epoch, ledger: Mutex::default() };
+    let mut first = Worker::new(&grid, 1);
+    let mut is_busy = true;
+    while is_busy && job.started.elapsed() < TIME_ALONE {
+        is_busy = first.pass();
+    }
+    if is_busy {
+        let threads = threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get) as u64;
+        let threads = threads.min(job.launch.blocks());
+        first.claim_size = (job.launch.blocks() / threads / 16).clamp(1, MAX_CLAIM);
+        thread::scope(|scope| {
+            for mut worker in (1..threads).map(|_| Worker::new(&grid, first.claim_size)) {
+                // Where the system has no thread to give, the others do its share.
+                let _ = thread::Builder::new().spawn_scoped(scope, move || while worker.pass() {});
+            }
+            while first.pass() {}
+            drop(first);
+        });
+    }
+    let mut ledger = grid.ledger();
+    ledger.printed.values().for_each(|text| observer.print(text));
+    ledger.failure.take().map_or(Ok(()), |(_, error)| Err(error))
+}
+
+impl Grid<'_> {
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn fail(&self, block: u64, error: Error) {
+        let mut ledger = self.ledger();
+        if ledger.failure.as_ref().is_none_or(|(other, _)| block < *other) {
+            ledger.failure = Some((block, error));
+        }
+        self.limit.fetch_min(block, SeqCst);
+    }
+
+    /// Ends the launch. An earlier fault is kept, since it is likely to be the cause.
+    fn abandon(&self, error: Error) {
+        self.ledger().failure.get_or_insert((0, error));
+        self.limit.store(0, SeqCst);
+    }
+
+    fn keep_printed(&self, block: &mut Block<'_>) {
+        if !block.context.printed.is_empty() {
+            let (text, mut ledger) = (std::mem::take(&mut block.context.printed), self.ledger());
+            ledger.printed_bytes += text.len();
+            if ledger.printed_bytes <= MAX_PRINTED_BYTES {
+                ledger.printed.entry(block.index).or_default().extend(text);
+            }
+        }
+    }
+}
+
+struct Worker<'a> {
+    grid: &'a Grid<'a>,
+    claim_size: u64,
+    claimed: Range<u64>,
+    #[expect(clippy::vec_box, reason = "a block is large, and moves to `spare` and back each time one ends")]
+    resident: Vec<Box<Block<'a>>>,
+    spare: Option<Box<Block<'a>>>,
+    /// Blocks that have ended since progress was last reported.
+    ended: u64,
+    has_moved: bool,
+    stuck_in: Option<u64>,
+}
+
+impl<'a> Worker<'a> {
+    fn new(grid: &'a Grid<'a>, claim_size: u64) -> Self {
+        grid.ledger().workers += 1;
+        let (claimed, resident) = (0..0, Vec::new());
+        Worker { grid, claim_size, claimed, resident, spare: None, ended: 0, has_moved: false, stuck_in: None }
+    }
+
+    /// Advances each of its blocks once. False when it has nothing left to do.
+    fn pass(&mut self) -> bool {
+        let grid = self.grid;
+        if self.resident.is_empty() && !self.admit() {
+            return false;
+        }
+        let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Stuck, 0);
+        while let Some(block) = self.resident.get_mut(at) {
+            let outcome = (block.index < grid.limit.load(Relaxed)).then(|| block.advance());
+            grid.keep_printed(block);
+            match outcome {
+                Some(Ok(Pace::Ended)) => (self.spare, self.ended) = (Some(self.resident.remove(at)), self.ended + 1),
+                Some(Ok(pace)) => {
+                    (best, at) = (best.max(pace), at + 1);
+                    continue;
+                }
+                Some(Err(error)) => grid.fail(self.resident.remove(at).index, error),
+                None => drop(self.resident.remove(at)),
+            }
+            best = Pace::Ended;
+        }
+        self.has_moved |= best > Pace::Stuck;
+        if !self.resident.is_empty() || self.claimed.is_empty() {
+            self.report_progress();
+        }
+        let admitted =
+            if best <= Pace::Waiting { (0..self.resident.len()).filter(|_| self.admit()).count() } else { 0 };
+        if best == Pace::Stuck && admitted == 0 {
+            self.note_stuck(epoch);
+        }
+        true
+    }
+
+    /// Starts one more block, if there is one and there is room for it.
+    fn admit(&mut self) -> bool {
+        let (grid, job) = (self.grid, self.grid.job);
+        let rows = u64::from(job.program.rows + job.program.functions[0].frame_size / 4);
+        let bytes = rows * job.launch.threads_per_block().div_ceil(LANES as u64) * size_of::<Row>() as u64;
+        let resident = self.resident.len() as u64;
+        if resident >= MAX_RESIDENT_BLOCKS || resident * (bytes + job.shared_bytes) > MAX_RESIDENT_BYTES {
+            return false;
+        }
+        if self.claimed.is_empty() {
+            let start = grid.unclaimed.fetch_add(self.claim_size, Relaxed);
+            self.claimed = start..start + self.claim_size;
+        }
+        let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };
+        let mut block = self.spare.take().unwrap_or_else(|| Box::new(Block::new(job)));
+        match block.start(index) {
+            Ok(()) => self.resident.push(block),
+            Err(error) => grid.fail(index, error),
+        }
+        self.resident.len() as u64 > resident
+    }
+
+    fn report_progress(&mut self) {
+        let (grid, launch) = (self.grid, self.grid.job.launch);
+        let newly = std::mem::take(&mut self.ended);
+        let ended = grid.ended.fetch_add(newly, Relaxed) + newly;
+        grid.observer.progress(ended, launch.blocks());
+        if let Some(timeout) =
+            launch.timeout.filter(|timeout| ended < launch.blocks() && grid.job.started.elapsed() > *timeout)
+        {
+            let when = format!("after {timeout:?}, when {ended} of {} blocks have ended", launch.blocks());
+            grid.abandon(match self.resident.first() {
+                Some(block) => block.stalled(ErrorKind::Timeout, &format!("still, {when}")),
+                None => Error::new(ErrorKind::Timeout, format!("timeout: the kernel is still running {when}")),
+            });
+        }
+    }
+
+    /// All its blocks were stuck in a pass that began in `epoch`.
+    fn note_stuck(&mut self, epoch: u64) {
+        let grid = self.grid;
+        if std::mem::take(&mut self.has_moved) {
+            grid.epoch.fetch_add(1, SeqCst);
+            return;
+        }
+        let mut ledger = grid.ledger();
+        if grid.epoch.load(SeqCst) != epoch {
+            return;
+        }
+        let others = if ledger.stuck.1 == epoch { ledger.stuck.0 } else { 0 };
+        ledger.stuck = (others + usize::from(self.stuck_in.replace(epoch) != Some(epoch)), epoch);
+        let is_deadlock = ledger.stuck.0 == ledger.workers;
+        drop(ledger);
+        if is_deadlock {
+            grid.abandon(
+                self.resident[0].stalled(ErrorKind::Deadlock, "for ever, with no thread left to end its wait"),
+            );
+        }
+        thread::yield_now();
+    }
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        let mut ledger = self.grid.ledger();
+        ledger.workers -= 1;
+        self.grid.epoch.fetch_add(1, SeqCst);
+    }
+}

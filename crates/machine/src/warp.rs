@@ -1,0 +1,226 @@
+//! The state of one warp: registers, predicates and local memory.
+
+use std::array;
+
+pub const LANES: usize = 32;
+
+/// One bit for each lane.
+pub type Mask = u32;
+pub const ALL: Mask = !0;
+
+/// The lanes of a mask, from the lowest.
+#[inline(always)]
+pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| first_lane(mask))?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+#[inline(always)]
+pub fn first_lane(mask: Mask) -> usize {
+    mask.trailing_zeros() as usize % LANES
+}
+
+/// The lanes for which `test` holds.
+#[inline(always)]
+pub fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
+    let mut mask = 0;
+    for lane in 0..LANES {
+        mask |= if test(lane) { 1 << lane } else { 0 };
+    }
+    mask
+}
+
+#[inline(always)]
+pub fn has(mask: Mask, lane: usize) -> bool {
+    mask & 1 << lane != 0
+}
+
+/// One 32-bit word in every lane. A narrower value leaves the upper bits unspecified; a wider one takes several rows,
+/// so that every loop has the same shape, and splitting or joining a value is a copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(align(64))]
+pub struct Row(pub [u32; LANES]);
+
+impl Row {
+    #[inline(always)]
+    pub fn splat(word: u32) -> Row {
+        Row([word; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(mut word: impl FnMut(usize) -> u32) -> Row {
+        let mut row = Row::default();
+        for lane in 0..LANES {
+            row.0[lane] = word(lane);
+        }
+        row
+    }
+
+    /// Takes the lanes of `mask` from `new`.
+    #[inline(always)]
+    pub fn blend(&mut self, new: &Row, mask: Mask) {
+        if mask == ALL {
+            *self = *new;
+        } else {
+            *self = Row::from_fn(|lane| {
+                let chosen = u32::from(has(mask, lane)).wrapping_neg();
+                new.0[lane] & chosen | self.0[lane] & !chosen
+            });
+        }
+    }
+
+    /// The word of the first lane of `mask`, and which of its lanes agree with that.
+    #[inline(always)]
+    pub fn leading_group(&self, mask: Mask) -> (u32, Mask) {
+        let word = self.0[first_lane(mask)];
+        (word, mask & mask_where(|lane| self.0[lane] == word))
+    }
+}
+
+/// A value in the register file: its first row, and how many of its bits count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub row: u32,
+    pub bits: u32,
+}
+
+impl Slot {
+    /// Where the current function's frame starts, in local memory. Its upper word stays zero.
+    pub const FRAME: Slot = Slot { row: 0, bits: 64 };
+    /// Where local memory ends.
+    pub const STACK: Slot = Slot { row: 2, bits: 32 };
+    pub const CARRY: Slot = Slot { row: 3, bits: 32 };
+    /// What a lane leaves for others while it waits for them, and what a barrier leaves for it.
+    pub const EXCHANGE: Slot = Slot { row: 4, bits: 64 };
+    /// The lanes that a waiting lane waits for.
+    pub const MEMBERS: Slot = Slot { row: 6, bits: 32 };
+    /// How many rows are taken by the above.
+    pub const RESERVED: u32 = 7;
+
+    pub fn rows(self) -> u32 {
+        self.bits.div_ceil(32)
+    }
+
+    pub fn word(self, index: u32) -> Slot {
+        Slot { row: self.row + index, bits: 32 }
+    }
+
+    pub fn with_bits(self, bits: u32) -> Slot {
+        Slot { bits, ..self }
+    }
+}
+
+/// A slot to be written.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub slot: Slot,
+    /// All lanes if the value dies before any other lane runs: then no inactive lane has anything there to keep.
+    pub spare: Mask,
+}
+
+impl Target {
+    pub fn lasting(slot: Slot) -> Target {
+        Target { slot, spare: 0 }
+    }
+
+    pub fn word(self, index: u32) -> Target {
+        Target { slot: self.slot.word(index), ..self }
+    }
+}
+
+/// A predicate register, or its opposite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Predicate {
+    pub index: u32,
+    pub flip: Mask,
+}
+
+impl Predicate {
+    pub const FALSE: Predicate = Predicate::at(0);
+    /// Takes what nobody reads.
+    pub const SINK: Predicate = Predicate::at(1);
+    /// A lane's vote, while it waits for the others.
+    pub const VOTE: Predicate = Predicate::at(2);
+    pub const RESERVED: u32 = 3;
+
+    pub const fn at(index: u32) -> Predicate {
+        Predicate { index, flip: 0 }
+    }
+
+    pub fn not(self) -> Predicate {
+        Predicate { flip: !self.flip, ..self }
+    }
+}
+
+#[derive(Debug, Default, Hash)]
+pub struct Warp {
+    pub rows: Vec<Row>,
+    pub predicates: Vec<Mask>,
+    /// Interleaved as on a GPU: a row holds the same word of every lane's local memory.
+    pub local: Vec<Row>,
+    /// The lanes that exist and have not exited.
+    pub live: Mask,
+    /// How often it has lately looked at memory that others may change. A loop that does is probably waiting.
+    pub polls: u32,
+}
+
+impl Warp {
+    #[inline(always)]
+    pub fn row(&self, slot: Slot) -> &Row {
+        &self.rows[slot.row as usize]
+    }
+
+    #[inline(always)]
+    pub fn set_row(&mut self, target: Target, row: &Row, mask: Mask) {
+        self.rows[target.slot.row as usize].blend(row, mask | target.spare);
+    }
+
+    /// One lane's value of up to 64 bits, extended with zeros.
+    #[inline(always)]
+    pub fn get(&self, slot: Slot, lane: usize) -> u64 {
+        let low = u64::from(self.row(slot).0[lane]);
+        if slot.bits > 32 {
+            u64::from(self.row(slot.word(1)).0[lane]) << 32 | low
+        } else {
+            low & ((1 << slot.bits) - 1)
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, slot: Slot, lane: usize, value: u64) {
+        self.rows[slot.row as usize].0[lane] = value as u32;
+        if slot.bits > 32 {
+            self.rows[slot.row as usize + 1].0[lane] = (value >> 32) as u32;
+        }
+    }
+
+    /// One lane's value of any width.
+    pub fn get_wide(&self, slot: Slot, lane: usize) -> u128 {
+        let halves: [u64; 2] = array::from_fn(|half| match half {
+            0 => self.get(slot, lane),
+            _ if slot.bits > 64 => self.get(slot.word(2).with_bits(64), lane),
+            _ => 0,
+        });
+        u128::from(halves[1]) << 64 | u128::from(halves[0])
+    }
+
+    pub fn set_wide(&mut self, slot: Slot, lane: usize, value: u128) {
+        for word in 0..slot.rows() {
+            self.set(slot.word(word), lane, (value >> (32 * word)) as u64);
+        }
+    }
+
+    #[inline(always)]
+    pub fn test(&self, predicate: Predicate) -> Mask {
+        self.predicates[predicate.index as usize] ^ predicate.flip
+    }
+
+    #[inline(always)]
+    pub fn set_predicate(&mut self, predicate: Predicate, value: Mask, mask: Mask) {
+        let old = &mut self.predicates[predicate.index as usize];
+        *old ^= (*old ^ value) & mask;
+    }
+}

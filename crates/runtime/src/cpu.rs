@@ -1,0 +1,73 @@
+//! The CPU machine as a device.
+
+use std::borrow::Cow;
+use std::num::NonZero;
+
+use warpsmith_base::Source;
+use warpsmith_machine::{self as machine, Memory};
+use warpsmith_ptx::Target;
+
+use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result};
+
+pub struct Cpu {
+    memory: Memory,
+    modules: Loaded<machine::Module>,
+    threads: Option<NonZero<usize>>,
+}
+
+impl Cpu {
+    /// A device that uses at most `threads` of the host's threads; by default, as many as it has cores.
+    pub fn new(threads: Option<NonZero<usize>>) -> Cpu {
+        Cpu { memory: Memory::default(), modules: Loaded(Vec::new()), threads }
+    }
+
+    /// For what only this device can do, such as mapping the host's own memory.
+    pub fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+}
+
+impl Device for Cpu {
+    fn name(&self) -> &str {
+        "the CPU machine"
+    }
+
+    fn target(&self) -> Option<Target> {
+        None
+    }
+
+    fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
+        let module = machine::Module::load(warpsmith_ptx::parse(ptx).map_err(Error::ptx)?, &mut self.memory)?;
+        let kernels = module.kernels().cloned().collect();
+        Ok(self.modules.add(module, kernels))
+    }
+
+    fn unload(&mut self, module: Module) -> Result<()> {
+        self.modules.remove(&module)?.unload(&mut self.memory)
+    }
+
+    fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)> {
+        let missing = || Error::new(ErrorKind::NotFound, format!("there is no global or constant variable `{name}`"));
+        self.modules.get(module)?.variable(name).ok_or_else(missing)
+    }
+
+    fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
+        self.memory.allocate(size, label)
+    }
+
+    fn free(&mut self, address: u64) -> Result<()> {
+        self.memory.free(address)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.memory.bytes_mut(address, bytes.len()).map(|place| place.copy_from_slice(bytes))
+    }
+
+    fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>> {
+        self.memory.bytes(address, size).map(Cow::Borrowed)
+    }
+
+    fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()> {
+        self.modules.get(module)?.launch(&mut self.memory, kernel, launch, self.threads, observer)
+    }
+}

@@ -1,0 +1,222 @@
+//! The first GPU that NVIDIA's driver offers, as a device.
+
+// Every call of the driver crosses a C boundary.
+#![allow(unsafe_code)]
+
+mod driver;
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString};
+use std::time::{Duration, Instant};
+
+use driver::{Driver, Handle, NOT_READY};
+use warpsmith_base::Source;
+use warpsmith_ptx::{Arch, Kernel, Target, Variant, Version};
+
+use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result};
+
+const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
+const COMPUTE_CAPABILITY_MINOR: i32 = 76;
+const JIT_ERROR_LOG_BUFFER: i32 = 5;
+const JIT_ERROR_LOG_BUFFER_SIZE: i32 = 6;
+const MAX_DYNAMIC_SHARED_SIZE: i32 = 8;
+
+/// Calls the driver, and turns its status into a result.
+macro_rules! call {
+    ($driver:expr, $doing:expr, $name:ident($($argument:expr),*)) => {
+        // SAFETY: each use passes handles that the driver gave, and pointers to as many bytes as it says.
+        $driver.check(unsafe { ($driver.$name)($($argument),*) }, $doing)
+    };
+}
+
+pub struct Cuda {
+    driver: Driver,
+    device: i32,
+    context: Handle,
+    name: String,
+    target: Target,
+    modules: Loaded<Handle>,
+    /// A kernel that timed out is still running. Only the end of the process stops it.
+    is_busy: bool,
+}
+
+impl Cuda {
+    pub fn open() -> Result<Cuda> {
+        let driver = Driver::open()?;
+        let (mut device, mut release, mut major, mut minor, mut name) = (0, 0, 0, 0, [0u8; 256]);
+        let (doing, mut context) = ("open a GPU", Handle::default());
+        call!(driver, doing, cuInit(0))?;
+        call!(driver, doing, cuDriverGetVersion(&mut release))?;
+        call!(driver, doing, cuDeviceGet(&mut device, 0))?;
+        call!(driver, doing, cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
+        call!(driver, doing, cuDeviceGetAttribute(&mut major, COMPUTE_CAPABILITY_MAJOR, device))?;
+        call!(driver, doing, cuDeviceGetAttribute(&mut minor, COMPUTE_CAPABILITY_MINOR, device))?;
+        let name = text_of(&name);
+        let target = target_for(10 * major + minor, release).ok_or_else(|| {
+            Error::new(ErrorKind::Driver, format!("{name} is sm_{major}{minor}, but the oldest that serves is sm_50"))
+        })?;
+        call!(driver, doing, cuDevicePrimaryCtxRetain(&mut context, device))?;
+        Ok(Cuda { driver, device, context, name, target, modules: Loaded(Vec::new()), is_busy: false })
+    }
+
+    /// The driver, with our context current on this thread.
+    fn enter(&self) -> Result<&Driver> {
+        if self.is_busy {
+            return Err(Error::new(ErrorKind::Timeout, "the GPU is still running a kernel that timed out"));
+        }
+        call!(self.driver, "use the GPU", cuCtxSetCurrent(self.context)).map(|()| &self.driver)
+    }
+
+    fn wait(&mut self, timeout: Option<Duration>) -> Result<()> {
+        let started = Instant::now();
+        // SAFETY: the null stream always exists.
+        while timeout.is_some() && unsafe { (self.driver.cuStreamQuery)(Handle::default()) } == NOT_READY {
+            if let Some(timeout) = timeout.filter(|timeout| started.elapsed() > *timeout) {
+                self.is_busy = true;
+                return Err(Error::new(
+                    ErrorKind::Timeout,
+                    format!("timeout: the kernel is still running after {timeout:?}"),
+                ));
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        call!(self.driver, "run the kernel", cuCtxSynchronize())
+    }
+}
+
+impl Device for Cuda {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn target(&self) -> Option<Target> {
+        Some(self.target)
+    }
+
+    fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
+        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::ptx)?;
+        let (driver, text) = (self.enter()?, [ptx.text().bytes, b"\0"].concat());
+        let (mut module, mut log) = (Handle::default(), vec![0u8; 1 << 14]);
+        let options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE];
+        let mut values = [log.as_mut_ptr() as usize, log.len() - 1];
+        let loaded = call!(
+            driver,
+            "compile the PTX",
+            cuModuleLoadDataEx(&mut module, text.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())
+        );
+        loaded.map_err(|error| {
+            let Target { arch, version } = self.target;
+            let error = text_of(&log).lines().fold(error, Error::with_help);
+            error.with_help(format!("{} is {arch}, and its driver takes PTX up to {version}", self.name))
+        })?;
+        Ok(self.modules.add(module, syntax.kernels().map(|kernel| Kernel::new(&syntax, kernel)).collect()))
+    }
+
+    fn unload(&mut self, module: Module) -> Result<()> {
+        let (module, driver) = (self.modules.remove(&module)?, self.enter()?);
+        call!(driver, "unload a module", cuModuleUnload(module))
+    }
+
+    fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)> {
+        let (driver, module, symbol, mut address, mut size) =
+            (self.enter()?, *self.modules.get(module)?, c_name(name), 0, 0);
+        call!(
+            driver,
+            &format!("find `{name}`"),
+            cuModuleGetGlobal_v2(&mut address, &mut size, module, symbol.as_ptr())
+        )?;
+        Ok((address, size as u64))
+    }
+
+    fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
+        let (driver, doing, mut address) = (self.enter()?, format!("allocate the {size} bytes of {label}"), 0);
+        call!(driver, &doing, cuMemAlloc_v2(&mut address, size.max(1) as usize))?;
+        call!(driver, &doing, cuMemsetD8_v2(address, 0, size as usize)).map(|()| address)
+    }
+
+    fn free(&mut self, address: u64) -> Result<()> {
+        let driver = self.enter()?;
+        call!(driver, "free a buffer", cuMemFree_v2(address))
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        let driver = self.enter()?;
+        call!(driver, "copy to the GPU", cuMemcpyHtoD_v2(address, bytes.as_ptr(), bytes.len()))
+    }
+
+    fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>> {
+        let (driver, mut bytes) = (self.enter()?, vec![0; size]);
+        call!(driver, "copy from the GPU", cuMemcpyDtoH_v2(bytes.as_mut_ptr(), address, size)).map(|()| bytes.into())
+    }
+
+    fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, _: &dyn Observer) -> Result<()> {
+        // This also shows that each argument has all the bytes that the driver will read.
+        launch.check(module.kernel(Some(kernel))?)?;
+        let (driver, module, symbol) = (self.enter()?, *self.modules.get(module)?, c_name(kernel));
+        let (doing, mut function) = (format!("launch `{kernel}`"), Handle::default());
+        call!(driver, &doing, cuModuleGetFunction(&mut function, module, symbol.as_ptr()))?;
+        let Launch { grid: [x, y, z], block: [width, height, depth], shared, .. } = *launch;
+        if shared != 0 {
+            let doing = format!("give `{kernel}` {shared} bytes of dynamic shared memory");
+            call!(driver, &doing, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE, shared as i32))?;
+        }
+        let arguments: Vec<*const u8> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
+        let (stream, extra) = (Handle::default(), std::ptr::null());
+        call!(
+            driver,
+            &doing,
+            cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, arguments.as_ptr(), extra)
+        )?;
+        self.wait(launch.timeout)
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        if !self.is_busy {
+            let _ = call!(self.driver, "close the GPU", cuDevicePrimaryCtxRelease_v2(self.device));
+        }
+    }
+}
+
+/// A name with a NUL in it becomes one that nothing has.
+fn c_name(name: &str) -> CString {
+    CString::new(name).unwrap_or_default()
+}
+
+fn text_of(buffer: &[u8]) -> String {
+    CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The newest architecture that we know, the card runs and the driver takes. `release` is 12080 for CUDA 12.8.
+fn target_for(sm: i32, release: i32) -> Option<Target> {
+    let (major, minor) = (release / 1000, (release % 1000 / 10) as u8);
+    let version = match (major, minor) {
+        (..=9, _) => Version::new(6, 0),
+        (10, _) => Version::new(6, 3 + minor),
+        (11, _) | (12, ..=5) => Version::new(major as u8 - 4, minor),
+        // CUDA 12.6 brought no new version.
+        (12, _) => Version::new(8, minor - 1),
+        (13, _) => Version::new(9, minor),
+        _ => Version::new(9, 9),
+    };
+    let version = Version::all().filter(|known| *known <= version).last()?;
+    let serves =
+        |arch: &Arch| arch.variant() == Variant::Base && i32::from(arch.sm()) <= sm && arch.first_version() <= version;
+    Some(Target { arch: Arch::all().filter(serves).last()?, version })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_target_suits_both_the_card_and_the_driver() {
+        let shown = |sm, release| target_for(sm, release).map(|target| format!("{} {}", target.arch, target.version));
+        assert_eq!(shown(90, 13000).unwrap(), "sm_90 9.0");
+        assert_eq!(shown(86, 12060).unwrap(), "sm_86 8.5");
+        assert_eq!(shown(120, 12090).unwrap(), "sm_120 8.8");
+        assert_eq!(shown(89, 11040).unwrap(), "sm_87 7.4");
+        assert_eq!(shown(35, 11040), None);
+    }
+}

@@ -1,0 +1,97 @@
+//! One interface to whatever runs PTX: the CPU machine, or a GPU. Internal to warpsmith: no stable API.
+
+mod cpu;
+mod cuda;
+
+use std::borrow::Cow;
+
+pub use cpu::Cpu;
+pub use cuda::Cuda;
+use warpsmith_base::{Source, nearest};
+pub use warpsmith_machine::{Error, ErrorKind, Launch, Observer};
+use warpsmith_ptx::{Kernel, Target};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Something that holds memory and runs kernels. Every call has ended when it returns.
+pub trait Device: Send {
+    fn name(&self) -> &str;
+
+    /// A GPU's own architecture, and the highest PTX version that its driver takes. The CPU runs PTX for any target.
+    fn target(&self) -> Option<Target>;
+
+    /// Diagnostics, now and from launches, point into `ptx`.
+    fn load(&mut self, ptx: Source<'_>) -> Result<Module>;
+
+    fn unload(&mut self, module: Module) -> Result<()>;
+
+    /// The address and the size of a module's global or constant variable.
+    fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)>;
+
+    /// Allocates zeroed bytes. Reports of faults call them by `label`.
+    fn allocate(&mut self, size: u64, label: &str) -> Result<u64>;
+
+    fn free(&mut self, address: u64) -> Result<()>;
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
+
+    fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>>;
+
+    /// A GPU tells `observer` nothing: its driver prints for itself.
+    fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()>;
+}
+
+/// PTX that a device has loaded. It means nothing to any other device.
+#[derive(Debug)]
+pub struct Module {
+    index: usize,
+    kernels: Vec<Kernel>,
+}
+
+impl Module {
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The kernel of that name or, given none, the only one.
+    pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel> {
+        let names = || self.kernels.iter().map(|kernel| kernel.name.as_str());
+        let message = match (name, &self.kernels[..]) {
+            (_, []) => return Err(Error::new(ErrorKind::NotFound, "this module has no kernel")),
+            (None, [only]) => return Ok(only),
+            (None, all) => format!("this module has {} kernels, and none was chosen", all.len()),
+            (Some(name), all) => match all.iter().find(|kernel| kernel.name == name) {
+                Some(kernel) => return Ok(kernel),
+                None => format!("there is no kernel `{name}`"),
+            },
+        };
+        let help = match name.and_then(|name| nearest(name, names())) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if names().len() > 20 => format!("the first are {}", names().take(20).collect::<Vec<_>>().join(", ")),
+            None => format!("the kernels are {}", names().collect::<Vec<_>>().join(", ")),
+        };
+        Err(Error::new(ErrorKind::NotFound, message).with_help(help))
+    }
+}
+
+/// A device's own form of each module that it has loaded.
+struct Loaded<T>(Vec<Option<T>>);
+
+impl<T> Loaded<T> {
+    fn add(&mut self, loaded: T, kernels: Vec<Kernel>) -> Module {
+        self.0.push(Some(loaded));
+        Module { index: self.0.len() - 1, kernels }
+    }
+
+    fn get(&self, module: &Module) -> Result<&T> {
+        self.0.get(module.index).and_then(Option::as_ref).ok_or_else(foreign_module)
+    }
+
+    fn remove(&mut self, module: &Module) -> Result<T> {
+        self.0.get_mut(module.index).and_then(Option::take).ok_or_else(foreign_module)
+    }
+}
+
+fn foreign_module() -> Error {
+    Error::new(ErrorKind::NotFound, "this module was loaded by another device")
+}

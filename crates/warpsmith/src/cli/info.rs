@@ -1,0 +1,83 @@
+//! `warpsmith info`: lists a file's kernels, with their parameters and resources.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use warpsmith_base::{Result, Sources};
+use warpsmith_ptx::syntax::Module;
+use warpsmith_ptx::{Kernel, Resources};
+
+use super::{files, run};
+
+/// List the kernels in a file, with their parameters and resources
+///
+/// The parameters are what `warpsmith run` needs arguments for. The resources include those of the functions that a
+/// kernel calls; its registers are not among them, since ptxas decides those.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  warpsmith info saxpy.ptx\n  warpsmith info saxpy.ptx --json")]
+pub struct Info {
+    /// PTX from any compiler; `-` is standard input
+    file: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(self, sources: &mut Sources) -> Result<()> {
+        let module = warpsmith_ptx::parse(run::ptx_of(sources, &self.file, None)?)?;
+        let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
+        files::write(None, report.as_bytes())
+    }
+}
+
+fn ptx_text(module: &Module) -> String {
+    let mut lines = vec![format!("PTX {} for {}", module.version, &module[module.target[0]])];
+    for (function, resources) in module.kernels().zip(Resources::of_kernels(module)) {
+        let kernel = Kernel::new(module, function);
+        lines.push(format!("\nkernel {}", kernel.name));
+        let parameters = kernel.parameters.iter().enumerate();
+        lines.extend(
+            parameters.map(|(at, parameter)| format!("  arg{at:<4} {:12} {}", parameter.describe(), parameter.name)),
+        );
+        let dynamic = if resources.has_dynamic_shared { ", and dynamic (--shared)" } else { "" };
+        lines.push(format!("  shared  {} bytes{dynamic}", resources.shared_bytes));
+        lines.push(format!("  local   {} bytes", resources.local_bytes));
+        for (name, values) in &function.directives {
+            let values: Vec<String> = values.iter().map(u32::to_string).collect();
+            lines.push(format!("  {:7} {}", &module[*name], values.join(",")).trim_end().to_owned());
+        }
+    }
+    if module.kernels().next().is_none() {
+        lines.push("\nno kernels".to_owned());
+    }
+    lines.join("\n") + "\n"
+}
+
+fn ptx_json(module: &Module) -> Value {
+    let kernels = module.kernels().zip(Resources::of_kernels(module)).map(|(function, resources)| {
+        let kernel = Kernel::new(module, function);
+        let parameters = kernel.parameters.iter().map(|parameter| {
+            json!({
+                "name": parameter.name,
+                "type": parameter.ty.to_string(),
+                "aggregate": parameter.is_aggregate,
+                "pointer": parameter.is_pointer,
+                "offset": parameter.offset,
+                "size": parameter.size,
+                "align": parameter.align,
+            })
+        });
+        let directives = function.directives.iter().map(|(name, values)| (&module[*name], json!(values)));
+        json!({
+            "name": kernel.name,
+            "parameters": Value::from_iter(parameters),
+            "shared_bytes": resources.shared_bytes,
+            "dynamic_shared": resources.has_dynamic_shared,
+            "local_bytes": resources.local_bytes,
+            "directives": Value::from_iter(directives),
+        })
+    });
+    let (version, target) = (module.version.to_string(), &module[module.target[0]]);
+    json!({ "format": "ptx", "version": version, "target": target, "kernels": Value::from_iter(kernels) })
+}

@@ -1,0 +1,150 @@
+//! Arrays on the host: reading and writing them as `.npy`, and showing them.
+
+use std::fmt;
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, TypeChar};
+use warpsmith_base::float::Format;
+use warpsmith_base::{Diagnostic, Result, Sources};
+
+use crate::cli::files;
+
+/// An array of up to this many elements is shown whole; of a longer one, `SHOWN_AT_EACH_END`.
+const SHOWN_WHOLE: usize = 64;
+const SHOWN_AT_EACH_END: usize = 8;
+
+/// The type of an argument or of an element. An integer holds its size in bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scalar {
+    Signed(usize),
+    Unsigned(usize),
+    Float(Format),
+}
+
+const FLOATS: [(&str, Format); 4] =
+    [("f16", Format::F16), ("bf16", Format::BF16), ("f32", Format::F32), ("f64", Format::F64)];
+
+impl Scalar {
+    pub fn from_name(name: &str) -> Option<Scalar> {
+        let integers = [1, 2, 4, 8, 16].into_iter().flat_map(|size| [Scalar::Signed(size), Scalar::Unsigned(size)]);
+        integers.chain(FLOATS.map(|(_, format)| Scalar::Float(format))).find(|scalar| scalar.to_string() == name)
+    }
+
+    pub fn size(self) -> usize {
+        match self {
+            Scalar::Signed(size) | Scalar::Unsigned(size) => size,
+            Scalar::Float(format) => format.bits() as usize / 8,
+        }
+    }
+
+    fn show(self, bytes: &[u8]) -> String {
+        let (bits, unused) = (bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)), 64 - 8 * bytes.len());
+        match self {
+            Scalar::Signed(_) => ((bits as i64) << unused >> unused).to_string(),
+            Scalar::Unsigned(_) => bits.to_string(),
+            Scalar::Float(Format::F64) => format!("{:?}", f64::from_bits(bits)),
+            Scalar::Float(format) => format!("{:?}", format.to_f64(bits) as f32),
+        }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Scalar::Signed(size) => write!(f, "i{}", 8 * size),
+            Scalar::Unsigned(size) => write!(f, "u{}", 8 * size),
+            Scalar::Float(format) => write!(f, "{}", warpsmith_ptx::Type::Float(format)),
+        }
+    }
+}
+
+pub struct Array {
+    /// As a `.npy` file starts. One that was read is saved with the same, so every dtype and order comes back.
+    header: Vec<u8>,
+    data: Vec<u8>,
+    /// How it is shown. What has no scalar type is shown as bytes.
+    scalar: Scalar,
+    shape: Vec<u64>,
+}
+
+impl Array {
+    pub fn new(scalar: Scalar, shape: Vec<u64>, data: Vec<u8>) -> Array {
+        let letter = match scalar {
+            Scalar::Signed(_) => 'i',
+            // NumPy has no bfloat16, so its bits are saved.
+            Scalar::Unsigned(_) | Scalar::Float(Format::BF16) => 'u',
+            Scalar::Float(_) => 'f',
+        };
+        let lengths: String = shape.iter().map(|length| format!("{length},")).collect();
+        let fields = format!("{{'descr': '<{letter}{}', 'fortran_order': False, 'shape': ({lengths})}}", scalar.size());
+        let length = (fields.len() + 13).next_multiple_of(64) - 12;
+        let padded = format!("{fields}{}\n", " ".repeat(length - fields.len() - 1));
+        let header = [b"\x93NUMPY\x02\x00", &(length as u32).to_le_bytes()[..], padded.as_bytes()].concat();
+        Array { header, data, scalar, shape }
+    }
+
+    pub fn read(path: &Path) -> Result<Array> {
+        let mut sources = Sources::default();
+        let file = files::read(&mut sources, path)?;
+        let faulty =
+            |why: &dyn fmt::Display| Diagnostic::new(format!("cannot read {} as a NumPy array: {why}", file.name));
+        let mut data = file.bytes;
+        let header = NpyHeader::from_reader(&mut data).map_err(|error| faulty(&error))?;
+        let dtype = header.dtype();
+        let Some(element) = dtype.num_bytes().filter(|_| is_native(&dtype)) else {
+            return Err(faulty(&format!("a kernel cannot use its dtype, {}", dtype.descr())));
+        };
+        let size = header.shape().iter().try_fold(element as u64, |size, length| size.checked_mul(*length));
+        let Some(size) = size.filter(|size| *size <= data.len() as u64) else {
+            return Err(faulty(&"it ends before its last element"));
+        };
+        let (scalar, shape) =
+            scalar_of(&dtype).map_or((Scalar::Unsigned(1), vec![size]), |it| (it, header.shape().into()));
+        let header = file.bytes[..file.bytes.len() - data.len()].into();
+        Ok(Array { header, data: data[..size as usize].into(), scalar, shape })
+    }
+
+    pub fn data(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// A `.npy` file of this dtype and shape, with other contents.
+    pub fn npy_with(&self, data: &[u8]) -> Vec<u8> {
+        [&self.header, data].concat()
+    }
+
+    /// Such as `f32[2, 3] = [0.5, 1.0, ...]`, for other contents, in the order of memory.
+    pub fn abridged(&self, data: &[u8]) -> String {
+        let elements = data.chunks(self.scalar.size());
+        let shown = |bytes| self.scalar.show(bytes);
+        let words: Vec<String> = match elements.len() {
+            ..=SHOWN_WHOLE => elements.map(shown).collect(),
+            count => {
+                let (first, last) =
+                    (elements.clone().take(SHOWN_AT_EACH_END), elements.skip(count - SHOWN_AT_EACH_END));
+                first.map(shown).chain(["...".to_owned()]).chain(last.map(shown)).collect()
+            }
+        };
+        format!("{}{:?} = [{}]", self.scalar, self.shape, words.join(", "))
+    }
+}
+
+/// Whether its bytes mean to a GPU what they mean to NumPy.
+fn is_native(dtype: &DType) -> bool {
+    match dtype {
+        DType::Plain(plain) => plain.endianness() != Endianness::Big && plain.type_char() != TypeChar::Object,
+        DType::Array(_, element) => is_native(element),
+        DType::Record(fields) => fields.iter().all(|field| is_native(&field.dtype)),
+    }
+}
+
+fn scalar_of(dtype: &DType) -> Option<Scalar> {
+    let DType::Plain(plain) = dtype else { return None };
+    let letter = match plain.type_char() {
+        TypeChar::Int => 'i',
+        TypeChar::Uint | TypeChar::Bool => 'u',
+        TypeChar::Float => 'f',
+        _ => return None,
+    };
+    Scalar::from_name(&format!("{letter}{}", 8 * plain.size_field())).filter(|scalar| scalar.size() <= 8)
+}
