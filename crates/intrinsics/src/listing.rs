@@ -19,6 +19,12 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Of the variants of the lowest SM, the one that PTX knew first.
+    pub fn lowest_target(&self) -> (Arch, Version) {
+        let lowest = self.targets.iter().min_by_key(|(arch, version)| (arch.sm(), *version));
+        *lowest.unwrap_or(&self.targets[0])
+    }
+
     /// The architectures that have it, unless all from the first on do.
     pub fn only_on(&self) -> Vec<Arch> {
         let archs: Vec<Arch> = self.targets.iter().map(|target| target.0).collect();

@@ -6,7 +6,7 @@ use warpsmith_ptx::{Arch, Version};
 
 use crate::signature::{Fit, mismatch};
 use crate::table::{PREFIX, require};
-use crate::{Operand, Row};
+use crate::{Operand, Row, Values};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selection {
@@ -37,13 +37,24 @@ pub fn select(
         let serves = version.map_or(gate.dropped_in(arch).is_none(), |version| gate.admits(arch, version));
         if let Some(version) = gate.lowest_version(arch).filter(|_| serves) {
             row.check_constants(name, operands)?;
-            return Ok(Selection { template: row.template(), version });
+            return Ok(Selection { template: template(row, operands), version });
         }
     }
     Err(match &rows.iter().filter(fits).collect::<Vec<_>>()[..] {
         [] => mismatch(name, rows, operands, result, Fit::Exact),
         fitting => refusal(name, fitting, arch, version),
     })
+}
+
+/// The back end prints constants as signed, but ptxas holds an immediate such as a 16-bit mask to its unsigned range.
+fn template(row: &Row, operands: &[Operand]) -> String {
+    let mut template = row.template();
+    for (number, (param, operand)) in (row.results().len()..).zip(row.params().iter().zip(operands)) {
+        if let (Values::Always(_), Some(value), Type::I16) = (param.values, operand.constant, operand.ty) {
+            template = template.replace(&format!("${{{number}:i}}"), &value.to_string());
+        }
+    }
+    template
 }
 
 /// The lowest version in which one of `rows` serves on `arch`.

@@ -90,6 +90,11 @@ fn a_constant_that_ptxas_would_refuse_is_refused() {
 }
 
 #[test]
+fn a_mask_is_unsigned() {
+    assert_eq!(selected("pm.event.mask", &[0x8001], "sm_80", None), "7.0: pmevent.mask 32769;");
+}
+
+#[test]
 fn inline_ptx_raises_the_version() {
     let version = |text, arch: &str| inline_ptx_version(text, arch.parse().unwrap()).map(|version| version.to_string());
     for (text, arch, wanted) in [

@@ -24,6 +24,7 @@ fn an_entry_has_the_documented_keys() {
         "min_sm": 90, "min_ptx": "8.0", "only_on": ["sm_90a"],
     });
     assert_eq!(listed(&["wgmma.fence"]), [wanted]);
+    assert_eq!(listed(&["tcgen05.wait.ld"])[0]["min_ptx"], "8.6", "sm_100a came before sm_100f");
 }
 
 #[test]

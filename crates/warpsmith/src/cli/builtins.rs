@@ -2,7 +2,7 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_intrinsics::Entry;
-use warpsmith_ptx::{Arch, Version};
+use warpsmith_ptx::Arch;
 
 use super::files;
 
@@ -66,17 +66,13 @@ fn nothing_matches(pattern: &str, lacking: Option<Arch>) -> Diagnostic {
     }
 }
 
-fn lowest_target(entry: &Entry) -> (Arch, Version) {
-    entry.targets[0]
-}
-
 fn only_on(entry: &Entry) -> Vec<String> {
     entry.only_on().iter().map(Arch::to_string).collect()
 }
 
 fn json(entries: &[Entry]) -> String {
     let object = |entry: &Entry| {
-        let (arch, version) = lowest_target(entry);
+        let (arch, version) = entry.lowest_target();
         serde_json::json!({
             "builtin": entry.builtin,
             "intrinsic": entry.intrinsic,
@@ -91,7 +87,7 @@ fn json(entries: &[Entry]) -> String {
 
 fn columns(entries: &[Entry]) -> String {
     let cells = |entry: &Entry| {
-        let (arch, version) = lowest_target(entry);
+        let (arch, version) = entry.lowest_target();
         let builtin = entry.builtin.unwrap_or("-").to_owned();
         let (intrinsic, ptx) = (entry.intrinsic.clone(), entry.ptx.clone());
         [builtin, intrinsic, ptx, arch.to_string(), version.to_string(), only_on(entry).join(" ")]
