@@ -2,9 +2,11 @@
 
 mod diagnostic;
 pub mod float;
+mod parallel;
 mod source;
 mod suggest;
 
 pub use diagnostic::{Diagnostic, Result};
-pub use source::{MAX_INPUT_BYTES, Place, Source, Sources, Span};
+pub use parallel::parallel_map;
+pub use source::{MAX_INPUT_BYTES, Place, Source, SourceId, Sources, Span};
 pub use suggest::nearest;

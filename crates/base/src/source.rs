@@ -23,9 +23,14 @@ impl Span {
     }
 }
 
+/// Names an input among [`Sources`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SourceId(usize);
+
 /// One input, as a reader sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
+    pub id: SourceId,
     pub name: &'a str,
     /// Every byte of the file. Readers of text want [`Source::text`].
     pub bytes: &'a [u8],
@@ -38,7 +43,7 @@ impl<'a> Source<'a> {
         let body = self.bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(self.bytes);
         let base = self.base + (self.bytes.len() - body.len()) as u32;
         let end = body.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        Source { name: self.name, bytes: &body[..end], base }
+        Source { bytes: &body[..end], base, ..self }
     }
 
     /// The span of a range of `self.bytes`.
@@ -73,12 +78,6 @@ struct File {
     base: u32,
 }
 
-impl File {
-    fn source(&self) -> Source<'_> {
-        Source { name: &self.name, bytes: &self.bytes, base: self.base }
-    }
-}
-
 impl Sources {
     /// Adds an input under the name that diagnostics will call it by.
     pub fn add(&mut self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Source<'_>> {
@@ -89,12 +88,17 @@ impl Sources {
             return Err(Diagnostic::new(format!("{name} is too large: the limit for all inputs together is 1 GiB")));
         }
         self.files.push(File { name, bytes, base: base as u32 });
-        Ok(self.files[self.files.len() - 1].source())
+        Ok(self.get(SourceId(self.files.len() - 1)))
+    }
+
+    pub fn get(&self, id: SourceId) -> Source<'_> {
+        let file = &self.files[id.0];
+        Source { id, name: &file.name, bytes: &file.bytes, base: file.base }
     }
 
     /// The inputs, in the order in which they were added.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Source<'_>> + ExactSizeIterator {
-        self.files.iter().map(File::source)
+        (0..self.files.len()).map(|index| self.get(SourceId(index)))
     }
 
     /// Finds the line and column of a span. This scans the file, so it is for reports, not for hot paths.

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -114,6 +114,22 @@ impl Exit {
 
     pub fn unreachable(loc: Loc) -> Exit {
         Exit { loc, ..Exit::default() }
+    }
+
+    /// The edge that a branch or a switch takes when its value has these bits.
+    pub fn edge_for(&self, bits: u64) -> Option<usize> {
+        match &self.kind {
+            ExitKind::Branch => Some(usize::from(bits == 0)),
+            ExitKind::Switch(cases) => Some(cases.iter().position(|&case| case == bits).map_or(0, |case| case + 1)),
+            _ => None,
+        }
+    }
+
+    /// Turns a branch or a switch into the jump that it makes when its value has these bits.
+    pub fn decide(&mut self, bits: u64) {
+        if let Some(index) = self.edge_for(bits) {
+            *self = Exit::jump(self.edges.swap_remove(index), self.loc);
+        }
     }
 
     /// Every value that it uses.
@@ -337,12 +353,40 @@ impl Function {
         })
     }
 
-    /// Rewrites the operation, type and location of every value, as when the function moves to another module.
-    pub fn translate(&mut self, mut translate: impl FnMut(&mut Inst)) {
-        self.values.values_mut().for_each(&mut translate);
+    /// How often each value is an operand in these blocks.
+    pub fn count_uses(&self, blocks: &[Block]) -> SecondaryMap<Value, u32> {
+        let mut uses = SecondaryMap::new();
+        uses.resize(self.values.len());
+        for data in blocks.iter().map(|&block| &self[block]) {
+            data.insts.iter().flat_map(|&value| self.args(value)).for_each(|&arg| uses[arg] += 1);
+            data.exit.operands().for_each(|operand| uses[operand] += 1);
+        }
+        uses
+    }
+
+    /// Rewrites all that refers to the module's tables, as when the function moves to another module.
+    pub fn translate(&mut self, place: impl Fn(Loc) -> Loc, meaning: impl Fn(Op, Type) -> (Op, Type)) {
+        for inst in self.values.values_mut() {
+            ((inst.op, inst.ty), inst.loc) = (meaning(inst.op, inst.ty), place(inst.loc));
+        }
+        self.blocks.values_mut().for_each(|block| block.exit.loc = place(block.exit.loc));
+        self.reindex_constants();
+    }
+
+    /// A symbol that gets no new name must be unused.
+    pub fn rename_symbols(&mut self, rename: impl Fn(SymbolId) -> Option<SymbolId>) {
+        for &value in self.constants.values() {
+            if let Op::Symbol(symbol) = self.values[value].op {
+                self.values[value].op = rename(symbol).map_or(Op::Poison, Op::Symbol);
+            }
+        }
+        self.reindex_constants();
+    }
+
+    fn reindex_constants(&mut self) {
         let constants = std::mem::take(&mut self.constants);
         let renamed = constants.into_iter().map(|(key, value)| ((self.op(value), self.ty(value), key.2), value));
-        self.constants = renamed.filter(|(key, _)| key.0.is_constant()).collect();
+        self.constants = renamed.filter(|(key, _)| matches!(key.0, Op::Const | Op::Undef | Op::Symbol(_))).collect();
     }
 }
 

@@ -32,7 +32,7 @@ pub use types::{Aggregate, Leaf, Shape, Space, Type, Types};
 pub use verify::{verify, verify_function};
 pub use warpsmith_base::float::Rounding;
 
-/// The low `bits` bits set, for `bits` from 1 up; all 64 from 64 on.
+/// The low `bits` bits set, or all 64.
 #[inline]
 pub const fn mask(bits: u32) -> u64 {
     if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }

@@ -95,6 +95,11 @@ impl Loops {
         self.innermost[block].expand()
     }
 
+    /// The place of a reachable block in `order`.
+    pub fn position(&self, block: Block) -> usize {
+        self.positions[block].unwrap_or_default() as usize
+    }
+
     /// The number of loops around a block.
     pub fn depth(&self, block: Block) -> u32 {
         self.innermost(block).map_or(0, |id| self.all[id].depth)

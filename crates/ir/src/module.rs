@@ -107,6 +107,20 @@ pub enum SymbolKind {
     Alias(SymbolId, i64),
 }
 
+impl SymbolKind {
+    /// Renames the symbols that an initialiser or an alias refers to.
+    pub fn map_references(&mut self, rename: impl Fn(SymbolId) -> SymbolId) {
+        match self {
+            SymbolKind::Function(_) => {}
+            SymbolKind::Alias(target, _) => *target = rename(*target),
+            SymbolKind::Variable(variable) => {
+                let relocations = variable.initializer.iter_mut().flat_map(|initializer| &mut initializer.relocations);
+                relocations.for_each(|relocation| relocation.symbol = rename(relocation.symbol));
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct FunctionInfo {
     pub signature: SignatureId,
@@ -157,6 +171,14 @@ pub struct Signature {
     /// Its type is void where there is none.
     pub result: Param,
     pub variadic: bool,
+}
+
+impl Signature {
+    /// Whether the two differ at most in their attributes.
+    pub fn has_same_types(&self, other: &Signature) -> bool {
+        (self.result.ty, self.variadic) == (other.result.ty, other.variadic)
+            && self.params.iter().map(|param| param.ty).eq(other.params.iter().map(|param| param.ty))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -298,6 +320,12 @@ impl Context {
 
     pub fn function(&self, symbol: SymbolId) -> Option<&FunctionInfo> {
         if let SymbolKind::Function(info) = &self.symbols[symbol].kind { Some(info) } else { None }
+    }
+
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut FunctionInfo> {
+        self.symbols
+            .values_mut()
+            .filter_map(|symbol| if let SymbolKind::Function(info) = &mut symbol.kind { Some(info) } else { None })
     }
 
     pub fn variable(&self, symbol: SymbolId) -> Option<&Variable> {

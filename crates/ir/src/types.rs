@@ -64,6 +64,11 @@ impl Type {
         Type(INT | bits)
     }
 
+    /// A 32-bit pointer. [`Types::pointer`] gives the width that the data layout asks for.
+    pub const fn short_pointer(space: Space) -> Type {
+        Type(POINTER | SHORT_POINTER | space.0 as u32)
+    }
+
     /// A vector of `lanes` of this scalar.
     pub const fn vector(self, lanes: u32) -> Type {
         debug_assert!(lanes > 0 && lanes <= Type::MAX_LANES && !self.is_aggregate());
@@ -223,7 +228,7 @@ impl Types {
 
     pub fn pointer(&self, space: Space) -> Type {
         let short = space == Space::TENSOR || self.short_spaces.contains(&space);
-        Type(POINTER | u32::from(space.0) | if short { SHORT_POINTER } else { 0 })
+        if short { Type::short_pointer(space) } else { Type(POINTER | u32::from(space.0)) }
     }
 
     pub fn array(&mut self, element: Type, count: u64) -> Result<Type> {

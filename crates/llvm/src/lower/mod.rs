@@ -12,7 +12,9 @@ pub use body::Body;
 pub use constant::{Constant, ConstantKind, little_endian};
 pub use instructions::{alloca, cast, compare_exchange, element_pointer, member, shuffle, store, switch, variadic_arg};
 pub use intrinsics::{call_intrinsic, is_intrinsic};
-pub use module::{annotate, apply_data_layout, check_triple, debug_file, loop_hint, module_flag, special_variable};
+pub use module::{
+    annotate, apply_data_layout, check_triple, debug_file, loop_hint, module_flag, relax_cuda_atomics, special_variable,
+};
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::Type;

@@ -1,7 +1,9 @@
 //! What a module says of itself, in its header and its metadata.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, Context, Space, SymbolId, SymbolKind, Unroll, VariableRole};
+use warpsmith_ir::{
+    Access, Align, Context, Module, Op, Ordering, Scope, Space, SymbolId, SymbolKind, Unroll, VariableRole,
+};
 
 use super::{Constant, not_on_gpu};
 
@@ -129,4 +131,18 @@ pub fn debug_file(context: &mut Context, directory: &str, name: &str) -> u32 {
         context.files.push(path);
         context.files.len() - 1
     }) as u32
+}
+
+/// clang writes CUDA's `atomicAdd` and its kin, which are relaxed and for the device, as `seq_cst` for the system. It
+/// counts on LLVM, which ignores the ordering of an `atomicrmw`. We do not, and a fence for each would cost a hundred
+/// times as much, so in a module that clang made from CUDA, which is one with its `!llvm.ident` and its
+/// `nvvm-reflect-ftz` flag, that spelling gets CUDA's meaning back.
+pub fn relax_cuda_atomics(module: &mut Module) {
+    for inst in module.bodies.values_mut().flatten().flat_map(|body| body.values.values_mut()) {
+        if let Op::Atomic(_, access @ Access { ordering: Ordering::Sequential, scope: Scope::System, .. }) =
+            &mut inst.op
+        {
+            (access.ordering, access.scope) = (Ordering::Relaxed, Scope::Device);
+        }
+    }
 }

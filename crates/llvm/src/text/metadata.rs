@@ -18,6 +18,7 @@ pub(super) struct Metadata {
     definitions: FxHashMap<u64, usize>,
     annotations: Vec<usize>,
     module_flags: Vec<usize>,
+    producers: Vec<usize>,
     loops: Vec<(SymbolId, Block, usize)>,
     /// The `!dbg` of each entry that the line table will have after its first.
     lines: Vec<usize>,
@@ -44,6 +45,7 @@ impl<'a> Reader<'a> {
         match (self.text(name), decimal(&self.bytes(name)[1..])) {
             (_, Some(number)) => _ = self.metadata.definitions.insert(number, position),
             ("!nvvm.annotations", _) => self.metadata.annotations.push(position),
+            ("!llvm.ident", _) => self.metadata.producers.push(position),
             ("!llvm.module.flags", _) => self.metadata.module_flags.push(position),
             _ => {}
         }
@@ -94,7 +96,14 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    pub(super) fn apply_metadata(&mut self) -> Result<()> {
+    /// Says whether clang made the module from CUDA source.
+    pub(super) fn apply_metadata(&mut self) -> Result<bool> {
+        let (mut is_from_clang, mut is_cuda) = (false, false);
+        for list in std::mem::take(&mut self.metadata.producers) {
+            let is_clang =
+                |producer: &Vec<Operand>| matches!(&producer[..], [Operand::Text(name)] if name.contains("clang"));
+            is_from_clang |= self.inner_nodes(list)?.iter().any(is_clang);
+        }
         for list in std::mem::take(&mut self.metadata.annotations) {
             self.inner_nodes(list)?.iter().try_for_each(|annotation| self.annotation(annotation))?;
         }
@@ -102,6 +111,7 @@ impl<'a> Reader<'a> {
             for flag in self.inner_nodes(list)? {
                 if let [_, Operand::Text(key), Operand::Number(value)] = &flag[..] {
                     lower::module_flag(&mut self.context, key, *value);
+                    is_cuda |= key == "nvvm-reflect-ftz";
                 }
             }
         }
@@ -110,7 +120,7 @@ impl<'a> Reader<'a> {
             let line = self.debug_line(position)?;
             self.context.lines.push(line);
         }
-        Ok(())
+        Ok(is_from_clang && is_cuda)
     }
 
     fn annotation(&mut self, operands: &[Operand<'a>]) -> Result<()> {

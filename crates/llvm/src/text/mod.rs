@@ -45,9 +45,13 @@ pub fn read_text(source: Source<'_>) -> Result<Module> {
         reader.top_level().map_err(|error| error.or_at(reader.span(first)))?;
     }
     reader.apply_attribute_groups()?;
-    reader.apply_metadata()?;
+    let is_from_cuda = reader.apply_metadata()?;
     reader.check_symbols()?;
-    Ok(Module { context: reader.context, bodies: reader.bodies })
+    let mut module = Module { context: reader.context, bodies: reader.bodies };
+    if is_from_cuda {
+        lower::relax_cuda_atomics(&mut module);
+    }
+    Ok(module)
 }
 
 struct Reader<'a> {

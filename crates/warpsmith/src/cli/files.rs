@@ -29,6 +29,21 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
     }
 }
 
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).map_err(|error| Diagnostic::new(format!("cannot create {}: {error}", folder.display())))
+}
+
+/// An output that is one of the inputs would lose the user's file.
+pub fn refuse_to_overwrite(output: Option<&Path>, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
+    let Some(output) = output.filter(|output| output.is_file()).and_then(|output| output.canonicalize().ok()) else {
+        return Ok(());
+    };
+    match inputs.into_iter().find(|input| input.as_ref().canonicalize().is_ok_and(|input| input == output)) {
+        Some(input) => Err(Diagnostic::new(format!("writing would overwrite the input {}", input.as_ref().display()))),
+        None => Ok(()),
+    }
+}
+
 fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }

@@ -7,7 +7,8 @@ use warpsmith_base::{Result, Sources};
 use warpsmith_ptx::syntax::Module;
 use warpsmith_ptx::{Kernel, Resources};
 
-use super::{files, run};
+use super::compile::Settings;
+use super::files;
 
 /// List the kernels in a file, with their parameters and resources
 ///
@@ -16,7 +17,7 @@ use super::{files, run};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  warpsmith info saxpy.ptx\n  warpsmith info saxpy.ptx --json")]
 pub struct Info {
-    /// PTX from any compiler; `-` is standard input
+    /// PTX from any compiler, or anything that `compile` takes; `-` is standard input
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -25,7 +26,7 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
-        let module = warpsmith_ptx::parse(run::ptx_of(sources, &self.file, None)?)?;
+        let module = warpsmith_ptx::parse(Settings::default().ptx_of(sources, &self.file, None)?)?;
         let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
         files::write(None, report.as_bytes())
     }

@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod builtins;
+mod compile;
 mod files;
 mod info;
 mod run;
@@ -17,9 +18,10 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    Builtins(builtins::Builtins),
-    Info(info::Info),
+    Compile(compile::Compile),
     Run(run::Run),
+    Info(info::Info),
+    Builtins(builtins::Builtins),
 }
 
 impl Cli {
@@ -27,6 +29,7 @@ impl Cli {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         match self.command {
             Command::Builtins(command) => command.run(),
+            Command::Compile(command) => command.run(sources),
             Command::Info(command) => command.run(sources),
             Command::Run(command) => command.run(sources),
         }

@@ -4,7 +4,6 @@ mod argument;
 mod array;
 mod progress;
 
-use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,10 +11,11 @@ use std::time::Duration;
 use argument::Argument;
 use array::Array;
 use progress::Terminal;
-use warpsmith_base::{Diagnostic, Result, Source, Sources};
-use warpsmith_ptx::{Kernel, Target};
+use warpsmith_base::{Diagnostic, Result, Sources};
+use warpsmith_ptx::Kernel;
 use warpsmith_runtime::{Cpu, Cuda, Device, Launch};
 
+use super::compile::Settings;
 use super::files;
 
 const AFTER_HELP: &str = "\
@@ -41,7 +41,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Run {
-    /// PTX from any compiler; `-` is standard input
+    /// PTX from any compiler, or anything that `compile` takes; `-` is standard input
     file: PathBuf,
     /// One for each of the kernel's parameters, in order; see below
     #[arg(value_name = "ARG")]
@@ -70,6 +70,8 @@ pub struct Run {
     /// How many of the CPU's threads to use [default: all]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -87,15 +89,10 @@ struct Buffer {
     address: u64,
 }
 
-/// The one place where the input becomes PTX. `_device` is the target of the GPU that will run it, if a GPU will.
-pub fn ptx_of<'a>(sources: &'a mut Sources, file: &Path, _device: Option<Target>) -> Result<Source<'a>> {
-    files::read(sources, file)
-}
-
 impl Run {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         let mut device = self.open_device()?;
-        let module = device.load(ptx_of(sources, &self.file, device.target())?)?;
+        let module = device.load(self.settings.ptx_of(sources, &self.file, device.target())?)?;
         let kernel = module.kernel(self.kernel.as_deref()).map_err(|error| match self.kernel {
             None if module.kernels().len() > 1 => error.with_help("choose one with --kernel NAME"),
             _ => error,
@@ -152,16 +149,12 @@ impl Run {
 
     /// Makes sure, before a run that may be long, that its results can be saved without losing an input.
     fn prepare_folder(&self, folder: &Path, buffers: &[Buffer]) -> Result<()> {
-        fs::create_dir_all(folder)
-            .map_err(|error| Diagnostic::new(format!("cannot create {}: {error}", folder.display())))?;
+        files::create_folder(folder)?;
         let inputs = buffers.iter().map(|buffer| Path::new(&self.arguments[buffer.position])).chain([&*self.file]);
-        let inputs: Vec<PathBuf> = inputs.filter_map(|input| input.canonicalize().ok()).collect();
-        let mut outputs = buffers.iter().map(|buffer| saved_path(folder, buffer));
-        match outputs.find(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output))) {
-            Some(input) => Err(Diagnostic::new(format!("saving would overwrite the input {}", input.display()))
-                .with_help("give --save another folder")),
-            None => Ok(()),
-        }
+        let checked = buffers
+            .iter()
+            .try_for_each(|buffer| files::refuse_to_overwrite(Some(&saved_path(folder, buffer)), inputs.clone()));
+        checked.map_err(|error| error.with_help("give --save another folder"))
     }
 
     fn hand_back(&self, buffer: &Buffer, device: &dyn Device) -> Result<()> {

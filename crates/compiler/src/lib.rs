@@ -1,0 +1,119 @@
+//! The way from input files to PTX: read, link, optimise, emit. Internal to warpsmith: no stable API.
+
+mod options;
+mod read;
+
+use std::num::NonZero;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use warpsmith_base::{Result, Sources, parallel_map};
+use warpsmith_ir::{Context, Function, Module, SymbolId};
+use warpsmith_nvptx::{Emitter, Features};
+use warpsmith_opt::{PassTimes, Reflection};
+use warpsmith_ptx::Arch;
+
+pub use options::{Emit, Options, pass_names};
+pub use read::{Format, Inputs};
+
+/// Starting threads costs more than they save on a module with fewer values than this.
+const FEWEST_VALUES_FOR_THREADS: usize = 20_000;
+
+pub struct Compiled {
+    pub bytes: Vec<u8>,
+    /// What [`Options::print_after`] asked for.
+    pub listings: String,
+    /// What [`Options::time_passes`] asked for.
+    pub times: Vec<(&'static str, Duration)>,
+}
+
+/// Any library that turns out to be needed is added to `sources`.
+pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Compiled> {
+    let times = options.time_passes.then(PassTimes::default);
+    let mut module = PassTimes::measure(times.as_ref(), "read", || read::linked(sources, inputs))?;
+    let arch = match (options.arch, &module.context.cpu) {
+        (Some(arch), _) => arch,
+        (None, cpu) => cpu.as_ref().and_then(|cpu| cpu.parse().ok()).unwrap_or(Arch::DEFAULT),
+    };
+    let features = Features::new(arch, options.version)?;
+    specialize(&mut module, arch, options)?;
+
+    let size: usize = module.bodies.values().flatten().map(|body| body.values.len()).sum();
+    let all_cores = || std::thread::available_parallelism().ok();
+    let jobs =
+        if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
+    let job = Job { options, jobs, times: times.as_ref() };
+    let listings = job.optimize(&mut module)?;
+    let text = match options.emit {
+        Emit::Llvm => warpsmith_llvm::print(&module),
+        Emit::Ptx => job.generate(&mut module, features)?,
+    };
+    Ok(Compiled { bytes: text.into_bytes(), listings, times: times.map(PassTimes::into_totals).unwrap_or_default() })
+}
+
+/// Settles what depends on the target and on `--ftz`.
+fn specialize(module: &mut Module, arch: Arch, options: &Options) -> Result<()> {
+    let context = &mut module.context;
+    context.cpu = Some(arch.to_string());
+    context.features = options
+        .version
+        .map(|version| format!("+ptx{}{}", version.major(), version.minor()))
+        .or(context.features.take());
+    if options.flush_subnormals {
+        context.functions_mut().for_each(|info| info.flushes_subnormals = true);
+    }
+    let answers = Reflection {
+        arch: 10 * u32::from(arch.sm()),
+        flushes_subnormals: options.flush_subnormals || context.reflect_ftz,
+        precise_sqrt: context.reflect_precise_sqrt,
+    };
+    warpsmith_opt::resolve_reflection(module, answers)
+}
+
+struct Job<'a> {
+    options: &'a Options,
+    jobs: usize,
+    times: Option<&'a PassTimes>,
+}
+
+impl Job<'_> {
+    /// Gives the listings that were asked for.
+    fn optimize(&self, module: &mut Module) -> Result<String> {
+        let options = self.options;
+        let listings = Mutex::new(String::new());
+        let list = |pass: &str, context: &Context, symbol: SymbolId, function: &Function| {
+            if let (true, Ok(mut listings)) =
+                (options.print_after.iter().any(|name| name == pass || name == "all"), listings.lock())
+            {
+                *listings +=
+                    &format!("; after {pass}\n{}\n", warpsmith_llvm::print_function(context, symbol, function));
+            }
+        };
+        let mut target = warpsmith_nvptx::optimizer_target();
+        // LLVM IR has only one width of pointer for each address space.
+        target.small_space = target.small_space.filter(|_| options.emit != Emit::Llvm);
+        let is_listing = !options.print_after.is_empty();
+        let optimizer = warpsmith_opt::Options {
+            level: options.level,
+            jobs: if is_listing { 1 } else { self.jobs },
+            disabled: &options.disabled_passes,
+            verify_each: options.verify_each,
+            observer: is_listing.then_some(&list),
+            times: self.times,
+        };
+        warpsmith_opt::optimize(module, &target, &optimizer)?;
+        Ok(listings.into_inner().unwrap_or_default())
+    }
+
+    fn generate(&self, module: &mut Module, features: Features) -> Result<String> {
+        let context = &module.context;
+        parallel_map(self.jobs, module.bodies.values_mut().flatten().collect(), |function| {
+            PassTimes::measure(self.times, "legalize", || warpsmith_nvptx::legalize(context, function, &features));
+        });
+        let emitter = Emitter::new(module, features);
+        let functions = parallel_map(self.jobs, module.definitions().collect(), |(symbol, info, function)| {
+            PassTimes::measure(self.times, "select", || emitter.function(symbol, info, function))
+        });
+        emitter.finish(&functions.into_iter().collect::<Result<Vec<_>>>()?)
+    }
+}

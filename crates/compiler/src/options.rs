@@ -1,0 +1,49 @@
+//! What a compilation can be told.
+
+use std::num::NonZero;
+
+pub use warpsmith_opt::pass_names;
+use warpsmith_ptx::{Arch, Version};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// `None` takes the module's own `target-cpu`, or else the default.
+    pub arch: Option<Arch>,
+    /// `None` takes the lowest that serves.
+    pub version: Option<Version>,
+    /// From 0 to 3.
+    pub level: u8,
+    pub flush_subnormals: bool,
+    pub emit: Emit,
+    /// `None` takes every core.
+    pub jobs: Option<NonZero<usize>>,
+    /// Names of passes, or `all`.
+    pub print_after: Vec<String>,
+    pub disabled_passes: Vec<String>,
+    pub verify_each: bool,
+    pub time_passes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    Ptx,
+    /// The optimised module, as LLVM IR text.
+    Llvm,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            arch: None,
+            version: None,
+            level: 3,
+            flush_subnormals: false,
+            emit: Emit::Ptx,
+            jobs: None,
+            print_after: Vec::new(),
+            disabled_passes: Vec::new(),
+            verify_each: false,
+            time_passes: false,
+        }
+    }
+}

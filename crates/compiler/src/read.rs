@@ -1,0 +1,64 @@
+//! From the inputs to one verified module.
+
+use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources};
+use warpsmith_ir::Module;
+use warpsmith_opt::Role;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// Linked into one module.
+    pub modules: Vec<SourceId>,
+    /// Of these, only what the modules need is taken.
+    pub libraries: Vec<SourceId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    LlvmText,
+    Ptx,
+}
+
+impl Format {
+    /// Judges by the content. PTX starts with a directive, which nothing else does.
+    pub fn of(source: Source) -> Format {
+        let mut rest = source.text().bytes;
+        loop {
+            rest = rest.trim_ascii_start();
+            let end: &[u8] = match rest {
+                [b'/', b'/', ..] => b"\n",
+                [b'/', b'*', ..] => b"*/",
+                [b'.', ..] => return Format::Ptx,
+                _ => return Format::LlvmText,
+            };
+            rest = rest.windows(end.len()).position(|window| window == end).map_or(&[], |at| &rest[at + end.len()..]);
+        }
+    }
+}
+
+pub(crate) fn linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
+    let (&first, others) =
+        inputs.modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
+    let mut module = read(sources.get(first))?;
+    for &other in others {
+        warpsmith_opt::link(&mut module, read(sources.get(other))?, Role::Peer)?;
+    }
+    warpsmith_nvptx::call_math_library(&mut module);
+    for &library in &inputs.libraries {
+        warpsmith_opt::link(&mut module, read(sources.get(library))?, Role::Library)?;
+        warpsmith_nvptx::call_math_library(&mut module);
+    }
+    warpsmith_opt::resolve_symbol_aliases(&mut module)?;
+    Ok(module)
+}
+
+fn read(source: Source) -> Result<Module> {
+    let module = match Format::of(source) {
+        Format::LlvmText => warpsmith_llvm::read_text(source)?,
+        Format::Ptx => {
+            let fault = Diagnostic::new(format!("{} is PTX already", source.name));
+            return Err(fault.with_help("`warpsmith run` and `warpsmith info` take it as it is"));
+        }
+    };
+    warpsmith_ir::verify(&module)?;
+    Ok(module)
+}

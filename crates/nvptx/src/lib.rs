@@ -1,0 +1,20 @@
+//! IR to PTX. Internal to warpsmith: no stable API.
+//!
+//! ptxas schedules, allocates registers and combines instructions itself, so there are just two steps for a function:
+//! [`legalize`] rewrites what PTX has no instruction for, and [`Emitter::function`] prints the rest in one walk.
+
+mod abi;
+mod features;
+mod legalize;
+mod library;
+mod module;
+mod names;
+mod parts;
+mod select;
+mod text;
+mod variables;
+
+pub use features::{Features, optimizer_target};
+pub use legalize::legalize;
+pub use library::call_math_library;
+pub use module::{Code, Emitter};

@@ -1,0 +1,150 @@
+//! Addresses: of symbols, parameters and the stack, and between address spaces.
+
+use warpsmith_ir::{Op, Space, Type, Value};
+
+use super::Selector;
+use super::plan::split_address;
+use crate::abi::{home_space, space_name};
+use crate::features::Since;
+use crate::parts::{Class, Operand};
+use crate::text::{Offset, Text};
+
+/// What stands between the brackets of an access.
+#[derive(Clone, Copy)]
+pub struct Address<'a> {
+    pub base: Base<'a>,
+    pub offset: i64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Base<'a> {
+    Register(Operand),
+    Name(&'a str),
+    /// One of a numbered series, such as `%param2`.
+    Numbered(&'static str, usize),
+}
+
+impl Address<'_> {
+    pub fn plus(self, bytes: u64) -> Self {
+        Address { offset: self.offset + bytes as i64, ..self }
+    }
+}
+
+impl<'a> From<Base<'a>> for Address<'a> {
+    fn from(base: Base<'a>) -> Self {
+        Address { base, offset: 0 }
+    }
+}
+
+impl Text for Address<'_> {
+    fn put(&self, out: &mut String) {
+        match self.base {
+            Base::Register(register) => register.put(out),
+            Base::Name(name) => name.put(out),
+            Base::Numbered(series, number) => (series, number).put(out),
+        }
+        Offset(self.offset).put(out);
+    }
+}
+
+impl<'a> Selector<'a> {
+    /// The address that a value has by name, and the space that the name is in.
+    fn name_of(&self, value: Value) -> Option<(Address<'a>, Space)> {
+        match self.function.op(value) {
+            Op::Symbol(symbol) => {
+                let space = self.context.variable(symbol).map_or(Space::GENERIC, |variable| home_space(variable.space));
+                Some((Base::Name(&self.emitter.names[symbol]).into(), space))
+            }
+            Op::Alloca(_) => {
+                self.frame.offset(value).map(|offset| (Address { base: Base::Name("%frame"), offset }, Space::LOCAL))
+            }
+            Op::SpaceCast if self.function.ty(value).space() == Space::PARAM => {
+                self.name_of(self.function.args(value)[0])
+            }
+            Op::Param => {
+                let position = self.function.params().iter().position(|&param| param == value)?;
+                let param = &self.context.signatures[self.info.signature].params[position];
+                param.by_value.map(|_| (Base::Numbered("%param", position).into(), Space::PARAM))
+            }
+            _ => None,
+        }
+    }
+
+    /// Only a kernel's parameters can be reached through a register. For a function's, ptxas makes a local copy.
+    fn space_in_register(&self, space: Space) -> Space {
+        if space == Space::PARAM && !self.info.is_kernel { Space::LOCAL } else { space }
+    }
+
+    /// Puts such an address into a register.
+    pub(super) fn named_address(&mut self, value: Value) -> Option<Operand> {
+        let ((address, space), ty) = (self.name_of(value)?, self.function.ty(value));
+        let (own, space) = (self.fresh(Class::holding(ty.bits())), self.space_in_register(space));
+        self.emit(("mov.u", ty.bits()), (own, Address { offset: 0, ..address }));
+        let mut operand =
+            if space == ty.space() || ty.space() != Space::GENERIC { own } else { self.generic(own, space) };
+        if address.offset != 0 {
+            let base = std::mem::replace(&mut operand, self.fresh(own.class()));
+            self.emit(("add.s", ty.bits()), (operand, base, address.offset));
+        }
+        Some(operand)
+    }
+
+    /// The address for an access through `pointer`, and the space to name in its opcode.
+    pub(super) fn address(&mut self, pointer: Value) -> (Address<'a>, Space) {
+        let (base, offset) = split_address(self.function, pointer);
+        let declared = self.function.ty(pointer).space();
+        match self.name_of(base).filter(|_| declared != Space::GENERIC) {
+            Some((address, space)) => (Address { offset: address.offset + offset, ..address }, space),
+            None => (Address { base: Base::Register(self.register(base)), offset }, self.space_in_register(declared)),
+        }
+    }
+
+    /// The same for a pointer whose value is needed in any case.
+    pub(super) fn plain_address(&mut self, pointer: Value) -> Address<'a> {
+        let name = self.name_of(pointer).filter(|_| self.function.ty(pointer).space() != Space::GENERIC);
+        name.map_or_else(|| Base::Register(self.register(pointer)).into(), |(address, _)| address)
+    }
+
+    pub(super) fn space_name(&mut self, space: Space) -> &'static str {
+        if space == Space::CLUSTER {
+            self.require(Since::HOPPER, "the shared memory of a cluster");
+        }
+        self.or_fault(space_name(space))
+    }
+
+    fn convertible_space_name(&mut self, space: Space) -> &'static str {
+        if space == Space::PARAM {
+            self.require(Since(70, 77), "the generic address of a kernel's parameter");
+        }
+        self.space_name(space)
+    }
+
+    /// A short pointer keeps its sign, so that one just below the start of its space stays there.
+    pub(super) fn generic(&mut self, pointer: Operand, space: Space) -> Operand {
+        let wide = self.extended(pointer, pointer.class().bits(), Class::B64, true);
+        let (wide, name, generic) =
+            (self.in_register(wide), self.convertible_space_name(space), self.fresh(Class::B64));
+        self.emit(("cvta", name, ".u64"), (generic, wide));
+        generic
+    }
+
+    pub(super) fn specific(&mut self, generic: Operand, to: Type) -> Operand {
+        let name = self.convertible_space_name(self.space_in_register(to.space()));
+        let (generic, wide) = (self.in_register(generic), self.fresh(Class::B64));
+        self.emit(("cvta.to", name, ".u64"), (wide, generic));
+        self.converted(wide, Class::holding(to.bits()))
+    }
+
+    pub(super) fn space_cast(&mut self, value: Value, source: Value) {
+        if self.name_of(value).is_some() {
+            return;
+        }
+        let (from, to, operand) = (self.function.ty(source), self.function.ty(value), self.operand(source));
+        let result = match to.space() {
+            Space::GENERIC => self.generic(operand, self.space_in_register(from.space())),
+            same if same == from.space() => self.extended(operand, from.bits(), Class::holding(to.bits()), true),
+            _ => self.specific(operand, to),
+        };
+        self.define(value, &[result]);
+    }
+}

@@ -1,0 +1,142 @@
+//! Both sides of a call: parameters, arguments and results all pass through `.param` variables.
+
+use warpsmith_ir::{Align, Extension, Param, SignatureId, Type, Value};
+
+use super::Selector;
+use super::address::{Address, Base};
+use super::control::Label;
+use super::memory::Opcode;
+use crate::abi::{Slot, are_compatible};
+use crate::parts::{Class, Operands};
+use crate::text::Text;
+
+const READ: Opcode = ("ld.param", "", "", "");
+const WRITE: Opcode = ("st.param", "", "", "");
+
+impl Selector<'_> {
+    pub(super) fn receive_params(&mut self) {
+        let signature = &self.context.signatures[self.info.signature];
+        if self.info.is_kernel && (signature.variadic || signature.result.ty != Type::VOID) {
+            return self.refuse("a kernel must return void, and cannot be variadic");
+        }
+        for (position, (&value, param)) in self.function.params().iter().zip(&signature.params).enumerate() {
+            if param.by_value.is_none() && self.plan.is_needed(value) {
+                let slot = Slot::of(&self.context.types, param, self.info.is_kernel);
+                let operands = self.receive(slot, Base::Numbered("%param", position).into(), param.ty);
+                self.define(value, &operands);
+            }
+        }
+    }
+
+    pub(super) fn variadic_args(&mut self, value: Value) {
+        let signature = &self.context.signatures[self.info.signature];
+        if !signature.variadic {
+            self.refuse("`va_start` needs a variadic function");
+        }
+        let operands =
+            self.receive(Slot::Scalar(64), Base::Numbered("%param", signature.params.len()).into(), Type::PTR);
+        self.define(value, &operands);
+    }
+
+    pub(super) fn ret(&mut self, value: Option<Value>) {
+        let (types, result) = (&self.context.types, &self.context.signatures[self.info.signature].result);
+        if let Some(value) = value.filter(|&value| !self.function.is_undefined(value)) {
+            self.send(Slot::of(types, result, false), Base::Name("%result").into(), result, value);
+        }
+        self.emit("ret", ());
+    }
+
+    fn receive(&mut self, slot: Slot, address: Address, ty: Type) -> Operands {
+        let Slot::Scalar(bits) = slot else { return self.read(READ, address, ty, slot.align()) };
+        let whole = self.read(READ, address, Type::int(bits), slot.align())[0];
+        Operands::from_slice(&[self.converted(whole, Class::holding(ty.bits()))])
+    }
+
+    fn send(&mut self, slot: Slot, address: Address, param: &Param, value: Value) {
+        match (slot, param.by_value) {
+            (_, Some(by_value)) => self.copy_in(address, value, by_value.size, param.align.min(slot.align())),
+            (Slot::Scalar(bits), _) => {
+                let narrow = self.operand(value);
+                let whole =
+                    self.extended(narrow, param.ty.bits(), Class::holding(bits), param.extension == Extension::Sign);
+                self.write(WRITE, address, Type::int(bits), &[whole], slot.align());
+            }
+            _ => {
+                let operands = self.parts(value);
+                self.write(WRITE, address, self.function.ty(value), &operands, slot.align());
+            }
+        }
+    }
+
+    /// A `.param` variable takes only constant offsets, so there can be no loop.
+    fn copy_in(&mut self, to: Address, pointer: Value, size: u64, align: Align) {
+        if size > 1 << 19 {
+            return self.refuse("an argument that is passed by value is over the limit of 512 KiB");
+        }
+        let (from, space) = (self.plain_address(pointer), self.space_name(self.function.ty(pointer).space()));
+        let mut offset = 0;
+        while offset < size {
+            let bytes = align.bytes().min(8).min(1 << (size - offset).ilog2());
+            let (ty, align) = (Type::int(8 * bytes as u32), Align::of(bytes));
+            let piece = self.read(("ld", space, "", ""), from.plus(offset), ty, align);
+            self.write(WRITE, to.plus(offset), ty, &piece, align);
+            offset += bytes;
+        }
+    }
+
+    pub(super) fn call(&mut self, value: Value, signature: SignatureId) {
+        let (context, args) = (self.context, self.function.args(value));
+        let (types, mut signature) = (&context.types, &context.signatures[signature]);
+        let mut name = None;
+        if let Some((symbol, info)) =
+            self.function.callee(value).and_then(|symbol| Some((symbol, context.function(symbol)?)))
+        {
+            if info.is_kernel {
+                return self
+                    .refuse(format!("`{}` is a kernel, which device code cannot call", context.symbols[symbol].name));
+            }
+            // The callee's own attributes count, as a call need not repeat them.
+            let own = &context.signatures[info.signature];
+            signature = if own.has_same_types(signature) { own } else { signature };
+            name = are_compatible(types, signature, own).then(|| Base::Name(&self.emitter.names[symbol]));
+        }
+        let callee = Address::from(name.unwrap_or_else(|| Base::Register(self.register(args[0]))));
+
+        self.out.push_str("\t{\n");
+        let (result, variadic) = (Slot::of_result(types, signature), Param::new(Type::PTR));
+        for (position, slot) in Slot::of_params(types, signature, false).enumerate() {
+            self.declare(slot, ("%arg", position));
+            let param = signature.params.get(position).unwrap_or(&variadic);
+            self.send(slot, Base::Numbered("%arg", position).into(), param, args[1 + position]);
+        }
+        result.into_iter().for_each(|slot| self.declare(slot, "%returned"));
+        let prototype = name.is_none().then(|| self.prototype(result, Slot::of_params(types, signature, false)));
+        ("\tcall ", result.map(|_| "(%returned), "), callee, ", (").put(&mut self.out);
+        (0..args.len() - 1).for_each(|position| ((position > 0).then_some(", "), "%arg", position).put(&mut self.out));
+        (")", prototype.map(|label| (", ", label)), ";\n").put(&mut self.out);
+        if let Some(slot) = result {
+            let operands = self.receive(slot, Base::Name("%returned").into(), signature.result.ty);
+            self.define(value, &operands);
+        }
+        self.out.push_str("\t}\n");
+    }
+
+    fn declare(&mut self, slot: Slot, name: impl Text) {
+        self.out.push('\t');
+        slot.declare(name, &mut self.out);
+        self.out.push_str(";\n");
+    }
+
+    fn prototype(&mut self, result: Option<Slot>, params: impl Iterator<Item = Slot>) -> Label {
+        let (label, out) = (self.new_label(), &mut self.out);
+        (label, ": .callprototype (").put(out);
+        result.into_iter().for_each(|slot| slot.declare("_", out));
+        out.push_str(") _ (");
+        for (position, slot) in params.enumerate() {
+            (position > 0).then_some(", ").put(out);
+            slot.declare("_", out);
+        }
+        out.push_str(");\n");
+        label
+    }
+}

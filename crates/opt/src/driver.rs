@@ -1,0 +1,118 @@
+//! Running passes: what they are given, and the switches for whoever hunts a bug in one.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{Context, Function, FunctionInfo, SecondaryMap, Signature, Space, SymbolId, verify_function};
+
+/// All that the optimiser knows of the machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    /// Where the generic pointers that a kernel is given point.
+    pub kernel_pointer_space: Space,
+    pub stack_space: Space,
+    /// Where parameters that are passed by value can be read in place.
+    pub param_space: Space,
+    /// The spaces in which an access is cheaper than through a generic pointer.
+    pub inferred_spaces: &'static [Space],
+    /// A space so small that addresses in it may be worked out in 32 bits, whatever the data layout says.
+    pub small_space: Option<Space>,
+    /// In bytes.
+    pub widest_access: u64,
+    /// The intrinsics for a thread's index and its block's size, less the final `x`, `y` or `z`.
+    pub thread_index: &'static str,
+    pub block_size: &'static str,
+}
+
+/// Is shown a function after a pass: the pass's name, and the function.
+pub type Observer<'a> = &'a (dyn Fn(&str, &Context, SymbolId, &Function) + Sync);
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// From 0 to 3.
+    pub level: u8,
+    pub jobs: usize,
+    pub disabled: &'a [String],
+    pub verify_each: bool,
+    pub observer: Option<Observer<'a>>,
+    pub times: Option<&'a PassTimes>,
+}
+
+/// The time spent in each step, in the order in which they first ran.
+#[derive(Debug, Default)]
+pub struct PassTimes(Mutex<Vec<(&'static str, Duration)>>);
+
+impl PassTimes {
+    /// Runs `step`, and adds its time to `times` if there are any.
+    pub fn measure<T>(times: Option<&PassTimes>, name: &'static str, step: impl FnOnce() -> T) -> T {
+        let Some(times) = times else { return step() };
+        let start = Instant::now();
+        let result = step();
+        let spent = start.elapsed();
+        let mut totals = times.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        match totals.iter_mut().find(|total| total.0 == name) {
+            Some(total) => total.1 += spent,
+            None => totals.push((name, spent)),
+        }
+        result
+    }
+
+    pub fn into_totals(self) -> Vec<(&'static str, Duration)> {
+        self.0.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+/// What a pass may look at while it changes one function.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub context: &'a Context,
+    pub target: &'a Target,
+    pub info: &'a FunctionInfo,
+    pub signature: &'a Signature,
+    /// The functions that may be inlined.
+    pub callees: &'a SecondaryMap<SymbolId, Option<Function>>,
+    pub level: u8,
+}
+
+pub struct Pass {
+    pub name: &'static str,
+    /// The lowest level at which it runs. The back end counts on those of level 0, so they cannot be disabled.
+    pub level: u8,
+    /// Says whether it changed anything that is worth another look.
+    pub run: fn(&Scope, &mut Function) -> bool,
+}
+
+pub struct Driver<'a> {
+    pub scope: Scope<'a>,
+    pub options: &'a Options<'a>,
+    pub symbol: SymbolId,
+    pub function: Function,
+    pub fault: Option<Diagnostic>,
+}
+
+impl Driver<'_> {
+    pub fn run(&mut self, pass: &Pass) -> bool {
+        let (scope, options) = (&self.scope, self.options);
+        let is_disabled = pass.level > 0 && options.disabled.iter().any(|name| name == pass.name);
+        if pass.level > options.level || is_disabled || self.fault.is_some() {
+            return false;
+        }
+        let changed = PassTimes::measure(options.times, pass.name, || (pass.run)(scope, &mut self.function));
+        if let Some(observer) = options.observer {
+            observer(pass.name, scope.context, self.symbol, &self.function);
+        }
+        if options.verify_each {
+            let name = &scope.context.symbols[self.symbol].name;
+            let blame = format!("this is a fault in warpsmith: the pass `{}` broke `{name}`", pass.name);
+            self.fault = verify_function(scope.context, scope.signature, &self.function)
+                .err()
+                .map(|fault| fault.with_help(blame));
+        }
+        changed
+    }
+
+    pub fn finish(self) -> Result<Function> {
+        self.fault.map_or(Ok(self.function), Err)
+    }
+}

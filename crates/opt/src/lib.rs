@@ -1,0 +1,20 @@
+//! IR to IR. Internal to warpsmith: no stable API.
+//!
+//! `pipeline` is the whole story in order. It knows its target only through [`Target`].
+
+mod cursor;
+mod driver;
+mod evaluate;
+mod fold;
+mod link;
+mod passes;
+mod pipeline;
+mod reflect;
+mod symbols;
+
+pub use driver::{Observer, Options, PassTimes, Target};
+pub use fold::fold;
+pub use link::{Role, link};
+pub use pipeline::{optimize, pass_names};
+pub use reflect::{Reflection, resolve_reflection};
+pub use symbols::{for_each_reference, remove_dead_symbols, resolve_symbol_aliases};

@@ -1,0 +1,142 @@
+//! Linking one module into another.
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{
+    Context, DebugLine, EntityRef, Linkage, Loc, Location, Module, Op, PrimaryMap, SignatureId, Symbol, SymbolId,
+    SymbolKind,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// All that it exports is kept, and no symbol may be defined twice.
+    Peer,
+    /// It only fills in what is missing, and none of it is exported.
+    Library,
+}
+
+pub fn link(module: &mut Module, mut other: Module, role: Role) -> Result<()> {
+    let (ours, theirs) = (&mut module.context, &mut other.context);
+    let translate_type = ours.types.import(&theirs.types)?;
+    let signatures = theirs.signatures.values_mut().map(|signature| {
+        signature
+            .params
+            .iter_mut()
+            .chain([&mut signature.result])
+            .for_each(|param| param.ty = translate_type(param.ty));
+        ours.signature(signature)
+    });
+    let signatures: PrimaryMap<SignatureId, _> = signatures.collect();
+    let intrinsics: Vec<_> =
+        theirs.intrinsics.values().map(|intrinsic| ours.intrinsic(&intrinsic.name, intrinsic.range)).collect();
+    let asms: Vec<_> = theirs.asms.values().map(|asm| ours.asms.push(asm.clone())).collect();
+    let first_loc = ours.locations.len();
+    merge_tables(ours, theirs, role);
+
+    let symbols = merge_symbols(module, &other, role)?;
+    for (old, mut symbol) in std::mem::take(&mut other.context.symbols) {
+        let (new, takes_over) = symbols[old];
+        if !takes_over {
+            module.context.symbols[new].retained |= symbol.retained && role == Role::Peer;
+            continue;
+        }
+        symbol.kind.map_references(|target| symbols[target].0);
+        if let SymbolKind::Function(info) = &mut symbol.kind {
+            info.signature = signatures[info.signature];
+            info.is_kernel &= role == Role::Peer;
+        }
+        let slot = &mut module.context.symbols[new];
+        *slot = Symbol { name: std::mem::take(&mut slot.name), ..symbol };
+        module.bodies[new] = other.bodies[old].take().map(|mut body| {
+            body.translate(
+                |loc| Loc::new(first_loc + loc.index()),
+                |op, ty| {
+                    let op = match op {
+                        Op::Symbol(symbol) => Op::Symbol(symbols[symbol].0),
+                        Op::Call(signature) => Op::Call(signatures[signature]),
+                        Op::Intrinsic(id, effects) => Op::Intrinsic(intrinsics[id.index()], effects),
+                        Op::Asm(id, effects) => Op::Asm(asms[id.index()], effects),
+                        same => same,
+                    };
+                    (op, translate_type(ty))
+                },
+            );
+            body
+        });
+        if role == Role::Library && module.is_defined(new) {
+            let symbol = &mut module.context.symbols[new];
+            (symbol.linkage, symbol.retained) = (Linkage::Internal, false);
+        }
+    }
+    Ok(())
+}
+
+fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {
+    let (first_file, first_line) = (ours.files.len() as u32, ours.lines.len() as u32 - 1);
+    ours.files.append(&mut theirs.files);
+    ours.lines.extend(theirs.lines[1..].iter().map(|&line| DebugLine { file: line.file + first_file, ..line }));
+    for &Location { span, line } in theirs.locations.values() {
+        ours.locations.push(Location { span, line: if line == 0 { 0 } else { line + first_line } });
+    }
+    ours.module_asm.push_str(&theirs.module_asm);
+    if role == Role::Peer {
+        ours.cpu = ours.cpu.take().or(theirs.cpu.take());
+        ours.features = ours.features.take().or(theirs.features.take());
+        ours.reflect_ftz |= theirs.reflect_ftz;
+        ours.reflect_precise_sqrt |= theirs.reflect_precise_sqrt;
+    }
+}
+
+/// For each symbol of `other`, the one that it becomes, and whether its own contents count.
+fn merge_symbols(module: &mut Module, other: &Module, role: Role) -> Result<PrimaryMap<SymbolId, (SymbolId, bool)>> {
+    let mut by_name: FxHashMap<Box<str>, SymbolId> =
+        module.context.symbols.iter().map(|(id, symbol)| (symbol.name.clone(), id)).collect();
+    let mut merged = PrimaryMap::new();
+    for (old, theirs) in &other.context.symbols {
+        let rival = by_name.get(&theirs.name).copied();
+        let is_internal = |symbol: &Symbol| symbol.linkage == Linkage::Internal;
+        if let Some(ours) = rival.filter(|&ours| !is_internal(theirs) && !is_internal(&module.context.symbols[ours])) {
+            merged.push((ours, takes_over(module, ours, other, old, role)?));
+            continue;
+        }
+        let stand_in = Symbol { name: theirs.name.clone(), kind: SymbolKind::Alias(old, 0), ..*theirs };
+        let new = module.context.symbols.push(stand_in);
+        merged.push((new, true));
+        let named = rival.filter(|_| is_internal(theirs)).unwrap_or(new);
+        by_name.insert(theirs.name.clone(), named);
+        // Of two that clash, an internal one gives way.
+        if let Some(renamed) = rival.map(|ours| if named == ours { new } else { ours }) {
+            let mut names = (new.index()..).map(|number| format!("{}.{number}", theirs.name).into_boxed_str());
+            let name = names.find(|name| !by_name.contains_key(name)).unwrap_or_default();
+            by_name.insert(name.clone(), renamed);
+            module.context.symbols[renamed].name = name;
+        }
+    }
+    Ok(merged)
+}
+
+fn takes_over(module: &Module, ours: SymbolId, other: &Module, theirs: SymbolId, role: Role) -> Result<bool> {
+    let (first, second) = (&module.context.symbols[ours], &other.context.symbols[theirs]);
+    let clash = |why: &str| {
+        Diagnostic::at(second.span, format!("`{}` {why}", second.name)).with_related(first.span, "the other is here")
+    };
+    let space = |symbol: &Symbol| match &symbol.kind {
+        SymbolKind::Function(_) => Some(None),
+        SymbolKind::Variable(variable) => Some(Some(variable.space)),
+        SymbolKind::Alias(..) => None,
+    };
+    if space(first).zip(space(second)).is_some_and(|(first, second)| first != second) {
+        return Err(clash("is a different kind of symbol in another input"));
+    }
+    let strength = |module: &Module, symbol: SymbolId| match module.context.symbols[symbol].linkage {
+        _ if !module.is_defined(symbol) => 0,
+        Linkage::Duplicated => 1,
+        Linkage::Weak => 2,
+        Linkage::External | Linkage::Internal => 3,
+    };
+    match (strength(module, ours), strength(other, theirs)) {
+        (1.., _) if role == Role::Library => Ok(false),
+        (3, 3) => Err(clash("is defined twice")),
+        (ours, theirs) => Ok(theirs > ours),
+    }
+}

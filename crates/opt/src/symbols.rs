@@ -1,0 +1,131 @@
+//! Which symbols refer to which, and which are needed.
+
+use rustc_hash::FxHashSet;
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{
+    Block, Build, Builder, Cfg, EntitySet, Function, Linkage, Loc, Module, Op, PrimaryMap, SecondaryMap, SymbolId,
+    SymbolKind,
+};
+
+/// Visits each symbol that a reachable instruction names, once for each mention.
+pub fn for_each_symbol_used(function: &Function, mut visit: impl FnMut(SymbolId)) {
+    if function.symbols().next().is_none() {
+        return;
+    }
+    for block in Cfg::new(function).order {
+        let data = &function[block];
+        let operands =
+            data.insts.iter().flat_map(|&value| function.args(value).iter().copied()).chain(data.exit.operands());
+        operands.for_each(|value| {
+            if let Op::Symbol(symbol) = function.op(value) {
+                visit(symbol);
+            }
+        });
+    }
+}
+
+pub fn for_each_reference(module: &Module, symbol: SymbolId, mut visit: impl FnMut(SymbolId)) {
+    match &module.context.symbols[symbol].kind {
+        SymbolKind::Function(_) => module.bodies[symbol].iter().for_each(|body| for_each_symbol_used(body, &mut visit)),
+        SymbolKind::Variable(variable) => {
+            let relocations = variable.initializer.iter().flat_map(|initializer| &initializer.relocations);
+            relocations.for_each(|relocation| visit(relocation.symbol));
+        }
+        SymbolKind::Alias(target, _) => visit(*target),
+    }
+}
+
+/// Whether something outside the module may use it. The host finds a kernel by name, whatever its linkage.
+pub fn is_root(module: &Module, symbol: SymbolId) -> bool {
+    let data = &module.context.symbols[symbol];
+    let is_kernel = module.context.function(symbol).is_some_and(|info| info.is_kernel);
+    module.is_defined(symbol)
+        && (data.retained || is_kernel || matches!(data.linkage, Linkage::External | Linkage::Weak))
+}
+
+/// The roots, and all that they lead to.
+fn live_symbols(module: &Module) -> SecondaryMap<SymbolId, bool> {
+    let mut is_live = SecondaryMap::<SymbolId, bool>::new();
+    let mut stack: Vec<_> = module.context.symbols.keys().filter(|&symbol| is_root(module, symbol)).collect();
+    // Assembly names symbols in its text, where no operand shows it.
+    let texts = || module.context.asms.values().map(|asm| &*asm.template).chain([&*module.context.module_asm]);
+    let mut variables =
+        module.context.symbols.keys().filter(|&symbol| module.context.variable(symbol).is_some()).peekable();
+    if variables.peek().is_some() {
+        let words: FxHashSet<&str> =
+            texts().flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')).collect();
+        stack.extend(variables.filter(|&symbol| words.contains(&*module.context.symbols[symbol].name)));
+    }
+    while let Some(symbol) = stack.pop() {
+        if !std::mem::replace(&mut is_live[symbol], true) {
+            for_each_reference(module, symbol, |target| stack.push(target));
+        }
+    }
+    is_live
+}
+
+/// Drops all that is not live, and puts the rest in the order of the input, which no longer depends on its format.
+pub fn remove_dead_symbols(module: &mut Module) {
+    let is_live = live_symbols(module);
+    let mut kept: Vec<_> = module.context.symbols.keys().filter(|&symbol| is_live[symbol]).collect();
+    kept.sort_by_key(|&symbol| (module.context.function(symbol).is_some(), module.context.symbols[symbol].span.start));
+    let mut renamed = SecondaryMap::<SymbolId, Option<SymbolId>>::new();
+    let (old_symbols, mut old_bodies) =
+        (std::mem::take(&mut module.context.symbols), std::mem::take(&mut module.bodies));
+    let mut old_symbols: PrimaryMap<SymbolId, _> = old_symbols.into_iter().map(|(_, symbol)| Some(symbol)).collect();
+    for old in kept {
+        let Some(symbol) = old_symbols[old].take() else { continue };
+        let new = module.context.symbols.push(symbol);
+        (renamed[old], module.bodies[new]) = (Some(new), old_bodies[old].take());
+    }
+    for symbol in module.context.symbols.values_mut() {
+        symbol.kind.map_references(|target| renamed[target].unwrap_or(target));
+    }
+    module.bodies.values_mut().flatten().for_each(|body| body.rename_symbols(|symbol| renamed[symbol]));
+}
+
+/// Points every use of an alias at what it stands for.
+pub fn resolve_symbol_aliases(module: &mut Module) -> Result<()> {
+    let context = &mut module.context;
+    let mut targets = SecondaryMap::<SymbolId, Option<(SymbolId, i64)>>::new();
+    for (alias, data) in context.symbols.iter().filter(|(_, data)| matches!(data.kind, SymbolKind::Alias(..))) {
+        let (mut target, mut offset, mut seen) = (alias, 0i64, EntitySet::new());
+        while let SymbolKind::Alias(next, more) = context.symbols[target].kind {
+            if !seen.insert(target) {
+                return Err(Diagnostic::at(data.span, format!("the alias `{}` stands for itself", data.name)));
+            }
+            (target, offset) = (next, offset.wrapping_add(more));
+        }
+        targets[alias] = Some((target, offset));
+    }
+    if targets.values().all(Option::is_none) {
+        return Ok(());
+    }
+    for (symbol, data) in context.symbols.iter_mut() {
+        match &mut data.kind {
+            SymbolKind::Variable(variable) => {
+                for relocation in variable.initializer.iter_mut().flat_map(|initializer| &mut initializer.relocations) {
+                    let (target, offset) = targets[relocation.symbol].unwrap_or((relocation.symbol, 0));
+                    (relocation.symbol, relocation.addend) = (target, relocation.addend.wrapping_add(offset));
+                }
+            }
+            SymbolKind::Alias(target, offset) => (*target, *offset) = targets[symbol].unwrap_or((*target, *offset)),
+            SymbolKind::Function(_) => {}
+        }
+    }
+    for function in module.bodies.values_mut().flatten() {
+        let mut uses: Vec<_> =
+            function.symbols().filter_map(|(symbol, value)| Some((value, targets[symbol]?))).collect();
+        uses.sort_unstable();
+        let rest = std::mem::take(&mut function[Block::ENTRY].insts);
+        let mut builder = Builder { context, function, block: Block::ENTRY, loc: Loc::NONE };
+        for (value, (target, offset)) in uses {
+            let base = builder.function.symbol(target, builder.ty(value));
+            let address = builder.offset(base, offset);
+            builder.function.replace(value, address);
+        }
+        function[Block::ENTRY].insts.extend(rest);
+        function.resolve_aliases();
+    }
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! `warpsmith compile`, and the options that it shares with the commands that compile on the way.
+
+use std::collections::HashSet;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use warpsmith_base::{Diagnostic, Result, Source, Sources, parallel_map};
+use warpsmith_compiler::{Emit, Format, Inputs, Options, pass_names};
+use warpsmith_ptx::{Arch, Target, Version};
+
+use super::files;
+
+const AFTER_HELP: &str = "\
+Examples:
+  warpsmith compile saxpy.ll                          print PTX for the module's own target, or sm_75
+  warpsmith compile saxpy.ll --arch sm_90 -o saxpy.ptx
+  warpsmith compile main.ll helpers.ll -o both.ptx    link, then compile
+  warpsmith compile kernels/*.ll --out-dir ptx        compile each on its own, in parallel
+  warpsmith compile saxpy.ll --emit llvm              see what the optimiser made of it";
+
+/// Compile LLVM IR to PTX
+///
+/// The format of an input is known from its content. A failed compile leaves an existing output as it was.
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Compile {
+    /// LLVM IR, from version 7 on; `-` is standard input. Several are linked into one module
+    #[arg(required = true, value_name = "IN")]
+    inputs: Vec<PathBuf>,
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Compile each input on its own, to DIR/STEM.ptx
+    #[arg(long, value_name = "DIR", conflicts_with = "output")]
+    out_dir: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value_t = Output::Ptx)]
+    emit: Output,
+    /// How many threads to use; the output is the same for any number [default: all]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// PTX text
+    Ptx,
+    /// The optimised module, as text that LLVM 22 reads
+    Llvm,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Compiling")]
+pub struct Settings {
+    /// The GPU, from sm_50 to sm_121f [default: the module's target-cpu, else sm_75]
+    #[arg(long, value_name = "SM")]
+    arch: Option<Arch>,
+    /// The PTX version, such as 8.0 [default: the lowest that serves]
+    #[arg(long, value_name = "VERSION")]
+    ptx: Option<Version>,
+    /// How hard to optimise, from 0 to 3 [default: 3]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = 0..=3, overrides_with = "level")]
+    level: Option<i64>,
+    /// A library, of which only what is called is taken
+    #[arg(long, value_name = "LIB")]
+    link: Vec<PathBuf>,
+    /// Flush subnormal f32 values to zero
+    #[arg(long)]
+    ftz: bool,
+
+    /// Print each function to standard error after this pass, or after `all`
+    #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(pass_names().chain(["all"])))]
+    print_after: Vec<String>,
+    /// Leave out this pass
+    #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", value_parser = PossibleValuesParser::new(pass_names()))]
+    disable_pass: Vec<String>,
+    /// Verify the IR after each pass
+    #[arg(long, help_heading = "Hunting a bug")]
+    verify_each: bool,
+    /// Print the time of each pass to standard error
+    #[arg(long, help_heading = "Hunting a bug")]
+    time_passes: bool,
+}
+
+impl Compile {
+    pub fn run(self, sources: &mut Sources) -> Result<()> {
+        let emit = match self.emit {
+            Output::Ptx => Emit::Ptx,
+            Output::Llvm => Emit::Llvm,
+        };
+        let options = Options { emit, jobs: self.jobs, ..self.settings.options() };
+        match &self.out_dir {
+            Some(folder) => self.each_on_its_own(folder, options),
+            None => self.one(sources, &self.inputs, self.output.as_deref(), &options),
+        }
+    }
+
+    fn one(&self, sources: &mut Sources, inputs: &[PathBuf], output: Option<&Path>, options: &Options) -> Result<()> {
+        files::refuse_to_overwrite(output, inputs.iter().chain(&self.settings.link))?;
+        let modules =
+            inputs.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect::<Result<_>>()?;
+        let bytes = self.settings.compile(sources, Inputs { modules, libraries: Vec::new() }, options)?;
+        files::write(output, &bytes)
+    }
+
+    /// One faulty input does not stop the others.
+    fn each_on_its_own(&self, folder: &Path, options: Options) -> Result<()> {
+        let extension = if options.emit == Emit::Llvm { "ll" } else { "ptx" };
+        let output = |input: &Path| folder.join(input.file_stem().unwrap_or_default()).with_added_extension(extension);
+        let mut outputs = HashSet::new();
+        if let Some(twice) =
+            self.inputs.iter().map(|input| output(input)).find(|output| !outputs.insert(output.clone()))
+        {
+            return Err(Diagnostic::new(format!("two inputs would both be compiled to {}", twice.display())));
+        }
+        files::create_folder(folder)?;
+        let jobs = options.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let options = Options { jobs: NonZero::new((jobs / self.inputs.len()).max(1)), ..options };
+        let reports = parallel_map(jobs, self.inputs.chunks(1).collect(), |input| {
+            let mut sources = Sources::default();
+            self.one(&mut sources, input, Some(&output(&input[0])), &options).err().map(|fault| fault.render(&sources))
+        });
+        match reports.iter().flatten().inspect(|report| eprintln!("{report}")).count() {
+            0 => Ok(()),
+            failed => Err(Diagnostic::new(format!("{failed} of {} inputs did not compile", reports.len()))),
+        }
+    }
+}
+
+impl Settings {
+    fn options(&self) -> Options {
+        Options {
+            arch: self.arch,
+            version: self.ptx,
+            level: self.level.unwrap_or(3) as u8,
+            flush_subnormals: self.ftz,
+            print_after: self.print_after.clone(),
+            disabled_passes: self.disable_pass.clone(),
+            verify_each: self.verify_each,
+            time_passes: self.time_passes,
+            ..Options::default()
+        }
+    }
+
+    fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {
+        inputs.libraries =
+            self.link.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect::<Result<_>>()?;
+        let compiled = warpsmith_compiler::compile(sources, &inputs, options)?;
+        eprint!("{}", compiled.listings);
+        for (step, time) in compiled.times {
+            eprintln!("{:10.3} ms  {step}", time.as_secs_f64() * 1e3);
+        }
+        Ok(compiled.bytes)
+    }
+
+    /// The file if it is PTX, and else what it compiles to. `device` is the GPU that will run it, if one will.
+    pub fn ptx_of<'a>(&self, sources: &'a mut Sources, file: &Path, device: Option<Target>) -> Result<Source<'a>> {
+        let source = files::read(sources, file)?;
+        let (id, name) = (source.id, format!("{} (as PTX)", source.name));
+        if Format::of(source) == Format::Ptx {
+            return Ok(sources.get(id));
+        }
+        let options = Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() };
+        let ptx = self.compile(sources, Inputs { modules: vec![id], libraries: Vec::new() }, &options)?;
+        sources.add(name, ptx)
+    }
+}
