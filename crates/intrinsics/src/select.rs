@@ -11,7 +11,7 @@ use crate::{Operand, Row, Values};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selection {
     /// PTX in the style of inline assembly: `$0…` are the results and then the arguments. `${N:i}` may be printed as a
-    /// literal, and `${N:a}` is the inside of an address.
+    /// literal, and `${N:a}` is the inside of an address. A vector of several registers is one operand, without braces.
     pub template: String,
     /// The lowest version that serves on this architecture.
     pub version: Version,

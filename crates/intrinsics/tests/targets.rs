@@ -131,6 +131,7 @@ fn registers(ty: Type, number: usize) -> String {
     match ty.total_bits() {
         _ if ty == Type::I128 => "%b64_0, %b64_1".to_owned(),
         32 => format!("%b32_{number}"),
+        64 if ty.bits() == 16 => "%b32_0, %b32_1".to_owned(),
         _ if ty.is_vector() => {
             (0..ty.lanes() as usize).map(|n| registers(ty.scalar(), n)).collect::<Vec<_>>().join(", ")
         }

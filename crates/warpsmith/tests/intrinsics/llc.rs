@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::Command;
 
 use object::{Object, ObjectSection};
-use warpsmith_intrinsics::{Param, Row, Values, all};
+use warpsmith_intrinsics::{Kind, Param, Row, Values, all};
+use warpsmith_ir::Type;
 use warpsmith_ptx::{Arch, Version};
 
 /// How many rows of each family are compared, unless `WARPSMITH_EVERY_INTRINSIC` is set.
@@ -15,9 +16,8 @@ const SAMPLE: usize = 3;
 /// llc has no counterpart for these. It lacks NVIDIA's mode operands, needs a texture variable for a handle, prints a
 /// mask over 32767 as a negative number, and takes a generic address for a global one in `ldu`.
 fn is_comparable(row: &Row) -> bool {
-    let name = row.full_name();
-    !["shfl.sync.i32", "vote.sync", "texsurf.handle.internal", "pm.event.mask"].contains(&row.name())
-        && !(name.contains(".ldu.") && name.ends_with(".p0"))
+    let is_generic_ldu = row.name().starts_with("ldu.") && row.full_name().ends_with(".p0");
+    !is_generic_ldu && !["shfl.sync.i32", "vote.sync", "texsurf.handle.internal", "pm.event.mask"].contains(&row.name())
 }
 
 fn rows() -> Vec<&'static Row> {
@@ -42,38 +42,84 @@ fn target(row: &Row) -> (&'static str, Version) {
     targets.next().unwrap()
 }
 
-/// Loads each argument from a place of its own, makes the call, and stores each result. An `i1` travels as an `i32`.
+/// The body of a kernel, whose loads and stores are volatile and scalar so that both compilers leave them as they are.
+#[derive(Default)]
+struct Body {
+    text: String,
+    values: usize,
+}
+
+impl Body {
+    fn define(&mut self, instruction: String) -> String {
+        self.values += 1;
+        writeln!(self.text, "%v{} = {instruction}", self.values).unwrap();
+        format!("%v{}", self.values)
+    }
+
+    /// An address that nothing else uses.
+    fn place(&mut self) -> String {
+        self.define(format!("getelementptr i128, ptr addrspace(1) %memory, i64 {}", self.values))
+    }
+
+    fn load(&mut self, kind: Kind) -> String {
+        match kind {
+            Kind::Is(Type::I1) => {
+                let word = self.load(Kind::Is(Type::I32));
+                self.define(format!("icmp ne i32 {word}, 0"))
+            }
+            Kind::Is(ty) if is_list(ty) => (0..ty.lanes()).fold("poison".to_owned(), |vector, lane| {
+                let value = self.load(Kind::Is(ty.scalar()));
+                self.define(format!("insertelement {ty} {vector}, {} {value}, i32 {lane}", ty.scalar()))
+            }),
+            _ => {
+                let place = self.place();
+                self.define(format!("load volatile {kind}, ptr addrspace(1) {place}"))
+            }
+        }
+    }
+
+    fn store(&mut self, kind: Kind, value: &str) {
+        match kind {
+            Kind::Is(Type::I1) => {
+                let word = self.define(format!("zext i1 {value} to i32"));
+                self.store(Kind::Is(Type::I32), &word);
+            }
+            Kind::Is(ty) if is_list(ty) => {
+                for lane in 0..ty.lanes() {
+                    let value = self.define(format!("extractelement {ty} {value}, i32 {lane}"));
+                    self.store(Kind::Is(ty.scalar()), &value);
+                }
+            }
+            _ => {
+                let place = self.place();
+                writeln!(self.text, "store volatile {kind} {value}, ptr addrspace(1) {place}").unwrap();
+            }
+        }
+    }
+}
+
+/// Whether it is a vector with a register for each lane.
+fn is_list(ty: Type) -> bool {
+    ty.is_vector() && (ty.bits() >= 32 || ty.total_bits() < 32)
+}
+
+/// Loads the arguments, makes the call with each immediate at its highest, and stores the results.
 fn kernel(number: usize, row: &Row) -> String {
-    let (mut body, mut args) = (String::new(), Vec::new());
-    for (n, Param { kind, values }) in row.params().iter().enumerate() {
-        if let Values::Always(set) = values {
-            args.push(format!("{kind} {}", set.high));
-            continue;
-        }
-        args.push(format!("{kind} %a{n}"));
-        writeln!(body, "%p{n} = getelementptr i8, ptr addrspace(1) %in, i64 {}", 512 * n).unwrap();
-        body += &match &*kind.to_string() {
-            "i1" => format!("%w{n} = load volatile i32, ptr addrspace(1) %p{n}\n%a{n} = icmp ne i32 %w{n}, 0\n"),
-            _ => format!("%a{n} = load volatile {kind}, ptr addrspace(1) %p{n}\n"),
-        };
-    }
-    let (result, callee) = (result_type(row), row.full_name());
+    let mut body = Body::default();
+    let argument = |&Param { kind, values }: &Param| match values {
+        Values::Always(set) => format!("{kind} {}", set.high),
+        _ => format!("{kind} {}", body.load(kind)),
+    };
+    let args: Vec<String> = row.params().iter().map(argument).collect();
+    let result = result_type(row);
     let named = if row.results().is_empty() { "" } else { "%r = " };
-    writeln!(body, "{named}call {result} @{callee}({})", args.join(", ")).unwrap();
-    for (n, Param { kind, .. }) in row.results().iter().enumerate() {
-        let mut value = format!("{kind} %r");
-        if row.results().len() > 1 {
-            writeln!(body, "%r{n} = extractvalue {result} %r, {n}").unwrap();
-            value = format!("{kind} %r{n}");
-        }
-        if kind.to_string() == "i1" {
-            writeln!(body, "%z{n} = zext {value} to i32").unwrap();
-            value = format!("i32 %z{n}");
-        }
-        writeln!(body, "%q{n} = getelementptr i8, ptr addrspace(1) %out, i64 {}", 512 * n).unwrap();
-        writeln!(body, "store volatile {value}, ptr addrspace(1) %q{n}").unwrap();
+    writeln!(body.text, "{named}call {result} @{}({})", row.full_name(), args.join(", ")).unwrap();
+    for (n, param) in row.results().iter().enumerate() {
+        let is_whole = row.results().len() == 1;
+        let value = if is_whole { "%r".to_owned() } else { body.define(format!("extractvalue {result} %r, {n}")) };
+        body.store(param.kind, &value);
     }
-    format!("define ptx_kernel void @k{number}(ptr addrspace(1) %in, ptr addrspace(1) %out) {{\n{body}ret void\n}}\n")
+    format!("define ptx_kernel void @k{number}(ptr addrspace(1) %memory) {{\n{}ret void\n}}\n", body.text)
 }
 
 fn types(params: &[Param]) -> String {
