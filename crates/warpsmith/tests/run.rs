@@ -1,0 +1,84 @@
+//! `warpsmith run` and `warpsmith info`.
+//!
+//! Each file in `run/` holds its own expectations: `// run: WORDS` launches it, and the lines after that say all that it
+//! prints (`// out: LINE`), or parts of the diagnostic that it fails with (`// error: TEXT`).
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assert_cmd::cargo::cargo_bin_cmd;
+
+fn kernel(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/run").join(name)
+}
+
+/// The exit status, standard output and standard error.
+fn warpsmith(command: &str, file: &Path, words: &str, folder: &Path) -> (i32, String, String) {
+    let mut program = cargo_bin_cmd!("warpsmith");
+    let output = program.arg(command).arg(file).args(words.split_whitespace()).current_dir(folder).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn kernels_do_what_their_comments_say() {
+    let folder = tempfile::tempdir().unwrap();
+    for path in fs::read_dir(kernel("")).unwrap().map(|entry| entry.unwrap().path()) {
+        let text = fs::read_to_string(&path).unwrap();
+        assert!(text.contains("// run:"), "{path:?} launches nothing");
+        for launch in text.split("// run:").skip(1) {
+            let marked = |mark| launch.lines().filter_map(move |line| line.strip_prefix(mark)).collect::<Vec<_>>();
+            let (words, errors) = (launch.lines().next().unwrap(), marked("// error: "));
+            let (status, out, error) = warpsmith("run", &path, words, folder.path());
+            let context = format!("{path:?} {words}\n{error}");
+            assert_eq!(status, i32::from(!errors.is_empty()), "{context}");
+            assert_eq!(out.lines().collect::<Vec<_>>(), marked("// out: "), "{context}");
+            assert!(errors.iter().all(|part| error.contains(part)), "wanted {errors:#?} from {context}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn the_kernels_are_valid_ptx() {
+    let folder = tempfile::tempdir().unwrap();
+    for path in fs::read_dir(kernel("")).unwrap().map(|entry| entry.unwrap().path()) {
+        let ptxas = std::process::Command::new("ptxas").arg("-arch=sm_90a").arg(&path).current_dir(&folder).output().unwrap();
+        assert_eq!(ptxas.status.success(), !path.ends_with("fault_refusals.ptx"), "{}", String::from_utf8_lossy(&ptxas.stderr));
+    }
+}
+
+#[test]
+fn saved_arrays_keep_their_shape_and_never_replace_an_input() {
+    let (folder, copy) = (tempfile::tempdir().unwrap(), kernel("wrapping_stride_copy.ptx"));
+    let run = |words: &str| warpsmith("run", &copy, &format!("--block 32 {words}"), folder.path());
+    assert_eq!(run("--save first zeros:f32:10x10 iota:f32:64"), (0, String::new(), String::new()));
+    let (_, out, _) = run("first/arg0.npy zeros:f32:64");
+    assert!(out.starts_with("arg0: f32[10, 10] = [0.0, 0.0, ") && out.contains(", ..., "), "{out}");
+    let (_, out, _) = run("zeros:f32:64 first/arg0.npy");
+    assert!(out.ends_with("62.0, 63.0]\n"), "{out}");
+
+    let saved = fs::read(folder.path().join("first/arg0.npy")).unwrap();
+    assert!(run("--save first first/arg0.npy random:f32:64").2.contains("would overwrite the input"));
+    assert_eq!(fs::read(folder.path().join("first/arg0.npy")).unwrap(), saved);
+    fs::write(folder.path().join("cut.npy"), &saved[..saved.len() - 1]).unwrap();
+    assert!(run("cut.npy null").2.contains("ends before its last element"));
+}
+
+#[test]
+fn a_file_as_people_save_it_runs_the_same() {
+    let (folder, clean) = (tempfile::tempdir().unwrap(), kernel("recursion.ptx"));
+    let saved = folder.path().join("my kernel.txt");
+    fs::write(&saved, format!("\u{feff}{}\0", fs::read_to_string(&clean).unwrap().replace('\n', "\r\n"))).unwrap();
+    let [clean, saved] = [clean, saved].map(|file| warpsmith("run", &file, "--block 5 zeros:u32:5", folder.path()));
+    assert!(clean.0 == 0 && clean == saved);
+}
+
+#[test]
+fn info_lists_parameters_and_resources() {
+    let here = Path::new(".");
+    let (_, text, _) = warpsmith("info", &kernel("parameters.ptx"), "", here);
+    assert!(["PTX 8.0 for sm_90", "kernel k", "8 bytes      pair", "maxntid 64"].iter().all(|it| text.contains(it)), "{text}");
+    let (_, text, _) = warpsmith("info", &kernel("generic_addresses.ptx"), "--json", here);
+    let kernel = &serde_json::from_str::<serde_json::Value>(&text).unwrap()["kernels"][0];
+    assert!(kernel["dynamic_shared"] == true && kernel["local_bytes"] == 2 && kernel["parameters"][0]["size"] == 8);
+}
