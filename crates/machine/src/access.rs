@@ -65,10 +65,13 @@ impl Pointer {
         Pointer::new(self.window, self.address.wrapping_add(bytes), self.lane)
     }
 
+    #[inline(always)]
     pub fn check_alignment(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
-        if self.address & (align - 1) == 0 {
-            return Ok(());
-        }
+        if self.address & (align - 1) == 0 { Ok(()) } else { self.misaligned(context, warp, size, align, verb) }
+    }
+
+    #[cold]
+    fn misaligned(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
         let place = context.describe(warp, self);
         fault(
             ErrorKind::Align,
@@ -153,6 +156,7 @@ impl Context<'_> {
     }
 
     /// Replaces a value of 2 to 16 bytes atomically. Returns what it was, and whether it is now something else.
+    #[inline(always)]
     pub fn update(
         &mut self,
         warp: &mut Warp,
@@ -188,7 +192,7 @@ impl Context<'_> {
         Ok((old, changed))
     }
 
-    #[inline]
+    #[inline(always)]
     fn locate(&mut self, warp: &Warp, pointer: Pointer, size: usize, align: u64, writing: bool) -> Outcome<Location> {
         let Pointer { window, address, lane } = pointer;
         let verb = if writing { "writes" } else { "reads" };
@@ -199,13 +203,19 @@ impl Context<'_> {
             let region = self.region(pointer).filter(|region| region.writable || !writing);
             region.and_then(|region| region.host_address(address, size as u64)).map(Location::Host)
         };
-        let Some(location) = location else {
-            let read_only = window == Window::Global && self.region(pointer).is_some_and(|region| !region.writable);
-            let note = if read_only && writing { " and is read-only" } else { "" };
-            let deed = format!("{verb} {size} bytes at {}{note}", self.describe(warp, pointer));
-            return fault(ErrorKind::Bounds, lane, deed);
-        };
+        let Some(location) = location else { return self.out_of_bounds(warp, pointer, size, writing) };
         pointer.check_alignment(self, warp, size, align, verb).map(|()| location)
+    }
+
+    #[cold]
+    fn out_of_bounds<T>(&mut self, warp: &Warp, pointer: Pointer, size: usize, writing: bool) -> Outcome<T> {
+        let is_read_only = pointer.window == Window::Global && self.region(pointer).is_some_and(|it| !it.writable);
+        let (verb, note) = match (writing, is_read_only) {
+            (false, _) => ("reads", ""),
+            (true, false) => ("writes", ""),
+            (true, true) => ("writes", " and is read-only"),
+        };
+        fault(ErrorKind::Bounds, pointer.lane, format!("{verb} {size} bytes at {}{note}", self.describe(warp, pointer)))
     }
 
     #[cold]

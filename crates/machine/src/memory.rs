@@ -155,12 +155,21 @@ impl Memory {
         self.nearest(address).map(|mapping| mapping.region)
     }
 
+    /// As `region`, for the device's own allocations alone.
+    #[inline(always)]
+    pub(crate) fn allocation(&self, address: u64) -> Option<&Region> {
+        self.allocations.get(slot(address)).map(|mapping| &mapping.region)
+    }
+
     #[inline]
     fn nearest(&self, address: u64) -> Option<&Mapping> {
-        self.allocations.get(slot(address)).or_else(|| {
-            let after = self.host_ranges.partition_point(|range| range.region.base <= address);
-            self.host_ranges[..after].last().filter(|range| address - range.region.base < range.region.size + (1 << 20))
-        })
+        self.allocations.get(slot(address)).or_else(|| self.nearest_host_range(address))
+    }
+
+    #[inline(never)]
+    fn nearest_host_range(&self, address: u64) -> Option<&Mapping> {
+        let after = self.host_ranges.partition_point(|range| range.region.base <= address);
+        self.host_ranges[..after].last().filter(|range| address - range.region.base < range.region.size + (1 << 20))
     }
 
     fn host_address(&self, address: u64, size: usize) -> Result<*mut u8, Error> {

@@ -1,7 +1,5 @@
 //! The state of one warp: registers, predicates and local memory.
 
-use std::array;
-
 pub const LANES: usize = 32;
 
 /// One bit for each lane.
@@ -174,8 +172,13 @@ impl Warp {
     }
 
     #[inline(always)]
+    pub fn row_mut(&mut self, slot: Slot) -> &mut Row {
+        &mut self.rows[slot.row as usize]
+    }
+
+    #[inline(always)]
     pub fn set_row(&mut self, target: Target, row: &Row, mask: Mask) {
-        self.rows[target.slot.row as usize].blend(row, mask | target.spare);
+        self.row_mut(target.slot).blend(row, mask | target.spare);
     }
 
     /// One lane's value of up to 64 bits, extended with zeros.
@@ -198,18 +201,17 @@ impl Warp {
     }
 
     /// One lane's value of any width.
+    #[inline(always)]
     pub fn get_wide(&self, slot: Slot, lane: usize) -> u128 {
-        let halves: [u64; 2] = array::from_fn(|half| match half {
-            0 => self.get(slot, lane),
-            _ if slot.bits > 64 => self.get(slot.word(2).with_bits(64), lane),
-            _ => 0,
-        });
-        u128::from(halves[1]) << 64 | u128::from(halves[0])
+        let high = if slot.bits > 64 { self.get(slot.word(2).with_bits(64), lane) } else { 0 };
+        u128::from(high) << 64 | u128::from(self.get(slot, lane))
     }
 
+    #[inline(always)]
     pub fn set_wide(&mut self, slot: Slot, lane: usize, value: u128) {
-        for word in 0..slot.rows() {
-            self.set(slot.word(word), lane, (value >> (32 * word)) as u64);
+        self.set(slot, lane, value as u64);
+        if slot.bits > 64 {
+            self.set(slot.word(2).with_bits(64), lane, (value >> 64) as u64);
         }
     }
 

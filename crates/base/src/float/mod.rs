@@ -48,10 +48,12 @@ struct Exact {
 
 impl Format {
     /// The width of the encoding.
+    #[inline]
     pub const fn bits(self) -> u32 {
         1 + self.exponent_bits() + self.fraction_bits()
     }
 
+    #[inline]
     pub const fn exponent_bits(self) -> u32 {
         match self {
             Format::E4M3 => 4,
@@ -62,6 +64,7 @@ impl Format {
     }
 
     /// How many bits of the significand are stored.
+    #[inline]
     pub const fn fraction_bits(self) -> u32 {
         match self {
             Format::E5M2 => 2,
@@ -73,20 +76,24 @@ impl Format {
         }
     }
 
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
+    #[inline]
     pub const fn one(self) -> u64 {
         (self.bias() as u64) << self.fraction_bits()
     }
 
     /// The largest finite value.
+    #[inline]
     pub const fn largest(self) -> u64 {
         self.infinity() - 1
     }
 
     /// Positive infinity; NaN for [`Format::E4M3`].
+    #[inline]
     pub const fn infinity(self) -> u64 {
         match self {
             Format::E4M3 => 0x7f,
@@ -95,44 +102,54 @@ impl Format {
     }
 
     /// The positive quiet NaN with no payload.
+    #[inline]
     pub const fn nan(self) -> u64 {
         self.infinity() | 1 << (self.fraction_bits() - 1)
     }
 
+    #[inline]
     pub const fn abs(self, a: u64) -> u64 {
         a & (self.sign_bit() - 1)
     }
 
+    #[inline]
     pub const fn neg(self, a: u64) -> u64 {
         a ^ self.sign_bit()
     }
 
     /// Whether the sign bit is set, even on a zero or a NaN.
+    #[inline]
     pub const fn is_negative(self, a: u64) -> bool {
         a & self.sign_bit() != 0
     }
 
+    #[inline]
     pub const fn is_zero(self, a: u64) -> bool {
         self.abs(a) == 0
     }
 
+    #[inline]
     pub const fn is_subnormal(self, a: u64) -> bool {
         !self.is_zero(a) && self.abs(a) >> self.fraction_bits() == 0
     }
 
+    #[inline]
     pub const fn is_finite(self, a: u64) -> bool {
         self.abs(a) < self.infinity()
     }
 
+    #[inline]
     pub const fn is_infinite(self, a: u64) -> bool {
         self.abs(a) == self.infinity() && !matches!(self, Format::E4M3)
     }
 
+    #[inline]
     pub const fn is_nan(self, a: u64) -> bool {
         !self.is_finite(a) && !self.is_infinite(a)
     }
 
     /// A subnormal becomes the zero of its sign.
+    #[inline]
     pub const fn flush(self, a: u64) -> u64 {
         if self.abs(a) >> self.fraction_bits() == 0 { a & self.sign_bit() } else { a }
     }
@@ -143,15 +160,18 @@ impl Format {
         (!self.is_nan(a) && !self.is_nan(b)).then(|| key(a).cmp(&key(b)))
     }
 
+    #[inline]
     const fn bias(self) -> i32 {
         (1 << (self.exponent_bits() - 1)) - 1
     }
 
     /// The exponent of the smallest subnormal.
+    #[inline]
     const fn least_exponent(self) -> i32 {
         1 - self.bias() - self.fraction_bits() as i32
     }
 
+    #[inline]
     const fn signed(self, negative: bool, magnitude: u64) -> u64 {
         if negative { magnitude | self.sign_bit() } else { magnitude }
     }

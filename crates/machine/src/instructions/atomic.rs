@@ -6,11 +6,12 @@ use warpsmith_ptx::Type;
 
 use super::float::{self, Modes, extremum};
 use super::memory::ignore_cache_hints;
+use super::single::flushed;
 use super::{fieldwise, number};
-use crate::access::Window;
+use crate::access::{Address, Window};
 use crate::decode::{Arg, Decoder};
-use crate::lanes::step;
-use crate::warp::lanes_of;
+use crate::lanes::{Step, Value, step};
+use crate::warp::{Slot, Target, lanes_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -85,23 +86,52 @@ pub fn atomic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let swapped = if operation == Operation::CompareAndSwap { d.source(first + 2, ty)? } else { values[0] };
     let results = if name == "red" || matches!(d.arg(0)?, Arg::Sink) { &[] } else { d.elements(0, length)? };
     let results = results.iter().map(|result| d.write(result, ty.bits())).collect::<Result<Vec<_>>>()?;
-    let size = ty.bytes() as usize;
-    d.emit(step(move |warp, context, mask| {
-        let mut was_idle = false;
-        for lane in lanes_of(mask) {
-            let (start, c, mut olds) = (address.of_lane(warp, lane), warp.get_wide(swapped, lane), [0; 8]);
-            start.check_alignment(context, warp, size * values.len(), (size * values.len()) as u64, "updates")?;
-            for (index, (value, old)) in values.iter().zip(&mut olds).enumerate() {
-                let b = warp.get_wide(*value, lane);
-                let change = |old| operation.apply(ty, start.window, old, b, c);
-                let changed;
-                (*old, changed) = context.update(warp, start.plus((index * size) as u64), size, change)?;
-                was_idle |= !changed;
-            }
-            results.iter().zip(olds).for_each(|(result, old)| warp.set_wide(result.slot, lane, old));
-        }
-        warp.polls = warp.polls.saturating_add(u32::from(was_idle && !results.is_empty()));
-        Ok(())
-    }));
+    let change = move |window, old, b, c| operation.apply(ty, window, old, b, c);
+    let update = Update { address, values, swapped, results };
+    d.emit(match (operation, ty.bytes()) {
+        (Operation::Add, 4) if ty.is_integer() => update.step::<4>(|_, old, b, _| old + b),
+        (Operation::Add, 4) if ty == Type::Float(Format::F32) => update.step::<4>(|window, old, b, _| {
+            let value = |bits: u128| flushed(f32::from_bits(bits as u32), window == Window::Global);
+            flushed(value(old) + value(b), window == Window::Global).split().0.into()
+        }),
+        (_, 2) => update.step::<2>(change),
+        (_, 4) => update.step::<4>(change),
+        (_, 8) => update.step::<8>(change),
+        _ => update.step::<16>(change),
+    });
     Ok(())
+}
+
+/// The operands of an atomic instruction, with a value and perhaps a result for each element.
+struct Update {
+    address: Address,
+    values: Vec<Slot>,
+    swapped: Slot,
+    results: Vec<Target>,
+}
+
+impl Update {
+    /// `change` is as [`Operation::apply`], for elements of `SIZE` bytes.
+    fn step<const SIZE: usize>(
+        self,
+        change: impl Fn(Window, u128, u128, u128) -> u128 + Send + Sync + 'static,
+    ) -> Step {
+        let Update { address, values, swapped, results } = self;
+        step(move |warp, context, mask| {
+            let (mut was_idle, whole) = (false, SIZE * values.len());
+            for lane in lanes_of(mask) {
+                let (start, c, mut olds) = (address.of_lane(warp, lane), warp.get_wide(swapped, lane), [0; 8]);
+                start.check_alignment(context, warp, whole, whole as u64, "updates")?;
+                for (index, (value, old)) in values.iter().zip(&mut olds).enumerate() {
+                    let (b, element) = (warp.get_wide(*value, lane), start.plus((index * SIZE) as u64));
+                    let changed;
+                    (*old, changed) = context.update(warp, element, SIZE, |old| change(start.window, old, b, c))?;
+                    was_idle |= !changed;
+                }
+                results.iter().zip(&olds).for_each(|(result, old)| warp.set_wide(result.slot, lane, *old));
+            }
+            warp.polls = warp.polls.saturating_add(u32::from(was_idle && !results.is_empty()));
+            Ok(())
+        })
+    }
 }

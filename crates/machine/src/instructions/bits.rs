@@ -221,12 +221,22 @@ pub fn permute(d: &mut Decoder<'_>) -> Result<()> {
         d.emit(per_lane(chosen, [selector], move |[selector]| selectors[selector as usize & 3].into()));
         selector = chosen.slot;
     }
-    d.emit(map3(target, [a, b, selector], |a: u32, b: u32, selector: u32| {
-        let byte = |choice: u32| {
-            let byte = (if choice & 4 == 0 { a } else { b }) >> (choice % 4 * 8) & 0xff;
-            if choice & 8 == 0 { byte } else { (byte >> 7) * 0xff }
-        };
-        byte(selector) | byte(selector >> 4) << 8 | byte(selector >> 8) << 16 | byte(selector >> 12) << 24
-    }));
+    d.emit(map3(
+        target,
+        [a, b, selector],
+        #[inline(always)]
+        |a: u32, b: u32, selector: u32| {
+            let byte = |index: u32| chosen_byte(a, b, selector >> (4 * index)) << (8 * index);
+            byte(0) | byte(1) | byte(2) | byte(3)
+        },
+    ));
     Ok(())
+}
+
+/// Three bits of `choice` number a byte of `a` and `b`, and the fourth asks for its sign instead.
+#[inline(always)]
+fn chosen_byte(a: u32, b: u32, choice: u32) -> u32 {
+    let is_set = |bit: u32| (choice >> bit & 1).wrapping_neg();
+    let byte = (a ^ (a ^ b) & is_set(2)) >> (choice % 4 * 8) & 0xff;
+    byte ^ (byte ^ ((byte >> 7) * 0xff)) & is_set(3)
 }

@@ -6,7 +6,7 @@ use warpsmith_ptx::Type::{self, Float, FloatPair, Signed, Unsigned};
 
 use super::float::Modes;
 use super::moves::extend;
-use super::{U32, number, saturate};
+use super::{U32, half, number, saturate, single};
 use crate::decode::Decoder;
 use crate::lanes::{Step, map1, per_lane};
 use crate::warp::{Slot, Target};
@@ -113,15 +113,16 @@ impl Conversion {
         }
         let whole = |round: Rounding| to_whole && rounding == round;
         Some(match (to.format, from.format) {
-            (Format::F32, Format::F32) if to.sat && !to_whole => {
-                map1(target, [source], |a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 })
-            }
+            (Format::F32, Format::F32) if to.sat && !to_whole => map1(target, [source], single::saturated),
             _ if to.sat => return None,
             (Format::F32, Format::F32) if whole(Rounding::NearestEven) => map1(target, [source], f32::round_ties_even),
             (Format::F32, Format::F32) if whole(Rounding::Zero) => map1(target, [source], f32::trunc),
             (Format::F32, Format::F32) if whole(Rounding::Down) => map1(target, [source], f32::floor),
             (Format::F32, Format::F32) if whole(Rounding::Up) => map1(target, [source], f32::ceil),
-            _ => return None,
+            _ if to_whole || rounding != Rounding::NearestEven || target.slot.bits != to.format.bits() => return None,
+            (Format::F64, Format::F32) => map1(target, [source], |a: f32| f64::from(a)),
+            (Format::F32, Format::F64) => map1(target, [source], |a: f64| a as f32),
+            _ => half::conversion(to.format, from.format, target, source)?,
         })
     }
 }
@@ -135,8 +136,14 @@ fn between_floats(d: &mut Decoder<'_>, target: Target, source: Slot, to: Type, f
         (Float(_), Float(_)) => conversion
             .native(target, source)
             .unwrap_or_else(|| per_lane(target, [source], move |[a]| conversion.apply(a))),
-        (FloatPair(_), Float(_)) => per_lane(target, [source, d.source(2, from)?], move |[high, low]| pair(high, low)),
-        (FloatPair(_), _) => {
+        (FloatPair(_), Float(Format::F32)) => {
+            let (sources, Conversion { from, to, rounding, satfinite, .. }) =
+                ([source, d.source(2, from)?], conversion);
+            let is_usual = rounding == Rounding::NearestEven && !(satfinite || from.ftz) && to.is_plain();
+            let native = is_usual.then(|| half::pair(to_format, target, sources)).flatten();
+            native.unwrap_or_else(|| per_lane(target, sources, move |[high, low]| pair(high, low)))
+        }
+        (FloatPair(_), FloatPair(_)) => {
             let half = from_format.bits();
             per_lane(target, [source], move |[both]| pair(both >> half, both & ((1 << half) - 1)))
         }

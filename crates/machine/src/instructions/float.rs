@@ -4,7 +4,7 @@ use warpsmith_base::Result;
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type;
 
-use super::fieldwise;
+use super::{fieldwise, half, single};
 use crate::decode::Decoder;
 use crate::lanes::{Step, map1, map2, map3, per_lane};
 use crate::warp::{Slot, Target};
@@ -39,7 +39,7 @@ impl Modes {
         Ok((ty, Modes { format, ftz: d.take("ftz"), sat: d.take("sat"), relu: d.take("relu") }))
     }
 
-    fn is_plain(self) -> bool {
+    pub fn is_plain(self) -> bool {
         !(self.ftz || self.sat || self.relu)
     }
 
@@ -113,25 +113,29 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     };
     let c = if name == "fma" { d.source(3, ty)? } else { a };
     let (target, format) = (d.target(ty.bits())?, modes.format);
-    let is_native = rounding == Rounding::NearestEven && modes.is_plain() && matches!(ty, Type::Float(_));
-    d.emit(match (name, format) {
+    let (is_nearest, is_single) = (rounding == Rounding::NearestEven, ty == Type::Float(Format::F32));
+    let is_usual = is_nearest && modes.is_plain();
+    let is_native = is_usual && matches!(ty, Type::Float(_));
+    let step = match (name, format) {
+        _ if is_usual && let Some(step) = half::arithmetic(name, format, target, [a, b, c]) => step,
         ("div", Format::F64) if accuracy.is_some() => upper_word_only(target, b, |x| 1.0 / x),
-        ("div", Format::F32) if accuracy == Some("approx") && d.arg_count() == 3 => {
-            modes.each(target, [a, b], |values| {
-                // It multiplies by the reciprocal, which is zero where it would be subnormal.
-                let [a, b] = values.map(|bits| f32::from_bits(bits as u32));
-                (if b.abs() > 2f32.powi(126) { a * 0f32.copysign(b) } else { a / b }).to_bits().into()
-            })
+        ("div", Format::F32) if accuracy.is_some() || (is_single && modes.ftz && is_nearest) => {
+            single::quotient(target, [a, b], modes.ftz, accuracy == Some("approx") && d.arg_count() == 3)
         }
+        ("sqrt", Format::F32) if is_single && is_nearest => single::unary(target, a, modes.ftz, f32::sqrt),
         (_, Format::F32) if is_native => native_single(name, target, [a, b, c]),
         (_, Format::F64) if is_native => native_double(name, target, [a, b, c]),
+        ("add" | "sub" | "mul" | "fma", _) if is_single => {
+            single::arithmetic(name, modes, rounding, target, [a, b, c], d.constant(format.one(), 32))
+        }
         ("add", _) => modes.each(target, [a, b], move |[a, b]| add(format, a, b, rounding)),
         ("sub", _) => modes.each(target, [a, b], move |[a, b]| settled(format, format.sub(a, b, rounding), [b, a])),
         ("mul", _) => modes.each(target, [a, b], move |[a, b]| settled(format, format.mul(a, b, rounding), [b, a])),
         ("div", _) => modes.each(target, [a, b], move |[a, b]| settled(format, format.div(a, b, rounding), [a, b])),
         ("fma", _) => modes.each(target, [a, b, c], move |operands| fma(format, operands, rounding)),
         _ => modes.each(target, [a], move |[a]| settled(format, format.sqrt(a, rounding), [a])),
-    });
+    };
+    d.emit(step);
     Ok(())
 }
 
@@ -141,8 +145,7 @@ fn native_single(name: &str, target: Target, [a, b, c]: [Slot; 3]) -> Step {
         "sub" => map2(target, [a, b], |a: f32, b: f32| a - b),
         "mul" => map2(target, [a, b], |a: f32, b: f32| a * b),
         "div" => map2(target, [a, b], |a: f32, b: f32| a / b),
-        "fma" => map3(target, [a, b, c], f32::mul_add),
-        _ => map1(target, [a], f32::sqrt),
+        _ => map3(target, [a, b, c], f32::mul_add),
     }
 }
 
@@ -181,9 +184,9 @@ pub fn approximate(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     };
     d.emit(match format {
         Format::F64 if modes.ftz => upper_word_only(target, a, function),
-        Format::F32 => {
-            modes.each(target, [a], move |[a]| (function(f32::from_bits(a as u32).into()) as f32).to_bits().into())
-        }
+        Format::F32 if name == "rsqrt" => single::unary(target, a, modes.ftz, |a| (1.0 / f64::from(a).sqrt()) as f32),
+        Format::F32 if name == "ex2" => single::unary(target, a, modes.ftz, libm::exp2f),
+        Format::F32 => single::unary(target, a, modes.ftz, move |a| function(a.into()) as f32),
         _ => modes.each(target, [a], move |[a]| format.from_f64(function(format.to_f64(a)))),
     });
     Ok(())

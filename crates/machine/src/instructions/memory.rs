@@ -59,14 +59,13 @@ fn shape<'a>(d: &mut Decoder<'a>, operand: usize) -> Result<(Type, &'a [Arg<'a>]
 pub fn load(d: &mut Decoder<'_>) -> Result<()> {
     let is_watchful = d.one_of(&["volatile", "relaxed", "acquire", "cv"]).is_some();
     let (space, (ty, elements)) = (d.space(), shape(d, 0)?);
-    if let Some(offset) = known_parameter(d, ty.bytes() * elements.len() as u32, ty.bytes())? {
-        for (index, element) in (0..).zip(elements).filter(|_| ty.bits() <= 64) {
+    if ty.bits() <= 64
+        && let Some(offset) = known_parameter(d, ty.bytes() * elements.len() as u32, ty.bytes())?
+    {
+        return (0..).zip(elements).try_for_each(|(index, element)| {
             let value = d.preset(Preset::Parameter(offset + index * ty.bytes()), ty.bits());
-            deliver(d, element, value, ty)?;
-        }
-        if ty.bits() <= 64 {
-            return Ok(());
-        }
+            deliver(d, element, value, ty)
+        });
     }
     let address = d.address(1, space)?;
     load_elements(d, address, ty, elements)?;

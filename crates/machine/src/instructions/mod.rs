@@ -8,10 +8,12 @@ mod control;
 mod convert;
 mod copy_async;
 mod float;
+mod half;
 mod integer;
 mod matrix;
 mod memory;
 mod moves;
+mod single;
 mod system;
 mod video;
 

@@ -21,7 +21,9 @@ const MAX_NOTES: usize = 4;
 /// How a block fared, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pace {
-    /// It came back to the same state, so it ends only if another block changes memory.
+    /// It came back to the same state, without polling.
+    Endless,
+    /// It came back to the same state while polling, so it ends only if another block changes memory.
     Stuck,
     Waiting,
     Working,
@@ -100,12 +102,12 @@ impl<'a> Block<'a> {
         self.context.had_effect = false;
         for _ in 0..self.patience {
             pace = self.turn()?;
-            if pace == Pace::Ended || self.context.had_effect {
+            if pace == Pace::Ended || self.context.had_effect || self.context.job.is_overdue() {
                 return Ok(pace);
             }
             let state = Some(FxBuildHasher.hash_one((&self.warps, &self.barriers, &self.context.shared)));
             if first_state == state {
-                return Ok(Pace::Stuck);
+                return Ok(if pace == Pace::Waiting { Pace::Stuck } else { Pace::Endless });
             }
             first_state = first_state.or(state);
         }

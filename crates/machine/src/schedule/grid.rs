@@ -131,7 +131,7 @@ impl<'a> Worker<'a> {
         if self.resident.is_empty() && !self.admit() {
             return false;
         }
-        let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Stuck, 0);
+        let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Endless, 0);
         while let Some(block) = self.resident.get_mut(at) {
             let outcome = (block.index < grid.limit.load(Relaxed)).then(|| block.advance());
             grid.keep_printed(block);
@@ -139,6 +139,7 @@ impl<'a> Worker<'a> {
                 Some(Ok(Pace::Ended)) => (self.spare, self.ended) = (Some(self.resident.remove(at)), self.ended + 1),
                 Some(Ok(pace)) => {
                     (best, at) = (best.max(pace), at + 1);
+                    self.report_progress();
                     continue;
                 }
                 Some(Err(error)) => grid.fail(self.resident.remove(at).index, error),
@@ -147,12 +148,12 @@ impl<'a> Worker<'a> {
             best = Pace::Ended;
         }
         self.has_moved |= best > Pace::Stuck;
-        if !self.resident.is_empty() || self.claimed.is_empty() {
+        if best == Pace::Ended && self.claimed.is_empty() {
             self.report_progress();
         }
-        let admitted =
-            if best <= Pace::Waiting { (0..self.resident.len()).filter(|_| self.admit()).count() } else { 0 };
-        if best == Pace::Stuck && admitted == 0 {
+        let wanted = if matches!(best, Pace::Stuck | Pace::Waiting) { self.resident.len() } else { 0 };
+        let admitted = (0..wanted).filter(|_| self.admit()).count();
+        if best <= Pace::Stuck && admitted == 0 {
             self.note_stuck(epoch);
         }
         true
@@ -185,9 +186,7 @@ impl<'a> Worker<'a> {
         let newly = std::mem::take(&mut self.ended);
         let ended = grid.ended.fetch_add(newly, Relaxed) + newly;
         grid.observer.progress(ended, launch.blocks());
-        if let Some(timeout) =
-            launch.timeout.filter(|timeout| ended < launch.blocks() && grid.job.started.elapsed() > *timeout)
-        {
+        if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.job.is_overdue()) {
             let when = format!("after {timeout:?}, when {ended} of {} blocks have ended", launch.blocks());
             grid.abandon(match self.resident.first() {
                 Some(block) => block.stalled(ErrorKind::Timeout, &format!("still, {when}")),

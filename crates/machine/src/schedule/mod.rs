@@ -55,6 +55,10 @@ impl<'a> Job<'a> {
         Ok(Job { module, kernel, program, launch, memory, parameters, dynamic_shared_start, shared_bytes, started })
     }
 
+    fn is_overdue(&self) -> bool {
+        self.launch.timeout.is_some_and(|timeout| self.started.elapsed() > timeout)
+    }
+
     fn preset(&self, preset: Preset, block: [u32; 3], warp: usize) -> Row {
         Row::splat(match preset {
             Preset::Constant(word) => word,

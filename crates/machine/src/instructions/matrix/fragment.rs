@@ -5,6 +5,7 @@ use warpsmith_base::float::Format;
 use warpsmith_ptx::Type::{self, Float};
 
 use crate::decode::Decoder;
+use crate::lanes::Value;
 use crate::warp::{LANES, Mask, Slot, Warp, lanes_of};
 
 /// D = A B + C, where A is `m` by `k` and B is `k` by `n`.
@@ -174,8 +175,9 @@ impl Fragment {
     pub fn gather(&self, warp: &Warp, matrix: &mut [u64]) {
         let field = u64::MAX >> (64 - self.ty.bits());
         for (register, shift, places) in self.elements().rev() {
+            let (low, high) = (warp.row(register), warp.row(register.word(register.rows() - 1)));
             for (lane, place) in places.iter().enumerate() {
-                matrix[usize::from(*place)] = warp.get(register, lane) >> shift & field;
+                matrix[usize::from(*place)] = u64::join(low.0[lane], high.0[lane]) >> shift & field;
             }
         }
     }

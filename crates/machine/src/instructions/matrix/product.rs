@@ -7,7 +7,9 @@ use warpsmith_ptx::Type::{self, Bits, Float, Signed, Unsigned};
 use super::fragment::{Fragment, Role, Shape};
 use crate::decode::Decoder;
 use crate::instructions::float::{self, Modes};
+use crate::instructions::single::truncated;
 use crate::instructions::{number, saturate};
+use crate::lanes::Value;
 use crate::warp::{Mask, Slot, Warp};
 
 /// How many columns are worked out together. Every shape has a multiple of it.
@@ -47,18 +49,41 @@ struct Term {
 
 impl Term {
     #[inline(always)]
+    fn all(format: Format, values: &[u64]) -> Vec<Term> {
+        let mut terms = vec![Term::default(); values.len()];
+        Term::fill(format, values, &mut terms);
+        terms
+    }
+
+    /// The usual formats get loops of their own, in which the format is a constant.
+    #[inline(always)]
+    fn fill(format: Format, values: &[u64], terms: &mut [Term]) {
+        match format {
+            Format::F16 => Term::fill_as(Format::F16, values, terms),
+            Format::BF16 => Term::fill_as(Format::BF16, values, terms),
+            Format::F32 => Term::fill_as(Format::F32, values, terms),
+            _ => Term::fill_as(format, values, terms),
+        }
+    }
+
+    #[inline(always)]
+    fn fill_as(format: Format, values: &[u64], terms: &mut [Term]) {
+        for (term, bits) in terms.iter_mut().zip(values) {
+            *term = Term::new(format, *bits);
+        }
+    }
+
+    #[inline(always)]
     fn new(format: Format, bits: u64) -> Term {
         let bits = if format == Format::TF32 { bits >> 13 } else { bits };
         let (fraction_bits, bias) = (format.fraction_bits(), (format.one() >> format.fraction_bits()) as i32);
         let field = (format.abs(bits) >> fraction_bits) as i32;
         let significand = bits & ((1 << fraction_bits) - 1) | u64::from(field != 0) << fraction_bits;
         let exponent = field.max(1) - bias;
-        let magnitude = significand as f64 * power_of_two(exponent - fraction_bits as i32);
-        let value = match (format.is_finite(bits), format.is_negative(bits)) {
-            (false, _) => format.to_f64(bits),
-            (_, true) => -magnitude,
-            (_, false) => magnitude,
-        };
+        let special = if format.is_nan(bits) { f64::NAN } else { f64::INFINITY };
+        let finite = f64::from(significand as i32) * power_of_two(exponent - fraction_bits as i32);
+        let magnitude = if format.is_finite(bits) { finite } else { special };
+        let value = if format.is_negative(bits) { -magnitude } else { magnitude };
         // A zero has no say in how the others are aligned.
         Term { value, exponent: if significand == 0 { -400 } else { exponent } }
     }
@@ -160,30 +185,36 @@ impl Product {
     #[inline(always)]
     fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], length: usize) {
         let (Shape { n, k, .. }, [to, a_format, b_format, c_format]) = (self.shape, self.formats());
-        let a: Vec<Term> = a.iter().map(|bits| Term::new(a_format, *bits)).collect();
-        let b: Vec<Term> = b.iter().map(|bits| Term::new(b_format, *bits)).collect();
+        let (a, b) = (Term::all(a_format, a), Term::all(b_format, b));
         let (values, exponents): (Vec<f64>, Vec<i32>) = b.iter().map(|term| (term.value, term.exponent)).unzip();
         let (values, exponents) = (values.as_chunks::<COLUMNS>().0, exponents.as_chunks::<COLUMNS>().0);
         let length = if self.sparsity.is_some() { 2 * length } else { length };
         let inner = if to == Format::F16 && c_format == Format::F16 { Format::F16 } else { Format::F32 };
-        let rounding = if inner == Format::F16 { Rounding::NearestEven } else { Rounding::Zero };
+
         for (index, sums) in c.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
             let (row, across) = (&a[index * COLUMNS / n * k..][..k], n / COLUMNS);
+            let leftmost = index % across;
             let mut format = c_format;
             for first in (0..k).step_by(length) {
-                let factors = (first..k.min(first + length)).map(|at| (row[at], at * across + index % across));
-                let addends = sums.map(|sum| Term::new(format, sum));
+                let factors = first..k.min(first + length);
+                let column = |at: usize| at * across + leftmost;
+                let mut addends = [Term::default(); COLUMNS];
+                Term::fill(format, sums, &mut addends);
                 let mut largest = addends.map(|addend| addend.exponent);
-                for (a, b) in factors.clone() {
-                    (0..COLUMNS).for_each(|at| largest[at] = largest[at].max(a.exponent + exponents[b][at]));
+                for at in factors.clone() {
+                    for (largest, exponent) in largest.iter_mut().zip(exponents[column(at)]) {
+                        *largest = (*largest).max(row[at].exponent + exponent);
+                    }
                 }
-                let scales = largest.map(|exponent| power_of_two(KEPT_BITS - exponent));
-                let mut totals: [f64; COLUMNS] =
-                    std::array::from_fn(|at| (addends[at].value * scales[at]).trunc() + 0.0);
-                for (a, b) in factors {
-                    (0..COLUMNS).for_each(|at| totals[at] += (a.value * values[b][at] * scales[at]).trunc());
+                let (scales, mut totals) = (largest.map(|exponent| power_of_two(KEPT_BITS - exponent)), [0.0; COLUMNS]);
+                for at in factors {
+                    for ((total, value), scale) in totals.iter_mut().zip(values[column(at)]).zip(scales) {
+                        *total += (row[at].value * value * scale).trunc();
+                    }
                 }
-                *sums = std::array::from_fn(|at| narrowed(totals[at] / scales[at], inner, rounding));
+                for at in 0..COLUMNS {
+                    sums[at] = narrowed((totals[at] + (addends[at].value * scales[at]).trunc()) / scales[at], inner);
+                }
                 format = inner;
             }
             if to != inner {
@@ -221,9 +252,12 @@ impl Product {
     }
 }
 
-/// Even when it rounds towards zero, a sum that is too large becomes infinite.
+/// An `f32` is rounded towards zero, and an `f16` to the nearest. Either way, a sum that is too large becomes infinite.
 #[inline(always)]
-fn narrowed(sum: f64, format: Format, rounding: Rounding) -> u64 {
+fn narrowed(sum: f64, format: Format) -> u64 {
     let sum = if sum.abs() >= power_of_two(128) { sum * f64::INFINITY } else { sum };
-    Modes::plain(format).output(Format::F64.convert(sum.to_bits(), format, rounding))
+    match format {
+        Format::F32 => truncated(sum).0.split().0.into(),
+        _ => Modes::plain(format).output(format.from_f64(sum)),
+    }
 }

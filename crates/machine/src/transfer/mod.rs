@@ -1,10 +1,12 @@
 //! Loads and stores for a whole warp.
 //!
-//! Nearly always the lanes agree on one region and are all inside it: one vectorised test shows that, and the data
+//! The commonest patterns have a short way, in `runs`. Failing that, nearly always the lanes agree on one region and are all inside it: one vectorised test shows that, and the data
 //! moves unchecked. Otherwise each lane goes through `access`, which finds any fault.
 
 // The hottest loops of the machine: checking lane by lane is several times slower.
 #![allow(unsafe_code)]
+
+mod runs;
 
 use crate::access::{Address, Context, LOCAL_START, Window};
 use crate::error::Outcome;
@@ -146,7 +148,7 @@ pub fn load(address: Address, size: u32, targets: Vec<Target>) -> Step {
     match size {
         1 => load_word::<u8>(address, targets[0]),
         2 => load_word::<u16>(address, targets[0]),
-        4 => load_word::<u32>(address, targets[0]),
+        4 => runs::load(address, targets[0], load_word::<u32>(address, targets[0])),
         _ => vectorised(
             #[inline(always)]
             move |warp, context, mask| {
@@ -210,7 +212,7 @@ pub fn store(address: Address, size: u32, sources: Vec<Slot>) -> Step {
     match size {
         1 => store_word(address, sources[0], |word| word as u8),
         2 => store_word(address, sources[0], |word| word as u16),
-        4 => store_word(address, sources[0], |word| word),
+        4 => runs::store(address, sources[0], store_word(address, sources[0], |word| word)),
         _ => vectorised(
             #[inline(always)]
             move |warp, context, mask| {

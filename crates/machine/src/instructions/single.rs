@@ -1,0 +1,108 @@
+//! Vectorised steps for `f32` with directed rounding, flushing or saturation, by way of the host's `f64`.
+
+use warpsmith_base::float::Rounding;
+
+use super::float::Modes;
+use crate::lanes::{Step, map1, map2, map3};
+use crate::warp::{Slot, Target};
+
+const SIGN: u32 = 1 << 31;
+
+/// `a * b + c` for values that fit an `f32`, with its last bit set if it is inexact. So it rounds as the exact one does.
+#[inline(always)]
+pub fn odd_fma(a: f64, b: f64, c: f64) -> f64 {
+    let (product, sum) = (a * b, a * b + c);
+    let c_kept = sum - product;
+    let error = (product - (sum - c_kept)) + (c - c_kept);
+    let is_too_large = (error < 0.0) != (sum < 0.0);
+    if error.abs() > 0.0 { f64::from_bits(sum.to_bits().wrapping_sub(is_too_large.into()) | 1) } else { sum }
+}
+
+/// Rounds towards zero, and says whether that lost anything.
+#[inline(always)]
+pub fn truncated(value: f64) -> (f32, bool) {
+    let nearest = value as f32;
+    let (kept, whole) = (f64::from(nearest).abs(), value.abs());
+    (f32::from_bits(nearest.to_bits().wrapping_sub((kept > whole).into())), (kept > whole) | (kept < whole))
+}
+
+#[inline(always)]
+pub fn flushed(value: f32, ftz: bool) -> f32 {
+    if ftz & (value.abs() < f32::MIN_POSITIVE) { 0f32.copysign(value) } else { value }
+}
+
+#[inline(always)]
+fn fma([a, b, c]: [u32; 3], rounding: Rounding, ftz: bool) -> f32 {
+    // Rounding down is rounding the opposite up, which also gives a cancelled sum its negative zero.
+    let mirror = if rounding == Rounding::Down { SIGN } else { 0 };
+    let wide = |bits| f64::from(flushed(f32::from_bits(bits), ftz));
+    let exact = odd_fma(wide(a ^ mirror), wide(b), wide(c ^ mirror));
+    let (cut, is_inexact) = truncated(exact);
+    let directed =
+        cut.to_bits().wrapping_add(((rounding != Rounding::Zero) & is_inexact & (exact > 0.0)).into()) ^ mirror;
+    flushed(if rounding == Rounding::NearestEven { exact as f32 } else { f32::from_bits(directed) }, ftz)
+}
+
+/// Every operation is a fused multiply-add: a product adds the zero of its own sign.
+pub fn arithmetic(
+    name: &str,
+    modes: Modes,
+    rounding: Rounding,
+    target: Target,
+    [a, b, c]: [Slot; 3],
+    one: Slot,
+) -> Step {
+    let (is_product, sources) = (name == "mul", if matches!(name, "add" | "sub") { [a, one, b] } else { [a, b, c] });
+    let flip = if name == "sub" { SIGN } else { 0 };
+    map3(
+        target,
+        sources,
+        #[inline(always)]
+        move |a: u32, b: u32, c: u32| {
+            let result = fma([a, b, if is_product { (a ^ b) & SIGN } else { c ^ flip }], rounding, modes.ftz);
+            if modes.sat { saturated(result) } else { result }
+        },
+    )
+}
+
+#[inline(always)]
+pub fn saturated(value: f32) -> f32 {
+    if value > 0.0 { value.min(1.0) } else { 0.0 }
+}
+
+/// With `by_reciprocal`, it is `div.approx`, whose reciprocal is zero where it would be subnormal.
+pub fn quotient(target: Target, sources: [Slot; 2], ftz: bool, by_reciprocal: bool) -> Step {
+    map2(target, sources, move |a: f32, b: f32| {
+        let is_huge = by_reciprocal & (b.abs() > 1.0 / f32::MIN_POSITIVE);
+        flushed(flushed(a, ftz) / if is_huge { f32::INFINITY.copysign(b) } else { flushed(b, ftz) }, ftz)
+    })
+}
+
+pub fn unary(target: Target, source: Slot, ftz: bool, function: impl Fn(f32) -> f32 + Send + Sync + 'static) -> Step {
+    map1(target, [source], move |a: f32| flushed(function(flushed(a, ftz)), ftz))
+}
+
+#[cfg(test)]
+mod tests {
+    use warpsmith_base::float::Format::F32;
+
+    use super::*;
+    use crate::lanes::Value;
+
+    #[test]
+    fn the_short_way_agrees_with_the_long_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut sample = || {
+            let bits = random.u32(..) & u32::MAX << random.u32(..32);
+            [bits, bits & 0x81ff_ffff | 0x3e00_0000, bits & 0x80ff_ffff, bits & SIGN | 0x7f80_0000]
+                [random.usize(..7) / 2]
+        };
+        for operands in (0..100_000).map(|_| [sample(), sample(), sample()]) {
+            for rounding in [Rounding::NearestEven, Rounding::Zero, Rounding::Up, Rounding::Down] {
+                let [a, b, c] = operands.map(u64::from);
+                let wanted = Modes::plain(F32).output(F32.fma(a, b, c, rounding));
+                assert_eq!(u64::from(fma(operands, rounding, false).split().0), wanted, "{operands:x?} {rounding:?}");
+            }
+        }
+    }
+}
