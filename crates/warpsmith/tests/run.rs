@@ -16,7 +16,11 @@ fn kernel(name: &str) -> PathBuf {
 fn warpsmith(command: &str, file: &Path, words: &str, folder: &Path) -> (i32, String, String) {
     let mut program = cargo_bin_cmd!("warpsmith");
     let output = program.arg(command).arg(file).args(words.split_whitespace()).current_dir(folder).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 #[test]
@@ -42,8 +46,14 @@ fn kernels_do_what_their_comments_say() {
 fn the_kernels_are_valid_ptx() {
     let folder = tempfile::tempdir().unwrap();
     for path in fs::read_dir(kernel("")).unwrap().map(|entry| entry.unwrap().path()) {
-        let ptxas = std::process::Command::new("ptxas").arg("-arch=sm_90a").arg(&path).current_dir(&folder).output().unwrap();
-        assert_eq!(ptxas.status.success(), !path.ends_with("fault_refusals.ptx"), "{}", String::from_utf8_lossy(&ptxas.stderr));
+        let ptxas =
+            std::process::Command::new("ptxas").arg("-arch=sm_90a").arg(&path).current_dir(&folder).output().unwrap();
+        assert_eq!(
+            ptxas.status.success(),
+            !path.ends_with("fault_refusals.ptx"),
+            "{}",
+            String::from_utf8_lossy(&ptxas.stderr)
+        );
     }
 }
 
@@ -77,7 +87,10 @@ fn a_file_as_people_save_it_runs_the_same() {
 fn info_lists_parameters_and_resources() {
     let here = Path::new(".");
     let (_, text, _) = warpsmith("info", &kernel("parameters.ptx"), "", here);
-    assert!(["PTX 8.0 for sm_90", "kernel k", "8 bytes      pair", "maxntid 64"].iter().all(|it| text.contains(it)), "{text}");
+    assert!(
+        ["PTX 8.0 for sm_90", "kernel k", "8 bytes      pair", "maxntid 64"].iter().all(|it| text.contains(it)),
+        "{text}"
+    );
     let (_, text, _) = warpsmith("info", &kernel("generic_addresses.ptx"), "--json", here);
     let kernel = &serde_json::from_str::<serde_json::Value>(&text).unwrap()["kernels"][0];
     assert!(kernel["dynamic_shared"] == true && kernel["local_bytes"] == 2 && kernel["parameters"][0]["size"] == 8);
