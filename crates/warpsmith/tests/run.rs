@@ -1,7 +1,7 @@
 //! `warpsmith run` and `warpsmith info`.
 //!
-//! Each file in `run/` holds its own expectations: `// run: WORDS` launches it, and the lines after that say all that it
-//! prints (`// out: LINE`), or parts of the diagnostic that it fails with (`// error: TEXT`).
+//! Each file in `run/` holds its own expectations: `// run: WORDS` launches it, and the lines after that say all that
+//! it prints (`// out: LINE`), or parts of the diagnostic that it fails with (`// error: TEXT`).
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -138,6 +138,7 @@ pub fn scan(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// The ISA allows places and lengths up to 255. Beyond that, ptxas ignores the upper bits only in the 32-bit forms.
 pub fn extract(d: &mut Decoder<'_>) -> Result<()> {
     let ty = integer_type(d)?;
     let (target, sources) = d.mixed_operands(ty.bits(), [ty, U32, U32])?;
@@ -150,7 +151,7 @@ pub fn extract(d: &mut Decoder<'_>) -> Result<()> {
             (a >> (start & 0xff).min(31)).unbounded_shl(unused(length)) >> unused(length).min(31)
         }),
         _ => per_lane(target, sources, move |[a, start, length]| {
-            let (shifted, length) = ((number(ty, a) >> (start & 0xff).min(64)) as u64, (length & 0xff).min(64) as u8);
+            let (shifted, length) = ((number(ty, a) >> start.min(64)) as u64, length.min(64) as u8);
             if length == 0 {
                 0
             } else {
@@ -164,8 +165,9 @@ pub fn extract(d: &mut Decoder<'_>) -> Result<()> {
 pub fn insert(d: &mut Decoder<'_>) -> Result<()> {
     let ty = integer_type(d)?;
     let (target, sources) = d.mixed_operands(ty.bits(), [ty, ty, U32, U32])?;
-    d.emit(per_lane(target, sources, |[field, into, start, length]| {
-        let (start, length) = (start as u32 & 0xff, length as u32 & 0xff);
+    let kept = if ty.bits() == 32 { 0xff } else { u32::MAX };
+    d.emit(per_lane(target, sources, move |[field, into, start, length]| {
+        let (start, length) = (start as u32 & kept, length as u32 & kept);
         let place = (!u64::MAX.unbounded_shl(length)).unbounded_shl(start);
         into & !place | field.unbounded_shl(start) & place
     }));

@@ -8,7 +8,7 @@ use super::float::Modes;
 use super::moves::extend;
 use super::{U32, half, number, saturate, single};
 use crate::decode::Decoder;
-use crate::lanes::{Step, map1, per_lane};
+use crate::lanes::{Step, copy, map1, per_lane};
 use crate::warp::{Slot, Target};
 
 pub fn convert(d: &mut Decoder<'_>) -> Result<()> {
@@ -97,7 +97,12 @@ impl Conversion {
     }
 
     fn apply(self, a: u64) -> u64 {
-        let (from, to, a) = (self.from.format, self.to.format, self.from.input(a));
+        let (from, to) = (self.from.format, self.to.format);
+        if from.is_nan(a) && self.rounding == Rounding::NearestAway {
+            // ptxas makes this one of integer instructions, which cut a NaN short and take it for too large.
+            return (a >> 13).wrapping_sub(self.satfinite.into()) << 13;
+        }
+        let a = if self.from.ftz { self.from.output(a) } else { a };
         let whole = if self.to_whole { from.round_to_integral(a, self.rounding) } else { a };
         let mut result = from.convert(whole, to, self.rounding);
         if self.satfinite && !from.is_nan(a) && !to.is_finite(result) {
@@ -115,6 +120,7 @@ impl Conversion {
         Some(match (to.format, from.format) {
             (Format::F32, Format::F32) if to.sat && !to_whole => map1(target, [source], single::saturated),
             _ if to.sat => return None,
+            (Format::F32, Format::F32) if !to_whole => copy(target, source),
             (Format::F32, Format::F32) if whole(Rounding::NearestEven) => map1(target, [source], f32::round_ties_even),
             (Format::F32, Format::F32) if whole(Rounding::Zero) => map1(target, [source], f32::trunc),
             (Format::F32, Format::F32) if whole(Rounding::Down) => map1(target, [source], f32::floor),

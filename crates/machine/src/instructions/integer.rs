@@ -141,7 +141,8 @@ pub fn product24(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The ISA leaves division by zero open. An H100 sets every bit, of the quotient and of the remainder.
+/// The ISA leaves division by zero open. The code that ptxas makes for it sets every bit, of the quotient and of the
+/// remainder.
 pub fn quotient(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let (ty, wants_remainder) = (integer_type(d)?, name == "rem");
     let (target, sources) = d.operands(ty)?;

@@ -8,7 +8,8 @@ use crate::warp::{Slot, Target};
 
 const SIGN: u32 = 1 << 31;
 
-/// `a * b + c` for values that fit an `f32`, with its last bit set if it is inexact. So it rounds as the exact one does.
+/// `a * b + c` for values that fit an `f32`, with its last bit set if it is inexact. So it rounds as the exact one
+/// does.
 #[inline(always)]
 pub fn odd_fma(a: f64, b: f64, c: f64) -> f64 {
     let (product, sum) = (a * b, a * b + c);

@@ -50,6 +50,8 @@ pub struct Block<'a> {
     /// The barriers that some warp has arrived at.
     pending: u16,
     patience: u32,
+    /// Then it most likely still is, which the shortest turns will show.
+    was_stuck: bool,
 }
 
 impl<'a> Block<'a> {
@@ -67,7 +69,8 @@ impl<'a> Block<'a> {
         let warps = (0..(job.launch.threads_per_block() as usize).div_ceil(LANES)).map(warp).collect();
         let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
         let context = Context { job, shared, had_effect: false, printed: Vec::new() };
-        Block { index: 0, context, warps, live_warps: 0, barriers: Default::default(), pending: 0, patience: 0 }
+        let barriers = Default::default();
+        Block { index: 0, context, warps, live_warps: 0, barriers, pending: 0, patience: 0, was_stuck: false }
     }
 
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
@@ -99,14 +102,16 @@ impl<'a> Block<'a> {
     /// Runs for a few milliseconds, or for longer while it seems to be getting nowhere.
     pub fn advance(&mut self) -> Result<Pace, Error> {
         let (mut first_state, mut pace) = (None, Pace::Working);
+        let steps = if std::mem::take(&mut self.was_stuck) { 1 } else { SLICE };
         self.context.had_effect = false;
         for _ in 0..self.patience {
-            pace = self.turn()?;
+            pace = self.turn(steps)?;
             if pace == Pace::Ended || self.context.had_effect || self.context.job.is_overdue() {
                 return Ok(pace);
             }
             let state = Some(FxBuildHasher.hash_one((&self.warps, &self.barriers, &self.context.shared)));
             if first_state == state {
+                self.was_stuck = true;
                 return Ok(if pace == Pace::Waiting { Pace::Stuck } else { Pace::Endless });
             }
             first_state = first_state.or(state);
@@ -116,9 +121,9 @@ impl<'a> Block<'a> {
     }
 
     /// Gives every warp the same number of chances, so that what happens next depends on the block's state alone.
-    fn turn(&mut self) -> Result<Pace, Error> {
+    fn turn(&mut self, steps: usize) -> Result<Pace, Error> {
         let (mut spent, mut pace) = (0, Pace::Working);
-        while spent < SLICE {
+        while spent < steps {
             let before = spent;
             for warp in 0..self.warps.len() {
                 if self.warps[warp].ready.is_empty() {

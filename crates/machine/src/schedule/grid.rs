@@ -19,8 +19,9 @@ use crate::{Error, ErrorKind, Observer};
 
 /// A launch that ends sooner than this starts no threads.
 const TIME_ALONE: Duration = Duration::from_micros(200);
-/// How many blocks one worker keeps in flight at most, and how much memory they may take.
-const MAX_RESIDENT_BLOCKS: u64 = 4096;
+/// How many warps one worker keeps in flight at most, which is as many as an H100 does, and how much memory they may
+/// take.
+const MAX_RESIDENT_WARPS: u64 = 132 * 64;
 const MAX_RESIDENT_BYTES: u64 = 256 << 20;
 /// How many blocks a worker claims at once, at most. Neighbours tend to use the same cache lines.
 const MAX_CLAIM: u64 = 64;
@@ -163,9 +164,10 @@ impl<'a> Worker<'a> {
     fn admit(&mut self) -> bool {
         let (grid, job) = (self.grid, self.grid.job);
         let rows = u64::from(job.program.rows + job.program.functions[0].frame_size / 4);
-        let bytes = rows * job.launch.threads_per_block().div_ceil(LANES as u64) * size_of::<Row>() as u64;
+        let warps = job.launch.threads_per_block().div_ceil(LANES as u64);
+        let bytes = rows * warps * size_of::<Row>() as u64;
         let resident = self.resident.len() as u64;
-        if resident >= MAX_RESIDENT_BLOCKS || resident * (bytes + job.shared_bytes) > MAX_RESIDENT_BYTES {
+        if resident * warps >= MAX_RESIDENT_WARPS || resident * (bytes + job.shared_bytes) > MAX_RESIDENT_BYTES {
             return false;
         }
         if self.claimed.is_empty() {

@@ -1,7 +1,8 @@
 //! Loads and stores for a whole warp.
 //!
-//! The commonest patterns have a short way, in `runs`. Failing that, nearly always the lanes agree on one region and are all inside it: one vectorised test shows that, and the data
-//! moves unchecked. Otherwise each lane goes through `access`, which finds any fault.
+//! The commonest patterns have a short way, in `runs`. Failing that, nearly always the lanes agree on one region and
+//! are all inside it: one vectorised test shows that, and the data moves unchecked. Otherwise each lane goes through
+//! `access`, which finds any fault.
 
 // The hottest loops of the machine: checking lane by lane is several times slower.
 #![allow(unsafe_code)]

@@ -43,6 +43,7 @@ fn find<const SHARED: bool>(
 
 /// The next warp or block is likely to go on where this one stops, but long after the CPU has lost track of that.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 fn prefetch_ahead(starts: [*mut u8; 2]) {
     #[cfg(target_arch = "x86_64")]
     for start in starts {

@@ -118,7 +118,7 @@ impl Fragment {
         })
     }
 
-    /// The ISA hides these layouts. They are those of sm_80 and sm_90.
+    /// The ISA hides these layouts. These follow the code that ptxas makes for sm_90.
     pub fn of_wmma(d: &mut Decoder<'_>, operand: usize, role: Role, ty: Type, shape: Shape) -> Result<Self> {
         if !shape.is_for_wmma() {
             return d.refuse();

@@ -4,7 +4,7 @@ mod fragment;
 mod product;
 
 use fragment::{Fragment, Role, Shape};
-use product::Product;
+use product::{Kind, Product};
 use warpsmith_base::Result;
 use warpsmith_base::float::Format;
 use warpsmith_ptx::Type::{self, Float};
@@ -35,7 +35,8 @@ pub fn mma(d: &mut Decoder<'_>) -> Result<()> {
         return d.refuse();
     }
     let is_quadruple = shape.m == 8 && types[1] == Float(Format::F16);
-    let mut product = Product::decode(d, shape, types, |d, operand, role, ty| match is_quadruple {
+    let kind = if is_sparse { Kind::Sparse } else { Kind::Dense };
+    let mut product = Product::decode(d, shape, types, kind, |d, operand, role, ty| match is_quadruple {
         true => Fragment::of_four_products(d, operand, role, ty, layouts),
         false if is_sparse && role == Role::A => {
             Fragment::tiled(d, operand, role, ty, Shape { k: shape.k / 2, ..shape }, 1)
@@ -68,8 +69,9 @@ pub fn wmma(d: &mut Decoder<'_>) -> Result<()> {
     let (_, _, first, second) = (is_column_major(d)?, is_column_major(d)?, d.ty()?, d.ty()?);
     let half = Float(Format::F16);
     let types = if let Ok(third) = d.ty() { [first, second, third, d.ty()?] } else { [first, half, half, second] };
-    let product =
-        Product::decode(d, shape, types, |d, operand, role, ty| Fragment::of_wmma(d, operand, role, ty, shape))?;
+    let product = Product::decode(d, shape, types, Kind::Wmma, |d, operand, role, ty| {
+        Fragment::of_wmma(d, operand, role, ty, shape)
+    })?;
     emit_product(d, product);
     Ok(())
 }

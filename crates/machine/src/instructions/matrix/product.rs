@@ -1,4 +1,5 @@
-//! The arithmetic of a tensor core. The ISA leaves the order and the rounding of float sums open; these are an H100's.
+//! The arithmetic of a tensor core. The ISA leaves the order and the rounding of float sums open; these are a model of
+//! sm_90's.
 
 use warpsmith_base::Result;
 use warpsmith_base::float::{Format, Rounding};
@@ -17,7 +18,9 @@ const COLUMNS: usize = 8;
 /// How many bits below the largest term's exponent each term of a sum keeps.
 const KEPT_BITS: i32 = 25;
 
-#[derive(Clone, Copy)]
+/// Stands in a sparse A for an element that is left out. Unlike a zero, it makes no NaN with an infinity.
+const ABSENT: u64 = u64::MAX;
+
 enum Arithmetic {
     Integer {
         saturates: bool,
@@ -27,8 +30,18 @@ enum Arithmetic {
     },
     /// One fused multiply-add after another.
     Chained(Format, Rounding),
-    /// Sums of this many exact products, aligned to the largest and cut off.
-    Aligned(usize),
+    /// Each pass adds up the exact products at some values of k, and the sum so far, aligned to the largest and cut
+    /// off.
+    Aligned {
+        passes: Vec<Vec<usize>>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Dense,
+    Sparse,
+    Wmma,
 }
 
 pub struct Product {
@@ -36,6 +49,9 @@ pub struct Product {
     /// D, A, B and C.
     fragments: [Fragment; 4],
     arithmetic: Arithmetic,
+    /// Where ptxas makes the product of other instructions, the sum starts at zero, and C is added to it as to any
+    /// float.
+    adds_last: bool,
     /// The metadata of a sparse A, and which lanes of every four give it.
     pub sparsity: Option<(Slot, usize)>,
 }
@@ -55,14 +71,20 @@ impl Term {
         terms
     }
 
-    /// The usual formats get loops of their own, in which the format is a constant.
+    /// Each format gets a loop of its own, in which it is a constant.
     #[inline(always)]
     fn fill(format: Format, values: &[u64], terms: &mut [Term]) {
         match format {
             Format::F16 => Term::fill_as(Format::F16, values, terms),
             Format::BF16 => Term::fill_as(Format::BF16, values, terms),
             Format::F32 => Term::fill_as(Format::F32, values, terms),
-            _ => Term::fill_as(format, values, terms),
+            Format::TF32 => Term::fill_as(Format::TF32, values, terms),
+            // An eight-bit float is made an `f16` first, which gives a subnormal its true exponent.
+            _ => {
+                let halves: Vec<_> =
+                    values.iter().map(|bits| format.convert(*bits, Format::F16, Rounding::Zero)).collect();
+                Term::fill_as(Format::F16, &halves, terms);
+            }
         }
     }
 
@@ -100,9 +122,15 @@ impl Product {
         d: &mut Decoder<'a>,
         shape: Shape,
         types: [Type; 4],
+        kind: Kind,
         fragment: impl Fn(&mut Decoder<'a>, usize, Role, Type) -> Result<Fragment>,
     ) -> Result<Product> {
         use Format::*;
+        // The passes take turns at runs of this length.
+        let in_two_passes = |run: usize| Arithmetic::Aligned {
+            passes: [0, 1].map(|pass| (0..shape.k).filter(|at| at / run % 2 == pass).collect()).into(),
+        };
+        let adds_last = matches!((types[1], shape.k), (Float(E4M3 | E5M2), _) | (Float(F16), 4));
         let arithmetic = match types {
             [Signed(32), Bits(1), Bits(1), Signed(32)] => {
                 Arithmetic::Binary { is_xor: d.require(&["popc"]).and(d.require(&["xor", "and"]))? == "xor" }
@@ -116,15 +144,18 @@ impl Product {
             [Float(F16 | F32), Float(F16), Float(F16), Float(F16 | F32)] if shape.k == 4 => {
                 Arithmetic::Chained(F32, Rounding::NearestEven)
             }
-            [Float(F32), Float(TF32), Float(TF32), Float(F32)] => Arithmetic::Aligned(8),
-            [Float(F16 | F32), Float(E4M3 | E5M2 | F16 | BF16), Float(E4M3 | E5M2 | F16 | BF16), Float(F16 | F32)] => {
-                Arithmetic::Aligned(16)
+            [Float(F32), Float(TF32), Float(TF32), Float(F32)] if kind == Kind::Wmma => in_two_passes(4),
+            [Float(F16 | F32), Float(E4M3 | E5M2), Float(E4M3 | E5M2), Float(F16 | F32)] => {
+                in_two_passes(if kind == Kind::Sparse { 4 } else { 2 })
+            }
+            [Float(F16 | F32), Float(F16 | BF16 | TF32), Float(F16 | BF16 | TF32), Float(F16 | F32)] => {
+                Arithmetic::Aligned { passes: vec![(0..shape.k).collect()] }
             }
             _ => return d.refuse(),
         };
         let [a, b] = [fragment(d, 1, Role::A, types[1])?, fragment(d, 2, Role::B, types[2])?];
         let (c, result) = (fragment(d, 3, Role::C, types[3])?, fragment(d, 0, Role::C, types[0])?);
-        Ok(Product { shape, fragments: [result, a, b, c], arithmetic, sparsity: None })
+        Ok(Product { shape, fragments: [result, a, b, c], arithmetic, adds_last, sparsity: None })
     }
 
     #[inline(always)]
@@ -137,16 +168,34 @@ impl Product {
         if let Some((metadata, selector)) = self.sparsity {
             a = self.expand(&a, warp, metadata, selector);
         }
-        let Shape { m, n, k } = self.shape;
+        let (Shape { m, n, k }, [to, _, _, from]) = (self.shape, self.formats());
+        // Sums are in half precision only on a tensor core, and only if both C and D are.
+        let is_half = to == Format::F16 && from == to && matches!(self.arithmetic, Arithmetic::Aligned { .. });
+        let inner = if is_half {
+            Format::F16
+        } else if to == Format::F64 {
+            to
+        } else {
+            Format::F32
+        };
+        if from != inner {
+            c.iter_mut().for_each(|addend| *addend = from.convert(*addend, inner, Rounding::NearestEven));
+        }
+        let last = if self.adds_last { std::mem::replace(&mut c, vec![0; result.len()]) } else { Vec::new() };
         for ((a, b), c) in a.chunks(m * k).zip(b.chunks(k * n)).zip(c.chunks_mut(m * n)) {
-            match self.arithmetic {
-                Arithmetic::Aligned(length) => self.accumulate_aligned(a, b, c, length),
-                _ => {
-                    for (place, sum) in c.iter_mut().enumerate() {
-                        *sum = self.accumulate((0..k).map(|at| [a[place / n * k + at], b[at * n + place % n]]), *sum);
-                    }
+            if let Arithmetic::Aligned { passes } = &self.arithmetic {
+                self.accumulate_aligned(a, b, c, inner, passes);
+            } else {
+                for (place, sum) in c.iter_mut().enumerate() {
+                    *sum = self.accumulate((0..k).map(|at| [a[place / n * k + at], b[at * n + place % n]]), *sum);
                 }
             }
+        }
+        for (sum, addend) in c.iter_mut().zip(last) {
+            *sum = Modes::plain(inner).output(inner.add(*sum, addend, Rounding::NearestEven));
+        }
+        if to != inner {
+            c.iter_mut().for_each(|sum| *sum = Modes::plain(to).output(inner.convert(*sum, to, Rounding::NearestEven)));
         }
         result.scatter(warp, &c, mask);
     }
@@ -165,14 +214,13 @@ impl Product {
                 factors.fold(start, |sum, [a, b]| float::fma(Format::F64, [a, b, sum], rounding))
             }
             Arithmetic::Chained(format, rounding) => {
-                let [to, from, _, addend] = self.formats();
-                let widened = |bits| from.convert(bits, format, rounding);
-                let start = addend.convert(start, format, rounding);
-                let sum = factors.fold(start, |sum, [a, b]| format.fma(widened(a), widened(b), sum, rounding));
-                Modes::plain(to).output(format.convert(sum, to, rounding))
+                let widened = |bits| Format::F16.convert(bits, format, rounding);
+                factors.fold(start, |sum, [a, b]| format.fma(widened(a), widened(b), sum, rounding))
             }
             _ => {
-                let sum = number(ty, start) + factors.map(|[a, b]| number(a_type, a) * number(b_type, b)).sum::<i128>();
+                let products =
+                    factors.filter(|[a, _]| *a != ABSENT).map(|[a, b]| number(a_type, a) * number(b_type, b));
+                let sum = number(ty, start) + products.sum::<i128>();
                 (if matches!(self.arithmetic, Arithmetic::Integer { saturates: true }) {
                     saturate(ty, sum)
                 } else {
@@ -183,42 +231,34 @@ impl Product {
     }
 
     #[inline(always)]
-    fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], length: usize) {
-        let (Shape { n, k, .. }, [to, a_format, b_format, c_format]) = (self.shape, self.formats());
-        let (a, b) = (Term::all(a_format, a), Term::all(b_format, b));
-        let (values, exponents): (Vec<f64>, Vec<i32>) = b.iter().map(|term| (term.value, term.exponent)).unzip();
-        let (values, exponents) = (values.as_chunks::<COLUMNS>().0, exponents.as_chunks::<COLUMNS>().0);
-        let length = if self.sparsity.is_some() { 2 * length } else { length };
-        let inner = if to == Format::F16 && c_format == Format::F16 { Format::F16 } else { Format::F32 };
-
+    fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], format: Format, passes: &[Vec<usize>]) {
+        let (Shape { n, k, .. }, [_, a_format, b_format, _]) = (self.shape, self.formats());
+        let (a_terms, b_terms) = (Term::all(a_format, a), Term::all(b_format, b));
+        let (values, exponents): (Vec<f64>, Vec<i32>) = b_terms.iter().map(|term| (term.value, term.exponent)).unzip();
+        let (values, exponents, across) =
+            (values.as_chunks::<COLUMNS>().0, exponents.as_chunks::<COLUMNS>().0, n / COLUMNS);
         for (index, sums) in c.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
-            let (row, across) = (&a[index * COLUMNS / n * k..][..k], n / COLUMNS);
-            let leftmost = index % across;
-            let mut format = c_format;
-            for first in (0..k).step_by(length) {
-                let factors = first..k.min(first + length);
-                let column = |at: usize| at * across + leftmost;
+            let (row, leftmost) = (index / across * k, index % across);
+            for pass in passes {
+                let present = pass.iter().filter(|at| a[row + **at] != ABSENT);
+                let factors = present.map(|at| (a_terms[row + at], at * across + leftmost));
                 let mut addends = [Term::default(); COLUMNS];
                 Term::fill(format, sums, &mut addends);
                 let mut largest = addends.map(|addend| addend.exponent);
-                for at in factors.clone() {
-                    for (largest, exponent) in largest.iter_mut().zip(exponents[column(at)]) {
-                        *largest = (*largest).max(row[at].exponent + exponent);
+                for (a, b) in factors.clone() {
+                    for (largest, exponent) in largest.iter_mut().zip(exponents[b]) {
+                        *largest = (*largest).max(a.exponent + exponent);
                     }
                 }
                 let (scales, mut totals) = (largest.map(|exponent| power_of_two(KEPT_BITS - exponent)), [0.0; COLUMNS]);
-                for at in factors {
-                    for ((total, value), scale) in totals.iter_mut().zip(values[column(at)]).zip(scales) {
-                        *total += (row[at].value * value * scale).trunc();
+                for (a, b) in factors {
+                    for ((total, value), scale) in totals.iter_mut().zip(values[b]).zip(scales) {
+                        *total += (a.value * value * scale).trunc();
                     }
                 }
                 for at in 0..COLUMNS {
-                    sums[at] = narrowed((totals[at] + (addends[at].value * scales[at]).trunc()) / scales[at], inner);
+                    sums[at] = narrowed((totals[at] + (addends[at].value * scales[at]).trunc()) / scales[at], format);
                 }
-                format = inner;
-            }
-            if to != inner {
-                *sums = sums.map(|sum| Modes::plain(to).output(inner.convert(sum, to, Rounding::NearestEven)));
             }
         }
     }
@@ -226,7 +266,7 @@ impl Product {
     /// Spreads a sparse A over its full width. Four bits of metadata say which two of four units are not zero.
     fn expand(&self, packed: &[u64], warp: &Warp, metadata: Slot, selector: usize) -> Vec<u64> {
         let (Shape { m, k, .. }, bits) = (self.shape, self.fragments[1].ty.bits() as usize);
-        let mut full = vec![0; m * k];
+        let mut full = vec![ABSENT; m * k];
         // A unit is one element, but a pair of 4-bit ones, and half of a 32-bit one.
         let (group_width, unit) = if bits == 4 {
             (8, 2)
