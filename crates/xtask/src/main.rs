@@ -1,12 +1,16 @@
 //! The project's chores, one module each: `cargo xtask NAME`.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
 
+mod sweep;
+
 use clap::Parser;
 
 /// The project's chores.
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
-enum Chore {}
+enum Chore {
+    Sweep(sweep::Sweep),
+}
 
 fn main() -> anyhow::Result<()> {
     Chore::try_parse().map_or_else(|error| error.exit(), Chore::run)
@@ -14,6 +18,8 @@ fn main() -> anyhow::Result<()> {
 
 impl Chore {
     fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Chore::Sweep(chore) => chore.run(),
+        }
     }
 }
