@@ -308,6 +308,11 @@ impl IntCond {
         [Eq, Ne, Ugt, Uge, Ult, Ule, Ugt, Uge, Ult, Ule][self as usize]
     }
 
+    pub const fn signed(self) -> IntCond {
+        use IntCond::*;
+        [Eq, Ne, Sgt, Sge, Slt, Sle, Sgt, Sge, Slt, Sle][self as usize]
+    }
+
     pub const fn is_signed(self) -> bool {
         self as u8 >= IntCond::Sgt as u8
     }

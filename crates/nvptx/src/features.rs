@@ -69,6 +69,12 @@ pub fn optimizer_target() -> warpsmith_opt::Target {
         param_space: Space::PARAM,
         inferred_spaces: &[Space::GLOBAL, Space::SHARED, Space::CONSTANT, Space::LOCAL],
         small_space: Some(Space::SHARED),
+        space_tests: &[
+            ("llvm.nvvm.isspacep.global", Space::GLOBAL),
+            ("llvm.nvvm.isspacep.shared", Space::SHARED),
+            ("llvm.nvvm.isspacep.const", Space::CONSTANT),
+            ("llvm.nvvm.isspacep.local", Space::LOCAL),
+        ],
         widest_access: 16,
         thread_index: "llvm.nvvm.read.ptx.sreg.tid.",
         block_size: "llvm.nvvm.read.ptx.sreg.ntid.",

@@ -18,6 +18,8 @@ pub struct Target {
     pub inferred_spaces: &'static [Space],
     /// A space so small that addresses in it may be worked out in 32 bits, whatever the data layout says.
     pub small_space: Option<Space>,
+    /// The intrinsics that ask whether a generic pointer is in a space.
+    pub space_tests: &'static [(&'static str, Space)],
     /// In bytes.
     pub widest_access: u64,
     /// The intrinsics for a thread's index and its block's size, less the final `x`, `y` or `z`.

@@ -1,7 +1,8 @@
 //! Operations on constants.
 
+use smallvec::SmallVec;
 use warpsmith_base::float::{Format, Rounding};
-use warpsmith_ir::{Op, Overflow, Type, mask, signed};
+use warpsmith_ir::{Function, Op, Overflow, Type, Value, mask, signed};
 
 /// The bits of one lane of the result, from one lane of each operand. `from` is the first operand's type. No type is
 /// wider than 64 bits. `None` leaves the operation to run time.
@@ -111,4 +112,27 @@ fn float(op: Op, format: Format, to: Type, args: &[u64]) -> Option<u64> {
         _ => return None,
     };
     to.float_format().filter(|format| !format.is_nan(result) && !format.is_subnormal(result)).map(|_| result)
+}
+
+/// The constant that a value would be if `given` were so, looking only through the instructions that are `is_inside`.
+pub fn evaluate_with(
+    function: &Function,
+    value: Value,
+    given: &dyn Fn(Value) -> Option<u64>,
+    is_inside: &dyn Fn(Value) -> bool,
+    depth: u32,
+) -> Option<u64> {
+    let (inst, args) = (&function[value], function.args(value));
+    let is_simple = |ty: Type| ty.is_scalar() && ty.bits() <= 64;
+    let operand = |position: usize| evaluate_with(function, args[position], given, is_inside, depth - 1);
+    match inst.op {
+        _ if !is_simple(inst.ty) => None,
+        op if !op.is_lanewise() => function.bits(value).or_else(|| given(value)),
+        _ if depth == 0 || !is_inside(value) => None,
+        Op::Select => operand(if operand(0)? != 0 { 1 } else { 2 }),
+        op => {
+            let bits = (0..args.len()).map(operand).collect::<Option<SmallVec<[u64; 3]>>>()?;
+            evaluate(op, function.ty(args[0]), inst.ty, &bits)
+        }
+    }
 }

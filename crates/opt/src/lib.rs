@@ -2,15 +2,22 @@
 //!
 //! `pipeline` is the whole story in order. It knows its target only through [`Target`].
 
+mod copy;
+mod cost;
 mod cursor;
 mod driver;
 mod evaluate;
 mod fold;
+mod known;
 mod link;
+mod memory;
+mod nest;
 mod passes;
 mod pipeline;
 mod reflect;
+mod ssa;
 mod symbols;
+mod tidy;
 
 pub use driver::{Observer, Options, PassTimes, Target};
 pub use fold::fold;

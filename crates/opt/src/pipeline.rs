@@ -1,45 +1,154 @@
 //! The passes, in order.
 
 use warpsmith_base::{Result, parallel_map};
-use warpsmith_ir::{Module, SecondaryMap};
+use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
 
-use crate::driver::{Driver, Options, Scope, Target};
+use crate::driver::{Driver, Options, Pass, Scope, Target};
 use crate::passes::*;
-use crate::symbols::remove_dead_symbols;
+use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
 
-fn finish(function: &mut Driver) {
+const PASSES: [&Pass; 18] = [
+    &SPLIT_AGGREGATES,
+    &SROA,
+    &INLINE,
+    &SIMPLIFY,
+    &THREAD,
+    &SELECTS,
+    &BY_VALUE,
+    &UNROLL,
+    &ROTATE,
+    &SPACES,
+    &OFFSETS,
+    &LOADS,
+    &HOIST,
+    &UNROLL_IN_PART,
+    &STRIDES,
+    &DIVIDE,
+    &VECTORIZE,
+    &FUSE,
+];
+
+/// Bounds each step that is repeated while it makes progress, so that no input can make the pipeline long.
+const MAX_ROUNDS: usize = 8;
+
+/// For every function, before any is inlined: what each copy of it would otherwise have to go through.
+fn prepare(function: &mut Driver) {
     function.run(&SPLIT_AGGREGATES);
-    function.run(&BY_VALUE);
+    function.run(&SROA);
+}
+
+/// For each function that is left.
+fn finish(function: &mut Driver) {
+    inline(function);
+    settle(function);
+    // Settling may have shown where a call through a pointer goes.
+    if inline(function) | function.run(&BY_VALUE) {
+        settle(function);
+    }
+    // Unrolling makes constants of indices, which frees arrays from memory and shows inner loops' counts.
+    repeat(|| function.run(&UNROLL) && settle(function));
+    function.run(&ROTATE);
+
+    // Addresses take their final form before accesses are compared.
+    if function.run(&SPACES) {
+        settle(function);
+    } else {
+        function.run(&SIMPLIFY);
+    }
+    repeat(|| function.run(&UNROLL_IN_PART) && settle(function));
+    if function.run(&OFFSETS) {
+        function.run(&SIMPLIFY);
+    }
+    if function.run(&LOADS) {
+        settle(function);
+    }
+    function.run(&HOIST);
+
+    // These hide from the other passes what they work on, so they come last.
+    if function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {
+        function.run(&SIMPLIFY);
+    }
+    function.run(&FUSE);
+}
+
+/// What a callee returned as an aggregate is then built and taken apart in one function.
+fn inline(function: &mut Driver) -> bool {
+    let changed = function.run(&INLINE);
+    if changed {
+        function.run(&SPLIT_AGGREGATES);
+    }
+    changed
+}
+
+/// The scalar clean-up, until it finds no more. Always true, to stand in a chain of conditions.
+fn settle(function: &mut Driver) -> bool {
+    repeat(|| function.run(&SROA));
+    repeat(|| function.run(&SIMPLIFY) | function.run(&SELECTS) | function.run(&THREAD) | function.run(&SROA));
+    true
+}
+
+fn repeat(mut step: impl FnMut() -> bool) {
+    (0..MAX_ROUNDS).take_while(|_| step()).for_each(drop);
 }
 
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
-    [&SPLIT_AGGREGATES, &BY_VALUE].into_iter().map(|pass| pass.name)
+    PASSES.into_iter().map(|pass| pass.name)
 }
 
 pub fn optimize(module: &mut Module, target: &Target, options: &Options) -> Result<()> {
     remove_dead_symbols(module);
-    let (context, callees) = (&module.context, SecondaryMap::new());
-    let bodies = module
-        .bodies
-        .iter_mut()
-        .filter_map(|(symbol, body)| Some((symbol, context.function(symbol)?, body.take()?)))
-        .collect();
-    for done in parallel_map(options.jobs, bodies, |(symbol, info, function)| {
+    let mut callees = SecondaryMap::new();
+    let all = module.bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.take()?))).collect();
+    for (symbol, body) in run_stage(prepare, all, &module.context, &callees, target, options)? {
+        module.bodies[symbol] = Some(body);
+    }
+
+    // In waves, from the roots: only what is still named once its callers are finished needs finishing itself.
+    let mut wanted = roots(module);
+    for symbol in if options.level > 0 { choose_callees(module, options.level) } else { Vec::new() } {
+        callees[symbol] = module.bodies[symbol].take();
+    }
+    let mut is_seen = SecondaryMap::<SymbolId, bool>::new();
+    while !wanted.is_empty() {
+        let mut wave = Vec::new();
+        while let Some(symbol) = wanted.pop() {
+            if !std::mem::replace(&mut is_seen[symbol], true) {
+                wave.extend(
+                    module.bodies[symbol].take().or_else(|| callees[symbol].clone()).map(|body| (symbol, body)),
+                );
+                for_each_reference(module, symbol, |target| wanted.push(target));
+            }
+        }
+        for (symbol, body) in run_stage(finish, wave, &module.context, &callees, target, options)? {
+            for_each_symbol_used(&body, |target| wanted.push(target));
+            module.bodies[symbol] = Some(body);
+        }
+    }
+    remove_dead_symbols(module);
+    Ok(())
+}
+
+fn run_stage(
+    stage: fn(&mut Driver),
+    functions: Vec<(SymbolId, Function)>,
+    context: &Context,
+    callees: &SecondaryMap<SymbolId, Option<Function>>,
+    target: &Target,
+    options: &Options,
+) -> Result<Vec<(SymbolId, Function)>> {
+    let results = parallel_map(options.jobs, functions, |(symbol, function)| {
+        let Some(info) = context.function(symbol) else { return Ok((symbol, function)) };
         let scope = Scope {
             context,
             target,
             info,
             signature: &context.signatures[info.signature],
-            callees: &callees,
+            callees,
             level: options.level,
         };
         let mut driver = Driver { scope, options, symbol, function, fault: None };
-        finish(&mut driver);
-        driver.finish().map(|function| (symbol, function))
-    }) {
-        let (symbol, function) = done?;
-        module.bodies[symbol] = Some(function);
-    }
-    remove_dead_symbols(module);
-    Ok(())
+        stage(&mut driver);
+        Ok((symbol, driver.finish()?))
+    });
+    results.into_iter().collect()
 }

@@ -43,19 +43,23 @@ pub fn is_root(module: &Module, symbol: SymbolId) -> bool {
         && (data.retained || is_kernel || matches!(data.linkage, Linkage::External | Linkage::Weak))
 }
 
+/// What is needed whatever any function does. Assembly names variables in its text, where no operand shows it.
+pub fn roots(module: &Module) -> Vec<SymbolId> {
+    let context = &module.context;
+    let (mut roots, others): (Vec<_>, Vec<_>) = context.symbols.keys().partition(|&symbol| is_root(module, symbol));
+    let mut variables = others.into_iter().filter(|&symbol| context.variable(symbol).is_some()).peekable();
+    if variables.peek().is_some() {
+        let texts = context.asms.values().map(|asm| &*asm.template).chain([&*context.module_asm]);
+        let words: FxHashSet<&str> =
+            texts.flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')).collect();
+        roots.extend(variables.filter(|&symbol| words.contains(&*context.symbols[symbol].name)));
+    }
+    roots
+}
+
 /// The roots, and all that they lead to.
 fn live_symbols(module: &Module) -> SecondaryMap<SymbolId, bool> {
-    let mut is_live = SecondaryMap::<SymbolId, bool>::new();
-    let mut stack: Vec<_> = module.context.symbols.keys().filter(|&symbol| is_root(module, symbol)).collect();
-    // Assembly names symbols in its text, where no operand shows it.
-    let texts = || module.context.asms.values().map(|asm| &*asm.template).chain([&*module.context.module_asm]);
-    let mut variables =
-        module.context.symbols.keys().filter(|&symbol| module.context.variable(symbol).is_some()).peekable();
-    if variables.peek().is_some() {
-        let words: FxHashSet<&str> =
-            texts().flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')).collect();
-        stack.extend(variables.filter(|&symbol| words.contains(&*module.context.symbols[symbol].name)));
-    }
+    let (mut is_live, mut stack) = (SecondaryMap::<SymbolId, bool>::new(), roots(module));
     while let Some(symbol) = stack.pop() {
         if !std::mem::replace(&mut is_live[symbol], true) {
             for_each_reference(module, symbol, |target| stack.push(target));

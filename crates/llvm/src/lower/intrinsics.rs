@@ -10,7 +10,7 @@ use crate::names;
 /// Whether a function of this name is known to the compiler, and so is never called. `__nvvm_reflect` is the linker's.
 pub fn is_intrinsic(name: &str) -> bool {
     (name.starts_with("llvm.") || name.starts_with("__nvvm_"))
-        && !matches!(name, "llvm.nvvm.reflect" | "__nvvm_reflect")
+        && !matches!(name, "llvm.nvvm.reflect" | "__nvvm_reflect" | "__nvvm_reflect_ocl")
 }
 
 /// `aligns` are those that the first two arguments are said to have. Gives `None` where no value results.

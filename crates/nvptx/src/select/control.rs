@@ -13,7 +13,7 @@ use crate::text::Text;
 
 /// Below this many cases, comparing one by one beats a search or a table.
 const FEW_CASES: usize = 4;
-const FEWEST_TABLE_CASES: usize = 8;
+const FEWEST_TABLE_CASES: usize = 6;
 
 pub struct Control {
     /// For each block, the inboxes of all its parameters in a row.
@@ -194,7 +194,9 @@ impl Selector<'_> {
             }
             return self.emit("brx.idx", (index, table));
         }
-        let ((low, high), upper) = (cases.split_at(cases.len() / 2), self.new_label());
+        // A few outliers must not keep a dense run from its table.
+        let wide_gap = (1..cases.len()).find(|&at| cases[at].0 - cases[at - 1].0 > span / 2);
+        let ((low, high), upper) = (cases.split_at(wide_gap.unwrap_or(cases.len() / 2)), self.new_label());
         branch_if(self, "setp.ge.u", number, high[0].0, upper);
         self.dispatch(number, low, default);
         self.place(upper);

@@ -207,6 +207,9 @@ impl Selector<'_> {
         for lanes in members.chunks(32 / ty.bits() as usize) {
             operands.push(match whole_word(self.function, lanes) {
                 Some((vector, word)) => self.part(vector, word),
+                None if ty.bits() == 8 && lanes.iter().any(|&lane| self.function.bits(lane).is_none()) => {
+                    self.four_bytes(lanes)
+                }
                 None => {
                     let lanes: Vec<_> = lanes.iter().map(|&lane| (self.operand(lane), ty.bits())).collect();
                     self.repack(&lanes, &[(Class::B32, 32)])[0]
@@ -214,6 +217,19 @@ impl Selector<'_> {
             });
         }
         self.define(value, &operands);
+    }
+
+    /// Three byte permutations, which need no masking.
+    fn four_bytes(&mut self, lanes: &[Value]) -> Operand {
+        let bytes = [0, 1, 2, 3].map(|lane| {
+            let byte = self.operand(lanes[lane]);
+            self.converted(byte, Class::B32)
+        });
+        let [low, high, word] = [(); 3].map(|()| self.fresh(Class::B32));
+        self.emit("prmt.b32", (low, bytes[0], bytes[1], "0x3340"));
+        self.emit("prmt.b32", (high, bytes[2], bytes[3], "0x3340"));
+        self.emit("prmt.b32", (word, low, high, "0x5410"));
+        word
     }
 
     pub(super) fn extract(&mut self, value: Value, whole: Value, index: u32) {

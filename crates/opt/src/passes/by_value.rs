@@ -1,7 +1,7 @@
 //! A parameter that is passed by value is read where it lies. Only if it is written, or its address gets away, is it
 //! copied to the stack first.
 
-use warpsmith_ir::{Block, Build, Cfg, EntitySet, Function, Op, Param, Type, Value};
+use warpsmith_ir::{Block, Build, Cfg, EntitySet, Flags, Function, Op, Param, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -76,10 +76,10 @@ fn copy_to_stack(scope: &Scope, function: &mut Function, value: Value, param: &P
 }
 
 /// Gives every use of a function's parameter what `make` builds from it at the start of the function.
-pub(super) fn replace_param(function: &mut Function, param: Value, make: impl FnOnce(&mut Cursor, Value) -> Value) {
+fn replace_param(function: &mut Function, param: Value, make: impl FnOnce(&mut Cursor, Value) -> Value) {
     let mut cursor = Cursor::new(function);
     let rest = cursor.open(Block::ENTRY);
-    let new = cursor.function.create(Op::Param, cursor.ty(param), &[], Default::default(), cursor.loc);
+    let new = cursor.function.create(Op::Param, cursor.ty(param), &[], Flags::empty(), cursor.loc);
     cursor.function[Block::ENTRY].params.iter_mut().filter(|old| **old == param).for_each(|old| *old = new);
     let replacement = make(&mut cursor, new);
     function[Block::ENTRY].insts.extend(rest);

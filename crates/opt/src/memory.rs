@@ -1,0 +1,261 @@
+//! Alias analysis: which object each pointer points into, and what can change what.
+
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{Cfg, Effects, Flags, Function, Op, Ordering, SecondaryMap, Space, SymbolId, Value, signed};
+
+use crate::driver::Scope;
+
+/// Bytes in memory: `size` of them, at a constant distance from `base`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub base: Value,
+    pub offset: i64,
+    /// `None` reaches as far as the object does, both ways.
+    pub size: Option<u64>,
+}
+
+impl Location {
+    pub fn new(function: &Function, mut base: Value, size: Option<u64>) -> Location {
+        let mut offset = 0i64;
+        for _ in 0..8 {
+            let (Op::PtrAdd, &[inner, bytes]) = (function.op(base), function.args(base)) else { break };
+            let Some(bits) = function.bits(bytes) else { break };
+            (base, offset) = (inner, offset.wrapping_add(signed(bits, function.ty(bytes).bits())));
+        }
+        Location { base, offset, size }
+    }
+
+    /// What a load or a store touches, unless it is volatile or atomic.
+    #[inline]
+    pub fn of_plain_access(scope: &Scope, function: &Function, value: Value) -> Option<Location> {
+        let (inst, args) = (&function[value], function.args(value));
+        let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
+        let size = scope.context.types.store_size(args.get(1).map_or(inst.ty, |&stored| function.ty(stored)));
+        (access.ordering == Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE))
+            .then(|| Location::new(function, args[0], Some(size)))
+    }
+
+    fn end(self) -> Option<i128> {
+        self.size.map(|size| i128::from(self.offset) + i128::from(size))
+    }
+
+    pub fn covers(self, other: Location) -> bool {
+        self.base == other.base
+            && self.offset <= other.offset
+            && self.end().zip(other.end()).is_some_and(|(end, other)| other <= end)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Stack,
+    Variable { is_constant: bool },
+    Param { no_alias: bool, read_only: bool },
+}
+
+#[derive(Clone, Copy)]
+struct Object {
+    kind: Kind,
+    /// Its address goes somewhere that we do not follow, so a pointer of unknown origin may lead to it.
+    escapes: bool,
+    is_read: bool,
+    is_written: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Origin {
+    #[default]
+    Unknown,
+    /// Only while the analysis runs: a parameter of a block that no value has reached yet.
+    Pending,
+    Object(u32),
+}
+
+pub struct Memory<'a> {
+    scope: &'a Scope<'a>,
+    objects: Vec<Object>,
+    origins: SecondaryMap<Value, Origin>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(scope: &'a Scope<'a>, function: &Function, cfg: &Cfg) -> Self {
+        let mut memory =
+            Memory { scope, objects: Vec::new(), origins: SecondaryMap::with_capacity(function.values.len()) };
+        memory.find_objects(function, cfg);
+        while memory.follow_pointers(function, cfg) {}
+        memory.note_uses(function, cfg);
+        memory
+    }
+
+    fn add(&mut self, kind: Kind) -> Origin {
+        self.objects.push(Object { kind, escapes: false, is_read: false, is_written: false });
+        Origin::Object(self.objects.len() as u32 - 1)
+    }
+
+    fn find_objects(&mut self, function: &Function, cfg: &Cfg) {
+        for (&value, param) in
+            function.params().iter().zip(&self.scope.signature.params).filter(|(_, param)| param.ty.is_pointer())
+        {
+            self.origins[value] = self.add(Kind::Param { no_alias: param.no_alias, read_only: param.read_only });
+        }
+        // All dynamic shared memory starts at the same address, whatever it is called.
+        let mut variables = FxHashMap::<Option<SymbolId>, Origin>::default();
+        for (symbol, value) in function.symbols() {
+            let Some(variable) = self.scope.context.variable(symbol) else { continue };
+            let key = Some(symbol).filter(|_| variable.initializer.is_some() || variable.space != Space::SHARED);
+            self.origins[value] =
+                *variables.entry(key).or_insert_with(|| self.add(Kind::Variable { is_constant: variable.is_constant }));
+        }
+        for &param in cfg.order[1..].iter().flat_map(|&block| &function[block].params) {
+            self.origins[param] = if function.ty(param).is_pointer() { Origin::Pending } else { Origin::Unknown };
+        }
+    }
+
+    /// Says whether an edge that goes back changed anything.
+    fn follow_pointers(&mut self, function: &Function, cfg: &Cfg) -> bool {
+        let meet = |a: Origin, b: Origin| {
+            if a == b || b == Origin::Pending {
+                a
+            } else if a == Origin::Pending {
+                b
+            } else {
+                Origin::Unknown
+            }
+        };
+        let mut again = false;
+        for &block in &cfg.order {
+            for &value in function[block].insts.iter().filter(|&&value| function.ty(value).is_pointer()) {
+                let args = function.args(value);
+                self.origins[value] = match function.op(value) {
+                    _ if function.ty(value).is_vector() => Origin::Unknown,
+                    Op::Alloca(_) if self.origins[value] == Origin::Unknown => self.add(Kind::Stack),
+                    Op::PtrAdd | Op::SpaceCast => self.origins[args[0]],
+                    Op::Select => meet(self.origins[args[1]], self.origins[args[2]]),
+                    _ => self.origins[value],
+                };
+            }
+            for edge in &function[block].exit.edges {
+                for (&param, &arg) in
+                    function[edge.to].params.iter().zip(&edge.args).filter(|(_, arg)| !function.is_undefined(**arg))
+                {
+                    let merged = meet(self.origins[param], self.origins[arg]);
+                    if merged != self.origins[param] {
+                        self.origins[param] = merged;
+                        again |= cfg.position(edge.to) <= cfg.position(block);
+                    }
+                }
+            }
+        }
+        again
+    }
+
+    fn note_uses(&mut self, function: &Function, cfg: &Cfg) {
+        for &block in &cfg.order {
+            for &value in &function[block].insts {
+                for (position, &arg) in function.args(value).iter().enumerate() {
+                    let Origin::Object(index) = self.origins[arg] else { continue };
+                    let (object, effects) = (&mut self.objects[index as usize], function[value].effects());
+                    match (function.op(value), position) {
+                        (Op::Icmp(_), _) => {}
+                        (Op::Load(_), 0) | (Op::MemCopy(..) | Op::MemMove(..), 1) => object.is_read = true,
+                        (Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), 0) => {
+                            object.is_written = true
+                        }
+                        (Op::Atomic(..) | Op::CompareExchange(_), 0) => {
+                            (object.is_read, object.is_written) = (true, true)
+                        }
+                        (Op::Intrinsic(..), _)
+                            if effects - Effects::CONVERGENT == Effects::READS | Effects::OPERAND_MEMORY =>
+                        {
+                            object.is_read = true
+                        }
+                        _ => object.escapes |= self.origins[value] != self.origins[arg],
+                    }
+                }
+            }
+            let exit = &function[block].exit;
+            let passed = exit.edges.iter().flat_map(|edge| {
+                function[edge.to].params.iter().map(|&param| self.origins[param]).zip(edge.args.iter().copied())
+            });
+            for (receiver, arg) in passed.chain(exit.value.map(|value| (Origin::Unknown, value))) {
+                if let Origin::Object(index) = self.origins[arg] {
+                    self.objects[index as usize].escapes |= receiver != self.origins[arg];
+                }
+            }
+        }
+    }
+
+    fn object(&self, pointer: Value) -> Option<&Object> {
+        if let Origin::Object(index) = self.origins[pointer] { Some(&self.objects[index as usize]) } else { None }
+    }
+
+    /// Whether nothing will ever look at what is written there.
+    pub fn is_never_read(&self, pointer: Value) -> bool {
+        self.object(pointer).is_some_and(|object| object.kind == Kind::Stack && !object.escapes && !object.is_read)
+    }
+
+    /// Whether no thread changes it while the kernel runs. Only in a kernel do all threads have the same parameters.
+    pub fn is_invariant(&self, function: &Function, pointer: Value) -> bool {
+        matches!(function.ty(pointer).space(), Space::CONSTANT | Space::PARAM)
+            || self.object(pointer).is_some_and(|object| match object.kind {
+                Kind::Variable { is_constant } => is_constant,
+                Kind::Param { no_alias, read_only } => {
+                    self.scope.info.is_kernel && no_alias && (read_only || !object.escapes && !object.is_written)
+                }
+                Kind::Stack => false,
+            })
+    }
+
+    pub fn may_alias(&self, function: &Function, a: Location, b: Location) -> bool {
+        if a.base == b.base {
+            let is_before = |a: Location, b: Location| b.size.and(a.end()).is_some_and(|end| end <= b.offset.into());
+            return !is_before(a, b) && !is_before(b, a);
+        }
+        let space = |location: Location| match function.ty(location.base).space() {
+            Space::CLUSTER => Space::SHARED,
+            space => space,
+        };
+        if space(a) != space(b) && space(a) != Space::GENERIC && space(b) != Space::GENERIC {
+            return false;
+        }
+        let is_exclusive = |object: &Object| matches!(object.kind, Kind::Stack | Kind::Param { no_alias: true, .. });
+        let is_variable = |object: &Object| matches!(object.kind, Kind::Variable { .. });
+        match (self.object(a.base), self.object(b.base)) {
+            _ if self.origins[a.base] == self.origins[b.base] => true,
+            (Some(a), Some(b)) => !(is_exclusive(a) || is_exclusive(b) || is_variable(a) && is_variable(b)),
+            (Some(only), None) | (None, Some(only)) => !is_exclusive(only) || only.escapes,
+            (None, None) => true,
+        }
+    }
+
+    /// Whether an instruction may read (`Effects::READS`) or change (`Effects::WRITES`) a location. A barrier or a fence
+    /// counts as doing all that other threads may do.
+    pub fn touches(&self, function: &Function, value: Value, how: Effects, location: Location) -> bool {
+        let (inst, args) = (&function[value], function.args(value));
+        let effects = inst.effects();
+        if !effects.intersects(how) {
+            return false;
+        }
+        let overlaps = |pointer: Value, size: Option<u64>| {
+            self.may_alias(function, Location::new(function, pointer, size), location)
+        };
+        let size_of = |value: Value| Some(self.scope.context.types.store_size(function.ty(value)));
+        match inst.op {
+            _ if !effects.contains(Effects::OPERAND_MEMORY) => {
+                let is_private =
+                    self.object(location.base).is_some_and(|object| object.kind == Kind::Stack && !object.escapes);
+                !is_private
+                    || inst.op == Op::StackRestore
+                    || args.iter().any(|&arg| self.origins[arg] == self.origins[location.base])
+            }
+            Op::Load(_) => overlaps(args[0], size_of(value)),
+            Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => overlaps(args[0], size_of(args[1])),
+            Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_) => {
+                let length = function.bits(args[2]);
+                how.contains(Effects::WRITES) && overlaps(args[0], length)
+                    || (how & effects).contains(Effects::READS) && overlaps(args[1], length)
+            }
+            _ => args.iter().any(|&arg| function.ty(arg).is_pointer() && overlaps(arg, None)),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Invariant motion: what a loop would compute again and again is computed once, before it.
+
+use warpsmith_ir::{Block, Edge, Effects, Exit, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Value};
+
+use crate::cost::is_speculable;
+use crate::driver::{Pass, Scope};
+use crate::memory::{Location, Memory};
+use crate::nest::Nest;
+use crate::tidy::tidy;
+
+pub const HOIST: Pass = Pass { name: "hoist", level: 2, run };
+
+/// A loop with more writes than this is taken to write everything.
+const MAX_WRITES: usize = 64;
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let Some(mut nest) = Nest::of(function) else { return false };
+    if add_preheaders(function, &nest) {
+        nest = Nest::of(function).unwrap_or(nest);
+    }
+    let memory = Memory::new(scope, function, &nest.cfg);
+    let mut hoister =
+        Hoister { scope, memory, homes: nest.homes(function), nest: &nest, summaries: SecondaryMap::new() };
+    for &block in nest.cfg.order.iter().filter(|&&block| nest.loops.depth(block) > 0) {
+        let mut kept = function[block].insts.clone();
+        kept.retain(|&value| {
+            let home = hoister.best_home(function, value, block);
+            if home != block {
+                function[home].insts.push(value);
+                hoister.homes[value] = home;
+            }
+            home == block
+        });
+        function[block].insts = kept;
+    }
+    tidy(function);
+    false
+}
+
+/// Gives each loop with one entry a block that leads only into it.
+fn add_preheaders(function: &mut Function, nest: &Nest) -> bool {
+    let mut changed = false;
+    for (entry, _) in nest.loops.all.keys().filter_map(|id| nest.entry_and_latch(id)) {
+        if function[entry.from].exit.kind != ExitKind::Jump {
+            let (preheader, loc) = (function.add_block(), function[entry.from].exit.loc);
+            let edge = std::mem::replace(entry.get_mut(function), Edge::new(preheader, &[]));
+            function[preheader].exit = Exit::jump(edge, loc);
+            changed = true;
+        }
+    }
+    changed
+}
+
+#[derive(Clone)]
+struct Summary {
+    /// `None` if there are too many.
+    writes: Option<Vec<Value>>,
+    /// What dominates this block runs whenever the loop is entered. `None` if a call or a trap could come first.
+    last_certain: Option<Block>,
+}
+
+struct Hoister<'a> {
+    scope: &'a Scope<'a>,
+    nest: &'a Nest,
+    memory: Memory<'a>,
+    homes: SecondaryMap<Value, Block>,
+    summaries: SecondaryMap<LoopId, Option<Summary>>,
+}
+
+impl Hoister<'_> {
+    fn best_home(&mut self, function: &Function, value: Value, mut home: Block) -> Block {
+        let loops = &self.nest.loops;
+        while let Some(id) = loops.innermost(home)
+            && function.args(value).iter().all(|&arg| !loops.contains(id, self.homes[arg]))
+            && let Some((entry, latch)) = self.nest.entry_and_latch(id)
+            && (is_speculable(function, value) || self.can_run_first(function, value, home, id, latch.from))
+        {
+            home = entry.from;
+        }
+        home
+    }
+
+    /// Whether a load or a division is sure to run in the first round, and gives the same in every round.
+    fn can_run_first(&mut self, function: &Function, value: Value, home: Block, id: LoopId, latch: Block) -> bool {
+        let inst = &function[value];
+        let location =
+            Location::of_plain_access(self.scope, function, value).filter(|_| matches!(inst.op, Op::Load(_)));
+        if location.is_none() && !matches!(inst.op, Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem) {
+            return false;
+        }
+        let summary = self.summaries[id].get_or_insert_with(|| summarize(function, self.nest, id, latch));
+        let is_unchanged = |location: Location| {
+            let is_invariant =
+                inst.flags.contains(Flags::INVARIANT) || self.memory.is_invariant(function, location.base);
+            let is_harmless = |&write: &Value| !self.memory.touches(function, write, Effects::WRITES, location);
+            is_invariant || summary.writes.as_ref().is_some_and(|writes| writes.iter().all(is_harmless))
+        };
+        summary.last_certain.is_some_and(|last| self.nest.dominators.dominates(home, last))
+            && location.is_none_or(is_unchanged)
+    }
+}
+
+fn summarize(function: &Function, nest: &Nest, id: LoopId, latch: Block) -> Summary {
+    let insts = || nest.loops.blocks(id).iter().flat_map(|&block| &function[block].insts).copied();
+    let writes: Vec<Value> =
+        insts().filter(|&value| function[value].effects().contains(Effects::WRITES)).take(MAX_WRITES + 1).collect();
+    let may_stop = insts().any(|value| matches!(function.op(value), Op::Call(_) | Op::Trap));
+    let last_certain = nest.exiting(function, id).fold(latch, |last, block| nest.dominators.common(last, block));
+    Summary {
+        writes: (writes.len() <= MAX_WRITES).then_some(writes),
+        last_certain: (!may_stop).then_some(last_certain),
+    }
+}

@@ -1,0 +1,182 @@
+//! Inlining, from the top down: a function takes in its callees, and theirs in turn, straight from their own bodies. So
+//! each instruction is copied once, however deep the calls go.
+//!
+//! Calls are dear on a GPU, and keep ptxas from knowing address spaces, so all but large functions are inlined.
+
+use warpsmith_ir::{
+    Block, Build, Edge, Exit, ExitKind, Flags, Function, Inlining, Module, Op, SecondaryMap, SymbolId, Type, Value,
+    Values,
+};
+
+use crate::copy::Copier;
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::symbols::{for_each_reference, is_root};
+use crate::tidy::tidy;
+
+pub const INLINE: Pass = Pass { name: "inline", level: 1, run };
+
+/// The most instructions, with its own callees, of a function that is copied into several places; by level.
+const SIZE_LIMITS: [usize; 4] = [0, 100, 1000, 3000];
+/// No function grows by more values than this, whatever it asks for.
+const MAX_GROWTH: usize = 1 << 20;
+
+/// The functions that are inlined wherever they are called.
+pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
+    let mut mentions = SecondaryMap::<SymbolId, u32>::new();
+    module.context.symbols.keys().for_each(|symbol| for_each_reference(module, symbol, |target| mentions[target] += 1));
+    #[derive(Clone, Copy, Default, PartialEq)]
+    enum State {
+        #[default]
+        Unseen,
+        Open,
+        /// One function on each cycle stays a call.
+        Recursive,
+        Called,
+        Inlined(usize),
+    }
+    let mut states = SecondaryMap::<SymbolId, State>::new();
+    let mut stack: Vec<_> = module.definitions().map(|(symbol, ..)| (symbol, false)).collect();
+    while let Some((symbol, is_ready)) = stack.pop() {
+        let (Some(info), Some(function)) = (module.context.function(symbol), &module.bodies[symbol]) else { continue };
+        let callees = function.insts().filter_map(|value| function.callee(value));
+        states[symbol] = match (is_ready, states[symbol]) {
+            (false, State::Unseen) => {
+                stack.push((symbol, true));
+                stack.extend(callees.map(|callee| (callee, false)));
+                State::Open
+            }
+            (false, State::Open) => State::Recursive,
+            (true, State::Open) => {
+                let inlined = callees.map(|callee| if let State::Inlined(size) = states[callee] { size } else { 0 });
+                let size = inlined.fold(function.insts().count(), usize::saturating_add);
+                let is_wanted = match info.inlining {
+                    Inlining::Unspecified => {
+                        size <= SIZE_LIMITS[usize::from(level)] || mentions[symbol] == 1 && !is_root(module, symbol)
+                    }
+                    inlining => inlining == Inlining::Always,
+                };
+                if is_wanted && mentions[symbol] > 0 && size <= MAX_GROWTH && can_inline(function) {
+                    State::Inlined(size)
+                } else {
+                    State::Called
+                }
+            }
+            (_, same) => same,
+        };
+    }
+    states.iter().filter(|(_, state)| matches!(state, State::Inlined(_))).map(|(symbol, _)| symbol).collect()
+}
+
+/// Stack memory that is not allocated once and for all would pile up in a caller's loop.
+fn can_inline(function: &Function) -> bool {
+    function.blocks.iter().all(|(block, data)| {
+        data.insts.iter().all(|&value| match function.op(value) {
+            Op::Alloca(_) => block == Block::ENTRY && function.bits(function.args(value)[0]).is_some(),
+            op => op != Op::VarArgs,
+        })
+    })
+}
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let has_work = |function: &Function, block: Block| {
+        function[block].insts.iter().any(|&value| callee(scope, function, value).is_some())
+    };
+    let blocks: Vec<Block> = function.blocks.keys().filter(|&block| has_work(function, block)).collect();
+    if blocks.is_empty() {
+        return false;
+    }
+    let limit = function.values.len() + MAX_GROWTH;
+    let mut inliner = Inliner { scope, function, queue: blocks, frame: Vec::new(), limit };
+    while let Some(block) = inliner.queue.pop() {
+        inliner.block(block);
+    }
+    let frame = inliner.frame;
+    function[Block::ENTRY].insts.splice(0..0, frame);
+    tidy(function);
+    true
+}
+
+fn callee<'a>(scope: &Scope<'a>, function: &Function, call: Value) -> Option<(SymbolId, &'a Function)> {
+    let (Op::Call(signature), Some(symbol)) = (function.op(call), function.callee(call)) else { return None };
+    let body = scope.callees[symbol].as_ref()?;
+    let (given, own) =
+        (&scope.context.signatures[signature], &scope.context.signatures[scope.context.function(symbol)?.signature]);
+    given.has_same_types(own).then_some((symbol, body))
+}
+
+struct Inliner<'a> {
+    scope: &'a Scope<'a>,
+    function: &'a mut Function,
+    queue: Vec<Block>,
+    /// The callees' stack memory, for the start of the entry block.
+    frame: Vec<Value>,
+    limit: usize,
+}
+
+impl Inliner<'_> {
+    /// What follows a call moves on to wherever the callee returns.
+    fn block(&mut self, mut block: Block) {
+        let exit = std::mem::take(&mut self.function[block].exit);
+        let mut pending = std::mem::take(&mut self.function[block].insts);
+        pending.reverse();
+        while let Some(value) = pending.pop() {
+            self.function.resolve_args(value);
+            match callee(self.scope, self.function, value).filter(|_| self.function.values.len() < self.limit) {
+                Some((symbol, body)) => {
+                    block = self.call(block, value, symbol, body);
+                    pending.extend(self.function[block].insts.drain(..).rev());
+                }
+                None => self.function[block].insts.push(value),
+            }
+        }
+        self.function[block].exit = exit;
+    }
+
+    /// Gives the block in which the caller goes on. Its instructions are the callee's last, and are yet to be looked at.
+    fn call(&mut self, block: Block, call: Value, symbol: SymbolId, body: &Function) -> Block {
+        let (ty, loc) = (self.function.ty(call), self.function[call].loc);
+        let args = self.arguments(block, call, symbol);
+        let mut blocks = Copier::from(body).region(self.function, Block::ENTRY, &args, |_| true);
+        let function = &mut *self.function;
+        function[block].exit = Exit::jump(Edge::new(blocks[0], &[]), loc);
+        let mut first = std::mem::take(&mut function[blocks[0]].insts);
+        self.frame.extend(first.extract_if(.., |value| matches!(function.op(*value), Op::Alloca(_))));
+        function[blocks[0]].insts = first;
+
+        let returns: Vec<Block> =
+            blocks.iter().copied().filter(|&copy| function[copy].exit.kind == ExitKind::Return).collect();
+        let (after, result) = match returns[..] {
+            [only] => (only, function[only].exit.value),
+            _ => {
+                let after = function.add_block();
+                for exit in returns {
+                    function[exit].exit = Exit::jump(Edge::new(after, function[exit].exit.value.as_slice()), loc);
+                }
+                (after, (ty != Type::VOID).then(|| function.add_param(after, ty)))
+            }
+        };
+        let result = result.unwrap_or_else(|| function.undef(ty));
+        function.replace(call, result);
+        blocks.retain(|&copy| copy != after);
+        self.queue.extend(blocks.into_iter().rev());
+        after
+    }
+
+    /// What is passed by value gets its copy here.
+    fn arguments(&mut self, block: Block, call: Value, symbol: SymbolId) -> Values {
+        let context = self.scope.context;
+        let params = context.function(symbol).map_or(&[][..], |info| &context.signatures[info.signature].params);
+        let mut args = Values::from_slice(&self.function.args(call)[1..]);
+        let mut cursor = Cursor { loc: self.function[call].loc, function: self.function, block };
+        for (arg, param) in args.iter_mut().zip(params) {
+            let Some(by_value) = param.by_value else { continue };
+            let size = cursor.constant(Type::I64, by_value.size);
+            let copy = cursor.function.create(Op::Alloca(param.align), param.ty, &[size], Flags::empty(), cursor.loc);
+            self.frame.push(copy);
+            cursor.make(Op::MemCopy(param.align, param.align), Type::VOID, &[copy, *arg, size]);
+            *arg = copy;
+        }
+        args
+    }
+}

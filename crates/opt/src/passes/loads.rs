@@ -1,0 +1,155 @@
+//! Loads of what is already in a register, and stores that nothing can see.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Op, SecondaryMap, Value};
+
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::memory::{Location, Memory};
+
+pub const LOADS: Pass = Pass { name: "loads", level: 1, run };
+
+/// How many blocks and writes are looked at for one load, and how many later stores are kept in mind for one store.
+const SEARCH_BUDGET: usize = 256;
+const MAX_LATER_STORES: usize = 32;
+
+/// Also marks the loads from memory that never changes.
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let cfg = Cfg::new(function);
+    let (dominators, memory) = (Dominators::new(&cfg), Memory::new(scope, function, &cfg));
+    let mut writes = SecondaryMap::<Block, Vec<Value>>::new();
+    for &block in &cfg.order {
+        writes[block]
+            .extend(function[block].insts.iter().filter(|&&value| function[value].effects().contains(Effects::WRITES)));
+    }
+    let mut forwarder = Forwarder {
+        scope,
+        cfg: &cfg,
+        dominators: &dominators,
+        memory: &memory,
+        writes,
+        latest: FxHashMap::default(),
+        changed: false,
+    };
+    dominators.preorder.iter().for_each(|&block| forwarder.block(function, block));
+    let has_forwarded = forwarder.changed;
+    cfg.order
+        .iter()
+        .fold(has_forwarded, |changed, &block| remove_dead_stores(scope, function, &memory, block) | changed)
+}
+
+/// A place in the program: a block, and how many of its writes have run.
+#[derive(Clone, Copy)]
+struct Point {
+    block: Block,
+    writes: usize,
+}
+
+struct Forwarder<'a> {
+    scope: &'a Scope<'a>,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    memory: &'a Memory<'a>,
+    writes: SecondaryMap<Block, Vec<Value>>,
+    /// What was last loaded from or stored to an address, and where.
+    latest: FxHashMap<(Value, i64), (Value, Point)>,
+    changed: bool,
+}
+
+impl Forwarder<'_> {
+    fn block(&mut self, function: &mut Function, block: Block) {
+        let (mut cursor, mut here) = (Cursor::new(function), Point { block, writes: 0 });
+        for value in cursor.open(block) {
+            let inst = cursor.visit(value);
+            here.writes += usize::from(inst.effects().contains(Effects::WRITES));
+            let Some(location) = Location::of_plain_access(self.scope, cursor.function, value) else {
+                cursor.keep(value);
+                continue;
+            };
+            let stored = cursor.function.args(value).get(1).copied();
+            if stored.is_none() && self.memory.is_invariant(cursor.function, location.base) {
+                cursor.function[value].flags |= Flags::INVARIANT;
+            }
+            match stored.map_or_else(|| self.available(cursor.function, value, location, here), |_| None) {
+                Some(earlier) => {
+                    let earlier = cursor.reinterpret(earlier, inst.ty);
+                    cursor.function.replace(value, earlier);
+                    self.changed = true;
+                }
+                None => {
+                    self.latest.insert((location.base, location.offset), (stored.unwrap_or(value), here));
+                    cursor.keep(value);
+                }
+            }
+        }
+        function.resolve_exit(block);
+    }
+
+    fn available(&self, function: &Function, load: Value, location: Location, here: Point) -> Option<Value> {
+        let &(earlier, there) = self.latest.get(&(location.base, location.offset))?;
+        let fits = function.ty(earlier).total_bits() == function.ty(load).total_bits()
+            && self.dominators.dominates(there.block, here.block);
+        (fits
+            && (function[load].flags.contains(Flags::INVARIANT) || self.is_unchanged(function, location, there, here)))
+        .then_some(earlier)
+    }
+
+    /// Looks at every write on a path from `from` to `to`, of which the first dominates the second.
+    fn is_unchanged(&self, function: &Function, location: Location, from: Point, to: Point) -> bool {
+        let mut budget = SEARCH_BUDGET;
+        let mut are_harmless = |writes: &[Value]| {
+            budget = budget.saturating_sub(writes.len() + 4);
+            budget > 0 && writes.iter().all(|&write| !self.memory.touches(function, write, Effects::WRITES, location))
+        };
+        if from.block == to.block {
+            return are_harmless(&self.writes[to.block][from.writes..to.writes]);
+        }
+        if !are_harmless(&self.writes[to.block][..to.writes]) || !are_harmless(&self.writes[from.block][from.writes..])
+        {
+            return false;
+        }
+        let (mut between, mut next, mut done) = (SmallVec::<[Block; 16]>::new(), Some(to.block), 0);
+        while let Some(block) = next {
+            for edge in self.cfg.incoming(block) {
+                if edge.from != from.block && !between.contains(&edge.from) {
+                    between.push(edge.from);
+                    if !are_harmless(&self.writes[edge.from]) {
+                        return false;
+                    }
+                }
+            }
+            (next, done) = (between.get(done).copied(), done + 1);
+        }
+        true
+    }
+}
+
+/// A store is dead if a later one in its block covers it before anything could look, or if nothing ever looks.
+fn remove_dead_stores(scope: &Scope, function: &mut Function, memory: &Memory, block: Block) -> bool {
+    let (mut insts, mut later) = (std::mem::take(&mut function[block].insts), SmallVec::<[Location; 8]>::new());
+    let before = insts.len();
+    insts.reverse();
+    insts.retain(|&value| {
+        let (op, effects) = (function.op(value), function[value].effects());
+        let is_write = matches!(op, Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_))
+            && !effects.contains(Effects::SIDE_EFFECT);
+        if is_write && memory.is_never_read(function.args(value)[0]) {
+            return false;
+        }
+        match Location::of_plain_access(scope, function, value).filter(|_| is_write) {
+            Some(location) if later.iter().any(|later| later.covers(location)) => return false,
+            Some(location) if later.len() < MAX_LATER_STORES => later.push(location),
+            Some(_) => {}
+            None if effects.contains(Effects::SIDE_EFFECT) => later.clear(),
+            None if effects.contains(Effects::READS) => {
+                later.retain(|location| !memory.touches(function, value, Effects::READS, *location))
+            }
+            None => {}
+        }
+        true
+    });
+    insts.reverse();
+    function[block].insts = insts;
+    function[block].insts.len() < before
+}

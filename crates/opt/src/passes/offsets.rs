@@ -1,0 +1,116 @@
+//! Pulls the constants out of address arithmetic. They then cost nothing, as an access adds one by itself, and addresses
+//! that differ only by constants share the rest.
+
+use smallvec::SmallVec;
+use warpsmith_ir::{Build, Cfg, Flags, Function, Op, Value, mask, signed};
+
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+
+pub const OFFSETS: Pass = Pass { name: "offsets", level: 1, run };
+
+const MAX_DEPTH: u32 = 6;
+
+/// `scale` times a value, which is first widened by `extension` if it is narrow.
+#[derive(Clone, Copy)]
+struct Term {
+    value: Value,
+    extension: Option<Op>,
+    scale: i64,
+}
+
+type Terms = SmallVec<[Term; 4]>;
+
+fn run(_: &Scope, function: &mut Function) -> bool {
+    let order = Cfg::new(function).order;
+    let (mut cursor, mut changed) = (Cursor::new(function), false);
+    for block in order {
+        for value in cursor.open(block) {
+            let inst = cursor.visit(value);
+            match (inst.op == Op::PtrAdd && inst.ty.is_scalar()).then(|| rebuilt(&mut cursor, value)).flatten() {
+                Some(new) => {
+                    cursor.function.replace(value, new);
+                    changed = true;
+                }
+                None => cursor.keep(value),
+            }
+        }
+        cursor.function.resolve_exit(block);
+    }
+    changed
+}
+
+fn rebuilt(cursor: &mut Cursor, address: Value) -> Option<Value> {
+    let (function, mut terms) = (&*cursor.function, Terms::new());
+    let &[mut base, offset] = function.args(address) else { return None };
+    let ty = function.ty(offset);
+    let own = collect(function, Term { value: offset, extension: None, scale: 1 }, &mut terms, MAX_DEPTH);
+    let mut inherited = 0;
+    if let (Op::PtrAdd, &[inner, bytes]) = (function.op(base), function.args(base))
+        && let Some(bits) = function.bits(bytes)
+    {
+        (base, inherited) = (inner, signed(bits, ty.bits()));
+    }
+    let constant = signed(own.wrapping_add(inherited) as u64, ty.bits());
+    if inherited == 0 && (own == 0 || terms.is_empty()) || constant.unsigned_abs() >= 1 << 22 {
+        return None;
+    }
+    for Term { value, extension, scale } in terms {
+        let wide = extension.map_or(value, |extension| cursor.make(extension, ty, &[value]));
+        let bytes = cursor.binary_const(Op::Mul, wide, scale);
+        base = cursor.binary(Op::PtrAdd, base, bytes);
+    }
+    Some(cursor.offset(base, constant))
+}
+
+/// Gives the constant in `term`, and adds the rest to `terms`. What holds no constant stays in one piece.
+fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i64 {
+    let (inst, args) = (&function[term.value], function.args(term.value));
+    let number = |value: Value| {
+        let bits = function.bits(value)?;
+        Some(if term.extension == Some(Op::Zext) {
+            bits & mask(inst.ty.bits())
+        } else {
+            signed(bits, inst.ty.bits()) as u64
+        } as i64)
+    };
+    if let Some(constant) = number(term.value) {
+        return constant.wrapping_mul(term.scale);
+    }
+    let is_exact = is_exact(function, term.value, term.extension);
+    let (start, part) =
+        (terms.len(), |value: Value, factor: i64| Term { value, scale: term.scale.wrapping_mul(factor), ..term });
+    let mut inside = |term: Term| collect(function, term, terms, depth - 1);
+    let constant = match inst.op {
+        _ if depth == 0 => 0,
+        Op::Or if inst.flags.contains(Flags::DISJOINT) => {
+            inside(part(args[0], 1)).wrapping_add(inside(part(args[1], 1)))
+        }
+        Op::Add | Op::Sub if is_exact => {
+            inside(part(args[0], 1)).wrapping_add(inside(part(args[1], if inst.op == Op::Add { 1 } else { -1 })))
+        }
+        Op::Mul if is_exact && let Some(factor) = number(args[1]) => inside(part(args[0], factor)),
+        Op::Shl if is_exact && let Some(amount @ 0..31) = number(args[1]) => inside(part(args[0], 1 << amount)),
+        Op::Sext if term.extension != Some(Op::Zext) => inside(Term { extension: Some(Op::Sext), ..part(args[0], 1) }),
+        Op::Zext => inside(Term { extension: Some(inner_extension(function, term.value)), ..part(args[0], 1) }),
+        _ => 0,
+    };
+    if constant == 0 {
+        terms.truncate(start);
+        terms.push(term);
+    }
+    constant
+}
+
+/// An extension passes through arithmetic only if that does not wrap in its sense.
+pub(super) fn is_exact(function: &Function, value: Value, extension: Option<Op>) -> bool {
+    let needed = |extension| if extension == Op::Sext { Flags::NO_SIGNED_WRAP } else { Flags::NO_UNSIGNED_WRAP };
+    extension.is_none_or(|extension| function[value].flags.contains(needed(extension)))
+}
+
+/// What to take an extension for. Of a number that is not negative it may be either, so the operand's flags decide.
+pub(super) fn inner_extension(function: &Function, extended: Value) -> Op {
+    let (inst, inner) = (&function[extended], &function[function.args(extended)[0]]);
+    let prefers_signed = inner.op == Op::Param || inner.flags.contains(Flags::NO_SIGNED_WRAP);
+    if inst.flags.contains(Flags::NON_NEGATIVE) && prefers_signed { Op::Sext } else { inst.op }
+}

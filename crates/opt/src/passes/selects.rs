@@ -1,0 +1,118 @@
+//! Small branches become selects, and nested tests with a common way out become one test. On a GPU a branch costs more
+//! than a few instructions that were not needed.
+
+use warpsmith_ir::{Block, Build, Cfg, Edge, Exit, ExitKind, Function, SecondaryMap, Type, Value, Values};
+
+use crate::cost::{block_cost, is_speculable};
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::tidy::tidy;
+
+pub const SELECTS: Pass = Pass { name: "selects", level: 1, run };
+
+/// What one arm may cost, and how many values may differ between the two.
+const MAX_ARM_COST: usize = 4;
+const MAX_SELECTS: usize = 8;
+
+fn run(_: &Scope, function: &mut Function) -> bool {
+    if !function.blocks.values().any(|data| data.exit.kind == ExitKind::Branch) {
+        return false;
+    }
+    let cfg = Cfg::new(function);
+    let mut entries = SecondaryMap::<Block, usize>::new();
+    cfg.order.iter().for_each(|&block| entries[block] = cfg.incoming(block).len());
+    let mut flattener = Flattener { cursor: Cursor::new(function), entries };
+    let mut changed = false;
+    for &block in cfg.order.iter().rev() {
+        while flattener.step(block).is_some() {
+            changed = true;
+        }
+    }
+    if changed {
+        tidy(function);
+    }
+    changed
+}
+
+struct Flattener<'a> {
+    cursor: Cursor<'a>,
+    /// The number of edges into each block.
+    entries: SecondaryMap<Block, usize>,
+}
+
+impl Flattener<'_> {
+    fn step(&mut self, block: Block) -> Option<()> {
+        let exit = &self.cursor.function[block].exit;
+        let (ExitKind::Branch, Some(condition), [then, otherwise]) = (&exit.kind, exit.value, &exit.edges[..]) else {
+            return None;
+        };
+        let edges = [then.clone(), otherwise.clone()];
+        (self.cursor.block, self.cursor.loc) = (block, exit.loc);
+        self.join_arms(condition, &edges)
+            .or_else(|| self.join_tests(condition, &edges, 0))
+            .or_else(|| self.join_tests(condition, &edges, 1))
+    }
+
+    /// The exit of a block that only this edge leads to, and that may as well always run.
+    fn cheap_exit(&self, edge: &Edge) -> Option<&Exit> {
+        let (function, data) = (&*self.cursor.function, &self.cursor.function[edge.to]);
+        let is_cheap = data.insts.len() <= 4 * MAX_ARM_COST && block_cost(function, edge.to) <= MAX_ARM_COST;
+        let is_private = self.entries[edge.to] == 1 && data.params.is_empty();
+        (is_private && is_cheap && data.insts.iter().all(|&value| is_speculable(function, value))).then_some(&data.exit)
+    }
+
+    fn absorb(&mut self, block: Block) {
+        let mut data = std::mem::take(&mut self.cursor.function[block]);
+        self.cursor.function[self.cursor.block].insts.append(&mut data.insts);
+    }
+
+    fn can_merge(a: &Edge, b: &Edge) -> bool {
+        a.to == b.to && a.args.iter().zip(&b.args).filter(|(a, b)| a != b).count() <= MAX_SELECTS
+    }
+
+    fn merged(&mut self, condition: Value, [then, otherwise]: [&Edge; 2]) -> Edge {
+        self.entries[then.to] -= 1;
+        let args: Values = then
+            .args
+            .iter()
+            .zip(&otherwise.args)
+            .map(|(&then, &otherwise)| self.cursor.select(condition, then, otherwise))
+            .collect();
+        Edge { to: then.to, args }
+    }
+
+    /// A diamond, a triangle, or two edges to one block.
+    fn join_arms(&mut self, condition: Value, edges: &[Edge; 2]) -> Option<()> {
+        let onward = edges.each_ref().map(|edge| {
+            self.cheap_exit(edge).filter(|exit| exit.kind == ExitKind::Jump).map(|exit| exit.edges[0].clone())
+        });
+        let ends = [0, 1].map(|side| onward[side].as_ref().unwrap_or(&edges[side]));
+        Self::can_merge(ends[0], ends[1]).then_some(())?;
+        (0..2).filter(|&side| onward[side].is_some()).for_each(|side| self.absorb(edges[side].to));
+        let mut exit = Exit::jump(self.merged(condition, ends), self.cursor.loc);
+        // Taking in the join at once lets the branch around this one be flattened in the same walk.
+        let Edge { to: join, args } = exit.edges[0].clone();
+        if self.entries[join] == 1 {
+            let function = &mut *self.cursor.function;
+            function[join].params.clone().into_iter().zip(args).for_each(|(param, arg)| function.replace(param, arg));
+            exit = std::mem::take(&mut function[join].exit);
+            self.absorb(join);
+        }
+        self.cursor.function[self.cursor.block].exit = exit;
+        Some(())
+    }
+
+    /// `side` leads to a second test, one of whose edges goes where the first test's other edge goes.
+    fn join_tests(&mut self, first: Value, edges: &[Edge; 2], side: usize) -> Option<()> {
+        let inner = self.cheap_exit(&edges[side]).filter(|exit| exit.kind == ExitKind::Branch)?.clone();
+        let (second, early) = (inner.value?, &edges[1 - side]);
+        let common = inner.edges.iter().position(|edge| edge.to == early.to && edge.args == early.args)?;
+        self.absorb(edges[side].to);
+        self.entries[early.to] -= 1;
+        let mut arms = [second, self.cursor.constant(Type::I1, (common == 0).into())];
+        arms.rotate_left(side);
+        let condition = self.cursor.select(first, arms[0], arms[1]);
+        self.cursor.function[self.cursor.block].exit = Exit { value: Some(condition), ..inner };
+        Some(())
+    }
+}

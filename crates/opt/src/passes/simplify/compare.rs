@@ -1,0 +1,144 @@
+//! Integer comparisons, and selects.
+//!
+//! No rule moves a constant across an ordered comparison: a loop's exit must never come to depend on wrapping.
+
+use warpsmith_ir::{Build, Flags, IntCond, Op, Type, Value, mask, signed};
+
+use super::Simplifier;
+
+impl Simplifier<'_> {
+    pub(super) fn compare(&mut self, cond: IntCond, a: Value, b: Value) -> Option<Value> {
+        if let Some(holds) = self.outcome(cond, a, b) {
+            return Some(self.constant(Type::I1, holds.into()));
+        }
+        let (ty, left) = (self.ty(a), self.function.op(a));
+        let Some(c) = self.function.bits(b) else {
+            let (x, y) = matches!(left, Op::Zext | Op::Sext)
+                .then(|| self.operand_of(left, a).zip(self.operand_of(left, b)))??;
+            return (self.ty(x) == self.ty(y) && self.ty(x).bits() >= 32)
+                .then(|| self.icmp(if left == Op::Zext { cond.unsigned() } else { cond }, x, y));
+        };
+        match (left, self.function.args(a)) {
+            _ if ty == Type::I1 && cond.is_equality() => Some(self.not(a)),
+            (Op::Zext | Op::Sext, &[x]) if matches!(self.ty(x).bits(), 1 | 32) => {
+                let (narrow, bits) = (self.ty(x), self.ty(x).bits());
+                let extended = |bits_value: u64| {
+                    if left == Op::Sext {
+                        signed(bits_value, bits) as u64 & mask(ty.bits())
+                    } else {
+                        bits_value & mask(bits)
+                    }
+                };
+                if narrow == Type::I1 {
+                    let outcomes = [1, 0]
+                        .map(|bit| self.function.constant(ty, extended(bit)))
+                        .map(|case| self.icmp(cond, case, b));
+                    return Some(self.select(x, outcomes[0], outcomes[1]));
+                }
+                let constant = (extended(c) == c).then(|| self.constant(narrow, c))?;
+                Some(self.icmp(if left == Op::Zext { cond.unsigned() } else { cond }, x, constant))
+            }
+            (Op::Select, &[condition, then, otherwise])
+                if self.function.bits(then).and(self.function.bits(otherwise)).is_some() =>
+            {
+                let outcomes = [then, otherwise].map(|case| self.icmp(cond, case, b));
+                Some(self.select(condition, outcomes[0], outcomes[1]))
+            }
+            (Op::Xor | Op::Sub, &[x, y]) if cond.is_equality() && c == 0 => Some(self.icmp(cond, x, y)),
+            // A remainder by a power of two is zero exactly if the low bits are, whatever the sign.
+            (Op::Srem, &[x, y]) if cond.is_equality() && c == 0 => {
+                let divisor = self.function.bits(y).filter(|divisor| divisor.is_power_of_two())?;
+                let low = self.binary_const(Op::And, x, (divisor - 1) as i64);
+                Some(self.icmp(cond, low, b))
+            }
+            _ => None,
+        }
+    }
+
+    fn outcome(&self, cond: IntCond, a: Value, b: Value) -> Option<bool> {
+        let width = self.ty(a).bits();
+        let established = |cond: IntCond, args: [Value; 2]| {
+            self.find(Op::Icmp(cond), Type::I1, &args).and_then(|test| self.fact(test))
+        };
+        let by_ranges = self.known(a).compare(cond, self.known(b), width);
+        by_ranges
+            .or_else(|| self.outcome_by_offsets(cond, a, b))
+            .or_else(|| {
+                established(cond.inverse(), [a, b])
+                    .or(established(cond.inverse().swapped(), [b, a]))
+                    .map(|holds| !holds)
+            })
+            .or_else(|| established(cond.swapped(), [b, a]))
+    }
+
+    /// Both sides are the same value plus a constant.
+    fn outcome_by_offsets(&self, cond: IntCond, a: Value, b: Value) -> Option<bool> {
+        let distance = self.distance(a, b)?;
+        if cond.is_equality() {
+            return Some((distance == 0) == (cond == IntCond::Eq));
+        }
+        let (width, needed) =
+            (self.ty(a).bits(), if cond.is_signed() { Flags::NO_SIGNED_WRAP } else { Flags::NO_UNSIGNED_WRAP });
+        let offset = |value: Value| match (self.sum_with_constant(value), self.with_constant(Op::PtrAdd, value)) {
+            (Some((_, c, flags)), _) => {
+                flags.contains(needed).then(|| if cond.is_signed() { signed(c, width).into() } else { i128::from(c) })
+            }
+            (_, Some((_, c))) => self.flags(value).contains(Flags::IN_BOUNDS).then(|| signed(c, width).into()),
+            _ => Some(0),
+        };
+        Some(cond.accepts(offset(a)?.cmp(&offset(b)?)))
+    }
+
+    /// The condition that this one is the opposite of.
+    pub(super) fn negated(&self, condition: Value) -> Option<Value> {
+        self.with_constant(Op::Xor, condition).filter(|_| self.ty(condition) == Type::I1).map(|(inner, _)| inner)
+    }
+
+    pub(super) fn choose(&mut self, condition: Value, then: Value, otherwise: Value, flags: Flags) -> Option<Value> {
+        let ty = self.ty(then);
+        let arm = |value: Value, side: usize| match (self.function.op(value), self.function.args(value)) {
+            (Op::Select, args) if args[0] == condition => args[side],
+            _ => value,
+        };
+        if let Some(opposite) = self.negated(condition) {
+            return Some(self.emit(Op::Select, ty, &[opposite, otherwise, then], flags));
+        }
+        if (arm(then, 1), arm(otherwise, 2)) != (then, otherwise) {
+            return Some(self.emit(Op::Select, ty, &[condition, arm(then, 1), arm(otherwise, 2)], flags));
+        }
+        match (self.function.bits(then), self.function.bits(otherwise)) {
+            _ if !ty.is_int() => None,
+            (Some(0), Some(1)) if ty == Type::I1 => Some(self.not(condition)),
+            (Some(1), Some(0)) => Some(self.cast(Op::Zext, condition, ty)),
+            _ => self.extreme(condition, then, otherwise),
+        }
+    }
+
+    /// A select that is a minimum, a maximum or an absolute value.
+    fn extreme(&mut self, condition: Value, then: Value, otherwise: Value) -> Option<Value> {
+        use IntCond::*;
+        let (Op::Icmp(cond), &[a, b]) = (self.function.op(condition), self.function.args(condition)) else {
+            return None;
+        };
+        let (cond, other) = if a == then {
+            (cond, otherwise)
+        } else if a == otherwise {
+            (cond.inverse(), then)
+        } else {
+            return None;
+        };
+        let is_negation = self.function.op(other) == Op::Sub
+            && matches!(*self.function.args(other), [zero, x] if x == a && self.function.bits(zero) == Some(0));
+        let op = match cond {
+            Sgt | Sge if is_negation && self.function.bits(b) == Some(0) => return Some(self.unary(Op::Abs, a)),
+            _ if other != b => return None,
+            Eq => return Some(b),
+            Ne => return Some(a),
+            Slt | Sle => Op::Smin,
+            Sgt | Sge => Op::Smax,
+            Ult | Ule => Op::Umin,
+            Ugt | Uge => Op::Umax,
+        };
+        Some(self.binary(op, a, b))
+    }
+}

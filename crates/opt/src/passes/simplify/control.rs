@@ -1,0 +1,143 @@
+//! The two ends of a block: which edges can still be taken, and what follows from taking one.
+
+use smallvec::SmallVec;
+use warpsmith_ir::{Block, Build, EdgeId, Exit, ExitKind, IntCond, Op, Value};
+
+use super::Simplifier;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Progress {
+    #[default]
+    Ahead,
+    Unreachable,
+    Open,
+    /// It leaves by this edge alone. The exit stays as it is until the walk ends, so that edges keep their numbers.
+    Decided(u32),
+}
+
+impl Simplifier<'_> {
+    /// Says whether the block can be reached.
+    pub(super) fn enter(&mut self) -> bool {
+        let block = self.block;
+        let is_live = |edge: &EdgeId| match self.progress[edge.from] {
+            Progress::Ahead | Progress::Open => true,
+            Progress::Unreachable => false,
+            Progress::Decided(index) => index == edge.index,
+        };
+        let edges: SmallVec<[EdgeId; 4]> = self.cfg.incoming(block).iter().copied().filter(is_live).collect();
+        let is_cut_off = self.progress[self.dominators.parent(block)] == Progress::Unreachable;
+        if block != Block::ENTRY && (is_cut_off || edges.iter().all(|edge| self.dominators.dominates(block, edge.from)))
+        {
+            self.progress[block] = Progress::Unreachable;
+            return false;
+        }
+        for position in 0..self.function[block].params.len() {
+            self.param(position, &edges);
+        }
+        if let [edge] = edges[..]
+            && self.progress[edge.from] == Progress::Open
+            && let Exit { kind: ExitKind::Branch, value: Some(condition), .. } = self.function[edge.from].exit
+        {
+            self.assume(condition, edge.index == 0, 0);
+        }
+        true
+    }
+
+    /// A parameter that only ever gets one value is that value.
+    fn param(&mut self, position: usize, edges: &[EdgeId]) {
+        let (function, block) = (&*self.function, self.block);
+        let param = function[block].params[position];
+        let incoming =
+            edges.iter().map(|edge| function.resolve(edge.get(function).args[position])).filter(|&arg| arg != param);
+        let mut defined = incoming.clone().filter(|&arg| !function.is_undefined(arg));
+        let only = defined.next().filter(|&first| defined.all(|other| other == first));
+        // If every edge passes it, it is available here. If some pass undef, it may not be.
+        let is_seen = |&only: &Value| {
+            edges
+                .iter()
+                .any(|edge| self.progress[edge.from] != Progress::Ahead && edge.get(function).args[position] == only)
+        };
+        let is_available = |&only: &Value| {
+            incoming.clone().all(|arg| arg == only)
+                || self.dominators.dominates(self.homes[only], self.dominators.parent(block))
+        };
+        match only.filter(is_seen).filter(is_available) {
+            Some(only) => self.function.replace(param, only),
+            None if block != Block::ENTRY && incoming.clone().all(|arg| function.is_undefined(arg)) => {
+                let undef = self.function.undef(self.ty(param));
+                self.function.replace(param, undef);
+            }
+            None => {
+                self.homes[param] = block;
+                self.known.learn_param(self.scope, function, block, position, incoming);
+            }
+        }
+    }
+
+    /// Takes note that a condition has this value in all that the current block dominates.
+    fn assume(&mut self, condition: Value, holds: bool, depth: u32) {
+        if self.function.op(condition).is_constant() || self.fact(condition).is_some() || depth > 4 {
+            return;
+        }
+        self.facts[condition] = Some((self.block, holds));
+        let absorbing = |value: Value| self.function.bits(value) == Some((!holds).into());
+        let both = match (self.function.op(condition), self.function.args(condition), holds) {
+            (Op::And, &[a, b], true) | (Op::Or, &[a, b], false) => [a, b],
+            (Op::Select, &[a, b, other], true) | (Op::Select, &[a, other, b], false) if absorbing(other) => [a, b],
+            _ => return,
+        };
+        both.into_iter().for_each(|part| self.assume(part, holds, depth + 1));
+    }
+
+    pub(super) fn leave(&mut self) {
+        let block = self.block;
+        self.function.resolve_exit(block);
+        let mut exit = std::mem::take(&mut self.function[block].exit);
+        self.loc = exit.loc;
+        exit.map_operands(|value| self.as_known_here(value));
+        if let (ExitKind::Branch, Some(condition)) = (&exit.kind, exit.value) {
+            for (arm, arg) in
+                (1..).zip(&mut exit.edges).flat_map(|(arm, edge)| edge.args.iter_mut().map(move |arg| (arm, arg)))
+            {
+                *arg = if self.operand_of(Op::Select, *arg) == Some(condition) {
+                    self.function.args(*arg)[arm]
+                } else {
+                    *arg
+                };
+            }
+        }
+        let bits = exit
+            .value
+            .and_then(|value| if self.function.is_undefined(value) { Some(0) } else { self.function.bits(value) });
+        self.progress[block] =
+            bits.and_then(|bits| exit.edge_for(bits)).map_or(Progress::Open, |index| Progress::Decided(index as u32));
+        if let (ExitKind::Switch(cases), Some(value), Progress::Open) = (&exit.kind, exit.value, self.progress[block])
+            && let [case] = cases[..]
+        {
+            let case = self.constant(self.ty(value), case);
+            (exit.kind, exit.value) = (ExitKind::Branch, Some(self.icmp(IntCond::Ne, value, case)));
+        }
+        self.function[block].exit = exit;
+    }
+
+    /// Says whether any branch was decided.
+    pub(super) fn apply_decisions(&mut self) -> bool {
+        let mut has_decided = false;
+        for &block in &self.cfg.order {
+            let negated = self.function[block].exit.value.and_then(|condition| self.negated(condition));
+            let exit = &mut self.function[block].exit;
+            match (self.progress[block], negated) {
+                (Progress::Decided(index), _) => {
+                    *exit = Exit::jump(exit.edges.swap_remove(index as usize), exit.loc);
+                    has_decided = true;
+                }
+                (Progress::Open, Some(condition)) if exit.kind == ExitKind::Branch => {
+                    exit.value = Some(condition);
+                    exit.edges.swap(0, 1);
+                }
+                _ => {}
+            }
+        }
+        has_decided
+    }
+}

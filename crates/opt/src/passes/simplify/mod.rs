@@ -1,0 +1,275 @@
+//! The workhorse: one walk down the dominator tree that folds, rewrites and numbers each instruction as it is met, and
+//! follows only the branches that can be taken. What a rewrite builds goes through the same steps.
+
+mod casts;
+mod compare;
+mod control;
+mod float;
+mod integer;
+mod pointers;
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+use warpsmith_ir::{
+    Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Op, SecondaryMap, Type, Value, Values,
+};
+
+use self::control::Progress;
+use crate::driver::{Pass, Scope};
+use crate::fold;
+use crate::known::{Known, KnownValues};
+use crate::tidy::tidy;
+
+pub const SIMPLIFY: Pass = Pass { name: "simplify", level: 1, run };
+
+/// Rewrites lead to rewrites. They end by themselves, but not always soon.
+const MAX_DEPTH: u32 = 12;
+
+/// Says whether it decided a branch, after which another walk may find more.
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let cfg = Cfg::new(function);
+    let dominators = Dominators::new(&cfg);
+    let size = cfg.order.iter().map(|&block| function[block].insts.len()).sum();
+    let mut simplifier = Simplifier {
+        scope,
+        cfg: &cfg,
+        dominators: &dominators,
+        block: Block::ENTRY,
+        loc: Loc::NONE,
+        depth: 0,
+        numbering: HashTable::with_capacity(size),
+        homes: SecondaryMap::with_default(Block::ENTRY),
+        known: KnownValues::default(),
+        facts: SecondaryMap::new(),
+        progress: SecondaryMap::new(),
+        function,
+    };
+    simplifier.homes.resize(simplifier.function.values.len());
+    dominators.preorder.iter().for_each(|&block| simplifier.block(block));
+    let has_decided = simplifier.apply_decisions();
+    tidy(function);
+    has_decided
+}
+
+struct Simplifier<'a> {
+    scope: &'a Scope<'a>,
+    function: &'a mut Function,
+    /// Of the function as it was. Dropping edges only adds to dominance, so what this says stays true.
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    block: Block,
+    loc: Loc,
+    depth: u32,
+    /// The latest instruction for each computation. It serves wherever its home dominates.
+    numbering: HashTable<Value>,
+    homes: SecondaryMap<Value, Block>,
+    known: KnownValues,
+    /// A condition's value in all that a block dominates.
+    facts: SecondaryMap<Value, Option<(Block, bool)>>,
+    progress: SecondaryMap<Block, Progress>,
+}
+
+impl Simplifier<'_> {
+    fn block(&mut self, block: Block) {
+        self.block = block;
+        if !self.enter() {
+            return;
+        }
+        let room = Vec::with_capacity(self.function[block].insts.len());
+        for value in std::mem::replace(&mut self.function[block].insts, room) {
+            self.function.resolve_args(value);
+            self.loc = self.function[value].loc;
+            let simplified = self.place(value);
+            if simplified != value {
+                self.function.replace(value, simplified);
+            }
+        }
+        self.leave();
+    }
+
+    /// Appends the instruction to the block, unless there is something better, and gives what stands for it.
+    fn place(&mut self, value: Value) -> Value {
+        self.order_operands(value);
+        if let Some(better) = self.improved(value) {
+            return better;
+        }
+        self.homes[value] = self.block;
+        let value = self.numbered(value).unwrap_or_else(|| {
+            self.function[self.block].insts.push(value);
+            value
+        });
+        self.known.learn(self.scope, self.function, value);
+        self.certain(value)
+    }
+
+    /// A constant goes last. Conditions that are known here become constants.
+    fn order_operands(&mut self, value: Value) {
+        let op = self.function.op(value);
+        for position in 0..self.function.args(value).len() {
+            let arg = self.function.args(value)[position];
+            if self.ty(arg) == Type::I1 || self.function.op(arg) == Op::Select {
+                self.function.args_mut(value)[position] = self.as_known_here(arg);
+            }
+        }
+        let &[a, b] = self.function.args(value) else { return };
+        if self.function.op(a).is_constant() && !self.function.op(b).is_constant() {
+            match op {
+                Op::Icmp(cond) => self.function.redefine(value, Op::Icmp(cond.swapped()), &[b, a]),
+                Op::Fcmp(cond) => self.function.redefine(value, Op::Fcmp(cond.swapped()), &[b, a]),
+                _ if op.is_commutative() => self.function.redefine(value, op, &[b, a]),
+                _ => {}
+            }
+        }
+    }
+
+    fn improved(&mut self, value: Value) -> Option<Value> {
+        let (inst, args) = (self.function[value], Values::from_slice(self.function.args(value)));
+        if let Some(folded) = fold(self.function, inst.op, inst.ty, &args, inst.flags) {
+            return Some(folded);
+        }
+        if self.depth >= MAX_DEPTH {
+            return None;
+        }
+        self.depth += 1;
+        let (ty, flags) = (inst.ty, inst.flags);
+        let is_simple = |ty: Type| ty.is_scalar() && ty.bits() <= 64;
+        let better = match (inst.op, &args[..]) {
+            (Op::Load(_) | Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), _) => {
+                self.access(value, &args)
+            }
+            (Op::ExtractLane | Op::InsertLane, _) => self.constant_lane(inst.op, ty, &args),
+            (Op::Bitcast, &[source]) => self.bitcast(source, ty),
+            (op, &[first, ..]) if !op.is_lanewise() || !is_simple(ty) || !is_simple(self.ty(first)) => None,
+            (Op::Select, &[condition, then, otherwise]) => self.choose(condition, then, otherwise, flags),
+            (Op::Icmp(cond), &[a, b]) => self.compare(cond, a, b),
+            (Op::PtrAdd | Op::SpaceCast | Op::PtrToInt, _) => self.pointer(inst.op, ty, &args, flags),
+            (Op::Trunc | Op::Zext | Op::Sext, &[source]) => self.resized(value, source),
+            (op, &[first, ..]) if ty.is_float() || self.ty(first).is_float() => self.float(op, ty, &args, flags),
+            (_, &[a, b]) => self.arithmetic(value, a, b),
+            _ => None,
+        };
+        self.depth -= 1;
+        better
+    }
+
+    /// An earlier instruction that computes the same. If there is none, this one is noted.
+    fn numbered(&mut self, value: Value) -> Option<Value> {
+        let (function, inst) = (&*self.function, self.function[value]);
+        // clang marks all assembly as convergent. Within one block, the same threads run both copies.
+        let is_local = matches!(inst.op, Op::Asm(..)) && inst.effects() == Effects::MAY_TRAP | Effects::CONVERGENT;
+        if !is_local && !Effects::MAY_TRAP.contains(inst.effects()) || matches!(inst.op, Op::Alloca(_)) {
+            return None;
+        }
+        let slot = self.numbering.entry(
+            hash(function, value),
+            |&other| is_same(function, value, other),
+            |&other| hash(function, other),
+        );
+        let earlier = slot.or_insert(value).into_mut();
+        if *earlier == value
+            || is_local && self.homes[*earlier] != self.block
+            || !self.dominators.dominates(self.homes[*earlier], self.block)
+        {
+            *earlier = value;
+            return None;
+        }
+        self.function[*earlier].flags &= inst.flags;
+        Some(*earlier)
+    }
+
+    /// An instruction that is available here and computes this.
+    fn find(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        let matches =
+            |&other: &Value| self.function.op(other) == op && self.ty(other) == ty && self.function.args(other) == args;
+        let found = self.numbering.find(hash_of(op, ty, args), matches).copied();
+        found.filter(|&found| self.dominators.dominates(self.homes[found], self.block))
+    }
+
+    /// A condition that is known here as a constant, and a select on one as its arm.
+    fn as_known_here(&mut self, value: Value) -> Value {
+        match self.operand_of(Op::Select, value).and_then(|condition| self.fact(condition)) {
+            Some(holds) => self.function.args(value)[if holds { 1 } else { 2 }],
+            None if self.ty(value) == Type::I1 => self.certain(value),
+            None => value,
+        }
+    }
+
+    /// The value as a constant, if it is known to be one here.
+    #[inline]
+    fn certain(&mut self, value: Value) -> Value {
+        let ty = self.ty(value);
+        let bits = if ty == Type::I1 { self.fact(value).map(u64::from) } else { self.known(value).value() };
+        bits.filter(|_| ty.is_int()).map_or(value, |bits| self.constant(ty, bits))
+    }
+
+    fn fact(&self, condition: Value) -> Option<bool> {
+        self.facts[condition].filter(|&(block, _)| self.dominators.dominates(block, self.block)).map(|(_, holds)| holds)
+    }
+
+    #[inline]
+    fn known(&self, value: Value) -> Known {
+        self.known.of(self.scope, self.function, value)
+    }
+
+    fn is_non_negative(&self, value: Value) -> bool {
+        self.known(value).is_non_negative(self.ty(value).bits())
+    }
+
+    /// The operand of `value`, if it is this unary operation.
+    #[inline]
+    fn operand_of(&self, op: Op, value: Value) -> Option<Value> {
+        (self.function.op(value) == op).then(|| self.function.args(value)[0])
+    }
+
+    /// The operands of `value`, if it is this operation with a constant on the right.
+    #[inline]
+    fn with_constant(&self, op: Op, value: Value) -> Option<(Value, u64)> {
+        let left = self.operand_of(op, value)?;
+        Some((left, self.function.bits(self.function.args(value)[1])?))
+    }
+
+    fn flags(&self, value: Value) -> Flags {
+        self.function[value].flags
+    }
+}
+
+/// The order of two operands does not count, so that commutative twins meet.
+#[inline]
+fn hash_of(op: Op, ty: Type, args: &[Value]) -> u64 {
+    match *args {
+        [a, b] => FxBuildHasher.hash_one((op, ty, a.min(b), a.max(b))),
+        _ => FxBuildHasher.hash_one((op, ty, args)),
+    }
+}
+
+#[inline]
+fn hash(function: &Function, value: Value) -> u64 {
+    hash_of(function.op(value), function.ty(value), function.args(value))
+}
+
+#[inline]
+fn is_same(function: &Function, a: Value, b: Value) -> bool {
+    let (op, left, right) = (function.op(a), function.args(a), function.args(b));
+    op == function.op(b)
+        && function.ty(a) == function.ty(b)
+        && (left == right || op.is_commutative() && left == [right[1], right[0]])
+}
+
+impl Build for Simplifier<'_> {
+    #[inline]
+    fn function(&self) -> &Function {
+        self.function
+    }
+
+    #[inline]
+    fn function_mut(&mut self) -> &mut Function {
+        self.function
+    }
+
+    fn emit(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
+        let value = self.function.create(op, ty, args, flags, self.loc);
+        self.place(value)
+    }
+}

@@ -1,0 +1,94 @@
+//! Addresses, and the accesses whose outcome is known without looking at other accesses.
+
+use warpsmith_ir::{Access, Build, Flags, Linkage, Op, Space, Type, Value};
+
+use super::Simplifier;
+use crate::memory::Location;
+
+impl Simplifier<'_> {
+    pub(super) fn pointer(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Option<Value> {
+        match op {
+            Op::PtrAdd => {
+                let (outer, (base, inner)) = (self.function.bits(args[1])?, self.with_constant(Op::PtrAdd, args[0])?);
+                let sum = self.constant(ty.as_int(), inner.wrapping_add(outer));
+                Some(self.emit(op, ty, &[base, sum], flags & self.flags(args[0])))
+            }
+            Op::SpaceCast => {
+                let first = self.operand_of(op, args[0])?;
+                [ty.space(), self.ty(args[0]).space()].contains(&self.ty(first).space()).then_some(())?;
+                (self.ty(first).space() != Space::GENERIC).then(|| self.cast(op, first, ty))
+            }
+            _ => {
+                let short = self
+                    .operand_of(Op::SpaceCast, args[0])
+                    .filter(|&short| self.ty(short).space() == self.ty(args[0]).space())?;
+                let address = self.make(Op::PtrToInt, self.ty(short).as_int(), &[short]);
+                Some(self.resize(Op::Sext, address, ty))
+            }
+        }
+    }
+
+    pub(super) fn access(&mut self, value: Value, args: &[Value]) -> Option<Value> {
+        let inst = self.function[value];
+        let does_nothing = match inst.op {
+            Op::Load(access) => {
+                let location = Location::of_plain_access(self.scope, self.function, value)?;
+                return self.constant_data(location, inst.ty).or_else(|| self.either_slot(location, inst.ty, access));
+            }
+            Op::Store(_) => {
+                self.function.is_undefined(args[1])
+                    && Location::of_plain_access(self.scope, self.function, value).is_some()
+            }
+            _ => self.function.bits(args[2]) == Some(0),
+        };
+        does_nothing.then(|| self.function.undef(Type::VOID))
+    }
+
+    /// What the initialiser of a constant has there.
+    fn constant_data(&mut self, location: Location, ty: Type) -> Option<Value> {
+        let Op::Symbol(symbol) = self.function.op(location.base) else { return None };
+        let is_final = self.scope.context.symbols[symbol].linkage != Linkage::Weak && ty.is_scalar() && ty.bits() <= 64;
+        let variable = self
+            .scope
+            .context
+            .variable(symbol)
+            .filter(|variable| is_final && variable.is_constant && !variable.externally_initialized)?;
+        let (initializer, start) = (variable.initializer.as_ref()?, u64::try_from(location.offset).ok()?);
+        let end = Some(start + location.size?).filter(|&end| end <= variable.size)?;
+        let relocations = &initializer.relocations;
+        let nearest = relocations[..relocations.partition_point(|relocation| relocation.offset < end)].last();
+        match nearest.filter(|relocation| relocation.offset + u64::from(relocation.ty.bits() / 8) > start) {
+            Some(relocation) if (relocation.offset, relocation.ty) == (start, ty) => {
+                let target = self.function.symbol(relocation.symbol, ty);
+                Some(self.offset(target, relocation.addend))
+            }
+            Some(_) => None,
+            None => {
+                let byte = |at: u64| u64::from(initializer.bytes.get(at as usize).copied().unwrap_or(0));
+                Some(self.constant(ty, (start..end).rev().fold(0, |word, at| word << 8 | byte(at))))
+            }
+        }
+    }
+
+    /// `std::max` gives a reference to one of two locals. Loading both frees them to become registers.
+    fn either_slot(&mut self, location: Location, ty: Type, access: Access) -> Option<Value> {
+        let (Op::Select, &[condition, then, otherwise]) =
+            (self.function.op(location.base), self.function.args(location.base))
+        else {
+            return None;
+        };
+        let is_inside_slot = |pointer: Value| {
+            let slot = Location::new(self.function, pointer, None);
+            let Op::Alloca(align) = self.function.op(slot.base) else { return None };
+            let start = u64::try_from(slot.offset.checked_add(location.offset)?).ok()?;
+            (start + location.size? <= self.function.bits(self.function.args(slot.base)[0])?)
+                .then(|| align.at(start).min(access.align))
+        };
+        let aligns = [is_inside_slot(then)?, is_inside_slot(otherwise)?];
+        let [then, otherwise] = [(then, aligns[0]), (otherwise, aligns[1])].map(|(pointer, align)| {
+            let pointer = self.offset(pointer, location.offset);
+            self.load(ty, pointer, align, Flags::empty())
+        });
+        Some(self.select(condition, then, otherwise))
+    }
+}

@@ -1,0 +1,227 @@
+//! Address-space inference: a generic pointer that can only point into one space becomes a pointer into that space.
+//!
+//! Each such pointer is computed anew in its space, and the old value becomes a cast of the new. Accesses cast their
+//! addresses the other way, and the two casts cancel. What is left of the old values serves the other uses.
+
+use warpsmith_ir::{Block, Build, Cfg, Flags, Function, IntCond, Op, SecondaryMap, Space, Type, Value, Values};
+
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+
+pub const SPACES: Pass = Pass { name: "spaces", level: 1, run };
+
+/// Says whether it could answer a question about a pointer's space, which may decide branches.
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let cfg = Cfg::new(function);
+    let mut inference = Inference { scope, types: SecondaryMap::with_capacity(function.values.len()) };
+    while inference.sweep(function, &cfg) {}
+    let mut cursor = Cursor::new(function);
+    let has_answered = inference.answer_tests(cursor.function);
+    if has_answered {
+        cursor.function.resolve_aliases();
+    }
+    cfg.order.iter().for_each(|&block| inference.rewrite(&mut cursor, block));
+    has_answered
+}
+
+struct Inference<'a> {
+    scope: &'a Scope<'a>,
+    /// The best type for each pointer. `None` while no value has reached it.
+    types: SecondaryMap<Value, Option<Type>>,
+}
+
+/// Of two widths in one space, the longer serves both.
+fn meet(a: Option<Type>, b: Option<Type>) -> Option<Type> {
+    match (a, b) {
+        (Some(a), Some(b)) if a.space() != b.space() => Some(Type::PTR),
+        (Some(a), Some(b)) => Some(if a.bits() >= b.bits() { a } else { b }),
+        _ => a.or(b),
+    }
+}
+
+fn is_address(ty: Type) -> bool {
+    ty.is_pointer() && ty.is_scalar()
+}
+
+impl Inference<'_> {
+    fn pointer(&self, space: Space) -> Type {
+        if self.scope.target.small_space == Some(space) {
+            Type::short_pointer(space)
+        } else {
+            self.scope.context.types.pointer(space)
+        }
+    }
+
+    fn best(&self, function: &Function, value: Value) -> Option<Type> {
+        match function.op(value) {
+            Op::Undef | Op::Poison => None,
+            Op::Const => Some(function.ty(value)),
+            Op::Symbol(symbol) => {
+                Some(self.scope.context.variable(symbol).map_or(function.ty(value), |variable| match variable.space {
+                    Space::GENERIC => self.pointer(self.scope.target.kernel_pointer_space),
+                    space => self.pointer(space),
+                }))
+            }
+            _ => self.types[value],
+        }
+    }
+
+    /// What a generic pointer that the host has passed can be.
+    fn of_host(&self, ty: Type) -> Type {
+        if ty == Type::PTR && self.scope.info.is_kernel {
+            self.pointer(self.scope.target.kernel_pointer_space)
+        } else {
+            ty
+        }
+    }
+
+    /// Says whether an edge that goes back changed anything.
+    fn sweep(&mut self, function: &Function, cfg: &Cfg) -> bool {
+        let target = self.scope.target;
+        for (&value, param) in function.params().iter().zip(&self.scope.signature.params) {
+            self.types[value] = Some(if param.by_value.is_some() { param.ty } else { self.of_host(param.ty) });
+        }
+        let mut again = false;
+        for &block in &cfg.order {
+            for &value in function[block].insts.iter().filter(|&&value| is_address(function.ty(value))) {
+                let (ty, args) = (function.ty(value), function.args(value));
+                let best = match function.op(value) {
+                    Op::PtrAdd | Op::SpaceCast => self.best(function, args[0]),
+                    Op::Select => meet(self.best(function, args[1]), self.best(function, args[2])),
+                    Op::Alloca(_) => Some(self.pointer(target.stack_space)),
+                    Op::Load(_) if function.ty(args[0]).space() == target.param_space => Some(self.of_host(ty)),
+                    _ => Some(ty),
+                };
+                self.types[value] = self.admitted(best, ty);
+            }
+            for edge in &function[block].exit.edges {
+                for (&param, &arg) in function[edge.to]
+                    .params
+                    .iter()
+                    .zip(&edge.args)
+                    .filter(|(param, _)| is_address(function.ty(**param)))
+                {
+                    let merged = self.admitted(meet(self.types[param], self.best(function, arg)), function.ty(param));
+                    again |= std::mem::replace(&mut self.types[param], merged) != merged
+                        && cfg.position(edge.to) <= cfg.position(block);
+                }
+            }
+        }
+        again
+    }
+
+    /// A pointer that names its space keeps it.
+    fn admitted(&self, best: Option<Type>, own: Type) -> Option<Type> {
+        let is_better = |best: Type| {
+            self.scope.target.inferred_spaces.contains(&best.space())
+                && [Space::GENERIC, best.space()].contains(&own.space())
+        };
+        best.map(|best| if is_better(best) { best } else { own })
+    }
+
+    fn better(&self, function: &Function, value: Value) -> Option<Type> {
+        let ty = function.ty(value);
+        is_address(ty).then(|| self.admitted(self.best(function, value), ty)).flatten().filter(|&best| best != ty)
+    }
+
+    fn answer_tests(&self, function: &mut Function) -> bool {
+        let answer = |value: Value| {
+            let (Op::Intrinsic(id, _), &[pointer], Type::I1) =
+                (function.op(value), function.args(value), function.ty(value))
+            else {
+                return None;
+            };
+            let (_, asked) =
+                self.scope.target.space_tests.iter().find(|test| *test.0 == *self.scope.context.intrinsics[id].name)?;
+            Some((value, self.better(function, pointer)?.space() == *asked))
+        };
+        let answers: Vec<_> = function.insts().filter_map(answer).collect();
+        for &(test, holds) in &answers {
+            let holds = function.constant(Type::I1, holds.into());
+            function.replace(test, holds);
+        }
+        !answers.is_empty()
+    }
+
+    fn rewrite(&self, cursor: &mut Cursor, block: Block) {
+        let insts = cursor.open(block);
+        for position in 0..cursor.function[block].params.len() {
+            let old = cursor.function[block].params[position];
+            match self.better(cursor.function, old) {
+                // Cast here, it is available to all its uses.
+                Some(ty) if block == Block::ENTRY => _ = cursor.make(Op::SpaceCast, ty, &[old]),
+                Some(ty) => {
+                    let new = cursor.function.create(Op::Param, ty, &[], Flags::empty(), cursor.function[old].loc);
+                    cursor.function[block].params[position] = new;
+                    supersede(cursor, old, new);
+                }
+                None => {}
+            }
+        }
+        insts.into_iter().for_each(|value| self.instruction(cursor, value));
+        let mut exit = std::mem::take(&mut cursor.function[block].exit);
+        for edge in &mut exit.edges {
+            for (position, arg) in edge.args.iter_mut().enumerate() {
+                let param = cursor.function[edge.to].params[position];
+                *arg = converted(cursor, *arg, self.better(cursor.function, param).unwrap_or(cursor.ty(param)));
+            }
+        }
+        cursor.function[block].exit = exit;
+    }
+
+    fn instruction(&self, cursor: &mut Cursor, value: Value) {
+        let inst = cursor.visit(value);
+        let mut args = Values::from_slice(cursor.function.args(value));
+        let (writes, reads) = match (inst.op, self.better(cursor.function, value)) {
+            (Op::PtrAdd | Op::Select | Op::Alloca(_) | Op::SpaceCast, Some(ty)) => {
+                for arg in &mut args {
+                    *arg = match cursor.ty(*arg) {
+                        own if own.is_pointer() => converted(cursor, *arg, ty),
+                        _ if inst.op == Op::PtrAdd => cursor.resize(Op::Sext, *arg, ty.as_int()),
+                        _ => *arg,
+                    };
+                }
+                let new = if inst.op == Op::SpaceCast { args[0] } else { cursor.emit(inst.op, ty, &args, inst.flags) };
+                return supersede(cursor, value, new);
+            }
+            (Op::Icmp(cond), _) => return self.compare(cursor, value, cond, [args[0], args[1]]),
+            (Op::Load(_), _) => (None, Some(0)),
+            (Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) | Op::MemSet(_), _) => (Some(0), None),
+            (Op::MemCopy(..) | Op::MemMove(..), _) => (Some(0), Some(1)),
+            _ => (None, None),
+        };
+        for position in writes.into_iter().chain(reads) {
+            // Writing to constant memory is the program's fault only if it happens, so it must still compile.
+            let ty = self
+                .better(cursor.function, args[position])
+                .filter(|ty| Some(position) == reads || ty.space() != Space::CONSTANT);
+            ty.into_iter()
+                .for_each(|ty| cursor.function.args_mut(value)[position] = converted(cursor, args[position], ty));
+        }
+        cursor.keep(value);
+    }
+
+    /// A short pointer may lie just below the start of its space, as when a loop counts down, so its sign counts.
+    fn compare(&self, cursor: &mut Cursor, value: Value, cond: IntCond, args: [Value; 2]) {
+        if let [Some(ty), Some(other)] = args.map(|arg| self.better(cursor.function, arg))
+            && ty == other
+        {
+            let args = args.map(|arg| converted(cursor, arg, ty));
+            cursor.function.redefine(value, Op::Icmp(if ty.bits() < 64 { cond.signed() } else { cond }), &args);
+        }
+        cursor.keep(value);
+    }
+}
+
+fn supersede(cursor: &mut Cursor, old: Value, new: Value) {
+    cursor.function.redefine(old, Op::SpaceCast, &[new]);
+    cursor.function[old].flags = Flags::empty();
+    cursor.keep(old);
+}
+
+fn converted(cursor: &mut Cursor, pointer: Value, to: Type) -> Value {
+    match cursor.function.op(pointer) {
+        Op::Symbol(symbol) => cursor.function.symbol(symbol, to),
+        _ => cursor.cast(Op::SpaceCast, pointer, to),
+    }
+}

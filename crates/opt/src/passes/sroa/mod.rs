@@ -1,0 +1,181 @@
+//! Scalar replacement: stack memory that is only ever accessed at constant offsets is cut into slices, and each slice
+//! becomes an SSA variable.
+
+mod slots;
+
+use warpsmith_ir::{Align, Block, Build, Cfg, Flags, Function, Op, Type, Value, Values};
+
+use self::slots::{Place, Slice, Slots, pieces};
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::ssa::{self, Variables};
+use crate::tidy::tidy;
+
+pub const SROA: Pass = Pass { name: "sroa", level: 1, run };
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    if !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
+        return false;
+    }
+    let cfg = Cfg::new(function);
+    let Some(slots) = Slots::find(&scope.context.types, function, &cfg) else { return false };
+    let types = slots.slices.iter().map(|slice| slice.ty).collect();
+    ssa::construct(function, &cfg, types, slots.definitions(), |function, block, variables| {
+        Rewriter { cursor: Cursor::new(function), slots: &slots, variables }.block(block);
+    });
+    tidy(function);
+    true
+}
+
+struct Rewriter<'a> {
+    cursor: Cursor<'a>,
+    slots: &'a Slots,
+    variables: &'a mut Variables,
+}
+
+impl Rewriter<'_> {
+    fn block(&mut self, block: Block) {
+        for value in self.cursor.open(block) {
+            // Places are looked up before aliases are resolved: a load may turn out to be the address of another slot.
+            let args = self.cursor.function.args(value);
+            let [first, second] = [0, 1].map(|position| args.get(position).and_then(|&arg| self.slots.place(arg)));
+            if first.or(second).is_none() && self.slots.place(value).is_none() {
+                self.cursor.keep(value);
+                continue;
+            }
+            let inst = self.cursor.visit(value);
+            let args = Values::from_slice(self.cursor.function.args(value));
+            let length = || args.get(2).and_then(|&length| self.cursor.function.bits(length)).unwrap_or(0);
+            match (inst.op, first) {
+                (Op::Load(_), Some(place)) => {
+                    let loaded = self.load(place, inst.ty);
+                    self.cursor.function.replace(value, loaded);
+                }
+                (Op::Store(_), Some(place)) => self.store(place, args[1]),
+                (Op::MemSet(_), Some(place)) => self.fill(place, args[1], length()),
+                (Op::MemCopy(to, from) | Op::MemMove(to, from), _) => {
+                    self.copy([(first, args[0], to), (second, args[1], from)], length())
+                }
+                // What is left computes addresses, which nothing uses any more.
+                _ => {}
+            }
+        }
+    }
+
+    fn load(&mut self, place: Place, ty: Type) -> Value {
+        let (count, piece) = pieces(ty);
+        if count == 1 {
+            return self.read(place, ty);
+        }
+        let mut lanes = Values::new();
+        for index in 0..count {
+            let part = self.read(place.plus(index * size(piece)), piece);
+            if piece.is_vector() {
+                lanes.extend((0..piece.lanes()).map(|lane| self.cursor.lane(part, lane)))
+            } else {
+                lanes.push(part)
+            }
+        }
+        self.cursor.make(Op::Build, ty, &lanes)
+    }
+
+    fn store(&mut self, place: Place, value: Value) {
+        let (count, piece) = pieces(self.cursor.ty(value));
+        if count == 1 {
+            return self.write(place, value);
+        }
+        for index in 0..count {
+            let first = index as u32 * piece.lanes();
+            let lanes: Values = (first..first + piece.lanes()).map(|lane| self.cursor.lane(value, lane)).collect();
+            let part = if piece.is_vector() { self.cursor.make(Op::Build, piece, &lanes) } else { lanes[0] };
+            self.write(place.plus(index * size(piece)), part);
+        }
+    }
+
+    fn fill(&mut self, place: Place, byte: Value, length: u64) {
+        for (offset, ty) in self.slots.parts(place, length) {
+            let bytes = self.cursor.make(Op::Build, Type::I8.vector(size(ty) as u32), &vec![byte; size(ty) as usize]);
+            let bits = self.cursor.make(Op::Bitcast, integer(size(ty)), &[bytes]);
+            self.write(place.plus(offset), bits);
+        }
+    }
+
+    /// Each side, the destination first, is a place in a slot or else a pointer with its alignment.
+    fn copy(&mut self, [to, from]: [(Option<Place>, Value, Align); 2], length: u64) {
+        let parts = to.0.or(from.0).into_iter().flat_map(|place| self.slots.parts(place, length));
+        let read = |(offset, ty): (u64, Type)| match from.0 {
+            Some(place) => (offset, self.read(place.plus(offset), ty)),
+            None => {
+                let pointer = self.cursor.offset(from.1, offset as i64);
+                (offset, self.cursor.load(ty, pointer, from.2.at(offset), Flags::empty()))
+            }
+        };
+        for (offset, value) in parts.map(read).collect::<Vec<_>>() {
+            match to.0 {
+                Some(place) => self.write(place.plus(offset), value),
+                None => {
+                    let pointer = self.cursor.offset(to.1, offset as i64);
+                    self.cursor.store(pointer, value, to.2.at(offset), Flags::empty());
+                }
+            }
+        }
+    }
+
+    fn read(&mut self, place: Place, ty: Type) -> Value {
+        let (wanted, mut merged) = (integer(size(ty)), None);
+        for (variable, slice) in self.slots.overlapping(place, size(ty)) {
+            let current = self.variables.get(self.cursor.function, variable);
+            if (slice.start, slice.size) == (place.offset, size(ty)) {
+                return self.convert(current, ty);
+            }
+            let bits = self.convert(current, integer(slice.size));
+            let bits = self.moved(bits, slice.start, place.offset, wanted);
+            merged = Some(merged.map_or(bits, |so_far| self.cursor.binary(Op::Or, so_far, bits)));
+        }
+        let merged = merged.unwrap_or_else(|| self.cursor.function.undef(wanted));
+        self.convert(merged, ty)
+    }
+
+    fn write(&mut self, place: Place, value: Value) {
+        let length = size(self.cursor.ty(value));
+        for (variable, Slice { start, size, ty }) in self.slots.overlapping(place, length) {
+            let mut new = value;
+            if (start, size) != (place.offset, length) {
+                let (bits, ones) = (self.convert(value, integer(length)), self.cursor.int(integer(length), -1));
+                let [bits, covered] = [bits, ones].map(|each| self.moved(each, place.offset, start, integer(size)));
+                let old = self.variables.get(self.cursor.function, variable);
+                let (old, elsewhere) = (self.convert(old, integer(size)), self.cursor.not(covered));
+                let rest = self.cursor.binary(Op::And, old, elsewhere);
+                new = self.cursor.binary(Op::Or, rest, bits);
+            }
+            let new = self.convert(new, ty);
+            self.variables.set(variable, new);
+        }
+    }
+
+    /// Bits that start at byte `from`, as they appear in an integer that starts at byte `to`.
+    fn moved(&mut self, bits: Value, from: u64, to: u64, ty: Type) -> Value {
+        let lowered = self.cursor.binary_const(Op::Lshr, bits, 8 * to.saturating_sub(from) as i64);
+        let resized = self.cursor.resize(Op::Zext, lowered, ty);
+        self.cursor.binary_const(Op::Shl, resized, 8 * from.saturating_sub(to) as i64)
+    }
+
+    /// Between two types that take the same number of bytes.
+    fn convert(&mut self, value: Value, to: Type) -> Value {
+        let from = self.cursor.ty(value);
+        if from.total_bits() == to.total_bits() {
+            return self.cursor.reinterpret(value, to);
+        }
+        let bits = self.cursor.reinterpret(value, Type::int(from.total_bits()));
+        let bits = self.cursor.resize(Op::Zext, bits, Type::int(to.total_bits()));
+        self.cursor.reinterpret(bits, to)
+    }
+}
+
+fn size(ty: Type) -> u64 {
+    ty.total_bits().div_ceil(8).into()
+}
+
+fn integer(bytes: u64) -> Type {
+    Type::int(8 * bytes as u32)
+}

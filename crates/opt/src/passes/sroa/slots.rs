@@ -1,0 +1,256 @@
+//! Which stack slots can be replaced, and where to cut them.
+//!
+//! Loads and stores that overlap share one slice. Copies cut nothing, but pass the cuts of one side on to the other.
+
+use smallvec::SmallVec;
+use warpsmith_ir::{Block, Cfg, Effects, Function, Op, SecondaryMap, Type, Types, Value, signed};
+
+use super::{integer, size};
+use crate::ssa::Variable;
+
+/// A longer copy or fill would become too many instructions.
+const MAX_COPY_BYTES: u64 = 2048;
+const MAX_SLICE_BYTES: u64 = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    slot: u32,
+    pub offset: u64,
+}
+
+impl Place {
+    pub fn plus(self, bytes: u64) -> Place {
+        Place { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slice {
+    pub start: u64,
+    pub size: u64,
+    pub ty: Type,
+}
+
+impl Slice {
+    fn end(&self) -> u64 {
+        self.start + self.size
+    }
+}
+
+#[derive(Default)]
+struct Slot {
+    size: u64,
+    must_stay: bool,
+    /// What loads and stores touch.
+    pieces: SmallVec<[Slice; 2]>,
+    /// What copies and fills touch, from start to end.
+    stretches: SmallVec<[(u64, u64); 1]>,
+    /// The latest block that overwrote all of it.
+    overwritten_in: Option<Block>,
+    is_read_across_blocks: bool,
+    /// Its range in `Slots::slices`.
+    variables: (Variable, Variable),
+}
+
+#[derive(Default)]
+pub struct Slots {
+    slots: Vec<Slot>,
+    places: SecondaryMap<Value, Option<Place>>,
+    writes: Vec<(Place, u64, Block)>,
+    /// Copies from slot to slot, with their lengths.
+    links: Vec<([Place; 2], u64)>,
+    /// One for each variable.
+    pub slices: Vec<Slice>,
+}
+
+/// A vector is accessed as so many pieces of this type: lanes, or the 32-bit registers that narrow lanes share.
+pub fn pieces(ty: Type) -> (u64, Type) {
+    match ty.bits() {
+        32 | 64 => (ty.lanes().into(), ty.scalar()),
+        bits @ (8 | 16) if ty.total_bits().is_multiple_of(32) => ((ty.total_bits() / 32).into(), ty.vector(32 / bits)),
+        _ => (1, ty),
+    }
+}
+
+impl Slots {
+    /// `None` if every slot must stay.
+    pub fn find(types: &Types, function: &Function, cfg: &Cfg) -> Option<Slots> {
+        let mut slots = Slots::default();
+        slots.places.resize(function.values.len());
+        for &block in &cfg.order {
+            function[block].insts.iter().for_each(|&value| slots.note(types, function, value, block));
+            function[block].exit.operands().for_each(|value| slots.pin(value));
+        }
+        for slot in slots.slots.iter_mut().filter(|slot| !slot.must_stay) {
+            slot.pieces.sort_unstable();
+            slot.pieces.dedup_by_key(|piece| (piece.start, piece.size));
+        }
+        slots.share_cuts();
+        (0..slots.slots.len()).for_each(|slot| slots.cut(slot));
+        slots.slots.iter().any(|slot| !slot.must_stay).then_some(slots)
+    }
+
+    fn pin(&mut self, pointer: Value) {
+        if let Some(place) = self.places[pointer] {
+            self.slots[place.slot as usize].must_stay = true;
+        }
+    }
+
+    fn note(&mut self, types: &Types, function: &Function, value: Value, block: Block) {
+        let (inst, args) = (&function[value], function.args(value));
+        if let (Op::Alloca(_), Some(size)) = (inst.op, args.first().and_then(|&size| function.bits(size))) {
+            self.places[value] = Some(Place { slot: self.slots.len() as u32, offset: 0 });
+            return self.slots.push(Slot { size, ..Slot::default() });
+        }
+        for (position, &arg) in args.iter().enumerate().rev() {
+            let Some(place) = self.places[arg] else { continue };
+            let is_plain = !inst.effects().contains(Effects::SIDE_EFFECT);
+            let constant = |position: usize| function.bits(args[position]);
+            match (inst.op, position) {
+                (Op::SpaceCast, 0) => self.places[value] = Some(place),
+                (Op::PtrAdd, 0) if let Some(bits) = constant(1) => {
+                    self.places[value] = Some(place.plus(signed(bits, inst.ty.bits()) as u64))
+                }
+                (Op::Load(_) | Op::Store(_), 0) if is_plain => {
+                    let ty = args.get(1).map_or(inst.ty, |&stored| function.ty(stored));
+                    if self.touch(place, types.store_size(ty), args.len() > 1, block) {
+                        let ((count, ty), list) = (pieces(ty), &mut self.slots[place.slot as usize].pieces);
+                        let is_known =
+                            count == 1 && list.last().is_some_and(|last| (last.start, last.ty) == (place.offset, ty));
+                        list.extend((0..count).filter(|_| !is_known).map(|index| Slice {
+                            start: place.offset + index * size(ty),
+                            size: size(ty),
+                            ty,
+                        }));
+                    }
+                }
+                (Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), _)
+                    if is_plain && let Some(length @ ..=MAX_COPY_BYTES) = constant(2) =>
+                {
+                    if self.touch(place, length, position == 0, block) {
+                        self.slots[place.slot as usize].stretches.push((place.offset, place.offset + length));
+                        self.links
+                            .extend(self.places[args[1]].filter(|_| position == 0).map(|from| ([place, from], length)));
+                    }
+                }
+                _ => self.pin(arg),
+            }
+        }
+    }
+
+    /// Says whether the slot can still be replaced.
+    fn touch(&mut self, place: Place, length: u64, is_write: bool, block: Block) -> bool {
+        let slot = &mut self.slots[place.slot as usize];
+        slot.must_stay |= place.offset.checked_add(length).is_none_or(|end| end > slot.size);
+        if is_write {
+            self.writes.push((place, length, block));
+            slot.overwritten_in = if length == slot.size { Some(block) } else { slot.overwritten_in };
+        }
+        slot.is_read_across_blocks |= slot.overwritten_in != Some(block);
+        !slot.must_stay
+    }
+
+    /// Chains of temporaries mostly run one way or the other, so a few sweeps in each direction reach their ends.
+    fn share_cuts(&mut self) {
+        self.links.retain(|(places, _)| places.iter().all(|place| !self.slots[place.slot as usize].must_stay));
+        for _ in 0..8 {
+            let mut changed = false;
+            for &([a, b], length) in &self.links {
+                for (from, to) in [(a, b), (b, a)] {
+                    let source = &self.slots[from.slot as usize].pieces;
+                    let inside = source[source.partition_point(|piece| piece.start < from.offset)..]
+                        .iter()
+                        .take_while(|piece| piece.end() <= from.offset + length);
+                    let moved: SmallVec<[Slice; 8]> =
+                        inside.map(|&piece| Slice { start: piece.start - from.offset + to.offset, ..piece }).collect();
+                    let target = &mut self.slots[to.slot as usize].pieces;
+                    for piece in moved {
+                        // What the other side accesses by itself decides how it is cut.
+                        let at = target.partition_point(|other| other.start < piece.end());
+                        if target[..at].iter().rev().take(8).all(|other| other.end() <= piece.start) {
+                            target.insert(at, piece);
+                            changed = true;
+                        }
+                    }
+                }
+            }
+            if !changed {
+                break;
+            }
+            self.links.reverse();
+        }
+    }
+
+    fn cut(&mut self, index: usize) {
+        let (slot, first) = (&mut self.slots[index], self.slices.len());
+        if slot.must_stay {
+            return;
+        }
+        let mut slices = SmallVec::<[Slice; 8]>::new();
+        for &piece in &slot.pieces {
+            match slices.last_mut().filter(|last| piece.start < last.end()) {
+                Some(last) => {
+                    last.size = last.size.max(piece.end() - last.start);
+                    last.ty = integer(last.size.min(MAX_SLICE_BYTES));
+                }
+                None => slices.push(piece),
+            }
+        }
+        slot.must_stay = slices.iter().any(|slice| slice.size > MAX_SLICE_BYTES);
+        slot.stretches.sort_unstable();
+        // Bytes that are only ever copied go in words.
+        let (typed, mut done) = (slices.len(), 0);
+        for &(start, end) in &slot.stretches {
+            done = done.max(start);
+            while done < end {
+                let next = slices[..typed].get(slices[..typed].partition_point(|slice| slice.end() <= done)).copied();
+                match next.filter(|next| next.start <= done) {
+                    Some(covering) => done = covering.end(),
+                    None => {
+                        let room = next.map_or(end, |next| next.start.min(end)) - done;
+                        let size = 1 << room.ilog2().min(done.trailing_zeros()).min(2);
+                        slices.push(Slice { start: done, size, ty: integer(size) });
+                        done += size;
+                    }
+                }
+            }
+        }
+        slices.sort_unstable();
+        self.slices.extend(slices);
+        slot.variables = (first as Variable, self.slices.len() as Variable);
+    }
+
+    /// Where a pointer points, if that is into a slot that is replaced.
+    #[inline]
+    pub fn place(&self, pointer: Value) -> Option<Place> {
+        self.places[pointer].filter(|place| !self.slots[place.slot as usize].must_stay)
+    }
+
+    #[inline]
+    pub fn overlapping(&self, place: Place, length: u64) -> impl Iterator<Item = (Variable, Slice)> {
+        let (first, end) = self.slots[place.slot as usize].variables;
+        let skipped = self.slices[first as usize..end as usize].partition_point(|slice| slice.end() <= place.offset);
+        let rest = (first + skipped as Variable..end).map(|variable| (variable, self.slices[variable as usize]));
+        rest.take_while(move |(_, slice)| length > 0 && slice.start < place.offset + length)
+    }
+
+    /// A stretch as the parts that its slices make of it: each an offset into the stretch, and a type.
+    pub fn parts(&self, place: Place, length: u64) -> impl Iterator<Item = (u64, Type)> {
+        self.overlapping(place, length).map(move |(_, slice)| {
+            let (start, end) = (slice.start.max(place.offset), slice.end().min(place.offset + length));
+            let is_whole = end - start == slice.size && slice.ty.total_bits().is_multiple_of(8);
+            (start - place.offset, if is_whole { slice.ty } else { integer(end - start) })
+        })
+    }
+
+    pub fn definitions(&self) -> Vec<(Variable, Block)> {
+        let matters = |(place, _, block): &&(Place, u64, Block)| {
+            let slot = &self.slots[place.slot as usize];
+            *block != Block::ENTRY && !slot.must_stay && slot.is_read_across_blocks
+        };
+        let written = |&(place, length, block): &(Place, u64, Block)| {
+            self.overlapping(place, length).map(move |(variable, _)| (variable, block))
+        };
+        self.writes.iter().filter(matters).flat_map(written).collect()
+    }
+}

@@ -1,0 +1,145 @@
+//! Strength reduction: an address that moves by a constant each round becomes a pointer that is stepped.
+//!
+//! ptxas unrolls inner loops and folds such steps into the accesses. It cannot do that for a 32-bit index that is
+//! widened each round, because PTX does not say that the index will not wrap.
+
+use warpsmith_ir::{Block, Build, EdgeId, Function, LoopId, Op, SecondaryMap, Type, Unroll, Value, signed};
+
+use super::offsets::{inner_extension, is_exact};
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::memory::Location;
+use crate::nest::Nest;
+
+pub const STRIDES: Pass = Pass { name: "strides", level: 2, run };
+
+/// Each takes two registers for the whole loop.
+const MAX_POINTERS: usize = 6;
+const MAX_DEPTH: u32 = 8;
+/// ptxas does not unroll a longer loop.
+const MAX_LOOP_SIZE: usize = 128;
+
+fn run(_: &Scope, function: &mut Function) -> bool {
+    let Some(nest) = Nest::of(function) else { return false };
+    let (mut homes, mut changed) = (nest.homes(function), false);
+    for (id, data) in &nest.loops.all {
+        let blocks = nest.loops.blocks(id);
+        let insts = || blocks.iter().flat_map(|&block| &function[block].insts).copied();
+        let is_innermost = blocks.iter().all(|&block| nest.loops.innermost(block) == Some(id));
+        let Some((entry, latch)) = nest.entry_and_latch(id) else { continue };
+        if !is_innermost || function[data.header].unroll == Unroll::Never || insts().count() > MAX_LOOP_SIZE {
+            continue;
+        }
+        let walk = Walk { nest: &nest, homes: &homes, id, entry, latch };
+        let mut stepped: Vec<(Value, i64)> = Vec::new();
+        for value in insts().filter(|&value| matches!(function.op(value), Op::Load(_) | Op::Store(_) | Op::Atomic(..)))
+        {
+            let base = Location::new(function, function.args(value)[0], None).base;
+            let is_new = function.op(base) == Op::PtrAdd
+                && function.ty(base).bits() == 64
+                && stepped.iter().all(|known| known.0 != base);
+            let stride = is_new.then(|| walk.stride(function, base, None, MAX_DEPTH)).flatten();
+            stepped.extend(
+                stride.filter(|stride| (1..1 << 20).contains(&stride.unsigned_abs())).map(|stride| (base, stride)),
+            );
+        }
+        if stepped.is_empty() || stepped.len() > MAX_POINTERS {
+            continue;
+        }
+        let pointers: Vec<Value> =
+            stepped.iter().map(|&(address, stride)| walk.step(function, address, stride)).collect();
+        for ((address, _), pointer) in stepped.into_iter().zip(pointers) {
+            function.replace(address, pointer);
+            homes[pointer] = data.header;
+        }
+        changed = true;
+    }
+    if changed {
+        function.resolve_aliases();
+    }
+    changed
+}
+
+struct Walk<'a> {
+    nest: &'a Nest,
+    homes: &'a SecondaryMap<Value, Block>,
+    id: LoopId,
+    entry: EdgeId,
+    latch: EdgeId,
+}
+
+impl Walk<'_> {
+    fn is_invariant(&self, value: Value) -> bool {
+        !self.nest.loops.contains(self.id, self.homes[value])
+    }
+
+    fn position(&self, function: &Function, param: Value) -> Option<usize> {
+        function[self.nest.header(self.id)].params.iter().position(|&other| other == param)
+    }
+
+    /// How much a value grows each round, once it is widened by `extension`. Only a narrow counter counts: ptxas can
+    /// follow a wide one by itself.
+    fn stride(&self, function: &Function, value: Value, extension: Option<Op>, depth: u32) -> Option<i64> {
+        if self.is_invariant(value) {
+            return Some(0);
+        }
+        let (inst, args) = (&function[value], function.args(value));
+        let of = |position: usize, extension| self.stride(function, args[position], extension, depth.checked_sub(1)?);
+        let constant = |value: Value| {
+            function
+                .bits(value)
+                .map(|bits| signed(bits, inst.ty.bits()))
+                .filter(|&number| number >= 0 || extension != Some(Op::Zext))
+        };
+        match inst.op {
+            Op::Param => {
+                let next = self.latch.get(function).args[self.position(function, value)?];
+                let (Op::Add, &[counter, step]) = (function.op(next), function.args(next)) else { return None };
+                constant(step)
+                    .filter(|_| counter == value && extension.is_some() && is_exact(function, next, extension))
+            }
+            Op::Sext | Op::Zext if extension.is_none() => of(0, Some(inner_extension(function, value))),
+            _ if !is_exact(function, value, extension) => None,
+            Op::PtrAdd | Op::Add => of(0, extension)?.checked_add(of(1, extension)?),
+            Op::Sub => of(0, extension)?.checked_sub(of(1, extension)?),
+            Op::Mul => of(0, extension)?.checked_mul(constant(args[1])?),
+            Op::Shl => of(0, extension)?.checked_mul(1 << constant(args[1]).filter(|amount| (0..31).contains(amount))?),
+            _ => None,
+        }
+    }
+
+    /// Gives the header's new parameter.
+    fn step(&self, function: &mut Function, address: Value, stride: i64) -> Value {
+        let mut cursor = Cursor { loc: function[address].loc, function, block: self.entry.from };
+        let first = self.in_first_round(&mut cursor, address, None);
+        let pointer = cursor.function.add_param(self.nest.header(self.id), cursor.ty(address));
+        cursor.block = self.latch.from;
+        let next = cursor.offset(pointer, stride);
+        self.entry.get_mut(function).args.push(first);
+        self.latch.get_mut(function).args.push(next);
+        pointer
+    }
+
+    /// Worked out in 64 bits: an address that the first round does not use may be out of the narrow range then.
+    fn in_first_round(&self, cursor: &mut Cursor, value: Value, extension: Option<Op>) -> Value {
+        let widened = |cursor: &mut Cursor, value: Value| {
+            extension.map_or(value, |extension| cursor.make(extension, Type::I64, &[value]))
+        };
+        if self.is_invariant(value) {
+            return widened(cursor, value);
+        }
+        match (cursor.function.op(value), cursor.function.args(value)) {
+            (op, &[a, b]) => {
+                let [a, b] = [a, b].map(|operand| self.in_first_round(cursor, operand, extension));
+                cursor.binary(op, a, b)
+            }
+            (_, &[narrow]) => self.in_first_round(cursor, narrow, Some(inner_extension(cursor.function, value))),
+            _ => {
+                let first = self
+                    .position(cursor.function, value)
+                    .map_or(value, |position| self.entry.get(cursor.function).args[position]);
+                widened(cursor, first)
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Jump threading: an edge whose constants decide the branch at its target goes straight to where that branch leads.
+//! Front ends make such edges for `&&`, `||` and for leaving scopes.
+
+use warpsmith_ir::{Block, Cfg, Edge, Function, Op, Value};
+
+use crate::copy::Copier;
+use crate::cost::can_duplicate;
+use crate::driver::{Pass, Scope};
+use crate::evaluate::evaluate_with;
+use crate::tidy::tidy;
+
+pub const THREAD: Pass = Pass { name: "thread", level: 1, run };
+
+const MAX_COPIED: usize = 6;
+
+fn run(_: &Scope, function: &mut Function) -> bool {
+    let is_candidate = |function: &Function, block: Block| {
+        let data = &function[block];
+        !data.params.is_empty() && data.exit.edges.len() > 1 && data.insts.len() <= MAX_COPIED
+    };
+    if !function.blocks.keys().skip(1).any(|block| is_candidate(function, block)) {
+        return false;
+    }
+    let (cfg, mut copier, mut changed) = (Cfg::new(function), Copier::default(), false);
+    for &block in cfg.order.iter().rev() {
+        // Going round a loop's header would give the loop a second entry.
+        let is_header = cfg.incoming(block).iter().any(|edge| cfg.position(edge.from) >= cfg.position(block));
+        if is_header || !is_candidate(function, block) || !can_duplicate(function, block) {
+            continue;
+        }
+        for id in cfg.incoming(block) {
+            let edge = id.get(function).clone();
+            if decides(function, &edge) {
+                *id.get_mut(function) = copier.specialize(function, &edge);
+                changed = true;
+            }
+        }
+    }
+    if changed {
+        copier.repair(function);
+        tidy(function);
+    }
+    changed
+}
+
+fn decides(function: &Function, edge: &Edge) -> bool {
+    let target = &function[edge.to];
+    let passed = |value: Value| {
+        let position =
+            (function.op(value) == Op::Param).then(|| target.params.iter().position(|&param| param == value))??;
+        function.bits(edge.args[position])
+    };
+    target
+        .exit
+        .value
+        .is_some_and(|value| evaluate_with(function, value, &passed, &|inst| target.insts.contains(&inst), 4).is_some())
+}

@@ -1,0 +1,204 @@
+//! How many rounds a loop has, found by playing them through, and whether unrolling them all is affordable.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use warpsmith_ir::{
+    Block, Edge, EdgeId, Exit, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Unroll, Value, mask, signed,
+};
+
+use super::PRAGMA_BUDGET;
+use crate::cost::cost;
+use crate::driver::Scope;
+use crate::evaluate::evaluate;
+use crate::known::KnownValues;
+use crate::nest::Nest;
+
+/// What the unrolled loop may cost, by level.
+const BUDGETS: [usize; 4] = [0, 0, 150, 300];
+/// How much more it may cost if its counter indexes stack memory, which could then live in registers.
+const STACK_BONUS: usize = 8;
+/// Where only a bound on the rounds is known, each copy keeps its test, so few are worth making.
+const MAX_UNCERTAIN_ROUNDS: usize = 5;
+
+/// A value in some round: a constant, or a constant distance from a value that the loop does not change.
+#[derive(Clone, Copy, PartialEq)]
+struct Term {
+    base: Option<Value>,
+    bits: u64,
+}
+
+/// The header's parameters in some round.
+type State = SmallVec<[Option<Term>; 8]>;
+
+/// A loop with one entry and one latch, whose rounds can be played through.
+pub struct Counted<'a> {
+    function: &'a Function,
+    nest: &'a Nest,
+    homes: &'a SecondaryMap<Value, Block>,
+    id: LoopId,
+    entry: &'a Edge,
+    latch: EdgeId,
+}
+
+impl<'a> Counted<'a> {
+    pub fn new(
+        function: &'a Function,
+        nest: &'a Nest,
+        homes: &'a SecondaryMap<Value, Block>,
+        id: LoopId,
+    ) -> Option<Self> {
+        let (entry, latch) = nest.entry_and_latch(id)?;
+        Some(Counted { function, nest, homes, id, entry: entry.get(function), latch })
+    }
+
+    fn is_inside(&self, value: Value) -> bool {
+        self.nest.loops.contains(self.id, self.homes[value])
+    }
+
+    pub fn affordable_rounds(&self, scope: &Scope, known: &OnceCell<KnownValues>) -> Option<usize> {
+        let most = match self.function[self.entry.to].unroll {
+            Unroll::Never => return None,
+            Unroll::Full => PRAGMA_BUDGET,
+            Unroll::By(count) => count as usize + 1,
+            Unroll::Unspecified => BUDGETS[usize::from(scope.level)],
+        };
+        let start = self.entry.args.iter().map(|&arg| self.term(arg, &[], 4)).collect();
+        let rounds = self
+            .rounds(start, most.min(PRAGMA_BUDGET))
+            .or_else(|| self.rounds(self.lowest_start(scope, known)?, MAX_UNCERTAIN_ROUNDS))?;
+        let (cost, indexes_stack) = self.cost_of_round();
+        let is_hinted = self.function[self.entry.to].unroll != Unroll::Unspecified;
+        let budget = if is_hinted {
+            PRAGMA_BUDGET
+        } else if indexes_stack {
+            most * STACK_BONUS
+        } else {
+            most
+        };
+        // Where the test is at the top, the last round is only that test.
+        let whole_rounds = rounds - usize::from(self.function[self.latch.from].exit.kind == ExitKind::Jump);
+        (whole_rounds <= 1 || whole_rounds * cost.max(1) <= budget).then_some(rounds)
+    }
+
+    /// A counter that starts at a thread's index and stops at a constant takes longest from the lowest index.
+    fn lowest_start(&self, scope: &Scope, known: &OnceCell<KnownValues>) -> Option<State> {
+        let function = self.function;
+        let limit =
+            |block: Block| function.args(function[block].exit.value?).get(1).and_then(|&limit| function.bits(limit));
+        self.nest.exiting(function, self.id).find_map(limit)?;
+        let known = known.get_or_init(|| KnownValues::new(scope, function, &self.nest.cfg));
+        let lowest = |&arg: &Value| {
+            Some(known.of(scope, function, arg))
+                .filter(|known| known.max <= u64::from(u16::MAX))
+                .map(|known| Term { base: None, bits: known.min })
+        };
+        Some(self.entry.args.iter().map(lowest).collect())
+    }
+
+    /// How often the header runs at the most.
+    fn rounds(&self, mut state: State, most: usize) -> Option<usize> {
+        let (function, loops) = (self.function, &self.nest.loops);
+        let runs_every_round = |block: &Block| {
+            self.nest.dominators.dominates(*block, self.latch.from) && loops.innermost(*block) == Some(self.id)
+        };
+        let mut tests: SmallVec<[&Exit; 4]> =
+            self.nest.exiting(function, self.id).filter(runs_every_round).map(|block| &function[block].exit).collect();
+        for round in 1..=most {
+            let mut leaves = false;
+            tests.retain(|exit| {
+                let taken = exit
+                    .value
+                    .and_then(|value| self.term(value, &state, 6))
+                    .filter(|term| term.base.is_none())
+                    .and_then(|term| exit.edge_for(term.bits));
+                leaves |= taken.is_some_and(|index| !loops.contains(self.id, exit.edges[index].to));
+                taken.is_some()
+            });
+            if leaves || tests.is_empty() {
+                return leaves.then_some(round);
+            }
+            let next = self
+                .latch
+                .get(function)
+                .args
+                .iter()
+                .zip(&state)
+                .map(|(&arg, old)| old.and_then(|_| self.term(arg, &state, 6)));
+            state = next.collect();
+        }
+        None
+    }
+
+    /// `state` has the header's parameters.
+    fn term(&self, value: Value, state: &[Option<Term>], depth: u32) -> Option<Term> {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        let operand = |position: usize| self.term(args[position], state, depth.checked_sub(1)?);
+        let constant = |bits: u64| Term { base: None, bits };
+        let is_sum = matches!(inst.op, Op::Add | Op::PtrAdd) || inst.flags.contains(Flags::DISJOINT);
+        match inst.op {
+            _ if !inst.ty.is_scalar() || inst.ty.bits() > 64 => None,
+            Op::Const => self.function.bits(value).map(constant),
+            _ if is_sum && let Some(step) = self.function.bits(args[1]) => {
+                operand(0).map(|term| Term { bits: term.bits.wrapping_add(step) & mask(inst.ty.bits()), ..term })
+            }
+            _ if !self.is_inside(value) => Some(Term { base: Some(value), bits: 0 }),
+            Op::Param => state[self.function[self.entry.to].params.iter().position(|&param| param == value)?],
+            Op::Select => operand(if operand(0).filter(|term| term.base.is_none())?.bits != 0 { 1 } else { 2 }),
+            Op::Icmp(cond)
+                if let (Some(a), Some(b)) = (operand(0), operand(1))
+                    && a.base.is_some() =>
+            {
+                let width = self.function.ty(args[0]).bits();
+                let is_ordered = cond.is_signed() || cond.is_equality() || self.function.ty(args[0]).is_pointer();
+                (a.base == b.base && is_ordered)
+                    .then(|| constant(cond.accepts(signed(a.bits, width).cmp(&signed(b.bits, width))).into()))
+            }
+            op if op.is_lanewise() => {
+                let bits = (0..args.len())
+                    .map(|position| operand(position).filter(|term| term.base.is_none()).map(|term| term.bits));
+                evaluate(op, self.function.ty(args[0]), inst.ty, &bits.collect::<Option<SmallVec<[u64; 3]>>>()?)
+                    .map(constant)
+            }
+            _ => None,
+        }
+    }
+
+    /// What is left of a round once its counters are constants, and whether they index stack memory.
+    fn cost_of_round(&self) -> (usize, bool) {
+        let function = self.function;
+        let start: State =
+            self.entry.args.iter().map(|&arg| function.bits(arg).map(|bits| Term { base: None, bits })).collect();
+        let mut folds = FxHashSet::default();
+        let counters = function[self.entry.to].params.iter().zip(&self.latch.get(function).args);
+        folds.extend(
+            counters
+                .filter(|(_, next)| self.term(**next, &start, 6).is_some_and(|term| term.base.is_none()))
+                .map(|(&param, _)| param),
+        );
+        let (mut total, mut indexes_stack) = (0, false);
+        for &block in self.nest.loops.blocks(self.id) {
+            for &value in &function[block].insts {
+                let (op, args) = (function.op(value), function.args(value));
+                let is_fixed = |arg: &Value| function.op(*arg).is_constant() || folds.contains(arg);
+                if op == Op::PtrAdd && is_fixed(&args[1]) {
+                    indexes_stack |= folds.contains(&args[1]) && is_on_stack(function, args[0]);
+                } else if op.is_lanewise() && args.iter().all(is_fixed) {
+                    folds.insert(value);
+                } else {
+                    total += cost(function, value);
+                }
+            }
+            total += usize::from(function[block].exit.value.is_some_and(|condition| !folds.contains(&condition)));
+        }
+        (total, indexes_stack)
+    }
+}
+
+fn is_on_stack(function: &Function, pointer: Value) -> bool {
+    let bases = std::iter::successors(Some(pointer), |&pointer| {
+        (function.op(pointer) == Op::PtrAdd).then(|| function.args(pointer)[0])
+    });
+    bases.take(8).any(|base| matches!(function.op(base), Op::Alloca(_)))
+}

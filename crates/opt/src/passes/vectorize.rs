@@ -1,0 +1,179 @@
+//! Neighbouring loads or stores become one wide access, where their alignment allows it.
+
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{Align, Block, Build, Cfg, Effects, Flags, Function, Op, Type, Value, Values};
+
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::known::KnownValues;
+use crate::memory::{Location, Memory};
+
+pub const VECTORIZE: Pass = Pass { name: "vectorize", level: 1, run };
+
+/// The most other accesses that one is moved past.
+const MAX_DISTANCE: usize = 256;
+
+/// One plain access. Those that may be merged sort next to each other, by offset.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    /// Counts the barriers and calls before it, which nothing moves past.
+    stretch: u32,
+    base: Value,
+    size: u64,
+    offset: i64,
+    /// Among the block's instructions that touch memory.
+    position: usize,
+    value: Value,
+    align: Align,
+}
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let cfg = Cfg::new(function);
+    let (mut analyses, mut changed) = (None, false);
+    // Loads move up and stores down. Each is checked against where the others stand, so they take turns.
+    for (&block, stores) in cfg.order.iter().flat_map(|block| [(block, false), (block, true)]) {
+        let (accesses, candidates) = candidates(scope, function, block, stores);
+        let is_neighbour = |pair: &[Candidate]| {
+            pair[0].base == pair[1].base && pair[0].offset.wrapping_add(pair[0].size as i64) == pair[1].offset
+        };
+        if !candidates.windows(2).any(is_neighbour) {
+            continue;
+        }
+        let (known, memory) = &*analyses
+            .get_or_insert_with(|| (KnownValues::new(scope, function, &cfg), Memory::new(scope, function, &cfg)));
+        let planner = Planner { scope, function, known, memory, accesses, stores };
+        let families = candidates.chunk_by(|a, b| (a.stretch, a.base, a.size) == (b.stretch, b.base, b.size));
+        let groups: Vec<_> = families.flat_map(|family| planner.groups(family)).collect();
+        changed |= !groups.is_empty();
+        merge(function, block, &groups, stores);
+    }
+    if changed {
+        function.resolve_aliases();
+    }
+    changed
+}
+
+/// The instructions that touch memory, and the loads or the stores among them that could be merged.
+fn candidates(scope: &Scope, function: &Function, block: Block, stores: bool) -> (Vec<Value>, Vec<Candidate>) {
+    let (mut accesses, mut candidates, mut stretch) = (Vec::new(), Vec::new(), 0);
+    for &value in &function[block].insts {
+        let (op, effects) = (function.op(value), function[value].effects());
+        if !effects.intersects(Effects::READS | Effects::WRITES) && !matches!(op, Op::Asm(..)) {
+            continue;
+        }
+        stretch += u32::from(effects.contains(Effects::SIDE_EFFECT) && !effects.contains(Effects::OPERAND_MEMORY));
+        let ty = function.args(value).get(1).map_or(function.ty(value), |&stored| function.ty(stored));
+        if let ((Op::Load(access), false) | (Op::Store(access), true), 8 | 16 | 32 | 64) =
+            ((op, stores), ty.total_bits())
+            && let Some(Location { base, offset, size: Some(size) }) = Location::of_plain_access(scope, function, value)
+        {
+            candidates.push(Candidate {
+                stretch,
+                base,
+                size,
+                offset,
+                position: accesses.len(),
+                value,
+                align: access.align,
+            });
+        }
+        accesses.push(value);
+    }
+    candidates.sort_unstable();
+    (accesses, candidates)
+}
+
+struct Planner<'a> {
+    scope: &'a Scope<'a>,
+    function: &'a Function,
+    known: &'a KnownValues,
+    memory: &'a Memory<'a>,
+    accesses: Vec<Value>,
+    stores: bool,
+}
+
+impl Planner<'_> {
+    /// The runs of a family to merge, each with its alignment.
+    fn groups<'c>(&self, family: &'c [Candidate]) -> Vec<(&'c [Candidate], Align)> {
+        // The best-aligned member tells us about the others, and so does the base.
+        let of_base = Align::of(1 << self.known.of(self.scope, self.function, family[0].base).low_zeros().min(8));
+        let best = family.iter().max_by_key(|member| member.align).unwrap_or(&family[0]);
+        let (mut groups, mut rest) = (Vec::new(), family);
+        while let Some(first) = rest.first() {
+            let align = first
+                .align
+                .max(of_base.at(first.offset as u64))
+                .max(best.align.at(first.offset.wrapping_sub(best.offset) as u64));
+            let most = align.bytes().min(self.scope.target.widest_access) / first.size;
+            let is_run = |run: &&[Candidate]| {
+                (0..)
+                    .zip(*run)
+                    .all(|(index, member)| member.offset == first.offset.wrapping_add(index * first.size as i64))
+            };
+            let mut runs =
+                [16, 8, 4, 2].into_iter().filter(|&count| count <= most).filter_map(|count| rest.get(..count as usize));
+            let run = runs.find(|run| is_run(run) && self.can_gather(run));
+            groups.extend(run.map(|run| (run, align)));
+            rest = &rest[run.map_or(1, <[_]>::len)..];
+        }
+        groups
+    }
+
+    /// Whether loads can all run at the first one's place, or stores at the last one's.
+    fn can_gather(&self, run: &[Candidate]) -> bool {
+        let meeting = anchor(run, self.stores).position;
+        run.iter().all(|member| {
+            let passed = if self.stores {
+                &self.accesses[member.position + 1..=meeting]
+            } else {
+                &self.accesses[meeting..member.position]
+            };
+            let location = Location { base: member.base, offset: member.offset, size: Some(member.size) };
+            let how = if self.stores { Effects::READS | Effects::WRITES } else { Effects::WRITES };
+            let is_invariant = self.function[member.value].flags.contains(Flags::INVARIANT);
+            passed.len() <= MAX_DISTANCE
+                && (is_invariant
+                    || passed.iter().all(|&other| !self.memory.touches(self.function, other, how, location)))
+        })
+    }
+}
+
+fn anchor(run: &[Candidate], stores: bool) -> Candidate {
+    run.iter().copied().reduce(|a, b| if (a.position < b.position) == stores { b } else { a }).unwrap_or(run[0])
+}
+
+fn merge(function: &mut Function, block: Block, groups: &[(&[Candidate], Align)], stores: bool) {
+    let group_of: FxHashMap<Value, usize> = groups
+        .iter()
+        .enumerate()
+        .flat_map(|(index, (run, _))| run.iter().map(move |member| (member.value, index)))
+        .collect();
+    let mut cursor = Cursor::new(function);
+    for value in cursor.open(block) {
+        let Some((run, align)) = group_of.get(&value).map(|&index| groups[index]) else {
+            cursor.keep(value);
+            continue;
+        };
+        if anchor(run, stores).value != value {
+            continue;
+        }
+        cursor.visit(value);
+        let pointer = cursor.offset(run[0].base, run[0].offset);
+        let lane = Type::int(8 * run[0].size as u32);
+        let vector = lane.vector(run.len() as u32);
+        if stores {
+            let lanes: Values =
+                run.iter().map(|member| cursor.reinterpret(cursor.function.args(member.value)[1], lane)).collect();
+            let whole = cursor.make(Op::Build, vector, &lanes);
+            cursor.store(pointer, whole, align, Flags::empty());
+            continue;
+        }
+        let flags = run.iter().fold(Flags::INVARIANT, |flags, member| flags & cursor.function[member.value].flags);
+        let whole = cursor.load(vector, pointer, align, flags);
+        for (index, member) in (0..).zip(run) {
+            let bits = cursor.lane(whole, index);
+            let loaded = cursor.reinterpret(bits, cursor.ty(member.value));
+            cursor.function.replace(member.value, loaded);
+        }
+    }
+}
