@@ -52,7 +52,8 @@ fn rebuilt(cursor: &mut Cursor, address: Value) -> Option<Value> {
         (base, inherited) = (inner, signed(bits, ty.bits()));
     }
     let constant = signed(own.wrapping_add(inherited) as u64, ty.bits());
-    if inherited == 0 && (own == 0 || terms.is_empty()) || constant.unsigned_abs() >= 1 << 22 {
+    let scales_twice = matches!(terms[..], [only] if scalings(function, offset, only.value) > 1);
+    if inherited == 0 && (own == 0 && !scales_twice || terms.is_empty()) || constant.unsigned_abs() >= 1 << 22 {
         return None;
     }
     for Term { value, extension, scale } in terms {
@@ -61,6 +62,15 @@ fn rebuilt(cursor: &mut Cursor, address: Value) -> Option<Value> {
         base = cursor.binary(Op::PtrAdd, base, bytes);
     }
     Some(cursor.offset(base, constant))
+}
+
+/// The multiplies and shifts on the way from `offset` down to `index`.
+fn scalings(function: &Function, offset: Value, index: Value) -> usize {
+    let way = std::iter::successors(Some(offset), |&value| function.args(value).first().copied());
+    way.take(MAX_DEPTH as usize)
+        .take_while(|&value| value != index)
+        .filter(|&value| matches!(function.op(value), Op::Mul | Op::Shl))
+        .count()
 }
 
 /// Gives the constant in `term`, and adds the rest to `terms`. What holds no constant stays in one piece.
@@ -95,7 +105,8 @@ fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i6
         Op::Zext => inside(Term { extension: Some(inner_extension(function, term.value)), ..part(args[0], 1) }),
         _ => 0,
     };
-    if constant == 0 {
+    // Scaling in one step is never worse, and gives neighbouring addresses one form.
+    if constant == 0 && (terms.len() != start + 1 || !matches!(inst.op, Op::Mul | Op::Shl | Op::Sext | Op::Zext)) {
         terms.truncate(start);
         terms.push(term);
     }

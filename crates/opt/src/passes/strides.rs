@@ -3,7 +3,7 @@
 //! ptxas unrolls inner loops and folds such steps into the accesses. It cannot do that for a 32-bit index that is
 //! widened each round, because PTX does not say that the index will not wrap.
 
-use warpsmith_ir::{Block, Build, EdgeId, Function, LoopId, Op, SecondaryMap, Type, Unroll, Value, signed};
+use warpsmith_ir::{Block, Build, EdgeId, Effects, Function, LoopId, Op, SecondaryMap, Type, Unroll, Value, signed};
 
 use super::offsets::{inner_extension, is_exact};
 use crate::cursor::Cursor;
@@ -32,11 +32,12 @@ fn run(_: &Scope, function: &mut Function) -> bool {
         }
         let walk = Walk { nest: &nest, homes: &homes, id, entry, latch };
         let mut stepped: Vec<(Value, i64)> = Vec::new();
-        for value in insts().filter(|&value| matches!(function.op(value), Op::Load(_) | Op::Store(_) | Op::Atomic(..)))
-        {
-            let base = Location::new(function, function.args(value)[0], None).base;
+        let accesses = insts().filter(|&value| function[value].effects().intersects(Effects::READS | Effects::WRITES));
+        for &operand in accesses.flat_map(|value| function.args(value)).filter(|&&arg| function.ty(arg).is_pointer()) {
+            let pointer = if function.op(operand) == Op::SpaceCast { function.args(operand)[0] } else { operand };
+            let base = Location::new(function, pointer, None).base;
             let is_new = function.op(base) == Op::PtrAdd
-                && function.ty(base).bits() == 64
+                && function.ty(base).as_int() == Type::I64
                 && stepped.iter().all(|known| known.0 != base);
             let stride = is_new.then(|| walk.stride(function, base, None, MAX_DEPTH)).flatten();
             stepped.extend(

@@ -45,6 +45,10 @@ impl Simplifier<'_> {
                 Some(self.select(condition, outcomes[0], outcomes[1]))
             }
             (Op::Xor | Op::Sub, &[x, y]) if cond.is_equality() && c == 0 => Some(self.icmp(cond, x, y)),
+            (Op::And, &[x, y]) if cond.is_equality() && c == 0 => {
+                let tested = self.tested_bits(x, y).or_else(|| self.tested_bits(y, x))?;
+                Some(self.icmp(cond, tested, b))
+            }
             // A remainder by a power of two is zero exactly if the low bits are, whatever the sign.
             (Op::Srem, &[x, y]) if cond.is_equality() && c == 0 => {
                 let divisor = self.function.bits(y).filter(|divisor| divisor.is_power_of_two())?;
@@ -53,6 +57,23 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Something that is zero exactly if `x & y` is, in a form in which tests of neighbouring bits share one shift.
+    fn tested_bits(&mut self, x: Value, y: Value) -> Option<Value> {
+        let (ty, &[shifted, amount]) = (self.ty(y), self.function.args(y)) else { return None };
+        let (source, amount, bits) = match self.function.op(y) {
+            Op::Shl => (x, amount, self.function.bits(shifted)?),
+            Op::Lshr => {
+                let (amount, more, _) = self
+                    .sum_with_constant(amount)
+                    .filter(|sum| sum.1 < 64 && sum.2.contains(Flags::NO_UNSIGNED_WRAP))?;
+                (shifted, amount, self.function.bits(x)? << more)
+            }
+            _ => return None,
+        };
+        let (lowered, bits) = (self.binary(Op::Lshr, source, amount), self.constant(ty, bits));
+        Some(self.binary(Op::And, lowered, bits))
     }
 
     fn outcome(&self, cond: IntCond, a: Value, b: Value) -> Option<bool> {

@@ -8,12 +8,13 @@ mod float;
 mod integer;
 mod pointers;
 
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use warpsmith_ir::{
-    Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Op, SecondaryMap, Type, Value, Values,
+    Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Loops, Op, SecondaryMap, Type, Value, Values,
 };
 
 use self::control::Progress;
@@ -36,6 +37,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         scope,
         cfg: &cfg,
         dominators: &dominators,
+        loops: OnceCell::new(),
         block: Block::ENTRY,
         loc: Loc::NONE,
         depth: 0,
@@ -59,6 +61,7 @@ struct Simplifier<'a> {
     /// Of the function as it was. Dropping edges only adds to dominance, so what this says stays true.
     cfg: &'a Cfg,
     dominators: &'a Dominators,
+    loops: OnceCell<Loops>,
     block: Block,
     loc: Loc,
     depth: u32,
@@ -167,16 +170,27 @@ impl Simplifier<'_> {
             |&other| is_same(function, value, other),
             |&other| hash(function, other),
         );
-        let earlier = slot.or_insert(value).into_mut();
-        if *earlier == value
-            || is_local && self.homes[*earlier] != self.block
-            || !self.dominators.dominates(self.homes[*earlier], self.block)
+        let mut slot = slot.or_insert(value);
+        let earlier = std::mem::replace(slot.get_mut(), value);
+        let home = self.homes[earlier];
+        let is_available = if is_local { home == self.block } else { self.dominators.dominates(home, self.block) };
+        if earlier == value
+            || !is_available
+                && !can_lift(function, self.dominators, &self.homes, earlier, self.block, || {
+                    self.loops.get_or_init(|| Loops::new(self.cfg, self.dominators))
+                })
         {
-            *earlier = value;
             return None;
         }
-        self.function[*earlier].flags &= inst.flags;
-        Some(*earlier)
+        *slot.get_mut() = earlier;
+        if !is_available {
+            let parent = self.dominators.parent(home);
+            self.function[home].insts.retain(|&other| other != earlier);
+            self.function[parent].insts.push(earlier);
+            self.homes[earlier] = parent;
+        }
+        self.function[earlier].flags &= inst.flags;
+        Some(earlier)
     }
 
     /// An instruction that is available here and computes this.
@@ -233,6 +247,28 @@ impl Simplifier<'_> {
     fn flags(&self, value: Value) -> Flags {
         self.function[value].flags
     }
+}
+
+/// Whether a piece of address arithmetic in one arm of a branch may move up to the branch, to serve `user` too.
+fn can_lift<'a>(
+    function: &Function,
+    dominators: &Dominators,
+    homes: &SecondaryMap<Value, Block>,
+    value: Value,
+    user: Block,
+    loops: impl FnOnce() -> &'a Loops,
+) -> bool {
+    let (home, parent) = (homes[value], dominators.parent(homes[value]));
+    let is_address = matches!(function.op(value), Op::PtrAdd | Op::Zext | Op::Sext | Op::Mul | Op::Shl)
+        && function.ty(value).as_int() == Type::I64;
+    is_address
+        && function[home].insts.len() <= 256
+        && dominators.dominates(parent, user)
+        && function.args(value).iter().all(|&arg| homes[arg] != home)
+        && {
+            let loops = loops();
+            loops.innermost(parent) == loops.innermost(home)
+        }
 }
 
 /// The order of two operands does not count, so that commutative twins meet.

@@ -12,7 +12,7 @@ use super::PRAGMA_BUDGET;
 use crate::cost::cost;
 use crate::driver::Scope;
 use crate::evaluate::evaluate;
-use crate::known::KnownValues;
+use crate::known::{Known, KnownValues};
 use crate::nest::Nest;
 
 /// What the unrolled loop may cost, by level.
@@ -65,9 +65,7 @@ impl<'a> Counted<'a> {
             Unroll::Unspecified => BUDGETS[usize::from(scope.level)],
         };
         let start = self.entry.args.iter().map(|&arg| self.term(arg, &[], 4)).collect();
-        let rounds = self
-            .rounds(start, most.min(PRAGMA_BUDGET))
-            .or_else(|| self.rounds(self.lowest_start(scope, known)?, MAX_UNCERTAIN_ROUNDS))?;
+        let rounds = self.rounds(start, most.min(PRAGMA_BUDGET)).or_else(|| self.rounds_at_most(scope, known))?;
         let (cost, indexes_stack) = self.cost_of_round();
         let is_hinted = self.function[self.entry.to].unroll != Unroll::Unspecified;
         let budget = if is_hinted {
@@ -82,19 +80,20 @@ impl<'a> Counted<'a> {
         (whole_rounds <= 1 || whole_rounds * cost.max(1) <= budget).then_some(rounds)
     }
 
-    /// A counter that starts at a thread's index and stops at a constant takes longest from the lowest index.
-    fn lowest_start(&self, scope: &Scope, known: &OnceCell<KnownValues>) -> Option<State> {
+    /// A counter that starts at a thread's index and stops at a constant takes longest from one end of its range.
+    fn rounds_at_most(&self, scope: &Scope, known: &OnceCell<KnownValues>) -> Option<usize> {
         let function = self.function;
         let limit =
             |block: Block| function.args(function[block].exit.value?).get(1).and_then(|&limit| function.bits(limit));
         self.nest.exiting(function, self.id).find_map(limit)?;
         let known = known.get_or_init(|| KnownValues::new(scope, function, &self.nest.cfg));
-        let lowest = |&arg: &Value| {
-            Some(known.of(scope, function, arg))
-                .filter(|known| known.max <= u64::from(u16::MAX))
-                .map(|known| Term { base: None, bits: known.min })
+        let from = |end: fn(Known) -> u64| {
+            let range =
+                |&arg: &Value| Some(known.of(scope, function, arg)).filter(|known| known.max <= u16::MAX.into());
+            let start = self.entry.args.iter().map(|arg| range(arg).map(|known| Term { base: None, bits: end(known) }));
+            self.rounds(start.collect(), MAX_UNCERTAIN_ROUNDS)
         };
-        Some(self.entry.args.iter().map(lowest).collect())
+        Some(from(|known| known.min)?.max(from(|known| known.max)?))
     }
 
     /// How often the header runs at the most.
