@@ -1,6 +1,7 @@
 //! The project's chores, one module each: `cargo xtask NAME`.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
 
+mod amd_tables;
 mod sweep;
 
 use clap::Parser;
@@ -10,6 +11,8 @@ use clap::Parser;
 #[command(name = "cargo xtask")]
 enum Chore {
     Sweep(sweep::Sweep),
+    /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
+    AmdTables,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -20,6 +23,7 @@ impl Chore {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Chore::Sweep(chore) => chore.run(),
+            Chore::AmdTables => amd_tables::run(),
         }
     }
 }

@@ -1,0 +1,166 @@
+//! Directives that put bytes in the current section.
+
+use std::ops::RangeInclusive;
+
+use warpsmith_base::{Diagnostic, Result};
+
+use super::Assembler;
+use super::finish::{Fixup, Use, check_fits};
+use crate::object::{MOST_BYTES, RelocationKind, add_uleb128, flag};
+use crate::syntax::{Cursor, Term};
+
+/// `s_nop 0`, which is the same on every processor.
+pub(crate) const NOP: [u8; 4] = 0xBF80_0000_u32.to_le_bytes();
+
+impl Assembler {
+    /// Handles a directive that makes data, if `name` is one.
+    pub(super) fn data_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool> {
+        match name {
+            ".byte" => self.each(cursor, |own, cursor| own.integer(1, cursor)),
+            ".short" | ".hword" | ".2byte" | ".value" => self.each(cursor, |own, cursor| own.integer(2, cursor)),
+            ".long" | ".int" | ".4byte" => self.each(cursor, |own, cursor| own.integer(4, cursor)),
+            ".quad" | ".8byte" => self.each(cursor, |own, cursor| own.integer(8, cursor)),
+            ".float" | ".single" => {
+                self.each(cursor, |own, cursor| own.sections.emit(&(float(cursor)? as f32).to_le_bytes()))
+            }
+            ".double" => self.each(cursor, |own, cursor| own.sections.emit(&float(cursor)?.to_le_bytes())),
+            ".ascii" => self.each(cursor, |own, cursor| own.sections.emit(&cursor.string()?)),
+            ".asciz" | ".string" => {
+                self.each(cursor, |own, cursor| own.sections.emit(&[cursor.string()?, vec![0]].concat()))
+            }
+            ".uleb128" | ".sleb128" => self.each(cursor, |own, cursor| own.variable_length(name == ".sleb128", cursor)),
+            ".zero" | ".space" | ".skip" => self.space(false, cursor),
+            ".org" => self.space(true, cursor),
+            ".fill" => self.fill(cursor),
+            ".p2align" | ".balign" | ".align" => self.align(name, 1, cursor),
+            ".p2alignw" | ".balignw" => self.align(name, 2, cursor),
+            ".p2alignl" | ".balignl" => self.align(name, 4, cursor),
+            ".reloc" => self.relocation(cursor),
+            _ => return Ok(false),
+        }?;
+        Ok(true)
+    }
+
+    /// Reads a list that may be empty.
+    pub(super) fn each(
+        &mut self,
+        cursor: &mut Cursor,
+        item: impl Fn(&mut Self, &mut Cursor) -> Result<()>,
+    ) -> Result<()> {
+        let mut has_more = !cursor.at_end();
+        while has_more {
+            self.scope.here = self.sections.here();
+            item(self, cursor)?;
+            has_more = cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    /// Reads `, number` if it follows. The number alone may be left out too.
+    pub(super) fn optional(
+        &mut self,
+        cursor: &mut Cursor,
+        range: RangeInclusive<i64>,
+        what: &str,
+    ) -> Result<Option<i64>> {
+        (cursor.eat(b',') && cursor.peek() != b',').then(|| self.scope.bounded(cursor, range, what)).transpose()
+    }
+
+    fn integer(&mut self, bytes: usize, cursor: &mut Cursor) -> Result<()> {
+        let start = cursor.position;
+        let value = match self.scope.expression(cursor)? {
+            Term::Constant(value) => check_fits(value, bytes).map_err(|error| error.or_at(cursor.span_from(start)))?,
+            term => {
+                self.fixups.push(Fixup {
+                    place: self.scope.here,
+                    usage: Use::Data(bytes),
+                    term,
+                    span: cursor.span_from(start),
+                });
+                0
+            }
+        };
+        self.sections.emit(&value.to_le_bytes()[..bytes])
+    }
+
+    fn variable_length(&mut self, signed: bool, cursor: &mut Cursor) -> Result<()> {
+        let (mut value, mut bytes) = (self.scope.constant(cursor)?, Vec::new());
+        if signed {
+            while !(-64..64).contains(&value) {
+                bytes.push(value as u8 | 128);
+                value >>= 7;
+            }
+            value &= 127;
+        }
+        add_uleb128(&mut bytes, value as u64);
+        self.sections.emit(&bytes)
+    }
+
+    /// So many bytes or, for `.org`, up to that offset.
+    fn space(&mut self, is_offset: bool, cursor: &mut Cursor) -> Result<()> {
+        let start = if is_offset { self.scope.here.offset as i64 } else { 0 };
+        let end = self.scope.bounded(cursor, start..=i64::MAX, if is_offset { "the offset" } else { "the size" })?;
+        let byte = self.optional(cursor, -128..=255, "the byte")?.unwrap_or(0);
+        self.sections.fill(&[byte as u8], (end - start) as u64)
+    }
+
+    fn fill(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let times = self.scope.bounded(cursor, 0..=i64::MAX, "the number of repetitions")?;
+        let size = self.optional(cursor, 0..=8, "the size")?.unwrap_or(1);
+        let value = self.optional(cursor, i64::MIN..=i64::MAX, "the value")?.unwrap_or(0);
+        // As in GNU as, only the lower four bytes of the value count.
+        self.sections.fill(&u64::from(value as u32).to_le_bytes()[..size as usize], times as u64)
+    }
+
+    fn align(&mut self, name: &str, width: usize, cursor: &mut Cursor) -> Result<()> {
+        let align = if name.starts_with(".p2") {
+            1 << self.scope.bounded(cursor, 0..=MOST_BYTES.ilog2().into(), "the power of two")?
+        } else {
+            self.alignment(cursor)?
+        };
+        let value = self.optional(cursor, i32::MIN.into()..=u32::MAX.into(), "the padding")?;
+        let most = self.optional(cursor, 1..=i64::MAX, "the longest padding")?.map_or(u64::MAX, |most| most as u64);
+        if value.is_none() && width == 1 && self.sections.current().has(flag::EXECUTE) {
+            return self.sections.align(align, &NOP, most);
+        }
+        self.sections.align(align, &value.unwrap_or(0).to_le_bytes()[..width], most)
+    }
+
+    pub(super) fn alignment(&mut self, cursor: &mut Cursor) -> Result<u64> {
+        let align = self.scope.bounded(cursor, 0..=MOST_BYTES as i64, "the alignment")?.max(1) as u64;
+        if align.is_power_of_two() { Ok(align) } else { Err(Diagnostic::new("the alignment must be a power of two")) }
+    }
+
+    /// Reads `place, R_AMDGPU_TYPE[, expression]`.
+    fn relocation(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let (start, mut place) = (cursor.position, self.scope.here);
+        let at = self.scope.expression(cursor).and_then(|term| self.scope.evaluate(term))?;
+        place.offset = 0;
+        let mut place =
+            at.plus.map_or(Some(place), |base| self.scope.place_of(base)).filter(|_| at.minus.is_none()).ok_or_else(
+                || Diagnostic::at(cursor.span_from(start), "the place of a relocation must be defined before it"),
+            )?;
+        place.offset = place.offset.wrapping_add_signed(at.constant);
+        cursor.expect(b',')?;
+        let name = cursor.word();
+        let unknown = || Diagnostic::at(cursor.span_of_last(name), "expected a type such as `R_AMDGPU_ABS64`");
+        let usage = Use::Relocation(RelocationKind::named(name).ok_or_else(unknown)?);
+        let term = if cursor.eat(b',') { self.scope.expression(cursor)? } else { Term::Constant(0) };
+        self.fixups.push(Fixup { place, usage, term, span: cursor.span_from(start) });
+        Ok(())
+    }
+}
+
+/// A float may also be written as an integer, `inf` or `nan`.
+fn float(cursor: &mut Cursor) -> Result<f64> {
+    cursor.eat(b'+');
+    if let Some(float) = cursor.float() {
+        return Ok(float);
+    }
+    let sign = if cursor.eat(b'-') { -1.0 } else { 1.0 };
+    let word = cursor.word_bytes();
+    let float = str::from_utf8(word).ok().and_then(|word| word.parse::<f64>().ok());
+    float
+        .map(|float| float.copysign(sign))
+        .ok_or_else(|| Diagnostic::at(cursor.span_of_last(word), "expected a decimal number"))
+}

@@ -1,0 +1,171 @@
+//! The stack of texts being read: files, macro expansions and repetitions.
+
+use warpsmith_base::{Diagnostic, Result, Source, Sources, Span};
+
+use super::{Assembler, Include};
+use crate::syntax::{Cursor, Origin, lossy};
+
+const DEEPEST: usize = 1000;
+/// The most text that macros and repetitions may make, in all.
+pub const MOST_EXPANDED: u64 = 1 << 28;
+
+/// What is to be read next.
+pub enum Flow {
+    Next,
+    /// The end of this text.
+    End,
+    /// `.end`: the end of all.
+    Stop,
+    /// `.exitm`.
+    Exit,
+    Expand(Expansion),
+    Include {
+        name: String,
+        span: Span,
+    },
+    /// `.incbin`: at most `count` bytes after the first `skip`.
+    Embed {
+        name: String,
+        span: Span,
+        skip: usize,
+        count: usize,
+    },
+}
+
+pub struct Expansion {
+    pub text: Vec<u8>,
+    pub origin: Origin,
+    pub times: u64,
+    pub is_macro: bool,
+    pub span: Span,
+}
+
+struct Frame {
+    /// Nothing for a whole file.
+    expansion: Option<Expansion>,
+    /// The file, or the one that the expansion was called from.
+    file: usize,
+    position: usize,
+    /// How many conditions were open when it started.
+    conditions: usize,
+}
+
+pub fn too_much_text(span: Span) -> Diagnostic {
+    Diagnostic::at(
+        span,
+        format!("macros and repetitions make more than the limit of {} MiB of text", MOST_EXPANDED >> 20),
+    )
+}
+
+fn source(sources: &Sources, index: usize) -> Result<Source<'_>> {
+    sources.iter().nth(index).ok_or_else(|| Diagnostic::new("there is no source to assemble"))
+}
+
+pub fn run(assembler: &mut Assembler, sources: &mut Sources, include: Include) -> Result<()> {
+    let last = |sources: &Sources| sources.iter().len().wrapping_sub(1);
+    let mut stack = vec![Frame { expansion: None, file: last(sources), position: 0, conditions: 0 }];
+    let mut expanded = 0_u64;
+    while let Some(frame) = stack.last_mut() {
+        let (flow, mut file) = (frame.read(assembler, source(sources, frame.file)?)?, frame.file);
+        let mut fetch = |name: &str, span: Span| {
+            let includer = source(sources, file)?.name.to_owned();
+            include(sources, name, &includer).map_err(|error| error.or_at(span))
+        };
+        let (expansion, span, size) = match flow {
+            Flow::Stop => break,
+            Flow::Next | Flow::End | Flow::Exit => {
+                leave(&mut stack, assembler, matches!(flow, Flow::Exit));
+                continue;
+            }
+            Flow::Embed { name, span, skip, count } => {
+                fetch(&name, span)?;
+                let bytes = source(sources, last(sources))?.bytes.get(skip..).unwrap_or_default();
+                assembler.sections.emit(&bytes[..count.min(bytes.len())]).map_err(|error| error.or_at(span))?;
+                continue;
+            }
+            Flow::Include { name, span } => {
+                fetch(&name, span)?;
+                file = last(sources);
+                (None, span, 4096)
+            }
+            Flow::Expand(own) => {
+                // A call costs something even if it makes no text.
+                let (span, size) = (own.span, (own.text.len() as u64 + 8).saturating_mul(own.times));
+                (Some(own), span, size)
+            }
+        };
+        expanded = expanded.saturating_add(size);
+        if expanded > MOST_EXPANDED {
+            return Err(too_much_text(span));
+        } else if stack.len() > DEEPEST {
+            return Err(Diagnostic::at(span, format!("macros and included files can be nested only {DEEPEST} deep")));
+        }
+        stack.push(Frame { expansion, file, position: 0, conditions: assembler.conditions.len() });
+    }
+    Ok(())
+}
+
+/// Ends the innermost text or, for `.exitm`, the innermost macro.
+fn leave(stack: &mut Vec<Frame>, assembler: &mut Assembler, exits: bool) {
+    let is_macro = |frame: &Frame| frame.expansion.as_ref().is_some_and(|expansion| expansion.is_macro);
+    if exits {
+        let frame = stack.iter().rposition(is_macro).unwrap_or(stack.len() - 1);
+        assembler.conditions.truncate(stack[frame].conditions);
+        stack.truncate(frame);
+    } else if let Some(Frame { expansion: Some(Expansion { times: times @ 2.., .. }), position, .. }) = stack.last_mut()
+    {
+        (*times, *position) = (*times - 1, 0);
+    } else {
+        stack.pop();
+    }
+}
+
+impl Frame {
+    fn read(&mut self, assembler: &mut Assembler, file: Source) -> Result<Flow> {
+        let (text, origin) = match &self.expansion {
+            Some(expansion) => (&*expansion.text, expansion.origin),
+            None => (file.text().bytes, Origin::File(file.text().span(0..0).start)),
+        };
+        let mut cursor = Cursor { text, position: self.position, origin };
+        let flow = assembler.statements(&mut cursor);
+        self.position = cursor.position;
+        match (flow, origin) {
+            (Ok(Flow::Exit), _) if self.expansion.is_none() => {
+                Err(Diagnostic::at(cursor.span_from(cursor.position - 1), "`.exitm` stands outside a macro"))
+            }
+            (Err(error), Origin::Call(_)) => {
+                Err(error.with_help(format!("the line, expanded, is `{}`", cursor.line())))
+            }
+            (flow, _) => flow,
+        }
+    }
+}
+
+impl Assembler {
+    /// Handles a directive that changes what is read next, if `name` is one.
+    pub(super) fn input_directive(&mut self, name: &str, span: Span, cursor: &mut Cursor) -> Result<Option<Flow>> {
+        Ok(Some(match name {
+            ".end" => Flow::Stop,
+            ".exitm" => Flow::Exit,
+            ".include" => Flow::Include { name: lossy(&cursor.string()?).into_owned(), span },
+            ".incbin" => {
+                let name = lossy(&cursor.string()?).into_owned();
+                let skip = self.optional(cursor, 0..=i64::MAX, "the number of bytes to skip")?.unwrap_or(0) as usize;
+                let count = self.optional(cursor, 0..=i64::MAX, "the number of bytes")?.unwrap_or(i64::MAX) as usize;
+                Flow::Embed { name, span, skip, count }
+            }
+            ".macro" => self.define_macro(span, cursor).map(|()| Flow::Next)?,
+            ".purgem" => {
+                let name = cursor.word();
+                self.macros
+                    .remove(name)
+                    .ok_or_else(|| Diagnostic::new(format!("there is no macro `{}`", lossy(name))))?;
+                Flow::Next
+            }
+            ".rept" | ".rep" => self.repeat(span, cursor)?,
+            ".irp" | ".irpc" => self.iterate(name == ".irpc", span, cursor)?,
+            ".endm" | ".endmacro" | ".endr" => return Err(Diagnostic::new(format!("`{name}` has nothing to end"))),
+            _ => return Ok(None),
+        }))
+    }
+}

@@ -1,0 +1,189 @@
+//! The assembler: one pass over the source, and then the values that had to wait for a later label.
+
+mod conditions;
+mod data;
+mod finish;
+mod input;
+mod kernel;
+mod macros;
+mod sections;
+mod symbols;
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Diagnostic, Result, Sources, Span, nearest};
+
+use crate::isa::{Hole, Isa, Parser};
+use crate::object::CodeObject;
+use crate::syntax::{Cursor, Definition, Scope, SymbolId, Term, lossy};
+use crate::target::Target;
+pub(crate) use data::NOP;
+use finish::{Fixup, Use};
+use input::Flow;
+
+/// Setting this symbol to 32 or 64 chooses the wave size of what follows. To llvm-mc it is a symbol like any other.
+pub(crate) const WAVE_SIZE: &str = ".Lwavefront_size";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Without one, the source's `.amdgcn_target` decides.
+    pub target: Option<Target>,
+    pub wave64: bool,
+    /// The code object version, unless the source has `.amdhsa_code_object_version`.
+    pub version: u8,
+}
+
+/// Given a name from `.include` or `.incbin`, and the name of the file that says so, adds that file to the sources.
+pub type Include<'a> = &'a mut dyn FnMut(&mut Sources, &str, &str) -> Result<()>;
+
+/// Assembles the last of `sources`.
+pub fn assemble(sources: &mut Sources, options: Options, include: Include) -> Result<CodeObject<'static>> {
+    let target = options.target.map_or_else(|| kernel::declared_target(sources), Ok)?;
+    let mut assembler = Assembler {
+        isa: Isa::new(target.processor.set(), options.wave64),
+        version: options.version,
+        scope: Scope::new(target),
+        sections: sections::Sections::new(),
+        fixups: Vec::new(),
+        conditions: Vec::new(),
+        macros: FxHashMap::default(),
+        calls: 0,
+        kernels: kernel::Kernels::default(),
+        address_significant: None,
+    };
+    assembler.name_section(Span::default());
+    input::run(&mut assembler, sources, include)?;
+    assembler.finish()
+}
+
+struct Assembler {
+    isa: Isa,
+    version: u8,
+    scope: Scope,
+    sections: sections::Sections,
+    fixups: Vec<Fixup>,
+    conditions: Vec<conditions::Condition>,
+    macros: FxHashMap<Box<[u8]>, macros::Macro>,
+    /// How many macros have been called: the value of `\@`.
+    calls: u64,
+    kernels: kernel::Kernels,
+    address_significant: Option<Vec<SymbolId>>,
+}
+
+impl Assembler {
+    /// Reads statements until the text ends, or other text has to be read first.
+    fn statements(&mut self, cursor: &mut Cursor) -> Result<Flow> {
+        while cursor.position < cursor.text.len() {
+            let flow = self.statement(cursor)?;
+            if !cursor.at_end() {
+                return Err(cursor.expected("the end of the line"));
+            }
+            cursor.next_line();
+            if !matches!(flow, Flow::Next) {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::End)
+    }
+
+    /// Reads a line's labels, and what follows them.
+    #[inline]
+    fn statement(&mut self, cursor: &mut Cursor) -> Result<Flow> {
+        if self.is_skipping() {
+            return self.skipped(cursor).map(|()| Flow::Next);
+        }
+        while !cursor.at_end() {
+            self.scope.here = self.sections.here();
+            let (start, first) = (cursor.position, cursor.peek());
+            if first == b'#' {
+                cursor.position += memchr::memchr(b'\n', cursor.rest()).unwrap_or(cursor.rest().len());
+            } else if first.is_ascii_digit() {
+                self.numbered_label(cursor)?;
+            } else {
+                let name = cursor.name().map_err(|_| cursor.expected("an instruction, a directive or a label"))?;
+                let span = cursor.span(start, cursor.position);
+                if !cursor.eat(b':') {
+                    return self.command(&name, span, cursor);
+                }
+                self.scope.define(&name, Definition::Label(self.scope.here), span)?;
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn numbered_label(&mut self, cursor: &mut Cursor) -> Result<()> {
+        let word = cursor.word_bytes();
+        let span = cursor.span_of_last(word);
+        let number = lossy(word).parse().ok().filter(|_| cursor.eat(b':'));
+        let number = number.ok_or_else(|| Diagnostic::at(span, "expected an instruction, a directive or a label"))?;
+        self.scope.define_numbered(number, span);
+        Ok(())
+    }
+
+    #[inline]
+    fn command(&mut self, name: &[u8], span: Span, cursor: &mut Cursor) -> Result<Flow> {
+        if cursor.eat(b'=') {
+            self.assign(name, span, cursor)?;
+        } else if !self.macros.is_empty() && self.macros.contains_key(name) {
+            return self.call(name, span, cursor);
+        } else if name[0] == b'.' {
+            return self.directive(&lossy(name).to_ascii_lowercase(), span, cursor).map_err(|error| error.or_at(span));
+        } else {
+            self.instruction(name, span, cursor)?;
+        }
+        Ok(Flow::Next)
+    }
+
+    #[inline]
+    fn instruction(&mut self, name: &[u8], span: Span, cursor: &mut Cursor) -> Result<()> {
+        let start = cursor.position;
+        let encoded = Parser::new(self.isa, cursor, &mut self.scope).assemble(name, span)?;
+        if let Some((node, hole)) = encoded.hole {
+            let (distance, usage) = match hole {
+                Hole::Literal => (encoded.bytes as u64 - 4, Use::Literal),
+                Hole::Branch => (0, Use::Branch),
+            };
+            let mut place = self.scope.here;
+            place.offset += distance;
+            self.fixups.push(Fixup { place, usage, term: Term::Node(node), span: cursor.span_from(start) });
+        }
+        self.sections.emit(&encoded.bits.to_le_bytes()[..encoded.bytes]).map_err(|error| error.or_at(span))
+    }
+
+    fn directive(&mut self, name: &str, span: Span, cursor: &mut Cursor) -> Result<Flow> {
+        let is_done = self.condition(name, span, cursor)?
+            || self.kernel_directive(name, span, cursor)?
+            || self.data_directive(name, cursor)?
+            || self.symbol_directive(name, span, cursor)?
+            || self.section_directive(name, span, cursor)?
+            || debug_directive(name, cursor);
+        if is_done {
+            return Ok(Flow::Next);
+        }
+        match name {
+            ".error" | ".err" if cursor.at_end() => Err(Diagnostic::new(format!("`{name}` was reached"))),
+            ".error" => Err(Diagnostic::new(lossy(&cursor.string()?))),
+            ".warning" | ".print" => cursor.string().map(|_| Flow::Next),
+            _ => self.input_directive(name, span, cursor)?.ok_or_else(|| unknown_directive(name)),
+        }
+    }
+}
+
+/// Line numbers and call frames are taken, and no tables are made of them.
+fn debug_directive(name: &str, cursor: &mut Cursor) -> bool {
+    let is_debug = matches!(name, ".file" | ".loc") || name.starts_with(".cfi_");
+    if is_debug {
+        cursor.rest_of_statement();
+    }
+    is_debug
+}
+
+fn unknown_directive(name: &str) -> Diagnostic {
+    let usual = ".amdgcn_target .amdgpu_metadata .amdhsa_kernel .ascii .asciz .balign .byte .else .elseif .endif .endm \
+                 .endr .fill .float .globl .hidden .ifdef .include .long .macro .p2align .protected .quad .rept .rodata \
+                 .section .set .short .size .text .type .weak .zero";
+    let error = Diagnostic::new(format!("unknown directive `{name}`"));
+    match nearest(name, usual.split(' ')) {
+        Some(near) => error.with_help(format!("did you mean `{near}`?")),
+        None => error,
+    }
+}

@@ -1,0 +1,97 @@
+//! The disassembler: prints source that assembles to the same object.
+
+mod code;
+mod data;
+mod kernel;
+mod labels;
+mod section;
+mod symbols;
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::{Diagnostic, Result, nearest};
+
+pub use code::raw;
+
+use crate::isa::Isa;
+use crate::object::{CodeObject, Home};
+use crate::syntax::{Text, lossy};
+use crate::target::TRIPLE;
+
+struct Printer<'o> {
+    object: &'o CodeObject<'o>,
+    out: String,
+    /// The wave size that the source has chosen so far.
+    isa: Isa,
+    labels: labels::Labels,
+    /// How each symbol is written.
+    names: Vec<String>,
+    /// By the descriptor's symbol, and by the kernel's.
+    kernels: FxHashMap<usize, std::rc::Rc<kernel::Kernel>>,
+    /// Functions that are no kernels are taken to have the wave size of those that call them.
+    kernels_are_wave64: bool,
+    /// Whether each symbol's binding and visibility have been printed.
+    is_declared: Vec<bool>,
+}
+
+/// The source of a whole object.
+pub fn disassemble(object: &CodeObject) -> String {
+    let mut printer = Printer::new(object, None);
+    let mut members = vec![Vec::new(); object.sections.len()];
+    for (index, symbol) in object.symbols.iter().enumerate() {
+        if let Home::Section(section) = symbol.home {
+            members[section as usize].push(index);
+        }
+    }
+    let mut seen = FxHashMap::default();
+    for ((index, section), symbols) in object.sections.iter().enumerate().zip(members) {
+        let repeats = seen.insert((&section.name, &section.group), ()).is_some();
+        printer.section(index, repeats, 0..section.size(), &symbols);
+    }
+    printer.other_symbols();
+    printer.out
+}
+
+/// The source of one function, descriptor or variable.
+pub fn disassemble_symbol(object: &CodeObject, name: &str) -> Result<String> {
+    let found = object.symbols_by_name().get(name.as_bytes()).map(|&index| (index, &object.symbols[index]));
+    let Some((index, symbol @ &crate::object::Symbol { home: Home::Section(home), .. })) = found else {
+        let defined = object.symbols.iter().filter(|symbol| matches!(symbol.home, Home::Section(_)));
+        let error = Diagnostic::new(format!("it defines no function or data `{name}`"));
+        return Err(match nearest(name, defined.map(|symbol| lossy(&symbol.name))) {
+            Some(near) => error.with_help(format!("did you mean `{near}`?")),
+            None => error,
+        });
+    };
+    let size = object.sections[home as usize].size();
+    let neighbours = || object.symbols.iter().enumerate().filter(|(_, other)| other.home == symbol.home);
+    // A symbol with no size reaches to the next one of a kind.
+    let next = neighbours()
+        .filter(|(_, other)| other.value > symbol.value && other.size > 0)
+        .map(|(_, other)| other.value)
+        .min();
+    let end = if symbol.size > 0 { symbol.value.saturating_add(symbol.size) } else { next.unwrap_or(size) };
+    let range = symbol.value.min(size)..end.min(size);
+    let inside: Vec<usize> =
+        neighbours().filter(|(own, other)| *own == index || range.contains(&other.value)).map(|own| own.0).collect();
+    let mut printer = Printer::new(object, Some((home as usize, range.clone())));
+    printer.section(home as usize, false, range, &inside);
+    Ok(printer.out)
+}
+
+impl<'o> Printer<'o> {
+    fn new(object: &'o CodeObject<'o>, only: Option<(usize, std::ops::Range<u64>)>) -> Self {
+        let isa = Isa::new(object.target.processor.set(), false);
+        let names = symbols::names(object);
+        let mut out = String::new();
+        if object.was_linked {
+            out.push_str("; From a linked code object: `warpsmith as --shared` makes one again.\n");
+        }
+        out.add(&format!(
+            ".amdgcn_target \"{TRIPLE}--{}\"\n.amdhsa_code_object_version {}\n",
+            object.target, object.version
+        ));
+        let (labels, kernels) = (labels::Labels::new(object, isa, &names, only), kernel::find(object));
+        let kernels_are_wave64 = !kernels.is_empty() && kernels.values().all(|kernel| kernel.wave64);
+        Printer { object, out, isa, kernels_are_wave64, labels, is_declared: vec![false; names.len()], names, kernels }
+    }
+}

@@ -1,0 +1,106 @@
+//! The directives that give symbols their attributes.
+
+use rustc_hash::FxHashSet;
+
+use super::Printer;
+use crate::object::{Binding, CodeObject, Home, SymbolKind, Visibility};
+use crate::syntax::Text;
+
+/// How each symbol is written. Local symbols from several sources may share a name, and then get a suffix.
+pub fn names(object: &CodeObject) -> Vec<String> {
+    let owners = object.symbols_by_name();
+    let mut taken: FxHashSet<Vec<u8>> = FxHashSet::default();
+    let name = |(index, symbol): (usize, &crate::object::Symbol)| {
+        let mut name = symbol.name.to_vec();
+        let is_reserved = name == crate::asm::WAVE_SIZE.as_bytes();
+        if is_reserved || owners.get(&*symbol.name) != Some(&index) {
+            while owners.contains_key(&*name) || !taken.insert(name.clone()) {
+                name.extend(format!(".{index}").bytes());
+            }
+        }
+        std::mem::take(String::new().name(&name))
+    };
+    object.symbols.iter().enumerate().map(name).collect()
+}
+
+impl Printer<'_> {
+    pub(super) fn directive(&mut self, directive: &str, symbol: usize, rest: &str) {
+        self.out.add(directive).add(" ").add(&self.names[symbol]).add(rest).add("\n");
+    }
+
+    pub(super) fn binding(&mut self, index: usize) {
+        let symbol = &self.object.symbols[index];
+        // Unless it is told otherwise, the assembler drops a `.L` name, and takes what is not yet defined to be global.
+        let needs_telling =
+            symbol.name.starts_with(b".L") || symbol.home == Home::Undefined || self.kernels.contains_key(&index);
+        match symbol.binding {
+            Binding::Global => self.directive(".globl", index, ""),
+            Binding::Weak => self.directive(".weak", index, ""),
+            Binding::Local if needs_telling => self.directive(".local", index, ""),
+            Binding::Local => {}
+        }
+    }
+
+    pub(super) fn visibility(&mut self, index: usize) {
+        match self.object.symbols[index].visibility {
+            Visibility::Default => {}
+            Visibility::Internal => self.directive(".internal", index, ""),
+            Visibility::Hidden => self.directive(".hidden", index, ""),
+            Visibility::Protected => self.directive(".protected", index, ""),
+        }
+    }
+
+    /// Prints all of a symbol's attributes but its size, unless that has been done.
+    pub(super) fn declare(&mut self, index: usize) {
+        if std::mem::replace(&mut self.is_declared[index], true) {
+            return;
+        }
+        let symbol = &self.object.symbols[index];
+        // A descriptor copies what its kernel has at that point, so the rest has to wait until after it.
+        let (binding, visibility) = self.kernels.get(&index).map_or((true, true), |kernel| kernel.inherited(index));
+        if binding {
+            self.binding(index);
+        }
+        if visibility {
+            self.visibility(index);
+        }
+        match symbol.kind {
+            SymbolKind::FUNCTION => self.directive(".type", index, ",@function"),
+            SymbolKind::OBJECT => self.directive(".type", index, ",@object"),
+            SymbolKind(number @ 4..) => self.directive(".type", index, &format!(",@{number}")),
+            _ => {}
+        }
+        if *String::new().name(&symbol.name) != self.names[index] {
+            self.directive(".rename", index, String::new().add(", ").quoted(&symbol.name));
+        }
+    }
+
+    pub(super) fn numeric_size(&mut self, index: usize) {
+        if self.object.symbols[index].size > 0 {
+            self.directive(".size", index, &format!(", {}", self.object.symbols[index].size));
+        }
+    }
+
+    /// The symbols that lie in no section.
+    pub(super) fn other_symbols(&mut self) {
+        self.out.push('\n');
+        for (index, symbol) in self.object.symbols.iter().enumerate() {
+            let space = || format!(", {}, {}", symbol.size, symbol.value);
+            match symbol.home {
+                Home::Section(_) => continue,
+                Home::Undefined => {}
+                Home::Absolute => self.directive(".set", index, &format!(", {}", symbol.value as i64)),
+                Home::Common => self.directive(".comm", index, &space()),
+                Home::Lds => self.directive(".amdgpu_lds", index, &space()),
+            }
+            self.declare(index);
+            if matches!(symbol.home, Home::Undefined | Home::Absolute) {
+                self.numeric_size(index);
+            }
+        }
+        if let Some(symbols) = &self.object.address_significant {
+            self.out.push_str(".addrsig\n");
+            symbols.iter().for_each(|&symbol| self.directive(".addrsig_sym", symbol as usize, ""));
+        }
+    }
+}

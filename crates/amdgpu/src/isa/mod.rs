@@ -1,0 +1,88 @@
+//! Instructions as typed values, and the four ways between those, bits and text.
+
+mod decode;
+mod encode;
+mod hash;
+mod number;
+mod parse;
+mod print;
+mod refusal;
+mod register;
+mod rules;
+mod spelling;
+mod tables;
+
+use smallvec::SmallVec;
+pub use warpsmith_amdgpu_spec::{Generation, InstructionSet, Modifier};
+
+pub use decode::{Decoded, Step, decode};
+pub use encode::{Encoded, Hole, encode, encode_pair};
+pub(crate) use parse::Parser;
+pub use refusal::{Reason, Refusal};
+pub use register::{File, Half, Register, Special};
+pub use tables::Mnemonic;
+
+/// What fixes the meaning of an instruction's bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa {
+    pub set: InstructionSet,
+    pub wave64: bool,
+}
+
+impl Isa {
+    /// Processors before gfx10 have only wave64, whatever `wave64` says.
+    pub fn new(set: InstructionSet, wave64: bool) -> Isa {
+        Isa { set, wave64: wave64 || set.generation() < Generation::Gfx10 }
+    }
+
+    #[inline]
+    pub fn generation(self) -> Generation {
+        self.set.generation()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruction {
+    pub mnemonic: Mnemonic,
+    pub operands: SmallVec<[Operand; 6]>,
+    /// A flag's value is 1, and a list has a bit for each element.
+    pub modifiers: SmallVec<[(Modifier, i32); 10]>,
+}
+
+impl Instruction {
+    pub fn new(mnemonic: Mnemonic) -> Instruction {
+        Instruction { mnemonic, operands: SmallVec::new(), modifiers: SmallVec::new() }
+    }
+
+    pub fn modifier(&self, wanted: Modifier) -> Option<i32> {
+        self.modifiers.iter().find(|(modifier, _)| *modifier == wanted).map(|(_, value)| *value)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Operand {
+    pub value: Value,
+    pub neg: bool,
+    pub abs: bool,
+    pub sext: bool,
+    /// Stored as a literal even where an inline constant would serve: `lit(1)`.
+    pub literal: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Register(Register),
+    Special(Special),
+    Int(i64),
+    Float(f64),
+    /// No address: `off`.
+    Off,
+    /// A literal or a branch target that is not known yet, under a number of the caller's choice.
+    Pending(u32),
+}
+
+impl From<Value> for Operand {
+    fn from(value: Value) -> Operand {
+        Operand { value, neg: false, abs: false, sext: false, literal: false }
+    }
+}

@@ -1,0 +1,249 @@
+//! From text to typed instructions.
+
+use smallvec::SmallVec;
+use warpsmith_base::{Diagnostic, Result, Span, nearest};
+
+use super::{Encoded, File, Instruction, Isa, Mnemonic, Modifier, Operand, Reason, Refusal, Register, Special, Value};
+use super::{encode, encode_pair};
+use crate::syntax::{Cursor, Scope, Term, lossy};
+
+/// Reads one statement that is an instruction or a dual-issue pair.
+pub(crate) struct Parser<'a, 't> {
+    pub(super) isa: Isa,
+    pub(super) cursor: &'a mut Cursor<'t>,
+    scope: &'a mut Scope,
+    /// Where each operand starts and ends.
+    places: SmallVec<[(u32, u32); 10]>,
+}
+
+impl<'a, 't> Parser<'a, 't> {
+    #[inline]
+    pub fn new(isa: Isa, cursor: &'a mut Cursor<'t>, scope: &'a mut Scope) -> Self {
+        Parser { isa, cursor, scope, places: SmallVec::new() }
+    }
+
+    /// Reads the rest of the statement that starts with the mnemonic `name` at `start`, and encodes it.
+    pub fn assemble(&mut self, name: &[u8], start: Span) -> Result<Encoded> {
+        let mut first = Instruction::new(self.mnemonic(name).map_err(|error| error.or_at(start))?);
+        self.fill(&mut first)?;
+        if !self.cursor.eat_all(b"::") {
+            return encode(self.isa, &first).map_err(|refusal| self.explain(refusal, first.mnemonic, start));
+        }
+        let name = self.cursor.word();
+        let mut second =
+            Instruction::new(self.mnemonic(name).map_err(|error| error.or_at(self.cursor.span_of_last(name)))?);
+        self.fill(&mut second)?;
+        encode_pair(self.isa, &first, &second).map_err(|refusal| self.explain(refusal, first.mnemonic, start))
+    }
+
+    #[inline]
+    fn mnemonic(&self, name: &[u8]) -> Result<Mnemonic> {
+        Mnemonic::named(name).or_else(|| Mnemonic::named(&name.to_ascii_lowercase())).ok_or_else(|| self.unknown(name))
+    }
+
+    #[cold]
+    fn unknown(&self, name: &[u8]) -> Diagnostic {
+        let error = Diagnostic::new(format!("unknown instruction `{}`", lossy(name)));
+        if [&b"image_"[..], b"exp", b"v_interp_", b"lds_", b"ds_param", b"ds_direct"]
+            .iter()
+            .any(|own| name.starts_with(own))
+        {
+            return error.with_help("image, export and interpolation instructions have to be written as `.long`");
+        }
+        let own = Mnemonic::all().filter(|mnemonic| mnemonic.forms(self.isa).next().is_some());
+        match nearest(&lossy(name), own.map(Mnemonic::name)) {
+            Some(near) => error.with_help(format!("did you mean `{near}`?")),
+            None => error,
+        }
+    }
+
+    #[cold]
+    fn explain(&self, refusal: Refusal, mnemonic: Mnemonic, whole: Span) -> Diagnostic {
+        let name = mnemonic.name();
+        if refusal.reason != Reason::NotOnProcessor {
+            let place = refusal.operand.and_then(|operand| self.places.get(usize::from(operand)));
+            let span: Span = place.map_or(whole, |&(start, end)| self.cursor.span(start as usize, end as usize));
+            return Diagnostic::at(span, format!("in `{name}`, {}", refusal.reason));
+        }
+        let sets: Vec<&str> = mnemonic.sets().map(|set| set.name()).collect();
+        let help = if sets.contains(&self.isa.set.name()) {
+            "it exists only in wave32".to_owned()
+        } else {
+            format!("it can be assembled for {}, and the processors like them", sets.join(", "))
+        };
+        Diagnostic::at(whole, format!("`{name}` cannot be assembled for this processor")).with_help(help)
+    }
+
+    /// Reads operands and modifiers. Commas between them are optional.
+    fn fill(&mut self, instruction: &mut Instruction) -> Result<()> {
+        let mut after_comma = true;
+        while !self.cursor.at_end() && self.cursor.peek() != b':' {
+            let start = self.cursor.position;
+            let word = self.cursor.word();
+            if let Some(register) = Register::named(word) {
+                self.add(instruction, Value::Register(register).into(), start)?;
+            } else if word.len() < 2 || !self.modifier(word, after_comma, instruction)? {
+                self.cursor.position = start;
+                let operand = self.operand(instruction.mnemonic)?;
+                self.add(instruction, operand, start)?;
+            }
+            after_comma = self.cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, instruction: &mut Instruction, operand: Operand, start: usize) -> Result<()> {
+        if instruction.operands.len() > 16 {
+            return Err(Diagnostic::at(self.cursor.span_from(start), "too many operands"));
+        }
+        if let Value::Register(register) = operand.value {
+            self.scope.note_use(register);
+        }
+        self.places.push((start as u32, self.cursor.position as u32));
+        instruction.operands.push(operand);
+        Ok(())
+    }
+
+    /// Reads the modifier that starts with `word`, or tells that `word` starts an operand.
+    fn modifier(&mut self, word: &[u8], after_comma: bool, instruction: &mut Instruction) -> Result<bool> {
+        let start = self.cursor.position - word.len();
+        let name = str::from_utf8(word).unwrap_or_default();
+        let (modifier, value) = if self.cursor.peek() == b':' && self.cursor.peek_second() != b':' {
+            self.cursor.position += 1;
+            self.valued_modifier(name, start)?
+        } else {
+            // `scc` is also a register, and `lds` may be a symbol.
+            match super::spelling::flag(name) {
+                Some(flag) if instruction.mnemonic.may_take(flag.0) || !after_comma => flag,
+                _ => return Ok(false),
+            }
+        };
+        if matches!(name, "dfmt" | "nfmt") {
+            super::spelling::merge_format(instruction, name, value);
+        } else if instruction.modifier(modifier).is_some() {
+            return Err(Diagnostic::at(self.cursor.span_from(start), format!("`{name}` repeats an earlier modifier")));
+        } else if value != 0 || !(name.starts_with("no") || name == "th" || modifier == Modifier::Omod) {
+            instruction.modifiers.push((modifier, value));
+        }
+        Ok(true)
+    }
+
+    fn operand(&mut self, mnemonic: Mnemonic) -> Result<Operand> {
+        if !matches!(self.cursor.peek(), b'-' | b'|' | b'n' | b'a' | b'l') && self.cursor.peek_second() != b'e' {
+            return self.value(mnemonic, false).map(Operand::from);
+        }
+        let sext = self.cursor.eat_call(b"sext");
+        let neg_call = self.cursor.eat_call(b"neg");
+        let neg = neg_call || self.negates_register();
+        let abs_call = self.cursor.eat_call(b"abs");
+        let bars = !abs_call && self.cursor.eat(b'|');
+        let literal = self.cursor.eat_call(b"lit");
+        let value = self.value(mnemonic, bars && !literal)?;
+        for (_, end) in
+            [(literal, b')'), (bars, b'|'), (abs_call, b')'), (neg_call, b')'), (sext, b')')].iter().filter(|own| own.0)
+        {
+            self.cursor.expect(*end)?;
+        }
+        Ok(Operand { value, neg, abs: abs_call || bars, sext, literal })
+    }
+
+    /// Takes a minus sign, unless it is part of a number or an expression.
+    fn negates_register(&mut self) -> bool {
+        let start = self.cursor.position;
+        if !self.cursor.eat(b'-') {
+            return false;
+        }
+        let after = self.cursor.position;
+        let word = self.cursor.word();
+        let negates = match (word, self.cursor.peek()) {
+            (b"", b'|' | b'[') | (b"abs", b'(') => true,
+            (_, b'[') => File::named(word).is_some(),
+            _ => Register::named(word).is_some() || special(word).is_some(),
+        };
+        self.cursor.position = if negates { after } else { start };
+        negates
+    }
+
+    /// Between the bars of `|x|`, an expression has no operators outside brackets.
+    fn value(&mut self, mnemonic: Mnemonic, between_bars: bool) -> Result<Value> {
+        if let Some(float) = self.cursor.float() {
+            return Ok(Value::Float(float));
+        }
+        let start = self.cursor.position;
+        if let Some(register) = self.register()? {
+            return Ok(register);
+        }
+        let word = self.cursor.word();
+        if word == b"off" {
+            return Ok(Value::Off);
+        } else if !word.is_empty()
+            && let Some(int) = self.symbolic_operand(word, mnemonic)?
+        {
+            return Ok(Value::Int(int.into()));
+        }
+        self.cursor.position = start;
+        let term = if between_bars { self.scope.primary(self.cursor)? } else { self.scope.expression(self.cursor)? };
+        Ok(match term {
+            Term::Constant(int) => Value::Int(int),
+            Term::Node(node) => Value::Pending(node),
+        })
+    }
+
+    fn register(&mut self) -> Result<Option<Value>> {
+        if self.cursor.eat(b'[') {
+            return self.register_list().map(Some);
+        }
+        let start = self.cursor.position;
+        let word = self.cursor.word();
+        if let Some(file) = File::named(word).filter(|_| self.cursor.eat(b'[')) {
+            let first = self.bounded(0, 1023, "a register's number")?;
+            let last =
+                if self.cursor.eat(b':') { self.bounded(first, first + 31, "the last register")? } else { first };
+            self.cursor.expect(b']')?;
+            let half = [(b".l", super::Half::Low), (b".h", super::Half::High)]
+                .into_iter()
+                .find(|own| self.cursor.eat_here(own.0));
+            let register =
+                Register { file, first: first as u16, count: (last - first + 1) as u8, half: half.map(|own| own.1) };
+            return Ok(Some(Value::Register(register)));
+        }
+        let named = Register::named(word).map(Value::Register).or_else(|| special(word).map(Value::Special));
+        if named.is_none() {
+            self.cursor.position = start;
+        }
+        Ok(named)
+    }
+
+    /// Reads the rest of `[s4,s5]`.
+    fn register_list(&mut self) -> Result<Value> {
+        let start = self.cursor.position;
+        let mut whole = None;
+        while whole.is_none() || self.cursor.eat(b',') {
+            let next = if self.cursor.peek() == b'[' { None } else { self.register()? };
+            let joined = match (whole, next) {
+                (None, first) => first,
+                (Some(Value::Special(low)), Some(Value::Special(high))) => low.paired_with(high).map(Value::Special),
+                (Some(Value::Register(own)), Some(Value::Register(next))) if own.count < 32 => {
+                    let follows = next == Register::new(own.file, own.first.saturating_add(own.count.into()), 1);
+                    follows.then_some(Value::Register(Register { count: own.count + 1, ..own }))
+                }
+                _ => None,
+            };
+            let error = || Diagnostic::at(self.cursor.span_from(start), "expected a list of consecutive registers");
+            whole = Some(joined.ok_or_else(error)?);
+        }
+        self.cursor.expect(b']')?;
+        Ok(whole.unwrap_or(Value::Off))
+    }
+
+    /// An expression whose value is known here, and lies from `least` to `most`.
+    #[inline]
+    pub(super) fn bounded(&mut self, least: i32, most: i32, what: &str) -> Result<i32> {
+        self.scope.bounded(self.cursor, least.into()..=most.into(), what).map(|value| value as i32)
+    }
+}
+
+fn special(word: &[u8]) -> Option<Special> {
+    str::from_utf8(word).ok().and_then(Special::named)
+}

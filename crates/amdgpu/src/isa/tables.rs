@@ -1,0 +1,301 @@
+//! The tables that drive both directions. The build script fills them from `tables/` and the layouts.
+#![allow(clippy::needless_update, reason = "the build script ends every slot alike")]
+
+use std::ops::Range;
+
+use warpsmith_amdgpu_spec::{Bits, Encoding, Extension, Generation, InstructionSet, Mark, Modifier, Style};
+
+use super::Isa;
+use super::hash::hash;
+use super::number::Number;
+
+include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+
+/// A start and a length in another table.
+#[derive(Clone, Copy)]
+struct Run(u32, u16);
+
+impl Run {
+    fn range(self) -> Range<usize> {
+        self.0 as usize..self.0 as usize + usize::from(self.1)
+    }
+}
+
+/// What is needed of a layout at run time.
+pub struct Format {
+    pub encoding: Encoding,
+    pub extension: Extension,
+    pub words: u8,
+    pub mask: u128,
+    pub value: u128,
+    pub opcode: Bits,
+    forms: Run,
+}
+
+impl Format {
+    pub fn all(generation: Generation) -> &'static [Format] {
+        &FORMATS[GENERATIONS[generation as usize].range()]
+    }
+
+    /// The forms of the opcode that `bits` hold.
+    pub fn forms(&self, isa: Isa, bits: u128) -> impl Iterator<Item = &'static Form> + use<> {
+        let (forms, opcode) = (&FORMS[self.forms.range()], self.opcode.get(bits) as u16);
+        let first = forms.partition_point(|form| form.opcode < opcode);
+        forms[first..]
+            .iter()
+            .take_while(move |form| form.opcode == opcode)
+            .filter(move |form| form.is_on(isa, form.sets))
+    }
+}
+
+/// One way to write and encode an opcode.
+#[derive(Debug)]
+pub struct Form {
+    pub(super) mnemonic: Mnemonic,
+    format: u8,
+    opcode: u16,
+    signature: u16,
+    sets: u32,
+}
+
+impl Form {
+    const fn new(mnemonic: u16, format: u8, opcode: u16, signature: u16, sets: u32) -> Form {
+        Form { mnemonic: Mnemonic(mnemonic), format, opcode, signature, sets }
+    }
+
+    pub(super) fn format(&self) -> &'static Format {
+        &FORMATS[usize::from(self.format)]
+    }
+
+    pub(super) fn signature(&self) -> &'static Signature {
+        &SIGNATURES[usize::from(self.signature)]
+    }
+
+    /// The bits that name the layout and the opcode.
+    pub(super) fn opcode_bits(&self) -> u128 {
+        self.format().value | self.format().opcode.spread(self.opcode.into())
+    }
+
+    fn is_on(&self, isa: Isa, sets: u32) -> bool {
+        sets & isa.set.bit() != 0 && self.signature().wave64.is_none_or(|wave64| wave64 == isa.wave64)
+    }
+}
+
+/// A form's operands and modifiers.
+pub struct Signature {
+    /// The bits before any operand or modifier is written.
+    pub start: u128,
+    /// The bits outside `free`, but for those of the layout and the opcode.
+    pub fixed: u128,
+    /// The bits that operands and modifiers may change.
+    pub free: u128,
+    /// The modifiers that it may have, and those that it must.
+    pub takes: u64,
+    pub needs: u64,
+    wave64: Option<bool>,
+    slots: Run,
+    settings: Run,
+}
+
+impl Signature {
+    pub fn slots(&self) -> &'static [Slot] {
+        &SLOTS[self.slots.range()]
+    }
+
+    pub fn settings(&self) -> &'static [Setting] {
+        &SETTINGS[self.settings.range()]
+    }
+}
+
+/// The place of an operand, and what may stand there.
+pub struct Slot {
+    pub class: Class,
+    pub bits: Bits,
+    pub width: Width,
+    pub takes: Takes,
+    pub number: Number,
+    marks: [u8; 5],
+    /// Only the first 128 vector registers can be named.
+    pub low: bool,
+    pub even: bool,
+    pub is_read: bool,
+}
+
+impl Slot {
+    const EMPTY: Slot = Slot {
+        class: Class::Off,
+        bits: Bits([(0, 0); 4]),
+        width: Width::Mask,
+        takes: Takes(0),
+        number: Number::B32,
+        marks: [Bits::NOWHERE; 5],
+        low: false,
+        even: false,
+        is_read: false,
+    };
+
+    /// The bit for `mark`, or none.
+    #[inline]
+    pub fn mark(&self, mark: Mark) -> Option<u128> {
+        let bit = self.marks[mark as usize];
+        (bit != Bits::NOWHERE).then(|| 1 << bit)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    /// A register or a constant, whose code is `field << shift ^ flip`.
+    Code {
+        shift: u8,
+        flip: u16,
+    },
+    /// Zero for `vcc`, else 128 and a scalar register's code.
+    CompareResult,
+    Immediate {
+        syntax: Syntax,
+        signed: bool,
+    },
+    /// The word after the instruction.
+    Literal,
+    /// Written, but not stored.
+    Vcc,
+    Off,
+}
+
+/// How an immediate operand is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    Hex,
+    /// Decimal up to 64, then hexadecimal.
+    Small,
+    /// Decimal, and left out when zero.
+    Optional,
+    Branch,
+    WaitCounts,
+    Dependencies,
+    Delay,
+    HardwareRegister,
+    Message,
+    IndexMode,
+    Version,
+    Attribute,
+    Parameter,
+}
+
+/// How many registers an operand spans.
+#[derive(Clone, Copy)]
+pub enum Width {
+    Fixed(u8),
+    /// A bit for each lane.
+    Mask,
+    /// A matrix whose element type the modifier chooses.
+    ByFormat(Modifier),
+}
+
+/// Kinds of value, in the order of the tables' letters `vasmxncl`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Takes(u8);
+
+impl Takes {
+    pub const VECTOR: Takes = Takes(1);
+    pub const ACCUMULATOR: Takes = Takes(2);
+    pub const SCALAR: Takes = Takes(4);
+    pub const M0: Takes = Takes(8);
+    pub const EXEC: Takes = Takes(16);
+    pub const NULL: Takes = Takes(32);
+    pub const CONSTANT: Takes = Takes(64);
+    pub const LITERAL: Takes = Takes(128);
+
+    #[inline]
+    pub fn has(self, kind: Takes) -> bool {
+        self.0 & kind.0 != 0
+    }
+}
+
+/// The place of a modifier.
+pub struct Setting {
+    pub modifier: Modifier,
+    pub style: Style,
+    pub bits: Bits,
+    pub default: u32,
+    pub always: bool,
+    pub signed: bool,
+    pub bias: u32,
+}
+
+/// A mnemonic's text, its candidate forms, and the modifiers that any of them takes.
+struct Spelling(Run, Run, u64);
+
+/// The name of an instruction, with or without a suffix such as `_e64` that asks for one encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Mnemonic(u16);
+
+impl Mnemonic {
+    /// The mnemonic that some processor has under this lower-case name.
+    #[inline]
+    pub fn named(name: &[u8]) -> Option<Mnemonic> {
+        let slots = (hash(name)..).map(|at| HASHED[at % HASHED.len()]);
+        slots.take_while(|&index| index != u16::MAX).map(Mnemonic).find(|found| found.name().as_bytes() == name)
+    }
+
+    pub fn all() -> impl Iterator<Item = Mnemonic> {
+        (0..SPELLINGS.len() as u16).map(Mnemonic)
+    }
+
+    #[inline]
+    pub fn name(self) -> &'static str {
+        &TEXT[self.spelling().0.range()]
+    }
+
+    /// The instruction sets that have it.
+    pub fn sets(self) -> impl Iterator<Item = InstructionSet> {
+        let mask = CANDIDATES[self.spelling().1.range()].iter().fold(0, |mask, candidate| mask | candidate.1);
+        InstructionSet::ALL.iter().copied().filter(move |set| mask & set.bit() != 0)
+    }
+
+    /// The forms that it may mean, the shortest first.
+    #[inline]
+    pub(super) fn forms(self, isa: Isa) -> impl Iterator<Item = &'static Form> {
+        let candidates =
+            CANDIDATES[self.spelling().1.range()].iter().filter(move |(_, sets)| sets & isa.set.bit() != 0);
+        candidates.map(|&(form, _)| &FORMS[usize::from(form)]).filter(move |form| form.is_on(isa, u32::MAX))
+    }
+
+    pub(super) fn may_take(self, modifier: Modifier) -> bool {
+        self.spelling().2 & modifier.bit() != 0
+    }
+
+    fn spelling(self) -> &'static Spelling {
+        &SPELLINGS[usize::from(self.0)]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameKind {
+    HardwareRegister,
+    Message,
+    Format,
+}
+
+struct Name {
+    kind: NameKind,
+    value: u8,
+    text: Run,
+    sets: u32,
+}
+
+impl NameKind {
+    /// The names of this kind with their values. A value's first name is the one that is printed.
+    pub fn names(self, set: InstructionSet) -> impl Iterator<Item = (u32, &'static str)> {
+        let own = NAMES.iter().filter(move |name| name.kind == self && name.sets & set.bit() != 0);
+        own.map(|name| (name.value.into(), &TEXT[name.text.range()]))
+    }
+
+    pub fn name(self, set: InstructionSet, value: u32) -> Option<&'static str> {
+        self.names(set).find(|name| name.0 == value).map(|name| name.1)
+    }
+
+    pub fn value(self, set: InstructionSet, name: &[u8]) -> Option<u32> {
+        self.names(set).find(|own| own.1.as_bytes() == name).map(|own| own.0)
+    }
+}

@@ -1,0 +1,13 @@
+//! The words, expressions and symbols of assembly text.
+
+mod cursor;
+mod evaluate;
+mod expression;
+mod scope;
+mod text;
+
+pub use cursor::{Cursor, Origin, is_word_byte};
+pub use evaluate::{Base, Value};
+pub use expression::Term;
+pub use scope::{Definition, Place, Scope, SymbolId, VERSION_NAMES};
+pub use text::{Text, lossy};

@@ -1,0 +1,35 @@
+//! Recorded instructions of every family, both ways.
+
+mod common;
+
+use common::{section, try_assemble};
+use warpsmith_amdgpu::dis;
+use warpsmith_amdgpu::isa::{self, File, Instruction, InstructionSet, Isa, Mnemonic, Modifier, Register, Value};
+use warpsmith_amdgpu::target::Target;
+
+#[test]
+fn recorded_instructions_assemble_and_disassemble() {
+    for line in include_str!("sources/encodings.txt").lines().filter(|line| !line.starts_with('#')) {
+        let [processor, words, text] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let (processor, wave64) =
+            processor.strip_suffix("/64").map_or((processor, false), |processor| (processor, true));
+        let (written, printed) = text.split_once(" => ").unwrap_or((text, text));
+        let code: Vec<u8> =
+            words.split('_').flat_map(|word| u32::from_str_radix(word, 16).unwrap().to_le_bytes()).collect();
+        let object = try_assemble(Some(processor), wave64, written).unwrap_or_else(|report| panic!("{line}\n{report}"));
+        assert_eq!(section(&object, ".text"), code, "{line}");
+        let isa = Isa::new(processor.parse::<Target>().unwrap().processor.set(), wave64);
+        assert_eq!(dis::raw(isa, &code).trim(), printed);
+    }
+}
+
+#[test]
+fn a_typed_instruction_takes_the_shortest_form_that_holds_it() {
+    let isa = Isa::new(InstructionSet::Gfx942, true);
+    let vector = |first| Value::Register(Register::new(File::Vector, first, 1));
+    let mut add = Instruction::new(Mnemonic::named(b"v_add_f32").unwrap());
+    add.operands.extend([vector(0), Value::Float(0.5), vector(2)].map(Into::into));
+    assert_eq!(isa::encode(isa, &add).map(|encoded| (encoded.bits, encoded.bytes)), Ok((0x0200_04F0, 4)));
+    add.modifiers.push((Modifier::Clamp, 1));
+    assert_eq!(isa::encode(isa, &add).map(|encoded| (encoded.bits, encoded.bytes)), Ok((0x0002_04F0_D101_8000, 8)));
+}

@@ -1,0 +1,78 @@
+//! Comparisons with LLVM 22's tools.
+
+mod common;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use common::{assemble, section};
+use warpsmith_amdgpu::dis;
+use warpsmith_amdgpu::object::CodeObject;
+
+const PROGRAM: &str = include_str!("sources/program.s");
+
+/// Runs a tool in `folder`, and returns what it printed.
+fn run(folder: &Path, command: &str, input: &[u8]) -> Vec<u8> {
+    let mut words = command.split(' ');
+    let mut tool = Command::new(words.next().unwrap());
+    let mut child = tool.args(words).current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{command}");
+    output.stdout
+}
+
+fn llvm_mc(processor: &str, source: &str) -> Vec<u8> {
+    let command = format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={processor} -filetype=obj");
+    run(Path::new("."), &command, source.as_bytes())
+}
+
+/// The file that we would write for the same sections, symbols and relocations.
+fn canonical(file: &[u8]) -> Vec<u8> {
+    CodeObject::read(file).unwrap().write()
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_mc_makes_the_same_object_of_a_source_and_of_our_disassembly() {
+    let ours = assemble("gfx90a", PROGRAM);
+    assert!(canonical(&llvm_mc("gfx90a", PROGRAM)) == ours.write());
+    assert!(canonical(&llvm_mc("gfx90a", &dis::disassemble(&ours))) == ours.write());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn we_lay_an_object_out_as_lld_does() {
+    let (folder, object) = (tempfile::tempdir().unwrap(), assemble("gfx90a", PROGRAM));
+    std::fs::write(folder.path().join("k.o"), object.write()).unwrap();
+    std::fs::write(folder.path().join("ours"), object.link().unwrap()).unwrap();
+    run(folder.path(), "ld.lld-22 -shared k.o -o theirs", b"");
+    let [ours, theirs] = ["ours", "theirs"].map(|file| {
+        let listing =
+            run(folder.path(), &format!("llvm-readelf-22 -l -d -x .text -x .rodata -x .data -x .note {file}"), b"");
+        let relocations = String::from_utf8(run(folder.path(), &format!("llvm-objdump-22 -R {file}"), b"")).unwrap();
+        let listing = String::from_utf8(listing).unwrap() + relocations.split_once("DYNAMIC").unwrap().1;
+        listing.lines().filter(|line| !line.contains(".symtab")).collect::<Vec<_>>().join("\n")
+    });
+    assert_eq!(ours, theirs);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_recorded_encodings_are_llvm_mcs() {
+    for line in
+        include_str!("sources/encodings.txt").lines().filter(|line| !line.starts_with('#') && !line.contains("/64"))
+    {
+        let [processor, _, text] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        if text.contains("=>") {
+            let text = text.split(" => ").next().unwrap();
+            let theirs = llvm_mc(processor, text);
+            assert_eq!(
+                section(&CodeObject::read(&theirs).unwrap(), ".text"),
+                section(&assemble(processor, text), ".text"),
+                "{line}"
+            );
+        }
+    }
+}

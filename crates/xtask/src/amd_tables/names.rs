@@ -1,0 +1,94 @@
+//! The names of hardware registers, messages and buffer formats, and older names of instructions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use warpsmith_amdgpu_spec::{Generation, InstructionSet};
+
+use super::forms::Form;
+use super::oracle::{Code, Oracle};
+
+/// A kind of name: a mnemonic that shows it, the field that holds it, what starts it, and how many there are.
+struct Kind(&'static str, &'static str, &'static str, &'static str, u32);
+
+const KINDS: [Kind; 3] = [
+    Kind("HardwareRegister", "s_getreg_b32", "simm16", "HW_REG_", 64),
+    Kind("Message", "s_sendmsg", "simm16", "MSG_", 256),
+    Kind("Format", "tbuffer_load_format_x", "format", "BUF_FMT_", 128),
+];
+
+/// Lines such as `name Message 1 MSG_INTERRUPT`.
+pub fn symbolic(oracle: &mut Oracle, set: InstructionSet, forms: &[Form]) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for Kind(kind, mnemonic, field, start, count) in KINDS {
+        let Some(form) = forms.iter().find(|form| form.text.mnemonic == mnemonic) else { continue };
+        let Some(place) = form.job.layout.place(field) else { continue };
+        // Before gfx11, a message has four bits, and some are named only with an operation above those.
+        let has_operations = kind == "Message" && set.generation() < Generation::Gfx11;
+        let values: Vec<u32> = (0..if has_operations { 16 } else { count }).collect();
+        let names = oracle.run(&values, |oracle, &value| {
+            [value, if has_operations { value | 0x10 } else { value }].into_iter().find_map(|value| {
+                let text = oracle.disassemble(Code { bits: place.set(form.code.bits, value), ..form.code })?;
+                text.split(['(', ')', '[', ']', ',']).find(|word| word.starts_with(start)).map(str::to_owned)
+            })
+        })?;
+        lines.extend(
+            values.iter().zip(names).filter_map(|(value, name)| Some(format!("name {kind} {value:3} {}", name?))),
+        );
+    }
+    Ok(lines)
+}
+
+/// Lines for the hardware registers that the set takes under a name from `others`, though it prints another.
+pub fn older_registers(oracle: &mut Oracle, own: &[String], others: &BTreeSet<String>) -> Result<Vec<String>> {
+    let is_own = |name: &&String| own.iter().any(|line| line.ends_with(&format!(" {name}")));
+    let foreign: Vec<&String> = others.iter().filter(|name| name.starts_with("HW_REG_") && !is_own(name)).collect();
+    let lines = oracle.run(&foreign, |oracle, name| {
+        let code = oracle.assemble(&format!("s_getreg_b32 s0, hwreg({name})"))?;
+        Some(format!("synonym HardwareRegister {:3} {name}", code.bits & 63))
+    })?;
+    Ok(lines.into_iter().flatten().filter(|_| own.iter().any(|line| line.contains("HW_REG_"))).collect())
+}
+
+pub fn stem(mnemonic: &str) -> &str {
+    ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
+}
+
+/// Names that may stand for an instruction, each with the operands to try it with.
+#[derive(Default)]
+pub struct Candidates(BTreeMap<String, BTreeSet<String>>);
+
+impl Candidates {
+    pub fn add(&mut self, form: &Form) {
+        let name = stem(&form.text.mnemonic);
+        let mut spellings = vec![name.to_owned()];
+        if name.starts_with("v_accvgpr") {
+            spellings.push(name.replace("_b32", ""));
+        }
+        if name.contains("mfma") {
+            // The older style has no underscore before the types of the sources.
+            let older = ["f32", "f64", "f16", "bf16", "xf32", "i8"]
+                .iter()
+                .filter_map(|kind| name.strip_suffix(&format!("_{kind}")).map(|start| format!("{start}{kind}")));
+            spellings.extend(older);
+        }
+        let operands = form.text.to_string().split_off(form.text.mnemonic.len());
+        for spelling in spellings.into_iter().filter(|_| !operands.contains("::") && !name.starts_with("v_dual")) {
+            self.0.entry(spelling).or_default().insert(operands.clone());
+        }
+    }
+
+    /// Lines such as `alias s_load_dword s_load_b32`.
+    pub fn aliases(&self, oracle: &mut Oracle, forms: &[Form]) -> Result<Vec<String>> {
+        let own: BTreeSet<&str> = forms.iter().map(|form| stem(&form.text.mnemonic)).collect();
+        let foreign: Vec<_> = self.0.iter().filter(|(name, _)| !own.contains(name.as_str())).collect();
+        let lines = oracle.run(&foreign, |oracle, (name, samples)| {
+            let shortest_first = samples.iter().map(|operands| (operands.len(), operands)).collect::<BTreeSet<_>>();
+            let code =
+                shortest_first.iter().take(3).find_map(|sample| oracle.assemble(&format!("{name}{}", sample.1)))?;
+            let meant = stem(oracle.disassemble(code)?.split(' ').next()?);
+            own.contains(meant).then(|| format!("alias {name} {meant}"))
+        })?;
+        Ok(lines.into_iter().flatten().collect())
+    }
+}
