@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
-use warpsmith_base::{Diagnostic, Result, Source, Sources, parallel_map};
+use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources, parallel_map};
 use warpsmith_compiler::{Emit, Format, Inputs, Options, pass_names};
 use warpsmith_ptx::{Arch, Target, Version};
 
@@ -159,8 +159,14 @@ impl Settings {
 
     /// The file if it is PTX, and else what it compiles to. `device` is the GPU that will run it, if one will.
     pub fn ptx_of<'a>(&self, sources: &'a mut Sources, file: &Path, device: Option<Target>) -> Result<Source<'a>> {
-        let source = files::read(sources, file)?;
-        let (id, name) = (source.id, format!("{} (as PTX)", source.name));
+        let id = files::read(sources, file)?.id;
+        self.ptx_from(sources, id, device)
+    }
+
+    /// The same, for an input that has been read.
+    pub fn ptx_from<'a>(&self, sources: &'a mut Sources, id: SourceId, device: Option<Target>) -> Result<Source<'a>> {
+        let source = sources.get(id);
+        let name = format!("{} (as PTX)", source.name);
         if Format::of(source) == Format::Ptx {
             return Ok(sources.get(id));
         }

@@ -3,21 +3,22 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use warpsmith_amdgpu::object::bundle;
 use warpsmith_base::{Result, Sources};
 use warpsmith_ptx::syntax::Module;
 use warpsmith_ptx::{Kernel, Resources};
 
 use super::compile::Settings;
-use super::files;
+use super::{files, info_amd};
 
 /// List the kernels in a file, with their parameters and resources
 ///
 /// The parameters are what `warpsmith run` needs arguments for. The resources include those of the functions that a
-/// kernel calls; its registers are not among them, since ptxas decides those.
+/// kernel calls. Registers are listed only for AMD code objects, since for PTX it is ptxas that decides them.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  warpsmith info saxpy.ptx\n  warpsmith info saxpy.ptx --json")]
 pub struct Info {
-    /// PTX from any compiler, or anything that `compile` takes; `-` is standard input
+    /// PTX from any compiler, an AMD code object, bundle or HIP library, or anything that `compile` takes; `-` is standard input
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -26,7 +27,12 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
-        let module = warpsmith_ptx::parse(Settings::default().ptx_of(sources, &self.file, None)?)?;
+        let input = files::read(sources, &self.file)?;
+        if bundle::is_container(input.bytes) {
+            return files::write(None, info_amd::report(input, self.json)?.as_bytes());
+        }
+        let id = input.id;
+        let module = warpsmith_ptx::parse(Settings::default().ptx_from(sources, id, None)?)?;
         let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
         files::write(None, report.as_bytes())
     }

@@ -1,9 +1,12 @@
 //! The command line: one module for each command.
 
+mod assemble;
 mod builtins;
 mod compile;
+mod disassemble;
 mod files;
 mod info;
+mod info_amd;
 mod run;
 
 use warpsmith_base::{Result, Sources};
@@ -20,6 +23,8 @@ pub struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    As(assemble::As),
+    Dis(disassemble::Dis),
     Info(info::Info),
     Builtins(builtins::Builtins),
 }
@@ -28,8 +33,10 @@ impl Cli {
     /// Runs the command. What it reads goes into `sources`, so that a diagnostic can quote it.
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         match self.command {
+            Command::As(command) => command.run(sources),
             Command::Builtins(command) => command.run(),
             Command::Compile(command) => command.run(sources),
+            Command::Dis(command) => command.run(sources),
             Command::Info(command) => command.run(sources),
             Command::Run(command) => command.run(sources),
         }
