@@ -83,6 +83,9 @@ impl Diagnostic {
 }
 
 fn quote<'a>(group: Group<'a>, sources: &'a Sources, span: Span) -> Group<'a> {
+    if let Some(place) = sources.binary_place(span) {
+        return group.element(Origin::path(place));
+    }
     let Some(place) = sources.place(span) else { return group };
     if place.parts.iter().map(|part| part.len()).sum::<usize>() > LONGEST_QUOTED_LINE {
         return group.element(Origin::path(place.file).line(place.line).char_column(place.column));

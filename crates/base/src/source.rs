@@ -76,7 +76,11 @@ struct File {
     name: String,
     bytes: Vec<u8>,
     base: u32,
+    name_at: Option<NameAt>,
 }
+
+/// Given a binary file and an offset into it, the name of what is there.
+type NameAt = fn(&[u8], usize) -> Option<String>;
 
 impl Sources {
     /// Adds an input under the name that diagnostics will call it by.
@@ -87,7 +91,7 @@ impl Sources {
         if base + bytes.len() > MAX_INPUT_BYTES {
             return Err(Diagnostic::new(format!("{name} is too large: the limit for all inputs together is 1 GiB")));
         }
-        self.files.push(File { name, bytes, base: base as u32 });
+        self.files.push(File { name, bytes, base: base as u32, name_at: None });
         Ok(self.get(SourceId(self.files.len() - 1)))
     }
 
@@ -99,6 +103,18 @@ impl Sources {
     /// The inputs, in the order in which they were added.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Source<'_>> + ExactSizeIterator {
         (0..self.files.len()).map(|index| self.get(SourceId(index)))
+    }
+
+    /// Says that an input has no lines, and how reports name a place in it instead.
+    pub fn mark_binary(&mut self, id: SourceId, name_at: NameAt) {
+        self.files[id.0].name_at = Some(name_at);
+    }
+
+    /// The file and the name at a span, if that lies in a binary input.
+    pub fn binary_place(&self, span: Span) -> Option<String> {
+        let file = self.files.iter().rev().find(|file| file.base <= span.start)?;
+        let name = file.name_at?(&file.bytes, (span.start - file.base) as usize);
+        Some(name.map_or_else(|| file.name.clone(), |name| format!("{}, in `{name}`", file.name)))
     }
 
     /// Finds the line and column of a span. This scans the file, so it is for reports, not for hot paths.

@@ -2,10 +2,12 @@
 //!
 //! A reader knows only its format's syntax. What LLVM's constructs mean in our IR is in `lower`, which readers share.
 
+mod bitcode;
 mod lower;
 mod names;
 mod print;
 mod text;
 
+pub use bitcode::{bitcode_symbol_at, bitcode_symbols, is_bitcode, read_bitcode, read_bitcode_library};
 pub use print::{print, print_function};
 pub use text::read_text;

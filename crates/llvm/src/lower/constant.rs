@@ -53,6 +53,15 @@ impl Constant {
         }
     }
 
+    /// The lanes that it picks as the mask of a `shufflevector`, with `None` for a poison lane.
+    pub fn shuffle_mask(&self) -> Vec<Option<u64>> {
+        let lane = |kind: &ConstantKind| if let ConstantKind::Bits(lane) = kind { Some(*lane) } else { None };
+        match &self.kind {
+            ConstantKind::Members(lanes) if self.ty.is_vector() => lanes.iter().map(|each| lane(&each.kind)).collect(),
+            same => vec![lane(same); self.ty.lanes() as usize],
+        }
+    }
+
     pub fn for_each_symbol(&self, visit: &mut impl FnMut(SymbolId)) {
         match &self.kind {
             ConstantKind::Symbol(symbol) => visit(*symbol),

@@ -26,6 +26,11 @@ pub fn not_on_gpu(what: &str) -> Diagnostic {
     Diagnostic::new(format!("{what} cannot be compiled for a GPU"))
 }
 
+pub fn unknown_scope(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("unknown scope \"{name}\""))
+        .with_help("the scopes are \"singlethread\", \"block\", \"cluster\" and \"device\"")
+}
+
 pub fn vector_type(element: Type, lanes: u64) -> Result<Type> {
     if !element.is_scalar() {
         return Err(Diagnostic::new("the lanes of a vector must be integers, floats or pointers"));

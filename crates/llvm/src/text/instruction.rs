@@ -7,7 +7,7 @@ use warpsmith_ir::{Access, Align, Block, Build, Edge, Exit, Flags, Op, Ordering,
 use super::Reader;
 use super::function::Current;
 use super::lexer::{Kind, Token};
-use crate::lower::{self, ConstantKind, not_on_gpu};
+use crate::lower::{self, not_on_gpu};
 use crate::names;
 
 /// For suggestions only.
@@ -150,9 +150,7 @@ impl Reader<'_> {
         if self.eat_word("syncscope") {
             self.expect(b'(')?;
             let (span, name) = (self.span(self.token), self.string()?);
-            let help = "the scopes are \"singlethread\", \"block\", \"cluster\" and \"device\"";
-            let unknown = || Diagnostic::at(span, format!("unknown scope \"{name}\"")).with_help(help);
-            scope = names::scope(&name).ok_or_else(unknown)?;
+            scope = names::scope(&name).ok_or_else(|| lower::unknown_scope(&name).or_at(span))?;
             self.expect(b')')?;
         }
         let ordering = names::ordering(self.word()).inspect(|_| _ = self.advance());
@@ -264,12 +262,7 @@ impl Reader<'_> {
         self.expect(b',')?;
         let second = self.typed_value(current)?;
         self.expect(b',')?;
-        let mask = self.typed_constant()?;
-        let lane = |kind: &ConstantKind| if let ConstantKind::Bits(lane) = kind { Some(*lane) } else { None };
-        let mask: Vec<_> = match &mask.kind {
-            ConstantKind::Members(lanes) if mask.ty.is_vector() => lanes.iter().map(|each| lane(&each.kind)).collect(),
-            same => vec![lane(same); mask.ty.lanes() as usize],
-        };
+        let mask = self.typed_constant()?.shuffle_mask();
         self.build(current, |builder| lower::shuffle(builder, first, second, &mask))
     }
 

@@ -1,0 +1,199 @@
+//! Metadata. Of most nodes only the number is kept. What is malformed is ignored, as it never decides a result.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpsmith_base::Result;
+use warpsmith_ir::{DebugLine, Unroll};
+
+use super::Reader;
+use super::stream::{Bits, Fields, Pool, Stream, damaged};
+use crate::bitcode::codes::metadata;
+use crate::lower;
+
+/// That of the module, and after it that of the function that is being read.
+#[derive(Default)]
+pub struct MetadataTable<'a> {
+    pool: Pool,
+    nodes: Vec<Node<'a>>,
+    named: FxHashMap<String, Range<usize>>,
+    pub loop_kind: Option<u64>,
+    pub invariant_kind: Option<u64>,
+}
+
+/// Nodes refer to each other by one more than their number, and 0 stands for none.
+enum Node<'a> {
+    Other,
+    Text(Cow<'a, [u8]>),
+    Value(u64),
+    Tuple(Range<usize>),
+    /// `number` is its place in the line table, once it has one.
+    File {
+        name: u64,
+        directory: u64,
+        number: Option<u32>,
+    },
+    Scope {
+        file: u64,
+        outer: u64,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Mark {
+    nodes: usize,
+    pool: usize,
+}
+
+impl<'a> MetadataTable<'a> {
+    pub fn read(&mut self, mut stream: Stream<'a>) -> Result<()> {
+        let mut name = String::new();
+        while let Some(code) = stream.next_record()? {
+            let mut fields = stream.fields();
+            match code {
+                metadata::NAME => name = fields.text(),
+                metadata::NAMED_NODE => _ = self.named.insert(std::mem::take(&mut name), self.pool.keep(fields)),
+                metadata::KIND => match (fields.next()?, &*fields.text()) {
+                    (kind, "llvm.loop") => self.loop_kind = Some(kind),
+                    (kind, "invariant.load") => self.invariant_kind = Some(kind),
+                    _ => {}
+                },
+                metadata::STRINGS => self.read_strings(fields, stream.blob)?,
+                metadata::GLOBAL_ATTACHMENT | metadata::INDEX_OFFSET | metadata::INDEX => {}
+                _ => {
+                    let node = self.read_node(code, fields);
+                    self.nodes.push(node);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_node(&mut self, code: u64, fields: Fields) -> Node<'a> {
+        match code {
+            metadata::STRING => Node::Text(fields.bytes().collect()),
+            metadata::VALUE => Node::Value(fields.peek(1)),
+            metadata::NODE | metadata::DISTINCT_NODE => Node::Tuple(self.pool.keep(fields)),
+            metadata::FILE => Node::File { name: fields.peek(1), directory: fields.peek(2), number: None },
+            metadata::SUBPROGRAM => Node::Scope { file: fields.peek(4), outer: 0 },
+            metadata::LEXICAL_BLOCK | metadata::LEXICAL_BLOCK_FILE => {
+                Node::Scope { file: fields.peek(2), outer: fields.peek(1) }
+            }
+            _ => Node::Other,
+        }
+    }
+
+    /// The blob holds all their lengths, and then all their letters.
+    fn read_strings(&mut self, mut fields: Fields, blob: &'a [u8]) -> Result<()> {
+        let malformed = || damaged("the strings of its metadata are malformed");
+        let [count, start] = fields.array()?;
+        let (lengths, mut letters) = blob.split_at_checked(start as usize).ok_or_else(malformed)?;
+        let mut lengths = Bits::new(lengths);
+        for _ in 0..count {
+            let text = letters.split_off(..lengths.variable(6)? as usize).ok_or_else(malformed)?;
+            self.nodes.push(Node::Text(text.into()));
+        }
+        Ok(())
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { nodes: self.nodes.len(), pool: self.pool.len() }
+    }
+
+    pub fn truncate(&mut self, mark: Mark) {
+        self.nodes.truncate(mark.nodes);
+        self.pool.truncate(mark.pool);
+        self.named.retain(|_, list| list.end <= mark.pool);
+    }
+
+    fn node(&self, reference: u64) -> &Node<'a> {
+        self.nodes.get((reference as usize).wrapping_sub(1)).unwrap_or(&Node::Other)
+    }
+
+    fn text(&self, reference: u64) -> Option<Cow<'_, str>> {
+        if let Node::Text(text) = self.node(reference) { Some(String::from_utf8_lossy(text)) } else { None }
+    }
+
+    fn value(&self, reference: u64) -> Option<u64> {
+        if let Node::Value(id) = self.node(reference) { Some(*id) } else { None }
+    }
+
+    /// Those of a tuple. Any other node has none.
+    fn operands(&self, reference: u64) -> &[u64] {
+        if let Node::Tuple(operands) = self.node(reference) { self.pool.get(operands).0 } else { &[] }
+    }
+
+    /// The operands of each node in a named list.
+    fn list(&self, name: &str) -> impl Iterator<Item = &[u64]> {
+        let nodes = self.named.get(name).map_or(&[][..], |list| self.pool.get(list).0);
+        nodes.iter().map(|&node| self.operands(node.wrapping_add(1)))
+    }
+}
+
+impl Reader<'_> {
+    fn number(&self, reference: u64) -> Option<u64> {
+        self.integer(self.metadata.value(reference)?)
+    }
+
+    /// Says whether clang made the module from CUDA source.
+    pub(super) fn apply_metadata(&mut self) -> bool {
+        let (table, mut is_cuda) = (&self.metadata, false);
+        for annotation in table.list("nvvm.annotations") {
+            let Some((&subject, pairs)) = annotation.split_first() else { continue };
+            let global = table.value(subject).and_then(|id| self.global_behind(id));
+            let Some(symbol) = global.and_then(|global| self.symbols.known(global)) else { continue };
+            for pair in pairs.chunks_exact(2) {
+                let values = table.operands(pair[1]).iter().chain([&pair[1]]);
+                let values: Vec<_> = values.filter_map(|&value| self.number(value)).collect();
+                lower::annotate(&mut self.context, symbol, &table.text(pair[0]).unwrap_or_default(), &values);
+            }
+        }
+        for flag in table.list("llvm.module.flags") {
+            if let &[_, key, value] = flag
+                && let (Some(key), Some(value)) = (table.text(key), self.number(value))
+            {
+                lower::module_flag(&mut self.context, &key, value);
+                is_cuda |= key == "nvvm-reflect-ftz";
+            }
+        }
+        let mut producers = table.list("llvm.ident").flatten().filter_map(|&name| table.text(name));
+        is_cuda && producers.any(|name| name.contains("clang"))
+    }
+
+    pub(super) fn loop_hints(&self, node: u64) -> impl Iterator<Item = Unroll> {
+        let table = &self.metadata;
+        table.operands(node.wrapping_add(1)).iter().filter_map(|&property| match *table.operands(property) {
+            [key] => lower::loop_hint(&table.text(key)?, None),
+            [key, value] => lower::loop_hint(&table.text(key)?, self.number(value)),
+            _ => None,
+        })
+    }
+
+    /// Adds an entry to the line table, and gives its number.
+    pub(super) fn add_line(&mut self, [line, column, scope, _]: [u64; 4]) -> u32 {
+        let line = self.file_of(scope).map(|file| DebugLine { file, line: line as u32, column: column as u32 });
+        self.context.lines.push(line.unwrap_or_default());
+        self.context.lines.len() as u32 - 1
+    }
+
+    fn file_of(&mut self, mut reference: u64) -> Option<u32> {
+        const MAX_SCOPES_WITHOUT_FILE: usize = 256;
+        let table = &mut self.metadata;
+        for _ in 0..MAX_SCOPES_WITHOUT_FILE {
+            reference = match *table.node(reference) {
+                Node::Scope { file: 0, outer } => outer,
+                Node::Scope { file, .. } => file,
+                Node::File { number: Some(number), .. } => return Some(number),
+                Node::File { name, directory, number: None } => {
+                    let folder = table.text(directory).unwrap_or_default();
+                    let number = Some(lower::debug_file(&mut self.context, &folder, &table.text(name)?));
+                    table.nodes[reference as usize - 1] = Node::File { name, directory, number };
+                    return number;
+                }
+                _ => break,
+            };
+        }
+        None
+    }
+}

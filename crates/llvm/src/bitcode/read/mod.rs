@@ -1,0 +1,136 @@
+//! The reader of bitcode, from LLVM 7 on, and of libdevice's, which is older.
+//!
+//! It is lazy: a symbol is made when something first names it, and only then are its attributes, constants and body
+//! decoded. Values and blocks are made in the order in which the text reader meets them, so both give the same code.
+//!
+//! Bitcode has no lines, so a span stands for the file, or by its distance from the start for one of the symbols.
+
+mod attributes;
+mod call;
+mod constants;
+mod function;
+mod instruction;
+mod metadata;
+mod outline;
+mod stream;
+mod symbols;
+mod types;
+
+use warpsmith_base::{Result, Source, Span};
+use warpsmith_ir::{Context, Function, Linkage, Module, SecondaryMap, SymbolId};
+
+use self::outline::Outline;
+use self::stream::Stream;
+use super::codes::{MAGIC, WRAPPER_MAGIC, block};
+use crate::lower;
+
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) || bytes.starts_with(WRAPPER_MAGIC)
+}
+
+/// Reads a whole module. The caller verifies it.
+pub fn read_bitcode(source: Source<'_>) -> Result<Module> {
+    read(source, |_, _| true)
+}
+
+/// Reads the exported definitions that are wanted, and all that they lead to. The caller verifies the module.
+pub fn read_bitcode_library(source: Source<'_>, is_wanted: impl Fn(&str) -> bool) -> Result<Module> {
+    read(source, |outline, index| {
+        let global = &outline.globals[index];
+        global.is_defined()
+            && global.linkage != Linkage::Internal
+            && str::from_utf8(outline.name(index)).is_ok_and(&is_wanted)
+    })
+}
+
+/// The names of all that a module defines or declares. A damaged one has none.
+pub fn bitcode_symbols(bytes: &[u8]) -> Vec<String> {
+    let outline = Outline::read(bytes).unwrap_or_default();
+    (0..outline.globals.len()).map(|index| String::from_utf8_lossy(outline.name(index)).into_owned()).collect()
+}
+
+/// The name of the symbol that a span of these readers stands for, by the span's distance from the file's start.
+pub fn bitcode_symbol_at(bytes: &[u8], offset: usize) -> Option<String> {
+    bitcode_symbols(bytes).into_iter().nth(offset.checked_sub(1)?)
+}
+
+fn read(source: Source<'_>, is_root: impl Fn(&Outline, usize) -> bool) -> Result<Module> {
+    let read = || {
+        let outline = Outline::read(source.bytes)?;
+        let mut reader = Reader::new(source, &outline)?;
+        for index in (0..outline.globals.len()).filter(|&index| is_root(&outline, index)) {
+            reader.define(index)?;
+        }
+        reader.finish()
+    };
+    read().map_err(|error| error.or_at(source.span(0..0)))
+}
+
+struct Reader<'a> {
+    source: Source<'a>,
+    outline: &'a Outline<'a>,
+    types: types::TypeTable,
+    attributes: attributes::AttributeTable,
+    constants: constants::ConstantTable,
+    metadata: metadata::MetadataTable<'a>,
+    scope_names: Vec<String>,
+    symbols: symbols::Symbols,
+
+    context: Context,
+    bodies: SecondaryMap<SymbolId, Option<Function>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(source: Source<'a>, outline: &'a Outline<'a>) -> Result<Reader<'a>> {
+        let mut reader = Reader {
+            source,
+            outline,
+            types: Default::default(),
+            attributes: Default::default(),
+            constants: constants::ConstantTable::new(source.bytes.len()),
+            metadata: Default::default(),
+            scope_names: vec!["singlethread".to_owned(), String::new()],
+            symbols: symbols::Symbols::new(outline),
+            context: Context::default(),
+            bodies: SecondaryMap::new(),
+        };
+        lower::check_triple(&outline.triple)?;
+        lower::apply_data_layout(&mut reader.context, &outline.data_layout)?;
+        reader.context.module_asm.clone_from(&outline.asm);
+        for &table in &outline.tables {
+            let mut stream = Stream::open(table, &outline.info);
+            match table.id {
+                block::TYPES => reader.types.read(stream, &mut reader.context.types)?,
+                block::ATTRIBUTE_GROUPS => reader.attributes.read_groups(stream)?,
+                block::ATTRIBUTE_LISTS => reader.attributes.read_lists(stream)?,
+                block::CONSTANTS => reader.constants.read(stream)?,
+                block::METADATA | block::METADATA_KINDS => reader.metadata.read(stream)?,
+                block::SCOPE_NAMES => {
+                    reader.scope_names.clear();
+                    while stream.next_record()?.is_some() {
+                        reader.scope_names.push(stream.fields().text());
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(reader)
+    }
+
+    fn finish(mut self) -> Result<Module> {
+        while let Some(index) = self.symbols.named.pop() {
+            self.define(index)?;
+        }
+        let is_from_cuda = self.apply_metadata();
+        let mut module = Module { context: self.context, bodies: self.bodies };
+        if is_from_cuda {
+            lower::relax_cuda_atomics(&mut module);
+        }
+        Ok(module)
+    }
+
+    fn span(&self, global: usize) -> Span {
+        let offset = (global + 1).min(self.source.bytes.len());
+        self.source.span(offset..offset)
+    }
+}
