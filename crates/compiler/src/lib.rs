@@ -1,7 +1,10 @@
 //! The way from input files to PTX: read, link, optimise, emit. Internal to warpsmith: no stable API.
 
+mod libraries;
 mod options;
+mod ptxas;
 mod read;
+mod toolkit;
 
 use std::num::NonZero;
 use std::sync::Mutex;
@@ -14,6 +17,7 @@ use warpsmith_opt::{PassTimes, Reflection};
 use warpsmith_ptx::Arch;
 
 pub use options::{Emit, Options, pass_names};
+pub use ptxas::{Cubin, assemble_cubin};
 pub use read::{Format, Inputs};
 
 /// Starting threads costs more than they save on a module with fewer values than this.
@@ -21,7 +25,7 @@ const FEWEST_VALUES_FOR_THREADS: usize = 20_000;
 
 pub struct Compiled {
     pub bytes: Vec<u8>,
-    /// What [`Options::print_after`] asked for.
+    /// What [`Options::print_after`] asked for, and any warnings of ptxas.
     pub listings: String,
     /// What [`Options::time_passes`] asked for.
     pub times: Vec<(&'static str, Duration)>,
@@ -43,12 +47,18 @@ pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Res
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
     let job = Job { options, jobs, times: times.as_ref() };
-    let listings = job.optimize(&mut module)?;
-    let text = match options.emit {
-        Emit::Llvm => warpsmith_llvm::print(&module),
-        Emit::Ptx => job.generate(&mut module, features)?,
+    let mut listings = job.optimize(&mut module)?;
+    let bytes = match options.emit {
+        Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),
+        Emit::Ptx => job.generate(&mut module, features)?.into_bytes(),
+        Emit::Cubin => {
+            let (ptx, level) = (job.generate(&mut module, features)?, [format!("-O{}", options.level)]);
+            let cubin = PassTimes::measure(job.times, "ptxas", || assemble_cubin(ptx.as_bytes(), arch, &level))?;
+            listings += &cubin.log;
+            cubin.bytes
+        }
     };
-    Ok(Compiled { bytes: text.into_bytes(), listings, times: times.map(PassTimes::into_totals).unwrap_or_default() })
+    Ok(Compiled { bytes, listings, times: times.map(PassTimes::into_totals).unwrap_or_default() })
 }
 
 /// Settles what depends on the target and on `--ftz`.

@@ -27,6 +27,8 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
     Ptx,
+    /// Machine code, which ptxas makes from our PTX.
+    Cubin,
     /// The optimised module, as LLVM IR text.
     Llvm,
 }

@@ -15,12 +15,16 @@ pub struct Inputs {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     LlvmText,
+    LlvmBitcode,
     Ptx,
 }
 
 impl Format {
     /// Judges by the content. PTX starts with a directive, which nothing else does.
     pub fn of(source: Source) -> Format {
+        if warpsmith_llvm::is_bitcode(source.bytes) {
+            return Format::LlvmBitcode;
+        }
         let mut rest = source.text().bytes;
         loop {
             rest = rest.trim_ascii_start();
@@ -36,6 +40,7 @@ impl Format {
 }
 
 pub(crate) fn linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
+    inputs.modules.iter().chain(&inputs.libraries).for_each(|&id| mark_if_binary(sources, id));
     let (&first, others) =
         inputs.modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
     let mut module = read(sources.get(first))?;
@@ -43,17 +48,21 @@ pub(crate) fn linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
         warpsmith_opt::link(&mut module, read(sources.get(other))?, Role::Peer)?;
     }
     warpsmith_nvptx::call_math_library(&mut module);
-    for &library in &inputs.libraries {
-        warpsmith_opt::link(&mut module, read(sources.get(library))?, Role::Library)?;
-        warpsmith_nvptx::call_math_library(&mut module);
-    }
+    crate::libraries::link(sources, &mut module, &inputs.libraries)?;
     warpsmith_opt::resolve_symbol_aliases(&mut module)?;
     Ok(module)
 }
 
-fn read(source: Source) -> Result<Module> {
+pub(crate) fn mark_if_binary(sources: &mut Sources, id: SourceId) {
+    if warpsmith_llvm::is_bitcode(sources.get(id).bytes) {
+        sources.mark_binary(id, warpsmith_llvm::bitcode_symbol_at);
+    }
+}
+
+pub(crate) fn read(source: Source) -> Result<Module> {
     let module = match Format::of(source) {
         Format::LlvmText => warpsmith_llvm::read_text(source)?,
+        Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source)?,
         Format::Ptx => {
             let fault = Diagnostic::new(format!("{} is PTX already", source.name));
             return Err(fault.with_help("`warpsmith run` and `warpsmith info` take it as it is"));

@@ -1,6 +1,7 @@
 //! `warpsmith compile`, and the options that it shares with the commands that compile on the way.
 
 use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Compile {
-    /// LLVM IR, from version 7 on; `-` is standard input. Several are linked into one module
+    /// LLVM IR as text or bitcode, from version 7 on; `-` is standard input. Several are linked into one module
     #[arg(required = true, value_name = "IN")]
     inputs: Vec<PathBuf>,
     /// Where to write [default: standard output]
@@ -48,6 +49,8 @@ pub struct Compile {
 enum Output {
     /// PTX text
     Ptx,
+    /// Machine code for one GPU, made by NVIDIA's ptxas
+    Cubin,
     /// The optimised module, as text that LLVM 22 reads
     Llvm,
 }
@@ -64,7 +67,7 @@ pub struct Settings {
     /// How hard to optimise, from 0 to 3 [default: 3]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = 0..=3, overrides_with = "level")]
     level: Option<i64>,
-    /// A library, of which only what is called is taken
+    /// A library, of which only what is called is taken. NVIDIA's libdevice is found without it
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
     /// Flush subnormal f32 values to zero
@@ -90,8 +93,14 @@ impl Compile {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         let emit = match self.emit {
             Output::Ptx => Emit::Ptx,
+            Output::Cubin => Emit::Cubin,
             Output::Llvm => Emit::Llvm,
         };
+        let is_printed = self.out_dir.is_none() && self.output.as_ref().is_none_or(|path| path.as_os_str() == "-");
+        if emit == Emit::Cubin && is_printed && std::io::stdout().is_terminal() {
+            return Err(Diagnostic::new("a cubin is not text, so it is not written to a terminal")
+                .with_help("name a file with `-o`"));
+        }
         let options = Options { emit, jobs: self.jobs, ..self.settings.options() };
         match &self.out_dir {
             Some(folder) => self.each_on_its_own(folder, options),
@@ -109,7 +118,11 @@ impl Compile {
 
     /// One faulty input does not stop the others.
     fn each_on_its_own(&self, folder: &Path, options: Options) -> Result<()> {
-        let extension = if options.emit == Emit::Llvm { "ll" } else { "ptx" };
+        let extension = match options.emit {
+            Emit::Ptx => "ptx",
+            Emit::Cubin => "cubin",
+            Emit::Llvm => "ll",
+        };
         let output = |input: &Path| folder.join(input.file_stem().unwrap_or_default()).with_added_extension(extension);
         let mut outputs = HashSet::new();
         if let Some(twice) =

@@ -1,0 +1,147 @@
+//! Filling in what a module lacks from libraries, and from libdevice.
+
+use std::collections::BTreeSet;
+
+use warpsmith_base::{Diagnostic, Result, SourceId, Sources, nearest};
+use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId};
+use warpsmith_opt::Role;
+
+use crate::read::{self, Format};
+use crate::toolkit;
+
+const LIBDEVICE_PREFIX: &str = "__nv_";
+
+type Names = BTreeSet<Box<str>>;
+
+struct Library {
+    source: SourceId,
+    /// Text cannot be read in parts, so it is read once.
+    whole: Option<Module>,
+}
+
+/// The first library that defines a name supplies it. libdevice comes last, and is looked for only if it is needed.
+pub(crate) fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Result<()> {
+    let mut wanted = lacking(module);
+    let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, whole: None }).collect();
+    let mut supplied = supply(sources, &mut libraries, &mut wanted)?;
+    let mut libdevice = None;
+    if needs_libdevice(module, supplied.as_ref(), &wanted) {
+        let found = libdevice.insert(open_libdevice(sources));
+        if let Ok(source) = *found {
+            libraries.push(Library { source, whole: None });
+            supplied = supply(sources, &mut libraries, &mut wanted)?;
+        }
+    }
+    let is_incomplete = needs_libdevice(module, supplied.as_ref(), &wanted);
+    if let Some(supplied) = supplied {
+        warpsmith_opt::link(module, supplied, Role::Library)?;
+    }
+    match libdevice.filter(|_| is_incomplete) {
+        Some(libdevice) => refuse_missing_maths(sources, module, libdevice),
+        None => Ok(()),
+    }
+}
+
+/// The names that a module uses and does not define.
+fn lacking(module: &Module) -> Names {
+    let is_lacking = |symbol: SymbolId| !module.is_defined(symbol) && !is_answered_by_compiler(module, symbol);
+    let mut used = EntitySet::new();
+    for symbol in module.context.symbols.keys() {
+        match &module.bodies[symbol] {
+            Some(body) => body.symbols().for_each(|(named, _)| _ = used.insert(named)),
+            None => warpsmith_opt::for_each_reference(module, symbol, |named| _ = used.insert(named)),
+        }
+    }
+    let lacking = module.context.symbols.iter().filter(|&(symbol, _)| used.contains(symbol) && is_lacking(symbol));
+    lacking.map(|(_, data)| data.name.clone()).collect()
+}
+
+fn is_answered_by_compiler(module: &Module, symbol: SymbolId) -> bool {
+    let name = &module.context.symbols[symbol].name;
+    name.starts_with("__nvvm_") || name.starts_with("llvm.")
+}
+
+fn needs_libdevice(module: &Module, supplied: Option<&Module>, wanted: &Names) -> bool {
+    let mut missing: BTreeSet<_> = wanted.iter().filter(|name| name.starts_with(LIBDEVICE_PREFIX)).collect();
+    for definer in [module].into_iter().chain(supplied) {
+        for (_, data) in definer.context.symbols.iter().filter(|&(symbol, _)| definer.is_defined(symbol)) {
+            missing.remove(&data.name);
+        }
+    }
+    !missing.is_empty()
+}
+
+/// One module of all that the libraries have of `wanted`, which grows by what they need from each other.
+fn supply(sources: &Sources, libraries: &mut [Library], wanted: &mut Names) -> Result<Option<Module>> {
+    while !wanted.is_empty() {
+        let mut merged = None;
+        for library in libraries.iter_mut() {
+            let part = library.part(sources, wanted)?;
+            match &mut merged {
+                Some(merged) => warpsmith_opt::link(merged, part, Role::Peer)?,
+                None => merged = Some(part),
+            }
+        }
+        let Some(mut merged) = merged else { break };
+        warpsmith_nvptx::call_math_library(&mut merged);
+        let known = wanted.len();
+        wanted.extend(lacking(&merged));
+        if wanted.len() == known {
+            return Ok(Some(merged));
+        }
+    }
+    Ok(None)
+}
+
+impl Library {
+    /// What it exports is weak, so that an earlier library's definition stands.
+    fn part(&mut self, sources: &Sources, wanted: &Names) -> Result<Module> {
+        let source = sources.get(self.source);
+        let mut part = match (&self.whole, Format::of(source)) {
+            (Some(whole), _) => whole.clone(),
+            (None, Format::LlvmBitcode) => {
+                let part = warpsmith_llvm::read_bitcode_library(source, |name| wanted.contains(name))?;
+                warpsmith_ir::verify(&part).map(|()| part)?
+            }
+            (None, _) => self.whole.insert(read::read(source)?).clone(),
+        };
+        for symbol in part.context.symbols.values_mut().filter(|symbol| symbol.linkage != Linkage::Internal) {
+            symbol.linkage = Linkage::Weak;
+        }
+        Ok(part)
+    }
+}
+
+fn open_libdevice(sources: &mut Sources) -> Result<SourceId> {
+    let path = toolkit::libdevice()?;
+    let bytes =
+        std::fs::read(&path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
+    let id = sources.add(path.display().to_string(), bytes)?.id;
+    read::mark_if_binary(sources, id);
+    Ok(id)
+}
+
+/// A call that nothing leads to is no fault.
+fn refuse_missing_maths(sources: &Sources, module: &mut Module, libdevice: Result<SourceId>) -> Result<()> {
+    warpsmith_opt::remove_dead_symbols(module);
+    let mut symbols = module.context.symbols.iter();
+    let Some((_, missing)) =
+        symbols.find(|(id, data)| data.name.starts_with(LIBDEVICE_PREFIX) && !module.is_defined(*id))
+    else {
+        return Ok(());
+    };
+    let source = match libdevice {
+        Ok(id) => sources.get(id),
+        Err(why) => {
+            let fault = Diagnostic::at(missing.span, format!("`{}` is needed, but {why}", missing.name));
+            return Err(why.help().iter().fold(fault, Diagnostic::with_help));
+        }
+    };
+    let fault =
+        Diagnostic::at(missing.span, format!("`{}` is not defined, nor is it in {}", missing.name, source.name));
+    let fault = match nearest(&missing.name, warpsmith_llvm::bitcode_symbols(source.bytes)) {
+        Some(name) => fault.with_help(format!("did you mean `{name}`?")),
+        None => fault,
+    };
+    Err(fault.with_help("a newer toolkit may have it: set CUDA_PATH, or name a library that defines it with `--link`"))
+}

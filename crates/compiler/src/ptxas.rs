@@ -1,0 +1,37 @@
+//! From PTX to a cubin, through NVIDIA's assembler.
+
+use std::ffi::OsStr;
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ptx::Arch;
+
+use crate::toolkit;
+
+pub struct Cubin {
+    pub bytes: Vec<u8>,
+    /// What ptxas printed: its warnings, and what options such as `-v` ask for.
+    pub log: String,
+}
+
+/// Runs the user's ptxas, with `options` after our own. Its errors become the diagnostic.
+pub fn assemble_cubin(ptx: &[u8], arch: Arch, options: &[impl AsRef<OsStr>]) -> Result<Cubin> {
+    let program = toolkit::ptxas()?;
+    let run = || -> io::Result<Result<Cubin>> {
+        let folder = tempfile::tempdir()?;
+        let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
+        fs::write(&input, ptx)?;
+        let mut command = Command::new(&program);
+        command.arg(format!("--gpu-name={arch}")).arg(&input).arg("--output-file").arg(&output).args(options);
+        let ended = command.stdin(Stdio::null()).output()?;
+        let log = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat())
+            .replace(&*input.to_string_lossy(), "kernel.ptx");
+        if !ended.status.success() {
+            let report = format!("{} failed ({}):\n{}", program.display(), ended.status, log.trim_end());
+            return Ok(Err(Diagnostic::new(report)));
+        }
+        Ok(Ok(Cubin { bytes: fs::read(output)?, log }))
+    };
+    run().map_err(|error| Diagnostic::new(format!("cannot run {}: {error}", program.display())))?
+}

@@ -1,0 +1,81 @@
+//! Finding the parts of NVIDIA's toolkit where people have them. No program is started for that.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use warpsmith_base::{Diagnostic, Result};
+
+pub(crate) fn libdevice() -> Result<PathBuf> {
+    // Debian keeps it without the `nvvm`.
+    let places =
+        |root: PathBuf| ["nvvm/libdevice", "libdevice"].map(|folder| root.join(folder).join("libdevice.10.bc"));
+    named_roots().chain(other_roots()).flat_map(places).find(|path| path.is_file()).ok_or_else(|| {
+        Diagnostic::new("NVIDIA's libdevice.10.bc was not found")
+            .with_help(HOW_TO_GET_IT)
+            .with_help("or name the file with `--link`")
+    })
+}
+
+pub(crate) fn ptxas() -> Result<PathBuf> {
+    let folders = |root: PathBuf| root.join("bin");
+    let folders = named_roots().map(folders).chain(paths_in("PATH")).chain(other_roots().map(folders));
+    program_in(folders, "ptxas")
+        .ok_or_else(|| Diagnostic::new("NVIDIA's ptxas, which makes cubins, was not found").with_help(HOW_TO_GET_IT))
+}
+
+const HOW_TO_GET_IT: &str = "run `pip install nvidia-cuda-nvcc-cu12`, or set CUDA_PATH to a CUDA toolkit";
+
+/// The toolkits that the user has pointed at.
+pub(crate) fn named_roots() -> impl Iterator<Item = PathBuf> {
+    ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(folder_in)
+}
+
+/// Folders that may be laid out as a toolkit. Each is looked for only when those before it have not served.
+pub(crate) fn other_roots() -> impl Iterator<Item = PathBuf> {
+    let of_nvcc = || Some(program_in(paths_in("PATH"), "nvcc")?.canonicalize().ok()?.ancestors().nth(2)?.to_owned());
+    let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"].map(PathBuf::from);
+    let versioned = || versions(Path::new("/usr/local"), "cuda-");
+    let wheels = |packages: PathBuf| {
+        let nvidia = packages.join("nvidia");
+        versions(&nvidia, "cu1").into_iter().chain([nvidia.join("cuda_nvcc")])
+    };
+    (std::iter::once_with(of_nvcc).flatten().chain(usual).chain(std::iter::once_with(versioned).flatten()))
+        .chain(folder_in("CONDA_PREFIX"))
+        .chain(python_packages().flat_map(wheels))
+}
+
+fn python_packages() -> impl Iterator<Item = PathBuf> {
+    let environments = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_in);
+    let on_path = paths_in("PATH").into_iter().filter_map(|programs| programs.parent().map(Path::to_owned));
+    let prefixes = environments.chain(on_path).chain(folder_in("HOME").map(|home| home.join(".local")));
+    paths_in("PYTHONPATH").into_iter().chain(prefixes.flat_map(|prefix| {
+        let libraries = versions(&prefix.join("lib"), "python3").into_iter().chain([prefix.join("Lib")]);
+        libraries.flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)))
+    }))
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub(crate) fn paths_in(variable: &str) -> Vec<PathBuf> {
+    let list = env::var_os(variable).unwrap_or_default();
+    env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
+}
+
+pub(crate) fn program_in(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
+    let name = format!("{name}{}", env::consts::EXE_SUFFIX);
+    folders.into_iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
+}
+
+/// The entries of a folder whose names are `stem` and a version, the newest first.
+pub(crate) fn versions(folder: &Path, stem: &str) -> Vec<PathBuf> {
+    let versioned = folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
+        let name = entry.file_name();
+        let numbers = name.to_str()?.strip_prefix(stem)?.split('.').filter(|number| !number.is_empty());
+        Some((numbers.map(str::parse).collect::<Result<Vec<u32>, _>>().ok()?, entry.path()))
+    });
+    let mut versioned: Vec<_> = versioned.collect();
+    versioned.sort_unstable();
+    versioned.into_iter().rev().map(|(_, path)| path).collect()
+}
