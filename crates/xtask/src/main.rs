@@ -1,6 +1,7 @@
 //! The project's chores, one module each: `cargo xtask NAME`.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
 
+mod amd_speed;
 mod amd_tables;
 mod sweep;
 
@@ -13,6 +14,7 @@ enum Chore {
     Sweep(sweep::Sweep),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
+    AmdSpeed(amd_speed::AmdSpeed),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -24,6 +26,7 @@ impl Chore {
         match self {
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
+            Chore::AmdSpeed(chore) => chore.run(),
         }
     }
 }
