@@ -57,7 +57,7 @@ impl Signature {
         if field.holds != Holds::Literal {
             self.free |= bits.mask();
         }
-        self.slots.push(format!("Slot {{ bits: {bits:?}, {rest}, ..Slot::EMPTY }}"));
+        self.slots.push(format!("Slot {{ bits: {bits:?}, mask: {:#x}, {rest}, ..Slot::EMPTY }}", bits.mask()));
     }
 
     /// Reads `name`, then any of `:s13`, `[0,_,2]`, `=3` and `!`.
@@ -74,14 +74,15 @@ impl Signature {
             let place = |pick: &str| pick.parse().ok().and_then(|index| field.bits.places().nth(index));
             bits = Bits::of(picks.split(',').map(|pick| (place(pick).unwrap_or(Bits::NOWHERE), 1)));
         }
-        self.free |= bits.mask();
+        let (mask, unstored) = (bits.mask(), ((1 << bits.width()) - 1) & !bits.get(u128::MAX));
+        self.free |= mask;
         self.start |= bits.spread(default + bias);
         self.takes |= modifier.bit();
         self.settings.push(format!(
             "Setting {{ modifier: Modifier::{modifier:?}, style: Style::{style:?}, bits: {bits:?}, default: {default}, \
-             always: {always}, signed: {signed}, bias: {bias} }}"
+             always: {always}, signed: {signed}, bias: {bias}, unstored: {unstored}, mask: {mask:#x} }}"
         ));
-        (modifier, bits.mask())
+        (modifier, mask)
     }
 
     fn add_pin(&mut self, layout: &Layout, word: &str) {

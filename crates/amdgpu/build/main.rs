@@ -167,6 +167,7 @@ impl Tables {
         [
             array("GENERATIONS", "Run", generations),
             array("FORMATS", "Format", (0..self.formats.len()).map(|index| self.format(index))),
+            array("INDEX", "u16", self.index()),
             array("FORMS", "Form", forms),
             array("SIGNATURES", "Signature", self.signatures.elements),
             array("SLOTS", "Slot", self.slots.elements),
@@ -179,12 +180,23 @@ impl Tables {
         .concat()
     }
 
+    /// For every opcode of every layout, and once more at the end, how many forms come before it.
+    fn index(&self) -> Vec<String> {
+        let opcodes = self
+            .formats
+            .iter()
+            .zip(0..)
+            .flat_map(|((_, layout), format)| (0..1 << layout.opcode.width()).map(move |opcode| (format, opcode)));
+        let starts = opcodes.map(|key| self.forms.partition_point(|form| (form.format, form.opcode) < key));
+        starts.chain([self.forms.len()]).map(|start| start.to_string()).collect()
+    }
+
     fn format(&self, index: usize) -> String {
         let Layout { encoding, extension, words, mask, value, opcode, .. } = &self.formats[index].1;
-        let forms = run_of(&self.forms, |form| form.format.cmp(&index));
+        let start: u32 = self.formats[..index].iter().map(|(_, layout)| 1 << layout.opcode.width()).sum();
         format!(
             "Format {{ encoding: Encoding::{encoding:?}, extension: Extension::{extension:?}, words: {words}, \
-             mask: {mask:#x}, value: {value:#x}, opcode: {opcode:?}, forms: {forms} }}"
+             mask: {mask:#x}, value: {value:#x}, opcode: {opcode:?}, index: {start} }}"
         )
     }
 }

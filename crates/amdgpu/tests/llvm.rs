@@ -50,7 +50,7 @@ fn we_lay_an_object_out_as_lld_does() {
     run(folder.path(), "ld.lld-22 -shared k.o -o theirs", b"");
     let [ours, theirs] = ["ours", "theirs"].map(|file| {
         let listing =
-            run(folder.path(), &format!("llvm-readelf-22 -l -d -x .text -x .rodata -x .data -x .note {file}"), b"");
+            run(folder.path(), &format!("llvm-readelf-22 -l -d -x .text -x .rodata -x .data -x .note -x .dynstr -x .gnu.hash -x .hash -x .rela.dyn {file}"), b"");
         let relocations = String::from_utf8(run(folder.path(), &format!("llvm-objdump-22 -R {file}"), b"")).unwrap();
         let listing = String::from_utf8(listing).unwrap() + relocations.split_once("DYNAMIC").unwrap().1;
         listing.lines().filter(|line| !line.contains(".symtab")).collect::<Vec<_>>().join("\n")

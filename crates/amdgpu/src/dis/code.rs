@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Printer;
-use crate::isa::{self, Decoded, Isa, Step};
+use crate::isa::{self, Decoded, Decoder, Isa, Step};
 use crate::object::Relocation;
 use crate::syntax::Text;
 
@@ -12,17 +12,17 @@ const SHORTEST_FILL: usize = 8;
 
 /// The instructions of bare code, with `.long` for the words that are none.
 pub fn raw(isa: Isa, mut code: &[u8]) -> String {
-    let mut out = String::new();
+    let (mut out, mut decoder) = (String::new(), Decoder::new(isa));
     while !code.is_empty() {
-        let (step, bytes) = isa::decode(isa, code);
-        print(isa, &step, &code[..bytes], None, &mut out);
+        let (step, bytes) = decoder.decode(code);
+        print(isa, step, &code[..bytes], None, &mut out);
         code = &code[bytes..];
     }
     out
 }
 
 #[inline]
-fn print(isa: Isa, step: &Step, bytes: &[u8], symbolic: Option<(usize, &str)>, out: &mut String) {
+fn print(isa: Isa, step: Step, bytes: &[u8], symbolic: Option<(usize, &str)>, out: &mut String) {
     out.push('\t');
     match step {
         Step::Single(one) => one.print(isa, symbolic, out),
@@ -63,6 +63,7 @@ impl<'o> Printer<'o> {
     pub(super) fn code(&mut self, section: usize, range: Range<u64>, is_function: bool) {
         let data = &self.object.sections[section].data[..range.end as usize];
         let (mut offset, mut mark) = (range.start, self.next_mark(section, range.clone()));
+        let mut decoder = Decoder::new(self.isa);
         while offset < range.end {
             let code = &data[offset as usize..];
             if !is_function && let Some(bytes) = self.fill(&code[..(mark - offset) as usize]) {
@@ -71,16 +72,16 @@ impl<'o> Printer<'o> {
             }
             // Instructions lie at multiples of four.
             let code = if offset.is_multiple_of(4) { code } else { &code[..code.len().min(4 - offset as usize % 4)] };
-            let (step, bytes) = isa::decode(self.isa, code);
+            let (step, bytes) = decoder.decode(code);
             let (own, mut symbolic) = (offset..offset + bytes as u64, None);
             if mark < own.end {
-                symbolic = self.marks(section, own.clone(), &step);
+                symbolic = self.marks(section, own.clone(), step);
                 mark = self.next_mark(section, own.end..range.end);
             }
-            if let (Step::Single(decoded), None) = (&step, &symbolic) {
+            if let (Step::Single(decoded), None) = (step, &symbolic) {
                 symbolic = self.branch_target(section as u32, own.end, decoded);
             }
-            print(self.isa, &step, &code[..bytes], symbolic.as_ref().map(|own| (own.0, &*own.1)), &mut self.out);
+            print(self.isa, step, &code[..bytes], symbolic.as_ref().map(|own| (own.0, &*own.1)), &mut self.out);
             offset = own.end;
         }
     }
@@ -97,7 +98,7 @@ impl<'o> Printer<'o> {
     }
 
     /// Prints the labels and relocations of an instruction, or returns the operand that stands for its relocation.
-    fn marks(&mut self, section: usize, own: Range<u64>, step: &Step) -> Option<(usize, String)> {
+    fn marks(&mut self, section: usize, own: Range<u64>, step: Step) -> Option<(usize, String)> {
         self.labels_at(section, own.clone());
         let relocations = self.relocations(section, own.clone());
         if let (Step::Single(decoded), [relocation]) = (step, relocations)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::isa::{self, Isa, Step};
+use crate::isa::{Decoder, Isa, Step};
 use crate::object::{Anchor, Binding, CodeObject, Home, Relocation, Section, SymbolKind, flag};
 use crate::syntax::Text;
 
@@ -69,10 +69,11 @@ impl Labels {
 
     /// Takes every word that could be a branch for one. A literal that looks so only adds a label that nothing uses.
     fn add_branches(&mut self, isa: Isa, section: &Section, index: u32) {
+        let mut decoder = Decoder::new(isa);
         for (word, end) in
             section.data.as_chunks::<4>().0.iter().zip((4_u64..).step_by(4)).filter(|(word, _)| word[3] >> 4 == 0xB)
         {
-            if let (Step::Single(decoded), _) = isa::decode(isa, word)
+            if let (Step::Single(decoded), _) = decoder.decode(word)
                 && let Some(target) = decoded.branch().and_then(|(_, distance)| end.checked_add_signed(distance))
                 && target <= section.size()
             {

@@ -36,6 +36,7 @@ struct Printer<'o> {
 /// The source of a whole object.
 pub fn disassemble(object: &CodeObject) -> String {
     let mut printer = Printer::new(object, None);
+    object.indirect_symbols().into_iter().for_each(|symbol| printer.binding(symbol));
     let mut members = vec![Vec::new(); object.sections.len()];
     for (index, symbol) in object.symbols.iter().enumerate() {
         if let Home::Section(section) = symbol.home {

@@ -17,11 +17,10 @@ pub struct Decoded {
 }
 
 /// What some code starts with.
-#[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and must not allocate")]
-pub enum Step {
-    Single(Decoded),
-    Pair(Box<[Decoded; 2]>),
+#[derive(Clone, Copy, Debug)]
+pub enum Step<'d> {
+    Single(&'d Decoded),
+    Pair(&'d [Decoded; 2]),
     /// An instruction that breaks a rule of the hardware.
     Refused(Reason),
     /// An image, export or interpolation instruction.
@@ -30,40 +29,58 @@ pub enum Step {
     Unknown,
 }
 
-/// Reads one instruction, and tells how many bytes it has. What is returned as an instruction encodes to those bytes.
-pub fn decode(isa: Isa, code: &[u8]) -> (Step, usize) {
-    let bits = code.first_chunk().map_or_else(
-        || code.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
-        |bytes| u128::from_le_bytes(*bytes),
-    );
-    let formats = Format::all(isa.generation());
-    for (index, format) in formats.iter().enumerate().filter(|(_, format)| bits & format.mask == format.value) {
-        let mut reader = Reader { isa, bits, format, literal_uses: 0 };
-        let step = match format.encoding {
-            Encoding::Graphics => Some(Step::Graphics),
-            Encoding::VopdX => reader.pair(&formats[index + 1]),
-            Encoding::VopdY => None,
-            _ => reader.read(format).map(Step::Single),
-        };
-        let bytes = 4 * (usize::from(format.words) + usize::from(reader.literal_uses > 0));
-        if let Some(step) = step.filter(|_| bytes <= code.len()) {
-            return (checked(isa, step, bits & !u128::MAX.unbounded_shl(8 * bytes as u32), bytes), bytes);
-        }
-    }
-    (Step::Unknown, code.len().min(4))
+/// Reads instructions into space that it reuses: moving one costs as much as decoding it.
+pub struct Decoder {
+    isa: Isa,
+    halves: [Decoded; 2],
 }
 
-#[inline]
-fn checked(isa: Isa, step: Step, bits: u128, bytes: usize) -> Step {
-    let again = match &step {
-        Step::Single(one) => encode(isa, &one.instruction),
-        Step::Pair(pair) => encode_pair(isa, &pair[0].instruction, &pair[1].instruction),
-        _ => return step,
-    };
-    match again {
-        Ok(again) if (again.bits, again.bytes) == (bits, bytes) => step,
-        Ok(_) => Step::Unknown,
-        Err(refusal) => Step::Refused(refusal.reason),
+impl Decoder {
+    pub fn new(isa: Isa) -> Decoder {
+        let form = Form::any();
+        let empty = Decoded { instruction: Instruction::new(form.mnemonic), form, literal: None };
+        Decoder { isa, halves: [empty.clone(), empty] }
+    }
+
+    /// Reads one instruction, and tells how many bytes it has. What is returned as an instruction encodes to those.
+    pub fn decode(&mut self, code: &[u8]) -> (Step<'_>, usize) {
+        let bits = code.first_chunk().map_or_else(
+            || code.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
+            |bytes| u128::from_le_bytes(*bytes),
+        );
+        let formats = Format::all(self.isa.generation());
+        for (index, format) in formats.iter().enumerate().filter(|(_, format)| format.matches(bits)) {
+            let (mut reader, [x, y]) = (Reader { isa: self.isa, bits, format, literal_uses: 0 }, &mut self.halves);
+            let read = match format.encoding {
+                Encoding::Graphics => Some(()),
+                Encoding::VopdX => reader.read(format, x).and_then(|()| reader.read(&formats[index + 1], y)),
+                Encoding::VopdY => None,
+                _ => reader.read(format, x),
+            };
+            let bytes = 4 * (usize::from(format.words) + usize::from(reader.literal_uses > 0));
+            if read.is_some() && bytes <= code.len() {
+                return (
+                    self.checked(format.encoding, bits & !u128::MAX.unbounded_shl(8 * bytes as u32), bytes),
+                    bytes,
+                );
+            }
+        }
+        (Step::Unknown, code.len().min(4))
+    }
+
+    #[inline]
+    fn checked(&self, encoding: Encoding, bits: u128, bytes: usize) -> Step<'_> {
+        let [x, y] = &self.halves;
+        let (step, again) = match encoding {
+            Encoding::Graphics => return Step::Graphics,
+            Encoding::VopdX => (Step::Pair(&self.halves), encode_pair(self.isa, &x.instruction, &y.instruction)),
+            _ => (Step::Single(x), encode(self.isa, &x.instruction)),
+        };
+        match again {
+            Ok(again) if (again.bits, again.bytes) == (bits, bytes) => step,
+            Ok(_) => Step::Unknown,
+            Err(refusal) => Step::Refused(refusal.reason),
+        }
     }
 }
 
@@ -88,21 +105,19 @@ struct Reader {
 }
 
 impl Reader {
-    fn pair(&mut self, second: &'static Format) -> Option<Step> {
-        Some(Step::Pair(Box::new([self.read(self.format)?, self.read(second)?])))
-    }
-
     #[inline]
-    fn read(&mut self, format: &'static Format) -> Option<Decoded> {
+    fn read(&mut self, format: &'static Format, decoded: &mut Decoded) -> Option<()> {
         let own = u128::MAX >> (128 - 32 * u32::from(format.words));
         let rest = self.bits & own & !(format.mask | format.opcode.mask());
         let form =
             format.forms(self.isa, self.bits).find(|form| rest & !form.signature().free == form.signature().fixed)?;
-        let mut decoded = Decoded { instruction: Instruction::new(form.mnemonic), form, literal: None };
+        (decoded.instruction.mnemonic, decoded.form, decoded.literal) = (form.mnemonic, form, None);
+        decoded.instruction.operands.clear();
+        decoded.instruction.modifiers.clear();
         for setting in form.signature().settings() {
             let value =
                 setting.bits.get(self.bits).checked_sub(setting.bias).filter(|&own| setting.bias == 0 || own < 2)?;
-            let value = value | setting.default & !setting.bits.get(u128::MAX);
+            let value = value | setting.default & setting.unstored;
             if value != setting.default || setting.always {
                 let value = extended(value, setting.bits.width(), setting.signed);
                 decoded.instruction.modifiers.push((setting.modifier, value as i32));
@@ -116,7 +131,7 @@ impl Reader {
             }
             decoded.instruction.operands.push(operand);
         }
-        Some(decoded)
+        Some(())
     }
 
     #[inline]

@@ -93,7 +93,7 @@ impl Writer {
         }
         for setting in signature.settings().iter().filter(|setting| given & setting.modifier.bit() != 0) {
             let value = instruction.modifier(setting.modifier).unwrap_or(0);
-            let locked = setting.bits.mask() & !signature.free;
+            let locked = setting.mask & !signature.free;
             if !self.setting(setting, value) || (self.bits ^ signature.fixed) & locked != 0 {
                 return Err(Reason::ModifierValue(setting.modifier).into());
             }
@@ -125,11 +125,11 @@ impl Writer {
         let (bits, width) = (setting.bits, setting.bits.width() - setting.bias);
         let stored = bits.spread((value as u32).wrapping_add(setting.bias));
         // An element of a list that is not stored can only be what it is by default.
-        let unstored = value as u32 & !bits.get(u128::MAX) & !setting.default;
+        let unstored = value as u32 & setting.unstored & !setting.default;
         fits(value.into(), width, setting.signed)
-            && (value < 0 || unstored == 0)
+            && unstored == 0
             && spelling::is_valid(self.isa, setting.modifier, value as u32)
-            && self.put(bits.mask(), stored)
+            && self.put(setting.mask, stored)
     }
 
     fn operands(&mut self, slots: &[Slot], instruction: &Instruction) -> Result<(), Refusal> {
@@ -199,7 +199,7 @@ impl Writer {
         if value & ((1 << shift) - 1) != 0 || value >> shift >> slot.bits.width() != 0 {
             return Err(Rule("this register cannot stand here"));
         }
-        let agrees = self.put(slot.bits.mask(), slot.bits.spread(value >> shift));
+        let agrees = self.put(slot.mask, slot.bits.spread(value >> shift));
         agrees.then_some(()).ok_or(Rule("of the two results, one must be in an even register and one in an odd"))
     }
 
@@ -208,7 +208,7 @@ impl Writer {
         match value {
             Value::Pending(number) if syntax == Syntax::Branch => self.branch = Some(number),
             Value::Int(int) if fits(int, width, signed) || width == 16 && fits(int, 16, true) => {
-                self.put(slot.bits.mask(), slot.bits.spread(int as u32));
+                self.put(slot.mask, slot.bits.spread(int as u32));
             }
             Value::Int(_) => return Err(Rule("the number is out of range")),
             Value::Pending(_) => return Err(Rule("this operand must be a number that is known here")),

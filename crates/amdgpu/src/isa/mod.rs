@@ -15,7 +15,7 @@ mod tables;
 use smallvec::SmallVec;
 pub use warpsmith_amdgpu_spec::{Generation, InstructionSet, Modifier};
 
-pub use decode::{Decoded, Step, decode};
+pub use decode::{Decoded, Decoder, Step};
 pub use encode::{Encoded, Hole, encode, encode_pair};
 pub(crate) use parse::Parser;
 pub use refusal::{Reason, Refusal};

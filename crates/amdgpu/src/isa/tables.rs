@@ -29,7 +29,8 @@ pub struct Format {
     pub mask: u128,
     pub value: u128,
     pub opcode: Bits,
-    forms: Run,
+    /// Where its opcodes start in `INDEX`, which gives the first form of each.
+    index: u32,
 }
 
 impl Format {
@@ -37,14 +38,16 @@ impl Format {
         &FORMATS[GENERATIONS[generation as usize].range()]
     }
 
+    #[inline]
+    pub fn matches(&self, bits: u128) -> bool {
+        // The first word settles nearly every case.
+        (bits ^ self.value) as u32 & self.mask as u32 == 0 && bits & self.mask == self.value
+    }
+
     /// The forms of the opcode that `bits` hold.
     pub fn forms(&self, isa: Isa, bits: u128) -> impl Iterator<Item = &'static Form> + use<> {
-        let (forms, opcode) = (&FORMS[self.forms.range()], self.opcode.get(bits) as u16);
-        let first = forms.partition_point(|form| form.opcode < opcode);
-        forms[first..]
-            .iter()
-            .take_while(move |form| form.opcode == opcode)
-            .filter(move |form| form.is_on(isa, form.sets))
+        let at = self.index as usize + self.opcode.get(bits) as usize;
+        FORMS[usize::from(INDEX[at])..usize::from(INDEX[at + 1])].iter().filter(move |form| form.is_on(isa, form.sets))
     }
 }
 
@@ -61,6 +64,10 @@ pub struct Form {
 impl Form {
     const fn new(mnemonic: u16, format: u8, opcode: u16, signature: u16, sets: u32) -> Form {
         Form { mnemonic: Mnemonic(mnemonic), format, opcode, signature, sets }
+    }
+
+    pub(super) fn any() -> &'static Form {
+        &FORMS[0]
     }
 
     pub(super) fn format(&self) -> &'static Format {
@@ -111,6 +118,7 @@ impl Signature {
 pub struct Slot {
     pub class: Class,
     pub bits: Bits,
+    pub mask: u128,
     pub width: Width,
     pub takes: Takes,
     pub number: Number,
@@ -125,6 +133,7 @@ impl Slot {
     const EMPTY: Slot = Slot {
         class: Class::Off,
         bits: Bits([(0, 0); 4]),
+        mask: 0,
         width: Width::Mask,
         takes: Takes(0),
         number: Number::B32,
@@ -221,6 +230,9 @@ pub struct Setting {
     pub always: bool,
     pub signed: bool,
     pub bias: u32,
+    /// The elements of a list that have no bit.
+    pub unstored: u32,
+    pub mask: u128,
 }
 
 /// A mnemonic's text, its candidate forms, and the modifiers that any of them takes.

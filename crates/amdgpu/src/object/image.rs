@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use object::{I64, LittleEndian as LE, U16, U32, U64, bytes_of, elf};
+use rustc_hash::FxHashSet;
 
 use super::{Binding, CodeObject, Home, RelocationKind, Section, Symbol, SymbolKind};
 
@@ -58,13 +59,17 @@ impl Strings {
     }
 }
 
-/// The order in which symbols are written. It does not depend on where a source mentions them, so that the same
-/// object always gives the same file.
-pub fn canonical_order(symbols: &[Symbol]) -> Vec<usize> {
+/// The order in which `symbols` are written. So that disassembly need not keep it, it does not depend on where a
+/// source mentions them, but for those whose order the linker heeds.
+pub fn canonical_order(object: &CodeObject, symbols: &[Symbol]) -> Vec<usize> {
+    let heeded: FxHashSet<&[u8]> =
+        object.indirect_symbols().into_iter().map(|own| &*object.symbols[own].name).collect();
     let mut order: Vec<usize> = (0..symbols.len()).collect();
     order.sort_by_key(|&index| {
-        let symbol = &symbols[index];
-        (symbol.binding != Binding::Local, symbol.kind != SymbolKind::FILE, symbol.home, symbol.value, &symbol.name)
+        let Symbol { name, home, value, kind, binding, .. } = &symbols[index];
+        let is_local = *binding == Binding::Local;
+        let place = is_local.then_some((*kind != SymbolKind::FILE, home, value));
+        (!is_local, place, (is_local || !heeded.contains(&**name)).then_some(name))
     });
     order
 }

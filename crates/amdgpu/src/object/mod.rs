@@ -9,6 +9,7 @@ mod unlink;
 mod write;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use object::elf;
 
@@ -243,6 +244,16 @@ impl CodeObject<'_> {
             let kernel_name = symbol.name.strip_suffix(b".kd")?;
             Some(Descriptor { symbol: index, section: section as usize, kernel_name, bytes })
         })
+    }
+
+    /// In order, the global symbols that are reached through the global offset table. Its entries have their order.
+    pub(crate) fn indirect_symbols(&self) -> BTreeSet<usize> {
+        let relocations = self.sections.iter().flat_map(|section| &section.relocations);
+        let symbols = relocations.filter(|own| own.kind.is_indirect()).filter_map(|own| match own.anchor {
+            Anchor::Symbol(symbol) => Some(symbol as usize),
+            _ => None,
+        });
+        symbols.filter(|&symbol| self.symbols[symbol].binding != Binding::Local).collect()
     }
 
     /// The number of the symbol that has each name. Of several, a global one wins.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, SymbolKind, flag};
 use crate::descriptor::ENTRY;
-use crate::isa::{self, Decoded, Isa, Register, Step, Value};
+use crate::isa::{self, Decoded, Decoder, Isa, Register, Step, Value};
 
 /// How many instructions after `s_getpc_b64` are searched for the two that add to its result.
 const WINDOW: usize = 8;
@@ -161,11 +161,11 @@ impl<'o> Unlinker<'o> {
 
 /// If `s_getpc_b64` lies at `start`: the places and values of the literals that are added to its two halves.
 fn additions(isa: Isa, code: &[u8], start: usize) -> Option<[(usize, u32); 2]> {
-    let mut end = start;
+    let (mut end, mut decoder) = (start, Decoder::new(isa));
     let steps = std::iter::from_fn(|| {
-        let (step, bytes) = isa::decode(isa, &code[end..]);
+        let (step, bytes) = decoder.decode(&code[end..]);
         end += bytes;
-        if let Step::Single(decoded) = step { Some((decoded, end)) } else { None }
+        if let Step::Single(decoded) = step { Some((decoded.clone(), end)) } else { None }
     });
     let mut steps = steps.take(WINDOW);
     let (first, _) = steps.next().filter(|(first, _)| first.instruction.mnemonic.name() == "s_getpc_b64")?;

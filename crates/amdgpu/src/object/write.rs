@@ -26,7 +26,7 @@ impl CodeObject<'_> {
     /// The relocatable ELF file.
     pub fn write(&self) -> Vec<u8> {
         let (group_numbers, numbers, order) =
-            (FxHashMap::default(), FxHashMap::default(), image::canonical_order(&self.symbols));
+            (FxHashMap::default(), FxHashMap::default(), image::canonical_order(self, &self.symbols));
         let mut writer = Writer {
             object: self,
             groups: Vec::new(),

@@ -14,6 +14,9 @@ scale:
 	s_getpc_b64 s[8:9]
 	s_add_u32 s8, s8, outside@gotpcrel32@lo+4
 	s_addc_u32 s9, s9, outside@gotpcrel32@hi+12
+	s_getpc_b64 s[10:11]
+	s_add_u32 s10, s10, another@gotpcrel32@lo+4
+	s_addc_u32 s11, s11, another@gotpcrel32@hi+12
 .Lloop:
 	global_load_dword v1, v0, s[4:5] offset:-8
 	s_waitcnt vmcnt(0)

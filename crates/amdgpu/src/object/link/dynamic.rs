@@ -5,7 +5,7 @@ use object::elf;
 use super::Linker;
 use super::layout::PADDING;
 use crate::object::image::{self, ENTRY_SIZE, Part, Strings};
-use crate::object::{Binding, Home, Symbol, flag};
+use crate::object::{Binding, CodeObject, Home, Symbol, flag};
 
 const BLOOM_SHIFT: u32 = 26;
 
@@ -14,13 +14,13 @@ fn buckets(defined: usize) -> u32 {
 }
 
 /// The symbols that the loader sees: the undefined ones, then the others in the order of their hash buckets.
-pub fn exported(symbols: &[Symbol]) -> Vec<usize> {
-    let mut exported: Vec<usize> =
-        (0..symbols.len()).filter(|&index| symbols[index].binding != Binding::Local).collect();
+pub fn exported(object: &CodeObject) -> Vec<usize> {
+    let (symbols, mut exported) = (&object.symbols, image::canonical_order(object, &object.symbols));
+    exported.retain(|&index| symbols[index].binding != Binding::Local);
     let buckets = buckets(exported.iter().filter(|&&index| symbols[index].home != Home::Undefined).count());
     exported.sort_by_cached_key(|&index| {
         let symbol = &symbols[index];
-        ((symbol.home != Home::Undefined).then(|| elf::gnu_hash(&symbol.name) % buckets), &symbol.name)
+        (symbol.home != Home::Undefined).then(|| elf::gnu_hash(&symbol.name) % buckets)
     });
     exported
 }

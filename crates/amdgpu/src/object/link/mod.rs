@@ -35,7 +35,7 @@ impl CodeObject<'_> {
         for symbol in &mut object.symbols {
             localize(symbol)?;
         }
-        let (needs, exported) = (relocate::Needs::of(&object)?, dynamic::exported(&object.symbols));
+        let (needs, exported) = (relocate::Needs::of(&object)?, dynamic::exported(&object));
         let mut linker = Linker { object: &object, parts: Vec::new(), numbers: Vec::new(), needs, exported };
         linker.arrange();
         // The tables' sizes do not depend on any address, so filling them in a second time moves nothing.
@@ -183,7 +183,7 @@ impl<'o> Linker<'o> {
                 symbol.home = Home::Section(self.locate(section).0 as u32);
             }
         }
-        let (mut strings, order) = (Strings::new(), image::canonical_order(&symbols));
+        let (mut strings, order) = (Strings::new(), image::canonical_order(self.object, &symbols));
         let table = image::symbol_table(order.iter().map(|&index| &symbols[index]), &mut strings, |own| {
             (own as usize, self.parts[own as usize].address)
         });

@@ -8,7 +8,6 @@ use crate::object::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind
 use crate::syntax::lossy;
 
 /// What the relocations ask of the loader.
-#[derive(Default)]
 pub struct Needs {
     /// The number of each entry of the global offset table.
     pub table: FxHashMap<Anchor, u64>,
@@ -44,7 +43,9 @@ fn refusal(object: &CodeObject, section: &Section, relocation: &Relocation, why:
 
 impl Needs {
     pub fn of(object: &CodeObject) -> Result<Needs> {
-        let mut needs = Needs::default();
+        let table =
+            object.indirect_symbols().into_iter().map(|symbol| Anchor::Symbol(symbol as u32)).zip(0..).collect();
+        let mut needs = Needs { table, pointers: Vec::new() };
         for (section, index) in object.sections.iter().zip(0..).filter(|(section, _)| section.has(flag::ALLOC)) {
             for relocation in &section.relocations {
                 let refuse = |why: &str| Err(refusal(object, section, relocation, why));
