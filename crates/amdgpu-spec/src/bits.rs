@@ -38,6 +38,9 @@ impl Bits {
     /// The value that `instruction` holds here.
     #[inline]
     pub fn get(self, instruction: u128) -> u32 {
+        if let [(low @ ..128, width @ 1..), (_, 0), ..] = self.0 {
+            return (instruction >> low) as u32 & ones(width);
+        }
         let (mut value, mut done) = (0, 0);
         for (low, width) in self.0.into_iter().take_while(|run| run.1 != 0) {
             if low != Self::NOWHERE {
@@ -51,6 +54,9 @@ impl Bits {
     /// An instruction that holds `value` here, and nothing else.
     #[inline]
     pub fn spread(self, value: u32) -> u128 {
+        if let [(low @ ..128, width @ 1..), (_, 0), ..] = self.0 {
+            return u128::from(value & ones(width)) << low;
+        }
         let (mut instruction, mut done) = (0, 0);
         for (low, width) in self.0.into_iter().take_while(|run| run.1 != 0) {
             if low != Self::NOWHERE {

@@ -36,6 +36,11 @@ fn each_source_gives_the_bytes_of_its_plainer_twin() {
             ".uleb128 300\n.sleb128 -129\n.float 1\n.asciz \"\\x41\\101\\t\"",
             ".byte 0xac, 2, 0xff, 0x7e\n.long 0x3f800000\n.byte 65, 65, 9, 0",
         ),
+        (".altmacro\n.macro m n\nv_mov_b32 v\\n, 0\n.endm\nx = 3\nm %x + 1", "v_mov_b32 v4, 0"),
+        (
+            "v_add_f32 v0, neg(1.5), v1\nv_pk_add_f16 v0, v1, v2 op_sel_hi:[1,1,1]",
+            "v_add_f32 v0, -1.5, v1\nv_pk_add_f16 v0, v1, v2",
+        ),
         ("1: s_branch 1f\ns_branch 1b\n1:", "s_branch 1\ns_branch -2"),
         ("v_mov_b32 v0, later\nlater = 5", "v_mov_b32 v0, lit(5)"),
         (

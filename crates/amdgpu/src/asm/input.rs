@@ -155,6 +155,10 @@ impl Assembler {
                 Flow::Embed { name, span, skip, count }
             }
             ".macro" => self.define_macro(span, cursor).map(|()| Flow::Next)?,
+            ".altmacro" | ".noaltmacro" => {
+                self.evaluates_percent = name == ".altmacro";
+                Flow::Next
+            }
             ".purgem" => {
                 let name = cursor.word();
                 self.macros

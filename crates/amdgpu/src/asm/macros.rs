@@ -1,5 +1,7 @@
 //! `.macro`, `.rept`, `.irp` and `.irpc`, which work on text.
 
+use std::borrow::Cow;
+
 use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;
@@ -175,15 +177,21 @@ impl Assembler {
 
     pub(super) fn call(&mut self, name: &[u8], span: Span, cursor: &mut Cursor) -> Result<Flow> {
         let Some(called) = self.macros.get_mut(name) else { return Ok(Flow::Next) };
+        let mut arguments: Vec<Cow<[u8]>> = called.arguments(cursor)?.into_iter().map(Cow::from).collect();
+        for argument in arguments.iter_mut().filter(|argument| self.evaluates_percent && argument.starts_with(b"%")) {
+            let number =
+                self.scope.constant(&mut Cursor { text: argument, position: 1, origin: Origin::Call(span) })?;
+            *argument = number.to_string().into_bytes().into();
+        }
         let mut values = Vec::new();
-        for (parameter, value) in called.parameters.iter().zip(called.arguments(cursor)?) {
+        for (parameter, value) in called.parameters.iter().zip(&arguments) {
             if value.is_empty() && parameter.is_required {
                 return Err(Diagnostic::at(
                     span,
                     format!("`{}` needs a value for `{}`", lossy(name), lossy(&parameter.name)),
                 ));
             }
-            values.push((&*parameter.name, if value.is_empty() { &*parameter.default } else { value }));
+            values.push((&*parameter.name, if value.is_empty() { &*parameter.default } else { &**value }));
         }
         let mut text = Vec::new();
         Bindings { values: &values, all_calls: self.calls, own_calls: called.calls }.substitute(

@@ -47,6 +47,7 @@ pub fn assemble(sources: &mut Sources, options: Options, include: Include) -> Re
         conditions: Vec::new(),
         macros: FxHashMap::default(),
         calls: 0,
+        evaluates_percent: false,
         kernels: kernel::Kernels::default(),
         address_significant: None,
     };
@@ -65,6 +66,8 @@ struct Assembler {
     macros: FxHashMap<Box<[u8]>, macros::Macro>,
     /// How many macros have been called: the value of `\@`.
     calls: u64,
+    /// After `.altmacro`, the argument `%x` stands for the value of `x`.
+    evaluates_percent: bool,
     kernels: kernel::Kernels,
     address_significant: Option<Vec<SymbolId>>,
 }

@@ -123,6 +123,8 @@ impl Writer {
 
     fn setting(&mut self, setting: &Setting, value: i32) -> bool {
         let (bits, width) = (setting.bits, setting.bits.width() - setting.bias);
+        // People write three elements of `op_sel_hi` for instructions with two sources.
+        let value = if setting.modifier == super::Modifier::OpSelHi && width == 2 { value & !4 } else { value };
         let stored = bits.spread((value as u32).wrapping_add(setting.bias));
         // An element of a list that is not stored can only be what it is by default.
         let unstored = value as u32 & setting.unstored & !setting.default;
@@ -158,6 +160,12 @@ impl Writer {
     #[inline]
     fn operand(&mut self, slot: &Slot, operand: &Operand, instruction: &Instruction) -> Result<(), Reason> {
         if operand.neg | operand.abs | operand.sext {
+            if let (Value::Float(float), None, false) = (operand.value, slot.mark(Mark::Neg), operand.sext) {
+                // The short encodings have no such bits, but a constant can be changed instead.
+                let float = if operand.abs { float.abs() } else { float };
+                let value = Value::Float(if operand.neg { -float } else { float });
+                return self.operand(slot, &Operand { literal: operand.literal, ..value.into() }, instruction);
+            }
             self.marks(slot, operand)?;
         }
         match (slot.class, operand.value) {
