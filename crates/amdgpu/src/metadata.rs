@@ -139,8 +139,8 @@ fn check(document: &Value) -> Result<(), String> {
         let name = kernel[".name"].as_str().ok_or("a kernel has no string `.name`")?;
         let missing = |key: &str| format!("the kernel `{name}` lacks `{key}`, or it has the wrong type");
         kernel[".symbol"].as_str().ok_or_else(|| missing(".symbol"))?;
-        let numbers = ".kernarg_segment_size .kernarg_segment_align .group_segment_fixed_size .private_segment_fixed_size \
-                       .wavefront_size .sgpr_count .vgpr_count .max_flat_workgroup_size";
+        let numbers = ".kernarg_segment_size .kernarg_segment_align .group_segment_fixed_size \
+                       .private_segment_fixed_size .wavefront_size .sgpr_count .vgpr_count .max_flat_workgroup_size";
         numbers.split(' ').try_for_each(|key| kernel[key].as_u64().map(drop).ok_or_else(|| missing(key)))?;
         for argument in kernel[".args"].as_array().into_iter().flatten() {
             [".size", ".offset"]

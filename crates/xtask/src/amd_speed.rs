@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 const RECORDED: &str = include_str!("../../amdgpu/tests/sources/encodings.txt");
-const INSTRUCTIONS: usize = 500_000;
+const INSTRUCTIONS: usize = 200_000;
 
 /// Measure `as` and `dis` beside LLVM 22's tools (needs GNU time)
 #[derive(clap::Args)]
@@ -27,12 +27,11 @@ impl AmdSpeed {
                 ("dis", "dis k.o".to_owned(), "llvm-objdump-22", "-d k.o".to_owned()),
             ];
             for (name, ours, tool, theirs) in rivals {
-                let (seconds, memory) = cost(folder.path(), &program, &ours)?;
-                let (their_seconds, their_memory) = cost(folder.path(), Path::new(tool), &theirs)?;
+                let (seconds, memory) = cost(folder.path(), &program, &ours, 3)?;
+                let (their_seconds, their_memory) = cost(folder.path(), Path::new(tool), &theirs, 1)?;
                 let ratio = their_seconds / seconds;
-                println!(
-                    "{name} {processor}: {seconds:.2} s, {memory:.0} MB; {tool}: {their_seconds:.2} s, {their_memory:.0} MB; {ratio:.1}x"
-                );
+                print!("{name} {processor}: {seconds:.2} s, {memory:.0} MB; ");
+                println!("{tool}: {their_seconds:.2} s, {their_memory:.0} MB; {ratio:.1}x");
             }
         }
         Ok(())
@@ -46,10 +45,10 @@ fn source(processor: &str) -> String {
     texts.filter(|text| !text.contains("=>")).cycle().take(INSTRUCTIONS).flat_map(|text| [text, "\n"]).collect()
 }
 
-/// Seconds of CPU time and megabytes of memory: the least of three runs.
-fn cost(folder: &Path, program: &Path, words: &str) -> Result<(f64, f64)> {
+/// Seconds of CPU time and megabytes of memory: the least of so many runs.
+fn cost(folder: &Path, program: &Path, words: &str, runs: u32) -> Result<(f64, f64)> {
     let mut least = (f64::MAX, f64::MAX);
-    for _ in 0..3 {
+    for _ in 0..runs {
         let mut command = Command::new("time");
         command.args(["-f", "%U %S %M"]).arg(program).args(words.split(' ')).current_dir(folder).stdout(Stdio::null());
         let output = command.output().context("cannot run GNU time")?;

@@ -181,9 +181,9 @@ fn debug_directive(name: &str, cursor: &mut Cursor) -> bool {
 }
 
 fn unknown_directive(name: &str) -> Diagnostic {
-    let usual = ".amdgcn_target .amdgpu_metadata .amdhsa_kernel .ascii .asciz .balign .byte .else .elseif .endif .endm \
-                 .endr .fill .float .globl .hidden .ifdef .include .long .macro .p2align .protected .quad .rept .rodata \
-                 .section .set .short .size .text .type .weak .zero";
+    let usual = ".amdgcn_target .amdgpu_metadata .amdhsa_kernel .ascii .asciz .balign .byte .else .elseif .endif \
+                 .endm .endr .fill .float .globl .hidden .ifdef .include .long .macro .p2align .protected .quad \
+                 .rept .rodata .section .set .short .size .text .type .weak .zero";
     let error = Diagnostic::new(format!("unknown directive `{name}`"));
     match nearest(name, usual.split(' ')) {
         Some(near) => error.with_help(format!("did you mean `{near}`?")),

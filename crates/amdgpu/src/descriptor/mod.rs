@@ -150,7 +150,7 @@ impl Directives {
             "next_free_sgpr" if self.target.processor.generation() >= Generation::Gfx10 => 0,
             "next_free_sgpr" if self.target.processor.has_fixed_sgprs() => blocks(96, 8),
             "next_free_sgpr" => {
-                // Preloaded arguments are written into the user SGPRs, so those have to exist even if nothing reads them.
+                // Preloaded arguments are written into the user SGPRs, so those must exist even if nothing reads them.
                 let preloads = self.get("user_sgpr_kernarg_preload_length") > 0;
                 let least = if preloads { self.stored("user_sgpr_count") } else { 0 };
                 blocks(self.get(name).max(least) + self.sgpr_limits().0, 8)

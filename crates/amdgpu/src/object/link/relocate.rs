@@ -53,9 +53,7 @@ impl Needs {
                     let next = needs.table.len() as u64;
                     needs.table.entry(relocation.anchor).or_insert(next);
                 } else if relocation.kind.is_relative() && is_preemptible(object, relocation.anchor) {
-                    return refuse(
-                        "another object may define it; define it here as `.protected` or `.hidden`, or use `@gotpcrel32`",
-                    );
+                    return refuse("another object may define it; make it `.protected`, or use `@gotpcrel32`");
                 } else if is_for_loader(object, section, relocation) {
                     if relocation.kind != Kind::Abs64 || !section.has(flag::WRITE) {
                         return refuse("the loader fills in only 64-bit addresses, in writable sections");
