@@ -8,6 +8,6 @@ mod names;
 mod print;
 mod text;
 
-pub use bitcode::{bitcode_symbol_at, bitcode_symbols, is_bitcode, read_bitcode, read_bitcode_library};
+pub use bitcode::{bitcode_symbol_at, bitcode_symbols, is_bitcode, read_bitcode, read_bitcode_library, write_bitcode};
 pub use print::{print, print_function};
 pub use text::read_text;

@@ -43,7 +43,7 @@ codes! {
         CALL_BRANCH = 57, FREEZE = 58, ATOMIC = 59, BLOCK_ADDRESS_USERS = 60, LAST_DEBUG_RECORD = 66,
     }
     metadata {
-        STRING = 1, VALUE = 2, NODE = 3, NAME = 4, DISTINCT_NODE = 5, KIND = 6, NAMED_NODE = 10, FILE = 16,
+        STRING = 1, VALUE = 2, NODE = 3, NAME = 4, DISTINCT_NODE = 5, KIND = 6, NAMED_NODE = 10, ATTACHMENT = 11, FILE = 16,
         SUBPROGRAM = 21, LEXICAL_BLOCK = 22, LEXICAL_BLOCK_FILE = 23, STRINGS = 35, GLOBAL_ATTACHMENT = 36,
         INDEX_OFFSET = 38, INDEX = 39,
     }
@@ -55,7 +55,7 @@ codes! {
 }
 
 /// The attributes without an operand that matter to us.
-pub fn attribute_name(code: u64) -> Option<&'static str> {
+pub fn attribute_name<'a>(code: u64) -> Option<&'a str> {
     Some(match code {
         2 => "alwaysinline",
         9 => "noalias",
@@ -67,6 +67,11 @@ pub fn attribute_name(code: u64) -> Option<&'static str> {
         43 => "convergent",
         _ => return None,
     })
+}
+
+/// The lowest code that one of these functions gives this meaning.
+pub fn code_of<T: PartialEq>(wanted: T, meaning: impl Fn(u64) -> Option<T>) -> Option<u64> {
+    (0..64).find(|&code| meaning(code).is_some_and(|found| found == wanted))
 }
 
 fn nth<T: Copy>(table: &[T], code: u64) -> Option<T> {

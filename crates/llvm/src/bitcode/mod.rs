@@ -2,5 +2,7 @@
 
 mod codes;
 mod read;
+mod write;
 
 pub use read::{bitcode_symbol_at, bitcode_symbols, is_bitcode, read_bitcode, read_bitcode_library};
+pub use write::write_bitcode;

@@ -8,7 +8,7 @@ use crate::lower::{Constant, ConstantKind, little_endian};
 
 /// Decimal, or hexadecimal after `u0x` or `s0x`. As in LLVM, a number too large for its type wraps.
 #[inline]
-pub(super) fn integer(text: &str, ty: Type) -> Option<Constant> {
+pub fn integer(text: &str, ty: Type) -> Option<Constant> {
     let (negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
     match decimal(digits.as_bytes()) {
         Some(number) if !negative => Some(Constant::bits(ty, number)),
@@ -44,7 +44,7 @@ fn long_integer(text: &str, negative: bool, ty: Type) -> Option<Constant> {
 }
 
 /// The bits of a float. `payload` is what stands in brackets after `nan` or `snan`.
-pub(super) fn float(text: &str, payload: Option<u64>, format: Format) -> Option<u64> {
+pub fn float(text: &str, payload: Option<u64>, format: Format) -> Option<u64> {
     let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
     if let Some(digits) = ["f0x", "0xH", "0xR"].iter().find_map(|prefix| text.strip_prefix(prefix)) {
         return hex(digits).filter(|&bits| bits <= mask(format.bits()));
