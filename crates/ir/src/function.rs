@@ -353,14 +353,16 @@ impl Function {
         })
     }
 
+    /// The operands of a block's instructions and of its exit.
+    pub fn operands(&self, block: Block) -> impl Iterator<Item = Value> {
+        self[block].insts.iter().flat_map(|&value| self.args(value)).copied().chain(self[block].exit.operands())
+    }
+
     /// How often each value is an operand in these blocks.
     pub fn count_uses(&self, blocks: &[Block]) -> SecondaryMap<Value, u32> {
         let mut uses = SecondaryMap::new();
         uses.resize(self.values.len());
-        for data in blocks.iter().map(|&block| &self[block]) {
-            data.insts.iter().flat_map(|&value| self.args(value)).for_each(|&arg| uses[arg] += 1);
-            data.exit.operands().for_each(|operand| uses[operand] += 1);
-        }
+        blocks.iter().flat_map(|&block| self.operands(block)).for_each(|operand| uses[operand] += 1);
         uses
     }
 

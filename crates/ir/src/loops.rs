@@ -26,6 +26,8 @@ pub struct Loops {
     pub all: PrimaryMap<LoopId, Loop>,
     /// The reachable blocks, each after its dominators, with the blocks of each loop together and its header first.
     pub order: Vec<Block>,
+    /// Whether every cycle is one of these loops.
+    pub is_complete: bool,
     innermost: SecondaryMap<Block, PackedOption<LoopId>>,
     positions: SecondaryMap<Block, Option<u32>>,
 }
@@ -35,6 +37,9 @@ impl Loops {
         let mut loops = Loops::default();
         loops.discover(cfg, dominators);
         loops.arrange(cfg);
+        let is_regular =
+            |from: Block, to: Block| cfg.position(from) < cfg.position(to) || dominators.dominates(to, from);
+        loops.is_complete = cfg.order.iter().all(|&to| cfg.incoming(to).iter().all(|edge| is_regular(edge.from, to)));
         loops
     }
 

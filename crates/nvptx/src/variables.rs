@@ -105,7 +105,13 @@ impl Emitter<'_> {
         let relocations = variable.initializer.as_ref().map_or(&[][..], |initializer| &initializer.relocations);
         let is_word = |relocation: &Relocation| relocation.offset.is_multiple_of(8) && relocation.ty.bits() == 64;
         let in_words = !relocations.is_empty() && variable.size.is_multiple_of(8) && relocations.iter().all(is_word);
-        let (element, unit) = if in_words { (" .u64 ", 8) } else { (" .b8 ", 1) };
+        let (element, unit) = if in_words {
+            (" .u64 ", 8)
+        } else if relocations.is_empty() {
+            (" .b8 ", 1)
+        } else {
+            (" .u8 ", 1)
+        };
         let count = (variable.initializer.is_some() || variable.size > 0).then_some(variable.size.max(1) / unit);
         (" .align ", variable.align.bytes().max(unit), element, name, "[", count, "]").put(out);
         Ok(unit as usize)

@@ -1,10 +1,10 @@
 //! Copying blocks, within a function or from another. Instructions fold as they are copied, and a branch that has become
 //! constant is followed only one way, so code that would be dead is never made.
 
-use warpsmith_ir::{Block, Build, Cfg, Edge, EntitySet, Exit, Function, SecondaryMap, Value, Values};
+use warpsmith_ir::{Block, Build, Edge, Function, SecondaryMap, Value, Values};
 
 use crate::cursor::Cursor;
-use crate::ssa::{self, Variable};
+use crate::repair::{Version, repair};
 
 #[derive(Default)]
 pub struct Copier<'a> {
@@ -15,13 +15,6 @@ pub struct Copier<'a> {
     /// Within one function: each value that now has more than one definition, for [`Copier::repair`].
     versions: Vec<Version>,
     forgotten: usize,
-}
-
-struct Version {
-    original: Value,
-    home: Block,
-    copy: Value,
-    copy_home: Block,
 }
 
 impl<'a> Copier<'a> {
@@ -133,52 +126,8 @@ impl<'a> Copier<'a> {
         self.forgotten = self.versions.len();
     }
 
-    /// Restores SSA form: a use of a value that was copied gets whichever version reaches it.
-    pub fn repair(mut self, function: &mut Function) {
-        let cfg = Cfg::new(function);
-        let mut homes = SecondaryMap::<Value, Option<Block>>::new();
-        self.versions.iter().for_each(|version| homes[version.original] = Some(version.home));
-        let mut escapes: EntitySet<Value> = EntitySet::new();
-        self.versions.iter().for_each(|version| _ = escapes.insert(version.copy));
-        for &block in &cfg.order {
-            let data = &function[block];
-            let operands =
-                data.insts.iter().flat_map(|&value| function.args(value).iter().copied()).chain(data.exit.operands());
-            operands
-                .filter(|&value| homes[value].is_some_and(|home| home != block))
-                .for_each(|value| _ = escapes.insert(value));
-        }
-        self.versions.retain(|version| escapes.contains(version.original));
-
-        let (mut variables, mut types) = (SecondaryMap::<Value, Option<Variable>>::new(), Vec::new());
-        let mut writes = SecondaryMap::<Block, Vec<(Variable, Value)>>::new();
-        for version in &self.versions {
-            let variable = *variables[version.original].get_or_insert_with(|| {
-                writes[version.home].push((types.len() as Variable, version.original));
-                types.push(function.ty(version.original));
-                types.len() as Variable - 1
-            });
-            writes[version.copy_home].push((variable, version.copy));
-        }
-        let definitions =
-            writes.iter().flat_map(|(block, writes)| writes.iter().map(move |write| (write.0, block))).collect();
-        ssa::construct(function, &cfg, types, definitions, |function, block, current| {
-            let rename = |function: &mut Function, value: Value| match variables[value] {
-                Some(variable) if homes[value] != Some(block) => current.get(function, variable),
-                _ => value,
-            };
-            for position in 0..function[block].insts.len() {
-                let inst = function[block].insts[position];
-                for at in 0..function.args(inst).len() {
-                    function.args_mut(inst)[at] = rename(function, function.args(inst)[at]);
-                }
-            }
-            let mut exit: Exit = std::mem::take(&mut function[block].exit);
-            exit.map_operands(|value| rename(function, value));
-            function[block].exit = exit;
-            let written: Vec<_> =
-                writes[block].iter().map(|&(variable, value)| (variable, rename(function, value))).collect();
-            written.into_iter().for_each(|(variable, value)| current.set(variable, value));
-        });
+    /// Restores SSA form, after copying within a function.
+    pub fn repair(self, function: &mut Function) {
+        repair(function, &self.versions);
     }
 }

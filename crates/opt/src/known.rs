@@ -152,7 +152,9 @@ impl KnownValues {
             }
             _ => incoming.map(of_incoming).reduce(Known::either).unwrap_or_default(),
         };
-        self.0[param] = known.settled(ty.bits());
+        // A counter that starts below zero passes through all that lies between.
+        let max = if known.is_non_negative(ty.bits()) { known.max } else { u64::MAX };
+        self.0[param] = Known { max, ..known }.settled(ty.bits());
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod nest;
 mod passes;
 mod pipeline;
 mod reflect;
+mod repair;
 mod ssa;
 mod symbols;
 mod tidy;

@@ -23,17 +23,17 @@ impl Variables {
     }
 }
 
-/// `visit` gets each block after its dominators, and reads and writes variables as it goes through it. `definitions`
-/// are the blocks in which each variable is written; one that is never read outside the block that wrote it needs none.
+/// For each block, the variables that need a parameter there.
+pub type Merges = SecondaryMap<Block, Vec<Variable>>;
+
+/// `visit` gets each block after its dominators, and reads and writes variables as it goes through it.
 pub fn construct(
     function: &mut Function,
-    cfg: &Cfg,
+    dominators: &Dominators,
     types: Vec<Type>,
-    definitions: Vec<(Variable, Block)>,
+    merges: &Merges,
     mut visit: impl FnMut(&mut Function, Block, &mut Variables),
 ) {
-    let dominators = Dominators::new(cfg);
-    let merges = merge_points(function, cfg, &dominators, definitions);
     let mut variables = Variables { current: vec![None; types.len()], types, undo: Vec::new() };
     let mut undo_lengths: Vec<usize> = Vec::new();
     for &block in &dominators.preorder {
@@ -56,14 +56,16 @@ pub fn construct(
     }
 }
 
-/// For each block, the variables that need a parameter there.
-fn merge_points(
+/// `definitions` are the blocks in which each variable is written; one that is never read outside the block that wrote it
+/// needs none. `may_be_read` says whether a variable's value at the start of a block could matter.
+pub fn merge_points(
     function: &Function,
     cfg: &Cfg,
     dominators: &Dominators,
     mut definitions: Vec<(Variable, Block)>,
-) -> SecondaryMap<Block, Vec<Variable>> {
-    let mut merges = SecondaryMap::<Block, Vec<Variable>>::new();
+    may_be_read: impl Fn(Variable, Block) -> bool,
+) -> Merges {
+    let mut merges = Merges::new();
     definitions.retain(|&(_, block)| block != Block::ENTRY && cfg.is_reachable(block));
     if definitions.is_empty() {
         return merges;
@@ -86,7 +88,7 @@ fn merge_points(
         stack.extend(group.iter().map(|definition| definition.1));
         while let Some(block) = stack.pop() {
             for &merge in &frontiers[block.index()] {
-                if merges[merge].last() != Some(&variable) {
+                if merges[merge].last() != Some(&variable) && may_be_read(variable, merge) {
                     merges[merge].push(variable);
                     stack.push(merge);
                 }

@@ -12,15 +12,10 @@ pub fn for_each_symbol_used(function: &Function, mut visit: impl FnMut(SymbolId)
     if function.symbols().next().is_none() {
         return;
     }
-    for block in Cfg::new(function).order {
-        let data = &function[block];
-        let operands =
-            data.insts.iter().flat_map(|&value| function.args(value).iter().copied()).chain(data.exit.operands());
-        operands.for_each(|value| {
-            if let Op::Symbol(symbol) = function.op(value) {
-                visit(symbol);
-            }
-        });
+    for value in Cfg::new(function).order.into_iter().flat_map(|block| function.operands(block)) {
+        if let Op::Symbol(symbol) = function.op(value) {
+            visit(symbol);
+        }
     }
 }
 

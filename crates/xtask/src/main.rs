@@ -3,6 +3,7 @@
 
 mod amd_speed;
 mod amd_tables;
+mod fuzz;
 mod sweep;
 
 use clap::Parser;
@@ -11,6 +12,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Chore {
+    Fuzz(fuzz::Fuzz),
     Sweep(sweep::Sweep),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
@@ -24,6 +26,7 @@ fn main() -> anyhow::Result<()> {
 impl Chore {
     fn run(self) -> anyhow::Result<()> {
         match self {
+            Chore::Fuzz(chore) => chore.run(),
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
             Chore::AmdSpeed(chore) => chore.run(),

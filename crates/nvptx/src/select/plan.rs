@@ -43,12 +43,7 @@ impl Plan {
 
     /// Whether a block may run more than once in a call. Where a cycle has several entries, we do not look closer.
     pub fn may_repeat(&self, block: Block) -> bool {
-        let is_irregular = |&to: &Block| {
-            let goes_back = |from: Block| self.cfg.position(from) >= self.cfg.position(to);
-            self.cfg.incoming(to).iter().any(|edge| goes_back(edge.from) && !self.dominators.dominates(to, edge.from))
-        };
-        block != Block::ENTRY
-            && (self.loops.depth(block) > 0 || self.cfg.order[..=self.cfg.position(block)].iter().any(is_irregular))
+        block != Block::ENTRY && (self.loops.depth(block) > 0 || !self.loops.is_complete)
     }
 
     pub fn is_needed(&self, value: Value) -> bool {

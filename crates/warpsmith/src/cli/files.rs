@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+#[cfg(target_os = "linux")]
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result, Source, Sources};
 
 /// Reads a file, or standard input for `-`, into `sources`.
@@ -74,10 +76,16 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = if existing.is_some() && path.is_symlink() { &fs::canonicalize(path)? } else { path };
     let folder = target.parent().unwrap_or(Path::new(""));
     let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
-    if let Some(existing) = existing {
+    if let Some(existing) = &existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.write_all(bytes)?;
+    // Renaming over a file makes ext4 write the new one out at once, which takes as long as a small compile. After an
+    // exchange, the draft's name holds the old file, and dropping the draft removes that.
+    #[cfg(target_os = "linux")]
+    if existing.is_some() && renameat_with(CWD, draft.path(), CWD, target, RenameFlags::EXCHANGE).is_ok() {
+        return Ok(());
+    }
     draft.persist(target)?;
     Ok(())
 }

@@ -5,7 +5,8 @@ use super::kernel::{VARIABLES, Writer};
 impl Writer {
     pub fn constant(&mut self, bits: u32) -> String {
         let (power, any) = (1i64 << self.random.u32(0..bits), self.random.i64(..));
-        let number = self.pick(&[0, 1, 1, -1, 2, 3, 7, -8, 100, power, power.wrapping_sub(1), power.wrapping_neg(), any]);
+        let number =
+            self.pick(&[0, 1, 1, -1, 2, 3, 7, -8, 100, power, power.wrapping_sub(1), power.wrapping_neg(), any]);
         (number << (64 - bits) >> (64 - bits)).to_string()
     }
 
@@ -62,7 +63,8 @@ impl Writer {
                 let (left, right) = (self.resized(a, bits, via), self.resized(b, bits, via));
                 let op = self.pick(&["add", "mul", "xor", "sub"]);
                 let result = self.value(format_args!("{op} i{via} {left}, {right}"));
-                let shifted = self.value(format_args!("lshr i{via} {result}, {}", [0, via / 2][usize::from(depth > 1)]));
+                let shifted =
+                    self.value(format_args!("lshr i{via} {result}, {}", [0, via / 2][usize::from(depth > 1)]));
                 self.resized(shifted, via, bits)
             }
         }
@@ -70,7 +72,8 @@ impl Writer {
 
     fn comparison(&mut self, depth: u32) -> String {
         let bits = self.pick(&[8, 32, 32, 32, 64]);
-        let (a, b) = (self.expression(bits, depth - 1), if self.random.bool() { self.constant(bits) } else { self.leaf(bits) });
+        let (a, b) =
+            (self.expression(bits, depth - 1), if self.random.bool() { self.constant(bits) } else { self.leaf(bits) });
         let cond = self.pick(&["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"]);
         self.value(format_args!("icmp {cond} i{bits} {a}, {b}"))
     }
@@ -88,7 +91,8 @@ impl Writer {
             }
             6 => {
                 let index = self.index(4);
-                let entry = self.value(format_args!("getelementptr inbounds i32, ptr addrspace(4) @table, i32 {index}"));
+                let entry =
+                    self.value(format_args!("getelementptr inbounds i32, ptr addrspace(4) @table, i32 {index}"));
                 let loaded = self.value(format_args!("load i32, ptr addrspace(4) {entry}"));
                 self.resized(loaded, 32, bits)
             }
@@ -126,11 +130,15 @@ impl Writer {
     /// An aligned place of `bytes` bytes in a region.
     pub fn address(&mut self, region: &str, bytes: u32) -> String {
         let count = 64 / bytes;
-        let index = if region == "%record" || self.random.bool() { self.random.u32(..count.min(6)).to_string() } else { self.index(count) };
+        let index = if region == "%record" || self.random.bool() {
+            self.random.u32(..count.min(6)).to_string()
+        } else {
+            self.index(count)
+        };
         self.value(format_args!("getelementptr inbounds [{bytes} x i8], ptr {region}, i32 {index}"))
     }
 
-    pub fn read(&mut self, region: &str, bits: u32) -> String {
+    fn read(&mut self, region: &str, bits: u32) -> String {
         let bytes = self.pick(&[1, 2, 4, 4, 4, 8]);
         let address = self.address(region, bytes);
         let loaded = self.value(format_args!("load i{}, ptr {address}", 8 * bytes));

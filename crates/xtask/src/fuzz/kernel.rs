@@ -78,10 +78,14 @@ impl Writer {
 
     /// Needs `%seed`, a pointer to 64 readable bytes.
     fn body(&mut self, regions: &[&str], fuel: u32) {
-        self.line("%array = alloca [16 x i32], align 16\n  %record = alloca [16 x i32], align 16\n  %chosen = alloca ptr");
+        self.line(
+            "%array = alloca [16 x i32], align 16\n  %record = alloca [16 x i32], align 16\n  %chosen = alloca ptr",
+        );
         for (index, bits) in VARIABLES.into_iter().enumerate() {
             self.line(format_args!("%x{index} = alloca i{bits}"));
-            let initial = if self.random.bool() { self.constant(bits) } else { self.read("%seed", bits) };
+            let word = self.value(format_args!("getelementptr i64, ptr %seed, i64 {}", index % 8));
+            let word = self.value(format_args!("load i64, ptr {word}"));
+            let initial = if self.random.bool() { self.constant(bits) } else { self.resized(word, 64, bits) };
             self.line(format_args!("store i{bits} {initial}, ptr %x{index}"));
         }
         self.line("call void @llvm.memcpy.p0.p0.i64(ptr align 16 %array, ptr align 16 %seed, i64 64, i1 false)");
@@ -123,8 +127,11 @@ impl Writer {
             let slot = self.value(format_args!("getelementptr i64, ptr %global, i64 {}", 8 + index));
             self.line(format_args!("store i64 {wide}, ptr {slot}"));
         }
-        let (source, slot) = (self.pick(&["%array", "%record", "%shared"]), self.value("getelementptr i32, ptr %global, i64 48"));
-        self.line(format_args!("call void @llvm.memcpy.p0.p0.i64(ptr align 16 {slot}, ptr align 16 {source}, i64 64, i1 false)"));
+        let (source, slot) =
+            (self.pick(&["%array", "%record", "%shared"]), self.value("getelementptr i32, ptr %global, i64 48"));
+        self.line(format_args!(
+            "call void @llvm.memcpy.p0.p0.i64(ptr align 16 {slot}, ptr align 16 {source}, i64 64, i1 false)"
+        ));
         self.line("ret void\n}");
     }
 }

@@ -85,9 +85,15 @@ fn results(device: &mut dyn Device, ptx: Vec<u8>, seed: u64) -> Result<Vec<u8>> 
         for buffer in buffers {
             device.write(buffer, &std::iter::repeat_with(|| random.u8(..)).take(size).collect::<Vec<_>>())?;
         }
-        let arguments = buffers.iter().map(|address| address.to_le_bytes().into()).chain([random.u32(0..12).to_le_bytes().into()]);
+        let arguments =
+            buffers.iter().map(|address| address.to_le_bytes().into()).chain([random.u32(0..12).to_le_bytes().into()]);
         let (block, timeout) = ([THREADS as u32, 1, 1], Some(Duration::from_secs(60)));
-        device.launch(&module, "random", &Launch { grid: [1; 3], block, shared: 0, arguments: arguments.collect(), timeout }, &())?;
+        device.launch(
+            &module,
+            "random",
+            &Launch { grid: [1; 3], block, shared: 0, arguments: arguments.collect(), timeout },
+            &(),
+        )?;
         let stored = device.read(buffers[1], size)?.into_owned();
         buffers.into_iter().try_for_each(|buffer| device.free(buffer))?;
         device.unload(module).map(|()| stored)

@@ -264,7 +264,7 @@ fn can_lift<'a>(
     is_address
         && function[home].insts.len() <= 256
         && dominators.dominates(parent, user)
-        && function.args(value).iter().all(|&arg| homes[arg] != home)
+        && function.args(value).iter().all(|&arg| dominators.dominates(homes[arg], parent))
         && {
             let loops = loops();
             loops.innermost(parent) == loops.innermost(home)

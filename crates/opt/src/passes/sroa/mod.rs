@@ -3,7 +3,7 @@
 
 mod slots;
 
-use warpsmith_ir::{Align, Block, Build, Cfg, Flags, Function, Op, Type, Value, Values};
+use warpsmith_ir::{Align, Block, Build, Cfg, Dominators, Flags, Function, Op, Type, Value, Values};
 
 use self::slots::{Place, Slice, Slots, pieces};
 use crate::cursor::Cursor;
@@ -20,7 +20,9 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
     let Some(slots) = Slots::find(&scope.context.types, function, &cfg) else { return false };
     let types = slots.slices.iter().map(|slice| slice.ty).collect();
-    ssa::construct(function, &cfg, types, slots.definitions(), |function, block, variables| {
+    let dominators = Dominators::new(&cfg);
+    let merges = ssa::merge_points(function, &cfg, &dominators, slots.definitions(), |_, _| true);
+    ssa::construct(function, &dominators, types, &merges, |function, block, variables| {
         Rewriter { cursor: Cursor::new(function), slots: &slots, variables }.block(block);
     });
     tidy(function);

@@ -1,0 +1,325 @@
+//! `warpsmith compile`, on the files in `compile/`.
+//!
+//! A file holds one or more modules, split at `; ---`. Each has its expectations in comments:
+//!
+//! - `; compile: WORDS` compiles it. The lines after that give text that the output has in this order (`; has:`), text
+//!   that it lacks (`; lacks:`), or parts of the diagnostic that it fails with (`; error:`).
+//! - `; run: WORDS` runs it, at -O0 and at -O3. The lines after that are all that it prints (`; out:`).
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use assert_cmd::cargo::cargo_bin_cmd;
+use tempfile::TempDir;
+
+struct Outcome {
+    status: i32,
+    out: String,
+    error: String,
+}
+
+fn warpsmith(folder: &Path, words: &str) -> Outcome {
+    let output = cargo_bin_cmd!("warpsmith").args(words.split_whitespace()).current_dir(folder).output().unwrap();
+    let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { status: output.status.code().unwrap(), out, error }
+}
+
+fn folder_with(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+fn example(name: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name)).unwrap()
+}
+
+/// One `; compile:` or `; run:`, with the comments that follow it.
+struct Check {
+    file: PathBuf,
+    module: String,
+    command: &'static str,
+    words: String,
+    comments: Vec<String>,
+}
+
+impl Check {
+    fn all() -> Vec<Check> {
+        let mut checks = Vec::<Check>::new();
+        for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/compile")).unwrap() {
+            let file = file.unwrap().path();
+            for module in fs::read_to_string(&file).unwrap().split("; ---\n") {
+                let first = checks.len();
+                for line in module.lines().filter_map(|line| line.strip_prefix("; ")) {
+                    let started = ["compile", "run"]
+                        .into_iter()
+                        .find_map(|command| Some((command, line.strip_prefix(command)?.strip_prefix(':')?)));
+                    match (started, checks[first..].last_mut()) {
+                        (Some((command, words)), _) => {
+                            checks.push(Check {
+                                file: file.clone(),
+                                module: module.into(),
+                                command,
+                                words: words.into(),
+                                comments: Vec::new(),
+                            });
+                        }
+                        (None, Some(check)) => check.comments.push(line.into()),
+                        (None, None) => {}
+                    }
+                }
+                assert!(checks.len() > first, "a module in {file:?} expects nothing");
+            }
+        }
+        checks
+    }
+
+    fn marked(&self, mark: &str) -> Vec<&str> {
+        self.comments.iter().filter_map(|line| line.strip_prefix(mark)).collect()
+    }
+
+    fn outcome(&self, command: &str, words: &str) -> Outcome {
+        warpsmith(folder_with(&[("k.ll", &self.module)]).path(), &format!("{command} k.ll --verify-each {words}"))
+    }
+
+    fn fault(&self, level: &str) -> Option<String> {
+        let Outcome { status, out, error } = self.outcome(self.command, &format!("{level} {}", self.words));
+        let (errors, mut rest) = (self.marked("error: "), out.as_str());
+        let mut is_next = |text: &&str| rest.split_once(text).map(|(_, after)| rest = after).is_some();
+        let fault = if status != i32::from(!errors.is_empty()) {
+            format!("exit status {status}")
+        } else if self.command == "run" && !out.lines().eq(self.marked("out: ")) {
+            format!("wanted {:#?}", self.marked("out: "))
+        } else {
+            let missing = self
+                .marked("has: ")
+                .into_iter()
+                .find(|text| !is_next(text))
+                .or(errors.into_iter().find(|part| !error.contains(part)));
+            let unwanted = self.marked("lacks: ").into_iter().find(|text| out.contains(text));
+            missing.map(|text| format!("no `{text}`")).or(unwanted.map(|text| format!("unwanted `{text}`")))?
+        };
+        Some(format!(
+            "{:?}, `{} {level}{}`: {fault}\n{out}{error}",
+            self.file.file_name().unwrap(),
+            self.command,
+            self.words
+        ))
+    }
+
+    /// The module, compiled with this check's options if it has any that work.
+    fn compiled(&self, emit: &str, level: &str) -> Option<String> {
+        let words = if self.command == "compile" { self.words.replace("--emit llvm", "") } else { level.to_owned() };
+        self.marked("error: ").is_empty().then(|| self.outcome("compile", &format!("{words} --emit {emit}")).out)
+    }
+}
+
+#[test]
+fn modules_do_what_their_comments_say() {
+    let levels = |check: &Check| if check.command == "run" { &["-O0", "-O3"][..] } else { &[""] };
+    let faults: Vec<_> =
+        Check::all().iter().flat_map(|check| levels(check).iter().filter_map(|level| check.fault(level))).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn printed_ir_reads_back_and_does_the_same() {
+    for check in Check::all().into_iter().filter(|check| check.command == "run") {
+        for module in ["-O0", "-O3"].into_iter().filter_map(|level| check.compiled("llvm", level)) {
+            let printed = Check {
+                module,
+                file: check.file.clone(),
+                words: check.words.clone(),
+                comments: check.comments.clone(),
+                ..check
+            };
+            printed.fault("-O0").into_iter().for_each(|fault| panic!("{fault}\n{}", printed.module));
+        }
+    }
+}
+
+fn accepted_by(tool: &str, emit: &str, options: impl Fn(&str) -> Vec<String>) {
+    for check in Check::all() {
+        let mut texts: Vec<_> = ["-O0", "-O3"].into_iter().filter_map(|level| check.compiled(emit, level)).collect();
+        texts.dedup();
+        for text in texts {
+            let folder = folder_with(&[("input", &text)]);
+            let done = Command::new(tool).arg("input").args(options(&text)).current_dir(&folder).output().unwrap();
+            assert!(
+                done.status.success() && !text.is_empty(),
+                "{:?}\n{text}\n{}",
+                check.file,
+                String::from_utf8_lossy(&done.stderr)
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_accepts_all_the_ptx() {
+    accepted_by("ptxas", "ptx", |ptx| {
+        let arch = ptx.lines().find_map(|line| line.strip_prefix(".target ")).unwrap();
+        vec![format!("-arch={arch}"), "--compile-only".to_owned(), "--suppress-stack-size-warning".to_owned()]
+    });
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_accepts_all_the_printed_ir() {
+    accepted_by("opt-22", "llvm", |_| vec!["-passes=verify".to_owned(), "-disable-output".to_owned()]);
+}
+
+/// LLVM makes the exit of this loop depend on an unsigned wrap, which real GPUs were reported to get wrong.
+#[test]
+fn the_strided_copy_copies_every_element() {
+    let by_block_size = "%size = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()\n  %next = add nsw i32 %index, %size";
+    for (bound, stride) in [64, 96].into_iter().flat_map(|bound| [(bound, None), (bound, Some(by_block_size))]) {
+        let mut text = example("copy.ll").replace("%index, 64", &format!("%index, {bound}"));
+        text = stride.map_or(text.clone(), |stride| text.replace("%next = add nsw i32 %index, 32", stride));
+        let folder = folder_with(&[("k.ll", &text)]);
+        for options in ["--arch sm_61 -O0", "--arch sm_61 -O3", "--arch sm_75 -O0", "--arch sm_75 -O3"] {
+            assert_eq!(
+                warpsmith(folder.path(), &format!("run k.ll {options} --block 32 iota:u32:128 zeros:u32:128 --save ."))
+                    .status,
+                0
+            );
+            let saved = fs::read(folder.path().join("arg1.npy")).unwrap();
+            let wanted: Vec<u8> =
+                (0..128u32).flat_map(|index| if index < bound { index } else { 0 }.to_le_bytes()).collect();
+            assert!(saved.ends_with(&wanted), "{options}, bound {bound}, stride {stride:?}");
+            let ptx = warpsmith(folder.path(), &format!("compile k.ll {options}")).out;
+            assert!(!ptx.contains(", -32"), "the counter starts below zero in\n{ptx}");
+        }
+    }
+}
+
+#[test]
+fn the_sum_example_adds_up() {
+    let folder = folder_with(&[("sum.ll", &example("sum.ll"))]);
+    assert_eq!(
+        warpsmith(folder.path(), "run sum.ll --grid 8 --block 128 iota:u32:1024 zeros:u32:1").out,
+        "arg1: u32[1] = [523776]\n"
+    );
+}
+
+#[test]
+fn a_file_as_people_save_it_compiles_the_same() {
+    let clean = example("copy.ll");
+    let saved = format!("\u{feff}; größe\r\n{}\0", clean.replace('\n', "\r\n").replace("  ", "\t"));
+    let folder = folder_with(&[("clean.ll", &clean), ("saved.TXT", &saved)]);
+    let [clean, saved] = ["clean.ll", "saved.TXT"].map(|name| warpsmith(folder.path(), &format!("compile {name}")).out);
+    assert!(clean.contains(".entry copy(") && clean == saved);
+}
+
+#[test]
+fn no_file_is_lost_to_a_failure_or_a_slip() {
+    let folder = folder_with(&[("good.ll", &example("copy.ll")), ("bad.ll", "define"), ("k.ptx", "earlier")]);
+    let read = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert_eq!((warpsmith(folder.path(), "compile bad.ll -o k.ptx").status, read("k.ptx").as_str()), (1, "earlier"));
+    assert!(warpsmith(folder.path(), "compile good.ll -o ./good.ll").error.contains("would overwrite the input"));
+    assert_eq!(warpsmith(folder.path(), "compile good.ll -o k.ptx").status, 0);
+    assert!(read("k.ptx").contains(".entry copy(") && fs::read_dir(&folder).unwrap().count() == 3);
+
+    let several = warpsmith(folder.path(), "compile bad.ll good.ll --out-dir out");
+    assert!(
+        several.status == 1 && several.error.contains("bad.ll:1") && several.error.contains("1 of 2"),
+        "{}",
+        several.error
+    );
+    assert_eq!(read("out/good.ptx"), read("k.ptx"));
+}
+
+#[test]
+fn inputs_link_into_one_module() {
+    let main = "define internal i32 @own() { ret i32 1 }\ndeclare i32 @other()\ndefine weak i32 @either() { ret i32 0 }
+        define ptx_kernel void @k(ptr %p) { %a = call i32 @own()\n %b = call i32 @other()\n %c = call i32 @either()
+        %d = add i32 %a, %b\n %e = add i32 %c, %d\n store i32 %e, ptr %p\n ret void }";
+    let other = "define internal i32 @own() { ret i32 20 }\ndefine i32 @other() { %a = call i32 @own()\n ret i32 %a }
+        define i32 @either() { ret i32 300 }\ndefine i32 @unused() { ret i32 0 }";
+    let folder = folder_with(&[("main.ll", main), ("other.ll", other)]);
+    let here = |words: &str| warpsmith(folder.path(), words);
+    assert_eq!(here("compile main.ll other.ll -O0 -o both.ptx").status, 0);
+    assert_eq!(here("run both.ptx zeros:u32:1").out, "arg0: u32[1] = [321]\n");
+    assert_eq!(here("run main.ll --link other.ll zeros:u32:1").out, "arg0: u32[1] = [21]\n");
+    assert!(!here("compile main.ll --link other.ll").out.contains("unused"));
+    assert!(here("compile other.ll other.ll").error.contains("`other` is defined twice"));
+}
+
+#[test]
+fn the_output_is_the_same_for_any_number_of_threads() {
+    let kernel = example("copy.ll").replace("declare i32", "; ");
+    let many: String = (0..1500).map(|number| kernel.replace("@copy", &format!("@copy{number}"))).collect();
+    let folder = folder_with(&[("k.ll", &many)]);
+    let [one, several] = [1, 4].map(|jobs| warpsmith(folder.path(), &format!("compile k.ll -j {jobs}")).out);
+    assert!(one.contains("copy1499") && one == several);
+}
+
+#[test]
+fn passes_can_be_watched_timed_and_left_out() {
+    let folder = folder_with(&[("k.ll", &example("copy.ll"))]);
+    let watched = warpsmith(folder.path(), "compile k.ll --print-after sroa --time-passes");
+    assert!(
+        watched.error.starts_with("; after sroa\ndefine ptx_kernel void @copy(")
+            && watched.error.contains(" ms  simplify")
+    );
+    assert!(
+        !watched.out.contains(".local")
+            && warpsmith(folder.path(), "compile k.ll --disable-pass sroa").out.contains(".local")
+    );
+    assert_eq!(warpsmith(folder.path(), "compile k.ll --disable-pass nonsense").status, 2);
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let deep = 100_000;
+    let nested_type = format!("@g = external global {}i8{}", "[1 x ".repeat(deep), "]".repeat(deep));
+    let nested_constant = format!("@g = global i64 {}1{}", "add (i64 1, i64 ".repeat(deep), ")".repeat(deep));
+    let chained_names: String = (0..1000).map(|n| format!("%t{n} = type {{ %t{} }}\n", n + 1)).collect();
+    for text in [nested_type, nested_constant, chained_names + "%t1000 = type { i8 }"] {
+        let refusal = warpsmith(folder_with(&[("k.ll", &text)]).path(), "compile k.ll");
+        assert!(refusal.status == 1 && refusal.error.contains("deeper than the limit of 256"), "{}", refusal.error);
+    }
+}
+
+/// Every test module, cut short or with a word moved, is compiled or refused.
+#[test]
+fn damaged_modules_never_cause_a_panic() {
+    let rounds = std::env::var("WARPSMITH_DAMAGE_ROUNDS").map_or(25, |rounds| rounds.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut refused = 0;
+    for check in Check::all() {
+        let code: String =
+            check.module.lines().filter(|line| !line.starts_with(';')).flat_map(|line| [line, "\n"]).collect();
+        let words: Vec<&str> = code.split_inclusive([' ', ',', '(', '\n']).collect();
+        for _ in 0..rounds {
+            let (mut damaged, at) = (words.clone(), random.usize(..words.len()));
+            let other = words[random.usize(..words.len())];
+            match random.u8(..8) {
+                0 => damaged.truncate(at),
+                1 => drop(damaged.remove(at)),
+                2..5 => damaged[at] = other,
+                _ => damaged.iter_mut().filter(|word| **word == words[at]).for_each(|word| *word = other),
+            }
+            let (text, mut sources) = (damaged.concat(), warpsmith_base::Sources::default());
+            let inputs = warpsmith_compiler::Inputs {
+                modules: vec![sources.add("k.ll", text.clone()).unwrap().id],
+                ..Default::default()
+            };
+            let options =
+                warpsmith_compiler::Options { level: random.u8(0..2) * 3, verify_each: true, ..Default::default() };
+            let compile = move || {
+                warpsmith_compiler::compile(&mut sources, &inputs, &options).err().map(|error| error.render(&sources))
+            };
+            let report = std::panic::catch_unwind(std::panic::AssertUnwindSafe(compile))
+                .unwrap_or_else(|_| panic!("on\n{text}"));
+            assert!(
+                report.as_ref().is_none_or(|report| !report.contains("a fault in warpsmith")),
+                "{report:?} on\n{text}"
+            );
+            refused += usize::from(report.is_some());
+        }
+    }
+    assert!(refused > 0);
+}

@@ -1,0 +1,35 @@
+; Constraints, tied operands, modifiers, and a label in a loop that is unrolled.
+; run: --arch sm_80 i32:5 zeros:i32:4
+; out: arg1: i32[4] = [15, 7, 8, 9]
+define ptx_kernel void @k(i32 %x, ptr %out) {
+entry:
+  %tied = call i32 asm "add.s32 $0, $0, $1;", "=r,r,0"(i32 10, i32 %x)
+  %is_five = icmp eq i32 %x, 5
+  %both = call { i32, i8 } asm "selp.b32 $0, 7, 9, $2; add.u16 $1, $3, ${4:n};", "=r,=c,b,h,n"(i1 %is_five, i16 300, i32 36)
+  %chosen = extractvalue { i32, i8 } %both, 0
+  %byte = extractvalue { i32, i8 } %both, 1
+  %wide = zext i8 %byte to i32
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ %x, %entry ], [ %more, %loop ]
+  %more = call i32 asm sideeffect "add.u32 $0, $1, 1; bra OVER${:uid}; mov.u32 $0, 0; OVER${:uid}:", "=r,r"(i32 %sum)
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, 4
+  br i1 %again, label %loop, label %done
+done:
+  call void asm sideeffect "{ .reg .b32 $$t; mov.b32 $$t, $4; st.v4.b32 [$0], {$1, $2, $3, $$t}; }", "l,r,r,r,r,~{memory}"(ptr %out, i32 %tied, i32 %chosen, i32 %wide, i32 %more)
+  ret void
+}
+; ---
+; Short pointers into shared memory, as Triton has them. The version rises to what the assembly needs.
+; compile: --arch sm_80
+; has: .version 7.4
+; has: cp.async.cg.shared.global.L2::128B [%r
+target datalayout = "e-p3:32:32"
+@buffer = external addrspace(3) global [0 x i8], align 16
+define ptx_kernel void @k(ptr addrspace(1) %from, i32 %offset) {
+  %to = getelementptr i8, ptr addrspace(3) @buffer, i32 %offset
+  call void asm sideeffect "cp.async.cg.shared.global.L2::128B [$0], [$1], 16;", "r,l"(ptr addrspace(3) %to, ptr addrspace(1) %from)
+  ret void
+}

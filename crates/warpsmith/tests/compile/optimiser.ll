@@ -1,0 +1,184 @@
+; Inlining and unrolling free an array from memory. Its loads merge, and use the read-only cache.
+; compile:
+; has: ld.global.nc.v4.b32
+; has: fma.rn.f32
+; has: st.global.b32
+; lacks: .local
+; lacks: call
+; lacks: bra
+; run: iota:f32:4 zeros:f32:1
+; out: arg1: f32[1] = [14.0]
+define internal float @squares(ptr %array) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi float [ 0.0, %entry ], [ %more, %loop ]
+  %place = getelementptr inbounds float, ptr %array, i32 %i
+  %x = load float, ptr %place
+  %square = fmul contract float %x, %x
+  %more = fadd contract float %sum, %square
+  %next = add nsw i32 %i, 1
+  %again = icmp slt i32 %next, 4
+  br i1 %again, label %loop, label %done
+done:
+  ret float %more
+}
+define ptx_kernel void @k(ptr noalias %in, ptr %out) {
+  %copy = alloca [4 x float]
+  call void @llvm.memcpy.p0.p0.i64(ptr align 4 %copy, ptr align 16 %in, i64 16, i1 false)
+  %sum = call float @squares(ptr %copy)
+  store float %sum, ptr %out
+  ret void
+}
+; ---
+; Without `contract`, nothing is fused, by us or by ptxas; nor is adding zero dropped.
+; compile:
+; has: mul.rn.f32
+; has: add.rn.f32
+; has: add.rn.f32
+; lacks: fma
+define float @f(float %a, float %b) {
+  %product = fmul float %a, %b
+  %sum = fadd float %product, %b
+  %same = fadd float %sum, 0.0
+  ret float %same
+}
+; ---
+; A value is forwarded past a store to another object, but not past a barrier, and never if it is volatile.
+; compile:
+; has: st.shared.b32 [a], 1
+; has: st.shared.b32 [b], 1
+; has: bar.sync
+; has: ld.shared.b32
+; has: ld.volatile.global
+; has: ld.volatile.global
+; lacks: , 99
+@a = internal addrspace(3) global i32 undef
+@b = internal addrspace(3) global i32 undef
+define ptx_kernel void @k(ptr %out) {
+  store i32 99, ptr addrspace(3) @a
+  store i32 1, ptr addrspace(3) @a
+  %before = load i32, ptr addrspacecast (ptr addrspace(3) @a to ptr)
+  store i32 %before, ptr addrspace(3) @b
+  call void @llvm.nvvm.barrier0()
+  %after = load i32, ptr addrspace(3) @a
+  %1 = load volatile i32, ptr %out
+  %2 = load volatile i32, ptr %out
+  store i32 %after, ptr %out
+  ret void
+}
+; ---
+; Pointers that may be the same stay in order.
+; run: iota:i32:2 i32:0
+; out: arg0: i32[2] = [7, 7]
+define ptx_kernel void @k(ptr %p, i32 %i) {
+  %other = getelementptr i32, ptr %p, i32 %i
+  store i32 5, ptr %p
+  store i32 7, ptr %other
+  %seen = load i32, ptr %p
+  %second = getelementptr i32, ptr %p, i32 1
+  store i32 %seen, ptr %second
+  ret void
+}
+; ---
+; Constants move out of an index into the access, but not through a sum that may wrap.
+; compile:
+; has: +12]
+; lacks: +20]
+define ptx_kernel void @k(ptr %p, i32 %i) {
+  %safe = add nsw i32 %i, 3
+  %wrapping = add i32 %i, 5
+  %a = getelementptr i32, ptr %p, i32 %safe
+  %b = getelementptr i32, ptr %p, i32 %wrapping
+  store i32 0, ptr %a
+  store i32 0, ptr %b
+  ret void
+}
+; ---
+; Thread indices have ranges, and launch bounds narrow them. Division by a constant is a multiplication.
+; compile:
+; has: mul.hi.u32
+; lacks: div
+; lacks: setp
+define ptx_kernel void @k(ptr %out) "nvvm.maxntid"="128" {
+  %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %inside = icmp slt i32 %thread, 128
+  %third = sdiv i32 %thread, 3
+  %result = select i1 %inside, i32 %third, i32 -1
+  store i32 %result, ptr %out
+  ret void
+}
+; ---
+; `#pragma unroll 2` is obeyed, with a loop for the odd round, and what is invariant moves out.
+; compile:
+; has: mul.lo.s32
+; has: .pragma "nounroll"
+; has: st.global
+; has: st.global
+; has: .pragma "nounroll"
+; has: st.global
+; run: i32:3 zeros:i32:4
+; out: arg1: i32[4] = [9, 9, 9, 0]
+define ptx_kernel void @k(i32 %n, ptr %out) {
+entry:
+  br label %test
+test:
+  %i = phi i32 [ 0, %entry ], [ %next, %body ]
+  %more = icmp slt i32 %i, %n
+  br i1 %more, label %body, label %done
+body:
+  %square = mul i32 %n, %n
+  %place = getelementptr inbounds i32, ptr %out, i32 %i
+  store i32 %square, ptr %place
+  %next = add nsw i32 %i, 1
+  br label %test, !llvm.loop !0
+done:
+  ret void
+}
+!0 = !{!0, !{!"llvm.loop.unroll.count", i32 2}}
+; ---
+; A barrier at the top of a loop is not copied by rotation, and a shuffle is not taken out of its branch.
+; compile: --emit llvm
+; has: phi
+; has: barrier
+; has: br i1
+; has: br i1
+; has: shfl
+; lacks: select
+define ptx_kernel void @k(i32 %n, ptr %out) {
+entry:
+  br label %test
+test:
+  %i = phi i32 [ 0, %entry ], [ %next, %join ]
+  call void @llvm.nvvm.barrier0()
+  %more = icmp slt i32 %i, %n
+  br i1 %more, label %body, label %done
+body:
+  %is_first = icmp eq i32 %i, 0
+  br i1 %is_first, label %exchange, label %join
+exchange:
+  %got = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 -1, i32 %n, i32 0, i32 31)
+  br label %join
+join:
+  %step = phi i32 [ %got, %exchange ], [ 1, %body ]
+  %next = add i32 %i, %step
+  br label %test
+done:
+  ret void
+}
+; ---
+; Where a pointer's space is known, so is the answer to asking for it; where it is not, the access stays generic.
+; compile:
+; has: st.shared.b8
+; has: st.b32
+; lacks: isspacep
+@tile = internal addrspace(3) global [64 x i32] undef
+define ptx_kernel void @k(ptr %global, i1 %c, i32 %i) {
+  %shared = getelementptr i32, ptr addrspacecast (ptr addrspace(3) @tile to ptr), i32 %i
+  %is_shared = call i1 @llvm.nvvm.isspacep.shared(ptr %shared)
+  store i1 %is_shared, ptr %shared
+  %either = select i1 %c, ptr %shared, ptr %global
+  store i32 2, ptr %either
+  ret void
+}

@@ -1,0 +1,91 @@
+; Names that PTX cannot spell, or keeps for itself, and that must not collide.
+; run: zeros:i32:1
+; out: arg0: i32[1] = [4321]
+; compile: -O0
+; lacks: ; exit
+@a.b = addrspace(1) global i32 1
+@a_b = addrspace(1) global i32 20
+@"a; exit\0A" = internal addrspace(1) global i32 300
+@WARP_SZ = addrspace(1) global i32 4000
+define ptx_kernel void @"$L1"(ptr %out) {
+  %a = load i32, ptr addrspace(1) @a.b
+  %b = load i32, ptr addrspace(1) @a_b
+  %c = load i32, ptr addrspace(1) @"a; exit\0A"
+  %d = load i32, ptr addrspace(1) @WARP_SZ
+  %1 = add i32 %a, %b
+  %2 = add i32 %c, %d
+  %3 = add i32 %1, %2
+  store i32 %3, ptr %out
+  ret void
+}
+; ---
+; Initialisers that point to each other, to themselves, and from an unaligned place.
+; run: zeros:i32:3
+; out: arg0: i32[3] = [2, 1, 2]
+@first = internal global { ptr, i32 } { ptr @second, i32 1 }
+@second = internal global { ptr, i32 } { ptr @first, i32 2 }
+@packed = global <{ i8, ptr }> <{ i8 1, ptr getelementptr (i8, ptr @second, i64 8) }>
+define ptx_kernel void @k(ptr %out) {
+  %p = load ptr, ptr @first
+  %q = load ptr, ptr %p
+  %r = load ptr, ptr getelementptr (i8, ptr @packed, i64 1), align 1
+  %pv = getelementptr i8, ptr %p, i64 8
+  %qv = getelementptr i8, ptr %q, i64 8
+  %o1 = getelementptr i32, ptr %out, i64 1
+  %o2 = getelementptr i32, ptr %out, i64 2
+  call void @llvm.memcpy.p0.p0.i64(ptr %out, ptr %pv, i64 4, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %o1, ptr %qv, i64 4, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %o2, ptr %r, i64 4, i1 false)
+  ret void
+}
+; ---
+; compile: --arch sm_90
+; has: .extern .shared .align 16 .b8 dynamic[];
+; has: .global .align 4 .b8 kept[4];
+; has: .visible .global .attribute(.managed)
+; has: .visible .global .texref image;
+; has: .maxntid 128, 1, 1
+; has: .minnctapersm 2
+; has: .maxnreg 40
+; has: .reqnctapercluster 2, 1, 1
+; has: .alias also, helper;
+; lacks: dropped
+; compile: --arch sm_80
+; error: a kernel with a cluster size needs sm_90
+@dynamic = external addrspace(3) global [0 x i8], align 16
+@kept = internal addrspace(1) global i32 0
+@dropped = internal addrspace(1) global i32 0
+@managed = addrspace(1) global i32 0
+@image = addrspace(1) global i64 0
+@also = alias void (), ptr @helper
+@llvm.used = appending global [1 x ptr] [ptr addrspacecast (ptr addrspace(1) @kept to ptr)]
+define void @helper() {
+  ret void
+}
+define ptx_kernel void @k(ptr %out) "nvvm.maxntid"="128" "nvvm.minctasm"="2" "nvvm.maxnreg"="40" "nvvm.cluster_dim"="2,1,1" {
+  %handle = call i64 @llvm.nvvm.texsurf.handle.internal.p1(ptr addrspace(1) @image)
+  store i64 %handle, ptr addrspace(3) @dynamic
+  ret void
+}
+!nvvm.annotations = !{!0, !1}
+!0 = !{ptr addrspace(1) @managed, !"managed", i32 1}
+!1 = !{ptr addrspace(1) @image, !"texture", i32 1}
+; ---
+; The module's own target is the default, and a library asks which it is.
+; compile:
+; has: .version 7.1
+; has: .target sm_86
+; has: , 860;
+; has: mul.rn.f32
+; compile: --arch sm_121f --ftz -O0
+; has: .version 8.8
+; has: , 1210;
+; has: mul.rn.ftz.f32
+@question = private addrspace(4) constant [12 x i8] c"__CUDA_ARCH\00"
+declare i32 @__nvvm_reflect(ptr)
+define float @f(ptr %out, float %x) "target-cpu"="sm_86" {
+  %arch = call i32 @__nvvm_reflect(ptr addrspacecast (ptr addrspace(4) @question to ptr))
+  store i32 %arch, ptr %out
+  %square = fmul float %x, %x
+  ret float %square
+}
