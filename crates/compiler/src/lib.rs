@@ -1,5 +1,6 @@
 //! The way from input files to PTX: read, link, optimise, emit. Internal to warpsmith: no stable API.
 
+mod clang;
 mod libraries;
 mod options;
 mod ptxas;
@@ -16,6 +17,7 @@ use warpsmith_nvptx::{Emitter, Features};
 use warpsmith_opt::{PassTimes, Reflection};
 use warpsmith_ptx::Arch;
 
+pub use clang::{Clang, ParsedCuda};
 pub use options::{Emit, Options, pass_names};
 pub use ptxas::{Cubin, assemble_cubin};
 pub use read::{Format, Inputs};

@@ -23,15 +23,21 @@ pub(crate) fn ptxas() -> Result<PathBuf> {
         .ok_or_else(|| Diagnostic::new("NVIDIA's ptxas, which makes cubins, was not found").with_help(HOW_TO_GET_IT))
 }
 
+/// A toolkit that has all that clang includes from one. pip's wheels and partial installations do not.
+pub(crate) fn with_headers() -> Option<PathBuf> {
+    let needed = ["bin", "include/cuda_runtime.h", "include/crt/host_config.h", "include/curand_mtgp32_kernel.h"];
+    named_roots().chain(other_roots()).find(|root| needed.iter().all(|part| root.join(part).exists()))
+}
+
 const HOW_TO_GET_IT: &str = "run `pip install nvidia-cuda-nvcc-cu12`, or set CUDA_PATH to a CUDA toolkit";
 
 /// The toolkits that the user has pointed at.
-pub(crate) fn named_roots() -> impl Iterator<Item = PathBuf> {
+fn named_roots() -> impl Iterator<Item = PathBuf> {
     ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(folder_in)
 }
 
 /// Folders that may be laid out as a toolkit. Each is looked for only when those before it have not served.
-pub(crate) fn other_roots() -> impl Iterator<Item = PathBuf> {
+fn other_roots() -> impl Iterator<Item = PathBuf> {
     let of_nvcc = || Some(program_in(paths_in("PATH"), "nvcc")?.canonicalize().ok()?.ancestors().nth(2)?.to_owned());
     let usual = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"].map(PathBuf::from);
     let versioned = || versions(Path::new("/usr/local"), "cuda-");

@@ -10,6 +10,7 @@ use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources, parallel_map
 use warpsmith_compiler::{Emit, Format, Inputs, Options, pass_names};
 use warpsmith_ptx::{Arch, Target, Version};
 
+use super::cuda::Cuda;
 use super::files;
 
 const AFTER_HELP: &str = "\
@@ -17,16 +18,19 @@ Examples:
   warpsmith compile saxpy.ll                          print PTX for the module's own target, or sm_75
   warpsmith compile saxpy.ll --arch sm_90 -o saxpy.ptx
   warpsmith compile main.ll helpers.ll -o both.ptx    link, then compile
+  warpsmith compile saxpy.cu -D TILE=32               clang parses it; no CUDA toolkit is needed
+  warpsmith compile saxpy.bc --emit cubin -o a.cubin  go on through ptxas
   warpsmith compile kernels/*.ll --out-dir ptx        compile each on its own, in parallel
   warpsmith compile saxpy.ll --emit llvm              see what the optimiser made of it";
 
-/// Compile LLVM IR to PTX
+/// Compile LLVM IR or CUDA source to PTX
 ///
-/// The format of an input is known from its content. A failed compile leaves an existing output as it was.
+/// The format of an input is known from its content, but CUDA source from its name or `-x`.
+/// A failed compile leaves an existing output as it was.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Compile {
-    /// LLVM IR as text or bitcode, from version 7 on; `-` is standard input. Several are linked into one module
+    /// LLVM IR as text or bitcode, from version 7 on, or CUDA source (`.cu`); `-` is standard input. Several are linked into one module
     #[arg(required = true, value_name = "IN")]
     inputs: Vec<PathBuf>,
     /// Where to write [default: standard output]
@@ -87,6 +91,9 @@ pub struct Settings {
     /// Print the time of each pass to standard error
     #[arg(long, help_heading = "Hunting a bug")]
     time_passes: bool,
+
+    #[command(flatten)]
+    cuda: Cuda,
 }
 
 impl Compile {
@@ -110,8 +117,11 @@ impl Compile {
 
     fn one(&self, sources: &mut Sources, inputs: &[PathBuf], output: Option<&Path>, options: &Options) -> Result<()> {
         files::refuse_to_overwrite(output, inputs.iter().chain(&self.settings.link))?;
-        let modules =
-            inputs.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect::<Result<_>>()?;
+        let modules = inputs.iter().map(|path| {
+            let id = files::read(sources, path)?.id;
+            self.settings.parsed(sources, id, path, options)
+        });
+        let modules = modules.collect::<Result<_>>()?;
         let bytes = self.settings.compile(sources, Inputs { modules, libraries: Vec::new() }, options)?;
         files::write(output, &bytes)
     }
@@ -145,6 +155,15 @@ impl Compile {
 }
 
 impl Settings {
+    /// The defaults, but for how CUDA source is parsed.
+    pub fn with_cuda(cuda: Cuda) -> Settings {
+        Settings { cuda, ..Settings::default() }
+    }
+
+    fn parsed(&self, sources: &mut Sources, input: SourceId, path: &Path, options: &Options) -> Result<SourceId> {
+        self.cuda.parsed(sources, (input, path), options, !self.link.is_empty())
+    }
+
     fn options(&self) -> Options {
         Options {
             arch: self.arch,
@@ -173,17 +192,24 @@ impl Settings {
     /// The file if it is PTX, and else what it compiles to. `device` is the GPU that will run it, if one will.
     pub fn ptx_of<'a>(&self, sources: &'a mut Sources, file: &Path, device: Option<Target>) -> Result<Source<'a>> {
         let id = files::read(sources, file)?.id;
-        self.ptx_from(sources, id, device)
+        self.ptx_from(sources, id, file, device)
     }
 
     /// The same, for an input that has been read.
-    pub fn ptx_from<'a>(&self, sources: &'a mut Sources, id: SourceId, device: Option<Target>) -> Result<Source<'a>> {
+    pub fn ptx_from<'a>(
+        &self,
+        sources: &'a mut Sources,
+        id: SourceId,
+        file: &Path,
+        device: Option<Target>,
+    ) -> Result<Source<'a>> {
+        let options = Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() };
+        let id = self.parsed(sources, id, file, &options)?;
         let source = sources.get(id);
         let name = format!("{} (as PTX)", source.name);
         if Format::of(source) == Format::Ptx {
             return Ok(sources.get(id));
         }
-        let options = Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() };
         let ptx = self.compile(sources, Inputs { modules: vec![id], libraries: Vec::new() }, &options)?;
         sources.add(name, ptx)
     }

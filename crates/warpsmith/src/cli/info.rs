@@ -9,6 +9,7 @@ use warpsmith_ptx::syntax::Module;
 use warpsmith_ptx::{Kernel, Resources};
 
 use super::compile::Settings;
+use super::cuda::Cuda;
 use super::{files, info_amd};
 
 /// List the kernels in a file, with their parameters and resources
@@ -23,6 +24,8 @@ pub struct Info {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    cuda: Cuda,
 }
 
 impl Info {
@@ -32,7 +35,7 @@ impl Info {
             return files::write(None, info_amd::report(input, self.json)?.as_bytes());
         }
         let id = input.id;
-        let module = warpsmith_ptx::parse(Settings::default().ptx_from(sources, id, None)?)?;
+        let module = warpsmith_ptx::parse(Settings::with_cuda(self.cuda).ptx_from(sources, id, &self.file, None)?)?;
         let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
         files::write(None, report.as_bytes())
     }

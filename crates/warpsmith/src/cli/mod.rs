@@ -3,6 +3,7 @@
 mod assemble;
 mod builtins;
 mod compile;
+mod cuda;
 mod disassemble;
 mod files;
 mod info;
