@@ -95,6 +95,24 @@ WARPSMITH_DEVICE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x);
 WARPSMITH_DEVICE unsigned __byte_perm(unsigned a, unsigned b, unsigned picks) { return __nvvm_prmt(a, b, picks & 0x7777); }
 WARPSMITH_DEVICE int __mulhi(int a, int b) { return (long long)a * b >> 32; }
 WARPSMITH_DEVICE unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+WARPSMITH_DEVICE long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
+WARPSMITH_DEVICE unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return (unsigned __int128)a * b >> 64;
+}
+WARPSMITH_DEVICE int __float2int_rn(float x) { return __nvvm_f2i_rn(x); }
+WARPSMITH_DEVICE int __float2int_rz(float x) { return __nvvm_f2i_rz(x); }
+WARPSMITH_DEVICE int __float2int_rd(float x) { return __nvvm_f2i_rm(x); }
+WARPSMITH_DEVICE int __float2int_ru(float x) { return __nvvm_f2i_rp(x); }
+WARPSMITH_DEVICE size_t __cvta_generic_to_shared(const void *address) {
+  return (size_t)(const void __attribute__((address_space(3))) *)address;
+}
+#define WARPSMITH_DOT(T, type)                                                                            \
+  WARPSMITH_DEVICE T __dp4a(T a, T b, T sum) {                                                            \
+    asm("dp4a." type "." type " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));                           \
+    return sum;                                                                                           \
+  }
+WARPSMITH_DOT(int, "s32")
+WARPSMITH_DOT(unsigned, "u32")
 template <class T> WARPSMITH_DEVICE T __ldg(const T *address) { return *address; }
 
 // Barriers and warps. `__syncthreads` is clang's own.
