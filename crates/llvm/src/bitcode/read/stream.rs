@@ -17,6 +17,7 @@ pub fn damaged(what: &str) -> Diagnostic {
     Diagnostic::new(format!("this bitcode is damaged: {what}"))
 }
 
+#[derive(Clone, Copy)]
 pub struct Bits<'a> {
     bytes: &'a [u8],
     position: usize,
@@ -32,21 +33,26 @@ impl<'a> Bits<'a> {
     }
 
     /// At most 32 bits.
-    #[inline]
+    #[inline(always)]
     fn fixed(&mut self, width: u8) -> Result<u64> {
-        let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
-        let word = match rest.first_chunk() {
+        let start = self.position / 8;
+        let word = match self.bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
             Some(word) => u64::from_le_bytes(*word),
-            None if self.left() < width.into() => return Err(damaged("it ends too soon")),
-            None => crate::lower::little_endian(rest),
+            None => self.last_word(width)?,
         };
         let value = word >> (self.position % 8) & ((1 << width) - 1);
         self.position += usize::from(width);
         Ok(value)
     }
 
+    #[cold]
+    fn last_word(self, width: u8) -> Result<u64> {
+        let rest = self.bytes.get(self.position / 8..).filter(|_| self.left() >= width.into());
+        rest.map(crate::lower::little_endian).ok_or_else(|| damaged("it ends too soon"))
+    }
+
     /// In chunks of `width` bits, of which the highest says that another follows.
-    #[inline]
+    #[inline(always)]
     pub fn variable(&mut self, width: u8) -> Result<u64> {
         let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
         while shift < 64 {
@@ -79,7 +85,22 @@ impl<'a> Bits<'a> {
         Ok(bytes)
     }
 
-    #[inline]
+    /// Appends a count's worth of fields. Most of a file is read here, so each encoding has a loop of its own.
+    fn array(&mut self, element: Encoding, record: &mut Vec<u64>) -> Result<()> {
+        let (start, count) = (record.len(), self.count()?);
+        record.resize(start + count, 0);
+        // A copy can stay in registers.
+        let (mut bits, mut fields) = (*self, record[start..].iter_mut());
+        match element {
+            Encoding::Variable(6) => fields.try_for_each(|field| bits.variable(6).map(|value| *field = value)),
+            Encoding::Fixed(width) => fields.try_for_each(|field| bits.fixed(width).map(|value| *field = value)),
+            _ => fields.try_for_each(|field| bits.scalar(element).map(|value| *field = value)),
+        }?;
+        *self = bits;
+        Ok(())
+    }
+
+    #[inline(always)]
     fn scalar(&mut self, encoding: Encoding) -> Result<u64> {
         const LETTERS: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
         match encoding {
@@ -231,10 +252,7 @@ impl<'a> Stream<'a> {
         record.clear();
         if number == entry::UNABBREVIATED {
             let code = bits.variable(6)?;
-            for _ in 0..bits.count()? {
-                record.push(bits.variable(6)?);
-            }
-            return Ok(code);
+            return bits.array(Encoding::Variable(6), record).map(|()| code);
         }
         let abbreviation = self.abbreviations.get(number as usize - 4);
         let abbreviation = abbreviation.ok_or_else(|| damaged("a record uses an undefined abbreviation"))?;
@@ -243,10 +261,7 @@ impl<'a> Stream<'a> {
             match *rest {
                 [] => return Ok(code),
                 [Encoding::Array, element] if !matches!(element, Encoding::Literal(_)) => {
-                    for _ in 0..bits.count()? {
-                        record.push(bits.scalar(element)?);
-                    }
-                    return Ok(code);
+                    return bits.array(element, record).map(|()| code);
                 }
                 [Encoding::Blob, ..] => self.blob = bits.count().and_then(|count| bits.aligned_bytes(count))?,
                 [encoding, ..] => record.push(bits.scalar(encoding)?),
