@@ -1,7 +1,10 @@
 //! The way from input files to PTX: read, link, optimise, emit. Internal to warpsmith: no stable API.
 
 mod clang;
+mod fatbin;
+mod host_object;
 mod libraries;
+mod mlir;
 mod options;
 mod ptxas;
 mod read;
@@ -11,13 +14,16 @@ use std::num::NonZero;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use warpsmith_base::{Result, Sources, parallel_map};
+use warpsmith_base::{Result, SourceId, Sources, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SymbolId};
 use warpsmith_nvptx::{Emitter, Features};
 use warpsmith_opt::{PassTimes, Reflection};
 use warpsmith_ptx::Arch;
 
 pub use clang::{Clang, ParsedCuda};
+pub use fatbin::{ptx_in_fatbin, write_fatbin};
+pub use host_object::{Embedded, Host, write_host_object};
+pub use mlir::{lower_gpu_module, read_mlir, serialize};
 pub use options::{Emit, Options, pass_names};
 pub use ptxas::{Cubin, assemble_cubin};
 pub use read::{Format, Inputs};
@@ -36,7 +42,25 @@ pub struct Compiled {
 /// Any library that turns out to be needed is added to `sources`.
 pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Compiled> {
     let times = options.time_passes.then(PassTimes::default);
-    let mut module = PassTimes::measure(times.as_ref(), "read", || read::linked(sources, inputs))?;
+    let module = PassTimes::measure(times.as_ref(), "read", || read::linked(sources, inputs))?;
+    compile_linked(module, options, times)
+}
+
+/// The same, for a verified module that no file holds.
+pub fn compile_module(
+    sources: &mut Sources,
+    module: Module,
+    libraries: &[SourceId],
+    options: &Options,
+) -> Result<Compiled> {
+    compile_linked(
+        read::with_libraries(sources, module, libraries)?,
+        options,
+        options.time_passes.then(PassTimes::default),
+    )
+}
+
+fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {
     let arch = match (options.arch, &module.context.cpu) {
         (Some(arch), _) => arch,
         (None, cpu) => cpu.as_ref().and_then(|cpu| cpu.parse().ok()).unwrap_or(Arch::DEFAULT),
@@ -52,6 +76,7 @@ pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Res
     let mut listings = job.optimize(&mut module)?;
     let bytes = match options.emit {
         Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),
+        Emit::Bitcode => warpsmith_llvm::write_bitcode(&module),
         Emit::Ptx => job.generate(&mut module, features)?.into_bytes(),
         Emit::Cubin => {
             let (ptx, level) = (job.generate(&mut module, features)?, [format!("-O{}", options.level)]);
@@ -103,7 +128,7 @@ impl Job<'_> {
         };
         let mut target = warpsmith_nvptx::optimizer_target();
         // LLVM IR has only one width of pointer for each address space.
-        target.small_space = target.small_space.filter(|_| options.emit != Emit::Llvm);
+        target.small_space = target.small_space.filter(|_| !matches!(options.emit, Emit::Llvm | Emit::Bitcode));
         let is_listing = !options.print_after.is_empty();
         let optimizer = warpsmith_opt::Options {
             level: options.level,

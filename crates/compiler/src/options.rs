@@ -31,6 +31,8 @@ pub enum Emit {
     Cubin,
     /// The optimised module, as LLVM IR text.
     Llvm,
+    /// The same as bitcode.
+    Bitcode,
 }
 
 impl Default for Options {

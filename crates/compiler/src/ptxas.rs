@@ -1,6 +1,7 @@
 //! From PTX to a cubin, through NVIDIA's assembler.
 
 use std::ffi::OsStr;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
@@ -17,12 +18,15 @@ pub struct Cubin {
 
 /// Runs the user's ptxas, with `options` after our own. Its errors become the diagnostic.
 pub fn assemble_cubin(ptx: &[u8], arch: Arch, options: &[impl AsRef<OsStr>]) -> Result<Cubin> {
-    let program = toolkit::ptxas()?;
+    run(&toolkit::ptxas()?, ptx, arch, options)
+}
+
+pub(crate) fn run(program: &Path, ptx: &[u8], arch: Arch, options: &[impl AsRef<OsStr>]) -> Result<Cubin> {
     let run = || -> io::Result<Result<Cubin>> {
         let folder = tempfile::tempdir()?;
         let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
         fs::write(&input, ptx)?;
-        let mut command = Command::new(&program);
+        let mut command = Command::new(program);
         command.arg(format!("--gpu-name={arch}")).arg(&input).arg("--output-file").arg(&output).args(options);
         let ended = command.stdin(Stdio::null()).output()?;
         let log = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat())

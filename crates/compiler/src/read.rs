@@ -16,6 +16,7 @@ pub struct Inputs {
 pub enum Format {
     LlvmText,
     LlvmBitcode,
+    Mlir,
     Ptx,
 }
 
@@ -32,6 +33,7 @@ impl Format {
                 [b'/', b'/', ..] => b"\n",
                 [b'/', b'*', ..] => b"*/",
                 [b'.', ..] => return Format::Ptx,
+                _ if crate::mlir::is_mlir(rest) => return Format::Mlir,
                 _ => return Format::LlvmText,
             };
             rest = rest.windows(end.len()).position(|window| window == end).map_or(&[], |at| &rest[at + end.len()..]);
@@ -40,15 +42,20 @@ impl Format {
 }
 
 pub(crate) fn linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
-    inputs.modules.iter().chain(&inputs.libraries).for_each(|&id| mark_if_binary(sources, id));
+    inputs.modules.iter().for_each(|&id| mark_if_binary(sources, id));
     let (&first, others) =
         inputs.modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
     let mut module = read(sources.get(first))?;
     for &other in others {
         warpsmith_opt::link(&mut module, read(sources.get(other))?, Role::Peer)?;
     }
+    with_libraries(sources, module, &inputs.libraries)
+}
+
+pub(crate) fn with_libraries(sources: &mut Sources, mut module: Module, libraries: &[SourceId]) -> Result<Module> {
+    libraries.iter().for_each(|&id| mark_if_binary(sources, id));
     warpsmith_nvptx::call_math_library(&mut module);
-    crate::libraries::link(sources, &mut module, &inputs.libraries)?;
+    crate::libraries::link(sources, &mut module, libraries)?;
     warpsmith_opt::resolve_symbol_aliases(&mut module)?;
     Ok(module)
 }
@@ -63,6 +70,7 @@ pub(crate) fn read(source: Source) -> Result<Module> {
     let module = match Format::of(source) {
         Format::LlvmText => warpsmith_llvm::read_text(source)?,
         Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source)?,
+        Format::Mlir => return crate::mlir::read(source),
         Format::Ptx => {
             let fault = Diagnostic::new(format!("{} is PTX already", source.name));
             return Err(fault.with_help("`warpsmith run` and `warpsmith info` take it as it is"));

@@ -3,8 +3,8 @@
 //! A reader knows only its format's syntax. What LLVM's constructs mean in our IR is in `lower`, which readers share.
 
 mod bitcode;
-mod lower;
-mod names;
+pub mod lower;
+pub mod names;
 mod print;
 mod text;
 

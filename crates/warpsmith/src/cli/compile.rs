@@ -23,14 +23,14 @@ Examples:
   warpsmith compile kernels/*.ll --out-dir ptx        compile each on its own, in parallel
   warpsmith compile saxpy.ll --emit llvm              see what the optimiser made of it";
 
-/// Compile LLVM IR or CUDA source to PTX
+/// Compile LLVM IR, MLIR or CUDA source to PTX
 ///
 /// The format of an input is known from its content, but CUDA source from its name or `-x`.
 /// A failed compile leaves an existing output as it was.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Compile {
-    /// LLVM IR as text or bitcode, from version 7 on, or CUDA source (`.cu`); `-` is standard input. Several are linked into one module
+    /// LLVM IR as text or bitcode, from version 7 on, MLIR, or CUDA source (`.cu`); `-` is standard input. Several are linked into one module
     #[arg(required = true, value_name = "IN")]
     inputs: Vec<PathBuf>,
     /// Where to write [default: standard output]
@@ -132,6 +132,7 @@ impl Compile {
             Emit::Ptx => "ptx",
             Emit::Cubin => "cubin",
             Emit::Llvm => "ll",
+            Emit::Bitcode => "bc",
         };
         let output = |input: &Path| folder.join(input.file_stem().unwrap_or_default()).with_added_extension(extension);
         let mut outputs = HashSet::new();
@@ -160,11 +161,11 @@ impl Settings {
         Settings { cuda, ..Settings::default() }
     }
 
-    fn parsed(&self, sources: &mut Sources, input: SourceId, path: &Path, options: &Options) -> Result<SourceId> {
+    pub fn parsed(&self, sources: &mut Sources, input: SourceId, path: &Path, options: &Options) -> Result<SourceId> {
         self.cuda.parsed(sources, (input, path), options, !self.link.is_empty())
     }
 
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         Options {
             arch: self.arch,
             version: self.ptx,
@@ -178,7 +179,7 @@ impl Settings {
         }
     }
 
-    fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {
+    pub fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {
         inputs.libraries =
             self.link.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect::<Result<_>>()?;
         let compiled = warpsmith_compiler::compile(sources, &inputs, options)?;

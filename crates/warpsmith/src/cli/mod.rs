@@ -5,9 +5,11 @@ mod builtins;
 mod compile;
 mod cuda;
 mod disassemble;
+mod embed;
 mod files;
 mod info;
 mod info_amd;
+mod opt;
 mod run;
 
 use warpsmith_base::{Result, Sources};
@@ -24,6 +26,8 @@ pub struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    Opt(opt::Opt),
+    Embed(embed::Embed),
     As(assemble::As),
     Dis(disassemble::Dis),
     Info(info::Info),
@@ -39,6 +43,8 @@ impl Cli {
             Command::Compile(command) => command.run(sources),
             Command::Dis(command) => command.run(sources),
             Command::Info(command) => command.run(sources),
+            Command::Embed(command) => command.run(sources),
+            Command::Opt(command) => command.run(sources),
             Command::Run(command) => command.run(sources),
         }
     }

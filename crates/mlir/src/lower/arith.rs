@@ -1,0 +1,195 @@
+//! The arith, index and math dialects.
+
+use smallvec::smallvec;
+use warpsmith_base::Result;
+use warpsmith_ir::{Build, Edge, FloatCond, IntCond, MathFunction, Op as Ir, Overflow, Type, Value};
+use warpsmith_llvm::names;
+
+use super::body::{Body, flags};
+use super::constant::constant;
+use super::{Parts, unsupported};
+use crate::Op;
+
+/// The operation behind a name of the arith or the index dialect, or behind a kind of reduction.
+pub(super) fn binary(name: &str) -> Option<Ir> {
+    Some(match name {
+        "addi" | "add" => Ir::Add,
+        "subi" | "sub" => Ir::Sub,
+        "muli" | "mul" => Ir::Mul,
+        "divsi" | "divs" => Ir::Sdiv,
+        "divui" | "divu" => Ir::Udiv,
+        "remsi" | "rems" => Ir::Srem,
+        "remui" | "remu" => Ir::Urem,
+        "andi" | "and" => Ir::And,
+        "ori" | "or" => Ir::Or,
+        "xori" | "xor" => Ir::Xor,
+        "shli" | "shl" => Ir::Shl,
+        "shrsi" | "shrs" => Ir::Ashr,
+        "shrui" | "shru" => Ir::Lshr,
+        "minsi" | "mins" => Ir::Smin,
+        "minui" | "minu" => Ir::Umin,
+        "maxsi" | "maxs" => Ir::Smax,
+        "maxui" | "maxu" => Ir::Umax,
+        "addf" => Ir::Fadd,
+        "subf" => Ir::Fsub,
+        "mulf" => Ir::Fmul,
+        "divf" => Ir::Fdiv,
+        "remf" => Ir::Frem,
+        "minimumf" => Ir::Minimum,
+        "maximumf" => Ir::Maximum,
+        "minnumf" => Ir::MinNum,
+        "maxnumf" => Ir::MaxNum,
+        _ => return None,
+    })
+}
+
+/// A kind of reduction, where `add` and `mul` serve floats too.
+pub(super) fn combining(op: &Op, attribute: &str, ty: Type) -> Result<Ir> {
+    match op.require_word(attribute)? {
+        "add" if ty.is_float() => Ok(Ir::Fadd),
+        "mul" if ty.is_float() => Ok(Ir::Fmul),
+        word => binary(word).ok_or_else(|| unsupported(op)),
+    }
+}
+
+/// What `cmpi`, `cmpf` or their kin in other dialects test.
+pub(super) fn comparison(op: &Op, is_float: bool) -> Result<Ir> {
+    let word = op.require_word(if op.is("index.cmp") { "pred" } else { "predicate" })?.trim_start_matches('_');
+    let test = if is_float { names::float_cond(word).map(Ir::Fcmp) } else { names::int_cond(word).map(Ir::Icmp) };
+    test.ok_or_else(|| unsupported(op))
+}
+
+impl Body<'_, '_> {
+    pub fn constant(&mut self, op: &Op) -> Result<Value> {
+        let ty = self.result_type(op)?;
+        constant(&self.b.context.types, op.require("value", Some)?, ty)?.build(&mut self.b)
+    }
+
+    pub fn arith(&mut self, op: &Op, name: &str) -> Result<Parts> {
+        if name == "select" {
+            let (condition, then, otherwise) = (self.one(op, "condition")?, op.group("a"), op.group("b"));
+            let pairs = self.parts(then).into_iter().zip(self.parts(otherwise));
+            return Ok(pairs.map(|(then, otherwise)| self.b.select(condition, then, otherwise)).collect());
+        }
+        let (args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
+        let b = &mut self.b;
+        let operation = match (name, &args[..]) {
+            ("constant" | "bool.constant", _) => return Ok(smallvec![self.constant(op)?]),
+            ("sizeof", _) => return Ok(smallvec![self.index(64)]),
+            ("index_cast" | "casts", &[a]) => return Ok(smallvec![b.resize(Ir::Sext, a, ty)]),
+            ("index_castui" | "castu", &[a]) => return Ok(smallvec![b.resize(Ir::Zext, a, ty)]),
+            ("bitcast", &[a]) => return Ok(smallvec![b.cast(Ir::Bitcast, a, ty)]),
+            ("addui_extended", &[x, y]) => {
+                let carry = b.make(Ir::Overflows(Overflow::UnsignedAdd), ty.with_scalar(Type::I1), &args);
+                return Ok(smallvec![b.binary(Ir::Add, x, y), carry]);
+            }
+            ("mulsi_extended" | "mului_extended", &[x, y]) => {
+                let high = if name == "mulsi_extended" { Ir::SmulHigh } else { Ir::UmulHigh };
+                return Ok(smallvec![b.binary(Ir::Mul, x, y), b.binary(high, x, y)]);
+            }
+            (_, &[x, y]) if name.starts_with("ceildiv") || name.starts_with("floordiv") => {
+                return Ok(smallvec![self.rounded_quotient(name, x, y)]);
+            }
+            ("truncf", _) if op.word("roundingmode").is_some_and(|mode| mode != "to_nearest_even") => {
+                return Err(op.fault("can be compiled only with the rounding mode to_nearest_even"));
+            }
+            ("cmpi" | "cmp" | "cmpf", _) => comparison(op, name == "cmpf")?,
+            ("negf", _) => Ir::Fneg,
+            ("extsi", _) => Ir::Sext,
+            ("extui", _) => Ir::Zext,
+            ("trunci", _) => Ir::Trunc,
+            ("extf" | "truncf", _) => Ir::FloatCast,
+            _ => binary(name).or(names::cast_op(name)).ok_or_else(|| unsupported(op))?,
+        };
+        Ok(smallvec![self.b.emit(operation, ty, &args, flags(op))])
+    }
+
+    /// Division truncates, so an inexact quotient moves by one if it lies on the other side.
+    fn rounded_quotient(&mut self, name: &str, x: Value, y: Value) -> Value {
+        let (b, is_signed, is_up) = (&mut self.b, name.contains("divs"), name.starts_with("ceil"));
+        let quotient = b.binary(if is_signed { Ir::Sdiv } else { Ir::Udiv }, x, y);
+        let product = b.binary(Ir::Mul, quotient, y);
+        let mut moves = b.icmp(IntCond::Ne, product, x);
+        if is_signed {
+            let signs = b.binary(Ir::Xor, x, y);
+            let is_on_other_side = b.icmp_const(if is_up { IntCond::Sge } else { IntCond::Slt }, signs, 0);
+            moves = b.binary(Ir::And, moves, is_on_other_side);
+        }
+        let moved = b.binary_const(Ir::Add, quotient, if is_up { 1 } else { -1 });
+        b.select(moves, moved, quotient)
+    }
+
+    pub fn math(&mut self, op: &Op, name: &str) -> Result<Parts> {
+        let (mut args, ty, flags) = (self.singles(&op.operands)?, self.result_type(op)?, flags(op));
+        let operation = match name {
+            "absf" => Ir::Fabs,
+            "absi" => Ir::Abs,
+            "ctlz" => Ir::Ctlz,
+            "cttz" => Ir::Cttz,
+            "powf" => Ir::Math(MathFunction::Pow),
+            "isinf" => Ir::IsClass(0x204),
+            "isfinite" => Ir::IsClass(0x1f8),
+            "isnormal" => Ir::IsClass(0x108),
+            "isnan" => {
+                args.push(args[0]);
+                Ir::Fcmp(FloatCond::UNORDERED)
+            }
+            "fpowi" => {
+                args[1] = self.b.resize(Ir::Sext, args[1], ty.with_scalar(Type::I32));
+                Ir::Math(MathFunction::Powi)
+            }
+            "rsqrt" => {
+                let one = self.b.constant(ty, ty.float_format().map_or(0, |format| format.one()));
+                args = smallvec![one, self.b.emit(Ir::Sqrt, ty, &args, flags)];
+                Ir::Fdiv
+            }
+            "clampf" => {
+                args = smallvec![self.b.emit(Ir::Minimum, ty, &[args[0], args[2]], flags), args[1]];
+                Ir::Maximum
+            }
+            "sincos" => {
+                let both = [MathFunction::Sin, MathFunction::Cos];
+                return Ok(both
+                    .into_iter()
+                    .map(|function| self.b.emit(Ir::Math(function), ty, &args, flags))
+                    .collect());
+            }
+            "ipowi" => return Ok(smallvec![self.per_lane(&args, |this, lane| Ok(this.power(lane[0], lane[1])))?]),
+            _ if let Some(operation) = names::intrinsic_op(name) => operation,
+            _ if let Some(function) = MathFunction::ALL.into_iter().find(|it| it.name() == name) => Ir::Math(function),
+            _ => return Ok(smallvec![self.per_lane(&args, |this, lane| Ok(this.libdevice(name, lane[0])))?]),
+        };
+        Ok(smallvec![self.b.emit(operation, ty, &args, flags)])
+    }
+
+    fn libdevice(&mut self, name: &str, value: Value) -> Value {
+        let ty = self.b.ty(value);
+        let (wide, suffix) = if ty == Type::F64 { (ty, "") } else { (Type::F32, "f") };
+        let value = self.b.cast(Ir::FloatCast, value, wide);
+        let result = self.call_external(&format!("__nv_{name}{suffix}"), &[value], wide);
+        self.b.cast(Ir::FloatCast, result, ty)
+    }
+
+    /// By squaring. With a negative exponent, only the bases 1 and -1 give more than 0.
+    fn power(&mut self, base: Value, exponent: Value) -> Value {
+        let ty = self.b.ty(base);
+        let (zero, one) = (self.b.int(ty, 0), self.b.int(ty, 1));
+        let ((header, params), after) = (self.block_with([ty; 3]), self.b.function.add_block());
+        self.jump(header, &[one, base, exponent]);
+        let b = &mut self.b;
+        b.block = header;
+        let low = b.binary(Ir::And, params[2], one);
+        let is_odd = b.icmp(IntCond::Ne, low, zero);
+        let factor = b.select(is_odd, params[1], one);
+        let product = b.binary(Ir::Mul, params[0], factor);
+        let (square, rest) = (b.binary(Ir::Mul, params[1], params[1]), b.binary(Ir::Lshr, params[2], one));
+        let goes_on = b.icmp(IntCond::Ne, rest, zero);
+        self.branch(goes_on, Edge::new(header, &[product, square, rest]), Edge::new(after, &[]));
+        let b = &mut self.b;
+        b.block = after;
+        let magnitude = b.unary(Ir::Abs, base);
+        let (is_negative, is_not_unit) = (b.icmp(IntCond::Slt, exponent, zero), b.icmp(IntCond::Ne, magnitude, one));
+        let vanishes = b.binary(Ir::And, is_negative, is_not_unit);
+        b.select(vanishes, zero, product)
+    }
+}

@@ -1,0 +1,94 @@
+//! `gpu.all_reduce` and `gpu.subgroup_reduce`.
+
+use smallvec::smallvec;
+use warpsmith_base::Result;
+use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Space, Value};
+
+use super::Parts;
+use super::arith::combining;
+use super::body::Body;
+use super::gpu::WARP_SIZE;
+use super::symbols::variable;
+use crate::{Attr, Op};
+
+impl Body<'_, '_> {
+    fn combine(&mut self, op: &Op, a: Value, b: Value) -> Result<Parts> {
+        match op.regions.first().filter(|region| !region.blocks.is_empty()) {
+            Some(region) => self.inline(region, &[a, b]),
+            None => Ok(smallvec![self.b.binary(combining(op, "op", self.b.ty(a))?, a, b)]),
+        }
+    }
+
+    /// A butterfly, so that every lane of a cluster ends with the result.
+    pub fn reduce_warp(&mut self, op: &Op) -> Result<Value> {
+        let stride = op.attr("cluster_stride").and_then(Attr::int).unwrap_or(1);
+        let size = op.attr("cluster_size").and_then(Attr::int).unwrap_or(WARP_SIZE);
+        let fits = |number: i64| (1..=WARP_SIZE).contains(&number) && number.count_ones() == 1;
+        if !fits(size) || !fits(stride) || !fits(size * stride) {
+            return Err(op.fault("needs a cluster size and stride that are powers of two, and fit in a warp"));
+        }
+        let (all, last, mut sum) = (self.int32(-1), self.int32(WARP_SIZE - 1), self.one(op, "value")?);
+        for step in 0..size.ilog2() {
+            let distance = self.int32(stride << step);
+            let [other, _] = self.shuffle("bfly", sum, [all, distance, last])?;
+            sum = self.combine(op, sum, other)?[0];
+        }
+        Ok(sum)
+    }
+
+    /// Each warp's first lane gathers the warp's values and publishes the result. Then every thread combines those.
+    pub fn reduce_block(&mut self, op: &Op) -> Result<Value> {
+        let mut count = 0;
+        op.walk(&mut |inner| count += u32::from(inner.is("gpu.all_reduce")));
+        if count > 1 {
+            return Err(op.fault("cannot have another inside it"));
+        }
+        let value = self.one(op, "value")?;
+        let ty = self.b.ty(value);
+        let (size, align) = (self.b.context.types.size(ty), self.b.context.types.align(ty));
+        let slots = self.allocate_static("reduction", variable(Space::SHARED, size * WARP_SIZE as u64, align));
+        let slot = |this: &mut Self, warp: Value| {
+            let warp = this.b.resize(Ir::Zext, warp, this.b.ty(slots).as_int());
+            let bytes = this.b.binary_const(Ir::Mul, warp, size as i64);
+            this.b.binary(Ir::PtrAdd, slots, bytes)
+        };
+
+        let [thread, threads] = self.flat_thread()?;
+        let lane = self.b.binary_const(Ir::And, thread, WARP_SIZE - 1);
+        let first = self.b.binary(Ir::Sub, thread, lane);
+        let left = self.b.binary(Ir::Sub, threads, first);
+        let active = self.b.binary_const(Ir::Umin, left, WARP_SIZE);
+        let partial = self.gather(op, value, active)?;
+        let leads = self.b.icmp_const(IntCond::Eq, lane, 0);
+        self.when(leads, &[], |this| {
+            let warp = this.b.binary_const(Ir::Udiv, thread, WARP_SIZE);
+            let address = slot(this, warp);
+            this.b.store(address, partial, align, Flags::empty());
+            Ok(Parts::new())
+        })?;
+        self.barrier()?;
+
+        let (one, warps, start) =
+            (self.int32(1), self.warps_of(threads), self.b.load(ty, slots, align, Flags::empty()));
+        let total = self.counted([one, warps, one], IntCond::Ult, &[start], |this, warp, sum| {
+            let address = slot(this, warp);
+            let next = this.b.load(ty, address, align, Flags::empty());
+            this.combine(op, sum[0], next)
+        })?;
+        // In a loop, the next round must not overwrite what a slower warp has yet to read.
+        self.barrier()?;
+        Ok(total[0])
+    }
+
+    /// The values of the first `active` lanes, combined in lane 0.
+    fn gather(&mut self, op: &Op, value: Value, active: Value) -> Result<Value> {
+        let (mask, last) = (self.first_lanes(active), self.b.binary_const(Ir::Sub, active, 1));
+        let steps = [0, WARP_SIZE.ilog2().into(), 1].map(|number| self.int32(number));
+        let sums = self.counted(steps, IntCond::Ult, &[value], |this, step, sum| {
+            let distance = this.b.binary(Ir::Shl, steps[2], step);
+            let [other, is_there] = this.shuffle("down", sum[0], [mask, distance, last])?;
+            this.when(is_there, sum, |this| this.combine(op, sum[0], other))
+        })?;
+        Ok(sums[0])
+    }
+}

@@ -1,0 +1,105 @@
+//! The IR types of MLIR's.
+
+use smallvec::{SmallVec, smallvec};
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{self as ir, Space, Types};
+use warpsmith_llvm::lower::vector_type;
+
+use super::Side;
+use crate::types::{Layout, MemRef};
+use crate::{Attr, Type};
+
+pub(super) type PartTypes = SmallVec<[ir::Type; 4]>;
+
+pub(super) fn unsupported(ty: &Type) -> Diagnostic {
+    Diagnostic::new(format!("the type {ty} cannot be compiled here"))
+}
+
+impl Side {
+    /// The type of a value that has one part.
+    pub(super) fn ty(self, types: &mut Types, ty: &Type) -> Result<ir::Type> {
+        Ok(match ty {
+            Type::Int(bits @ 1..=ir::Type::MAX_INT_BITS) => ir::Type::int(*bits),
+            Type::Index => ir::Type::I64,
+            Type::F16 => ir::Type::F16,
+            Type::BF16 => ir::Type::BF16,
+            Type::F32 => ir::Type::F32,
+            Type::F64 => ir::Type::F64,
+            Type::Function(_) => ir::Type::PTR,
+            Type::Pointer(space) => types.pointer(self.numbered_space((*space).into())?),
+            Type::Vector(vector) if vector.shape.len() <= 1 => {
+                vector_type(self.ty(types, &vector.element)?, vector.shape.first().map_or(1, |&lanes| lanes as u64))?
+            }
+            Type::Array(count, element) => {
+                let element = self.ty(types, element)?;
+                types.array(element, *count)?
+            }
+            Type::Struct(structure) => {
+                let fields = structure.fields.iter().map(|field| self.ty(types, field)).collect::<Result<Vec<_>>>()?;
+                types.structure(&fields, structure.packed)?
+            }
+            Type::Opaque(name) if let "si8" | "si16" | "si32" | "si64" | "ui8" | "ui16" | "ui32" | "ui64" = &**name => {
+                ir::Type::int(name[2..].parse().unwrap_or(64))
+            }
+            _ => return Err(unsupported(ty)),
+        })
+    }
+
+    /// A memref has two pointers, an offset, sizes and strides. With no rank, it has the rank and a pointer to those.
+    pub(super) fn parts(self, types: &mut Types, ty: &Type) -> Result<PartTypes> {
+        let memref = match ty {
+            Type::Token => return Ok(PartTypes::new()),
+            Type::MemRef(memref) if !matches!(memref.layout, Layout::Map(_)) => memref,
+            _ => return Ok(smallvec![self.ty(types, ty)?]),
+        };
+        let Some(shape) = &memref.shape else { return Ok(smallvec![ir::Type::I64, ir::Type::PTR]) };
+        let mut parts: PartTypes = smallvec![types.pointer(self.space(memref)?); 2];
+        parts.resize(3 + 2 * shape.len(), ir::Type::I64);
+        Ok(parts)
+    }
+
+    pub(super) fn all_parts<'a>(
+        self,
+        types: &mut Types,
+        list: impl IntoIterator<Item = &'a Type>,
+    ) -> Result<PartTypes> {
+        let mut all = PartTypes::new();
+        list.into_iter().try_for_each(|ty| self.parts(types, ty).map(|parts| all.extend(parts)))?;
+        if all.len() >= ir::Inst::MAX_OPERANDS {
+            return Err(Diagnostic::new(format!("a list of values is over the limit of {}", ir::Inst::MAX_OPERANDS)));
+        }
+        Ok(all)
+    }
+
+    pub(super) fn space(self, memref: &MemRef) -> Result<Space> {
+        self.numbered_space(match &memref.space {
+            None => 0,
+            Some(Attr::Int(number, _)) => *number as i64,
+            Some(space) => match space.enumerator() {
+                Some("private" | "generic") => 0,
+                Some("global") => 1,
+                Some("workgroup" | "shared") => 3,
+                Some("constant") => 4,
+                _ => return Err(Diagnostic::new(format!("unknown memory space {space}"))),
+            },
+        })
+    }
+
+    /// The host has only one.
+    pub(super) fn numbered_space(self, number: i64) -> Result<Space> {
+        match u16::try_from(number) {
+            _ if self == Side::Host => Ok(Space::GENERIC),
+            Ok(number @ ..=Space::MAX) => Ok(Space(number)),
+            _ => Err(Diagnostic::new(format!("there is no address space {number}"))),
+        }
+    }
+}
+
+/// What a function returns for these parts.
+pub(super) fn packed(types: &mut Types, parts: &[ir::Type]) -> Result<ir::Type> {
+    match parts {
+        [] => Ok(ir::Type::VOID),
+        [only] => Ok(*only),
+        _ => types.structure(parts, false),
+    }
+}

@@ -1,0 +1,154 @@
+//! The vector dialect, in one dimension.
+
+use smallvec::smallvec;
+use warpsmith_base::Result;
+use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Type, Value};
+use warpsmith_llvm::lower::{call_intrinsic, shuffle};
+
+use super::arith::combining;
+use super::body::{Body, flags};
+use super::{Parts, Side, unsupported};
+use crate::{Attr, Op};
+
+impl Body<'_, '_> {
+    pub fn vector(&mut self, op: &Op, name: &str) -> Result<Parts> {
+        let ty = self.result_type(op)?;
+        Ok(smallvec![match name {
+            "print" if self.unit.side == Side::Host => return self.print(op),
+            "load" | "store" | "maskedload" | "maskedstore" => return self.transfer(op, ty),
+            "bitcast" | "shape_cast" => self.b.cast(Ir::Bitcast, self.one(op, "a")?, ty),
+            "broadcast" => match self.one(op, "a")? {
+                source if self.b.ty(source) == ty => source,
+                source if self.b.ty(source).is_vector() => {
+                    let only = self.b.lane(source, 0);
+                    self.splat(only, ty)
+                }
+                source => self.splat(source, ty),
+            },
+            "from_elements" => self.b.make(Ir::Build, ty, &self.singles(&op.operands)?),
+            "fma" => self.b.make(Ir::Fma, ty, &self.singles(&op.operands)?),
+            "extract" | "insert" => self.lane_access(op, ty)?,
+            "shuffle" => self.shuffle_lanes(op)?,
+            "reduction" => {
+                let (vector, operation) = (self.one(op, "vector")?, combining(op, "kind", ty)?);
+                let mut lanes = self.list(op, "start")?;
+                lanes.extend((0..self.b.ty(vector).lanes()).map(|lane| self.b.lane(vector, lane)));
+                lanes[1..].iter().fold(lanes[0], |sum, &lane| self.b.emit(operation, ty, &[sum, lane], flags(op)))
+            }
+            "to_elements" => {
+                let vector = self.one(op, "vector")?;
+                return Ok((0..self.b.ty(vector).lanes()).map(|lane| self.b.lane(vector, lane)).collect());
+            }
+            "step" => self.lane_numbers(ty),
+            "create_mask" | "constant_mask" => {
+                let count = match op.attr("mask_dim_sizes").and_then(Attr::ints) {
+                    Some(&[count]) => self.index(count),
+                    _ => self.one(op, "sizes")?,
+                };
+                let counts = ty.with_scalar(Type::I64);
+                let (numbers, count) = (self.lane_numbers(counts), self.splat(count, counts));
+                self.b.icmp(IntCond::Slt, numbers, count)
+            }
+            _ => return Err(unsupported(op)),
+        }])
+    }
+
+    fn splat(&mut self, scalar: Value, ty: Type) -> Value {
+        self.b.make(Ir::Build, ty, &vec![scalar; ty.lanes() as usize])
+    }
+
+    fn lane_numbers(&mut self, ty: Type) -> Value {
+        let lanes: Parts = (0..ty.lanes()).map(|lane| self.b.constant(ty.scalar(), lane.into())).collect();
+        self.b.make(Ir::Build, ty, &lanes)
+    }
+
+    /// A `shuffle` of this dialect or a `shufflevector` of llvm's. The two vectors may differ in length.
+    pub fn shuffle_lanes(&mut self, op: &Op) -> Result<Value> {
+        let (first, second, ty) = (self.one(op, "a")?, self.one(op, "b")?, self.result_type(op)?);
+        let mask: Vec<_> = op.require("mask", Attr::ints)?.iter().map(|&lane| u64::try_from(lane).ok()).collect();
+        if self.b.ty(first) == self.b.ty(second) {
+            return shuffle(&mut self.b, first, second, &mask);
+        }
+        let count = u64::from(self.b.ty(first).lanes());
+        let lanes = mask.into_iter().map(|lane| match lane {
+            None => self.b.function.poison(ty.scalar()),
+            Some(lane) if lane < count => self.b.lane(first, lane as u32),
+            Some(lane) => self.b.lane(second, (lane - count).min(u32::MAX.into()) as u32),
+        });
+        let lanes: Parts = lanes.collect();
+        Ok(self.b.make(Ir::Build, ty, &lanes))
+    }
+
+    fn lane_access(&mut self, op: &Op, ty: Type) -> Result<Value> {
+        let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
+        let position = self.mixed(op.require("static_position", Attr::ints)?, &self.list(op, "position")?)?;
+        let lane = match position[..] {
+            [] if self.b.ty(inserted.unwrap_or(vector)) == ty => return Ok(inserted.unwrap_or(vector)),
+            [] => self.index(0),
+            [lane] => lane,
+            _ => return Err(op.fault("has more positions than its vector has dimensions")),
+        };
+        let known = self.b.function.bits(lane).filter(|&lane| lane < self.b.ty(vector).lanes().into());
+        Ok(match (inserted, known) {
+            (None, Some(lane)) => self.b.lane(vector, lane as u32),
+            (None, None) => self.b.make(Ir::ExtractLane, ty, &[vector, lane]),
+            (Some(value), Some(lane)) => self.b.make(Ir::Insert(lane as u32), ty, &[vector, value]),
+            (Some(value), None) => self.b.make(Ir::InsertLane, ty, &[vector, value, lane]),
+        })
+    }
+
+    fn transfer(&mut self, op: &Op, ty: Type) -> Result<Parts> {
+        let ((address, _, align), none) = (self.element(op)?, Flags::empty());
+        let (name, args) = match (self.list(op, "mask")?.pop(), self.list(op, "value")?.pop()) {
+            (Some(mask), Some(value)) if ty == Type::VOID => ("llvm.masked.store", [value, address, mask]),
+            (Some(mask), Some(value)) => ("llvm.masked.load", [address, mask, value]),
+            (None, Some(value)) => return Ok(smallvec![self.b.store(address, value, align, none)]),
+            (_, None) => return Ok(smallvec![self.b.load(ty, address, align, none)]),
+        };
+        Ok(call_intrinsic(&mut self.b, name, &args, [align; 2], ty, none)?.into_iter().collect())
+    }
+
+    /// Calls the print functions of MLIR's runner.
+    fn print(&mut self, op: &Op) -> Result<Parts> {
+        if let Some(text) = op.attr("stringLiteral").and_then(Attr::bytes) {
+            let text = self.c_string(text);
+            return Ok(smallvec![self.call_external("printString", &[text], Type::VOID)]);
+        }
+        if let Some(value) = self.list(op, "value")?.pop() {
+            let element = self.type_of(op.operands[0]).element();
+            let is_unsigned =
+                matches!(element, crate::Type::Index | crate::Type::Int(1)) || element.to_string().starts_with("ui");
+            let ty = self.b.ty(value);
+            if ty.bits() > 64 || !ty.is_int() && !ty.is_float() {
+                return Err(op.fault(format!("cannot print {element}")));
+            }
+            if ty.is_vector() {
+                for lane in 0..ty.lanes() {
+                    self.call_external(if lane == 0 { "printOpen" } else { "printComma" }, &[], Type::VOID);
+                    let scalar = self.b.lane(value, lane);
+                    self.print_number(scalar, is_unsigned);
+                }
+                self.call_external("printClose", &[], Type::VOID);
+            } else {
+                self.print_number(value, is_unsigned);
+            }
+        }
+        let punctuation = match op.word("punctuation") {
+            Some("no_punctuation") => return Ok(Parts::new()),
+            Some("comma") => "printComma",
+            Some("open") => "printOpen",
+            Some("close") => "printClose",
+            _ => "printNewline",
+        };
+        Ok(smallvec![self.call_external(punctuation, &[], Type::VOID)])
+    }
+
+    fn print_number(&mut self, value: Value, is_unsigned: bool) {
+        let (name, value) = match (self.b.ty(value).is_float(), is_unsigned) {
+            (true, _) => ("printF64", self.b.cast(Ir::FloatCast, value, Type::F64)),
+            (false, true) => ("printU64", self.b.resize(Ir::Zext, value, Type::I64)),
+            (false, false) => ("printI64", self.b.resize(Ir::Sext, value, Type::I64)),
+        };
+        self.call_external(name, &[value], Type::VOID);
+    }
+}

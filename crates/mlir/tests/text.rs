@@ -1,0 +1,132 @@
+//! Reading, verifying and printing.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use warpsmith_base::{Result, Sources};
+use warpsmith_mlir::{
+    Document, Syntax, convert_inline_ptx, device_modules, lower_device, lower_host, outline_kernels, print, read,
+};
+
+const SAMPLES: [&str; 4] = [
+    include_str!("syntax/core.mlir"),
+    include_str!("syntax/gpu.mlir"),
+    include_str!("syntax/llvm.mlir"),
+    include_str!("syntax/nvvm.mlir"),
+];
+
+fn parse(text: impl Into<Vec<u8>>) -> Result<Document> {
+    read(Sources::default().add("test.mlir", text)?)
+}
+
+fn mlir_opt(text: &str, flags: &[&str]) -> String {
+    let mut command = Command::new("mlir-opt-22");
+    command.arg("--allow-unregistered-dialect").args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{text}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn either_syntax_reads_back_as_the_same_ops() {
+    for sample in SAMPLES {
+        let document = parse(sample).unwrap();
+        let custom = print(&document, Syntax::Custom);
+        assert!(!custom.contains("= \"arith.") && !custom.contains("= \"llvm."), "{custom}");
+        for syntax in [Syntax::Custom, Syntax::Generic] {
+            assert_eq!(print(&parse(print(&document, syntax)).unwrap(), Syntax::Custom), custom);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn mlir_opt_and_we_read_each_other() {
+    for sample in SAMPLES {
+        let wanted = mlir_opt(sample, &[]);
+        for input in [sample, &wanted, &mlir_opt(sample, &["--mlir-print-op-generic", "--mlir-print-debuginfo"])] {
+            for syntax in [Syntax::Custom, Syntax::Generic] {
+                assert_eq!(mlir_opt(&print(&parse(input).unwrap(), syntax), &[]), wanted);
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn outlining_is_that_of_mlir_opt() {
+    let mut document = parse(SAMPLES[1]).unwrap();
+    outline_kernels(&mut document).unwrap();
+    assert_eq!(mlir_opt(&print(&document, Syntax::Custom), &[]), mlir_opt(SAMPLES[1], &["--gpu-kernel-outlining"]));
+}
+
+#[test]
+fn faults_are_named() {
+    let cases = [
+        ("%x = arith.addi %a, %b : i32", "`%b` is not defined"),
+        ("%x = arith.addi %a, %a : i64", "has the type i32"),
+        ("%x = arith.addf %a, %a : i32", "needs a float"),
+        ("%x = arith.adi %a, %a : i32", "`arith.adi` is unknown"),
+        ("%x = arith.addi %y, %a : i32\n%y = arith.addi %a, %a : i32", "does not dominate"),
+        ("%x = arith.constant 256 : i8", "no value of type i8"),
+        ("%x = \"arith.addi\"(%a) : (i32) -> i32", "wrong number of operands"),
+        ("cf.br ^nowhere", "no such block"),
+        ("cf.br ^next(%a : i32)\n^next:", "where () is wanted"),
+        ("call @g() : () -> ()", "`@g`"),
+        ("nvvm.inline_ptx \"{$r1}\" ro(%a : i32)", "no operand for `{$r1}`"),
+        ("%x = nvvm.inline_ptx \"\" -> i8", "cannot put i8"),
+        ("\"acme.op\"() : () -> ()", "`acme.op` cannot be compiled"),
+    ];
+    for (body, wanted) in cases {
+        let fault = lower_all(format!("func.func @f(%a: i32) {{\n{body}\nreturn\n}}")).unwrap_err();
+        assert!(fault.message().contains(wanted) && fault.span().is_some(), "{body}: {fault}");
+    }
+    assert!(lower_all("module {".repeat(1000)).unwrap_err().message().contains("limit"));
+}
+
+#[test]
+fn an_rw_operand_is_tied_last_and_changes_only_later_uses() {
+    let mut document = parse(
+        r#"llvm.func @f(%sum: i32, %term: i32, %on: i1) -> i32 {
+             %before = llvm.add %sum, %sum : i32
+             nvvm.inline_ptx "add.s32 {$rw0}, {$r0}, %laneid;" ro(%term : i32) rw(%sum : i32), predicate = %on
+             llvm.return %sum : i32
+           }"#,
+    )
+    .unwrap();
+    convert_inline_ptx(&mut document).unwrap();
+    let text = print(&document, Syntax::Custom);
+    let lines =
+        ["llvm.add %arg0, %arg0", r#""@$2 add.s32 $0, $1, %laneid;", "=r,r,b,0" %arg1, %arg2, %arg0"#, "return %1"];
+    assert!(lines.iter().all(|line| text.contains(line)), "{text}");
+}
+
+fn lower_all(text: impl Into<Vec<u8>>) -> Result<()> {
+    let mut document = parse(text)?;
+    print(&document, Syntax::Custom);
+    convert_inline_ptx(&mut document)?;
+    outline_kernels(&mut document)?;
+    device_modules(&document).iter().try_for_each(|module| lower_device(module, &document.values, None).map(drop))?;
+    lower_host(&document).map(drop)
+}
+
+#[test]
+fn a_damaged_file_never_panics() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut refused = 0;
+    for sample in SAMPLES {
+        let generic = print(&parse(sample).unwrap(), Syntax::Generic);
+        for text in [sample, &generic, &format!("gpu.module @device {{ {sample} }}")] {
+            let words: Vec<&str> = text.split(' ').filter(|word| !word.is_empty()).collect();
+            for _ in 0..300 {
+                let mut damaged = words.clone();
+                damaged[random.usize(..words.len())] =
+                    if random.bool() { words[random.usize(..words.len())] } else { "" };
+                refused += usize::from(lower_all(damaged.join(" ")).is_err());
+            }
+        }
+    }
+    assert!(refused > 1000);
+}
