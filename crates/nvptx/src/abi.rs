@@ -42,6 +42,13 @@ impl Slot {
         (signature.result.ty != Type::VOID).then(|| Slot::of(types, &signature.result, false))
     }
 
+    pub fn size(self) -> u64 {
+        match self {
+            Slot::Scalar(bits) => (bits / 8).into(),
+            Slot::Bytes { size, .. } => size,
+        }
+    }
+
     pub fn align(self) -> Align {
         match self {
             Slot::Scalar(bits) => Align::of((bits / 8).into()),

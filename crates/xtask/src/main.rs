@@ -3,7 +3,9 @@
 
 mod amd_speed;
 mod amd_tables;
+mod bench;
 mod fuzz;
+mod measure;
 mod sweep;
 
 use clap::Parser;
@@ -12,6 +14,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Chore {
+    Bench(bench::Bench),
     Fuzz(fuzz::Fuzz),
     Sweep(sweep::Sweep),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
@@ -26,6 +29,7 @@ fn main() -> anyhow::Result<()> {
 impl Chore {
     fn run(self) -> anyhow::Result<()> {
         match self {
+            Chore::Bench(chore) => chore.run(),
             Chore::Fuzz(chore) => chore.run(),
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),

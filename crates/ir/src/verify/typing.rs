@@ -24,6 +24,11 @@ fn fits(context: &Context, op: Op, args: &[Type], ty: Type) -> bool {
     let number = |int: Type| int.is_int() && int.is_scalar();
     let test_of = |operand: Type| ty == operand.with_scalar(Type::I1);
     match (op, args) {
+        (Store(_) | MemCopy(..) | MemMove(..) | MemSet(_) | StackRestore | Fence(..) | Trap | DebugTrap, _)
+            if ty != Type::VOID =>
+        {
+            false
+        }
         (Add | Sub | Mul | Udiv | Sdiv | Urem | Srem | And | Or | Xor | Shl | Lshr | Ashr, _)
         | (Smin | Smax | Umin | Umax | SmulHigh | UmulHigh, _)
         | (SaddSat | UaddSat | SsubSat | UsubSat | SshlSat | UshlSat, _) => ty.is_int() && uniform(2),

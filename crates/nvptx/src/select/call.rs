@@ -7,6 +7,7 @@ use super::address::{Address, Base};
 use super::control::Label;
 use super::memory::Opcode;
 use crate::abi::{Slot, are_compatible};
+use crate::features::Since;
 use crate::parts::{Class, Operands};
 use crate::text::Text;
 
@@ -18,6 +19,15 @@ impl Selector<'_> {
         let signature = &self.context.signatures[self.info.signature];
         if self.info.is_kernel && (signature.variadic || signature.result.ty != Type::VOID) {
             return self.refuse("a kernel must return void, and cannot be variadic");
+        }
+        if self.info.is_kernel {
+            match Slot::of_params(&self.context.types, signature, true)
+                .fold(0u64, |size, slot| size.next_multiple_of(slot.align().bytes()) + slot.size())
+            {
+                0..=4096 => {}
+                4097..=32764 => self.require(Since(70, 81), "a kernel with over 4096 bytes of parameters"),
+                _ => self.refuse("a kernel can have at most 32764 bytes of parameters"),
+            }
         }
         for (position, (&value, param)) in self.function.params().iter().zip(&signature.params).enumerate() {
             if param.by_value.is_none() && self.plan.is_needed(value) {

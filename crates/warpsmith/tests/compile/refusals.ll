@@ -106,3 +106,11 @@ define i32 @f(i32 %x) {
   %y = call i32 @llvm.frobnicate.i32(i32 %x)
   ret i32 %y
 }
+; ---
+; compile: --arch sm_61
+; error: a kernel with over 4096 bytes of parameters needs sm_70 or later
+; compile:
+; has: .version 8.1
+define ptx_kernel void @k(ptr byval([5000 x i8]) %large) {
+  ret void
+}
