@@ -6,7 +6,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Effects, Flags, Loc, Op, SymbolId, Type, mask};
+use crate::{Cfg, Effects, Flags, Loc, Op, SymbolId, Type, mask};
 
 /// An instruction and its result, a constant, or a block parameter.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -338,6 +338,14 @@ impl Function {
             value = std::mem::replace(&mut self[value].slots[0], end);
         }
         end
+    }
+
+    /// Empties the blocks that the entry does not lead to.
+    pub fn clear_unreachable(&mut self, cfg: &Cfg) {
+        self.blocks
+            .iter_mut()
+            .filter(|(block, _)| !cfg.is_reachable(*block))
+            .for_each(|(_, data)| *data = BlockData::default());
     }
 
     /// The instructions of every block, reachable or not.

@@ -1,7 +1,7 @@
 //! Clearing up after a pass: aliases, dead code, empty blocks, and chains of blocks that could be one.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Block, BlockData, Cfg, Edge, Effects, EntityRef, Exit, ExitKind, Function, Op, Unroll, Value};
+use warpsmith_ir::{Block, Cfg, Edge, Effects, EntityRef, Exit, ExitKind, Function, Op, Unroll, Value};
 
 pub fn tidy(function: &mut Function) {
     let mut cfg = Cfg::new(function);
@@ -20,9 +20,7 @@ pub fn tidy(function: &mut Function) {
             break;
         }
     }
-    for (_, data) in function.blocks.iter_mut().filter(|(block, _)| !cfg.is_reachable(*block)) {
-        *data = BlockData::default();
-    }
+    function.clear_unreachable(&cfg);
 }
 
 fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg) -> bool {

@@ -134,7 +134,8 @@ fn printed_ir_reads_back_and_does_the_same() {
                 comments: check.comments.clone(),
                 ..check
             };
-            printed.fault("-O0").into_iter().for_each(|fault| panic!("{fault}\n{}", printed.module));
+            let fault = printed.fault("-O0");
+            assert!(fault.is_none(), "{}\n{}", fault.unwrap_or_default(), printed.module);
         }
     }
 }

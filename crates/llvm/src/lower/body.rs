@@ -102,6 +102,10 @@ impl Body {
             }
         }
         self.function.resolve_aliases();
+        // No rule holds in code that cannot be reached, so no pass should ever see it.
+        if self.function.blocks.len() > 1 {
+            self.function.clear_unreachable(&Cfg::new(&self.function));
+        }
         Ok(self.function)
     }
 

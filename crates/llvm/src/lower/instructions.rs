@@ -11,6 +11,9 @@ pub fn cast(builder: &mut Builder, op: Op, value: Value, to: Type, flags: Flags)
     let from = builder.ty(value);
     match op {
         Op::Bitcast if from == to => value,
+        Op::Bitcast if from.is_pointer() != to.is_pointer() && from.total_bits() == to.total_bits() => {
+            builder.reinterpret(value, to)
+        }
         Op::PtrToInt if from.is_pointer() && to.is_int() => {
             let address = builder.make(op, from.as_int(), &[value]);
             builder.resize(Op::Zext, address, to)

@@ -230,7 +230,8 @@ fn simple_type(word: &str) -> Option<Parsed<'_>> {
         "fp128" | "x86_fp80" | "ppc_fp128" | "x86_mmx" | "x86_amx" | "label" | "metadata" | "opaque" | "target" => {
             return Some(Parsed::Unusable(word));
         }
-        _ => match decimal(word.strip_prefix('i')?.as_bytes())? {
+        // A byte type, such as `b32`, is an integer that may also hold a pointer.
+        _ => match decimal(word.strip_prefix(['i', 'b'])?.as_bytes())? {
             bits if bits == 0 || bits > Type::MAX_INT_BITS.into() => return Some(Parsed::Unusable("")),
             bits => Type::int(bits as u32),
         },

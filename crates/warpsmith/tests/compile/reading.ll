@@ -24,7 +24,7 @@ define void @"my kernel"(i32* %"out.1", %pair* byval align 4 %given)
 !0 = !{ void (i32*, %pair*)* @"my kernel", !"kernel", i32 1 }
 !1 = !{ void (i32*, %pair*)* @"my kernel", !"maxntidx", i32 64, !"maxntidy", i32 2 }
 ; ---
-; Newer than 22: new floats, unknown attributes, debug records, and no declarations of intrinsics.
+; Newer than 22: byte types, new floats, unknown attributes, debug records, and no declarations of intrinsics.
 ; run: zeros:f32:4
 ; out: arg0: f32[4] = [1.5, -inf, 0.25, 2.0]
 ; compile: --arch sm_80
@@ -35,7 +35,9 @@ define void @"my kernel"(i32* %"out.1", %pair* byval align 4 %given)
 define ptx_kernel void @k(ptr addrspace(1) captures(none) from_the_future(1, 2) %out) #0 !dbg !2 {
     #dbg_value(ptr addrspace(1) %out, !2, !DIExpression(), !3)
   %v = call <4 x float> @llvm.minnum(<4 x float> <float f0x3FC00000, float -inf, float +0x1.0p-2, float +inf>, <4 x float> splat (float 2.0))
-  store <4 x float> %v, ptr addrspace(1) %out, align 16, !dbg !3, !unknown !{}
+  %bytes = bitcast ptr addrspace(1) %out to b64
+  %same = bitcast b64 %bytes to ptr addrspace(1)
+  store <4 x float> %v, ptr addrspace(1) %same, align 16, !dbg !3, !unknown !{}
   ret void
 }
 attributes #0 = { nocreateundeforpoison memory(argmem: write) "nvvm.reqntid"="1" }
