@@ -42,6 +42,14 @@ fn each_case_runs_as_it_states_in_either_syntax() {
 }
 
 #[test]
+fn a_program_runs_from_its_binaries() {
+    let text = fs::read_to_string(case("program.mlir")).unwrap();
+    for format in ["--gpu-module-to-binary=format=isa", "--gpu-module-to-binary=format=llvm"] {
+        runs_as_stated(&opt(&text, &["--gpu-kernel-outlining", "--nvvm-attach-target=chip=sm_80", format]), &text);
+    }
+}
+
+#[test]
 fn passes_run_in_the_order_given() {
     let text = fs::read_to_string(case("inline_ptx.mlir")).unwrap();
     let [first, second] = ["--nvvm-attach-target=chip=sm_80", "--nvvm-attach-target=chip=sm_90 features=+ptx83"];
@@ -57,6 +65,7 @@ fn a_fatbin_holds_a_cubin_and_the_ptx() {
     let text = fs::read_to_string(case("inline_ptx.mlir")).unwrap();
     let binary = opt(&text, &["--nvvm-attach-target=chip=sm_80", "--gpu-module-to-binary"]);
     assert!([r"P\EDU\BA", r"\7FELF", ".entry accumulate"].iter().all(|part| binary.contains(part)));
+    runs_as_stated(&binary, &text);
 }
 
 #[test]

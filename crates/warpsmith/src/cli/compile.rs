@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources, parallel_map};
-use warpsmith_compiler::{Emit, Format, Inputs, Options, pass_names};
+use warpsmith_compiler::{Compiled, Emit, Format, Inputs, Options, pass_names};
+use warpsmith_mlir::{Document, Op};
 use warpsmith_ptx::{Arch, Target, Version};
 
 use super::cuda::Cuda;
@@ -180,23 +181,27 @@ impl Settings {
     }
 
     pub fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {
-        inputs.libraries =
-            self.link.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect::<Result<_>>()?;
-        let compiled = warpsmith_compiler::compile(sources, &inputs, options)?;
-        eprint!("{}", compiled.listings);
-        for (step, time) in compiled.times {
-            eprintln!("{:10.3} ms  {step}", time.as_secs_f64() * 1e3);
-        }
-        Ok(compiled.bytes)
+        inputs.libraries = self.libraries(sources)?;
+        warpsmith_compiler::compile(sources, &inputs, options).map(reported)
     }
 
-    /// The file if it is PTX, and else what it compiles to. `device` is the GPU that will run it, if one will.
-    pub fn ptx_of<'a>(&self, sources: &'a mut Sources, file: &Path, device: Option<Target>) -> Result<Source<'a>> {
-        let id = files::read(sources, file)?.id;
-        self.ptx_from(sources, id, file, device)
+    fn libraries(&self, sources: &mut Sources) -> Result<Vec<SourceId>> {
+        self.link.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect()
     }
 
-    /// The same, for an input that has been read.
+    /// The PTX of one `gpu.module`. `device` is the GPU that will run it, if one will.
+    pub fn ptx_of_module(
+        &self,
+        sources: &mut Sources,
+        (document, op): (&Document, &Op),
+        device: Option<Target>,
+    ) -> Result<Vec<u8>> {
+        let options = Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() };
+        let (module, libraries) = (warpsmith_compiler::lower_gpu_module(document, op)?, self.libraries(sources)?);
+        warpsmith_compiler::compile_module(sources, module, &libraries, &options).map(reported)
+    }
+
+    /// The input if it is PTX, and else what it compiles to. `device` is the GPU that will run it, if one will.
     pub fn ptx_from<'a>(
         &self,
         sources: &'a mut Sources,
@@ -214,4 +219,13 @@ impl Settings {
         let ptx = self.compile(sources, Inputs { modules: vec![id], libraries: Vec::new() }, &options)?;
         sources.add(name, ptx)
     }
+}
+
+/// Prints what was asked about a compilation, and gives its output.
+fn reported(compiled: Compiled) -> Vec<u8> {
+    eprint!("{}", compiled.listings);
+    for (step, time) in compiled.times {
+        eprintln!("{:10.3} ms  {step}", time.as_secs_f64() * 1e3);
+    }
+    compiled.bytes
 }

@@ -2,6 +2,7 @@
 
 mod argument;
 mod array;
+mod program;
 mod progress;
 
 use std::num::NonZero;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use argument::Argument;
 use array::Array;
+use program::Runnable;
 use progress::Terminal;
 use warpsmith_base::{Diagnostic, Result, Sources};
 use warpsmith_ptx::Kernel;
@@ -37,7 +39,7 @@ Examples:
 ///
 /// The buffers that changed are printed, or all are saved with --save. On the CPU, an access that is out of bounds or
 /// misaligned is reported with its thread and its line, and so is a deadlock. `warpsmith info FILE` lists the kernels
-/// and their parameters.
+/// and their parameters. An MLIR file with a `@main` needs no ARG: `@main` runs, and launches its kernels.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Run {
@@ -92,7 +94,12 @@ struct Buffer {
 impl Run {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         let mut device = self.open_device()?;
-        let module = device.load(self.settings.ptx_of(sources, &self.file, device.target())?)?;
+        let input = files::read(sources, &self.file)?.id;
+        let input = match self.runnable(sources, input)? {
+            Runnable::Program(document) => return self.run_program(sources, &document, device.as_mut()),
+            Runnable::Kernels(input) => input,
+        };
+        let module = device.load(self.settings.ptx_from(sources, input, &self.file, device.target())?)?;
         let kernel = module.kernel(self.kernel.as_deref()).map_err(|error| match self.kernel {
             None if module.kernels().len() > 1 => error.with_help("choose one with --kernel NAME"),
             _ => error,
