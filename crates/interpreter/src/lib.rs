@@ -2,7 +2,7 @@
 //!
 //! [`Program::load`] puts a verified module's variables into a [`Memory`], and [`Program::call`] runs one of its
 //! functions to the end, with a [`Host`] to supply the functions that it only declares. A [`Thread`] does the same in
-//! steps, for a caller that interleaves several.
+//! steps, for a caller that interleaves several, as [`Grid::launch`] does to run a kernel.
 //!
 //! Undefined behaviour is a fault at the instruction's place: an access that is out of bounds, misaligned or to a dead
 //! stack slot, a division by zero, `unreachable`, and poison that reaches a branch, an address or a divisor. Where the
@@ -10,8 +10,10 @@
 //! address spaces share one range of 64-bit addresses, so a function with 32-bit pointers is refused.
 
 mod access;
+mod collective;
 mod datum;
 mod float;
+mod grid;
 mod integer;
 mod memory;
 mod program;
@@ -19,6 +21,7 @@ mod pure;
 mod thread;
 
 pub use datum::{Datum, Word};
+pub use grid::Grid;
 pub use memory::{Heap, Memory};
 pub use program::Program;
 pub use thread::{MAX_CALL_DEPTH, MAX_STACK_BYTES, Stop, Thread};

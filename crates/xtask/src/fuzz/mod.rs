@@ -1,4 +1,4 @@
-//! Compiles random kernels at -O0 and -O3, runs both, and compares what they store.
+//! Compiles random kernels at -O0 and -O3, runs both, and compares what they store with what the interpreter does.
 
 mod expressions;
 mod kernel;
@@ -10,11 +10,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use warpsmith_base::{Sources, parallel_map};
 use warpsmith_compiler::{Emit, Inputs, Options};
+use warpsmith_interpreter::{Datum, Grid, Heap, Memory};
+use warpsmith_ir::Type;
 use warpsmith_runtime::{Cpu, Cuda, Device, Launch};
 
 use self::kernel::{THREADS, WORDS};
 
-/// Test the compiler on random kernels: optimised and unoptimised code must store the same
+const BUFFER_BYTES: usize = 4 * WORDS * THREADS;
+
+/// Test the compiler on random kernels: optimised and unoptimised code must store what the interpreter does
 #[derive(clap::Args)]
 pub struct Fuzz {
     /// The seed of the first kernel
@@ -54,17 +58,53 @@ impl Fuzz {
     }
 }
 
+/// What a kernel is launched with.
+struct Arguments {
+    /// The input, and what the output holds at first.
+    buffers: [Vec<u8>; 2],
+    count: u32,
+}
+
+impl Arguments {
+    fn new(seed: u64) -> Arguments {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let buffers = [(); 2].map(|()| std::iter::repeat_with(|| random.u8(..)).take(BUFFER_BYTES).collect());
+        Arguments { buffers, count: random.u32(0..12) }
+    }
+}
+
 fn compare(seed: u64, gpu: Option<&mut dyn Device>) -> Result<()> {
-    let text = kernel::generate(seed).into_bytes();
+    let (text, arguments) = (kernel::generate(seed).into_bytes(), Arguments::new(seed));
+    let expected = interpreted(text.clone(), &arguments)?;
+    let check = |device: &mut dyn Device, text: Vec<u8>, level: u8| {
+        let found = results(device, compiled(text, level, Emit::Ptx)?, &arguments)?;
+        match expected.iter().zip(&found).position(|(expected, found)| expected != found) {
+            Some(byte) => Err(anyhow!("at -O{level}, thread {}, word {} differs", byte / 4 / WORDS, byte / 4 % WORDS)),
+            None => Ok(()),
+        }
+    };
     let mut cpu = Cpu::new(1.try_into().ok());
-    let expected = results(&mut cpu, compiled(text.clone(), 0, Emit::Ptx)?, seed)?;
+    check(&mut cpu, text.clone(), 0)?;
     // Every other kernel also goes through the printer and back.
     let text = if seed.is_multiple_of(2) { text } else { compiled(text, 3, Emit::Llvm)? };
-    let found = results(gpu.unwrap_or(&mut cpu), compiled(text, 3, Emit::Ptx)?, seed)?;
-    match expected.iter().zip(&found).position(|(expected, found)| expected != found) {
-        Some(byte) => Err(anyhow!("thread {}, word {} differs", byte / 4 / WORDS, byte / 4 % WORDS)),
-        None => Ok(()),
-    }
+    check(gpu.unwrap_or(&mut cpu), text, 3)
+}
+
+fn interpreted(text: Vec<u8>, arguments: &Arguments) -> Result<Vec<u8>> {
+    let mut sources = Sources::default();
+    let id = sources.add("random.ll", text)?.id;
+    let run = || -> warpsmith_base::Result<Vec<u8>> {
+        let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Heap::default());
+        let buffers = [heap.allocate(BUFFER_BYTES as u64, "in")?, heap.allocate(BUFFER_BYTES as u64, "out")?];
+        for (buffer, bytes) in buffers.into_iter().zip(&arguments.buffers) {
+            heap.bytes_mut(buffer, BUFFER_BYTES)?.copy_from_slice(bytes);
+        }
+        let [input, output] = buffers.map(|address| Datum::scalar(Type::PTR, address));
+        let grid = Grid { blocks: [1; 3], threads: [THREADS as u32, 1, 1], dynamic_shared: 0, max_rounds: 100_000 };
+        grid.launch(&module, &mut heap, "random", &[input, output, Datum::scalar(Type::I32, arguments.count.into())])?;
+        Ok(heap.bytes(buffers[1], BUFFER_BYTES)?.to_vec())
+    };
+    run().map_err(|error| anyhow!("in the interpreter: {}", error.render(&sources)))
 }
 
 fn compiled(text: Vec<u8>, level: u8, emit: Emit) -> Result<Vec<u8>> {
@@ -75,18 +115,17 @@ fn compiled(text: Vec<u8>, level: u8, emit: Emit) -> Result<Vec<u8>> {
     Ok(compiled.map_err(|error| anyhow!("at -O{level}: {}", error.render(&sources)))?.bytes)
 }
 
-fn results(device: &mut dyn Device, ptx: Vec<u8>, seed: u64) -> Result<Vec<u8>> {
+fn results(device: &mut dyn Device, ptx: Vec<u8>, arguments: &Arguments) -> Result<Vec<u8>> {
     let mut sources = Sources::default();
     let id = sources.add("random.ptx", ptx)?.id;
-    let mut random = fastrand::Rng::with_seed(seed);
     let mut run = || -> warpsmith_runtime::Result<Vec<u8>> {
-        let (module, size) = (device.load(sources.get(id))?, 4 * WORDS * THREADS);
+        let (module, size) = (device.load(sources.get(id))?, BUFFER_BYTES);
         let buffers = [device.allocate(size as u64, "in")?, device.allocate(size as u64, "out")?];
-        for buffer in buffers {
-            device.write(buffer, &std::iter::repeat_with(|| random.u8(..)).take(size).collect::<Vec<_>>())?;
+        for (buffer, bytes) in buffers.into_iter().zip(&arguments.buffers) {
+            device.write(buffer, bytes)?;
         }
         let arguments =
-            buffers.iter().map(|address| address.to_le_bytes().into()).chain([random.u32(0..12).to_le_bytes().into()]);
+            buffers.iter().map(|address| address.to_le_bytes().into()).chain([arguments.count.to_le_bytes().into()]);
         let (block, timeout) = ([THREADS as u32, 1, 1], Some(Duration::from_secs(60)));
         device.launch(
             &module,
@@ -104,7 +143,7 @@ fn results(device: &mut dyn Device, ptx: Vec<u8>, seed: u64) -> Result<Vec<u8>> 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn optimised_code_stores_what_unoptimised_code_does() {
+    fn compiled_code_stores_what_the_interpreter_does() {
         (0..150).for_each(|seed| super::compare(seed, None).unwrap_or_else(|error| panic!("seed {seed}: {error}")));
     }
 }
