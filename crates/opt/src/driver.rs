@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Context, Function, FunctionInfo, SecondaryMap, Signature, Space, SymbolId, verify_function};
+use warpsmith_ir::{Context, Function, FunctionInfo, Op, SecondaryMap, Signature, Space, SymbolId, verify_function};
 
 /// All that the optimiser knows of the machine.
 #[derive(Clone, Copy, Debug)]
@@ -112,6 +112,11 @@ impl Driver<'_> {
                 .map(|fault| fault.with_help(blame));
         }
         changed
+    }
+
+    pub fn calls_through_pointer(&self) -> bool {
+        let function = &self.function;
+        function.insts().any(|value| matches!(function.op(value), Op::Call(_)) && function.callee(value).is_none())
     }
 
     pub fn finish(self) -> Result<Function> {

@@ -1,7 +1,7 @@
 //! Alias analysis: which object each pointer points into, and what can change what.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Cfg, Effects, Flags, Function, Op, Ordering, SecondaryMap, Space, SymbolId, Value, signed};
+use warpsmith_ir::{Align, Cfg, Effects, Flags, Function, Op, Ordering, SecondaryMap, Space, SymbolId, Value, signed};
 
 use crate::driver::Scope;
 
@@ -33,6 +33,14 @@ impl Location {
         let size = scope.context.types.store_size(args.get(1).map_or(inst.ty, |&stored| function.ty(stored)));
         (access.ordering == Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE))
             .then(|| Location::new(function, args[0], Some(size)))
+    }
+
+    /// Its alignment, if it lies wholly inside a stack slot, and so can be read at any time.
+    pub fn align_in_slot(self, function: &Function) -> Option<Align> {
+        let slot = Location::new(function, self.base, None);
+        let Op::Alloca(align) = function.op(slot.base) else { return None };
+        let start = u64::try_from(slot.offset.checked_add(self.offset)?).ok()?;
+        (start + self.size? <= function.bits(function.args(slot.base)[0])?).then(|| align.at(start))
     }
 
     fn end(self) -> Option<i128> {

@@ -25,6 +25,10 @@ impl Nest {
         self.loops.all[id].header
     }
 
+    pub fn is_innermost(&self, id: LoopId) -> bool {
+        self.loops.blocks(id).iter().all(|&block| self.loops.innermost(block) == Some(id))
+    }
+
     /// The edge into the loop and the edge that closes it, if there is just one of each.
     pub fn entry_and_latch(&self, id: LoopId) -> Option<(EdgeId, EdgeId)> {
         let &[entry, latch] = self.cfg.incoming(self.header(id)) else { return None };

@@ -7,9 +7,10 @@ use crate::driver::{Driver, Options, Pass, Scope, Target};
 use crate::passes::*;
 use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
 
-const PASSES: [&Pass; 18] = [
+const PASSES: [&Pass; 20] = [
     &SPLIT_AGGREGATES,
     &SROA,
+    &UNPIN,
     &INLINE,
     &SIMPLIFY,
     &THREAD,
@@ -21,6 +22,7 @@ const PASSES: [&Pass; 18] = [
     &OFFSETS,
     &LOADS,
     &HOIST,
+    &PROMOTE,
     &UNROLL_IN_PART,
     &STRIDES,
     &DIVIDE,
@@ -41,7 +43,10 @@ fn prepare(function: &mut Driver) {
 fn finish(function: &mut Driver) {
     inline(function);
     settle(function);
-    // Settling may have shown where a call through a pointer goes.
+    // A call through a pointer may now turn out to be direct. A virtual one needs its object's table found first.
+    if function.calls_through_pointer() && function.run(&LOADS) {
+        settle(function);
+    }
     if inline(function) | function.run(&BY_VALUE) {
         settle(function);
     }
@@ -63,6 +68,9 @@ fn finish(function: &mut Driver) {
         settle(function);
     }
     function.run(&HOIST);
+    if function.run(&PROMOTE) {
+        function.run(&SROA);
+    }
 
     // These hide from the other passes what they work on, so they come last.
     if function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {
@@ -82,8 +90,14 @@ fn inline(function: &mut Driver) -> bool {
 
 /// The scalar clean-up, until it finds no more. Always true, to stand in a chain of conditions.
 fn settle(function: &mut Driver) -> bool {
-    repeat(|| function.run(&SROA));
-    repeat(|| function.run(&SIMPLIFY) | function.run(&SELECTS) | function.run(&THREAD) | function.run(&SROA));
+    repeat(|| function.run(&UNPIN) | function.run(&SROA));
+    repeat(|| {
+        function.run(&SIMPLIFY)
+            | function.run(&SELECTS)
+            | function.run(&THREAD)
+            | function.run(&UNPIN)
+            | function.run(&SROA)
+    });
     true
 }
 

@@ -6,7 +6,6 @@ use crate::cost::is_speculable;
 use crate::driver::{Pass, Scope};
 use crate::memory::{Location, Memory};
 use crate::nest::Nest;
-use crate::tidy::tidy;
 
 pub const HOIST: Pass = Pass { name: "hoist", level: 2, run };
 
@@ -33,7 +32,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         });
         function[block].insts = kept;
     }
-    tidy(function);
+    // The new blocks stay, for `promote`.
     false
 }
 

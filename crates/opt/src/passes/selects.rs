@@ -1,7 +1,7 @@
 //! Small branches become selects, and nested tests with a common way out become one test. On a GPU a branch costs more
 //! than a few instructions that were not needed.
 
-use warpsmith_ir::{Block, Build, Cfg, Edge, Exit, ExitKind, Function, SecondaryMap, Type, Value, Values};
+use warpsmith_ir::{Block, Build, Cfg, Edge, Exit, ExitKind, Function, IntCond, SecondaryMap, Type, Value, Values};
 
 use crate::cost::{block_cost, is_speculable};
 use crate::cursor::Cursor;
@@ -15,7 +15,7 @@ const MAX_ARM_COST: usize = 4;
 const MAX_SELECTS: usize = 8;
 
 fn run(_: &Scope, function: &mut Function) -> bool {
-    if !function.blocks.values().any(|data| data.exit.kind == ExitKind::Branch) {
+    if !function.blocks.values().any(|data| data.exit.edges.len() > 1) {
         return false;
     }
     let cfg = Cfg::new(function);
@@ -24,7 +24,7 @@ fn run(_: &Scope, function: &mut Function) -> bool {
     let mut flattener = Flattener { cursor: Cursor::new(function), entries };
     let mut changed = false;
     for &block in cfg.order.iter().rev() {
-        while flattener.step(block).is_some() {
+        while flattener.step(block).or_else(|| flattener.join_cases(block)).is_some() {
             changed = true;
         }
     }
@@ -51,6 +51,27 @@ impl Flattener<'_> {
         self.join_arms(condition, &edges)
             .or_else(|| self.join_tests(condition, &edges, 0))
             .or_else(|| self.join_tests(condition, &edges, 1))
+    }
+
+    /// A switch that only chooses a value or two.
+    fn join_cases(&mut self, block: Block) -> Option<()> {
+        let exit = &self.cursor.function[block].exit;
+        let (ExitKind::Switch(cases), Some(value), [default, others @ ..]) = (&exit.kind, exit.value, &exit.edges[..])
+        else {
+            return None;
+        };
+        let differing = |edge: &Edge| edge.args.iter().zip(&default.args).filter(|(a, b)| a != b).count();
+        (others.iter().all(|edge| edge.to == default.to) && others.iter().map(differing).sum::<usize>() <= MAX_SELECTS)
+            .then_some(())?;
+        let (cases, mut chosen): (Vec<_>, _) =
+            (cases.iter().copied().zip(others.iter().cloned()).collect(), default.clone());
+        (self.cursor.block, self.cursor.loc) = (block, exit.loc);
+        for (case, edge) in cases {
+            let matches = self.cursor.icmp_const(IntCond::Eq, value, case as i64);
+            chosen = self.merged(matches, [&edge, &chosen]);
+        }
+        self.cursor.function[block].exit = Exit::jump(chosen, self.cursor.loc);
+        Some(())
     }
 
     /// The exit of a block that only this edge leads to, and that may as well always run.

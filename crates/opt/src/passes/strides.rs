@@ -25,9 +25,8 @@ fn run(_: &Scope, function: &mut Function) -> bool {
     for (id, data) in &nest.loops.all {
         let blocks = nest.loops.blocks(id);
         let insts = || blocks.iter().flat_map(|&block| &function[block].insts).copied();
-        let is_innermost = blocks.iter().all(|&block| nest.loops.innermost(block) == Some(id));
         let Some((entry, latch)) = nest.entry_and_latch(id) else { continue };
-        if !is_innermost || function[data.header].unroll == Unroll::Never || insts().count() > MAX_LOOP_SIZE {
+        if !nest.is_innermost(id) || function[data.header].unroll == Unroll::Never || insts().count() > MAX_LOOP_SIZE {
             continue;
         }
         let walk = Walk { nest: &nest, homes: &homes, id, entry, latch };

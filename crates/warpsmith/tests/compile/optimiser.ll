@@ -182,3 +182,69 @@ define ptx_kernel void @k(ptr %global, i1 %c, i32 %i) {
   store i32 2, ptr %either
   ret void
 }
+; ---
+; A local table is read from the constant that it copies, a reference to either of two locals pins neither, and a
+; switch that only chooses a number needs no branch.
+; compile:
+; has: ld.const
+; lacks: .local
+; lacks: brx
+; run: i32:2 iota:i32:2
+; out: arg1: i32[2] = [45, 7]
+@table = private addrspace(4) constant [4 x i32] [i32 10, i32 20, i32 30, i32 40], align 4
+define ptx_kernel void @k(i32 %i, ptr %out) {
+entry:
+  %copy = alloca [4 x i32], align 4
+  %a = alloca i32
+  %b = alloca i32
+  call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr addrspacecast (ptr addrspace(4) @table to ptr), i64 16, i1 false)
+  %entry.at = getelementptr i32, ptr %copy, i32 %i
+  %listed = load i32, ptr %entry.at
+  store i32 %listed, ptr %a
+  store i32 0, ptr %b
+  %is_two = icmp eq i32 %i, 2
+  br i1 %is_two, label %mark, label %join
+mark:
+  %second = getelementptr i32, ptr %out, i32 1
+  store i32 7, ptr %second
+  br label %join
+join:
+  %either = phi ptr [ %a, %mark ], [ %b, %entry ]
+  %chosen = load i32, ptr %either
+  switch i32 %i, label %done [ i32 0, label %five  i32 1, label %five  i32 2, label %more  i32 3, label %five
+                               i32 4, label %more  i32 5, label %five ]
+five:
+  br label %done
+more:
+  br label %done
+done:
+  %extra = phi i32 [ 0, %join ], [ 5, %five ], [ 15, %more ]
+  %sum = add i32 %chosen, %extra
+  store i32 %sum, ptr %out
+  ret void
+}
+; ---
+; A sum in memory stays in a register while its loop runs.
+; compile:
+; has: ld.global.b32
+; has: ld.global.nc.b32
+; has: bra
+; has: st.global.b32
+; run: i32:5 iota:i32:5 iota:i32:1
+; out: arg2: i32[1] = [10]
+define ptx_kernel void @k(i32 %n, ptr noalias %in, ptr noalias %out) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %place = getelementptr inbounds i32, ptr %in, i32 %i
+  %term = load i32, ptr %place
+  %old = load i32, ptr %out
+  %new = add i32 %old, %term
+  store i32 %new, ptr %out
+  %next = add nsw i32 %i, 1
+  %again = icmp slt i32 %next, %n
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}

@@ -91,9 +91,9 @@ impl Writer {
             }
             6 => {
                 let index = self.index(4);
-                let entry =
-                    self.value(format_args!("getelementptr inbounds i32, ptr addrspace(4) @table, i32 {index}"));
-                let loaded = self.value(format_args!("load i32, ptr addrspace(4) {entry}"));
+                let (ty, table) = self.pick(&[("ptr addrspace(4)", "@table"), ("ptr", "%table")]);
+                let entry = self.value(format_args!("getelementptr inbounds i32, {ty} {table}, i32 {index}"));
+                let loaded = self.value(format_args!("load i32, {ty} {entry}"));
                 self.resized(loaded, 32, bits)
             }
             _ => {

@@ -81,6 +81,10 @@ impl Writer {
         self.line(
             "%array = alloca [16 x i32], align 16\n  %record = alloca [16 x i32], align 16\n  %chosen = alloca ptr",
         );
+        let table = "ptr addrspacecast (ptr addrspace(4) @table to ptr)";
+        self.line(format_args!(
+            "%table = alloca [4 x i32]\n  call void @llvm.memcpy.p0.p0.i64(ptr %table, {table}, i64 16, i1 false)"
+        ));
         for (index, bits) in VARIABLES.into_iter().enumerate() {
             self.line(format_args!("%x{index} = alloca i{bits}"));
             let word = self.value(format_args!("getelementptr i64, ptr %seed, i64 {}", index % 8));

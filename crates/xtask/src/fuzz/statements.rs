@@ -151,11 +151,12 @@ impl Writer {
         let test =
             if tests_first { self.value(format_args!("icmp {cond} i32 {counter}, {end}")) } else { "true".to_owned() };
         let rounds = self.value(format_args!("sub {} i32 {counter}, {base}", if base == 0 { "nsw" } else { "" }));
-        // An address that moves with the counter, which stays below 20.
+        // An address that stays put, or moves with the counter, which stays below 20.
         let walking = self.pick(&self.regions.clone());
         self.line(format_args!("br i1 {test}, label %{body}, label %{after}\n{body}:"));
         if self.random.bool() {
-            let place = self.value(format_args!("getelementptr inbounds i16, ptr {walking}, i32 {rounds}"));
+            let index = self.pick(&[rounds.as_str(), "5"]);
+            let place = self.value(format_args!("getelementptr inbounds i16, ptr {walking}, i32 {index}"));
             let (old, added) = (self.value(format_args!("load i16, ptr {place}")), self.expression(16, 0));
             let new = self.value(format_args!("add i16 {old}, {added}"));
             self.line(format_args!("store i16 {new}, ptr {place}"));

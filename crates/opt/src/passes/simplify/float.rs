@@ -36,6 +36,10 @@ impl Simplifier<'_> {
             Op::SignedToFloat | Op::UnsignedToFloat => {
                 let (extension, narrow) = (self.function.op(args[0]), *self.function.args(args[0]).first()?);
                 match extension {
+                    Op::Zext if self.ty(narrow) == Type::I1 => {
+                        let [one, zero] = [ty.float_format()?.one(), 0].map(|bits| self.constant(ty, bits));
+                        self.select(narrow, one, zero)
+                    }
                     _ if self.ty(narrow) != Type::I32 => return None,
                     Op::Zext => self.make(Op::UnsignedToFloat, ty, &[narrow]),
                     Op::Sext if op == Op::SignedToFloat => self.make(op, ty, &[narrow]),

@@ -1,6 +1,6 @@
 //! Addresses, and the accesses whose outcome is known without looking at other accesses.
 
-use warpsmith_ir::{Access, Build, Flags, Linkage, Op, Space, Type, Value};
+use warpsmith_ir::{Align, Build, Flags, Linkage, Op, Space, Type, Value};
 
 use super::Simplifier;
 use crate::memory::Location;
@@ -31,9 +31,9 @@ impl Simplifier<'_> {
     pub(super) fn access(&mut self, value: Value, args: &[Value]) -> Option<Value> {
         let inst = self.function[value];
         let does_nothing = match inst.op {
-            Op::Load(access) => {
+            Op::Load(_) => {
                 let location = Location::of_plain_access(self.scope, self.function, value)?;
-                return self.constant_data(location, inst.ty).or_else(|| self.either_slot(location, inst.ty, access));
+                return self.constant_data(location, inst.ty).or_else(|| self.either_slot(location, inst.ty));
             }
             Op::Store(_) => {
                 self.function.is_undefined(args[1])
@@ -70,21 +70,30 @@ impl Simplifier<'_> {
         }
     }
 
-    /// `std::max` gives a reference to one of two locals. Loading both frees them to become registers.
-    fn either_slot(&mut self, location: Location, ty: Type, access: Access) -> Option<Value> {
+    fn align_if_just_read(&self, place: Location) -> Option<Align> {
+        let inner = Location::new(self.function, place.base, place.size);
+        let wanted = Location { offset: inner.offset.wrapping_add(place.offset), ..inner };
+        self.function[self.block].insts.iter().rev().take(16).find_map(|&earlier| match self.function.op(earlier) {
+            Op::Load(access) if Location::of_plain_access(self.scope, self.function, earlier) == Some(wanted) => {
+                Some(access.align)
+            }
+            _ => None,
+        })
+    }
+
+    /// `std::max` gives a reference to one of two places, which it has just compared. Loading both frees the locals among
+    /// them to become registers.
+    fn either_slot(&mut self, location: Location, ty: Type) -> Option<Value> {
         let (Op::Select, &[condition, then, otherwise]) =
             (self.function.op(location.base), self.function.args(location.base))
         else {
             return None;
         };
-        let is_inside_slot = |pointer: Value| {
-            let slot = Location::new(self.function, pointer, None);
-            let Op::Alloca(align) = self.function.op(slot.base) else { return None };
-            let start = u64::try_from(slot.offset.checked_add(location.offset)?).ok()?;
-            (start + location.size? <= self.function.bits(self.function.args(slot.base)[0])?)
-                .then(|| align.at(start).min(access.align))
-        };
-        let aligns = [is_inside_slot(then)?, is_inside_slot(otherwise)?];
+        let places = [then, otherwise].map(|base| Location { base, ..location });
+        let in_slots = places.map(|place| place.align_in_slot(self.function));
+        in_slots[0].or(in_slots[1])?;
+        let aligns = [0, 1].map(|side| in_slots[side].or_else(|| self.align_if_just_read(places[side])));
+        let aligns = [aligns[0]?, aligns[1]?];
         let [then, otherwise] = [(then, aligns[0]), (otherwise, aligns[1])].map(|(pointer, align)| {
             let pointer = self.offset(pointer, location.offset);
             self.load(ty, pointer, align, Flags::empty())

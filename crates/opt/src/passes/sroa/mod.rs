@@ -107,10 +107,7 @@ impl Rewriter<'_> {
         let parts = to.0.or(from.0).into_iter().flat_map(|place| self.slots.parts(place, length));
         let read = |(offset, ty): (u64, Type)| match from.0 {
             Some(place) => (offset, self.read(place.plus(offset), ty)),
-            None => {
-                let pointer = self.cursor.offset(from.1, offset as i64);
-                (offset, self.cursor.load(ty, pointer, from.2.at(offset), Flags::empty()))
-            }
+            None => (offset, self.fetch(from.1, from.2, offset, ty, length)),
         };
         for (offset, value) in parts.map(read).collect::<Vec<_>>() {
             match to.0 {
@@ -121,6 +118,17 @@ impl Rewriter<'_> {
                 }
             }
         }
+    }
+
+    /// A part of the `length` bytes at `source`. Narrow parts come out of the word around them, which they then share.
+    fn fetch(&mut self, source: Value, align: Align, offset: u64, ty: Type, length: u64) -> Value {
+        let word = offset & !3;
+        let is_shared = size(ty) < 4 && align.bytes() >= 4 && offset + size(ty) <= word + 4 && word + 4 <= length;
+        let (start, loaded) = if is_shared { (word, Type::I32) } else { (offset, ty) };
+        let pointer = self.cursor.offset(source, start as i64);
+        let value = self.cursor.load(loaded, pointer, align.at(start), Flags::empty());
+        let bits = if is_shared { self.moved(value, word, offset, integer(size(ty))) } else { value };
+        self.convert(bits, ty)
     }
 
     fn read(&mut self, place: Place, ty: Type) -> Value {

@@ -1,0 +1,121 @@
+//! A place in memory that a loop updates again and again is kept in a stack slot while the loop runs, which `sroa` then
+//! makes a register: `out[i] += …` loads once and stores once.
+
+use warpsmith_ir::{Access, Block, Build, Edge, Effects, Exit, Flags, Function, LoopId, Op, SecondaryMap, Type, Value};
+
+use crate::cursor::Cursor;
+use crate::driver::{Pass, Scope};
+use crate::memory::{Location, Memory};
+use crate::nest::Nest;
+
+pub const PROMOTE: Pass = Pass { name: "promote", level: 2, run };
+
+const MAX_ACCESSES: usize = 64;
+
+/// The accesses of one place in a loop, a store that is sure to run first among them.
+struct Place {
+    id: LoopId,
+    accesses: Vec<Value>,
+}
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let Some(nest) = Nest::of(function) else { return false };
+    let (homes, mut memory, mut places) = (nest.homes(function), None, Vec::new());
+    for id in nest.loops.all.keys().filter(|&id| nest.is_innermost(id)) {
+        let insts = nest.loops.blocks(id).iter().flat_map(|&block| &function[block].insts).copied();
+        let accesses: Vec<Value> =
+            insts.filter(|&value| !Effects::MAY_TRAP.contains(function[value].effects())).collect();
+        // A barrier, an atomic or a call may let another thread look.
+        if accesses.len() > MAX_ACCESSES
+            || accesses.iter().any(|&value| Location::of_plain_access(scope, function, value).is_none())
+        {
+            continue;
+        }
+        for &store in accesses.iter().filter(|&&value| is_certain_store(function, &nest, &homes, id, value)) {
+            let memory = memory.get_or_insert_with(|| Memory::new(scope, function, &nest.cfg));
+            let is_taken = places.iter().rev().take(MAX_ACCESSES).any(|place: &Place| place.accesses.contains(&store));
+            places.extend(
+                own_accesses(scope, function, memory, &accesses, store)
+                    .filter(|_| !is_taken)
+                    .map(|accesses| Place { id, accesses }),
+            );
+        }
+    }
+    let mut ways_out = SecondaryMap::<LoopId, Vec<Block>>::new();
+    for place in &places {
+        if ways_out[place.id].is_empty() {
+            ways_out[place.id] = split_exits(function, &nest, place.id);
+        }
+    }
+    places.iter().for_each(|place| promote(function, &nest, place, &ways_out[place.id]));
+    !places.is_empty()
+}
+
+/// A store to an invariant address that runs before the loop can be left, so that loading and storing there is safe.
+fn is_certain_store(
+    function: &Function,
+    nest: &Nest,
+    homes: &SecondaryMap<Value, Block>,
+    id: LoopId,
+    value: Value,
+) -> bool {
+    matches!(function.op(value), Op::Store(_))
+        && !nest.loops.contains(id, homes[function.args(value)[0]])
+        && nest.entry_and_latch(id).is_some_and(|(entry, latch)| {
+            function[entry.from].exit.edges.len() == 1
+                && nest.exiting(function, id).eq([latch.from])
+                && nest.dominators.dominates(homes[value], latch.from)
+        })
+}
+
+/// `store` and the other accesses of just its place, unless something else may touch that.
+fn own_accesses(
+    scope: &Scope,
+    function: &Function,
+    memory: &Memory,
+    accesses: &[Value],
+    store: Value,
+) -> Option<Vec<Value>> {
+    let location = Location::of_plain_access(scope, function, store)?;
+    let touching = accesses
+        .iter()
+        .copied()
+        .filter(|&other| other != store && memory.touches(function, other, Effects::READS | Effects::WRITES, location));
+    let own: Vec<Value> = [store].into_iter().chain(touching).collect();
+    own.iter().all(|&other| Location::of_plain_access(scope, function, other) == Some(location)).then_some(own)
+}
+
+/// Gives each edge that leaves the loop a block of its own.
+fn split_exits(function: &mut Function, nest: &Nest, id: LoopId) -> Vec<Block> {
+    let Some((_, latch)) = nest.entry_and_latch(id) else { return Vec::new() };
+    let leaving = (0..function[latch.from].exit.edges.len()).filter(|&index| index != latch.index as usize);
+    let split = |index: usize| {
+        let (block, loc) = (function.add_block(), function[latch.from].exit.loc);
+        let edge = std::mem::replace(&mut function[latch.from].exit.edges[index], Edge::new(block, &[]));
+        function[block].exit = Exit::jump(edge, loc);
+        block
+    };
+    leaving.map(split).collect()
+}
+
+fn promote(function: &mut Function, nest: &Nest, place: &Place, ways_out: &[Block]) {
+    let (store, Some((entry, _))) = (place.accesses[0], nest.entry_and_latch(place.id)) else { return };
+    let (Op::Store(Access { align, .. }), &[pointer, stored]) = (function.op(store), function.args(store)) else {
+        return;
+    };
+    let (ty, loc) = (function.ty(stored), function[store].loc);
+    let size = function.constant(Type::I64, ty.total_bits().div_ceil(8).into());
+    let most = place.accesses.iter().filter_map(|&access| {
+        if let Op::Load(access) | Op::Store(access) = function.op(access) { Some(access.align) } else { None }
+    });
+    let slot = function.create(Op::Alloca(most.fold(align, Ord::max)), Type::PTR, &[size], Flags::empty(), loc);
+    function[Block::ENTRY].insts.insert(0, slot);
+    place.accesses.iter().for_each(|&access| function.args_mut(access)[0] = slot);
+    for (block, [from, to]) in
+        [(entry.from, [pointer, slot])].into_iter().chain(ways_out.iter().map(|&block| (block, [slot, pointer])))
+    {
+        let mut cursor = Cursor { function, block, loc };
+        let value = cursor.load(ty, from, align, Flags::empty());
+        cursor.store(to, value, align, Flags::empty());
+    }
+}
