@@ -23,6 +23,7 @@ pub(crate) fn is_mlir(text: &[u8]) -> bool {
         ([b'#' | b'!' | b'%', ..], value) => {
             value.is_some_and(|value| is_none_of(value, &[b"!{", b"!DI", b"distinct ", b"type"]))
         }
+        ([b'$', ..], _) => false,
         _ => word.contains(&b'.') || word == b"module" && is_none_of(rest.trim_ascii_start(), &[b"asm"]),
     }
 }

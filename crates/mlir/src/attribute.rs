@@ -190,6 +190,12 @@ impl Display for Dictionary {
     }
 }
 
+/// The affine map that picks the last of so many dimensions.
+pub(crate) fn innermost_map(rank: usize) -> Attr {
+    let dimensions = Separated((0..rank).map(|axis| format!("d{axis}")));
+    Attr::opaque(&format!("affine_map<({dimensions}) -> (d{})>", rank.saturating_sub(1)))
+}
+
 pub(crate) fn entry(name: &str, value: &Attr) -> impl Display {
     fmt::from_fn(move |f| match value {
         Attr::Unit => Name(name).fmt(f),

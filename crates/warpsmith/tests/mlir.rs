@@ -69,6 +69,14 @@ fn a_fatbin_holds_a_cubin_and_the_ptx() {
 }
 
 #[test]
+#[ignore = "needs ptxas"]
+fn ptxas_takes_what_the_nvvm_ops_become() {
+    let module = format!("gpu.module @m {{ {} }}", include_str!("../../mlir/tests/syntax/nvvm.mlir"));
+    let binary = opt(&module, &["--nvvm-attach-target=chip=sm_90a", "--gpu-module-to-binary"]);
+    assert!(["wmma.mma.sync", "mbarrier.try_wait.parity", "stmatrix.sync"].iter().all(|part| binary.contains(part)));
+}
+
+#[test]
 fn one_nul_follows_each_embedded_ptx_on_every_host() {
     // The first fills its alignment exactly, so no padding can stand in for the NUL.
     let binaries = r#"gpu.binary @a [#gpu.object<#nvvm.target, assembly = "0123456789abcdef">]

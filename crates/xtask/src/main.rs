@@ -6,6 +6,7 @@ mod amd_tables;
 mod bench;
 mod fuzz;
 mod measure;
+mod mlir_speed;
 mod sweep;
 
 use clap::Parser;
@@ -20,6 +21,7 @@ enum Chore {
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
     AmdSpeed(amd_speed::AmdSpeed),
+    MlirSpeed(mlir_speed::MlirSpeed),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -33,6 +35,7 @@ impl Chore {
             Chore::Fuzz(chore) => chore.run(),
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
+            Chore::MlirSpeed(chore) => chore.run(),
             Chore::AmdSpeed(chore) => chore.run(),
         }
     }

@@ -24,6 +24,15 @@ impl Body<'_, '_> {
                 let (mask, mode) = (self.first_lanes(width), if mode == "xor" { "bfly" } else { mode });
                 self.shuffle(mode, self.one(op, "value")?, [mask, self.one(op, "offset")?, last])?.into_iter().collect()
             }
+            "rotate" => {
+                let width = op.require("width", |width| width.int().filter(|width| (1..=WARP_SIZE).contains(width)))?;
+                let lane = self.register("laneid")?;
+                let ahead = self.b.binary_const(Ir::Add, lane, op.require("offset", Attr::int)?);
+                let (source, count) = (self.b.binary_const(Ir::Urem, ahead, width), self.int32(width));
+                let [all, last] = [self.first_lanes(count), self.int32(width - 1)];
+                let [moved, _] = self.shuffle("idx", self.one(op, "value")?, [all, source, last])?;
+                smallvec![moved, self.b.icmp(IntCond::Ult, lane, count)]
+            }
             "dynamic_shared_memory" => {
                 let declared = Variable { initializer: None, ..variable(Space::SHARED, 0, Align::of(16)) };
                 let (start, size) = (self.allocate_static("dynamic_shared", declared), self.index(0));

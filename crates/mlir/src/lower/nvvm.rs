@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Build, Op as Ir, Space, Type, Value};
+use warpsmith_ir::{Build, Edge, Op as Ir, Space, Type, Value};
 use warpsmith_llvm::lower::member;
 
 use super::body::Body;
@@ -22,7 +22,26 @@ impl Body<'_, '_> {
             _ if op.spec.is_none() => return Err(unsupported(op)),
             "breakpoint" => return Ok(smallvec![self.b.make(Ir::DebugTrap, ty, &[])]),
             "barrier" | "barrier.arrive" => return Ok(smallvec![self.named_barrier(op, ty)?]),
-            "mbarrier.init" | "mbarrier.inval" => return self.mbarrier(op, name),
+            _ if name.starts_with("mbarrier.") || name == "cp.async.mbarrier.arrive" => {
+                return self.mbarrier(op, name, ty);
+            }
+            _ if let Some(action) = name.strip_prefix("wmma.") => whole_matrix(op, action)?,
+            "griddepcontrol" => format!("{name}.{}", op.require_word("kind")?.replace('_', ".")),
+            "mapa" if ty.space() == Space::CLUSTER => "mapa.shared.cluster".into(),
+            "setmaxregister" => {
+                args.push(self.int32(op.require("regCount", Attr::int)?));
+                format!("setmaxnreg.{}.sync.aligned.u32", &op.require_word("action")?[..3])
+            }
+            "dot.accumulate.4way" => {
+                args.iter_mut().for_each(|arg| *arg = self.b.cast(Ir::Bitcast, *arg, Type::I32));
+                let sign = |name| enumerator(name).map(|sign| if sign == "signed" { "s" } else { "u" });
+                format!("idp4a.{}.{}", sign("a_type")?, sign("b_type")?)
+            }
+            "convert.float.to.tf32" => {
+                let is_finite = op.attr("sat").and_then(Attr::enumerator) == Some("satfinite");
+                let saturation = if is_finite { ".satfinite" } else { "" };
+                format!("f2tf32.{}{}{saturation}", enumerator("rnd")?, suffix(op, "relu", ".relu"))
+            }
             "elect.sync" => {
                 let mask = args.pop().unwrap_or_else(|| self.int32(-1));
                 let pair = self.b.context.types.structure(&[Type::I32, Type::I1], false)?;
@@ -43,10 +62,7 @@ impl Body<'_, '_> {
                 format!("match.{kind}.sync.i{}{}", self.b.ty(args[1]).bits(), if kind == "all" { "p" } else { "" })
             }
             "redux.sync" => {
-                let suffix = |name, suffix| {
-                    if op.attr(name).and_then(Attr::int).is_some_and(|on| on != 0) { suffix } else { "" }
-                };
-                format!("{name}.{}{}{}", op.require_word("kind")?, suffix("abs", ".abs"), suffix("nan", ".NaN"))
+                format!("{name}.{}{}{}", op.require_word("kind")?, suffix(op, "abs", ".abs"), suffix(op, "nan", ".NaN"))
             }
             "memory.barrier" => match enumerator("scope")? {
                 "gpu" => "membar.gl".into(),
@@ -79,10 +95,11 @@ impl Body<'_, '_> {
                 args.push(self.index(op.require("group", Attr::int)?));
                 "wgmma.wait_group.sync.aligned".into()
             }
-            "ldmatrix" => {
+            "ldmatrix" | "stmatrix" => {
                 let transposed = if enumerator("layout")? == "col" { ".trans" } else { "" };
-                let (count, element) = (op.require("num", Attr::int)?, enumerator("eltType")?);
-                format!("ldmatrix.sync.aligned.{}.x{count}{transposed}.{element}", shape(op)?)
+                let count = op.attr("num").and_then(Attr::int).unwrap_or(args.len() as i64 - 1);
+                let element = enumerator("eltType")?;
+                format!("{name}.sync.aligned.{}.x{count}{transposed}.{element}", shape(op)?)
             }
             "mma.sync" => self.matrix_product(op, ty)?,
             "inline_ptx" => return Err(unsupported(op)),
@@ -106,11 +123,48 @@ impl Body<'_, '_> {
         Ok(self.b.cast(Ir::Zext, result, ty))
     }
 
-    fn mbarrier(&mut self, op: &Op, name: &str) -> Result<Parts> {
-        let args = [self.list(op, "address")?, self.list(op, "count")?].concat();
-        let name = format!("{name}{}", if self.b.ty(args[0]).space() == Space::SHARED { ".shared" } else { "" });
-        let condition = self.list(op, "predicate")?.pop().unwrap_or_else(|| self.b.constant(Type::I1, 1));
-        self.when(condition, &[], |this| this.intrinsic(&name, &args, Type::VOID).map(|_| Parts::new()))
+    fn mbarrier(&mut self, op: &Op, name: &str, ty: Type) -> Result<Parts> {
+        let predicate = self.list(op, "predicate")?.pop();
+        let mut args = self.singles(&op.operands[..op.operands.len() - usize::from(predicate.is_some())])?;
+        let space = self.b.ty(args[0]).space();
+        let shared = if space == Space::SHARED { ".shared" } else { "" };
+        let scope = op.attr("scope").and_then(Attr::enumerator).unwrap_or("cta");
+        let order = format!("{}.scope.{scope}", suffix(op, "relaxed", ".relaxed"));
+        let is_plain = order == ".scope.cta" && space != Space::CLUSTER;
+        let place = if space == Space::CLUSTER { "cluster" } else { "cta" };
+        let intrinsic = match name {
+            "mbarrier.init" | "mbarrier.inval" => format!("{name}{shared}"),
+            "cp.async.mbarrier.arrive" => format!("{name}{}{shared}", suffix(op, "noinc", ".noinc")),
+            "mbarrier.arrive.nocomplete" => format!("mbarrier.arrive.noComplete{shared}"),
+            "mbarrier.arrive" if is_plain && args.len() == 1 => format!("{name}{shared}"),
+            "mbarrier.test.wait" if is_plain && self.b.ty(args[1]) == Type::I64 => format!("{name}{shared}"),
+            "mbarrier.test.wait" if self.b.ty(args[1]) == Type::I32 => format!("{name}.parity{order}.space.cta"),
+            "mbarrier.try_wait.parity" => "mbarrier.try.wait.parity.tl.scope.cta.space.cta".to_owned(),
+            _ => format!("{}{order}.space.{place}", name.replace('_', ".")),
+        };
+        if intrinsic.contains(".space.") {
+            args.extend((args.len() == 1).then(|| self.int32(1)));
+            if space == Space::GENERIC {
+                args[0] = self.b.make(Ir::SpaceCast, self.b.context.types.pointer(Space::SHARED), &args[..1]);
+            }
+        }
+        if name == "mbarrier.try_wait.parity" {
+            let (again, after) = (self.b.function.add_block(), self.b.function.add_block());
+            self.jump(again, &[]);
+            self.b.block = again;
+            let is_done = self.intrinsic(&intrinsic, &args, Type::I1)?;
+            self.branch(is_done, Edge::new(after, &[]), Edge::new(again, &[]));
+            self.b.block = after;
+            return Ok(Parts::new());
+        }
+        // An arrival gives its state whether or not the op takes it.
+        let given = if name.starts_with("mbarrier.arrive") && space != Space::CLUSTER { Type::I64 } else { ty };
+        match predicate {
+            None => Ok(smallvec![self.intrinsic(&intrinsic, &args, given)?]),
+            Some(condition) => {
+                self.when(condition, &[], |this| this.intrinsic(&intrinsic, &args, given).map(|_| Parts::new()))
+            }
+        }
     }
 
     /// The name of an `mma` ends in the types of its sums for half floats, and otherwise in those of its factors.
@@ -149,4 +203,24 @@ fn is_intrinsic(name: &str) -> bool {
 fn shape(op: &Op) -> Result<String> {
     let sizes = op.require("shape", |shape| Some(shape.to_string().split_once('<')?.1.to_owned()))?;
     Ok(sizes.chars().filter(char::is_ascii_alphanumeric).collect())
+}
+
+/// `text` if a Boolean attribute is set.
+fn suffix(op: &Op, name: &str, text: &'static str) -> &'static str {
+    if op.attr(name).and_then(Attr::int).is_some_and(|flag| flag != 0) { text } else { "" }
+}
+
+/// The intrinsic of a `wmma` op.
+fn whole_matrix(op: &Op, action: &str) -> Result<String> {
+    let (size, enumerator) = (|name| op.require(name, Attr::int), |name| op.require(name, Attr::enumerator));
+    let details = match action {
+        "load" => format!("{}.{}.stride.{}", enumerator("frag")?, enumerator("layout")?, enumerator("eltype")?),
+        "store" => format!("d.{}.stride.{}", enumerator("layout")?, enumerator("eltype")?),
+        _ => {
+            let (factors, sums) = (enumerator("eltypeA")?, enumerator("eltypeB")?);
+            let types = if factors == "f16" { format!("{sums}.{sums}") } else { factors.to_owned() };
+            format!("{}.{}.{types}", enumerator("layoutA")?, enumerator("layoutB")?)
+        }
+    };
+    Ok(format!("wmma.m{}n{}k{}.{action}.{details}", size("m")?, size("n")?, size("k")?))
 }

@@ -8,6 +8,7 @@ use warpsmith_llvm::lower::{call_intrinsic, shuffle};
 use super::arith::combining;
 use super::body::{Body, flags};
 use super::{Parts, Side, unsupported};
+use crate::attribute::innermost_map;
 use crate::{Attr, Op};
 
 impl Body<'_, '_> {
@@ -39,6 +40,14 @@ impl Body<'_, '_> {
                 let vector = self.one(op, "vector")?;
                 return Ok((0..self.b.ty(vector).lanes()).map(|lane| self.b.lane(vector, lane)).collect());
             }
+            "transfer_read" | "transfer_write" => return self.bounded_transfer(op, ty),
+            "interleave" => {
+                let (first, second) = (self.one(op, "a")?, self.one(op, "b")?);
+                let count = u64::from(self.b.ty(first).lanes());
+                let mask: Vec<_> = (0..count).flat_map(|lane| [Some(lane), Some(count + lane)]).collect();
+                shuffle(&mut self.b, first, second, &mask)?
+            }
+            "extract_strided_slice" | "insert_strided_slice" => self.slice(op, ty)?,
             "step" => self.lane_numbers(ty),
             "create_mask" | "constant_mask" => {
                 let count = match op.attr("mask_dim_sizes").and_then(Attr::ints) {
@@ -106,6 +115,56 @@ impl Body<'_, '_> {
             (_, None) => return Ok(smallvec![self.b.load(ty, address, align, none)]),
         };
         Ok(call_intrinsic(&mut self.b, name, &args, [align; 2], ty, none)?.into_iter().collect())
+    }
+
+    fn slice(&mut self, op: &Op, ty: Type) -> Result<Value> {
+        let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
+        let length = inserted.map_or(ty, |part| self.b.ty(part)).lanes();
+        let start = op.require("offsets", |offsets| u32::try_from(offsets.array()?.first()?.int()?).ok())?;
+        if start.saturating_add(length) > self.b.ty(vector).lanes() {
+            return Err(op.fault("reaches past the end of its vector"));
+        }
+        let lanes = (0..ty.lanes()).map(|lane| match inserted {
+            None => self.b.lane(vector, start + lane),
+            Some(part) if (start..start + length).contains(&lane) => self.b.lane(part, lane - start),
+            Some(_) => self.b.lane(vector, lane),
+        });
+        let lanes: Parts = lanes.collect();
+        Ok(self.b.make(Ir::Build, ty, &lanes))
+    }
+
+    /// Along the last dimension. A lane that is masked, or past the end, reads the padding and writes nothing.
+    fn bounded_transfer(&mut self, op: &Op, result: Type) -> Result<Parts> {
+        let (memref, mut indices) = (self.descriptor(op, "memref")?, self.list(op, "indices")?);
+        let is_innermost = op.attr("permutation_map") == Some(&innermost_map(indices.len()));
+        let (Some(axis), true) = (indices.len().checked_sub(1), is_innermost) else {
+            return Err(op.fault("can be compiled only along the last dimension"));
+        };
+        let (written, mask) = (self.list(op, "value")?.pop(), self.list(op, "mask")?.pop());
+        let is_inside = op.attr("in_bounds").and_then(|all| all.array()?.first()?.int()).is_some_and(|flag| flag != 0);
+        if is_inside && mask.is_none() && self.b.function.bits(memref.strides[axis]) == Some(1) {
+            return self.transfer(op, result);
+        }
+        let (first, padding) = (indices[axis], self.list(op, "padding")?);
+        let (align, mut lanes) = (self.b.context.types.align(memref.element), Parts::new());
+        for lane in 0..written.map_or(result, |vector| self.b.ty(vector)).lanes() {
+            indices[axis] = self.b.binary_const(Ir::Add, first, lane.into());
+            let mut is_on = self.b.icmp(IntCond::Slt, indices[axis], memref.sizes[axis]);
+            if let Some(mask) = mask {
+                let is_chosen = self.b.lane(mask, lane);
+                is_on = self.b.binary(Ir::And, is_on, is_chosen);
+            }
+            lanes.extend(self.when(is_on, &padding, |this| {
+                let address = this.address(&memref, &indices);
+                let Some(vector) = written else {
+                    return Ok(smallvec![this.b.load(memref.element, address, align, Flags::empty())]);
+                };
+                let value = this.b.lane(vector, lane);
+                this.b.store(address, value, align, Flags::empty());
+                Ok(Parts::new())
+            })?);
+        }
+        Ok(if written.is_some() { lanes } else { smallvec![self.b.make(Ir::Build, result, &lanes)] })
     }
 
     /// Calls the print functions of MLIR's runner.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use warpsmith_base::Result;
 
 use super::{Reader, Use};
-use crate::attribute::Separated;
+use crate::attribute::{Separated, innermost_map};
 use crate::syntax::{Arity, Bindings, Form, Item, Kind, Spec, TypeRule, Variable};
 use crate::types::{DYNAMIC, Shaped};
 use crate::{Attr, Block, Dictionary, FunctionType, Op, Region, Type, Value, ValueList};
@@ -104,6 +104,9 @@ impl<'a> Reader<'a> {
             inferred.push(("linkage", Attr::opaque("#llvm.linkage<external>")));
             let length = op.attr("value").and_then(Attr::bytes).map(|text| text.len() as u64);
             inferred.extend(length.map(|bytes| ("global_type", Attr::Type(Type::Array(bytes, Rc::new(Type::Int(8)))))));
+        } else if op.name.starts_with("vector.transfer_") {
+            inferred.push(("permutation_map", innermost_map(op.group("indices").len())));
+            inferred.push(("in_bounds", Attr::Array([Attr::Int(0, Type::Int(1))].into())));
         } else if op.is("nvvm.mma.sync") {
             for (group, name) in [("a", "multiplicandAPtxType"), ("b", "multiplicandBPtxType")] {
                 let ty = match op.group(group).first().map(|&value| self.values[value].element()) {

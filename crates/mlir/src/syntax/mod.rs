@@ -125,6 +125,7 @@ pub(crate) fn is_default(name: &str, value: &Attr) -> bool {
         }
         ("fastmath" | "fastmathFlags" | "TailCallKind" | "tail_call_kind", _) => value.enumerator() == Some("none"),
         ("offloadingHandler", Attr::Record(handler)) => handler.fields.is_empty(),
+        ("relaxed" | "noinc" | "relu", _) => value.int() == Some(0),
         ("CConv", _) => value.enumerator() == Some("ccc"),
         ("punctuation", _) => value.enumerator() == Some("newline"),
         ("cluster_stride", _) => value.int() == Some(1),

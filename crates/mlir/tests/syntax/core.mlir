@@ -62,6 +62,11 @@ func.func @f(%i: i32, %f: f32, %n: index, %c: i1, %m: memref<?x4xf32>, %v: vecto
   %39 = memref.atomic_rmw minnumf %f, %22[%n] : (f32, memref<?xf32>) -> f32
   %40 = func.constant @declared : (i32) -> (i32, f32)
   %41:2 = func.call_indirect %40(%i) : (i32) -> (i32, f32)
+  %42 = vector.transfer_read %m[%n, %n], %f, %k : memref<?x4xf32>, vector<4xf32>
+  vector.transfer_write %v, %22[%n] {in_bounds = [true]} : vector<4xf32>, memref<?xf32>
+  %43 = vector.interleave %v, %v : vector<4xf32> -> vector<8xf32>
+  %44 = vector.extract_strided_slice %v {offsets = [1], sizes = [2], strides = [1]} : vector<4xf32> to vector<2xf32>
+  %45 = vector.insert_strided_slice %44, %v {offsets = [2], strides = [1]} : vector<2xf32> into vector<4xf32>
   cf.switch %i : i32, [
     default: ^a(%i : i32),
     4: ^a(%0 : i32)

@@ -12,6 +12,7 @@ module attributes {gpu.container_module} {
       %9 = gpu.all_reduce mul %a {} : (i32) -> i32
       %10 = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
       gpu.printf "%d\n", %a : i32
+      %11, %12 = gpu.rotate %f, 1, 32 : f32
       gpu.barrier
       gpu.return
     }

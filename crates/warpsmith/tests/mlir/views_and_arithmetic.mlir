@@ -8,6 +8,8 @@
 // prints: ( 3, -4, -4, 3 )
 // prints: ( 49, 0, 49, 0 )
 // prints: ( 4, 5, -7, -7 )
+// prints: ( 4, 5, 0, 0 )
+// prints: ( 7, 7, 5, 0 )
 // prints: 0.5205
 // fails: assertion failed: the end
 memref.global "private" constant @matrix : memref<2x3xi32> = dense<[[0, 1, 2], [3, 4, 5]]>
@@ -48,6 +50,11 @@ func.func @main() {
   %mask = vector.create_mask %c2 : vector<4xi1>
   %tail = vector.maskedload %flat[%c4], %mask, %sevens : memref<6xi32>, vector<4xi1>, vector<4xi32> into vector<4xi32>
   vector.print %tail : vector<4xi32>
+  %padded = vector.transfer_read %matrix[%c1, %c1], %zero : memref<2x3xi32>, vector<4xi32>
+  vector.print %padded : vector<4xi32>
+  %middle = vector.extract_strided_slice %padded {offsets = [1], sizes = [2], strides = [1]} : vector<4xi32> to vector<2xi32>
+  %joined = vector.insert_strided_slice %middle, %sevens {offsets = [2], strides = [1]} : vector<2xi32> into vector<4xi32>
+  vector.print %joined : vector<4xi32>
   %half = arith.constant 0.5 : f32
   %erf = math.erf %half : f32
   vector.print %erf : f32
