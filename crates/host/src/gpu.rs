@@ -82,11 +82,8 @@ impl<'a> Gpu<'a> {
                 self.write(to, &bytes, host)?;
             }
             (Service::Fill, &[to, size, element, element_size]) if element_size > 0 => {
-                const CHUNK: u64 = 1 << 16;
-                let chunk = host.bytes(element, element_size as usize)?.repeat(CHUNK.div_ceil(element_size) as usize);
-                for start in (0..size).step_by(chunk.len()) {
-                    self.write(to.wrapping_add(start), &chunk[..chunk.len().min((size - start) as usize)], host)?;
-                }
+                let element = host.bytes(element, element_size as usize)?.to_vec();
+                self.fill(to, size, &element, host)?;
             }
             (Service::Launch, &[site, buffer, ref sizes @ ..]) if let Some(site) = sites.get(site as usize) => {
                 self.launch(site, buffer, sizes, host).map_err(|fault| match fault.span() {
@@ -101,6 +98,14 @@ impl<'a> Gpu<'a> {
             _ => return Err(Diagnostic::new(format!("`{}` cannot take these arguments", service.name()))),
         }
         Ok(0)
+    }
+
+    /// Repeats `element`, which is not empty, over `size` bytes.
+    pub(crate) fn fill(&mut self, to: u64, size: u64, element: &[u8], host: &mut dyn Memory) -> Result<()> {
+        const CHUNK: usize = 1 << 16;
+        let chunk = element.repeat(CHUNK.div_ceil(element.len()));
+        let part = |start: u64| &chunk[..chunk.len().min((size - start) as usize)];
+        (0..size).step_by(chunk.len()).try_for_each(|start| self.write(to.wrapping_add(start), part(start), host))
     }
 
     fn add(&mut self, address: u64, size: u64, is_shared: bool, label: &str) -> Result<()> {

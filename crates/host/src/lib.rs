@@ -57,12 +57,34 @@ impl Runner<'_, '_> {
             _ if let Some(service) = Service::named(name) => {
                 Some(self.gpu.serve(service, args, self.sites, &mut self.memory)?)
             }
+            _ if let Some(name) = name.strip_prefix("mgpu") => return self.serve_lowered(name, args),
             ("malloc", &[size]) => Some(self.memory.allocate(size, "a memref.alloc")?),
             ("free", [0]) => Some(0),
             ("free", &[address]) => self.free(address).map(|()| Some(0))?,
             ("rtclock", []) => Some(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64().to_bits()),
             _ => library::maths(name, args),
         })
+    }
+
+    /// The calls that `mlir-opt --gpu-to-llvm` leaves. Streams and events carry nothing, as tokens do.
+    fn serve_lowered(&mut self, name: &str, args: &[u64]) -> Result<Option<u64>> {
+        let (service, args) = match (name, args) {
+            _ if name.starts_with("Stream") || name.starts_with("Event") => return Ok(Some(0)),
+            ("MemAlloc", &[size, _, is_shared]) => (Service::Allocate, vec![size, is_shared]),
+            ("MemFree", &[address, _]) => (Service::Free, vec![address]),
+            ("Memcpy", &[to, from, size, _]) => (Service::Copy, vec![to, from, size]),
+            ("MemHostRegisterMemRef", _) => (Service::Register, args.to_vec()),
+            ("MemHostUnregisterMemRef", &[rank, descriptor, _]) => {
+                (Service::Unregister, vec![memref::MemRef::read(&self.memory, rank, descriptor)?.aligned])
+            }
+            ("Memset16" | "Memset32", &[to, value, count, _]) => {
+                let element = &value.to_le_bytes()[..if name == "Memset16" { 2 } else { 4 }];
+                let size = count.saturating_mul(element.len() as u64);
+                return self.gpu.fill(to, size, element, &mut self.memory).map(|()| Some(0));
+            }
+            _ => return Ok(None),
+        };
+        self.gpu.serve(service, &args, self.sites, &mut self.memory).map(Some)
     }
 }
 

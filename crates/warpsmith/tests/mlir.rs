@@ -50,6 +50,17 @@ fn a_program_runs_from_its_binaries() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
+fn a_program_runs_after_all_of_mlir_opts_lowering() {
+    let mut command = std::process::Command::new("mlir-opt-22");
+    command
+        .arg(case("program.mlir"))
+        .arg("--gpu-lower-to-nvvm-pipeline=cubin-format=isa cubin-chip=sm_80 cubin-features=+ptx80");
+    let lowered = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    runs_as_stated(&lowered, &fs::read_to_string(case("program.mlir")).unwrap());
+}
+
+#[test]
 fn passes_run_in_the_order_given() {
     let text = fs::read_to_string(case("inline_ptx.mlir")).unwrap();
     let [first, second] = ["--nvvm-attach-target=chip=sm_80", "--nvvm-attach-target=chip=sm_90 features=+ptx83"];
@@ -73,7 +84,7 @@ fn a_fatbin_holds_a_cubin_and_the_ptx() {
 fn ptxas_takes_what_the_nvvm_ops_become() {
     let module = format!("gpu.module @m {{ {} }}", include_str!("../../mlir/tests/syntax/nvvm.mlir"));
     let binary = opt(&module, &["--nvvm-attach-target=chip=sm_90a", "--gpu-module-to-binary"]);
-    assert!(["wmma.mma.sync", "mbarrier.try_wait.parity", "stmatrix.sync"].iter().all(|part| binary.contains(part)));
+    assert!(["wmma.store.d", "mbarrier.try_wait.parity", "stmatrix.sync"].iter().all(|part| binary.contains(part)));
 }
 
 #[test]

@@ -31,8 +31,8 @@ func.func @main() {
   }
   %host = memref.alloc(%c3) : memref<2x?xf32>
   %t4 = gpu.memcpy async [%t3] %host, %device : memref<2x?xf32>, memref<2x?xf32>
-  gpu.wait [%t4]
-  gpu.dealloc %device : memref<2x?xf32>
+  %t5 = gpu.dealloc async [%t4] %device : memref<2x?xf32>
+  gpu.wait [%t5]
   %any = memref.cast %host : memref<2x?xf32> to memref<*xf32>
   call @printMemrefF32(%any) : (memref<*xf32>) -> ()
   memref.dealloc %host : memref<2x?xf32>
