@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use crate::measure::{Cost, geometric_mean};
 
 const RUNS: u32 = 5;
-const OURS: &str = "--gpu-kernel-outlining --nvvm-attach-target=chip=sm_80 --gpu-module-to-binary=format=isa";
-/// It has a space in it, so it goes in a response file.
-const THEIRS: &str = "\"--gpu-lower-to-nvvm-pipeline=cubin-format=isa cubin-chip=sm_80\"";
+const OURS: &str = "--gpu-kernel-outlining --nvvm-attach-target --gpu-module-to-binary=format=isa";
+const THEIRS: &str = "--gpu-lower-to-nvvm-pipeline=cubin-format=isa";
 
 /// Measure `opt` beside mlir-opt-22, from the gpu dialect to PTX
 #[derive(clap::Args)]
@@ -25,14 +24,13 @@ impl MlirSpeed {
         let program = self.program.canonicalize().context("build the program first")?;
         let (scratch, inputs) = (tempfile::tempdir()?, Path::new(env!("CARGO_MANIFEST_DIR")).join("../../bench/mlir"));
         let folder = scratch.path();
-        fs::write(folder.join("pipeline"), THEIRS)?;
         let mut paths = fs::read_dir(inputs)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
         paths.sort();
         let mut rows = Vec::new();
         for path in paths {
             fs::copy(&path, folder.join("in.mlir"))?;
             let ours = Cost::of(folder, &program, &format!("opt in.mlir {OURS}"), RUNS)?;
-            let theirs = Cost::of(folder, "mlir-opt-22", "in.mlir @pipeline", RUNS)?;
+            let theirs = Cost::of(folder, "mlir-opt-22", &format!("in.mlir {THEIRS}"), RUNS)?;
             report(&path.file_stem().unwrap_or_default().to_string_lossy(), [ours, theirs]);
             rows.push([ours, theirs]);
         }
