@@ -68,6 +68,10 @@ pub(crate) fn mark_if_binary(sources: &mut Sources, id: SourceId) {
 
 pub(crate) fn read(source: Source) -> Result<Module> {
     let module = match Format::of(source) {
+        // That would be a valid module, but it is far more likely what a failed front end left behind.
+        _ if source.text().bytes.trim_ascii().is_empty() => {
+            return Err(Diagnostic::new(format!("{} is empty", source.name)));
+        }
         Format::LlvmText => warpsmith_llvm::read_text(source)?,
         Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source)?,
         Format::Mlir => return crate::mlir::read(source),

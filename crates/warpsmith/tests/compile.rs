@@ -206,6 +206,12 @@ fn the_sum_example_adds_up() {
 }
 
 #[test]
+fn the_mlir_example_prints_squares() {
+    let folder = folder_with(&[("squares.mlir", &example("squares.mlir"))]);
+    assert!(warpsmith(folder.path(), "run squares.mlir").out.contains("[0,  1,  4,  9,  16,  25,  36,  49]"));
+}
+
+#[test]
 fn a_file_as_people_save_it_compiles_the_same() {
     let clean = example("copy.ll");
     let saved = format!("\u{feff}; größe\r\n{}\0", clean.replace('\n', "\r\n").replace("  ", "\t"));
@@ -216,12 +222,18 @@ fn a_file_as_people_save_it_compiles_the_same() {
 
 #[test]
 fn no_file_is_lost_to_a_failure_or_a_slip() {
-    let folder = folder_with(&[("good.ll", &example("copy.ll")), ("bad.ll", "define"), ("k.ptx", "earlier")]);
+    let folder = folder_with(&[
+        ("good.ll", &example("copy.ll")),
+        ("bad.ll", "define"),
+        ("empty.ll", "\n"),
+        ("k.ptx", "earlier"),
+    ]);
     let read = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
     assert_eq!((warpsmith(folder.path(), "compile bad.ll -o k.ptx").status, read("k.ptx").as_str()), (1, "earlier"));
+    assert!(warpsmith(folder.path(), "compile empty.ll -o k.ptx").error.contains("empty.ll is empty"));
     assert!(warpsmith(folder.path(), "compile good.ll -o ./good.ll").error.contains("would overwrite the input"));
     assert_eq!(warpsmith(folder.path(), "compile good.ll -o k.ptx").status, 0);
-    assert!(read("k.ptx").contains(".entry copy(") && fs::read_dir(&folder).unwrap().count() == 3);
+    assert!(read("k.ptx").contains(".entry copy(") && fs::read_dir(&folder).unwrap().count() == 4);
 
     let several = warpsmith(folder.path(), "compile bad.ll good.ll --out-dir out");
     assert!(

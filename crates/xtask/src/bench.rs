@@ -22,7 +22,7 @@ const LAUNCHES: [(&str, &str, &str, &str); 5] = [
 
 /// Measure compile time, memory and code quality beside LLVM 22, and `run` beside C
 ///
-/// Needs clang-22, opt-22, llc-22, gcc, and a CUDA toolkit with ptxas and nvdisasm at $CUDA_PATH. `.ci/install-tools`
+/// Needs clang-22, opt-22, llc-22, mlir-opt-22, gcc, and a CUDA toolkit with ptxas and nvdisasm at $CUDA_PATH. `.ci/install-tools`
 /// sets them up.
 #[derive(clap::Args)]
 pub struct Bench {
@@ -83,6 +83,16 @@ impl Bench {
             }
         }
         summarise(&rows, &slowdowns);
+        fs::copy(inputs.join("../examples/squares.mlir"), folder.join("k.mlir"))?;
+        self.mlir(folder)
+    }
+
+    /// Of `k.mlir`, from the gpu dialect to a `gpu.binary` that holds PTX.
+    fn mlir(&self, folder: &Path) -> Result<()> {
+        let passes = "--gpu-kernel-outlining --nvvm-attach-target=chip=sm_80 --gpu-module-to-binary=format=isa";
+        let ours = Cost::of(folder, &self.program, &format!("opt k.mlir {passes}"), 10)?;
+        let theirs = Cost::of(folder, "mlir-opt-22", "k.mlir --gpu-lower-to-nvvm-pipeline=cubin-format=isa", 10)?;
+        print_race("MLIR, beside mlir-opt", [ours, theirs]);
         Ok(())
     }
 
@@ -143,14 +153,11 @@ fn summarise(rows: &[Row], slowdowns: &[f64]) {
         ("raw IR, beside opt and llc", (|row| row.raw) as fn(&Row) -> [Cost; 2]),
         ("optimised IR, beside llc", |row| row.optimised),
     ] {
-        let [ours, theirs] = [0, 1].map(|side| mean(&|row| costs(row)[side].seconds));
-        let [our_peak, their_peak] = [0, 1].map(|side| mean(&|row| costs(row)[side].megabytes));
-        println!(
-            "{what}: {:.1}/{:.1} ms, {:.1} times as fast; {our_peak:.0}/{their_peak:.0} MB",
-            1e3 * ours,
-            1e3 * theirs,
-            theirs / ours
-        );
+        let average = |side: usize| Cost {
+            seconds: mean(&|row| costs(row)[side].seconds),
+            megabytes: mean(&|row| costs(row)[side].megabytes),
+        };
+        print_race(what, [average(0), average(1)]);
     }
     let [ours, theirs] = [0, 1].map(|side| mean(&|row| row.raw[side].seconds + row.code[side].seconds));
     println!(
@@ -171,4 +178,9 @@ fn summarise(rows: &[Row], slowdowns: &[f64]) {
         "run, on one core: {:.1} times the time of C ({slowdowns:.1?})",
         geometric_mean(slowdowns.iter().copied())
     );
+}
+
+fn print_race(what: &str, [ours, theirs]: [Cost; 2]) {
+    print!("{what}: {:.1}/{:.1} ms, ", 1e3 * ours.seconds, 1e3 * theirs.seconds);
+    println!("{:.1} times as fast; {:.0}/{:.0} MB", theirs.seconds / ours.seconds, ours.megabytes, theirs.megabytes);
 }
