@@ -22,7 +22,7 @@ const LAUNCHES: [(&str, &str, &str, &str); 5] = [
 
 /// Measure compile time, memory and code quality beside LLVM 22, and `run` beside C
 ///
-/// Needs clang-22, opt-22, llc-22, mlir-opt-22, gcc, and a CUDA toolkit with ptxas and nvdisasm at $CUDA_PATH. `.ci/install-tools`
+/// Needs clang-22, opt-22, llc-22, gcc, and a CUDA toolkit with ptxas and nvdisasm at $CUDA_PATH. `.ci/install-tools`
 /// sets them up.
 #[derive(clap::Args)]
 pub struct Bench {
@@ -83,16 +83,6 @@ impl Bench {
             }
         }
         summarise(&rows, &slowdowns);
-        fs::copy(inputs.join("../examples/squares.mlir"), folder.join("k.mlir"))?;
-        self.mlir(folder)
-    }
-
-    /// Of `k.mlir`, from the gpu dialect to a `gpu.binary` that holds PTX.
-    fn mlir(&self, folder: &Path) -> Result<()> {
-        let passes = "--gpu-kernel-outlining --nvvm-attach-target=chip=sm_80 --gpu-module-to-binary=format=isa";
-        let ours = Cost::of(folder, &self.program, &format!("opt k.mlir {passes}"), 10)?;
-        let theirs = Cost::of(folder, "mlir-opt-22", "k.mlir --gpu-lower-to-nvvm-pipeline=cubin-format=isa", 10)?;
-        print_race("MLIR, beside mlir-opt", [ours, theirs]);
         Ok(())
     }
 
