@@ -19,7 +19,7 @@ done:
   ret void
 }
 ; ---
-; A dense run of cases gets a table, in spite of an outlier.
+; A dense run of cases gets a table, in spite of an outlier. The arms have effects, or they would become selects.
 ; run: --block 8 zeros:i8:8
 ; out: arg0: i8[8] = [30, 10, 20, 10, 9, 20, 10, 20]
 ; compile:
@@ -31,17 +31,19 @@ entry:
   %thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %narrow = trunc i32 %thread to i8
   %value = add i8 %narrow, -1
+  %place = getelementptr i8, ptr %out, i32 %thread
   switch i8 %value, label %done [ i8 0, label %ten  i8 1, label %twenty  i8 2, label %ten  i8 4, label %twenty
                                   i8 5, label %ten  i8 6, label %twenty  i8 -1, label %thirty ]
 ten:
+  store volatile i8 1, ptr %place
   br label %done
 twenty:
+  fence seq_cst
   br label %done
 thirty:
   br label %done
 done:
   %result = phi i8 [ 9, %entry ], [ 10, %ten ], [ 20, %twenty ], [ 30, %thirty ]
-  %place = getelementptr i8, ptr %out, i32 %thread
   store i8 %result, ptr %place
   ret void
 }
