@@ -13,11 +13,11 @@ const LLVM: &str = "-O3 -mcpu=sm_80 -mattr=+ptx88";
 
 /// For each kernel that `bench/scalar.c` has too: its grid, its block, and its arguments, with `#` before the sizes.
 const LAUNCHES: [(&str, &str, &str, &str); 5] = [
-    ("saxpy", "16384", "128", "#i32:8388608 f32:2.5 random:f32:8388608 random:f32:8388608"),
+    ("saxpy", "16384", "128", "#i32:8388608 f32:2.5 large/arg0.npy large/arg0.npy"),
     ("sgemm", "20,20", "16,16", "random:f32:102400 random:f32:102400 zeros:f32:102400 #i32:320 #i32:320 #i32:320"),
-    ("stencil", "16,64", "16,4", "random:f32:8388608 random:f32:8388608 #i32:256 #i32:256 #i32:128 f32:0.125"),
+    ("stencil", "16,64", "16,4", "large/arg0.npy large/arg0.npy #i32:256 #i32:256 #i32:128 f32:0.125"),
     ("mandelbrot", "32,128", "16,4", "zeros:i32:262144 #i32:512 f32:0.005 #i32:256"),
-    ("reduce_shuffle", "2048", "128", "random:f32:8388608 zeros:f32:2048 #u32:8388608"),
+    ("reduce_shuffle", "2048", "128", "large/arg0.npy zeros:f32:2048 #u32:8388608"),
 ];
 
 /// Measure compile time, memory and code quality beside LLVM 22, and `run` beside C
@@ -57,6 +57,9 @@ impl Bench {
         std::os::unix::fs::symlink(self.cuda_path.canonicalize()?, folder.join("cuda"))?;
         fs::copy(inputs.join("scalar.c"), folder.join("scalar.c"))?;
         output(folder, "gcc", "-O2 -fno-tree-vectorize -ffp-contract=off scalar.c -o scalar")?;
+        // Made once, because that takes longer than the launches that are timed.
+        fs::copy(inputs.join("../examples/copy.ll"), folder.join("copy.ll"))?;
+        output(folder, &self.program, "run copy.ll random:f32:8388608 zeros:f32:64 --save large")?;
 
         let mut kernels =
             fs::read_dir(inputs.join("kernels"))?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
