@@ -109,7 +109,10 @@ impl<'t> Cursor<'t> {
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
-        self.position += usize::from(found);
+        // Not `+= usize::from(found)`: rustc 1.95 loses that step where it inlines this before a branch on the result.
+        if found {
+            self.position += 1;
+        }
         found
     }
 
