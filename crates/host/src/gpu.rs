@@ -10,7 +10,7 @@ use std::time::Duration;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_interpreter::Memory;
 use warpsmith_mlir::{LaunchSite, Service};
-use warpsmith_runtime::{Device, Launch, Module, Observer};
+use warpsmith_runtime::{Device, Launch, Module, Observer, Watch};
 
 use crate::library::c_string;
 use crate::memref::{MemRef, load};
@@ -22,6 +22,7 @@ pub struct Gpu<'a> {
     modules: &'a HashMap<String, Module>,
     pub(crate) observer: &'a dyn Observer,
     timeout: Option<Duration>,
+    watch: Watch,
     /// By host address.
     buffers: BTreeMap<u64, Buffer>,
     /// What a kernel gets for a pointer to any other host memory: it faults there, and only if it uses it.
@@ -43,7 +44,13 @@ impl<'a> Gpu<'a> {
         observer: &'a dyn Observer,
         timeout: Option<Duration>,
     ) -> Gpu<'a> {
-        Gpu { device, modules, observer, timeout, buffers: BTreeMap::new(), unreachable: None }
+        Gpu { device, modules, observer, timeout, watch: Watch::Nothing, buffers: BTreeMap::new(), unreachable: None }
+    }
+
+    /// Has every launch watch this.
+    #[must_use]
+    pub fn watching(self, watch: Watch) -> Gpu<'a> {
+        Gpu { watch, ..self }
     }
 
     pub(crate) fn serve(
@@ -178,8 +185,14 @@ impl<'a> Gpu<'a> {
         }
         let module = self.modules.get(&site.module);
         let module = module.ok_or_else(|| Diagnostic::new(format!("`@{}` is not loaded", site.module)))?;
-        let launch =
-            Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared: shared_bytes, arguments, timeout: self.timeout };
+        let launch = Launch {
+            grid: [gx, gy, gz],
+            block: [bx, by, bz],
+            shared: shared_bytes,
+            arguments,
+            timeout: self.timeout,
+            watch: self.watch,
+        };
         launch.check(module.kernel(Some(&site.kernel))?)?;
         let shared = shared.into_iter().map(|start| (start, self.buffers[&start])).collect::<Vec<_>>();
         for &(start, buffer) in &shared {

@@ -7,11 +7,12 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
-use crate::ErrorKind;
 use crate::error::{Outcome, fault};
 use crate::memory::{LOCAL_WINDOW, PARAMETER_WINDOW, Region, SHARED_WINDOW};
 use crate::schedule::Job;
+use crate::stores::Writer;
 use crate::warp::{Row, Slot, Warp};
+use crate::{ErrorKind, Watch};
 
 /// The first addresses of shared and local memory. What lies below faults, as a null pointer should.
 pub const SHARED_START: u64 = 1024;
@@ -94,6 +95,8 @@ pub struct Context<'a> {
     /// Whether it has done something that another block could notice, or seen time pass.
     pub had_effect: bool,
     pub printed: Vec<u8>,
+    /// The first thread of the running warp and, if stores are watched, its instruction.
+    pub writer: Writer,
 }
 
 impl Context<'_> {
@@ -204,7 +207,12 @@ impl Context<'_> {
             region.and_then(|region| region.host_address(address, size as u64)).map(Location::Host)
         };
         let Some(location) = location else { return self.out_of_bounds(warp, pointer, size, writing) };
-        pointer.check_alignment(self, warp, size, align, verb).map(|()| location)
+        pointer.check_alignment(self, warp, size, align, verb)?;
+        if writing && self.job.launch.watch == Watch::Stores && window == Window::Global {
+            let writer = Writer { thread: self.writer.thread + lane as u32, ..self.writer };
+            self.job.memory.stores().record(address, size as u64, writer);
+        }
+        Ok(location)
     }
 
     #[cold]

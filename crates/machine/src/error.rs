@@ -23,6 +23,14 @@ pub enum ErrorKind {
     Bounds,
     Align,
     Deadlock,
+    /// Two threads use the same byte with nothing to order them, or one uses what an asynchronous copy still does.
+    Race,
+    /// A value that came from memory which nothing had written is used.
+    Uninitialised,
+    /// A barrier that only some of its threads reach.
+    Barrier,
+    /// The mask of a shuffle, a vote or the like does not match the lanes that take part.
+    Mask,
     /// `trap`, or an instruction whose operands make no sense.
     Trap,
     Assertion,

@@ -22,6 +22,26 @@ pub struct Launch {
     /// The bytes of each parameter.
     pub arguments: Vec<Vec<u8>>,
     pub timeout: Option<Duration>,
+    /// A GPU watches nothing.
+    pub watch: Watch,
+}
+
+/// One thread, with no arguments.
+impl Default for Launch {
+    fn default() -> Launch {
+        Launch { grid: [1; 3], block: [1; 3], shared: 0, arguments: Vec::new(), timeout: None, watch: Watch::Nothing }
+    }
+}
+
+/// What a launch looks out for, beyond bounds, alignment and deadlocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Watch {
+    #[default]
+    Nothing,
+    /// Who stores each byte of global memory, for [`Memory::last_store`](crate::Memory::last_store).
+    Stores,
+    /// Races, uses of uninitialised memory, divergent barriers and wrong masks. The first ends the launch.
+    Sanitize,
 }
 
 /// Hears from a running kernel.

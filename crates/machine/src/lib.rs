@@ -16,10 +16,12 @@ mod module;
 mod printf;
 mod program;
 mod schedule;
+mod stores;
 mod transfer;
 mod warp;
 
 pub use error::{Error, ErrorKind};
-pub use launch::{Launch, Observer};
+pub use launch::{Launch, Observer, Watch};
 pub use memory::Memory;
 pub use module::Module;
+pub use stores::Store;

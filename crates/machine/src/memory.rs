@@ -4,10 +4,12 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{MmapMut, MmapRaw};
 
-use crate::{Error, ErrorKind};
+use crate::stores::Stores;
+use crate::{Error, ErrorKind, Store};
 
 /// Each allocation stands in the middle of 2^40 addresses of its own, above any host address. So one shift finds it,
 /// and a stray address still says which buffer it strayed from.
@@ -74,6 +76,7 @@ pub struct Memory {
     freed: VecDeque<usize>,
     /// In order of address.
     host_ranges: Vec<Mapping>,
+    stores: Mutex<Stores>,
 }
 
 // SAFETY: the pointers are to storage that the table owns, or that `map_host`'s caller vouched for.
@@ -94,6 +97,12 @@ impl Memory {
             None => self.allocations.push(mapping),
         }
         Ok(base)
+    }
+
+    /// As `allocate`, but to a sanitized launch the bytes are uninitialised until `bytes_mut` lends them or a kernel
+    /// stores them.
+    pub fn allocate_uninitialised(&mut self, size: u64, label: &str) -> Result<u64, Error> {
+        self.allocate(size, label)
     }
 
     /// Lets kernels reach the host's own bytes, at the host's own address, until that address is freed.
@@ -133,6 +142,23 @@ impl Memory {
     pub fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8], Error> {
         // SAFETY: as in `bytes`, and the borrow is exclusive.
         self.host_address(address, size).map(|host| unsafe { std::slice::from_raw_parts_mut(host, size) })
+    }
+
+    /// Copies bytes, which may overlap, and with them whether they are initialised.
+    pub fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<(), Error> {
+        let (target, source) = (self.host_address(to, size)?, self.host_address(from, size)?);
+        // SAFETY: as in `bytes_mut`.
+        unsafe { target.copy_from(source, size) };
+        Ok(())
+    }
+
+    /// Who last stored a byte in the latest launch, if that watched stores.
+    pub fn last_store(&self, address: u64) -> Option<Store> {
+        self.stores().last(address)
+    }
+
+    pub(crate) fn stores(&self) -> MutexGuard<'_, Stores> {
+        self.stores.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Names an address by the buffer that it is in or near.

@@ -11,7 +11,8 @@ use warpsmith_ptx::{Kernel, Space};
 use crate::heap::{HEAP_BYTES, Heap};
 use crate::memory::FUNCTION_WINDOW;
 use crate::program::Program;
-use crate::{Error, ErrorKind, Launch, Memory, Observer, decode, schedule};
+use crate::stores::Stores;
+use crate::{Error, ErrorKind, Launch, Memory, Observer, Watch, decode, schedule};
 
 /// What a name means at the top of a module.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +34,8 @@ pub struct Module {
     kernels: Vec<(Kernel, usize, Decoded)>,
 }
 
-type Decoded = OnceLock<Result<Program, Diagnostic>>;
+/// For each [`Watch`].
+type Decoded = [OnceLock<Result<Program, Diagnostic>>; 3];
 
 impl Module {
     /// Gives the module's variables their memory and their initial values.
@@ -45,7 +47,7 @@ impl Module {
         let kernels = kernels.filter(|(_, function)| function.body.is_some());
         let mut module = Module {
             items: items(&syntax).map_err(Error::ptx)?,
-            kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, OnceLock::new())).collect(),
+            kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, Decoded::default())).collect(),
             syntax,
             addresses: FxHashMap::default(),
             constants: 0..0,
@@ -85,8 +87,12 @@ impl Module {
         let (kernel, function, program) =
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}`")))?;
         launch.check(kernel)?;
-        let program = program.get_or_init(|| decode::kernel(self, *function, kernel));
+        let program =
+            program[launch.watch as usize].get_or_init(|| decode::kernel(self, *function, kernel, launch.watch));
         let program = program.as_ref().map_err(|diagnostic| Error::ptx(diagnostic.clone()))?;
+        *memory.stores() = Stores::new(launch.grid, launch.block);
+        // On one thread, what is watched happens in the same order every time.
+        let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
         schedule::run(&schedule::Job::new(self, kernel, program, launch, memory)?, threads, observer)
     }
 

@@ -7,7 +7,7 @@ use warpsmith_base::Source;
 use warpsmith_machine::{self as machine, Memory};
 use warpsmith_ptx::Target;
 
-use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result};
+use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result, Store};
 
 pub struct Cpu {
     memory: Memory,
@@ -55,6 +55,10 @@ impl Device for Cpu {
         self.memory.allocate(size, label)
     }
 
+    fn allocate_uninitialised(&mut self, size: u64, label: &str) -> Result<u64> {
+        self.memory.allocate_uninitialised(size, label)
+    }
+
     fn free(&mut self, address: u64) -> Result<()> {
         self.memory.free(address)
     }
@@ -69,5 +73,9 @@ impl Device for Cpu {
 
     fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()> {
         self.modules.get(module)?.launch(&mut self.memory, kernel, launch, self.threads, observer)
+    }
+
+    fn last_store(&self, address: u64) -> Option<Store> {
+        self.memory.last_store(address)
     }
 }

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 pub use cpu::Cpu;
 pub use cuda::Cuda;
 use warpsmith_base::{Source, nearest};
-pub use warpsmith_machine::{Error, ErrorKind, Launch, Observer};
+pub use warpsmith_machine::{Error, ErrorKind, Launch, Observer, Store, Watch};
 use warpsmith_ptx::{Kernel, Target};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -31,6 +31,11 @@ pub trait Device: Send {
     /// Allocates zeroed bytes. Reports of faults call them by `label`.
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64>;
 
+    /// As `allocate`, but a sanitized launch may not use the bytes before the host or a kernel has written them.
+    fn allocate_uninitialised(&mut self, size: u64, label: &str) -> Result<u64> {
+        self.allocate(size, label)
+    }
+
     fn free(&mut self, address: u64) -> Result<()>;
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
@@ -39,6 +44,11 @@ pub trait Device: Send {
 
     /// A GPU tells `observer` nothing: its driver prints for itself.
     fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()>;
+
+    /// Who last stored a byte of global memory in the latest launch, if that was one with [`Watch::Stores`] on the CPU.
+    fn last_store(&self, _address: u64) -> Option<Store> {
+        None
+    }
 }
 
 /// PTX that a device has loaded. It means nothing to any other device.

@@ -141,7 +141,7 @@ fn results(text: &str, arch: &str, level: u8, rows: &[[u128; 3]]) -> Vec<u128> {
     });
     let arguments = buffers.iter().map(|address| address.to_le_bytes().into()).collect();
     // A division by zero, whose result nobody looks at, must end all the same.
-    let launch = Launch { grid: [1; 3], block: [THREADS as u32, 1, 1], shared: 0, arguments, timeout: None };
+    let launch = Launch { block: [THREADS as u32, 1, 1], arguments, ..Launch::default() };
     cpu.launch(&module, "k", &launch, &())
         .unwrap_or_else(|error| panic!("{text}\n{}", error.diagnostic.render(&sources)));
     cpu.read(buffers[3], 16 * rows.len())

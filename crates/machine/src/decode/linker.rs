@@ -4,15 +4,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::Span;
 use warpsmith_ptx::syntax::{Operand, Variable};
 
-use crate::Module;
 use crate::access::SHARED_START;
 use crate::module::Item;
 use crate::program::{BasicBlock, Function, Preset, Program};
 use crate::warp::{Predicate, Slot};
+use crate::{Module, Watch};
 
 pub struct Linker {
     pub program: Program,
     pub parameter_bytes: u64,
+    pub watch: Watch,
     /// The module's functions that the kernel can reach, in the order of the program's.
     reached: Vec<usize>,
     places: FxHashMap<usize, usize>,
@@ -26,7 +27,7 @@ pub struct Linker {
 }
 
 impl Linker {
-    pub fn new(kernel: usize, parameter_bytes: u64) -> Linker {
+    pub fn new(kernel: usize, parameter_bytes: u64, watch: Watch) -> Linker {
         let program = Program {
             rows: Slot::RESERVED,
             predicates: Predicate::RESERVED,
@@ -37,6 +38,7 @@ impl Linker {
         Linker {
             program,
             parameter_bytes,
+            watch,
             reached: vec![kernel],
             places: FxHashMap::default(),
             pointee_arities: FxHashSet::default(),

@@ -20,15 +20,15 @@ use warpsmith_ptx::{Kernel, syntax};
 use crate::lanes::{Step, step};
 use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Origin, Program};
 use crate::warp::{Predicate, Slot};
-use crate::{Module, instructions};
+use crate::{Module, Watch, instructions};
 
-pub fn kernel(module: &Module, index: usize, kernel: &Kernel) -> Result<Program> {
+pub fn kernel(module: &Module, index: usize, kernel: &Kernel, watch: Watch) -> Result<Program> {
     let entry = &module.syntax.functions[index];
     if module.syntax.directive(entry, "reqnctapercluster").is_some_and(|extent| extent.iter().any(|blocks| *blocks > 1))
     {
         return Err(Diagnostic::at(entry.span, "the CPU machine does not run clusters (.reqnctapercluster) yet"));
     }
-    let mut linker = Linker::new(index, kernel.parameter_bytes());
+    let mut linker = Linker::new(index, kernel.parameter_bytes(), watch);
     while let Some(index) = linker.next_function() {
         let function = &module.syntax.functions[index];
         let body = resolve::body(module, function, function.is_kernel.then_some(kernel))?;
@@ -146,6 +146,13 @@ impl<'a> Decoder<'a> {
             let otherwise = *after.insert(self.new_block());
             self.end_block(|taken| Exit::Branch { condition, taken, otherwise });
         }
+        if self.watch() == Watch::Stores && instructions::may_store(name) {
+            let span = self.origin.span;
+            self.emit(step(move |_, context, _| {
+                context.writer.span = span;
+                Ok(())
+            }));
+        }
         instructions::decode(self, name)?;
         if let Some(word) = self.words.first() {
             return Err(self.refusal().with_help(format!("it is `.{word}` that it does not know here")));
@@ -169,6 +176,10 @@ impl<'a> Decoder<'a> {
             self.scratch.push(Slot { row, bits });
         }
         self.scratch.drain(..).for_each(|slot| self.linker.give_back(slot));
+    }
+
+    pub fn watch(&self) -> Watch {
+        self.linker.watch
     }
 
     pub fn emit(&mut self, step: Step) {

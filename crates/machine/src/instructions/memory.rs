@@ -14,7 +14,7 @@ use crate::lanes::{Step, step};
 use crate::program::{Field, Preset};
 use crate::schedule::grow_stack;
 use crate::warp::{Slot, lanes_of};
-use crate::{ErrorKind, transfer};
+use crate::{ErrorKind, Watch, transfer};
 
 pub fn is_scope(word: &str) -> bool {
     matches!(word, "cta" | "cluster" | "gpu" | "sys")
@@ -129,7 +129,8 @@ fn store_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[A
         |element| if matches!(element, &Arg::Sink) { Ok(d.scratch(ty.bits()).slot) } else { d.read_low(element, ty) };
     let values = elements.iter().map(value).collect::<Result<Vec<_>>>()?;
     let words = join(d, &values);
-    d.emit(transfer::store(address, ty.bytes() * elements.len() as u32, words));
+    let store = if d.watch() == Watch::Stores { transfer::store_by_lanes } else { transfer::store };
+    d.emit(store(address, ty.bytes() * elements.len() as u32, words));
     Ok(())
 }
 

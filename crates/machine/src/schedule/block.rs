@@ -68,7 +68,7 @@ impl<'a> Block<'a> {
         };
         let warps = (0..(job.launch.threads_per_block() as usize).div_ceil(LANES)).map(warp).collect();
         let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
-        let context = Context { job, shared, had_effect: false, printed: Vec::new() };
+        let context = Context { job, shared, had_effect: false, printed: Vec::new(), writer: Default::default() };
         let barriers = Default::default();
         Block { index: 0, context, warps, live_warps: 0, barriers, pending: 0, patience: 0, was_stuck: false }
     }
@@ -78,6 +78,7 @@ impl<'a> Block<'a> {
         let (kernel, place) = (&job.program.functions[0], coordinates(index, job.launch.grid));
         (self.index, self.live_warps, self.patience) = (index, self.warps.len() as u32, 2);
         (self.barriers, self.pending) = (Default::default(), 0);
+        self.context.writer.block = index;
         self.context.shared.fill(Row::default());
         let frame = LOCAL_START.next_multiple_of(kernel.frame_align);
         for warp in 0..self.warps.len() {
@@ -129,6 +130,7 @@ impl<'a> Block<'a> {
                 if self.warps[warp].ready.is_empty() {
                     continue;
                 }
+                self.context.writer.thread = (warp * LANES) as u32;
                 let effort = self.warps[warp].run(&mut self.context).map_err(|stop| self.report(warp, stop))?;
                 spent += effort.steps + usize::from(effort.waited) * COST_OF_WAITING;
                 pace = if effort.waited { Pace::Waiting } else { pace };

@@ -113,7 +113,7 @@ impl<'a> Job<'a> {
     }
 }
 
-fn coordinates(index: u64, extent: [u32; 3]) -> [u32; 3] {
+pub fn coordinates(index: u64, extent: [u32; 3]) -> [u32; 3] {
     let [width, height, _] = extent.map(u64::from);
     [index % width, index / width % height, index / width / height].map(|coordinate| coordinate as u32)
 }

@@ -11,7 +11,7 @@ mod runs;
 
 use crate::access::{Address, Context, LOCAL_START, Window};
 use crate::error::Outcome;
-use crate::lanes::{Step, vectorised};
+use crate::lanes::{Step, step, vectorised};
 use crate::warp::{ALL, LANES, Mask, Row, Slot, Target, Warp, first_lane, has, lanes_of, mask_where};
 
 /// How many lanes share a test for uniform or consecutive addresses: a block is seldom narrower.
@@ -231,6 +231,11 @@ pub fn store(address: Address, size: u32, sources: Vec<Slot>) -> Step {
             },
         ),
     }
+}
+
+/// As `store`, with every lane going through `access`.
+pub fn store_by_lanes(address: Address, size: u32, sources: Vec<Slot>) -> Step {
+    step(move |warp, context, mask| store_each(warp, context, &address, size, &sources, mask))
 }
 
 fn store_word<T: Copy>(address: Address, source: Slot, narrow: impl Fn(u32) -> T + Send + Sync + 'static) -> Step {

@@ -130,7 +130,7 @@ fn results(device: &mut dyn Device, ptx: Vec<u8>, arguments: &Arguments) -> Resu
         device.launch(
             &module,
             "random",
-            &Launch { grid: [1; 3], block, shared: 0, arguments: arguments.collect(), timeout },
+            &Launch { block, arguments: arguments.collect(), timeout, ..Launch::default() },
             &(),
         )?;
         let stored = device.read(buffers[1], size)?.into_owned();

@@ -146,7 +146,7 @@ fn answers(device: &mut dyn Device, forms: &[Form], threads: usize) -> Result<Ve
         }
         let arguments = buffers.iter().map(|address| address.to_le_bytes().into()).collect();
         let (grid, block) = ([(threads / BLOCK) as u32, 1, 1], [BLOCK as u32, 1, 1]);
-        let launch = Launch { grid, block, shared: 0, arguments, timeout: None };
+        let launch = Launch { grid, block, arguments, ..Launch::default() };
         device.launch(&module, &kernel.name, &launch, &()).map_err(explained)?;
         answers.extend(&*device.read(buffers[0], size)?);
         buffers.into_iter().try_for_each(|address| device.free(address))?;

@@ -4,23 +4,105 @@ use std::path::Path;
 
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result};
+use warpsmith_ptx::Kernel;
+use warpsmith_runtime::Device;
 
 use super::array::{Array, Scalar};
 
-pub enum Argument {
+/// All the arguments of a launch, each with the word that it was made from.
+pub struct Arguments {
+    all: Vec<(String, Argument)>,
+    seed: u32,
+}
+
+/// An array that a kernel was given.
+pub struct Buffer<'a> {
+    pub position: usize,
+    pub word: &'a str,
+    /// What it held before the launch.
+    pub array: &'a Array,
+    pub address: u64,
+}
+
+/// The bytes of each parameter, and the buffers that some of them point to.
+pub type Placed<'a> = (Vec<Vec<u8>>, Vec<Buffer<'a>>);
+
+impl Arguments {
+    pub fn parse(words: &[String], kernel: &Kernel, seed: u32) -> Result<Arguments> {
+        let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), words.len());
+        let mismatch = |message: String| {
+            let signature = kernel.parameters.iter().map(|parameter| parameter.describe()).collect::<Vec<_>>();
+            Diagnostic::new(message).with_help(format!("its parameters are ({})", signature.join(", ")))
+        };
+        if wanted != given {
+            let plural = if wanted == 1 { "" } else { "s" };
+            return Err(mismatch(format!("`{name}` takes {wanted} argument{plural}, not {given}")));
+        }
+        let mut all = Vec::new();
+        for (position, (word, parameter)) in words.iter().zip(&kernel.parameters).enumerate() {
+            let argument = Argument::parse(word, position, seed)?;
+            let (size, wanted) = (if let Argument::Value(bytes) = &argument { bytes.len() } else { 8 }, parameter.size);
+            if size as u64 != wanted {
+                let message =
+                    format!("`{word}` passes {size} bytes, but parameter {position} of `{name}` has {wanted}");
+                return Err(mismatch(message));
+            }
+            all.push((word.clone(), argument));
+        }
+        Ok(Arguments { all, seed })
+    }
+
+    /// Fills the `random:` buffers as `--seed` would if it were `trial` higher, and returns that seed.
+    #[allow(dead_code, reason = "for `check --trials`")]
+    pub fn refill(&mut self, trial: u32) -> Result<u32> {
+        let seed = self.seed.wrapping_add(trial);
+        for (position, (word, argument)) in self.all.iter_mut().enumerate() {
+            if word.starts_with("random:") {
+                *argument = Argument::parse(word, position, seed)?;
+            }
+        }
+        Ok(seed)
+    }
+
+    pub fn place_on(&self, device: &mut dyn Device) -> Result<Placed<'_>> {
+        self.place(|data, label| {
+            let address = device.allocate(data.len() as u64, label)?;
+            Ok(device.write(address, data).map(|()| address)?)
+        })
+    }
+
+    /// `copy` takes a buffer's bytes and what reports should call it, and gives its address.
+    pub fn place(&self, mut copy: impl FnMut(&[u8], &str) -> Result<u64>) -> Result<Placed<'_>> {
+        let (mut parameters, mut buffers) = (Vec::new(), Vec::new());
+        for (position, (word, argument)) in self.all.iter().enumerate() {
+            parameters.push(match argument {
+                Argument::Value(bytes) => bytes.clone(),
+                Argument::Buffer(array) => {
+                    let address = copy(array.data(), &format!("arg{position} ({word})"))?;
+                    buffers.push(Buffer { position, word, array, address });
+                    address.to_le_bytes().into()
+                }
+            });
+        }
+        Ok((parameters, buffers))
+    }
+}
+
+enum Argument {
     Value(Vec<u8>),
     Buffer(Array),
 }
 
 impl Argument {
-    /// `position` seeds a random buffer, so that two of them differ.
-    pub fn parse(word: &str, position: usize) -> Result<Argument> {
+    /// `position` seeds a random buffer too, so that two of them differ.
+    fn parse(word: &str, position: usize, seed: u32) -> Result<Argument> {
+        let seed = u64::from(seed) << 32 | position as u64;
         let faulty = |why: String| Diagnostic::new(format!("argument {position}, `{word}`: {why}"));
         let (kind, rest) = word.split_once(':').unwrap_or(("", word));
         match kind {
             _ if word == "null" => Ok(Argument::Value(vec![0; 8])),
             "bytes" => hex_bytes(rest).map(Argument::Value).map_err(faulty),
-            "zeros" | "iota" | "random" => generated(kind, rest, position).map(Argument::Buffer).map_err(faulty),
+            "zeros" | "iota" | "random" => generated(kind, rest, seed).map(Argument::Buffer).map_err(faulty),
             _ => match Scalar::from_name(kind) {
                 Some(scalar) => value(scalar, rest).map(Argument::Value).map_err(faulty),
                 None => {
@@ -66,7 +148,7 @@ fn value(scalar: Scalar, text: &str) -> Result<Vec<u8>, String> {
     Ok(bits.to_le_bytes()[..scalar.size()].into())
 }
 
-fn generated(kind: &str, description: &str, position: usize) -> Result<Array, String> {
+fn generated(kind: &str, description: &str, seed: u64) -> Result<Array, String> {
     let parsed = description.split_once(':').and_then(|(name, shape)| {
         let shape = shape.split('x').map(|length| length.parse().ok()).collect::<Option<Vec<u64>>>()?;
         Some((Scalar::from_name(name).filter(|scalar| scalar.size() <= 8)?, shape))
@@ -74,17 +156,43 @@ fn generated(kind: &str, description: &str, position: usize) -> Result<Array, St
     let (scalar, shape) = parsed.ok_or_else(|| format!("expected a type and a length, as in {kind}:f32:1024"))?;
     let size = shape.iter().try_fold(scalar.size() as u64, |size, length| size.checked_mul(*length));
     let size = size.filter(|size| *size <= MAX_INPUT_BYTES as u64).ok_or("the limit for a buffer is 1 GiB")?;
-    let (mut data, mut random) = (Vec::new(), fastrand::Rng::with_seed(position as u64));
+    let (mut data, mut random) = (Vec::new(), fastrand::Rng::with_seed(seed));
     data.try_reserve_exact(size as usize).map_err(|_| "there is no memory for it")?;
     data.resize(size as usize, 0);
-    for (index, element) in (0u64..).zip(data.chunks_mut(scalar.size())).take_while(|_| kind != "zeros") {
-        let bits = match (kind, scalar) {
-            ("iota", Scalar::Float(format)) => format.from_unsigned(index.into(), Rounding::NearestEven),
-            ("iota", _) => index,
-            (_, Scalar::Float(format)) => Format::F64.convert(random.f64().to_bits(), format, Rounding::Zero),
-            _ => random.u64(..),
-        };
-        element.copy_from_slice(&bits.to_le_bytes()[..scalar.size()]);
+    /// The bits of a double that a single has no room for.
+    const BEYOND_SINGLE: u64 = (1 << 29) - 1;
+    let (elements, size) = (&mut data[..], scalar.size());
+    match (kind, scalar) {
+        ("zeros", _) => {}
+        ("iota", Scalar::Float(Format::F32)) => fill(elements, size, |index| (index as f32).to_bits().into()),
+        ("iota", Scalar::Float(Format::F64)) => fill(elements, size, |index| (index as f64).to_bits()),
+        ("iota", Scalar::Float(format)) => {
+            fill(elements, size, |index| format.from_unsigned(index.into(), Rounding::NearestEven));
+        }
+        ("iota", _) => fill(elements, size, u64::from),
+        (_, Scalar::Float(Format::F32)) => {
+            fill(elements, size, |_| (f64::from_bits(random.f64().to_bits() & !BEYOND_SINGLE) as f32).to_bits().into());
+        }
+        (_, Scalar::Float(Format::F64)) => fill(elements, size, |_| random.f64().to_bits()),
+        (_, Scalar::Float(format)) => {
+            fill(elements, size, |_| Format::F64.convert(random.f64().to_bits(), format, Rounding::Zero));
+        }
+        _ => fill(elements, size, |_| random.u64(..)),
     }
     Ok(Array::new(scalar, shape, data))
+}
+
+/// Gives each element of `size` bytes the low bits that `bits` has for its index.
+fn fill(data: &mut [u8], size: usize, bits: impl FnMut(u32) -> u64) {
+    fn fill_sized<const SIZE: usize>(data: &mut [u8], mut bits: impl FnMut(u32) -> u64) {
+        for (index, element) in (0..).zip(data.as_chunks_mut::<SIZE>().0) {
+            element.copy_from_slice(&bits(index).to_le_bytes()[..SIZE]);
+        }
+    }
+    match size {
+        1 => fill_sized::<1>(data, bits),
+        2 => fill_sized::<2>(data, bits),
+        4 => fill_sized::<4>(data, bits),
+        _ => fill_sized::<8>(data, bits),
+    }
 }

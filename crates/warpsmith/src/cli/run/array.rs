@@ -37,7 +37,7 @@ impl Scalar {
         }
     }
 
-    fn show(self, bytes: &[u8]) -> String {
+    pub fn show(self, bytes: &[u8]) -> String {
         let (bits, unused) = (bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)), 64 - 8 * bytes.len());
         match self {
             Scalar::Signed(_) => ((bits as i64) << unused >> unused).to_string(),
@@ -63,7 +63,7 @@ pub struct Array {
     header: Vec<u8>,
     data: Vec<u8>,
     /// How it is shown. What has no scalar type is shown as bytes.
-    scalar: Scalar,
+    pub scalar: Scalar,
     shape: Vec<u64>,
 }
 

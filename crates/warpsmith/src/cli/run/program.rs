@@ -8,7 +8,7 @@ use warpsmith_host::Gpu;
 use warpsmith_mlir::{self as mlir, Binary, Document, ObjectFormat};
 use warpsmith_runtime::Device;
 
-use super::Run;
+use super::invocation::Invocation;
 use super::progress::Terminal;
 
 /// What there is to run in a file.
@@ -18,9 +18,9 @@ pub enum Runnable {
     Kernels(SourceId),
 }
 
-impl Run {
+impl Invocation {
     /// `--kernel`, or any argument, asks for one kernel of a program in place of its `@main`.
-    pub(super) fn runnable(&self, sources: &mut Sources, id: SourceId) -> Result<Runnable> {
+    pub fn runnable(&self, sources: &mut Sources, id: SourceId) -> Result<Runnable> {
         if Format::of(sources.get(id)) != Format::Mlir {
             return Ok(Runnable::Kernels(id));
         }
@@ -35,12 +35,7 @@ impl Run {
         }
     }
 
-    pub(super) fn run_program(
-        &self,
-        sources: &mut Sources,
-        document: &Document,
-        device: &mut dyn Device,
-    ) -> Result<()> {
+    pub fn run_program(&self, sources: &mut Sources, document: &Document, device: &mut dyn Device) -> Result<()> {
         if self.save.is_some() || self.block.is_some() || self.grid != [1; 3] || self.shared != 0 {
             let fault = Diagnostic::new(
                 "--grid, --block, --shared and --save are for one kernel, and `@main` makes its own launches",
@@ -63,7 +58,10 @@ impl Run {
                 device.load(self.settings.ptx_from(sources, id, &self.file, device.target())?)?,
             );
         }
-        warpsmith_host::run_main(&program, Gpu::new(device, &modules, &Terminal::new(), self.timeout))
+        warpsmith_host::run_main(
+            &program,
+            Gpu::new(device, &modules, &Terminal::new(), self.timeout).watching(self.watch()),
+        )
     }
 }
 

@@ -1,0 +1,142 @@
+//! The options that describe one launch, which `run` and `check` share.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ptx::Kernel;
+use warpsmith_runtime::{Cpu, Cuda, Device, Launch, Module, Watch};
+
+use super::argument::{Arguments, Buffer};
+use crate::cli::compile::Settings;
+use crate::cli::files;
+
+pub const ARGUMENTS_HELP: &str = "\
+Arguments, one for each of the kernel's parameters:
+  i32:-5  u64:0xff  f32:1.5   a scalar: i8 to i128, u8 to u128, f16, bf16, f32 or f64
+  data.npy                    a pointer to a buffer that holds the array
+  zeros:f32:1024              a pointer to a new buffer of zeros; 32x32 gives it a shape
+  iota:u32:64                 the same, holding 0, 1, 2, ...
+  random:f32:1024             the same, seeded: floats from 0 to 1, integers of any value
+  bytes:0a0b0c0d              an aggregate, by value
+  null                        a null pointer";
+
+#[derive(clap::Args)]
+pub struct Invocation {
+    /// The file that holds the kernel; `-` is standard input
+    pub file: PathBuf,
+    /// One for each of the kernel's parameters, in order; see below
+    #[arg(value_name = "ARG")]
+    pub arguments: Vec<String>,
+    /// The kernel to launch, where there are several
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// How many blocks
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = extent)]
+    pub grid: [u32; 3],
+    /// How many threads in each block [default: what the kernel requires, else 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
+    pub block: Option<[u32; 3]>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    pub shared: u32,
+    /// What runs the kernel
+    #[arg(long, value_enum, default_value_t = DeviceKind::Cpu)]
+    pub device: DeviceKind,
+    /// Also report races, uses of uninitialised memory, divergent barriers and wrong masks
+    #[arg(long)]
+    pub sanitize: bool,
+    /// Fill the `random:` buffers with other values
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u32,
+    /// Write each buffer to DIR/argN.npy after the run, where N is its position from 0
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    /// Give up on a kernel that runs for longer, and say where it was
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// How many of the CPU's threads to use [default: all]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum DeviceKind {
+    /// The built-in PTX machine, which checks every access
+    Cpu,
+    /// The first GPU that NVIDIA's driver offers
+    Cuda,
+}
+
+impl Invocation {
+    pub fn open_device(&self) -> Result<Box<dyn Device>> {
+        Ok(match self.device {
+            DeviceKind::Cpu => Box::new(Cpu::new(self.jobs)),
+            DeviceKind::Cuda if self.sanitize => {
+                return Err(Diagnostic::new("--sanitize works only on the CPU").with_help("leave out `--device cuda`"));
+            }
+            DeviceKind::Cuda => Box::new(Cuda::open().map_err(|error| error.with_help("`--device cpu` needs no GPU"))?),
+        })
+    }
+
+    pub fn choose_kernel<'a>(&self, module: &'a Module) -> Result<&'a Kernel> {
+        Ok(module.kernel(self.kernel.as_deref()).map_err(|error| match self.kernel {
+            None if module.kernels().len() > 1 => error.with_help("choose one with --kernel NAME"),
+            _ => error,
+        })?)
+    }
+
+    /// Reads and makes the arguments, and checks them against the kernel's parameters.
+    pub fn parse_arguments(&self, kernel: &Kernel) -> Result<Arguments> {
+        Arguments::parse(&self.arguments, kernel, self.seed)
+    }
+
+    pub fn watch(&self) -> Watch {
+        if self.sanitize { Watch::Sanitize } else { Watch::Nothing }
+    }
+
+    /// A launch that the kernel accepts, given the bytes of each parameter.
+    pub fn launch(&self, kernel: &Kernel, arguments: Vec<Vec<u8>>) -> Result<Launch> {
+        let block = self.block.or(kernel.required_block).unwrap_or([1; 3]);
+        let Invocation { grid, shared, timeout, .. } = *self;
+        let launch = Launch { grid, block, shared, arguments, timeout, watch: self.watch() };
+        launch.check(kernel)?;
+        Ok(launch)
+    }
+
+    /// Makes sure, before a run that may be long, that `--save` can keep its results without losing an input.
+    pub fn prepare_to_save(&self, buffers: &[Buffer<'_>]) -> Result<()> {
+        let Some(folder) = &self.save else { return Ok(()) };
+        files::create_folder(folder)?;
+        let inputs = buffers.iter().map(|buffer| Path::new(buffer.word)).chain([&*self.file]);
+        let checked = buffers
+            .iter()
+            .try_for_each(|buffer| files::refuse_to_overwrite(Some(&saved_path(folder, buffer)), inputs.clone()));
+        checked.map_err(|error| error.with_help("give --save another folder"))
+    }
+
+    /// Writes what a buffer now holds, if `--save` asks for that.
+    pub fn save(&self, buffer: &Buffer<'_>, data: &[u8]) -> Result<()> {
+        let Some(folder) = &self.save else { return Ok(()) };
+        files::write(Some(&saved_path(folder, buffer)), &buffer.array.npy_with(data))
+    }
+}
+
+fn saved_path(folder: &Path, buffer: &Buffer<'_>) -> PathBuf {
+    folder.join(format!("arg{}.npy", buffer.position))
+}
+
+fn extent(text: &str) -> Result<[u32; 3], String> {
+    match text.split(',').map(|length| length.trim().parse()).collect::<Result<Vec<u32>, _>>() {
+        Ok(lengths) if lengths.len() <= 3 => Ok([0, 1, 2].map(|axis| lengths.get(axis).copied().unwrap_or(1))),
+        _ => Err("expected one to three whole numbers, such as 256 or 16,16".to_owned()),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| "expected a number of seconds, such as 10 or 0.5".to_owned())
+}
