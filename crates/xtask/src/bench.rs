@@ -6,19 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::measure::{Cost, geometric_mean, output};
+use crate::run_speed::RunSpeed;
 
 const RUNS: u32 = 3;
 const OURS: &str = "-j 1 --arch sm_80 --ptx 8.8 -o ours.ptx";
 const LLVM: &str = "-O3 -mcpu=sm_80 -mattr=+ptx88";
-
-/// For each kernel that `bench/scalar.c` has too: its grid, its block, and its arguments, with `#` before the sizes.
-const LAUNCHES: [(&str, &str, &str, &str); 5] = [
-    ("saxpy", "16384", "128", "#i32:8388608 f32:2.5 large/arg0.npy large/arg0.npy"),
-    ("sgemm", "20,20", "16,16", "random:f32:102400 random:f32:102400 zeros:f32:102400 #i32:320 #i32:320 #i32:320"),
-    ("stencil", "16,64", "16,4", "large/arg0.npy large/arg0.npy #i32:256 #i32:256 #i32:128 f32:0.125"),
-    ("mandelbrot", "32,128", "16,4", "zeros:i32:262144 #i32:512 f32:0.005 #i32:256"),
-    ("reduce_shuffle", "2048", "128", "large/arg0.npy zeros:f32:2048 #u32:8388608"),
-];
 
 /// Measure compile time, memory and code quality beside LLVM 22, and `run` beside C
 ///
@@ -55,11 +47,6 @@ impl Bench {
         let folder = scratch.path();
         #[cfg(unix)]
         std::os::unix::fs::symlink(self.cuda_path.canonicalize()?, folder.join("cuda"))?;
-        fs::copy(inputs.join("scalar.c"), folder.join("scalar.c"))?;
-        output(folder, "gcc", "-O2 -fno-tree-vectorize -ffp-contract=off scalar.c -o scalar")?;
-        // Made once, because that takes longer than the launches that are timed.
-        fs::copy(inputs.join("../examples/copy.ll"), folder.join("copy.ll"))?;
-        output(folder, &self.program, "run copy.ll random:f32:8388608 zeros:f32:64 --save large")?;
 
         let mut kernels =
             fs::read_dir(inputs.join("kernels"))?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
@@ -68,7 +55,7 @@ impl Bench {
             "{:18} {:>15} {:>15} {:>13} {:>9}",
             "ours/LLVM", "raw IR, ms", "optimised, ms", "instructions", "registers"
         );
-        let (mut rows, mut slowdowns) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
         for kernel in kernels {
             fs::copy(&kernel, folder.join("k.cu"))?;
             let (name, row) = (kernel.file_stem().unwrap_or_default().to_string_lossy(), self.compile(folder)?);
@@ -81,15 +68,13 @@ impl Bench {
             ];
             println!("{name:18} {:>15} {:>15} {:>13} {:>9}", times[0], times[1], counts[0], counts[1]);
             rows.push(row);
-            if let Some(launch) = LAUNCHES.iter().find(|launch| launch.0 == name) {
-                slowdowns.push(self.slowdown(folder, launch)?);
-            }
         }
-        summarise(&rows, &slowdowns);
-        Ok(())
+        summarise(&rows);
+        println!();
+        RunSpeed { program: self.program, cuda_path: self.cuda_path }.run()
     }
 
-    /// Of `k.cu`. Leaves LLVM's PTX in `theirs.ptx`.
+    /// Of `k.cu`.
     fn compile(&self, folder: &Path) -> Result<Row> {
         let clang = "-x cuda --cuda-path=cuda --cuda-device-only --cuda-gpu-arch=sm_80 -std=c++17 -w -O3 -S -emit-llvm";
         output(folder, "clang-22", &format!("{clang} -Xclang -disable-llvm-passes k.cu -o raw.ll"))?;
@@ -100,27 +85,6 @@ impl Bench {
         let opt = Cost::of(folder, "opt-22", &format!("{LLVM} raw.ll -o between.bc"), RUNS)?;
         let raw = [ours("raw.ll")?, opt.then(llc("between.bc")?)];
         Ok(Row { raw, optimised, code: [machine_code(folder, "ours.ptx")?, machine_code(folder, "theirs.ptx")?] })
-    }
-
-    /// The time of the launch, less that of one with the same buffers and nothing to do, over the time of C.
-    fn slowdown(&self, folder: &Path, &(name, grid, block, arguments): &(&str, &str, &str, &str)) -> Result<f64> {
-        let sizeless = arguments
-            .split(' ')
-            .map(|word| word.strip_prefix('#').map_or(word.to_owned(), |size| format!("{}:0", &size[..3])));
-        let [busy, idle] = [(grid, arguments.replace('#', "")), ("1", sizeless.collect::<Vec<_>>().join(" "))].map(
-            |(grid, arguments)| {
-                Cost::of(
-                    folder,
-                    &self.program,
-                    &format!("run theirs.ptx -j 1 --grid {grid} --block {block} {arguments}"),
-                    RUNS,
-                )
-            },
-        );
-        let in_c = (0..RUNS)
-            .map(|_| Ok(output(folder, folder.join("scalar"), name)?.trim().parse()?))
-            .collect::<Result<Vec<f64>>>()?;
-        Ok((busy?.seconds - idle?.seconds) / in_c.into_iter().fold(f64::MAX, f64::min))
     }
 }
 
@@ -139,7 +103,7 @@ fn machine_code(folder: &Path, ptx: &str) -> Result<MachineCode> {
     })
 }
 
-fn summarise(rows: &[Row], slowdowns: &[f64]) {
+fn summarise(rows: &[Row]) {
     let mean = |ratio: &dyn Fn(&Row) -> f64| geometric_mean(rows.iter().map(ratio));
     println!("\ngeometric means over {} kernels", rows.len());
     for (what, costs) in [
@@ -166,10 +130,6 @@ fn summarise(rows: &[Row], slowdowns: &[f64]) {
     println!(
         "registers: {:.3} of LLVM's",
         mean(&|row| f64::from(row.code[0].registers) / f64::from(row.code[1].registers))
-    );
-    println!(
-        "run, on one core: {:.1} times the time of C ({slowdowns:.1?})",
-        geometric_mean(slowdowns.iter().copied())
     );
 }
 

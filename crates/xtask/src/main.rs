@@ -7,6 +7,7 @@ mod bench;
 mod fuzz;
 mod measure;
 mod mlir_speed;
+mod run_speed;
 mod sweep;
 
 use clap::Parser;
@@ -22,6 +23,7 @@ enum Chore {
     AmdTables,
     AmdSpeed(amd_speed::AmdSpeed),
     MlirSpeed(mlir_speed::MlirSpeed),
+    RunSpeed(run_speed::RunSpeed),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -36,6 +38,7 @@ impl Chore {
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
             Chore::MlirSpeed(chore) => chore.run(),
+            Chore::RunSpeed(chore) => chore.run(),
             Chore::AmdSpeed(chore) => chore.run(),
         }
     }
