@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
 use crate::error::{Outcome, fault};
+use crate::fragment::{Outside, delegate};
 use crate::memory::{LOCAL_WINDOW, PARAMETER_WINDOW, Region, SHARED_WINDOW};
 use crate::schedule::Job;
 use crate::stores::Writer;
@@ -82,9 +83,10 @@ impl Pointer {
     }
 }
 
-enum Location {
+enum Location<'a> {
     Host(*mut u8),
     Local(usize),
+    Outside(&'a dyn Outside),
 }
 
 /// What the warps of one block have in common.
@@ -99,7 +101,7 @@ pub struct Context<'a> {
     pub writer: Writer,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
     /// The only region that could hold an address of the global or the shared window.
     #[inline(always)]
     pub fn region(&mut self, pointer: Pointer) -> Option<Region> {
@@ -121,6 +123,7 @@ impl Context<'_> {
         match self.locate(warp, pointer, bytes.len(), align, false)? {
             // SAFETY: `locate` found all of them inside a live region.
             Location::Host(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
+            Location::Outside(outside) => delegate(pointer, |lane, address| outside.read(lane, address, bytes))?,
             Location::Local(start) => {
                 for (at, byte) in (start..).zip(bytes) {
                     *byte = warp.local[at / 4].0[pointer.lane].to_le_bytes()[at % 4];
@@ -135,6 +138,7 @@ impl Context<'_> {
         match self.locate(warp, pointer, bytes.len(), align, true)? {
             // SAFETY: `locate` found all of them inside a live, writable region.
             Location::Host(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+            Location::Outside(outside) => delegate(pointer, |lane, address| outside.write(lane, address, bytes))?,
             Location::Local(start) => {
                 for (at, byte) in (start..).zip(bytes) {
                     let (word, shift) = (&mut warp.local[at / 4].0[pointer.lane], at % 4 * 8);
@@ -196,7 +200,14 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    fn locate(&mut self, warp: &Warp, pointer: Pointer, size: usize, align: u64, writing: bool) -> Outcome<Location> {
+    fn locate(
+        &mut self,
+        warp: &Warp,
+        pointer: Pointer,
+        size: usize,
+        align: u64,
+        writing: bool,
+    ) -> Outcome<Location<'a>> {
         let Pointer { window, address, lane } = pointer;
         let verb = if writing { "writes" } else { "reads" };
         let location = if window == Window::Local {
@@ -206,6 +217,7 @@ impl Context<'_> {
             let region = self.region(pointer).filter(|region| region.writable || !writing);
             region.and_then(|region| region.host_address(address, size as u64)).map(Location::Host)
         };
+        let location = location.or(self.job.outside.map(Location::Outside));
         let Some(location) = location else { return self.out_of_bounds(warp, pointer, size, writing) };
         pointer.check_alignment(self, warp, size, align, verb)?;
         if writing && self.job.launch.watch == Watch::Stores && window == Window::Global {

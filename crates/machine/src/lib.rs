@@ -7,6 +7,7 @@
 mod access;
 mod decode;
 mod error;
+mod fragment;
 mod heap;
 mod instructions;
 mod lanes;
@@ -21,7 +22,8 @@ mod transfer;
 mod warp;
 
 pub use error::{Error, ErrorKind};
+pub use fragment::{Fragment, Outside, Refused};
 pub use launch::{Launch, Observer, Watch};
-pub use memory::Memory;
+pub use memory::{LOCAL_WINDOW, Memory, SHARED_WINDOW};
 pub use module::Module;
 pub use stores::Store;

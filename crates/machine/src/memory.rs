@@ -23,8 +23,8 @@ const QUARANTINE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Where the other state spaces appear among generic addresses. Each window is 2^32 bytes long.
-pub(crate) const SHARED_WINDOW: u64 = 0x201 << SLOT_BITS;
-pub(crate) const LOCAL_WINDOW: u64 = 0x202 << SLOT_BITS;
+pub const SHARED_WINDOW: u64 = 0x201 << SLOT_BITS;
+pub const LOCAL_WINDOW: u64 = 0x202 << SLOT_BITS;
 pub(crate) const PARAMETER_WINDOW: u64 = 0x203 << SLOT_BITS;
 pub(crate) const FUNCTION_WINDOW: u64 = 0x204 << SLOT_BITS;
 

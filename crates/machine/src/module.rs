@@ -83,17 +83,22 @@ impl Module {
         threads: Option<NonZero<usize>>,
         observer: &dyn Observer,
     ) -> Result<(), Error> {
+        let (kernel, program) = self.decoded(name, launch)?;
+        *memory.stores() = Stores::new(launch.grid, launch.block);
+        // On one thread, what is watched happens in the same order every time.
+        let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
+        schedule::run(&schedule::Job::new(self, kernel, program, launch, memory)?, threads, observer)
+    }
+
+    /// The kernel of this name, if it takes the launch, and its program.
+    pub(crate) fn decoded(&self, name: &str, launch: &Launch) -> Result<(&Kernel, &Program), Error> {
         let found = self.kernels.iter().find(|(kernel, ..)| kernel.name == name);
         let (kernel, function, program) =
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}`")))?;
         launch.check(kernel)?;
         let program =
             program[launch.watch as usize].get_or_init(|| decode::kernel(self, *function, kernel, launch.watch));
-        let program = program.as_ref().map_err(|diagnostic| Error::ptx(diagnostic.clone()))?;
-        *memory.stores() = Stores::new(launch.grid, launch.block);
-        // On one thread, what is watched happens in the same order every time.
-        let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
-        schedule::run(&schedule::Job::new(self, kernel, program, launch, memory)?, threads, observer)
+        Ok((kernel, program.as_ref().map_err(|diagnostic| Error::ptx(diagnostic.clone()))?))
     }
 
     pub(crate) fn function_address(index: usize) -> u64 {

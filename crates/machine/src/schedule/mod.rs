@@ -16,7 +16,7 @@ use crate::access::SHARED_START;
 use crate::launch::MAX_SHARED_BYTES;
 use crate::program::{Origin, Preset, Program};
 use crate::warp::{LANES, Row};
-use crate::{Error, ErrorKind, Launch, Memory, Module};
+use crate::{Error, ErrorKind, Launch, Memory, Module, Outside};
 
 /// All that stays the same during one launch.
 pub struct Job<'a> {
@@ -30,6 +30,7 @@ pub struct Job<'a> {
     pub dynamic_shared_start: u64,
     pub shared_bytes: u64,
     pub started: Instant,
+    pub outside: Option<&'a dyn Outside>,
 }
 
 impl<'a> Job<'a> {
@@ -51,8 +52,19 @@ impl<'a> Job<'a> {
             let message = format!("{shared_bytes} bytes of shared memory are over the limit of {MAX_SHARED_BYTES}");
             return Err(Error::new(ErrorKind::Request, message));
         }
-        let started = Instant::now();
-        Ok(Job { module, kernel, program, launch, memory, parameters, dynamic_shared_start, shared_bytes, started })
+        let (started, outside) = (Instant::now(), None);
+        Ok(Job {
+            module,
+            kernel,
+            program,
+            launch,
+            memory,
+            parameters,
+            dynamic_shared_start,
+            shared_bytes,
+            started,
+            outside,
+        })
     }
 
     fn is_overdue(&self) -> bool {

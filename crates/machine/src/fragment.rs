@@ -1,0 +1,55 @@
+//! A few instructions that one warp runs on behalf of the IR interpreter, on the interpreter's memory.
+
+use std::num::NonZero;
+
+use warpsmith_base::Source;
+
+use crate::access::{Pointer, Window};
+use crate::error::{Outcome, fault};
+use crate::memory::{LOCAL_WINDOW, SHARED_WINDOW};
+use crate::schedule::{self, Job};
+use crate::warp::LANES;
+use crate::{Error, ErrorKind, Launch, Memory, Module};
+
+/// Serves every access to an address that the machine does not have. The addresses are generic.
+pub trait Outside: Sync {
+    fn read(&self, lane: usize, address: u64, bytes: &mut [u8]) -> Result<(), Refused>;
+    fn write(&self, lane: usize, address: u64, bytes: &[u8]) -> Result<(), Refused>;
+}
+
+/// It ends the run. Whoever refused knows why.
+pub struct Refused;
+
+/// PTX with one kernel that has no parameters, and no variables.
+pub struct Fragment {
+    module: Module,
+    memory: Memory,
+}
+
+impl Fragment {
+    pub fn new(ptx: Source<'_>) -> Result<Fragment, Error> {
+        let mut memory = Memory::default();
+        Ok(Fragment { module: Module::load(warpsmith_ptx::parse(ptx).map_err(Error::ptx)?, &mut memory)?, memory })
+    }
+
+    /// Runs the kernel as a grid of one warp.
+    pub fn run(&self, outside: &dyn Outside) -> Result<(), Error> {
+        let launch = Launch { block: [LANES as u32, 1, 1], ..Launch::default() };
+        let name = self.module.kernels().next().map_or("", |kernel| &kernel.name);
+        let (kernel, program) = self.module.decoded(name, &launch)?;
+        let job = Job { outside: Some(outside), ..Job::new(&self.module, kernel, program, &launch, &self.memory)? };
+        schedule::run(&job, NonZero::new(1), &())
+    }
+}
+
+/// Makes one lane's access outside the machine.
+#[cold]
+pub(crate) fn delegate(pointer: Pointer, access: impl FnOnce(usize, u64) -> Result<(), Refused>) -> Outcome {
+    let window = match pointer.window {
+        Window::Shared => SHARED_WINDOW,
+        Window::Local => LOCAL_WINDOW,
+        Window::Generic | Window::Global => 0,
+    };
+    access(pointer.lane, window + pointer.address)
+        .or_else(|Refused| fault(ErrorKind::Bounds, pointer.lane, "is refused"))
+}
