@@ -11,6 +11,7 @@ mod listing;
 mod select;
 mod signature;
 mod table;
+mod template;
 
 pub use call::build_call;
 pub use gate::Gate;
@@ -19,3 +20,4 @@ pub use listing::{Entry, entries};
 pub use select::{Selection, select};
 pub use signature::{Kind, Operand, Param, Set, Values};
 pub use table::{Intrinsic, Row, all, find, nearest};
+pub use template::{Piece, next_piece};

@@ -276,6 +276,37 @@ pub enum AtomicOp {
     MaximumNum,
 }
 
+impl AtomicOp {
+    /// The operation on the old value and the operand that gives the new value, where one does.
+    pub const fn binary(self) -> Option<Op> {
+        Some(match self {
+            AtomicOp::Add => Op::Add,
+            AtomicOp::Sub => Op::Sub,
+            AtomicOp::And => Op::And,
+            AtomicOp::Or => Op::Or,
+            AtomicOp::Xor => Op::Xor,
+            AtomicOp::Smin => Op::Smin,
+            AtomicOp::Smax => Op::Smax,
+            AtomicOp::Umin => Op::Umin,
+            AtomicOp::Umax => Op::Umax,
+            AtomicOp::UsubSat => Op::UsubSat,
+            AtomicOp::Fadd => Op::Fadd,
+            AtomicOp::Fsub => Op::Fsub,
+            AtomicOp::MinNum => Op::MinNum,
+            AtomicOp::MaxNum => Op::MaxNum,
+            AtomicOp::Minimum => Op::Minimum,
+            AtomicOp::Maximum => Op::Maximum,
+            AtomicOp::MinimumNum => Op::MinimumNum,
+            AtomicOp::MaximumNum => Op::MaximumNum,
+            AtomicOp::Exchange
+            | AtomicOp::Nand
+            | AtomicOp::IncrementWrap
+            | AtomicOp::DecrementWrap
+            | AtomicOp::SubIfEnough => return None,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntCond {
     Eq,

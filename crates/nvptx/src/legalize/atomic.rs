@@ -133,24 +133,7 @@ impl Legalizer<'_> {
                 let (is_enough, rest) = (self.icmp(IntCond::Uge, old, operand), self.binary(Op::Sub, old, operand));
                 return self.select(is_enough, rest, old);
             }
-            AtomicOp::Add => Op::Add,
-            AtomicOp::Sub => Op::Sub,
-            AtomicOp::And => Op::And,
-            AtomicOp::Or => Op::Or,
-            AtomicOp::Xor => Op::Xor,
-            AtomicOp::Smin => Op::Smin,
-            AtomicOp::Smax => Op::Smax,
-            AtomicOp::Umin => Op::Umin,
-            AtomicOp::Umax => Op::Umax,
-            AtomicOp::UsubSat => Op::UsubSat,
-            AtomicOp::Fadd => Op::Fadd,
-            AtomicOp::Fsub => Op::Fsub,
-            AtomicOp::MinNum => Op::MinNum,
-            AtomicOp::MaxNum => Op::MaxNum,
-            AtomicOp::Minimum => Op::Minimum,
-            AtomicOp::Maximum => Op::Maximum,
-            AtomicOp::MinimumNum => Op::MinimumNum,
-            AtomicOp::MaximumNum => Op::MaximumNum,
+            _ => update.binary().expect("the others are above"),
         };
         self.binary(op, old, operand)
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_intrinsics as intrinsics;
+use warpsmith_intrinsics::{self as intrinsics, Piece, next_piece};
 use warpsmith_ir::{AsmId, IntrinsicId, Op, Type, Value, signed};
 
 use super::Selector;
@@ -19,14 +19,6 @@ enum Filling<'a> {
     Address(Address<'a>),
     /// In brackets, as an `m` constraint has it.
     Memory(Address<'a>),
-}
-
-enum Piece<'t> {
-    Text(&'t str),
-    /// An operand's number, and the modifier after its colon.
-    Operand(usize, &'t str),
-    /// A number that differs in each copy of the statement.
-    Unique,
 }
 
 impl<'a> Selector<'a> {
@@ -221,38 +213,4 @@ impl<'a> Selector<'a> {
         self.scratch = text;
         Ok(())
     }
-}
-
-fn next_piece<'t>(rest: &mut &'t str) -> Result<Piece<'t>> {
-    let faulty = || {
-        Diagnostic::new("in assembly, `$` must start `$N`, `${N}`, `${N:modifier}` or `${:uid}`")
-            .with_help("write `$$` for a dollar sign")
-    };
-    let text = *rest;
-    let (piece, length) = match text.as_bytes() {
-        [b'$', b'$', ..] => (Piece::Text("$"), 2),
-        [b'$', b'(', ..] => (Piece::Text("{"), 2),
-        [b'$', b'|', ..] => (Piece::Text("|"), 2),
-        [b'$', b')', ..] => (Piece::Text("}"), 2),
-        [b'$', b'{', ..] => {
-            let (inside, _) = text[2..].split_once('}').ok_or_else(faulty)?;
-            let piece = match inside.split_once(':').unwrap_or((inside, "")) {
-                ("", "uid") => Piece::Unique,
-                ("", "comment") => Piece::Text("//"),
-                ("", "private") => Piece::Text("$L__"),
-                (number, modifier) => Piece::Operand(number.parse().map_err(|_| faulty())?, modifier),
-            };
-            (piece, inside.len() + 3)
-        }
-        [b'$', after @ ..] => {
-            let length = 1 + after.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            (Piece::Operand(text[1..length].parse().map_err(|_| faulty())?, ""), length)
-        }
-        bytes => {
-            let length = bytes.iter().position(|&byte| byte == b'$').unwrap_or(bytes.len());
-            (Piece::Text(&text[..length]), length)
-        }
-    };
-    *rest = &text[length..];
-    Ok(piece)
 }
