@@ -17,7 +17,7 @@ use std::time::Duration;
 use warpsmith_base::{Result, SourceId, Sources, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SymbolId};
 use warpsmith_nvptx::{Emitter, Features};
-use warpsmith_opt::{PassTimes, Reflection};
+use warpsmith_opt::{PassLimit, PassTimes, Reflection};
 use warpsmith_ptx::Arch;
 
 pub use clang::{Clang, ParsedCuda};
@@ -60,19 +60,39 @@ pub fn compile_module(
     )
 }
 
+/// The module as the optimiser would get it: linked, and with what depends on the target settled.
+pub fn read_unoptimized(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Module> {
+    let mut module = read::linked(sources, inputs)?;
+    specialize(&mut module, options).map(|_| module)
+}
+
+/// What became of a module on its way to PTX.
+pub struct Stages {
+    pub optimized: Module,
+    pub ptx: String,
+    /// Each run of an optional pass, with the name of the function.
+    pub passes: Vec<(&'static str, Box<str>)>,
+}
+
+/// Compiles what [`read_unoptimized`] gave, on one thread.
+pub fn compile_in_stages(mut module: Module, options: &Options) -> Result<Stages> {
+    let features = specialize(&mut module, options)?;
+    let limit = PassLimit::new(options.pass_limit.unwrap_or(usize::MAX));
+    let job = Job { options, jobs: 1, times: None, limit: Some(&limit) };
+    job.optimize(&mut module)?;
+    let optimized = module.clone();
+    Ok(Stages { optimized, ptx: job.generate(&mut module, features)?, passes: limit.into_runs() })
+}
+
 fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {
-    let arch = match (options.arch, &module.context.cpu) {
-        (Some(arch), _) => arch,
-        (None, cpu) => cpu.as_ref().and_then(|cpu| cpu.parse().ok()).unwrap_or(Arch::DEFAULT),
-    };
-    let features = Features::new(arch, options.version)?;
-    specialize(&mut module, arch, options)?;
+    let features = specialize(&mut module, options)?;
+    let (arch, limit) = (features.arch, options.pass_limit.map(PassLimit::new));
 
     let size: usize = module.bodies.values().flatten().map(|body| body.values.len()).sum();
     let all_cores = || std::thread::available_parallelism().ok();
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
-    let job = Job { options, jobs, times: times.as_ref() };
+    let job = Job { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
     let mut listings = job.optimize(&mut module)?;
     let bytes = match options.emit {
         Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),
@@ -89,8 +109,11 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
 }
 
 /// Settles what depends on the target and on `--ftz`.
-fn specialize(module: &mut Module, arch: Arch, options: &Options) -> Result<()> {
+fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let context = &mut module.context;
+    let own_arch = || context.cpu.as_ref().and_then(|cpu| cpu.parse().ok());
+    let arch = options.arch.or_else(own_arch).unwrap_or(Arch::DEFAULT);
+    let features = Features::new(arch, options.version)?;
     context.cpu = Some(arch.to_string());
     context.features = options
         .version
@@ -104,13 +127,14 @@ fn specialize(module: &mut Module, arch: Arch, options: &Options) -> Result<()> 
         flushes_subnormals: options.flush_subnormals || context.reflect_ftz,
         precise_sqrt: context.reflect_precise_sqrt,
     };
-    warpsmith_opt::resolve_reflection(module, answers)
+    warpsmith_opt::resolve_reflection(module, answers).map(|()| features)
 }
 
 struct Job<'a> {
     options: &'a Options,
     jobs: usize,
     times: Option<&'a PassTimes>,
+    limit: Option<&'a PassLimit>,
 }
 
 impl Job<'_> {
@@ -132,11 +156,12 @@ impl Job<'_> {
         let is_listing = !options.print_after.is_empty();
         let optimizer = warpsmith_opt::Options {
             level: options.level,
-            jobs: if is_listing { 1 } else { self.jobs },
+            jobs: if is_listing || self.limit.is_some() { 1 } else { self.jobs },
             disabled: &options.disabled_passes,
             verify_each: options.verify_each,
             observer: is_listing.then_some(&list),
             times: self.times,
+            limit: self.limit,
         };
         warpsmith_opt::optimize(module, &target, &optimizer)?;
         Ok(listings.into_inner().unwrap_or_default())

@@ -20,6 +20,8 @@ pub struct Options {
     /// Names of passes, or `all`.
     pub print_after: Vec<String>,
     pub disabled_passes: Vec<String>,
+    /// How many runs of the optional passes there may be.
+    pub pass_limit: Option<usize>,
     pub verify_each: bool,
     pub time_passes: bool,
 }
@@ -46,6 +48,7 @@ impl Default for Options {
             jobs: None,
             print_after: Vec::new(),
             disabled_passes: Vec::new(),
+            pass_limit: None,
             verify_each: false,
             time_passes: false,
         }

@@ -1,6 +1,6 @@
 //! Running passes: what they are given, and the switches for whoever hunts a bug in one.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use warpsmith_base::{Diagnostic, Result};
@@ -39,6 +39,27 @@ pub struct Options<'a> {
     pub verify_each: bool,
     pub observer: Option<Observer<'a>>,
     pub times: Option<&'a PassTimes>,
+    /// With more than one job, which passes it admits is left to chance.
+    pub limit: Option<&'a PassLimit>,
+}
+
+/// Admits only so many runs of the optional passes, and lists them: each as the pass, and the function's name.
+#[derive(Debug)]
+pub struct PassLimit(usize, Mutex<Vec<(&'static str, Box<str>)>>);
+
+impl PassLimit {
+    pub fn new(runs: usize) -> PassLimit {
+        PassLimit(runs, Mutex::default())
+    }
+
+    fn admits(&self, pass: &Pass, function: &str) -> bool {
+        let mut runs = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        (runs.len() < self.0).then(|| runs.push((pass.name, function.into()))).is_some()
+    }
+
+    pub fn into_runs(self) -> Vec<(&'static str, Box<str>)> {
+        self.1.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// The time spent in each step, in the order in which they first ran.
@@ -52,7 +73,7 @@ impl PassTimes {
         let start = Instant::now();
         let result = step();
         let spent = start.elapsed();
-        let mut totals = times.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut totals = times.0.lock().unwrap_or_else(PoisonError::into_inner);
         match totals.iter_mut().find(|total| total.0 == name) {
             Some(total) => total.1 += spent,
             None => totals.push((name, spent)),
@@ -61,7 +82,7 @@ impl PassTimes {
     }
 
     pub fn into_totals(self) -> Vec<(&'static str, Duration)> {
-        self.0.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -100,12 +121,15 @@ impl Driver<'_> {
         if pass.level > options.level || is_disabled || self.fault.is_some() {
             return false;
         }
+        let name = &scope.context.symbols[self.symbol].name;
+        if pass.level > 0 && options.limit.is_some_and(|limit| !limit.admits(pass, name)) {
+            return false;
+        }
         let changed = PassTimes::measure(options.times, pass.name, || (pass.run)(scope, &mut self.function));
         if let Some(observer) = options.observer {
             observer(pass.name, scope.context, self.symbol, &self.function);
         }
         if options.verify_each {
-            let name = &scope.context.symbols[self.symbol].name;
             let blame = format!("this is a fault in warpsmith: the pass `{}` broke `{name}`", pass.name);
             self.fault = verify_function(scope.context, scope.signature, &self.function)
                 .err()

@@ -20,7 +20,7 @@ mod ssa;
 mod symbols;
 mod tidy;
 
-pub use driver::{Observer, Options, PassTimes, Target};
+pub use driver::{Observer, Options, PassLimit, PassTimes, Target};
 pub use fold::fold;
 pub use link::{Role, link};
 pub use pipeline::{optimize, pass_names};

@@ -86,6 +86,9 @@ pub struct Settings {
     /// Leave out this pass
     #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", value_parser = PossibleValuesParser::new(pass_names()))]
     disable_pass: Vec<String>,
+    /// Stop optimising after this many runs of a pass
+    #[arg(long, value_name = "N", help_heading = "Hunting a bug")]
+    pass_limit: Option<usize>,
     /// Verify the IR after each pass
     #[arg(long, help_heading = "Hunting a bug")]
     verify_each: bool,
@@ -174,6 +177,7 @@ impl Settings {
             flush_subnormals: self.ftz,
             print_after: self.print_after.clone(),
             disabled_passes: self.disable_pass.clone(),
+            pass_limit: self.pass_limit,
             verify_each: self.verify_each,
             time_passes: self.time_passes,
             ..Options::default()
@@ -185,7 +189,7 @@ impl Settings {
         warpsmith_compiler::compile(sources, &inputs, options).map(reported)
     }
 
-    fn libraries(&self, sources: &mut Sources) -> Result<Vec<SourceId>> {
+    pub fn libraries(&self, sources: &mut Sources) -> Result<Vec<SourceId>> {
         self.link.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect()
     }
 
