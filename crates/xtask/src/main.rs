@@ -4,11 +4,14 @@
 mod amd_speed;
 mod amd_tables;
 mod bench;
+mod corpus;
 mod fuzz;
 mod measure;
 mod mlir_speed;
 mod run_speed;
 mod sweep;
+
+use std::path::PathBuf;
 
 use clap::Parser;
 
@@ -18,6 +21,8 @@ use clap::Parser;
 enum Chore {
     Bench(bench::Bench),
     Fuzz(fuzz::Fuzz),
+    /// Seed the fuzzers of the readers from the project's own test files
+    Corpus,
     Sweep(sweep::Sweep),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
@@ -30,11 +35,17 @@ fn main() -> anyhow::Result<()> {
     Chore::try_parse().map_or_else(|error| error.exit(), Chore::run)
 }
 
+/// Of the repository.
+fn root() -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "../.."].iter().collect()
+}
+
 impl Chore {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Chore::Bench(chore) => chore.run(),
             Chore::Fuzz(chore) => chore.run(),
+            Chore::Corpus => corpus::run(),
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
             Chore::MlirSpeed(chore) => chore.run(),
