@@ -87,7 +87,7 @@ fn run(sources: &Sources, id: SourceId) -> Result<()> {
         };
         let arguments = kernel.parameters.iter().map(|parameter| argument(parameter.size)).collect();
         let (block, timeout) = (kernel.required_block.unwrap_or([64, 1, 1]), Some(Duration::from_millis(5)));
-        let launch = Launch { grid: [1; 3], block, shared: 256, arguments, timeout };
+        let launch = Launch { block, shared: 256, arguments, timeout, ..Launch::default() };
         cpu.launch(&module, &kernel.name, &launch, &()).map_err(|error| error.diagnostic)
     })
 }

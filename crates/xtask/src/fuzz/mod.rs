@@ -1,149 +1,124 @@
-//! Compiles random kernels at -O0 and -O3, runs both, and compares what they store with what the interpreter does.
+//! Compiles random kernels with and without optimising, runs both, and compares what they store with the interpreter.
 
-mod expressions;
-mod kernel;
-mod statements;
+mod generate;
+mod shrink;
+mod trial;
 
+use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
-use warpsmith_base::{Sources, parallel_map};
-use warpsmith_compiler::{Emit, Inputs, Options};
-use warpsmith_interpreter::{Datum, Grid, Heap, Memory};
-use warpsmith_ir::Type;
-use warpsmith_runtime::{Cpu, Cuda, Device, Launch};
+use anyhow::{Context, Result, anyhow, ensure};
+use warpsmith_base::parallel_map;
+use warpsmith_runtime::{Cuda, Device};
 
-use self::kernel::{THREADS, WORDS};
-
-const BUFFER_BYTES: usize = 4 * WORDS * THREADS;
+use self::trial::{Failure, Trial};
 
 /// Test the compiler on random kernels: optimised and unoptimised code must store what the interpreter does
 #[derive(clap::Args)]
 pub struct Fuzz {
+    /// Try again the kernels that an earlier run has kept, and make no new ones
+    files: Vec<PathBuf>,
     /// The seed of the first kernel
     #[arg(long, default_value_t = 0)]
     first: u64,
     #[arg(long, default_value_t = 1000)]
     count: u64,
+    /// Stop after so many failures
+    #[arg(long, default_value_t = 10)]
+    failures: usize,
     /// Run the optimised code on a GPU, and the unoptimised on the CPU
     #[arg(long)]
     gpu: bool,
-    /// Where the kernels that fail are written
+    /// Where the kernels that fail are written, once they have been shrunk
     #[arg(long, default_value = "target/fuzz")]
     keep: PathBuf,
     #[arg(short, long, default_value_t = 1)]
     jobs: usize,
 }
 
+/// How many kernels a thread takes at a time.
+const BATCH: u64 = 50;
+
 impl Fuzz {
     pub fn run(self) -> Result<()> {
-        let seeds: Vec<u64> = (self.first..self.first + self.count).collect();
-        let batches = parallel_map(self.jobs, seeds.chunks(64).collect(), |seeds| {
-            let mut gpu = self.gpu.then(Cuda::open).transpose().map_err(|error| anyhow!("{}", error.diagnostic))?;
-            let failed = seeds.iter().filter(|&&seed| {
-                let outcome = compare(seed, gpu.as_mut().map(|gpu| gpu as &mut dyn Device));
-                outcome.inspect_err(|error| eprintln!("seed {seed}: {error}")).is_err()
-            });
-            Ok(failed.copied().collect::<Vec<_>>())
-        });
-        let failed = batches.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        for &seed in &failed {
-            std::fs::create_dir_all(&self.keep)?;
-            std::fs::write(self.keep.join(format!("{seed}.ll")), kernel::generate(seed))?;
+        // A panic is reported as the failure of its kernel, and shrinking would repeat it a thousand times.
+        std::panic::set_hook(Box::new(|_| {}));
+        if !self.files.is_empty() {
+            return self.replay();
         }
-        ensure!(failed.is_empty(), "{} of {} kernels failed; see {}", failed.len(), self.count, self.keep.display());
+        let (end, mut failures) = (self.first + self.count, 0);
+        for first in (self.first..end).step_by(self.jobs * BATCH as usize) {
+            let batches = (first..end).step_by(BATCH as usize).take(self.jobs).map(|at| at..end.min(at + BATCH));
+            let failed = parallel_map(self.jobs, batches.collect(), |seeds| {
+                let mut gpu = self.gpu()?;
+                Ok(seeds.filter_map(|seed| Some((seed, Trial::new(seed).run(device(&mut gpu)).err()?))).collect())
+            });
+            for (seed, failure) in failed.into_iter().collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten() {
+                self.keep(seed, &failure)?;
+                failures += 1;
+                ensure!(failures < self.failures, "{failures} of {} kernels failed", seed + 1 - self.first);
+            }
+        }
+        ensure!(failures == 0, "{failures} of {} kernels failed", self.count);
         println!("{} kernels agree", self.count);
+        Ok(())
+    }
+
+    fn gpu(&self) -> Result<Option<Cuda>> {
+        self.gpu.then(Cuda::open).transpose().map_err(|error| anyhow!("{}", error.diagnostic))
+    }
+
+    fn keep(&self, seed: u64, failure: &Failure) -> Result<()> {
+        let (trial, mut gpu, path) = (Trial::new(seed), self.gpu()?, self.keep.join(format!("{seed}.ll")));
+        println!("seed {seed}: {failure}");
+        let before = shrink::size(&trial.text);
+        let small = shrink::shrink(trial, failure.stage, &mut |trial| trial.run(device(&mut gpu)));
+        fs::create_dir_all(&self.keep)?;
+        fs::write(&path, small.to_string())?;
+        println!("  shrunk from {before} instructions to {}: {}", shrink::size(&small.text), path.display());
+        let suspects = small.suspects(&mut |trial| trial.run(device(&mut gpu)));
+        if !suspects.is_empty() {
+            println!("  it passes without {}", suspects.join(", or "));
+        }
+        Ok(())
+    }
+
+    fn replay(&self) -> Result<()> {
+        let mut gpu = self.gpu()?;
+        for path in &self.files {
+            let trial = Trial::read(&fs::read_to_string(path)?).context("this is no kernel that was kept")?;
+            trial.run(device(&mut gpu)).map_err(|failure| anyhow!("{}: {failure}", path.display()))?;
+        }
+        println!("{} kernels agree", self.files.len());
         Ok(())
     }
 }
 
-/// What a kernel is launched with.
-struct Arguments {
-    /// The input, and what the output holds at first.
-    buffers: [Vec<u8>; 2],
-    count: u32,
-}
-
-impl Arguments {
-    fn new(seed: u64) -> Arguments {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let buffers = [(); 2].map(|()| std::iter::repeat_with(|| random.u8(..)).take(BUFFER_BYTES).collect());
-        Arguments { buffers, count: random.u32(0..12) }
-    }
-}
-
-fn compare(seed: u64, gpu: Option<&mut dyn Device>) -> Result<()> {
-    let (text, arguments) = (kernel::generate(seed).into_bytes(), Arguments::new(seed));
-    let expected = interpreted(text.clone(), &arguments)?;
-    let check = |device: &mut dyn Device, text: Vec<u8>, level: u8| {
-        let found = results(device, compiled(text, level, Emit::Ptx)?, &arguments)?;
-        match expected.iter().zip(&found).position(|(expected, found)| expected != found) {
-            Some(byte) => Err(anyhow!("at -O{level}, thread {}, word {} differs", byte / 4 / WORDS, byte / 4 % WORDS)),
-            None => Ok(()),
-        }
-    };
-    let mut cpu = Cpu::new(1.try_into().ok());
-    check(&mut cpu, text.clone(), 0)?;
-    // Every other kernel also goes through the printer and back.
-    let text = if seed.is_multiple_of(2) { text } else { compiled(text, 3, Emit::Llvm)? };
-    check(gpu.unwrap_or(&mut cpu), text, 3)
-}
-
-fn interpreted(text: Vec<u8>, arguments: &Arguments) -> Result<Vec<u8>> {
-    let mut sources = Sources::default();
-    let id = sources.add("random.ll", text)?.id;
-    let run = || -> warpsmith_base::Result<Vec<u8>> {
-        let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Heap::default());
-        let buffers = [heap.allocate(BUFFER_BYTES as u64, "in")?, heap.allocate(BUFFER_BYTES as u64, "out")?];
-        for (buffer, bytes) in buffers.into_iter().zip(&arguments.buffers) {
-            heap.bytes_mut(buffer, BUFFER_BYTES)?.copy_from_slice(bytes);
-        }
-        let [input, output] = buffers.map(|address| Datum::scalar(Type::PTR, address));
-        let grid = Grid { blocks: [1; 3], threads: [THREADS as u32, 1, 1], dynamic_shared: 0, max_rounds: 100_000 };
-        grid.launch(&module, &mut heap, "random", &[input, output, Datum::scalar(Type::I32, arguments.count.into())])?;
-        Ok(heap.bytes(buffers[1], BUFFER_BYTES)?.to_vec())
-    };
-    run().map_err(|error| anyhow!("in the interpreter: {}", error.render(&sources)))
-}
-
-fn compiled(text: Vec<u8>, level: u8, emit: Emit) -> Result<Vec<u8>> {
-    let mut sources = Sources::default();
-    let inputs = Inputs { modules: vec![sources.add("random.ll", text)?.id], ..Inputs::default() };
-    let options = Options { level, emit, verify_each: true, ..Options::default() };
-    let compiled = warpsmith_compiler::compile(&mut sources, &inputs, &options);
-    Ok(compiled.map_err(|error| anyhow!("at -O{level}: {}", error.render(&sources)))?.bytes)
-}
-
-fn results(device: &mut dyn Device, ptx: Vec<u8>, arguments: &Arguments) -> Result<Vec<u8>> {
-    let mut sources = Sources::default();
-    let id = sources.add("random.ptx", ptx)?.id;
-    let mut run = || -> warpsmith_runtime::Result<Vec<u8>> {
-        let (module, size) = (device.load(sources.get(id))?, BUFFER_BYTES);
-        let buffers = [device.allocate(size as u64, "in")?, device.allocate(size as u64, "out")?];
-        for (buffer, bytes) in buffers.into_iter().zip(&arguments.buffers) {
-            device.write(buffer, bytes)?;
-        }
-        let arguments =
-            buffers.iter().map(|address| address.to_le_bytes().into()).chain([arguments.count.to_le_bytes().into()]);
-        let (block, timeout) = ([THREADS as u32, 1, 1], Some(Duration::from_secs(60)));
-        device.launch(
-            &module,
-            "random",
-            &Launch { block, arguments: arguments.collect(), timeout, ..Launch::default() },
-            &(),
-        )?;
-        let stored = device.read(buffers[1], size)?.into_owned();
-        buffers.into_iter().try_for_each(|buffer| device.free(buffer))?;
-        device.unload(module).map(|()| stored)
-    };
-    run().map_err(|error| anyhow!("{}", error.diagnostic.render(&sources)))
+fn device(gpu: &mut Option<Cuda>) -> Option<&mut dyn Device> {
+    gpu.as_mut().map(|gpu| gpu as &mut dyn Device)
 }
 
 #[cfg(test)]
 mod tests {
+    use super::trial::{Failure, Stage, Trial};
+    use super::*;
+
     #[test]
     fn compiled_code_stores_what_the_interpreter_does() {
-        (0..150).for_each(|seed| super::compare(seed, None).unwrap_or_else(|error| panic!("seed {seed}: {error}")));
+        for seed in 0..200 {
+            Trial::new(seed).run(None).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        }
+    }
+
+    #[test]
+    fn a_failure_shrinks_to_a_few_instructions() {
+        let has_product = |trial: &Trial| trial.text.contains("= mul i32");
+        let trial = (0..).map(Trial::new).find(has_product).unwrap();
+        let failure = Failure { stage: Stage::OptimisedResult, message: String::new() };
+        let small = shrink::shrink(trial, failure.stage, &mut |trial| {
+            if has_product(trial) { Err(failure.clone()) } else { Ok(()) }
+        });
+        assert!(has_product(&small) && shrink::size(&small.text) < 8, "{small}");
+        assert_eq!(Trial::read(&small.to_string()).unwrap().to_string(), small.to_string());
     }
 }

@@ -1,0 +1,167 @@
+//! Random statements, and the branches among them.
+
+use super::Writer;
+use super::types::{I1, I8, I32, I64, RECORD, Type};
+
+const MAX_DEPTH: u32 = 3;
+
+impl Writer {
+    pub(super) fn statement(&mut self) {
+        self.fuel = self.fuel.saturating_sub(1);
+        let is_in_kernel = self.regions.contains(&"%global");
+        match self.random.u8(..if self.scope.depth < MAX_DEPTH && self.fuel > 0 { 42 } else { 26 }) {
+            0..3 => self.store(),
+            3 | 4 => self.neighbours(),
+            5 => self.transfer(),
+            6 => put!(self, "store ptr {}, ptr %chosen", self.whole_region()),
+            7 => put!(self, "store {RECORD} {}, ptr %aggregate", self.record()),
+            8 | 9 if self.scope.counters.len() < 2 => self.call(),
+            10 | 11 if !self.scope.exits.is_empty() => {
+                let (condition, after) = (self.expression(I1, 2), self.name());
+                put!(
+                    self,
+                    "br i1 {condition}, label %{}, label %{after}\n{after}:",
+                    self.pick(&self.scope.exits.clone())
+                );
+            }
+            12 if is_in_kernel => self.atomic(),
+            13 if is_in_kernel && self.one_in(3) => self.add_to_total(),
+            13..16 if self.scope.is_uniform => self.collective(),
+            26..31 => self.branch(),
+            31..36 if self.scope.counters.len() < 2 => self.any_loop(),
+            36 => self.switch(),
+            37 => self.look_up(),
+            38 => self.tangle(),
+            39.. => self.revisit(),
+            _ => {
+                let (index, depth) = (self.random.usize(..self.variables.len()), self.random.u32(1..4));
+                let value = self.expression(self.variables[index], depth);
+                self.set(index, value);
+            }
+        }
+    }
+
+    /// Most often the old value is mixed in, so that no earlier mistake is wiped out.
+    fn set(&mut self, index: usize, mut value: String) {
+        let ty = self.variables[index];
+        if ty.float.is_none() && !self.one_in(3) {
+            let old = value!(self, "load {ty}, ptr %x{index}");
+            value = value!(self, "{} {ty} {old}, {value}", self.pick(&["add", "xor", "sub"]));
+        }
+        put!(self, "store {ty} {value}, ptr %x{index}");
+    }
+
+    /// To some variable.
+    pub(super) fn assign(&mut self, value: String, ty: Type) {
+        let index = self.random.usize(..self.variables.len());
+        let value = self.converted(value, ty, self.variables[index]);
+        self.set(index, value);
+    }
+
+    /// A block of that name, with a few statements, that goes on to `next`.
+    pub(super) fn arm(&mut self, name: &str, is_uniform: bool, next: &str) {
+        let outer = self.scope.clone();
+        self.scope.depth += 1;
+        self.scope.is_uniform &= is_uniform;
+        put!(self, "{name}:");
+        (0..self.pick(&[0, 1, 1, 1, 2, 3])).for_each(|_| self.statement());
+        put!(self, "br label %{next}");
+        self.scope = outer;
+    }
+
+    fn branch(&mut self) {
+        let is_uniform = self.one_in(5);
+        let condition = match self.random.u8(..4) {
+            _ if is_uniform => value!(self, "icmp ugt i32 %n, {}", self.random.u8(..12)),
+            0 | 1 => self.short_circuit(),
+            _ => self.comparison(I1, 2),
+        };
+        let [then, otherwise, after] = self.names();
+        let has_else = self.random.bool();
+        put!(self, "br i1 {condition}, label %{then}, label %{}", if has_else { &otherwise } else { &after });
+        self.scope.values.push((I1, condition));
+        self.arm(&then, is_uniform, &after);
+        if has_else {
+            self.arm(&otherwise, is_uniform, &after);
+        }
+        put!(self, "{after}:");
+    }
+
+    /// `a && b` or `a || b`, with the phi that front ends make for those. `a` may be what makes a division in `b` safe.
+    fn short_circuit(&mut self) -> String {
+        let ([first, second, join], is_or, divisor) = (self.names(), self.random.bool(), self.small());
+        let is_guard = self.one_in(4);
+        let condition = match is_guard {
+            true => value!(self, "icmp {} i32 {divisor}, 0", if is_or { "eq" } else { "ne" }),
+            false => self.comparison(I1, 2),
+        };
+        let (if_true, if_false) = if is_or { (&join, &second) } else { (&second, &join) };
+        put!(self, "br label %{first}\n{first}:\nbr i1 {condition}, label %{if_true}, label %{if_false}\n{second}:");
+        let outer = self.scope.clone();
+        if is_guard {
+            let quotient = value!(self, "udiv i32 100, {divisor}");
+            self.scope.values.push((I32, quotient));
+        }
+        let rest = self.comparison(I1, 1);
+        self.scope = outer;
+        put!(self, "br label %{join}\n{join}:");
+        value!(self, "phi i1 [ {is_or}, %{first} ], [ {rest}, %{second} ]")
+    }
+
+    /// Begins a switch on a few neighbouring numbers, which may lie on both sides of zero. `targets[0]` is the default.
+    fn cases(&mut self, targets: &[String]) {
+        let (ty, lowest) = (self.pick(&[I32, I32, I8, I64]), self.pick(&[0, 0, 3, -8, 120]));
+        let any = if self.random.bool() { self.expression(ty, 1) } else { self.read("%input", ty) };
+        let low = value!(self, "and {ty} {any}, 15");
+        let value = value!(self, "add {ty} {low}, {}", ty.number(lowest));
+        let (range, step) = (self.random.i128(0..3)..self.random.i128(3..18), self.pick(&[1, 1, 1, 2, 3]));
+        let case = |case| format!(" {ty} {}, label %{}", ty.number(lowest + case), self.pick(targets));
+        let cases: String = range.step_by(step).map(case).collect();
+        put!(self, "switch {ty} {value}, label %{} [{cases} ]", targets[0]);
+    }
+
+    fn switch(&mut self) {
+        let arms = self.names::<4>();
+        self.cases(&arms);
+        for index in 0..3 {
+            let next = self.pick(&arms[index + 1..]);
+            self.scope.depth += 1;
+            self.arm(&arms[index], false, &next);
+            self.scope.depth -= 1;
+        }
+        put!(self, "{}:", arms[3]);
+    }
+
+    /// A switch that only chooses a constant.
+    fn look_up(&mut self) {
+        let (arms, after, ty) = (self.names::<9>(), self.name(), self.any_type());
+        let otherwise = self.operand(ty, 1);
+        self.cases(&arms);
+        arms.iter().for_each(|arm| put!(self, "{arm}:\nbr label %{after}"));
+        let others: String = arms[1..].iter().map(|arm| format!(", [ {}, %{arm} ]", self.constant(ty))).collect();
+        put!(self, "{after}:");
+        let chosen = value!(self, "phi {ty} [ {otherwise}, %{} ]{others}", arms[0]);
+        self.assign(chosen, ty);
+    }
+
+    /// A cycle with two entries, which is no natural loop.
+    fn tangle(&mut self) {
+        let (condition, [before, after]) = (self.expression(I1, 1), self.names());
+        let sides = [self.names::<4>(), self.names()];
+        put!(self, "br label %{before}\n{before}:\nbr i1 {condition}, label %{}, label %{}", sides[0][0], sides[1][0]);
+        for ([name, body, end, left], [other, _, other_end, other_left]) in
+            [(&sides[0], &sides[1]), (&sides[1], &sides[0])]
+        {
+            put!(self, "{name}:");
+            let rounds = value!(self, "phi i32 [ 3, %{before} ], [ %{other_left}, %{other_end} ]");
+            put!(self, "br label %{body}");
+            self.scope.counters.push(rounds.clone());
+            self.arm(body, false, end);
+            self.scope.counters.pop();
+            put!(self, "{end}:\n%{left} = sub i32 {rounds}, 1");
+            let again = value!(self, "icmp ne i32 %{left}, 0");
+            put!(self, "br i1 {again}, label %{other}, label %{after}");
+        }
+        put!(self, "{after}:");
+    }
+}

@@ -1,0 +1,203 @@
+//! One kernel, run three ways.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use fastrand::Rng;
+use warpsmith_base::Sources;
+use warpsmith_compiler::{Emit, Inputs, Options, pass_names};
+use warpsmith_interpreter::{Datum, Grid, Heap, Memory};
+use warpsmith_ir::Type;
+use warpsmith_runtime::{Cpu, Device, Launch};
+
+use super::generate::{INPUT_BYTES, OUTPUT_BYTES, generate};
+
+#[derive(Clone)]
+pub struct Trial {
+    /// Decides the arguments and the compiler's options.
+    pub seed: u64,
+    pub threads: u32,
+    pub text: String,
+    /// A pass that is left out besides.
+    pub disabled: Option<&'static str>,
+    /// Whether to give up soon on a kernel that may never end.
+    pub is_hasty: bool,
+}
+
+/// Where a trial went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Interpreter,
+    PlainCompile,
+    PlainResult,
+    OptimisedCompile,
+    OptimisedResult,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub stage: Stage,
+    pub message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stages = ["in the interpreter", "compiling at -O0", "at -O0", "optimising", "once optimised"];
+        write!(f, "{}: {}", stages[self.stage as usize], self.message)
+    }
+}
+
+pub type Run<'a> = &'a mut dyn FnMut(&Trial) -> Result<(), Failure>;
+
+/// What a kernel is launched with.
+struct Arguments {
+    /// The input, and what the output holds at first.
+    buffers: [Vec<u8>; 2],
+    /// How far into the output the third pointer points.
+    overlap: u64,
+    count: u32,
+}
+
+/// As a file that [`Trial::read`] takes.
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "; seed {}, threads {}\n{}", self.seed, self.threads, self.text)
+    }
+}
+
+impl Trial {
+    /// Most have few threads, which keeps the interpreter quick. Some have more than a warp.
+    pub fn new(seed: u64) -> Trial {
+        let threads = [4, 4, 4, 4, 4, 4, 4, 8, 8, 4, 4, 4, 4, 4, 4, 4, 36][(seed % 17) as usize];
+        Trial { seed, threads, text: generate(seed, threads), disabled: None, is_hasty: false }
+    }
+
+    pub fn read(file: &str) -> Option<Trial> {
+        let (seed, rest) = file.split_once("; seed ")?.1.split_once(", threads ")?;
+        let (threads, text) = rest.split_once('\n')?;
+        let (seed, threads) = (seed.parse().ok()?, threads.trim().parse().ok()?);
+        Some(Trial { seed, threads, text: text.to_owned(), disabled: None, is_hasty: false })
+    }
+
+    pub fn run(&self, gpu: Option<&mut dyn Device>) -> Result<(), Failure> {
+        let mut random = Rng::with_seed(self.seed);
+        let (plain, optimised) = self.options(&mut random);
+        let (is_printed, arguments) = (random.u8(..8) == 0, self.arguments(&mut random));
+        let expected = at(Stage::Interpreter, || self.interpreted(&arguments))?;
+        let mut cpu = Cpu::new(1.try_into().ok());
+        let ptx = at(Stage::PlainCompile, || compiled(&self.text, &plain))?;
+        at(Stage::PlainResult, || compare(&expected, &self.results(&mut cpu, ptx, &arguments)?))?;
+        let ptx = at(Stage::OptimisedCompile, || {
+            // Some go through the printer and the optimiser once more.
+            let printed = is_printed.then(|| compiled(&self.text, &Options { emit: Emit::Llvm, ..optimised.clone() }));
+            compiled(printed.transpose()?.as_ref().unwrap_or(&self.text), &optimised)
+        })?;
+        at(Stage::OptimisedResult, || compare(&expected, &self.results(gpu.unwrap_or(&mut cpu), ptx, &arguments)?))
+    }
+
+    /// The passes without which it does not fail.
+    pub fn suspects(&self, run: Run) -> Vec<&'static str> {
+        pass_names().filter(|&pass| run(&Trial { disabled: Some(pass), ..self.clone() }).is_ok()).collect()
+    }
+
+    /// Leaving a pass out gives the later ones work that they seldom see.
+    fn options(&self, random: &mut Rng) -> (Options, Options) {
+        let arch = random.choice(["sm_52", "sm_70", "sm_75", "sm_80", "sm_90"]).and_then(|arch| arch.parse().ok());
+        let left_out = pass_names().nth(random.usize(..100));
+        let disabled_passes = left_out.into_iter().chain(self.disabled).map(str::to_owned).collect();
+        let plain = Options { arch, level: 0, ..Options::default() };
+        (plain.clone(), Options { level: 3, disabled_passes, verify_each: random.u8(..4) == 0, ..plain })
+    }
+
+    /// Half the words are small, so that comparisons go both ways.
+    fn arguments(&self, random: &mut Rng) -> Arguments {
+        let (overlap, count) = ([0, 16, 64][random.usize(..3)], random.u32(0..12));
+        let buffers = [INPUT_BYTES, OUTPUT_BYTES].map(|share| {
+            let mut random = random.fork();
+            let mut word = || match random.u8(..8) {
+                0..3 => random.i32(-4..20),
+                3 => i32::MAX.wrapping_add(random.i32(-1..3)),
+                _ => random.i32(..),
+            };
+            (0..share * (self.threads as usize + 1) / 4).flat_map(|_| word().to_le_bytes()).collect()
+        });
+        Arguments { buffers, overlap, count }
+    }
+
+    fn interpreted(&self, arguments: &Arguments) -> Result<Vec<u8>, String> {
+        with_source("random.ll", &self.text, |sources, id| {
+            let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Heap::default());
+            warpsmith_ir::verify(&module)?;
+            let mut buffers = [0; 2];
+            for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
+                *buffer = heap.allocate(bytes.len() as u64, "a buffer")?;
+                heap.bytes_mut(*buffer, bytes.len())?.copy_from_slice(bytes);
+            }
+            let [input, output, again] = arguments.pointers(buffers).map(|address| Datum::scalar(Type::PTR, address));
+            let max_rounds = if self.is_hasty && !self.text.contains("sync") { 20 } else { 2000 };
+            let grid = Grid { blocks: [1; 3], threads: [self.threads, 1, 1], dynamic_shared: 0, max_rounds };
+            let count = Datum::scalar(Type::I32, arguments.count.into());
+            grid.launch(&module, &mut heap, "random", &[input, output, again, count])?;
+            Ok(heap.bytes(buffers[1], arguments.buffers[1].len())?.to_vec())
+        })
+    }
+
+    fn results(&self, device: &mut dyn Device, ptx: String, arguments: &Arguments) -> Result<Vec<u8>, String> {
+        let timeout = Some(if self.is_hasty { Duration::from_millis(100) } else { Duration::from_secs(20) });
+        with_source("random.ptx", &ptx, |sources, id| {
+            let mut run = || -> warpsmith_runtime::Result<Vec<u8>> {
+                let (module, mut buffers) = (device.load(sources.get(id))?, [0; 2]);
+                for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
+                    *buffer = device.allocate(bytes.len() as u64, "a buffer")?;
+                    device.write(*buffer, bytes)?;
+                }
+                let pointers = arguments.pointers(buffers).map(|address| address.to_le_bytes().to_vec());
+                let bytes = pointers.into_iter().chain([arguments.count.to_le_bytes().to_vec()]).collect();
+                let launch = Launch { block: [self.threads, 1, 1], arguments: bytes, timeout, ..Launch::default() };
+                device.launch(&module, "random", &launch, &())?;
+                let stored = device.read(buffers[1], arguments.buffers[1].len())?.into_owned();
+                buffers.into_iter().try_for_each(|buffer| device.free(buffer))?;
+                device.unload(module).map(|()| stored)
+            };
+            run().map_err(|error| error.diagnostic)
+        })
+    }
+}
+
+impl Arguments {
+    fn pointers(&self, [input, output]: [u64; 2]) -> [u64; 3] {
+        [input, output, output + self.overlap]
+    }
+}
+
+fn at<T>(stage: Stage, step: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
+    let outcome = catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(format!("a panic: {}", text.unwrap_or_default()))
+    });
+    outcome.map_err(|message| Failure { stage, message })
+}
+
+pub fn with_source<T>(
+    name: &str,
+    text: &str,
+    job: impl FnOnce(&mut Sources, warpsmith_base::SourceId) -> warpsmith_base::Result<T>,
+) -> Result<T, String> {
+    let mut sources = Sources::default();
+    let outcome = sources.add(name, text).map(|source| source.id).and_then(|id| job(&mut sources, id));
+    outcome.map_err(|error| error.render(&sources))
+}
+
+pub fn compiled(text: &str, options: &Options) -> Result<String, String> {
+    let compiled = with_source("random.ll", text, |sources, id| {
+        warpsmith_compiler::compile(sources, &Inputs { modules: vec![id], ..Inputs::default() }, options)
+    });
+    String::from_utf8(compiled?.bytes).map_err(|error| error.to_string())
+}
+
+fn compare(expected: &[u8], found: &[u8]) -> Result<(), String> {
+    let Some(at) = expected.iter().zip(found).position(|(expected, found)| expected != found) else { return Ok(()) };
+    let (thread, byte) = (at / OUTPUT_BYTES, at % OUTPUT_BYTES);
+    Err(format!("byte {byte} of thread {thread} is {:#04x}, and should be {:#04x}", found[at], expected[at]))
+}
