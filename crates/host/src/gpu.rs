@@ -116,7 +116,7 @@ impl<'a> Gpu<'a> {
     }
 
     fn add(&mut self, address: u64, size: u64, is_shared: bool, label: &str) -> Result<()> {
-        let on_device = self.device.allocate(size, label)?;
+        let on_device = self.device.allocate_uninitialised(size, label)?;
         let replaced = self.buffers.insert(address, Buffer { on_device, size, is_shared });
         Ok(replaced.map_or(Ok(()), |old| self.device.free(old.on_device))?)
     }

@@ -7,13 +7,13 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
-use crate::error::{Outcome, fault};
+use crate::ErrorKind;
+use crate::error::{Fault, Outcome};
 use crate::fragment::{Outside, delegate};
-use crate::memory::{LOCAL_WINDOW, PARAMETER_WINDOW, Region, SHARED_WINDOW};
+use crate::memory::{LOCAL_WINDOW, Region, SHARED_WINDOW};
+use crate::sanitize::BlockWatch;
 use crate::schedule::Job;
-use crate::stores::Writer;
 use crate::warp::{Row, Slot, Warp};
-use crate::{ErrorKind, Watch};
 
 /// The first addresses of shared and local memory. What lies below faults, as a null pointer should.
 pub const SHARED_START: u64 = 1024;
@@ -75,11 +75,49 @@ impl Pointer {
     #[cold]
     fn misaligned(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
         let place = context.describe(warp, self);
-        fault(
-            ErrorKind::Align,
-            self.lane,
-            format!("{verb} {size} bytes at {place}, but that needs an alignment of {align}"),
-        )
+        let deed = format!("{verb} {size} bytes at {place}, but that needs an alignment of {align}");
+        Fault::new(ErrorKind::Align, self.lane, deed).about(context.job.try_place(self)).raise()
+    }
+}
+
+/// What one lane did to some bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub pointer: Pointer,
+    pub size: u64,
+    pub deed: Deed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deed {
+    Read,
+    Write {
+        changes: bool,
+    },
+    Update,
+    /// Changes an mbarrier, which may complete its phase.
+    Signal {
+        completes: bool,
+    },
+    /// Tests an mbarrier's phase.
+    Await {
+        passes: bool,
+    },
+    /// Takes them fresh from the heap or the stack.
+    Allocate,
+}
+
+impl Deed {
+    pub fn writes(self) -> bool {
+        matches!(self, Deed::Write { .. } | Deed::Update | Deed::Signal { .. })
+    }
+
+    pub fn verb(self) -> &'static str {
+        match self {
+            Deed::Update | Deed::Signal { .. } => "updates",
+            Deed::Write { .. } => "writes",
+            _ => "reads",
+        }
     }
 }
 
@@ -97,11 +135,36 @@ pub struct Context<'a> {
     /// Whether it has done something that another block could notice, or seen time pass.
     pub had_effect: bool,
     pub printed: Vec<u8>,
-    /// The first thread of the running warp and, if stores are watched, its instruction.
-    pub writer: Writer,
+    pub block: u64,
+    /// The one that is running.
+    pub warp: usize,
+    /// What the instruction at hand has done, if the launch watches it.
+    pub log: Vec<Access>,
+    pub is_logging: bool,
+    pub watch: Option<Box<BlockWatch>>,
 }
 
 impl<'a> Context<'a> {
+    pub fn new(job: &'a Job<'a>, watch: Option<Box<BlockWatch>>) -> Context<'a> {
+        let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
+        let (printed, log) = Default::default();
+        Context { job, shared, had_effect: false, printed, block: 0, warp: 0, log, is_logging: false, watch }
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, pointer: Pointer, size: usize, deed: Deed) {
+        if self.is_logging {
+            self.log.push(Access { pointer, size: size as u64, deed });
+        }
+    }
+
+    /// Puts one access in the place of the last `count` in the log.
+    #[inline(always)]
+    pub fn note_instead(&mut self, count: usize, pointer: Pointer, size: usize, deed: Deed) {
+        self.log.truncate(self.log.len().saturating_sub(count));
+        self.note(pointer, size, deed);
+    }
+
     /// The only region that could hold an address of the global or the shared window.
     #[inline(always)]
     pub fn region(&mut self, pointer: Pointer) -> Option<Region> {
@@ -109,13 +172,7 @@ impl<'a> Context<'a> {
             let host = self.shared.as_mut_ptr().cast();
             return Some(Region { host, base: SHARED_START, size: self.job.shared_bytes, writable: true });
         }
-        self.job.memory.region(pointer.address).or_else(|| self.parameter_region(pointer.address))
-    }
-
-    fn parameter_region(&self, address: u64) -> Option<Region> {
-        let (host, size) = (self.job.parameters.as_ptr().cast_mut(), self.job.kernel.parameter_bytes());
-        let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
-        (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
+        self.job.memory.region(pointer.address).or_else(|| self.job.parameter_region(pointer.address))
     }
 
     /// Reads bytes that have to be aligned to `align`.
@@ -125,17 +182,25 @@ impl<'a> Context<'a> {
             Location::Host(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
             Location::Outside(outside) => delegate(pointer, |lane, address| outside.read(lane, address, bytes))?,
             Location::Local(start) => {
-                for (at, byte) in (start..).zip(bytes) {
+                for (at, byte) in (start..).zip(&mut *bytes) {
                     *byte = warp.local[at / 4].0[pointer.lane].to_le_bytes()[at % 4];
                 }
             }
         }
+        self.note(pointer, bytes.len(), Deed::Read);
         Ok(())
     }
 
     pub fn write(&mut self, warp: &mut Warp, pointer: Pointer, bytes: &[u8], align: u64) -> Outcome {
         self.had_effect |= pointer.window == Window::Global;
-        match self.locate(warp, pointer, bytes.len(), align, true)? {
+        let location = self.locate(warp, pointer, bytes.len(), align, true)?;
+        if self.is_logging {
+            // SAFETY: `locate` found all of them inside a live region, and a watched launch has one thread.
+            let holds_them = |host: *mut u8| unsafe { std::slice::from_raw_parts(host, bytes.len()) } == bytes;
+            let changes = !matches!(location, Location::Host(host) if holds_them(host));
+            self.note(pointer, bytes.len(), Deed::Write { changes });
+        }
+        match location {
             // SAFETY: `locate` found all of them inside a live, writable region.
             Location::Host(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
             Location::Outside(outside) => delegate(pointer, |lane, address| outside.write(lane, address, bytes))?,
@@ -191,9 +256,11 @@ impl<'a> Context<'a> {
                 let _alone = WIDE.lock();
                 let old = self.read_value(warp, pointer, size)?;
                 self.write_value(warp, pointer, size, change(old))?;
+                self.log.truncate(self.log.len().saturating_sub(2));
                 old
             }
         };
+        self.note(pointer, size, Deed::Update);
         let changed = (change(old) ^ old) << (128 - 8 * size) != 0;
         self.had_effect = had_effect || (changed && pointer.window == Window::Global);
         Ok((old, changed))
@@ -219,12 +286,7 @@ impl<'a> Context<'a> {
         };
         let location = location.or(self.job.outside.map(Location::Outside));
         let Some(location) = location else { return self.out_of_bounds(warp, pointer, size, writing) };
-        pointer.check_alignment(self, warp, size, align, verb)?;
-        if writing && self.job.launch.watch == Watch::Stores && window == Window::Global {
-            let writer = Writer { thread: self.writer.thread + lane as u32, ..self.writer };
-            self.job.memory.stores().record(address, size as u64, writer);
-        }
-        Ok(location)
+        pointer.check_alignment(self, warp, size, align, verb).map(|()| location)
     }
 
     #[cold]
@@ -235,28 +297,20 @@ impl<'a> Context<'a> {
             (true, false) => ("writes", ""),
             (true, true) => ("writes", " and is read-only"),
         };
-        fault(ErrorKind::Bounds, pointer.lane, format!("{verb} {size} bytes at {}{note}", self.describe(warp, pointer)))
+        let deed = format!("{verb} {size} bytes at {}{note}", self.describe(warp, pointer));
+        Fault::new(ErrorKind::Bounds, pointer.lane, deed).about(self.job.try_place(pointer)).raise()
     }
 
     #[cold]
-    fn describe(&self, warp: &Warp, Pointer { window, address, lane }: Pointer) -> String {
-        let within = |base: u64, size: u64, label: &str| {
-            Region { host: std::ptr::null_mut(), base, size, writable: true }.describe(address, label)
-        };
-        match (window, self.parameter_region(address)) {
-            (Window::Local, _) => {
-                within(LOCAL_START.into(), warp.get(Slot::STACK, lane) - u64::from(LOCAL_START), "its local memory")
+    fn describe(&self, warp: &Warp, pointer: Pointer) -> String {
+        let (Pointer { window, address, lane }, place) = (pointer, self.job.place(pointer));
+        match window {
+            Window::Local => {
+                let size = warp.get(Slot::STACK, lane) - u64::from(LOCAL_START);
+                format!("offset {} of its local memory, which has {size} bytes", place.offset)
             }
-            (Window::Shared, _) => {
-                let (dynamic, variables) = (self.job.dynamic_shared_start, &self.job.program.shared);
-                match variables.iter().rfind(|(_, start, _)| *start <= address).or(variables.first()) {
-                    Some((name, start, size)) if address < dynamic || self.job.launch.shared == 0 => {
-                        within(*start, *size, &format!("the shared variable `{name}`"))
-                    }
-                    _ => within(dynamic, self.job.launch.shared.into(), "dynamic shared memory"),
-                }
-            }
-            (_, Some(parameters)) => parameters.describe(address, "the kernel's parameter space"),
+            Window::Shared => format!("{place:#}"),
+            _ if self.job.parameter_region(address).is_some() => format!("{place:#}"),
             _ if matches!(address & !0xffff_ffff, SHARED_WINDOW | LOCAL_WINDOW) => {
                 format!("address {address:#x}, which is shared or local, and not global")
             }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 /// As large as CUDA's by default.
 pub const HEAP_BYTES: u64 = 8 << 20;
+/// Every allocation is a multiple of this.
+pub const GRANULE: u64 = 16;
 
 /// Ranges, each as its start and its size.
 #[derive(Debug, Default)]
@@ -18,7 +20,7 @@ impl Heap {
     }
 
     pub fn allocate(&mut self, size: u64) -> Option<u64> {
-        let size = size.max(1).checked_next_multiple_of(16)?;
+        let size = size.max(1).checked_next_multiple_of(GRANULE)?;
         let (&start, &room) = self.vacant.iter().find(|(_, room)| **room >= size)?;
         self.vacant.remove(&start);
         if room > size {

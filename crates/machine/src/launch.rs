@@ -40,7 +40,7 @@ pub enum Watch {
     Nothing,
     /// Who stores each byte of global memory, for [`Memory::last_store`](crate::Memory::last_store).
     Stores,
-    /// Races, uses of uninitialised memory, divergent barriers and wrong masks. The first ends the launch.
+    /// Races, uses of uninitialised memory, divergent barriers and wrong masks.
     Sanitize,
 }
 
@@ -51,6 +51,9 @@ pub trait Observer: Sync {
 
     /// Called every few milliseconds, from any thread, with how many of the blocks have ended.
     fn progress(&self, _done: u64, _blocks: u64) {}
+
+    /// Sees the fault that ends the launch, before the launch returns it.
+    fn fault(&self, _error: &Error) {}
 }
 
 impl Observer for () {}

@@ -2,7 +2,7 @@
 //!
 //! At a kernel's first launch, `decode` turns it and all that it can call into a `program`: basic blocks of closures,
 //! each of which does one instruction for the 32 lanes of a `warp`. The files of `instructions` say which closure an
-//! instruction becomes, and `schedule` decides which lanes, warps and blocks run when.
+//! instruction becomes, and `schedule` decides which lanes, warps and blocks run when. `sanitize` watches them.
 
 mod access;
 mod decode;
@@ -16,12 +16,14 @@ mod memory;
 mod module;
 mod printf;
 mod program;
+mod sanitize;
 mod schedule;
 mod stores;
 mod transfer;
 mod warp;
+mod written;
 
-pub use error::{Error, ErrorKind};
+pub use error::{Details, Error, ErrorKind, Party, Place, SourceLine};
 pub use fragment::{Fragment, Outside, Refused};
 pub use launch::{Launch, Observer, Watch};
 pub use memory::{LOCAL_WINDOW, Memory, SHARED_WINDOW};

@@ -9,7 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use memmap2::{MmapMut, MmapRaw};
 
 use crate::stores::Stores;
-use crate::{Error, ErrorKind, Store};
+use crate::written::{Written, WrittenByBuffer};
+use crate::{Error, ErrorKind, Place, Store};
 
 /// Each allocation stands in the middle of 2^40 addresses of its own, above any host address. So one shift finds it,
 /// and a stray address still says which buffer it strayed from.
@@ -44,19 +45,14 @@ impl Region {
         let offset = address.wrapping_sub(self.base);
         (offset <= self.size.checked_sub(size)?).then(|| self.host.wrapping_add(offset as usize))
     }
-
-    /// Such as "offset 160 of arg1, which has 160 bytes".
-    pub fn describe(&self, address: u64, label: &str) -> String {
-        format!("offset {} of {label}, which has {} bytes", address.wrapping_sub(self.base) as i64, self.size)
-    }
 }
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct CacheLine(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
+pub(crate) struct CacheLine(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
 
 #[expect(dead_code, reason = "held to keep the bytes alive")]
-enum Storage {
+pub(crate) enum Storage {
     Small(Vec<CacheLine>),
     Large(MmapRaw),
     Borrowed,
@@ -77,6 +73,8 @@ pub struct Memory {
     /// In order of address.
     host_ranges: Vec<Mapping>,
     stores: Mutex<Stores>,
+    /// Any launch that is not sanitized empties this, since nobody knows what it wrote.
+    pub(crate) written: WrittenByBuffer,
 }
 
 // SAFETY: the pointers are to storage that the table owns, or that `map_host`'s caller vouched for.
@@ -102,7 +100,9 @@ impl Memory {
     /// As `allocate`, but to a sanitized launch the bytes are uninitialised until `bytes_mut` lends them or a kernel
     /// stores them.
     pub fn allocate_uninitialised(&mut self, size: u64, label: &str) -> Result<u64, Error> {
-        self.allocate(size, label)
+        let base = self.allocate(size, label)?;
+        self.written.insert(base, Written::none(base, size));
+        Ok(base)
     }
 
     /// Lets kernels reach the host's own bytes, at the host's own address, until that address is freed.
@@ -127,6 +127,7 @@ impl Memory {
         match self.allocations.get_mut(slot(address)) {
             Some(mapping) if mapping.region.base == address && !matches!(mapping.storage, Storage::Freed) => {
                 (mapping.region.size, mapping.storage) = (0, Storage::Freed);
+                self.written.remove(&address);
                 self.freed.push_back(slot(address));
                 Ok(())
             }
@@ -139,9 +140,21 @@ impl Memory {
         self.host_address(address, size).map(|host| unsafe { std::slice::from_raw_parts(host, size) })
     }
 
+    /// The bytes count as initialised from now on.
     pub fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8], Error> {
+        let host = self.host_address(address, size)?;
+        self.mark_written(address, size as u64);
         // SAFETY: as in `bytes`, and the borrow is exclusive.
-        self.host_address(address, size).map(|host| unsafe { std::slice::from_raw_parts_mut(host, size) })
+        Ok(unsafe { std::slice::from_raw_parts_mut(host, size) })
+    }
+
+    fn mark_written(&mut self, address: u64, size: u64) {
+        let Some(&region) = self.allocation(address) else { return };
+        if size == region.size {
+            self.written.remove(&region.base);
+        } else if let Some(written) = self.written.get_mut(&region.base) {
+            written.set(address..address + size, true);
+        }
     }
 
     /// Copies bytes, which may overlap, and with them whether they are initialised.
@@ -149,6 +162,13 @@ impl Memory {
         let (target, source) = (self.host_address(to, size)?, self.host_address(from, size)?);
         // SAFETY: as in `bytes_mut`.
         unsafe { target.copy_from(source, size) };
+        let source = self.allocation(from).and_then(|region| self.written.get(&region.base));
+        let gaps = source.map(|written| written.gaps(from..from + size as u64)).unwrap_or_default();
+        self.mark_written(to, size as u64);
+        if let Some(&Region { base, size, .. }) = self.allocation(to).filter(|_| !gaps.is_empty()) {
+            let written = self.written.entry(base).or_insert_with(|| Written::all(base, size));
+            gaps.into_iter().for_each(|gap| written.set(gap.start - from + to..gap.end - from + to, false));
+        }
         Ok(())
     }
 
@@ -165,10 +185,15 @@ impl Memory {
     pub fn describe(&self, address: u64) -> String {
         match self.nearest(address) {
             Some(Mapping { label, storage: Storage::Freed, .. }) => format!("an address in {label}, which was freed"),
-            Some(mapping) => mapping.region.describe(address, &mapping.label),
+            Some(_) => format!("{:#}", self.place(address).unwrap_or_default()),
             None if address < 1 << 16 => format!("offset {address} of a null pointer"),
             None => format!("address {address:#x}, which is in no buffer"),
         }
+    }
+
+    pub(crate) fn place(&self, address: u64) -> Option<Place> {
+        let Mapping { region, label, .. } = self.nearest(address)?;
+        Some(Place { name: label.clone(), offset: address.wrapping_sub(region.base) as i64, size: region.size })
     }
 
     pub(crate) fn make_read_only(&mut self, address: u64) {
@@ -209,7 +234,7 @@ fn slot(address: u64) -> usize {
     (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize
 }
 
-fn zeroed(size: u64) -> Option<(*mut u8, Storage)> {
+pub(crate) fn zeroed(size: u64) -> Option<(*mut u8, Storage)> {
     let size = usize::try_from(size).ok().filter(|_| size <= LARGEST_ALLOCATION)?;
     if size < HUGE_PAGE {
         let mut lines = Vec::new();

@@ -87,7 +87,15 @@ impl Module {
         *memory.stores() = Stores::new(launch.grid, launch.block);
         // On one thread, what is watched happens in the same order every time.
         let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
-        schedule::run(&schedule::Job::new(self, kernel, program, launch, memory)?, threads, observer)
+        let written = std::mem::take(&mut memory.written);
+        let job = schedule::Job::new(self, kernel, program, launch, memory)?;
+        job.watch().written = written;
+        let ending = schedule::run(&job, threads, observer);
+        let mut watch = std::mem::take(&mut *job.watch());
+        if launch.watch == Watch::Sanitize {
+            memory.written = std::mem::take(&mut watch.written);
+        }
+        watch.verdict(ending).inspect_err(|error| observer.fault(error))
     }
 
     /// The kernel of this name, if it takes the launch, and its program.

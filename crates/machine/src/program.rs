@@ -5,6 +5,7 @@ use warpsmith_base::Span;
 use warpsmith_ptx::syntax::Loc;
 
 use crate::lanes::Step;
+use crate::sanitize::{RegisterId, Site};
 use crate::warp::{Predicate, Slot};
 
 /// An index into [`Program::blocks`]. Within a function, lanes at a lower one run first.
@@ -26,6 +27,10 @@ pub struct Program {
     pub shared: Vec<(String, u64, u64)>,
     pub shared_end: u64,
     pub dynamic_shared_align: u64,
+    /// The room after each shared variable, in which the sanitizer catches overruns.
+    pub shared_gap: u64,
+    /// The instructions that the sanitizer watches.
+    pub sites: Vec<Site>,
 }
 
 /// Steps that the same lanes run from first to last, with no other lanes of the warp running in between.
@@ -82,6 +87,16 @@ pub enum BarrierKind {
 }
 
 impl Exit {
+    pub fn successors(&self) -> Vec<BlockId> {
+        match self {
+            Exit::Jump(next) | Exit::Meet { next, .. } | Exit::Barrier { next, .. } => vec![*next],
+            Exit::Branch { taken, otherwise, .. } => vec![*taken, *otherwise],
+            Exit::Table { targets, .. } => targets.clone(),
+            Exit::Call(call) => vec![call.next],
+            Exit::Return | Exit::End => Vec::new(),
+        }
+    }
+
     pub fn for_each_successor(&mut self, mut visit: impl FnMut(&mut BlockId)) {
         match self {
             Exit::Jump(next) | Exit::Meet { next, .. } | Exit::Barrier { next, .. } => visit(next),
@@ -124,6 +139,7 @@ pub struct Function {
     /// What a recursive call has to save.
     pub rows: Vec<u32>,
     pub predicates: std::ops::Range<u32>,
+    pub registers: std::ops::Range<RegisterId>,
 }
 
 /// A word that stays the same for as long as a block runs.

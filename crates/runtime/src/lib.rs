@@ -8,7 +8,7 @@ use std::borrow::Cow;
 pub use cpu::Cpu;
 pub use cuda::Cuda;
 use warpsmith_base::{Source, nearest};
-pub use warpsmith_machine::{Error, ErrorKind, Launch, Observer, Store, Watch};
+pub use warpsmith_machine::{Details, Error, ErrorKind, Launch, Observer, Party, Place, SourceLine, Store, Watch};
 use warpsmith_ptx::{Kernel, Target};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

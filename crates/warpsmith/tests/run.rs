@@ -1,7 +1,8 @@
 //! `warpsmith run` and `warpsmith info`.
 //!
 //! Each file in `run/` holds its own expectations: `// run: WORDS` launches it, and the lines after that say all that
-//! it prints (`// out: LINE`), or parts of the diagnostic that it fails with (`// error: TEXT`).
+//! it prints (`// out: LINE`), or parts of the diagnostic that it fails with (`// error: TEXT`). What
+//! succeeds has to do the same with `--sanitize`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,10 @@ fn kernels_do_what_their_comments_say() {
             assert_eq!(status, i32::from(!errors.is_empty()), "{context}");
             assert_eq!(out.lines().collect::<Vec<_>>(), marked("// out: "), "{context}");
             assert!(errors.iter().all(|part| error.contains(part)), "wanted {errors:#?} from {context}");
+            if errors.is_empty() && !words.contains("--sanitize") {
+                let sanitized = warpsmith("run", &path, &format!("{words} --sanitize"), folder.path());
+                assert_eq!(sanitized, (0, out, String::new()), "{context}");
+            }
         }
     }
 }
@@ -81,6 +86,57 @@ fn a_file_as_people_save_it_runs_the_same() {
     fs::write(&saved, format!("\u{feff}{}\0", fs::read_to_string(&clean).unwrap().replace('\n', "\r\n"))).unwrap();
     let [clean, saved] = [clean, saved].map(|file| warpsmith("run", &file, "--block 5 zeros:u32:5", folder.path()));
     assert!(clean.0 == 0 && clean == saved);
+}
+
+#[test]
+fn json_names_both_threads_and_keeps_the_output() {
+    let json = |file: &str, words: &str| {
+        let (status, out, _) = warpsmith("run", &kernel(file), &format!("--json {words}"), Path::new("."));
+        (status, serde_json::from_str::<serde_json::Value>(&out).unwrap())
+    };
+    let words = "--sanitize --kernel read_too_early --block 64 zeros:u32:64";
+    let (status, report) = json("sanitize_shared_races.ptx", &format!("{words} u32:0"));
+    let (fault, threads) = (&report["fault"], &report["fault"]["threads"]);
+    assert!(status == 1 && report["ok"] == false && fault["kind"] == "race" && fault["memory"]["offset"] == 128);
+    assert!(threads[0]["thread"][0] == 32 && threads[1]["thread"][0] == 0 && threads[1]["source"]["line"] == 5);
+    assert!(threads[0]["ptx"]["line"].as_u64() < threads[1]["ptx"]["line"].as_u64());
+
+    let (status, report) = json("sanitize_shared_races.ptx", &format!("{words} u32:1"));
+    assert!(status == 0 && report["ok"] == true && report["output"].as_str().unwrap().starts_with("arg0: u32[64]"));
+    let (status, report) = json("no such file", "");
+    assert!(status == 1 && report["fault"]["kind"] == "other");
+}
+
+#[test]
+fn a_seed_changes_random_buffers() {
+    let run = |seed: &str| {
+        let words = format!("--block 32 {seed} zeros:f32:64 random:f32:64");
+        warpsmith("run", &kernel("wrapping_stride_copy.ptx"), &words, Path::new(".")).1
+    };
+    assert!(run("") == run("--seed 0") && run("--seed 1") == run("--seed 1") && run("") != run("--seed 1"));
+}
+
+#[test]
+fn ir_and_mlir_are_sanitized_too() {
+    let (here, root) = (Path::new("."), Path::new(env!("CARGO_MANIFEST_DIR")));
+    for level in ["-O0", "-O3"] {
+        let run = |input: &str| {
+            let words = format!("{level} --sanitize --block 32 {input}:u32:64 empty:u32:64");
+            warpsmith("run", &root.join("../../examples/copy.ll"), &words, here)
+        };
+        assert!(run("iota").0 == 0 && run("empty").2.contains("stores a value from offset 0 of arg0 (empty:u32:64)"));
+    }
+    let program = fs::read_to_string(root.join("tests/mlir/program.mlir")).unwrap();
+    let run = |text: String| {
+        cargo_bin_cmd!("warpsmith").args(["run", "-", "--sanitize", "--json"]).write_stdin(text).output()
+    };
+    let kind = |text| {
+        serde_json::from_slice::<serde_json::Value>(&run(text).unwrap().stdout).unwrap()["fault"]["kind"].clone()
+    };
+    assert!(kind(program.clone()).is_null());
+    assert_eq!(kind(program.replace("store %y, %device[%c0, %tx]", "store %y, %device[%c0, %c0]")), "race");
+    let unfilled = program.replace("gpu.memset async [%t1] %device, %fill : memref<2x?xf32>, f32", "gpu.wait async");
+    assert_eq!(kind(unfilled), "uninitialised");
 }
 
 #[test]

@@ -7,13 +7,18 @@ use warpsmith_ptx::syntax::{Operand, Variable};
 use crate::access::SHARED_START;
 use crate::module::Item;
 use crate::program::{BasicBlock, Function, Preset, Program};
+use crate::sanitize::{Flow, RegisterId};
 use crate::warp::{Predicate, Slot};
 use crate::{Module, Watch};
+
+/// A multiple of nearly every alignment, so that gaps change nothing else about the layout.
+const SHARED_GAP: u64 = 512;
 
 pub struct Linker {
     pub program: Program,
     pub parameter_bytes: u64,
     pub watch: Watch,
+    registers: RegisterId,
     /// The module's functions that the kernel can reach, in the order of the program's.
     reached: Vec<usize>,
     places: FxHashMap<usize, usize>,
@@ -39,6 +44,7 @@ impl Linker {
             program,
             parameter_bytes,
             watch,
+            registers: Flow::OFFERED + 1,
             reached: vec![kernel],
             places: FxHashMap::default(),
             pointee_arities: FxHashSet::default(),
@@ -103,6 +109,12 @@ impl Linker {
         slot
     }
 
+    pub fn new_registers(&mut self, count: usize) -> std::ops::Range<RegisterId> {
+        let first = self.registers;
+        self.registers += count as RegisterId;
+        first..self.registers
+    }
+
     pub fn new_predicate(&mut self) -> Predicate {
         self.program.predicates += 1;
         Predicate::at(self.program.predicates - 1)
@@ -139,7 +151,8 @@ impl Linker {
     /// Only the shared variables that a kernel uses take room in its blocks.
     pub fn shared_address(&mut self, module: &Module, variable: &Variable) -> u64 {
         *self.shared.entry(variable.span).or_insert_with(|| {
-            let address = self.program.shared_end.next_multiple_of(variable.align.into());
+            let address = (self.program.shared_end + self.program.shared_gap).next_multiple_of(variable.align.into());
+            self.program.shared_gap = if self.watch == Watch::Sanitize { SHARED_GAP } else { 0 };
             self.program.shared_end = address + variable.size;
             self.program.shared.push((module.syntax[variable.name].to_owned(), address, variable.size));
             address

@@ -5,6 +5,7 @@ mod modifiers;
 mod operands;
 mod order;
 mod resolve;
+mod watch;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -84,6 +85,7 @@ impl<'a> Decoder<'a> {
             parameters: fields(&body.parameters),
             results: fields(&body.results),
             predicates: linker.program.predicates..0,
+            registers: linker.new_registers(body.registers.len()),
             ..Function::default()
         };
         Decoder {
@@ -136,6 +138,9 @@ impl<'a> Decoder<'a> {
     fn instruction(&mut self, guard: Option<&Arg<'_>>) -> Result<()> {
         self.words = self.opcode.split('.').collect();
         let name = self.words.remove(0);
+        if let Some(guard) = guard.filter(|_| self.is_sanitized()) {
+            self.follow_guard(guard);
+        }
         self.guard = guard.map(|guard| self.condition(guard)).transpose()?;
         // An instruction that ends a basic block is guarded by a branch around it.
         let mut after = None;
@@ -146,12 +151,8 @@ impl<'a> Decoder<'a> {
             let otherwise = *after.insert(self.new_block());
             self.end_block(|taken| Exit::Branch { condition, taken, otherwise });
         }
-        if self.watch() == Watch::Stores && instructions::may_store(name) {
-            let span = self.origin.span;
-            self.emit(step(move |_, context, _| {
-                context.writer.span = span;
-                Ok(())
-            }));
+        if self.is_sanitized() {
+            self.follow_operands(name)?;
         }
         instructions::decode(self, name)?;
         if let Some(word) = self.words.first() {
@@ -176,10 +177,6 @@ impl<'a> Decoder<'a> {
             self.scratch.push(Slot { row, bits });
         }
         self.scratch.drain(..).for_each(|slot| self.linker.give_back(slot));
-    }
-
-    pub fn watch(&self) -> Watch {
-        self.linker.watch
     }
 
     pub fn emit(&mut self, step: Step) {

@@ -308,7 +308,9 @@ impl<'a> Decoder<'a> {
             Symbol::Stored(variable) if variable.space != Space::Shared => {
                 let name = &self.module.syntax[variable.name];
                 let missing = || Diagnostic::new(format!("`{name}` is no variable that this module defines"));
-                (variable.space, None, self.module.addresses.get(&variable.span).copied().ok_or_else(missing)?)
+                // Unoptimised CUDA passes the address of `threadIdx` around, which nothing defines and nothing reads.
+                let null = (variable.space == Space::Global && self.opcode.starts_with("mov")).then_some(0);
+                (variable.space, None, self.module.addresses.get(&variable.span).copied().or(null).ok_or_else(missing)?)
             }
             Symbol::Stored(variable) if variable.linkage == Linkage::Extern || variable.size == 0 => {
                 let align = &mut self.linker.program.dynamic_shared_align;

@@ -88,7 +88,7 @@ pub fn atomic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let results = results.iter().map(|result| d.write(result, ty.bits())).collect::<Result<Vec<_>>>()?;
     let change = move |window, old, b, c| operation.apply(ty, window, old, b, c);
     let update = Update { address, values, swapped, results };
-    d.emit(match (operation, ty.bytes()) {
+    d.emit_access(match (operation, ty.bytes()) {
         (Operation::Add, 4) if ty.is_integer() => update.step::<4>(|_, old, b, _| old + b),
         (Operation::Add, 4) if ty == Type::Float(Format::F32) => update.step::<4>(|window, old, b, _| {
             let value = |bits: u128| flushed(f32::from_bits(bits as u32), window == Window::Global);

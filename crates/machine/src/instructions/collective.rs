@@ -12,20 +12,25 @@ use super::{U32, integer_type};
 use crate::access::Window;
 use crate::decode::{Arg, Decoder};
 use crate::lanes::{Step, compare, copy, pure, step};
-use crate::program::{BarrierKind, Exit};
+use crate::program::{BarrierKind, Exit, Preset};
 use crate::warp::{ALL, Mask, Predicate, Row, Slot, Target, Warp, first_lane, has, lanes_of, mask_where};
 
 /// Waits until all the lanes of the warp that have not exited are here.
 pub fn converge(d: &mut Decoder<'_>) {
     let members = d.constant(ALL.into(), 32);
-    d.end_block(|next| Exit::Meet { members, action: None, next });
+    wait_for(d, members, None);
+}
+
+fn wait_for(d: &mut Decoder<'_>, members: Slot, action: Option<Step>) {
+    d.emit_approach(members);
+    d.end_block(|next| Exit::Meet { members, action, next });
 }
 
 /// Does `action` with the lanes in operand `members`. The old forms without `.sync` take whoever is here.
 fn meet(d: &mut Decoder<'_>, members: usize, action: Step) -> Result<()> {
     if d.take("sync") {
         let members = d.source(members, U32)?;
-        d.end_block(|next| Exit::Meet { members, action: Some(action), next });
+        wait_for(d, members, Some(action));
     } else {
         d.emit(lanes_here(Target::lasting(Slot::MEMBERS)));
         d.emit(action);
@@ -81,7 +86,7 @@ pub fn shuffle(d: &mut Decoder<'_>) -> Result<()> {
     let (mode, _) = (d.require(&["up", "down", "bfly", "idx"])?, d.require(&["b32"])?);
     let (values, controls) = (offer(d, U32)?, [d.source(2, U32)?, d.source(3, U32)?]);
     let results = value_and_flag(d)?;
-    let action = match mode {
+    let moving = |results, values| match mode {
         "up" => shuffle_by(results, values, controls, |lane, by, _, bound| (lane - by, lane - by >= bound)),
         "down" => shuffle_by(results, values, controls, |lane, by, _, bound| (lane + by, lane + by <= bound)),
         "bfly" => shuffle_by(results, values, controls, |lane, by, _, bound| (lane ^ by, lane ^ by <= bound)),
@@ -90,6 +95,19 @@ pub fn shuffle(d: &mut Decoder<'_>) -> Result<()> {
             (source, source <= bound)
         }),
     };
+    let mut action = moving(results, values);
+    let result = d.paired_targets()?.0;
+    if let Some(result) = d.register_id(result).filter(|_| d.is_sanitized()) {
+        // Shuffling the lanes' own numbers shows the sanitizer where each value comes from.
+        let from = d.lasting_rows(32);
+        let trace = moving((Target::lasting(from), Predicate::SINK), d.preset(Preset::Lane, 32));
+        let follow = d.check_step(move |sanitizer, warp, site, mask| {
+            sanitizer.shuffle(warp, site, from, result, mask);
+            Ok(())
+        });
+        let steps: Vec<Step> = [trace].into_iter().chain(follow).chain([action]).collect();
+        action = step(move |warp, context, mask| steps.iter().try_for_each(|step| step(warp, context, mask)));
+    }
     meet(d, 4, action)
 }
 
@@ -192,7 +210,7 @@ pub fn elect(d: &mut Decoder<'_>) -> Result<()> {
 pub fn barrier(d: &mut Decoder<'_>) -> Result<()> {
     if d.take("warp") {
         let (_, members) = (d.require(&["sync"])?, d.source(0, U32)?);
-        d.end_block(|next| Exit::Meet { members, action: None, next });
+        wait_for(d, members, None);
         return Ok(());
     }
     if d.take("cluster") {
@@ -209,6 +227,7 @@ pub fn barrier(d: &mut Decoder<'_>) -> Result<()> {
     if kind == BarrierKind::Count {
         cast_vote(d, last)?;
     }
+    d.emit_notice(|sanitizer, site, mask| sanitizer.approach(site, mask));
     d.end_block(|next| Exit::Barrier { id, threads, kind, next });
     if kind == BarrierKind::Count {
         let result = d.arg(0)?;

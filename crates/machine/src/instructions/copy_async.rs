@@ -8,7 +8,7 @@ use super::compare::select;
 use super::memory::{ignore_cache_hints, is_scope};
 use super::{U32, U64};
 use crate::ErrorKind;
-use crate::access::{Context, Pointer, Window};
+use crate::access::{Context, Deed, Pointer, Window};
 use crate::decode::Decoder;
 use crate::error::{Outcome, fault};
 use crate::lanes::{map1, step};
@@ -51,10 +51,13 @@ impl Mbarrier {
         if [state.pending, state.expected, state.bytes.abs()].iter().any(|count| !(0..=MAX_COUNT).contains(count)) {
             return fault(ErrorKind::Trap, at.lane, "takes an mbarrier's count out of range; was it initialised?");
         }
-        if state.pending == 0 && state.bytes == 0 {
+        let completes = state.pending == 0 && state.bytes == 0;
+        if completes {
             (state.phase, state.pending) = (!state.phase, state.expected);
         }
-        context.write_value(warp, at, 8, state.to_bits().into()).map(|()| before)
+        context.write_value(warp, at, 8, state.to_bits().into())?;
+        context.note_instead(2, at, 8, Deed::Signal { completes });
+        Ok(before)
     }
 }
 
@@ -88,11 +91,16 @@ pub fn mbarrier(d: &mut Decoder<'_>) -> Result<()> {
         "complete_tx" => |state, count| state.bytes -= count,
         _ => |state, count| *state = Mbarrier { phase: false, expected: count, pending: count, bytes: 0 },
     };
-    d.emit(step(move |warp, context, mask| {
-        lanes_of(mask).try_for_each(|lane| {
+    let is_init = name == "init";
+    d.emit_access(step(move |warp, context, mask| {
+        for lane in lanes_of(mask) {
             let (at, count) = (address.of_lane(warp, lane), warp.get(count, lane) as i64);
-            Mbarrier::update(warp, context, at, |state| change(state, count)).map(drop)
-        })
+            Mbarrier::update(warp, context, at, |state| change(state, count))?;
+            if is_init {
+                context.note_instead(1, at, 8, Deed::Write { changes: true });
+            }
+        }
+        Ok(())
     }));
     Ok(())
 }
@@ -101,7 +109,7 @@ fn arrive(d: &mut Decoder<'_>, space: Option<Space>, drops: bool) -> Result<()> 
     let (address, expects_bytes) = (d.address(1, space)?, d.take("expect_tx"));
     let operand = if d.arg_count() > 2 { d.source(2, U32)? } else { d.constant(1, 32) };
     let target = d.target(64)?;
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         for lane in lanes_of(mask) {
             let (at, operand) = (address.of_lane(warp, lane), warp.get(operand, lane) as i64);
             let (count, bytes) = if expects_bytes { (1, operand) } else { (operand, 0) };
@@ -121,12 +129,13 @@ fn wait(d: &mut Decoder<'_>, space: Option<Space>) -> Result<()> {
     let (address, by_parity) = (d.address(1, space)?, d.take("parity"));
     let (awaited, result) = (d.source(2, if by_parity { U32 } else { U64 })?, d.target_flag()?);
     d.ignore_args();
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         let mut complete = 0;
         for lane in lanes_of(mask) {
-            let now = Mbarrier::from_bits(context.read_value(warp, address.of_lane(warp, lane), 8)? as u64);
-            let awaited = warp.get(awaited, lane);
+            let (at, awaited) = (address.of_lane(warp, lane), warp.get(awaited, lane));
+            let now = Mbarrier::from_bits(context.read_value(warp, at, 8)? as u64);
             let phase = if by_parity { awaited & 1 != 0 } else { Mbarrier::from_bits(awaited).phase };
+            context.note_instead(1, at, 8, Deed::Await { passes: now.phase != phase });
             complete |= u32::from(now.phase != phase) << lane;
         }
         warp.set_predicate(result, complete, mask);
@@ -140,10 +149,8 @@ pub fn copy(d: &mut Decoder<'_>) -> Result<()> {
     d.require(&["async"])?;
     if d.take("tensor") {
         d.refuse()
-    } else if d.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]).is_some() {
-        d.ignore(|_| true);
-        d.ignore_args();
-        Ok(())
+    } else if let Some(name) = d.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]) {
+        manage_groups(d, name)
     } else if d.take("mbarrier") {
         arrive_after_copies(d)
     } else if d.take("bulk") {
@@ -153,11 +160,25 @@ pub fn copy(d: &mut Decoder<'_>) -> Result<()> {
     }
 }
 
+/// Only the sanitizer minds which copies are still under way.
+fn manage_groups(d: &mut Decoder<'_>, name: &str) -> Result<()> {
+    let (is_bulk, spared) = (d.take("bulk"), if name == "wait_group" { d.immediate(0)? } else { 0 });
+    if matches!(name, "commit_group" | "wait_all") {
+        d.emit_notice(move |sanitizer, _, mask| sanitizer.commit_copies(is_bulk, mask));
+    }
+    if matches!(name, "wait_group" | "wait_all") {
+        d.emit_notice(move |sanitizer, _, mask| sanitizer.await_copies(is_bulk, spared, mask));
+    }
+    d.ignore(|_| true);
+    d.ignore_args();
+    Ok(())
+}
+
 /// Unless it is `.noinc`, it first adds the arrival that it then makes.
 fn arrive_after_copies(d: &mut Decoder<'_>) -> Result<()> {
     let (_, _, count, space) = (d.require(&["arrive"])?, d.require(&["b64"])?, i64::from(d.take("noinc")), d.space());
     let address = d.address(0, space)?;
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         lanes_of(mask).try_for_each(|lane| {
             Mbarrier::update(warp, context, address.of_lane(warp, lane), |state| state.pending -= count).map(drop)
         })
@@ -188,7 +209,7 @@ fn small_copy(d: &mut Decoder<'_>) -> Result<()> {
     let filled = source_size(d, size, has_policy)?;
     ignore_cache_hints(d);
     d.ignore_args();
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         for lane in lanes_of(mask) {
             let (mut bytes, filled) = ([0; 16], warp.get(filled, lane).min(size) as usize);
             if filled != 0 {
@@ -212,7 +233,7 @@ fn bulk_copy(d: &mut Decoder<'_>) -> Result<()> {
     let signals = d.require(&["mbarrier::complete_tx::bytes", "bulk_group"])? != "bulk_group";
     let barrier = signals.then(|| d.address(3, Some(Space::Shared))).transpose()?;
     ignore_cache_hints(d);
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         for lane in lanes_of(mask) {
             let (to, from, size) = (to.of_lane(warp, lane), from.of_lane(warp, lane), warp.get(size, lane));
             if size % 16 != 0 {

@@ -7,14 +7,14 @@ use warpsmith_ptx::{Space, Type};
 
 use super::integer_type;
 use super::moves::{extend, join, part_of};
-use crate::access::{Address, Window};
+use crate::access::{Address, Deed, Pointer, Window};
 use crate::decode::{Arg, Decoder, Symbol};
 use crate::error::fault;
 use crate::lanes::{Step, step};
 use crate::program::{Field, Preset};
 use crate::schedule::grow_stack;
-use crate::warp::{Slot, lanes_of};
-use crate::{ErrorKind, Watch, transfer};
+use crate::warp::{Slot, Target, lanes_of};
+use crate::{ErrorKind, transfer};
 
 pub fn is_scope(word: &str) -> bool {
     matches!(word, "cta" | "cluster" | "gpu" | "sys")
@@ -97,7 +97,7 @@ fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Ar
     let (bits, size) = (ty.bits(), ty.bytes() * elements.len() as u32);
     if bits < 32 && elements.len() > 1 {
         let whole = d.scratch((8 * size).min(128));
-        d.emit(transfer::load(address, size, (0..whole.slot.rows()).map(|word| whole.word(word)).collect()));
+        emit_load(d, address, size, elements, (0..whole.slot.rows()).map(|word| whole.word(word)).collect());
         return (0..).zip(elements).try_for_each(|(index, element)| {
             let value = part_of(d, whole.slot, index * bits, bits);
             deliver(d, element, value, ty)
@@ -105,7 +105,7 @@ fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Ar
     }
     let targets = elements.iter().map(|element| d.write_whole(element, bits)).collect::<Result<Vec<_>>>()?;
     let words = targets.iter().flat_map(|target| (0..bits.div_ceil(32)).map(|word| target.word(word)));
-    d.emit(transfer::load(address, size, words.collect()));
+    emit_load(d, address, size, elements, words.collect());
     // The load itself fills a word with zeros.
     for target in
         targets.into_iter().filter(|target| target.slot.bits > if ty.is_signed() { bits } else { bits.max(32) })
@@ -113,6 +113,11 @@ fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Ar
         d.emit(extend(target, target.slot.with_bits(bits), ty.is_signed()));
     }
     Ok(())
+}
+
+fn emit_load(d: &mut Decoder<'_>, address: Address, size: u32, elements: &[Arg<'_>], words: Vec<Target>) {
+    let fast = transfer::load(address, size, words.clone());
+    d.emit_transfer::<false>((address, size), elements, fast, || transfer::load_by_lanes(address, size, words));
 }
 
 pub fn store(d: &mut Decoder<'_>) -> Result<()> {
@@ -128,9 +133,9 @@ fn store_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[A
     let value =
         |element| if matches!(element, &Arg::Sink) { Ok(d.scratch(ty.bits()).slot) } else { d.read_low(element, ty) };
     let values = elements.iter().map(value).collect::<Result<Vec<_>>>()?;
-    let words = join(d, &values);
-    let store = if d.watch() == Watch::Stores { transfer::store_by_lanes } else { transfer::store };
-    d.emit(store(address, ty.bytes() * elements.len() as u32, words));
+    let (words, size) = (join(d, &values), ty.bytes() * elements.len() as u32);
+    let fast = transfer::store(address, size, words.clone());
+    d.emit_transfer::<true>((address, size), elements, fast, || transfer::store_by_lanes(address, size, words));
     Ok(())
 }
 
@@ -155,11 +160,12 @@ pub fn store_field(d: &mut Decoder<'_>, value: &Arg<'_>, field: Field) -> Result
     store_elements(d, field_address(field), field_type(d, value, field)?, std::slice::from_ref(value))
 }
 
-/// Every fence is the strongest, whatever its scope or proxy.
+/// Every fence is the strongest. Only the sanitizer minds its scope or proxy.
 pub fn fence(d: &mut Decoder<'_>) -> Result<()> {
     d.ignore(|_| true);
     d.ignore_args();
     d.emit(fence_step(Ordering::SeqCst));
+    d.emit_notice(|sanitizer, site, mask| sanitizer.fence(site, mask));
     Ok(())
 }
 
@@ -180,15 +186,16 @@ pub fn stack(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         _ => {
             let (target, [size]) = d.operands(ty)?;
             let align = if d.arg_count() > 2 { d.immediate(2)?.clamp(8, 1 << 23).next_power_of_two() } else { 8 };
-            step(move |warp, _, mask| {
+            step(move |warp, context, mask| {
                 lanes_of(mask).try_for_each(|lane| {
                     let (start, size) = (warp.get(Slot::STACK, lane).next_multiple_of(align), warp.get(size, lane));
                     warp.set(target.slot, lane, start);
+                    context.note(Pointer::new(Window::Local, start, lane), size as usize, Deed::Allocate);
                     grow_stack(warp, start.saturating_add(size), 1 << lane)
                 })
             })
         }
     };
-    d.emit(step);
+    d.emit_access(step);
     Ok(())
 }

@@ -35,10 +35,6 @@ pub fn ends_block(name: &str) -> bool {
         || matches!(name, "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix")
 }
 
-pub fn may_store(name: &str) -> bool {
-    matches!(name, "st" | "atom" | "red" | "cp" | "wmma" | "stmatrix" | "mbarrier")
-}
-
 pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     match name {
         "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rcp" | "sqrt" if d.is_float() => float::arithmetic(d, name),

@@ -5,9 +5,10 @@ use std::sync::PoisonError;
 use warpsmith_base::{Diagnostic, Result};
 
 use super::memory::{field_address, poll};
-use crate::access::Context;
+use crate::access::{Context, Deed, Pointer, Window};
 use crate::decode::Decoder;
 use crate::error::{Outcome, fault};
+use crate::heap::GRANULE;
 use crate::lanes::step;
 use crate::program::{Field, Preset};
 use crate::warp::{Slot, Warp, lanes_of};
@@ -79,9 +80,7 @@ type Service = fn(&Warp, &mut Context<'_>, usize, &[u64]) -> Outcome<u64>;
 pub fn call(d: &mut Decoder<'_>, name: &str, arguments: Vec<Field>, result: Option<Field>) -> Result<()> {
     let service: Service = match (name, arguments.len()) {
         ("vprintf", 2) => |warp, context, lane, values| printf::print(warp, context, lane, values[0], values[1]),
-        ("malloc", 1) => |_, context, _, values| {
-            Ok(context.job.module.heap.lock().unwrap_or_else(PoisonError::into_inner).allocate(values[0]).unwrap_or(0))
-        },
+        ("malloc", 1) => malloc,
         ("free", 1) => free,
         ("__assertfail", 5) => fail_assertion,
         _ => {
@@ -89,7 +88,7 @@ pub fn call(d: &mut Decoder<'_>, name: &str, arguments: Vec<Field>, result: Opti
             return Err(missing.with_help("the machine itself supplies vprintf, malloc, free and __assertfail"));
         }
     };
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         for lane in lanes_of(mask) {
             let read = |field: &Field| {
                 let pointer = field_address(*field).of_lane(warp, lane);
@@ -106,6 +105,14 @@ pub fn call(d: &mut Decoder<'_>, name: &str, arguments: Vec<Field>, result: Opti
         Ok(())
     }));
     Ok(())
+}
+
+fn malloc(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {
+    let mut heap = context.job.module.heap.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(address) = heap.allocate(values[0]) else { return Ok(0) };
+    let size = values[0].next_multiple_of(GRANULE) as usize;
+    context.note(Pointer::new(Window::Global, address, lane), size, Deed::Allocate);
+    Ok(address)
 }
 
 fn free(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {

@@ -7,9 +7,11 @@ use rustc_hash::FxBuildHasher;
 use super::lanes::{Group, Lanes, SLICE, Stop};
 use super::{Job, coordinates, grow_stack};
 use crate::access::{Context, LOCAL_START};
+use crate::error::{Act, Outcome};
 use crate::program::{BarrierKind, Origin, Preset};
-use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, first_lane};
-use crate::{Error, ErrorKind};
+use crate::sanitize::BlockWatch;
+use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, first_lane, has, lanes_of};
+use crate::{Error, ErrorKind, Watch};
 
 /// What a warp's waiting is charged, in steps, so that a block that only waits ends its turn soon.
 const COST_OF_WAITING: usize = SLICE / 32;
@@ -66,9 +68,9 @@ impl<'a> Block<'a> {
             }
             lanes
         };
-        let warps = (0..(job.launch.threads_per_block() as usize).div_ceil(LANES)).map(warp).collect();
-        let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
-        let context = Context { job, shared, had_effect: false, printed: Vec::new(), writer: Default::default() };
+        let warps: Vec<_> = (0..(job.launch.threads_per_block() as usize).div_ceil(LANES)).map(warp).collect();
+        let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(BlockWatch::new(job, warps.len())));
+        let context = Context::new(job, watch);
         let barriers = Default::default();
         Block { index: 0, context, warps, live_warps: 0, barriers, pending: 0, patience: 0, was_stuck: false }
     }
@@ -78,7 +80,10 @@ impl<'a> Block<'a> {
         let (kernel, place) = (&job.program.functions[0], coordinates(index, job.launch.grid));
         (self.index, self.live_warps, self.patience) = (index, self.warps.len() as u32, 2);
         (self.barriers, self.pending) = (Default::default(), 0);
-        self.context.writer.block = index;
+        self.context.block = index;
+        if let Some(mut sanitizer) = self.context.sanitizer() {
+            sanitizer.start_block(index);
+        }
         self.context.shared.fill(Row::default());
         let frame = LOCAL_START.next_multiple_of(kernel.frame_align);
         for warp in 0..self.warps.len() {
@@ -105,6 +110,7 @@ impl<'a> Block<'a> {
         let (mut first_state, mut pace) = (None, Pace::Working);
         let steps = if std::mem::take(&mut self.was_stuck) { 1 } else { SLICE };
         self.context.had_effect = false;
+        self.context.sanitizer().map_or(Ok(()), |mut sanitizer| sanitizer.resume_block())?;
         for _ in 0..self.patience {
             pace = self.turn(steps)?;
             if pace == Pace::Ended || self.context.had_effect || self.context.job.is_overdue() {
@@ -130,13 +136,14 @@ impl<'a> Block<'a> {
                 if self.warps[warp].ready.is_empty() {
                     continue;
                 }
-                self.context.writer.thread = (warp * LANES) as u32;
+                self.context.warp = warp;
                 let effort = self.warps[warp].run(&mut self.context).map_err(|stop| self.report(warp, stop))?;
                 spent += effort.steps + usize::from(effort.waited) * COST_OF_WAITING;
                 pace = if effort.waited { Pace::Waiting } else { pace };
                 self.live_warps -= u32::from(self.warps[warp].warp.live == 0);
-                self.arrive(warp);
-                self.open_barriers();
+                self.arrive(warp)
+                    .and_then(|()| self.open_barriers())
+                    .map_err(|fault| self.context.job.report(self.index, warp, Origin::default(), *fault))?;
             }
             if self.live_warps == 0 {
                 return Ok(Pace::Ended);
@@ -148,13 +155,13 @@ impl<'a> Block<'a> {
     }
 
     /// A warp arrives at a barrier when all of its lanes that have not exited are there.
-    fn arrive(&mut self, warp: usize) {
+    fn arrive(&mut self, warp: usize) -> Outcome {
         let lanes = &mut self.warps[warp];
-        let Some(&first) = lanes.at_barrier.first() else { return };
+        let Some(&first) = lanes.at_barrier.first() else { return Ok(()) };
         let same = lanes.at_barrier.iter().filter(|other| other.id == first.id);
         let barrier = &mut self.barriers[first.id as usize];
         if same.fold(0, |mask, other| mask | other.group.mask) != lanes.warp.live {
-            return;
+            return Ok(());
         }
         let ayes = (lanes.warp.test(Predicate::VOTE) & lanes.warp.live).count_ones();
         barrier.ayes += ayes;
@@ -164,10 +171,12 @@ impl<'a> Block<'a> {
         barrier.threads = first.threads.filter(|threads| *threads != 0);
         self.pending |= 1 << first.id;
         release(lanes, |kind, _| kind == BarrierKind::Arrive);
+        let (waits, is_whole) = (first.kind != BarrierKind::Arrive, barrier.threads.is_none());
+        self.context.sanitize(|sanitizer| sanitizer.arrive(first.id as usize, lanes.warp.live, waits, is_whole))
     }
 
-    fn open_barriers(&mut self) {
-        for id in crate::warp::lanes_of(self.pending.into()) {
+    fn open_barriers(&mut self) -> Outcome {
+        for id in lanes_of(self.pending.into()) {
             let barrier = self.barriers[id];
             // A barrier for the whole block does not wait for warps that have exited.
             let some_warps =
@@ -175,7 +184,10 @@ impl<'a> Block<'a> {
             if barrier.arrivals < some_warps.unwrap_or(self.live_warps) {
                 continue;
             }
-            for warp in crate::warp::lanes_of(barrier.warps) {
+            if self.context.watch.is_some() {
+                self.check_opening(id, some_warps.is_none())?;
+            }
+            for warp in lanes_of(barrier.warps) {
                 let lanes = &mut self.warps[warp];
                 for at in lanes.at_barrier.iter().filter(|at| at.id == id as u32 && at.kind == BarrierKind::Count) {
                     let counts = Target::lasting(Slot::EXCHANGE);
@@ -187,14 +199,24 @@ impl<'a> Block<'a> {
             self.barriers[id] = Barrier::default();
             self.pending &= !(1 << id);
         }
+        Ok(())
+    }
+
+    fn check_opening(&mut self, id: usize, is_for_all: bool) -> Outcome {
+        let arrived = self.barriers[id].warps;
+        let waits = |warp: &usize| self.warps[*warp].at_barrier.iter().any(|at| at.id == id as u32);
+        let waiting = lanes_of(arrived).filter(waits).fold(0, |waiting, warp| waiting | 1 << warp);
+        let exited = self.warps.iter().map(|lanes| !lanes.warp.live).enumerate();
+        let exited: Vec<_> = exited.filter(|(warp, gone)| *gone != 0 && (is_for_all || has(arrived, *warp))).collect();
+        self.context.sanitize(|sanitizer| sanitizer.open(id, [arrived, waiting], &exited))
     }
 
     #[cold]
     fn report(&self, warp: usize, Stop { fault, group, origin }: Stop) -> Error {
-        let job = self.context.job;
-        let what = format!("{} {}", job.name_thread(self.index, warp, fault.lane), fault.deed);
-        let mut error = job.error(fault.kind, origin, &what);
-        for (site, callee) in self.warps[warp].stacks.trace(group.depth, fault.lane).take(MAX_NOTES) {
+        // A meeting's fault may be of lanes that are in other calls.
+        let (job, lane, depth) = (self.context.job, fault.lane, if fault.origin.is_none() { group.depth } else { 0 });
+        let mut error = job.report(self.index, warp, origin, *fault);
+        for (site, callee) in self.warps[warp].stacks.trace(depth, lane).take(MAX_NOTES) {
             let origin = job.program.blocks[site as usize].origins.last().copied().unwrap_or_default();
             let label = format!("in this call of `{}`{}", job.program.functions[callee].name, job.name_source(origin));
             error.diagnostic = error.diagnostic.with_related(origin.span, label);
@@ -206,24 +228,17 @@ impl<'a> Block<'a> {
     #[cold]
     pub fn stalled(&self, kind: ErrorKind, how_long: &str) -> Error {
         let job = self.context.job;
-        let mut places: Vec<(String, Origin)> = Vec::new();
+        let mut acts: Vec<Act> = Vec::new();
         for (warp, lanes) in self.warps.iter().enumerate() {
-            for (group, doing, origin) in lanes.whereabouts(job.program) {
-                if !places.iter().any(|(text, other)| other.span == origin.span && text.ends_with(&doing)) {
-                    places.push((
-                        format!("{} {doing}", job.name_thread(self.index, warp, first_lane(group.mask))),
-                        origin,
-                    ));
+            for (group, deed, origin) in lanes.whereabouts(job.program) {
+                if !acts.iter().any(|other| other.origin.span == origin.span && other.deed == deed) {
+                    acts.push(Act { block: self.index, thread: warp * LANES + first_lane(group.mask), origin, deed });
                 }
             }
         }
-        let (first, origin) = places.first().cloned().unwrap_or_default();
-        let mut error = job.error(kind, origin, &format!("{first} {how_long}"));
-        for (text, origin) in places.iter().skip(1).take(MAX_NOTES) {
-            error.diagnostic =
-                error.diagnostic.with_related(origin.span, format!("{text}{}", job.name_source(*origin)));
-        }
-        error
+        acts.truncate(1 + MAX_NOTES);
+        acts.iter_mut().take(1).for_each(|first| first.deed = format!("{} {how_long}", first.deed));
+        job.error(kind, &acts, None)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::lanes::Group;
 use crate::ErrorKind;
+use crate::access::Context;
 use crate::error::{Outcome, fault};
 use crate::program::{BlockId, Call, Callee, Exit, Field, Program};
 use crate::warp::{Mask, Row, Slot, Target, Warp, first_lane};
@@ -51,11 +52,21 @@ fn agreeing<const N: usize>(rows: [&Row; N], mask: &mut Mask) -> [u32; N] {
     })
 }
 
-fn copy_fields(warp: &mut Warp, (from, sources): (u32, &[Field]), (to, targets): (u32, &[Field]), mask: Mask) {
+fn copy_fields(
+    warp: &mut Warp,
+    context: &mut Context<'_>,
+    (from, sources): (u32, &[Field]),
+    (to, targets): (u32, &[Field]),
+    mask: Mask,
+) {
     for (source, target) in sources.iter().zip(targets) {
         for at in (0..source.size.min(target.size)).step_by(4) {
             let row = warp.local[(from + source.offset + at) as usize / 4];
             warp.local[(to + target.offset + at) as usize / 4].blend(&row, mask);
+        }
+        if let Some(mut sanitizer) = context.sanitizer() {
+            let [from, to, size] = [from + source.offset, to + target.offset, source.size.min(target.size)];
+            sanitizer.copy_local(from.into(), to.into(), size.into(), mask);
         }
     }
 }
@@ -67,8 +78,8 @@ impl Stacks {
     }
 
     /// Makes the call for those lanes of the group that agree with its first, and returns them.
-    pub fn call(&mut self, warp: &mut Warp, program: &Program, call: &Call, group: Group) -> Outcome<Group> {
-        let mut mask = group.mask;
+    pub fn call(&mut self, warp: &mut Warp, context: &mut Context<'_>, call: &Call, group: Group) -> Outcome<Group> {
+        let (program, mut mask) = (context.job.program, group.mask);
         let [frame, stack] = agreeing([warp.row(Slot::FRAME), warp.row(Slot::STACK)], &mut mask);
         let index = match call.callee {
             Callee::Direct(index) => index,
@@ -102,24 +113,31 @@ impl Stacks {
         }
         self.inside[index] |= mask;
         warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(start as u32), mask);
-        copy_fields(warp, (frame, &call.arguments), (start as u32, &callee.parameters), mask);
+        if let Some(mut sanitizer) = context.sanitizer() {
+            sanitizer.mark_local(start..start + u64::from(callee.frame_size), mask, false);
+        }
+        copy_fields(warp, context, (frame, &call.arguments), (start as u32, &callee.parameters), mask);
         Ok(Group { block: callee.entry, depth: group.depth + 1, mask })
     }
 
     /// Returns from the call, for those lanes of the group that agree with its first, and gives them.
-    pub fn finish(&mut self, warp: &mut Warp, program: &Program, group: Group) -> Group {
+    pub fn finish(&mut self, warp: &mut Warp, context: &mut Context<'_>, group: Group) -> Group {
+        let program = context.job.program;
         let (level, mut mask) = (&self.levels[group.depth as usize - 1], group.mask);
         let [site, index, frame, start] =
             agreeing([&level.site, &level.callee, &level.frame, warp.row(Slot::FRAME)], &mut mask);
         let Exit::Call(call) = &program.blocks[site as usize].exit else { unreachable!("a site ends in a call") };
         let (callee, reentered) = (&program.functions[index as usize], level.reentered & mask);
-        copy_fields(warp, (start, &callee.results), (frame, &call.results), mask);
+        copy_fields(warp, context, (start, &callee.results), (frame, &call.results), mask);
         if reentered != 0 {
             for (kept, row) in level.rows.iter().zip(&callee.rows) {
                 warp.rows[*row as usize].blend(kept, reentered);
             }
             for (kept, index) in level.predicates.iter().zip(callee.predicates.clone()) {
                 warp.set_predicate(crate::warp::Predicate::at(index), *kept, reentered);
+            }
+            if let Some(mut sanitizer) = context.sanitizer() {
+                sanitizer.forget_taints(callee.registers.clone(), reentered);
             }
         }
         self.inside[index as usize] &= !mask | reentered;

@@ -164,12 +164,12 @@ impl Lanes {
                     mask
                 }
                 Exit::Call(call) => {
-                    let callee = self.stacks.call(&mut self.warp, program, call, group)?;
+                    let callee = self.stacks.call(&mut self.warp, context, call, group)?;
                     self.queue(callee, true, effort);
                     callee.mask
                 }
                 Exit::Return if group.depth > 0 => {
-                    let caller = self.stacks.finish(&mut self.warp, program, group);
+                    let caller = self.stacks.finish(&mut self.warp, context, group);
                     self.make_ready(caller);
                     caller.mask
                 }
@@ -203,7 +203,10 @@ impl Lanes {
         let mut complete = 0;
         while waiting != 0 {
             let (members, present) = self.warp.row(Slot::MEMBERS).leading_group(waiting);
-            complete |= if members & self.warp.live & !present == 0 { present } else { 0 };
+            if members & self.warp.live & !present == 0 {
+                complete |= present;
+                context.sanitize(|sanitizer| sanitizer.meet(members, present, self.warp.live))?;
+            }
             waiting &= !present;
         }
         for index in 0..self.meeting.len() {

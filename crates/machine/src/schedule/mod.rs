@@ -4,17 +4,20 @@ mod block;
 mod calls;
 mod grid;
 mod lanes;
+mod report;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 pub use calls::grow_stack;
 pub use grid::run;
-use warpsmith_base::Diagnostic;
 use warpsmith_ptx::Kernel;
 
 use crate::access::SHARED_START;
 use crate::launch::MAX_SHARED_BYTES;
-use crate::program::{Origin, Preset, Program};
+use crate::memory::{PARAMETER_WINDOW, Region};
+use crate::program::{Preset, Program};
+use crate::sanitize::GridWatch;
 use crate::warp::{LANES, Row};
 use crate::{Error, ErrorKind, Launch, Memory, Module, Outside};
 
@@ -31,6 +34,7 @@ pub struct Job<'a> {
     pub shared_bytes: u64,
     pub started: Instant,
     pub outside: Option<&'a dyn Outside>,
+    pub grid_watch: Mutex<GridWatch>,
 }
 
 impl<'a> Job<'a> {
@@ -45,11 +49,13 @@ impl<'a> Job<'a> {
         for (parameter, argument) in kernel.parameters.iter().zip(&launch.arguments) {
             parameters[parameter.offset as usize..][..argument.len()].copy_from_slice(argument);
         }
-        let dynamic_shared_start = program.shared_end.next_multiple_of(program.dynamic_shared_align);
+        let dynamic_shared_start =
+            (program.shared_end + program.shared_gap).next_multiple_of(program.dynamic_shared_align);
         let end = if launch.shared == 0 { program.shared_end } else { dynamic_shared_start + u64::from(launch.shared) };
         let shared_bytes = end - SHARED_START;
-        if shared_bytes > MAX_SHARED_BYTES {
-            let message = format!("{shared_bytes} bytes of shared memory are over the limit of {MAX_SHARED_BYTES}");
+        let without_gaps = used_shared_bytes(program, launch, shared_bytes);
+        if without_gaps > MAX_SHARED_BYTES {
+            let message = format!("{without_gaps} bytes of shared memory are over the limit of {MAX_SHARED_BYTES}");
             return Err(Error::new(ErrorKind::Request, message));
         }
         let (started, outside) = (Instant::now(), None);
@@ -64,7 +70,27 @@ impl<'a> Job<'a> {
             shared_bytes,
             started,
             outside,
+            grid_watch: Mutex::default(),
         })
+    }
+
+    pub fn watch(&self) -> MutexGuard<'_, GridWatch> {
+        self.grid_watch.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn parameter_region(&self, address: u64) -> Option<Region> {
+        let (host, size) = (self.parameters.as_ptr().cast_mut(), self.kernel.parameter_bytes());
+        let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
+        (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
+    }
+
+    /// Of bytes that are in the block's shared memory. MLIR declares dynamic shared memory as a variable of one byte.
+    pub fn is_in_shared_variable(&self, address: u64, size: u64) -> bool {
+        let has_dynamic = self.launch.shared > 0;
+        let holds = |(_, start, length): &(String, u64, u64)| {
+            *start <= address && (address + size <= start + length || has_dynamic && *length == 1)
+        };
+        address >= self.dynamic_shared_start || self.program.shared.iter().any(holds)
     }
 
     fn is_overdue(&self) -> bool {
@@ -87,42 +113,19 @@ impl<'a> Job<'a> {
             }
             Preset::DynamicSharedStart => self.dynamic_shared_start as u32,
             Preset::DynamicSharedSize => self.launch.shared,
-            Preset::TotalSharedSize => self.shared_bytes as u32,
+            Preset::TotalSharedSize => used_shared_bytes(self.program, self.launch, self.shared_bytes) as u32,
         })
     }
 
     fn thread(&self, warp: usize, lane: usize) -> [u32; 3] {
         coordinates((warp * LANES + lane) as u64, self.launch.block)
     }
+}
 
-    /// Such as "thread (8,0,0) of block (1,0,0)".
-    fn name_thread(&self, block: u64, warp: usize, lane: usize) -> String {
-        let ([x, y, z], [bx, by, bz]) = (self.thread(warp, lane), coordinates(block, self.launch.grid));
-        format!("thread ({x},{y},{z}) of block ({bx},{by},{bz})")
-    }
-
-    /// Such as ", at saxpy.cu:3:20", or nothing where the PTX has no line table.
-    fn name_source(&self, origin: Origin) -> String {
-        let place = origin.loc.and_then(|loc| {
-            let (_, path) = self.module.syntax.files.iter().find(|(number, _)| *number == loc.file)?;
-            Some(format!(", at {path}:{}:{}", loc.line, loc.column))
-        });
-        place.unwrap_or_default()
-    }
-
-    fn error(&self, kind: ErrorKind, origin: Origin, what: &str) -> Error {
-        let heading = match kind {
-            ErrorKind::Bounds => "out of bounds",
-            ErrorKind::Align => "misaligned access",
-            ErrorKind::Deadlock => "deadlock",
-            ErrorKind::Assertion => "assertion failed",
-            ErrorKind::StackOverflow => "stack overflow",
-            ErrorKind::Timeout => "timeout",
-            _ => "trap",
-        };
-        let message = format!("{heading}: {what}{}", self.name_source(origin));
-        Error { kind, diagnostic: Diagnostic::new(message).or_at(origin.span) }
-    }
+/// The bytes that a GPU would need, which has no gaps between variables.
+fn used_shared_bytes(program: &Program, launch: &Launch, with_gaps: u64) -> u64 {
+    let parts = program.shared.len() as u64 + u64::from(launch.shared > 0);
+    with_gaps.saturating_sub(parts.saturating_sub(1) * program.shared_gap)
 }
 
 pub fn coordinates(index: u64, extent: [u32; 3]) -> [u32; 3] {

@@ -169,6 +169,11 @@ pub fn load(address: Address, size: u32, targets: Vec<Target>) -> Step {
     }
 }
 
+/// As `load`, with every lane going through `access`.
+pub fn load_by_lanes(address: Address, size: u32, targets: Vec<Target>) -> Step {
+    step(move |warp, context, mask| load_each(warp, context, &address, size, &targets, mask))
+}
+
 fn load_word<T: Copy + Into<u32>>(address: Address, target: Target) -> Step {
     vectorised(
         #[inline(always)]

@@ -91,7 +91,7 @@ fn move_fragment(d: &mut Decoder<'_>, shape: Shape, stores: bool) -> Result<()> 
     };
     let fragment = Fragment::of_wmma(d, usize::from(stores), role, ty, shape)?;
     let (bits, size) = (u64::from(ty.bits()), ty.bytes() as usize);
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         let mut matrix = vec![0; rows * columns];
         if stores {
             fragment.gather(warp, &mut matrix);
@@ -146,7 +146,7 @@ pub fn transfer(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let address = d.address(usize::from(!stores), space)?;
     let registers = fragment::registers(d, usize::from(stores), count, 32, !stores)?;
     let oriented = move |matrix: &Row| if transposes { transposed(matrix) } else { *matrix };
-    d.emit(step(move |warp, context, mask| {
+    d.emit_access(step(move |warp, context, mask| {
         let rows: [Pointer; LANES] = std::array::from_fn(|lane| Address::of_lane(&address, warp, lane));
         for (register, rows) in registers.iter().zip(rows.chunks(8)) {
             match stores {

@@ -65,20 +65,28 @@ impl Arguments {
     }
 
     pub fn place_on(&self, device: &mut dyn Device) -> Result<Placed<'_>> {
-        self.place(|data, label| {
+        self.place_by_word(|word, data, label| {
+            if word.starts_with("empty:") {
+                return Ok(device.allocate_uninitialised(data.len() as u64, label)?);
+            }
             let address = device.allocate(data.len() as u64, label)?;
             Ok(device.write(address, data).map(|()| address)?)
         })
     }
 
     /// `copy` takes a buffer's bytes and what reports should call it, and gives its address.
+    #[allow(dead_code, reason = "for `check`")]
     pub fn place(&self, mut copy: impl FnMut(&[u8], &str) -> Result<u64>) -> Result<Placed<'_>> {
+        self.place_by_word(|_, data, label| copy(data, label))
+    }
+
+    fn place_by_word(&self, mut copy: impl FnMut(&str, &[u8], &str) -> Result<u64>) -> Result<Placed<'_>> {
         let (mut parameters, mut buffers) = (Vec::new(), Vec::new());
         for (position, (word, argument)) in self.all.iter().enumerate() {
             parameters.push(match argument {
                 Argument::Value(bytes) => bytes.clone(),
                 Argument::Buffer(array) => {
-                    let address = copy(array.data(), &format!("arg{position} ({word})"))?;
+                    let address = copy(word, array.data(), &format!("arg{position} ({word})"))?;
                     buffers.push(Buffer { position, word, array, address });
                     address.to_le_bytes().into()
                 }
@@ -102,7 +110,7 @@ impl Argument {
         match kind {
             _ if word == "null" => Ok(Argument::Value(vec![0; 8])),
             "bytes" => hex_bytes(rest).map(Argument::Value).map_err(faulty),
-            "zeros" | "iota" | "random" => generated(kind, rest, seed).map(Argument::Buffer).map_err(faulty),
+            "zeros" | "empty" | "iota" | "random" => generated(kind, rest, seed).map(Argument::Buffer).map_err(faulty),
             _ => match Scalar::from_name(kind) {
                 Some(scalar) => value(scalar, rest).map(Argument::Value).map_err(faulty),
                 None => {
@@ -163,7 +171,7 @@ fn generated(kind: &str, description: &str, seed: u64) -> Result<Array, String> 
     const BEYOND_SINGLE: u64 = (1 << 29) - 1;
     let (elements, size) = (&mut data[..], scalar.size());
     match (kind, scalar) {
-        ("zeros", _) => {}
+        ("zeros" | "empty", _) => {}
         ("iota", Scalar::Float(Format::F32)) => fill(elements, size, |index| (index as f32).to_bits().into()),
         ("iota", Scalar::Float(Format::F64)) => fill(elements, size, |index| (index as f64).to_bits()),
         ("iota", Scalar::Float(format)) => {

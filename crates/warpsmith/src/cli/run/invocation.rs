@@ -17,6 +17,7 @@ Arguments, one for each of the kernel's parameters:
   i32:-5  u64:0xff  f32:1.5   a scalar: i8 to i128, u8 to u128, f16, bf16, f32 or f64
   data.npy                    a pointer to a buffer that holds the array
   zeros:f32:1024              a pointer to a new buffer of zeros; 32x32 gives it a shape
+  empty:f32:1024              the same, but uninitialised as far as --sanitize knows
   iota:u32:64                 the same, holding 0, 1, 2, ...
   random:f32:1024             the same, seeded: floats from 0 to 1, integers of any value
   bytes:0a0b0c0d              an aggregate, by value

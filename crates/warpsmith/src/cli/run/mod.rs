@@ -3,15 +3,16 @@
 pub(super) mod argument;
 pub(super) mod array;
 pub(super) mod invocation;
+mod json;
 pub(super) mod program;
 pub(super) mod progress;
 
-use argument::Buffer;
 use invocation::{ARGUMENTS_HELP, Invocation};
+use json::Recorder;
 use program::Runnable;
 use progress::Terminal;
 use warpsmith_base::{Result, Sources};
-use warpsmith_runtime::Device;
+use warpsmith_runtime::Observer;
 
 use super::files;
 
@@ -19,6 +20,7 @@ const EXAMPLES: &str = "\
 Examples:
   warpsmith run copy.ptx --block 32 iota:u32:64 zeros:u32:64
   warpsmith run saxpy.ptx --grid 8 --block 128 i32:1000 f32:2 x.npy y.npy --save out
+  warpsmith run scan.cu --sanitize --block 64 random:u32:64 empty:u32:64
   warpsmith run saxpy.ptx --device cuda --block 128 i32:128 f32:2 random:f32:128 zeros:f32:128";
 
 /// Run a kernel on the CPU or on a GPU
@@ -32,15 +34,33 @@ Examples:
 pub struct Run {
     #[command(flatten)]
     invocation: Invocation,
+    /// Print how the run ended, and what it printed, as one JSON object
+    #[arg(long)]
+    json: bool,
 }
 
 impl Run {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
+        if !self.json {
+            return self.launch(sources, &Terminal::new(), |line| files::write(None, line));
+        }
+        let recorder = Recorder::default();
+        let ending = self.launch(sources, &recorder, |line| {
+            recorder.print(line);
+            Ok(())
+        });
+        files::write(None, recorder.report(ending.as_ref().err(), sources).as_bytes()).and(ending)
+    }
+
+    /// `show` takes a line for each buffer that changed and is not saved.
+    fn launch(&self, sources: &mut Sources, observer: &dyn Observer, show: impl Fn(&[u8]) -> Result<()>) -> Result<()> {
         let invocation = &self.invocation;
         let mut device = invocation.open_device()?;
         let input = files::read(sources, &invocation.file)?.id;
         let input = match invocation.runnable(sources, input)? {
-            Runnable::Program(document) => return invocation.run_program(sources, &document, device.as_mut()),
+            Runnable::Program(document) => {
+                return invocation.run_program(sources, &document, device.as_mut(), observer);
+            }
             Runnable::Kernels(input) => input,
         };
         let module = device.load(invocation.settings.ptx_from(sources, input, &invocation.file, device.target())?)?;
@@ -49,15 +69,14 @@ impl Run {
         let (parameters, buffers) = arguments.place_on(device.as_mut())?;
         let launch = invocation.launch(kernel, parameters)?;
         invocation.prepare_to_save(&buffers)?;
-        device.launch(&module, &kernel.name, &launch, &Terminal::new())?;
-        buffers.iter().try_for_each(|buffer| self.hand_back(buffer, device.as_ref()))
-    }
-
-    fn hand_back(&self, buffer: &Buffer<'_>, device: &dyn Device) -> Result<()> {
-        let data = device.read(buffer.address, buffer.array.data().len())?;
-        if self.invocation.save.is_some() || *data == *buffer.array.data() {
-            return self.invocation.save(buffer, &data);
+        device.launch(&module, &kernel.name, &launch, observer)?;
+        for buffer in &buffers {
+            let data = device.read(buffer.address, buffer.array.data().len())?;
+            invocation.save(buffer, &data)?;
+            if invocation.save.is_none() && *data != *buffer.array.data() {
+                show(format!("arg{}: {}\n", buffer.position, buffer.array.abridged(&data)).as_bytes())?;
+            }
         }
-        files::write(None, format!("arg{}: {}\n", buffer.position, buffer.array.abridged(&data)).as_bytes())
+        Ok(())
     }
 }

@@ -6,10 +6,9 @@ use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
 use warpsmith_compiler::{Format, read_mlir};
 use warpsmith_host::Gpu;
 use warpsmith_mlir::{self as mlir, Binary, Document, ObjectFormat};
-use warpsmith_runtime::Device;
+use warpsmith_runtime::{Device, Observer};
 
 use super::invocation::Invocation;
-use super::progress::Terminal;
 
 /// What there is to run in a file.
 pub enum Runnable {
@@ -35,7 +34,13 @@ impl Invocation {
         }
     }
 
-    pub fn run_program(&self, sources: &mut Sources, document: &Document, device: &mut dyn Device) -> Result<()> {
+    pub fn run_program(
+        &self,
+        sources: &mut Sources,
+        document: &Document,
+        device: &mut dyn Device,
+        observer: &dyn Observer,
+    ) -> Result<()> {
         if self.save.is_some() || self.block.is_some() || self.grid != [1; 3] || self.shared != 0 {
             let fault = Diagnostic::new(
                 "--grid, --block, --shared and --save are for one kernel, and `@main` makes its own launches",
@@ -58,10 +63,7 @@ impl Invocation {
                 device.load(self.settings.ptx_from(sources, id, &self.file, device.target())?)?,
             );
         }
-        warpsmith_host::run_main(
-            &program,
-            Gpu::new(device, &modules, &Terminal::new(), self.timeout).watching(self.watch()),
-        )
+        warpsmith_host::run_main(&program, Gpu::new(device, &modules, observer, self.timeout).watching(self.watch()))
     }
 }
 

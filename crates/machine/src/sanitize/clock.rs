@@ -1,0 +1,143 @@
+//! What one thread knows of the others' progress.
+//!
+//! A vector clock over millions of threads has to be sparse and shared. This one is a persistent tree whose levels are
+//! the digits of a thread's number: blocks, then warps, then lanes. One entry can speak for a whole warp or block, and a
+//! join costs only as much as the two clocks differ.
+
+use std::sync::Arc;
+
+use crate::warp::{Mask, lanes_of};
+
+/// Counts the launch's synchronisations, in the order in which the machine ran them. Nothing happens at time 0.
+pub type Time = u32;
+
+const DIGIT_BITS: u32 = 5;
+const FAN_OUT: usize = 1 << DIGIT_BITS;
+
+#[derive(Clone, Default)]
+pub struct Clock(Option<Arc<Node>>);
+
+#[derive(Clone, Default)]
+struct Node {
+    /// All that the threads under each digit did before this time is known.
+    times: [Time; FAN_OUT],
+    children: [Clock; FAN_OUT],
+}
+
+/// The way from the root of a clock to one warp.
+#[derive(Clone, Copy)]
+pub struct Path {
+    block: u64,
+    block_digits: u32,
+    warp: usize,
+}
+
+impl Path {
+    pub fn new(blocks: u64, block: u64, warp: usize) -> Path {
+        Path { block, block_digits: (blocks - 1).max(1).ilog2() / DIGIT_BITS + 1, warp }
+    }
+
+    /// The digits of the block, from the highest.
+    fn digits(self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.block_digits).rev().map(move |place| (self.block >> (place * DIGIT_BITS)) as usize % FAN_OUT)
+    }
+}
+
+/// How far a block, one of its warps, and some lanes of that have come.
+pub struct Progress {
+    pub block: Time,
+    pub warp: Time,
+    pub lanes: (Mask, Time),
+}
+
+impl Clock {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Whether what a lane did at `time` is known.
+    pub fn knows(&self, path: Path, lane: usize, time: Time) -> bool {
+        let mut clock = self;
+        for digit in path.digits().chain([path.warp, lane]) {
+            match &clock.0 {
+                Some(node) if node.times[digit] > time => return true,
+                Some(node) => clock = &node.children[digit],
+                None => break,
+            }
+        }
+        false
+    }
+
+    pub fn learn(&mut self, path: Path, progress: &Progress) {
+        let mut digits = path.digits();
+        let last = digits.next_back().unwrap_or(0);
+        let blocks = digits.fold(self, |clock, digit| &mut clock.node().children[digit]);
+        let warps = blocks.raise(last, progress.block);
+        let lanes = warps.raise(path.warp, progress.warp);
+        let (mask, time) = progress.lanes;
+        if mask != 0 {
+            let node = lanes.node();
+            lanes_of(mask).for_each(|lane| node.times[lane] = node.times[lane].max(time));
+        }
+    }
+
+    pub fn join(&mut self, other: &Clock) {
+        let Some(theirs) = &other.0 else { return };
+        if other.covers(self) {
+            self.clone_from(other);
+        } else if !self.covers(other) {
+            let ours = self.node();
+            for digit in 0..FAN_OUT {
+                ours.times[digit] = ours.times[digit].max(theirs.times[digit]);
+                ours.children[digit].join(&theirs.children[digit]);
+            }
+        }
+    }
+
+    /// Whether every entry is at least the other's.
+    fn covers(&self, other: &Clock) -> bool {
+        let (Some(ours), Some(theirs)) = (&self.0, &other.0) else { return other.is_empty() };
+        Arc::ptr_eq(ours, theirs)
+            || ours.times.iter().zip(&theirs.times).all(|(ours, theirs)| ours >= theirs)
+                && ours.children.iter().zip(&theirs.children).all(|(ours, theirs)| ours.covers(theirs))
+    }
+
+    fn node(&mut self) -> &mut Node {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    /// Raises one entry, and gives the clock below it.
+    fn raise(&mut self, digit: usize, time: Time) -> &mut Clock {
+        let node = self.node();
+        node.times[digit] = node.times[digit].max(time);
+        &mut node.children[digit]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_agrees_with_a_dense_one() {
+        const BLOCKS: u64 = 70;
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut clocks = vec![(Clock::default(), vec![[[0; 2]; 2]; BLOCKS as usize]); 4];
+        for _ in 0..400 {
+            let (other, dense_other) = clocks[random.usize(..4)].clone();
+            let (clock, dense) = &mut clocks[random.usize(..4)];
+            let (block, warp, lane) = (random.u64(..BLOCKS), random.usize(..2), random.usize(..2));
+            let times = [3, 6, 9].map(|limit| random.u32(..limit));
+            let progress = Progress { block: times[0], warp: times[1], lanes: (1 << lane, times[2]) };
+            clock.learn(Path::new(BLOCKS, block, warp), &progress);
+            clock.join(&other);
+            for (b, w, l) in (0..4 * BLOCKS as usize).map(|thread| (thread / 4, thread / 2 % 2, thread % 2)) {
+                let shared = [b as u64 == block, w == warp, l == lane].iter().take_while(|same| **same).count();
+                let wanted = times[..shared].iter().fold(dense[b][w][l].max(dense_other[b][w][l]), |a, b| a.max(*b));
+                dense[b][w][l] = wanted;
+                let knows = |time| clock.knows(Path::new(BLOCKS, b as u64, w), l, time);
+                assert!(!knows(wanted) && (wanted == 0 || knows(wanted - 1)));
+            }
+        }
+    }
+}

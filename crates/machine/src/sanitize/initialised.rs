@@ -1,0 +1,166 @@
+//! Keeps track of which memory is initialised, and carries taint between memory and registers.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::taint::{Cause, Taint};
+use super::{Data, Role, Sanitizer, SiteId, WarpWatch};
+use crate::access::{Access, Deed, Pointer, Window};
+use crate::warp::{Mask, Warp, has, lanes_of};
+use crate::written::Written;
+
+/// The widest alignment that a struct's padding is expected to serve.
+const PADDED_UNIT: u64 = 8;
+
+/// Where tainted values were stored in shared or local memory, and where they came from. A local address comes with its
+/// thread.
+pub type Carried = FxHashMap<(u64, Option<usize>), Taint>;
+
+impl WarpWatch {
+    #[inline(always)]
+    pub fn local_bytes(&mut self, bytes: Range<u64>) -> &mut [Mask] {
+        if self.local.len() < bytes.end as usize {
+            self.local.resize(bytes.end as usize, 0);
+        }
+        &mut self.local[bytes.start as usize..bytes.end as usize]
+    }
+}
+
+impl Sanitizer<'_> {
+    pub(super) fn track_values(&mut self, warp: &Warp, site: SiteId, data: &Data, log: &[Access], mask: Mask) {
+        if self.site(site).role == Role::Matrix {
+            return self.track_matrix(site, data, log, mask);
+        }
+        // What a copy has read, until it writes it.
+        let mut copied = None;
+        for &Access { pointer, size, deed } in log {
+            match (deed, self.site(site).role) {
+                (Deed::Allocate, _) => self.mark(pointer, size, false),
+                (Deed::Read, _) if data.address.is_some() => self.load(warp, site, data, pointer, size, mask),
+                (Deed::Write { .. }, _) if data.address.is_some() => {
+                    let size = size / data.registers.len() as u64;
+                    for (index, register) in (0..).zip(&data.registers) {
+                        let taint = register.and_then(|register| self.own().taints.get(register, pointer.lane));
+                        self.store(site, pointer.plus(index * size), size, taint);
+                    }
+                }
+                (Deed::Read, Role::Copy | Role::BulkCopy) => copied = self.taint_at(site, pointer, size),
+                (Deed::Write { .. }, _) => self.store(site, pointer, size, copied.take()),
+                (Deed::Update, _) if self.site(site).opcode.contains(".exch") => self.store(site, pointer, size, None),
+                _ => {
+                    if let Some(taint) = self.taint_at(site, pointer, size) {
+                        self.misuse(site, pointer.lane, if deed.writes() { "updates" } else { "uses" }, taint);
+                    }
+                }
+            }
+        }
+    }
+
+    /// A tile may be filled only in part, and its other rows never reach the result.
+    fn track_matrix(&mut self, site: SiteId, data: &Data, log: &[Access], mask: Mask) {
+        let Some(first) = log.first() else { return };
+        if first.deed.writes() {
+            let taints = &self.own().taints;
+            let whole = data.registers.iter().map(|it| it.filter(|it| taints.lanes(*it) & mask == mask));
+            let taint =
+                whole.reduce(|kept, next| next.and(kept)).flatten().and_then(|it| taints.get(it, first.pointer.lane));
+            return log.iter().for_each(|access| self.store(site, access.pointer, access.size, taint));
+        }
+        let is_all_bad = log.iter().all(|access| self.taint_at(site, access.pointer, access.size).is_some());
+        let taint = self.taint_at(site, first.pointer, first.size).filter(|_| is_all_bad);
+        for register in data.registers.iter().flatten() {
+            lanes_of(mask).for_each(|lane| self.own().taints.set(*register, lane, taint));
+        }
+    }
+
+    fn load(&mut self, warp: &Warp, site: SiteId, data: &Data, start: Pointer, whole: u64, mask: Mask) {
+        let size = whole / data.registers.len() as u64;
+        for (index, register) in (0..).zip(&data.registers) {
+            let (Some(register), pointer) = (register, start.plus(index * size)) else { continue };
+            let mut taint = self.taint_at(site, pointer, size);
+            if let Some(taint) = taint.as_mut().filter(|taint| taint.site == site) {
+                taint.is_padding = !self.is_blank(start, whole) || self.follows_a_field(warp, data, pointer, mask);
+            }
+            self.own().taints.set(*register, start.lane, taint);
+        }
+    }
+
+    /// Whether the load is at a fixed offset in a struct, whose aligned unit starts with something initialised.
+    fn follows_a_field(&mut self, warp: &Warp, data: &Data, pointer: Pointer, mask: Mask) -> bool {
+        let Some(address) = data.address else { return false };
+        let bases = lanes_of(mask).fold(PADDED_UNIT, |bits, lane| bits | warp.get(address.base, lane));
+        let unit = Pointer { address: pointer.address & u64::MAX << bases.trailing_zeros(), ..pointer };
+        unit.address != pointer.address && !self.is_blank(unit, 1)
+    }
+
+    /// The taint of a value that is wholly uninitialised.
+    fn taint_at(&mut self, site: SiteId, pointer: Pointer, size: u64) -> Option<Taint> {
+        let thread = self.thread(pointer.lane);
+        let fresh = Taint { cause: Cause::Read { pointer, size }, site, thread, is_padding: false };
+        self.is_blank(pointer, size).then(|| self.block.carried.get(&self.key(pointer)).copied().unwrap_or(fresh))
+    }
+
+    fn store(&mut self, site: SiteId, pointer: Pointer, size: u64, taint: Option<Taint>) {
+        match (taint, pointer.window) {
+            (Some(taint), Window::Global) if !taint.is_padding => self.misuse(site, pointer.lane, "stores", taint),
+            (Some(taint), Window::Shared | Window::Local) => {
+                self.block.carried.insert(self.key(pointer), taint);
+                return self.mark(pointer, size, false);
+            }
+            _ if !self.block.carried.is_empty() => drop(self.block.carried.remove(&self.key(pointer))),
+            _ => {}
+        }
+        self.mark(pointer, size, true);
+    }
+
+    fn key(&self, pointer: Pointer) -> (u64, Option<usize>) {
+        (pointer.address, (pointer.window == Window::Local).then(|| self.thread(pointer.lane)))
+    }
+
+    /// Whether none of the bytes is initialised.
+    fn is_blank(&mut self, pointer: Pointer, size: u64) -> bool {
+        let Pointer { window, address, lane } = pointer;
+        let written = match window {
+            Window::Local => {
+                return self.own().local_bytes(address..address + size).iter().all(|lanes| !has(*lanes, lane));
+            }
+            Window::Shared => Some(&self.block.written),
+            _ => self.writable_region(pointer).and_then(|region| self.grid.written.get(&region.base)),
+        };
+        written.is_some_and(|written| u64::from(written.missing(address, size).count_ones()) == size)
+    }
+
+    fn mark(&mut self, pointer: Pointer, size: u64, is_written: bool) {
+        let bytes = pointer.address..pointer.address + size;
+        match (pointer.window, self.writable_region(pointer)) {
+            (Window::Local, _) => self.mark_local(bytes, 1 << pointer.lane, is_written),
+            (Window::Shared, _) => self.block.written.set(bytes, is_written),
+            (_, Some(region)) if !is_written || self.grid.written.contains_key(&region.base) => {
+                let written = self.grid.written.entry(region.base);
+                written.or_insert_with(|| Written::all(region.base, region.size)).set(bytes, is_written);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn mark_local(&mut self, bytes: Range<u64>, mask: Mask, is_written: bool) {
+        for lanes in self.own().local_bytes(bytes) {
+            *lanes = if is_written { *lanes | mask } else { *lanes & !mask };
+        }
+    }
+
+    /// An argument or a result moves between frames.
+    pub fn copy_local(&mut self, from: u64, to: u64, size: u64, mask: Mask) {
+        for (from, to) in (from..from + size).zip(to..) {
+            let written = self.own().local_bytes(from..from + 1)[0] & mask;
+            let lanes = &mut self.own().local_bytes(to..to + 1)[0];
+            *lanes = *lanes & !mask | written;
+            for thread in lanes_of(mask & !written).map(|lane| Some(self.warp * crate::warp::LANES + lane)) {
+                if let Some(taint) = self.block.carried.get(&(from, thread)).copied() {
+                    self.block.carried.insert((to, thread), taint);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Finds races, uses of uninitialised memory, divergent barriers and wrong masks.
+//!
+//! A sanitized kernel is decoded apart, with steps of its own that `decode::watch` adds, so other launches pay nothing.
+//! It runs on one host thread. An instruction that uses memory leaves its [`Access`]es in a log, which is then reviewed;
+//! plain loads and stores first try a short way, in `quick`.
+
+mod clock;
+mod convergence;
+mod copies;
+mod initialised;
+mod order;
+mod quick;
+mod races;
+mod shadow;
+mod site;
+mod taint;
+
+use std::sync::MutexGuard;
+
+use order::{Flags, Order, Timeline};
+use rustc_hash::FxHashMap;
+pub use shadow::MAX_SITES;
+use shadow::{END_OF_TIME, Shadow};
+pub use site::{Role, Site, SiteId};
+pub use taint::{Flow, RegisterId, Rule};
+
+use crate::access::{Access, Context, Deed, SHARED_START, Window};
+use crate::error::{Fault, Outcome, fault};
+use crate::schedule::Job;
+use crate::warp::{ALL, LANES, Mask, Warp, first_lane};
+use crate::written::{Written, WrittenByBuffer};
+use crate::{Error, ErrorKind};
+
+/// What the sanitizer keeps for a whole launch.
+#[derive(Default)]
+pub struct GridWatch {
+    timeline: Timeline,
+    /// By the start of each buffer.
+    shadows: FxHashMap<u64, Shadow>,
+    pub written: WrittenByBuffer,
+    flags: Flags,
+    peeks: races::Peeks,
+    detours: convergence::Detours,
+    /// The first use of an uninitialised value. The launch goes on, since the cause may be a write that comes too late,
+    /// and then that race is the better report.
+    uninitialised: Option<Error>,
+}
+
+impl GridWatch {
+    /// The fault that a launch reports, given how it ended.
+    pub fn verdict(&mut self, ending: Result<(), Error>) -> Result<(), Error> {
+        let is_race = ending.as_ref().is_err_and(|error| error.kind == ErrorKind::Race);
+        let held = self.peeks.first_race().filter(|_| ending.is_ok()).or(self.uninitialised.take());
+        held.filter(|_| !is_race).map_or(ending, Err)
+    }
+}
+
+/// What the sanitizer keeps for one block.
+#[derive(Default)]
+pub struct BlockWatch {
+    order: Order,
+    shadow: Option<Shadow>,
+    written: Written,
+    warps: Vec<WarpWatch>,
+    carried: initialised::Carried,
+    copies: copies::Copies,
+    barriers: [convergence::Barrier; 16],
+}
+
+#[derive(Default)]
+struct WarpWatch {
+    /// For each byte of local memory, the lanes that have initialised it.
+    local: Vec<Mask>,
+    taints: taint::Taints,
+    places: convergence::Places,
+}
+
+impl BlockWatch {
+    pub fn new(job: &Job<'_>, warps: usize) -> BlockWatch {
+        let warps = std::iter::repeat_with(WarpWatch::default).take(warps).collect();
+        BlockWatch { warps, written: Written::none(SHARED_START, job.shared_bytes), ..BlockWatch::default() }
+    }
+}
+
+/// The sanitizer, on behalf of one warp.
+pub struct Sanitizer<'c> {
+    job: &'c Job<'c>,
+    grid: MutexGuard<'c, GridWatch>,
+    block: &'c mut BlockWatch,
+    warp: usize,
+}
+
+impl Context<'_> {
+    /// None unless the launch is sanitized.
+    #[inline]
+    pub fn sanitizer(&mut self) -> Option<Sanitizer<'_>> {
+        let block = self.watch.as_deref_mut()?;
+        Some(Sanitizer { job: self.job, grid: self.job.watch(), block, warp: self.warp })
+    }
+
+    /// For the steps that only a sanitized launch has.
+    #[inline]
+    pub fn sanitize<T: Default>(&mut self, check: impl FnOnce(&mut Sanitizer<'_>) -> Outcome<T>) -> Outcome<T> {
+        self.sanitizer().map_or(Ok(T::default()), |mut sanitizer| check(&mut sanitizer))
+    }
+}
+
+impl<'c> Sanitizer<'c> {
+    /// Stamps that an earlier block left in shared memory can stay: they are older than this one.
+    pub fn start_block(&mut self, index: u64) {
+        let block = &mut *self.block;
+        block.order.start(&mut self.grid.timeline, index, self.job.launch.blocks(), block.warps.len());
+        block.written.clear();
+        block.carried.clear();
+        block.copies.clear();
+        block.barriers = Default::default();
+        for warp in &mut block.warps {
+            warp.local.clear();
+            warp.taints.clear();
+            warp.places = Default::default();
+        }
+    }
+
+    pub fn resume_block(&mut self) -> Result<(), Error> {
+        if self.grid.timeline.now >= END_OF_TIME {
+            let message = "the launch is too long to sanitize: the limit is 2 billion barriers, shuffles and fences";
+            return Err(Error::new(ErrorKind::Request, message));
+        }
+        self.block.order.resume(&mut self.grid.timeline);
+        Ok(())
+    }
+
+    pub fn fence(&mut self, site: SiteId, mask: Mask) {
+        if let Site { releases: true, scope: Some(scope), .. } = *self.site(site) {
+            self.block.order.fence(&mut self.grid.timeline, self.warp, mask, scope);
+        }
+    }
+
+    /// Checks and records all that one instruction did to memory.
+    pub fn review(&mut self, warp: &Warp, site: SiteId, data: &Data, log: &[Access], mask: Mask) -> Outcome {
+        self.fence(site, mask);
+        let is_spread = || log.iter().any(|access| access.pointer.address != log[0].pointer.address);
+        let is_tile = self.site(site).is_volatile && is_spread();
+        for access in log.iter().filter(|access| access.pointer.window != Window::Local) {
+            self.check_variable_bounds(access)?;
+            self.check_races(site, access, is_tile && access.pointer.window == Window::Shared)?;
+            self.synchronise(site, access);
+            if access.deed.writes() {
+                self.own().places.note_store(site, 1 << access.pointer.lane);
+            }
+        }
+        self.track_values(warp, site, data, log, mask);
+        // Its lanes work on one another's memory, so they leave it together as they came.
+        if self.site(site).role == Role::Matrix {
+            self.block.order.meet_in_warp(&mut self.grid.timeline, self.warp, ALL);
+        }
+        Ok(())
+    }
+
+    /// Passes on what threads know through a flag or an mbarrier.
+    fn synchronise(&mut self, site: SiteId, &Access { pointer, size, deed }: &Access) {
+        let (Site { role, scope, .. }, thread) = (self.site(site), self.thread(pointer.lane));
+        let Some(scope) = scope else { return self.follow_mbarrier(*role, pointer, deed) };
+        for word in pointer.address / 4..(pointer.address + size).div_ceil(4) {
+            if !matches!(deed, Deed::Write { .. }) && *role != Role::Reduction {
+                self.block.order.read_flag(thread, word, &self.grid.flags);
+            }
+            if deed.writes() {
+                let is_for_all = *scope == site::Scope::Device && pointer.window == Window::Global;
+                self.block.order.set_flag(self.warp, word, is_for_all.then_some(&mut self.grid.flags));
+            }
+        }
+    }
+
+    /// The shared variables of a sanitized kernel have gaps between them, which nothing ever initialises.
+    fn check_variable_bounds(&self, &Access { pointer, size, deed }: &Access) -> Outcome {
+        let is_suspect = pointer.window == Window::Shared && self.block.written.missing(pointer.address, size) != 0;
+        if !is_suspect || self.job.is_in_shared_variable(pointer.address, size) {
+            return Ok(());
+        }
+        let place = self.job.place(pointer);
+        let deed = format!("{} {size} bytes at {place:#}", deed.verb());
+        Fault::new(ErrorKind::Bounds, pointer.lane, deed).about(place).raise()
+    }
+
+    fn site(&self, site: SiteId) -> &'c Site {
+        &self.job.program.sites[site as usize]
+    }
+
+    fn thread(&self, lane: usize) -> usize {
+        self.warp * LANES + lane
+    }
+
+    fn own(&mut self) -> &mut WarpWatch {
+        &mut self.block.warps[self.warp]
+    }
+}
+
+/// The registers that an instruction moves to or from memory.
+#[derive(Clone, Default)]
+pub struct Data {
+    /// None stands for a constant or a sink.
+    pub registers: Vec<Option<RegisterId>>,
+    /// Of a load or a store, whose registers are its elements.
+    pub address: Option<crate::access::Address>,
+}
+
+fn out_of_memory<T>(mask: Mask) -> Outcome<T> {
+    fault(ErrorKind::OutOfMemory, first_lane(mask), "uses a buffer that is too large for the sanitizer to follow")
+}

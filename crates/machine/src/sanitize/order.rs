@@ -1,0 +1,187 @@
+//! Happens-before: what the threads of a block know, and how barriers, fences and flags pass that on.
+//!
+//! Nearly all order comes from barriers of the whole block and meetings of the whole warp, and each of those is one
+//! number. Only the rest needs a [`Clock`].
+
+use rustc_hash::FxHashMap;
+
+use super::clock::{Clock, Path, Progress, Time};
+use super::site::Scope;
+use crate::warp::{ALL, LANES, Mask, lanes_of};
+
+/// The launch's time, and which block ran when.
+#[derive(Default)]
+pub struct Timeline {
+    pub now: Time,
+    /// Each block that took over, with the time when it did.
+    turns: Vec<(Time, u64)>,
+}
+
+impl Timeline {
+    /// All that was done so far is before the time that this gives.
+    pub fn tick(&mut self) -> Time {
+        self.now += 1;
+        self.now
+    }
+
+    pub fn block_at(&self, time: Time) -> u64 {
+        self.turns[self.turns.partition_point(|(start, _)| *start <= time) - 1].1
+    }
+}
+
+/// What has been released through each word that serves as a flag, a lock or a counter.
+pub type Flags = FxHashMap<u64, Clock>;
+
+#[derive(Clone, Default)]
+struct WarpOrder {
+    /// When all its lanes last met.
+    met: Time,
+    common: Clock,
+    /// What each lane knows beyond that, if any does.
+    lanes: Vec<Clock>,
+    /// What its fences have covered, for each [`Scope`].
+    fenced: [Clock; 2],
+}
+
+#[derive(Default)]
+pub struct Order {
+    pub block: u64,
+    blocks: u64,
+    pub started: Time,
+    /// No other block has run since.
+    resumed: Time,
+    /// When all its threads last met.
+    pub met: Time,
+    common: Clock,
+    warps: Vec<WarpOrder>,
+    /// What only this block may acquire.
+    flags: Flags,
+}
+
+/// The order that needs no clock, as one warp sees it.
+#[derive(Clone, Copy)]
+pub struct Horizon {
+    /// Accesses from this time on are the block's own.
+    pub own: Time,
+    pub block: Time,
+    pub warp: Time,
+}
+
+impl Order {
+    pub fn start(&mut self, timeline: &mut Timeline, block: u64, blocks: u64, warps: usize) {
+        (self.block, self.blocks) = (block, blocks);
+        self.resume(timeline);
+        (self.started, self.met, self.common) = (self.resumed, self.resumed, Clock::default());
+        self.warps.clear();
+        self.warps.resize_with(warps, WarpOrder::default);
+        self.flags.clear();
+    }
+
+    pub fn resume(&mut self, timeline: &mut Timeline) {
+        if timeline.turns.last().is_none_or(|(_, block)| *block != self.block) {
+            self.resumed = timeline.tick();
+            timeline.turns.push((self.resumed, self.block));
+        }
+    }
+
+    pub fn horizon(&self, warp: usize, is_shared: bool) -> Horizon {
+        Horizon { own: if is_shared { 0 } else { self.resumed }, block: self.met, warp: self.warps[warp].met }
+    }
+
+    /// Whether what `other` of `block` did at `time` happens before all that `thread` does now.
+    pub fn is_before(&self, (block, other, time): (u64, usize, Time), thread: usize) -> bool {
+        let warp = &self.warps[thread / LANES];
+        let met = if other / LANES == thread / LANES { warp.met.max(self.met) } else { self.met };
+        let path = Path::new(self.blocks, block, other / LANES);
+        let mut clocks = [&self.common, &warp.common].into_iter().chain(warp.lanes.get(thread % LANES));
+        block == self.block && (other == thread || time < met)
+            || clocks.any(|clock| clock.knows(path, other % LANES, time))
+    }
+
+    /// Adds to a clock all that some lanes have done and know.
+    pub fn release(&self, timeline: &mut Timeline, warp: usize, mask: Mask, clock: &mut Clock) {
+        let (order, now) = (&self.warps[warp], timeline.tick());
+        let own = lanes_of(mask).filter_map(|lane| order.lanes.get(lane));
+        [&self.common, &order.common].into_iter().chain(own).for_each(|known| clock.join(known));
+        let (met, lanes) = if mask == ALL { (now, 0) } else { (order.met, mask) };
+        clock.learn(
+            Path::new(self.blocks, self.block, warp),
+            &Progress { block: self.met, warp: met, lanes: (lanes, now) },
+        );
+    }
+
+    pub fn acquire(&mut self, warp: usize, mask: Mask, clock: &Clock) {
+        let order = &mut self.warps[warp];
+        if mask == ALL {
+            order.common.join(clock);
+        } else if !clock.is_empty() {
+            order.lanes.resize(LANES, Clock::default());
+            lanes_of(mask).for_each(|lane| order.lanes[lane].join(clock));
+        }
+    }
+
+    /// Some lanes meet; or with [`ALL`], every lane that has not exited.
+    pub fn meet_in_warp(&mut self, timeline: &mut Timeline, warp: usize, mask: Mask) {
+        if mask == ALL {
+            let order = &mut self.warps[warp];
+            order.met = timeline.tick();
+            order.lanes.drain(..).for_each(|known| order.common.join(&known));
+        } else if !mask.is_power_of_two() {
+            let mut clock = Clock::default();
+            self.release(timeline, warp, mask, &mut clock);
+            self.acquire(warp, mask, &clock);
+        }
+    }
+
+    /// Every thread that has not exited meets.
+    pub fn meet_in_block(&mut self, timeline: &mut Timeline) {
+        self.met = timeline.tick();
+        for order in &mut self.warps {
+            order.lanes.drain(..).chain([std::mem::take(&mut order.common)]).for_each(|known| self.common.join(&known));
+        }
+        self.share_fences(ALL >> (LANES - self.warps.len()), ALL >> (LANES - self.warps.len()));
+    }
+
+    /// The warps of `waiting` meet. The others of `arrived` have gone on, and left `clock` behind.
+    pub fn meet_at_barrier(&mut self, timeline: &mut Timeline, arrived: Mask, waiting: Mask, mut clock: Clock) {
+        lanes_of(waiting).for_each(|warp| self.release(timeline, warp, ALL, &mut clock));
+        lanes_of(waiting).for_each(|warp| self.acquire(warp, ALL, &clock));
+        self.share_fences(arrived, waiting);
+    }
+
+    /// A flag that one thread sets after a barrier also releases what the others fenced before it.
+    fn share_fences(&mut self, from: Mask, to: Mask) {
+        for scope in 0..2 {
+            let mut all = Clock::default();
+            lanes_of(from).for_each(|warp| all.join(&self.warps[warp].fenced[scope]));
+            if !all.is_empty() {
+                lanes_of(to).for_each(|warp| self.warps[warp].fenced[scope].clone_from(&all));
+            }
+        }
+    }
+
+    pub fn fence(&mut self, timeline: &mut Timeline, warp: usize, mask: Mask, scope: Scope) {
+        let mut fenced = std::mem::take(&mut self.warps[warp].fenced[scope as usize]);
+        self.release(timeline, warp, mask, &mut fenced);
+        self.warps[warp].fenced[scope as usize] = fenced;
+    }
+
+    /// A strong write of a word. `everywhere` is where other blocks look, if they can see the write.
+    pub fn set_flag(&mut self, warp: usize, word: u64, everywhere: Option<&mut Flags>) {
+        let [for_block, for_device] = &self.warps[warp].fenced;
+        let flags = everywhere.unwrap_or(&mut self.flags);
+        if !for_device.is_empty() {
+            flags.entry(word).or_default().join(for_device);
+        }
+        if !for_block.is_empty() {
+            self.flags.entry(word).or_default().join(for_block);
+        }
+    }
+
+    /// A strong read of a word.
+    pub fn read_flag(&mut self, thread: usize, word: u64, everywhere: &Flags) {
+        for clock in [self.flags.get(&word).cloned(), everywhere.get(&word).cloned()].iter().flatten() {
+            self.acquire(thread / LANES, 1 << (thread % LANES), clock);
+        }
+    }
+}

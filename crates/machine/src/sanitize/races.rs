@@ -1,0 +1,242 @@
+//! Decides whether an access races with the earlier ones to the same bytes.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::order::{Order, Timeline};
+use super::shadow::{Cells, Shadow, Stamp};
+use super::site::{Role, Scope, Site, SiteId};
+use super::{GridWatch, Sanitizer, out_of_memory};
+use crate::access::{Access, Deed, Pointer, SHARED_START, Window};
+use crate::error::{Act, Fault, Outcome};
+use crate::memory::Region;
+use crate::warp::LANES;
+use crate::{Error, ErrorKind};
+
+/// Plain loads that race with atomics. That is how a loop of compare-and-swap begins, and how an `atomicMax` is skipped
+/// where it would change nothing. So a load is excused if it is ever seen to lead to an atomic on the same word.
+#[derive(Default)]
+pub struct Peeks {
+    excused: FxHashSet<SiteId>,
+    /// The first race of each load, and its place in the order of finding.
+    suspected: FxHashMap<SiteId, (usize, Error)>,
+}
+
+impl Peeks {
+    pub fn first_race(&mut self) -> Option<Error> {
+        let guilty = self.suspected.drain().filter(|(site, _)| !self.excused.contains(site));
+        guilty.map(|(_, found)| found).min_by_key(|(rank, _)| *rank).map(|(_, error)| error)
+    }
+}
+
+/// An earlier access that is not ordered before the new one.
+#[derive(Clone, Copy)]
+struct Clash {
+    earlier: Stamp,
+    block: u64,
+    was_write: bool,
+    address: u64,
+    size: u64,
+}
+
+/// One access, as it is compared with others.
+struct Newcomer<'a> {
+    stamp: Stamp,
+    deed: Deed,
+    scope: Option<Scope>,
+    is_shared: bool,
+    order: &'a Order,
+    timeline: &'a Timeline,
+    sites: &'a [Site],
+}
+
+/// The scope of an access that is known by its stamp.
+fn scope_of(site: &Site, is_shared: bool, is_in_atomics: bool) -> Option<Scope> {
+    match site.role {
+        Role::Mbarrier | Role::ArriveAfterCopies => Some(Scope::Block),
+        Role::BulkCopy if is_in_atomics => Some(if is_shared { Scope::Block } else { Scope::Device }),
+        _ => site.scope,
+    }
+}
+
+impl Newcomer<'_> {
+    /// The earlier access's block, if nothing keeps the two from racing.
+    fn meets(&self, earlier: Stamp, is_in_atomics: bool) -> Option<u64> {
+        if earlier.time() < if self.is_shared { self.order.started } else { 1 } {
+            return None;
+        }
+        let block = if self.is_shared { self.order.block } else { self.timeline.block_at(earlier.time()) };
+        let theirs = scope_of(&self.sites[earlier.site() as usize], self.is_shared, is_in_atomics);
+        let are_strong = match (self.scope, theirs) {
+            _ if earlier.is_tile() && self.stamp.is_tile() => false,
+            (Some(Scope::Device), Some(Scope::Device)) => true,
+            (Some(_), Some(_)) => block == self.order.block,
+            _ => false,
+        };
+        let is_ordered = || {
+            !earlier.is_pending()
+                && self.order.is_before((block, earlier.thread(), earlier.time()), self.stamp.thread())
+        };
+        (!are_strong && !is_ordered()).then_some(block)
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.scope.is_some() && !self.stamp.is_tile()
+    }
+
+    /// Records the access in one cell, and gives the earlier ones there that it races with.
+    fn visit(&self, cells: &mut Cells<'_>, cell: usize) -> [Option<Clash>; 4] {
+        let (address, size) = (cells.address(cell), cells.size());
+        let clash = |earlier: Stamp, was_write, is_in_atomics| {
+            self.meets(earlier, is_in_atomics).map(|block| Clash { earlier, block, was_write, address, size })
+        };
+        let mut write = clash(cells.writes[cell], true, false);
+        let atomic = cells.atomics.get(cell).and_then(|earlier| clash(*earlier, true, true));
+        if !self.deed.writes() {
+            // Lanes that all store one value may each read it back.
+            write.take_if(|it| it.earlier.is_joint() && !it.earlier.is_pending() && self.is_of_own_warp(it));
+            cells.record_read(cell, self.stamp, self.order.horizon(self.stamp.thread() / LANES, self.is_shared));
+            if self.is_atomic()
+                && let Some(seen) = cells.atomics.get_mut(cell)
+            {
+                *seen = Stamp::default();
+            }
+            return [write, atomic, None, None];
+        }
+        let is_same_value = self.deed == Deed::Write { changes: false };
+        if write.is_some_and(|it| is_same_value && it.earlier.is_pending() == self.stamp.is_pending()) {
+            cells.writes[cell] = self.stamp.joint();
+            return [None, atomic, None, None];
+        }
+        *if self.is_atomic() { &mut cells.atomics[cell] } else { &mut cells.writes[cell] } = self.stamp;
+        let [last, far] = [cells.last_reads[cell], cells.far_reads[cell]].map(|read| clash(read, false, false));
+        [write, atomic, last, far]
+    }
+
+    fn is_of_own_warp(&self, clash: &Clash) -> bool {
+        clash.block == self.order.block && clash.earlier.thread() / LANES == self.stamp.thread() / LANES
+    }
+
+    /// The load that this atomic follows, if its warp has read the cell since the last barrier.
+    fn peek_before(&self, cells: &Cells<'_>, cell: usize) -> Option<SiteId> {
+        let (read, warp) = (cells.last_reads[cell], self.stamp.thread() / LANES);
+        let horizon = self.order.horizon(warp, self.is_shared);
+        let is_own = read.time() >= horizon.own.max(horizon.block) && read.thread() / LANES == warp;
+        (self.deed == Deed::Update && is_own).then(|| read.site())
+    }
+}
+
+/// The shadow of a region, ready for an access. None if there is no memory for it.
+pub fn shadow_of<'a>(
+    shadows: &'a mut FxHashMap<u64, Shadow>,
+    shared: &'a mut Option<Shadow>,
+    region: &Region,
+    size: u64,
+) -> Option<&'a mut Shadow> {
+    let new = || Shadow::new(region.base..region.base + region.size, size);
+    if region.base == SHARED_START {
+        return if shared.is_some() { shared.as_mut() } else { Some(shared.insert(new()?)) };
+    }
+    Some(match shadows.entry(region.base) {
+        std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+        std::collections::hash_map::Entry::Vacant(place) => place.insert(new()?),
+    })
+}
+
+impl Sanitizer<'_> {
+    /// The region of an address, unless nothing can write it.
+    pub(super) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
+        if pointer.window == Window::Shared {
+            let size = self.job.shared_bytes;
+            return Some(Region { host: std::ptr::null_mut(), base: SHARED_START, size, writable: true });
+        }
+        self.job.memory.region(pointer.address).filter(|region| region.writable)
+    }
+
+    pub(super) fn check_races(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Outcome {
+        let &Access { pointer, size, deed } = access;
+        let Some(region) = self.writable_region(pointer) else { return Ok(()) };
+        let (is_shared, stamp) = (pointer.window == Window::Shared, self.stamp(site, access, is_tile));
+        let scope = scope_of(self.site(site), is_shared, !matches!(deed, Deed::Read | Deed::Write { .. }));
+        let GridWatch { timeline, shadows, peeks, .. } = &mut *self.grid;
+        let (order, sites) = (&self.block.order, &self.job.program.sites[..]);
+        let newcomer = Newcomer { stamp, deed, scope, is_shared, order, timeline, sites };
+        let shadow = shadow_of(shadows, &mut self.block.shadow, &region, size).and_then(|shadow| {
+            shadow.refine(pointer.address, size, newcomer.is_atomic() && deed.writes()).map(|()| shadow)
+        });
+        let Some(mut cells) = shadow.map(Shadow::cells) else { return out_of_memory(1 << pointer.lane) };
+        let mut clashes = Vec::new();
+        for cell in cells.of(pointer.address, size) {
+            if deed == Deed::Allocate {
+                cells.all_of(cell).for_each(|stamp| *stamp = Stamp::default());
+            } else {
+                peeks.excused.extend(newcomer.peek_before(&cells, cell));
+                clashes.extend(newcomer.visit(&mut cells, cell).into_iter().flatten());
+            }
+        }
+        clashes.into_iter().try_for_each(|clash| self.judge(site, access, clash))
+    }
+
+    fn stamp(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Stamp {
+        let stamp = Stamp::new(self.grid.timeline.now, site, self.thread(access.pointer.lane));
+        let is_copied =
+            matches!(access.deed, Deed::Read | Deed::Write { .. }) && access.pointer.window == Window::Shared;
+        match self.site(site).role {
+            role @ (Role::Copy | Role::BulkCopy) if is_copied => self.block.copies.issue(role, access, stamp.pending()),
+            _ if is_tile => stamp.tile(),
+            _ => stamp,
+        }
+    }
+
+    /// Reports a race, or holds it back if it may be a peek.
+    fn judge(&mut self, site: SiteId, access: &Access, clash: Clash) -> Outcome {
+        let [ours, theirs] = [site, clash.earlier.site()].map(|site| self.site(site));
+        let is_plain = |site: &Site| site.role == Role::Ordinary && site.scope.is_none();
+        let is_atomic = |site: &Site| matches!(site.role, Role::Atomic | Role::Reduction);
+        let peek = match access.deed {
+            Deed::Read if is_plain(ours) && is_atomic(theirs) => site,
+            _ if is_atomic(ours) && is_plain(theirs) && !clash.was_write => clash.earlier.site(),
+            _ => return self.describe_race(ours, access, clash).raise(),
+        };
+        if !self.grid.peeks.excused.contains(&peek) && !self.grid.peeks.suspected.contains_key(&peek) {
+            let fault = self.describe_race(ours, access, clash);
+            let error = self.job.report(self.block.order.block, self.warp, ours.origin, fault);
+            let rank = self.grid.peeks.suspected.len();
+            self.grid.peeks.suspected.insert(peek, (rank, error));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn describe_race(&self, ours: &Site, access: &Access, clash: Clash) -> Fault {
+        let Clash { earlier, block, was_write, address, size } = clash;
+        let (theirs, place) = (self.site(earlier.site()), self.job.place(Pointer { address, ..access.pointer }));
+        let verb = match theirs.role {
+            Role::Atomic | Role::Reduction | Role::Mbarrier | Role::ArriveAfterCopies if was_write => "updates",
+            _ if was_write => "writes",
+            _ => "reads",
+        };
+        let other = self.job.name_thread(block, earlier.thread());
+        let when = match earlier.is_pending() {
+            true => format!("before the wait for an asynchronous copy by {other}, which {verb} them"),
+            false => format!("while {other} {verb} them"),
+        };
+        let deed = format!("{} {size} bytes at {place} {when}", access.deed.verb());
+        let other = Act { block, thread: earlier.thread(), origin: theirs.origin, deed: format!("{verb} them here") };
+        let help = self.remedy([ours, theirs], clash, self.thread(access.pointer.lane));
+        Fault::new(ErrorKind::Race, access.pointer.lane, deed).about(place).with(other).help(help)
+    }
+
+    fn remedy(&self, sites: [&Site; 2], Clash { earlier, block, .. }: Clash, thread: usize) -> &'static str {
+        if earlier.is_pending() {
+            "the thread that starts a copy has to wait for it, with wait_group, wait_all or its mbarrier"
+        } else if block != self.block.order.block && sites.iter().all(|site| site.scope.is_some()) {
+            "an atomic of scope .cta is atomic only within its block"
+        } else if block != self.block.order.block {
+            "blocks run in any order: use atomics, or hand the data over with __threadfence() and then an atomic flag"
+        } else if earlier.thread() / LANES == thread / LANES {
+            "the lanes of a warp do not move in step: put __syncwarp() or __syncthreads() between the two"
+        } else {
+            "put a barrier, such as __syncthreads(), between the two"
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Which bytes of a buffer are initialised.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+/// By the start of each allocation that may have uninitialised bytes.
+pub type WrittenByBuffer = FxHashMap<u64, Written>;
+
+/// One bit for each byte.
+#[derive(Clone, Default)]
+pub struct Written {
+    start: u64,
+    words: Vec<u64>,
+}
+
+impl Written {
+    pub fn none(start: u64, size: u64) -> Written {
+        Written { start, words: vec![0; size.div_ceil(64) as usize] }
+    }
+
+    pub fn all(start: u64, size: u64) -> Written {
+        Written { start, words: vec![u64::MAX; size.div_ceil(64) as usize] }
+    }
+
+    pub fn clear(&mut self) {
+        self.words.fill(0);
+    }
+
+    /// A bit for each uninitialised byte of an aligned access, which has at most 32.
+    #[inline(always)]
+    pub fn missing(&self, address: u64, size: u64) -> u32 {
+        let offset = address - self.start;
+        (!self.words[(offset / 64) as usize] >> (offset % 64) & ((1 << size) - 1)) as u32
+    }
+
+    #[inline]
+    pub fn set(&mut self, bytes: Range<u64>, is_written: bool) {
+        let (mut at, end) = (bytes.start - self.start, bytes.end - self.start);
+        while at < end {
+            let count = (64 - at % 64).min(end - at);
+            let (word, bits) = (&mut self.words[(at / 64) as usize], u64::MAX >> (64 - count) << (at % 64));
+            *word = if is_written { *word | bits } else { *word & !bits };
+            at += count;
+        }
+    }
+
+    /// The runs of uninitialised bytes in a range.
+    pub fn gaps(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
+        let mut gaps: Vec<Range<u64>> = Vec::new();
+        let words = (bytes.start - self.start) / 64..(bytes.end - self.start).div_ceil(64);
+        let partial = words.filter(|word| self.words[*word as usize] != u64::MAX).map(|word| self.start + 64 * word);
+        let candidates = partial.flat_map(|first| first.max(bytes.start)..bytes.end.min(first + 64));
+        for byte in candidates.filter(|byte| self.missing(*byte, 1) != 0) {
+            match gaps.last_mut() {
+                Some(gap) if gap.end == byte => gap.end += 1,
+                _ => gaps.push(byte..byte + 1),
+            }
+        }
+        gaps
+    }
+}
