@@ -1,5 +1,6 @@
 //! The way from input files to PTX: read, link, optimise, emit. Internal to warpsmith: no stable API.
 
+mod arithmetic;
 mod clang;
 mod fatbin;
 mod host_object;
@@ -24,9 +25,9 @@ pub use clang::{Clang, ParsedCuda};
 pub use fatbin::{ptx_in_fatbin, write_fatbin};
 pub use host_object::{Embedded, Host, write_host_object};
 pub use mlir::{lower_gpu_module, read_mlir, serialize};
-pub use options::{Emit, Options, pass_names};
+pub use options::{Arithmetic, Emit, Options, pass_names};
 pub use ptxas::{Cubin, assemble_cubin};
-pub use read::{Format, Inputs};
+pub use read::{Format, Inputs, read_modules};
 
 /// Starting threads costs more than they save on a module with fewer values than this.
 const FEWEST_VALUES_FOR_THREADS: usize = 20_000;
@@ -46,7 +47,7 @@ pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Res
     compile_linked(module, options, times)
 }
 
-/// The same, for a verified module that no file holds.
+/// As [`compile`], for a verified module that no file holds.
 pub fn compile_module(
     sources: &mut Sources,
     module: Module,
@@ -125,8 +126,9 @@ fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let answers = Reflection {
         arch: 10 * u32::from(arch.sm()),
         flushes_subnormals: options.flush_subnormals || context.reflect_ftz,
-        precise_sqrt: context.reflect_precise_sqrt,
+        precise_sqrt: options.arithmetic.precise_sqrt.unwrap_or(context.reflect_precise_sqrt),
     };
+    arithmetic::impose(module, options.arithmetic);
     warpsmith_opt::resolve_reflection(module, answers).map(|()| features)
 }
 

@@ -14,6 +14,7 @@ pub struct Options {
     /// From 0 to 3.
     pub level: u8,
     pub flush_subnormals: bool,
+    pub arithmetic: Arithmetic,
     pub emit: Emit,
     /// `None` takes every core.
     pub jobs: Option<NonZero<usize>>,
@@ -24,6 +25,17 @@ pub struct Options {
     pub pass_limit: Option<usize>,
     pub verify_each: bool,
     pub time_passes: bool,
+}
+
+/// Rules for all the float arithmetic of a module, as libNVVM takes them. `None` leaves it to the module.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arithmetic {
+    /// Whether a multiplication and an addition may be fused.
+    pub contract: Option<bool>,
+    /// False lets an `f32` division be off by two units in the last place.
+    pub precise_division: Option<bool>,
+    /// Whether libdevice takes its correctly rounded square root.
+    pub precise_sqrt: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +56,7 @@ impl Default for Options {
             version: None,
             level: 3,
             flush_subnormals: false,
+            arithmetic: Arithmetic::default(),
             emit: Emit::Ptx,
             jobs: None,
             print_after: Vec::new(),

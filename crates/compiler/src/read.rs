@@ -42,14 +42,21 @@ impl Format {
 }
 
 pub(crate) fn linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
-    inputs.modules.iter().for_each(|&id| mark_if_binary(sources, id));
-    let (&first, others) =
-        inputs.modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
+    let module = read_modules(sources, &inputs.modules)?;
+    with_libraries(sources, module, &inputs.libraries)
+}
+
+/// Reads, verifies and links the modules, with no library.
+pub fn read_modules(sources: &mut Sources, modules: &[SourceId]) -> Result<Module> {
+    modules.iter().for_each(|&id| mark_if_binary(sources, id));
+    let (&first, others) = modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
     let mut module = read(sources.get(first))?;
     for &other in others {
-        warpsmith_opt::link(&mut module, read(sources.get(other))?, Role::Peer)?;
+        let mut other = read(sources.get(other))?;
+        module.context.nvvm_ir_versions.append(&mut other.context.nvvm_ir_versions);
+        warpsmith_opt::link(&mut module, other, Role::Peer)?;
     }
-    with_libraries(sources, module, &inputs.libraries)
+    Ok(module)
 }
 
 pub(crate) fn with_libraries(sources: &mut Sources, mut module: Module, libraries: &[SourceId]) -> Result<Module> {

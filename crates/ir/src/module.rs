@@ -60,6 +60,8 @@ pub struct Context {
     pub reflect_ftz: bool,
     /// Whether library code should take its correctly rounded square root.
     pub reflect_precise_sqrt: bool,
+    /// The major and minor number of each `!nvvmir.version`.
+    pub nvvm_ir_versions: Vec<[u64; 2]>,
     known_signatures: FxHashMap<Signature, SignatureId>,
     known_intrinsics: FxHashMap<Box<str>, IntrinsicId>,
 }
@@ -288,6 +290,7 @@ impl Default for Context {
             features: None,
             reflect_ftz: false,
             reflect_precise_sqrt: false,
+            nvvm_ir_versions: Vec::new(),
             known_signatures: FxHashMap::default(),
             known_intrinsics: FxHashMap::default(),
         }

@@ -18,6 +18,7 @@ pub(super) struct Metadata {
     definitions: FxHashMap<u64, usize>,
     annotations: Vec<usize>,
     module_flags: Vec<usize>,
+    nvvm_ir_versions: Vec<usize>,
     producers: Vec<usize>,
     loops: Vec<(SymbolId, Block, usize)>,
     /// The `!dbg` of each entry that the line table will have after its first.
@@ -47,6 +48,7 @@ impl<'a> Reader<'a> {
             ("!nvvm.annotations", _) => self.metadata.annotations.push(position),
             ("!llvm.ident", _) => self.metadata.producers.push(position),
             ("!llvm.module.flags", _) => self.metadata.module_flags.push(position),
+            ("!nvvmir.version", _) => self.metadata.nvvm_ir_versions.push(position),
             _ => {}
         }
         self.skip_metadata()
@@ -112,6 +114,13 @@ impl<'a> Reader<'a> {
                 if let [_, Operand::Text(key), Operand::Number(value)] = &flag[..] {
                     lower::module_flag(&mut self.context, key, *value);
                     is_cuda |= key == "nvvm-reflect-ftz";
+                }
+            }
+        }
+        for list in std::mem::take(&mut self.metadata.nvvm_ir_versions) {
+            for version in self.inner_nodes(list)? {
+                if let [Operand::Number(major), Operand::Number(minor), ..] = version[..] {
+                    self.context.nvvm_ir_versions.push([major, minor]);
                 }
             }
         }

@@ -157,6 +157,13 @@ impl Reader<'_> {
                 is_cuda |= key == "nvvm-reflect-ftz";
             }
         }
+        for version in table.list("nvvmir.version") {
+            if let &[major, minor, ..] = version
+                && let (Some(major), Some(minor)) = (self.number(major), self.number(minor))
+            {
+                self.context.nvvm_ir_versions.push([major, minor]);
+            }
+        }
         let mut producers = table.list("llvm.ident").flatten().filter_map(|&name| table.text(name));
         is_cuda && producers.any(|name| name.contains("clang"))
     }
