@@ -2,6 +2,7 @@
 
 mod kernel;
 mod lexer;
+mod link;
 mod parser;
 mod resources;
 pub mod syntax;
@@ -9,6 +10,7 @@ mod target;
 mod types;
 
 pub use kernel::{Kernel, Parameter};
+pub use link::link;
 pub use parser::{is_ptx, parse};
 pub use resources::Resources;
 pub use target::{Arch, ParseTargetError, Target, Variant, Version};

@@ -1,0 +1,156 @@
+//! Joins several modules into the text of one.
+//!
+//! The texts follow each other under one header. Private names that clash are changed, and so is the name of a weak
+//! definition that gives way, which leaves it unused.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpsmith_base::{Diagnostic, Result, Source, Span};
+
+use crate::lexer::{Kind, Lexer};
+use crate::parse;
+use crate::syntax::{Linkage, Module};
+
+/// A name at the top of a module.
+struct Symbol<'a> {
+    name: &'a str,
+    span: Span,
+    linkage: Linkage,
+    is_definition: bool,
+}
+
+/// What has to change in one module's text.
+#[derive(Default)]
+struct Changes<'a> {
+    /// Wherever they stand.
+    private_names: FxHashSet<&'a [u8]>,
+    /// The names at these places alone.
+    unused_definitions: FxHashSet<Span>,
+    first_file: u32,
+}
+
+/// Names that no input defines are left as they are.
+pub fn link(inputs: &[Source<'_>]) -> Result<Vec<u8>> {
+    let modules = inputs.iter().map(|&input| parse(input)).collect::<Result<Vec<_>>>()?;
+    let newest = modules.iter().max_by_key(|module| (sm_of(module), module.version));
+    let newest = newest.ok_or_else(|| Diagnostic::new("there is nothing to link"))?;
+    if let Some(index) = modules.iter().position(|module| module.address_size != newest.address_size) {
+        return Err(Diagnostic::new(format!("{} has another `.address_size` than the rest", inputs[index].name)));
+    }
+    let version = modules.iter().map(|module| module.version).fold(newest.version, Ord::max);
+    let (arch, address_size) = (&newest[newest.target[0]], newest.address_size);
+    let mut text = format!(".version {version}\n.target {arch}\n.address_size {address_size}\n").into_bytes();
+    for (index, (&input, changes)) in inputs.iter().zip(changes(&modules)?).enumerate() {
+        append(input, &changes, &format!("$linked{index}"), &mut text)?;
+    }
+    Ok(text)
+}
+
+fn sm_of(module: &Module) -> u32 {
+    module[module.target[0]].trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
+}
+
+fn symbols(module: &Module) -> impl Iterator<Item = Symbol<'_>> {
+    let variables = module.variables.iter().map(|it| (it.name, it.span, it.linkage, it.linkage != Linkage::Extern));
+    let functions = module.functions.iter().map(|it| {
+        // The host finds a kernel by its name, whatever its linkage.
+        let linkage = if it.is_kernel && it.linkage == Linkage::Internal { Linkage::Visible } else { it.linkage };
+        (it.name, it.span, linkage, it.body.is_some())
+    });
+    let all = variables.chain(functions);
+    all.map(|(name, span, linkage, is_definition)| Symbol { name: &module[name], span, linkage, is_definition })
+}
+
+fn changes(modules: &[Module]) -> Result<Vec<Changes<'_>>> {
+    let all = || modules.iter().enumerate().flat_map(|(index, module)| symbols(module).map(move |it| (index, it)));
+    let mut changes: Vec<Changes> = modules.iter().map(|_| Changes::default()).collect();
+    let mut users = FxHashMap::<&str, FxHashSet<usize>>::default();
+    for (index, symbol) in all() {
+        users.entry(symbol.name).or_default().insert(index);
+    }
+    let mut exported = FxHashMap::<&str, (usize, Symbol)>::default();
+    for (index, symbol) in all().filter(|(_, symbol)| symbol.is_definition && users[symbol.name].len() > 1) {
+        let is_strong = |symbol: &Symbol| symbol.linkage == Linkage::Visible;
+        match exported.get(symbol.name) {
+            _ if symbol.linkage == Linkage::Internal => _ = changes[index].private_names.insert(symbol.name.as_bytes()),
+            Some((_, earlier)) if is_strong(earlier) && is_strong(&symbol) => {
+                let twice = Diagnostic::at(symbol.span, format!("`{}` is defined twice", symbol.name));
+                return Err(twice.with_related(earlier.span, "the other definition"));
+            }
+            Some(_) if !is_strong(&symbol) => _ = changes[index].unused_definitions.insert(symbol.span),
+            _ => {
+                if let Some((owner, weak)) = exported.insert(symbol.name, (index, symbol)) {
+                    changes[owner].unused_definitions.insert(weak.span);
+                }
+            }
+        }
+    }
+    let mut first_file = 0u32;
+    for (module, changes) in modules.iter().zip(&mut changes) {
+        changes.first_file = first_file;
+        first_file = first_file.saturating_add(module.files.iter().map(|file| file.0).max().unwrap_or(0));
+    }
+    Ok(changes)
+}
+
+/// Copies all of a module but its header.
+fn append(input: Source<'_>, changes: &Changes<'_>, suffix: &str, out: &mut Vec<u8>) -> Result<()> {
+    let (text, mut lexer) = (input.text(), Lexer::new(input));
+    let offset = |position: u32| (position - text.span(0..0).start) as usize;
+    let (mut previous, mut copied, mut is_in_header): (&[u8], _, _) = (b"", 0, true);
+    loop {
+        let token = lexer.next()?;
+        let is_header = |word: &[u8]| matches!(word, b".version" | b".target" | b".address_size" | b",");
+        is_in_header &= token.kind != Kind::End && (is_header(token.text) || is_header(previous));
+        if !is_in_header {
+            out.extend(&text.bytes[copied..offset(token.span.start)]);
+            match (token.kind, previous) {
+                (Kind::End, _) => break,
+                (Kind::Number, b".file" | b".loc" | b"inlined_at") if let Ok(file) = token.as_str().parse::<u32>() => {
+                    out.extend(file.saturating_add(changes.first_file).to_string().bytes());
+                }
+                _ => out.extend(token.text),
+            }
+            if changes.private_names.contains(token.text) || changes.unused_definitions.contains(&token.span) {
+                out.extend(suffix.bytes());
+            }
+        }
+        (previous, copied) = (token.text, offset(token.span.end));
+    }
+    out.push(b'\n');
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use warpsmith_base::Sources;
+
+    use super::*;
+
+    fn linked(bodies: [&str; 2]) -> Result<String> {
+        let mut sources = Sources::default();
+        for (header, body) in [".version 8.0 .target sm_75", ".version 7.0 .target sm_80, debug"].iter().zip(bodies) {
+            sources.add("input", format!("{header} .address_size 64\n{body}\0"))?;
+        }
+        Ok(String::from_utf8(link(&sources.iter().collect::<Vec<_>>())?).unwrap())
+    }
+
+    #[test]
+    fn private_names_and_files_stay_apart() {
+        let first = ".file 1 \"a.cu\" .func f() {} .global .u32 alone;";
+        let second = ".file 1 \"b.cu\" .func f() {} .entry k() { .loc 1 1 2\ncall f; }";
+        assert_eq!(
+            linked([first, second]).unwrap(),
+            ".version 8.0\n.target sm_80\n.address_size 64\n\n\
+             .file 1 \"a.cu\" .func f$linked0() {} .global .u32 alone;\n\n\
+             .file 2 \"b.cu\" .func f$linked1() {} .entry k() { .loc 2 1 2\ncall f$linked1; }\n"
+        );
+    }
+
+    #[test]
+    fn a_weak_definition_gives_way() {
+        let (weak, strong) = (".weak .func f() { call f; }", ".visible .func f() {}");
+        assert!(linked([weak, strong]).unwrap().contains(".weak .func f$linked0() { call f; }"));
+        assert!(linked([weak, weak]).unwrap().contains("f$linked1() { call f; }"));
+        assert_eq!(linked([strong, strong]).unwrap_err().message(), "`f` is defined twice");
+    }
+}
