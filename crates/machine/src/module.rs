@@ -68,6 +68,33 @@ impl Module {
         self.kernels.iter().map(|(kernel, ..)| kernel)
     }
 
+    pub fn syntax(&self) -> &syntax::Module {
+        &self.syntax
+    }
+
+    /// Decodes every kernel now, to refuse faulty PTX when a driver would. What is sound, but may be beyond the machine,
+    /// is left for a launch to refuse, so that the module's other kernels run.
+    pub fn verify(&self, watch: Watch) -> Result<(), Error> {
+        for (kernel, function, programs) in &self.kernels {
+            let program = programs[watch as usize].get_or_init(|| decode::kernel(self, *function, kernel, watch));
+            if let Some(fault) = program.as_ref().err().filter(|fault| !self.may_be_sound(fault.span())) {
+                return Err(Error::ptx(fault.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a refusal is of a kernel's directives, or of an instruction whose family the machine does not run whole.
+    fn may_be_sound(&self, place: Option<Span>) -> bool {
+        const FAMILIES: &str = "tex. tld4. txq. suld. sust. sured. suq. istypep. wgmma. tcgen05. multimem. tensormap. \
+            clusterlaunchcontrol. barrier.cluster mapa. getctarank. st.async st.bulk red.async cp. mbarrier. mma. \
+            ldmatrix. stmatrix. fma.rn.oob cvt.rs";
+        let functions = &self.syntax.functions;
+        let mut refused = functions.iter().flat_map(Function::instructions).filter(|at| Some(at.span) == place);
+        functions.iter().any(|function| function.is_kernel && Some(function.span) == place)
+            || refused.any(|at| FAMILIES.split(' ').any(|family| self.syntax[at.opcode].starts_with(family)))
+    }
+
     /// The generic address and the size of a global or constant variable.
     pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
         let mut named = self.syntax.variables.iter().filter(|variable| &self.syntax[variable.name] == name);

@@ -25,6 +25,11 @@ impl Cpu {
     pub fn memory(&mut self) -> &mut Memory {
         &mut self.memory
     }
+
+    /// The machine's own form of a module that this device loaded.
+    pub fn loaded(&self, module: &Module) -> Result<&machine::Module> {
+        self.modules.get(module)
+    }
 }
 
 impl Device for Cpu {
@@ -61,6 +66,20 @@ impl Device for Cpu {
 
     fn free(&mut self, address: u64) -> Result<()> {
         self.memory.free(address)
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<()> {
+        // SAFETY: the caller promises the same.
+        unsafe { self.memory.map_host(host, size, label) }.map(drop)
+    }
+
+    fn unmap_host(&mut self, address: u64) -> Result<()> {
+        self.memory.free(address)
+    }
+
+    fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<()> {
+        self.memory.copy(to, from, size)
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {

@@ -38,6 +38,18 @@ pub trait Device: Send {
 
     fn free(&mut self, address: u64) -> Result<()>;
 
+    /// Lets kernels reach the host's own bytes, at the host's own address.
+    ///
+    /// # Safety
+    /// The bytes stay valid until they are unmapped, and the host leaves them alone during any call that uses them.
+    #[allow(unsafe_code)]
+    unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<()>;
+
+    fn unmap_host(&mut self, address: u64) -> Result<()>;
+
+    /// Copies within the device, and with the bytes whether they are initialised.
+    fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<()>;
+
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
 
     fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>>;

@@ -54,9 +54,13 @@ functions! {
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuMemAlloc_v2(&mut u64, usize);
     cuMemFree_v2(u64);
+    cuMemHostRegister_v2(*mut u8, usize, c_uint);
+    cuMemHostGetDevicePointer_v2(&mut u64, *mut u8, c_uint);
+    cuMemHostUnregister(u64);
     cuMemsetD8_v2(u64, u8, usize);
     cuMemcpyHtoD_v2(u64, *const u8, usize);
     cuMemcpyDtoH_v2(*mut u8, u64, usize);
+    cuMemcpyDtoD_v2(u64, u64, usize);
     cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const u8, *const c_void);
 }
 

@@ -20,6 +20,7 @@ const COMPUTE_CAPABILITY_MINOR: i32 = 76;
 const JIT_ERROR_LOG_BUFFER: i32 = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE: i32 = 6;
 const MAX_DYNAMIC_SHARED_SIZE: i32 = 8;
+const REGISTER_DEVICE_MAP: u32 = 2;
 
 /// Calls the driver, and turns its status into a result.
 macro_rules! call {
@@ -137,6 +138,27 @@ impl Device for Cuda {
     fn free(&mut self, address: u64) -> Result<()> {
         let driver = self.enter()?;
         call!(driver, "free a buffer", cuMemFree_v2(address))
+    }
+
+    unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<()> {
+        let (driver, doing, mut address) = (self.enter()?, format!("let the GPU reach {label}"), 0);
+        call!(driver, &doing, cuMemHostRegister_v2(host, size as usize, REGISTER_DEVICE_MAP))?;
+        call!(driver, &doing, cuMemHostGetDevicePointer_v2(&mut address, host, 0))?;
+        if address == host as u64 {
+            return Ok(());
+        }
+        self.unmap_host(host as u64)?;
+        Err(Error::new(ErrorKind::Driver, format!("{} cannot reach {label} at the host's address", self.name)))
+    }
+
+    fn unmap_host(&mut self, address: u64) -> Result<()> {
+        let driver = self.enter()?;
+        call!(driver, "release host memory", cuMemHostUnregister(address))
+    }
+
+    fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<()> {
+        let driver = self.enter()?;
+        call!(driver, "copy within the GPU", cuMemcpyDtoD_v2(to, from, size))
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
