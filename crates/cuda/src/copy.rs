@@ -1,0 +1,331 @@
+//! Copying and filling memory, in one, two and three dimensions.
+
+use warpsmith_ffi::{Handle, In, Out};
+
+use crate::state::Driver;
+use crate::status::{Result, Status, ensure};
+use crate::stream::with_stream;
+
+const MEMORY_HOST: u32 = 1;
+const MEMORY_DEVICE: u32 = 2;
+const MEMORY_ARRAY: u32 = 3;
+const MEMORY_UNIFIED: u32 = 4;
+
+/// The machine's own allocations lie above all of the host's.
+pub fn is_host_address(address: u64) -> bool {
+    address < 1 << 48
+}
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+enum Place {
+    /// It has to be memory that the device knows.
+    Device(u64),
+    /// That, or any memory of the host's.
+    Any(u64),
+}
+
+use Place::{Any, Device};
+
+impl Place {
+    fn plus(self, offset: u64) -> Place {
+        match self {
+            Device(address) => Device(address.saturating_add(offset)),
+            Any(address) => Any(address.saturating_add(offset)),
+        }
+    }
+}
+
+/// The rows of one end of a copy or a fill.
+#[derive(Clone, Copy)]
+struct Rows {
+    start: Place,
+    pitch: u64,
+    /// The rows in one layer.
+    height: u64,
+}
+
+impl Rows {
+    fn offset(self, [x, y, z]: [u64; 3]) -> u64 {
+        z.saturating_mul(self.height).saturating_add(y).saturating_mul(self.pitch).saturating_add(x)
+    }
+
+    /// How far a box that is not empty reaches.
+    fn reach(self, [width, height, depth]: [u64; 3]) -> Result<usize> {
+        ensure((width <= self.pitch || height * depth == 1) && (height <= self.height || depth == 1))?;
+        Ok(self.offset([width, height - 1, depth - 1]) as usize)
+    }
+}
+
+/// Where one end of a `CUDA_MEMCPY2D` or a `CUDA_MEMCPY3D` is.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Source {
+    memory_type: u32,
+    host: u64,
+    device: u64,
+    _array: usize,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct End2d {
+    origin: [u64; 2],
+    source: Source,
+    pitch: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct End3d {
+    origin: [u64; 3],
+    _level: u64,
+    source: Source,
+    _context: usize,
+    pitch: u64,
+    height: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Shaped<End, const N: usize> {
+    from: End,
+    to: End,
+    extent: [u64; N],
+}
+
+impl End3d {
+    fn rows(self) -> Result<Rows> {
+        let start = match self.source.memory_type {
+            MEMORY_HOST if self.source.host != 0 => Any(self.source.host),
+            MEMORY_UNIFIED if self.source.device != 0 => Any(self.source.device),
+            MEMORY_DEVICE => Device(self.source.device),
+            MEMORY_ARRAY => return Err(Status::NOT_SUPPORTED),
+            _ => return Err(Status::INVALID_VALUE),
+        };
+        let rows = Rows { start, pitch: self.pitch, height: self.height };
+        Ok(Rows { start: start.plus(rows.offset(self.origin)), ..rows })
+    }
+}
+
+impl From<Shaped<End2d, 2>> for Shaped<End3d, 3> {
+    fn from(Shaped { from, to, extent: [width, height] }: Shaped<End2d, 2>) -> Self {
+        let [from, to] = [from, to].map(|End2d { origin: [x, y], source, pitch }| End3d {
+            origin: [x, y, 0],
+            _level: 0,
+            source,
+            _context: 0,
+            pitch,
+            height: 0,
+        });
+        Shaped { from, to, extent: [width, height, 1] }
+    }
+}
+
+impl Driver {
+    /// Gives the address, and whether the machine has the bytes. Those that it has not are beyond any check.
+    fn locate(&mut self, place: Place, size: usize) -> Result<(u64, bool)> {
+        let (Device(address) | Any(address)) = place;
+        let found = self.cpu.memory().bytes(address, size).map(drop);
+        let is_on_host = address != 0 && is_host_address(address.saturating_add(size as u64));
+        match (found, place) {
+            (Ok(()), _) => Ok((address, true)),
+            (Err(_), Any(_)) if is_on_host && self.allocation_at(address).is_none() => Ok((address, false)),
+            (Err(error), _) => Err(self.refusal(error)),
+        }
+    }
+
+    fn copy(&mut self, to: Place, from: Place, size: usize) -> Result {
+        if size == 0 {
+            return Ok(());
+        }
+        let ((to, knows_to), (from, knows_from)) = (self.locate(to, size)?, self.locate(from, size)?);
+        let memory = self.cpu.memory();
+        if knows_to && knows_from {
+            return Ok(memory.copy(to, from, size)?);
+        }
+        let from = if knows_from { memory.bytes(from, size)?.as_ptr() } else { from as *const u8 };
+        let to = if knows_to { memory.bytes_mut(to, size)?.as_mut_ptr() } else { to as *mut u8 };
+        // SAFETY: each end is in the machine's memory, or is host memory for which the program vouches.
+        unsafe { to.copy_from(from, size) };
+        Ok(())
+    }
+
+    /// Nothing is copied unless all of it is in bounds.
+    fn copy_shaped(&mut self, Shaped { from, to, extent }: Shaped<End3d, 3>) -> Result {
+        let [width, height, depth] = extent;
+        if extent.contains(&0) {
+            return Ok(());
+        }
+        let (from, to) = (from.rows()?, to.rows()?);
+        ensure(height.checked_mul(depth).is_some())?;
+        for rows in [from, to] {
+            self.locate(rows.start, rows.reach(extent)?)?;
+        }
+        (0..depth).flat_map(|z| (0..height).map(move |y| [0, y, z])).try_for_each(|row| {
+            self.copy(to.start.plus(to.offset(row)), from.start.plus(from.offset(row)), width as usize)
+        })
+    }
+}
+
+fn copy(to: Place, from: Place, size: usize, stream: Handle) -> Result {
+    with_stream(stream, |driver, _| driver.copy(to, from, size))
+}
+
+fn copy_between(to: (u64, Handle), from: (u64, Handle), size: usize, stream: Handle) -> Result {
+    with_stream(stream, |driver, _| {
+        driver.context(to.1)?;
+        driver.context(from.1)?;
+        driver.copy(Device(to.0), Device(from.0), size)
+    })
+}
+
+fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: Handle) -> Result {
+    with_stream(stream, |driver, _| driver.copy_shaped(description.read()?.into()))
+}
+
+/// `width` counts elements.
+fn fill<const N: usize>(to: u64, element: [u8; N], pitch: u64, [width, height]: [u64; 2], stream: Handle) -> Result {
+    with_stream(stream, |driver, _| {
+        if width == 0 || height == 0 {
+            return Ok(());
+        }
+        ensure(to.is_multiple_of(N as u64) && (height == 1 || pitch.is_multiple_of(N as u64)))?;
+        let (rows, width) = (Rows { start: Device(to), pitch, height }, width.saturating_mul(N as u64));
+        driver.locate(rows.start, rows.reach([width, height, 1])?)?;
+        for y in 0..height {
+            driver.cpu.memory().bytes_mut(to + y * pitch, width as usize)?.as_chunks_mut().0.fill(element);
+        }
+        Ok(())
+    })
+}
+
+entry_points! {
+    fn cuMemcpy | cuMemcpy_ptds(to: u64, from: u64, size: usize) {
+        copy(Any(to), Any(from), size, Handle::NULL)
+    }
+
+    fn cuMemcpyAsync | cuMemcpyAsync_ptsz(to: u64, from: u64, size: usize, stream: Handle) {
+        copy(Any(to), Any(from), size, stream)
+    }
+
+    fn cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds(to: u64, from: u64, size: usize) {
+        copy(Device(to), Any(from), size, Handle::NULL)
+    }
+
+    fn cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz(to: u64, from: u64, size: usize, stream: Handle) {
+        copy(Device(to), Any(from), size, stream)
+    }
+
+    fn cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds(to: u64, from: u64, size: usize) {
+        copy(Any(to), Device(from), size, Handle::NULL)
+    }
+
+    fn cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz(to: u64, from: u64, size: usize, stream: Handle) {
+        copy(Any(to), Device(from), size, stream)
+    }
+
+    fn cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: u64, from: u64, size: usize) {
+        copy(Device(to), Device(from), size, Handle::NULL)
+    }
+
+    fn cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz(to: u64, from: u64, size: usize, stream: Handle) {
+        copy(Device(to), Device(from), size, stream)
+    }
+
+    fn cuMemcpyPeer | cuMemcpyPeer_ptds(to: u64, to_context: Handle, from: u64, from_context: Handle, size: usize) {
+        copy_between((to, to_context), (from, from_context), size, Handle::NULL)
+    }
+
+    fn cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(
+        to: u64, to_context: Handle, from: u64, from_context: Handle, size: usize, stream: Handle,
+    ) {
+        copy_between((to, to_context), (from, from_context), size, stream)
+    }
+
+    fn cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz(
+        to: In<u64>, from: In<u64>, sizes: In<usize>, count: usize,
+        _hints: usize, _hint_starts: usize, _hint_count: usize, failed: Out<usize>, stream: Handle,
+    ) {
+        with_stream(stream, |driver, _| {
+            (0..count).try_for_each(|index| {
+                let copied = driver.copy(Any(to.at(index)?), Any(from.at(index)?), sizes.at(index)?);
+                copied.inspect_err(|_| failed.offer(index))
+            })
+        })
+    }
+
+    fn cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds | cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(
+        description: In<Shaped<End2d, 2>>,
+    ) {
+        copy_shaped(description, Handle::NULL)
+    }
+
+    fn cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(description: In<Shaped<End2d, 2>>, stream: Handle) {
+        copy_shaped(description, stream)
+    }
+
+    fn cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(description: In<Shaped<End3d, 3>>) {
+        copy_shaped(description, Handle::NULL)
+    }
+
+    fn cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz | cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz(
+        description: In<Shaped<End3d, 3>>, stream: Handle,
+    ) {
+        copy_shaped(description, stream)
+    }
+
+    fn cuMemsetD8_v2 | cuMemsetD8_v2_ptds(to: u64, value: u8, count: u64) {
+        fill(to, value.to_le_bytes(), 0, [count, 1], Handle::NULL)
+    }
+
+    fn cuMemsetD8Async | cuMemsetD8Async_ptsz(to: u64, value: u8, count: u64, stream: Handle) {
+        fill(to, value.to_le_bytes(), 0, [count, 1], stream)
+    }
+
+    fn cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds(to: u64, pitch: u64, value: u8, width: u64, height: u64) {
+        fill(to, value.to_le_bytes(), pitch, [width, height], Handle::NULL)
+    }
+
+    fn cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(
+        to: u64, pitch: u64, value: u8, width: u64, height: u64, stream: Handle,
+    ) {
+        fill(to, value.to_le_bytes(), pitch, [width, height], stream)
+    }
+
+    fn cuMemsetD16_v2 | cuMemsetD16_v2_ptds(to: u64, value: u16, count: u64) {
+        fill(to, value.to_le_bytes(), 0, [count, 1], Handle::NULL)
+    }
+
+    fn cuMemsetD16Async | cuMemsetD16Async_ptsz(to: u64, value: u16, count: u64, stream: Handle) {
+        fill(to, value.to_le_bytes(), 0, [count, 1], stream)
+    }
+
+    fn cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds(to: u64, pitch: u64, value: u16, width: u64, height: u64) {
+        fill(to, value.to_le_bytes(), pitch, [width, height], Handle::NULL)
+    }
+
+    fn cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz(
+        to: u64, pitch: u64, value: u16, width: u64, height: u64, stream: Handle,
+    ) {
+        fill(to, value.to_le_bytes(), pitch, [width, height], stream)
+    }
+
+    fn cuMemsetD32_v2 | cuMemsetD32_v2_ptds(to: u64, value: u32, count: u64) {
+        fill(to, value.to_le_bytes(), 0, [count, 1], Handle::NULL)
+    }
+
+    fn cuMemsetD32Async | cuMemsetD32Async_ptsz(to: u64, value: u32, count: u64, stream: Handle) {
+        fill(to, value.to_le_bytes(), 0, [count, 1], stream)
+    }
+
+    fn cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds(to: u64, pitch: u64, value: u32, width: u64, height: u64) {
+        fill(to, value.to_le_bytes(), pitch, [width, height], Handle::NULL)
+    }
+
+    fn cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(
+        to: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle,
+    ) {
+        fill(to, value.to_le_bytes(), pitch, [width, height], stream)
+    }
+}

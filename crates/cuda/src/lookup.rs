@@ -1,0 +1,76 @@
+//! `cuGetProcAddress`: from a name without its suffix, and a version of CUDA, to an entry point.
+
+use warpsmith_ffi::{Out, Text};
+
+use crate::status::{Result, Status, ensure};
+use crate::{context, copy, device, function, launch, link, memory, module, pointer, pool, state, status, stream};
+
+const FOUND: u32 = 0;
+const NOT_FOUND: u32 = 1;
+const TOO_OLD: u32 = 2;
+/// Before this version, sizes and addresses had 32 bits. Those entry points do not exist here.
+const FIRST_64_BIT_VERSION: i32 = 3020;
+
+/// Where a later version has other parameters: the name, the first version of CUDA with each suffix, and that suffix.
+/// Any other name means its latest form.
+const CHANGED: [(&str, &[(i32, &str)]); 7] = [
+    ("cuCtxCreate", &[(11040, "_v3"), (12050, "_v4")]),
+    ("cuCtxGetDevice", &[(13000, "_v2")]),
+    ("cuCtxSynchronize", &[(13000, "_v2")]),
+    ("cuGetProcAddress", &[(12000, "_v2")]),
+    ("cuMemAdvise", &[(12020, "_v2")]),
+    ("cuMemPrefetchAsync", &[(12020, "_v2")]),
+    ("cuStreamGetCtx", &[(12050, "_v2")]),
+];
+
+fn exported(name: &str) -> Option<usize> {
+    let modules = [
+        address_of,
+        context::address_of,
+        copy::address_of,
+        device::address_of,
+        function::address_of,
+        launch::address_of,
+        link::address_of,
+        memory::address_of,
+        module::address_of,
+        pointer::address_of,
+        pool::address_of,
+        state::address_of,
+        status::address_of,
+        stream::address_of,
+        crate::unsupported::address_of,
+    ];
+    modules.into_iter().find_map(|address_of| address_of(name))
+}
+
+/// The address, or else why there is none.
+fn resolve(name: &str, version: i32) -> std::result::Result<usize, u32> {
+    let with = |suffix: &str| exported(&format!("{name}{suffix}"));
+    match CHANGED.iter().find(|(changed, _)| *changed == name) {
+        _ if name.contains('_') => None,
+        Some((_, forms)) => with(forms.iter().rfind(|(first, _)| *first <= version).map_or("", |(_, suffix)| suffix)),
+        None if version < FIRST_64_BIT_VERSION && with("_v2").is_some() => return with("").ok_or(TOO_OLD),
+        None => ["_v3", "_v2", ""].into_iter().find_map(with),
+    }
+    .ok_or(NOT_FOUND)
+}
+
+/// The flags choose among default streams, which are all the same here.
+fn look_up(name: Text, out: Out<usize>, version: i32, flags: u64) -> Result<u32> {
+    ensure(flags <= 2)?;
+    let found = resolve(&name.read()?, version);
+    out.write(found.unwrap_or(0)).map(|()| found.err().unwrap_or(FOUND))
+}
+
+entry_points! {
+    fn cuGetProcAddress(name: Text, out: Out<usize>, version: i32, flags: u64) {
+        if look_up(name, out, version, flags)? == FOUND { Ok(()) } else { Err(Status::NOT_FOUND) }
+    }
+
+    fn cuGetProcAddress_v2 | cuGetProcAddress_v2_ptsz(
+        name: Text, out: Out<usize>, version: i32, flags: u64, outcome: Out<u32>,
+    ) {
+        look_up(name, out, version, flags).map(|found| outcome.offer(found))
+    }
+}

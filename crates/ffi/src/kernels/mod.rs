@@ -1,0 +1,38 @@
+//! What the libraries that run kernels share.
+
+mod host_buffer;
+mod image;
+mod settings;
+
+pub use host_buffer::HostBuffer;
+pub use image::{FATBIN_MAGIC, NoPtx, ptx_in, unsized_image};
+pub use settings::{Settings, variable};
+use warpsmith_ptx::Kernel;
+use warpsmith_runtime::Observer;
+
+use crate::{In, Null};
+
+/// The bytes of a kernel's arguments, given the address of each.
+pub fn arguments_at(addresses: In<In<u8>>, kernel: &Kernel) -> Result<Vec<Vec<u8>>, Null> {
+    let parameters = kernel.parameters.iter().enumerate();
+    parameters.map(|(index, parameter)| Ok(addresses.at(index)?.slice(parameter.size as usize)?.to_vec())).collect()
+}
+
+/// Prints for kernels through C's buffered `stdout`, so that their lines stay in order with the host's.
+pub struct Stdout;
+
+impl Observer for Stdout {
+    fn print(&self, text: &[u8]) {
+        for part in text.split(|&byte| byte == 0) {
+            // SAFETY: the precision bounds what is read. A launch prints less than an `int` counts.
+            unsafe { libc::printf(c"%.*s".as_ptr(), part.len() as libc::c_int, part.as_ptr()) };
+        }
+        flush_streams();
+    }
+}
+
+/// Writes out what C has buffered.
+pub fn flush_streams() {
+    // SAFETY: null means every stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}

@@ -1,0 +1,104 @@
+//! The device, and the modules that are loaded on it.
+
+use std::collections::BTreeMap;
+
+use warpsmith_base::{Diagnostic, Sources};
+use warpsmith_ffi::kernels::{Settings, Stdout, arguments_at, ptx_in, variable};
+use warpsmith_ffi::{Handle, Handles, In, Null};
+use warpsmith_runtime::{Cpu, Cuda, Device, Error, Launch};
+
+use crate::memory::Range;
+
+/// A report, ready to be printed.
+pub struct Failure(pub String);
+
+pub type Result<T = ()> = std::result::Result<T, Failure>;
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Failure {
+        Failure(format!("error: {message}"))
+    }
+}
+
+impl From<Null> for Failure {
+    fn from(Null: Null) -> Failure {
+        "a pointer is null".into()
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::quoting(error, &Sources::default())
+    }
+}
+
+impl Failure {
+    fn quoting(fault: impl Into<Diagnostic>, sources: &Sources) -> Failure {
+        Failure(fault.into().render(sources))
+    }
+}
+
+pub struct Runtime {
+    pub device: Box<dyn Device>,
+    pub settings: Settings,
+    /// By address.
+    pub ranges: BTreeMap<u64, Range>,
+    modules: Handles<Module>,
+    /// Each with its module, and its place among that module's kernels.
+    functions: Handles<(Handle, usize)>,
+}
+
+struct Module {
+    loaded: warpsmith_runtime::Module,
+    sources: Sources,
+    /// In the order of its kernels. A program asks for the function again at each launch.
+    functions: Vec<Handle>,
+}
+
+const NO_MODULE: &str = "the module was never loaded, or has been unloaded";
+
+impl Runtime {
+    pub fn new() -> Result<Runtime> {
+        let is_cuda = |name: &str| matches!(name, "cpu" | "cuda").then_some(name == "cuda");
+        let is_cuda = variable("WARPSMITH_DEVICE", "cpu or cuda", is_cuda).map_err(|why| Failure::from(&*why))?;
+        Ok(Runtime {
+            device: if is_cuda == Some(true) { Box::new(Cuda::open()?) } else { Box::new(Cpu::new(None)) },
+            settings: Settings::from_environment().map_err(|why| Failure::from(&*why))?,
+            ranges: BTreeMap::new(),
+            modules: Handles::new(),
+            functions: Handles::new(),
+        })
+    }
+
+    pub fn load(&mut self, image: &[u8]) -> Result<Handle> {
+        let sm = self.device.target().map_or(u8::MAX, |target| target.arch.sm());
+        let (ptx, mut sources) = (ptx_in(image, sm).map_err(|reason| reason.explanation())?, Sources::default());
+        let loaded = sources.add("<module>", ptx).and_then(|ptx| Ok(self.device.load(ptx)?));
+        let (loaded, handle) = (loaded.map_err(|fault| Failure::quoting(fault, &sources))?, Handle::fresh());
+        let functions = (0..loaded.kernels().len()).map(|index| self.functions.add((handle, index))).collect();
+        self.modules.insert(handle, Module { loaded, sources, functions });
+        Ok(handle)
+    }
+
+    pub fn unload(&mut self, module: Handle) -> Result {
+        let module = self.modules.remove(&module).ok_or(NO_MODULE)?;
+        module.functions.iter().for_each(|function| _ = self.functions.remove(function));
+        Ok(self.device.unload(module.loaded)?)
+    }
+
+    pub fn function(&self, module: Handle, name: &str) -> Result<Handle> {
+        let Module { loaded, functions, .. } = self.modules.get(&module).ok_or(NO_MODULE)?;
+        let kernel = loaded.kernel(Some(name))?;
+        Ok(functions[loaded.kernels().element_offset(kernel).unwrap_or_default()])
+    }
+
+    pub fn launch(&mut self, function: Handle, shape: [[i64; 3]; 2], shared: u32, arguments: In<In<u8>>) -> Result {
+        let &(module, index) = self.functions.get(&function).ok_or("the function is null, or its module is gone")?;
+        let Module { loaded, sources, .. } = &self.modules[&module];
+        let kernel = &loaded.kernels()[index];
+        let [grid, block] = shape.map(|extent| extent.map(|length| length.try_into().unwrap_or(u32::MAX)));
+        let arguments = arguments_at(arguments, kernel)?;
+        let launch = Launch { grid, block, shared, arguments, ..self.settings.launch() };
+        self.device.launch(loaded, &kernel.name, &launch, &Stdout).map_err(|error| Failure::quoting(error, sources))
+    }
+}
