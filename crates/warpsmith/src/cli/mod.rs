@@ -3,9 +3,12 @@
 mod assemble;
 mod builtins;
 mod compile;
+mod completions;
 mod cuda;
 mod disassemble;
 mod embed;
+#[cfg(target_os = "linux")]
+mod exec;
 mod files;
 mod info;
 mod info_amd;
@@ -26,12 +29,15 @@ pub struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    #[cfg(target_os = "linux")]
+    Exec(exec::Exec),
     Opt(opt::Opt),
     Embed(embed::Embed),
     As(assemble::As),
     Dis(disassemble::Dis),
     Info(info::Info),
     Builtins(builtins::Builtins),
+    Completions(completions::Completions),
 }
 
 impl Cli {
@@ -41,9 +47,12 @@ impl Cli {
             Command::As(command) => command.run(sources),
             Command::Builtins(command) => command.run(),
             Command::Compile(command) => command.run(sources),
+            Command::Completions(command) => command.run(),
             Command::Dis(command) => command.run(sources),
             Command::Info(command) => command.run(sources),
             Command::Embed(command) => command.run(sources),
+            #[cfg(target_os = "linux")]
+            Command::Exec(command) => command.run(),
             Command::Opt(command) => command.run(sources),
             Command::Run(command) => command.run(sources),
         }
