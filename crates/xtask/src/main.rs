@@ -8,6 +8,7 @@ mod corpus;
 mod fuzz;
 mod measure;
 mod mlir_speed;
+mod nvvm_speed;
 mod run_speed;
 mod sweep;
 
@@ -28,6 +29,7 @@ enum Chore {
     AmdTables,
     AmdSpeed(amd_speed::AmdSpeed),
     MlirSpeed(mlir_speed::MlirSpeed),
+    NvvmSpeed(nvvm_speed::NvvmSpeed),
     RunSpeed(run_speed::RunSpeed),
 }
 
@@ -48,6 +50,7 @@ impl Chore {
             Chore::Corpus => corpus::run(),
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
+            Chore::NvvmSpeed(chore) => chore.run(),
             Chore::MlirSpeed(chore) => chore.run(),
             Chore::RunSpeed(chore) => chore.run(),
             Chore::AmdSpeed(chore) => chore.run(),

@@ -1,0 +1,107 @@
+//! Measures our libNVVM beside NVIDIA's, in one process, on the IR that Numba makes of `bench/numba_kernels.py`.
+
+// Both libraries are called through their C API.
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_char, c_int};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use libloading::Library;
+
+use crate::measure::geometric_mean;
+
+const RUNS: usize = 9;
+
+/// Measure libwarpsmith_nvvm.so beside NVIDIA's libNVVM, on Numba's kernels
+#[derive(clap::Args)]
+pub struct NvvmSpeed {
+    /// The program, with its libraries beside it
+    #[arg(default_value = "target/release/warpsmith")]
+    program: PathBuf,
+    /// A Python that has numba-cuda, and not nvJitLink
+    #[arg(long, env = "NUMBA_PYTHON")]
+    python: PathBuf,
+    /// A toolkit with NVIDIA's libNVVM and libdevice
+    #[arg(long, env = "CUDA_PATH")]
+    toolkit: PathBuf,
+}
+
+/// What Numba gives libNVVM for one kernel.
+struct Job<'a> {
+    module: Vec<u8>,
+    options: Vec<CString>,
+    libdevice: &'a [u8],
+}
+
+impl NvvmSpeed {
+    pub fn run(self) -> Result<()> {
+        let program = self.program.canonicalize().context("build the workspace first")?;
+        let libdevice = fs::read(self.toolkit.join("nvvm/libdevice/libdevice.10.bc")).context("no libdevice")?;
+        let paths = [program.with_file_name("libwarpsmith_nvvm.so"), self.toolkit.join("nvvm/lib64/libnvvm.so")];
+        // SAFETY: both are libraries that the user named, and neither is ever unloaded.
+        let [ours, theirs] = paths.map(|path| unsafe { Library::new(path) }.map(|it| &*Box::leak(Box::new(it))));
+        let (libraries, scratch, mut rows) = ([ours?, theirs?], tempfile::tempdir()?, Vec::new());
+        for path in self.make_modules(&program, scratch.path())? {
+            let options = fs::read_to_string(path.with_extension("options"))?;
+            let options = options.split_whitespace().map(CString::new).collect::<Result<_, _>>()?;
+            let job = Job { module: fs::read(&path)?, options, libdevice: &libdevice };
+            let mut least = [f64::MAX; 2];
+            for side in [0, 1].repeat(RUNS) {
+                least[side] =
+                    job.seconds(libraries[side]).with_context(|| path.display().to_string())?.min(least[side]);
+            }
+            report(&path.file_stem().unwrap_or_default().to_string_lossy(), least);
+            rows.push(least);
+        }
+        report("geometric mean", [0, 1].map(|side| geometric_mean(rows.iter().map(|row| row[side]))));
+        Ok(())
+    }
+
+    /// The kernels run on the way, which shows that what we compile them to is right.
+    fn make_modules(&self, program: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut command = Command::new(program);
+        command.args(["exec", "--"]).arg(&self.python).arg(crate::root().join("bench/numba_kernels.py")).arg(folder);
+        ensure!(command.env("CUDA_HOME", &self.toolkit).stdout(Stdio::null()).status()?.success(), "Numba failed");
+        let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "ll"));
+        paths.sort();
+        Ok(paths)
+    }
+}
+
+impl Job<'_> {
+    /// The time of all the calls that Numba makes, in its order.
+    fn seconds(&self, nvvm: &Library) -> Result<f64> {
+        macro_rules! call {
+            ($name:ident($($argument:expr => $type:ty),*)) => {
+                // SAFETY: these are the signatures in `nvvm.h`, and each pointer is valid for what it says.
+                let status = unsafe { nvvm.get::<unsafe extern "C" fn($($type),*) -> c_int>(stringify!($name))?($($argument),*) };
+                ensure!(status == 0, "{} gives {status}", stringify!($name));
+            };
+        }
+        type Words = *const *const c_char;
+        let options: Vec<_> = self.options.iter().map(|option| option.as_ptr()).collect();
+        let (count, options, name) = (options.len() as c_int, options.as_ptr(), c"".as_ptr());
+        let (module, libdevice, mut program, mut size) = (&self.module, self.libdevice, 0, 0);
+        let started = Instant::now();
+        call!(nvvmCreateProgram(&mut program => *mut usize));
+        call!(nvvmAddModuleToProgram(program => usize, module.as_ptr() => *const u8, module.len() => usize, name => _));
+        call!(nvvmVerifyProgram(program => usize, count => c_int, options => Words));
+        call!(nvvmLazyAddModuleToProgram(program => usize, libdevice.as_ptr() => _, libdevice.len() => usize, name => _));
+        call!(nvvmCompileProgram(program => usize, count => c_int, options => Words));
+        call!(nvvmGetCompiledResultSize(program => usize, &mut size => *mut usize));
+        let mut ptx = vec![0u8; size];
+        call!(nvvmGetCompiledResult(program => usize, ptx.as_mut_ptr() => *mut u8));
+        call!(nvvmDestroyProgram(&mut program => *mut usize));
+        Ok(started.elapsed().as_secs_f64())
+    }
+}
+
+fn report(name: &str, [ours, theirs]: [f64; 2]) {
+    let times = format!("{:.2}/{:.2} ms", 1e3 * ours, 1e3 * theirs);
+    println!("{name:20} {times:>18}, {:5.1} times as fast", theirs / ours);
+}
