@@ -20,6 +20,7 @@ struct Parts {
     message: String,
     span: Option<Span>,
     related: Vec<(Span, String)>,
+    notes: Vec<String>,
     help: Vec<String>,
 }
 
@@ -27,7 +28,8 @@ impl Diagnostic {
     /// A diagnostic with no place. The message starts in lower case and has no full stop.
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Diagnostic(Box::new(Parts { message: message.into(), span: None, related: Vec::new(), help: Vec::new() }))
+        let (related, notes, help) = Default::default();
+        Diagnostic(Box::new(Parts { message: message.into(), span: None, related, notes, help }))
     }
 
     #[cold]
@@ -46,6 +48,30 @@ impl Diagnostic {
     #[must_use]
     pub fn with_related(mut self, span: Span, label: impl Into<String>) -> Self {
         self.0.related.push((span, label.into()));
+        self
+    }
+
+    /// States a further fact.
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    /// Adds all that another diagnostic says, as a second place.
+    #[must_use]
+    pub fn with_cause(mut self, cause: Diagnostic) -> Self {
+        let Parts { message, span, related, notes, help } = *cause.0;
+        let label = [message].into_iter().chain(notes).collect::<Vec<_>>().join("; ");
+        self.0.related.extend([(span.unwrap_or_default(), label)].into_iter().chain(related));
+        self.0.help.extend(help);
+        self
+    }
+
+    /// Puts a heading and a colon before the message.
+    #[must_use]
+    pub fn headed(mut self, heading: &str) -> Self {
+        self.0.message.insert_str(0, &format!("{heading}: "));
         self
     }
 
@@ -70,10 +96,20 @@ impl Diagnostic {
 
     /// The full report: the message, `FILE:LINE:COL`, the user's line, and any help.
     pub fn render(&self, sources: &Sources) -> String {
-        let mut main = Group::with_title(Level::ERROR.primary_title(self.message()));
+        self.render_as(Level::ERROR, sources)
+    }
+
+    /// The same, for what did not stop the command.
+    pub fn render_warning(&self, sources: &Sources) -> String {
+        self.render_as(Level::WARNING, sources)
+    }
+
+    fn render_as(&self, level: Level<'static>, sources: &Sources) -> String {
+        let mut main = Group::with_title(level.primary_title(self.message()));
         if let Some(span) = self.span() {
             main = quote(main, sources, span);
         }
+        main = main.elements(self.0.notes.iter().map(|note| Level::NOTE.message(note)));
         let mut report = vec![main.elements(self.help().iter().map(|help| Level::HELP.message(help)))];
         for (span, label) in &self.0.related {
             report.push(quote(Group::with_title(Level::NOTE.secondary_title(label)), sources, *span));

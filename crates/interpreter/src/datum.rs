@@ -3,26 +3,46 @@
 use smallvec::{SmallVec, smallvec};
 use warpsmith_ir::{Type, Types, mask, signed};
 
+use crate::flaw::{Flaw, Shade, worst};
+
 /// Up to 64 bits of a scalar, with the rest zero.
 ///
 /// A value is a run of words: the leaves of an aggregate, the lanes of a vector, and the parts of a wide integer from
 /// the lowest up. The words of one scalar are all poison, or none is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Word {
+    /// Where the IR leaves them open, what a GPU would most likely give.
     pub bits: u64,
-    pub poison: bool,
+    /// The bits that the IR leaves open: all of them, for poison.
+    pub unknown: u64,
+    pub flaw: Flaw,
 }
 
 impl Word {
-    pub const POISON: Word = Word { bits: 0, poison: true };
-
+    #[inline]
     pub const fn new(bits: u64) -> Word {
-        Word { bits, poison: false }
+        Word { bits, unknown: 0, flaw: Flaw::NONE }
+    }
+
+    /// The same bits, with none of them to be relied on.
+    #[inline]
+    pub const fn spoiled(self, flaw: Flaw) -> Word {
+        Word { bits: self.bits, unknown: u64::MAX, flaw }
+    }
+
+    #[inline]
+    pub const fn is_defined(self) -> bool {
+        self.unknown == 0
+    }
+
+    #[inline]
+    pub const fn is_poison(self) -> bool {
+        self.flaw.cause.is_poison()
     }
 }
 
 /// A value with its type: an argument or a result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Datum {
     pub ty: Type,
     pub words: SmallVec<[Word; 1]>,
@@ -48,9 +68,18 @@ impl Datum {
         signed(self.bits(), self.ty.bits().clamp(1, 64))
     }
 
-    /// Whether any part of it is poison.
-    pub fn has_poison(&self) -> bool {
-        self.words.iter().any(|word| word.poison)
+    /// Why some part of it is undefined, if one is.
+    pub fn flaw(&self) -> Option<Flaw> {
+        worst(&self.words)
+    }
+
+    /// The same value, with no part defined if there is a flaw.
+    #[must_use]
+    pub fn spoiled(mut self, flaw: Option<Flaw>) -> Datum {
+        if let Some(flaw) = flaw {
+            self.words.iter_mut().for_each(|word| *word = word.spoiled(flaw));
+        }
+        self
     }
 }
 
@@ -102,5 +131,47 @@ pub fn decode(types: &Types, ty: Type, bytes: &[u8], words: &mut Vec<Word>) {
         words.push(field((0, ty.bits() as usize)));
     } else {
         words.extend(fields(types, ty).map(field));
+    }
+}
+
+/// What [`encode`] leaves undefined, padding included. Where that is nothing, so is the result.
+pub fn encode_shades(types: &Types, ty: Type, words: &[Word]) -> Vec<Shade> {
+    if !ty.is_aggregate() && worst(words).is_none() {
+        return Vec::new();
+    }
+    let mut shades = vec![Shade::FRESH; types.store_size(ty) as usize];
+    for leaf in types.leaves(ty) {
+        shades[leaf.offset as usize..][..types.store_size(leaf.ty) as usize].fill(Shade::CLEAR);
+    }
+    for ((start, width), word) in fields(types, ty).zip(words) {
+        let unknown = (u128::from(word.unknown & mask(width as u32)) << (start % 8)).to_le_bytes();
+        for (shade, unknown) in shades[start / 8..].iter_mut().zip(unknown).filter(|(_, unknown)| *unknown != 0) {
+            *shade = Shade::new(shade.unknown | unknown, word.flaw);
+        }
+    }
+    shades
+}
+
+/// Makes `words`, which [`decode`] gave, as undefined as their bytes. `shades` may stop short of the end.
+pub fn decode_shades(types: &Types, ty: Type, shades: &[Shade], words: &mut [Word]) {
+    if shades.iter().all(|shade| shade.unknown == 0) {
+        return;
+    }
+    for ((start, width), word) in fields(types, ty).zip(&mut *words) {
+        let covering = shades.iter().take((start + width).div_ceil(8)).skip(start / 8);
+        let unknown = covering.clone().rev().fold(0, |high, shade| high << 8 | u128::from(shade.unknown));
+        word.unknown = (unknown >> (start % 8)) as u64 & mask(width as u32);
+        if let Some(shade) = covering.max_by_key(|shade| shade.cause).filter(|_| word.unknown != 0) {
+            word.flaw = shade.flaw();
+        }
+    }
+    let mut rest = words;
+    for leaf in types.leaves(ty) {
+        for _ in 0..leaf.ty.lanes() {
+            let scalar = rest.split_off_mut(..lane_words(leaf.ty)).unwrap_or_default();
+            if let Some(flaw) = worst(&*scalar).filter(|flaw| flaw.cause.is_poison()) {
+                scalar.iter_mut().for_each(|word| *word = word.spoiled(flaw));
+            }
+        }
     }
 }

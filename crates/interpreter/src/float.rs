@@ -3,14 +3,12 @@
 use warpsmith_base::float::Format;
 use warpsmith_ir::{Flags, MathFunction, Op, Rounding, Type};
 
-use crate::Word;
 use crate::integer::Exact;
 
 const NEAREST: Rounding = Rounding::NearestEven;
 
-/// The result for operands that are not poison, of which the first has this format. `None` is poison.
-pub fn evaluate<N: Exact>(op: Op, flags: Flags, format: Format, result: Type, operands: [&[Word]; 3]) -> Option<N> {
-    let [a, b, c] = operands.map(|words| words.first().map_or(0, |word| word.bits));
+/// The result for operands of which the first has this format. `None` is poison.
+pub fn evaluate<N: Exact>(op: Op, flags: Flags, format: Format, result: Type, [a, b, c]: [u64; 3]) -> Option<N> {
     let is_ruled_out = |format: Format, x: u64| {
         flags.contains(Flags::NO_NANS) && format.is_nan(x)
             || flags.contains(Flags::NO_INFINITIES) && format.is_infinite(x)
@@ -85,7 +83,7 @@ fn scaled(format: Format, a: u64, exponent: i32) -> u64 {
 }
 
 /// A number wins over NaN, and the negative zero is the lesser.
-fn extreme(format: Format, a: u64, b: u64, greatest: bool) -> u64 {
+pub fn extreme(format: Format, a: u64, b: u64, greatest: bool) -> u64 {
     match (format.is_nan(a), format.is_nan(b)) {
         (true, true) => format.nan(),
         (true, false) => b,

@@ -107,9 +107,7 @@ impl Exact for BigInt {
 
 /// Faults on the divisions that are undefined, and not merely poison.
 pub fn check_division<N: Exact>(op: Op, bits: u32, dividend: &[Word], divisor: &[Word]) -> Result<()> {
-    let fault = if divisor[0].poison {
-        "the divisor is poison"
-    } else if N::unsigned(divisor) == N::of(0) {
+    let fault = if N::unsigned(divisor) == N::of(0) {
         "division by zero"
     } else if matches!(op, Op::Sdiv | Op::Srem)
         && N::signed(divisor, bits) == N::of(-1)
@@ -122,7 +120,7 @@ pub fn check_division<N: Exact>(op: Op, bits: u32, dividend: &[Word], divisor: &
     Err(Diagnostic::new(fault))
 }
 
-/// The result for operands of `bits` bits that are not poison, before it is wrapped to `result_bits`. `None` is poison.
+/// The result for operands of `bits` bits, before it is wrapped to `result_bits`. `None` is poison.
 #[inline]
 pub fn evaluate<N: Exact>(op: Op, flags: Flags, bits: u32, result_bits: u32, operands: [&[Word]; 3]) -> Option<N> {
     let unsigned = |index: usize| N::unsigned(operands[index]);
@@ -210,7 +208,7 @@ pub fn evaluate<N: Exact>(op: Op, flags: Flags, bits: u32, result_bits: u32, ope
             unsigned(0)
         }
         Op::Sext => signed(0),
-        Op::PtrToInt | Op::IntToPtr | Op::SpaceCast => unsigned(0),
+        Op::PtrToInt | Op::IntToPtr => unsigned(0),
         // A pointer that leaves its object faults when it is used, so `IN_BOUNDS` is not checked here.
         Op::PtrAdd => unsigned(0) + unsigned(1),
         _ => unreachable!("the verifier allows no {op:?} on integers"),

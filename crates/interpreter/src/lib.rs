@@ -4,29 +4,37 @@
 //! functions to the end, with a [`Host`] to supply the functions that it only declares. A [`Thread`] does the same in
 //! steps, for a caller that interleaves several, as [`Grid::launch`] does to run a kernel.
 //!
-//! Undefined behaviour is a fault at the instruction's place: an access that is out of bounds, misaligned or to a dead
-//! stack slot, a division by zero, `unreachable`, and poison that reaches a branch, an address or a divisor. Where the
-//! IR leaves a choice, `undef` and fresh memory are zero, and a stored poison reads back as some ordinary value. All
-//! address spaces share one range of 64-bit addresses, so a function with 32-bit pointers is refused.
+//! An access that is out of bounds, misaligned or to a constant, a division by zero and `unreachable` are faults at the
+//! instruction's place. Poison and undefined bits are followed through values and memory (`flaw`), and the
+//! [`Referee`] hears when one decides a branch, an address or a divisor. Where the IR allows several results, each run
+//! takes its own (`choices`).
 
 mod access;
-mod collective;
+mod arena;
+mod choices;
 mod datum;
+mod flaw;
 mod float;
-mod grid;
 mod integer;
+mod kernel;
+mod lanewise;
 mod memory;
 mod program;
 mod pure;
+mod referee;
 mod thread;
 
+pub use arena::Arena;
+pub use choices::Freedom;
 pub use datum::{Datum, Word};
-pub use grid::Grid;
-pub use memory::{Heap, Memory};
+pub use flaw::{Cause, Flaw, Shade};
+pub use kernel::{Failure, FailureKind, Grid, Trace};
+pub use memory::Memory;
 pub use program::Program;
+pub use referee::{Referee, source_line};
 pub use thread::{MAX_CALL_DEPTH, MAX_STACK_BYTES, Stop, Thread};
 use warpsmith_base::{Diagnostic, Result, Span};
-use warpsmith_ir::Type;
+use warpsmith_ir::{AsmId, IntrinsicId, Type};
 
 /// A program's surroundings: its memory, and whatever it calls but does not define.
 pub trait Host: Memory {
@@ -47,11 +55,11 @@ pub struct Call<'m> {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     Function,
-    Intrinsic,
-    Asm,
+    Intrinsic(IntrinsicId),
+    Asm(AsmId),
 }
 
 impl Call<'_> {
@@ -59,8 +67,8 @@ impl Call<'_> {
     pub fn refusal(&self) -> Diagnostic {
         let message = match self.callee {
             Callee::Function => format!("`{}` is called, but not defined", self.name),
-            Callee::Intrinsic => format!("the interpreter cannot run `{}`", self.name),
-            Callee::Asm => format!("the interpreter cannot run the inline assembly `{}`", self.name),
+            Callee::Intrinsic(_) => format!("the interpreter cannot run `{}`", self.name),
+            Callee::Asm(_) => format!("the interpreter cannot run the inline assembly `{}`", self.name),
         };
         Diagnostic::at(self.span, message)
     }

@@ -1,13 +1,41 @@
 //! Where a program keeps its variables and its stack.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use warpsmith_base::Result;
+use warpsmith_ir::Space;
+use warpsmith_machine::{LOCAL_WINDOW, SHARED_WINDOW};
 
-use warpsmith_base::{Diagnostic, Result};
+use crate::Shade;
 
-use crate::{Call, Datum, Host};
+const CONSTANT_WINDOW: u64 = LOCAL_WINDOW + (1 << 32);
+/// Functions have addresses from here on, where no memory is.
+pub const FUNCTION_WINDOW: u64 = LOCAL_WINDOW + (2 << 32);
 
-/// Checked memory. Each variable and each stack slot is an allocation of its own.
+/// The generic address at which a space starts. Those of shared and local memory are the machine's, so that a pointer
+/// means the same to inline PTX.
+#[inline]
+pub const fn window(space: Space) -> u64 {
+    match space {
+        Space::SHARED | Space::CLUSTER => SHARED_WINDOW,
+        Space::LOCAL => LOCAL_WINDOW,
+        Space::CONSTANT => CONSTANT_WINDOW,
+        _ => 0,
+    }
+}
+
+/// The space that a generic address is in.
+#[inline]
+pub const fn space_of(address: u64) -> Space {
+    match address & !0xffff_ffff {
+        SHARED_WINDOW => Space::SHARED,
+        LOCAL_WINDOW => Space::LOCAL,
+        CONSTANT_WINDOW => Space::CONSTANT,
+        _ => Space::GLOBAL,
+    }
+}
+
+/// Checked memory, by generic address. Each variable and each stack slot is an allocation of its own.
+///
+/// The provided methods suit memory that has one space, and does not know which of its bytes are defined.
 pub trait Memory {
     /// Zeroed bytes, perhaps none, at an address that suits any alignment. Faults call them by `label`.
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64>;
@@ -15,71 +43,21 @@ pub trait Memory {
     /// Fails unless all the bytes are inside one live allocation.
     fn bytes(&self, address: u64, size: usize) -> Result<&[u8]>;
     fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8]>;
-}
 
-/// Memory for a program that shares it with no device. As a [`Host`] it refuses every call.
-#[derive(Default)]
-pub struct Heap {
-    /// By the upper half of their addresses, which is never used again.
-    allocations: BTreeMap<u32, Allocation>,
-    last: u32,
-}
-
-struct Allocation {
-    bytes: Vec<u8>,
-    label: Box<str>,
-}
-
-impl Allocation {
-    fn range(&self, address: u64, size: usize) -> Result<Range<usize>> {
-        let (start, length) = (address as u32 as usize, self.bytes.len());
-        if start.saturating_add(size) > length {
-            let place = format!("offset {start} of {}, which has {length} bytes", self.label);
-            return Err(Diagnostic::new(format!("an access of {size} bytes is out of bounds, at {place}")));
-        }
-        Ok(start..start + size)
-    }
-}
-
-fn key(address: u64) -> u32 {
-    (address >> 32) as u32
-}
-
-fn stray(address: u64) -> Diagnostic {
-    Diagnostic::new(format!("the address {address:#x} is in no live allocation"))
-}
-
-impl Memory for Heap {
-    fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
-        if size >= 1 << 31 || self.last == u32::MAX {
-            return Err(Diagnostic::new(format!("no memory for the {size} bytes of {label}")));
-        }
-        self.last += 1;
-        self.allocations.insert(self.last, Allocation { bytes: vec![0; size as usize], label: label.into() });
-        Ok(u64::from(self.last) << 32)
+    fn allocate_in(&mut self, _space: Space, size: u64, label: &str) -> Result<u64> {
+        self.allocate(size, label)
     }
 
-    fn free(&mut self, address: u64) -> Result<()> {
-        if address as u32 != 0 {
-            return Err(Diagnostic::new(format!("the address {address:#x} is not the start of an allocation")));
-        }
-        self.allocations.remove(&key(address)).map(drop).ok_or_else(|| stray(address))
+    /// Makes the allocation at `address` read-only.
+    fn protect(&mut self, _address: u64) {}
+
+    /// The bytes, and the shades of as many of the first as may be undefined.
+    fn load(&self, address: u64, size: usize) -> Result<(&[u8], &[Shade])> {
+        Ok((self.bytes(address, size)?, &[]))
     }
 
-    fn bytes(&self, address: u64, size: usize) -> Result<&[u8]> {
-        let allocation = self.allocations.get(&key(address)).ok_or_else(|| stray(address))?;
-        Ok(&allocation.bytes[allocation.range(address, size)?])
-    }
-
-    fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8]> {
-        let allocation = self.allocations.get_mut(&key(address)).ok_or_else(|| stray(address))?;
-        let range = allocation.range(address, size)?;
-        Ok(&mut allocation.bytes[range])
-    }
-}
-
-impl Host for Heap {
-    fn call(&mut self, call: &Call<'_>) -> Result<Datum> {
-        Err(call.refusal())
+    /// The bytes past the end of `shades` are defined.
+    fn store(&mut self, address: u64, bytes: &[u8], _shades: &[Shade]) -> Result<()> {
+        self.bytes_mut(address, bytes.len()).map(|place| place.copy_from_slice(bytes))
     }
 }

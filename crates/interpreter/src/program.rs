@@ -3,20 +3,20 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{EntityRef, Function, Module, Op, SecondaryMap, Space, SymbolId, SymbolKind, Value};
+use warpsmith_base::Result;
+use warpsmith_ir::{EntityRef, Function, Module, Op, SecondaryMap, Space, SymbolId, SymbolKind, Type, Value, mask};
 
 use crate::datum::{lane_words, word_count};
-use crate::{Datum, Host, Memory, Stop, Thread, Word};
-
-/// Functions have addresses from here on, where no memory is.
-const FIRST_FUNCTION: u64 = 0xffff_ffff << 32;
+use crate::flaw::{Cause, Flaw};
+use crate::memory::{FUNCTION_WINDOW, window};
+use crate::{Datum, Host, Memory, Referee, Stop, Thread, Word};
 
 pub struct Program<'m> {
     pub module: &'m Module,
+    /// Generic ones.
     addresses: SecondaryMap<SymbolId, u64>,
     /// Each is made when its function is first called.
-    layouts: Vec<OnceCell<Result<Layout>>>,
+    layouts: Vec<OnceCell<Layout>>,
 }
 
 /// Where a function's values lie among the words of its frame.
@@ -25,6 +25,7 @@ pub(crate) struct Layout {
     starts: Vec<usize>,
     /// A fresh frame, with the constants in place.
     pub initial: Vec<Word>,
+    pub flushes_subnormals: bool,
 }
 
 impl Layout {
@@ -40,21 +41,23 @@ impl<'m> Program<'m> {
         Program::load_with_shared(module, memory, 0)
     }
 
-    /// The shared variables that are only declared all name the same `dynamic_shared` bytes.
+    /// The shared variables that are only declared, or are empty, all name the same `dynamic_shared` bytes.
     pub fn load_with_shared(module: &'m Module, memory: &mut dyn Memory, dynamic_shared: u64) -> Result<Program<'m>> {
         let symbols = &module.context.symbols;
         let layouts = symbols.keys().map(|_| OnceCell::new()).collect();
         let mut program = Program { module, addresses: SecondaryMap::new(), layouts };
-        let dynamic_shared = memory.allocate(dynamic_shared, "dynamic shared memory")?;
+        let dynamic_shared = memory.allocate_in(Space::SHARED, dynamic_shared, "dynamic shared memory")?;
         for (id, symbol) in symbols.iter() {
             let address = match &symbol.kind {
-                SymbolKind::Function(_) => Ok(FIRST_FUNCTION + id.index() as u64),
+                SymbolKind::Function(_) => Ok(FUNCTION_WINDOW + id.index() as u64),
                 SymbolKind::Alias(..) => continue,
-                SymbolKind::Variable(variable) if variable.initializer.is_some() => {
-                    memory.allocate(variable.size, &format!("`{}`", symbol.name))
-                }
-                SymbolKind::Variable(variable) if variable.space == Space::SHARED => Ok(dynamic_shared),
-                SymbolKind::Variable(_) => memory.allocate(0, &format!("the undefined variable `{}`", symbol.name)),
+                SymbolKind::Variable(variable) => match (variable.space, &variable.initializer, variable.size) {
+                    (Space::SHARED, None, _) | (Space::SHARED, _, 0) => Ok(dynamic_shared),
+                    (space, Some(_), size) => memory.allocate_in(space, size, &format!("`{}`", symbol.name)),
+                    (space, None, _) => {
+                        memory.allocate_in(space, 0, &format!("the undefined variable `{}`", symbol.name))
+                    }
+                },
             };
             program.addresses[id] = address.map_err(|error| error.or_at(symbol.span))?;
         }
@@ -72,11 +75,12 @@ impl<'m> Program<'m> {
             memory.bytes_mut(address, initializer.bytes.len())?.copy_from_slice(&initializer.bytes);
         }
         for relocation in &initializer.relocations {
-            if relocation.ty.bits() != 64 {
-                return Err(short_pointers());
-            }
-            let target = self.address(relocation.symbol).wrapping_add_signed(relocation.addend);
-            memory.bytes_mut(address + relocation.offset, 8)?.copy_from_slice(&target.to_le_bytes());
+            let target = self.pointer(relocation.symbol, relocation.ty).wrapping_add_signed(relocation.addend);
+            let size = relocation.ty.bits() as usize / 8;
+            memory.bytes_mut(address + relocation.offset, size)?.copy_from_slice(&target.to_le_bytes()[..size]);
+        }
+        if variable.is_some_and(|variable| variable.is_constant || variable.space == Space::CONSTANT) {
+            memory.protect(address);
         }
         Ok(())
     }
@@ -94,51 +98,53 @@ impl<'m> Program<'m> {
         self.addresses[symbol].wrapping_add(offset)
     }
 
+    fn pointer(&self, symbol: SymbolId, ty: Type) -> u64 {
+        self.address(symbol).wrapping_sub(window(ty.space())) & mask(ty.bits())
+    }
+
     /// Runs a function to its result. For a `byval` parameter, pass the address of the bytes.
     pub fn call(&self, host: &mut dyn Host, function: SymbolId, arguments: &[Datum]) -> Result<Datum> {
-        let mut thread = Thread::new(self, host, function, arguments)?;
+        let (mut thread, mut referee) = (Thread::new(self, host, function, arguments)?, Referee::strict());
         loop {
-            match thread.run(host, u64::MAX)? {
+            match thread.run(host, &mut referee, u64::MAX)? {
                 Stop::Returned(result) => return Ok(result),
                 Stop::Call(call) => {
                     let resumed = host.call(&call).and_then(|result| thread.resume(&result));
                     resumed.map_err(|error| error.or_at(call.span))?;
                 }
-                Stop::Paused => {}
+                Stop::Paused | Stop::Polled => {}
             }
         }
     }
 
     pub(crate) fn function_at(&self, address: u64) -> Option<SymbolId> {
-        let index = address.checked_sub(FIRST_FUNCTION).filter(|&index| index < self.layouts.len() as u64)?;
+        let index = address.checked_sub(FUNCTION_WINDOW).filter(|&index| index < self.layouts.len() as u64)?;
         Some(SymbolId::new(index as usize)).filter(|&symbol| self.module.context.function(symbol).is_some())
     }
 
-    pub(crate) fn layout(&self, symbol: SymbolId, function: &Function) -> Result<&Layout> {
-        self.layouts[symbol.index()].get_or_init(|| self.lay_out(function)).as_ref().map_err(Clone::clone)
+    pub(crate) fn layout(&self, symbol: SymbolId, function: &Function) -> &Layout {
+        self.layouts[symbol.index()].get_or_init(|| self.lay_out(symbol, function))
     }
 
-    fn lay_out(&self, function: &Function) -> Result<Layout> {
+    fn lay_out(&self, symbol: SymbolId, function: &Function) -> Layout {
         let context = &self.module.context;
-        let mut layout = Layout { starts: vec![0], initial: Vec::new() };
+        let flushes_subnormals = context.function(symbol).is_some_and(|info| info.flushes_subnormals);
+        let mut layout = Layout { starts: vec![0], initial: Vec::new(), flushes_subnormals };
         for (value, inst) in function.values.iter() {
-            if inst.ty.is_pointer() && inst.ty.bits() != 64 {
-                return Err(short_pointers());
-            }
             let lowest = match inst.op {
-                Op::Symbol(symbol) => self.address(symbol),
+                Op::Symbol(symbol) => self.pointer(symbol, inst.ty),
                 _ => function.bits(value).unwrap_or(0),
             };
-            layout.initial.extend((0..word_count(&context.types, inst.ty)).map(|index| Word {
-                bits: if index.is_multiple_of(lane_words(inst.ty)) { lowest } else { 0 },
-                poison: inst.op == Op::Poison,
+            layout.initial.extend((0..word_count(&context.types, inst.ty)).map(|index| {
+                let word = Word::new(if index.is_multiple_of(lane_words(inst.ty)) { lowest } else { 0 });
+                match inst.op {
+                    Op::Undef => word.spoiled(Flaw::from(Cause::Fresh)),
+                    Op::Poison => word.spoiled(Flaw::from(Cause::Literal)),
+                    _ => word,
+                }
             }));
             layout.starts.push(layout.initial.len());
         }
-        Ok(layout)
+        layout
     }
-}
-
-fn short_pointers() -> Diagnostic {
-    Diagnostic::new("the interpreter cannot run code with 32-bit pointers")
 }

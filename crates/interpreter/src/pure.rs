@@ -2,14 +2,15 @@
 
 use std::iter::repeat_n;
 
-use num_bigint::BigInt;
 use warpsmith_base::Result;
-use warpsmith_ir::{Flags, Function, Inst, Op, Type, Types, Value};
+use warpsmith_ir::{Function, Inst, Op, Type, Types, Value, mask};
 
-use crate::datum::{decode, encode, lane_words, word_count, words_before};
-use crate::integer::Exact;
+use crate::datum::{decode, decode_shades, encode, encode_shades, lane_words, word_count, words_before};
+use crate::flaw::{Cause, worst};
+use crate::lanewise::Operation;
+use crate::memory::window;
 use crate::program::Layout;
-use crate::{Datum, Word, float, integer};
+use crate::{Datum, Referee, Word};
 
 /// The values of a running function.
 #[derive(Clone, Copy)]
@@ -32,11 +33,16 @@ impl<'a> Registers<'a> {
 
     /// Appends the instruction's result.
     #[inline]
-    pub fn compute(&self, inst: &Inst, args: &[Value], result: &mut Vec<Word>) -> Result<()> {
+    pub fn compute(&self, inst: &Inst, args: &[Value], referee: &mut Referee, result: &mut Vec<Word>) -> Result<()> {
         let lane = lane_words(inst.ty);
         match inst.op {
             Op::Alias | Op::Build => args.iter().for_each(|&arg| result.extend_from_slice(self.get(arg))),
-            Op::Freeze => result.extend(self.get(args[0]).iter().map(|word| Word::new(word.bits))),
+            Op::Freeze => result.extend(self.get(args[0]).iter().map(|&word| referee.choices.freeze(word, inst.ty))),
+            Op::SpaceCast => {
+                let shift = window(self.function.ty(args[0]).space()).wrapping_sub(window(inst.ty.space()));
+                let moved = |word: &Word| Word { bits: word.bits.wrapping_add(shift) & mask(inst.ty.bits()), ..*word };
+                result.extend(self.get(args[0]).iter().map(moved));
+            }
             Op::Select => self.select(args, result),
             Op::Bitcast => self.bitcast(args[0], inst.ty, result),
             Op::Extract(index) => {
@@ -44,18 +50,24 @@ impl<'a> Registers<'a> {
                 result.extend_from_slice(&self.get(args[0])[self.member_start(args[0], index)..][..count]);
             }
             Op::Insert(index) => self.insert(args, self.member_start(args[0], index), result),
-            Op::ExtractLane => match self.lane_number(args[0], args[1]) {
-                Some(index) => result.extend_from_slice(&self.get(args[0])[index * lane..][..lane]),
-                None => result.extend(repeat_n(Word::POISON, lane)),
-            },
-            Op::InsertLane => match self.lane_number(args[0], args[2]) {
-                Some(index) => self.insert(args, index * lane, result),
-                None => result.extend(repeat_n(Word::POISON, self.get(args[0]).len())),
-            },
-            _ => {
+            Op::ExtractLane | Op::InsertLane => {
+                let number = self.get(args[args.len() - 1]);
+                let is_inside = number[0].bits < self.function.ty(args[0]).lanes().into()
+                    && number[1..].iter().all(|word| word.bits == 0);
+                match (is_inside.then(|| number[0].bits as usize * lane), inst.op) {
+                    (Some(start), Op::ExtractLane) => result.extend_from_slice(&self.get(args[0])[start..][..lane]),
+                    (Some(start), _) => self.insert(args, start, result),
+                    (None, _) => result.extend(repeat_n(Word::new(0), lane * inst.ty.lanes() as usize)),
+                }
+                if let Some(flaw) = worst(number).or((!is_inside).then(|| referee.flaw(Cause::Lane))) {
+                    result.iter_mut().for_each(|word| *word = word.spoiled(flaw));
+                }
+            }
+            op => {
                 let operand = |position: usize| args.get(position).map_or(&[][..], |&arg| self.get(arg));
-                let types = [self.function.ty(args[0]), inst.ty];
-                return lanewise(inst.op, inst.flags, types, [operand(0), operand(1), operand(2)], result);
+                let (from, to, flushes) = (self.function.ty(args[0]), inst.ty, self.layout.flushes_subnormals);
+                let operation = Operation { op, flags: inst.flags, from, to, flushes };
+                return operation.apply([operand(0), operand(1), operand(2)], referee, result);
             }
         }
         Ok(())
@@ -64,14 +76,15 @@ impl<'a> Registers<'a> {
     fn select(&self, args: &[Value], result: &mut Vec<Word>) {
         let (conditions, then, otherwise) = (self.get(args[0]), self.get(args[1]), self.get(args[2]));
         let governed = then.len() / conditions.len();
-        result.extend((0..then.len()).map(|index| match conditions[index / governed] {
-            Word { poison: true, .. } => Word::POISON,
-            Word { bits: 0, .. } => otherwise[index],
-            _ => then[index],
+        result.extend((0..then.len()).map(|index| {
+            let condition = conditions[index / governed];
+            let chosen = if condition.bits == 0 { otherwise[index] } else { then[index] };
+            let is_settled = condition.is_defined() || !condition.is_poison() && then[index] == otherwise[index];
+            if is_settled { chosen } else { chosen.spoiled(condition.flaw) }
         }));
     }
 
-    /// A lane is poison if any of its bits come from one that is.
+    /// As a store and a load would.
     fn bitcast(&self, value: Value, to: Type, result: &mut Vec<Word>) {
         let (from, words) = (self.function.ty(value), self.get(value));
         if from.bits() == to.bits() {
@@ -80,12 +93,7 @@ impl<'a> Registers<'a> {
         let mut bytes = vec![0; self.types.store_size(to) as usize];
         encode(self.types, from, words, &mut bytes);
         decode(self.types, to, &bytes, result);
-        for (lane, lane_result) in (0..).zip(result.chunks_mut(lane_words(to))) {
-            let mut sources = lane * to.bits() / from.bits()..((lane + 1) * to.bits()).div_ceil(from.bits());
-            if sources.any(|source| words[source as usize * lane_words(from)].poison) {
-                lane_result.fill(Word::POISON);
-            }
-        }
+        decode_shades(self.types, to, &encode_shades(self.types, from, words), result);
     }
 
     fn member_start(&self, whole: Value, index: u32) -> usize {
@@ -100,50 +108,4 @@ impl<'a> Registers<'a> {
         result.extend_from_slice(self.get(args[0]));
         result[start..][..part.len()].copy_from_slice(part);
     }
-
-    /// `None` if it is poison or out of range.
-    fn lane_number(&self, vector: Value, index: Value) -> Option<usize> {
-        let (low, high) = self.get(index).split_first()?;
-        let in_range = low.bits < self.function.ty(vector).lanes().into() && high.iter().all(|word| word.bits == 0);
-        (in_range && !low.poison).then_some(low.bits as usize)
-    }
-}
-
-/// Appends the result of arithmetic, a comparison or a cast. The types are the first operand's and the result's, and
-/// operands that the operation lacks are empty.
-#[inline]
-pub fn lanewise(op: Op, flags: Flags, types: [Type; 2], operands: [&[Word]; 3], result: &mut Vec<Word>) -> Result<()> {
-    let narrow = types[0].bits() <= 64 && types[1].bits() <= 64;
-    let evaluate = if narrow { scalar::<i128> } else { scalar::<BigInt> };
-    let lanes = types[1].lanes() as usize;
-    if lanes == 1 {
-        return evaluate(op, flags, types, operands, result);
-    }
-    (0..lanes).try_for_each(|lane| {
-        let operands = operands.map(|words| &words[words.len() / lanes * lane..][..words.len() / lanes]);
-        evaluate(op, flags, types, operands, result)
-    })
-}
-
-fn scalar<N: Exact>(op: Op, flags: Flags, types: [Type; 2], operands: [&[Word]; 3], out: &mut Vec<Word>) -> Result<()> {
-    let [from, to] = types;
-    if matches!(op, Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem) {
-        integer::check_division::<N>(op, from.bits(), operands[0], operands[1])?;
-    }
-    let result: Option<N> = if operands.iter().any(|words| words.first().is_some_and(|word| word.poison)) {
-        None
-    } else if let Some(format) = from.float_format() {
-        float::evaluate(op, flags, format, to, operands)
-    } else if let Some(format) = to.float_format() {
-        let extension = if op == Op::SignedToFloat { Op::Sext } else { Op::Zext };
-        let whole = integer::evaluate::<N>(extension, flags, from.bits(), from.bits(), operands);
-        whole.map(|whole| float::from_integer(format, whole).into())
-    } else {
-        integer::evaluate(op, flags, from.bits(), to.bits(), operands)
-    };
-    match result {
-        Some(result) => result.write(to.bits(), out),
-        None => out.extend(repeat_n(Word::POISON, lane_words(to))),
-    }
-    Ok(())
 }

@@ -1,13 +1,19 @@
 //! Control flow, calls and the stack.
 
+use std::hash::{Hash, Hasher};
+
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Block, Context, Exit, ExitKind, Function, Op, Signature, SignatureId, SymbolId, Type, Value};
+use warpsmith_ir::{
+    Block, Context, Effects, Exit, ExitKind, Function, Loc, Op, Signature, SignatureId, Space, SymbolId, Type, Value,
+    mask,
+};
 
 use crate::access::copy;
 use crate::datum::{encode, word_count};
+use crate::memory::window;
 use crate::program::Layout;
 use crate::pure::Registers;
-use crate::{Call, Callee, Datum, Memory, Program, Word};
+use crate::{Call, Callee, Datum, Memory, Program, Referee, Word};
 
 pub const MAX_CALL_DEPTH: usize = 100_000;
 /// The limit on a thread's stack slots, and apart from those on the values of its frames.
@@ -24,6 +30,8 @@ pub enum Stop<'p> {
     Call(Call<'p>),
     /// It has used up its turn, and can run on.
     Paused,
+    /// It has made an atomic or volatile access, so it may be waiting for another thread. It can run on.
+    Polled,
 }
 
 /// One call of a function, from its start to its result. After a fault it cannot run on.
@@ -57,7 +65,7 @@ impl<'p> Frame<'p> {
     fn new(program: &'p Program<'p>, symbol: SymbolId, first_word: usize, first_slot: usize) -> Result<Frame<'p>> {
         let undefined = || format!("`{}` is not a function with a body", program.module.context.symbols[symbol].name);
         let function = program.module.bodies[symbol].as_ref().ok_or_else(|| Diagnostic::new(undefined()))?;
-        let layout = program.layout(symbol, function)?;
+        let layout = program.layout(symbol, function);
         Ok(Frame { function, layout, first_word, first_slot, extra_arguments: 0, block: Block::ENTRY, position: 0 })
     }
 
@@ -104,23 +112,44 @@ impl<'p> Thread<'p> {
         Ok(thread)
     }
 
-    /// Runs until the thread ends, needs a call served, or has left `turn` blocks.
-    pub fn run(&mut self, memory: &mut dyn Memory, mut turn: u64) -> Result<Stop<'p>> {
-        while turn > 0 {
-            let (function, context) = (self.frame.function, self.context);
+    /// Runs until the thread ends, needs a call served, polls, or has left `turn` blocks.
+    pub fn run(&mut self, memory: &mut dyn Memory, referee: &mut Referee, turn: u64) -> Result<Stop<'p>> {
+        let end = referee.branches.saturating_add(turn);
+        while referee.branches < end {
+            let function = self.frame.function;
             let stop = match self.frame.instruction() {
-                Some(value) => self.step(memory, value).map_err(|error| error.or_at(context.span(function[value].loc))),
+                Some(value) => {
+                    referee.at = function[value].loc;
+                    self.step(memory, referee, value)
+                }
                 None => {
                     let exit = &function[self.frame.block].exit;
-                    turn -= 1;
-                    self.leave(memory, exit).map_err(|error| error.or_at(context.span(exit.loc)))
+                    (referee.at, referee.branches) = (exit.loc, referee.branches + 1);
+                    self.leave(memory, referee, exit)
                 }
             };
-            if let Some(stop) = stop? {
+            if let Some(stop) = stop.map_err(|error| error.or_at(self.context.span(referee.at)))? {
                 return Ok(*stop);
             }
         }
         Ok(Stop::Paused)
+    }
+
+    /// The calls that the thread is in, from the outermost to the one that it waits for.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (Loc, Value)> {
+        let frames = self.callers.iter().chain([&self.frame]);
+        frames.filter_map(|frame| frame.instruction().map(|value| (frame.function[value].loc, value)))
+    }
+
+    /// Of the instruction that runs next, or the call that it waits for.
+    pub fn next_loc(&self) -> Loc {
+        let Frame { function, block, .. } = self.frame;
+        self.frame.instruction().map_or(function[block].exit.loc, |value| function[value].loc)
+    }
+
+    /// The function that is running.
+    pub fn function(&self) -> &'p Function {
+        self.frame.function
     }
 
     /// Gives the call that the thread waits for its result.
@@ -142,39 +171,43 @@ impl<'p> Thread<'p> {
 
     /// A stop is boxed to keep the usual result small.
     #[inline]
-    fn step(&mut self, memory: &mut dyn Memory, value: Value) -> Result<Option<Box<Stop<'p>>>> {
+    fn step(&mut self, memory: &mut dyn Memory, referee: &mut Referee, value: Value) -> Result<Option<Box<Stop<'p>>>> {
         let (function, context) = (self.frame.function, self.context);
         let (inst, args) = (&function[value], function.args(value));
         let registers = self.frame.registers(context, &self.words);
+        let mut polls = false;
         self.pending.clear();
         match inst.op {
-            Op::Call(signature) => return self.call(memory, value, signature),
-            Op::Intrinsic(id, _) => return Ok(self.ask(Callee::Intrinsic, &context.intrinsics[id].name, value, args)),
-            Op::Asm(id, _) => return Ok(self.ask(Callee::Asm, &context.asms[id].template, value, args)),
+            Op::Call(signature) => return self.call(memory, referee, value, signature),
+            Op::Intrinsic(id, _) => {
+                return Ok(self.ask(Callee::Intrinsic(id), &context.intrinsics[id].name, value, args));
+            }
+            Op::Asm(id, _) => return Ok(self.ask(Callee::Asm(id), &context.asms[id].template, value, args)),
             Op::Trap | Op::DebugTrap => return Err(Diagnostic::new("the program trapped")),
             // Threads take turns, so memory is always in order.
             Op::Fence(..) => {}
             Op::Alloca(_) => {
-                let address = self.allocate(memory, registers.defined(args[0], "the size")?)?;
-                self.pending.push(Word::new(address));
+                let address = self.allocate(memory, referee.rely_on(registers.get(args[0]), "the size")?)?;
+                self.pending.push(pointer(address, inst.ty));
             }
             Op::StackSave => self.pending.push(Word::new(self.slots.len() as u64)),
-            Op::StackRestore => self.release(memory, registers.defined(args[0], "the saved stack")? as usize)?,
-            Op::VarArgs => self.pending.push(Word::new(self.frame.extra_arguments)),
+            Op::StackRestore => {
+                self.release(memory, referee.rely_on(registers.get(args[0]), "the saved stack")? as usize)?;
+            }
+            Op::VarArgs => self.pending.push(pointer(self.frame.extra_arguments, inst.ty)),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => {
-                registers.access(inst, args, memory, &mut self.pending)?;
+                registers.access(inst, args, memory, referee, &mut self.pending)?;
+                polls = inst.effects().contains(Effects::SIDE_EFFECT);
             }
-            Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_) => {
-                registers.access(inst, args, memory, &mut self.pending)?;
-            }
-            _ => registers.compute(inst, args, &mut self.pending)?,
+            Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_) => registers.bulk(inst.op, args, memory, referee)?,
+            _ => registers.compute(inst, args, referee, &mut self.pending)?,
         }
         self.frame.set(&mut self.words, value, &self.pending);
         self.frame.position += 1;
-        Ok(None)
+        Ok(polls.then(|| Box::new(Stop::Polled)))
     }
 
-    fn leave(&mut self, memory: &mut dyn Memory, exit: &Exit) -> Result<Option<Box<Stop<'p>>>> {
+    fn leave(&mut self, memory: &mut dyn Memory, referee: &mut Referee, exit: &Exit) -> Result<Option<Box<Stop<'p>>>> {
         let registers = self.frame.registers(self.context, &self.words);
         let taken = match (&exit.kind, exit.value) {
             (ExitKind::Unreachable, _) => return Err(Diagnostic::new("the program reached `unreachable`")),
@@ -183,7 +216,7 @@ impl<'p> Thread<'p> {
             }
             (_, None) => None,
             (_, Some(condition)) => {
-                let bits = registers.defined(condition, "the condition of this branch")?;
+                let bits = referee.rely_on(registers.get(condition), "the condition of this branch")?;
                 exit.edge_for(bits).filter(|_| registers.get(condition)[1..].iter().all(|high| high.bits == 0))
             }
         };
@@ -222,9 +255,15 @@ impl<'p> Thread<'p> {
         &self.context.signatures[self.context.function(function).expect("only functions are called").signature]
     }
 
-    fn call(&mut self, memory: &mut dyn Memory, value: Value, signature: SignatureId) -> Result<Option<Box<Stop<'p>>>> {
+    fn call(
+        &mut self,
+        memory: &mut dyn Memory,
+        referee: &mut Referee,
+        value: Value,
+        signature: SignatureId,
+    ) -> Result<Option<Box<Stop<'p>>>> {
         let args = self.frame.function.args(value);
-        let address = self.frame.registers(self.context, &self.words).defined(args[0], "the callee")?;
+        let address = referee.rely_on(self.frame.registers(self.context, &self.words).get(args[0]), "the callee")?;
         let stray = || Diagnostic::new(format!("the address {address:#x} is called, but is not that of a function"));
         let callee = self.program.function_at(address).ok_or_else(stray)?;
         let name = &*self.context.symbols[callee].name;
@@ -258,8 +297,8 @@ impl<'p> Thread<'p> {
             self.frame.set(&mut self.words, value, &argument.words);
             if let Some(by_value) = param.by_value.filter(|by_value| by_value.size > 0) {
                 let own = self.allocate(memory, by_value.size)?;
-                copy(memory, own, argument.bits(), by_value.size)?;
-                self.frame.set(&mut self.words, value, &[Word::new(own)]);
+                copy(memory, own, argument.bits().wrapping_add(window(param.ty.space())), by_value.size)?;
+                self.frame.set(&mut self.words, value, &[pointer(own, param.ty)]);
             }
         }
         if given > wanted {
@@ -278,14 +317,13 @@ impl<'p> Thread<'p> {
             encode(types, *ty, words, &mut bytes[start..][..types.store_size(*ty) as usize]);
         }
         let address = self.allocate(memory, bytes.len() as u64)?;
-        memory.bytes_mut(address, bytes.len())?.copy_from_slice(&bytes);
-        Ok(address)
+        memory.store(address, &bytes, &[]).map(|()| address)
     }
 
     fn allocate(&mut self, memory: &mut dyn Memory, size: u64) -> Result<u64> {
         let total = self.slots.last().map_or(0, |slot| slot.1).saturating_add(size.max(LEAST_SLOT_BYTES));
         check_stack(total)?;
-        let address = memory.allocate(size, "a stack slot")?;
+        let address = memory.allocate_in(Space::LOCAL, size, "a stack slot")?;
         self.slots.push((address, total));
         Ok(address)
     }
@@ -295,8 +333,21 @@ impl<'p> Thread<'p> {
         if !(self.frame.first_slot..=self.slots.len()).contains(&kept) {
             return Err(Diagnostic::new("this is no state of the stack that the function can return to"));
         }
-        self.slots.drain(kept..).try_for_each(|(address, _)| memory.free(address))
+        self.slots.drain(kept..).rev().try_for_each(|(address, _)| memory.free(address))
     }
+}
+
+/// Of all that decides what it does next, but for memory.
+impl Hash for Thread<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.callers.iter().chain([&self.frame]).for_each(|frame| (frame.block, frame.position).hash(state));
+        self.words.hash(state);
+    }
+}
+
+/// The pointer of this type to a generic address.
+fn pointer(address: u64, ty: Type) -> Word {
+    Word::new(address.wrapping_sub(window(ty.space())) & mask(ty.bits()))
 }
 
 fn check_stack(bytes: u64) -> Result<()> {

@@ -1,12 +1,12 @@
 //! Small functions, with results worked out from the language reference.
 
 use warpsmith_base::{Result, Sources};
-use warpsmith_interpreter::{Call, Datum, Heap, Host, Memory, Program};
+use warpsmith_interpreter::{Arena, Call, Datum, Host, Memory, Program};
 use warpsmith_ir::Type;
 
 /// Serves `@twice`.
 #[derive(Default)]
-struct Doubler(Heap);
+struct Doubler(Arena);
 
 impl Memory for Doubler {
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
@@ -54,7 +54,10 @@ fn instructions_give_the_values_in_the_table() {
         let (instruction, wanted) = line.split_once(" => ").unwrap();
         let ty = &wanted[..wanted.find('>').map_or_else(|| wanted.find(' ').unwrap(), |end| end + 1)];
         let found = run(&format!("define {ty} @main() {{\n%r = {instruction}\nret {ty} %r\n}}"));
-        assert_eq!(found.unwrap(), run(&format!("define {ty} @main() {{\nret {wanted}\n}}")).unwrap(), "{line}");
+        let wanted = run(&format!("define {ty} @main() {{\nret {wanted}\n}}"));
+        let meaning =
+            |datum: Datum| datum.words.iter().map(|word| (!word.is_poison()).then_some(word.bits)).collect::<Vec<_>>();
+        assert_eq!(meaning(found.unwrap()), meaning(wanted.unwrap()), "{line}");
     }
 }
 

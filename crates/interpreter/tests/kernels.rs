@@ -1,8 +1,7 @@
 //! Small kernels, each of whose threads stores its `%r`.
 
 use warpsmith_base::Sources;
-use warpsmith_interpreter::{Datum, Grid, Heap, Memory};
-use warpsmith_ir::Type;
+use warpsmith_interpreter::{Arena, Grid, Memory};
 
 const THREADS: u32 = 40;
 
@@ -28,11 +27,11 @@ fn launch(body: &str) -> Result<Vec<u32>, String> {
     let id = sources.add("test.ll", text).unwrap().id;
     let module =
         warpsmith_llvm::read_text(sources.get(id)).unwrap_or_else(|error| panic!("{}", error.render(&sources)));
-    let (mut heap, size) = (Heap::default(), 8 * THREADS);
+    let (mut heap, size) = (Arena::default(), 8 * THREADS);
     let out = heap.allocate(size.into(), "out").unwrap();
-    let grid = Grid { blocks: [1, 1, 2], threads: [THREADS / 4, 4, 1], dynamic_shared: 160, max_rounds: 20 };
-    grid.launch(&module, &mut heap, "kernel", &[Datum::scalar(Type::PTR, out)])
-        .map_err(|error| error.render(&sources))?;
+    let grid = Grid { blocks: [1, 1, 2], threads: [THREADS / 4, 4, 1], dynamic_shared: 160, ..Grid::default() };
+    grid.launch(&module, &mut heap, "kernel", &[out.to_le_bytes().into()])
+        .map_err(|failure| failure.diagnostic.render(&sources))?;
     Ok(heap.bytes(out, size as usize).unwrap().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
 }
 
@@ -77,13 +76,29 @@ fn votes_count_the_threads_that_exist() {
 }
 
 #[test]
+fn matches_and_reductions_keep_to_their_masks() {
+    let by_parity = "%mask = select i1 %odd, i32 -1431655766, i32 1431655765";
+    let reduce = |name: &str| {
+        format!("{by_parity}\n%v = sub i32 %t, 4\n%r = call i32 @llvm.nvvm.redux.sync.{name}(i32 %v, i32 %mask)")
+    };
+    check(&reduce("add"), |t| {
+        (0..THREADS).filter(|u| u % 2 == t % 2 && u / 32 == t / 32).sum::<u32>() - if t < 32 { 64 } else { 16 }
+    });
+    check(&reduce("min"), |t| (t / 32 * 32 + t % 2).wrapping_sub(4));
+    check(&reduce("umin"), |t| if t < 32 { t % 2 } else { 28 + t % 2 });
+    check("%k = lshr i32 %t, 2\n%r = call i32 @llvm.nvvm.match.any.sync.i32(i32 -1, i32 %k)", |t| {
+        15 << (t % 32 / 4 * 4)
+    });
+}
+
+#[test]
 fn faults_name_their_cause() {
     for (body, cause) in [
-        ("%r = udiv i32 1, %t", "thread [0, 0, 0] of block [0, 0, 0]"),
-        ("%r = call i32 @llvm.nvvm.read.ptx.sreg.clock()", "cannot run `llvm.nvvm.read.ptx.sreg.clock`"),
+        ("%r = udiv i32 1, %t", "thread (0,0,0) of block (0,0,0)"),
+        ("%r = call i32 @llvm.nvvm.getctarank(ptr %out)", "cannot run `llvm.nvvm.getctarank`"),
         ("%r = call i32 @llvm.nvvm.vote.ballot.sync(i32 1, i1 true)", "its mask leaves out"),
         ("%r = and i32 %t, 1\ncall void @llvm.nvvm.bar.sync(i32 %r)", "threads that never come"),
-        ("%r = add i32 0, 0\nbr label %spin\nspin: br label %spin\nafter:", "has not ended"),
+        ("%r = add i32 0, 0\nbr label %spin\nspin: br label %spin\nafter:", "loops for ever"),
     ] {
         let fault = launch(body).unwrap_err();
         assert!(fault.contains(cause), "{fault}");

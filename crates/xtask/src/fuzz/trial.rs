@@ -5,10 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use fastrand::Rng;
-use warpsmith_base::Sources;
+use warpsmith_base::{Diagnostic, Sources};
 use warpsmith_compiler::{Emit, Inputs, Options, pass_names};
-use warpsmith_interpreter::{Datum, Grid, Heap, Memory};
-use warpsmith_ir::Type;
+use warpsmith_interpreter::{Arena, Grid, Memory};
 use warpsmith_runtime::{Cpu, Device, Launch};
 
 use super::generate::{INPUT_BYTES, OUTPUT_BYTES, generate};
@@ -127,19 +126,25 @@ impl Trial {
 
     fn interpreted(&self, arguments: &Arguments) -> Result<Vec<u8>, String> {
         with_source("random.ll", &self.text, |sources, id| {
-            let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Heap::default());
+            let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Arena::default());
             warpsmith_ir::verify(&module)?;
             let mut buffers = [0; 2];
             for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
                 *buffer = heap.allocate(bytes.len() as u64, "a buffer")?;
                 heap.bytes_mut(*buffer, bytes.len())?.copy_from_slice(bytes);
             }
-            let [input, output, again] = arguments.pointers(buffers).map(|address| Datum::scalar(Type::PTR, address));
-            let max_rounds = if self.is_hasty && !self.text.contains("sync") { 20 } else { 2000 };
-            let grid = Grid { blocks: [1; 3], threads: [self.threads, 1, 1], dynamic_shared: 0, max_rounds };
-            let count = Datum::scalar(Type::I32, arguments.count.into());
-            grid.launch(&module, &mut heap, "random", &[input, output, again, count])?;
-            Ok(heap.bytes(buffers[1], arguments.buffers[1].len())?.to_vec())
+            let max_branches = u64::from(self.threads) * if self.is_hasty { 20_000 } else { 2_000_000 };
+            let grid = Grid { threads: [self.threads, 1, 1], max_branches, ..Grid::default() };
+            let trace = grid.launch(&module, &mut heap, "random", &arguments.parameters(buffers));
+            let (stored, shades) = heap.load(buffers[1], arguments.buffers[1].len())?;
+            match (trace.map_err(|failure| failure.diagnostic)?.misuse, shades.iter().find(|shade| shade.unknown != 0))
+            {
+                (Some(misuse), _) => Err(misuse),
+                (_, Some(shade)) => {
+                    Err(shade.flaw().explain(&module.context, Diagnostic::new("a result is undefined")))
+                }
+                _ => Ok(stored.to_vec()),
+            }
         })
     }
 
@@ -152,8 +157,7 @@ impl Trial {
                     *buffer = device.allocate(bytes.len() as u64, "a buffer")?;
                     device.write(*buffer, bytes)?;
                 }
-                let pointers = arguments.pointers(buffers).map(|address| address.to_le_bytes().to_vec());
-                let bytes = pointers.into_iter().chain([arguments.count.to_le_bytes().to_vec()]).collect();
+                let bytes = arguments.parameters(buffers);
                 let launch = Launch { block: [self.threads, 1, 1], arguments: bytes, timeout, ..Launch::default() };
                 device.launch(&module, "random", &launch, &())?;
                 let stored = device.read(buffers[1], arguments.buffers[1].len())?.into_owned();
@@ -166,8 +170,9 @@ impl Trial {
 }
 
 impl Arguments {
-    fn pointers(&self, [input, output]: [u64; 2]) -> [u64; 3] {
-        [input, output, output + self.overlap]
+    fn parameters(&self, [input, output]: [u64; 2]) -> Vec<Vec<u8>> {
+        let pointers = [input, output, output + self.overlap].map(|address| address.to_le_bytes().to_vec());
+        pointers.into_iter().chain([self.count.to_le_bytes().to_vec()]).collect()
     }
 }
 

@@ -1,0 +1,325 @@
+//! One block: its threads take turns, and wait for each other at barriers, at warp operations and at inline PTX.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
+use warpsmith_base::Diagnostic;
+use warpsmith_ir::Space;
+
+use super::barrier::{BARRIERS, Barrier, Kind};
+use super::borrowed::{Lane, Surroundings};
+use super::fragment::Borrowed;
+use super::meaning::{Caller, Reply, Wait};
+use super::place::Place;
+use super::{Failure, Launch, WARP, volume};
+use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, Stop, Thread, source_line};
+
+/// How many basic blocks a thread runs before the next has its turn.
+const TURN: u64 = 1000;
+/// For how many rounds lanes that poll may keep the others of their warp waiting for them to come along.
+const ROUNDS_OF_PATIENCE: u32 = 16;
+const MAX_PLACES_NAMED: usize = 4;
+
+pub struct Block<'p> {
+    first: Place,
+    members: Vec<Member<'p>>,
+    /// Apart from the members, so that the machine can borrow them.
+    stacks: Vec<Arena>,
+    shared: Arena,
+    barriers: [Barrier; BARRIERS],
+    /// Of each warp.
+    impatience: Vec<u32>,
+    order: Vec<usize>,
+}
+
+struct Member<'p> {
+    thread: Thread<'p>,
+    state: State<'p>,
+    /// The flag of `add.cc`, which outlives a statement of inline PTX.
+    carry: bool,
+}
+
+enum State<'p> {
+    Ready,
+    Waiting(Wait, Call<'p>),
+    Ended,
+}
+
+impl<'p> Member<'p> {
+    fn resume(&mut self, result: &Datum) -> Result<(), Failure> {
+        self.state = State::Ready;
+        Ok(self.thread.resume(result)?)
+    }
+
+    fn is_ready(&self) -> bool {
+        matches!(self.state, State::Ready)
+    }
+
+    fn has_ended(&self) -> bool {
+        matches!(self.state, State::Ended)
+    }
+}
+
+impl<'p> Block<'p> {
+    pub fn start(launch: &mut Launch<'p, '_>, index: u64) -> Result<Block<'p>, Failure> {
+        let count = volume(launch.grid.threads) as usize;
+        let (mut stacks, mut shared) = (vec![Arena::new(Space::LOCAL); count], launch.shared.clone());
+        let mut members = Vec::new();
+        for stack in &mut stacks {
+            let memory = &mut launch.spaces.view(&mut shared, stack);
+            let thread = Thread::new(launch.program, memory, launch.kernel, &launch.arguments)?;
+            members.push(Member { thread, state: State::Ready, carry: false });
+        }
+        let (first, impatience) = (Place::new(launch.grid, index, 0), vec![0; count.div_ceil(WARP)]);
+        Ok(Block {
+            first,
+            members,
+            stacks,
+            shared,
+            barriers: Default::default(),
+            impatience,
+            order: (0..count).collect(),
+        })
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.members.iter().all(Member::has_ended)
+    }
+
+    fn warp(&self, number: usize) -> Range<usize> {
+        number * WARP..self.members.len().min((number + 1) * WARP)
+    }
+
+    /// Gives each thread a turn, and then lets go those whose wait is over. Says whether any has polled.
+    pub fn round(&mut self, launch: &mut Launch<'p, '_>) -> Result<bool, Failure> {
+        if launch.grid.reorders {
+            launch.referee.choices.arrange(&mut self.order);
+        }
+        let mut polling_warps = 0u32;
+        for turn in 0..self.order.len() {
+            let index = self.order[turn];
+            if self.members[index].is_ready() {
+                let outcome = self.take_turn(launch, index);
+                launch.misuser = launch.misuser.or(launch.referee.misuse.map(|_| self.first.ahead(index)));
+                polling_warps |= u32::from(outcome?) << (index / WARP);
+            }
+        }
+        if polling_warps != 0 {
+            launch.referee.choices.met |= Freedom::ORDER;
+        }
+        for warp in 0..self.impatience.len() {
+            self.end_meetings(self.warp(warp))?;
+            self.run_gathered(launch, warp, polling_warps >> warp & 1 == 1)?;
+            self.arrive(self.warp(warp))?;
+            self.open_barriers()?;
+        }
+        if !self.has_ended() && !self.members.iter().any(Member::is_ready) {
+            return Err(self.whereabouts(launch, "deadlock", " for threads that never come").into());
+        }
+        Ok(polling_warps != 0)
+    }
+
+    /// Says whether the thread has polled.
+    fn take_turn(&mut self, launch: &mut Launch<'p, '_>, index: usize) -> Result<bool, Failure> {
+        let (place, context) = (self.first.ahead(index), &launch.program.module.context);
+        let (member, referee) = (&mut self.members[index], &mut launch.referee);
+        let memory = &mut launch.spaces.view(&mut self.shared, &mut self.stacks[index]);
+        let end = referee.branches + TURN;
+        referee.choices.thread = place.number();
+        loop {
+            let turn = end.saturating_sub(referee.branches);
+            let call = match member.thread.run(memory, referee, turn).map_err(|fault| place.blame(fault))? {
+                Stop::Call(call) => call,
+                Stop::Paused => return Ok(false),
+                Stop::Polled => return Ok(true),
+                Stop::Returned(_) => {
+                    member.state = State::Ended;
+                    return Ok(false);
+                }
+            };
+            let reply =
+                launch.meanings.reply(&call, Caller { context, thread: &member.thread, place, memory, referee });
+            let placed = |it: Failure| Failure { diagnostic: place.blame(it.diagnostic.or_at(call.span)), ..it };
+            match reply.map_err(placed)? {
+                Reply::Result(result) => member.thread.resume(&result)?,
+                Reply::Exit => {
+                    member.state = State::Ended;
+                    return Ok(false);
+                }
+                // An atomic operation or a spin takes its turn alone, and asks again if it cannot go on.
+                Reply::Wait(Wait::Borrowed(borrowed)) if borrowed.polls && !borrowed.is_collective => {
+                    member.state = State::Waiting(Wait::Borrowed(borrowed.clone()), call);
+                    if !self.run_borrowed(launch, &borrowed, &[index])? {
+                        self.members[index].state = State::Ready;
+                    }
+                    return Ok(true);
+                }
+                Reply::Wait(wait) => {
+                    member.state = State::Waiting(wait, call);
+                    return Ok(false);
+                }
+            }
+        }
+    }
+
+    /// Lets go the lanes whose masks have all come to the same operation, or have ended.
+    fn end_meetings(&mut self, warp: Range<usize>) -> Result<(), Failure> {
+        let lanes = &mut self.members[warp];
+        'lanes: for first in 0..lanes.len() {
+            let State::Waiting(Wait::Warp(action, mask), _) = lanes[first].state else { continue };
+            let mut party = Vec::new();
+            for (lane, member) in lanes.iter().enumerate().filter(|(lane, _)| mask >> lane & 1 == 1) {
+                match &member.state {
+                    State::Waiting(Wait::Warp(same, lanes), call) if (*same, *lanes) == (action, mask) => {
+                        party.push((lane, call))
+                    }
+                    State::Ended => {}
+                    _ => continue 'lanes,
+                }
+            }
+            let absent = |lane: usize| Flaw { cause: Cause::AbsentLane, origin: lanes[lane].thread.next_loc() };
+            let results = party.iter().map(|&(lane, call)| (lane, action.result(lane, call, &party, absent(lane))));
+            results.collect::<Vec<_>>().iter().try_for_each(|(lane, result)| lanes[*lane].resume(result))?;
+        }
+        Ok(())
+    }
+
+    /// Runs the lanes that are at the same call together. Those that are earliest in the program go first, and only when
+    /// no other lane can come along, so that lanes which parted meet again as they do on a GPU.
+    fn run_gathered(&mut self, launch: &mut Launch<'p, '_>, number: usize, has_polled: bool) -> Result<(), Failure> {
+        let gathers = |&index: &usize| {
+            matches!(self.members[index].state, State::Waiting(Wait::ActiveMask | Wait::Borrowed(_), _))
+        };
+        let mut waiting: Vec<usize> = self.warp(number).filter(gathers).collect();
+        self.impatience[number] = if waiting.is_empty() { 0 } else { self.impatience[number] + u32::from(has_polled) };
+        let is_impatient = self.impatience[number] > ROUNDS_OF_PATIENCE;
+        if !is_impatient && self.members[self.warp(number)].iter().any(Member::is_ready) {
+            return Ok(());
+        }
+        waiting.sort_by(|&a, &b| self.members[a].thread.calls().cmp(self.members[b].thread.calls()));
+        let together = |&a: &usize, &b: &usize| {
+            let [a, b] = [&self.members[a], &self.members[b]];
+            let has_same_literals = match (&a.state, &b.state) {
+                (State::Waiting(Wait::Borrowed(a), _), State::Waiting(Wait::Borrowed(b), _)) => {
+                    std::rc::Rc::ptr_eq(a, b)
+                }
+                _ => true,
+            };
+            has_same_literals && a.thread.calls().eq(b.thread.calls())
+        };
+        for group in waiting.chunk_by(together).collect::<Vec<_>>() {
+            let has_run = match &self.members[group[0]].state {
+                State::Waiting(Wait::Borrowed(borrowed), _) => self.run_borrowed(launch, &borrowed.clone(), group)?,
+                State::Waiting(_, call) => {
+                    let mask = Datum::scalar(call.result, group.iter().map(|index| 1 << (index % WARP)).sum());
+                    group.iter().try_for_each(|&index| self.members[index].resume(&mask)).map(|()| true)?
+                }
+                _ => false,
+            };
+            if has_run && !is_impatient {
+                return Ok(());
+            }
+        }
+        self.impatience[number] = 0;
+        Ok(())
+    }
+
+    /// Runs a fragment for a `group` of one warp's threads, unless they have to wait for others.
+    fn run_borrowed(
+        &mut self,
+        launch: &mut Launch<'p, '_>,
+        borrowed: &Borrowed,
+        group: &[usize],
+    ) -> Result<bool, Failure> {
+        let (warp, at, context) =
+            (self.warp(group[0] / WARP), self.members[group[0]].thread.next_loc(), &launch.program.module.context);
+        let lanes = warp.clone().map(|index| match &self.members[index] {
+            Member { state: State::Waiting(_, call), carry, .. } if group.contains(&index) => Lane::Here(call, *carry),
+            member if member.has_ended() => Lane::Ended,
+            _ => Lane::Elsewhere,
+        });
+        let around = Surroundings {
+            spaces: &mut launch.spaces,
+            shared: &mut self.shared,
+            stacks: &mut self.stacks[warp.clone()],
+            referee: &mut launch.referee,
+            place: self.first.ahead(warp.start),
+        };
+        let outcomes = borrowed.run(&context.types, at, &lanes.collect::<Vec<_>>(), around);
+        let placed = |it: Failure| Failure { diagnostic: it.diagnostic.or_at(context.span(at)), ..it };
+        let Some(outcomes) = outcomes.map_err(placed)? else { return Ok(false) };
+        for (lane, outcome) in outcomes {
+            let member = &mut self.members[warp.start + lane];
+            match outcome {
+                Some((result, carry)) => member.resume(&result).map(|()| member.carry = carry)?,
+                None => member.state = State::Ended,
+            }
+        }
+        Ok(true)
+    }
+
+    /// A warp arrives at a barrier when all of its lanes that have not ended are there.
+    fn arrive(&mut self, warp: Range<usize>) -> Result<(), Failure> {
+        let lanes = &mut self.members[warp];
+        let arrival = |member: &Member| match member.state {
+            State::Waiting(Wait::Barrier(arrival), _) => Some(arrival),
+            _ => None,
+        };
+        let Some(id) = lanes.iter().find_map(arrival).map(|first| first.id) else { return Ok(()) };
+        if !lanes.iter().all(|member| member.has_ended() || arrival(member).is_some_and(|it| it.id == id)) {
+            return Ok(());
+        }
+        self.barriers[id].arrive(lanes.iter().filter_map(arrival));
+        for member in lanes {
+            match (arrival(member), &mut member.state) {
+                (Some(arrival), _) if arrival.kind == Kind::Arrive => member.resume(&Datum::void())?,
+                (Some(arrival), State::Waiting(wait, _)) => *wait = Wait::Counted(arrival),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn open_barriers(&mut self) -> Result<(), Failure> {
+        let live = self.members.chunks(WARP).filter(|warp| !warp.iter().all(Member::has_ended)).count() as u64;
+        for (id, barrier) in self.barriers.iter_mut().enumerate() {
+            if !barrier.is_complete(self.impatience.len() as u64, live) {
+                continue;
+            }
+            let barrier = std::mem::take(barrier);
+            for member in &mut self.members {
+                if let State::Waiting(Wait::Counted(arrival), call) = &member.state
+                    && arrival.id == id
+                {
+                    member.resume(&barrier.result(arrival.kind, call))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Says where the threads are, when they are not going to end.
+    pub fn whereabouts(&self, launch: &Launch<'p, '_>, heading: &str, how_long: &str) -> Diagnostic {
+        let context = &launch.program.module.context;
+        let mut live: Vec<_> = self.members.iter().enumerate().filter(|(_, member)| !member.has_ended()).collect();
+        live.sort_by_key(|(_, member)| (!member.is_ready(), member.thread.next_loc()));
+        live.dedup_by_key(|(_, member)| member.thread.next_loc());
+        let mut places = live.iter().map(|&(index, member)| {
+            let (doing, loc) = (if member.is_ready() { "loops" } else { "waits" }, member.thread.next_loc());
+            (context.span(loc), format!("{} {doing}", self.first.ahead(index)), source_line(context, loc))
+        });
+        let (span, what, line) = places.next().unwrap_or_default();
+        let first = Diagnostic::new(format!("{heading}: {what}{how_long}{line}")).or_at(span);
+        places.take(MAX_PLACES_NAMED).fold(first, |all, (span, what, line)| all.with_related(span, what + &line))
+    }
+}
+
+/// Of all that decides what it does next, but for the memory that its threads share.
+impl Hash for Block<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for (member, stack) in self.members.iter().zip(&self.stacks) {
+            (&member.thread, std::mem::discriminant(&member.state), stack.contents()).hash(state);
+        }
+        (self.barriers, &self.impatience).hash(state);
+    }
+}

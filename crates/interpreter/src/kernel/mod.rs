@@ -1,0 +1,268 @@
+//! Whole kernels. Blocks run one after another, unless they wait for each other, and a block's threads take turns.
+
+mod barrier;
+mod block;
+mod borrowed;
+mod fragment;
+mod meaning;
+mod place;
+mod scalar;
+mod view;
+mod warp;
+
+use std::hash::{Hash, Hasher};
+use std::time::{Duration, Instant};
+
+use block::Block;
+use meaning::Meanings;
+use place::Place;
+use rustc_hash::FxHasher;
+use view::Spaces;
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{Loc, Module, Param, Space, SymbolId};
+
+use crate::datum::decode;
+use crate::{Arena, Datum, Freedom, Memory, Program, Referee};
+
+const WARP: usize = 32;
+const MAX_THREADS: u64 = 1024;
+/// How many threads may be in flight, when blocks wait for later ones.
+const MAX_RESIDENT_THREADS: u64 = 1 << 16;
+/// A larger grid runs in its own order in every variation.
+const MAX_SHUFFLED_BLOCKS: u64 = 1 << 20;
+/// After this many rounds of polling that change nothing, another block is started.
+const ROUNDS_OF_PATIENCE: u64 = 4;
+
+/// One run of a kernel: its shape, and how it is interpreted.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub blocks: [u32; 3],
+    /// Of each block.
+    pub threads: [u32; 3],
+    pub dynamic_shared: u64,
+    /// How it uses the freedom that the IR leaves. Variation 0 uses none.
+    pub variation: u32,
+    /// Whether the variation reaches to the order of blocks and threads.
+    pub reorders: bool,
+    /// An address whose last store is wanted.
+    pub watched: Option<u64>,
+    /// Of all threads together.
+    pub max_branches: u64,
+    pub timeout: Option<Duration>,
+}
+
+impl Default for Grid {
+    fn default() -> Grid {
+        Grid {
+            blocks: [1; 3],
+            threads: [1; 3],
+            dynamic_shared: 0,
+            variation: 0,
+            reorders: false,
+            watched: None,
+            max_branches: u64::MAX,
+            timeout: None,
+        }
+    }
+}
+
+/// What a run that ended leaves, besides memory.
+#[derive(Debug)]
+pub struct Trace {
+    pub freedom: Freedom,
+    pub branches: u64,
+    /// The first time that an undefined value decided a branch, an address or the like.
+    pub misuse: Option<Diagnostic>,
+    /// The name of the thread that last stored at the watched address, and its instruction.
+    pub last_store: Option<(String, Loc)>,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub diagnostic: Diagnostic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The kernel did what has no meaning, trapped, or can make no progress.
+    Fault,
+    /// It needs something that the interpreter lacks, or the launch does not fit it.
+    Unsupported,
+    /// It ran past its limit.
+    Unfinished,
+}
+
+impl Failure {
+    pub fn unsupported(diagnostic: Diagnostic) -> Failure {
+        Failure { kind: FailureKind::Unsupported, diagnostic }
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Failure {
+        Failure { kind: FailureKind::Fault, diagnostic }
+    }
+}
+
+/// What all blocks have in common.
+struct Launch<'p, 'g> {
+    grid: &'p Grid,
+    program: &'p Program<'p>,
+    kernel: SymbolId,
+    arguments: Vec<Datum>,
+    spaces: Spaces<'g>,
+    /// As each block finds it.
+    shared: Arena,
+    referee: Referee,
+    meanings: Meanings,
+    /// Who first relied on an undefined value.
+    misuser: Option<Place>,
+}
+
+impl Grid {
+    /// Loads the module's variables beside the buffers in `global`, and runs a kernel on the bytes of its parameters.
+    pub fn launch(
+        &self,
+        module: &Module,
+        global: &mut Arena,
+        kernel: &str,
+        arguments: &[Vec<u8>],
+    ) -> Result<Trace, Failure> {
+        let unsupported = |message: String| Failure::unsupported(Diagnostic::new(message));
+        if !(1..=MAX_THREADS).contains(&volume(self.threads)) {
+            return Err(unsupported(format!("a block must have from 1 to {MAX_THREADS} threads")));
+        }
+        let (mut spaces, mut shared, mut stack) = (Spaces::new(global), Arena::new(Space::SHARED), Arena::default());
+        let mut memory = spaces.view(&mut shared, &mut stack);
+        let program =
+            Program::load_with_shared(module, &mut memory, self.dynamic_shared).map_err(Failure::unsupported)?;
+        let found = program.find(kernel).and_then(|symbol| Some((symbol, module.context.function(symbol)?)));
+        let (kernel, info) = found
+            .filter(|(_, info)| info.is_kernel)
+            .ok_or_else(|| unsupported(format!("there is no kernel `{kernel}`")))?;
+        let params = &module.context.signatures[info.signature].params;
+        if params.len() != arguments.len() {
+            return Err(unsupported(format!("the kernel takes {} arguments, not {}", params.len(), arguments.len())));
+        }
+        let arguments = params.iter().zip(arguments).map(|(param, bytes)| argument(module, &mut memory, param, bytes));
+        let arguments = arguments.collect::<Result<_>>().map_err(Failure::unsupported)?;
+
+        let (referee, meanings) = (Referee::new(self.variation, self.watched), Meanings::new(&module.context));
+        let mut launch = Launch {
+            grid: self,
+            program: &program,
+            kernel,
+            arguments,
+            spaces,
+            shared,
+            referee,
+            meanings,
+            misuser: None,
+        };
+        let outcome = launch.run();
+        let misuse = launch.referee.misuse.zip(launch.misuser);
+        let misuse = misuse.map(|(misuse, place)| place.blame(misuse.diagnostic(&module.context)));
+        match (outcome, misuse) {
+            (Ok(()), misuse) => {
+                let Referee { choices, branches, last_store, .. } = launch.referee;
+                let last_store = last_store.map(|(thread, loc)| (Place::numbered(self, thread).to_string(), loc));
+                Ok(Trace { freedom: choices.met, branches, misuse, last_store })
+            }
+            (Err(Failure { kind: FailureKind::Fault, diagnostic }), Some(misuse)) => {
+                Err(misuse.with_cause(diagnostic.headed("and later")).into())
+            }
+            (Err(failure), _) => Err(failure),
+        }
+    }
+}
+
+fn argument(module: &Module, memory: &mut dyn Memory, param: &Param, bytes: &[u8]) -> Result<Datum> {
+    let types = &module.context.types;
+    let size = param.by_value.map_or(types.store_size(param.ty), |by_value| by_value.size) as usize;
+    let short = || Diagnostic::new(format!("an argument has {} bytes, but its parameter has {size}", bytes.len()));
+    let bytes = bytes.get(..size).ok_or_else(short)?;
+    if param.by_value.is_some() {
+        let address = memory.allocate(size as u64, "a parameter")?;
+        return memory.store(address, bytes, &[]).map(|()| Datum::scalar(param.ty, address));
+    }
+    let mut words = Vec::new();
+    decode(types, param.ty, bytes, &mut words);
+    Ok(Datum { ty: param.ty, words: words.into() })
+}
+
+impl<'p> Launch<'p, '_> {
+    fn run(&mut self) -> Result<(), Failure> {
+        let (grid, started) = (self.grid, Instant::now());
+        let count = volume(grid.blocks);
+        let mut order: Vec<u64> =
+            if grid.reorders && count <= MAX_SHUFFLED_BLOCKS { (0..count).collect() } else { Vec::new() };
+        self.referee.choices.arrange(&mut order);
+        let mut unstarted = (0..count).map(|turn| order.get(turn as usize).copied().unwrap_or(turn)).peekable();
+        let (mut resident, mut lull): (Vec<Block<'p>>, _) = Default::default();
+        while !resident.is_empty() || unstarted.peek().is_some() {
+            let (changes, mut has_polled) = (self.spaces.changes, false);
+            for block in &mut resident {
+                has_polled |= block.round(self)?;
+            }
+            let had = resident.len();
+            resident.retain(|block| !block.has_ended());
+            if self.spaces.changes != changes || resident.len() < had {
+                lull = Lull::default();
+            }
+            let has_room = (resident.len() as u64) * volume(grid.threads) < MAX_RESIDENT_THREADS;
+            let is_waiting = has_polled && lull.rounds >= ROUNDS_OF_PATIENCE;
+            if let Some(index) = unstarted.next_if(|_| resident.is_empty() || is_waiting && has_room) {
+                resident.push(Block::start(self, index)?);
+                lull = Lull::default();
+            } else if !resident.is_empty() && lull.repeats(&resident, self.referee.branches) {
+                return Err(resident[0].whereabouts(self, "deadlock", " for ever").into());
+            }
+            let is_overdue = grid.timeout.is_some_and(|timeout| started.elapsed() > timeout);
+            if let Some(block) = resident.first().filter(|_| is_overdue || self.referee.branches > grid.max_branches) {
+                return Err(Failure {
+                    kind: FailureKind::Unfinished,
+                    diagnostic: block.whereabouts(self, "timeout", " when its time is up"),
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A stretch of rounds in which nothing that threads share has changed.
+#[derive(Default)]
+struct Lull {
+    rounds: u64,
+    /// The round, and the count of branches, at which the threads' state was last taken.
+    taken: Option<(u64, u64)>,
+    takes: u64,
+    /// It is renewed at doubling intervals, so that a cycle of any length comes back to it.
+    remembered: Option<u64>,
+}
+
+impl Lull {
+    /// Taking the state costs about as much as this many rounds or branches.
+    const INTERVAL: (u64, u64) = (256, 1 << 20);
+
+    /// Counts a round, and says whether the threads are back in a state that they were in before.
+    fn repeats(&mut self, blocks: &[Block<'_>], branches: u64) -> bool {
+        self.rounds += 1;
+        let (round, then) = *self.taken.get_or_insert((self.rounds, branches));
+        if self.rounds - round < Lull::INTERVAL.0 && branches - then < Lull::INTERVAL.1 {
+            return false;
+        }
+        let mut hasher = FxHasher::default();
+        blocks.hash(&mut hasher);
+        let (state, before) = (Some(hasher.finish()), self.remembered);
+        (self.taken, self.takes) = (Some((self.rounds, branches)), self.takes + 1);
+        if self.takes.is_power_of_two() {
+            self.remembered = state;
+        }
+        state == before
+    }
+}
+
+fn volume(size: [u32; 3]) -> u64 {
+    size.into_iter().fold(1, |volume: u64, length| volume.saturating_mul(length.into()))
+}
