@@ -28,6 +28,7 @@ pub use mlir::{lower_gpu_module, read_mlir, serialize};
 pub use options::{Arithmetic, Emit, Options, pass_names};
 pub use ptxas::{Cubin, assemble_cubin};
 pub use read::{Format, Inputs, read_modules};
+pub use warpsmith_nvptx::names_in_ptx;
 
 /// Starting threads costs more than they save on a module with fewer values than this.
 const FEWEST_VALUES_FOR_THREADS: usize = 20_000;

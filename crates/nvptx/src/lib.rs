@@ -18,3 +18,4 @@ pub use features::{Features, optimizer_target};
 pub use legalize::legalize;
 pub use library::call_math_library;
 pub use module::{Code, Emitter};
+pub use names::assign as names_in_ptx;

@@ -2,11 +2,13 @@
 
 mod cpu;
 mod cuda;
+mod scalar;
 
 use std::borrow::Cow;
 
 pub use cpu::Cpu;
 pub use cuda::Cuda;
+pub use scalar::Scalar;
 use warpsmith_base::{Source, nearest};
 pub use warpsmith_machine::{Details, Error, ErrorKind, Launch, Observer, Party, Place, SourceLine, Store, Watch};
 use warpsmith_ptx::{Kernel, Target};

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod builtins;
+mod check;
 mod compile;
 mod completions;
 mod cuda;
@@ -29,6 +30,7 @@ pub struct Cli {
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    Check(check::Check),
     #[cfg(target_os = "linux")]
     Exec(exec::Exec),
     Opt(opt::Opt),
@@ -46,6 +48,7 @@ impl Cli {
         match self.command {
             Command::As(command) => command.run(sources),
             Command::Builtins(command) => command.run(),
+            Command::Check(command) => command.run(sources),
             Command::Compile(command) => command.run(sources),
             Command::Completions(command) => command.run(),
             Command::Dis(command) => command.run(sources),

@@ -5,9 +5,9 @@ use std::path::Path;
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result};
 use warpsmith_ptx::Kernel;
-use warpsmith_runtime::Device;
+use warpsmith_runtime::{Device, Scalar};
 
-use super::array::{Array, Scalar};
+use super::array::Array;
 
 /// All the arguments of a launch, each with the word that it was made from.
 pub struct Arguments {
@@ -53,7 +53,6 @@ impl Arguments {
     }
 
     /// Fills the `random:` buffers as `--seed` would if it were `trial` higher, and returns that seed.
-    #[allow(dead_code, reason = "for `check --trials`")]
     pub fn refill(&mut self, trial: u32) -> Result<u32> {
         let seed = self.seed.wrapping_add(trial);
         for (position, (word, argument)) in self.all.iter_mut().enumerate() {
@@ -75,7 +74,6 @@ impl Arguments {
     }
 
     /// `copy` takes a buffer's bytes and what reports should call it, and gives its address.
-    #[allow(dead_code, reason = "for `check`")]
     pub fn place(&self, mut copy: impl FnMut(&[u8], &str) -> Result<u64>) -> Result<Placed<'_>> {
         self.place_by_word(|_, data, label| copy(data, label))
     }

@@ -6,57 +6,13 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result, Sources};
+use warpsmith_runtime::Scalar;
 
 use crate::cli::files;
 
 /// An array of up to this many elements is shown whole; of a longer one, `SHOWN_AT_EACH_END`.
 const SHOWN_WHOLE: usize = 64;
 const SHOWN_AT_EACH_END: usize = 8;
-
-/// The type of an argument or of an element. An integer holds its size in bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scalar {
-    Signed(usize),
-    Unsigned(usize),
-    Float(Format),
-}
-
-const FLOATS: [(&str, Format); 4] =
-    [("f16", Format::F16), ("bf16", Format::BF16), ("f32", Format::F32), ("f64", Format::F64)];
-
-impl Scalar {
-    pub fn from_name(name: &str) -> Option<Scalar> {
-        let integers = [1, 2, 4, 8, 16].into_iter().flat_map(|size| [Scalar::Signed(size), Scalar::Unsigned(size)]);
-        integers.chain(FLOATS.map(|(_, format)| Scalar::Float(format))).find(|scalar| scalar.to_string() == name)
-    }
-
-    pub fn size(self) -> usize {
-        match self {
-            Scalar::Signed(size) | Scalar::Unsigned(size) => size,
-            Scalar::Float(format) => format.bits() as usize / 8,
-        }
-    }
-
-    pub fn show(self, bytes: &[u8]) -> String {
-        let (bits, unused) = (bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)), 64 - 8 * bytes.len());
-        match self {
-            Scalar::Signed(_) => ((bits as i64) << unused >> unused).to_string(),
-            Scalar::Unsigned(_) => bits.to_string(),
-            Scalar::Float(Format::F64) => format!("{:?}", f64::from_bits(bits)),
-            Scalar::Float(format) => format!("{:?}", format.to_f64(bits) as f32),
-        }
-    }
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Scalar::Signed(size) => write!(f, "i{}", 8 * size),
-            Scalar::Unsigned(size) => write!(f, "u{}", 8 * size),
-            Scalar::Float(format) => write!(f, "{}", warpsmith_ptx::Type::Float(format)),
-        }
-    }
-}
 
 pub struct Array {
     /// As a `.npy` file starts. One that was read is saved with the same, so every dtype and order comes back.

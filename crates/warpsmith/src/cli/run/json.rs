@@ -51,7 +51,7 @@ fn thread(party: &Party, sources: &Sources) -> Value {
     json!({ "block": party.block, "thread": party.thread, "ptx": position(party.span, sources), "source": source })
 }
 
-fn position(span: Span, sources: &Sources) -> Option<Value> {
+pub fn position(span: Span, sources: &Sources) -> Option<Value> {
     sources.place(span).map(|at| json!({ "file": at.file, "line": at.line, "column": at.column }))
 }
 

@@ -3,7 +3,7 @@
 pub(super) mod argument;
 pub(super) mod array;
 pub(super) mod invocation;
-mod json;
+pub(super) mod json;
 pub(super) mod program;
 pub(super) mod progress;
 

@@ -1,0 +1,116 @@
+//! Finds out whether a symptom is the fault of the kernel, of one of our passes, or of what lies below the PTX.
+
+use warpsmith_base::{Diagnostic, SourceId};
+use warpsmith_compiler::{Options, Stages};
+use warpsmith_interpreter::{FailureKind, Grid};
+use warpsmith_ir::{Flags, Module, Op};
+use warpsmith_runtime::{ErrorKind, Watch};
+
+use crate::symptom::Symptom;
+use crate::{Culprit, Finding, Investigation, is_kernels_doing, machine};
+
+impl Investigation<'_, '_> {
+    pub fn blame(&mut self, mut symptom: Symptom, is_gpu: bool) -> Finding {
+        if let Some(cause) = self.reference.trace.misuse.clone().or_else(|| self.sanitizers_objection()) {
+            // A sanitizer that objects to the checked PTX too has said it all.
+            let is_same = symptom.difference.is_none() && self.case.launch.watch == Watch::Sanitize;
+            symptom.diagnostic = if is_same { symptom.diagnostic } else { symptom.diagnostic.with_cause(cause) };
+            return Finding::new(Culprit::Kernel, symptom);
+        }
+        let (culprit, pass, note) = if is_gpu {
+            (Culprit::Assembler, None, "the same PTX agrees with the IR on the CPU machine".to_owned())
+        } else if !self.subject.is_ours {
+            return Finding::new(Culprit::Compiler, symptom);
+        } else {
+            let (pass, note) = self.find_step();
+            if pass.is_some() && self.is_right_without_promises() {
+                let promises =
+                    "the result is right if `noalias` (`__restrict__`) and invariant loads (`__ldg`) are ignored";
+                symptom.diagnostic = symptom.diagnostic.with_note(promises);
+                (Culprit::KernelsPromise, pass, note)
+            } else {
+                (Culprit::Compiler, pass, note)
+            }
+        };
+        symptom.diagnostic = symptom.diagnostic.with_note(note);
+        Finding { pass, ..Finding::new(culprit, symptom) }
+    }
+
+    /// `None` if it does not compile, as inline PTX that needs a constant may not before inlining.
+    fn compile(&mut self, module: Module, options: &Options) -> Option<(Stages, SourceId)> {
+        let stages = (self.subject.compile)(module, options).ok()?;
+        let name = format!("the kernel's PTX at -O{}", options.level);
+        let id = self.sources.add(name, stages.ptx.as_bytes()).ok()?.id;
+        Some((stages, id))
+    }
+
+    /// Unoptimised PTX has the kernel's own races and divergent barriers, and no others.
+    fn sanitizers_objection(&mut self) -> Option<Diagnostic> {
+        let (module, options) = (self.subject.module, self.subject.options);
+        let (_, ptx) =
+            [0, 1].into_iter().find_map(|level| self.compile(module.clone(), &Options { level, ..options.clone() }))?;
+        let error = self.run(&mut machine(), ptx, Watch::Sanitize).err()?;
+        let is_objection =
+            matches!(error.kind, ErrorKind::Race | ErrorKind::Uninitialised | ErrorKind::Barrier | ErrorKind::Mask);
+        is_objection.then_some(error.diagnostic)
+    }
+
+    fn is_wrong(&mut self, ptx: SourceId) -> bool {
+        match self.run(&mut machine(), ptx, self.case.launch.watch) {
+            Ok(results) => !self.reference.compare(&results).wrong.is_empty(),
+            Err(error) => is_kernels_doing(error.kind),
+        }
+    }
+
+    fn compile_until(&mut self, passes: usize) -> Option<(Stages, SourceId)> {
+        self.compile(self.subject.module.clone(), &Options { pass_limit: Some(passes), ..self.subject.options.clone() })
+    }
+
+    /// Halves the number of passes that may run until one of them is the first after which the result changes.
+    fn find_step(&mut self) -> (Option<&'static str>, String) {
+        let passes = self.compile_until(self.subject.options.pass_limit.unwrap_or(usize::MAX));
+        let passes = passes.map(|(stages, _)| stages.passes).unwrap_or_default();
+        let limits: Vec<usize> = (0..passes.len()).collect();
+        let first =
+            limits.partition_point(|&limit| !self.compile_until(limit).is_some_and(|(_, ptx)| self.is_wrong(ptx)));
+        let Some((pass, function)) = first.checked_sub(1).map(|last| &passes[last]) else {
+            return (
+                None,
+                "it goes wrong with no optimisation at all, so the fault is in warpsmith's back end".to_owned(),
+            );
+        };
+        let when = format!("the result first changes after the pass `{pass}` on `{function}` (`--pass-limit {first}`)");
+        let stages = self.compile_until(first);
+        let is_ir_right =
+            match stages.as_ref().map(|(stages, _)| self.reference.repeat(&stages.optimized, Grid::default())) {
+                Some(Ok(optimized)) => {
+                    let is_defined =
+                        optimized.undefined_behaviour().is_none() || self.reference.undefined_behaviour().is_some();
+                    is_defined && self.reference.compare(&optimized.results).wrong.is_empty()
+                }
+                Some(Err(failure)) if failure.kind != FailureKind::Unsupported => false,
+                _ => return (Some(pass), when),
+            };
+        if is_ir_right {
+            (None, format!("{when}, but the IR is still right there, so the fault is in warpsmith's back end"))
+        } else {
+            (Some(pass), when)
+        }
+    }
+
+    /// The interpreter does not test these promises. A kernel's own parameters keep theirs, as its buffers are apart.
+    fn is_right_without_promises(&mut self) -> bool {
+        let (mut module, mut had_any) = (self.subject.module.clone(), false);
+        let kernels: Vec<_> =
+            module.definitions().filter(|(_, info, _)| info.is_kernel).map(|(_, info, _)| info.signature).collect();
+        for (_, signature) in module.context.signatures.iter_mut().filter(|(id, _)| !kernels.contains(id)) {
+            signature.params.iter_mut().for_each(|param| had_any |= std::mem::take(&mut param.no_alias));
+        }
+        for inst in module.bodies.values_mut().flatten().flat_map(|function| function.values.values_mut()) {
+            if matches!(inst.op, Op::Load(_)) && inst.flags.contains(Flags::INVARIANT) {
+                (inst.flags, had_any) = (inst.flags - Flags::INVARIANT, true);
+            }
+        }
+        had_any && self.compile(module, self.subject.options).is_some_and(|(_, ptx)| !self.is_wrong(ptx))
+    }
+}
