@@ -1,6 +1,7 @@
 """Numba kernels of many kinds, each checked against NumPy.
 
-Run it under `warpsmith exec`. Given a folder, it also writes there what Numba hands to libNVVM: NAME.ll and NAME.options.
+Run it under `warpsmith exec`. Given a folder, it also writes there the largest program that each check hands to
+libNVVM.
 """
 
 # mypy: disable-error-code="import-not-found, import-untyped, untyped-decorator, misc"
@@ -9,7 +10,6 @@ import cmath
 import math
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -174,25 +174,37 @@ def reduction() -> None:
     assert cuda.reduce(lambda a, b: a + b)(np.arange(100.0)) == 4950
 
 
-def keep_modules(folder: Path, name: str, add_module: Callable[[Any, bytes], None]) -> None:
-    """Of several modules for one name, the last is kept."""
+def keep_programs(programs: list[tuple[list[bytes], bytes]]) -> None:
+    """Has Numba append the modules and the options of each program that it compiles."""
+    add_module = CompilationUnit.add_module
 
     def add_and_keep(unit: Any, text: bytes) -> None:
-        (folder / f"{name}.ll").write_bytes(text)
-        (folder / f"{name}.options").write_bytes(b" ".join(unit.options))
+        if not hasattr(unit, "kept"):
+            unit.kept = []
+            programs.append((unit.kept, b" ".join(unit.options)))
+        unit.kept.append(text)
         add_module(unit, text)
 
     CompilationUnit.add_module = add_and_keep
 
 
+def save(folder: Path, modules: list[bytes], options: bytes) -> None:
+    folder.mkdir()
+    (folder / "options").write_bytes(options)
+    for number, text in enumerate(modules):
+        (folder / f"{number:03}.ll").write_bytes(text)
+
+
 def main() -> None:
     warnings.simplefilter("ignore")  # Numba finds these launches too small to be fast.
-    add_module = CompilationUnit.add_module
+    programs: list[tuple[list[bytes], bytes]] = []
+    keep_programs(programs)
     plain = saxpy, matmul, atomics, warp_sum, local_sort, fast_maths, complex_maths
     for check in (*plain, exceptions, printing, random_numbers, grid_sync, reduction):
-        if len(sys.argv) > 1:
-            keep_modules(Path(sys.argv[1]), check.__name__, add_module)
+        programs.clear()
         check()
+        if len(sys.argv) > 1:
+            save(Path(sys.argv[1], check.__name__), *max(programs, key=lambda program: sum(map(len, program[0]))))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! `cuGetProcAddress`: from a name without its suffix, and a version of CUDA, to an entry point.
 
-use warpsmith_ffi::{Out, Text};
+use warpsmith_ffi::{In, Out, Text, report};
 
 use crate::status::{Result, Status, ensure};
 use crate::{context, copy, device, function, launch, link, memory, module, pointer, pool, state, status, stream};
@@ -10,6 +10,7 @@ const NOT_FOUND: u32 = 1;
 const TOO_OLD: u32 = 2;
 /// Before this version, sizes and addresses had 32 bits. Those entry points do not exist here.
 const FIRST_64_BIT_VERSION: i32 = 3020;
+const RUNTIME_TABLE: u128 = 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9;
 
 /// Where a later version has other parameters: the name, the first version of CUDA with each suffix, and that suffix.
 /// Any other name means its latest form.
@@ -64,6 +65,14 @@ fn look_up(name: Text, out: Out<usize>, version: i32, flags: u64) -> Result<u32>
 }
 
 entry_points! {
+    /// NVIDIA's libraries ask for private entry points here. NVRTC does without them, so only the runtime is told of.
+    fn cuGetExportTable(_out: usize, table: In<[u8; 16]>) {
+        if table.read()? == RUNTIME_TABLE.to_be_bytes() {
+            report("error: NVIDIA's runtime library (libcudart) is not supported: only the driver API is");
+        }
+        Err(Status::NOT_SUPPORTED)
+    }
+
     fn cuGetProcAddress(name: Text, out: Out<usize>, version: i32, flags: u64) {
         if look_up(name, out, version, flags)? == FOUND { Ok(()) } else { Err(Status::NOT_FOUND) }
     }

@@ -4,8 +4,9 @@ use warpsmith_ffi::kernels::HostBuffer;
 use warpsmith_ffi::{Handle, Out};
 use warpsmith_runtime::Device;
 
+use crate::context;
 use crate::device::{PITCH_ALIGNMENT, total_memory};
-use crate::state::{Driver, with_context};
+use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 
 const HOST_ALLOC_DEVICE_MAP: u32 = 2;
@@ -113,6 +114,16 @@ fn allocate(out: Out<u64>, size: u64, kind: Kind, are_flags_valid: bool) -> Resu
     })
 }
 
+/// Memory can be given back with no context current, as garbage collectors do.
+fn with_owner(address: u64, body: impl FnOnce(&mut Driver) -> Result) -> Result {
+    with_driver(|driver| {
+        let owner = driver.allocations.get(&address).map(|allocation| allocation.context);
+        let context = owner.filter(|owner| driver.contexts.contains_key(owner)).or_else(context::current);
+        driver.check_health(context.ok_or(Status::INVALID_CONTEXT)?)?;
+        body(driver)
+    })
+}
+
 entry_points! {
     fn cuMemGetInfo_v2(free: Out<u64>, total: Out<u64>) {
         with_context(|driver, _| {
@@ -147,11 +158,11 @@ entry_points! {
     }
 
     fn cuMemFree_v2(address: u64) {
-        with_context(|driver, _| driver.free(address))
+        with_owner(address, |driver| driver.free(address))
     }
 
     fn cuMemFreeHost(address: u64) {
-        with_context(|driver, _| driver.free_if(address, |kind| matches!(kind, Kind::Pinned { .. })))
+        with_owner(address, |driver| driver.free_if(address, |kind| matches!(kind, Kind::Pinned { .. })))
     }
 
     fn cuMemHostRegister_v2 | cuMemHostRegister(host: *mut u8, size: u64, flags: u32) {
@@ -167,7 +178,7 @@ entry_points! {
     }
 
     fn cuMemHostUnregister(address: u64) {
-        with_context(|driver, _| match driver.allocation_at(address) {
+        with_owner(address, |driver| match driver.allocation_at(address) {
             Some((start, Allocation { kind: Kind::Registered { .. }, .. })) if start == address => driver.release(start),
             None if address != 0 => Err(Status::HOST_MEMORY_NOT_REGISTERED),
             _ => Err(Status::INVALID_VALUE),

@@ -9,11 +9,7 @@ use warpsmith_ffi::report;
 use crate::status::{Result, Status};
 
 fn refuse(name: &str, told: &Once) -> Result {
-    let hint = match name {
-        "cuGetExportTable" => ", so NVIDIA's runtime library (libcudart) cannot start: only the driver API is here",
-        _ => "",
-    };
-    told.call_once(|| report(&format!("{name} is not supported{hint}")));
+    told.call_once(|| report(&format!("{name} is not supported")));
     Err(Status::NOT_SUPPORTED)
 }
 
@@ -40,7 +36,7 @@ unsupported! {
     cuDeviceGetP2PAttribute cuDeviceGetTexture1DLinearMaxWidth cuDeviceGraphMemTrim cuDeviceRegisterAsyncNotification
     cuDeviceSetGraphMemAttribute cuDeviceUnregisterAsyncNotification cuExternalMemoryGetMappedBuffer
     cuExternalMemoryGetMappedMipmappedArray cuFlushGPUDirectRDMAWrites cuFuncSetBlockShape cuFuncSetSharedSize
-    cuGetExportTable cuGraphAddBatchMemOpNode cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddDependencies_v2
+    cuGraphAddBatchMemOpNode cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddDependencies_v2
     cuGraphAddEmptyNode cuGraphAddEventRecordNode cuGraphAddEventWaitNode cuGraphAddExternalSemaphoresSignalNode
     cuGraphAddExternalSemaphoresWaitNode cuGraphAddHostNode cuGraphAddKernelNode_v2 cuGraphAddMemAllocNode
     cuGraphAddMemFreeNode cuGraphAddMemcpyNode cuGraphAddMemsetNode cuGraphAddNode cuGraphAddNode_v2

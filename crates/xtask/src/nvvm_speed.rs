@@ -32,7 +32,7 @@ pub struct NvvmSpeed {
 
 /// What Numba gives libNVVM for one kernel.
 struct Job<'a> {
-    module: Vec<u8>,
+    modules: Vec<Vec<u8>>,
     options: Vec<CString>,
     libdevice: &'a [u8],
 }
@@ -45,10 +45,11 @@ impl NvvmSpeed {
         // SAFETY: both are libraries that the user named, and neither is ever unloaded.
         let [ours, theirs] = paths.map(|path| unsafe { Library::new(path) }.map(|it| &*Box::leak(Box::new(it))));
         let (libraries, scratch, mut rows) = ([ours?, theirs?], tempfile::tempdir()?, Vec::new());
-        for path in self.make_modules(&program, scratch.path())? {
-            let options = fs::read_to_string(path.with_extension("options"))?;
+        for path in self.make_programs(&program, scratch.path())? {
+            let options = fs::read_to_string(path.join("options"))?;
             let options = options.split_whitespace().map(CString::new).collect::<Result<_, _>>()?;
-            let job = Job { module: fs::read(&path)?, options, libdevice: &libdevice };
+            let modules = entries(&path)?.into_iter().filter(|file| file.extension().is_some()).map(fs::read);
+            let job = Job { modules: modules.collect::<Result<_, _>>()?, options, libdevice: &libdevice };
             let mut least = [f64::MAX; 2];
             for side in [0, 1].repeat(RUNS) {
                 least[side] =
@@ -62,15 +63,18 @@ impl NvvmSpeed {
     }
 
     /// The kernels run on the way, which shows that what we compile them to is right.
-    fn make_modules(&self, program: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    fn make_programs(&self, program: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
         let mut command = Command::new(program);
         command.args(["exec", "--"]).arg(&self.python).arg(crate::root().join("bench/numba_kernels.py")).arg(folder);
         ensure!(command.env("CUDA_HOME", &self.toolkit).stdout(Stdio::null()).status()?.success(), "Numba failed");
-        let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "ll"));
-        paths.sort();
-        Ok(paths)
+        entries(folder)
     }
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
 }
 
 impl Job<'_> {
@@ -86,10 +90,12 @@ impl Job<'_> {
         type Words = *const *const c_char;
         let options: Vec<_> = self.options.iter().map(|option| option.as_ptr()).collect();
         let (count, options, name) = (options.len() as c_int, options.as_ptr(), c"".as_ptr());
-        let (module, libdevice, mut program, mut size) = (&self.module, self.libdevice, 0, 0);
+        let (libdevice, mut program, mut size) = (self.libdevice, 0, 0);
         let started = Instant::now();
         call!(nvvmCreateProgram(&mut program => *mut usize));
-        call!(nvvmAddModuleToProgram(program => usize, module.as_ptr() => *const u8, module.len() => usize, name => _));
+        for module in &self.modules {
+            call!(nvvmAddModuleToProgram(program => usize, module.as_ptr() => _, module.len() => usize, name => _));
+        }
         call!(nvvmVerifyProgram(program => usize, count => c_int, options => Words));
         call!(nvvmLazyAddModuleToProgram(program => usize, libdevice.as_ptr() => _, libdevice.len() => usize, name => _));
         call!(nvvmCompileProgram(program => usize, count => c_int, options => Words));

@@ -83,7 +83,9 @@ impl Exec {
         }
         let links = make_links(home, &libraries)?;
         // Preloading also wins where a program would find NVIDIA's library by a path of its own, as Python's wheels do.
-        let preloaded = libraries.iter().map(|library| links.join(library.names()[0]));
+        // A space would split a path there, but the loader finds a bare name too.
+        let folder = if links.to_string_lossy().contains(' ') { Path::new("") } else { &links };
+        let preloaded = libraries.iter().map(|library| folder.join(library.names()[0]));
         let mut command = Command::new(&self.command[0]);
         command
             .args(&self.command[1..])
@@ -129,8 +131,8 @@ fn make_links(home: &Path, libraries: &[Library]) -> Result<PathBuf> {
     (home, libraries).hash(&mut hasher);
     let folder = cache.ok_or_else(|| refusal("HOME is not set".into()))?;
     let folder = folder.join(format!("warpsmith/exec-{:016x}", hasher.finish()));
-    if folder.to_string_lossy().contains([' ', ':', ';']) {
-        return Err(refusal(format!("the loader cannot take a path with a space, `:` or `;`: {}", folder.display())));
+    if folder.to_string_lossy().contains([':', ';']) {
+        return Err(refusal(format!("the loader cannot take a path with `:` or `;`: {}", folder.display())));
     }
     let link = |own: &str, name: &str| match std::os::unix::fs::symlink(home.join(own), folder.join(name)) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),

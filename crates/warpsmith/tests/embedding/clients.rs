@@ -1,0 +1,51 @@
+//! Other people's programs, unchanged, under `exec`.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use assert_cmd::assert::OutputAssertExt;
+
+use crate::{Installation, LIBRARIES, in_repository};
+
+/// The header decides which symbol each name is, and how the structs are laid out.
+#[test]
+#[ignore = "needs gcc, and cuda.h under CUDA_PATH"]
+fn a_c_program_links_and_runs() {
+    let (installation, here) = (Installation::new(&LIBRARIES), in_repository("crates/warpsmith/tests/embedding"));
+    let headers = Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH is not set")).join("include");
+    for streams in ["-DLEGACY_STREAM", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"] {
+        let mut build = installation.exec(&format!("gcc {streams} -o client -I"));
+        build.arg(&headers).arg(here.join("client.c")).arg("-lcuda").assert().success();
+        let done = installation.exec("--sanitize ./client").arg(here.join("kernels.ptx")).assert();
+        done.success().stdout("before\nhello\nafter\n");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn mlir_runner_prints_what_run_does() {
+    let (installation, program) = (Installation::new(&LIBRARIES), in_repository("examples/squares.mlir"));
+    let mut lower = Command::new("mlir-opt-22");
+    let lowered = lower.arg(&program).arg("--gpu-lower-to-nvvm-pipeline=cubin-format=isa").assert().success();
+    fs::write(installation.path("lowered.mlir"), &lowered.get_output().stdout).unwrap();
+    let utilities = ["runner_utils", "c_runner_utils"].map(|name| {
+        let files = fs::read_dir("/usr/lib/llvm-22/lib").unwrap().map(|entry| entry.unwrap().path());
+        let mut files = files.map(|path| path.display().to_string());
+        format!("--shared-libs={}", files.find(|path| path.contains(&format!("libmlir_{name}.so"))).unwrap())
+    });
+    let wanted = Command::new(installation.path("warpsmith")).arg("run").arg(&program).output().unwrap().stdout;
+    let ran = installation.exec("mlir-runner-22 lowered.mlir --entry-point-result=void").args(utilities).assert();
+    // A memref is printed after its address, which differs.
+    let data = |text: &[u8]| String::from_utf8_lossy(text).rsplit("data =").next().unwrap().to_owned();
+    assert_eq!(data(&ran.success().stderr("").get_output().stdout), data(&wanted));
+}
+
+#[test]
+#[ignore = "needs a Python with numba-cuda, named by NUMBA_PYTHON, and libdevice under CUDA_PATH"]
+fn numba_compiles_and_runs_its_kernels() {
+    let (installation, python) = (Installation::new(&LIBRARIES), env::var_os("NUMBA_PYTHON"));
+    let mut command = installation.exec("--");
+    command.arg(python.expect("NUMBA_PYTHON is not set")).arg(in_repository("bench/numba_kernels.py"));
+    command.assert().success().stdout("thread 0 has 1.500000\n");
+}

@@ -1,0 +1,79 @@
+//! `exec`, `--device cuda` with our own library for a driver, and `completions`.
+
+use std::fs;
+
+use assert_cmd::assert::OutputAssertExt;
+
+use crate::{Installation, KERNELS, LIBRARIES, assert_has, in_repository};
+
+#[test]
+fn the_command_gets_its_arguments_and_gives_its_status() {
+    let installation = Installation::new(&LIBRARIES);
+    installation.exec("sh -c").args(["echo $0; exit 7", "--help"]).assert().code(7).stdout("--help\n");
+    assert_has(&installation.exec("-- ./absent").assert().code(1).get_output().stderr, &["cannot run ./absent"]);
+}
+
+#[test]
+fn only_the_chosen_libraries_are_put_in_place() {
+    let installation = Installation::new(&LIBRARIES);
+    let list = |options| installation.exec(options).args(["sh", "-c", "cd ${LD_LIBRARY_PATH%%:*}; echo *"]).assert();
+    list("--only nvvm --").stdout("libnvvm.so libnvvm.so.4 libwarpsmith_nvvm.so\n");
+    assert!(!String::from_utf8_lossy(&list("--device cuda --").success().get_output().stdout).contains("libcuda"));
+    list("--device cuda --sanitize --").code(1);
+}
+
+#[test]
+fn the_links_may_have_a_space_in_their_path() {
+    let installation = Installation::new(&LIBRARIES);
+    let mut command = installation.exec("grep -q libwarpsmith_cuda /proc/self/maps");
+    command.env("XDG_CACHE_HOME", installation.path("my cache")).assert().success().stderr("");
+}
+
+#[test]
+fn a_missing_library_comes_with_the_way_to_build_it() {
+    let installation = Installation::new(&LIBRARIES[..1]);
+    let (source, home) = (in_repository("").canonicalize().unwrap(), installation.0.path().canonicalize().unwrap());
+    let (enter, install) = (format!("cd '{}'", source.display()), format!("_*.so '{}'", home.display()));
+    let done = installation.exec("true").assert().code(1);
+    assert_has(&done.get_output().stderr, &["no libwarpsmith_nvvm.so", &enter, "cargo build --release", &install]);
+    installation.exec("--only cuda true").assert().success();
+}
+
+#[test]
+fn the_cuda_device_works_with_a_driver() {
+    let installation = Installation::new(&LIBRARIES);
+    let run = |words: &str| installation.exec(&format!("./warpsmith run --device cuda {words}"));
+    fs::write(installation.path("kernels.ptx"), KERNELS).unwrap();
+    fs::write(installation.path("bad.ptx"), format!("{KERNELS} .entry k() {{ frobnicate; }}")).unwrap();
+    for example in ["copy.ll", "squares.mlir"] {
+        fs::copy(in_repository("examples").join(example), installation.path(example)).unwrap();
+    }
+    let copied = run("copy.ll --block 32 --shared 60000 iota:u32:64 zeros:u32:64").assert().success();
+    assert_has(&copied.get_output().stdout, &["arg1: u32[64] = [0, 1, 2, 3,"]);
+    let on_cpu = installation.exec("./warpsmith run squares.mlir").output().unwrap().stdout;
+    run("squares.mlir").assert().success().stdout(on_cpu);
+
+    let faulty = run("kernels.ptx --kernel scale --block 2 u32:1 zeros:u32:1").assert().code(1);
+    assert_has(&faulty.get_output().stderr, &["failed to run the kernel", "CUDA_ERROR_ILLEGAL_ADDRESS"]);
+    let refused = run("bad.ptx --kernel k").env("WARPSMITH_ARCH", "sm_89").assert().code(1);
+    let told = ["CUDA_ERROR_INVALID_PTX", "frobnicate", "is sm_89, and its driver takes PTX up to 8.8"];
+    assert_has(&refused.get_output().stderr, &told);
+}
+
+#[test]
+fn a_driver_that_cannot_be_loaded_is_named() {
+    let installation = Installation::new(&[]);
+    fs::write(installation.path("libcuda.so.1"), "").unwrap();
+    let mut run = assert_cmd::Command::new(installation.path("warpsmith"));
+    let done =
+        run.args(["run", "--device", "cuda", "-"]).env("LD_LIBRARY_PATH", installation.0.path()).assert().code(1);
+    assert_has(&done.get_output().stderr, &["no usable NVIDIA driver", "--device cpu"]);
+}
+
+#[test]
+fn completions_know_the_commands_and_their_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        let done = assert_cmd::Command::new(env!("CARGO_BIN_EXE_warpsmith")).args(["completions", shell]).assert();
+        assert_has(&done.success().get_output().stdout, &["compile", "out-dir", "mlir-runtime"]);
+    }
+}

@@ -1,0 +1,74 @@
+//! The `mgpu` functions, on the CPU and through a driver.
+
+use std::ffi::{CStr, CString};
+use std::ptr::from_ref;
+
+use libloading::Library;
+
+use crate::{KERNELS, NULL, assert_has, fresh_library, under_exec};
+
+fn launch(runtime: &Library, kernel: &CStr, threads: i64, arguments: &[usize]) {
+    let module = call!(runtime, mgpuModuleLoadJIT(CString::new(KERNELS).unwrap().as_ptr(), 2) -> usize);
+    let function = call!(runtime, mgpuModuleGetFunction(module, kernel.as_ptr()) -> usize);
+    let (each, one): (Vec<_>, _) = (arguments.iter().map(from_ref).collect(), 1i64);
+    call!(runtime, mgpuLaunchKernel(function, one, one, one, threads, one, one, 0, NULL, each.as_ptr(), NULL) -> ());
+    call!(runtime, mgpuModuleUnload(module) -> ());
+}
+
+fn use_each_kind_of_memory() {
+    let (runtime, mut host) = (fresh_library("libwarpsmith_mlir_runtime.so"), [1u32, 2, 3, 4]);
+    let address = host.as_mut_ptr() as usize;
+    let [own, shared] = [0u8, 1].map(|is_shared| call!(runtime, mgpuMemAlloc(8usize, NULL, is_shared) -> usize));
+    call!(runtime, mgpuMemset32(own, 10, 2usize, NULL) -> ());
+    launch(runtime, c"scale", 2, &[2, own]);
+    call!(runtime, mgpuMemcpy(shared, own, 8usize, NULL) -> ());
+    launch(runtime, c"scale", 1, &[2, shared]);
+    call!(runtime, mgpuMemcpy(address, shared, 8usize, NULL) -> ());
+    // Two views that overlap: the first three elements, and the last two. Each is pointers, offset, size and stride.
+    let views = [[address, address, 0, 3, 1], [address, address, 2, 2, 1]];
+    views.iter().for_each(|view| call!(runtime, mgpuMemHostRegisterMemRef(1usize, view, 4usize) -> ()));
+    launch(runtime, c"scale", 4, &[1, address]);
+    views.iter().for_each(|view| call!(runtime, mgpuMemHostUnregisterMemRef(1usize, view, 4usize) -> ()));
+    [own, shared].into_iter().for_each(|memory| call!(runtime, mgpuMemFree(memory, NULL) -> ()));
+    assert_eq!(host, [60, 30, 8, 9]);
+}
+
+#[test]
+fn memory_of_each_kind_serves_on_the_cpu() {
+    under_exec("--sanitize", &[], use_each_kind_of_memory).success().stderr("");
+}
+
+#[test]
+fn memory_of_each_kind_serves_through_a_driver() {
+    let done = under_exec("", &[], || {
+        // SAFETY: no other test runs in this process.
+        unsafe { std::env::set_var("WARPSMITH_DEVICE", "cuda") };
+        use_each_kind_of_memory();
+        launch(fresh_library("libwarpsmith_mlir_runtime.so"), c"scale", 1, &[1, NULL]);
+    });
+    let errors = done.success().get_output().stderr.clone();
+    assert!(errors.starts_with(b"warpsmith: in kernel `scale`"), "{}", errors.escape_ascii());
+    assert_has(errors, &["CUDA_ERROR_ILLEGAL_ADDRESS"]);
+}
+
+#[test]
+fn a_failure_is_told_and_the_program_goes_on() {
+    let done = under_exec("", &[], || {
+        let runtime = fresh_library("libwarpsmith_mlir_runtime.so");
+        assert_eq!(call!(runtime, mgpuModuleLoadJIT(NULL, 0) -> usize), NULL);
+        call!(runtime, mgpuMemFree(64usize, NULL) -> ());
+        launch(runtime, c"absent", 1, &[]);
+        launch(runtime, c"scale", 1, &[1, NULL]);
+        launch(runtime, c"greet", 1, &[]);
+    });
+    let done = done.success();
+    let told = ["a pointer is null", "not from a gpu.alloc", "no kernel `absent`", "function is null", "out of bounds"];
+    assert_has(&done.get_output().stderr, &told);
+    assert_has(&done.get_output().stdout, &["hello\n"]);
+}
+
+#[test]
+fn a_failure_ends_a_sanitized_program() {
+    let fault = || launch(fresh_library("libwarpsmith_mlir_runtime.so"), c"scale", 1, &[1, NULL]);
+    assert_has(&under_exec("--sanitize", &[], fault).code(1).get_output().stderr, &["out of bounds"]);
+}
