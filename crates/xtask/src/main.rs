@@ -1,13 +1,11 @@
 //! The project's chores, one module each: `cargo xtask NAME`.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
 
-mod amd_speed;
 mod amd_tables;
 mod bench;
 mod corpus;
 mod fuzz;
 mod measure;
-mod mlir_speed;
 mod nvvm_speed;
 mod run_speed;
 mod sweep;
@@ -27,8 +25,6 @@ enum Chore {
     Sweep(sweep::Sweep),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
-    AmdSpeed(amd_speed::AmdSpeed),
-    MlirSpeed(mlir_speed::MlirSpeed),
     NvvmSpeed(nvvm_speed::NvvmSpeed),
     RunSpeed(run_speed::RunSpeed),
 }
@@ -51,9 +47,7 @@ impl Chore {
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
             Chore::NvvmSpeed(chore) => chore.run(),
-            Chore::MlirSpeed(chore) => chore.run(),
             Chore::RunSpeed(chore) => chore.run(),
-            Chore::AmdSpeed(chore) => chore.run(),
         }
     }
 }

@@ -1,0 +1,180 @@
+//! The benchmark: each part measures us beside one peer, in one run.
+
+mod amd;
+mod chart;
+mod growth;
+mod kernels;
+mod mlir;
+mod shapes;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use crate::measure::{Cost, geometric_mean};
+use crate::run_speed::RunSpeed;
+
+/// Measure time, memory and code quality beside the peers
+///
+/// Times are CPU time for a whole process, and memory is its peak. A run of all the parts also draws docs/figures.svg.
+#[derive(clap::Args)]
+pub struct Bench {
+    /// What to measure [default: all]
+    parts: Vec<Part>,
+    /// The program to measure
+    #[arg(long, default_value = "target/release/warpsmith")]
+    program: PathBuf,
+    /// A CUDA toolkit, such as `.ci/install-tools` sets up
+    #[arg(long, env = "CUDA_PATH")]
+    cuda_path: Option<PathBuf>,
+    /// Work in this folder, and leave the generated inputs there
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// From LLVM IR to PTX, beside opt and llc
+    Llvm,
+    /// The whole way to a cubin, with ptxas on both sides
+    Cubin,
+    /// Instructions and registers after ptxas, beside LLVM's
+    Quality,
+    /// Time and memory for ten times the input, in many shapes
+    Growth,
+    /// From the gpu dialect to PTX, beside mlir-opt
+    Mlir,
+    /// `as` and `dis`, beside llvm-mc and llvm-objdump
+    Amd,
+    /// `run` on the CPU, beside scalar C
+    Run,
+}
+
+impl Part {
+    /// Programs on the search path, and files of the toolkit.
+    fn peers(self) -> &'static [&'static str] {
+        match self {
+            Part::Llvm => &["clang-22", "opt-22", "llc-22", "cuda/include/cub"],
+            Part::Cubin => &["clang-22", "opt-22", "llc-22", "cuda/include/cub", "cuda/bin/ptxas"],
+            Part::Quality => {
+                &["clang-22", "opt-22", "llc-22", "cuda/include/cub", "cuda/bin/ptxas", "cuda/bin/nvdisasm"]
+            }
+            Part::Growth => &[],
+            Part::Mlir => &["mlir-opt-22"],
+            Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
+            Part::Run => &["clang-22", "gcc", "cuda/include"],
+        }
+    }
+}
+
+/// Where the parts work. The toolkit is the folder's `cuda`.
+struct Workshop<'a> {
+    program: &'a Path,
+    folder: &'a Path,
+}
+
+/// A bar of the chart.
+struct Headline {
+    job: &'static str,
+    peer: &'static str,
+    /// How many times as fast we are.
+    ratio: f64,
+}
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        let build = "there is no program to measure: `cargo build --release -p warpsmith` builds it";
+        let (program, scratch) = (self.program.canonicalize().context(build)?, tempfile::tempdir()?);
+        let folder = std::path::absolute(self.keep.as_deref().unwrap_or(scratch.path()))?;
+        fs::create_dir_all(&folder)?;
+        #[cfg(unix)]
+        if let Some(toolkit) = self.cuda_path.as_ref().filter(|_| !folder.join("cuda").exists()) {
+            std::os::unix::fs::symlink(
+                toolkit.canonicalize().context("there is no such toolkit")?,
+                folder.join("cuda"),
+            )?;
+        }
+        let workshop = Workshop { program: &program, folder: &folder };
+        let parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts };
+        parts.iter().try_for_each(|&part| workshop.check_peers(part))?;
+
+        let (mut corpus, mut headlines) = (kernels::Corpus::new(&workshop), Vec::new());
+        for part in parts {
+            headlines.extend(match part {
+                Part::Llvm => corpus.speed()?,
+                Part::Cubin => corpus.whole_way()?,
+                Part::Quality => corpus.quality().map(|()| Vec::new())?,
+                Part::Growth => growth::run(&workshop).map(|()| Vec::new())?,
+                Part::Mlir => mlir::run(&workshop)?,
+                Part::Amd => amd::run(&workshop)?,
+                Part::Run => {
+                    RunSpeed { program: program.clone(), cuda_path: folder.join("cuda") }.run().map(|()| Vec::new())?
+                }
+            });
+            println!();
+        }
+        if self.parts.is_empty() {
+            fs::write(crate::root().join("docs/figures.svg"), chart::draw(&headlines))?;
+            println!("docs/figures.svg is drawn from these figures");
+        }
+        Ok(())
+    }
+}
+
+impl Workshop<'_> {
+    fn check_peers(&self, part: Part) -> Result<()> {
+        let search_path = std::env::var_os("PATH").unwrap_or_default();
+        let folders: Vec<_> = std::env::split_paths(&search_path).chain([self.folder.to_owned()]).collect();
+        let mut missing = part.peers().to_vec();
+        missing.retain(|peer| !folders.iter().any(|folder| folder.join(peer).exists()));
+        ensure!(
+            missing.is_empty(),
+            "the part `{}` needs {}\n`export CUDA_PATH=$(bash .ci/install-tools)` installs all the peers on Debian; \
+             or name only the parts that you want",
+            part.to_possible_value().unwrap_or_default().get_name(),
+            missing.join(", ").replace("cuda/", "$CUDA_PATH/")
+        );
+        Ok(())
+    }
+
+    fn ours(&self, words: &str, runs: u32) -> Result<Cost> {
+        Cost::of(self.folder, self.program, words, runs)
+    }
+
+    fn theirs(&self, peer: &str, words: &str, runs: u32) -> Result<Cost> {
+        Cost::of(self.folder, peer, words, runs)
+    }
+}
+
+/// The files of a folder under `bench/`, each with its stem.
+fn inputs(folder: &str) -> Result<Vec<(String, PathBuf)>> {
+    let paths = fs::read_dir(crate::root().join("bench").join(folder))?.map(|entry| Ok(entry?.path()));
+    let named = |path: PathBuf| (path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), path);
+    let mut inputs = paths.map(|path| path.map(named)).collect::<Result<Vec<_>>>()?;
+    inputs.sort();
+    Ok(inputs)
+}
+
+impl Headline {
+    /// Prints what we and the peer took for each input, and the geometric means.
+    fn of(job: &'static str, peer: &'static str, races: &[(&str, [Cost; 2])]) -> Headline {
+        let print = |name: &str, [ours, theirs]: [Cost; 2]| {
+            let (times, ratio) =
+                (format!("{:.1}/{:.1}", 1e3 * ours.seconds, 1e3 * theirs.seconds), theirs.seconds / ours.seconds);
+            println!(
+                "  {name:22} {times:>16} {ratio:14.1} {:>10}",
+                format!("{:.0}/{:.0}", ours.megabytes, theirs.megabytes)
+            );
+            ratio
+        };
+        println!("{job}, beside {peer}\n  {:22} {:>16} {:>14} {:>10}", "", "ours/theirs, ms", "times as fast", "MB");
+        races.iter().for_each(|&(name, costs)| _ = print(name, costs));
+        let mean = |side: usize| Cost {
+            seconds: geometric_mean(races.iter().map(|race| race.1[side].seconds)),
+            megabytes: geometric_mean(races.iter().map(|race| race.1[side].megabytes)),
+        };
+        Headline { job, peer, ratio: print("geometric mean", [mean(0), mean(1)]) }
+    }
+}
