@@ -173,3 +173,18 @@ fn of_wave64_and_version_3_and_odd_names() {
     let odd = "\"v0\": \"a b\\n\\\"\": twin: other: s_mov_b32 s0, \"exec\"@rel32@lo\n.rename other, \"twin\"\n.section \"x y\",\"a\"\n.quad \"v0\"";
     assert!(round_trip(&assemble("gfx900", odd).write()).contains(".rename twin."));
 }
+
+#[test]
+fn what_no_source_could_give_is_refused() {
+    let whole = || assemble("gfx900", ".amdgpu_lds lds, 4, 4\n.bss\n.zero 1");
+    let mut objects = [whole(), whole(), whole(), whole()];
+    objects[0].symbols[0].value = 3;
+    objects[1].symbols[0].size = u64::MAX;
+    objects[2].sections[1].zeros = 1 << 47;
+    objects[3].sections[1].name = Default::default();
+    for object in objects {
+        let refusal = CodeObject::read(&object.write()).err().unwrap();
+        assert!(refusal.message().contains("it is damaged"), "{refusal}");
+    }
+    assert!(try_assemble(Some("gfx900"), false, ".section \"\"").is_err());
+}

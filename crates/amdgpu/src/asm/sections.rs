@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;
-use crate::object::{Group, MOST_BYTES, MOST_SECTIONS, Section, SectionKind, flag};
+use crate::object::{Group, MOST_BYTES, MOST_SECTIONS, MOST_ZEROS, Section, SectionKind, flag};
 use crate::syntax::{Cursor, Definition, Place, SymbolId, lossy};
 
 /// Sections are the same if they have the same name, group and `unique` number.
@@ -101,8 +101,10 @@ impl Sections {
         } else if size > 0 && pattern.iter().any(|&byte| byte != 0) {
             return Err(Diagnostic::new(format!("`{}` can hold only zeros", lossy(&section.name))));
         }
-        if self.total > MOST_BYTES || section.size().saturating_add(size) > 1 << 46 {
+        if self.total > MOST_BYTES {
             return Err(Diagnostic::new(format!("the sections hold more than the limit of {} MiB", MOST_BYTES >> 20)));
+        } else if section.size().saturating_add(size) > MOST_ZEROS {
+            return Err(Diagnostic::new(format!("a section of zeros may hold at most {} TiB", MOST_ZEROS >> 40)));
         } else if section.kind == SectionKind::ZEROS {
             section.zeros += size;
         } else {
@@ -222,7 +224,7 @@ impl Assembler {
 /// Without quotes, a section's name ends only at a comma or a blank.
 fn section_name(cursor: &mut Cursor) -> Result<Vec<u8>> {
     if cursor.peek() == b'"' {
-        return cursor.string();
+        return cursor.name().map(Into::into);
     }
     let name = cursor.rest().split(|byte| b", \t\r\n;\0".contains(byte)).next().unwrap_or_default();
     cursor.position += name.len();

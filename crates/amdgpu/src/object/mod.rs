@@ -21,6 +21,8 @@ use crate::target::Target;
 
 /// The most that the sections of one object may hold together.
 pub const MOST_BYTES: u64 = 1 << 29;
+/// The most that a section of zeros, which takes no room in the file, may hold.
+pub const MOST_ZEROS: u64 = 1 << 46;
 /// With its relocations and its group, each section takes up to three of the 65,280 numbers that ELF has.
 pub const MOST_SECTIONS: usize = 21_000;
 

@@ -9,7 +9,7 @@ use warpsmith_base::{Diagnostic, Result};
 use super::image::LDS_SECTION;
 use super::unlink::{self, Linked};
 use super::{Anchor, Binding, CodeObject, Group, Home, MOST_BYTES, Relocation, RelocationKind, Section, SectionKind};
-use super::{Symbol, SymbolKind, Visibility, flag};
+use super::{MOST_ZEROS, Symbol, SymbolKind, Visibility, flag};
 use crate::syntax::lossy;
 use crate::target::Target;
 
@@ -18,6 +18,15 @@ pub(super) type Header = elf::FileHeader64<LE>;
 
 pub(super) fn damaged(error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(format!("it is damaged: {error}"))
+}
+
+fn is_alignment(bytes: u64) -> bool {
+    bytes.is_power_of_two() && bytes <= MOST_BYTES
+}
+
+/// What the linker places has its alignment for a value.
+fn can_be_placed(entry: &elf::Sym64<LE>) -> bool {
+    is_alignment(entry.st_value.get(LE).max(1)) && i64::try_from(entry.st_size.get(LE)).is_ok()
 }
 
 struct Reader<'a> {
@@ -88,6 +97,8 @@ impl<'a> Reader<'a> {
             self.kept.push(keep.then_some(self.object.sections.len() as u32));
             if !keep {
                 continue;
+            } else if name.is_empty() {
+                return Err(damaged("a section has no name"));
             }
             let section = Section {
                 align: header.sh_addralign(LE).max(1),
@@ -97,7 +108,7 @@ impl<'a> Reader<'a> {
                 ..Section::new(name, kind, header.sh_flags(LE).0 & !flag::GROUP)
             };
             total += section.data.len() as u64;
-            if !section.align.is_power_of_two() || section.align > MOST_BYTES || total > self.file.len() as u64 {
+            if !is_alignment(section.align) || section.zeros > MOST_ZEROS || total > self.file.len() as u64 {
                 return Err(damaged(format!("the section `{}` has an impossible size or alignment", lossy(name))));
             }
             self.object.sections.push(section);
@@ -129,6 +140,9 @@ impl<'a> Reader<'a> {
             let anchor = match (self.home(entry.st_shndx.get(LE).0), kind) {
                 _ if index == 0 => Some(Anchor::Zero),
                 (Some(Home::Section(section)), SymbolKind::SECTION) => Some(Anchor::Section(section)),
+                (Some(Home::Common | Home::Lds), _) if !can_be_placed(entry) => {
+                    return Err(damaged(format!("the symbol `{}` has an impossible size or alignment", lossy(name))));
+                }
                 (Some(home), _) if !name.is_empty() => Some(self.add_symbol(Symbol::local(name, home, kind), entry)),
                 _ => None,
             };
