@@ -23,7 +23,7 @@ pub fn call_math_library(module: &mut Module) {
                 let inst = function[value];
                 match inst.op {
                     Op::Math(math) if needs_library(&inst) => {
-                        let args = Values::from_slice(function.args(value));
+                        let args = function.copy_args(value);
                         let mut builder = Builder { context: &mut module.context, function, block, loc: inst.loc };
                         let result = call_lanes(&mut builder, math, &args, inst.ty);
                         function.replace(value, result);

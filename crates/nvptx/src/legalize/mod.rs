@@ -61,7 +61,7 @@ impl Legalizer<'_> {
                 continue;
             }
             self.loc = inst.loc;
-            let args = Values::from_slice(self.function.args(value));
+            let args = self.function.copy_args(value);
             let expanded = self.emit(inst.op, inst.ty, &args, inst.flags);
             self.function.replace(value, expanded);
         }

@@ -61,11 +61,7 @@ impl<'a> Selector<'a> {
             Op::SpaceCast if self.function.ty(value).space() == Space::PARAM => {
                 self.name_of(self.function.args(value)[0])
             }
-            Op::Param => {
-                let position = self.function.params().iter().position(|&param| param == value)?;
-                let param = &self.context.signatures[self.info.signature].params[position];
-                param.by_value.map(|_| (Base::Numbered("%param", position).into(), Space::PARAM))
-            }
+            Op::Param => Some((Base::Numbered("%param", *self.by_value.get(&value)?).into(), Space::PARAM)),
             _ => None,
         }
     }

@@ -30,7 +30,9 @@ impl Selector<'_> {
             }
         }
         for (position, (&value, param)) in self.function.params().iter().zip(&signature.params).enumerate() {
-            if param.by_value.is_none() && self.plan.is_needed(value) {
+            if param.by_value.is_some() {
+                self.by_value.insert(value, position);
+            } else if self.plan.is_needed(value) {
                 let slot = Slot::of(&self.context.types, param, self.info.is_kernel);
                 let operands = self.receive(slot, Base::Numbered("%param", position).into(), param.ty);
                 self.define(value, &operands);

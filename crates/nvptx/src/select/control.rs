@@ -6,6 +6,7 @@
 
 use warpsmith_ir::{Block, Edge, EntityRef, Exit, ExitKind, Function, Op, Unroll, Value};
 
+use super::table::Table;
 use super::{Home, Selector};
 use crate::features::Since;
 use crate::parts::{Class, Operand, Operands};
@@ -38,7 +39,7 @@ impl Text for Label {
 }
 
 impl Selector<'_> {
-    fn label_of(&self, block: Block) -> Label {
+    pub(super) fn label_of(&self, block: Block) -> Label {
         Label(self.plan.loops.position(block))
     }
 
@@ -51,7 +52,7 @@ impl Selector<'_> {
         (label, ":\n").put(&mut self.out);
     }
 
-    fn inbox(&mut self, block: Block) -> Home {
+    pub(super) fn inbox(&mut self, block: Block) -> Home {
         self.control.inboxes[block.index()].unwrap_or_else(|| {
             let registers: Operands = self.function[block]
                 .params
@@ -101,7 +102,7 @@ impl Selector<'_> {
         }
     }
 
-    fn pass(&mut self, edge: &Edge) {
+    pub(super) fn pass(&mut self, edge: &Edge) {
         let mut at = self.inbox(edge.to).start as usize;
         for &arg in &edge.args {
             for part in self.parts(arg) {
@@ -134,7 +135,7 @@ impl Selector<'_> {
         }
     }
 
-    fn jump(&mut self, to: Block, next: Option<Block>) {
+    pub(super) fn jump(&mut self, to: Block, next: Option<Block>) {
         if Some(to) != next {
             self.emit("bra", (self.label_of(to),));
         }
@@ -151,6 +152,9 @@ impl Selector<'_> {
     }
 
     fn switch(&mut self, value: Value, cases: &[u64], exit: &Exit) {
+        if let Some(table) = Table::of(self.function, value, cases, exit) {
+            return self.look_up(value, &table, &exit.edges[0]);
+        }
         let bits = self.function.ty(value).bits();
         let operand = self.operand(value);
         let number = self.extended(operand, bits, Class::holding(bits.max(32)), false);

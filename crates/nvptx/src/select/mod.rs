@@ -13,7 +13,9 @@ mod integer;
 mod memory;
 mod plan;
 mod repack;
+mod table;
 
+use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Block, Context, EntityRef, Function, FunctionInfo, Loc, Op, Type, Value, mask};
 use warpsmith_ptx::Version;
@@ -41,6 +43,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         counts: [0; 5],
         homes: vec![Home::default(); function.values.len()],
         operands: Vec::with_capacity(plan.size),
+        by_value: FxHashMap::default(),
         control: Control::new(function),
         frame: Frame::default(),
         line: 0,
@@ -77,6 +80,8 @@ struct Selector<'a> {
     counts: [u32; 5],
     homes: Vec<Home>,
     operands: Vec<Operand>,
+    /// The position of each parameter that is passed by value.
+    by_value: FxHashMap<Value, usize>,
     control: Control,
     frame: Frame,
     /// The entry of the line table that is in force.

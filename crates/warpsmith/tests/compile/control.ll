@@ -78,3 +78,33 @@ done:
   ret void
 }
 !0 = !{!0, !{!"llvm.loop.unroll.count", i32 3}}
+; ---
+; A switch that only chooses constants reads them from tables. Its cases lie on both sides of zero, with a hole.
+; compile:
+; has: = {10, 11, 99, 13, 14, 15, 16};
+; has: ld.global.nc.u16
+; has: = {1, 0, 0, 1, 1, 0, 1};
+; lacks: brx.idx
+; run: --block 9 zeros:i16:9
+; out: arg0: i16[9] = [-99, 10, -11, -99, 13, 14, -15, 16, -99]
+define ptx_kernel void @k(ptr %out) {
+entry:
+  %tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %narrow = trunc i32 %tid to i8
+  %case = sub i8 %narrow, 4
+  switch i8 %case, label %end [ i8 -3, label %a  i8 -2, label %b  i8 0, label %c  i8 1, label %d  i8 2, label %e  i8 3, label %f ]
+a: br label %end
+b: br label %end
+c: br label %end
+d: br label %end
+e: br label %end
+f: br label %end
+end:
+  %size = phi i16 [ 99, %entry ], [ 10, %a ], [ 11, %b ], [ 13, %c ], [ 14, %d ], [ 15, %e ], [ 16, %f ]
+  %is_positive = phi i1 [ 0, %entry ], [ 1, %a ], [ 0, %b ], [ 1, %c ], [ 1, %d ], [ 0, %e ], [ 1, %f ]
+  %negative = sub i16 0, %size
+  %number = select i1 %is_positive, i16 %size, i16 %negative
+  %place = getelementptr i16, ptr %out, i32 %tid
+  store i16 %number, ptr %place
+  ret void
+}
