@@ -1,6 +1,7 @@
 //! The blocks that can be reached, their order and their predecessors.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use crate::{Block, Edge, Function};
 
@@ -39,7 +40,8 @@ impl Cfg {
         let mut positions = vec![UNREACHED; function.blocks.len()];
         let mut order = Vec::with_capacity(function.blocks.len());
         // Edges are followed last to first, so that a branch's first target comes first in the order.
-        let mut stack = vec![(Block::ENTRY, function[Block::ENTRY].exit.edges.iter())];
+        let mut stack = SmallVec::<[_; 32]>::new();
+        stack.push((Block::ENTRY, function[Block::ENTRY].exit.edges.iter()));
         positions[0] = 0;
         while let Some((block, edges)) = stack.last_mut() {
             match edges.next_back() {
@@ -76,6 +78,16 @@ impl Cfg {
             }
         }
         Cfg { order, positions, starts, incoming }
+    }
+
+    pub fn has_same_edges(&self, other: &Cfg) -> bool {
+        (&self.order, &self.starts, &self.incoming) == (&other.order, &other.starts, &other.incoming)
+    }
+
+    /// Whether an edge that closes a cycle leads to a reachable block.
+    #[inline]
+    pub fn is_header(&self, block: Block) -> bool {
+        self.incoming(block).last().is_some_and(|edge| self.position(edge.from) >= self.position(block))
     }
 
     #[inline]

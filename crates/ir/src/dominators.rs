@@ -23,7 +23,27 @@ struct Node {
 
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Dominators {
-        let parents = immediate_dominators(cfg);
+        let mut parents = vec![UNKNOWN; cfg.order.len()];
+        parents[0] = 0;
+        // The first sweep sees no edge that closes a cycle. One that leads to a dominator would change nothing.
+        sweep(cfg, &mut parents);
+        let tree = Dominators::of_parents(cfg, &parents);
+        if tree.has_only_natural_loops(cfg) {
+            return tree;
+        }
+        while sweep(cfg, &mut parents) {}
+        Dominators::of_parents(cfg, &parents)
+    }
+
+    /// Whether every edge that closes a cycle leads to a block that dominates it.
+    pub fn has_only_natural_loops(&self, cfg: &Cfg) -> bool {
+        cfg.order.iter().enumerate().all(|(position, &to)| {
+            let mut back = cfg.incoming(to).iter().rev().take_while(|edge| cfg.position(edge.from) >= position);
+            back.all(|edge| self.dominates(to, edge.from))
+        })
+    }
+
+    fn of_parents(cfg: &Cfg, parents: &[u32]) -> Dominators {
         let mut sizes = vec![1u32; parents.len()];
         for position in (1..parents.len()).rev() {
             sizes[parents[position] as usize] += sizes[position];
@@ -75,32 +95,26 @@ impl Dominators {
     }
 }
 
-/// By position in the reverse postorder.
-fn immediate_dominators(cfg: &Cfg) -> Vec<u32> {
-    const UNKNOWN: u32 = u32::MAX;
-    let mut parents = vec![UNKNOWN; cfg.order.len()];
-    parents[0] = 0;
-    let (mut changed, mut has_cycle) = (true, false);
-    while changed {
-        changed = false;
-        for (position, &block) in cfg.order.iter().enumerate().skip(1) {
-            let mut found = UNKNOWN;
-            // The deepest predecessor first: a chain of early exits to one block is then climbed only once.
-            for edge in cfg.incoming(block).iter().rev() {
-                let mut other = cfg.position(edge.from) as u32;
-                if parents[other as usize] == UNKNOWN {
-                    has_cycle = true;
-                    continue;
-                }
-                found = if found == UNKNOWN { other } else { found };
-                while found != other {
-                    let deeper = if found > other { &mut found } else { &mut other };
-                    *deeper = parents[*deeper as usize];
-                }
+const UNKNOWN: u32 = u32::MAX;
+
+/// Improves the immediate dominators, which go by position in the reverse postorder. Says whether any changed.
+fn sweep(cfg: &Cfg, parents: &mut [u32]) -> bool {
+    let mut changed = false;
+    for (position, &block) in cfg.order.iter().enumerate().skip(1) {
+        let mut found = UNKNOWN;
+        // The deepest predecessor first: a chain of early exits to one block is then climbed only once.
+        for edge in cfg.incoming(block).iter().rev() {
+            let mut other = cfg.position(edge.from) as u32;
+            if parents[other as usize] == UNKNOWN {
+                continue;
             }
-            changed |= std::mem::replace(&mut parents[position], found) != found;
+            found = if found == UNKNOWN { other } else { found };
+            while found != other {
+                let deeper = if found > other { &mut found } else { &mut other };
+                *deeper = parents[*deeper as usize];
+            }
         }
-        changed &= has_cycle;
+        changed |= std::mem::replace(&mut parents[position], found) != found;
     }
-    parents
+    changed
 }

@@ -41,7 +41,7 @@ const _: () = assert!(size_of::<Inst>() == 32);
 impl Inst {
     pub const MAX_OPERANDS: usize = u16::MAX as usize;
 
-    #[inline]
+    #[inline(always)]
     pub fn effects(&self) -> Effects {
         self.op.effects(self.flags)
     }
@@ -223,6 +223,15 @@ impl Function {
         }
     }
 
+    /// The operands, for use while the function changes.
+    #[inline]
+    pub fn copy_args(&self, value: Value) -> Values {
+        match self[value] {
+            Inst { count: count @ 0..=3, slots: [a, b, c], .. } => Values::from_buf_and_len([a, b, c, c], count.into()),
+            _ => Values::from_slice(self.args(value)),
+        }
+    }
+
     #[inline]
     pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
         let inst = &mut self.values[value];
@@ -304,19 +313,23 @@ impl Function {
     /// Points an instruction's operands past any aliases.
     #[inline]
     pub fn resolve_args(&mut self, value: Value) {
+        if self.args(value).iter().any(|&arg| matches!(self[arg].op, Op::Alias)) {
+            self.shorten_args(value);
+        }
+    }
+
+    #[inline(never)]
+    fn shorten_args(&mut self, value: Value) {
         for position in 0..self[value].count as usize {
             let arg = self.args(value)[position];
-            if let Op::Alias = self[arg].op {
-                self.args_mut(value)[position] = self.shorten(arg);
-            }
+            self.args_mut(value)[position] = shorten(&mut self.values, arg);
         }
     }
 
     /// Points the operands of a block's exit past any aliases.
+    #[inline]
     pub fn resolve_exit(&mut self, block: Block) {
-        let mut exit = std::mem::take(&mut self[block].exit);
-        exit.map_operands(|value| self.shorten(value));
-        self[block].exit = exit;
+        self.blocks[block].exit.map_operands(|value| shorten(&mut self.values, value));
     }
 
     /// Takes every alias out of its block, and points its uses past it.
@@ -328,16 +341,6 @@ impl Function {
             self[block].insts = insts;
             self.resolve_exit(block);
         }
-    }
-
-    /// Resolves a value, and points the aliases on the way straight at the result, so that chains are walked once.
-    #[inline]
-    fn shorten(&mut self, mut value: Value) -> Value {
-        let end = self.resolve(value);
-        while value != end {
-            value = std::mem::replace(&mut self[value].slots[0], end);
-        }
-        end
     }
 
     /// Empties the blocks that the entry does not lead to.
@@ -398,6 +401,19 @@ impl Function {
         let renamed = constants.into_iter().map(|(key, value)| ((self.op(value), self.ty(value), key.2), value));
         self.constants = renamed.filter(|(key, _)| matches!(key.0, Op::Const | Op::Undef | Op::Symbol(_))).collect();
     }
+}
+
+/// Resolves a value, and points the aliases on the way straight at the result, so that chains are walked once.
+#[inline]
+fn shorten(values: &mut PrimaryMap<Value, Inst>, mut value: Value) -> Value {
+    let mut end = value;
+    while let Op::Alias = values[end].op {
+        end = values[end].slots[0];
+    }
+    while value != end {
+        value = std::mem::replace(&mut values[value].slots[0], end);
+    }
+    end
 }
 
 macro_rules! index_by {

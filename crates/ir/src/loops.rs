@@ -1,7 +1,7 @@
 //! Natural loops. A cycle with more than one entry is not a loop here, and loop passes leave it alone.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
 use crate::{Block, Cfg, Dominators};
 
@@ -15,6 +15,8 @@ pub struct Loop {
     pub parent: Option<LoopId>,
     /// 1 for an outermost loop.
     pub depth: u32,
+    /// How deep loops nest inside it: 0 for an innermost loop.
+    pub height: u32,
     /// Its blocks are `Loops::order[first..end]`.
     first: u32,
     end: u32,
@@ -37,9 +39,7 @@ impl Loops {
         let mut loops = Loops::default();
         loops.discover(cfg, dominators);
         loops.arrange(cfg);
-        let is_regular =
-            |from: Block, to: Block| cfg.position(from) < cfg.position(to) || dominators.dominates(to, from);
-        loops.is_complete = cfg.order.iter().all(|&to| cfg.incoming(to).iter().all(|edge| is_regular(edge.from, to)));
+        loops.is_complete = dominators.has_only_natural_loops(cfg);
         loops
     }
 
@@ -53,7 +53,7 @@ impl Loops {
             if stack.is_empty() {
                 continue;
             }
-            let id = self.all.push(Loop { header, parent: None, depth: 1, first: 0, end: 1 });
+            let id = self.all.push(Loop { header, parent: None, depth: 1, height: 0, first: 0, end: 1 });
             outermost.push(id);
             self.innermost[header] = id.into();
             while let Some(mut block) = stack.pop() {
@@ -66,6 +66,7 @@ impl Loops {
                     }
                     (outermost[inner], self.all[inner].parent) = (id, Some(id));
                     self.all[id].end += self.all[inner].end;
+                    self.all[id].height = self.all[id].height.max(self.all[inner].height + 1);
                     block = self.all[inner].header;
                 } else {
                     self.innermost[block] = id.into();
@@ -79,6 +80,7 @@ impl Loops {
     /// On entry a loop's `end` is its size. From its header on, it is where the loop's next block goes.
     fn arrange(&mut self, cfg: &Cfg) {
         self.order = vec![Block::ENTRY; cfg.order.len()];
+        self.positions.resize(cfg.order.iter().map(|block| block.index() + 1).max().unwrap_or(0));
         let mut outside = 0;
         for &block in &cfg.order {
             let own = self.innermost(block);

@@ -64,6 +64,7 @@ pub struct Context {
     pub nvvm_ir_versions: Vec<[u64; 2]>,
     known_signatures: FxHashMap<Signature, SignatureId>,
     known_intrinsics: FxHashMap<Box<str>, IntrinsicId>,
+    known_files: FxHashMap<String, u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -293,6 +294,7 @@ impl Default for Context {
             nvvm_ir_versions: Vec::new(),
             known_signatures: FxHashMap::default(),
             known_intrinsics: FxHashMap::default(),
+            known_files: FxHashMap::default(),
         }
     }
 }
@@ -315,6 +317,14 @@ impl Context {
         let id = self.intrinsics.push(Intrinsic { name: name.into(), range });
         self.known_intrinsics.insert(name.into(), id);
         id
+    }
+
+    /// The place of a path in `files`.
+    pub fn file(&mut self, path: String) -> u32 {
+        *self.known_files.entry(path).or_insert_with_key(|path| {
+            self.files.push(path.clone());
+            self.files.len() as u32 - 1
+        })
     }
 
     pub fn span(&self, loc: Loc) -> Span {

@@ -462,7 +462,7 @@ impl Op {
     }
 
     /// Whether it works on each lane of a vector apart from the others.
-    #[inline]
+    #[inline(always)]
     pub const fn is_lanewise(self) -> bool {
         use Op::*;
         !self.is_constant()
@@ -472,7 +472,7 @@ impl Op {
             && !matches!(self, Trap | DebugTrap | Call(_) | Intrinsic(..) | Asm(..))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn effects(self, flags: Flags) -> Effects {
         let memory = |plain: Effects, ordering: Ordering| match ordering {
             Ordering::NotAtomic if !flags.contains(Flags::VOLATILE) => plain | Effects::OPERAND_MEMORY,

@@ -1,9 +1,11 @@
 //! Copying blocks, within a function or from another. Instructions fold as they are copied, and a branch that has become
 //! constant is followed only one way, so code that would be dead is never made.
 
+use smallvec::SmallVec;
 use warpsmith_ir::{Block, Build, Edge, Function, SecondaryMap, Value, Values};
 
 use crate::cursor::Cursor;
+use crate::driver::Scope;
 use crate::repair::{Version, repair};
 
 #[derive(Default)]
@@ -19,7 +21,9 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     pub fn from(source: &'a Function) -> Self {
-        Copier { source: Some(source), ..Copier::default() }
+        let mut values = SecondaryMap::new();
+        values.resize(source.values.len());
+        Copier { source: Some(source), values, ..Copier::default() }
     }
 
     /// Copies `first`, with `args` for its parameters, and every block that it leads to for which `is_inside` holds. Edges
@@ -44,7 +48,7 @@ impl<'a> Copier<'a> {
         args: &[Value],
         is_inside: impl Fn(Block) -> bool,
     ) -> Vec<Block> {
-        let (mut queue, mut done) = (vec![(first, start)], 0);
+        let (mut queue, mut done) = (SmallVec::<[_; 8]>::from_slice(&[(first, start)]), 0);
         while let Some(&(old, new)) = queue.get(done) {
             let data = &self.source.unwrap_or(function)[old];
             let (params, mut exit) = (data.params.clone(), data.exit.clone());
@@ -94,7 +98,7 @@ impl<'a> Copier<'a> {
         for position in 0..count {
             let source = self.source.unwrap_or(function);
             let value = source[old].insts[position];
-            let (inst, mut args) = (source[value], Values::from_slice(source.args(value)));
+            let (inst, mut args) = (source[value], source.copy_args(value));
             args.iter_mut().for_each(|arg| *arg = self.value(function, *arg));
             let copy = Cursor { function, block: new, loc: inst.loc }.emit(inst.op, inst.ty, &args, inst.flags);
             self.define(value, old, copy, new);
@@ -127,7 +131,8 @@ impl<'a> Copier<'a> {
     }
 
     /// Restores SSA form, after copying within a function.
-    pub fn repair(self, function: &mut Function) {
-        repair(function, &self.versions);
+    pub fn repair(self, scope: &Scope, function: &mut Function) {
+        scope.flow.forget();
+        repair(scope, function, &self.versions);
     }
 }

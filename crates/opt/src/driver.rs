@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Context, Function, FunctionInfo, Op, SecondaryMap, Signature, Space, SymbolId, verify_function};
 
+use crate::flow::Flow;
+
 /// All that the optimiser knows of the machine.
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
@@ -96,6 +98,7 @@ pub struct Scope<'a> {
     /// The functions that may be inlined.
     pub callees: &'a SecondaryMap<SymbolId, Option<Function>>,
     pub level: u8,
+    pub flow: &'a Flow,
 }
 
 pub struct Pass {
@@ -131,9 +134,10 @@ impl Driver<'_> {
         }
         if options.verify_each {
             let blame = format!("this is a fault in warpsmith: the pass `{}` broke `{name}`", pass.name);
-            self.fault = verify_function(scope.context, scope.signature, &self.function)
-                .err()
-                .map(|fault| fault.with_help(blame));
+            let stale = || Diagnostic::new("an edge has changed, but the analyses of control flow were kept");
+            let fault = verify_function(scope.context, scope.signature, &self.function).err();
+            let fault = fault.or_else(|| (!scope.flow.is_true_of(&self.function)).then(stale));
+            self.fault = fault.map(|fault| fault.with_help(blame));
         }
         changed
     }

@@ -98,6 +98,9 @@ fn binary(function: &mut Function, op: Op, ty: Type, a: Value, b: Value, flags: 
 
 /// `(x + y) - y` and its kin.
 fn cancelled(function: &Function, op: Op, a: Value, b: Value) -> Option<Value> {
+    if !matches!(op, Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor) {
+        return None;
+    }
     let undoes = |outer: Value, other: Value| match (op, function.op(outer), function.args(outer)) {
         (Op::Sub, Op::Add, &[x, y]) | (Op::Xor, Op::Xor, &[x, y]) => {
             (y == other).then_some(x).or((x == other).then_some(y))

@@ -1,6 +1,8 @@
 //! What is known of an integer or a pointer everywhere in its function: some bits, and an unsigned range.
 
-use warpsmith_ir::{Block, Cfg, Flags, Function, IntCond, IntrinsicId, Op, SecondaryMap, Value, mask, signed};
+use warpsmith_ir::{
+    Block, Cfg, Flags, Function, IntCond, IntrinsicId, Op, SecondaryMap, SymbolId, Value, mask, signed,
+};
 
 use crate::driver::Scope;
 
@@ -33,6 +35,7 @@ impl Known {
     }
 
     /// Lets the bits and the range sharpen each other. Bits above the width become known zeros.
+    #[inline]
     fn settled(self, width: u32) -> Known {
         let ones = self.ones & mask(width);
         let max = self.max.min(!self.zeros & mask(width));
@@ -85,13 +88,19 @@ impl Known {
     }
 }
 
-#[derive(Default)]
 pub struct KnownValues(SecondaryMap<Value, Known>);
 
 impl KnownValues {
+    pub fn none(function: &Function) -> KnownValues {
+        // With room for what a pass adds, since moving a table of this size is dear.
+        let mut known = SecondaryMap::with_capacity(function.values.len() * 5 / 4);
+        known.resize(function.values.len());
+        KnownValues(known)
+    }
+
     /// One walk over a function that is not being changed.
     pub fn new(scope: &Scope, function: &Function, cfg: &Cfg) -> KnownValues {
-        let mut known = KnownValues::default();
+        let mut known = KnownValues::none(function);
         for &block in &cfg.order {
             for position in 0..function[block].params.len() {
                 known.learn_param(
@@ -107,18 +116,18 @@ impl KnownValues {
         known
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, scope: &Scope, function: &Function, value: Value) -> Known {
         let inst = &function[value];
+        let width = inst.ty.bits();
         match inst.op {
-            _ if !inst.ty.is_scalar() || inst.ty.bits() > 64 => Known::default(),
+            _ if !inst.ty.is_scalar() || width > 64 => Known::default(),
             Op::Const => Known::exactly(function.bits(value).unwrap_or(0)),
-            Op::Symbol(symbol) => {
-                let align = scope.context.variable(symbol).map_or(1, |variable| variable.align.bytes());
-                Known::multiple_of(align.trailing_zeros()).settled(inst.ty.bits())
+            Op::Symbol(symbol) => of_symbol(scope, symbol, width),
+            _ => {
+                let known = self.0[value];
+                Known { zeros: known.zeros | !mask(width), max: known.max.min(mask(width)), ..known }
             }
-            _ if self.0[value] == Known::default() => Known::default().settled(inst.ty.bits()),
-            _ => self.0[value],
         }
     }
 
@@ -256,6 +265,12 @@ impl KnownValues {
             _ => return None,
         })
     }
+}
+
+#[cold]
+fn of_symbol(scope: &Scope, symbol: SymbolId, width: u32) -> Known {
+    let align = scope.context.variable(symbol).map_or(1, |variable| variable.align.bytes());
+    Known::multiple_of(align.trailing_zeros()).settled(width)
 }
 
 /// A kernel's launch bounds narrow the ranges of its thread indices.

@@ -7,6 +7,7 @@ mod cost;
 mod cursor;
 mod driver;
 mod evaluate;
+mod flow;
 mod fold;
 mod known;
 mod link;

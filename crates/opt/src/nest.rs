@@ -1,24 +1,26 @@
 //! What the loop passes need to know of a function's loops.
 
+use std::rc::Rc;
+
 use warpsmith_ir::{Block, Cfg, Dominators, EdgeId, Function, LoopId, Loops, SecondaryMap, Value};
 
+use crate::driver::Scope;
+
+/// What looks at all of a loop's blocks leaves alone a loop with a deeper nest inside, so that time stays linear.
+pub const MAX_HEIGHT: u32 = 16;
+
 pub struct Nest {
-    pub cfg: Cfg,
-    pub dominators: Dominators,
-    pub loops: Loops,
+    pub cfg: Rc<Cfg>,
+    pub dominators: Rc<Dominators>,
+    pub loops: Rc<Loops>,
 }
 
 impl Nest {
     /// `None` for a function with no loop.
-    pub fn of(function: &Function) -> Option<Nest> {
-        let cfg = Cfg::new(function);
-        let goes_back = |&block: &Block| {
-            cfg.incoming(block).last().is_some_and(|edge| cfg.position(edge.from) >= cfg.position(block))
-        };
-        cfg.order.iter().any(goes_back).then_some(())?;
-        let dominators = Dominators::new(&cfg);
-        let loops = Loops::new(&cfg, &dominators);
-        Some(Nest { cfg, dominators, loops })
+    pub fn of(scope: &Scope, function: &Function) -> Option<Nest> {
+        let cfg = scope.flow.cfg(function);
+        cfg.order.iter().any(|&block| cfg.is_header(block)).then_some(())?;
+        Some(Nest { cfg, dominators: scope.flow.dominators(function), loops: scope.flow.loops(function) })
     }
 
     pub fn header(&self, id: LoopId) -> Block {
@@ -26,7 +28,7 @@ impl Nest {
     }
 
     pub fn is_innermost(&self, id: LoopId) -> bool {
-        self.loops.blocks(id).iter().all(|&block| self.loops.innermost(block) == Some(id))
+        self.loops.all[id].height == 0
     }
 
     /// The edge into the loop and the edge that closes it, if there is just one of each.

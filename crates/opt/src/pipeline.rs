@@ -4,6 +4,7 @@ use warpsmith_base::{Result, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
 
 use crate::driver::{Driver, Options, Pass, Scope, Target};
+use crate::flow::Flow;
 use crate::passes::*;
 use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
 
@@ -159,6 +160,7 @@ fn run_stage(
             signature: &context.signatures[info.signature],
             callees,
             level: options.level,
+            flow: &Flow::default(),
         };
         let mut driver = Driver { scope, options, symbol, function, fault: None };
         stage(&mut driver);

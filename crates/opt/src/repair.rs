@@ -1,7 +1,8 @@
 //! Restores SSA form after blocks were copied: a use of a value that was copied gets whichever version reaches it.
 
-use warpsmith_ir::{Block, Cfg, Dominators, Function, Loops, SecondaryMap, Value};
+use warpsmith_ir::{Block, Cfg, EntitySet, Function, SecondaryMap, Value};
 
+use crate::driver::Scope;
 use crate::ssa::{self, Variable, Variables};
 
 /// At the end of `copy_home`, `copy` stands for `original`.
@@ -22,13 +23,16 @@ struct Extent {
     last_position: usize,
 }
 
-pub fn repair(function: &mut Function, versions: &[Version]) {
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
-    let loops = Loops::new(&cfg, &dominators);
+pub fn repair(scope: &Scope, function: &mut Function, versions: &[Version]) {
+    let cfg = scope.flow.cfg(function);
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    homes.resize(function.values.len());
     versions.iter().for_each(|version| homes[version.original] = Some(version.home));
     let uses = distant_uses(function, &cfg, versions, &homes);
+    if uses.is_empty() {
+        return;
+    }
+    let (dominators, loops) = (scope.flow.dominators(function), scope.flow.loops(function));
 
     let (mut variables, mut types) = (SecondaryMap::<Value, Option<Variable>>::new(), Vec::new());
     let mut writes = SecondaryMap::<Block, Vec<(Variable, Value)>>::new();
@@ -64,7 +68,9 @@ pub fn repair(function: &mut Function, versions: &[Version]) {
                 && (!loops.is_complete || loops.position(block) <= extent.last_position)
         })
     });
-    let renamer = Renamer { homes, variables, writes };
+    let mut users = EntitySet::new();
+    users.extend(uses.iter().map(|&(_, block)| block));
+    let renamer = Renamer { homes, variables, writes, users };
     ssa::construct(function, &dominators, types, &merges, |function, block, current| {
         renamer.block(function, block, current)
     });
@@ -77,12 +83,16 @@ fn distant_uses(
     versions: &[Version],
     homes: &SecondaryMap<Value, Option<Block>>,
 ) -> Vec<(Value, Block)> {
-    let operands = cfg.order.iter().flat_map(|&block| function.operands(block).map(move |value| (value, block)));
-    let copies = versions
-        .iter()
-        .filter(|version| cfg.is_reachable(version.copy_home))
-        .map(|version| (version.copy, version.copy_home));
-    operands.chain(copies).filter(|&(value, block)| homes[value].is_some_and(|home| home != block)).collect()
+    let mut uses = Vec::new();
+    let mut note = |value: Value, block: Block| {
+        if homes[value].is_some_and(|home| home != block) {
+            uses.push((value, block));
+        }
+    };
+    cfg.order.iter().for_each(|&block| function.operands(block).for_each(|value| note(value, block)));
+    let reachable = versions.iter().filter(|version| cfg.is_reachable(version.copy_home));
+    reachable.for_each(|version| note(version.copy, version.copy_home));
+    uses
 }
 
 struct Renamer {
@@ -90,6 +100,8 @@ struct Renamer {
     variables: SecondaryMap<Value, Option<Variable>>,
     /// The versions that each block leaves behind.
     writes: SecondaryMap<Block, Vec<(Variable, Value)>>,
+    /// The blocks with a distant use.
+    users: EntitySet<Block>,
 }
 
 impl Renamer {
@@ -98,15 +110,17 @@ impl Renamer {
             Some(variable) if self.homes[value] != Some(block) => current.get(function, variable),
             _ => value,
         };
-        for position in 0..function[block].insts.len() {
-            let inst = function[block].insts[position];
-            for at in 0..function.args(inst).len() {
-                function.args_mut(inst)[at] = rename(function, function.args(inst)[at]);
+        if self.users.contains(block) {
+            for position in 0..function[block].insts.len() {
+                let inst = function[block].insts[position];
+                for at in 0..function.args(inst).len() {
+                    function.args_mut(inst)[at] = rename(function, function.args(inst)[at]);
+                }
             }
+            let mut exit = std::mem::take(&mut function[block].exit);
+            exit.map_operands(|value| rename(function, value));
+            function[block].exit = exit;
         }
-        let mut exit = std::mem::take(&mut function[block].exit);
-        exit.map_operands(|value| rename(function, value));
-        function[block].exit = exit;
         let written: Vec<_> =
             self.writes[block].iter().map(|&(variable, value)| (variable, rename(function, value))).collect();
         written.into_iter().for_each(|(variable, value)| current.set(variable, value));

@@ -12,10 +12,12 @@ pub fn for_each_symbol_used(function: &Function, mut visit: impl FnMut(SymbolId)
     if function.symbols().next().is_none() {
         return;
     }
-    for value in Cfg::new(function).order.into_iter().flat_map(|block| function.operands(block)) {
-        if let Op::Symbol(symbol) = function.op(value) {
-            visit(symbol);
-        }
+    for block in Cfg::new(function).order {
+        function.operands(block).for_each(|value| {
+            if let Op::Symbol(symbol) = function.op(value) {
+                visit(symbol);
+            }
+        });
     }
 }
 

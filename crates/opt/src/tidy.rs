@@ -1,38 +1,34 @@
 //! Clearing up after a pass: aliases, dead code, empty blocks, and chains of blocks that could be one.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Block, Cfg, Edge, Effects, EntityRef, Exit, ExitKind, Function, Op, Unroll, Value};
+use warpsmith_ir::{Block, Cfg, Edge, Effects, EntityRef, Exit, ExitKind, Function, Op, Unroll};
 
-pub fn tidy(function: &mut Function) {
-    let mut cfg = Cfg::new(function);
+use crate::driver::Scope;
+
+pub fn tidy(scope: &Scope, function: &mut Function) {
+    let flow = scope.flow;
+    let step = |function: &mut Function, change: fn(&mut Function, &Cfg) -> bool| {
+        let cfg = flow.cfg(function);
+        change(function, &cfg).then(|| flow.forget()).is_some()
+    };
     // Removing code can leave a block empty, and removing a branch can leave its condition dead.
     for round in 0..4 {
-        let bypassed = bypass_empty_blocks(function, &cfg);
-        if bypassed {
-            cfg = Cfg::new(function);
-        }
-        if merge_chains(function, &cfg) {
-            cfg = Cfg::new(function);
-        } else if round > 0 && !bypassed {
-            break;
-        }
-        if !remove_dead_code(function, &cfg) {
+        let changed = step(function, bypass_empty_blocks) | step(function, merge_chains);
+        if round > 0 && !changed || !remove_dead_code(function, &flow.cfg(function)) {
             break;
         }
     }
-    function.clear_unreachable(&cfg);
+    function.clear_unreachable(&flow.cfg(function));
 }
 
 fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg) -> bool {
-    let is_header =
-        |block: Block| cfg.incoming(block).last().is_some_and(|edge| cfg.position(edge.from) >= cfg.position(block));
     let can_bypass = |&block: &Block| {
         let data = &function[block];
         let [edge] = &data.exit.edges[..] else { return false };
         data.insts.is_empty()
             && data.exit.kind == ExitKind::Jump
-            && !is_header(block)
-            && match is_header(edge.to) {
+            && !cfg.is_header(block)
+            && match cfg.is_header(edge.to) {
                 // A loop keeps its one entry and its one latch, where its threads meet again.
                 true => data.params.is_empty() && cfg.incoming(block).len() == 1,
                 // If another edge leads to the target, nothing there can use this block's parameters.
@@ -111,39 +107,51 @@ fn merge_chains(function: &mut Function, cfg: &Cfg) -> bool {
     changed
 }
 
-/// Resolves the aliases in all that stays. Says whether a block lost a parameter or its last instruction.
-fn remove_dead_code(function: &mut Function, cfg: &Cfg) -> bool {
+/// Resolves the aliases in all that is live. Walking backwards meets each use before its definition, but for what is
+/// passed round a cycle, which is then followed up by itself.
+fn live_values(function: &mut Function, cfg: &Cfg) -> Vec<bool> {
     let mut is_live = vec![false; function.values.len()];
-    let mut places = FxHashMap::default();
-    let mut stack: Vec<Value> = Vec::with_capacity(64);
-    for &block in &cfg.order {
+    let (mut unused_params, mut late) = (FxHashMap::default(), Vec::new());
+    for &block in cfg.order.iter().rev() {
         function.resolve_exit(block);
-        let data = &function[block];
-        places.extend(
-            data.params
-                .iter()
-                .enumerate()
-                .filter(|_| block != Block::ENTRY)
-                .map(|(position, &param)| (param, (block, position))),
-        );
-        stack.extend(
-            data.insts
-                .iter()
-                .filter(|&&value| function[value].effects().intersects(Effects::WRITES | Effects::SIDE_EFFECT)),
-        );
-        stack.extend(data.exit.value);
-    }
-    while let Some(value) = stack.pop() {
-        if std::mem::replace(&mut is_live[value.index()], true) {
-            continue;
+        function[block].exit.value.into_iter().for_each(|value| is_live[value.index()] = true);
+        let insts = std::mem::take(&mut function[block].insts);
+        for &value in insts.iter().rev() {
+            if is_live[value.index()] || function[value].effects().intersects(Effects::WRITES | Effects::SIDE_EFFECT) {
+                is_live[value.index()] = true;
+                function.resolve_args(value);
+                function.args(value).iter().for_each(|arg| is_live[arg.index()] = true);
+            }
         }
-        function.resolve_args(value);
-        stack.extend(function.args(value).iter().filter(|arg| !is_live[arg.index()]));
-        if let Some(&(block, position)) = (function.op(value) == Op::Param).then(|| places.get(&value)).flatten() {
-            stack.extend(cfg.incoming(block).iter().map(|edge| edge.get(function).args[position]));
+        function[block].insts = insts;
+        for (position, &param) in function[block].params.iter().enumerate().filter(|_| block != Block::ENTRY) {
+            if !is_live[param.index()] {
+                unused_params.insert(param, (block, position));
+                continue;
+            }
+            for edge in cfg.incoming(block) {
+                let arg = function.resolve(edge.get(function).args[position]);
+                if cfg.position(edge.from) < cfg.position(block) { is_live[arg.index()] = true } else { late.push(arg) }
+            }
+        }
+        while let Some(value) = late.pop() {
+            if !std::mem::replace(&mut is_live[value.index()], true) {
+                function.resolve_args(value);
+                late.extend(function.args(value));
+                if let Some(&(block, position)) = unused_params.get(&value) {
+                    late.extend(
+                        cfg.incoming(block).iter().map(|edge| function.resolve(edge.get(function).args[position])),
+                    );
+                }
+            }
         }
     }
+    is_live
+}
 
+/// Says whether a block lost a parameter or its last instruction.
+fn remove_dead_code(function: &mut Function, cfg: &Cfg) -> bool {
+    let is_live = live_values(function, cfg);
     let mut changed = false;
     for &block in &cfg.order {
         let data = &mut function[block];

@@ -6,7 +6,8 @@ use crate::{AtomicOp, Context, Function, MathFunction, Op, Ordering, Signature, 
 
 pub(super) fn check(context: &Context, function: &Function, value: Value) -> Result<(), String> {
     let inst = &function[value];
-    let args: SmallVec<[Type; 8]> = function.args(value).iter().map(|&arg| function.ty(arg)).collect();
+    let mut args = SmallVec::<[Type; 8]>::new();
+    function.args(value).iter().for_each(|&arg| args.push(function.ty(arg)));
     if !args.contains(&Type::VOID) && fits(context, inst.op, &args, inst.ty) {
         return Ok(());
     }

@@ -125,12 +125,7 @@ pub fn loop_hint(key: &str, value: Option<u64>) -> Option<Unroll> {
 
 /// The number of a source file in the line table.
 pub fn debug_file(context: &mut Context, directory: &str, name: &str) -> u32 {
-    let path = std::path::Path::new(directory).join(name).to_string_lossy().into_owned();
-    let known = context.files.iter().position(|file| *file == path);
-    known.unwrap_or_else(|| {
-        context.files.push(path);
-        context.files.len() - 1
-    }) as u32
+    context.file(std::path::Path::new(directory).join(name).to_string_lossy().into_owned())
 }
 
 /// clang writes CUDA's `atomicAdd` and its kin, which are relaxed and for the device, as `seq_cst` for the system. It

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use warpsmith_base::{Diagnostic, Result, nearest};
 use warpsmith_ir::{Block, Builder, Function, Loc, Location, Signature, SymbolId, Type, Value};
 
@@ -25,7 +26,8 @@ enum Local {
 /// Kept between functions, for its buffers.
 #[derive(Default)]
 pub(super) struct Locals<'a> {
-    named: FxHashMap<Cow<'a, [u8]>, Local>,
+    /// Its entries stand in the order of the text, so those that are in use are in the cache even in a huge function.
+    named: IndexMap<Cow<'a, [u8]>, Local, FxBuildHasher>,
     numbered: Vec<Local>,
     /// The number that the next value or block without a name gets.
     next_number: u64,

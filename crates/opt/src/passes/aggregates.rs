@@ -1,7 +1,7 @@
 //! Splits aggregate values into their leaves. Afterwards an aggregate is only ever built for a call or a return, or
 //! taken apart straight after it arrives.
 
-use warpsmith_ir::{Access, Block, Build, Cfg, Function, Leaf, Op, SecondaryMap, Type, Types, Value, Values};
+use warpsmith_ir::{Access, Block, Build, Function, Leaf, Op, SecondaryMap, Type, Types, Value, Values};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -12,11 +12,11 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.values.values().any(|inst| inst.ty.is_aggregate()) {
         return false;
     }
-    let order = Cfg::new(function).order;
-    let uses = function.count_uses(&order);
+    let order = &scope.flow.cfg(function).order;
+    let uses = function.count_uses(order);
     let mut splitter =
         Splitter { types: &scope.context.types, cursor: Cursor::new(function), leaves: SecondaryMap::new(), uses };
-    order.into_iter().for_each(|block| splitter.block(block));
+    order.iter().for_each(|&block| splitter.block(block));
     true
 }
 
@@ -53,7 +53,7 @@ impl Splitter<'_> {
 
     fn instruction(&mut self, value: Value) {
         let inst = self.cursor.visit(value);
-        let args = Values::from_slice(self.cursor.function.args(value));
+        let args = self.cursor.function.copy_args(value);
         if !inst.ty.is_aggregate() && args.iter().all(|&arg| !self.cursor.ty(arg).is_aggregate()) {
             return self.cursor.keep(value);
         }

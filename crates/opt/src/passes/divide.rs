@@ -1,6 +1,6 @@
 //! Division by a constant becomes a multiplication by its scaled reciprocal (Granlund and Montgomery, 1994).
 
-use warpsmith_ir::{Build, Cfg, Function, Op, Type, Value, signed};
+use warpsmith_ir::{Build, Function, Op, Type, Value, signed};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -12,7 +12,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.insts().any(|value| divisor(function, value).is_some()) {
         return false;
     }
-    let cfg = Cfg::new(function);
+    let cfg = scope.flow.cfg(function);
     let known = KnownValues::new(scope, function, &cfg);
     let mut cursor = Cursor::new(function);
     for &block in &cfg.order {

@@ -1,14 +1,14 @@
 //! A multiply and an add become one fused instruction, where both carry `contract`. Those on 16-bit floats, which not
 //! every GPU can fuse, are left for ptxas.
 
-use warpsmith_ir::{Build, Cfg, EntitySet, Flags, Function, Op, Value};
+use warpsmith_ir::{Build, EntitySet, Flags, Function, Op, Value};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
 
 pub const FUSE: Pass = Pass { name: "fuse", level: 1, run };
 
-fn run(_: &Scope, function: &mut Function) -> bool {
+fn run(scope: &Scope, function: &mut Function) -> bool {
     let is_fusable = |function: &Function, value: Value| {
         let inst = &function[value];
         inst.op == Op::Fmul && inst.flags.contains(Flags::CONTRACT) && inst.ty.bits() >= 32
@@ -16,11 +16,11 @@ fn run(_: &Scope, function: &mut Function) -> bool {
     if !function.insts().any(|value| is_fusable(function, value)) {
         return false;
     }
-    let order = Cfg::new(function).order;
-    let (uses, mut cursor) = (function.count_uses(&order), Cursor::new(function));
+    let order = &scope.flow.cfg(function).order;
+    let (uses, mut cursor) = (function.count_uses(order), Cursor::new(function));
     // A product from another block is taken only if nothing else needs it, or its factors would stay alive as well.
     let mut is_near = EntitySet::new();
-    for block in order {
+    for &block in order {
         let insts = cursor.open(block);
         for &value in &insts {
             let inst = cursor.visit(value);

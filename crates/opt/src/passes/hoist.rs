@@ -5,7 +5,7 @@ use warpsmith_ir::{Block, Edge, Effects, Exit, ExitKind, Flags, Function, LoopId
 use crate::cost::is_speculable;
 use crate::driver::{Pass, Scope};
 use crate::memory::{Location, Memory};
-use crate::nest::Nest;
+use crate::nest::{MAX_HEIGHT, Nest};
 
 pub const HOIST: Pass = Pass { name: "hoist", level: 2, run };
 
@@ -13,9 +13,10 @@ pub const HOIST: Pass = Pass { name: "hoist", level: 2, run };
 const MAX_WRITES: usize = 64;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let Some(mut nest) = Nest::of(function) else { return false };
+    let Some(mut nest) = Nest::of(scope, function) else { return false };
     if add_preheaders(function, &nest) {
-        nest = Nest::of(function).unwrap_or(nest);
+        scope.flow.forget();
+        nest = Nest::of(scope, function).unwrap_or(nest);
     }
     let memory = Memory::new(scope, function, &nest.cfg);
     let mut hoister =
@@ -70,6 +71,7 @@ impl Hoister<'_> {
     fn best_home(&mut self, function: &Function, value: Value, mut home: Block) -> Block {
         let loops = &self.nest.loops;
         while let Some(id) = loops.innermost(home)
+            && loops.all[id].height <= MAX_HEIGHT
             && function.args(value).iter().all(|&arg| !loops.contains(id, self.homes[arg]))
             && let Some((entry, latch)) = self.nest.entry_and_latch(id)
             && (is_speculable(function, value) || self.can_run_first(function, value, home, id, latch.from))

@@ -93,7 +93,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     }
     let frame = inliner.frame;
     function[Block::ENTRY].insts.splice(0..0, frame);
-    tidy(function);
+    scope.flow.forget();
+    tidy(scope, function);
     true
 }
 

@@ -16,8 +16,8 @@ const MAX_LATER_STORES: usize = 32;
 
 /// Also marks the loads from memory that never changes.
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
-    let (dominators, memory) = (Dominators::new(&cfg), Memory::new(scope, function, &cfg));
+    let cfg = scope.flow.cfg(function);
+    let (dominators, memory) = (scope.flow.dominators(function), Memory::new(scope, function, &cfg));
     let mut writes = SecondaryMap::<Block, Vec<Value>>::new();
     for &block in &cfg.order {
         writes[block]

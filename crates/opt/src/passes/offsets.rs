@@ -2,7 +2,7 @@
 //! that differ only by constants share the rest.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Build, Cfg, Flags, Function, Op, Value, mask, signed};
+use warpsmith_ir::{Build, Flags, Function, Op, Value, mask, signed};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -21,10 +21,10 @@ struct Term {
 
 type Terms = SmallVec<[Term; 4]>;
 
-fn run(_: &Scope, function: &mut Function) -> bool {
-    let order = Cfg::new(function).order;
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let order = &scope.flow.cfg(function).order;
     let (mut cursor, mut changed) = (Cursor::new(function), false);
-    for block in order {
+    for &block in order {
         for value in cursor.open(block) {
             let inst = cursor.visit(value);
             match (inst.op == Op::PtrAdd && inst.ty.is_scalar()).then(|| rebuilt(&mut cursor, value)).flatten() {

@@ -19,7 +19,7 @@ struct Place {
 }
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let Some(nest) = Nest::of(function) else { return false };
+    let Some(nest) = Nest::of(scope, function) else { return false };
     let (homes, mut memory, mut places) = (nest.homes(function), None, Vec::new());
     for id in nest.loops.all.keys().filter(|&id| nest.is_innermost(id)) {
         let insts = nest.loops.blocks(id).iter().flat_map(|&block| &function[block].insts).copied();
@@ -47,7 +47,12 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
             ways_out[place.id] = split_exits(function, &nest, place.id);
         }
     }
-    places.iter().for_each(|place| promote(function, &nest, place, &ways_out[place.id]));
+    let slots: Vec<Value> =
+        places.iter().filter_map(|place| promote(function, &nest, place, &ways_out[place.id])).collect();
+    function[Block::ENTRY].insts.splice(0..0, slots);
+    if !places.is_empty() {
+        scope.flow.forget();
+    }
     !places.is_empty()
 }
 
@@ -98,10 +103,11 @@ fn split_exits(function: &mut Function, nest: &Nest, id: LoopId) -> Vec<Block> {
     leaving.map(split).collect()
 }
 
-fn promote(function: &mut Function, nest: &Nest, place: &Place, ways_out: &[Block]) {
-    let (store, Some((entry, _))) = (place.accesses[0], nest.entry_and_latch(place.id)) else { return };
+/// Gives the slot, which stands in no block yet.
+fn promote(function: &mut Function, nest: &Nest, place: &Place, ways_out: &[Block]) -> Option<Value> {
+    let (store, (entry, _)) = (place.accesses[0], nest.entry_and_latch(place.id)?);
     let (Op::Store(Access { align, .. }), &[pointer, stored]) = (function.op(store), function.args(store)) else {
-        return;
+        return None;
     };
     let (ty, loc) = (function.ty(stored), function[store].loc);
     let size = function.constant(Type::I64, ty.total_bits().div_ceil(8).into());
@@ -109,7 +115,6 @@ fn promote(function: &mut Function, nest: &Nest, place: &Place, ways_out: &[Bloc
         if let Op::Load(access) | Op::Store(access) = function.op(access) { Some(access.align) } else { None }
     });
     let slot = function.create(Op::Alloca(most.fold(align, Ord::max)), Type::PTR, &[size], Flags::empty(), loc);
-    function[Block::ENTRY].insts.insert(0, slot);
     place.accesses.iter().for_each(|&access| function.args_mut(access)[0] = slot);
     for (block, [from, to]) in
         [(entry.from, [pointer, slot])].into_iter().chain(ways_out.iter().map(|&block| (block, [slot, pointer])))
@@ -118,4 +123,5 @@ fn promote(function: &mut Function, nest: &Nest, place: &Place, ways_out: &[Bloc
         let value = cursor.load(ty, from, align, Flags::empty());
         cursor.store(to, value, align, Flags::empty());
     }
+    Some(slot)
 }

@@ -1,6 +1,6 @@
 //! The least that takes out branches on constants: folding, and nothing else.
 
-use warpsmith_ir::{Cfg, Function, Op, Values};
+use warpsmith_ir::{Cfg, Function, Op};
 
 use crate::fold;
 
@@ -9,7 +9,7 @@ pub fn prune_constant_branches(function: &mut Function) {
         for position in 0..function[block].insts.len() {
             let value = function[block].insts[position];
             function.resolve_args(value);
-            let (inst, args) = (function[value], Values::from_slice(function.args(value)));
+            let (inst, args) = (function[value], function.copy_args(value));
             if let Some(folded) = Some(inst.op)
                 .filter(|&op| op != Op::Alias)
                 .and_then(|op| fold(function, op, inst.ty, &args, inst.flags))

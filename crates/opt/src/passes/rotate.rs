@@ -13,8 +13,8 @@ pub const ROTATE: Pass = Pass { name: "rotate", level: 2, run };
 
 const MAX_HEADER_COST: usize = 16;
 
-fn run(_: &Scope, function: &mut Function) -> bool {
-    let Some(nest) = Nest::of(function) else { return false };
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let Some(nest) = Nest::of(scope, function) else { return false };
     let (mut copier, mut changed) = (Copier::default(), false);
     // Later loops come first, so the edge into a loop is still in place even if it leaves another loop's header.
     for (header, entry, inside) in
@@ -30,8 +30,8 @@ fn run(_: &Scope, function: &mut Function) -> bool {
         changed = true;
     }
     if changed {
-        copier.repair(function);
-        tidy(function);
+        copier.repair(scope, function);
+        tidy(scope, function);
     }
     changed
 }

@@ -1,7 +1,7 @@
 //! Small branches become selects, and nested tests with a common way out become one test. On a GPU a branch costs more
 //! than a few instructions that were not needed.
 
-use warpsmith_ir::{Block, Build, Cfg, Edge, Exit, ExitKind, Function, IntCond, SecondaryMap, Type, Value, Values};
+use warpsmith_ir::{Block, Build, Edge, Exit, ExitKind, Function, IntCond, SecondaryMap, Type, Value, Values};
 
 use crate::cost::{block_cost, is_speculable};
 use crate::cursor::Cursor;
@@ -14,11 +14,11 @@ pub const SELECTS: Pass = Pass { name: "selects", level: 1, run };
 const MAX_ARM_COST: usize = 4;
 const MAX_SELECTS: usize = 8;
 
-fn run(_: &Scope, function: &mut Function) -> bool {
+fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.blocks.values().any(|data| data.exit.edges.len() > 1) {
         return false;
     }
-    let cfg = Cfg::new(function);
+    let cfg = scope.flow.cfg(function);
     let mut entries = SecondaryMap::<Block, usize>::new();
     cfg.order.iter().for_each(|&block| entries[block] = cfg.incoming(block).len());
     let mut flattener = Flattener { cursor: Cursor::new(function), entries };
@@ -29,7 +29,8 @@ fn run(_: &Scope, function: &mut Function) -> bool {
         }
     }
     if changed {
-        tidy(function);
+        scope.flow.forget();
+        tidy(scope, function);
     }
     changed
 }
@@ -111,9 +112,10 @@ impl Flattener<'_> {
         Self::can_merge(ends[0], ends[1]).then_some(())?;
         (0..2).filter(|&side| onward[side].is_some()).for_each(|side| self.absorb(edges[side].to));
         let mut exit = Exit::jump(self.merged(condition, ends), self.cursor.loc);
-        // Taking in the join at once lets the branch around this one be flattened in the same walk.
+        // Taking in the join at once lets the branch around this one be flattened in the same walk. A long one is left
+        // for `tidy`, or each branch of a chain would move all that follows it.
         let Edge { to: join, args } = exit.edges[0].clone();
-        if self.entries[join] == 1 {
+        if self.entries[join] == 1 && self.cursor.function[join].insts.len() <= 4 * MAX_ARM_COST {
             let function = &mut *self.cursor.function;
             function[join].params.clone().into_iter().zip(args).for_each(|(param, arg)| function.replace(param, arg));
             exit = std::mem::take(&mut function[join].exit);

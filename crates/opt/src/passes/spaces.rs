@@ -3,7 +3,7 @@
 //! Each such pointer is computed anew in its space, and the old value becomes a cast of the new. Accesses cast their
 //! addresses the other way, and the two casts cancel. What is left of the old values serves the other uses.
 
-use warpsmith_ir::{Block, Build, Cfg, Flags, Function, IntCond, Op, SecondaryMap, Space, Type, Value, Values};
+use warpsmith_ir::{Block, Build, Cfg, Flags, Function, IntCond, Op, SecondaryMap, Space, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -12,7 +12,7 @@ pub const SPACES: Pass = Pass { name: "spaces", level: 1, run };
 
 /// Says whether it could answer a question about a pointer's space, which may decide branches.
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
+    let cfg = scope.flow.cfg(function);
     let mut inference = Inference { scope, types: SecondaryMap::with_capacity(function.values.len()) };
     while inference.sweep(function, &cfg) {}
     let mut cursor = Cursor::new(function);
@@ -171,7 +171,7 @@ impl Inference<'_> {
 
     fn instruction(&self, cursor: &mut Cursor, value: Value) {
         let inst = cursor.visit(value);
-        let mut args = Values::from_slice(cursor.function.args(value));
+        let mut args = cursor.function.copy_args(value);
         let (writes, reads) = match (inst.op, self.better(cursor.function, value)) {
             (Op::PtrAdd | Op::Select | Op::Alloca(_) | Op::SpaceCast, Some(ty)) => {
                 for arg in &mut args {

@@ -19,8 +19,8 @@ const MAX_DEPTH: u32 = 8;
 /// ptxas does not unroll a longer loop.
 const MAX_LOOP_SIZE: usize = 128;
 
-fn run(_: &Scope, function: &mut Function) -> bool {
-    let Some(nest) = Nest::of(function) else { return false };
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let Some(nest) = Nest::of(scope, function) else { return false };
     let (mut homes, mut changed) = (nest.homes(function), false);
     for (id, data) in &nest.loops.all {
         let blocks = nest.loops.blocks(id);

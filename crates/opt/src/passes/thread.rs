@@ -1,7 +1,7 @@
 //! Jump threading: an edge whose constants decide the branch at its target goes straight to where that branch leads.
 //! Front ends make such edges for `&&`, `||` and for leaving scopes.
 
-use warpsmith_ir::{Block, Cfg, Edge, Function, Op, Value};
+use warpsmith_ir::{Block, Edge, Function, Op, Value};
 
 use crate::copy::Copier;
 use crate::cost::can_duplicate;
@@ -13,7 +13,7 @@ pub const THREAD: Pass = Pass { name: "thread", level: 1, run };
 
 const MAX_COPIED: usize = 6;
 
-fn run(_: &Scope, function: &mut Function) -> bool {
+fn run(scope: &Scope, function: &mut Function) -> bool {
     let is_candidate = |function: &Function, block: Block| {
         let data = &function[block];
         !data.params.is_empty() && data.exit.edges.len() > 1 && data.insts.len() <= MAX_COPIED
@@ -21,11 +21,10 @@ fn run(_: &Scope, function: &mut Function) -> bool {
     if !function.blocks.keys().skip(1).any(|block| is_candidate(function, block)) {
         return false;
     }
-    let (cfg, mut copier, mut changed) = (Cfg::new(function), Copier::default(), false);
+    let (cfg, mut copier, mut changed) = (scope.flow.cfg(function), Copier::default(), false);
     for &block in cfg.order.iter().rev() {
         // Going round a loop's header would give the loop a second entry.
-        let is_header = cfg.incoming(block).iter().any(|edge| cfg.position(edge.from) >= cfg.position(block));
-        if is_header || !is_candidate(function, block) || !can_duplicate(function, block) {
+        if cfg.is_header(block) || !is_candidate(function, block) || !can_duplicate(function, block) {
             continue;
         }
         for id in cfg.incoming(block) {
@@ -37,8 +36,8 @@ fn run(_: &Scope, function: &mut Function) -> bool {
         }
     }
     if changed {
-        copier.repair(function);
-        tidy(function);
+        copier.repair(scope, function);
+        tidy(scope, function);
     }
     changed
 }

@@ -13,13 +13,13 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
         return false;
     }
-    let cfg = Cfg::new(function);
+    let cfg = scope.flow.cfg(function);
     let changed = read_originals(scope, function, &cfg)
         | cfg.order[1..]
             .iter()
             .fold(false, |changed, &block| load_before_merging(scope, function, &cfg, block) | changed);
     if changed {
-        tidy(function);
+        tidy(scope, function);
     }
     changed
 }
@@ -35,6 +35,12 @@ enum Contents {
 
 /// A local table is a copy of a constant. If it is only read, the constant serves as well.
 fn read_originals(scope: &Scope, function: &mut Function, cfg: &Cfg) -> bool {
+    let copies_variable = |value: Value| {
+        matches!(function.op(value), Op::MemCopy(..)) && matches!(function.op(function.args(value)[1]), Op::Symbol(_))
+    };
+    if !function.insts().any(copies_variable) {
+        return false;
+    }
     let (mut slots, mut contents) =
         (SecondaryMap::<Value, Option<Value>>::new(), SecondaryMap::<Value, Contents>::new());
     for &block in &cfg.order {
@@ -82,6 +88,9 @@ fn unchanging_align(scope: &Scope, function: &Function, pointer: Value) -> Optio
 
 /// A load through a parameter that points to one slot or another becomes a parameter that holds what is loaded.
 fn load_before_merging(scope: &Scope, function: &mut Function, cfg: &Cfg, block: Block) -> bool {
+    if !function[block].params.iter().any(|&param| function.ty(param).is_pointer()) {
+        return false;
+    }
     let before_writes =
         function[block].insts.iter().copied().take_while(|&value| !function[value].effects().contains(Effects::WRITES));
     let loads: Vec<Value> = before_writes.filter(|&value| matches!(function.op(value), Op::Load(_))).collect();

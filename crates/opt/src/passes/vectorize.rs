@@ -1,7 +1,7 @@
 //! Neighbouring loads or stores become one wide access, where their alignment allows it.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Align, Block, Build, Cfg, Effects, Flags, Function, Op, Type, Value, Values};
+use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, Op, Type, Value, Values};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -28,7 +28,7 @@ struct Candidate {
 }
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
+    let cfg = scope.flow.cfg(function);
     let (mut analyses, mut changed) = (None, false);
     // Loads move up and stores down. Each is checked against where the others stand, so they take turns.
     for (&block, stores) in cfg.order.iter().flat_map(|block| [(block, false), (block, true)]) {

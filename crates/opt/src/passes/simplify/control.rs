@@ -130,10 +130,12 @@ impl Simplifier<'_> {
                 (Progress::Decided(index), _) => {
                     *exit = Exit::jump(exit.edges.swap_remove(index as usize), exit.loc);
                     has_decided = true;
+                    self.scope.flow.forget();
                 }
                 (Progress::Open, Some(condition)) if exit.kind == ExitKind::Branch => {
                     exit.value = Some(condition);
                     exit.edges.swap(0, 1);
+                    self.scope.flow.forget();
                 }
                 _ => {}
             }

@@ -8,14 +8,12 @@ mod float;
 mod integer;
 mod pointers;
 
-use std::cell::OnceCell;
 use std::hash::BuildHasher;
+use std::mem::discriminant;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
-use warpsmith_ir::{
-    Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Loops, Op, SecondaryMap, Type, Value, Values,
-};
+use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Op, SecondaryMap, Type, Value};
 
 use self::control::Progress;
 use crate::driver::{Pass, Scope};
@@ -30,28 +28,28 @@ const MAX_DEPTH: u32 = 12;
 
 /// Says whether it decided a branch, after which another walk may find more.
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let cfg = Cfg::new(function);
-    let dominators = Dominators::new(&cfg);
+    let cfg = scope.flow.cfg(function);
+    let dominators = scope.flow.dominators(function);
     let size = cfg.order.iter().map(|&block| function[block].insts.len()).sum();
     let mut simplifier = Simplifier {
         scope,
         cfg: &cfg,
         dominators: &dominators,
-        loops: OnceCell::new(),
         block: Block::ENTRY,
         loc: Loc::NONE,
         depth: 0,
         numbering: HashTable::with_capacity(size),
         homes: SecondaryMap::with_default(Block::ENTRY),
-        known: KnownValues::default(),
+        known: KnownValues::none(function),
         facts: SecondaryMap::new(),
         progress: SecondaryMap::new(),
         function,
     };
     simplifier.homes.resize(simplifier.function.values.len());
+    simplifier.progress.resize(simplifier.function.blocks.len());
     dominators.preorder.iter().for_each(|&block| simplifier.block(block));
     let has_decided = simplifier.apply_decisions();
-    tidy(function);
+    tidy(scope, function);
     has_decided
 }
 
@@ -61,7 +59,6 @@ struct Simplifier<'a> {
     /// Of the function as it was. Dropping edges only adds to dominance, so what this says stays true.
     cfg: &'a Cfg,
     dominators: &'a Dominators,
-    loops: OnceCell<Loops>,
     block: Block,
     loc: Loc,
     depth: u32,
@@ -110,9 +107,9 @@ impl Simplifier<'_> {
     /// A constant goes last. Conditions that are known here become constants.
     fn order_operands(&mut self, value: Value) {
         let op = self.function.op(value);
-        for position in 0..self.function.args(value).len() {
-            let arg = self.function.args(value)[position];
-            if self.ty(arg) == Type::I1 || self.function.op(arg) == Op::Select {
+        let is_conditional = |&arg: &Value| self.ty(arg) == Type::I1 || matches!(self.function.op(arg), Op::Select);
+        if self.function.args(value).iter().any(is_conditional) {
+            for (position, arg) in self.function.copy_args(value).into_iter().enumerate() {
                 self.function.args_mut(value)[position] = self.as_known_here(arg);
             }
         }
@@ -128,7 +125,7 @@ impl Simplifier<'_> {
     }
 
     fn improved(&mut self, value: Value) -> Option<Value> {
-        let (inst, args) = (self.function[value], Values::from_slice(self.function.args(value)));
+        let (inst, args) = (self.function[value], self.function.copy_args(value));
         if let Some(folded) = fold(self.function, inst.op, inst.ty, &args, inst.flags) {
             return Some(folded);
         }
@@ -175,10 +172,7 @@ impl Simplifier<'_> {
         let home = self.homes[earlier];
         let is_available = if is_local { home == self.block } else { self.dominators.dominates(home, self.block) };
         if earlier == value
-            || !is_available
-                && !can_lift(function, self.dominators, &self.homes, earlier, self.block, || {
-                    self.loops.get_or_init(|| Loops::new(self.cfg, self.dominators))
-                })
+            || !is_available && !can_lift(self.scope, function, self.dominators, &self.homes, earlier, self.block)
         {
             return None;
         }
@@ -211,11 +205,15 @@ impl Simplifier<'_> {
     }
 
     /// The value as a constant, if it is known to be one here.
-    #[inline]
+    #[inline(always)]
     fn certain(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
-        let bits = if ty == Type::I1 { self.fact(value).map(u64::from) } else { self.known(value).value() };
-        bits.filter(|_| ty.is_int()).map_or(value, |bits| self.constant(ty, bits))
+        let bits = match ty {
+            Type::I1 => self.fact(value).map(u64::from),
+            _ if ty.is_int() => self.known(value).value(),
+            _ => None,
+        };
+        bits.map_or(value, |bits| self.constant(ty, bits))
     }
 
     fn fact(&self, condition: Value) -> Option<bool> {
@@ -232,13 +230,13 @@ impl Simplifier<'_> {
     }
 
     /// The operand of `value`, if it is this unary operation.
-    #[inline]
+    #[inline(always)]
     fn operand_of(&self, op: Op, value: Value) -> Option<Value> {
-        (self.function.op(value) == op).then(|| self.function.args(value)[0])
+        (discriminant(&self.function[value].op) == discriminant(&op)).then(|| self.function.args(value)[0])
     }
 
     /// The operands of `value`, if it is this operation with a constant on the right.
-    #[inline]
+    #[inline(always)]
     fn with_constant(&self, op: Op, value: Value) -> Option<(Value, u64)> {
         let left = self.operand_of(op, value)?;
         Some((left, self.function.bits(self.function.args(value)[1])?))
@@ -250,13 +248,13 @@ impl Simplifier<'_> {
 }
 
 /// Whether a piece of address arithmetic in one arm of a branch may move up to the branch, to serve `user` too.
-fn can_lift<'a>(
+fn can_lift(
+    scope: &Scope,
     function: &Function,
     dominators: &Dominators,
     homes: &SecondaryMap<Value, Block>,
     value: Value,
     user: Block,
-    loops: impl FnOnce() -> &'a Loops,
 ) -> bool {
     let (home, parent) = (homes[value], dominators.parent(homes[value]));
     let is_address = matches!(function.op(value), Op::PtrAdd | Op::Zext | Op::Sext | Op::Mul | Op::Shl)
@@ -266,16 +264,16 @@ fn can_lift<'a>(
         && dominators.dominates(parent, user)
         && function.args(value).iter().all(|&arg| dominators.dominates(homes[arg], parent))
         && {
-            let loops = loops();
+            let loops = scope.flow.loops(function);
             loops.innermost(parent) == loops.innermost(home)
         }
 }
 
 /// The order of two operands does not count, so that commutative twins meet.
-#[inline]
+#[inline(always)]
 fn hash_of(op: Op, ty: Type, args: &[Value]) -> u64 {
     match *args {
-        [a, b] => FxBuildHasher.hash_one((op, ty, a.min(b), a.max(b))),
+        [a, b] if op.is_lanewise() => FxBuildHasher.hash_one((discriminant(&op), a.min(b), a.max(b))),
         _ => FxBuildHasher.hash_one((op, ty, args)),
     }
 }

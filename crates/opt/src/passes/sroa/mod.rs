@@ -3,7 +3,7 @@
 
 mod slots;
 
-use warpsmith_ir::{Align, Block, Build, Cfg, Dominators, Flags, Function, Op, Type, Value, Values};
+use warpsmith_ir::{Align, Block, Build, Flags, Function, Op, Type, Value, Values};
 
 use self::slots::{Place, Slice, Slots, pieces};
 use crate::cursor::Cursor;
@@ -17,15 +17,18 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
         return false;
     }
-    let cfg = Cfg::new(function);
-    let Some(slots) = Slots::find(&scope.context.types, function, &cfg) else { return false };
+    let cfg = scope.flow.cfg(function);
+    let Some(mut slots) = Slots::find(&scope.context.types, function, &cfg) else { return false };
     let types = slots.slices.iter().map(|slice| slice.ty).collect();
-    let dominators = Dominators::new(&cfg);
-    let merges = ssa::merge_points(function, &cfg, &dominators, slots.definitions(), |_, _| true);
+    let dominators = scope.flow.dominators(function);
+    let birthplaces = slots.birthplaces(&dominators);
+    let merges = ssa::merge_points(function, &cfg, &dominators, slots.definitions(), |variable, block| {
+        birthplaces[variable as usize] != block && dominators.dominates(birthplaces[variable as usize], block)
+    });
     ssa::construct(function, &dominators, types, &merges, |function, block, variables| {
         Rewriter { cursor: Cursor::new(function), slots: &slots, variables }.block(block);
     });
-    tidy(function);
+    tidy(scope, function);
     true
 }
 
@@ -46,7 +49,7 @@ impl Rewriter<'_> {
                 continue;
             }
             let inst = self.cursor.visit(value);
-            let args = Values::from_slice(self.cursor.function.args(value));
+            let args = self.cursor.function.copy_args(value);
             let length = || args.get(2).and_then(|&length| self.cursor.function.bits(length)).unwrap_or(0);
             match (inst.op, first) {
                 (Op::Load(_), Some(place)) => {

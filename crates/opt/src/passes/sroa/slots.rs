@@ -3,7 +3,7 @@
 //! Loads and stores that overlap share one slice. Copies cut nothing, but pass the cuts of one side on to the other.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Cfg, Effects, Function, Op, SecondaryMap, Type, Types, Value, signed};
+use warpsmith_ir::{Block, Cfg, Dominators, Effects, Function, Op, SecondaryMap, Type, Types, Value, signed};
 
 use super::{integer, size};
 use crate::ssa::Variable;
@@ -48,6 +48,9 @@ struct Slot {
     /// The latest block that overwrote all of it.
     overwritten_in: Option<Block>,
     is_read_across_blocks: bool,
+    /// The block of the first access, if that overwrites all of it and no other can come before.
+    birthplace: Option<Block>,
+    is_touched: bool,
     /// Its range in `Slots::slices`.
     variables: (Variable, Variable),
 }
@@ -57,6 +60,8 @@ pub struct Slots {
     slots: Vec<Slot>,
     places: SecondaryMap<Value, Option<Place>>,
     writes: Vec<(Place, u64, Block)>,
+    /// The slots that may be accessed outside their birthplace, and where.
+    visits: Vec<(u32, Block)>,
     /// Copies from slot to slot, with their lengths.
     links: Vec<([Place; 2], u64)>,
     /// One for each variable.
@@ -147,6 +152,11 @@ impl Slots {
             slot.overwritten_in = if length == slot.size { Some(block) } else { slot.overwritten_in };
         }
         slot.is_read_across_blocks |= slot.overwritten_in != Some(block);
+        if !std::mem::replace(&mut slot.is_touched, true) {
+            slot.birthplace = slot.overwritten_in.filter(|&block| block != Block::ENTRY);
+        } else if slot.birthplace.is_some_and(|birthplace| birthplace != block) {
+            self.visits.push((place.slot, block));
+        }
         !slot.must_stay
     }
 
@@ -241,6 +251,19 @@ impl Slots {
             let is_whole = end - start == slice.size && slice.ty.total_bits().is_multiple_of(8);
             (start - place.offset, if is_whole { slice.ty } else { integer(end - start) })
         })
+    }
+
+    /// For each variable, a block that gives it a value before any use. It needs no parameters above that block, and in a
+    /// nest of loops it would get one at every level.
+    pub fn birthplaces(&mut self, dominators: &Dominators) -> Vec<Block> {
+        for &(slot, block) in &self.visits {
+            self.slots[slot as usize].birthplace.take_if(|birthplace| !dominators.dominates(*birthplace, block));
+        }
+        let mut birthplaces = vec![Block::ENTRY; self.slices.len()];
+        for Slot { variables: (first, end), birthplace, .. } in &self.slots {
+            birthplaces[*first as usize..*end as usize].fill(birthplace.unwrap_or(Block::ENTRY));
+        }
+        birthplaces
     }
 
     pub fn definitions(&self) -> Vec<(Variable, Block)> {

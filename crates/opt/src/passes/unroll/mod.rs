@@ -14,7 +14,7 @@ use warpsmith_ir::{Block, Edge, EdgeId, EntitySet, Function, LoopId, Unroll};
 use self::count::Counted;
 use crate::copy::Copier;
 use crate::driver::{Pass, Scope};
-use crate::nest::Nest;
+use crate::nest::{MAX_HEIGHT, Nest};
 use crate::tidy::tidy;
 
 pub const UNROLL: Pass = Pass { name: "unroll", level: 2, run: unroll_in_full };
@@ -24,11 +24,12 @@ pub const UNROLL_IN_PART: Pass = Pass { name: "unroll-in-part", level: 2, run: p
 const PRAGMA_BUDGET: usize = 1 << 16;
 
 fn unroll_in_full(scope: &Scope, function: &mut Function) -> bool {
-    let Some(nest) = Nest::of(function) else { return false };
+    let Some(nest) = Nest::of(scope, function) else { return false };
     let (homes, known) = (nest.homes(function), OnceCell::new());
     let (mut has_changed_inside, mut chosen) = (EntitySet::<LoopId>::new(), Vec::new());
     for (id, data) in &nest.loops.all {
-        let counted = (!has_changed_inside.contains(id)).then(|| Counted::new(function, &nest, &homes, id)).flatten();
+        let is_open = !has_changed_inside.contains(id) && data.height <= MAX_HEIGHT;
+        let counted = is_open.then(|| Counted::new(function, &nest, &homes, id)).flatten();
         let rounds = counted.and_then(|counted| counted.affordable_rounds(scope, &known));
         chosen.extend(rounds.map(|rounds| (id, rounds)));
         if let Some(parent) = data.parent.filter(|_| rounds.is_some() || has_changed_inside.contains(id)) {
@@ -41,13 +42,13 @@ fn unroll_in_full(scope: &Scope, function: &mut Function) -> bool {
         peel(function, &nest, id, entry, rounds, &mut copier);
         function[nest.header(id)].unroll = Unroll::Never;
     }
-    finish(function, copier, !chosen.is_empty())
+    finish(scope, function, copier, !chosen.is_empty())
 }
 
-fn finish(function: &mut Function, copier: Copier, changed: bool) -> bool {
+fn finish(scope: &Scope, function: &mut Function, copier: Copier, changed: bool) -> bool {
     if changed {
-        copier.repair(function);
-        tidy(function);
+        copier.repair(scope, function);
+        tidy(scope, function);
     }
     changed
 }

@@ -23,11 +23,11 @@ enum Plan {
     Remainder(Counter),
 }
 
-pub fn run(_: &Scope, function: &mut Function) -> bool {
+pub fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.blocks.values().any(|data| matches!(data.unroll, Unroll::By(_))) {
         return false;
     }
-    let Some(nest) = Nest::of(function) else { return false };
+    let Some(nest) = Nest::of(scope, function) else { return false };
     let (homes, mut has_changed, mut chosen) = (nest.homes(function), EntitySet::<LoopId>::new(), Vec::new());
     for (id, data) in &nest.loops.all {
         if let (Unroll::By(count), Some((entry, latch)), false) =
@@ -56,7 +56,7 @@ pub fn run(_: &Scope, function: &mut Function) -> bool {
     }
     let mut copier = Copier::default();
     chosen.iter().for_each(|&(id, entry, count, plan)| widen(function, &nest, id, entry, count, plan, &mut copier));
-    finish(function, copier, !chosen.is_empty())
+    finish(scope, function, copier, !chosen.is_empty())
 }
 
 /// A loop that only leaves at its bottom, once `parameter + step` is no longer below `limit`.
