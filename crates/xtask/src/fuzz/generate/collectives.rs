@@ -8,7 +8,7 @@ const BARRIER: &str = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
 impl Writer {
     /// All the block's threads must come here together.
     pub(super) fn collective(&mut self) {
-        match self.random.u8(..8) {
+        match self.random.u8(..9) {
             0 => self.shuffle(-1),
             1 => {
                 let ((name, ty), vote) =
@@ -29,6 +29,7 @@ impl Writer {
                 self.scope = outer;
                 put!(self, "br label %{after}\n{after}:");
             }
+            4 => self.hand_over(),
             _ => self.exchange(),
         }
     }
@@ -68,6 +69,22 @@ impl Writer {
         }
         put!(self, "{barrier}");
         self.assign(old, I32);
+    }
+
+    /// Even threads write for odd ones, whose own code has nothing but barriers between two reads of one place.
+    fn hand_over(&mut self) {
+        let (neighbour, theirs) = (value!(self, "xor i32 %tid, 1"), format!("%{}", self.name()));
+        self.share_of(&theirs, 3, "@shared", &neighbour);
+        let ([odd, even, after], is_odd) = (self.names(), value!(self, "trunc i32 %tid to i1"));
+        let (barrier, value) = (BARRIER.replace(".aligned", ""), self.expression(I32, 0));
+        put!(self, "br i1 {is_odd}, label %{odd}, label %{even}");
+        put!(self, "{even}:\n{barrier}\nstore i32 {value}, ptr {theirs}\n{barrier}\nbr label %{after}\n{odd}:");
+        let old = value!(self, "load i32, ptr %shared");
+        put!(self, "{barrier}\n{barrier}");
+        let new = value!(self, "load i32, ptr %shared");
+        let change = value!(self, "sub i32 {new}, {old}");
+        self.assign(change, I32);
+        put!(self, "br label %{after}\n{after}:");
     }
 
     /// All threads update one place. Each place has one operation, whose order makes no difference.

@@ -39,6 +39,10 @@ use self::types::{FLOATS, I32, I64, INTS, RECORD, Type, VECTORS};
 pub const INPUT_BYTES: usize = 256;
 pub const OUTPUT_BYTES: usize = 512;
 
+/// How many variables last as long as their function, and how many more may come and go.
+const VARIABLES: usize = 7;
+const TEMPORARIES: usize = 2;
+
 struct Writer {
     random: Rng,
     text: String,
@@ -185,13 +189,14 @@ impl Writer {
         self.copy_region("%array", "%input");
         self.regions = [regions, &["%array"]].concat();
         put!(self, "store ptr {}, ptr %chosen", self.whole_region());
-        self.variables = [I32, I32, I64].into_iter().chain([(); 4].map(|()| self.any_type())).collect();
+        self.variables = [I32, I32, I64].into_iter().chain([(); VARIABLES - 3].map(|()| self.any_type())).collect();
         for (index, ty) in self.variables.clone().into_iter().enumerate() {
             let word = value!(self, "getelementptr inbounds i64, ptr %input, i64 {index}");
             let word = value!(self, "load i64, ptr {word}");
             let initial = if self.one_in(3) { self.constant(ty) } else { self.converted(word, I64, ty) };
             put!(self, "%x{index} = alloca {ty}\nstore {ty} {initial}, ptr %x{index}");
         }
+        (VARIABLES..VARIABLES + TEMPORARIES).for_each(|index| put!(self, "%x{index} = alloca i32"));
         self.fuel = fuel;
         while self.fuel > 0 {
             self.statement();

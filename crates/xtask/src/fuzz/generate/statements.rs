@@ -1,7 +1,7 @@
 //! Random statements, and the branches among them.
 
-use super::Writer;
 use super::types::{I1, I8, I32, I64, RECORD, Type};
+use super::{TEMPORARIES, VARIABLES, Writer};
 
 const MAX_DEPTH: u32 = 3;
 
@@ -9,7 +9,7 @@ impl Writer {
     pub(super) fn statement(&mut self) {
         self.fuel = self.fuel.saturating_sub(1);
         let is_in_kernel = self.regions.contains(&"%global");
-        match self.random.u8(..if self.scope.depth < MAX_DEPTH && self.fuel > 0 { 42 } else { 26 }) {
+        match self.random.u8(..if self.scope.depth < MAX_DEPTH && self.fuel > 0 { 44 } else { 26 }) {
             0..3 => self.store(),
             3 | 4 => self.neighbours(),
             5 => self.transfer(),
@@ -32,7 +32,8 @@ impl Writer {
             36 => self.switch(),
             37 => self.look_up(),
             38 => self.tangle(),
-            39.. => self.revisit(),
+            39..42 => self.revisit(),
+            42.. if self.variables.len() < VARIABLES + TEMPORARIES => self.temporary(),
             _ => {
                 let (index, depth) = (self.random.usize(..self.variables.len()), self.random.u32(1..4));
                 let value = self.expression(self.variables[index], depth);
@@ -56,6 +57,26 @@ impl Writer {
         let index = self.random.usize(..self.variables.len());
         let value = self.converted(value, ty, self.variables[index]);
         self.set(index, value);
+    }
+
+    /// A variable that lasts for two statements. It may get its first value on both sides of a branch.
+    fn temporary(&mut self) {
+        let (slot, values) = (self.variables.len(), [(); 2].map(|()| self.expression(I32, 0)));
+        if self.random.bool() {
+            let (condition, [then, otherwise, after]) = (self.expression(I1, 1), self.names());
+            put!(self, "br i1 {condition}, label %{then}, label %{otherwise}");
+            for (arm, value) in [then, otherwise].into_iter().zip(values) {
+                put!(self, "{arm}:\nstore i32 {value}, ptr %x{slot}\nbr label %{after}");
+            }
+            put!(self, "{after}:");
+        } else {
+            put!(self, "store i32 {}, ptr %x{slot}", values[0]);
+        }
+        self.variables.push(I32);
+        (0..2).for_each(|_| self.statement());
+        self.variables.pop();
+        let last = value!(self, "load i32, ptr %x{slot}");
+        self.assign(last, I32);
     }
 
     /// A block of that name, with a few statements, that goes on to `next`.
