@@ -21,13 +21,13 @@ const RUNS: usize = 9;
 pub struct NvvmSpeed {
     /// The program, with its libraries beside it
     #[arg(default_value = "target/release/warpsmith")]
-    program: PathBuf,
+    pub program: PathBuf,
     /// A Python that has numba-cuda, and not nvJitLink
     #[arg(long, env = "NUMBA_PYTHON")]
-    python: PathBuf,
+    pub python: PathBuf,
     /// A toolkit with NVIDIA's libNVVM and libdevice
     #[arg(long, env = "CUDA_PATH")]
-    toolkit: PathBuf,
+    pub toolkit: PathBuf,
 }
 
 /// What Numba gives libNVVM for one kernel.

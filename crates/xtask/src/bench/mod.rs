@@ -14,11 +14,13 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use crate::measure::{Cost, geometric_mean};
+use crate::nvvm_speed::NvvmSpeed;
 use crate::run_speed::RunSpeed;
 
 /// Measure time, memory and code quality beside the peers
 ///
-/// Times are CPU time for a whole process, and memory is its peak. A run of all the parts also draws docs/figures.svg.
+/// Times are CPU time for a whole process, and memory is its peak. With no part named, it measures all whose peers
+/// are installed, and draws docs/figures.svg.
 #[derive(clap::Args)]
 pub struct Bench {
     /// What to measure [default: all]
@@ -29,12 +31,15 @@ pub struct Bench {
     /// A CUDA toolkit, such as `.ci/install-tools` sets up
     #[arg(long, env = "CUDA_PATH")]
     cuda_path: Option<PathBuf>,
+    /// For `nvvm`: a Python that has numba-cuda, and not nvJitLink
+    #[arg(long, env = "NUMBA_PYTHON")]
+    python: Option<PathBuf>,
     /// Work in this folder, and leave the generated inputs there
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     /// From LLVM IR to PTX, beside opt and llc
     Llvm,
@@ -50,7 +55,11 @@ enum Part {
     Amd,
     /// `run` on the CPU, beside scalar C
     Run,
+    /// Our libNVVM beside NVIDIA's, on Numba's kernels
+    Nvvm,
 }
+
+const CHARTED: [Part; 4] = [Part::Llvm, Part::Cubin, Part::Mlir, Part::Amd];
 
 impl Part {
     /// Programs on the search path, and files of the toolkit.
@@ -65,6 +74,7 @@ impl Part {
             Part::Mlir => &["mlir-opt-22"],
             Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
             Part::Run => &["clang-22", "gcc", "cuda/include"],
+            Part::Nvvm => &["cuda/nvvm/lib64/libnvvm.so"],
         }
     }
 }
@@ -85,7 +95,7 @@ struct Headline {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let build = "there is no program to measure: `cargo build --release -p warpsmith` builds it";
+        let build = "there is no program to measure: `cargo build --release --workspace` builds it";
         let (program, scratch) = (self.program.canonicalize().context(build)?, tempfile::tempdir()?);
         let folder = std::path::absolute(self.keep.as_deref().unwrap_or(scratch.path()))?;
         fs::create_dir_all(&folder)?;
@@ -97,48 +107,57 @@ impl Bench {
             )?;
         }
         let workshop = Workshop { program: &program, folder: &folder };
-        let parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts };
-        parts.iter().try_for_each(|&part| workshop.check_peers(part))?;
+        self.parts.iter().try_for_each(|&part| self.check_peers(part, &folder))?;
+        let mut parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts }.to_vec();
+        parts.retain(|&part| self.check_peers(part, &folder).inspect_err(|why| eprintln!("left out: {why}\n")).is_ok());
 
         let (mut corpus, mut headlines) = (kernels::Corpus::new(&workshop), Vec::new());
-        for part in parts {
-            headlines.extend(match part {
-                Part::Llvm => corpus.speed()?,
-                Part::Cubin => corpus.whole_way()?,
-                Part::Quality => corpus.quality().map(|()| Vec::new())?,
-                Part::Growth => growth::run(&workshop).map(|()| Vec::new())?,
-                Part::Mlir => mlir::run(&workshop)?,
-                Part::Amd => amd::run(&workshop)?,
-                Part::Run => {
-                    RunSpeed { program: program.clone(), cuda_path: folder.join("cuda") }.run().map(|()| Vec::new())?
-                }
-            });
+        for &part in &parts {
+            headlines.extend(self.measure(part, &workshop, &mut corpus)?);
             println!();
         }
-        if self.parts.is_empty() {
+        if self.parts.is_empty() && CHARTED.iter().all(|part| parts.contains(part)) {
             fs::write(crate::root().join("docs/figures.svg"), chart::draw(&headlines))?;
             println!("docs/figures.svg is drawn from these figures");
         }
         Ok(())
     }
-}
 
-impl Workshop<'_> {
-    fn check_peers(&self, part: Part) -> Result<()> {
+    fn measure(&self, part: Part, workshop: &Workshop, corpus: &mut kernels::Corpus) -> Result<Vec<Headline>> {
+        let (program, toolkit) = (workshop.program.to_owned(), workshop.folder.join("cuda"));
+        match part {
+            Part::Llvm => return corpus.speed(),
+            Part::Cubin => return corpus.whole_way(),
+            Part::Mlir => return mlir::run(workshop),
+            Part::Amd => return amd::run(workshop),
+            Part::Quality => corpus.quality()?,
+            Part::Growth => growth::run(workshop)?,
+            Part::Run => RunSpeed { program, cuda_path: toolkit }.run()?,
+            Part::Nvvm => NvvmSpeed { program, python: self.python.clone().unwrap_or_default(), toolkit }.run()?,
+        }
+        Ok(Vec::new())
+    }
+
+    fn check_peers(&self, part: Part, folder: &Path) -> Result<()> {
         let search_path = std::env::var_os("PATH").unwrap_or_default();
-        let folders: Vec<_> = std::env::split_paths(&search_path).chain([self.folder.to_owned()]).collect();
+        let folders: Vec<_> = std::env::split_paths(&search_path).chain([folder.to_owned()]).collect();
         let mut missing = part.peers().to_vec();
         missing.retain(|peer| !folders.iter().any(|folder| folder.join(peer).exists()));
         ensure!(
             missing.is_empty(),
-            "the part `{}` needs {}\n`export CUDA_PATH=$(bash .ci/install-tools)` installs all the peers on Debian; \
-             or name only the parts that you want",
+            "the part `{}` needs {}\non Debian, `export CUDA_PATH=$(bash .ci/install-tools)` installs the peers",
             part.to_possible_value().unwrap_or_default().get_name(),
             missing.join(", ").replace("cuda/", "$CUDA_PATH/")
         );
+        ensure!(
+            part != Part::Nvvm || self.python.is_some(),
+            "the part `nvvm` needs Numba\n`pip install numba-cuda` in a new virtual environment, and give its --python"
+        );
         Ok(())
     }
+}
 
+impl Workshop<'_> {
     fn ours(&self, words: &str, runs: u32) -> Result<Cost> {
         Cost::of(self.folder, self.program, words, runs)
     }

@@ -73,15 +73,17 @@ impl Writer {
 
     /// Even threads write for odd ones, whose own code has nothing but barriers between two reads of one place.
     fn hand_over(&mut self) {
-        let (neighbour, theirs) = (value!(self, "xor i32 %tid, 1"), format!("%{}", self.name()));
+        let (neighbour, [ours, theirs]) =
+            (value!(self, "xor i32 %tid, 1"), self.names().map(|name| format!("%{name}")));
+        self.share_of(&ours, 3, "@shared", "%tid");
         self.share_of(&theirs, 3, "@shared", &neighbour);
         let ([odd, even, after], is_odd) = (self.names(), value!(self, "trunc i32 %tid to i1"));
         let (barrier, value) = (BARRIER.replace(".aligned", ""), self.expression(I32, 0));
         put!(self, "br i1 {is_odd}, label %{odd}, label %{even}");
         put!(self, "{even}:\n{barrier}\nstore i32 {value}, ptr {theirs}\n{barrier}\nbr label %{after}\n{odd}:");
-        let old = value!(self, "load i32, ptr %shared");
+        let old = value!(self, "load i32, ptr {ours}");
         put!(self, "{barrier}\n{barrier}");
-        let new = value!(self, "load i32, ptr %shared");
+        let new = value!(self, "load i32, ptr {ours}");
         let change = value!(self, "sub i32 {new}, {old}");
         self.assign(change, I32);
         put!(self, "br label %{after}\n{after}:");
