@@ -56,7 +56,7 @@ impl Link {
     fn complete(&self, driver: &mut Driver) -> std::result::Result<Vec<u8>, Failure> {
         let mut sources = self.inputs.clone();
         let mut link = || {
-            if sources.iter().any(|input| memmem::find(input.bytes, b"cudaCGSynchronize").is_some()) {
+            if sources.iter().any(|input| memmem::find(input.bytes, b"cudaCG").is_some()) {
                 sources.add("<grid synchronisation>", GRID_SYNC)?;
             }
             let text = match &sources.iter().collect::<Vec<_>>()[..] {
