@@ -53,7 +53,10 @@ fn compile(text: Vec<u8>, emit: Emit) -> Option<Vec<u8>> {
 fn amd_sources() -> Vec<Vec<u8>> {
     let target = |processor: &str| format!(".amdgcn_target \"amdgcn-amd-amdhsa--{processor}\"\n").into_bytes();
     let programs = files("s").into_iter().map(|text| [target("gfx90a"), text].concat());
-    let recorded = include_str!("../../amdgpu/tests/sources/encodings.txt").lines();
+    // It is read now, since a packaged crate cannot include another's file.
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../amdgpu/tests/sources/encodings.txt");
+    let recorded = fs::read_to_string(path).expect("the seeds are in the repository");
+    let recorded = recorded.lines();
     let recorded = recorded.filter(|line| line.starts_with("gfx") && !line.contains("=>") && !line.contains("/64"));
     let recorded: Vec<Vec<&str>> = recorded.map(|line| line.splitn(3, ' ').collect()).collect();
     let runs = recorded.chunk_by(|a, b| a[0] == b[0]).flat_map(|run| run.chunks(6));

@@ -4,13 +4,14 @@ use anyhow::Result;
 
 use super::{Headline, Workshop};
 
-const RECORDED: &str = include_str!("../../../amdgpu/tests/sources/encodings.txt");
+/// It is read at run time, since a packaged crate cannot include another's file.
+const RECORDED: &str = "crates/amdgpu/tests/sources/encodings.txt";
 const INSTRUCTIONS: usize = 200_000;
 
 pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
     let (mut assembling, mut disassembling) = (Vec::new(), Vec::new());
     for processor in ["gfx950", "gfx1100"] {
-        std::fs::write(workshop.folder.join("k.s"), source(processor))?;
+        std::fs::write(workshop.folder.join("k.s"), source(processor)?)?;
         let ours = workshop.ours(&format!("as k.s --arch {processor} -o ours.o"), 3)?;
         let words = format!("-triple=amdgcn-amd-amdhsa -mcpu={processor} -filetype=obj k.s -o k.o");
         assembling.push((processor, [ours, workshop.theirs("llvm-mc-22", &words, 2)?]));
@@ -24,8 +25,9 @@ pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
 }
 
 /// The recorded instructions of every family, over and over.
-fn source(processor: &str) -> String {
+fn source(processor: &str) -> Result<String> {
+    let recorded = std::fs::read_to_string(crate::root().join(RECORDED))?;
     let texts =
-        RECORDED.lines().filter_map(|line| Some(line.strip_prefix(processor)?.strip_prefix(' ')?.split_once(' ')?.1));
-    texts.filter(|text| !text.contains("=>")).cycle().take(INSTRUCTIONS).flat_map(|text| [text, "\n"]).collect()
+        recorded.lines().filter_map(|line| Some(line.strip_prefix(processor)?.strip_prefix(' ')?.split_once(' ')?.1));
+    Ok(texts.filter(|text| !text.contains("=>")).cycle().take(INSTRUCTIONS).flat_map(|text| [text, "\n"]).collect())
 }
