@@ -7,7 +7,6 @@ use std::ffi::{CString, c_char, c_int};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
@@ -78,7 +77,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 impl Job<'_> {
-    /// The time of all the calls that Numba makes, in its order.
+    /// The CPU time of all the calls that Numba makes, in its order.
     fn seconds(&self, nvvm: &Library) -> Result<f64> {
         macro_rules! call {
             ($name:ident($($argument:expr => $type:ty),*)) => {
@@ -91,7 +90,7 @@ impl Job<'_> {
         let options: Vec<_> = self.options.iter().map(|option| option.as_ptr()).collect();
         let (count, options, name) = (options.len() as c_int, options.as_ptr(), c"".as_ptr());
         let (libdevice, mut program, mut size) = (self.libdevice, 0, 0);
-        let started = Instant::now();
+        let started = cpu_seconds();
         call!(nvvmCreateProgram(&mut program => *mut usize));
         for module in &self.modules {
             call!(nvvmAddModuleToProgram(program => usize, module.as_ptr() => _, module.len() => usize, name => _));
@@ -103,8 +102,16 @@ impl Job<'_> {
         let mut ptx = vec![0u8; size];
         call!(nvvmGetCompiledResult(program => usize, ptx.as_mut_ptr() => *mut u8));
         call!(nvvmDestroyProgram(&mut program => *mut usize));
-        Ok(started.elapsed().as_secs_f64())
+        Ok(cpu_seconds() - started)
     }
+}
+
+/// A busy machine would stretch the wall time of a long call more than that of a short one.
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes one `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64
 }
 
 fn report(name: &str, [ours, theirs]: [f64; 2]) {
