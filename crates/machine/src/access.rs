@@ -18,6 +18,7 @@ use crate::warp::{Row, Slot, Warp};
 /// The first addresses of shared and local memory. What lies below faults, as a null pointer should.
 pub const SHARED_START: u64 = 1024;
 pub const LOCAL_START: u32 = 16;
+pub const TRAILS: usize = 64;
 
 /// Constants and a kernel's parameters are read-only parts of the global space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +136,8 @@ pub struct Context<'a> {
     /// Whether it has done something that another block could notice, or seen time pass.
     pub had_effect: bool,
     pub printed: Vec<u8>,
+    /// The last address that each of some loads and stores used, for guessing its next.
+    pub trails: [u64; TRAILS],
     pub block: u64,
     /// The one that is running.
     pub warp: usize,
@@ -148,7 +151,18 @@ impl<'a> Context<'a> {
     pub fn new(job: &'a Job<'a>, watch: Option<Box<BlockWatch>>) -> Context<'a> {
         let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
         let (printed, log) = Default::default();
-        Context { job, shared, had_effect: false, printed, block: 0, warp: 0, log, is_logging: false, watch }
+        Context {
+            job,
+            shared,
+            had_effect: false,
+            printed,
+            trails: [0; TRAILS],
+            block: 0,
+            warp: 0,
+            log,
+            is_logging: false,
+            watch,
+        }
     }
 
     #[inline(always)]

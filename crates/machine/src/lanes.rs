@@ -3,37 +3,9 @@
 //! `map1` to `map3` compute all 32 lanes in a loop that the compiler vectorises, and keep the active ones: their
 //! functions have to be cheap, free of branches and total. `per_lane` visits the active lanes alone, for the rest.
 
-use crate::access::Context;
-use crate::error::Outcome;
+use crate::common::Kind;
+use crate::step::{Step, step, vectorised};
 use crate::warp::{LANES, Mask, Predicate, Row, Slot, Target, Warp, lanes_of, mask_where};
-
-/// Something that the lanes of a mask, which is never empty, do together.
-pub type Step = Box<dyn Fn(&mut Warp, &mut Context<'_>, Mask) -> Outcome + Send + Sync>;
-
-pub trait Action: Fn(&mut Warp, &mut Context<'_>, Mask) -> Outcome + Send + Sync + 'static {}
-impl<F: Fn(&mut Warp, &mut Context<'_>, Mask) -> Outcome + Send + Sync + 'static> Action for F {}
-
-pub fn step(action: impl Action) -> Step {
-    Box::new(action)
-}
-
-/// A step compiled for the best vector instructions that this CPU has. `action` has to be `#[inline(always)]`.
-/// NEON needs no such choice, since every 64-bit Arm has it.
-#[allow(unsafe_code)]
-pub fn vectorised(action: impl Action) -> Step {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi2") {
-        /// A closure takes on the features of the function that it is written in.
-        #[target_feature(enable = "avx2,fma,bmi2")]
-        #[allow(clippy::redundant_closure)]
-        fn with_avx2(action: impl Action) -> Step {
-            Box::new(move |warp, context, mask| action(warp, context, mask))
-        }
-        // SAFETY: the CPU has these features.
-        return unsafe { with_avx2(action) };
-    }
-    Box::new(action)
-}
 
 /// A vectorised step that touches only registers, and cannot fail.
 pub fn pure(action: impl Fn(&mut Warp, Mask) + Send + Sync + 'static) -> Step {
@@ -114,20 +86,31 @@ fn store<T: Value>(warp: &mut Warp, target: Target, (low, high): &(Row, Row), ma
 }
 
 macro_rules! maps {
-    ($($name:ident: $($source:ident: $ty:ident),+;)*) => {$(
-        pub fn $name<$($ty: Value,)+ D: Value>(
+    ($($map:ident, $apply:ident: $($source:ident: $ty:ident),+;)*) => {$(
+        #[inline(always)]
+        pub fn $apply<$($ty: Value,)+ D: Value>(
+            warp: &mut Warp,
+            mask: Mask,
             target: Target,
             [$($source),+]: [Slot; [$(stringify!($source)),+].len()],
+            function: impl Fn($($ty),+) -> D,
+        ) {
+            let result = {
+                $(let $source = reader::<$ty>(warp, $source);)+
+                compute(#[inline(always)] |lane| function($($source(lane)),+))
+            };
+            store::<D>(warp, target, &result, mask);
+        }
+
+        pub fn $map<$($ty: Value,)+ D: Value>(
+            target: Target,
+            sources: [Slot; [$(stringify!($source)),+].len()],
             function: impl Fn($($ty),+) -> D + Send + Sync + 'static,
         ) -> Step {
             pure(
                 #[inline(always)]
                 move |warp, mask| {
-                    let result = {
-                        $(let $source = reader::<$ty>(warp, $source);)+
-                        compute(#[inline(always)] |lane| function($($source(lane)),+))
-                    };
-                    store::<D>(warp, target, &result, mask);
+                    $apply(warp, mask, target, sources, #[inline(always)] |$($source),+| function($($source),+));
                 },
             )
         }
@@ -135,37 +118,46 @@ macro_rules! maps {
 }
 
 maps! {
-    map1: a: A;
-    map2: a: A, b: B;
-    map3: a: A, b: B, c: C;
+    map1, apply1: a: A;
+    map2, apply2: a: A, b: B;
+    map3, apply3: a: A, b: B, c: C;
 }
 
 /// Sets a predicate to whether `test` holds, or with `flip` to whether it does not.
-pub fn compare<T: Value>(
+#[inline(always)]
+pub fn compare_rows<T: Value>(
+    warp: &mut Warp,
+    mask: Mask,
     result: Predicate,
     [a, b]: [Slot; 2],
+    test: impl Fn(T, T) -> bool,
+) {
+    let holds = {
+        let (a, b) = (reader::<T>(warp, a), reader::<T>(warp, b));
+        mask_where(
+            #[inline(always)]
+            |lane| test(a(lane), b(lane)),
+        )
+    };
+    warp.set_predicate(result, holds ^ result.flip, mask);
+}
+
+pub fn compare<T: Value>(
+    result: Predicate,
+    sources: [Slot; 2],
     test: impl Fn(T, T) -> bool + Send + Sync + 'static,
 ) -> Step {
     pure(
         #[inline(always)]
-        move |warp, mask| {
-            let holds = {
-                let (a, b) = (reader::<T>(warp, a), reader::<T>(warp, b));
-                mask_where(
-                    #[inline(always)]
-                    |lane| test(a(lane), b(lane)),
-                )
-            };
-            warp.set_predicate(result, holds ^ result.flip, mask);
-        },
+        move |warp, mask| compare_rows(warp, mask, result, sources, &test),
     )
 }
 
 /// Copies a value of any width.
 pub fn copy(target: Target, source: Slot) -> Step {
     match source.rows() {
-        1 => map1(target, [source], |word: u32| word),
-        2 => map1(target, [source], |halves: Halves| halves),
+        1 => Kind::Copy.of(target, [source]),
+        2 => Kind::CopyWide.of(target, [source]),
         rows => step(move |warp, _, mask| {
             (0..rows).for_each(|word| warp.set_row(target.word(word), &warp.row(source.word(word)).clone(), mask));
             Ok(())

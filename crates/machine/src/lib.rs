@@ -1,10 +1,11 @@
 //! What PTX means: runs it on the CPU, with every access checked. Internal to warpsmith: no stable API.
 //!
-//! At a kernel's first launch, `decode` turns it and all that it can call into a `program`: basic blocks of closures,
-//! each of which does one instruction for the 32 lanes of a `warp`. The files of `instructions` say which closure an
+//! At a kernel's first launch, `decode` turns it and all that it can call into a `program`: basic blocks of steps,
+//! each of which does one instruction for the 32 lanes of a `warp`. The files of `instructions` say which steps an
 //! instruction becomes, and `schedule` decides which lanes, warps and blocks run when. `sanitize` watches them.
 
 mod access;
+mod common;
 mod decode;
 mod error;
 mod fragment;
@@ -18,6 +19,7 @@ mod printf;
 mod program;
 mod sanitize;
 mod schedule;
+mod step;
 mod stores;
 mod transfer;
 mod warp;

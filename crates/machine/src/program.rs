@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::Span;
 use warpsmith_ptx::syntax::Loc;
 
-use crate::lanes::Step;
 use crate::sanitize::{RegisterId, Site};
+use crate::step::Step;
 use crate::warp::{Predicate, Slot};
 
 /// An index into [`Program::blocks`]. Within a function, lanes at a lower one run first.
@@ -21,6 +21,8 @@ pub struct Program {
     /// Every register of every function has a place of its own; only recursion saves any.
     pub rows: u32,
     pub predicates: u32,
+    /// Whether it has a call or an `alloca`.
+    pub moves_stack: bool,
     /// Rows that no instruction writes.
     pub presets: Vec<(u32, Preset)>,
     /// The shared variables, each as its name, its address and its size.

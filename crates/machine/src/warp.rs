@@ -1,5 +1,8 @@
 //! The state of one warp: registers, predicates and local memory.
 
+// Every step indexes rows and predicates, and checking that is a good part of a simple one.
+#![allow(unsafe_code)]
+
 pub const LANES: usize = 32;
 
 /// One bit for each lane.
@@ -24,11 +27,11 @@ pub fn first_lane(mask: Mask) -> usize {
 /// The lanes for which `test` holds.
 #[inline(always)]
 pub fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
-    let mut mask = 0;
-    for lane in 0..LANES {
-        mask |= if test(lane) { 1 << lane } else { 0 };
-    }
-    mask
+    Row::from_fn(
+        #[inline(always)]
+        |lane| u32::from(test(lane)).wrapping_neg(),
+    )
+    .signs()
 }
 
 #[inline(always)]
@@ -57,16 +60,54 @@ impl Row {
         row
     }
 
+    /// All ones in the lanes of `mask`. From a table, since a compiler that sees a choice here makes masked stores, which
+    /// some CPUs do slowly.
+    #[inline(always)]
+    fn of_mask(mask: Mask) -> Row {
+        #[repr(align(32))]
+        struct Spread([[u32; 8]; 256]);
+        static SPREAD: Spread = {
+            let (mut table, mut at) = ([[0; 8]; 256], 0);
+            while at < 256 * 8 {
+                table[at / 8][at % 8] = (((at / 8) >> (at % 8)) as u32 & 1).wrapping_neg();
+                at += 1;
+            }
+            Spread(table)
+        };
+        let mut row = Row::default();
+        let parts = row.0.as_chunks_mut::<8>().0.iter_mut().zip(mask.to_le_bytes());
+        parts.for_each(|(part, bits)| *part = SPREAD.0[usize::from(bits)]);
+        row
+    }
+
+    /// The lanes whose top bit is set. No compiler finds these instructions for itself.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn signs(self) -> Mask {
+        use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
+        // SAFETY: every x86-64 has SSE2, and both types are 128 plain bytes.
+        unsafe {
+            let [a, b, c, d, e, f, g, h] = std::mem::transmute::<[u32; LANES], [__m128i; 8]>(self.0);
+            let low = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)));
+            let high = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(e, f), _mm_packs_epi32(g, h)));
+            (high as Mask) << 16 | low as Mask
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    #[inline(always)]
+    fn signs(self) -> Mask {
+        (0..LANES).fold(0, |mask, lane| mask | (self.0[lane] as i32 >> 31) as u32 & 1 << lane)
+    }
+
     /// Takes the lanes of `mask` from `new`.
     #[inline(always)]
     pub fn blend(&mut self, new: &Row, mask: Mask) {
         if mask == ALL {
             *self = *new;
         } else {
-            *self = Row::from_fn(|lane| {
-                let chosen = u32::from(has(mask, lane)).wrapping_neg();
-                new.0[lane] & chosen | self.0[lane] & !chosen
-            });
+            let chosen = Row::of_mask(mask);
+            *self = Row::from_fn(|lane| self.0[lane] ^ (self.0[lane] ^ new.0[lane]) & chosen.0[lane]);
         }
     }
 
@@ -74,7 +115,13 @@ impl Row {
     #[inline(always)]
     pub fn leading_group(&self, mask: Mask) -> (u32, Mask) {
         let word = self.0[first_lane(mask)];
-        (word, mask & mask_where(|lane| self.0[lane] == word))
+        (
+            word,
+            mask & mask_where(
+                #[inline(always)]
+                |lane| self.0[lane] == word,
+            ),
+        )
     }
 }
 
@@ -95,13 +142,20 @@ impl Slot {
     pub const EXCHANGE: Slot = Slot { row: 4, bits: 64 };
     /// The lanes that a waiting lane waits for.
     pub const MEMBERS: Slot = Slot { row: 6, bits: 32 };
+    /// Words on their way from memory to some lanes of a register.
+    pub const LOADED: Slot = Slot { row: 7, bits: 32 };
     /// How many rows are taken by the above.
-    pub const RESERVED: u32 = 7;
+    pub const RESERVED: u32 = 8;
+
+    pub fn at(row: u32) -> Slot {
+        Slot { row, bits: 32 }
+    }
 
     pub fn rows(self) -> u32 {
         self.bits.div_ceil(32)
     }
 
+    #[inline(always)]
     pub fn word(self, index: u32) -> Slot {
         Slot { row: self.row + index, bits: 32 }
     }
@@ -153,10 +207,22 @@ impl Predicate {
     }
 }
 
-#[derive(Debug, Default, Hash)]
+/// The pattern of a register's lanes: each half of the warp holds its start, and then one stride more in each lane, with
+/// no carry out of a word.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+#[repr(align(32))]
+pub struct Shape {
+    pub starts: [u64; 2],
+    pub stride: u64,
+}
+
+#[derive(Debug, Hash)]
 pub struct Warp {
-    pub rows: Vec<Row>,
-    pub predicates: Vec<Mask>,
+    rows: Vec<Row>,
+    predicates: Vec<Mask>,
+    /// For each row, the lanes that `shapes` is true of. A write makes it none.
+    shaped: Vec<Mask>,
+    shapes: Vec<Shape>,
     /// Interleaved as on a GPU: a row holds the same word of every lane's local memory.
     pub local: Vec<Row>,
     /// The lanes that exist and have not exited.
@@ -165,15 +231,49 @@ pub struct Warp {
     pub polls: u32,
 }
 
+/// A slot's last word lies fewer rows than this after its first.
+const WIDEST_SLOT: usize = 8;
+
 impl Warp {
+    /// The warp may then be given only the slots and predicates of a program that has these numbers of them.
+    pub fn new(rows: u32, predicates: u32) -> Warp {
+        let (rows, predicates) = (rows as usize + WIDEST_SLOT, vec![0; predicates as usize]);
+        let (shaped, shapes) = (vec![0; rows], vec![Shape::default(); rows]);
+        Warp { rows: vec![Row::default(); rows], predicates, shaped, shapes, local: Vec::new(), live: 0, polls: 0 }
+    }
+
     #[inline(always)]
     pub fn row(&self, slot: Slot) -> &Row {
-        &self.rows[slot.row as usize]
+        // SAFETY: the decoder takes every slot from the program's rows.
+        unsafe { self.rows.get_unchecked(slot.row as usize) }
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, slot: Slot) -> &mut Row {
-        &mut self.rows[slot.row as usize]
+        // SAFETY: as in `row`.
+        unsafe {
+            *self.shaped.get_unchecked_mut(slot.row as usize) = 0;
+            self.rows.get_unchecked_mut(slot.row as usize)
+        }
+    }
+
+    /// Whether `shape` is true of a register in these lanes.
+    #[inline(always)]
+    pub fn knows_shape(&self, slot: Slot, mask: Mask) -> bool {
+        // SAFETY: as in `row`.
+        mask & !unsafe { *self.shaped.get_unchecked(slot.row as usize) } == 0
+    }
+
+    #[inline(always)]
+    pub fn shape(&self, slot: Slot) -> Shape {
+        // SAFETY: as in `row`.
+        unsafe { *self.shapes.get_unchecked(slot.row as usize) }
+    }
+
+    /// It is kept with the first row, which every write of the register includes.
+    #[inline(always)]
+    pub fn remember_shape(&mut self, slot: Slot, shape: Shape, mask: Mask) {
+        (self.shapes[slot.row as usize], self.shaped[slot.row as usize]) = (shape, mask);
     }
 
     #[inline(always)]
@@ -194,9 +294,9 @@ impl Warp {
 
     #[inline(always)]
     pub fn set(&mut self, slot: Slot, lane: usize, value: u64) {
-        self.rows[slot.row as usize].0[lane] = value as u32;
+        self.row_mut(slot).0[lane] = value as u32;
         if slot.bits > 32 {
-            self.rows[slot.row as usize + 1].0[lane] = (value >> 32) as u32;
+            self.row_mut(slot.word(1)).0[lane] = (value >> 32) as u32;
         }
     }
 
@@ -217,12 +317,14 @@ impl Warp {
 
     #[inline(always)]
     pub fn test(&self, predicate: Predicate) -> Mask {
-        self.predicates[predicate.index as usize] ^ predicate.flip
+        // SAFETY: the decoder takes every predicate from the program's.
+        predicate.flip ^ unsafe { self.predicates.get_unchecked(predicate.index as usize) }
     }
 
     #[inline(always)]
     pub fn set_predicate(&mut self, predicate: Predicate, value: Mask, mask: Mask) {
-        let old = &mut self.predicates[predicate.index as usize];
+        // SAFETY: as in `test`.
+        let old = unsafe { self.predicates.get_unchecked_mut(predicate.index as usize) };
         *old ^= (*old ^ value) & mask;
     }
 }

@@ -34,14 +34,26 @@ impl Written {
         (!self.words[(offset / 64) as usize] >> (offset % 64) & ((1 << size) - 1)) as u32
     }
 
+    /// The words that hold the bits of some bytes, each with those bits.
+    #[inline(always)]
+    fn bits_of(&self, bytes: Range<u64>) -> impl Iterator<Item = (usize, u64)> + use<> {
+        let (mut at, end) = (bytes.start - self.start, bytes.end - self.start);
+        std::iter::from_fn(move || {
+            let (first, count) = (at, (at < end).then(|| (64 - at % 64).min(end - at))?);
+            at += count;
+            Some(((first / 64) as usize, u64::MAX >> (64 - count) << (first % 64)))
+        })
+    }
+
+    #[inline(always)]
+    pub fn has_all(&self, bytes: Range<u64>) -> bool {
+        self.bits_of(bytes).all(|(word, bits)| self.words[word] & bits == bits)
+    }
+
     #[inline]
     pub fn set(&mut self, bytes: Range<u64>, is_written: bool) {
-        let (mut at, end) = (bytes.start - self.start, bytes.end - self.start);
-        while at < end {
-            let count = (64 - at % 64).min(end - at);
-            let (word, bits) = (&mut self.words[(at / 64) as usize], u64::MAX >> (64 - count) << (at % 64));
-            *word = if is_written { *word | bits } else { *word & !bits };
-            at += count;
+        for (word, bits) in self.bits_of(bytes) {
+            self.words[word] = if is_written { self.words[word] | bits } else { self.words[word] & !bits };
         }
     }
 

@@ -25,7 +25,8 @@ pub struct Linker {
     /// The numbers of parameters for which calls through pointers have been seen.
     pointee_arities: FxHashSet<usize>,
     presets: FxHashMap<(Preset, Option<Preset>), u32>,
-    preset_rows: FxHashSet<u32>,
+    /// The first row of each, and whether it has two.
+    preset_rows: FxHashSet<(u32, bool)>,
     /// Free rows, for values of one, two and four words.
     pool: [Vec<u32>; 3],
     shared: FxHashMap<Span, u64>,
@@ -138,14 +139,15 @@ impl Linker {
         if !self.presets.contains_key(&key) {
             let row = self.new_rows(bits.min(64)).row;
             self.program.presets.extend((row..).zip([low].into_iter().chain(key.1)));
-            self.preset_rows.extend(row..self.program.rows);
+            self.preset_rows.insert((row, bits > 32));
             self.presets.insert(key, row);
         }
         Slot { row: self.presets[&key], bits: bits.min(64) }
     }
 
+    /// A word of a wider preset is none, since a row has a shape for only one width.
     pub fn is_preset(&self, slot: Slot) -> bool {
-        self.preset_rows.contains(&slot.row)
+        self.preset_rows.contains(&(slot.row, slot.bits > 32))
     }
 
     /// Only the shared variables that a kernel uses take room in its blocks.

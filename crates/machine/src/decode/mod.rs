@@ -1,5 +1,6 @@
 //! Turns a kernel, and every function that it can reach, into a [`Program`].
 
+mod fuse;
 mod linker;
 mod modifiers;
 mod operands;
@@ -18,8 +19,8 @@ use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::{Kernel, syntax};
 
-use crate::lanes::{Step, step};
 use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Origin, Program};
+use crate::step::{Step, run_all, step};
 use crate::warp::{Predicate, Slot};
 use crate::{Module, Watch, instructions};
 
@@ -32,7 +33,10 @@ pub fn kernel(module: &Module, index: usize, kernel: &Kernel, watch: Watch) -> R
     let mut linker = Linker::new(index, kernel.parameter_bytes(), watch);
     while let Some(index) = linker.next_function() {
         let function = &module.syntax.functions[index];
-        let body = resolve::body(module, function, function.is_kernel.then_some(kernel))?;
+        let mut body = resolve::body(module, function, function.is_kernel.then_some(kernel))?;
+        if watch == Watch::Nothing {
+            fuse::addresses(&mut body);
+        }
         Decoder::new(module, &mut linker, function, &body).run()?;
     }
     Ok(linker.finish())
@@ -122,6 +126,7 @@ impl<'a> Decoder<'a> {
                     let block = self.label(*label);
                     self.close(Exit::Jump(block), block);
                 }
+                Line::Folded => {}
                 Line::Instruction { origin, guard, opcode, args } => {
                     (self.origin, self.opcode, self.args, self.args_used) = (*origin, opcode, args, 0);
                     self.instruction(guard.as_ref()).map_err(|error| error.or_at(origin.span))?;
@@ -141,6 +146,7 @@ impl<'a> Decoder<'a> {
         if let Some(guard) = guard.filter(|_| self.is_sanitized()) {
             self.follow_guard(guard);
         }
+        self.linker.program.moves_stack |= matches!(name, "call" | "alloca" | "stackrestore");
         self.guard = guard.map(|guard| self.condition(guard)).transpose()?;
         // An instruction that ends a basic block is guarded by a branch around it.
         let mut after = None;
@@ -179,6 +185,11 @@ impl<'a> Decoder<'a> {
         self.scratch.drain(..).for_each(|slot| self.linker.give_back(slot));
     }
 
+    /// A number that is not the same for neighbouring steps.
+    pub fn step_number(&self) -> usize {
+        self.blocks[self.current as usize].steps.len() + 17 * self.current as usize
+    }
+
     pub fn emit(&mut self, step: Step) {
         self.steps.push(step);
     }
@@ -189,7 +200,7 @@ impl<'a> Decoder<'a> {
             let steps = std::mem::take(&mut self.steps);
             self.steps.push(step(move |warp, context, mask| match mask & warp.test(guard) {
                 0 => Ok(()),
-                mask => steps.iter().try_for_each(|step| step(warp, context, mask)),
+                mask => run_all(&steps, warp, context, mask),
             }));
         }
         let block = &mut self.blocks[self.current as usize];

@@ -6,11 +6,13 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::syntax::{Constant, Linkage};
 use warpsmith_ptx::{Space, Type};
 
+use super::fuse::Scaled;
 use super::{Arg, Decoder, Home, Symbol};
 use crate::access::{Address, Window};
 use crate::lanes::copy;
 use crate::memory::PARAMETER_WINDOW;
 use crate::program::Preset;
+use crate::transfer::shape::Index;
 use crate::warp::{ALL, Predicate, Slot, Target};
 use crate::{Module, instructions};
 
@@ -256,7 +258,7 @@ impl<'a> Decoder<'a> {
     /// An operand in brackets, in the space that the instruction names.
     pub fn address(&mut self, index: usize, space: Option<Space>) -> Result<Address> {
         let sum = match self.arg(index)? {
-            Arg::Address(parts) if parts.len() == 1 => self.sum(&parts[0])?,
+            Arg::Address(parts) if matches!(parts[..], [_] | [_, Arg::Scaled(_)]) => self.sum(&parts[0])?,
             symbol @ Arg::Symbol(..) => self.sum(symbol)?,
             other => return Err(self.expected("an address in brackets", other)),
         };
@@ -267,6 +269,17 @@ impl<'a> Decoder<'a> {
         };
         let base = sum.base.unwrap_or_else(|| self.constant(0, 32));
         Ok(Address { window, base, offset: sum.offset.wrapping_add(start as i64) })
+    }
+
+    /// What was folded into an operand in brackets, which `address` leaves out.
+    pub fn index(&mut self, operand: usize) -> Option<Index> {
+        let Some(Arg::Address(parts)) = self.args.get(operand) else { return None };
+        let [_, Arg::Scaled(Scaled { register, is_signed, shift })] = parts[..] else { return None };
+        Some(Index {
+            slot: Slot { row: self.row(register, false), bits: self.register(register).ty.bits() },
+            is_signed,
+            shift,
+        })
     }
 
     /// The window that a space lies in, and where it starts there.

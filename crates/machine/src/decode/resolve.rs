@@ -6,6 +6,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_ptx::syntax::{Constant, Function, Instruction, Name, Operand, Statement, Variable};
 use warpsmith_ptx::{Kernel, Space, Type};
 
+use super::fuse::Scaled;
 use crate::module::Item;
 use crate::program::{Field, Origin};
 use crate::{Module, instructions};
@@ -23,6 +24,8 @@ pub enum Arg<'a> {
     },
     /// A register plus a constant.
     Sum(usize, i64),
+    /// The second part of an address that `fuse` has folded a sum into.
+    Scaled(Scaled),
     Symbol(Symbol<'a>, i64),
     Label(usize),
     Constant(Constant),
@@ -57,7 +60,14 @@ pub struct Register<'a> {
 
 pub enum Line<'a> {
     Label(usize),
-    Instruction { origin: Origin, guard: Option<Arg<'a>>, opcode: &'a str, args: Vec<Arg<'a>> },
+    /// Its work is done by later lines.
+    Folded,
+    Instruction {
+        origin: Origin,
+        guard: Option<Arg<'a>>,
+        opcode: &'a str,
+        args: Vec<Arg<'a>>,
+    },
 }
 
 /// A function's parameter or result. One declared `.reg` passes through the frame like the others.

@@ -8,9 +8,10 @@ use super::{Arg, Decoder};
 use crate::Watch;
 use crate::access::{Access, Address, Context, Window};
 use crate::error::Outcome;
-use crate::lanes::{Step, step, vectorised};
-use crate::sanitize::{Data, Flow, MAX_SITES, RegisterId, Rule, Sanitizer, Site, SiteId};
+use crate::sanitize::{Data, Flow, MAX_SITES, RegisterId, Rule, Sanitizer, Site, SiteId, Transfer};
+use crate::step::{Step, step, vectorised};
 use crate::stores::Writer;
+use crate::transfer::shape::RunFinder;
 use crate::warp::{LANES, Mask, Slot, Warp};
 
 /// Runs a step, and then gives `review` all that it did to memory.
@@ -20,7 +21,7 @@ fn logged(
 ) -> Step {
     step(move |warp, context, mask| {
         context.is_logging = true;
-        let outcome = action(warp, context, mask);
+        let outcome = action.run(warp, context, mask);
         context.is_logging = false;
         let mut log = std::mem::take(&mut context.log);
         let outcome = outcome.and_then(|()| review(warp, context, &log, mask));
@@ -84,17 +85,18 @@ impl Decoder<'_> {
         let registers = elements.iter().map(|element| self.leaves(element).first().copied().flatten());
         let data = Data { registers: registers.collect(), address: Some(address) };
         let (slow, site) = (self.reviewed(by_lanes(), data.clone()), self.site());
-        if !self.is_sanitized() || self.linker.program.sites[site as usize].scope.is_some() {
-            return self.emit(slow);
-        }
+        let is_plain = self.is_sanitized() && self.linker.program.sites[site as usize].scope.is_none();
+        let Some(finder) = RunFinder::new(address, None).filter(|_| is_plain) else { return self.emit(slow) };
+        let transfer = Transfer { site, data, address, size: size.into() };
         self.emit(vectorised(
             #[inline(always)]
             move |warp, context, mask| {
+                let runs = finder.find(warp, mask);
                 let passes = match context.sanitizer() {
-                    Some(mut sanitizer) => sanitizer.pass::<WRITES>(warp, site, &data, size.into(), mask),
+                    Some(mut sanitizer) => sanitizer.pass::<WRITES>(warp, &transfer, runs, mask),
                     None => true,
                 };
-                if passes { fast(warp, context, mask) } else { slow(warp, context, mask) }
+                if passes { fast.run(warp, context, mask) } else { slow.run(warp, context, mask) }
             },
         ));
     }
@@ -224,10 +226,13 @@ impl Decoder<'_> {
             return;
         }
         let flow = Flow { site: if needs.is_empty() { 0 } else { self.site() }, rule, sources, results, needs };
-        self.emit(step(move |warp, context, mask| {
-            flow.apply(warp, context, mask);
-            Ok(())
-        }));
+        let action = move |warp: &mut Warp, context: &mut Context<'_>, mask| {
+            context.sanitize(|sanitizer| {
+                sanitizer.spread(&flow, warp, mask);
+                Ok(())
+            })
+        };
+        self.emit(Step::Other { action: Box::new(action), only_if_tainted: true });
     }
 
     /// Rows that keep their value while the lanes wait for others.

@@ -10,7 +10,8 @@ use super::single::flushed;
 use super::{fieldwise, number};
 use crate::access::{Address, Window};
 use crate::decode::{Arg, Decoder};
-use crate::lanes::{Step, Value, step};
+use crate::lanes::Value;
+use crate::step::{Step, step};
 use crate::warp::{Slot, Target, lanes_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

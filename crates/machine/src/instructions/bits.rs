@@ -4,25 +4,20 @@ use warpsmith_base::Result;
 use warpsmith_ptx::Type::{self, Bits, Signed, Unsigned};
 
 use super::{U32, integer_type, number};
+use crate::common::Kind;
 use crate::decode::{Arg, Decoder};
-use crate::lanes::{Step, map1, map2, map3, per_lane, step};
-use crate::warp::{Mask, Predicate, Slot, Target, mask_where};
+use crate::lanes::{map1, map2, map3, per_lane};
+use crate::step::Step;
+use crate::warp::{Predicate, Slot, Target};
 
-/// The operation that `and`, `or` or `xor` names.
-pub fn connective(name: &str) -> fn(Mask, Mask) -> Mask {
-    match name {
-        "and" => |a, b| a & b,
-        "or" => |a, b| a | b,
-        _ => |a, b| a ^ b,
-    }
-}
-
-pub fn combine_predicates(result: Predicate, name: &str, [a, b]: [Predicate; 2]) -> Step {
-    let connective = connective(name);
-    step(move |warp, _, mask| {
-        warp.set_predicate(result, connective(warp.test(a), warp.test(b)), mask);
-        Ok(())
-    })
+/// By the operation that `and`, `or` or `xor` names.
+pub fn combine_predicates(result: Predicate, name: &str, sources: [Predicate; 2]) -> Step {
+    let kind = match name {
+        "and" => Kind::Both,
+        "or" => Kind::Either,
+        _ => Kind::JustOne,
+    };
+    kind.connecting(result, sources)
 }
 
 pub fn logic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
@@ -44,9 +39,9 @@ pub fn logic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     for word in 0..a.rows() {
         let (target, sources) = (target.word(word), [a.word(word), b.word(word)]);
         d.emit(match name {
-            "and" => map2(target, sources, |a: u32, b: u32| a & b),
-            "or" => map2(target, sources, |a: u32, b: u32| a | b),
-            _ => map2(target, sources, |a: u32, b: u32| a ^ b),
+            "and" => Kind::And.of(target, sources),
+            "or" => Kind::Or.of(target, sources),
+            _ => Kind::Xor.of(target, sources),
         });
     }
     Ok(())
@@ -64,12 +59,10 @@ pub fn lookup(d: &mut Decoder<'_>) -> Result<()> {
         choose(a, half(0), half(4))
     }));
     if let Some(name) = d.one_of(&["and", "or"]) {
-        let (other, flag, connective) = (d.condition_at(5)?, d.flag(flag)?, connective(name));
-        d.emit(step(move |warp, _, mask| {
-            let nonzero = mask_where(|lane| warp.row(target.slot).0[lane] != 0);
-            warp.set_predicate(flag, connective(nonzero, warp.test(other)), mask);
-            Ok(())
-        }));
+        let (other, flag, is_nonzero, zero) =
+            (d.condition_at(5)?, d.flag(flag)?, d.scratch_predicate(), d.constant(0, 32));
+        d.emit(Kind::Equal.comparing(is_nonzero.not(), [target.slot, zero]));
+        d.emit(combine_predicates(flag, name, [is_nonzero, other]));
     }
     Ok(())
 }
@@ -84,12 +77,12 @@ pub fn shift(d: &mut Decoder<'_>, name: &str) -> Result<()> {
             short_shift(target, sources[0], name, ty, constant as u32)
         }
         ("shl", _) if ty.bits() == 64 => map2(target, sources, |a: u64, by: u32| a.unbounded_shl(by)),
-        ("shl", _) => map2(target, sources, u32::unbounded_shl),
+        ("shl", _) => Kind::ShiftLeft.of(target, sources),
         (_, Signed(64)) => map2(target, sources, |a: i64, by: u32| a >> by.min(63)),
-        (_, Signed(32)) => map2(target, sources, |a: i32, by: u32| a >> by.min(31)),
+        (_, Signed(32)) => Kind::ShiftRightSigned.of(target, sources),
         (_, Signed(_)) => map2(target, sources, |a: i16, by: u32| i32::from(a) >> by.min(31)),
         (_, Bits(64) | Unsigned(64)) => map2(target, sources, u64::unbounded_shr),
-        (_, Bits(32) | Unsigned(32)) => map2(target, sources, u32::unbounded_shr),
+        (_, Bits(32) | Unsigned(32)) => Kind::ShiftRight.of(target, sources),
         _ => map2(target, sources, |a: u16, by: u32| u32::from(a).unbounded_shr(by)),
     });
     Ok(())
@@ -99,7 +92,7 @@ pub fn shift(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 fn short_shift(target: Target, a: Slot, name: &str, ty: Type, by: u32) -> Step {
     let back = 32 - by;
     match (name, ty.is_signed()) {
-        ("shl", _) => map1(target, [a], move |(low, high): (u32, u32)| (low << by, high << by | low >> back)),
+        ("shl", _) => Kind::ScaleWide.scaling(target, a, by),
         (_, false) => map1(target, [a], move |(low, high): (u32, u32)| (low >> by | high << back, high >> by)),
         _ => map1(target, [a], move |(low, high): (u32, u32)| (low >> by | high << back, (high as i32 >> by) as u32)),
     }

@@ -10,9 +10,11 @@ use super::atomic::Operation;
 use super::bits::combine_predicates;
 use super::{U32, integer_type};
 use crate::access::Window;
+use crate::common::Kind;
 use crate::decode::{Arg, Decoder};
-use crate::lanes::{Step, compare, copy, pure, step};
+use crate::lanes::{copy, pure};
 use crate::program::{BarrierKind, Exit, Preset};
+use crate::step::{Step, sequence, step};
 use crate::warp::{ALL, Mask, Predicate, Row, Slot, Target, Warp, first_lane, has, lanes_of, mask_where};
 
 /// Waits until all the lanes of the warp that have not exited are here.
@@ -105,8 +107,7 @@ pub fn shuffle(d: &mut Decoder<'_>) -> Result<()> {
             sanitizer.shuffle(warp, site, from, result, mask);
             Ok(())
         });
-        let steps: Vec<Step> = [trace].into_iter().chain(follow).chain([action]).collect();
-        action = step(move |warp, context, mask| steps.iter().try_for_each(|step| step(warp, context, mask)));
+        action = sequence([trace].into_iter().chain(follow).chain([action]).collect());
     }
     meet(d, 4, action)
 }
@@ -245,6 +246,6 @@ fn tally(d: &mut Decoder<'_>, result: &Arg<'_>) -> Result<()> {
         "and" => (d.flag(result)?, noes),
         _ => (d.flag(result)?.not(), ayes),
     };
-    d.emit(compare(flag, [count, zero], |count: u32, zero| count == zero));
+    d.emit(Kind::Equal.comparing(flag, [count, zero]));
     Ok(())
 }

@@ -8,8 +8,10 @@ use warpsmith_ptx::Type::{self, Float, FloatPair, Signed};
 
 use super::bits::combine_predicates;
 use super::number;
+use crate::common::Kind;
 use crate::decode::Decoder;
-use crate::lanes::{Halves, Step, compare, pure, step};
+use crate::lanes::{Halves, compare};
+use crate::step::{Step, step};
 use crate::warp::{Predicate, Slot, Target, mask_where};
 
 /// The outcomes for which a comparison holds.
@@ -63,23 +65,23 @@ fn vectorised_comparison(result: Predicate, [a, b]: [Slot; 2], ty: Type, Relatio
     let (sources, outcomes) = if swaps { ([b, a], outcomes ^ (LESS | GREATER)) } else { ([a, b], outcomes) };
     const AT_MOST: u8 = LESS | EQUAL;
     Some(match (outcomes, ty, ty.bits()) {
-        (LESS, Float(Format::F32), _) => compare(result, sources, |a: f32, b| a < b),
-        (AT_MOST, Float(Format::F32), _) => compare(result, sources, |a: f32, b| a <= b),
+        (LESS, Float(Format::F32), _) => Kind::LessFloat.comparing(result, sources),
+        (AT_MOST, Float(Format::F32), _) => Kind::AtMostFloat.comparing(result, sources),
         (EQUAL, Float(Format::F32), _) => compare(result, sources, |a: f32, b| a == b),
         (LESS, Float(Format::F64), _) => compare(result, sources, |a: f64, b| a < b),
         (AT_MOST, Float(Format::F64), _) => compare(result, sources, |a: f64, b| a <= b),
         (EQUAL, Float(Format::F64), _) => compare(result, sources, |a: f64, b| a == b),
         _ if !ty.is_integer() => return None,
         (EQUAL, _, 16) => compare(result, sources, |a: u16, b| a == b),
-        (EQUAL, _, 32) => compare(result, sources, |a: u32, b| a == b),
+        (EQUAL, _, 32) => Kind::Equal.comparing(result, sources),
         (EQUAL, _, 64) => compare(result, sources, |a: Halves, b| (a.0 == b.0) & (a.1 == b.1)),
         (LESS, Signed(_), 16) => compare(result, sources, |a: i16, b| a < b),
-        (LESS, Signed(_), 32) => compare(result, sources, |a: i32, b| a < b),
+        (LESS, Signed(_), 32) => Kind::LessSigned.comparing(result, sources),
         (LESS, Signed(_), 64) => {
             compare(result, sources, |a: Halves, b| ((a.1 as i32) < b.1 as i32) | (a.1 == b.1) & (a.0 < b.0))
         }
         (LESS, _, 16) => compare(result, sources, |a: u16, b| a < b),
-        (LESS, _, 32) => compare(result, sources, |a: u32, b| a < b),
+        (LESS, _, 32) => Kind::Less.comparing(result, sources),
         (LESS, _, 64) => compare(result, sources, |a: Halves, b| (a.1 < b.1) | (a.1 == b.1) & (a.0 < b.0)),
         _ => return None,
     })
@@ -166,14 +168,7 @@ pub fn set(d: &mut Decoder<'_>) -> Result<()> {
 
 pub fn select(d: &mut Decoder<'_>, target: Target, [a, b]: [Slot; 2], condition: Predicate) {
     for word in 0..target.slot.rows() {
-        d.emit(pure(
-            #[inline(always)]
-            move |warp, mask| {
-                let mut row = *warp.row(b.word(word));
-                row.blend(warp.row(a.word(word)), warp.test(condition));
-                warp.set_row(target.word(word), &row, mask);
-            },
-        ));
+        d.emit(Kind::Select.choosing(target.word(word), [a.word(word), b.word(word)], condition));
     }
 }
 

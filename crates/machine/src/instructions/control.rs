@@ -7,8 +7,8 @@ use super::{U32, U64, system};
 use crate::ErrorKind;
 use crate::decode::{Arg, Decoder, Symbol};
 use crate::error::fault;
-use crate::lanes::step;
 use crate::program::{BlockId, Call, Callee, Exit, Field};
+use crate::step::step;
 use crate::warp::first_lane;
 
 fn label(d: &mut Decoder<'_>, arg: &Arg<'_>) -> Result<BlockId> {

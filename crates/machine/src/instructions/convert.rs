@@ -8,7 +8,8 @@ use super::float::Modes;
 use super::moves::extend;
 use super::{U32, half, number, saturate, single};
 use crate::decode::Decoder;
-use crate::lanes::{Step, copy, map1, per_lane};
+use crate::lanes::{copy, map1, per_lane};
+use crate::step::Step;
 use crate::warp::{Slot, Target};
 
 pub fn convert(d: &mut Decoder<'_>) -> Result<()> {

@@ -11,7 +11,8 @@ use crate::ErrorKind;
 use crate::access::{Context, Deed, Pointer, Window};
 use crate::decode::Decoder;
 use crate::error::{Outcome, fault};
-use crate::lanes::{map1, step};
+use crate::lanes::map1;
+use crate::step::step;
 use crate::warp::{Slot, Warp, lanes_of};
 
 /// The most that any count of an mbarrier may be.

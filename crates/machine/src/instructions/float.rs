@@ -5,8 +5,10 @@ use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type;
 
 use super::{fieldwise, half, single};
+use crate::common::Kind;
 use crate::decode::Decoder;
-use crate::lanes::{Step, map1, map2, map3, per_lane};
+use crate::lanes::{map1, map2, map3, per_lane};
+use crate::step::Step;
 use crate::warp::{Slot, Target};
 
 /// The one NaN that a GPU makes in any format but `f64`.
@@ -141,11 +143,11 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 
 fn native_single(name: &str, target: Target, [a, b, c]: [Slot; 3]) -> Step {
     match name {
-        "add" => map2(target, [a, b], |a: f32, b: f32| a + b),
-        "sub" => map2(target, [a, b], |a: f32, b: f32| a - b),
-        "mul" => map2(target, [a, b], |a: f32, b: f32| a * b),
+        "add" => Kind::AddFloat.of(target, [a, b]),
+        "sub" => Kind::SubtractFloat.of(target, [a, b]),
+        "mul" => Kind::MultiplyFloat.of(target, [a, b]),
         "div" => map2(target, [a, b], |a: f32, b: f32| a / b),
-        _ => map3(target, [a, b, c], f32::mul_add),
+        _ => Kind::MultiplyAddFloat.of(target, [a, b, c]),
     }
 }
 

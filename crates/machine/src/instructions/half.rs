@@ -3,7 +3,8 @@
 use warpsmith_base::float::Format;
 
 use super::single::{odd_fma, truncated};
-use crate::lanes::{Step, map1, map2, map3};
+use crate::lanes::{map1, map2, map3};
+use crate::step::Step;
 use crate::warp::{Slot, Target};
 
 const NAN: u32 = 0x7fff;

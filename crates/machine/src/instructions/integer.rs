@@ -4,31 +4,18 @@ use warpsmith_base::Result;
 use warpsmith_ptx::Type::{self, Signed, Unsigned};
 
 use super::{fieldwise, integer_type, number, saturate};
+use crate::common::Kind;
 use crate::decode::{Arg, Decoder};
-use crate::lanes::{Halves, Step, map1, map2, map3, per_lane, step};
+use crate::lanes::{map1, map2, map3, per_lane};
+use crate::step::{Step, step};
 use crate::warp::{Slot, Target, lanes_of};
 
-#[inline(always)]
-fn add_halves(a: Halves, b: Halves) -> Halves {
-    let low = a.0.wrapping_add(b.0);
-    (low, a.1.wrapping_add(b.1).wrapping_add(u32::from(low < a.0)))
-}
-
-#[inline(always)]
-fn subtract_halves(a: Halves, b: Halves) -> Halves {
-    (a.0.wrapping_sub(b.0), a.1.wrapping_sub(b.1).wrapping_sub(u32::from(a.0 < b.0)))
-}
-
 pub fn add(target: Target, sources: [Slot; 2]) -> Step {
-    if target.slot.bits > 32 { map2(target, sources, add_halves) } else { map2(target, sources, u32::wrapping_add) }
+    if target.slot.bits > 32 { Kind::AddWide } else { Kind::Add }.of(target, sources)
 }
 
 fn subtract(target: Target, sources: [Slot; 2]) -> Step {
-    if target.slot.bits > 32 {
-        map2(target, sources, subtract_halves)
-    } else {
-        map2(target, sources, u32::wrapping_sub)
-    }
+    if target.slot.bits > 32 { Kind::SubtractWide } else { Kind::Subtract }.of(target, sources)
 }
 
 /// The type of a whole operand and that of its parts, which differ for `.s16x2` and `.u16x2`.
@@ -90,7 +77,7 @@ pub fn product(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let target = d.target(bits)?;
     let is_plain = !(carry_in || carry_out || saturates);
     if let (Some(c), "lo", ..=32, true) = (addend, part, bits, is_plain) {
-        d.emit(map3(target, [a, b, c], |a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)));
+        d.emit(Kind::MultiplyAdd.of(target, [a, b, c]));
         return Ok(());
     }
     let product = if addend.is_some() { d.scratch(bits) } else { target };
@@ -113,11 +100,9 @@ fn multiply(target: Target, sources: [Slot; 2], ty: Type, part: &str, factor: u6
     let is_shift = factor.is_power_of_two() && (1..31).contains(&shift);
     match (part, ty) {
         ("lo", _) if ty.bits() == 64 => map2(target, sources, u64::wrapping_mul),
-        ("lo", _) => map2(target, sources, u32::wrapping_mul),
-        ("wide", Signed(32)) if is_shift => {
-            map1(target, [sources[0]], move |a: i32| ((a << shift) as u32, (a >> (32 - shift)) as u32))
-        }
-        ("wide", Unsigned(32)) if is_shift => map1(target, [sources[0]], move |a: u32| (a << shift, a >> (32 - shift))),
+        ("lo", _) => Kind::Multiply.of(target, sources),
+        ("wide", Signed(32)) if is_shift => Kind::ScaleSigned.scaling(target, sources[0], shift),
+        ("wide", Unsigned(32)) if is_shift => Kind::Scale.scaling(target, sources[0], shift),
         ("wide", Signed(32)) => map2(target, sources, |a: i32, b: i32| i64::from(a) * i64::from(b)),
         ("wide", Unsigned(32)) => map2(target, sources, |a: u32, b: u32| u64::from(a) * u64::from(b)),
         ("hi", Signed(32)) => map2(target, sources, |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as u32),
@@ -160,8 +145,8 @@ pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let ((ty, part), is_max, relu) = (packed_type(d)?, name == "max", d.take("relu"));
     let (target, sources) = d.operands(ty)?;
     d.emit(match (part, is_max, relu) {
-        (Signed(32), false, false) => map2(target, sources, i32::min),
-        (Signed(32), true, false) => map2(target, sources, i32::max),
+        (Signed(32), false, false) => Kind::Min.of(target, sources),
+        (Signed(32), true, false) => Kind::Max.of(target, sources),
         (Unsigned(32), false, false) => map2(target, sources, u32::min),
         (Unsigned(32), true, false) => map2(target, sources, u32::max),
         _ => per_lane(target, sources, move |values| {

@@ -5,16 +5,23 @@ use std::sync::atomic::{self, Ordering};
 use warpsmith_base::Result;
 use warpsmith_ptx::{Space, Type};
 
+use super::integer::add;
 use super::integer_type;
 use super::moves::{extend, join, part_of};
 use crate::access::{Address, Deed, Pointer, Window};
+use crate::common::Kind;
 use crate::decode::{Arg, Decoder, Symbol};
 use crate::error::fault;
-use crate::lanes::{Step, step};
 use crate::program::{Field, Preset};
 use crate::schedule::grow_stack;
+use crate::step::{Step, sequence, step};
+use crate::transfer::runs;
+use crate::transfer::shape::Index;
 use crate::warp::{Slot, Target, lanes_of};
 use crate::{ErrorKind, transfer};
+
+/// An address, and what was folded into it.
+type Operand = (Address, Option<Index>);
 
 pub fn is_scope(word: &str) -> bool {
     matches!(word, "cta" | "cluster" | "gpu" | "sys")
@@ -67,8 +74,8 @@ pub fn load(d: &mut Decoder<'_>) -> Result<()> {
             deliver(d, element, value, ty)
         });
     }
-    let address = d.address(1, space)?;
-    load_elements(d, address, ty, elements)?;
+    let operand = (d.address(1, space)?, d.index(1));
+    load_elements(d, operand, ty, elements)?;
     if is_watchful {
         d.emit(poll());
     }
@@ -93,11 +100,11 @@ fn deliver(d: &mut Decoder<'_>, element: &Arg<'_>, value: Slot, ty: Type) -> Res
     Ok(())
 }
 
-fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
+fn load_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
     let (bits, size) = (ty.bits(), ty.bytes() * elements.len() as u32);
     if bits < 32 && elements.len() > 1 {
         let whole = d.scratch((8 * size).min(128));
-        emit_load(d, address, size, elements, (0..whole.slot.rows()).map(|word| whole.word(word)).collect());
+        emit_load(d, operand, size, elements, (0..whole.slot.rows()).map(|word| whole.word(word)).collect());
         return (0..).zip(elements).try_for_each(|(index, element)| {
             let value = part_of(d, whole.slot, index * bits, bits);
             deliver(d, element, value, ty)
@@ -105,7 +112,7 @@ fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Ar
     }
     let targets = elements.iter().map(|element| d.write_whole(element, bits)).collect::<Result<Vec<_>>>()?;
     let words = targets.iter().flat_map(|target| (0..bits.div_ceil(32)).map(|word| target.word(word)));
-    emit_load(d, address, size, elements, words.collect());
+    emit_load(d, operand, size, elements, words.collect());
     // The load itself fills a word with zeros.
     for target in
         targets.into_iter().filter(|target| target.slot.bits > if ty.is_signed() { bits } else { bits.max(32) })
@@ -115,8 +122,17 @@ fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Ar
     Ok(())
 }
 
-fn emit_load(d: &mut Decoder<'_>, address: Address, size: u32, elements: &[Arg<'_>], words: Vec<Target>) {
-    let fast = transfer::load(address, size, words.clone());
+/// The general way to an address, which first works out any sum that was folded into it.
+fn unfolded(d: &mut Decoder<'_>, (address, index): Operand, access: impl FnOnce(Address) -> Step) -> Step {
+    let Some(Index { slot, is_signed, shift }) = index else { return access(address) };
+    let (sum, scale) = (d.scratch(64), if is_signed { Kind::ScaleSigned } else { Kind::Scale });
+    let scaled = if slot.bits > 32 { Kind::ScaleWide } else { scale }.scaling(sum, slot, shift);
+    sequence(vec![scaled, add(sum, [sum.slot, address.base]), access(Address { base: sum.slot, ..address })])
+}
+
+fn emit_load(d: &mut Decoder<'_>, operand: Operand, size: u32, elements: &[Arg<'_>], words: Vec<Target>) {
+    let (address, general) = (operand.0, unfolded(d, operand, |at| transfer::load(at, size, words.clone())));
+    let fast = if size < 4 { general } else { runs::transfer(operand, false, d.step_number(), &words, general) };
     d.emit_transfer::<false>((address, size), elements, fast, || transfer::load_by_lanes(address, size, words));
 }
 
@@ -125,16 +141,18 @@ pub fn store(d: &mut Decoder<'_>) -> Result<()> {
         d.emit(fence_step(Ordering::Release));
     }
     let (space, (ty, elements)) = (d.space(), shape(d, 1)?);
-    let address = d.address(0, space)?;
-    store_elements(d, address, ty, elements)
+    let operand = (d.address(0, space)?, d.index(0));
+    store_elements(d, operand, ty, elements)
 }
 
-fn store_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
+fn store_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
     let value =
         |element| if matches!(element, &Arg::Sink) { Ok(d.scratch(ty.bits()).slot) } else { d.read_low(element, ty) };
     let values = elements.iter().map(value).collect::<Result<Vec<_>>>()?;
     let (words, size) = (join(d, &values), ty.bytes() * elements.len() as u32);
-    let fast = transfer::store(address, size, words.clone());
+    let (address, general) = (operand.0, unfolded(d, operand, |at| transfer::store(at, size, words.clone())));
+    let registers: Vec<_> = words.iter().copied().map(Target::lasting).collect();
+    let fast = if size < 4 { general } else { runs::transfer(operand, true, d.step_number(), &registers, general) };
     d.emit_transfer::<true>((address, size), elements, fast, || transfer::store_by_lanes(address, size, words));
     Ok(())
 }
@@ -153,11 +171,11 @@ fn field_type(d: &Decoder<'_>, register: &Arg<'_>, field: Field) -> Result<Type>
 }
 
 pub fn load_field(d: &mut Decoder<'_>, register: &Arg<'_>, field: Field) -> Result<()> {
-    load_elements(d, field_address(field), field_type(d, register, field)?, std::slice::from_ref(register))
+    load_elements(d, (field_address(field), None), field_type(d, register, field)?, std::slice::from_ref(register))
 }
 
 pub fn store_field(d: &mut Decoder<'_>, value: &Arg<'_>, field: Field) -> Result<()> {
-    store_elements(d, field_address(field), field_type(d, value, field)?, std::slice::from_ref(value))
+    store_elements(d, (field_address(field), None), field_type(d, value, field)?, std::slice::from_ref(value))
 }
 
 /// Every fence is the strongest. Only the sanitizer minds its scope or proxy.

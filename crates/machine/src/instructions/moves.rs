@@ -7,9 +7,11 @@ use super::bits::combine_predicates;
 use super::integer::add;
 use super::{U64, integer_type};
 use crate::access::Window;
+use crate::common::Kind;
 use crate::decode::{Arg, Decoder};
-use crate::lanes::{Step, copy, map1, map2, step};
+use crate::lanes::{copy, map1, map2};
 use crate::memory::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
+use crate::step::{Step, step};
 use crate::warp::{Predicate, Slot, Target, lanes_of, mask_where};
 
 /// Fills a target, of the same width or wider, with a value and its sign or zeros.
@@ -19,6 +21,8 @@ pub fn extend(target: Target, source: Slot, signed: bool) -> Step {
         (from, to, _) if from == to => copy(target, source),
         (_, ..=32, true) => map1(target, [source], move |a: i32| a << unused >> unused),
         (_, ..=32, false) => map1(target, [source], move |a: u32| a << unused >> unused),
+        (32, 64, true) => Kind::ScaleSigned.scaling(target, source, 0),
+        (32, 64, false) => Kind::Scale.scaling(target, source, 0),
         (_, 64, true) => {
             map1(target, [source], move |a: i32| ((a << unused >> unused) as u32, (a << unused >> 31) as u32))
         }

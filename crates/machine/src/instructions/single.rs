@@ -3,7 +3,8 @@
 use warpsmith_base::float::Rounding;
 
 use super::float::Modes;
-use crate::lanes::{Step, map1, map2, map3};
+use crate::lanes::{map1, map2, map3};
+use crate::step::Step;
 use crate::warp::{Slot, Target};
 
 const SIGN: u32 = 1 << 31;

@@ -9,8 +9,8 @@ use crate::access::{Context, Deed, Pointer, Window};
 use crate::decode::Decoder;
 use crate::error::{Outcome, fault};
 use crate::heap::GRANULE;
-use crate::lanes::step;
 use crate::program::{Field, Preset};
+use crate::step::step;
 use crate::warp::{Slot, Warp, lanes_of};
 use crate::{ErrorKind, printf};
 

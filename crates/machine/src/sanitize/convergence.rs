@@ -162,6 +162,7 @@ impl Sanitizer<'_> {
         let is_gone = |warp| exited.contains(&(warp, ALL));
         if arrived == waiting && (0..self.block.warps.len()).all(|warp| has(waiting, warp) || is_gone(warp)) {
             self.block.order.meet_in_block(&mut self.grid.timeline);
+            self.block.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(self.block.copies.are_used()));
         } else {
             self.block.order.meet_at_barrier(&mut self.grid.timeline, arrived, waiting, clock);
         }

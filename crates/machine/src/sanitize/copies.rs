@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::Sanitizer;
 use super::clock::{Clock, Time};
-use super::shadow::{Shadow, Stamp};
+use super::shadow::Shadow;
 use super::site::Role;
+use super::stamp::Stamp;
 use crate::access::{Access, Deed, Pointer};
 use crate::warp::{Mask, lanes_of};
 
@@ -54,6 +55,10 @@ impl Copies {
         self.mbarriers.clear();
     }
 
+    pub fn are_used(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
     pub fn issue(&mut self, role: Role, access: &Access, stamp: Stamp) -> Stamp {
         let queue = self.queues.entry((stamp.thread(), role == Role::BulkCopy)).or_default();
         let flight = Flight { address: access.pointer.address, size: access.size, stamp, group: queue.committed };
@@ -66,9 +71,13 @@ impl Copies {
 impl Flight {
     /// Calls `visit` with each of its stamps that is still there.
     fn for_each_stamp(self, shadow: &mut Option<Shadow>, mut visit: impl FnMut(&mut Stamp)) {
-        let Some(mut cells) = shadow.as_mut().map(Shadow::cells) else { return };
-        for cell in cells.of(self.address, self.size) {
-            cells.all_of(cell).filter(|stamp| stamp.joint() == self.stamp.joint()).for_each(&mut visit);
+        let Some(shadow) = shadow else { return };
+        for cell in shadow.cells(self.address, self.size) {
+            for plane in shadow.planes() {
+                if plane.get(cell).joint() == self.stamp.joint() {
+                    visit(plane.get_mut(cell));
+                }
+            }
         }
     }
 

@@ -9,19 +9,23 @@ mod convergence;
 mod copies;
 mod initialised;
 mod order;
+mod plane;
 mod quick;
 mod races;
 mod shadow;
 mod site;
+mod stamp;
 mod taint;
 
 use std::sync::MutexGuard;
 
 use order::{Flags, Order, Timeline};
+pub use quick::Transfer;
 use rustc_hash::FxHashMap;
-pub use shadow::MAX_SITES;
-use shadow::{END_OF_TIME, Shadow};
+use shadow::Shadow;
 pub use site::{Role, Site, SiteId};
+use stamp::END_OF_TIME;
+pub use stamp::MAX_SITES;
 pub use taint::{Flow, RegisterId, Rule};
 
 use crate::access::{Access, Context, Deed, SHARED_START, Window};
@@ -113,6 +117,7 @@ impl<'c> Sanitizer<'c> {
         block.written.clear();
         block.carried.clear();
         block.copies.clear();
+        block.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(false));
         block.barriers = Default::default();
         for warp in &mut block.warps {
             warp.local.clear();

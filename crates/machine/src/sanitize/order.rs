@@ -84,6 +84,7 @@ impl Order {
         }
     }
 
+    #[inline(always)]
     pub fn horizon(&self, warp: usize, is_shared: bool) -> Horizon {
         Horizon { own: if is_shared { 0 } else { self.resumed }, block: self.met, warp: self.warps[warp].met }
     }

@@ -1,36 +1,67 @@
 //! The short way for plain loads and stores: all in one region, initialised, and plainly ordered. What it turns down
 //! goes through the log, and comes to no harm from having been partly recorded here.
 
-use super::order::Horizon;
 use super::races::shadow_of;
-use super::shadow::{Cells, Distance, Stamp};
-use super::{Data, GridWatch, Sanitizer, SiteId};
-use crate::access::{Address, LOCAL_START, Window};
-use crate::warp::{LANES, Mask, Slot, Warp, first_lane, lanes_of, mask_where};
+use super::shadow::Sweep;
+use super::stamp::Stamp;
+use super::{Data, Sanitizer, SiteId};
+use crate::access::{Address, LOCAL_START, SHARED_START, Window};
+use crate::memory::Region;
+use crate::transfer::shape::Runs;
+use crate::warp::{LANES, Mask, Slot, Warp, first_lane, lanes_of};
+use crate::written::Written;
+
+/// The longest run that is tested as a whole for being initialised.
+const MAX_TESTED_RUN: u64 = 1024;
+
+/// A load or a store that is about to be made.
+pub struct Transfer {
+    pub site: SiteId,
+    pub data: Data,
+    pub address: Address,
+    pub size: u64,
+}
 
 impl Sanitizer<'_> {
-    /// Records a load or a store that is about to be made, if there is nothing more to say of it.
+    /// Records it, if there is nothing more to say of it.
     #[inline(always)]
-    pub fn pass<const WRITES: bool>(&mut self, warp: &Warp, site: SiteId, data: &Data, size: u64, mask: Mask) -> bool {
-        let Some(address) = &data.address else { return false };
+    pub fn pass<const WRITES: bool>(&mut self, warp: &Warp, transfer: &Transfer, runs: Runs, mask: Mask) -> bool {
+        let Transfer { data, address, size, .. } = transfer;
         let taints = &mut self.own().taints;
         if WRITES && data.registers.iter().flatten().any(|register| taints.lanes(*register) & mask != 0) {
             return false;
         } else if !WRITES {
             data.registers.iter().flatten().for_each(|register| taints.clean(*register, mask));
         }
-        match address.of_lane(warp, first_lane(mask)).window {
-            Window::Local => self.pass_local::<WRITES>(warp, address, size, mask),
-            _ => self.pass_common::<WRITES>(warp, site, address, size, mask).is_some(),
+        let first = address.of_lane(warp, first_lane(mask));
+        // A generic address becomes one of its own space.
+        let shift = first.address.wrapping_sub(warp.get(address.base, first.lane));
+        let runs = runs.moved(shift.wrapping_sub(address.offset as u64));
+        if first.window == Window::Local {
+            let is_uniform = runs == Runs { starts: [first.address; 2], stride: 0 };
+            return is_uniform && self.pass_local::<WRITES>(warp, first.address, *size, mask);
         }
+        let Some(region) = self.writable_region(first) else {
+            return self.job.memory.region(first.address).is_some_and(|it| runs.fit(*size, it.base, it.size));
+        };
+        let stamp = Stamp::new(self.grid.timeline.now, transfer.site, self.warp * LANES);
+        let horizon = self.block.order.horizon(self.warp, first.window == Window::Shared);
+        let sweep = Sweep { stamp, horizon, size: *size, mask };
+        if WRITES {
+            self.own().places.note_store(transfer.site, mask);
+        }
+        match runs.fit(*size, region.base, region.size) {
+            true => self.pass_runs::<WRITES>(&region, sweep, runs),
+            false => {
+                self.pass_lanes::<WRITES>(&region, sweep, &|lane| warp.get(address.base, lane).wrapping_add(shift))
+            }
+        }
+        .is_some()
     }
 
     #[inline(always)]
-    fn pass_local<const WRITES: bool>(&mut self, warp: &Warp, address: &Address, size: u64, mask: Mask) -> bool {
-        let (lane, base) = (first_lane(mask), address.base);
-        let start = address.of_lane(warp, lane).address;
-        let is_uniform = mask_where(|other| warp.get(base, other) != warp.get(base, lane)) & mask == 0;
-        if !is_uniform || start < LOCAL_START.into() || start + size > warp.get(Slot::STACK, lane) {
+    fn pass_local<const WRITES: bool>(&mut self, warp: &Warp, start: u64, size: u64, mask: Mask) -> bool {
+        if start < LOCAL_START.into() || start + size > warp.get(Slot::STACK, first_lane(mask)) {
             return false;
         }
         if WRITES && !self.block.carried.is_empty() {
@@ -44,69 +75,59 @@ impl Sanitizer<'_> {
     }
 
     #[inline(always)]
-    fn pass_common<const WRITES: bool>(
-        &mut self,
-        warp: &Warp,
-        site: SiteId,
-        address: &Address,
-        size: u64,
-        mask: Mask,
-    ) -> Option<()> {
-        let (first, job) = (address.of_lane(warp, first_lane(mask)), self.job);
-        let is_shared = first.window == Window::Shared;
-        let shift = first.address.wrapping_sub(warp.get(address.base, first.lane));
-        let addresses: [u64; LANES] = std::array::from_fn(|lane| warp.get(address.base, lane).wrapping_add(shift));
-        let region = self.writable_region(first)?;
-        let last = region.size.checked_sub(size)?;
-        let is_stray = |at: u64| (at.wrapping_sub(region.base) > last) | (at & (size - 1) != 0);
-        if mask_where(|lane| is_stray(addresses[lane])) & mask != 0 {
-            return None;
+    fn pass_runs<const WRITES: bool>(&mut self, region: &Region, sweep: Sweep, runs: Runs) -> Option<()> {
+        let length = runs.length(sweep.size);
+        let is_known = self.written_mut(region).is_none_or(|written| {
+            length <= MAX_TESTED_RUN && runs.starts.iter().all(|start| written.has_all(*start..start + length))
+        });
+        if !is_known {
+            self.initialise::<WRITES>(region, sweep, &|lane| runs.address(lane))?;
         }
-        let GridWatch { timeline, shadows, written, .. } = &mut *self.grid;
-        if let Some(written) = if is_shared { Some(&mut self.block.written) } else { written.get_mut(&region.base) } {
-            for at in lanes_of(mask).map(|lane| addresses[lane]) {
-                if written.missing(at, size) != 0 {
-                    let is_inside = !is_shared || job.is_in_shared_variable(at, size);
-                    (WRITES && is_inside && self.block.carried.is_empty()).then(|| written.set(at..at + size, true))?;
-                }
-            }
-        }
-        let shadow = shadow_of(shadows, &mut self.block.shadow, &region, size)?;
-        shadow.refine(0, size, false)?;
-        let (horizon, cells) = (self.block.order.horizon(self.warp, is_shared), shadow.cells());
-        let stamp = |lane| Stamp::new(timeline.now, site, self.warp * LANES + lane);
-        if WRITES {
-            self.block.warps[self.warp].places.note_store(site, mask);
-        }
-        record::<WRITES>(cells, horizon, &addresses, size, mask, stamp).then_some(())
+        let shadow = shadow_of(&mut self.grid.shadows, &mut self.block.shadow, region, sweep.size)?;
+        shadow.prepare(0, sweep.size, WRITES)?;
+        shadow.record_runs::<WRITES>(sweep, runs).then_some(())
     }
-}
 
-#[inline(always)]
-fn record<const WRITES: bool>(
-    mut cells: Cells<'_>,
-    horizon: Horizon,
-    addresses: &[u64; LANES],
-    size: u64,
-    mask: Mask,
-    stamp: impl Fn(usize) -> Stamp,
-) -> bool {
-    // What two lanes may read, the whole warp may, and two of its lanes stand for all.
-    let repeats = mask_where(|lane| addresses[lane] == addresses[lane.saturating_sub(1)]) & mask << 1;
-    for lane in lanes_of(if WRITES { mask } else { mask & !(repeats & repeats << 1) }) {
-        let stamp = stamp(lane);
-        let is_ordered = |earlier: &Stamp| earlier.distance(horizon, stamp.thread()) == Distance::Ordered;
-        for cell in cells.of(addresses[lane], size) {
-            if !is_ordered(&cells.writes[cell]) || !cells.atomics.get(cell).is_none_or(is_ordered) {
-                return false;
-            } else if !WRITES {
-                cells.record_read(cell, stamp, horizon);
-            } else if is_ordered(&cells.last_reads[cell]) && is_ordered(&cells.far_reads[cell]) {
-                cells.writes[cell] = stamp;
-            } else {
-                return false;
+    #[inline(never)]
+    fn pass_lanes<const WRITES: bool>(
+        &mut self,
+        region: &Region,
+        sweep: Sweep,
+        at: &impl Fn(usize) -> u64,
+    ) -> Option<()> {
+        let fits = |at: u64| region.host_address(at, sweep.size).is_some() && at & (sweep.size - 1) == 0;
+        lanes_of(sweep.mask).map(at).all(fits).then_some(())?;
+        self.initialise::<WRITES>(region, sweep, at)?;
+        let shadow = shadow_of(&mut self.grid.shadows, &mut self.block.shadow, region, sweep.size)?;
+        shadow.prepare(0, sweep.size, WRITES)?;
+        shadow.record_lanes::<WRITES>(sweep, at).then_some(())
+    }
+
+    /// None if a load finds bytes that are not initialised, or a store more than plainly initialises them.
+    #[inline(never)]
+    fn initialise<const WRITES: bool>(
+        &mut self,
+        region: &Region,
+        sweep: Sweep,
+        at: &impl Fn(usize) -> u64,
+    ) -> Option<()> {
+        let (job, size, is_plain) = (self.job, sweep.size, WRITES && self.block.carried.is_empty());
+        let Some(written) = self.written_mut(region) else { return Some(()) };
+        for at in lanes_of(sweep.mask).map(at) {
+            if written.missing(at, size) != 0 {
+                let is_inside = region.base != SHARED_START || job.is_in_shared_variable(at, size);
+                (is_plain && is_inside).then(|| written.set(at..at + size, true))?;
             }
         }
+        Some(())
     }
-    true
+
+    #[inline(always)]
+    fn written_mut(&mut self, region: &Region) -> Option<&mut Written> {
+        if region.base == SHARED_START {
+            Some(&mut self.block.written)
+        } else {
+            self.grid.written.get_mut(&region.base)
+        }
+    }
 }

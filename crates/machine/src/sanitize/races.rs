@@ -3,8 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Order, Timeline};
-use super::shadow::{Cells, Shadow, Stamp};
+use super::shadow::Shadow;
 use super::site::{Role, Scope, Site, SiteId};
+use super::stamp::Stamp;
 use super::{GridWatch, Sanitizer, out_of_memory};
 use crate::access::{Access, Deed, Pointer, SHARED_START, Window};
 use crate::error::{Act, Fault, Outcome};
@@ -84,31 +85,32 @@ impl Newcomer<'_> {
     }
 
     /// Records the access in one cell, and gives the earlier ones there that it races with.
-    fn visit(&self, cells: &mut Cells<'_>, cell: usize) -> [Option<Clash>; 4] {
-        let (address, size) = (cells.address(cell), cells.size());
+    fn visit(&self, shadow: &mut Shadow, cell: usize) -> [Option<Clash>; 4] {
+        let (address, size) = shadow.bytes_of(cell);
         let clash = |earlier: Stamp, was_write, is_in_atomics| {
             self.meets(earlier, is_in_atomics).map(|block| Clash { earlier, block, was_write, address, size })
         };
-        let mut write = clash(cells.writes[cell], true, false);
-        let atomic = cells.atomics.get(cell).and_then(|earlier| clash(*earlier, true, true));
+        let mut write = clash(shadow.writes.get(cell), true, false);
+        let atomic = shadow.atomics.as_mut().and_then(|plane| clash(plane.get(cell), true, true));
         if !self.deed.writes() {
             // Lanes that all store one value may each read it back.
             write.take_if(|it| it.earlier.is_joint() && !it.earlier.is_pending() && self.is_of_own_warp(it));
-            cells.record_read(cell, self.stamp, self.order.horizon(self.stamp.thread() / LANES, self.is_shared));
+            shadow.record_read(cell, self.stamp, self.order.horizon(self.stamp.thread() / LANES, self.is_shared));
             if self.is_atomic()
-                && let Some(seen) = cells.atomics.get_mut(cell)
+                && let Some(seen) = &mut shadow.atomics
             {
-                *seen = Stamp::default();
+                *seen.get_mut(cell) = Stamp::default();
             }
             return [write, atomic, None, None];
         }
         let is_same_value = self.deed == Deed::Write { changes: false };
         if write.is_some_and(|it| is_same_value && it.earlier.is_pending() == self.stamp.is_pending()) {
-            cells.writes[cell] = self.stamp.joint();
+            *shadow.writes.get_mut(cell) = self.stamp.joint();
             return [None, atomic, None, None];
         }
-        *if self.is_atomic() { &mut cells.atomics[cell] } else { &mut cells.writes[cell] } = self.stamp;
-        let [last, far] = [cells.last_reads[cell], cells.far_reads[cell]].map(|read| clash(read, false, false));
+        *shadow.atomics.as_mut().filter(|_| self.is_atomic()).unwrap_or(&mut shadow.writes).get_mut(cell) = self.stamp;
+        let [last, far] =
+            [shadow.last_reads.get(cell), shadow.far_reads.get(cell)].map(|read| clash(read, false, false));
         [write, atomic, last, far]
     }
 
@@ -117,8 +119,8 @@ impl Newcomer<'_> {
     }
 
     /// The load that this atomic follows, if its warp has read the cell since the last barrier.
-    fn peek_before(&self, cells: &Cells<'_>, cell: usize) -> Option<SiteId> {
-        let (read, warp) = (cells.last_reads[cell], self.stamp.thread() / LANES);
+    fn peek_before(&self, shadow: &mut Shadow, cell: usize) -> Option<SiteId> {
+        let (read, warp) = (shadow.last_reads.get(cell), self.stamp.thread() / LANES);
         let horizon = self.order.horizon(warp, self.is_shared);
         let is_own = read.time() >= horizon.own.max(horizon.block) && read.thread() / LANES == warp;
         (self.deed == Deed::Update && is_own).then(|| read.site())
@@ -126,6 +128,7 @@ impl Newcomer<'_> {
 }
 
 /// The shadow of a region, ready for an access. None if there is no memory for it.
+#[inline(always)]
 pub fn shadow_of<'a>(
     shadows: &'a mut FxHashMap<u64, Shadow>,
     shared: &'a mut Option<Shadow>,
@@ -144,6 +147,7 @@ pub fn shadow_of<'a>(
 
 impl Sanitizer<'_> {
     /// The region of an address, unless nothing can write it.
+    #[inline(always)]
     pub(super) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
             let size = self.job.shared_bytes;
@@ -161,16 +165,21 @@ impl Sanitizer<'_> {
         let (order, sites) = (&self.block.order, &self.job.program.sites[..]);
         let newcomer = Newcomer { stamp, deed, scope, is_shared, order, timeline, sites };
         let shadow = shadow_of(shadows, &mut self.block.shadow, &region, size).and_then(|shadow| {
-            shadow.refine(pointer.address, size, newcomer.is_atomic() && deed.writes()).map(|()| shadow)
-        });
-        let Some(mut cells) = shadow.map(Shadow::cells) else { return out_of_memory(1 << pointer.lane) };
-        let mut clashes = Vec::new();
-        for cell in cells.of(pointer.address, size) {
-            if deed == Deed::Allocate {
-                cells.all_of(cell).for_each(|stamp| *stamp = Stamp::default());
+            shadow.prepare(pointer.address, size, !matches!(deed, Deed::Read | Deed::Await { .. }))?;
+            if newcomer.is_atomic() && deed.writes() {
+                shadow.prepare_for_atomics().map(|()| shadow)
             } else {
-                peeks.excused.extend(newcomer.peek_before(&cells, cell));
-                clashes.extend(newcomer.visit(&mut cells, cell).into_iter().flatten());
+                Some(shadow)
+            }
+        });
+        let Some(shadow) = shadow else { return out_of_memory(1 << pointer.lane) };
+        let mut clashes = Vec::new();
+        for cell in shadow.cells(pointer.address, size) {
+            if deed == Deed::Allocate {
+                shadow.planes().for_each(|plane| *plane.get_mut(cell) = Stamp::default());
+            } else {
+                peeks.excused.extend(newcomer.peek_before(shadow, cell));
+                clashes.extend(newcomer.visit(shadow, cell).into_iter().flatten());
             }
         }
         clashes.into_iter().try_for_each(|clash| self.judge(site, access, clash))

@@ -1,167 +1,56 @@
 //! Who has lately used each part of a buffer, or of a block's shared memory.
 
-// The planes lie in zeroed pages, which cost nothing until they are touched.
-#![allow(unsafe_code)]
-
 use std::ops::Range;
 
-use super::clock::Time;
 use super::order::Horizon;
-use super::site::SiteId;
-use crate::memory::{Storage, zeroed};
-use crate::warp::LANES;
+use super::plane::{LINE, Plane};
+use super::stamp::{Distance, Stamp};
+use crate::transfer::shape::{RUN, Runs};
+use crate::warp::{ALL, Mask, lanes_of};
 
-pub const MAX_SITES: SiteId = 1 << 20;
-/// The launch has to end before this time.
-pub const END_OF_TIME: Time = PENDING - (1 << 24);
+/// The widest access, to whose size every range is rounded.
+const WIDEST: u64 = 32;
+/// How many loads are put off at most, for one buffer.
+const MAX_DEFERRED: usize = 1 << 18;
+const RECENT_SITES: usize = 32;
 
-const PENDING: Time = 1 << 31;
-const THREAD_BITS: u32 = 10;
-const JOINT: u32 = 1 << THREAD_BITS;
-const TILE: u32 = JOINT << 1;
-const SITE_SHIFT: u32 = THREAD_BITS + 2;
-
-/// One access. Its time tells its block. All zeros is none.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-#[repr(C, align(8))]
-pub struct Stamp {
-    time: Time,
-    who: u32,
+/// A load or a store by some lanes of a warp.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    /// As if of the first lane.
+    pub stamp: Stamp,
+    pub horizon: Horizon,
+    pub size: u64,
+    pub mask: Mask,
 }
 
-/// How far an earlier access is from being ordered before a thread, by all that needs no clock.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Distance {
-    Ordered,
-    Lane,
-    Warp,
-    Block,
-    Pending,
-}
-
-impl Stamp {
-    #[inline(always)]
-    pub fn new(time: Time, site: SiteId, thread: usize) -> Stamp {
-        Stamp { time, who: site << SITE_SHIFT | thread as u32 }
-    }
-
-    pub fn time(self) -> Time {
-        self.time & !PENDING
-    }
-
-    pub fn site(self) -> SiteId {
-        self.who >> SITE_SHIFT
-    }
-
-    #[inline(always)]
-    pub fn thread(self) -> usize {
-        (self.who % (1 << THREAD_BITS)) as usize
-    }
-
-    /// An asynchronous copy that nobody has waited for is ordered before nothing.
-    pub fn is_pending(self) -> bool {
-        self.time >= PENDING
-    }
-
-    pub fn pending(self) -> Stamp {
-        Stamp { time: self.time | PENDING, ..self }
-    }
-
-    pub fn at(self, time: Time) -> Stamp {
-        Stamp { time, ..self }
-    }
-
-    /// A write of the value that other threads have written too.
-    pub fn is_joint(self) -> bool {
-        self.who & JOINT != 0
-    }
-
-    pub fn joint(self) -> Stamp {
-        Stamp { who: self.who | JOINT, ..self }
-    }
-
-    /// A volatile access to shared memory in which lanes use different words: data, and no flag.
-    pub fn is_tile(self) -> bool {
-        self.who & TILE != 0
-    }
-
-    pub fn tile(self) -> Stamp {
-        Stamp { who: self.who | TILE, ..self }
-    }
-
-    #[inline(always)]
-    pub fn distance(self, horizon: Horizon, thread: usize) -> Distance {
-        if self.time < horizon.own {
-            if self.time == 0 { Distance::Ordered } else { Distance::Block }
-        } else if self.time < horizon.block {
-            Distance::Ordered
-        } else if self.is_pending() {
-            Distance::Pending
-        } else if self.thread() ^ thread >= LANES {
-            Distance::Warp
-        } else if self.thread() == thread || self.time < horizon.warp {
-            Distance::Ordered
-        } else {
-            Distance::Lane
-        }
-    }
-}
-
-struct Plane {
-    start: *mut Stamp,
-    length: usize,
-    _storage: Storage,
-}
-
-// SAFETY: a plane owns what it points to.
-unsafe impl Send for Plane {}
-
-impl Plane {
-    fn new(length: usize) -> Option<Plane> {
-        let (start, _storage) = zeroed((length * size_of::<Stamp>()) as u64)?;
-        Some(Plane { start: start.cast(), length, _storage })
-    }
-
-    #[inline(always)]
-    fn stamps(&mut self) -> &mut [Stamp] {
-        // SAFETY: the storage is aligned and this long, and any bits are a stamp.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
-    }
-
-    /// Each stamp, `1 << steps` times over.
-    fn split(&mut self, steps: u32) -> Option<()> {
-        let mut finer = Plane::new(self.length << steps)?;
-        let parts = self.stamps().iter().zip(finer.stamps().chunks_mut(1 << steps));
-        parts.filter(|(stamp, _)| stamp.time != 0).for_each(|(stamp, parts)| parts.fill(*stamp));
-        *self = finer;
-        Some(())
-    }
+/// A load that is made `count` times, each a step further on.
+struct Deferred {
+    sweep: Sweep,
+    runs: Runs,
+    step: u64,
+    count: u64,
 }
 
 /// A cell is as large as the narrowest access so far, so no access covers only a part of one.
 pub struct Shadow {
     start: u64,
     cell_bits: u32,
-    planes: [Plane; 3],
-    atomics: Option<Plane>,
-}
-
-/// The stamps of every cell.
-pub struct Cells<'a> {
-    start: u64,
-    cell_bits: u32,
     /// The last plain write.
-    pub writes: &'a mut [Stamp],
+    pub writes: Plane,
     /// Of all the reads that are not ordered before one another, the last and the one farthest from it. Barriers that
     /// order a write after those two order it after all.
-    pub last_reads: &'a mut [Stamp],
-    pub far_reads: &'a mut [Stamp],
-    /// The last strong write, unless a strong load has seen it. Empty until there is one.
-    pub atomics: &'a mut [Stamp],
+    pub last_reads: Plane,
+    pub far_reads: Plane,
+    /// The last strong write, unless a strong load has seen it.
+    pub atomics: Option<Plane>,
+    /// Whether every write so far is ordered before every thread. Then loads are put off until there is another write
+    /// for them to race with. Most buffers never have one, and most tiles not before the next barrier.
+    is_calm: bool,
+    deferred: Vec<Deferred>,
+    /// Where the last of those is for each of some instructions.
+    recent: [usize; RECENT_SITES],
 }
-
-/// The widest access, to whose size every range is rounded.
-const WIDEST: u64 = 32;
 
 fn cell_bits(address: u64, size: u64) -> u32 {
     (address | size | WIDEST).trailing_zeros()
@@ -172,56 +61,174 @@ impl Shadow {
     pub fn new(range: Range<u64>, size: u64) -> Option<Shadow> {
         let (start, cell_bits) = (range.start / WIDEST * WIDEST, cell_bits(0, size));
         let plane = || Plane::new(((range.end.next_multiple_of(WIDEST) - start) >> cell_bits) as usize);
-        Some(Shadow { start, cell_bits, planes: [plane()?, plane()?, plane()?], atomics: None })
+        let (writes, last_reads, far_reads) = (plane()?, plane()?, plane()?);
+        let (deferred, recent) = (Vec::new(), [0; RECENT_SITES]);
+        Some(Shadow { start, cell_bits, writes, last_reads, far_reads, atomics: None, is_calm: true, deferred, recent })
     }
 
-    /// Makes the cells small enough for an access.
-    pub fn refine(&mut self, address: u64, size: u64, is_atomic: bool) -> Option<()> {
-        let steps = self.cell_bits.saturating_sub(cell_bits(address, size));
-        if steps > 0 {
-            self.planes.iter_mut().chain(&mut self.atomics).try_for_each(|plane| plane.split(steps))?;
-            self.cell_bits -= steps;
+    /// Gets ready for an access. None if there is no memory for that.
+    #[inline(always)]
+    pub fn prepare(&mut self, address: u64, size: u64, writes: bool) -> Option<()> {
+        if cell_bits(address, size) < self.cell_bits {
+            self.refine(self.cell_bits - cell_bits(address, size))?;
         }
-        if is_atomic && self.atomics.is_none() {
-            self.atomics = Some(Plane::new(self.planes[0].length)?);
+        if writes && self.is_calm {
+            self.record_deferred();
         }
         Some(())
     }
 
-    #[inline(always)]
-    pub fn cells(&mut self) -> Cells<'_> {
-        let [writes, last_reads, far_reads] = self.planes.each_mut().map(Plane::stamps);
-        let atomics = self.atomics.as_mut().map(Plane::stamps).unwrap_or_default();
-        Cells { start: self.start, cell_bits: self.cell_bits, writes, last_reads, far_reads, atomics }
+    pub fn prepare_for_atomics(&mut self) -> Option<()> {
+        if self.atomics.is_none() {
+            self.atomics = Some(Plane::new(self.writes.cells())?);
+        }
+        Some(())
     }
-}
 
-impl Cells<'_> {
+    /// All the planes change, or none does.
+    #[cold]
+    fn refine(&mut self, steps: u32) -> Option<()> {
+        let finer = self.planes().map(|plane| plane.refined(steps)).collect::<Option<Vec<_>>>()?;
+        self.planes().zip(finer).for_each(|(plane, finer)| *plane = finer);
+        self.cell_bits -= steps;
+        Some(())
+    }
+
+    pub fn planes(&mut self) -> impl Iterator<Item = &mut Plane> {
+        [&mut self.writes, &mut self.last_reads, &mut self.far_reads].into_iter().chain(&mut self.atomics)
+    }
+
     #[inline(always)]
-    pub fn of(&self, address: u64, size: u64) -> Range<usize> {
+    pub fn cells(&self, address: u64, size: u64) -> Range<usize> {
         let first = ((address - self.start) >> self.cell_bits) as usize;
         first..first + (size >> self.cell_bits) as usize
     }
 
-    pub fn address(&self, cell: usize) -> u64 {
-        self.start + ((cell as u64) << self.cell_bits)
-    }
-
-    pub fn size(&self) -> u64 {
-        1 << self.cell_bits
+    pub fn bytes_of(&self, cell: usize) -> (u64, u64) {
+        (self.start + ((cell as u64) << self.cell_bits), 1 << self.cell_bits)
     }
 
     #[inline(always)]
     pub fn record_read(&mut self, cell: usize, stamp: Stamp, horizon: Horizon) {
-        let last = std::mem::replace(&mut self.last_reads[cell], stamp);
+        let last = std::mem::replace(self.last_reads.get_mut(cell), stamp);
         let distance = last.distance(horizon, stamp.thread());
-        if distance != Distance::Ordered && distance > self.far_reads[cell].distance(horizon, stamp.thread()) {
-            self.far_reads[cell] = last;
+        if distance != Distance::Ordered && distance > self.far_reads.get(cell).distance(horizon, stamp.thread()) {
+            *self.far_reads.get_mut(cell) = last;
         }
     }
 
-    pub fn all_of(&mut self, cell: usize) -> impl Iterator<Item = &mut Stamp> {
-        let always = [&mut self.writes[cell], &mut self.last_reads[cell], &mut self.far_reads[cell]];
-        always.into_iter().chain(self.atomics.get_mut(cell))
+    /// Records a plain access with a pattern. False if it may race, and then it is recorded in part.
+    #[inline(always)]
+    pub fn record_runs<const WRITES: bool>(&mut self, sweep: Sweep, runs: Runs) -> bool {
+        if !WRITES && self.defer(sweep, runs) {
+            return true;
+        }
+        for half in 0..2 {
+            let (whole, cell) = (ALL >> RUN << (half * RUN), self.cells(runs.starts[half], 0).start);
+            let mut mask = sweep.mask & whole;
+            let is_line = runs.stride == sweep.size && sweep.size == 1 << self.cell_bits && cell.is_multiple_of(LINE);
+            let first = sweep.stamp.plus(half * RUN);
+            if is_line && mask == whole && self.record_line::<WRITES>(cell / LINE, first, sweep.horizon).is_some() {
+                continue;
+            }
+            // What two lanes may read, the whole warp may, and two of its lanes stand for all.
+            if !WRITES && runs.stride == 0 {
+                mask = lanes_of(mask).take(2).fold(0, |two, lane| two | 1 << lane);
+            }
+            if !self.record_lanes::<WRITES>(Sweep { mask, ..sweep }, |lane| runs.address(lane)) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Each lane is as far from the one before it in its cell as the first is.
+    #[inline(always)]
+    fn record_line<const WRITES: bool>(&mut self, line: usize, first: Stamp, horizon: Horizon) -> Option<()> {
+        let distance = |earlier: Stamp| earlier.distance(horizon, first.thread());
+        let (last, far) = (self.last_reads.line(line)?, self.far_reads.line(line)?);
+        let atomic = self.atomics.as_mut().map_or(Some(Stamp::default()), |plane| plane.line(line))?;
+        if distance(self.writes.line(line)?).max(distance(atomic)) != Distance::Ordered {
+            return None;
+        }
+        if WRITES {
+            return (distance(last).max(distance(far)) == Distance::Ordered).then(|| self.writes.set_line(line, first));
+        }
+        self.last_reads.set_line(line, first);
+        if distance(last) > distance(far) {
+            self.far_reads.set_line(line, last);
+        }
+        Some(())
+    }
+
+    /// As `record_runs`, for any addresses.
+    #[inline(always)]
+    pub fn record_lanes<const WRITES: bool>(&mut self, sweep: Sweep, address: impl Fn(usize) -> u64) -> bool {
+        for lane in lanes_of(sweep.mask) {
+            let stamp = sweep.stamp.plus(lane);
+            for cell in self.cells(address(lane), sweep.size) {
+                let is_ordered =
+                    |plane: &mut Plane| plane.get(cell).distance(sweep.horizon, stamp.thread()) == Distance::Ordered;
+                if !is_ordered(&mut self.writes) || !self.atomics.as_mut().is_none_or(is_ordered) {
+                    return false;
+                } else if !WRITES {
+                    self.record_read(cell, stamp, sweep.horizon);
+                } else if is_ordered(&mut self.last_reads) && is_ordered(&mut self.far_reads) {
+                    *self.writes.get_mut(cell) = stamp;
+                } else {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn defer(&mut self, sweep: Sweep, runs: Runs) -> bool {
+        if !self.is_calm {
+            return false;
+        }
+        let deferred = &mut self.deferred;
+        let recent = &mut self.recent[sweep.stamp.site() as usize % RECENT_SITES];
+        if !deferred.get_mut(*recent).is_some_and(|last| last.extend(sweep, runs)) {
+            *recent = deferred.len();
+            deferred.push(Deferred { sweep, runs, step: 0, count: 1 });
+        }
+        if deferred.len() >= MAX_DEFERRED {
+            self.record_deferred();
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn record_deferred(&mut self) {
+        self.is_calm = false;
+        for index in 0..self.deferred.len() {
+            let Deferred { sweep, runs, step, count } = self.deferred[index];
+            for times in 0..if step == 0 { 1 } else { count } {
+                self.record_runs::<false>(sweep, runs.moved(step.wrapping_mul(times)));
+            }
+        }
+        self.deferred.clear();
+    }
+
+    /// All threads have met, so every access is in the past, but for copies that may be under way.
+    pub fn pass_barrier(&mut self, has_copies: bool) {
+        self.deferred.clear();
+        self.is_calm = !has_copies;
+    }
+}
+
+impl Deferred {
+    /// Takes in one more load, if that is the next.
+    #[inline(always)]
+    fn extend(&mut self, sweep: Sweep, runs: Runs) -> bool {
+        let step = if self.count == 1 { runs.starts[0].wrapping_sub(self.runs.starts[0]) } else { self.step };
+        let is_same = (sweep.stamp, sweep.mask) == (self.sweep.stamp, self.sweep.mask);
+        if !is_same || runs != self.runs.moved(step.wrapping_mul(self.count)) {
+            return false;
+        }
+        (self.step, self.count) = (step, self.count + 1);
+        true
     }
 }

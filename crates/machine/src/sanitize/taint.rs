@@ -108,16 +108,6 @@ impl Flow {
     /// Holds the taint of the value that a lane offers in a shuffle.
     pub const OFFERED: RegisterId = 0;
 
-    /// Runs before the instruction.
-    #[inline(always)]
-    pub fn apply(&self, warp: &Warp, context: &mut Context<'_>, mask: Mask) {
-        if context.watch.as_ref().is_some_and(|block| !block.warps[context.warp].taints.masks.is_empty())
-            && let Some(mut sanitizer) = context.sanitizer()
-        {
-            sanitizer.spread(self, warp, mask);
-        }
-    }
-
     fn taint_of_lane(&self, taints: &Taints, warp: &Warp, lane: usize) -> Option<Taint> {
         let source = |index: usize| taints.get((*self.sources.get(index)?)?, lane);
         let all = || (0..self.sources.len()).map(source);
@@ -145,8 +135,17 @@ impl Flow {
     }
 }
 
+impl Context<'_> {
+    /// Whether any register of the running warp has been tainted.
+    #[inline(always)]
+    pub fn has_taint(&self) -> bool {
+        self.watch.as_ref().is_some_and(|block| !block.warps[self.warp].taints.masks.is_empty())
+    }
+}
+
 impl Sanitizer<'_> {
-    fn spread(&mut self, flow: &Flow, warp: &Warp, mask: Mask) {
+    /// Comes before the instruction.
+    pub fn spread(&mut self, flow: &Flow, warp: &Warp, mask: Mask) {
         for &(register, purpose) in &flow.needs {
             let lane = first_lane(self.own().taints.lanes(register) & mask);
             if let Some(taint) = self.own().taints.get(register, lane).filter(|_| has(mask, lane)) {

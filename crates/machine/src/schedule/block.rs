@@ -10,7 +10,7 @@ use crate::access::{Context, LOCAL_START};
 use crate::error::{Act, Outcome};
 use crate::program::{BarrierKind, Origin, Preset};
 use crate::sanitize::BlockWatch;
-use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, first_lane, has, lanes_of};
+use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, Warp, first_lane, has, lanes_of};
 use crate::{Error, ErrorKind, Watch};
 
 /// What a warp's waiting is charged, in steps, so that a block that only waits ends its turn soon.
@@ -54,17 +54,17 @@ pub struct Block<'a> {
     patience: u32,
     /// Then it most likely still is, which the shortest turns will show.
     was_stuck: bool,
+    /// Whether the kernel's frame is still set up, from the block before.
+    has_frames: bool,
 }
 
 impl<'a> Block<'a> {
     /// A block that has to be started, and can be started again when it has ended.
     pub fn new(job: &'a Job<'a>) -> Self {
         let warp = |index| {
-            let mut lanes = Lanes::default();
-            lanes.warp.rows = vec![Row::default(); job.program.rows as usize];
-            lanes.warp.predicates = vec![0; job.program.predicates as usize];
+            let mut lanes = Lanes::new(Warp::new(job.program.rows, job.program.predicates));
             for &(row, preset) in &job.program.presets {
-                lanes.warp.rows[row as usize] = job.preset(preset, [0; 3], index);
+                *lanes.warp.row_mut(Slot::at(row)) = job.preset(preset, [0; 3], index);
             }
             lanes
         };
@@ -72,7 +72,17 @@ impl<'a> Block<'a> {
         let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(BlockWatch::new(job, warps.len())));
         let context = Context::new(job, watch);
         let barriers = Default::default();
-        Block { index: 0, context, warps, live_warps: 0, barriers, pending: 0, patience: 0, was_stuck: false }
+        Block {
+            index: 0,
+            context,
+            warps,
+            live_warps: 0,
+            barriers,
+            pending: 0,
+            patience: 0,
+            was_stuck: false,
+            has_frames: false,
+        }
     }
 
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
@@ -91,17 +101,21 @@ impl<'a> Block<'a> {
             // These come first among the presets.
             for &(row, preset) in &job.program.presets {
                 let Preset::Block(axis) = preset else { break };
-                lanes.warp.rows[row as usize] = Row::splat(place[axis]);
+                *lanes.warp.row_mut(Slot::at(row)) = Row::splat(place[axis]);
             }
             let threads = (job.launch.threads_per_block() as usize - warp * LANES).min(LANES);
             let group = Group { block: kernel.entry, depth: 0, mask: ALL >> (LANES - threads) };
             lanes.warp.live = group.mask;
             lanes.ready.push(group);
             lanes.stacks.clear(job.program);
+            if self.has_frames {
+                continue;
+            }
             lanes.warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(frame), ALL);
             grow_stack(&mut lanes.warp, u64::from(frame) + u64::from(kernel.frame_size), ALL)
                 .map_err(|fault| self.report(warp, Stop { fault, group, origin: Origin::default() }))?;
         }
+        self.has_frames = !job.program.moves_stack;
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use crate::ErrorKind;
 use crate::access::Context;
 use crate::error::{Outcome, fault};
 use crate::program::{BlockId, Call, Callee, Exit, Field, Program};
-use crate::warp::{Mask, Row, Slot, Target, Warp, first_lane};
+use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane};
 
 /// The most local memory that a GPU gives a thread.
 const MAX_STACK_BYTES: u64 = 512 << 10;
@@ -72,12 +72,16 @@ fn copy_fields(
 }
 
 impl Stacks {
+    #[inline]
     pub fn clear(&mut self, program: &Program) {
-        self.inside.clear();
-        self.inside.resize(program.functions.len(), 0);
+        if program.moves_stack {
+            self.inside.clear();
+            self.inside.resize(program.functions.len(), 0);
+        }
     }
 
     /// Makes the call for those lanes of the group that agree with its first, and returns them.
+    #[inline(never)]
     pub fn call(&mut self, warp: &mut Warp, context: &mut Context<'_>, call: &Call, group: Group) -> Outcome<Group> {
         let (program, mut mask) = (context.job.program, group.mask);
         let [frame, stack] = agreeing([warp.row(Slot::FRAME), warp.row(Slot::STACK)], &mut mask);
@@ -105,10 +109,10 @@ impl Stacks {
             level.rows.resize(level.rows.len().max(saved), Row::default());
             level.predicates.resize(level.predicates.len().max(callee.predicates.len()), 0);
             for (kept, row) in level.rows.iter_mut().zip(&callee.rows) {
-                kept.blend(&warp.rows[*row as usize], reentered);
+                kept.blend(warp.row(Slot::at(*row)), reentered);
             }
             for (kept, index) in level.predicates.iter_mut().zip(callee.predicates.clone()) {
-                *kept ^= (*kept ^ warp.predicates[index as usize]) & reentered;
+                *kept ^= (*kept ^ warp.test(Predicate::at(index))) & reentered;
             }
         }
         self.inside[index] |= mask;
@@ -121,6 +125,7 @@ impl Stacks {
     }
 
     /// Returns from the call, for those lanes of the group that agree with its first, and gives them.
+    #[inline(never)]
     pub fn finish(&mut self, warp: &mut Warp, context: &mut Context<'_>, group: Group) -> Group {
         let program = context.job.program;
         let (level, mut mask) = (&self.levels[group.depth as usize - 1], group.mask);
@@ -131,10 +136,10 @@ impl Stacks {
         copy_fields(warp, context, (start, &callee.results), (frame, &call.results), mask);
         if reentered != 0 {
             for (kept, row) in level.rows.iter().zip(&callee.rows) {
-                warp.rows[*row as usize].blend(kept, reentered);
+                warp.row_mut(Slot::at(*row)).blend(kept, reentered);
             }
             for (kept, index) in level.predicates.iter().zip(callee.predicates.clone()) {
-                warp.set_predicate(crate::warp::Predicate::at(index), *kept, reentered);
+                warp.set_predicate(Predicate::at(index), *kept, reentered);
             }
             if let Some(mut sanitizer) = context.sanitizer() {
                 sanitizer.forget_taints(callee.registers.clone(), reentered);

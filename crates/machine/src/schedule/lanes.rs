@@ -11,6 +11,7 @@ use crate::ErrorKind;
 use crate::access::Context;
 use crate::error::{Fault, fault};
 use crate::program::{BarrierKind, BlockId, Exit, Origin, Program};
+use crate::step::{run_here, with_vectors};
 use crate::warp::{Mask, Slot, Target, Warp, first_lane, has, mask_where};
 
 /// How many steps a warp runs before the next has its turn.
@@ -64,7 +65,7 @@ pub struct Effort {
     pub waited: bool,
 }
 
-#[derive(Default, Hash)]
+#[derive(Hash)]
 pub struct Lanes {
     pub warp: Warp,
     pub stacks: Stacks,
@@ -77,12 +78,23 @@ pub struct Lanes {
 }
 
 impl Lanes {
+    pub fn new(warp: Warp) -> Lanes {
+        let (stacks, ready, set_aside, meeting, at_barrier) = Default::default();
+        Lanes { warp, stacks, ready, set_aside, meeting, at_barrier }
+    }
+
     /// Runs until every lane has exited, is blocked at a barrier, or has been set aside.
     pub fn run(&mut self, context: &mut Context<'_>) -> Result<Effort, Stop> {
         let mut effort = Effort::default();
-        while let Some(group) = self.ready.pop() {
-            self.run_group(context, group, &mut effort)?;
-        }
+        with_vectors(
+            #[inline(always)]
+            || {
+                while let Some(group) = self.ready.pop() {
+                    self.run_group(context, group, &mut effort)?;
+                }
+                Ok(())
+            },
+        )?;
         while let Some(group) = self.set_aside.pop() {
             self.make_ready(group);
         }
@@ -90,7 +102,11 @@ impl Lanes {
         Ok(effort)
     }
 
+    #[inline]
     pub fn make_ready(&mut self, group: Group) {
+        if self.ready.is_empty() {
+            return self.ready.push(group);
+        }
         let later = self.ready.iter().take_while(|other| other.rank() > group.rank()).count();
         match self.ready.get_mut(later) {
             Some(same) if same.rank() == group.rank() => same.mask |= group.mask,
@@ -99,13 +115,14 @@ impl Lanes {
     }
 
     /// Runs a group for as long as it stays whole and first.
+    #[inline(always)]
     fn run_group(&mut self, context: &mut Context<'_>, mut group: Group, effort: &mut Effort) -> Result<(), Stop> {
         let program = context.job.program;
         loop {
             let block = &program.blocks[group.block as usize];
             let stop = |step: usize| move |fault| Stop { fault, group, origin: block.origins[step] };
-            for (index, step) in block.steps.iter().enumerate() {
-                step(&mut self.warp, context, group.mask).map_err(stop(index))?;
+            if let Err((index, fault)) = run_here(&block.steps, &mut self.warp, context, group.mask) {
+                return Err(stop(index)(fault));
             }
             effort.steps += block.steps.len() + 1;
             let next = match block.exit {
@@ -119,6 +136,12 @@ impl Lanes {
                         return Ok(());
                     }
                 },
+                Exit::Meet { members, ref action, next } if self.meets_at_once(context, members, group.mask) => {
+                    if let Some(action) = action {
+                        action.run(&mut self.warp, context, group.mask).map_err(stop(block.steps.len()))?;
+                    }
+                    next
+                }
                 _ => return self.leave(context, group, effort).map_err(stop(block.steps.len())),
             };
             let is_overtaken = self.ready.last().is_some_and(|other| other.rank() <= group.at(next).rank());
@@ -128,6 +151,15 @@ impl Lanes {
             }
             group.block = next;
         }
+    }
+
+    /// Whether the lanes are just those that they wait for, as they nearly always are. Either way, it notes whom.
+    #[inline(always)]
+    fn meets_at_once(&mut self, context: &Context<'_>, members: Slot, mask: Mask) -> bool {
+        let row = *self.warp.row(members);
+        let (named, namers) = row.leading_group(mask);
+        self.warp.set_row(Target::lasting(Slot::MEMBERS), &row, mask);
+        namers == mask && named & self.warp.live == mask && self.meeting.is_empty() && context.watch.is_none()
     }
 
     #[inline]
@@ -149,6 +181,7 @@ impl Lanes {
     }
 
     /// Takes any exit but a jump or a branch.
+    #[inline(always)]
     fn leave(&mut self, context: &mut Context<'_>, group: Group, effort: &mut Effort) -> Result<(), Box<Fault>> {
         let program = context.job.program;
         let mut rest = group.mask;
@@ -173,8 +206,7 @@ impl Lanes {
                     self.make_ready(caller);
                     caller.mask
                 }
-                Exit::Meet { members, .. } => {
-                    self.warp.set_row(Target::lasting(Slot::MEMBERS), &self.warp.row(*members).clone(), rest);
+                Exit::Meet { .. } => {
                     self.meeting.push(group);
                     return self.end_meetings(context);
                 }
@@ -190,7 +222,7 @@ impl Lanes {
                 }
                 _ => {
                     self.warp.live &= !rest;
-                    return self.end_meetings(context);
+                    return if self.meeting.is_empty() { Ok(()) } else { self.end_meetings(context) };
                 }
             };
         }
@@ -198,6 +230,7 @@ impl Lanes {
     }
 
     /// Lets go the lanes whose members have all come, or exited.
+    #[inline(never)]
     fn end_meetings(&mut self, context: &mut Context<'_>) -> Result<(), Box<Fault>> {
         let mut waiting = self.meeting.iter().fold(0, |waiting, group| waiting | group.mask);
         let mut complete = 0;
@@ -215,7 +248,7 @@ impl Lanes {
             if let Exit::Meet { action, next, .. } = &context.job.program.blocks[group.block as usize].exit
                 && group.mask != 0
             {
-                action.iter().try_for_each(|action| action(&mut self.warp, context, group.mask))?;
+                action.iter().try_for_each(|action| action.run(&mut self.warp, context, group.mask))?;
                 self.make_ready(group.at(*next));
             }
         }

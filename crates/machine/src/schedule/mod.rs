@@ -74,6 +74,7 @@ impl<'a> Job<'a> {
         })
     }
 
+    #[inline]
     pub fn watch(&self) -> MutexGuard<'_, GridWatch> {
         self.grid_watch.lock().unwrap_or_else(PoisonError::into_inner)
     }

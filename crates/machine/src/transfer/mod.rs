@@ -7,12 +7,13 @@
 // The hottest loops of the machine: checking lane by lane is several times slower.
 #![allow(unsafe_code)]
 
-mod runs;
+pub mod runs;
+pub mod shape;
 
 use crate::access::{Address, Context, LOCAL_START, Window};
 use crate::error::Outcome;
-use crate::lanes::{Step, step, vectorised};
-use crate::warp::{ALL, LANES, Mask, Row, Slot, Target, Warp, first_lane, has, lanes_of, mask_where};
+use crate::step::{Step, step, vectorised};
+use crate::warp::{ALL, Mask, Row, Slot, Target, Warp, first_lane, lanes_of, mask_where};
 
 /// How many lanes share a test for uniform or consecutive addresses: a block is seldom narrower.
 const CHUNK: usize = 8;
@@ -149,7 +150,7 @@ pub fn load(address: Address, size: u32, targets: Vec<Target>) -> Step {
     match size {
         1 => load_word::<u8>(address, targets[0]),
         2 => load_word::<u16>(address, targets[0]),
-        4 => runs::load(address, targets[0], load_word::<u32>(address, targets[0])),
+        4 => load_word::<u32>(address, targets[0]),
         _ => vectorised(
             #[inline(always)]
             move |warp, context, mask| {
@@ -218,13 +219,13 @@ pub fn store(address: Address, size: u32, sources: Vec<Slot>) -> Step {
     match size {
         1 => store_word(address, sources[0], |word| word as u8),
         2 => store_word(address, sources[0], |word| word as u16),
-        4 => runs::store(address, sources[0], store_word(address, sources[0], |word| word)),
+        4 => store_word(address, sources[0], |word| word),
         _ => vectorised(
             #[inline(always)]
             move |warp, context, mask| {
                 let route = route(warp, context, &address, 4 * sources.len() as u32, mask, true);
                 for (word, source) in sources.iter().enumerate() {
-                    let row = &warp.rows[source.row as usize];
+                    let row = &warp.row(*source).clone();
                     match &route {
                         // SAFETY: a word was checked for each source.
                         Route::Host(checked) => unsafe { checked.scatter(4 * word, false, row, mask, |word| word) },
@@ -252,12 +253,9 @@ fn store_word<T: Copy>(address: Address, source: Slot, narrow: impl Fn(u32) -> T
                 // SAFETY: a `T` was checked.
                 Route::Host(checked) => unsafe { checked.scatter(0, true, warp.row(source), mask, &narrow) },
                 Route::Local(start) => {
-                    let (new, old, shift) =
-                        (&warp.rows[source.row as usize], &mut warp.local[start / 4], start % 4 * 8);
+                    let (new, old, shift) = (*warp.row(source), &mut warp.local[start / 4], start % 4 * 8);
                     let field = ALL >> (32 - 8 * size) << shift;
-                    for lane in 0..LANES {
-                        old.0[lane] ^= (old.0[lane] ^ new.0[lane] << shift) & if has(mask, lane) { field } else { 0 };
-                    }
+                    old.blend(&Row::from_fn(|lane| old.0[lane] & !field | new.0[lane] << shift & field), mask);
                 }
                 Route::LaneByLane => return store_each(warp, context, &address, size, &[source], mask),
             }

@@ -1,114 +1,166 @@
-//! The short way for words: each half of a full warp uses one run of consecutive addresses, or a single address.
-//! That covers nearly all tuned code, in blocks of 16 by 16 too. Anything else goes the general way.
+//! The short way for whole words: each half of the warp uses evenly spaced addresses, so only its ends need a check.
+//! That covers nearly all tuned code. Anything else goes the general way.
 
-use crate::access::{Address, Context, Pointer, Window};
-use crate::lanes::{Step, vectorised};
-use crate::warp::{ALL, LANES, Row, Slot, Target, Warp};
+use super::shape::{Index, RUN, RunFinder};
+use crate::access::{Address, Context, SHARED_START, TRAILS, Window};
+use crate::error::Outcome;
+use crate::step::{Step, vectorised};
+use crate::warp::{ALL, Mask, Row, Slot, Target, Warp, lanes_of};
 
-const RUN: usize = LANES / 2;
 type Run = [u32; RUN];
 
-/// Where each half's words start, all checked, and whether they are consecutive.
-#[inline(always)]
-fn find<const SHARED: bool>(
-    warp: &Warp,
-    context: &mut Context<'_>,
-    address: &Address,
-    writing: bool,
-) -> Option<([*mut u8; 2], bool)> {
-    let low = &warp.row(address.base).0;
-    let (high, upper) =
-        if SHARED { (low, 0) } else { (&warp.row(address.base.word(1)).0, warp.get(address.base.word(1), 0)) };
-    let stride = low[1].wrapping_sub(low[0]) & 4;
-    let stride_mask = (stride >> 2).wrapping_neg();
-    let mut strays = 0;
-    for lane in 0..RUN {
-        let step = (4 * lane as u32) & stride_mask;
-        strays |= low[lane].wrapping_sub(step) ^ low[0] | low[RUN + lane].wrapping_sub(step) ^ low[RUN];
-        strays |= if SHARED { 0 } else { high[lane] ^ upper as u32 | high[RUN + lane] ^ upper as u32 };
-    }
-    let size = u64::from(stride) * (RUN as u64 - 1) + 4;
-    let starts = [low[0], low[RUN]].map(|low| (upper << 32 | u64::from(low)).wrapping_add_signed(address.offset));
-    let wraps = !SHARED && low[0].max(low[RUN]) > u32::MAX - 4 * RUN as u32;
-    if strays != 0 || wraps || (starts[0] | starts[1]) % 4 != 0 {
-        return None;
-    }
-    let region = match SHARED {
-        true => context.region(Pointer { window: Window::Shared, address: 0, lane: 0 })?,
-        false => *context.job.memory.allocation(starts[0]).filter(|region| region.writable || !writing)?,
-    };
-    context.had_effect |= writing && !SHARED;
-    Some(([region.host_address(starts[0], size)?, region.host_address(starts[1], size)?], stride != 0))
+/// How far on from a warp's addresses those of a later warp or block are expected.
+const AHEAD: usize = 256;
+
+/// A load or a store, with a register for each of its words.
+pub struct Transfer<const WORDS: usize> {
+    finder: RunFinder,
+    registers: [Target; WORDS],
+    is_shared: bool,
+    writes: bool,
+    /// Its place in [`Context::trails`].
+    trail: u8,
+    general: Box<Step>,
 }
 
-/// The next warp or block is likely to go on where this one stops, but long after the CPU has lost track of that.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn prefetch_ahead(starts: [*mut u8; 2]) {
-    #[cfg(target_arch = "x86_64")]
-    for start in starts {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: a prefetch is a hint, whatever its address.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(start.wrapping_add(256).cast()) };
+pub type WordTransfer = Transfer<1>;
+
+/// `trail` differs between neighbouring instructions.
+pub fn transfer(at: (Address, Option<Index>), writes: bool, trail: usize, registers: &[Target], general: Step) -> Step {
+    let finder = RunFinder::new(at.0, at.1).filter(|_| at.0.window != Window::Local);
+    let (Some(finder), is_shared, trail) = (finder, at.0.window == Window::Shared, trail as u8) else { return general };
+    let general = Box::new(general);
+    match *registers {
+        [a] => Step::Transfer(Transfer { finder, registers: [a], is_shared, writes, trail, general }),
+        [a, b] => Transfer { finder, registers: [a, b], is_shared, writes, trail, general }.into_step(),
+        [a, b, c, d] => Transfer { finder, registers: [a, b, c, d], is_shared, writes, trail, general }.into_step(),
+        _ => *general,
     }
 }
 
-pub fn load(address: Address, target: Target, general: Step) -> Step {
-    match address.window {
-        Window::Shared => load_from::<true>(address, target, general),
-        Window::Global | Window::Generic if address.base.bits == 64 => load_from::<false>(address, target, general),
-        _ => general,
+/// Where each half's words start, with both its ends checked.
+#[derive(Clone, Copy)]
+struct Checked {
+    starts: [*mut u8; 2],
+    stride: usize,
+}
+
+impl<const WORDS: usize> Transfer<WORDS> {
+    fn into_step(self) -> Step {
+        vectorised(
+            #[inline(always)]
+            move |warp, context, mask| self.run(warp, context, mask),
+        )
+    }
+
+    #[inline(always)]
+    pub fn run(&self, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
+        let Some(runs) = self.locate(warp, context, mask) else { return self.general.run(warp, context, mask) };
+        if self.writes {
+            // SAFETY: the runs were checked for writing a word of each register.
+            unsafe { runs.scatter(self.registers.map(|source| warp.row(source.slot)), mask) };
+            return Ok(());
+        }
+        for (word, target) in self.registers.iter().enumerate() {
+            let is_whole = mask | target.spare == ALL;
+            // SAFETY: a word was checked for each register.
+            unsafe { runs.gather::<WORDS>(word, warp.row_mut(if is_whole { target.slot } else { Slot::LOADED })) };
+            if !is_whole {
+                warp.set_row(*target, &warp.row(Slot::LOADED).clone(), mask);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn locate(&self, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Option<Checked> {
+        let runs = self.finder.find(warp, mask);
+        let checked = |host: *mut u8, base: u64, room: u64| {
+            let starts = runs.starts.map(|start| host.wrapping_add(start.wrapping_sub(base) as usize));
+            runs.fit(4 * WORDS as u64, base, room).then_some(Checked { starts, stride: runs.stride as usize })
+        };
+        if self.is_shared {
+            return checked(context.shared.as_mut_ptr().cast(), SHARED_START, context.job.shared_bytes);
+        }
+        let region = context.job.memory.allocation(runs.starts[0]).filter(|region| region.writable || !self.writes)?;
+        let checked = checked(region.host, region.base, region.size)?;
+        let last = std::mem::replace(&mut context.trails[usize::from(self.trail) % TRAILS], runs.starts[0]);
+        checked.prefetch(runs.starts[0].wrapping_sub(last) as usize);
+        context.had_effect |= self.writes;
+        Some(checked)
     }
 }
 
-fn load_from<const SHARED: bool>(address: Address, target: Target, general: Step) -> Step {
-    vectorised(
-        #[inline(always)]
-        move |warp, context, mask| {
-            let found = if mask == ALL { find::<SHARED>(warp, context, &address, false) } else { None };
-            let Some((starts, is_consecutive)) = found else { return general(warp, context, mask) };
-            let (first, second) = warp.row_mut(target.slot).0.split_at_mut(RUN);
-            // SAFETY: a run was checked at each start if it is consecutive, and otherwise a word.
+impl Checked {
+    /// The instruction is likely to take the same step again, and the next warp or block to go on where this one stops.
+    /// The CPU sees neither, since to it all the loads of a kernel are one instruction.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    fn prefetch(self, step: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for start in self.starts {
+            use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+            let next = start.wrapping_add(step);
+            // SAFETY: a prefetch is a hint, whatever its address.
             unsafe {
-                if is_consecutive {
-                    first.copy_from_slice(&starts[0].cast::<Run>().read_unaligned());
-                    second.copy_from_slice(&starts[1].cast::<Run>().read_unaligned());
+                _mm_prefetch::<_MM_HINT_T0>(next.cast());
+                _mm_prefetch::<_MM_HINT_T0>(next.wrapping_add(size_of::<Run>() - 4).cast());
+                _mm_prefetch::<_MM_HINT_T1>(start.wrapping_add(AHEAD).cast());
+            }
+        }
+    }
+
+    /// # Safety
+    /// `word` is below the `WORDS` that were checked.
+    #[inline(always)]
+    unsafe fn gather<const WORDS: usize>(self, word: usize, row: &mut Row) {
+        for (run, start) in row.0.as_chunks_mut::<RUN>().0.iter_mut().zip(self.starts) {
+            let start = start.cast::<u32>().wrapping_add(word);
+            // SAFETY: both ends of the run were checked.
+            unsafe {
+                if self.stride == 4 && WORDS == 1 {
+                    start.cast::<u8>().copy_to_nonoverlapping(run.as_mut_ptr().cast(), size_of::<Run>());
+                } else if self.stride == 0 {
+                    run.fill(start.read_unaligned());
                 } else {
-                    first.fill(starts[0].cast::<u32>().read_unaligned());
-                    second.fill(starts[1].cast::<u32>().read_unaligned());
+                    strided(start, self.stride, run);
                 }
             }
-            if !SHARED {
-                prefetch_ahead(starts);
-            }
-            Ok(())
-        },
-    )
-}
+        }
+    }
 
-pub fn store(address: Address, source: Slot, general: Step) -> Step {
-    match address.window {
-        Window::Shared => store_to::<true>(address, source, general),
-        Window::Global | Window::Generic if address.base.bits == 64 => store_to::<false>(address, source, general),
-        _ => general,
+    /// Where lanes collide, the highest one wins.
+    ///
+    /// # Safety
+    /// The check was one for writing `WORDS` words.
+    #[inline(always)]
+    unsafe fn scatter<const WORDS: usize>(self, rows: [&Row; WORDS], mask: Mask) {
+        for (half, start) in self.starts.into_iter().enumerate() {
+            let (active, whole) = (mask >> (half * RUN) & ALL >> RUN, ALL >> RUN);
+            let runs = rows.map(|row| &row.0.as_chunks::<RUN>().0[half]);
+            // SAFETY: both ends of the run were checked.
+            unsafe {
+                if WORDS == 1 && self.stride == 4 && active == whole {
+                    start.copy_from_nonoverlapping(runs[0].as_ptr().cast(), size_of::<Run>());
+                } else {
+                    for lane in lanes_of(active) {
+                        start
+                            .add(lane * self.stride)
+                            .cast::<[u32; WORDS]>()
+                            .write_unaligned(runs.map(|run| run[lane % RUN]));
+                    }
+                }
+            }
+        }
     }
 }
 
-fn store_to<const SHARED: bool>(address: Address, source: Slot, general: Step) -> Step {
-    vectorised(
-        #[inline(always)]
-        move |warp, context, mask| {
-            let found = if mask == ALL { find::<SHARED>(warp, context, &address, true) } else { None };
-            let Some((starts, true)) = found else { return general(warp, context, mask) };
-            let Row(words) = warp.row(source);
-            for (start, run) in starts.into_iter().zip(words.as_chunks::<RUN>().0) {
-                // SAFETY: a run was checked for writing at each start.
-                unsafe { start.cast::<Run>().write_unaligned(*run) };
-            }
-            if !SHARED {
-                prefetch_ahead(starts);
-            }
-            Ok(())
-        },
-    )
+/// # Safety
+/// All the words can be read.
+#[inline(never)]
+unsafe fn strided(start: *mut u32, stride: usize, run: &mut Run) {
+    for (lane, word) in run.iter_mut().enumerate() {
+        // SAFETY: the caller's promise.
+        *word = unsafe { start.byte_add(lane * stride).read_unaligned() };
+    }
 }

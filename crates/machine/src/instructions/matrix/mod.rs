@@ -14,7 +14,7 @@ use super::collective::converge;
 use crate::access::{Address, Context, Pointer};
 use crate::decode::Decoder;
 use crate::error::Outcome;
-use crate::lanes::{step, vectorised};
+use crate::step::{step, vectorised};
 use crate::warp::{LANES, Mask, Row, Slot, Warp, lanes_of};
 
 fn start(d: &mut Decoder<'_>) -> Result<Shape> {

@@ -1,0 +1,130 @@
+//! The 32 commonest operations on registers, which need no call.
+
+use crate::lanes::{Halves, apply1, apply2, apply3, compare_rows};
+use crate::step::Step;
+use crate::warp::{Mask, Predicate, Slot, Target, Warp};
+
+/// Each kind uses only some of the fields.
+pub struct Common {
+    kind: Kind,
+    shift: u8,
+    target: Target,
+    sources: [Slot; 3],
+    flags: [Predicate; 3],
+}
+
+#[inline(always)]
+pub fn add_halves(a: Halves, b: Halves) -> Halves {
+    let low = a.0.wrapping_add(b.0);
+    (low, a.1.wrapping_add(b.1).wrapping_add(u32::from(low < a.0)))
+}
+
+#[inline(always)]
+fn subtract_halves(a: Halves, b: Halves) -> Halves {
+    (a.0.wrapping_sub(b.0), a.1.wrapping_sub(b.1).wrapping_sub(u32::from(a.0 < b.0)))
+}
+
+/// By less than a word.
+#[inline(always)]
+fn shift_halves((low, high): Halves, by: u32) -> Halves {
+    (low << by, high << by | low >> 1 >> (31 - by))
+}
+
+macro_rules! kinds {
+    (|$fields:pat_param, $warp:ident, $mask:ident| $($(#[$doc:meta])* $kind:ident => $work:expr,)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Kind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        const _: () = assert!([$(Kind::$kind),*].len() <= 32);
+
+        #[inline(always)]
+        fn perform<const KIND: u8>(step: &Common, $warp: &mut Warp, $mask: Mask) {
+            let $fields = *step;
+            $(if const { KIND == Kind::$kind as u8 } { $work })*
+        }
+    };
+}
+
+kinds! {
+    |Common { shift, target: d, sources: [a, b, c], flags: [p, q, r], .. }, warp, mask|
+    Copy => apply1(warp, mask, d, [a], |a: u32| a),
+    CopyWide => apply1(warp, mask, d, [a], |a: Halves| a),
+    Add => apply2(warp, mask, d, [a, b], u32::wrapping_add),
+    AddWide => apply2(warp, mask, d, [a, b], add_halves),
+    Subtract => apply2(warp, mask, d, [a, b], u32::wrapping_sub),
+    SubtractWide => apply2(warp, mask, d, [a, b], subtract_halves),
+    Multiply => apply2(warp, mask, d, [a, b], u32::wrapping_mul),
+    MultiplyAdd => apply3(warp, mask, d, [a, b, c], |a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)),
+    Min => apply2(warp, mask, d, [a, b], i32::min),
+    Max => apply2(warp, mask, d, [a, b], i32::max),
+    And => apply2(warp, mask, d, [a, b], |a: u32, b: u32| a & b),
+    Or => apply2(warp, mask, d, [a, b], |a: u32, b: u32| a | b),
+    Xor => apply2(warp, mask, d, [a, b], |a: u32, b: u32| a ^ b),
+    ShiftLeft => apply2(warp, mask, d, [a, b], u32::unbounded_shl),
+    ShiftRight => apply2(warp, mask, d, [a, b], u32::unbounded_shr),
+    ShiftRightSigned => apply2(warp, mask, d, [a, b], |a: i32, by: u32| a >> by.min(31)),
+    /// These three make 64 bits of a value, and shift those left by less than a word.
+    Scale => apply1(warp, mask, d, [a], |a: u32| shift_halves((a, 0), shift.into())),
+    ScaleSigned => apply1(warp, mask, d, [a], |a: i32| shift_halves((a as u32, (a >> 31) as u32), shift.into())),
+    ScaleWide => apply1(warp, mask, d, [a], |a: Halves| shift_halves(a, shift.into())),
+    Select => {
+        let mut row = *warp.row(b);
+        row.blend(warp.row(a), warp.test(p));
+        warp.set_row(d, &row, mask);
+    },
+    AddFloat => apply2(warp, mask, d, [a, b], |a: f32, b: f32| a + b),
+    SubtractFloat => apply2(warp, mask, d, [a, b], |a: f32, b: f32| a - b),
+    MultiplyFloat => apply2(warp, mask, d, [a, b], |a: f32, b: f32| a * b),
+    MultiplyAddFloat => apply3(warp, mask, d, [a, b, c], f32::mul_add),
+    Equal => compare_rows(warp, mask, p, [a, b], |a: u32, b| a == b),
+    Less => compare_rows(warp, mask, p, [a, b], |a: u32, b| a < b),
+    LessSigned => compare_rows(warp, mask, p, [a, b], |a: i32, b| a < b),
+    LessFloat => compare_rows(warp, mask, p, [a, b], |a: f32, b| a < b),
+    AtMostFloat => compare_rows(warp, mask, p, [a, b], |a: f32, b| a <= b),
+    Both => warp.set_predicate(p, warp.test(q) & warp.test(r), mask),
+    Either => warp.set_predicate(p, warp.test(q) | warp.test(r), mask),
+    JustOne => warp.set_predicate(p, warp.test(q) ^ warp.test(r), mask),
+}
+
+impl Common {
+    /// Halves the range of kinds five times, since a `match` would become a jump table.
+    #[inline(always)]
+    pub fn run(&self, warp: &mut Warp, mask: Mask) {
+        macro_rules! by_bits {
+            ($kind:expr;) => { perform::<{ $kind }>(self, warp, mask) };
+            ($kind:expr; $bit:literal $($rest:literal)*) => {
+                if (self.kind as u8) < $kind + $bit { by_bits!($kind; $($rest)*) } else { by_bits!($kind + $bit; $($rest)*) }
+            };
+        }
+        by_bits!(0u8; 16 8 4 2 1);
+    }
+}
+
+impl Kind {
+    fn with<const N: usize>(self, target: Target, sources: [Slot; N]) -> Common {
+        let sources = std::array::from_fn(|index| sources[index.min(N - 1)]);
+        Common { kind: self, shift: 0, target, sources, flags: [Predicate::SINK; 3] }
+    }
+
+    pub fn of<const N: usize>(self, target: Target, sources: [Slot; N]) -> Step {
+        Step::Common(self.with(target, sources))
+    }
+
+    pub fn scaling(self, target: Target, source: Slot, shift: u32) -> Step {
+        Step::Common(Common { shift: shift as u8, ..self.with(target, [source]) })
+    }
+
+    pub fn choosing(self, target: Target, sources: [Slot; 2], condition: Predicate) -> Step {
+        Step::Common(Common { flags: [condition; 3], ..self.with(target, sources) })
+    }
+
+    pub fn comparing(self, result: Predicate, sources: [Slot; 2]) -> Step {
+        self.choosing(Target::lasting(Slot::LOADED), sources, result)
+    }
+
+    pub fn connecting(self, result: Predicate, [a, b]: [Predicate; 2]) -> Step {
+        Step::Common(Common { flags: [result, a, b], ..self.with(Target::lasting(Slot::LOADED), [Slot::LOADED]) })
+    }
+}

@@ -1,0 +1,98 @@
+//! A stamp for each cell of a buffer, kept by lines of sixteen.
+//!
+//! A line that half a warp has used in the order of its lanes is one stamp. Only other lines take a stamp for each cell.
+
+// The stamps lie in zeroed pages, which cost nothing until they are touched.
+#![allow(unsafe_code)]
+
+use super::stamp::Stamp;
+use crate::memory::{Storage, zeroed};
+
+pub const LINE: usize = 16;
+
+pub struct Plane {
+    /// First the lines, each the stamp of its first lane or a link. Then room for them all to be spread out.
+    start: *mut Stamp,
+    lines: usize,
+    _storage: Storage,
+    /// How much of that room has been used, and which parts of it are free again.
+    used: u32,
+    vacant: Vec<u32>,
+}
+
+// SAFETY: a plane owns what it points to.
+unsafe impl Send for Plane {}
+
+impl Plane {
+    /// None if there is no memory for it.
+    pub fn new(cells: usize) -> Option<Plane> {
+        let lines = u32::try_from(cells.div_ceil(LINE)).ok()? as usize;
+        let (start, _storage) = zeroed((lines * (1 + LINE) * size_of::<Stamp>()) as u64)?;
+        Some(Plane { start: start.cast(), lines, _storage, used: 0, vacant: Vec::new() })
+    }
+
+    pub fn cells(&self) -> usize {
+        self.lines * LINE
+    }
+
+    #[inline(always)]
+    fn parts(&mut self) -> (&mut [Stamp], &mut [[Stamp; LINE]]) {
+        use std::slice::from_raw_parts_mut;
+        // SAFETY: the storage is aligned and holds both, and any bits are a stamp.
+        unsafe {
+            (
+                from_raw_parts_mut(self.start, self.lines),
+                from_raw_parts_mut(self.start.add(self.lines).cast(), self.lines),
+            )
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, cell: usize) -> Stamp {
+        let (lines, spread) = self.parts();
+        let line = lines[cell / LINE];
+        line.linked().map_or(line.plus(cell % LINE), |index| spread[index][cell % LINE])
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, cell: usize) -> &mut Stamp {
+        let index = self.parts().0[cell / LINE].linked().unwrap_or_else(|| self.spread(cell / LINE));
+        &mut self.parts().1[index][cell % LINE]
+    }
+
+    #[inline(never)]
+    fn spread(&mut self, line: usize) -> usize {
+        let index = self.vacant.pop().unwrap_or(self.used);
+        self.used = self.used.max(index + 1);
+        let (lines, spread) = self.parts();
+        let first = std::mem::replace(&mut lines[line], Stamp::link(index));
+        spread[index as usize] = std::array::from_fn(|lane| first.plus(lane));
+        index as usize
+    }
+
+    /// The stamp of a line's first lane, unless the line is spread out.
+    #[inline(always)]
+    pub fn line(&mut self, line: usize) -> Option<Stamp> {
+        Some(self.parts().0[line]).filter(|first| first.linked().is_none())
+    }
+
+    /// `first` is of the first lane in a half of a warp.
+    #[inline(always)]
+    pub fn set_line(&mut self, line: usize, first: Stamp) {
+        if let Some(index) = std::mem::replace(&mut self.parts().0[line], first).linked() {
+            self.vacant.push(index as u32);
+        }
+    }
+
+    /// The same, with each cell made `1 << steps` cells.
+    pub fn refined(&mut self, steps: u32) -> Option<Plane> {
+        let mut finer = Plane::new(self.cells() << steps)?;
+        for line in 0..self.lines {
+            if !self.parts().0[line].is_none() {
+                let cells = (line * LINE) << steps..((line + 1) * LINE) << steps;
+                cells.for_each(|cell| *finer.get_mut(cell) = self.get(cell >> steps));
+            }
+        }
+        Some(finer)
+    }
+}

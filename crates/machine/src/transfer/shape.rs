@@ -1,0 +1,121 @@
+//! Finds the pattern in a warp's addresses: nearly always each half of it uses evenly spaced ones.
+//!
+//! A register's pattern is kept until the register is written, so one that a loop leaves alone is looked at once.
+
+use crate::access::Address;
+use crate::warp::{ALL, LANES, Mask, Shape, Slot, Warp, first_lane, mask_where};
+
+/// Half a warp, so that blocks of 16 by 16 have a pattern too.
+pub const RUN: usize = LANES / 2;
+/// The stride of a register that has no pattern. No such run fits in memory, and no shift of an index overflows it.
+const UNEVEN: u64 = 1 << 40;
+
+/// What an address adds to its base, where that sum has no register of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Index {
+    pub slot: Slot,
+    pub is_signed: bool,
+    pub shift: u32,
+}
+
+/// The addresses of a warp: in each half, a start and then one stride after another. Inactive lanes keep their places.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Runs {
+    pub starts: [u64; 2],
+    pub stride: u64,
+}
+
+impl Runs {
+    #[inline(always)]
+    pub fn address(&self, lane: usize) -> u64 {
+        self.starts[lane / RUN % 2].wrapping_add((lane % RUN) as u64 * self.stride)
+    }
+
+    #[inline(always)]
+    pub fn moved(self, step: u64) -> Runs {
+        Runs { starts: [self.starts[0].wrapping_add(step), self.starts[1].wrapping_add(step)], ..self }
+    }
+
+    /// From the start of a run to the end of its last access.
+    #[inline(always)]
+    pub fn length(&self, size: u64) -> u64 {
+        self.stride * (RUN as u64 - 1) + size
+    }
+
+    /// Whether every access of `size` bytes is aligned, and in the `room` bytes from `base`.
+    #[inline(always)]
+    pub fn fit(&self, size: u64, base: u64, room: u64) -> bool {
+        let [first, second] = self.starts;
+        let farthest = first.wrapping_sub(base).max(second.wrapping_sub(base));
+        room.checked_sub(self.length(size)).is_some_and(|last| farthest <= last)
+            && (first | second | self.stride) & (size - 1) == 0
+    }
+}
+
+#[inline(always)]
+fn survey(warp: &Warp, slot: Slot, mask: Mask) -> Shape {
+    let is_wide = slot.bits > 32;
+    let (low, high) = (&warp.row(slot).0, &warp.row(slot.word(is_wide.into())).0);
+    let neighbours = mask & mask >> 1 & !(1 << (RUN - 1));
+    let lane = first_lane(neighbours);
+    let stride = if neighbours == 0 { 0 } else { low[(lane + 1) % LANES].wrapping_sub(low[lane]) };
+    // A half with no active lane repeats the other.
+    let [a, b] = [first_lane(mask), first_lane(if mask >> RUN == 0 { mask } else { mask >> RUN << RUN })];
+    let back = |lane: usize| stride.wrapping_mul((lane % RUN) as u32);
+    let starts = [low[a].wrapping_sub(back(a)), low[b].wrapping_sub(back(b))];
+    let uppers = if is_wide { [high[a], high[b]] } else { [0; 2] };
+    // A lone word stays below its sign bit, so that it does not matter how it is extended.
+    let last = if is_wide { u32::MAX } else { u32::MAX >> 1 };
+    let end = u64::from(starts[0].max(starts[1])) + u64::from(stride) * (RUN as u64 - 1);
+    if end > last.into() || !is_even(low, starts, stride, mask) || is_wide && !is_even(high, uppers, 0, mask) {
+        return Shape { starts: [0; 2], stride: UNEVEN };
+    }
+    let whole = |half: usize| u64::from(uppers[half]) << 32 | u64::from(starts[half]);
+    Shape { starts: [whole(0), whole(1)], stride: stride.into() }
+}
+
+#[inline(always)]
+fn is_even(words: &[u32; LANES], starts: [u32; 2], stride: u32, mask: Mask) -> bool {
+    // Hidden from the compiler, which would otherwise multiply by each constant in a way of its own.
+    static PLACES: [u32; RUN] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    let places = std::hint::black_box(&PLACES);
+    let strays = mask_where(
+        #[inline(always)]
+        |lane| words[lane].wrapping_sub(stride.wrapping_mul(places[lane % RUN])) != starts[lane / RUN],
+    );
+    strays & mask == 0
+}
+
+/// Finds the runs of one instruction's addresses.
+pub struct RunFinder {
+    base: Slot,
+    offset: i64,
+    index: Option<Index>,
+}
+
+impl RunFinder {
+    /// None for a base of less than a word.
+    pub fn new(Address { base, offset, .. }: Address, index: Option<Index>) -> Option<RunFinder> {
+        (base.bits >= 32).then_some(RunFinder { base, offset, index })
+    }
+
+    /// If the addresses have no pattern, the runs fit nowhere.
+    #[inline(always)]
+    pub fn find(&self, warp: &mut Warp, mask: Mask) -> Runs {
+        loop {
+            let unknown = match self.index {
+                _ if !warp.knows_shape(self.base, mask) => self.base,
+                Some(index) if !warp.knows_shape(index.slot, mask) => index.slot,
+                _ => break,
+            };
+            let shape = if mask == ALL { survey(warp, unknown, ALL) } else { survey(warp, unknown, mask) };
+            warp.remember_shape(unknown, shape, mask);
+        }
+        let Shape { starts, stride } = warp.shape(self.base);
+        let runs = Runs { starts, stride }.moved(self.offset as u64);
+        let Some(Index { slot, shift, .. }) = self.index else { return runs };
+        let index = warp.shape(slot);
+        let start = |half: usize| runs.starts[half].wrapping_add(index.starts[half] << shift);
+        Runs { starts: [start(0), start(1)], stride: stride + (index.stride << shift) }
+    }
+}
