@@ -19,6 +19,10 @@ use clap::Parser;
 #[command(name = "cargo xtask")]
 enum Chore {
     Bench(bench::Bench),
+    /// Write the modules on which the benchmark measures growth
+    Shapes {
+        folder: PathBuf,
+    },
     Fuzz(fuzz::Fuzz),
     /// Seed the fuzzers of the readers from the project's own test files
     Corpus,
@@ -42,6 +46,7 @@ impl Chore {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Chore::Bench(chore) => chore.run(),
+            Chore::Shapes { folder } => bench::write_shapes(&folder),
             Chore::Fuzz(chore) => chore.run(),
             Chore::Corpus => corpus::run(),
             Chore::Sweep(chore) => chore.run(),

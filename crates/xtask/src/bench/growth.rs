@@ -1,25 +1,39 @@
 //! How time and memory grow with the input, in the shapes that make compilers slow.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::Workshop;
 use super::shapes::SHAPES;
-use crate::measure::Cost;
+use crate::measure::{Cost, output};
+
+fn file_name(name: &str, size: usize) -> String {
+    format!("{size}-{}.ll", name.replace(' ', "-"))
+}
+
+/// Writes each shape at both sizes.
+pub fn write_shapes(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    for (name, size, shape) in SHAPES {
+        [size / 10, size]
+            .into_iter()
+            .try_for_each(|size| fs::write(folder.join(file_name(name, size)), shape(size)))?;
+    }
+    Ok(())
+}
 
 pub fn run(workshop: &Workshop) -> Result<()> {
-    let cost = |name: &str, text: String, runs: u32| -> Result<Cost> {
-        let file = format!("{}.ll", name.replace(' ', "-"));
-        fs::write(workshop.folder.join(&file), text)?;
-        workshop.ours(&format!("compile {file} -j 1 --arch sm_90 -o grown.ptx"), runs)
-    };
-    let idle = cost("idle", "define ptx_kernel void @k() {\n  ret void\n}\n".to_owned(), 10)?;
+    // Another process makes them, because Linux counts this one's peak memory as that of all that it starts.
+    output(workshop.folder, std::env::current_exe()?, "shapes .")?;
+    fs::write(workshop.folder.join("idle.ll"), "define ptx_kernel void @k() {\n  ret void\n}\n")?;
+    let cost = |file: &str| workshop.ours(&format!("compile {file} -j 1 --arch sm_90 -o grown.ptx"), 5);
+    let idle = cost("idle.ll")?;
     println!("At ten times the size, net of start-up");
     println!("  {:34} {:>16} {:>8} {:>10} {:>8}", "", "ms", "growth", "MB", "growth");
-    for (name, size, shape) in SHAPES {
-        let [small, large] = [size / 10, size].map(|size| cost(&format!("{size} {name}"), shape(size), 5));
-        let (small, large) = (small?, large?);
+    for (name, size, _) in SHAPES {
+        let (small, large) = (cost(&file_name(name, size / 10))?, cost(&file_name(name, size))?);
         let growth =
             |part: fn(Cost) -> f64| (part(large) - part(idle)) / (part(small) - part(idle)).max(part(idle) / 10.0);
         println!(

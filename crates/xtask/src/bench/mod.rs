@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
+pub use self::growth::write_shapes;
 use crate::measure::{Cost, geometric_mean};
 use crate::nvvm_speed::NvvmSpeed;
 use crate::run_speed::RunSpeed;
@@ -34,9 +35,6 @@ pub struct Bench {
     /// For `nvvm`: a Python that has numba-cuda, and not nvJitLink
     #[arg(long, env = "NUMBA_PYTHON")]
     python: Option<PathBuf>,
-    /// Work in this folder, and leave the generated inputs there
-    #[arg(long, value_name = "DIR")]
-    keep: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -97,19 +95,18 @@ impl Bench {
     pub fn run(self) -> Result<()> {
         let build = "there is no program to measure: `cargo build --release --workspace` builds it";
         let (program, scratch) = (self.program.canonicalize().context(build)?, tempfile::tempdir()?);
-        let folder = std::path::absolute(self.keep.as_deref().unwrap_or(scratch.path()))?;
-        fs::create_dir_all(&folder)?;
+        let folder = scratch.path();
         #[cfg(unix)]
-        if let Some(toolkit) = self.cuda_path.as_ref().filter(|_| !folder.join("cuda").exists()) {
+        if let Some(toolkit) = &self.cuda_path {
             std::os::unix::fs::symlink(
                 toolkit.canonicalize().context("there is no such toolkit")?,
                 folder.join("cuda"),
             )?;
         }
-        let workshop = Workshop { program: &program, folder: &folder };
-        self.parts.iter().try_for_each(|&part| self.check_peers(part, &folder))?;
+        let workshop = Workshop { program: &program, folder };
+        self.parts.iter().try_for_each(|&part| self.check_peers(part, folder))?;
         let mut parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts }.to_vec();
-        parts.retain(|&part| self.check_peers(part, &folder).inspect_err(|why| eprintln!("left out: {why}\n")).is_ok());
+        parts.retain(|&part| self.check_peers(part, folder).inspect_err(|why| eprintln!("left out: {why}\n")).is_ok());
 
         let (mut corpus, mut headlines) = (kernels::Corpus::new(&workshop), Vec::new());
         for &part in &parts {
