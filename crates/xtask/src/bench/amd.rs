@@ -19,8 +19,8 @@ pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
             .push((processor, [workshop.ours("dis k.o", 3)?, workshop.theirs("llvm-objdump-22", "-d k.o", 2)?]));
     }
     Ok(vec![
-        Headline::of("Assembling AMD code", "llvm-mc", &assembling),
-        Headline::of("Disassembling AMD code", "llvm-objdump", &disassembling),
+        Headline::of("AMD assembly", "llvm-mc", &assembling),
+        Headline::of("AMD disassembly", "llvm-objdump", &disassembling),
     ])
 }
 
