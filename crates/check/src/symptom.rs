@@ -2,6 +2,7 @@
 
 use warpsmith_base::Diagnostic;
 use warpsmith_interpreter::source_line;
+use warpsmith_ptx::thread_name;
 use warpsmith_runtime::{Device, Store, Watch};
 
 use crate::case::{Element, Results};
@@ -58,11 +59,10 @@ impl Investigation<'_, '_> {
             (start..).zip(pairs).filter(|(_, (a, b))| a != b).find_map(|(address, _)| watcher.last_store(address))
         };
         let store = last_store(first);
-        if let Some(Store { thread: [x, y, z], block: [bx, by, bz], span }) = store {
+        if let Some(Store { thread, block, span }) = store {
             let place = if is_gpu { "on the machine, " } else { "" };
-            diagnostic = diagnostic
-                .or_at(span)
-                .with_note(format!("{place}thread ({x},{y},{z}) of block ({bx},{by},{bz}) stored it here"));
+            diagnostic =
+                diagnostic.or_at(span).with_note(format!("{place}{} stored it here", thread_name(thread, block)));
         }
         for elements in elements.chunk_by(|a, b| a.buffer == b.buffer) {
             let buffer = &case.buffers[elements[0].buffer];

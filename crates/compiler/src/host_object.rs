@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use object::write::{MachOBuildVersion, Object, StandardSection, Symbol, SymbolSection};
 use object::{Architecture, BinaryFormat, Endianness, SectionKind, SymbolFlags, SymbolKind, SymbolScope};
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ptx::terminated;
 
 /// The driver wants a fatbin or a cubin at a multiple of 8.
 const ALIGN: u64 = 16;
@@ -43,19 +44,6 @@ impl Host {
     pub fn this_machine() -> Result<Host> {
         Host::parse(&format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS))
     }
-}
-
-/// PTX without the NULs that it may have come with.
-pub(crate) fn trimmed(mut ptx: &[u8]) -> &[u8] {
-    while let [text @ .., 0] = ptx {
-        ptx = text;
-    }
-    ptx
-}
-
-/// PTX as the driver reads it: up to a NUL. Without one it would read on into whatever follows.
-pub(crate) fn terminated(ptx: &[u8]) -> Vec<u8> {
-    [trimmed(ptx), &[0]].concat()
 }
 
 /// Defines `NAME` and the `u64` `NAME_size` for each item. The size of PTX does not count its NUL.

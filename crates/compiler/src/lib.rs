@@ -2,7 +2,6 @@
 
 mod arithmetic;
 mod clang;
-mod fatbin;
 mod host_object;
 mod libraries;
 mod mlir;
@@ -22,7 +21,6 @@ use warpsmith_opt::{PassLimit, PassTimes, Reflection};
 use warpsmith_ptx::Arch;
 
 pub use clang::{Clang, ParsedCuda};
-pub use fatbin::{ptx_in_fatbin, write_fatbin};
 pub use host_object::{Embedded, Host, write_host_object};
 pub use mlir::{lower_gpu_module, read_mlir, serialize};
 pub use options::{Arithmetic, Emit, Options, pass_names};

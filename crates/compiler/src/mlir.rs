@@ -9,7 +9,7 @@ use warpsmith_mlir::{self as mlir, BinaryOptions, Document, ObjectFormat, Op, Ta
 use warpsmith_opt::Role;
 use warpsmith_ptx::{Arch, Version};
 
-use crate::{Compiled, Emit, Options, compile_module, ptxas, write_fatbin};
+use crate::{Compiled, Emit, Options, compile_module, ptxas};
 
 /// Judges by the first token, which `text` starts with.
 pub(crate) fn is_mlir(text: &[u8]) -> bool {
@@ -112,15 +112,15 @@ pub fn serialize(sources: &mut Sources, module: Module, target: &Target, wanted:
         let program = toolkit.map_or_else(crate::toolkit::ptxas, |root| Ok(root.join("bin/ptxas")))?;
         let options = [&[format!("-O{}", target.level)], &target.ptxas_options[..], &wanted.ptxas_options].concat();
         let cubin = ptxas::run(&program, &compiled.bytes, arch, &options)?;
-        let target =
-            warpsmith_ptx::Target { arch, version: stated_version(&compiled.bytes).unwrap_or(arch.first_version()) };
+        let stated = warpsmith_ptx::stated_version(&compiled.bytes);
+        let target = warpsmith_ptx::Target {
+            arch,
+            version: stated.map_or(arch.first_version(), |(major, minor)| Version::new(major, minor)),
+        };
         let is_fat = wanted.format == ObjectFormat::Fatbin;
-        compiled.bytes = if is_fat { write_fatbin(&cubin.bytes, &compiled.bytes, target) } else { cubin.bytes };
+        compiled.bytes =
+            if is_fat { warpsmith_fatbin::write(&cubin.bytes, &compiled.bytes, target) } else { cubin.bytes };
         compiled.listings += &cubin.log;
     }
     Ok(compiled)
-}
-
-fn stated_version(ptx: &[u8]) -> Option<Version> {
-    str::from_utf8(ptx).ok()?.lines().find_map(|line| line.strip_prefix(".version"))?.trim().parse().ok()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpsmith_ffi::kernels::NoPtx;
+use warpsmith_fatbin::NoPtx;
 use warpsmith_ffi::{In, Out, report};
 
 use crate::status::{Result, Status, ensure};

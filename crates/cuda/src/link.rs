@@ -2,7 +2,6 @@
 
 use memchr::memmem;
 use warpsmith_base::Sources;
-use warpsmith_ffi::kernels::FATBIN_MAGIC;
 use warpsmith_ffi::{Handle, In, Out, Text};
 use warpsmith_runtime::Device;
 
@@ -38,7 +37,7 @@ impl Link {
                 self.archives.push(name.to_owned());
                 return Ok(());
             }
-            INPUT_OBJECT => &bytes[memmem::find(bytes, &FATBIN_MAGIC).unwrap_or(0)..],
+            INPUT_OBJECT => &bytes[memmem::find(bytes, &warpsmith_fatbin::MAGIC).unwrap_or(0)..],
             _ => bytes,
         };
         // A faulty input is refused now, and leaves the link as it was.

@@ -3,8 +3,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use warpsmith_base::{Diagnostic, Source, Sources};
-use warpsmith_ffi::kernels::{ptx_in, unsized_image};
+use warpsmith_base::{Diagnostic, Sources};
+use warpsmith_fatbin::ptx_in;
+use warpsmith_ffi::kernels::unsized_image;
 use warpsmith_ffi::{Handle, In, Out, Text};
 use warpsmith_ptx::Version;
 use warpsmith_runtime::{Device, Error};
@@ -37,22 +38,14 @@ pub fn read_image(sources: &mut Sources, name: &str, image: &[u8], sm: u8) -> st
     let text = ptx.split(|&byte| byte == 0).next().unwrap_or_default();
     let source = sources.add(name, text).map_err(|fault| invalid_ptx(&fault, &Sources::default()))?;
     let refusal = |status, why: &str| Err(Failure { status, report: format!("error: {name} {why}") });
-    match (stated_version(source), Version::all().last()) {
+    match (warpsmith_ptx::stated_version(source.bytes), Version::all().last()) {
         _ if !warpsmith_ptx::is_ptx(source) => refusal(Status::INVALID_IMAGE, "is no PTX, fatbin or cubin"),
-        (Some((major, minor)), Some(last)) if (major, minor) > (last.major().into(), last.minor().into()) => refusal(
+        (Some((major, minor)), Some(last)) if (major, minor) > (last.major(), last.minor()) => refusal(
             Status::UNSUPPORTED_PTX_VERSION,
             &format!("has the unsupported .version {major}.{minor}: the newest is {last}"),
         ),
         _ => Ok(()),
     }
-}
-
-/// It is read here, since the parser takes only the versions that there may be.
-fn stated_version(source: Source<'_>) -> Option<(u32, u32)> {
-    let line =
-        source.bytes.split(|&byte| byte == b'\n').find_map(|line| line.trim_ascii().strip_prefix(b".version"))?;
-    let (major, minor) = str::from_utf8(line).ok()?.split_whitespace().next()?.split_once('.')?;
-    major.parse().ok().zip(minor.parse().ok())
 }
 
 /// A file's name and its bytes.

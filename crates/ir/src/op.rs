@@ -377,7 +377,6 @@ impl FloatCond {
     pub const LT: FloatCond = FloatCond(4);
     pub const LE: FloatCond = FloatCond(5);
     pub const NE: FloatCond = FloatCond(6);
-    pub const ORDERED: FloatCond = FloatCond(7);
     pub const UNORDERED: FloatCond = FloatCond(8);
     pub const TRUE: FloatCond = FloatCond(15);
 

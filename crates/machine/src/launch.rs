@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use warpsmith_ptx::Kernel;
+use warpsmith_ptx::{Kernel, volume};
 
 use crate::{Error, ErrorKind};
 
@@ -57,10 +57,6 @@ pub trait Observer: Sync {
 }
 
 impl Observer for () {}
-
-fn volume(extent: [u32; 3]) -> u64 {
-    extent.into_iter().fold(1, |volume, length| volume.saturating_mul(length.into()))
-}
 
 fn shown([x, y, z]: [u32; 3]) -> String {
     format!("{x},{y},{z}")

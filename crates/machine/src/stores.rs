@@ -54,7 +54,7 @@ impl Stores {
     pub fn last(&self, address: u64) -> Option<Store> {
         let of_word = || self.pages.get(&(address / 4 / PAGE_WORDS))?[(address / 4 % PAGE_WORDS) as usize];
         let Writer { block, thread, span } = self.bytes.get(&address).copied().or_else(of_word)?;
-        let place = crate::schedule::coordinates;
+        let place = warpsmith_ptx::coordinates;
         Some(Store { block: place(block, self.grid), thread: place(thread.into(), self.block), span })
     }
 }

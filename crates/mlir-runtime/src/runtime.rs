@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use warpsmith_base::{Diagnostic, Sources};
-use warpsmith_ffi::kernels::{Settings, Stdout, arguments_at, ptx_in, variable};
+use warpsmith_fatbin::ptx_in;
+use warpsmith_ffi::kernels::{Settings, Stdout, arguments_at, variable};
 use warpsmith_ffi::{Handle, Handles, In, Null};
 use warpsmith_runtime::{Cpu, Cuda, Device, Error, Launch};
 

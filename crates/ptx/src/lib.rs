@@ -1,5 +1,6 @@
 //! PTX as a language: targets, versions and syntax. Internal to warpsmith: no stable API.
 
+mod grid;
 mod kernel;
 mod lexer;
 mod link;
@@ -7,11 +8,14 @@ mod parser;
 mod resources;
 pub mod syntax;
 mod target;
+mod text;
 mod types;
 
+pub use grid::{coordinates, thread_name, volume};
 pub use kernel::{Kernel, Parameter};
 pub use link::link;
 pub use parser::{is_ptx, parse};
 pub use resources::Resources;
 pub use target::{Arch, ParseTargetError, Target, Variant, Version};
+pub use text::{stated_version, terminated};
 pub use types::{Space, Type};

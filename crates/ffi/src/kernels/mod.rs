@@ -5,7 +5,7 @@ mod image;
 mod settings;
 
 pub use host_buffer::HostBuffer;
-pub use image::{FATBIN_MAGIC, NoPtx, ptx_in, unsized_image};
+pub use image::unsized_image;
 pub use settings::{Settings, variable};
 use warpsmith_ptx::Kernel;
 use warpsmith_runtime::Observer;

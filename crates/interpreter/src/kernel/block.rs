@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use warpsmith_base::Diagnostic;
 use warpsmith_ir::Space;
+use warpsmith_ptx::volume;
 
 use super::barrier::{BARRIERS, Barrier, Kind};
 use super::borrowed::{Lane, Surroundings};
 use super::fragment::Borrowed;
 use super::meaning::{Caller, Reply, Wait};
 use super::place::Place;
-use super::{Failure, Launch, WARP, volume};
+use super::{Failure, Launch, WARP};
 use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, Stop, Thread, source_line};
 
 /// How many basic blocks a thread runs before the next has its turn.
@@ -99,7 +100,7 @@ impl<'p> Block<'p> {
         for turn in 0..self.order.len() {
             let index = self.order[turn];
             if self.members[index].is_ready() {
-                let outcome = self.take_turn(launch, index);
+                let outcome = self.take_turn(launch, index).map_err(|failure| self.trace(launch, index, failure));
                 launch.misuser = launch.misuser.or(launch.referee.misuse.map(|_| self.first.ahead(index)));
                 polling_warps |= u32::from(outcome?) << (index / WARP);
             }
@@ -209,7 +210,10 @@ impl<'p> Block<'p> {
         };
         for group in waiting.chunk_by(together).collect::<Vec<_>>() {
             let has_run = match &self.members[group[0]].state {
-                State::Waiting(Wait::Borrowed(borrowed), _) => self.run_borrowed(launch, &borrowed.clone(), group)?,
+                State::Waiting(Wait::Borrowed(borrowed), _) => {
+                    let outcome = self.run_borrowed(launch, &borrowed.clone(), group);
+                    outcome.map_err(|failure| self.trace(launch, group[0], failure))?
+                }
                 State::Waiting(_, call) => {
                     let mask = Datum::scalar(call.result, group.iter().map(|index| 1 << (index % WARP)).sum());
                     group.iter().try_for_each(|&index| self.members[index].resume(&mask)).map(|()| true)?
@@ -296,6 +300,21 @@ impl<'p> Block<'p> {
             }
         }
         Ok(())
+    }
+
+    /// Adds the line of the source at which a thread failed, and the calls that led there.
+    #[cold]
+    fn trace(&self, launch: &Launch<'p, '_>, index: usize, failure: Failure) -> Failure {
+        let (context, thread) = (&launch.program.module.context, &self.members[index].thread);
+        let mut diagnostic = failure.diagnostic;
+        if let Some(line) = source_line(context, thread.next_loc()).strip_prefix(", ") {
+            diagnostic = diagnostic.with_note(format!("it is {line}"));
+        }
+        for (loc, _) in thread.calls().rev().filter(|&(loc, _)| loc != thread.next_loc()).take(MAX_PLACES_NAMED) {
+            diagnostic =
+                diagnostic.with_related(context.span(loc), format!("in this call{}", source_line(context, loc)));
+        }
+        Failure { diagnostic, ..failure }
     }
 
     /// Says where the threads are, when they are not going to end.

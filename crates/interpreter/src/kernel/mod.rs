@@ -20,6 +20,7 @@ use rustc_hash::FxHasher;
 use view::Spaces;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Loc, Module, Param, Space, SymbolId};
+use warpsmith_ptx::volume;
 
 use crate::datum::decode;
 use crate::{Arena, Datum, Freedom, Memory, Program, Referee};
@@ -261,8 +262,4 @@ impl Lull {
         }
         state == before
     }
-}
-
-fn volume(size: [u32; 3]) -> u64 {
-    size.into_iter().fold(1, |volume: u64, length| volume.saturating_mul(length.into()))
 }

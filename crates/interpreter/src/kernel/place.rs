@@ -3,6 +3,7 @@
 use std::fmt;
 
 use warpsmith_base::Diagnostic;
+use warpsmith_ptx::{coordinates, thread_name};
 
 use super::{Grid, MAX_THREADS, WARP};
 
@@ -66,12 +67,6 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [blocks, threads] = self.extents;
-        let ([x, y, z], [bx, by, bz]) = (coordinates(self.thread as u64, threads), coordinates(self.block, blocks));
-        write!(f, "thread ({x},{y},{z}) of block ({bx},{by},{bz})")
+        thread_name(coordinates(self.thread as u64, threads), coordinates(self.block, blocks)).fmt(f)
     }
-}
-
-fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
-    let [x, y, _] = size.map(u64::from);
-    [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
 }

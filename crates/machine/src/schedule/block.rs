@@ -3,9 +3,10 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
+use warpsmith_ptx::coordinates;
 
 use super::lanes::{Group, Lanes, SLICE, Stop};
-use super::{Job, coordinates, grow_stack};
+use super::{Job, grow_stack};
 use crate::access::{Context, LOCAL_START};
 use crate::error::{Act, Outcome};
 use crate::program::{BarrierKind, Origin, Preset};

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 pub use calls::grow_stack;
 pub use grid::run;
-use warpsmith_ptx::Kernel;
+use warpsmith_ptx::{Kernel, coordinates};
 
 use crate::access::SHARED_START;
 use crate::launch::MAX_SHARED_BYTES;
@@ -127,9 +127,4 @@ impl<'a> Job<'a> {
 fn used_shared_bytes(program: &Program, launch: &Launch, with_gaps: u64) -> u64 {
     let parts = program.shared.len() as u64 + u64::from(launch.shared > 0);
     with_gaps.saturating_sub(parts.saturating_sub(1) * program.shared_gap)
-}
-
-pub fn coordinates(index: u64, extent: [u32; 3]) -> [u32; 3] {
-    let [width, height, _] = extent.map(u64::from);
-    [index % width, index / width % height, index / width / height].map(|coordinate| coordinate as u32)
 }

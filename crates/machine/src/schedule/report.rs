@@ -1,8 +1,9 @@
 //! Words a fault: which threads, which lines, and which bytes.
 
 use warpsmith_base::Diagnostic;
+use warpsmith_ptx::{coordinates, thread_name};
 
-use super::{Job, coordinates};
+use super::Job;
 use crate::access::{LOCAL_START, Pointer, Window};
 use crate::error::{Act, Details, Fault, Party, Place, SourceLine};
 use crate::program::Origin;
@@ -12,9 +13,7 @@ use crate::{Error, ErrorKind};
 impl Job<'_> {
     /// Such as "thread (8,0,0) of block (1,0,0)".
     pub fn name_thread(&self, block: u64, thread: usize) -> String {
-        let [x, y, z] = coordinates(thread as u64, self.launch.block);
-        let [bx, by, bz] = coordinates(block, self.launch.grid);
-        format!("thread ({x},{y},{z}) of block ({bx},{by},{bz})")
+        thread_name(coordinates(thread as u64, self.launch.block), coordinates(block, self.launch.grid)).to_string()
     }
 
     fn source_line(&self, origin: Origin) -> Option<SourceLine> {

@@ -85,11 +85,22 @@ define ptx_kernel void @padded(ptr %out) {
 
 ; check: --kernel divide i32:0 zeros:u32:1
 ; error: the kernel is at fault: division by zero
+; error: it is at divide.cu:3:12
+; error: in this call
+define i32 @share(i32 %by) !dbg !2 {
+  %quotient = udiv i32 7, %by, !dbg !3
+  ret i32 %quotient
+}
+
 define ptx_kernel void @divide(i32 %by, ptr %out) {
-  %quotient = udiv i32 7, %by
+  %quotient = call i32 @share(i32 %by)
   store i32 %quotient, ptr %out
   ret void
 }
+
+!1 = !DIFile(filename: "divide.cu", directory: "")
+!2 = distinct !DISubprogram(name: "share", file: !1, line: 2)
+!3 = !DILocation(line: 3, column: 12, scope: !2)
 
 ; check: --kernel racy --block 32 zeros:u32:33
 ; error: the kernel is at fault: `arg0[

@@ -274,7 +274,7 @@ fn what_the_machine_lacks_stops_only_its_own_kernel() {
 #[test]
 fn the_ptx_of_a_fatbin_is_loaded() {
     let target = warpsmith_ptx::Target { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
-    let (cuda, fatbin) = (Cuda::new(), warpsmith_compiler::write_fatbin(b"\x7fELF", KERNELS.as_bytes(), target));
+    let (cuda, fatbin) = (Cuda::new(), warpsmith_fatbin::write(b"\x7fELF", KERNELS.as_bytes(), target));
     let wrapper = [0x1_4662_43b1, fatbin.as_ptr() as usize, 0];
     for image in [fatbin.as_ptr(), wrapper.as_ptr().cast()] {
         assert_eq!(get!(cuda, cuModuleGetFunctionCount(get!(cuda, cuModuleLoadFatBinary(image)))), 4);

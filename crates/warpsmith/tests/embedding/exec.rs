@@ -50,6 +50,8 @@ fn the_cuda_device_works_with_a_driver() {
     }
     let copied = run("copy.ll --block 32 --shared 60000 iota:u32:64 zeros:u32:64").assert().success();
     assert_has(&copied.get_output().stdout, &["arg1: u32[64] = [0, 1, 2, 3,"]);
+    let mut check = installation.exec("./warpsmith check --device cuda copy.ll --block 32 iota:u32:64 zeros:u32:64");
+    check.assert().success().stdout("`copy`: the PTX agrees exactly with the IR, on the CPU and on the GPU\n");
     let on_cpu = installation.exec("./warpsmith run squares.mlir").output().unwrap().stdout;
     run("squares.mlir").assert().success().stdout(on_cpu);
 

@@ -70,8 +70,10 @@ impl Invocation {
 /// The PTX or the bitcode of a binary, as a source of its own.
 fn add_ptx(sources: &mut Sources, binary: &Binary) -> Result<SourceId> {
     let code = match binary.selected.format {
-        ObjectFormat::Ptx | ObjectFormat::Bitcode => Some(binary.selected.bytes),
-        ObjectFormat::Fatbin => warpsmith_compiler::ptx_in_fatbin(binary.selected.bytes),
+        ObjectFormat::Ptx | ObjectFormat::Bitcode => Some(binary.selected.bytes.into()),
+        ObjectFormat::Fatbin => warpsmith_fatbin::ptx_in(binary.selected.bytes, u8::MAX)
+            .ok()
+            .map(|padded| padded.split(|&byte| byte == 0).next().unwrap_or_default().to_vec()),
         ObjectFormat::Cubin => None,
     };
     let code = code.ok_or_else(|| {
