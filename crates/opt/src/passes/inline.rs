@@ -4,8 +4,8 @@
 //! Calls are dear on a GPU, and keep ptxas from knowing address spaces, so all but large functions are inlined.
 
 use warpsmith_ir::{
-    Block, Build, Edge, Exit, ExitKind, Flags, Function, Inlining, Module, Op, SecondaryMap, SymbolId, Type, Value,
-    Values,
+    Block, Build, Edge, Exit, ExitKind, Flags, Function, Inlining, Module, Op, SecondaryMap, Signature, Space,
+    SymbolId, Type, Value, Values,
 };
 
 use crate::copy::Copier;
@@ -56,7 +56,11 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
                     }
                     inlining => inlining == Inlining::Always,
                 };
-                if is_wanted && mentions[symbol] > 0 && size <= MAX_GROWTH && can_inline(function) {
+                if is_wanted
+                    && mentions[symbol] > 0
+                    && size <= MAX_GROWTH
+                    && can_inline(function, &module.context.signatures[info.signature])
+                {
                     State::Inlined(size)
                 } else {
                     State::Called
@@ -68,11 +72,14 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
     states.iter().filter(|(_, state)| matches!(state, State::Inlined(_))).map(|(symbol, _)| symbol).collect()
 }
 
-/// Stack memory that is not allocated once and for all would pile up in a caller's loop.
-fn can_inline(function: &Function) -> bool {
+/// Stack memory that is not allocated once and for all would pile up in a caller's loop. And what is passed by value
+/// would be on the stack, where a pointer into the space of parameters cannot reach.
+fn can_inline(function: &Function, signature: &Signature) -> bool {
+    let has_by_value = signature.params.iter().any(|param| param.by_value.is_some());
     function.blocks.iter().all(|(block, data)| {
         data.insts.iter().all(|&value| match function.op(value) {
             Op::Alloca(_) => block == Block::ENTRY && function.bits(function.args(value)[0]).is_some(),
+            Op::SpaceCast => !has_by_value || function.ty(value).space() != Space::PARAM,
             op => op != Op::VarArgs,
         })
     })

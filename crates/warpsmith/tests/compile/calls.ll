@@ -115,3 +115,20 @@ define ptx_kernel void @k(i32 %n, ptr %out) {
   store i32 %v, ptr %out
   ret void
 }
+; ---
+; Optimised IR reads a byval parameter in its own space, which a copy on the caller's stack would not be in.
+; run: --block 4 iota:u32:4 zeros:u32:4
+; out: arg1: u32[4] = [0, 1, 2, 3]
+define internal i32 @word(ptr byval([4 x i32]) align 4 %words, i32 %index) {
+  %in_place = addrspacecast ptr %words to ptr addrspace(101)
+  %place = getelementptr inbounds i32, ptr addrspace(101) %in_place, i32 %index
+  %word = load i32, ptr addrspace(101) %place
+  ret i32 %word
+}
+define ptx_kernel void @k(ptr %in, ptr %out) {
+  %tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %word = call i32 @word(ptr byval([4 x i32]) align 4 %in, i32 %tid)
+  %place = getelementptr i32, ptr %out, i32 %tid
+  store i32 %word, ptr %place
+  ret void
+}
