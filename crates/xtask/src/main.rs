@@ -6,8 +6,6 @@ mod bench;
 mod corpus;
 mod fuzz;
 mod measure;
-mod nvvm_speed;
-mod run_speed;
 mod sweep;
 
 use std::path::PathBuf;
@@ -29,8 +27,6 @@ enum Chore {
     Sweep(sweep::Sweep),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
-    NvvmSpeed(nvvm_speed::NvvmSpeed),
-    RunSpeed(run_speed::RunSpeed),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -51,8 +47,6 @@ impl Chore {
             Chore::Corpus => corpus::run(),
             Chore::Sweep(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
-            Chore::NvvmSpeed(chore) => chore.run(),
-            Chore::RunSpeed(chore) => chore.run(),
         }
     }
 }

@@ -5,6 +5,8 @@ mod chart;
 mod growth;
 mod kernels;
 mod mlir;
+mod nvvm;
+mod run;
 mod shapes;
 
 use std::fs;
@@ -15,8 +17,6 @@ use clap::ValueEnum;
 
 pub use self::growth::write_shapes;
 use crate::measure::{Cost, geometric_mean};
-use crate::nvvm_speed::NvvmSpeed;
-use crate::run_speed::RunSpeed;
 
 /// Measure time, memory and code quality beside the peers
 ///
@@ -121,7 +121,6 @@ impl Bench {
     }
 
     fn measure(&self, part: Part, workshop: &Workshop, corpus: &mut kernels::Corpus) -> Result<Vec<Headline>> {
-        let (program, toolkit) = (workshop.program.to_owned(), workshop.folder.join("cuda"));
         match part {
             Part::Llvm => return corpus.speed(),
             Part::Cubin => return corpus.whole_way(),
@@ -129,8 +128,8 @@ impl Bench {
             Part::Amd => return amd::run(workshop),
             Part::Quality => corpus.quality()?,
             Part::Growth => growth::run(workshop)?,
-            Part::Run => RunSpeed { program, cuda_path: toolkit }.run()?,
-            Part::Nvvm => NvvmSpeed { program, python: self.python.clone().unwrap_or_default(), toolkit }.run()?,
+            Part::Run => run::run(workshop)?,
+            Part::Nvvm => nvvm::run(workshop, self.python.as_deref().context("no --python")?)?,
         }
         Ok(Vec::new())
     }

@@ -11,23 +11,10 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
 
+use super::Workshop;
 use crate::measure::geometric_mean;
 
 const RUNS: usize = 9;
-
-/// Measure libwarpsmith_nvvm.so beside NVIDIA's libNVVM, on Numba's kernels
-#[derive(clap::Args)]
-pub struct NvvmSpeed {
-    /// The program, with its libraries beside it
-    #[arg(default_value = "target/release/warpsmith")]
-    pub program: PathBuf,
-    /// A Python that has numba-cuda, and not nvJitLink
-    #[arg(long, env = "NUMBA_PYTHON")]
-    pub python: PathBuf,
-    /// A toolkit with NVIDIA's libNVVM and libdevice
-    #[arg(long, env = "CUDA_PATH")]
-    pub toolkit: PathBuf,
-}
 
 /// What Numba gives libNVVM for one kernel.
 struct Job<'a> {
@@ -36,38 +23,35 @@ struct Job<'a> {
     libdevice: &'a [u8],
 }
 
-impl NvvmSpeed {
-    pub fn run(self) -> Result<()> {
-        let program = self.program.canonicalize().context("build the workspace first")?;
-        let libdevice = fs::read(self.toolkit.join("nvvm/libdevice/libdevice.10.bc")).context("no libdevice")?;
-        let paths = [program.with_file_name("libwarpsmith_nvvm.so"), self.toolkit.join("nvvm/lib64/libnvvm.so")];
-        // SAFETY: both are libraries that the user named, and neither is ever unloaded.
-        let [ours, theirs] = paths.map(|path| unsafe { Library::new(path) }.map(|it| &*Box::leak(Box::new(it))));
-        let (libraries, scratch, mut rows) = ([ours?, theirs?], tempfile::tempdir()?, Vec::new());
-        for path in self.make_programs(&program, scratch.path())? {
-            let options = fs::read_to_string(path.join("options"))?;
-            let options = options.split_whitespace().map(CString::new).collect::<Result<_, _>>()?;
-            let modules = entries(&path)?.into_iter().filter(|file| file.extension().is_some()).map(fs::read);
-            let job = Job { modules: modules.collect::<Result<_, _>>()?, options, libdevice: &libdevice };
-            let mut least = [f64::MAX; 2];
-            for side in [0, 1].repeat(RUNS) {
-                least[side] =
-                    job.seconds(libraries[side]).with_context(|| path.display().to_string())?.min(least[side]);
-            }
-            report(&path.file_stem().unwrap_or_default().to_string_lossy(), least);
-            rows.push(least);
+pub fn run(workshop: &Workshop, python: &Path) -> Result<()> {
+    let (program, toolkit) = (workshop.program, workshop.folder.join("cuda"));
+    let libdevice = fs::read(toolkit.join("nvvm/libdevice/libdevice.10.bc")).context("no libdevice")?;
+    let paths = [program.with_file_name("libwarpsmith_nvvm.so"), toolkit.join("nvvm/lib64/libnvvm.so")];
+    // SAFETY: both are libraries that the user named, and neither is ever unloaded.
+    let [ours, theirs] = paths.map(|path| unsafe { Library::new(path) }.map(|it| &*Box::leak(Box::new(it))));
+    let (libraries, scratch, mut rows) = ([ours?, theirs?], tempfile::tempdir()?, Vec::new());
+    for path in make_programs(program, python, &toolkit, scratch.path())? {
+        let options = fs::read_to_string(path.join("options"))?;
+        let options = options.split_whitespace().map(CString::new).collect::<Result<_, _>>()?;
+        let modules = entries(&path)?.into_iter().filter(|file| file.extension().is_some()).map(fs::read);
+        let job = Job { modules: modules.collect::<Result<_, _>>()?, options, libdevice: &libdevice };
+        let mut least = [f64::MAX; 2];
+        for side in [0, 1].repeat(RUNS) {
+            least[side] = job.seconds(libraries[side]).with_context(|| path.display().to_string())?.min(least[side]);
         }
-        report("geometric mean", [0, 1].map(|side| geometric_mean(rows.iter().map(|row| row[side]))));
-        Ok(())
+        report(&path.file_stem().unwrap_or_default().to_string_lossy(), least);
+        rows.push(least);
     }
+    report("geometric mean", [0, 1].map(|side| geometric_mean(rows.iter().map(|row| row[side]))));
+    Ok(())
+}
 
-    /// The kernels run on the way, which shows that what we compile them to is right.
-    fn make_programs(&self, program: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut command = Command::new(program);
-        command.args(["exec", "--"]).arg(&self.python).arg(crate::root().join("bench/numba_kernels.py")).arg(folder);
-        ensure!(command.env("CUDA_HOME", &self.toolkit).stdout(Stdio::null()).status()?.success(), "Numba failed");
-        entries(folder)
-    }
+/// The kernels run on the way, which shows that what we compile them to is right.
+fn make_programs(program: &Path, python: &Path, toolkit: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut command = Command::new(program);
+    command.args(["exec", "--"]).arg(python).arg(crate::root().join("bench/numba_kernels.py")).arg(folder);
+    ensure!(command.env("CUDA_HOME", toolkit).stdout(Stdio::null()).status()?.success(), "Numba failed");
+    entries(folder)
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
