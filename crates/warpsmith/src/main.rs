@@ -5,12 +5,11 @@ mod cli;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use warpsmith_base::Sources;
 
 fn main() -> ExitCode {
     let mut sources = Sources::default();
-    match cli::Cli::parse().run(&mut sources) {
+    match cli::Cli::from_command_line().run(&mut sources) {
         Ok(()) => ExitCode::SUCCESS,
         Err(diagnostic) => {
             eprintln!("{}", diagnostic.render(&sources));

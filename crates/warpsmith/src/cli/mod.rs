@@ -16,17 +16,20 @@ mod info_amd;
 mod opt;
 mod run;
 
+use clap::{CommandFactory, Parser};
 use warpsmith_base::{Result, Sources};
 
 /// A small, fast GPU tool chain: compiles LLVM IR to PTX, and runs kernels with or without a GPU.
-#[derive(clap::Parser)]
+#[derive(Parser)]
 #[command(name = "warpsmith", version)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
+// Describing every command's options would be a third of the work of starting.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
@@ -43,6 +46,16 @@ enum Command {
 }
 
 impl Cli {
+    /// Exits for `--help`, or for a command line that does not parse.
+    pub fn from_command_line() -> Cli {
+        Cli::try_parse().unwrap_or_else(|error| {
+            // The list of commands lacks their summaries until each has been described.
+            let mut described = Cli::command();
+            described.build();
+            described.try_get_matches().err().unwrap_or(error).exit()
+        })
+    }
+
     /// Runs the command. What it reads goes into `sources`, so that a diagnostic can quote it.
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         match self.command {

@@ -73,6 +73,15 @@ fn a_driver_that_cannot_be_loaded_is_named() {
 }
 
 #[test]
+fn help_sums_up_each_command_and_lists_its_options() {
+    let help = |words: &[&str]| assert_cmd::Command::new(env!("CARGO_BIN_EXE_warpsmith")).args(words).output().unwrap();
+    assert_has(help(&["--help"]).stdout, &["Compile LLVM IR", "Run a kernel"]);
+    assert_has(help(&[]).stderr, &["Compile LLVM IR"]);
+    assert_has(help(&["help", "check"]).stdout, &["Usage: warpsmith check", "--against", "--block"]);
+    assert_eq!(help(&["compile", "--unknown"]).status.code(), Some(2));
+}
+
+#[test]
 fn completions_know_the_commands_and_their_options() {
     for shell in ["bash", "zsh", "fish"] {
         let done = assert_cmd::Command::new(env!("CARGO_BIN_EXE_warpsmith")).args(["completions", shell]).assert();
