@@ -138,6 +138,14 @@ impl<'a> Reader<'a> {
         value.ok_or_else(|| self.fault(start, "expected a whole number in range"))
     }
 
+    /// A number of that many bits, signed or not.
+    pub(super) fn integer_of<T: TryFrom<i128>>(&mut self, bits: u32) -> Result<T> {
+        let start = self.here();
+        let value = parse_integer(self.number()?).filter(|&value| fits(value, bits));
+        let value = value.and_then(|value| value.try_into().ok());
+        value.ok_or_else(|| self.fault(start, format!("expected a whole number of {bits} bits")))
+    }
+
     /// Skips from an opening bracket to the one that matches it.
     pub(super) fn skip_brackets(&mut self) -> Result<()> {
         let (start, mut open) = (self.here(), Vec::new());
@@ -221,4 +229,8 @@ pub(crate) fn parse_integer(text: &str) -> Option<i128> {
         None => digits.parse(),
     };
     magnitude.ok()?.checked_mul(sign)
+}
+
+pub(super) fn fits(value: i128, bits: u32) -> bool {
+    bits >= 127 || matches!(value >> bits, 0 | -1)
 }

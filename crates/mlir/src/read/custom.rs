@@ -246,7 +246,7 @@ impl<'a> Reader<'a> {
         self.expect("[")?;
         let numbers = self.list("]", |reader| {
             if reader.peek() != b'%' {
-                return reader.integer();
+                return reader.integer_of(bits);
             }
             draft.groups[group].push((reader.value()?, None));
             Ok(dynamic)
@@ -280,10 +280,10 @@ impl<'a> Reader<'a> {
                     Shaped { shape: memref.shape.clone().unwrap_or_default(), element: memref.element.clone() };
                 Attr::Dense(self.dense_text()?, Type::Tensor(Rc::new(tensor)))
             }
-            Kind::Int(bits) => Attr::Int(self.integer()?, bits.map_or(Type::Index, Type::Int)),
+            Kind::Int(bits) => Attr::Int(self.integer_of(bits.unwrap_or(64))?, bits.map_or(Type::Index, Type::Int)),
             Kind::List(bits) => {
                 self.expect("[")?;
-                Attr::Ints(*bits, self.list("]", Self::integer)?.into())
+                Attr::Ints(*bits, self.list("]", |reader| reader.integer_of(*bits))?.into())
             }
             Kind::Empty => Attr::Ints(32, Rc::new([])),
             Kind::Angle(name) => {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use warpsmith_base::Result;
 
+use super::cursor::fits;
 use super::{Reader, parse_integer};
 use crate::attribute::Record;
 use crate::types::{DYNAMIC, FunctionType, Layout, MemRef, Shaped, Struct};
@@ -141,8 +142,8 @@ impl<'a> Reader<'a> {
         let ty = match name {
             "ptr" => Type::Pointer(self.integer()?),
             "array" => {
-                let count = self.extent()? as u64;
-                self.peek();
+                let start = self.here();
+                let count = u64::try_from(self.extent()?).map_err(|_| self.fault(start, "expected a count"))?;
                 self.expect_x()?;
                 Type::Array(count, Rc::new(self.llvm_member()?))
             }
@@ -307,7 +308,7 @@ impl<'a> Reader<'a> {
             _ => return Ok(Attr::Number(text.into(), ty)),
         };
         match parse_integer(text) {
-            Some(value) if bits >= 127 || matches!(value >> bits, 0 | -1) => Ok(Attr::Int(value, ty)),
+            Some(value) if fits(value, bits) => Ok(Attr::Int(value, ty)),
             None if bits >= 128 && !is_fraction => Ok(Attr::Number(text.into(), ty)),
             _ => Err(self.fault(start, format!("{text} is no value of type {ty}"))),
         }
@@ -365,7 +366,7 @@ impl<'a> Reader<'a> {
                 self.at += 2;
                 let bits = self.integer()?;
                 self.eat(":");
-                Attr::Ints(bits, self.list(">", Self::integer)?.into())
+                Attr::Ints(bits, self.list(">", |reader| reader.integer_of(bits))?.into())
             }
             "loc" => {
                 self.brackets("(")?;
