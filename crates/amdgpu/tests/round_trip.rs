@@ -172,6 +172,7 @@ fn of_wave64_and_version_3_and_odd_names() {
     );
     let odd = "\"v0\": \"a b\\n\\\"\": twin: other: s_mov_b32 s0, \"exec\"@rel32@lo\n.rename other, \"twin\"\n.section \"x y\",\"a\"\n.quad \"v0\"";
     assert!(round_trip(&assemble("gfx900", odd).write()).contains(".rename twin."));
+    assert!(round_trip(&assemble("gfx900", ".set dot, 0\n.rename dot, \".\"").write()).contains(", \".\"\n"));
 }
 
 #[test]

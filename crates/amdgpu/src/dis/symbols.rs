@@ -12,7 +12,7 @@ pub fn names(object: &CodeObject) -> Vec<String> {
     let mut taken: FxHashSet<Vec<u8>> = FxHashSet::default();
     let name = |(index, symbol): (usize, &crate::object::Symbol)| {
         let mut name = symbol.name.to_vec();
-        let is_reserved = name == crate::asm::WAVE_SIZE.as_bytes();
+        let is_reserved = name == b"." || name == crate::asm::WAVE_SIZE.as_bytes();
         if is_reserved || owners.get(&*symbol.name) != Some(&index) {
             while owners.contains_key(&*name) || !taken.insert(name.clone()) {
                 name.extend(format!(".{index}").bytes());
