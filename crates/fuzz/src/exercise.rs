@@ -27,9 +27,11 @@ impl Reader {
 fn with_source<T>(input: &[u8], job: impl FnOnce(&mut Sources, SourceId) -> Result<T>) -> Result<T, String> {
     let mut sources = Sources::default();
     let outcome = sources.add("input", input).map(|source| source.id).and_then(|id| job(&mut sources, id));
-    let outcome = outcome.map_err(|error| error.render(&sources));
-    assert!(!outcome.as_ref().is_err_and(|report| report.contains("a fault in warpsmith")), "{:?}", outcome.err());
-    outcome
+    outcome.map_err(|error| {
+        let report = error.render(&sources);
+        assert!(!error.help().iter().any(|help| help.starts_with("this is a fault in warpsmith")), "{report}");
+        report
+    })
 }
 
 /// What we write, we must read.
