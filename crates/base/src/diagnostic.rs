@@ -82,6 +82,15 @@ impl Diagnostic {
         self
     }
 
+    /// Asks whether this was meant, if [`nearest`](crate::nearest) found anything.
+    #[must_use]
+    pub fn with_suggestion(self, meant: Option<impl fmt::Display>) -> Self {
+        match meant {
+            Some(meant) => self.with_help(format!("did you mean `{meant}`?")),
+            None => self,
+        }
+    }
+
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -148,7 +157,7 @@ mod tests {
     fn a_report_names_the_place_and_quotes_the_line() {
         let mut sources = Sources::default();
         let span = sources.add("k.ll", "one\n  %x = addd i32 1, 2\n").unwrap().span(11..15);
-        let report = Diagnostic::at(span, "unknown instruction `addd`").with_help("did you mean `add`?");
+        let report = Diagnostic::at(span, "unknown instruction `addd`").with_suggestion(Some("add"));
         let report = report.render(&sources);
         for wanted in ["k.ll:2:8", "%x = addd i32 1, 2", "^^^^", "help: did you mean `add`?"] {
             assert!(report.contains(wanted), "{wanted} is missing from\n{report}");

@@ -1,11 +1,13 @@
 //! What every other crate stands on. Internal to warpsmith: no stable API.
 
+mod bytes;
 mod diagnostic;
 pub mod float;
 mod parallel;
 mod source;
 mod suggest;
 
+pub use bytes::little_endian;
 pub use diagnostic::{Diagnostic, Result};
 pub use parallel::parallel_map;
 pub use source::{MAX_INPUT_BYTES, Place, Source, SourceId, Sources, Span};
