@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::Read;
 
+use warpsmith_base::little_endian;
+
 use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, KIND_PTX, MAGIC};
 
 const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
@@ -55,7 +57,7 @@ struct Entry<'a> {
 }
 
 fn number(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
-    Some(bytes.get(at..at + size)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    bytes.get(at..at + size).map(little_endian)
 }
 
 fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {

@@ -41,7 +41,10 @@ impl Resources {
 
     fn count(&mut self, variable: &Variable) {
         let total = match variable.space {
-            Space::Shared if variable.linkage == Linkage::Extern => return self.has_dynamic_shared = true,
+            Space::Shared if variable.linkage == Linkage::Extern => {
+                self.has_dynamic_shared = true;
+                return;
+            }
             Space::Shared => &mut self.shared_bytes,
             Space::Local => &mut self.local_bytes,
             _ => return,

@@ -23,6 +23,13 @@ struct Head {
     is_pointer: bool,
 }
 
+/// An address in an initialiser.
+struct Address {
+    symbol: Name,
+    generic: bool,
+    addend: i64,
+}
+
 impl Parser<'_> {
     pub(super) fn variables(&mut self, linkage: Linkage) -> Result<Vec<Variable>> {
         let head = self.head(linkage)?;
@@ -165,12 +172,12 @@ impl Parser<'_> {
         // `0xFF00(x)` is the byte of x that the mask covers.
         let mut shift = None;
         if self.token.kind == Kind::Number && self.lexer.clone().next()?.text == b"(" {
-            shift = Some((self.integer()? as u64).trailing_zeros().min(56));
+            shift = Some((self.integer()? as u64).trailing_zeros().min(u64::BITS - 8));
             self.expect("(")?;
         }
         let (offset, mut value) = (offset as usize, 0);
         if self.at_name() {
-            let (symbol, generic, addend) = self.initial_address()?;
+            let Address { symbol, generic, addend } = self.initial_address()?;
             let (size, shift, span) = (if shift.is_some() { 1 } else { size.min(8) }, shift.unwrap_or(0), start);
             variable.relocations.push(Relocation { offset, size, symbol, addend, generic, shift, span });
         } else {
@@ -187,16 +194,16 @@ impl Parser<'_> {
     }
 
     /// `name+8` or `generic(name)+8`.
-    fn initial_address(&mut self) -> Result<(Name, bool, i64)> {
+    fn initial_address(&mut self) -> Result<Address> {
         let first = self.name()?;
         if !self.eat("(")? {
-            return Ok((first, false, self.offset()?));
+            return Ok(Address { symbol: first, generic: false, addend: self.offset()? });
         }
         if first != self.intern("generic") {
             return Err(Diagnostic::at(self.previous, "only `generic` or a mask can be applied in an initialiser"));
         }
         let (symbol, inside) = (self.name()?, self.offset()?);
         self.expect(")")?;
-        Ok((symbol, true, inside.wrapping_add(self.offset()?)))
+        Ok(Address { symbol, generic: true, addend: inside.wrapping_add(self.offset()?) })
     }
 }
