@@ -1,6 +1,6 @@
 //! LLVM's spellings of our operations, for reading and for printing.
 
-use warpsmith_ir::{AtomicOp, Flags, FloatCond, IntCond, Op, Ordering, Overflow, Rounding, Scope};
+use warpsmith_ir::{AtomicOp, Flags, FloatCond, IntCond, Linkage, Op, Ordering, Overflow, Rounding, Scope};
 
 /// Defines a parser and a printer from one list of spellings.
 macro_rules! spellings {
@@ -102,6 +102,16 @@ spellings!(flag, flag_name, Flags {
     "arcp" => Flags::RECIPROCAL, "contract" => Flags::CONTRACT, "afn" => Flags::APPROXIMATE,
     "reassoc" => Flags::REASSOCIATE,
 });
+
+spellings!(linkage, linkage_name, Linkage {
+    "internal" => Linkage::Internal, "private" => Linkage::Internal,
+    "weak" => Linkage::Weak, "weak_odr" => Linkage::Weak, "common" => Linkage::Weak,
+    "linkonce_odr" => Linkage::Duplicated, "linkonce" => Linkage::Duplicated,
+    "available_externally" => Linkage::Duplicated,
+});
+
+/// The number of the calling convention `ptx_kernel`.
+pub(crate) const KERNEL_CONVENTION: u64 = 71;
 
 const FLOAT_CONDS: [&str; 16] =
     ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];

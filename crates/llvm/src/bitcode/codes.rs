@@ -12,7 +12,13 @@ macro_rules! codes {
 }
 
 codes! {
-    entry { END_BLOCK = 0, ENTER_BLOCK = 1, DEFINE_ABBREVIATION = 2, UNABBREVIATED = 3 }
+    entry { END_BLOCK = 0, ENTER_BLOCK = 1, DEFINE_ABBREVIATION = 2, UNABBREVIATED = 3, FIRST_ABBREVIATION = 4 }
+    encoding { FIXED = 1, VARIABLE = 2, ARRAY = 3, LETTER = 4, BLOB = 5 }
+    // Those of the blocks that have only one or two kinds.
+    record {
+        SET_BLOCK = 1, PRODUCER = 1, EPOCH = 2, STRINGS = 1, SCOPE_NAME = 1, ATTRIBUTE_LIST = 2, ATTRIBUTE_GROUP = 3,
+        NAME_WITH_OFFSET = 3,
+    }
     block {
         INFO = 0, MODULE = 8, ATTRIBUTE_LISTS = 9, ATTRIBUTE_GROUPS = 10, CONSTANTS = 11, FUNCTION = 12,
         IDENTIFICATION = 13, VALUE_NAMES = 14, METADATA = 15, ATTACHMENTS = 16, TYPES = 17, METADATA_KINDS = 22,
@@ -51,7 +57,9 @@ codes! {
         PLAIN = 0, NUMBER = 1, KEY = 3, KEY_AND_VALUE = 4, WITHOUT_TYPE = 5, TYPE = 6, RANGE = 7, RANGES = 8,
         ALIGN = 1, BY_VALUE = 3, STACK_ALIGN = 25, MEMORY = 86, FUNCTION_SLOT = 0xffff_ffff,
     }
-    call { EXPLICIT_TYPE = 0x8000, HAS_FLAGS = 0x2_0000, KERNEL_CONVENTION = 71 }
+    call { EXPLICIT_TYPE = 0x8000, HAS_FLAGS = 0x2_0000 }
+    alloca { EXPLICIT_TYPE = 0x40 }
+    variable { IS_CONSTANT = 1, EXPLICIT_TYPE = 2, SPACE_SHIFT = 2 }
 }
 
 /// The attributes without an operand that matter to us.

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, Result, little_endian};
 use warpsmith_ir::{
     Build, Builder, Flags, Initializer, Op, Relocation, SymbolId, Type, Types, Value, Values, mask, signed,
 };
 
-use super::{cast, element_pointer};
+use super::instructions::{cast, element_pointer, step};
 
 #[derive(Clone, Debug)]
 pub struct Constant {
@@ -22,7 +22,7 @@ pub enum ConstantKind {
     Undef,
     Poison,
     Symbol(SymbolId),
-    /// The value as it lies in memory: a wide integer, or an array or vector of whole-byte numbers.
+    /// The value as it lies in memory: a wide integer, or numbers of 8 to 64 bits in an array of any rank.
     Bytes(Rc<[u8]>),
     /// The members of an aggregate, or the lanes of a vector.
     Members(Rc<[Constant]>),
@@ -168,8 +168,8 @@ impl Constant {
                 let mut outer = None;
                 for index in &operands[1..] {
                     let index = extended(index)?;
-                    let (inner, step) = super::instructions::step(types, *source, outer, Some(index))?;
-                    address.bits = address.bits.wrapping_add(step.offset(index));
+                    let (inner, taken) = step(types, *source, outer, Some(index))?;
+                    address.bits = address.bits.wrapping_add(taken.offset(index));
                     outer = Some(inner);
                 }
                 address
@@ -205,23 +205,22 @@ impl Constant {
     }
 }
 
-/// The number in the first eight bytes, or in as many as there are.
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-}
-
+/// The value of [`ConstantKind::Bytes`], where `bytes` start with it.
 fn from_bytes(builder: &mut Builder, ty: Type, bytes: &[u8]) -> Value {
-    let element = match builder.context.types.member(ty, 0) {
-        Some(member) => member.ty,
-        None if ty.is_aggregate() => return builder.constant(ty, 0),
-        None if ty.is_vector() => ty.scalar(),
-        None => Type::I64,
-    };
-    let chunks = bytes.chunks(element.bits().div_ceil(8) as usize);
-    let parts: Values = chunks.map(|chunk| builder.constant(element, little_endian(chunk))).collect();
-    if !ty.is_scalar() {
+    let bytes = &bytes[..bytes.len().min(builder.context.types.size(ty) as usize)];
+    if bytes.is_empty() {
+        return builder.constant(ty, 0);
+    }
+    if ty.is_aggregate() {
+        let members: Vec<_> = (0..).map_while(|index| builder.context.types.member(ty, index)).collect();
+        let parts = members.iter().map(|member| from_bytes(builder, member.ty, &bytes[member.offset as usize..]));
+        let parts: Values = parts.collect();
         return builder.make(Op::Build, ty, &parts);
     }
+    if ty.bits() <= 64 {
+        return builder.constant(ty, little_endian(bytes));
+    }
+    let parts: Values = bytes.chunks(8).map(|word| builder.constant(Type::I64, little_endian(word))).collect();
     let words = builder.make(Op::Build, Type::I64.vector(parts.len() as u32), &parts);
     let whole = builder.make(Op::Bitcast, Type::int(64 * parts.len() as u32), &[words]);
     builder.cast(Op::Trunc, whole, ty)

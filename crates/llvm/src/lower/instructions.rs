@@ -2,8 +2,8 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Access, Align, Block, Build, Builder, Edge, Exit, ExitKind, Flags, IntCond, Leaf, Op, Ordering, Shape, Space, Type,
-    Types, Value, Values, signed,
+    Access, Align, Block, Build, Builder, Edge, Exit, ExitKind, Flags, Inst, IntCond, Leaf, Op, Ordering, Shape,
+    Signature, Space, Type, Types, Value, Values, signed,
 };
 
 /// Pointer casts may change the width too, and between typed pointers a bitcast does nothing.
@@ -148,6 +148,20 @@ pub fn shuffle(builder: &mut Builder, first: Value, second: Value, mask: &[Optio
     Ok(builder.make(Op::Build, ty.vector(lanes.len() as u32), &lanes))
 }
 
+pub fn check_argument_count(args: &[Value]) -> Result<()> {
+    if args.len() >= Inst::MAX_OPERANDS {
+        return Err(Diagnostic::new(format!("a call must have fewer than {} arguments", Inst::MAX_OPERANDS)));
+    }
+    Ok(())
+}
+
+/// The signature is the one that the call states, which need not be the callee's own.
+pub fn call(builder: &mut Builder, callee: Value, args: &[Value], signature: &Signature) -> Value {
+    let op = Op::Call(builder.context.signature(signature));
+    let operands: Values = [callee].iter().chain(args).copied().collect();
+    builder.make(op, signature.result.ty, &operands)
+}
+
 pub fn alloca(
     builder: &mut Builder,
     ty: Type,
@@ -171,11 +185,13 @@ pub fn alloca(
     Ok(builder.make(Op::Alloca(align), pointer, &[bytes]))
 }
 
+const MAX_LEAVES_TO_CLEAR_BY_STORES: u64 = 64;
+
 /// Front ends clear whole arrays with one store; as a value, such an array would be far too large.
 pub fn store(builder: &mut Builder, pointer: Value, value: Value, access: Access, flags: Flags) -> Value {
     let (types, ty) = (&builder.context.types, builder.ty(value));
     let is_blank = builder.function.bits(value).is_some() || builder.function.is_undefined(value);
-    if is_blank && types.leaf_count(ty) > 64 && access.ordering == Ordering::NotAtomic {
+    if is_blank && types.leaf_count(ty) > MAX_LEAVES_TO_CLEAR_BY_STORES && access.ordering == Ordering::NotAtomic {
         let size = types.size(ty);
         let args = [pointer, builder.constant(Type::I8, 0), builder.constant(Type::I64, size)];
         return builder.emit(Op::MemSet(access.align), Type::VOID, &args, flags);

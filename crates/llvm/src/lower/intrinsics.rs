@@ -7,6 +7,14 @@ use super::instructions::{broadcast, pair};
 use super::not_on_gpu;
 use crate::names;
 
+/// Masks for `llvm.is.fpclass`, each with both signs.
+pub mod float_class {
+    pub const ALL: u16 = 0x3ff;
+    pub const INFINITE: u16 = 0x204;
+    pub const NORMAL: u16 = 0x108;
+    pub const FINITE: u16 = 0x1f8;
+}
+
 /// Whether a function of this name is known to the compiler, and so is never called. `__nvvm_reflect` is the linker's.
 pub fn is_intrinsic(name: &str) -> bool {
     (name.starts_with("llvm.") || name.starts_with("__nvvm_"))
@@ -108,7 +116,7 @@ impl Call<'_, '_> {
 
     /// No argument is an aggregate.
     fn arithmetic(&mut self, args: &[Value]) -> Result<Value> {
-        let (stem, ty) = (self.stem, self.ty);
+        let stem = self.stem;
         if let (Some(op), &[value, edge_is_poison]) = (names::edge_op(stem), args) {
             self.flags.set(Flags::EDGE_IS_POISON, self.immediate(edge_is_poison)? != 0);
             return Ok(self.emit(op, &[value]));
@@ -127,10 +135,14 @@ impl Call<'_, '_> {
         if let Some(vector_op) = stem.strip_prefix("vector.") {
             return self.vector(vector_op, args);
         }
-        let builder = &mut *self.builder;
+        self.lanewise(stem, args)
+    }
+
+    fn lanewise(&mut self, stem: &str, args: &[Value]) -> Result<Value> {
+        let (builder, ty) = (&mut *self.builder, self.ty);
         Ok(match (stem, args) {
             ("is.fpclass", &[value, mask]) => {
-                let mask = self.immediate(mask)? as u16 & 0x3ff;
+                let mask = self.immediate(mask)? as u16 & float_class::ALL;
                 self.emit(Op::IsClass(mask), &[value])
             }
             ("scmp" | "ucmp", &[a, b]) if ty.is_int() => {
@@ -171,7 +183,8 @@ impl Call<'_, '_> {
             ("modf", &[value]) => {
                 let whole = builder.unary(Op::Round(Rounding::Zero), value);
                 let rest = builder.binary(Op::Fsub, value, whole);
-                let is_infinite = builder.make(Op::IsClass(0x204), builder.ty(value).with_scalar(Type::I1), &[value]);
+                let is_infinite =
+                    builder.make(Op::IsClass(float_class::INFINITE), builder.ty(value).with_scalar(Type::I1), &[value]);
                 let zero = builder.constant(builder.ty(value), 0);
                 let rest = builder.select(is_infinite, zero, rest);
                 let fraction = builder.binary(Op::Copysign, rest, value);

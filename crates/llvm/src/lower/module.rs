@@ -32,9 +32,11 @@ pub fn apply_data_layout(context: &mut Context, layout: &str) -> Result<()> {
     Ok(())
 }
 
+const REFLECT_FTZ: &str = "nvvm-reflect-ftz";
+
 pub fn module_flag(context: &mut Context, key: &str, value: u64) {
     match key {
-        "nvvm-reflect-ftz" => context.reflect_ftz = value != 0,
+        REFLECT_FTZ => context.reflect_ftz = value != 0,
         "nvvm-reflect-prec-sqrt" => context.reflect_precise_sqrt = value != 0,
         _ => {}
     }
@@ -102,6 +104,7 @@ fn annotate_params(context: &mut Context, symbol: SymbolId, key: &str, values: &
         let position = if key == "align" { value >> 16 } else { value };
         let param = std::iter::once(&mut signature.result).chain(&mut signature.params).nth(position as usize);
         match param {
+            // The added bit caps the alignment.
             Some(param) if key == "align" => param.align = param.align.max(Align::of(value & 0xffff | 0x8000)),
             Some(param) => param.by_value.iter_mut().for_each(|by_value| by_value.grid_constant = true),
             None => {}
@@ -128,16 +131,37 @@ pub fn debug_file(context: &mut Context, directory: &str, name: &str) -> u32 {
     context.file(std::path::Path::new(directory).join(name).to_string_lossy().into_owned())
 }
 
-/// clang writes CUDA's `atomicAdd` and its kin, which are relaxed and for the device, as `seq_cst` for the system. It
-/// counts on LLVM, which ignores the ordering of an `atomicrmw`. We do not, and a fence for each would cost a hundred
-/// times as much, so in a module that clang made from CUDA, which is one with its `!llvm.ident` and its
-/// `nvvm-reflect-ftz` flag, that spelling gets CUDA's meaning back.
-pub fn relax_cuda_atomics(module: &mut Module) {
-    for inst in module.bodies.values_mut().flatten().flat_map(|body| body.values.values_mut()) {
-        if let Op::Atomic(_, access @ Access { ordering: Ordering::Sequential, scope: Scope::System, .. }) =
-            &mut inst.op
-        {
-            (access.ordering, access.scope) = (Ordering::Relaxed, Scope::Device);
+/// The signs that clang made a module from CUDA source.
+#[derive(Default)]
+pub struct Provenance {
+    is_from_clang: bool,
+    has_cuda_flag: bool,
+}
+
+impl Provenance {
+    /// One entry of `!llvm.ident`.
+    pub fn note_producer(&mut self, name: &str) {
+        self.is_from_clang |= name.contains("clang");
+    }
+
+    /// One key of `!llvm.module.flags`.
+    pub fn note_flag(&mut self, key: &str) {
+        self.has_cuda_flag |= key == REFLECT_FTZ;
+    }
+
+    /// clang writes CUDA's `atomicAdd` and its kin, which are relaxed and for the device, as `seq_cst` for the system.
+    /// It counts on LLVM, which ignores the ordering of an `atomicrmw`. We do not, and a fence for each would cost a
+    /// hundred times as much, so in such a module that spelling gets CUDA's meaning back.
+    pub fn relax_cuda_atomics(&self, module: &mut Module) {
+        if !(self.is_from_clang && self.has_cuda_flag) {
+            return;
+        }
+        for inst in module.bodies.values_mut().flatten().flat_map(|body| body.values.values_mut()) {
+            if let Op::Atomic(_, access @ Access { ordering: Ordering::Sequential, scope: Scope::System, .. }) =
+                &mut inst.op
+            {
+                (access.ordering, access.scope) = (Ordering::Relaxed, Scope::Device);
+            }
         }
     }
 }

@@ -3,17 +3,16 @@
 use std::fmt::{self, Write};
 
 use warpsmith_ir::{
-    Access, Align, Block, Cfg, Dominators, EdgeId, Effects, ExitKind, Flags, Function, MathFunction, Op, Ordering,
-    Scope, Type, Unroll, Value,
+    Access, Block, Cfg, Dominators, EdgeId, ExitKind, Flags, Function, Op, Ordering, Scope, Type, Unroll, Value,
 };
 
 use super::Printer;
-use super::spelling::{self, Name, Quoted, address, attributes, overload};
+use super::spelling::{self, address, flags};
 use crate::names;
 
-struct BodyPrinter<'a, 'b> {
-    printer: &'a mut Printer<'b>,
-    function: &'a Function,
+pub(super) struct BodyPrinter<'a, 'b> {
+    pub printer: &'a mut Printer<'b>,
+    pub function: &'a Function,
 }
 
 impl Printer<'_> {
@@ -28,15 +27,15 @@ impl Printer<'_> {
 }
 
 impl BodyPrinter<'_, '_> {
-    fn line(&mut self, text: fmt::Arguments) -> fmt::Result {
+    pub fn line(&mut self, text: fmt::Arguments) -> fmt::Result {
         writeln!(self.printer.out, "  {text}")
     }
 
-    fn ty(&self, ty: Type) -> String {
+    pub fn ty(&self, ty: Type) -> String {
         self.printer.context.types.display(ty).to_string()
     }
 
-    fn value(&self, value: Value) -> String {
+    pub fn value(&self, value: Value) -> String {
         let inst = &self.function[value];
         match (inst.op, self.function.bits(value)) {
             (_, Some(bits)) => spelling::constant(inst.ty, bits),
@@ -51,7 +50,7 @@ impl BodyPrinter<'_, '_> {
         format!("{} {}", self.ty(self.function.ty(value)), self.value(value))
     }
 
-    fn list(&self, values: &[Value]) -> String {
+    pub fn list(&self, values: &[Value]) -> String {
         values.iter().map(|&value| self.typed(value)).collect::<Vec<_>>().join(", ")
     }
 
@@ -136,19 +135,7 @@ impl BodyPrinter<'_, '_> {
             Op::Freeze => format!("freeze {operands}"),
             Op::Select => format!("select{flags} {operands}"),
             Op::PtrAdd => format!("getelementptr{flags} i8, {operands}"),
-            Op::SmulHigh | Op::UmulHigh => {
-                let (wide, bits) = (first.with_scalar(Type::int(2 * first.bits())), first.bits().into());
-                let extend = if inst.op == Op::SmulHigh { "sext" } else { "zext" };
-                for (name, operand) in ["a", "b"].into_iter().zip([args[0], args[1]].map(|arg| self.typed(arg))) {
-                    self.line(format_args!("%{value}.{name} = {extend} {operand} to {wide}"))?;
-                }
-                self.line(format_args!("%{value}.product = mul {wide} %{value}.a, %{value}.b"))?;
-                self.line(format_args!(
-                    "%{value}.high = lshr {wide} %{value}.product, {}",
-                    spelling::constant(wide, bits)
-                ))?;
-                format!("trunc {wide} %{value}.high to {ty}")
-            }
+            Op::SmulHigh | Op::UmulHigh => self.high_product(value)?,
             Op::Build => self.build(value)?,
             Op::Extract(index) => self.access_member("extract", &operands, first, index.into(), inst.ty),
             Op::Insert(index) => {
@@ -165,6 +152,19 @@ impl BodyPrinter<'_, '_> {
             Op::Call(_) | Op::Asm(..) => self.call(value),
             _ => self.intrinsic(value)?,
         })
+    }
+
+    fn high_product(&mut self, value: Value) -> Result<String, fmt::Error> {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        let (ty, wide) = (inst.ty, inst.ty.with_scalar(Type::int(2 * inst.ty.bits())));
+        let extend = if inst.op == Op::SmulHigh { "sext" } else { "zext" };
+        for (name, operand) in ["a", "b"].into_iter().zip([args[0], args[1]].map(|arg| self.typed(arg))) {
+            self.line(format_args!("%{value}.{name} = {extend} {operand} to {wide}"))?;
+        }
+        let shift = spelling::constant(wide, ty.bits().into());
+        self.line(format_args!("%{value}.product = mul {wide} %{value}.a, %{value}.b"))?;
+        self.line(format_args!("%{value}.high = lshr {wide} %{value}.product, {shift}"))?;
+        Ok(format!("trunc {wide} %{value}.high to {ty}"))
     }
 
     fn build(&mut self, value: Value) -> Result<String, fmt::Error> {
@@ -237,112 +237,6 @@ impl BodyPrinter<'_, '_> {
             op => unreachable!("{op:?} is no memory access"),
         })
     }
-
-    fn call(&self, value: Value) -> String {
-        let (context, inst, args) = (self.printer.context, &self.function[value], self.function.args(value));
-        let signature = match inst.op {
-            Op::Call(signature) => &context.signatures[signature],
-            Op::Asm(asm, effects) => {
-                let side_effect = if effects.contains(Effects::SIDE_EFFECT) { "sideeffect " } else { "" };
-                let [template, constraints] =
-                    [&context.asms[asm].template, &context.asms[asm].constraints].map(|text| Quoted(text.as_bytes()));
-                let convergent = if effects.contains(Effects::CONVERGENT) { " convergent" } else { "" };
-                let memory = match (effects.contains(Effects::WRITES), effects.contains(Effects::READS)) {
-                    (true, _) => "",
-                    (false, true) => " memory(read)",
-                    (false, false) => " memory(none)",
-                };
-                let (ty, operands) = (self.ty(inst.ty), self.list(args));
-                return format!("call {ty} asm {side_effect}{template}, {constraints}({operands}){convergent}{memory}");
-            }
-            op => unreachable!("{op:?} is no call"),
-        };
-        let mut ty = spelling::result(context, &signature.result);
-        if signature.variadic {
-            ty +=
-                &format!(" ({}...)", signature.params.iter().map(|param| self.ty(param.ty) + ", ").collect::<String>());
-        }
-        let operands = args[1..].iter().enumerate().map(|(position, &arg)| {
-            let attributes = signature.params.get(position).map(attributes).unwrap_or_default();
-            format!("{}{attributes} {}", self.ty(self.function.ty(arg)), self.value(arg))
-        });
-        format!("call {ty} {}({}) convergent", self.value(args[0]), operands.collect::<Vec<_>>().join(", "))
-    }
-
-    fn intrinsic(&mut self, value: Value) -> Result<String, fmt::Error> {
-        let (inst, args) = (&self.function[value], self.function.args(value));
-        let mut operands: Vec<_> = args.iter().map(|&arg| (self.ty(self.function.ty(arg)), self.value(arg))).collect();
-        let overloads =
-            |positions: &[usize]| positions.iter().map(|&at| overload(self.function.ty(args[at]))).collect::<String>();
-        let mut switch = |flag| operands.push(("i1".to_owned(), inst.flags.contains(flag).to_string()));
-        let (ty, mut member) = (self.ty(inst.ty), None);
-        let name = match inst.op {
-            Op::Intrinsic(id, _) => self.printer.context.intrinsics[id].name.replacen("llvm.", "", 1),
-            Op::Overflows(kind) => {
-                member = Some((ty.clone(), 1));
-                format!("{}.with.overflow{}", names::overflow_name(kind).unwrap_or_default(), overloads(&[0]))
-            }
-            Op::FrexpFraction | Op::FrexpExponent => {
-                let exponent = inst.ty.with_scalar(Type::I32);
-                member = Some((exponent.to_string(), u8::from(inst.op == Op::FrexpExponent)));
-                format!("frexp{}{}", overloads(&[0]), overload(exponent))
-            }
-            Op::IsClass(mask) => {
-                operands.push(("i32".to_owned(), mask.to_string()));
-                format!("is.fpclass{}", overloads(&[0]))
-            }
-            Op::Ldexp => format!("ldexp{}", overloads(&[0, 1])),
-            Op::Math(MathFunction::Powi) => format!("powi{}", overloads(&[0, 1])),
-            Op::Math(function) => format!("{}{}", function.name(), overloads(&[0])),
-            Op::MemCopy(to, from) | Op::MemMove(to, from) => {
-                switch(Flags::VOLATILE);
-                align_operands(&mut operands, &[to, from]);
-                format!(
-                    "{}{}",
-                    if matches!(inst.op, Op::MemCopy(..)) { "memcpy" } else { "memmove" },
-                    overloads(&[0, 1, 2])
-                )
-            }
-            Op::MemSet(to) => {
-                switch(Flags::VOLATILE);
-                align_operands(&mut operands, &[to]);
-                format!("memset{}", overloads(&[0, 2]))
-            }
-            Op::VarArgs => {
-                self.line(format_args!(
-                    "%{value}.list = alloca ptr\n  call void @llvm.va_start.p0(ptr %{value}.list)"
-                ))?;
-                self.printer.intrinsics.insert("void @llvm.va_start.p0(ptr)".to_owned());
-                return Ok(format!("load ptr, ptr %{value}.list"));
-            }
-            op if let Some(name) = names::edge_op_name(op) => {
-                switch(Flags::EDGE_IS_POISON);
-                format!("{name}{}", overloads(&[0]))
-            }
-            op => {
-                let result = if inst.ty == Type::VOID { String::new() } else { overload(inst.ty) };
-                let names_operand = matches!(op, Op::FloatToSignedSat | Op::FloatToUnsignedSat | Op::StackRestore);
-                let name = names::intrinsic_op_name(op).unwrap_or("invalid");
-                format!("{name}{result}{}", overloads(if names_operand { &[0] } else { &[] }))
-            }
-        };
-        let result = member.as_ref().map_or(ty, |(second, _)| format!("{{ {}, {second} }}", operands[0].0));
-        let callee = Name(&format!("llvm.{name}")).to_string();
-        let (types, values): (Vec<_>, Vec<_>) =
-            operands.iter().map(|(ty, value)| (&**ty, format!("{ty} {value}"))).unzip();
-        self.printer.intrinsics.insert(format!("{result} {callee}({})", types.join(", ")));
-        let flags = if member.is_some() { String::new() } else { flags(inst.op, inst.ty, inst.flags) };
-        let call = format!("call{flags} {result} {callee}({})", values.join(", "));
-        let Some((_, index)) = member else { return Ok(call) };
-        self.line(format_args!("%{value}.pair = {call}"))?;
-        Ok(format!("extractvalue {result} %{value}.pair, {index}"))
-    }
-}
-
-fn align_operands(operands: &mut [(String, String)], aligns: &[Align]) {
-    for ((_, value), align) in operands.iter_mut().zip(aligns) {
-        *value = format!("align {} {value}", align.bytes());
-    }
 }
 
 fn atomicity(ordering: Ordering, scope: Scope) -> String {
@@ -351,20 +245,4 @@ fn atomicity(ordering: Ordering, scope: Scope) -> String {
         (Some(ordering), None | Some("")) => format!(" {ordering}"),
         (Some(ordering), Some(scope)) => format!(" syncscope(\"{scope}\") {ordering}"),
     }
-}
-
-/// Those that LLVM allows on this instruction, each with a space before it.
-fn flags(op: Op, ty: Type, flags: Flags) -> String {
-    let allowed = match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP,
-        Op::Udiv | Op::Sdiv | Op::Lshr | Op::Ashr => Flags::EXACT,
-        Op::Or => Flags::DISJOINT,
-        Op::Zext | Op::UnsignedToFloat => Flags::NON_NEGATIVE,
-        Op::PtrAdd => Flags::IN_BOUNDS,
-        Op::Fcmp(_) => Flags::FAST,
-        Op::SignedToFloat | Op::Bitcast => Flags::empty(),
-        _ if ty.is_float() => Flags::FAST,
-        _ => Flags::empty(),
-    };
-    (flags & allowed).iter().filter_map(names::flag_name).flat_map(|name| [" ", name]).collect()
 }

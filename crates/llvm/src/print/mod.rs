@@ -1,6 +1,7 @@
 //! Prints IR as text that LLVM 22 accepts and that our reader reads back. Debug information is left out.
 
 mod body;
+mod calls;
 mod spelling;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use warpsmith_ir::{
 };
 
 use self::spelling::{Name, Quoted, address, attributes};
+use crate::names;
 
 pub fn print(module: &Module) -> String {
     printed(&module.context, |printer| printer.module(module))
@@ -87,7 +89,7 @@ impl Printer<'_> {
 
     fn variable(&mut self, symbol: SymbolId, variable: &Variable) -> fmt::Result {
         let data = &self.context.symbols[symbol];
-        let linkage = if variable.initializer.is_some() { linkage(data.linkage) } else { "external " };
+        let linkage = if variable.initializer.is_some() { linkage(data.linkage) } else { "external ".to_owned() };
         write!(self.out, "{} = {linkage}addrspace({}) ", Name(&data.name), variable.space.0)?;
         self.out.push_str(if variable.externally_initialized { "externally_initialized " } else { "" });
         self.out.push_str(if variable.is_constant { "constant " } else { "global " });
@@ -202,11 +204,7 @@ impl Printer<'_> {
     }
 }
 
-fn linkage(linkage: Linkage) -> &'static str {
-    match linkage {
-        Linkage::External => "",
-        Linkage::Weak => "weak ",
-        Linkage::Duplicated => "linkonce_odr ",
-        Linkage::Internal => "internal ",
-    }
+/// With a space after it, unless it is the default.
+fn linkage(linkage: Linkage) -> String {
+    names::linkage_name(linkage).map(|name| format!("{name} ")).unwrap_or_default()
 }

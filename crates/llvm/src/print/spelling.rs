@@ -3,7 +3,9 @@
 use std::fmt::{self, Display, Write};
 
 use warpsmith_base::float::Format;
-use warpsmith_ir::{Align, Context, Extension, Param, Space, SymbolId, Type, signed};
+use warpsmith_ir::{Align, Context, Extension, Flags, Op, Param, Space, SymbolId, Type, signed};
+
+use crate::names;
 
 pub(super) struct Quoted<'a>(pub &'a [u8]);
 
@@ -94,4 +96,20 @@ pub(super) fn overload(ty: Type) -> String {
         scalar if scalar.is_pointer() => format!(".{lanes}p{}", scalar.space().0),
         scalar => format!(".{lanes}{}{}", if scalar.is_float() { 'f' } else { 'i' }, scalar.bits()),
     }
+}
+
+/// Those that LLVM allows on this instruction, each with a space before it.
+pub(super) fn flags(op: Op, ty: Type, flags: Flags) -> String {
+    let allowed = match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP,
+        Op::Udiv | Op::Sdiv | Op::Lshr | Op::Ashr => Flags::EXACT,
+        Op::Or => Flags::DISJOINT,
+        Op::Zext | Op::UnsignedToFloat => Flags::NON_NEGATIVE,
+        Op::PtrAdd => Flags::IN_BOUNDS,
+        Op::Fcmp(_) => Flags::FAST,
+        Op::SignedToFloat | Op::Bitcast => Flags::empty(),
+        _ if ty.is_float() => Flags::FAST,
+        _ => Flags::empty(),
+    };
+    (flags & allowed).iter().filter_map(names::flag_name).flat_map(|name| [" ", name]).collect()
 }

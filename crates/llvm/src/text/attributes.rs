@@ -4,8 +4,8 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Effects, Op, SymbolId, Value};
 
 use super::Reader;
-use super::cursor::decimal;
 use super::lexer::{Kind, Token};
+use super::literals::decimal;
 use super::types::Parsed;
 use crate::lower::{FunctionAttributes, ParamAttributes};
 

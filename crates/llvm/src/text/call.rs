@@ -1,8 +1,8 @@
 //! Calls: of functions, intrinsics and inline assembly.
 
 use smallvec::SmallVec;
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Asm, Build, Effects, Inst, Op, Signature, Type, Value, Values};
+use warpsmith_base::Result;
+use warpsmith_ir::{Asm, Build, Effects, Op, Signature, Type, Value, Values};
 
 use super::Reader;
 use super::attributes::GroupUse;
@@ -45,7 +45,8 @@ impl Reader<'_> {
             Callee::Intrinsic(token) => {
                 let name = self.name(token);
                 let name = String::from_utf8_lossy(&name);
-                let aligns = [0, 1].map(|n| attributes.get(n).and_then(|param| param.align).unwrap_or_default());
+                let aligns =
+                    [0, 1].map(|position| attributes.get(position).and_then(|param| param.align).unwrap_or_default());
                 self.build(current, |builder| lower::call_intrinsic(builder, &name, &args, aligns, ty, flags))
             }
             Callee::Asm(asm, effects) => {
@@ -61,9 +62,7 @@ impl Reader<'_> {
                 let params = args.iter().zip(&attributes).take(fixed.unwrap_or(args.len()));
                 let params = params.map(|(&arg, given)| given.param(context, current.body.function.ty(arg))).collect();
                 let signature = Signature { params, result: result.param(context, ty), variadic: fixed.is_some() };
-                let op = Op::Call(self.context.signature(&signature));
-                let operands: Values = [pointer].into_iter().chain(args).collect();
-                Ok(Some(self.build(current, |builder| builder.make(op, ty, &operands))))
+                Ok(Some(self.build(current, |builder| lower::call(builder, pointer, &args, &signature))))
             }
         }
     }
@@ -99,9 +98,7 @@ impl Reader<'_> {
             args.push(reader.value(current, ty)?);
             Ok(())
         })?;
-        if args.len() >= Inst::MAX_OPERANDS {
-            return Err(Diagnostic::new(format!("a call must have fewer than {} arguments", Inst::MAX_OPERANDS)));
-        }
+        lower::check_argument_count(&args)?;
         Ok((args, attributes))
     }
 

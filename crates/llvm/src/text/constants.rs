@@ -1,6 +1,6 @@
 //! Constants and constant expressions.
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, Result, little_endian};
 use warpsmith_ir::{Op, Shape, Type};
 
 use super::lexer::Kind;
@@ -135,7 +135,7 @@ impl Reader<'_> {
                     table.extend_from_slice(&bits.to_le_bytes()[..width]);
                 }
                 (member, width) => {
-                    let numbers = table.chunks(width.unwrap_or(1)).map(crate::lower::little_endian);
+                    let numbers = table.chunks(width.unwrap_or(1)).map(little_endian);
                     members.extend(numbers.map(|bits| Constant::bits(given, bits)).chain([member]));
                     table.clear();
                 }

@@ -7,6 +7,7 @@ use warpsmith_ir::{Align, Space};
 
 use super::Reader;
 use super::lexer::{self, Kind, Token};
+use super::literals::decimal;
 
 /// How deep types, constants and metadata may nest.
 const MAX_NESTING: u32 = 256;
@@ -218,12 +219,4 @@ impl<'a> Reader<'a> {
             _ => self.fault(format!("expected {what}, found {}", self.shown(self.token))),
         }
     }
-}
-
-#[inline]
-pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
-    let step = |sum: u64, &digit: &u8| {
-        digit.is_ascii_digit().then(|| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?
-    };
-    digits.first().and_then(|_| digits.iter().try_fold(0, step))
 }

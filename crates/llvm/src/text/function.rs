@@ -8,8 +8,8 @@ use warpsmith_base::{Diagnostic, Result, nearest};
 use warpsmith_ir::{Block, Builder, Function, Loc, Location, Signature, SymbolId, Type, Value};
 
 use super::Reader;
-use super::cursor::decimal;
 use super::lexer::{Kind, Token};
+use super::literals::decimal;
 use crate::lower::{Body, ConstantKind};
 
 /// What a `%name` stands for. Blocks and values share one set of names.
@@ -28,7 +28,10 @@ enum Local {
 pub(super) struct Locals<'a> {
     /// Its entries stand in the order of the text, so those that are in use are in the cache even in a huge function.
     named: IndexMap<Cow<'a, [u8]>, Local, FxBuildHasher>,
-    numbered: Vec<Local>,
+    /// Each with the function that last used it. Clearing it would cost every function its highest number.
+    numbered: Vec<(u32, Local)>,
+    /// How many functions have been started.
+    function: u32,
     /// The number that the next value or block without a name gets.
     next_number: u64,
     forward_uses: Vec<Token>,
@@ -50,7 +53,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Function> {
         self.locals.named.clear();
         self.locals.named.shrink_to(1024);
-        self.locals.numbered.clear();
+        self.locals.function += 1;
         self.locals.next_number = 0;
         let body = Body::new(signature.params.iter().map(|param| param.ty));
         let mut current = Current { symbol, body, loc: Loc::NONE };
@@ -125,9 +128,13 @@ impl<'a> Reader<'a> {
         }
         let numbered = &mut self.locals.numbered;
         if numbered.len() <= number as usize {
-            numbered.resize(number as usize + 64, Local::Unknown);
+            numbered.resize(number as usize + 64, (0, Local::Unknown));
         }
-        &mut numbered[number as usize]
+        let (owner, local) = &mut numbered[number as usize];
+        if *owner != self.locals.function {
+            (*owner, *local) = (self.locals.function, Local::Unknown);
+        }
+        local
     }
 
     #[inline]
@@ -179,12 +186,9 @@ impl<'a> Reader<'a> {
             let fault = Diagnostic::at(self.span(token), format!("undefined {what} {}", self.shown(token)));
             let defined =
                 self.locals.named.iter().filter(|(_, local)| matches!(local, Local::Value(_) | Local::Block(_)));
-            return Err(
-                match nearest(&String::from_utf8_lossy(&name), defined.map(|(name, _)| String::from_utf8_lossy(name))) {
-                    Some(name) => fault.with_help(format!("did you mean `%{name}`?")),
-                    None => fault,
-                },
-            );
+            let meant =
+                nearest(&String::from_utf8_lossy(&name), defined.map(|(name, _)| String::from_utf8_lossy(name)));
+            return Err(fault.with_suggestion(meant.map(|name| format!("%{name}"))));
         }
         Ok(())
     }

@@ -16,6 +16,15 @@ const OPCODES: &str = "add sub mul udiv sdiv urem srem and or xor shl lshr ashr 
     extractelement insertelement shufflevector extractvalue insertvalue alloca load store fence cmpxchg atomicrmw \
     getelementptr call va_arg ret br switch unreachable";
 
+/// How the operands of a computation are written.
+#[derive(Clone, Copy)]
+enum Operands {
+    /// Two, after the one type that they share.
+    Pair,
+    /// So many, each after its own type.
+    Typed(usize),
+}
+
 impl Reader<'_> {
     /// Gives the instruction's value, and whether it ends the block.
     #[inline]
@@ -80,22 +89,25 @@ impl Reader<'_> {
             let to = self.ty()?;
             return Ok(self.build(current, |builder| lower::cast(builder, op, value, to, flags)));
         }
-        let (op, typed) = match opcode {
-            "icmp" => (Op::Icmp(self.keyword(names::int_cond, "a comparison, such as `eq`")?), 0),
-            "fcmp" => (Op::Fcmp(self.keyword(names::float_cond, "a comparison, such as `oeq`")?), 0),
-            "fneg" => (Op::Fneg, 1),
-            "freeze" => (Op::Freeze, 1),
-            "extractelement" => (Op::ExtractLane, 2),
-            "insertelement" => (Op::InsertLane, 3),
-            "select" => (Op::Select, 3),
-            _ => (names::binary_op(opcode).ok_or_else(|| self.unknown_instruction(token))?, 0),
+        let (op, operands) = match opcode {
+            "icmp" => (Op::Icmp(self.keyword(names::int_cond, "a comparison, such as `eq`")?), Operands::Pair),
+            "fcmp" => (Op::Fcmp(self.keyword(names::float_cond, "a comparison, such as `oeq`")?), Operands::Pair),
+            "fneg" => (Op::Fneg, Operands::Typed(1)),
+            "freeze" => (Op::Freeze, Operands::Typed(1)),
+            "extractelement" => (Op::ExtractLane, Operands::Typed(2)),
+            "insertelement" => (Op::InsertLane, Operands::Typed(3)),
+            "select" => (Op::Select, Operands::Typed(3)),
+            _ => (names::binary_op(opcode).ok_or_else(|| self.unknown_instruction(token))?, Operands::Pair),
         };
         let first = self.ty()?;
         let mut args = [self.value(current, first)?; 3];
-        let count = if typed == 0 { 2 } else { typed };
+        let count = if let Operands::Typed(count) = operands { count } else { 2 };
         for arg in &mut args[1..count] {
             self.expect(b',')?;
-            *arg = if typed == 0 { self.value(current, first)? } else { self.typed_value(current)? };
+            *arg = match operands {
+                Operands::Pair => self.value(current, first)?,
+                Operands::Typed(_) => self.typed_value(current)?,
+            };
         }
         let ty = match op {
             Op::Icmp(_) | Op::Fcmp(_) => first.with_scalar(Type::I1),
@@ -114,13 +126,8 @@ impl Reader<'_> {
                 not_on_gpu(&format!("exception handling (`{opcode}`)")).with_help("build with exceptions turned off")
             }
             "indirectbr" | "callbr" => not_on_gpu(&format!("a computed jump (`{opcode}`)")),
-            _ => {
-                let fault = Diagnostic::new(format!("unknown instruction {}", self.shown(token)));
-                match nearest(opcode, OPCODES.split(' ')) {
-                    Some(known) => fault.with_help(format!("did you mean `{known}`?")),
-                    None => fault,
-                }
-            }
+            _ => Diagnostic::new(format!("unknown instruction {}", self.shown(token)))
+                .with_suggestion(nearest(opcode, OPCODES.split(' '))),
         };
         fault.or_at(self.span(token))
     }

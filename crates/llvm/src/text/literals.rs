@@ -1,10 +1,18 @@
 //! The spellings of numbers.
 
 use warpsmith_base::float::Format;
+use warpsmith_base::little_endian;
 use warpsmith_ir::{Type, mask};
 
-use super::cursor::decimal;
-use crate::lower::{Constant, ConstantKind, little_endian};
+use crate::lower::{Constant, ConstantKind};
+
+#[inline]
+pub(super) fn decimal(digits: &[u8]) -> Option<u64> {
+    let step = |sum: u64, &digit: &u8| {
+        digit.is_ascii_digit().then(|| sum.checked_mul(10)?.checked_add((digit - b'0').into()))?
+    };
+    digits.first().and_then(|_| digits.iter().try_fold(0, step))
+}
 
 /// Decimal, or hexadecimal after `u0x` or `s0x`. As in LLVM, a number too large for its type wraps.
 #[inline]
@@ -71,7 +79,8 @@ fn narrowed(double: u64, format: Format) -> u64 {
         return format.from_f64(f64::from_bits(double));
     }
     let sign = if Format::F64.is_negative(double) { format.sign_bit() } else { 0 };
-    sign | format.infinity() | ((double & mask(52)) >> (52 - format.fraction_bits())).max(1)
+    let fraction_bits = Format::F64.fraction_bits();
+    sign | format.infinity() | ((double & mask(fraction_bits)) >> (fraction_bits - format.fraction_bits())).max(1)
 }
 
 /// C's `1.8p3`.

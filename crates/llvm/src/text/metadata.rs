@@ -7,10 +7,10 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Block, DebugLine, Flags, Op, SymbolId, Value};
 
 use super::Reader;
-use super::cursor::decimal;
 use super::function::Current;
-use super::lexer::Kind;
-use crate::lower::{self, Body, ConstantKind};
+use super::lexer::{Kind, Token};
+use super::literals::decimal;
+use crate::lower::{self, Body, ConstantKind, Provenance};
 
 /// Positions are those of a node's text.
 #[derive(Default)]
@@ -75,18 +75,7 @@ impl<'a> Reader<'a> {
             let name = self.expect_kind(Kind::Meta, "metadata, such as `!dbg`")?;
             let node = self.token;
             match (self.text(name), value) {
-                ("!dbg", _) => {
-                    let (lines, next) = (&mut self.metadata.lines, &mut self.metadata.line_numbers);
-                    let mut add = || {
-                        lines.push(node.start);
-                        lines.len() as u32
-                    };
-                    self.context.locations[current.loc].line =
-                        match self.source.bytes.get(node.start + 1..node.end).and_then(decimal) {
-                            Some(number) => *next.entry(number).or_insert_with(add),
-                            None => add(),
-                        };
-                }
+                ("!dbg", _) => self.context.locations[current.loc].line = self.line_number(node),
                 ("!llvm.loop", _) => self.metadata.loops.push((current.symbol, current.body.block, node.start)),
                 ("!invariant.load", Some(load)) if matches!(current.body.function.op(load), Op::Load(_)) => {
                     current.body.function[load].flags |= Flags::INVARIANT;
@@ -98,13 +87,28 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Says whether clang made the module from CUDA source.
-    pub(super) fn apply_metadata(&mut self) -> Result<bool> {
-        let (mut is_from_clang, mut is_cuda) = (false, false);
+    /// The place in the line table of a `!dbg` node. Those that have a number share theirs.
+    #[inline]
+    fn line_number(&mut self, node: Token) -> u32 {
+        let Metadata { lines, line_numbers, .. } = &mut self.metadata;
+        let mut add = || {
+            lines.push(node.start);
+            lines.len() as u32
+        };
+        match self.source.bytes.get(node.start + 1..node.end).and_then(decimal) {
+            Some(number) => *line_numbers.entry(number).or_insert_with(add),
+            None => add(),
+        }
+    }
+
+    pub(super) fn apply_metadata(&mut self) -> Result<Provenance> {
+        let mut provenance = Provenance::default();
         for list in std::mem::take(&mut self.metadata.producers) {
-            let is_clang =
-                |producer: &Vec<Operand>| matches!(&producer[..], [Operand::Text(name)] if name.contains("clang"));
-            is_from_clang |= self.inner_nodes(list)?.iter().any(is_clang);
+            for producer in self.inner_nodes(list)? {
+                if let [Operand::Text(name)] = &producer[..] {
+                    provenance.note_producer(name);
+                }
+            }
         }
         for list in std::mem::take(&mut self.metadata.annotations) {
             self.inner_nodes(list)?.iter().try_for_each(|annotation| self.annotation(annotation))?;
@@ -113,7 +117,7 @@ impl<'a> Reader<'a> {
             for flag in self.inner_nodes(list)? {
                 if let [_, Operand::Text(key), Operand::Number(value)] = &flag[..] {
                     lower::module_flag(&mut self.context, key, *value);
-                    is_cuda |= key == "nvvm-reflect-ftz";
+                    provenance.note_flag(key);
                 }
             }
         }
@@ -129,7 +133,7 @@ impl<'a> Reader<'a> {
             let line = self.debug_line(position)?;
             self.context.lines.push(line);
         }
-        Ok(is_from_clang && is_cuda)
+        Ok(provenance)
     }
 
     fn annotation(&mut self, operands: &[Operand<'a>]) -> Result<()> {

@@ -45,12 +45,10 @@ pub fn read_text(source: Source<'_>) -> Result<Module> {
         reader.top_level().map_err(|error| error.or_at(reader.span(first)))?;
     }
     reader.apply_attribute_groups()?;
-    let is_from_cuda = reader.apply_metadata()?;
+    let provenance = reader.apply_metadata()?;
     reader.check_symbols()?;
     let mut module = Module { context: reader.context, bodies: reader.bodies };
-    if is_from_cuda {
-        lower::relax_cuda_atomics(&mut module);
-    }
+    provenance.relax_cuda_atomics(&mut module);
     Ok(module)
 }
 

@@ -14,6 +14,7 @@ use super::attributes::GroupUse;
 use super::lexer::{Kind, Token};
 use super::types::Parsed;
 use crate::lower::{self, FunctionAttributes, ParamAttributes, not_on_gpu};
+use crate::names;
 
 #[derive(Default)]
 pub(super) struct Symbols<'a> {
@@ -91,19 +92,15 @@ impl<'a> Reader<'a> {
             format!("undefined symbol {}", self.shown(state.first_mention)),
         );
         let others = self.context.symbols.iter().filter(|(other, _)| self.symbols.states[*other].is_declared);
-        Err(match nearest(&self.context.symbols[symbol].name, others.map(|(_, other)| &other.name)) {
-            Some(name) => fault.with_help(format!("did you mean `@{name}`?")),
-            None => fault,
-        })
+        let meant = nearest(&self.context.symbols[symbol].name, others.map(|(_, other)| &other.name));
+        Err(fault.with_suggestion(meant.map(|name| format!("@{name}"))))
     }
 
     fn prefix(&mut self) -> Result<Prefix> {
         let mut prefix = Prefix::default();
         while matches!(self.token.kind, Kind::Word | Kind::String | Kind::Meta) && !self.at_type() {
             match self.word() {
-                "private" | "internal" => prefix.linkage = Some(Linkage::Internal),
-                "linkonce" | "linkonce_odr" | "available_externally" => prefix.linkage = Some(Linkage::Duplicated),
-                "weak" | "weak_odr" | "common" => prefix.linkage = Some(Linkage::Weak),
+                word if let Some(linkage) = names::linkage(word) => prefix.linkage = Some(linkage),
                 "external" | "extern_weak" => prefix.is_declaration = true,
                 "externally_initialized" => prefix.externally_initialized = true,
                 "ptx_kernel" | "cc71" => prefix.is_kernel = true,
@@ -114,7 +111,7 @@ impl<'a> Reader<'a> {
                 }
                 "cc" => {
                     self.advance();
-                    prefix.is_kernel = self.unsigned()? == 71;
+                    prefix.is_kernel = self.unsigned()? == names::KERNEL_CONVENTION;
                     continue;
                 }
                 "addrspace" => {

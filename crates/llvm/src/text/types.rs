@@ -8,9 +8,12 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Space, Type};
 
 use super::Reader;
-use super::cursor::decimal;
 use super::lexer::{self, Kind, Token};
-use crate::lower::not_on_gpu;
+use super::literals::decimal;
+use crate::lower::{self, not_on_gpu};
+
+/// What an integer of a width that we do not take is called as a [`Parsed::Unusable`].
+const BAD_WIDTH: &str = "";
 
 /// Some types may be named, declared and pointed to, but no value of ours can have them.
 #[derive(Clone, Copy)]
@@ -60,8 +63,8 @@ impl<'a> Reader<'a> {
         let fault = match parsed {
             Parsed::Value(ty) => return Ok(ty),
             Parsed::Function { .. } => Diagnostic::new("a function type is not the type of a value"),
-            Parsed::Unusable("opaque") => Diagnostic::new("this type is opaque, so it has no size"),
-            Parsed::Unusable(name) => not_on_gpu(&format!("a value of type `{name}`")),
+            Parsed::Unusable("opaque") => lower::opaque_fault(),
+            Parsed::Unusable(name) => lower::unsupported_type(name),
         };
         Err(fault.or_at(self.span_from(first)))
     }
@@ -74,9 +77,7 @@ impl<'a> Reader<'a> {
     pub(super) fn any_type(&mut self) -> Result<Parsed<'a>> {
         let first = self.token;
         let mut parsed = match simple_type(self.word()) {
-            Some(Parsed::Unusable("")) => {
-                return Err(self.fault(format!("an integer must have from 1 to {} bits", Type::MAX_INT_BITS)));
-            }
+            Some(Parsed::Unusable(BAD_WIDTH)) => return Err(lower::int_width_fault().or_at(self.span(first))),
             Some(parsed) => {
                 self.advance();
                 parsed
@@ -166,7 +167,7 @@ impl<'a> Reader<'a> {
         let Parsed::Value(element) = element else { return Ok(element) };
         Ok(Parsed::Value(match open {
             Kind::Punct(b'[') => self.context.types.array(element, count)?,
-            _ => crate::lower::vector_type(element, count)?,
+            _ => lower::vector_type(element, count)?,
         }))
     }
 
@@ -202,18 +203,23 @@ impl<'a> Reader<'a> {
 
     fn find_type_definitions(&self) -> FxHashMap<Cow<'a, [u8]>, usize> {
         let bytes = self.source.bytes;
+        // The end of the latest line that was looked at, so that none is looked at twice.
+        let mut searched = 0;
         let definitions = memchr::memmem::find_iter(bytes, b"type").filter_map(|at| {
-            let before = bytes[..at].trim_ascii_end().strip_suffix(b"=")?;
-            let name = lexer::token_at(bytes, memchr::memrchr2(b'\n', b'\r', before).unwrap_or(0));
-            let equals = lexer::token_at(bytes, name.end);
-            let is_definition = name.kind == Kind::Local && equals.start == before.len();
-            is_definition.then(|| (self.name(name), at + "type".len()))
+            let before = bytes[..at].trim_ascii_end().strip_suffix(b"=").filter(|before| before.len() >= searched)?;
+            searched = memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length);
+            let line = &bytes[..searched];
+            let name = lexer::token_at(line, memchr::memrchr2(b'\n', b'\r', before).unwrap_or(0));
+            let equals = lexer::token_at(line, name.end);
+            let keyword = lexer::token_at(line, equals.end);
+            let is_definition =
+                name.kind == Kind::Local && equals.kind == Kind::Punct(b'=') && self.bytes(keyword) == b"type";
+            is_definition.then(|| (self.name(name), keyword.end))
         });
         definitions.collect()
     }
 }
 
-/// An integer of a width that we do not take is `Unusable("")`.
 #[inline]
 fn simple_type(word: &str) -> Option<Parsed<'_>> {
     Some(Parsed::Value(match word {
@@ -232,7 +238,7 @@ fn simple_type(word: &str) -> Option<Parsed<'_>> {
         }
         // A byte type, such as `b32`, is an integer that may also hold a pointer.
         _ => match decimal(word.strip_prefix(['i', 'b'])?.as_bytes())? {
-            bits if bits == 0 || bits > Type::MAX_INT_BITS.into() => return Some(Parsed::Unusable("")),
+            bits if bits == 0 || bits > Type::MAX_INT_BITS.into() => return Some(Parsed::Unusable(BAD_WIDTH)),
             bits => Type::int(bits as u32),
         },
     }))

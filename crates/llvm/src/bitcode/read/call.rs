@@ -1,7 +1,7 @@
 //! Calls: of functions, intrinsics and inline assembly.
 
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Asm, Build, Effects, Inst, Op, Signature, Value, Values};
+use warpsmith_base::Result;
+use warpsmith_ir::{Asm, Build, Effects, Op, Signature, Value, Values};
 
 use super::Reader;
 use super::function::Current;
@@ -45,9 +45,8 @@ impl<'a> Reader<'a> {
                 let params =
                     fixed.map(|(position, &arg)| given(position).param(&self.context, current.ty(arg))).collect();
                 let result = attributes.result().param(&self.context, ty);
-                let op = Op::Call(self.context.signature(&Signature { params, result, variadic: function.variadic }));
-                let operands: Values = [pointer].into_iter().chain(args).collect();
-                Ok(Some(self.build(current, |builder| builder.make(op, ty, &operands))))
+                let signature = Signature { params, result, variadic: function.variadic };
+                Ok(Some(self.build(current, |builder| lower::call(builder, pointer, &args, &signature))))
             }
         }
     }
@@ -76,9 +75,7 @@ impl<'a> Reader<'a> {
         while function.variadic && !fields.is_empty() {
             args.push(self.typed_value(current, &mut fields)?);
         }
-        if args.len() >= Inst::MAX_OPERANDS {
-            return Err(Diagnostic::new(format!("a call must have fewer than {} arguments", Inst::MAX_OPERANDS)));
-        }
+        lower::check_argument_count(&args)?;
         Ok(args)
     }
 }

@@ -14,6 +14,10 @@ use crate::lower::{self, Constant, ConstantKind, not_on_gpu};
 
 const MAX_DEPTH: u32 = 256;
 
+/// How many nodes constants may unfold to: so many, and so many more for each byte of the file.
+const BASE_ALLOWANCE: u64 = 1 << 22;
+const ALLOWANCE_PER_BYTE: u64 = 16;
+
 /// Those of the module, and after them those of the function that is being read.
 pub struct ConstantTable {
     pool: Pool,
@@ -51,7 +55,11 @@ struct Parent {
 
 impl ConstantTable {
     pub fn new(file_size: usize) -> ConstantTable {
-        ConstantTable { pool: Pool::default(), entries: Vec::new(), allowance: (1 << 22) + 16 * file_size as u64 }
+        ConstantTable {
+            pool: Pool::default(),
+            entries: Vec::new(),
+            allowance: BASE_ALLOWANCE + ALLOWANCE_PER_BYTE * file_size as u64,
+        }
     }
 
     pub fn read(&mut self, mut stream: Stream) -> Result<()> {

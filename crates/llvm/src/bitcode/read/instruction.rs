@@ -8,7 +8,7 @@ use super::function::{Current, Operand};
 use super::stream::{Fields, damaged};
 use super::symbols::alignment;
 use super::types::space;
-use crate::bitcode::codes::{self, inst};
+use crate::bitcode::codes::{self, alloca, inst};
 use crate::lower::{self, not_on_gpu};
 use crate::names;
 
@@ -162,9 +162,10 @@ impl Reader<'_> {
     }
 
     fn alloca(&mut self, current: &mut Current, mut fields: Fields) -> Result<Value> {
-        const EXPLICIT_TYPE: u64 = 1 << 6;
         let [ty, count_ty, count, bits] = fields.array()?;
-        let ty = self.types.value(self.types.pointee(ty).filter(|_| bits & EXPLICIT_TYPE == 0).unwrap_or(ty))?;
+        let ty =
+            self.types.value(self.types.pointee(ty).filter(|_| bits & alloca::EXPLICIT_TYPE == 0).unwrap_or(ty))?;
+        // The alignment has five bits, and three more above the flags.
         let (align, space) = (alignment(bits & 31 | (bits >> 8 & 7) << 5)?, space(fields.peek(0))?);
         let count = Operand { id: count, ty: Some(self.types.value(count_ty)?) };
         let count = (self.integer(count.id) != Some(1)).then(|| self.value(current, count)).transpose()?;

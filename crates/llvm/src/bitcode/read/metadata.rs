@@ -10,7 +10,7 @@ use warpsmith_ir::{DebugLine, Unroll};
 use super::Reader;
 use super::stream::{Bits, Fields, Pool, Stream, damaged};
 use crate::bitcode::codes::metadata;
-use crate::lower;
+use crate::lower::{self, Provenance};
 
 /// That of the module, and after it that of the function that is being read.
 #[derive(Default)]
@@ -136,9 +136,8 @@ impl Reader<'_> {
         self.integer(self.metadata.value(reference)?)
     }
 
-    /// Says whether clang made the module from CUDA source.
-    pub(super) fn apply_metadata(&mut self) -> bool {
-        let (table, mut is_cuda) = (&self.metadata, false);
+    pub(super) fn apply_metadata(&mut self) -> Provenance {
+        let (table, mut provenance) = (&self.metadata, Provenance::default());
         for annotation in table.list("nvvm.annotations") {
             let Some((&subject, pairs)) = annotation.split_first() else { continue };
             let global = table.value(subject).and_then(|id| self.global_behind(id));
@@ -154,7 +153,7 @@ impl Reader<'_> {
                 && let (Some(key), Some(value)) = (table.text(key), self.number(value))
             {
                 lower::module_flag(&mut self.context, &key, value);
-                is_cuda |= key == "nvvm-reflect-ftz";
+                provenance.note_flag(&key);
             }
         }
         for version in table.list("nvvmir.version") {
@@ -164,8 +163,10 @@ impl Reader<'_> {
                 self.context.nvvm_ir_versions.push([major, minor]);
             }
         }
-        let mut producers = table.list("llvm.ident").flatten().filter_map(|&name| table.text(name));
-        is_cuda && producers.any(|name| name.contains("clang"))
+        for producer in table.list("llvm.ident").flatten().filter_map(|&name| table.text(name)) {
+            provenance.note_producer(&producer);
+        }
+        provenance
     }
 
     pub(super) fn loop_hints(&self, node: u64) -> impl Iterator<Item = Unroll> {

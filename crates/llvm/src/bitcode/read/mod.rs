@@ -121,11 +121,9 @@ impl<'a> Reader<'a> {
         while let Some(index) = self.symbols.named.pop() {
             self.define(index)?;
         }
-        let is_from_cuda = self.apply_metadata();
+        let provenance = self.apply_metadata();
         let mut module = Module { context: self.context, bodies: self.bodies };
-        if is_from_cuda {
-            lower::relax_cuda_atomics(&mut module);
-        }
+        provenance.relax_cuda_atomics(&mut module);
         Ok(module)
     }
 

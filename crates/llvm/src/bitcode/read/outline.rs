@@ -7,7 +7,8 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::Linkage;
 
 use super::stream::{Block, BlockInfo, Entry, Fields, Stream, damaged};
-use crate::bitcode::codes::{MAGIC, WRAPPER_MAGIC, block, call, module};
+use crate::bitcode::codes::{MAGIC, WRAPPER_MAGIC, block, module, record, variable};
+use crate::names::KERNEL_CONVENTION;
 
 #[derive(Default)]
 pub struct Outline<'a> {
@@ -141,13 +142,12 @@ impl<'a> Outline<'a> {
     }
 
     fn read_names(&mut self, table: Block<'a>) -> Result<()> {
-        const WITH_OFFSET: u64 = 3;
         let (mut stream, names) = (Stream::open(table, &self.info), self.names.to_mut());
         while let Some(code) = stream.next_record()? {
             let (mut fields, start) = (stream.fields(), names.len());
             let global =
                 self.globals.get_mut(fields.next()? as usize).ok_or_else(|| damaged("a name has no symbol"))?;
-            fields.take((code == WITH_OFFSET).into())?;
+            fields.take((code == record::NAME_WITH_OFFSET).into())?;
             names.extend(fields.bytes());
             global.name = start..names.len();
         }
@@ -159,26 +159,32 @@ impl<'a> Outline<'a> {
 fn global_kind<'a>(code: u64, second: u64, third: u64, rest: Fields) -> (u64, GlobalKind<'a>) {
     match code {
         module::FUNCTION => {
-            let is_kernel = second == call::KERNEL_CONVENTION;
-            (rest.peek(12), GlobalKind::Function { is_kernel, attributes: rest.peek(0), body: None })
+            let (convention, attributes, space) = (second, rest.peek(0), rest.peek(12));
+            (space, GlobalKind::Function { is_kernel: convention == KERNEL_CONVENTION, attributes, body: None })
         }
         module::ALIAS => (second, GlobalKind::Alias { target: third }),
         module::IFUNC => (second, GlobalKind::Refused("`ifunc`")),
-        _ if rest.peek(3) != 0 => (second >> 2, GlobalKind::Refused("`thread_local`")),
-        _ => {
-            let variable = VariableRecord {
-                has_pointer_type: second & 2 == 0,
-                is_constant: second & 1 != 0,
-                externally_initialized: rest.peek(5) != 0,
-                initializer: third.checked_sub(1),
-                align: rest.peek(0),
-                section: rest.peek(1).checked_sub(1),
-            };
-            (second >> 2, GlobalKind::Variable(variable))
-        }
+        _ => (second >> variable::SPACE_SHIFT, variable_kind(second, third, rest)),
     }
 }
 
+fn variable_kind<'a>(marks: u64, initializer: u64, rest: Fields) -> GlobalKind<'a> {
+    let [align, section, _visibility, thread_local, _unnamed_address, externally_initialized] =
+        std::array::from_fn(|position| rest.peek(position));
+    if thread_local != 0 {
+        return GlobalKind::Refused("`thread_local`");
+    }
+    GlobalKind::Variable(VariableRecord {
+        has_pointer_type: marks & variable::EXPLICIT_TYPE == 0,
+        is_constant: marks & variable::IS_CONSTANT != 0,
+        externally_initialized: externally_initialized != 0,
+        initializer: initializer.checked_sub(1),
+        align,
+        section: section.checked_sub(1),
+    })
+}
+
+/// Most linkages have an older code too.
 fn linkage_of(code: u64) -> Linkage {
     match code {
         3 | 9 | 13 | 14 => Linkage::Internal,
@@ -197,9 +203,8 @@ fn contents(file: &[u8]) -> Result<&[u8]> {
 }
 
 fn check_epoch(mut stream: Stream) -> Result<()> {
-    const EPOCH: u64 = 2;
     while let Some(code) = stream.next_record()? {
-        if let (EPOCH, epoch @ 1..) = (code, stream.fields().peek(0)) {
+        if let (record::EPOCH, epoch @ 1..) = (code, stream.fields().peek(0)) {
             return Err(unsupported_format(format!("epoch {epoch}")));
         }
     }

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, Result, little_endian};
 
-use crate::bitcode::codes::entry;
+use crate::bitcode::codes::{entry, record};
 
 /// Literal fields take no room in a record, so without a limit a small file could spell a vast one.
 const MAX_ABBREVIATION_FIELDS: u64 = 128;
@@ -48,7 +48,7 @@ impl<'a> Bits<'a> {
     #[cold]
     fn last_word(self, width: u8) -> Result<u64> {
         let rest = self.bytes.get(self.position / 8..).filter(|_| self.left() >= width.into());
-        rest.map(crate::lower::little_endian).ok_or_else(|| damaged("it ends too soon"))
+        rest.map(little_endian).ok_or_else(|| damaged("it ends too soon"))
     }
 
     /// In chunks of `width` bits, of which the highest says that another follows.
@@ -113,17 +113,18 @@ impl<'a> Bits<'a> {
     }
 
     fn encoding(&mut self) -> Result<Encoding> {
+        use crate::bitcode::codes::encoding::{ARRAY, BLOB, FIXED, LETTER, VARIABLE};
         if self.fixed(1)? == 1 {
             return self.variable(8).map(Encoding::Literal);
         }
         let kind = self.fixed(3)?;
-        Ok(match (kind, if matches!(kind, 1 | 2) { self.variable(5)? } else { 0 }) {
-            (1 | 2, 0) => Encoding::Literal(0),
-            (1, width @ 1..=32) => Encoding::Fixed(width as u8),
-            (2, width @ 2..=32) => Encoding::Variable(width as u8),
-            (3, _) => Encoding::Array,
-            (4, _) => Encoding::Letter,
-            (5, _) => Encoding::Blob,
+        Ok(match (kind, if matches!(kind, FIXED | VARIABLE) { self.variable(5)? } else { 0 }) {
+            (FIXED | VARIABLE, 0) => Encoding::Literal(0),
+            (FIXED, width @ 1..=32) => Encoding::Fixed(width as u8),
+            (VARIABLE, width @ 2..=32) => Encoding::Variable(width as u8),
+            (ARRAY, _) => Encoding::Array,
+            (LETTER, _) => Encoding::Letter,
+            (BLOB, _) => Encoding::Blob,
             _ => return Err(damaged("an abbreviation is malformed")),
         })
     }
@@ -172,7 +173,7 @@ impl BlockInfo {
                 return Err(damaged("it has too many abbreviations"));
             }
             match entry {
-                Some(Entry::Record(1)) => subject = stream.fields().next()?,
+                Some(Entry::Record(record::SET_BLOCK)) => subject = stream.fields().next()?,
                 Some(_) => {}
                 None => return Ok(()),
             }
@@ -254,7 +255,7 @@ impl<'a> Stream<'a> {
             let code = bits.variable(6)?;
             return bits.array(Encoding::Variable(6), record).map(|()| code);
         }
-        let abbreviation = self.abbreviations.get(number as usize - 4);
+        let abbreviation = self.abbreviations.get((number - entry::FIRST_ABBREVIATION) as usize);
         let abbreviation = abbreviation.ok_or_else(|| damaged("a record uses an undefined abbreviation"))?;
         let (code, mut rest) = (bits.scalar(abbreviation[0])?, &abbreviation[1..]);
         loop {
@@ -278,12 +279,7 @@ pub struct Fields<'r>(pub &'r [u64]);
 impl<'r> Fields<'r> {
     #[inline]
     pub fn next(&mut self) -> Result<u64> {
-        self.optional().ok_or_else(too_short)
-    }
-
-    #[inline]
-    pub fn optional(&mut self) -> Option<u64> {
-        self.0.split_off_first().copied()
+        self.0.split_off_first().copied().ok_or_else(too_short)
     }
 
     #[inline]

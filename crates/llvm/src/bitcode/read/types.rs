@@ -52,9 +52,7 @@ impl TypeTable {
             ty::TOKEN => Type::I1,
             ty::INTEGER => match fields.next()? {
                 bits @ 1.. if bits <= Type::MAX_INT_BITS.into() => Type::int(bits as u32),
-                _ => {
-                    return Err(Diagnostic::new(format!("an integer must have from 1 to {} bits", Type::MAX_INT_BITS)));
-                }
+                _ => return Err(lower::int_width_fault()),
             },
             ty::POINTER => types.pointer(space(fields.next()?)?),
             ty::TYPED_POINTER => {
@@ -76,11 +74,11 @@ impl TypeTable {
                 return Ok(Entry::Function(function.into()));
             }
             ty::METADATA => return Ok(Entry::Metadata),
-            ty::OPAQUE => return Err(Diagnostic::new("this type is opaque, so it has no size")),
-            ty::FP128 => return Err(not_on_gpu("a value of type `fp128`")),
-            ty::X86_FP80 => return Err(not_on_gpu("a value of type `x86_fp80`")),
-            ty::PPC_FP128 => return Err(not_on_gpu("a value of type `ppc_fp128`")),
-            ty::LABEL => return Err(not_on_gpu("a value of type `label`")),
+            ty::OPAQUE => return Err(lower::opaque_fault()),
+            ty::FP128 => return Err(lower::unsupported_type("fp128")),
+            ty::X86_FP80 => return Err(lower::unsupported_type("x86_fp80")),
+            ty::PPC_FP128 => return Err(lower::unsupported_type("ppc_fp128")),
+            ty::LABEL => return Err(lower::unsupported_type("label")),
             _ => return Err(not_on_gpu("a value of a type that belongs to another target")),
         }))
     }

@@ -8,7 +8,7 @@ use super::function::Field::{self, Absolute, Back, Block, Number, Signed};
 use super::function::{Instruction, Operand};
 use super::stream::{Record, letters, signed};
 use super::{SCOPE_NAMES, Writer};
-use crate::bitcode::codes::{self, attribute, call, constant, inst, ty};
+use crate::bitcode::codes::{self, alloca, attribute, call, constant, inst, ty};
 use crate::names;
 
 impl<'a> Writer<'a> {
@@ -91,7 +91,6 @@ impl<'a> Writer<'a> {
     }
 
     fn alloca(&mut self) -> Vec<Field<'a>> {
-        const EXPLICIT_TYPE: u64 = 1 << 6;
         let ty = self.ty();
         let (count_ty, count) = if self.eat(",") {
             self.typed_operand()
@@ -100,7 +99,7 @@ impl<'a> Writer<'a> {
             (ty, Operand::Constant(self.add_constant(ty, Record::new(constant::INTEGER, [signed(1)]))))
         };
         let (align, space) = (self.alignment(), if self.eat_option("addrspace") { self.number() } else { 0 });
-        let bits = align & 31 | EXPLICIT_TYPE | align >> 5 << 8;
+        let bits = align & 31 | alloca::EXPLICIT_TYPE | align >> 5 << 8;
         vec![Number(ty), Number(count_ty), Absolute(count), Number(bits), Number(space)]
     }
 

@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::Module;
 
 use self::stream::{Record, Stream, Table, letters};
-use super::codes::{block, constant, module, ty};
+use super::codes::{block, constant, module, record, ty};
 use crate::text::lexer::{self, Token};
 
 /// Their position is their number. LLVM fixes the first two.
@@ -65,8 +65,8 @@ impl Writer<'_> {
     fn finish(self) -> Vec<u8> {
         let mut stream = Stream::new();
         stream.block(block::IDENTIFICATION, |stream| {
-            stream.record(1, letters("warpsmith"));
-            stream.record(2, [0]);
+            stream.record(record::PRODUCER, letters("warpsmith"));
+            stream.record(record::EPOCH, [0]);
         });
         stream.block(block::MODULE, |stream| {
             stream.records(&self.header);
@@ -84,7 +84,7 @@ impl Writer<'_> {
                 stream.block(block::FUNCTION, |stream| body.write(stream, first_local));
             }
         });
-        stream.block(block::STRINGS, |stream| stream.blob(1, &self.names));
+        stream.block(block::STRINGS, |stream| stream.blob(record::STRINGS, &self.names));
         stream.finish()
     }
 
@@ -95,12 +95,17 @@ impl Writer<'_> {
         });
         stream.block(block::ATTRIBUTE_GROUPS, |stream| {
             for (number, group) in (1..).zip(&self.attribute_groups.items) {
-                stream.record(3, [number].into_iter().chain(group.iter().copied()));
+                stream.record(record::ATTRIBUTE_GROUP, [number].into_iter().chain(group.iter().copied()));
             }
         });
         stream.block(block::ATTRIBUTE_LISTS, |stream| {
-            self.attribute_lists.items.iter().for_each(|list| stream.record(2, list.iter().copied()));
+            self.attribute_lists
+                .items
+                .iter()
+                .for_each(|list| stream.record(record::ATTRIBUTE_LIST, list.iter().copied()));
         });
-        stream.block(block::SCOPE_NAMES, |stream| SCOPE_NAMES.iter().for_each(|name| stream.record(1, letters(name))));
+        stream.block(block::SCOPE_NAMES, |stream| {
+            SCOPE_NAMES.iter().for_each(|name| stream.record(record::SCOPE_NAME, letters(name)))
+        });
     }
 }

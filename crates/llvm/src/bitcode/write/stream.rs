@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::bitcode::codes::{MAGIC, entry};
+use crate::bitcode::codes::{MAGIC, encoding, entry};
 
 const OUTERMOST_WIDTH: u32 = 2;
 const INNER_WIDTH: u32 = 3;
@@ -96,13 +96,13 @@ impl Stream {
 
     /// A blob needs an abbreviation, and this defines the block's first.
     pub fn blob(&mut self, code: u64, bytes: &[u8]) {
-        const BLOB_ENCODING: u64 = 5;
         self.fixed(entry::DEFINE_ABBREVIATION, self.width);
+        // Two fields: the code as a literal, and the blob.
         self.variable(2, 5);
         self.fixed(1, 1);
         self.variable(code, 8);
-        self.fixed(BLOB_ENCODING << 1, 4);
-        self.fixed(entry::UNABBREVIATED + 1, self.width);
+        self.fixed(encoding::BLOB << 1, 4);
+        self.fixed(entry::FIRST_ABBREVIATION, self.width);
         self.variable(bytes.len() as u64, 6);
         self.align();
         bytes.iter().for_each(|&byte| self.fixed(byte.into(), 8));

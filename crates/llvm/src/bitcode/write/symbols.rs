@@ -6,7 +6,8 @@ use super::Writer;
 use super::attributes::Groups;
 use super::cursor::unquoted;
 use super::stream::{Record, letters};
-use crate::bitcode::codes::{attribute, call, module};
+use crate::bitcode::codes::{attribute, module, variable};
+use crate::names::KERNEL_CONVENTION;
 use crate::text::lexer::{self, Kind};
 
 /// Symbols are the first values, and may be named before they are declared.
@@ -33,9 +34,8 @@ impl Writer<'_> {
                 (_, "module") => asm.extend(self.after("asm", Self::string).iter().chain(b"\n")),
                 (Kind::Global, name) => self.variable(name),
                 (Kind::Meta, name) => self.metadata_definition(name),
-                (_, keyword) => {
-                    self.function(self.known(["declare", "define"].iter().position(|&known| known == keyword)) == 1)
-                }
+                (_, keyword @ ("declare" | "define")) => self.function(keyword == "define"),
+                _ => self.known(None),
             }
         }
         self.header.push(Record::new(module::ASM, letters(asm)));
@@ -54,7 +54,6 @@ impl Writer<'_> {
     }
 
     fn variable(&mut self, name: &str) {
-        const EXPLICIT_TYPE: u64 = 2;
         self.expect("=");
         let (is_declaration, linkage) = (self.eat("external"), self.linkage());
         if self.eat("alias") {
@@ -64,7 +63,8 @@ impl Writer<'_> {
         }
         let space = if self.eat("addrspace") { self.number() } else { 0 };
         let externally_initialized = self.eat("externally_initialized").into();
-        let (kind, ty) = (space << 2 | EXPLICIT_TYPE | u64::from(self.take() == "constant"), self.ty());
+        let constness = if self.take() == "constant" { variable::IS_CONSTANT } else { 0 };
+        let (kind, ty) = (space << variable::SPACE_SHIFT | variable::EXPLICIT_TYPE | constness, self.ty());
         let initializer = if is_declaration { 0 } else { self.constant(ty) + 1 };
         let (align, section) = (self.alignment(), self.eat_option("section").then(|| self.take()).is_some().into());
         let fields = [ty, kind, initializer, linkage, align, section, 0, 0, 0, externally_initialized];
@@ -73,7 +73,7 @@ impl Writer<'_> {
 
     fn function(&mut self, has_body: bool) {
         let (linkage, mut groups) = (self.linkage(), Groups::default());
-        let convention = if self.eat("ptx_kernel") { call::KERNEL_CONVENTION } else { 0 };
+        let convention = if self.eat("ptx_kernel") { KERNEL_CONVENTION } else { 0 };
         self.attributes(0, &mut groups);
         let (result, name) = (self.ty(), self.before("(", Self::take));
         let (mut params, mut names, mut variadic) = (Vec::new(), Vec::new(), false);

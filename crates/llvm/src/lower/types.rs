@@ -1,0 +1,31 @@
+//! The types that a module may name but no value of ours can have.
+
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::Type;
+
+use super::not_on_gpu;
+
+const MAX_VECTOR_BITS: u64 = 64 * Type::MAX_LANES as u64;
+
+pub fn vector_type(element: Type, lanes: u64) -> Result<Type> {
+    if !element.is_scalar() {
+        return Err(Diagnostic::new("the lanes of a vector must be integers, floats or pointers"));
+    }
+    if lanes == 0 || lanes > Type::MAX_LANES.into() || lanes * u64::from(element.bits()) > MAX_VECTOR_BITS {
+        let limit = Type::MAX_LANES;
+        return Err(Diagnostic::new(format!("a vector must have from 1 to {limit} lanes, and at most 32 KiB")));
+    }
+    Ok(element.vector(lanes as u32))
+}
+
+pub fn int_width_fault() -> Diagnostic {
+    Diagnostic::new(format!("an integer must have from 1 to {} bits", Type::MAX_INT_BITS))
+}
+
+pub fn opaque_fault() -> Diagnostic {
+    Diagnostic::new("this type is opaque, so it has no size")
+}
+
+pub fn unsupported_type(name: &str) -> Diagnostic {
+    not_on_gpu(&format!("a value of type `{name}`"))
+}
