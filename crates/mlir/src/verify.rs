@@ -232,6 +232,9 @@ impl<'a> Verifier<'a> {
             ("scf.parallel", _) => ["lows", "highs", "steps"]
                 .iter()
                 .try_for_each(|group| self.passes(op, entry(0), &indices(op.group(group).len()))),
+            ("scf.index_switch", _) if op.regions.len() != op.require("cases", Attr::ints)?.len() + 1 => {
+                Err(op.fault("needs one region for each case, and one for the default"))
+            }
             ("gpu.launch", _) => {
                 let count = 12 + 2 * ["cx", "cy", "cz"].iter().map(|axis| op.group(axis).len()).sum::<usize>();
                 self.passes(op, &entry(0)[..count.min(entry(0).len())], &indices(if count > 12 { 18 } else { 12 }))

@@ -78,6 +78,11 @@ fn faults_are_named() {
         ("%x = \"arith.addi\"(%a) : (i32) -> i32", "wrong number of operands"),
         ("cf.br ^nowhere", "no such block"),
         ("cf.br ^next(%a : i32)\n^next:", "where () is wanted"),
+        (
+            "%i = index.constant 0\n\"scf.index_switch\"(%i) <{cases = array<i64>}> ({ scf.yield }, { scf.yield }) : (index) -> ()",
+            "one region for each case",
+        ),
+        ("%x = llvm.mlir.constant(dense<1> : tensor<2xi8>) : !llvm.array<1 x struct<(i8, i32)>>", "cannot fill"),
         ("call @g() : () -> ()", "`@g`"),
         ("nvvm.inline_ptx \"{$r1}\" ro(%a : i32)", "no operand for `{$r1}`"),
         ("%x = nvvm.inline_ptx \"\" -> i8", "cannot put i8"),
@@ -105,6 +110,24 @@ fn an_rw_operand_is_tied_last_and_changes_only_later_uses() {
     let lines =
         ["llvm.add %arg0, %arg0", r#""@$2 add.s32 $0, $1, %laneid;", "=r,r,b,0" %arg1, %arg2, %arg0"#, "return %1"];
     assert!(lines.iter().all(|line| text.contains(line)), "{text}");
+}
+
+/// A global whose value `%{steps}` follows from `%0`, step by step.
+fn global_built_by(ty: &str, steps: usize, step: impl Fn(usize) -> String) -> String {
+    let ops: String = (0..steps).map(|number| format!("%{} = {}\n", number + 1, step(number))).collect();
+    let start = format!("%one = llvm.mlir.constant(1 : i8) : i8\n%0 = llvm.mlir.undef : {ty}");
+    format!("llvm.mlir.global @g() : {ty} {{\n{start}\n{ops}llvm.return %{steps} : {ty}\n}}")
+}
+
+#[test]
+fn an_initialiser_may_be_long_but_not_deep() {
+    let ty = "!llvm.array<16000 x i8>";
+    let long = global_built_by(ty, 16_000, |number| format!("llvm.insertvalue %one, %{number}[{number}] : {ty}"));
+    let context = lower_host(&parse(long).unwrap()).unwrap().module.context;
+    let variable = context.symbols.keys().find_map(|symbol| context.variable(symbol)).unwrap();
+    assert_eq!(variable.initializer.as_ref().unwrap().bytes, [1; 16_000]);
+    let deep = global_built_by("i8", 1000, |number| format!("llvm.bitcast %{number} : i8 to i8"));
+    assert!(lower_all(deep).unwrap_err().message().contains("limit of 256"));
 }
 
 fn lower_all(text: impl Into<Vec<u8>>) -> Result<()> {

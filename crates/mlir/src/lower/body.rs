@@ -8,7 +8,8 @@ use warpsmith_ir::{
 };
 use warpsmith_llvm::names;
 
-use super::symbols::{Unit, variable};
+use super::globals::variable;
+use super::symbols::Unit;
 use super::types::{PartTypes, packed};
 use super::{Parts, Side, unsupported};
 use crate::{Attr, Op, Type, Value};

@@ -7,26 +7,18 @@ use warpsmith_llvm::lower::{Constant, ConstantKind};
 use crate::Attr;
 use crate::read::parse_integer;
 
+/// The most scalars in an array that cannot be kept as its bytes.
+const MAX_SPELT_OUT: u64 = 1 << 22;
+
 pub(super) fn constant(types: &Types, attr: &Attr, ty: Type) -> Result<Constant> {
     let kind = match attr {
-        Attr::Int(value, _) if ty.is_int() => return Ok(number(ty, *value)),
+        Attr::Int(value, _) if ty.is_int() => return Ok(spelt_out(types, ty, &[*value])),
         Attr::Number(text, _) if ty.is_scalar() => return Ok(number(ty, literal(text, ty)?)),
         Attr::Dense(..) if ty.is_vector() => {
-            let lanes = numbers(attr, ty.scalar(), ty.lanes().into())?;
-            if lanes.len() == 1 && ty.bits() <= 64 {
-                return Ok(number(ty, lanes[0]));
-            }
-            let lanes = lanes.iter().cycle().take(ty.lanes() as usize);
-            ConstantKind::Members(lanes.map(|&lane| number(ty.scalar(), lane)).collect())
+            return Ok(spelt_out(types, ty, &numbers(attr, ty.scalar(), ty.lanes().into())?));
         }
-        Attr::Dense(..) if ty.is_aggregate() && types.leaf_count(ty) > 0 => {
-            let element = types.leaf(ty, 0).ty.scalar();
-            let mut bytes = dense_bytes(types, attr, element, types.size(ty) / types.size(element))?;
-            if bytes.is_empty() {
-                return Ok(Constant::bits(ty, 0));
-            }
-            bytes.resize(types.size(ty) as usize, 0);
-            ConstantKind::Bytes(bytes.into())
+        Attr::Dense(..) if array_of(types, ty).is_some() && types.leaf_count(ty) > 0 => {
+            return dense_array(types, attr, ty);
         }
         Attr::String(bytes) if is_text(types, ty, bytes.len()) => ConstantKind::Bytes(bytes.clone()),
         Attr::Array(items) if ty.is_aggregate() && types.member(ty, items.len() as u64).is_none() => {
@@ -38,8 +30,49 @@ pub(super) fn constant(types: &Types, attr: &Attr, ty: Type) -> Result<Constant>
     Ok(Constant { ty, kind })
 }
 
+/// The element and the length, if it is an array.
+fn array_of(types: &Types, ty: Type) -> Option<(Type, u64)> {
+    if let Shape::Array { element, count } = types.aggregate(ty)?.shape { Some((element, count)) } else { None }
+}
+
+/// An array of any rank, of scalars or of vectors.
+fn dense_array(types: &Types, attr: &Attr, ty: Type) -> Result<Constant> {
+    let mut element = ty;
+    while let Some((inner, _)) = array_of(types, element) {
+        element = inner;
+    }
+    if element.is_aggregate() {
+        return Err(Diagnostic::new(format!("a dense value cannot fill {}", types.display(element))));
+    }
+    let count = types.leaf_count(ty).saturating_mul(element.lanes().into());
+    if element.is_scalar() && matches!(element.bits(), 8 | 16 | 32 | 64) {
+        let bytes = dense_bytes(types, attr, element, count)?;
+        let kind = if bytes.is_empty() { ConstantKind::Bits(0) } else { ConstantKind::Bytes(bytes.into()) };
+        return Ok(Constant { ty, kind });
+    }
+    match &numbers(attr, element.scalar(), count)?[..] {
+        [0] => Ok(Constant::bits(ty, 0)),
+        numbers if count <= MAX_SPELT_OUT => Ok(spelt_out(types, ty, numbers)),
+        _ => Err(Diagnostic::new(format!("a dense array of {element} has a limit of {MAX_SPELT_OUT} numbers"))),
+    }
+}
+
+/// `numbers` are all the scalars of a type that is not empty, or one that stands for them all.
+fn spelt_out(types: &Types, ty: Type, numbers: &[i128]) -> Constant {
+    let (member, count) = match array_of(types, ty) {
+        Some(array) => array,
+        None if ty.is_scalar() || numbers.len() == 1 && ty.bits() <= 64 => return number(ty, numbers[0]),
+        None => (ty.scalar(), ty.lanes().into()),
+    };
+    let members = match numbers {
+        [_] => vec![spelt_out(types, member, numbers); count as usize],
+        _ => numbers.chunks(numbers.len() / count as usize).map(|part| spelt_out(types, member, part)).collect(),
+    };
+    Constant { ty, kind: ConstantKind::Members(members.into()) }
+}
+
 fn is_text(types: &Types, ty: Type, length: usize) -> bool {
-    types.aggregate(ty).is_some_and(|array| array.shape == Shape::Array { element: Type::I8, count: length as u64 })
+    array_of(types, ty) == Some((Type::I8, length as u64))
 }
 
 fn number(ty: Type, value: i128) -> Constant {
@@ -68,7 +101,10 @@ pub(super) fn numbers(attr: &Attr, element: Type, count: u64) -> Result<Vec<i128
         Attr::Dense(text, _) if let Some(digits) = text.strip_prefix("\"0x") => {
             let bytes = digits.trim_end_matches('"').as_bytes().chunks(2);
             let bytes = bytes.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok());
-            let bytes = bytes.collect::<Option<Vec<u8>>>().filter(|_| element.bits() >= 8).ok_or_else(faulty)?;
+            let bytes = bytes
+                .collect::<Option<Vec<u8>>>()
+                .filter(|_| (8..=128).contains(&element.bits()))
+                .ok_or_else(faulty)?;
             let from_bytes = |bytes: &[u8]| bytes.iter().rev().fold(0, |high, &low| high << 8 | i128::from(low));
             bytes.chunks(element.bits().div_ceil(8) as usize).map(from_bytes).collect()
         }

@@ -5,7 +5,7 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Align, Build, IntCond, Op as Ir, Space, Type, Value, Variable};
 
 use super::body::Body;
-use super::symbols::variable;
+use super::globals::variable;
 use super::{Parts, unsupported};
 use crate::{Attr, Op};
 

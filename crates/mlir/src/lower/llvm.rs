@@ -8,7 +8,7 @@ use warpsmith_llvm::names;
 
 use super::arith::comparison;
 use super::body::{Body, flags};
-use super::symbols::alignment;
+use super::globals::alignment;
 use super::{Parts, unsupported};
 use crate::{Attr, Op};
 

@@ -7,7 +7,8 @@ use warpsmith_ir::{
 };
 
 use super::body::Body;
-use super::symbols::{alignment, variable};
+use super::globals::{alignment, variable};
+use super::types::static_size;
 use super::{Parts, arith, unsupported};
 use crate::types::{DYNAMIC, Layout, MemRef};
 use crate::{self as mlir, Attr, Op, Type};
@@ -27,16 +28,6 @@ impl Descriptor {
     pub fn parts(&self) -> Parts {
         [self.allocated, self.aligned, self.offset].iter().chain(&self.sizes).chain(&self.strides).copied().collect()
     }
-}
-
-/// The bytes of a memref whose shape is static.
-pub(super) fn static_size(memref: &MemRef, element: u64) -> Result<u64> {
-    let size =
-        memref.shape.as_ref().filter(|_| memref.layout == Layout::RowMajor).and_then(|shape| {
-            shape.iter().try_fold(element, |size, &extent| size.checked_mul(extent.try_into().ok()?))
-        });
-    let faulty = || Diagnostic::new(format!("{memref} must have a static shape, no layout, and under 2^47 bytes"));
-    size.filter(|&size| size < Types::MAX_SIZE).ok_or_else(faulty)
 }
 
 /// The strides and the offset, as far as the type fixes them.

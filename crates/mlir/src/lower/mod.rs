@@ -7,6 +7,7 @@ mod arith;
 mod body;
 mod constant;
 mod control;
+mod globals;
 mod gpu;
 mod host;
 mod llvm;

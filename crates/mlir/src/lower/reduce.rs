@@ -7,8 +7,8 @@ use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Space, Value};
 use super::Parts;
 use super::arith::combining;
 use super::body::Body;
+use super::globals::variable;
 use super::gpu::WARP_SIZE;
-use super::symbols::variable;
 use crate::{Attr, Op};
 
 impl Body<'_, '_> {

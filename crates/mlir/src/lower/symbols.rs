@@ -1,17 +1,14 @@
-//! The functions and globals of a module.
-
-use std::rc::Rc;
+//! The symbols of a module, and what its functions say of themselves.
 
 use rustc_hash::FxHashMap;
-use warpsmith_base::{Diagnostic, Result, Span};
+use warpsmith_base::{Result, Span};
 use warpsmith_ir::{
-    self as ir, Align, Context, FunctionInfo, Initializer, Linkage, Module, Param, Signature, SignatureId, Space,
-    Symbol, SymbolId, SymbolKind, Variable, VariableRole,
+    self as ir, Align, Context, FunctionInfo, Linkage, Module, Param, Signature, SignatureId, Symbol, SymbolId,
+    SymbolKind, Variable,
 };
-use warpsmith_llvm::lower::{Constant, ConstantKind, FunctionAttributes, ParamAttributes, annotate};
+use warpsmith_llvm::lower::{FunctionAttributes, ParamAttributes, annotate};
 use warpsmith_llvm::names;
 
-use super::constant::{constant, dense_bytes};
 use super::types::packed;
 use super::{LaunchSite, Parts, Side, body, unsupported};
 use crate::{Attr, FunctionType, Op, Type, Value, Values};
@@ -65,9 +62,7 @@ impl<'a> Unit<'a> {
         let is_private = op.attr("sym_visibility").and_then(Attr::text) == Some("private");
         let linkage = match op.word("linkage") {
             _ if !is_defined || is_kernel => Linkage::External,
-            Some("private" | "internal") => Linkage::Internal,
-            Some("weak" | "common" | "weak_odr") => Linkage::Weak,
-            Some("linkonce" | "linkonce_odr" | "available_externally") => Linkage::Duplicated,
+            Some(word) if let Some(linkage) = names::linkage(word) => linkage,
             None if is_private => Linkage::Internal,
             _ => Linkage::External,
         };
@@ -109,81 +104,6 @@ impl<'a> Unit<'a> {
         Ok(context.signature(&Signature { params, result, variadic: ty.variadic }))
     }
 
-    fn llvm_global(&self, context: &mut Context, op: &Op) -> Result<Variable> {
-        let ty = self.side.ty(&mut context.types, op.require("global_type", Attr::ty)?)?;
-        let space = self.side.numbered_space(op.attr("addr_space").and_then(Attr::int).unwrap_or(0))?;
-        let size = context.types.size(ty);
-        let has_value = op.has("value") || !op.body().is_empty();
-        let is_declared = !has_value && matches!(op.word("linkage"), Some("external" | "extern_weak"));
-        // Shared memory of no size is the part whose size the launch gives.
-        let is_dynamic = space == Space::SHARED && size == 0;
-        Ok(Variable {
-            is_constant: op.has("constant"),
-            externally_initialized: op.has("externally_initialized"),
-            initializer: (!is_declared && !is_dynamic).then(Initializer::default),
-            ..variable(space, size, alignment(op).unwrap_or(context.types.align(ty)))
-        })
-    }
-
-    fn memref_global(&self, context: &mut Context, op: &Op) -> Result<Variable> {
-        let types = &mut context.types;
-        let Type::MemRef(memref) = op.require("type", Attr::ty)? else { return Err(op.fault("must be a memref")) };
-        let element = self.side.ty(types, &memref.element)?;
-        let size = super::memref::static_size(memref, types.size(element))?;
-        let initializer = match op.attr("initial_value") {
-            None => None,
-            Some(Attr::Unit) => Some(Initializer::default()),
-            Some(value) => {
-                let bytes = dense_bytes(types, value, element, size / types.size(element).max(1))?;
-                Some(Initializer { bytes, relocations: Vec::new() })
-            }
-        };
-        let align = alignment(op).unwrap_or(types.align(element));
-        Ok(Variable { is_constant: op.has("constant"), initializer, ..variable(self.side.space(memref)?, size, align) })
-    }
-
-    fn initialize(&self, context: &mut Context, symbol: SymbolId, op: &Op) -> Result<()> {
-        let ty = self.side.ty(&mut context.types, op.require("global_type", Attr::ty)?)?;
-        let mut known = FxHashMap::default();
-        let mut value = op.attr("value").map(|value| constant(&context.types, value, ty)).transpose()?;
-        for inner in op.body() {
-            match inner.results[..] {
-                [result] => drop(known.insert(result, self.evaluate(context, inner, &known)?)),
-                _ => value = inner.operands.first().and_then(|operand| known.remove(operand)),
-            }
-        }
-        let initializer = value.map(|value| value.initializer(&context.types)).transpose()?;
-        if let (SymbolKind::Variable(variable), Some(_)) = (&mut context.symbols[symbol].kind, &initializer) {
-            variable.initializer = initializer;
-        }
-        Ok(())
-    }
-
-    /// An op in the initialiser of a global.
-    fn evaluate(&self, context: &mut Context, op: &Op, known: &FxHashMap<Value, Constant>) -> Result<Constant> {
-        let ty = self.side.ty(&mut context.types, &self.values[op.results[0]])?;
-        let operands = op.operands.iter().map(|operand| known.get(operand).cloned()).collect::<Option<Vec<_>>>();
-        let mut operands = operands.filter(|_| op.spec.is_some()).ok_or_else(|| unsupported(op))?;
-        let kind = match op.name.strip_prefix("llvm.").unwrap_or_default() {
-            "mlir.constant" => return constant(&context.types, op.require("value", Some)?, ty),
-            "mlir.zero" | "mlir.undef" | "mlir.poison" => ConstantKind::Bits(0),
-            "mlir.addressof" => ConstantKind::Symbol(self.named(op, "global_name")?),
-            "insertvalue" => {
-                return with_member(context, &operands[0], op.require("position", Attr::ints)?, &operands[1]);
-            }
-            "getelementptr" if operands.len() == 1 => {
-                let indices = op.require("rawConstantIndices", Attr::ints)?;
-                operands.extend(indices.iter().map(|&index| Constant::bits(ir::Type::I64, index as u64)));
-                ConstantKind::Element(
-                    self.side.ty(&mut context.types, op.require("elem_type", Attr::ty)?)?,
-                    operands.into(),
-                )
-            }
-            name => ConstantKind::Apply(names::cast_op(name).ok_or_else(|| unsupported(op))?, operands.into()),
-        };
-        Ok(Constant { ty, kind })
-    }
-
     /// The symbol that an attribute refers to.
     pub fn named(&self, op: &Op, attribute: &str) -> Result<SymbolId> {
         let name = &op.require(attribute, Attr::symbol)?[0];
@@ -209,32 +129,6 @@ impl<'a> Unit<'a> {
         let kind = SymbolKind::Variable(variable);
         context.symbols.push(Symbol { name: name.into(), linkage, retained: false, span, kind })
     }
-}
-
-/// Uninitialised data.
-pub(super) fn variable(space: Space, size: u64, align: Align) -> Variable {
-    let (role, initializer) = (VariableRole::Data, Some(Initializer::default()));
-    Variable { space, size, align, is_constant: false, externally_initialized: false, role, initializer }
-}
-
-pub(super) fn alignment(op: &Op) -> Option<Align> {
-    op.attr("alignment").and_then(Attr::int).filter(|&bytes| bytes > 0).map(|bytes| Align::of(bytes as u64))
-}
-
-fn with_member(context: &Context, whole: &Constant, path: &[i64], part: &Constant) -> Result<Constant> {
-    let [index, path @ ..] = path else { return Ok(part.clone()) };
-    let mut members: Vec<Constant> = match &whole.kind {
-        ConstantKind::Members(members) => members.to_vec(),
-        ConstantKind::Bits(0) if context.types.leaf_count(whole.ty) <= ir::Types::MAX_VALUE_LEAVES => {
-            let members = (0..ir::Types::MAX_VALUE_LEAVES).map_while(|index| context.types.member(whole.ty, index));
-            members.map(|member| Constant::bits(member.ty, 0)).collect()
-        }
-        _ => Vec::new(),
-    };
-    let member = members.get_mut(*index as usize);
-    let member = member.ok_or_else(|| Diagnostic::new("this initialiser cannot be built member by member"))?;
-    *member = with_member(context, member, path, part)?;
-    Ok(Constant { ty: whole.ty, kind: ConstantKind::Members(Rc::from(members)) })
 }
 
 fn describe_function(context: &mut Context, symbol: SymbolId, op: &Op) -> Result<()> {

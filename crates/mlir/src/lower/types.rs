@@ -95,6 +95,16 @@ impl Side {
     }
 }
 
+/// The bytes of a memref whose shape is static.
+pub(super) fn static_size(memref: &MemRef, element: u64) -> Result<u64> {
+    let size =
+        memref.shape.as_ref().filter(|_| memref.layout == Layout::RowMajor).and_then(|shape| {
+            shape.iter().try_fold(element, |size, &extent| size.checked_mul(extent.try_into().ok()?))
+        });
+    let faulty = || Diagnostic::new(format!("{memref} must have a static shape, no layout, and under 2^47 bytes"));
+    size.filter(|&size| size < Types::MAX_SIZE).ok_or_else(faulty)
+}
+
 /// What a function returns for these parts.
 pub(super) fn packed(types: &mut Types, parts: &[ir::Type]) -> Result<ir::Type> {
     match parts {
