@@ -245,3 +245,13 @@ impl Display for Name<'_> {
 pub(crate) fn in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
 }
+
+/// Decimal or hexadecimal. The upper half of the unsigned 128-bit numbers is out of range.
+pub(crate) fn parse_integer(text: &str) -> Option<i128> {
+    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
+    let magnitude = match digits.strip_prefix("0x") {
+        Some(digits) => i128::from_str_radix(digits, 16),
+        None => digits.parse(),
+    };
+    magnitude.ok()?.checked_mul(sign)
+}

@@ -9,6 +9,7 @@ mod passes;
 mod print;
 mod read;
 mod syntax;
+mod target;
 mod tree;
 mod types;
 mod verify;
@@ -16,11 +17,12 @@ mod verify;
 pub use attribute::{Attr, Dictionary, Record};
 pub use lower::{HostProgram, LaunchParam, LaunchSite, Service, lower_device, lower_host};
 pub use passes::{
-    Binary, BinaryOptions, Object, ObjectFormat, Target, attach_target, binaries, convert_inline_ptx, device_modules,
+    Binary, BinaryOptions, Object, ObjectFormat, attach_target, binaries, convert_inline_ptx, device_modules,
     modules_to_binaries, outline_kernels,
 };
 pub use print::{Syntax, print};
 pub use read::{read, read_split};
+pub use target::Target;
 pub use tree::{Block, Document, Op, Region, Value, ValueList, Values};
 pub use types::{FunctionType, Type};
 pub use verify::verify;

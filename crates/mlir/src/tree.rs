@@ -3,11 +3,12 @@
 use std::ops::{Index, Range};
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_ir::{self as ir, Cfg, Dominators, EntityRef};
 
-use crate::syntax::{self, Spec};
+use crate::syntax::{self, Bindings, Group, Spec};
 use crate::{Attr, Dictionary, FunctionType, Type};
 
 pub(crate) const SEGMENTS: &str = "operandSegmentSizes";
@@ -165,6 +166,41 @@ impl Op {
 
     pub(crate) fn operand_ranges(&self) -> Option<SmallVec<[Range<usize>; 4]>> {
         syntax::split(&self.spec?.operands, self.operands.len(), self.attr(SEGMENTS).and_then(Attr::ints))
+    }
+
+    /// Each group of operands and of results that the op's row names, with its values.
+    pub(crate) fn groups(&self) -> Option<impl Iterator<Item = (&'static Group, &[Value])>> {
+        let spec = self.spec?;
+        let operands = self.operand_ranges()?.into_iter().map(|range| &self.operands[range]);
+        let results =
+            syntax::split(&spec.results, self.results.len(), None)?.into_iter().map(|range| &self.results[range]);
+        Some(spec.operands.iter().chain(&spec.results).zip(operands.chain(results)))
+    }
+
+    /// What the type variables of its row stand for.
+    pub(crate) fn bindings(&self, values: &Values) -> Option<Bindings> {
+        let mut bindings = Bindings::default();
+        self.groups()?.for_each(|(group, list)| bindings.learn(group.rule, list.iter().map(|&value| &values[value])));
+        Some(bindings)
+    }
+
+    /// How many of the arguments of a `gpu.launch`'s region are ids and sizes: three of each for blocks, for threads,
+    /// and for clusters if it has those.
+    pub(crate) fn launch_id_count(&self) -> usize {
+        let levels = if self.group("cx").is_empty() { 2 } else { 3 };
+        levels * 2 * 3
+    }
+
+    /// The symbols directly inside a module.
+    pub(crate) fn symbols(&self) -> Result<FxHashMap<&str, &Op>> {
+        let mut table = FxHashMap::default();
+        for op in self.body() {
+            if let Some(first) = op.symbol_name().and_then(|name| table.insert(name, op)) {
+                let fault = op.fault(format!("defines `@{}` again", op.symbol_name().unwrap_or_default()));
+                return Err(fault.with_related(first.span, "the first definition"));
+            }
+        }
+        Ok(table)
     }
 
     /// The operands that go to each successor.

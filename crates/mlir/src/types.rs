@@ -7,6 +7,8 @@ use crate::attribute::{Attr, Quoted, Separated};
 
 /// A size, stride or offset that is known only at run time.
 pub const DYNAMIC: i64 = i64::MIN;
+/// The same among the indices of an `llvm.getelementptr`, which have 32 bits.
+pub const DYNAMIC_INDEX: i64 = i32::MIN as i64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {

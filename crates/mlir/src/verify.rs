@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::Result;
 
 use crate::attribute::Separated;
-use crate::syntax::{Bindings, Group, Kind, Spec, TypeRule, split};
+use crate::syntax::{Bindings, Kind, NamedAttribute, Spec, TypeRule};
 use crate::{Attr, Block, Document, Op, Region, Type, Value, Values};
 
 pub fn verify(document: &Document) -> Result<()> {
@@ -20,31 +20,6 @@ pub fn verify(document: &Document) -> Result<()> {
     let mut verifier =
         Verifier { values, is_visible: vec![false; values.count()], log: Vec::new(), tables: Vec::new() };
     verifier.op(&document.root, &document.root)
-}
-
-/// The symbols directly inside a module.
-pub(crate) fn symbols(module: &Op) -> Result<FxHashMap<&str, &Op>> {
-    let mut table = FxHashMap::default();
-    for op in module.body() {
-        if let Some(first) = op.symbol_name().and_then(|name| table.insert(name, op)) {
-            let fault = op.fault(format!("defines `@{}` again", op.symbol_name().unwrap_or_default()));
-            return Err(fault.with_related(first.span, "the first definition"));
-        }
-    }
-    Ok(table)
-}
-
-/// Each group of an op's row, with its values.
-fn groups<'a>(op: &'a Op, spec: &'a Spec) -> Option<impl Iterator<Item = (&'a Group, &'a [Value])>> {
-    let operands = op.operand_ranges()?.into_iter().map(|range| &op.operands[range]);
-    let results = split(&spec.results, op.results.len(), None)?.into_iter().map(|range| &op.results[range]);
-    Some(spec.operands.iter().chain(&spec.results).zip(operands.chain(results)))
-}
-
-pub(crate) fn bindings(op: &Op, spec: &Spec, values: &Values) -> Option<Bindings> {
-    let mut bindings = Bindings::default();
-    groups(op, spec)?.for_each(|(group, list)| bindings.learn(group.rule, list.iter().map(|&value| &values[value])));
-    Some(bindings)
 }
 
 struct Verifier<'a> {
@@ -72,7 +47,7 @@ impl<'a> Verifier<'a> {
         }
         let is_module = op.spec.is_some_and(|spec| spec.is_graph);
         if is_module {
-            self.tables.push(Table { symbols: symbols(op)?, kernels: FxHashMap::default() });
+            self.tables.push(Table { symbols: op.symbols()?, kernels: FxHashMap::default() });
         }
         op.regions.iter().try_for_each(|region| self.region(region, op))?;
         self.tables.truncate(self.tables.len() - usize::from(is_module));
@@ -153,8 +128,8 @@ impl<'a> Verifier<'a> {
     /// Rule 1.
     fn shape(&self, op: &Op, spec: &Spec) -> Result<()> {
         let miscounted = || op.fault("has the wrong number of operands or results");
-        let bindings = bindings(op, spec, self.values).ok_or_else(miscounted)?;
-        for (group, list) in groups(op, spec).ok_or_else(miscounted)? {
+        let bindings = op.bindings(self.values).ok_or_else(miscounted)?;
+        for (group, list) in op.groups().ok_or_else(miscounted)? {
             if !matches!(group.rule, TypeRule::Free) {
                 let count = match group.rule {
                     TypeRule::Is(variable) if variable.is_list() => bindings.get(variable).len(),
@@ -169,27 +144,8 @@ impl<'a> Verifier<'a> {
                 return Err(op.fault(format!("needs {} where it has {ty}", class.description())));
             }
         }
-        let is_single = spec.is_graph || spec.ends.is_some() || op.is("scf.while");
-        let may_be_empty = |index: usize| op.is("scf.if") && index == 1 && op.results.is_empty();
-        let fits = |(index, region): (usize, &Region)| {
-            !is_single || region.blocks.len() == 1 || region.blocks.is_empty() && may_be_empty(index)
-        };
-        if spec.regions.is_some_and(|count| count != op.regions.len()) || !op.regions.iter().enumerate().all(fits) {
-            return Err(op.fault("has the wrong number of regions or blocks"));
-        }
-        for (name, kind, is_required) in &spec.attributes {
-            match (kind, op.attr(name)) {
-                (_, None) if !is_required => {}
-                (Kind::Word(..), Some(_)) if *name != "CConv" => drop(op.require_word(name)?),
-                (Kind::Symbol, _) => drop(op.require(name, Attr::text)?),
-                (Kind::Reference, _) => drop(op.require(name, Attr::symbol)?),
-                (Kind::Typed(variable), Some(value)) if let Some(ty) = value.value_type() => {
-                    op.require(name, |_| bindings.get(*variable).contains(ty).then_some(()))?;
-                }
-                _ => drop(op.require(name, Some)?),
-            }
-        }
-        Ok(())
+        check_regions(op, spec)?;
+        check_attributes(op, spec, &bindings)
     }
 
     /// Rules 3 and 5, and what else a row cannot say.
@@ -236,8 +192,12 @@ impl<'a> Verifier<'a> {
                 Err(op.fault("needs one region for each case, and one for the default"))
             }
             ("gpu.launch", _) => {
-                let count = 12 + 2 * ["cx", "cy", "cz"].iter().map(|axis| op.group(axis).len()).sum::<usize>();
-                self.passes(op, &entry(0)[..count.min(entry(0).len())], &indices(if count > 12 { 18 } else { 12 }))
+                let cluster_axes = ["cx", "cy", "cz"].iter().filter(|axis| !op.group(axis).is_empty()).count();
+                if !matches!(cluster_axes, 0 | 3) {
+                    return Err(op.fault("needs all three sizes of a cluster, or none"));
+                }
+                let count = op.launch_id_count();
+                self.passes(op, &entry(0)[..count.min(entry(0).len())], &indices(count))
             }
             ("func.call", _) => {
                 let callee = self.symbol(op, &op.require("callee", Attr::symbol)?[0])?.function_type()?;
@@ -273,7 +233,7 @@ impl<'a> Verifier<'a> {
         let module = self.symbol(op, module_name)?;
         let Some(table) = self.tables.last_mut().filter(|_| !module.is("gpu.binary")) else { return Ok(()) };
         if !table.kernels.contains_key(&**module_name) {
-            table.kernels.insert(module_name, symbols(module)?);
+            table.kernels.insert(module_name, module.symbols()?);
         }
         match table.kernels[&**module_name].get(&**name).copied() {
             Some(kernel) if kernel.is("gpu.func") && kernel.has("gpu.kernel") => {
@@ -283,4 +243,32 @@ impl<'a> Verifier<'a> {
             _ => Err(op.fault(format!("names `@{name}`, which is no kernel of `@{module_name}`"))),
         }
     }
+}
+
+fn check_regions(op: &Op, spec: &Spec) -> Result<()> {
+    let is_single = spec.is_graph || spec.ends.is_some() || op.is("scf.while");
+    let may_be_empty = |index: usize| op.is("scf.if") && index == 1 && op.results.is_empty();
+    let fits = |(index, region): (usize, &Region)| {
+        !is_single || region.blocks.len() == 1 || region.blocks.is_empty() && may_be_empty(index)
+    };
+    if spec.regions.is_some_and(|count| count != op.regions.len()) || !op.regions.iter().enumerate().all(fits) {
+        return Err(op.fault("has the wrong number of regions or blocks"));
+    }
+    Ok(())
+}
+
+fn check_attributes(op: &Op, spec: &Spec, bindings: &Bindings) -> Result<()> {
+    for NamedAttribute { name, kind, is_required } in &spec.attributes {
+        match (kind, op.attr(name)) {
+            (_, None) if !is_required => {}
+            (Kind::Word(..), Some(_)) if *name != "CConv" => drop(op.require_word(name)?),
+            (Kind::Symbol, _) => drop(op.require(name, Attr::text)?),
+            (Kind::Reference, _) => drop(op.require(name, Attr::symbol)?),
+            (Kind::Typed(variable), Some(value)) if let Some(ty) = value.value_type() => {
+                op.require(name, |_| bindings.get(*variable).contains(ty).then_some(()))?;
+            }
+            _ => drop(op.require(name, Some)?),
+        }
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use smallvec::smallvec;
 use warpsmith_base::Result;
 use warpsmith_ir::{Build, Edge, FloatCond, IntCond, MathFunction, Op as Ir, Overflow, Type, Value};
+use warpsmith_llvm::lower::float_class;
 use warpsmith_llvm::names;
 
 use super::body::{Body, flags};
@@ -127,9 +128,9 @@ impl Body<'_, '_> {
             "ctlz" => Ir::Ctlz,
             "cttz" => Ir::Cttz,
             "powf" => Ir::Math(MathFunction::Pow),
-            "isinf" => Ir::IsClass(0x204),
-            "isfinite" => Ir::IsClass(0x1f8),
-            "isnormal" => Ir::IsClass(0x108),
+            "isinf" => Ir::IsClass(float_class::INFINITE),
+            "isfinite" => Ir::IsClass(float_class::FINITE),
+            "isnormal" => Ir::IsClass(float_class::NORMAL),
             "isnan" => {
                 args.push(args[0]);
                 Ir::Fcmp(FloatCond::UNORDERED)
@@ -175,14 +176,15 @@ impl Body<'_, '_> {
         let ty = self.b.ty(base);
         let (zero, one) = (self.b.int(ty, 0), self.b.int(ty, 1));
         let ((header, params), after) = (self.block_with([ty; 3]), self.b.function.add_block());
+        let (so_far, power, bits_left) = (params[0], params[1], params[2]);
         self.jump(header, &[one, base, exponent]);
         let b = &mut self.b;
         b.block = header;
-        let low = b.binary(Ir::And, params[2], one);
+        let low = b.binary(Ir::And, bits_left, one);
         let is_odd = b.icmp(IntCond::Ne, low, zero);
-        let factor = b.select(is_odd, params[1], one);
-        let product = b.binary(Ir::Mul, params[0], factor);
-        let (square, rest) = (b.binary(Ir::Mul, params[1], params[1]), b.binary(Ir::Lshr, params[2], one));
+        let factor = b.select(is_odd, power, one);
+        let product = b.binary(Ir::Mul, so_far, factor);
+        let (square, rest) = (b.binary(Ir::Mul, power, power), b.binary(Ir::Lshr, bits_left, one));
         let goes_on = b.icmp(IntCond::Ne, rest, zero);
         self.branch(goes_on, Edge::new(header, &[product, square, rest]), Edge::new(after, &[]));
         let b = &mut self.b;

@@ -5,7 +5,7 @@ use warpsmith_ir::{Shape, Type, Types};
 use warpsmith_llvm::lower::{Constant, ConstantKind};
 
 use crate::Attr;
-use crate::read::parse_integer;
+use crate::attribute::parse_integer;
 
 /// The most scalars in an array that cannot be kept as its bytes.
 const MAX_SPELT_OUT: u64 = 1 << 22;

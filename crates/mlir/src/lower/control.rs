@@ -1,7 +1,7 @@
 //! Blocks, branches, calls and structured control flow.
 
 use smallvec::smallvec;
-use warpsmith_base::Result;
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{self as ir, Block, Build, Edge, Exit, ExitKind, IntCond, SignatureId, mask};
 
 use super::body::{Body, flags};
@@ -146,7 +146,7 @@ impl Body<'_, '_> {
         match ranges {
             [] => body(self, counters, inits),
             _ if ranges.len() > MAX_LOOPS => {
-                Err(warpsmith_base::Diagnostic::new(format!("this is over the limit of {MAX_LOOPS} dimensions")))
+                Err(Diagnostic::new(format!("this is over the limit of {MAX_LOOPS} dimensions")))
             }
             [range, inner @ ..] => self.counted(*range, IntCond::Slt, inits, |this, counter, carried| {
                 this.nest(inner, &[counters, &[counter]].concat(), carried, body)

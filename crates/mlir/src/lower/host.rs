@@ -56,8 +56,16 @@ impl Service {
     };
 
     pub fn name(self) -> &'static str {
-        let names = "gpu.alloc gpu.dealloc gpu.memcpy gpu.memset gpu.host_register gpu.host_unregister gpu.launch_func cf.assert";
-        names.split(' ').nth(self as usize).unwrap_or_default()
+        match self {
+            Service::Allocate => "gpu.alloc",
+            Service::Free => "gpu.dealloc",
+            Service::Copy => "gpu.memcpy",
+            Service::Fill => "gpu.memset",
+            Service::Register => "gpu.host_register",
+            Service::Unregister => "gpu.host_unregister",
+            Service::Launch => "gpu.launch_func",
+            Service::Fail => "cf.assert",
+        }
     }
 
     pub fn named(name: &str) -> Option<Service> {
@@ -76,7 +84,7 @@ impl Body<'_, '_> {
                 };
                 return Ok(self.fresh(op.results[0], &self.list(op, "sizes")?, place)?.parts());
             }
-            "dealloc" => (Service::Free, smallvec![self.head(op)?[0]]),
+            "dealloc" => self.pointers(op).map(|[allocated, _]| (Service::Free, smallvec![allocated]))?,
             "host_register" => {
                 let (ty, mut args) = (self.type_of(op.operands[0]), self.parts(&op.operands));
                 if args.len() != 2 {
@@ -86,7 +94,7 @@ impl Body<'_, '_> {
                 args.push(self.bytes_of(element, &[]));
                 (Service::Register, args)
             }
-            "host_unregister" => (Service::Unregister, smallvec![self.head(op)?[1]]),
+            "host_unregister" => self.pointers(op).map(|[_, aligned]| (Service::Unregister, smallvec![aligned]))?,
             "memcpy" => {
                 let ([to, _], [from, bytes]) = (self.extent(op, "to")?, self.extent(op, "from")?);
                 (Service::Copy, smallvec![to, from, bytes])

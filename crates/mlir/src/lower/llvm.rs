@@ -10,6 +10,7 @@ use super::arith::comparison;
 use super::body::{Body, flags};
 use super::globals::alignment;
 use super::{Parts, unsupported};
+use crate::types::{DYNAMIC, DYNAMIC_INDEX};
 use crate::{Attr, Op};
 
 /// The operands of intrinsics that the dialect has as attributes, in their order.
@@ -80,7 +81,7 @@ impl Body<'_, '_> {
             }
             "getelementptr" => {
                 let source = self.lowered(op.require("elem_type", Attr::ty)?)?;
-                let widen = |&index: &i64| if index == i32::MIN.into() { crate::types::DYNAMIC } else { index };
+                let widen = |&index: &i64| if index == DYNAMIC_INDEX { DYNAMIC } else { index };
                 let indices: Vec<i64> = op.require("rawConstantIndices", Attr::ints)?.iter().map(widen).collect();
                 let mut operands = self.mixed(&indices, &args[1..])?;
                 operands.insert(0, args[0]);

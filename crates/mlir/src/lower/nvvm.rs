@@ -12,8 +12,6 @@ use crate::{Attr, Op};
 impl Body<'_, '_> {
     pub fn nvvm(&mut self, op: &Op, name: &str) -> Result<Parts> {
         let (mut args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
-        let enumerator = |name: &str| op.require(name, Attr::enumerator);
-        let scalar = |group: &str| self.one(op, group).map(|value| if self.b.ty(value).is_float() { "f" } else { "i" });
         let intrinsic = match name {
             // An op that we know nothing of may still be an intrinsic as it stands.
             _ if op.spec.is_none() && op.properties.is_empty() && op.attributes.is_empty() && is_intrinsic(name) => {
@@ -25,6 +23,22 @@ impl Body<'_, '_> {
             _ if name.starts_with("mbarrier.") || name == "cp.async.mbarrier.arrive" => {
                 return self.mbarrier(op, name, ty);
             }
+            "elect.sync" => {
+                let mask = args.pop().unwrap_or_else(|| self.int32(-1));
+                let pair = self.b.context.types.structure(&[Type::I32, Type::I1], false)?;
+                let both = self.intrinsic(name, &[mask], pair)?;
+                return Ok(smallvec![member(&mut self.b, both, &[1], None)?]);
+            }
+            "inline_ptx" => return Err(unsupported(op)),
+            _ => self.intrinsic_for(op, name, &mut args, ty)?,
+        };
+        Ok(smallvec![self.intrinsic(&intrinsic, &args, ty)?])
+    }
+
+    /// The name of the one intrinsic that the op is. Operands that the op has as attributes are added to `args`.
+    fn intrinsic_for(&mut self, op: &Op, name: &str, args: &mut Parts, ty: Type) -> Result<String> {
+        let enumerator = |name: &str| op.require(name, Attr::enumerator);
+        Ok(match name {
             _ if let Some(action) = name.strip_prefix("wmma.") => whole_matrix(op, action)?,
             "griddepcontrol" => format!("{name}.{}", op.require_word("kind")?.replace('_', ".")),
             "mapa" if ty.space() == Space::CLUSTER => "mapa.shared.cluster".into(),
@@ -42,19 +56,9 @@ impl Body<'_, '_> {
                 let saturation = if is_finite { ".satfinite" } else { "" };
                 format!("f2tf32.{}{}{saturation}", enumerator("rnd")?, suffix(op, "relu", ".relu"))
             }
-            "elect.sync" => {
-                let mask = args.pop().unwrap_or_else(|| self.int32(-1));
-                let pair = self.b.context.types.structure(&[Type::I32, Type::I1], false)?;
-                let both = self.intrinsic(name, &[mask], pair)?;
-                return Ok(smallvec![member(&mut self.b, both, &[1], None)?]);
-            }
             "shfl.sync" => {
-                format!(
-                    "{name}.{}.{}32{}",
-                    op.require_word("kind")?,
-                    scalar("value")?,
-                    if ty.is_aggregate() { "p" } else { "" }
-                )
+                let scalar = if self.b.ty(self.one(op, "value")?).is_float() { "f32" } else { "i32" };
+                format!("{name}.{}.{scalar}{}", op.require_word("kind")?, if ty.is_aggregate() { "p" } else { "" })
             }
             "vote.sync" => format!("vote.{}.sync", op.require_word("kind")?),
             "match.sync" => {
@@ -102,10 +106,8 @@ impl Body<'_, '_> {
                 format!("{name}.sync.aligned.{}.x{count}{transposed}.{element}", shape(op)?)
             }
             "mma.sync" => self.matrix_product(op, ty)?,
-            "inline_ptx" => return Err(unsupported(op)),
             _ => name.into(),
-        };
-        Ok(smallvec![self.intrinsic(&intrinsic, &args, ty)?])
+        })
     }
 
     fn named_barrier(&mut self, op: &Op, ty: Type) -> Result<Value> {
@@ -173,13 +175,10 @@ impl Body<'_, '_> {
         let (a, b) = (enumerator("multiplicandAPtxType")?, enumerator("multiplicandBPtxType")?);
         let is = |name: &str, value: &str| op.attr(name).and_then(Attr::enumerator) == Some(value);
         let types = match a {
-            "f16" => format!(
-                "{}.{}",
-                self.b.context.types.leaf(result, 0).ty.scalar(),
-                self.b.ty(self.one(op, "c")?).scalar()
-            )
-            .replace("half", "f16")
-            .replace("float", "f32"),
+            "f16" => {
+                let sums = [self.b.context.types.leaf(result, 0).ty, self.b.ty(self.one(op, "c")?)];
+                sums.map(|sum| sum.scalar().to_string().replace("half", "f16").replace("float", "f32")).join(".")
+            }
             _ if a == b => a.to_owned(),
             _ => format!("{a}.{b}"),
         };

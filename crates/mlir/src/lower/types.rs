@@ -72,17 +72,18 @@ impl Side {
     }
 
     pub(super) fn space(self, memref: &MemRef) -> Result<Space> {
-        self.numbered_space(match &memref.space {
-            None => 0,
-            Some(Attr::Int(number, _)) => *number as i64,
+        let named = match &memref.space {
+            None => Space::GENERIC,
+            Some(Attr::Int(number, _)) => return self.numbered_space(*number as i64),
             Some(space) => match space.enumerator() {
-                Some("private" | "generic") => 0,
-                Some("global") => 1,
-                Some("workgroup" | "shared") => 3,
-                Some("constant") => 4,
+                Some("private" | "generic") => Space::GENERIC,
+                Some("global") => Space::GLOBAL,
+                Some("workgroup" | "shared") => Space::SHARED,
+                Some("constant") => Space::CONSTANT,
                 _ => return Err(Diagnostic::new(format!("unknown memory space {space}"))),
             },
-        })
+        };
+        self.numbered_space(named.0.into())
     }
 
     /// The host has only one.

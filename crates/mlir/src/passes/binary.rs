@@ -5,9 +5,9 @@ use std::rc::Rc;
 use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_ir::Module;
 
+use super::inline_ptx;
 use super::options::Options;
-use super::{Target, inline_ptx};
-use crate::{Attr, Dictionary, Document, Op, Record, Type, lower_device};
+use crate::{Attr, Dictionary, Document, Op, Record, Target, Type, lower_device};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectFormat {
@@ -43,7 +43,12 @@ pub struct Object<'a> {
 impl ObjectFormat {
     /// Its key in a `#gpu.object`.
     fn key(self) -> &'static str {
-        ["offload", "assembly", "bin", "fatbin"][self as usize]
+        match self {
+            ObjectFormat::Bitcode => "offload",
+            ObjectFormat::Ptx => "assembly",
+            ObjectFormat::Cubin => "bin",
+            ObjectFormat::Fatbin => "fatbin",
+        }
     }
 
     fn named(name: &str) -> Option<ObjectFormat> {

@@ -7,8 +7,12 @@ use std::io::Write;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::Result;
+use warpsmith_ir::Space;
 
 use crate::{Attr, Document, Op, Region, Type, Value, ValueList, Values};
+
+/// PTX takes a pointer into one of these in a 32-bit register.
+const SHORT_SPACES: [Space; 3] = [Space::SHARED, Space::TENSOR, Space::CLUSTER];
 
 pub fn convert_inline_ptx(document: &mut Document) -> Result<()> {
     convert(&mut document.root, &mut document.values)
@@ -122,7 +126,7 @@ impl Converter<'_> {
 fn constraint(ty: &Type) -> Option<char> {
     let bits = match ty {
         Type::Int(1) => return Some('b'),
-        Type::Pointer(3 | 6 | 7) => 32,
+        Type::Pointer(space) if SHORT_SPACES.iter().any(|short| u32::from(short.0) == *space) => 32,
         Type::Pointer(_) => 64,
         Type::Vector(vector) if vector.shape.len() == 1 && vector.element != Type::Int(1) => {
             vector.shape[0].checked_mul(vector.element.bits()?.into())?

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::Result;
 
-use crate::verify::symbols;
 use crate::{Attr, Document, FunctionType, Op, Region, Type, Value, Values};
 
 /// What the arguments of a launch's region stand for, three each.
@@ -13,7 +12,7 @@ const IDS: [&str; 6] = ["block_id", "thread_id", "grid_dim", "block_dim", "clust
 
 pub fn outline_kernels(document: &mut Document) -> Result<()> {
     let Document { root, values, .. } = document;
-    let taken = symbols(root)?.into_keys().map(str::to_owned).collect();
+    let taken = root.symbols()?.into_keys().map(str::to_owned).collect();
     let mut outliner = Outliner { values, taken, suffix: 0, constants: FxHashMap::default() };
     let mut modules = Vec::new();
     for (position, function) in root.regions[0].blocks[0].ops.iter_mut().enumerate().filter(|(_, op)| op.is_function())
@@ -31,7 +30,7 @@ pub fn outline_kernels(document: &mut Document) -> Result<()> {
     if modules.is_empty() {
         return Ok(());
     }
-    let table = symbols(root)?;
+    let table = root.symbols()?;
     modules.iter_mut().for_each(|(_, module)| copy_symbols(module, &table));
     let (ops, mut modules) = (&mut root.regions[0].blocks[0].ops, modules.into_iter().peekable());
     for (position, op) in std::mem::take(ops).into_iter().enumerate() {
@@ -98,7 +97,7 @@ impl Outliner<'_> {
             }
         }
 
-        let id_count = if launch.group("cx").is_empty() { 12 } else { 18 };
+        let id_count = launch.launch_id_count();
         let mut body = std::mem::take(&mut launch.regions[0]);
         let entry = &mut body.blocks[0];
         let ids = entry.args.splice(..id_count, params.iter().copied()).enumerate().map(|(index, id)| {

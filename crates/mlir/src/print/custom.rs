@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use super::Printer;
-use crate::attribute::{Name, Separated, entry};
-use crate::syntax::{Bindings, Form, Item, Kind, Spec, TypeRule};
+use crate::attribute::{Name, Separated, entry, parse_integer};
+use crate::syntax::{Bindings, Form, Group, Item, Kind, Spec, TypeRule};
 use crate::tree::SEGMENTS;
-use crate::types::{DYNAMIC, Results};
+use crate::types::{DYNAMIC, DYNAMIC_INDEX, Results};
 use crate::{Attr, Op, Region, Type, Value};
 
 /// What is left to say of an op. A step gives `None` where the format cannot say it.
@@ -20,9 +20,22 @@ struct Draft<'a> {
     arguments: &'a [Value],
     said: Vec<&'static str>,
     text: String,
-    /// These go into the text last, when it is certain that the format serves: the place, and whether it has a label.
-    regions: Vec<(usize, &'a Region, bool)>,
-    dictionary: Option<(usize, bool)>,
+    /// These two go into the text last, when it is certain that the format serves.
+    regions: Vec<RegionPlace<'a>>,
+    dictionary: Option<DictionaryPlace>,
+}
+
+struct RegionPlace<'a> {
+    /// Of the brace that stands in for it.
+    at: usize,
+    region: &'a Region,
+    has_label: bool,
+}
+
+#[derive(Clone, Copy)]
+struct DictionaryPlace {
+    at: usize,
+    has_keyword: bool,
 }
 
 impl Printer<'_> {
@@ -31,10 +44,10 @@ impl Printer<'_> {
         let Some(spec) = op.spec else { return false };
         let Some(draft) = spec.formats.iter().find_map(|format| self.draft(op, spec, format)) else { return false };
         let mut done = 0;
-        for (place, region, has_label) in draft.regions {
-            self.write(&draft.text[done..place]);
+        for RegionPlace { at, region, has_label } in draft.regions {
+            self.write(&draft.text[done..at]);
             self.region(region, has_label);
-            done = place + 1;
+            done = at + 1;
         }
         self.write(&draft.text[done..]);
         true
@@ -45,7 +58,7 @@ impl Printer<'_> {
             op,
             spec,
             groups: op.operand_ranges()?.into_iter().map(|range| &op.operands[range]).collect(),
-            bindings: crate::verify::bindings(op, spec, self.values)?,
+            bindings: op.bindings(self.values)?,
             successors: &op.successors,
             arguments: op.regions.first().map_or(&[], Region::args),
             said: vec![SEGMENTS],
@@ -72,16 +85,7 @@ impl Printer<'_> {
                 let first = draft.groups[group].split_off(..1)?;
                 draft.say(self.listed(first));
             }
-            Item::Mixed(group, name) => {
-                let is_dynamic =
-                    |number: i64| number == DYNAMIC || name == "rawConstantIndices" && number == i32::MIN.into();
-                let numbers = draft.take(name)?.ints()?.iter().map(|&number| match is_dynamic(number) {
-                    true => draft.groups[group].split_off(..1).map(|value| self.listed(value)),
-                    false => Some(number.to_string()),
-                });
-                let numbers = numbers.collect::<Option<Vec<_>>>()?;
-                draft.say(format_args!("[{}]", numbers.join(", ")));
-            }
+            Item::Mixed(group, name) => self.mixed(group, name, draft)?,
             Item::Types(variable) => {
                 let types =
                     Some(draft.bindings.get(variable)).filter(|types| variable.is_list() || types.len() == 1)?;
@@ -102,7 +106,9 @@ impl Printer<'_> {
                 let text = spelt(kind, draft.take(name)?)?;
                 draft.say(text);
             }
-            Item::Dictionary(has_keyword) => draft.dictionary = Some((draft.text.len(), has_keyword)),
+            Item::Dictionary { has_keyword } => {
+                draft.dictionary = Some(DictionaryPlace { at: draft.text.len(), has_keyword })
+            }
             Item::Async if op.results.len() == draft.spec.results.len() => draft.say("async"),
             Item::Async => {}
             Item::Successor(group) => self.successor(group, draft.groups[group].len(), draft)?,
@@ -131,23 +137,27 @@ impl Printer<'_> {
                 draft.say(self.assignments(names, values));
             }
             Item::Signature => self.signature(draft)?,
-            Item::Attributions => {
-                let shared = draft.take("workgroup_attributions").and_then(Attr::int).unwrap_or(0);
-                let (shared, private) = std::mem::take(&mut draft.arguments).split_at_checked(shared as usize)?;
-                for (keyword, list) in [("workgroup", shared), ("private", private)] {
-                    if !list.is_empty() {
-                        draft.say(format_args!("{keyword}({})", self.declared(list, " : ")));
-                    }
-                }
-            }
+            Item::Attributions => self.attributions(draft)?,
             Item::LaunchGrid => self.launch_grid(draft)?,
         }
         Some(())
     }
 
+    fn mixed(&self, group: usize, name: &'static str, draft: &mut Draft) -> Option<()> {
+        let is_dynamic = |number: i64| number == DYNAMIC || name == "rawConstantIndices" && number == DYNAMIC_INDEX;
+        let numbers = draft.take(name)?.ints()?.iter().map(|&number| match is_dynamic(number) {
+            true => draft.groups[group].split_off(..1).map(|value| self.listed(value)),
+            false => Some(number.to_string()),
+        });
+        let numbers = numbers.collect::<Option<Vec<_>>>()?;
+        draft.say(format_args!("[{}]", numbers.join(", ")));
+        Some(())
+    }
+
     fn assignments(&self, names: &[Value], values: &[Value]) -> String {
         let name = |value: &Value| self.names[value.index()];
-        Separated(names.iter().zip(values).map(|(a, b)| format!("{} = {}", name(a), name(b)))).to_string()
+        Separated(names.iter().zip(values).map(|(argument, value)| format!("{} = {}", name(argument), name(value))))
+            .to_string()
     }
 
     fn successor(&self, group: usize, count: usize, draft: &mut Draft) -> Option<()> {
@@ -164,7 +174,7 @@ impl Printer<'_> {
         let values: Vec<&str> = draft.take("case_values").and_then(Attr::elements).into_iter().flatten().collect();
         for (index, &size) in sizes.iter().enumerate() {
             draft.say(if draft.text.ends_with('[') { "" } else { "," });
-            let value = values.get(index).and_then(|value| crate::read::parse_integer(value))?;
+            let value = values.get(index).copied().and_then(parse_integer)?;
             draft.say(format_args!("{value}:"));
             self.successor(draft.groups.len() - 1, size as usize, draft)?;
         }
@@ -198,9 +208,21 @@ impl Printer<'_> {
         Some(())
     }
 
+    fn attributions(&self, draft: &mut Draft) -> Option<()> {
+        let shared = draft.take("workgroup_attributions").and_then(Attr::int).unwrap_or(0);
+        let (shared, private) = std::mem::take(&mut draft.arguments).split_at_checked(shared as usize)?;
+        for (keyword, list) in [("workgroup", shared), ("private", private)] {
+            if !list.is_empty() {
+                draft.say(format_args!("{keyword}({})", self.declared(list, " : ")));
+            }
+        }
+        Some(())
+    }
+
     fn launch_grid(&self, draft: &mut Draft) -> Option<()> {
         let has_clusters = !draft.op.group("cx").is_empty();
-        let names = draft.arguments.split_off(..if has_clusters { 18 } else { 12 })?;
+        let names = draft.arguments.split_off(..draft.op.launch_id_count())?;
+        // Each with its first operand, and where its ids and its sizes start among the arguments.
         let levels = [("clusters", "cx", 12, 15), ("blocks", "gx", 0, 6), ("threads", "bx", 3, 9)];
         for (keyword, first, ids, sizes) in levels.into_iter().skip(usize::from(!has_clusters)) {
             let groups = draft.groups[draft.spec.group(first)?..][..3].iter_mut();
@@ -263,13 +285,13 @@ impl<'a> Draft<'a> {
         let region = self.op.regions.get(index)?;
         let unnamed = if index == 0 { self.arguments } else { region.args() };
         self.say("{");
-        self.regions.push((self.text.len() - 1, region, !unnamed.is_empty()));
+        self.regions.push(RegionPlace { at: self.text.len() - 1, region, has_label: !unnamed.is_empty() });
         (unnamed.is_empty() || unnamed.len() == region.args().len()).then_some(())
     }
 
     /// Puts the attributes that no item has said into the dictionary.
     fn finish(&mut self) -> Option<()> {
-        let is_untyped = |(group, values): (&crate::syntax::Group, &&[Value])| {
+        let is_untyped = |(group, values): (&Group, &&[Value])| {
             matches!(group.rule, TypeRule::Free | TypeRule::Is(_)) && !values.is_empty()
         };
         if self.spec.operands.iter().zip(&self.groups).any(is_untyped) {
@@ -281,11 +303,11 @@ impl<'a> Draft<'a> {
             return Some(());
         }
         rest.sort_by_key(|(name, _)| *name);
-        let (place, has_keyword) = self.dictionary?;
+        let DictionaryPlace { at, has_keyword } = self.dictionary?;
         let entries = Separated(rest.iter().map(|(name, value)| entry(name, value)));
         let text = format!("{} {{{entries}}}", if has_keyword { " attributes" } else { "" });
-        self.text.insert_str(place, &text);
-        self.regions.iter_mut().filter(|region| region.0 >= place).for_each(|region| region.0 += text.len());
+        self.text.insert_str(at, &text);
+        self.regions.iter_mut().filter(|region| region.at >= at).for_each(|region| region.at += text.len());
         Some(())
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Reader;
-use crate::attribute::in_word;
+use crate::attribute::{in_word, parse_integer};
 
 /// Regions, types and attributes nest no deeper than this.
 const MAX_DEPTH: u32 = 200;
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
         loop {
             match self.rest() {
                 [] => return Err(self.fault(start, "this bracket is never closed")),
-                [b'"', ..] => self.at += self.string().map(|_| 0)?,
+                [b'"', ..] => _ = self.string()?,
                 [b'-', b'>', ..] => self.at += 2,
                 // A comparison in an affine set.
                 [b'<' | b'>', b'=', ..] if open.last() == Some(&b')') => self.at += 2,
@@ -219,16 +219,6 @@ impl<'a> Reader<'a> {
         let ending = if self.rest().is_empty() { ", but the input ends" } else { "" };
         self.fault(start, format!("expected {what}{ending}"))
     }
-}
-
-/// Decimal or hexadecimal. The upper half of the unsigned 128-bit numbers is out of range.
-pub(crate) fn parse_integer(text: &str) -> Option<i128> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
-    let magnitude = match digits.strip_prefix("0x") {
-        Some(digits) => i128::from_str_radix(digits, 16),
-        None => digits.parse(),
-    };
-    magnitude.ok()?.checked_mul(sign)
 }
 
 pub(super) fn fits(value: i128, bits: u32) -> bool {

@@ -2,16 +2,16 @@
 
 mod cursor;
 mod custom;
+mod defaults;
 mod terms;
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-pub(crate) use cursor::parse_integer;
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Source, Span, nearest};
 
-use crate::syntax::{self, is_default};
+use crate::syntax;
 use crate::{Block, Document, Op, Region, Type, Value, Values};
 
 /// A value as it is written: `%name#number`.
@@ -131,8 +131,9 @@ impl<'a> Reader<'a> {
         if named != types.len() && !names.is_empty() {
             return Err(op.fault(format!("has {} results, but {named} are named", types.len())));
         }
-        let mut keys =
-            names.iter().flat_map(|&(name, count)| (0..count).map(move |n| Use { key: (name.key.0, n), ..name }));
+        let mut keys = names
+            .iter()
+            .flat_map(|&(name, count)| (0..count).map(move |number| Use { key: (name.key.0, number), ..name }));
         for ty in types {
             op.results.push(match keys.next() {
                 Some(name) => self.define(name, ty)?,
@@ -140,7 +141,7 @@ impl<'a> Reader<'a> {
             });
         }
         if op.spec.is_some() {
-            op.properties.retain(|name, value| !is_default(name, value));
+            op.properties.retain(|name, value| !defaults::is_default(name, value));
         }
         Ok(op)
     }

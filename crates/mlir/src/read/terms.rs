@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use warpsmith_base::Result;
 
+use super::Reader;
 use super::cursor::fits;
-use super::{Reader, parse_integer};
-use crate::attribute::Record;
+use crate::attribute::{Record, parse_integer};
 use crate::types::{DYNAMIC, FunctionType, Layout, MemRef, Shaped, Struct};
 use crate::{Attr, Dictionary, Type};
 

@@ -1,6 +1,6 @@
 //! The items that an op's custom syntax is made of.
 
-use super::{Spec, Variable};
+use super::{NamedAttribute, Spec, Variable};
 use crate::{Attr, Type};
 
 /// Operand groups are named by their position in the signature.
@@ -26,8 +26,10 @@ pub(crate) enum Item {
     /// A list that ends in the type of the predicate, if there is one. It is never printed.
     OlderTypes(Variable),
     Attribute(&'static str, Kind),
-    /// The remaining attributes, after the keyword `attributes` if this is true.
-    Dictionary(bool),
+    /// The remaining attributes, perhaps after the keyword `attributes`.
+    Dictionary {
+        has_keyword: bool,
+    },
     /// The keyword that gives the op a token as its last result.
     Async,
     /// `^block(%a : i32)`
@@ -154,10 +156,10 @@ fn item(word: &'static str, spec: &mut Spec, is_required: bool) -> Item {
             item
         }
         (_, ("$", _)) => {
-            spec.attributes.push((&head[1..], kind(tail), is_required));
+            spec.attributes.push(NamedAttribute { name: &head[1..], kind: kind(tail), is_required });
             Item::Attribute(&head[1..], kind(tail))
         }
-        ("{}" | "attributes{}", _) => Item::Dictionary(head != "{}"),
+        ("{}" | "attributes{}", _) => Item::Dictionary { has_keyword: head != "{}" },
         ("first", _) => Item::FirstOperand(group(tail)),
         ("typed", _) => Item::TypedOperands(group(tail)),
         ("assign", _) => Item::Assignments(group(tail)),
@@ -196,7 +198,11 @@ fn item(word: &'static str, spec: &mut Spec, is_required: bool) -> Item {
 fn kind(text: &'static str) -> Kind {
     let (head, list) = text.trim_end_matches(')').split_once('(').unwrap_or((text, ""));
     let words = |form: Form| Kind::Word(form, list.split(',').collect());
-    let bits = || list.split(',').filter_map(|pair| pair.split_once('=')).flat_map(|(a, b)| Some((a, b.parse().ok()?)));
+    let bits = || {
+        list.split(',')
+            .filter_map(|pair| pair.split_once('='))
+            .filter_map(|(word, bits)| Some((word, bits.parse().ok()?)))
+    };
     match (head, list.is_empty()) {
         ("any", _) => Kind::Any,
         ("array", _) => Kind::Array,

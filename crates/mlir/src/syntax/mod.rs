@@ -9,8 +9,6 @@ pub(crate) use format::{Form, Item, Kind};
 use rustc_hash::FxHashMap;
 pub(crate) use signature::{Arity, Bindings, Class, Group, TypeRule, Variable, split};
 
-use crate::Attr;
-
 const TABLE: &str = include_str!("ops.txt");
 
 #[derive(Default)]
@@ -32,8 +30,14 @@ pub(crate) struct Spec {
     /// The operand group of each successor, cases apart.
     pub successors: Vec<&'static str>,
     pub has_cases: bool,
-    /// The attributes that its format names, and whether every op has to have them.
-    pub attributes: Vec<(&'static str, Kind, bool)>,
+    pub attributes: Vec<NamedAttribute>,
+}
+
+/// An attribute that an op's format names.
+pub(crate) struct NamedAttribute {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub is_required: bool,
 }
 
 impl Spec {
@@ -42,7 +46,7 @@ impl Spec {
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Kind> {
-        self.attributes.iter().find(|attribute| attribute.0 == name).map(|attribute| &attribute.1)
+        self.attributes.iter().find(|attribute| attribute.name == name).map(|attribute| &attribute.kind)
     }
 
     pub fn has_segments(&self) -> bool {
@@ -59,8 +63,9 @@ impl Spec {
             let items = format::parse(text, &mut spec);
             spec.formats.push(items);
         }
+        // Only one of the formats of `llvm.call` names a callee.
         if spec.formats.len() > 1 {
-            spec.attributes.retain(|attribute| attribute.0 != "callee");
+            spec.attributes.retain(|attribute| attribute.name != "callee");
         }
         spec
     }
@@ -115,23 +120,6 @@ pub(crate) fn find(name: &str) -> Option<&'static Spec> {
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     table().names.keys().map(String::as_str)
-}
-
-/// Whether an op means the same without this property. The reader drops those, so that an op has one form.
-pub(crate) fn is_default(name: &str, value: &Attr) -> bool {
-    match (name, value) {
-        ("overflowFlags" | "noWrapFlags" | "ordering" | "unnamed_addr" | "visibility_" | "abs" | "nan", _) => {
-            value.int() == Some(0) || value.enumerator() == Some("none")
-        }
-        ("fastmath" | "fastmathFlags" | "TailCallKind" | "tail_call_kind", _) => value.enumerator() == Some("none"),
-        ("offloadingHandler", Attr::Record(handler)) => handler.fields.is_empty(),
-        ("relaxed" | "noinc" | "relu", _) => value.int() == Some(0),
-        ("CConv", _) => value.enumerator() == Some("ccc"),
-        ("punctuation", _) => value.enumerator() == Some("newline"),
-        ("cluster_stride", _) => value.int() == Some(1),
-        ("value", Attr::Opaque(text)) => &**text == "#ub.poison",
-        _ => false,
-    }
 }
 
 #[cfg(test)]

@@ -87,7 +87,13 @@ impl Class {
     }
 
     pub fn description(self) -> &'static str {
-        ["an integer", "a float", "a vector", "a memref", "a pointer"][self as usize]
+        match self {
+            Class::Int => "an integer",
+            Class::Float => "a float",
+            Class::Vector => "a vector",
+            Class::MemRef => "a memref",
+            Class::Pointer => "a pointer",
+        }
     }
 }
 

@@ -1,14 +1,13 @@
-//! `#nvvm.target`, and `--nvvm-attach-target`.
+//! `#nvvm.target`: what a `gpu.module` is compiled for.
 
 use std::rc::Rc;
 
-use regex_lite::Regex;
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::Result;
 
-use super::options::Options;
-use crate::{Attr, Dictionary, Document, Op, Record, Type};
+use crate::{Attr, Dictionary, Op, Record, Type};
 
-const PTXAS_OPTIONS: &str = "ptxas-cmd-options";
+pub(crate) const PTXAS_OPTIONS: &str = "ptxas-cmd-options";
+pub(crate) const HIGHEST_LEVEL: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -46,12 +45,12 @@ impl Target {
         attrs.iter().map(|attr| Ok((attr, Target::from_attr(attr).ok_or_else(|| faulty(attr))?))).collect()
     }
 
-    pub(super) fn from_attr(attr: &Attr) -> Option<Target> {
+    pub(crate) fn from_attr(attr: &Attr) -> Option<Target> {
         let strings = |list: &Attr| list.array()?.iter().map(|item| item.text().map(str::to_owned)).collect();
         let mut target = Target::default();
         for (key, value) in &attr.record("nvvm.target")?.fields {
             match key.as_deref()? {
-                "O" => target.level = value.int()?.try_into().ok().filter(|&level| level <= 3)?,
+                "O" => target.level = value.int()?.try_into().ok().filter(|&level| level <= HIGHEST_LEVEL)?,
                 "triple" => target.triple = value.text()?.to_owned(),
                 "chip" => target.chip = value.text()?.to_owned(),
                 "features" => target.features = value.text()?.to_owned(),
@@ -68,7 +67,7 @@ impl Target {
         Some(target)
     }
 
-    fn to_attr(&self) -> Attr {
+    pub(crate) fn to_attr(&self) -> Attr {
         let strings = |list: &[String]| Attr::Array(list.iter().map(|item| Attr::string(item)).collect());
         let mut flags = Dictionary::default();
         for (is_set, name, value) in [
@@ -99,35 +98,4 @@ impl Target {
         let (major, minor) = digits.split_at_checked(digits.len().saturating_sub(1))?;
         Some(format!("{major}.{minor}"))
     }
-}
-
-/// Adds a target to each `gpu.module` directly inside the document's module.
-pub fn attach_target(document: &mut Document, options: &str) -> Result<()> {
-    let known = ["module", "triple", "chip", "features", "O", "fast", "ftz", "l", PTXAS_OPTIONS];
-    let options = Options::parse("nvvm-attach-target", options, &known)?;
-    let default = Target::default();
-    let level = options.get("O").map_or(Some(default.level), |level| level.parse().ok().filter(|&level| level <= 3));
-    let target = Target {
-        level: level.ok_or_else(|| Diagnostic::new("`O` is an optimisation level, from 0 to 3"))?,
-        triple: options.get("triple").map_or(default.triple, str::to_owned),
-        chip: options.get("chip").map_or(default.chip, str::to_owned),
-        features: options.get("features").map_or(default.features, str::to_owned),
-        fast: options.flag("fast")?,
-        ftz: options.flag("ftz")?,
-        ptxas_options: options.list(PTXAS_OPTIONS, ' '),
-        link: options.list("l", ','),
-    };
-    let pattern = options.get("module").map(Regex::new).transpose();
-    let pattern = pattern.map_err(|error| Diagnostic::new(format!("`module` is no regular expression: {error}")))?;
-    let is_chosen = |op: &Op| pattern.as_ref().is_none_or(|pattern| pattern.is_match(op.symbol_name().unwrap_or("")));
-    for op in document.root.blocks_mut().flat_map(|block| &mut block.ops) {
-        if op.is("gpu.module") && is_chosen(op) {
-            let mut targets = op.attr("targets").and_then(Attr::array).unwrap_or_default().to_vec();
-            if targets.last().and_then(Target::from_attr).as_ref() != Some(&target) {
-                targets.push(target.to_attr());
-            }
-            op.set("targets", Attr::Array(targets.into()));
-        }
-    }
-    Ok(())
 }

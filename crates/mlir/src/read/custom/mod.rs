@@ -1,15 +1,16 @@
 //! Reads an op's custom syntax by following its format.
 
-use std::rc::Rc;
+mod attributes;
+mod regions;
 
 use smallvec::SmallVec;
 use warpsmith_base::Result;
 
-use super::{Reader, Use};
-use crate::attribute::{Separated, innermost_map};
-use crate::syntax::{Arity, Bindings, Form, Item, Kind, Spec, TypeRule, Variable};
-use crate::types::{DYNAMIC, Shaped};
-use crate::{Attr, Block, Dictionary, FunctionType, Op, Region, Type, Value, ValueList};
+use super::{Reader, Use, defaults};
+use crate::attribute::Separated;
+use crate::syntax::{Arity, Bindings, Item, Kind, Spec, TypeRule, Variable};
+use crate::types::{DYNAMIC, DYNAMIC_INDEX};
+use crate::{Attr, Op, Region, Type, Value, ValueList};
 
 /// An operand, with its type if that stands beside it.
 type Operand<'a> = (Use<'a>, Option<Type>);
@@ -93,33 +94,8 @@ impl<'a> Reader<'a> {
                 (rule, _) => results.push(bindings.apply(rule, 0, &op).ok_or_else(|| unknown(&op))?),
             }
         }
-        self.infer_attributes(&mut op);
+        defaults::infer(&mut op, &self.values);
         Ok((op, results))
-    }
-
-    /// Adds the attributes that custom syntax may leave out, and generic syntax may not.
-    fn infer_attributes(&self, op: &mut Op) {
-        let mut inferred = Vec::new();
-        if op.is("llvm.mlir.global") {
-            inferred.push(("linkage", Attr::opaque("#llvm.linkage<external>")));
-            let length = op.attr("value").and_then(Attr::bytes).map(|text| text.len() as u64);
-            inferred.extend(length.map(|bytes| ("global_type", Attr::Type(Type::Array(bytes, Rc::new(Type::Int(8)))))));
-        } else if op.name.starts_with("vector.transfer_") {
-            inferred.push(("permutation_map", innermost_map(op.group("indices").len())));
-            inferred.push(("in_bounds", Attr::Array([Attr::Int(0, Type::Int(1))].into())));
-        } else if op.is("nvvm.mma.sync") {
-            for (group, name) in [("a", "multiplicandAPtxType"), ("b", "multiplicandBPtxType")] {
-                let ty = match op.group(group).first().map(|&value| self.values[value].element()) {
-                    Some(Type::F16) => "f16",
-                    Some(Type::F32) => "tf32",
-                    Some(Type::F64) => "f64",
-                    _ => continue,
-                };
-                inferred.push((name, Attr::opaque(&format!("#nvvm.mma_type<{ty}>"))));
-            }
-        }
-        inferred.retain(|(name, _)| !op.has(name));
-        inferred.into_iter().for_each(|(name, value)| op.set(name, value));
     }
 
     /// Whether an optional group that starts with `item` is there.
@@ -164,20 +140,13 @@ impl<'a> Reader<'a> {
             Item::IndexOr(variable) if self.eat(":") => self.bind(variable, draft)?,
             Item::IndexOr(variable) => draft.bindings.list(variable).push(Type::Index),
             Item::ImpliedBool(variable) => draft.bindings.list(variable).push(Type::Int(1)),
-            Item::OlderTypes(list) => {
-                let mut types =
-                    if self.sees("->") || draft.groups.iter().all(|g| g.is_empty()) { vec![] } else { self.types()? };
-                if let Some((_, ty)) = draft.groups.last_mut().and_then(|predicate| predicate.first_mut()) {
-                    *ty = types.pop();
-                }
-                draft.bindings.list(list).extend(types);
-            }
+            Item::OlderTypes(list) => self.older_types(list, draft)?,
             Item::Attribute(name, ref kind) => {
                 let value = self.spelt(kind, draft)?;
                 draft.op.set(name, value);
             }
-            Item::Dictionary(true) if !self.eat("attributes") => {}
-            Item::Dictionary(_) => {
+            Item::Dictionary { has_keyword: true } if !self.eat("attributes") => {}
+            Item::Dictionary { .. } => {
                 self.optional_dictionary()?
                     .iter()
                     .for_each(|(name, value)| draft.op.attributes.set(name, value.clone()));
@@ -234,15 +203,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn assignment(&mut self, group: usize, ty: ArgumentType, draft: &mut Draft<'a>) -> Result<()> {
-        draft.arguments.push((self.value()?, ty));
-        self.expect("=")?;
-        draft.groups[group].push((self.value()?, None));
+    fn older_types(&mut self, list: Variable, draft: &mut Draft) -> Result<()> {
+        let mut types =
+            if self.sees("->") || draft.groups.iter().all(SmallVec::is_empty) { vec![] } else { self.types()? };
+        if let Some((_, ty)) = draft.groups.last_mut().and_then(|predicate| predicate.first_mut()) {
+            *ty = types.pop();
+        }
+        draft.bindings.list(list).extend(types);
         Ok(())
     }
 
     fn mixed(&mut self, group: usize, name: &str, draft: &mut Draft<'a>) -> Result<()> {
-        let (bits, dynamic) = if name == "rawConstantIndices" { (32, i32::MIN.into()) } else { (64, DYNAMIC) };
+        let (bits, dynamic) = if name == "rawConstantIndices" { (32, DYNAMIC_INDEX) } else { (64, DYNAMIC) };
         self.expect("[")?;
         let numbers = self.list("]", |reader| {
             if reader.peek() != b'%' {
@@ -253,58 +225,6 @@ impl<'a> Reader<'a> {
         })?;
         draft.op.set(name, Attr::Ints(bits, numbers.into()));
         Ok(())
-    }
-
-    fn spelt(&mut self, kind: &Kind, draft: &mut Draft) -> Result<Attr> {
-        let start = self.here();
-        Ok(match kind {
-            Kind::Any | Kind::Array | Kind::Dialect => self.attribute()?,
-            Kind::String => Attr::String(self.string()?.into()),
-            Kind::Type => Attr::Type(self.ty()?),
-            Kind::Symbol => Attr::string(&self.symbol()?),
-            Kind::Reference if self.peek() == b'@' => self.attribute()?,
-            Kind::Reference => return Err(self.expected("`@`")),
-            Kind::Typed(variable) => {
-                let value = self.attribute()?;
-                let ty = value.value_type().ok_or_else(|| self.fault(start, "expected a value and its type"))?;
-                draft.bindings.list(*variable).push(ty.clone());
-                value
-            }
-            Kind::Initial if self.eat("uninitialized") => Attr::Unit,
-            Kind::Initial => {
-                let Some(Attr::Type(Type::MemRef(memref))) = draft.op.attr("type") else {
-                    return Err(draft.op.fault("must have the type of a memref"));
-                };
-                self.expect("dense")?;
-                let tensor =
-                    Shaped { shape: memref.shape.clone().unwrap_or_default(), element: memref.element.clone() };
-                Attr::Dense(self.dense_text()?, Type::Tensor(Rc::new(tensor)))
-            }
-            Kind::Int(bits) => Attr::Int(self.integer_of(bits.unwrap_or(64))?, bits.map_or(Type::Index, Type::Int)),
-            Kind::List(bits) => {
-                self.expect("[")?;
-                Attr::Ints(*bits, self.list("]", |reader| reader.integer_of(*bits))?.into())
-            }
-            Kind::Empty => Attr::Ints(32, Rc::new([])),
-            Kind::Angle(name) => {
-                self.brackets("<")?;
-                Attr::Opaque(format!("{name}{}", self.text_since(start)?).into())
-            }
-            Kind::Word(form, words) => {
-                let word = self.name().unwrap_or_default();
-                let choices = Separated(words.iter().filter(|&&word| word != "-"));
-                let position = words.iter().position(|&known| *known == *word);
-                form.attr(position.ok_or_else(|| self.fault(start, format!("expected one of {choices}")))?, &word)
-            }
-            Kind::Bits(separator, words) => {
-                let mut bits = 0;
-                while bits == 0 || self.eat(separator) {
-                    let found = words.iter().find(|(word, _)| self.eat(word));
-                    bits |= found.ok_or_else(|| self.expected(&format!("a flag such as `{}`", words[0].0)))?.1;
-                }
-                Form::Position(32).attr(bits as usize, "")
-            }
-        })
     }
 
     /// Gives the number of its operands.
@@ -337,119 +257,6 @@ impl<'a> Reader<'a> {
             draft.op.set("case_values", Attr::Dense(text.into(), Type::vector(values.len() as i64, ty)));
         }
         draft.op.set("case_operand_segments", Attr::Ints(32, sizes.into()));
-        Ok(())
-    }
-
-    fn region_of(&mut self, draft: &mut Draft<'a>) -> Result<Region> {
-        let mut arguments = Vec::new();
-        for (name, ty) in draft.arguments.drain(..) {
-            let ty = match ty {
-                ArgumentType::Known(ty) => Some(ty),
-                ArgumentType::Rule(rule, position) => draft.bindings.apply(rule, position, &draft.op),
-            };
-            arguments.push((name, ty.ok_or_else(|| draft.op.fault("has more values than types"))?));
-        }
-        let mut region = self.region(arguments, draft.spec.is_isolated)?;
-        if region.blocks.is_empty() && (draft.spec.is_graph || draft.spec.ends.is_some()) {
-            region.blocks.push(Block::default());
-        }
-        if let (Some(terminator), Some(block)) = (draft.spec.ends, region.blocks.last_mut())
-            && !block.ops.last().and_then(|op| op.spec).is_some_and(|spec| spec.is_terminator)
-        {
-            block.ops.push(Op::new(terminator, draft.op.span));
-        }
-        Ok(region)
-    }
-
-    fn case_regions(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        let (mut values, mut regions) = (Vec::new(), Vec::new());
-        while self.eat("case") {
-            values.push(self.integer()?);
-            regions.push(self.region_of(draft)?);
-        }
-        self.expect("default")?;
-        regions.insert(0, self.region_of(draft)?);
-        draft.op.regions = regions;
-        draft.op.set("cases", Attr::Ints(64, values.into()));
-        Ok(())
-    }
-
-    fn signature(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        let (mut function, mut arg_attrs, mut res_attrs) = (FunctionType::default(), Vec::new(), Vec::new());
-        self.expect("(")?;
-        self.list(")", |reader| {
-            if reader.eat("...") {
-                function.variadic = true;
-                return Ok(());
-            }
-            let name = if reader.peek() == b'%' { Some(reader.value()?) } else { None };
-            if name.is_some() {
-                reader.expect(":")?;
-            }
-            let ty = reader.ty()?;
-            arg_attrs.push(reader.optional_dictionary()?);
-            draft.arguments.extend(name.map(|name| (name, ArgumentType::Known(ty.clone()))));
-            function.inputs.push(ty);
-            reader.skip_location()
-        })?;
-        if self.eat("->") {
-            function.results = match self.eat("(") {
-                true => self.list(")", |reader| {
-                    let ty = reader.ty()?;
-                    res_attrs.push(reader.optional_dictionary()?);
-                    Ok(ty)
-                })?,
-                false => vec![self.ty()?],
-            };
-        }
-        function.results.retain(|ty| *ty != Type::Void);
-        let wrap = if draft.op.is("llvm.func") { Type::LlvmFunction } else { Type::Function };
-        draft.op.set("function_type", Attr::Type(wrap(Rc::new(function))));
-        for (name, list) in [("arg_attrs", arg_attrs), ("res_attrs", res_attrs)] {
-            if !list.iter().all(Dictionary::is_empty) {
-                draft.op.set(name, Attr::Array(list.into_iter().map(Rc::new).map(Attr::Dictionary).collect()));
-            }
-        }
-        Ok(())
-    }
-
-    fn attributions(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        for keyword in ["workgroup", "private"] {
-            let list = if self.eat(keyword) {
-                self.expect("(").and_then(|()| self.list(")", Self::argument))?
-            } else {
-                vec![]
-            };
-            if keyword == "workgroup" {
-                draft.op.set("workgroup_attributions", Attr::Int(list.len() as i128, Type::Int(64)));
-            }
-            draft.arguments.extend(list.into_iter().map(|(name, ty)| (name, ArgumentType::Known(ty))));
-        }
-        Ok(())
-    }
-
-    /// The region takes the block and thread ids, then the grid and block sizes, then the cluster's ids and sizes.
-    fn launch_grid(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        let mut level = |reader: &mut Self, keyword: &str, first: &str| {
-            reader.expect(keyword)?;
-            reader.expect("(")?;
-            let ids = reader.list(")", Self::value)?;
-            if ids.len() != 3 {
-                return Err(draft.op.fault(format!("names three ids after `{keyword}`")));
-            }
-            reader.expect("in")?;
-            let first = draft.spec.group(first).unwrap_or_default();
-            for (axis, before) in ["(", ",", ","].into_iter().enumerate() {
-                reader.expect(before)?;
-                reader.assignment(first + axis, ArgumentType::Known(Type::Index), draft)?;
-            }
-            reader.expect(")")?;
-            Ok((ids, draft.arguments.drain(..).map(|(name, _)| name).collect::<Vec<_>>()))
-        };
-        let clusters = if self.sees("clusters") { level(self, "clusters", "cx")? } else { Default::default() };
-        let (blocks, threads) = (level(self, "blocks", "gx")?, level(self, "threads", "bx")?);
-        let names = [blocks.0, threads.0, blocks.1, threads.1, clusters.0, clusters.1].into_iter().flatten();
-        draft.arguments.extend(names.map(|name| (name, ArgumentType::Known(Type::Index))));
         Ok(())
     }
 }

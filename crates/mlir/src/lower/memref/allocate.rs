@@ -1,0 +1,86 @@
+//! New memory: on the heap, on the stack, or shared by a block.
+
+use smallvec::smallvec;
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ir::{self as ir, Align, Build, Op as Ir, Space, Types, Value};
+
+use super::descriptor::Descriptor;
+use crate::lower::Parts;
+use crate::lower::body::Body;
+use crate::lower::globals::{alignment, variable};
+use crate::lower::types::static_size;
+use crate::types::Layout;
+use crate::{self as mlir, Op};
+
+const MALLOC_ALIGN: u64 = 16;
+
+impl Body<'_, '_> {
+    /// A row-major memref of the type of `result`, in the memory that `place` gives for its bytes and pointer type.
+    pub fn fresh(
+        &mut self,
+        result: mlir::Value,
+        dynamic: &[Value],
+        place: impl FnOnce(&mut Self, Value, ir::Type) -> Result<Value>,
+    ) -> Result<Descriptor> {
+        let (memref, shape) = self.ranked(result)?;
+        if memref.layout != Layout::RowMajor {
+            return Err(Diagnostic::new(format!("new memory cannot have the layout of {memref}")));
+        }
+        let (sizes, element) = (self.mixed(shape, dynamic)?, self.lowered(&memref.element)?);
+        let mut strides: Parts = smallvec![self.index(1); sizes.len()];
+        for axis in (1..sizes.len()).rev() {
+            strides[axis - 1] = self.times(strides[axis], sizes[axis]);
+        }
+        let (bytes, pointer) = (self.bytes_of(element, &sizes), self.part_types(&[result])?[0]);
+        let aligned = place(self, bytes, pointer)?;
+        let aligned = self.space_cast(aligned, pointer);
+        Ok(Descriptor { allocated: aligned, aligned, offset: self.index(0), sizes, strides, element })
+    }
+
+    /// The memory of a kernel's `workgroup` or `private` argument.
+    pub fn attribution(&mut self, value: mlir::Value, is_shared: bool) -> Result<Parts> {
+        let memref = self.ranked(value)?.0;
+        let element = self.lowered(&memref.element)?;
+        let size = static_size(memref, self.b.context.types.size(element))?;
+        let align = self.b.context.types.align(element);
+        let place = |this: &mut Self, _, _| match is_shared {
+            true => Ok(this.allocate_static("workgroup", variable(Space::SHARED, size, align))),
+            false => Ok(this.frame_slot(ir::Type::PTR, size, align)),
+        };
+        Ok(self.fresh(value, &[], place)?.parts())
+    }
+
+    pub(super) fn allocate(&mut self, op: &Op) -> Result<Parts> {
+        let element = self.lowered(&self.ranked(op.results[0])?.0.element)?;
+        let align = alignment(op).unwrap_or(self.b.context.types.align(element));
+        let mut allocated = None;
+        let memref = self.fresh(op.results[0], &self.list(op, "sizes")?, |this, bytes, pointer| {
+            Ok(match this.b.function.bits(bytes).filter(|&size| size < Types::MAX_SIZE) {
+                Some(size) if pointer.space() == Space::SHARED => {
+                    this.allocate_static("workgroup", variable(Space::SHARED, size, align))
+                }
+                None if pointer.space() == Space::SHARED => {
+                    return Err(op.fault("of shared memory needs a static shape"));
+                }
+                Some(size) if op.is("memref.alloca") => this.frame_slot(ir::Type::PTR, size, align),
+                None if op.is("memref.alloca") => this.b.make(Ir::Alloca(align), ir::Type::PTR, &[bytes]),
+                _ => this.allocate_on_heap(bytes, align, &mut allocated),
+            })
+        })?;
+        let allocated = self.space_cast(allocated.unwrap_or(memref.aligned), self.b.ty(memref.aligned));
+        Ok(Descriptor { allocated, ..memref }.parts())
+    }
+
+    /// For more alignment than `malloc` gives, the start moves up within a larger block, which goes to `block`.
+    fn allocate_on_heap(&mut self, bytes: Value, align: Align, block: &mut Option<Value>) -> Value {
+        if align.bytes() <= MALLOC_ALIGN {
+            return self.call_external("malloc", &[bytes], ir::Type::PTR);
+        }
+        let bytes = self.b.binary_const(Ir::Add, bytes, align.bytes() as i64);
+        let start = *block.insert(self.call_external("malloc", &[bytes], ir::Type::PTR));
+        let address = self.b.make(Ir::PtrToInt, ir::Type::I64, &[start]);
+        let negated = self.b.negate(address);
+        let padding = self.b.binary_const(Ir::And, negated, align.bytes() as i64 - 1);
+        self.advance(start, padding)
+    }
+}
