@@ -63,30 +63,30 @@ pub(super) fn comparison(op: &Op, is_float: bool) -> Result<Ir> {
 impl Body<'_, '_> {
     pub fn constant(&mut self, op: &Op) -> Result<Value> {
         let ty = self.result_type(op)?;
-        constant(&self.b.context.types, op.require("value", Some)?, ty)?.build(&mut self.b)
+        constant(&self.builder.context.types, op.require("value", Some)?, ty)?.build(&mut self.builder)
     }
 
     pub fn arith(&mut self, op: &Op, name: &str) -> Result<Parts> {
         if name == "select" {
             let (condition, then, otherwise) = (self.one(op, "condition")?, op.group("a"), op.group("b"));
             let pairs = self.parts(then).into_iter().zip(self.parts(otherwise));
-            return Ok(pairs.map(|(then, otherwise)| self.b.select(condition, then, otherwise)).collect());
+            return Ok(pairs.map(|(then, otherwise)| self.builder.select(condition, then, otherwise)).collect());
         }
         let (args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
-        let b = &mut self.b;
+        let builder = &mut self.builder;
         let operation = match (name, &args[..]) {
             ("constant" | "bool.constant", _) => return Ok(smallvec![self.constant(op)?]),
             ("sizeof", _) => return Ok(smallvec![self.index(64)]),
-            ("index_cast" | "casts", &[a]) => return Ok(smallvec![b.resize(Ir::Sext, a, ty)]),
-            ("index_castui" | "castu", &[a]) => return Ok(smallvec![b.resize(Ir::Zext, a, ty)]),
-            ("bitcast", &[a]) => return Ok(smallvec![b.cast(Ir::Bitcast, a, ty)]),
+            ("index_cast" | "casts", &[a]) => return Ok(smallvec![builder.resize(Ir::Sext, a, ty)]),
+            ("index_castui" | "castu", &[a]) => return Ok(smallvec![builder.resize(Ir::Zext, a, ty)]),
+            ("bitcast", &[a]) => return Ok(smallvec![builder.cast(Ir::Bitcast, a, ty)]),
             ("addui_extended", &[x, y]) => {
-                let carry = b.make(Ir::Overflows(Overflow::UnsignedAdd), ty.with_scalar(Type::I1), &args);
-                return Ok(smallvec![b.binary(Ir::Add, x, y), carry]);
+                let carry = builder.make(Ir::Overflows(Overflow::UnsignedAdd), ty.with_scalar(Type::I1), &args);
+                return Ok(smallvec![builder.binary(Ir::Add, x, y), carry]);
             }
             ("mulsi_extended" | "mului_extended", &[x, y]) => {
                 let high = if name == "mulsi_extended" { Ir::SmulHigh } else { Ir::UmulHigh };
-                return Ok(smallvec![b.binary(Ir::Mul, x, y), b.binary(high, x, y)]);
+                return Ok(smallvec![builder.binary(Ir::Mul, x, y), builder.binary(high, x, y)]);
             }
             (_, &[x, y]) if name.starts_with("ceildiv") || name.starts_with("floordiv") => {
                 return Ok(smallvec![self.rounded_quotient(name, x, y)]);
@@ -102,22 +102,22 @@ impl Body<'_, '_> {
             ("extf" | "truncf", _) => Ir::FloatCast,
             _ => binary(name).or(names::cast_op(name)).ok_or_else(|| unsupported(op))?,
         };
-        Ok(smallvec![self.b.emit(operation, ty, &args, flags(op))])
+        Ok(smallvec![self.builder.emit(operation, ty, &args, flags(op))])
     }
 
     /// Division truncates, so an inexact quotient moves by one if it lies on the other side.
     fn rounded_quotient(&mut self, name: &str, x: Value, y: Value) -> Value {
-        let (b, is_signed, is_up) = (&mut self.b, name.contains("divs"), name.starts_with("ceil"));
-        let quotient = b.binary(if is_signed { Ir::Sdiv } else { Ir::Udiv }, x, y);
-        let product = b.binary(Ir::Mul, quotient, y);
-        let mut moves = b.icmp(IntCond::Ne, product, x);
+        let (builder, is_signed, is_up) = (&mut self.builder, name.contains("divs"), name.starts_with("ceil"));
+        let quotient = builder.binary(if is_signed { Ir::Sdiv } else { Ir::Udiv }, x, y);
+        let product = builder.binary(Ir::Mul, quotient, y);
+        let mut moves = builder.icmp(IntCond::Ne, product, x);
         if is_signed {
-            let signs = b.binary(Ir::Xor, x, y);
-            let is_on_other_side = b.icmp_const(if is_up { IntCond::Sge } else { IntCond::Slt }, signs, 0);
-            moves = b.binary(Ir::And, moves, is_on_other_side);
+            let signs = builder.binary(Ir::Xor, x, y);
+            let is_on_other_side = builder.icmp_const(if is_up { IntCond::Sge } else { IntCond::Slt }, signs, 0);
+            moves = builder.binary(Ir::And, moves, is_on_other_side);
         }
-        let moved = b.binary_const(Ir::Add, quotient, if is_up { 1 } else { -1 });
-        b.select(moves, moved, quotient)
+        let moved = builder.binary_const(Ir::Add, quotient, if is_up { 1 } else { -1 });
+        builder.select(moves, moved, quotient)
     }
 
     pub fn math(&mut self, op: &Op, name: &str) -> Result<Parts> {
@@ -136,23 +136,23 @@ impl Body<'_, '_> {
                 Ir::Fcmp(FloatCond::UNORDERED)
             }
             "fpowi" => {
-                args[1] = self.b.resize(Ir::Sext, args[1], ty.with_scalar(Type::I32));
+                args[1] = self.builder.resize(Ir::Sext, args[1], ty.with_scalar(Type::I32));
                 Ir::Math(MathFunction::Powi)
             }
             "rsqrt" => {
-                let one = self.b.constant(ty, ty.float_format().map_or(0, |format| format.one()));
-                args = smallvec![one, self.b.emit(Ir::Sqrt, ty, &args, flags)];
+                let one = self.builder.constant(ty, ty.float_format().map_or(0, |format| format.one()));
+                args = smallvec![one, self.builder.emit(Ir::Sqrt, ty, &args, flags)];
                 Ir::Fdiv
             }
             "clampf" => {
-                args = smallvec![self.b.emit(Ir::Minimum, ty, &[args[0], args[2]], flags), args[1]];
+                args = smallvec![self.builder.emit(Ir::Minimum, ty, &[args[0], args[2]], flags), args[1]];
                 Ir::Maximum
             }
             "sincos" => {
                 let both = [MathFunction::Sin, MathFunction::Cos];
                 return Ok(both
                     .into_iter()
-                    .map(|function| self.b.emit(Ir::Math(function), ty, &args, flags))
+                    .map(|function| self.builder.emit(Ir::Math(function), ty, &args, flags))
                     .collect());
             }
             "ipowi" => return Ok(smallvec![self.per_lane(&args, |this, lane| Ok(this.power(lane[0], lane[1])))?]),
@@ -160,38 +160,39 @@ impl Body<'_, '_> {
             _ if let Some(function) = MathFunction::ALL.into_iter().find(|it| it.name() == name) => Ir::Math(function),
             _ => return Ok(smallvec![self.per_lane(&args, |this, lane| Ok(this.libdevice(name, lane[0])))?]),
         };
-        Ok(smallvec![self.b.emit(operation, ty, &args, flags)])
+        Ok(smallvec![self.builder.emit(operation, ty, &args, flags)])
     }
 
     fn libdevice(&mut self, name: &str, value: Value) -> Value {
-        let ty = self.b.ty(value);
+        let ty = self.builder.ty(value);
         let (wide, suffix) = if ty == Type::F64 { (ty, "") } else { (Type::F32, "f") };
-        let value = self.b.cast(Ir::FloatCast, value, wide);
+        let value = self.builder.cast(Ir::FloatCast, value, wide);
         let result = self.call_external(&format!("__nv_{name}{suffix}"), &[value], wide);
-        self.b.cast(Ir::FloatCast, result, ty)
+        self.builder.cast(Ir::FloatCast, result, ty)
     }
 
     /// By squaring. With a negative exponent, only the bases 1 and -1 give more than 0.
     fn power(&mut self, base: Value, exponent: Value) -> Value {
-        let ty = self.b.ty(base);
-        let (zero, one) = (self.b.int(ty, 0), self.b.int(ty, 1));
-        let ((header, params), after) = (self.block_with([ty; 3]), self.b.function.add_block());
+        let ty = self.builder.ty(base);
+        let (zero, one) = (self.builder.int(ty, 0), self.builder.int(ty, 1));
+        let ((header, params), after) = (self.block_with([ty; 3]), self.builder.function.add_block());
         let (so_far, power, bits_left) = (params[0], params[1], params[2]);
         self.jump(header, &[one, base, exponent]);
-        let b = &mut self.b;
-        b.block = header;
-        let low = b.binary(Ir::And, bits_left, one);
-        let is_odd = b.icmp(IntCond::Ne, low, zero);
-        let factor = b.select(is_odd, power, one);
-        let product = b.binary(Ir::Mul, so_far, factor);
-        let (square, rest) = (b.binary(Ir::Mul, power, power), b.binary(Ir::Lshr, bits_left, one));
-        let goes_on = b.icmp(IntCond::Ne, rest, zero);
+        let builder = &mut self.builder;
+        builder.block = header;
+        let low = builder.binary(Ir::And, bits_left, one);
+        let is_odd = builder.icmp(IntCond::Ne, low, zero);
+        let factor = builder.select(is_odd, power, one);
+        let product = builder.binary(Ir::Mul, so_far, factor);
+        let (square, rest) = (builder.binary(Ir::Mul, power, power), builder.binary(Ir::Lshr, bits_left, one));
+        let goes_on = builder.icmp(IntCond::Ne, rest, zero);
         self.branch(goes_on, Edge::new(header, &[product, square, rest]), Edge::new(after, &[]));
-        let b = &mut self.b;
-        b.block = after;
-        let magnitude = b.unary(Ir::Abs, base);
-        let (is_negative, is_not_unit) = (b.icmp(IntCond::Slt, exponent, zero), b.icmp(IntCond::Ne, magnitude, one));
-        let vanishes = b.binary(Ir::And, is_negative, is_not_unit);
-        b.select(vanishes, zero, product)
+        let builder = &mut self.builder;
+        builder.block = after;
+        let magnitude = builder.unary(Ir::Abs, base);
+        let (is_negative, is_not_unit) =
+            (builder.icmp(IntCond::Slt, exponent, zero), builder.icmp(IntCond::Ne, magnitude, one));
+        let vanishes = builder.binary(Ir::And, is_negative, is_not_unit);
+        builder.select(vanishes, zero, product)
     }
 }

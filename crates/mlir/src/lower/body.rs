@@ -16,7 +16,7 @@ use crate::{Attr, Op, Type, Value};
 
 pub(super) struct Body<'a, 'u> {
     pub unit: &'a mut Unit<'u>,
-    pub b: Builder<'a>,
+    pub builder: Builder<'a>,
 }
 
 pub(super) fn lower(unit: &mut Unit, context: &mut Context, symbol: SymbolId, op: &Op) -> Result<Function> {
@@ -26,7 +26,7 @@ pub(super) fn lower(unit: &mut Unit, context: &mut Context, symbol: SymbolId, op
     let mut args = Parts::from_slice(function.params());
     let loc = context.locations.push(Location { span: op.span, line: 0 });
     unit.parts.clear();
-    let mut body = Body { unit, b: Builder { context, function: &mut function, block: Block::ENTRY, loc } };
+    let mut body = Body { unit, builder: Builder { context, function: &mut function, block: Block::ENTRY, loc } };
     let attributions = &op.regions[0].args()[op.function_type()?.inputs.len()..];
     let shared = op.attr("workgroup_attributions").and_then(Attr::int).unwrap_or(0);
     for (index, &memref) in (0..).zip(attributions) {
@@ -54,17 +54,20 @@ impl<'u> Body<'_, 'u> {
             _ => self.control(op),
         };
         let outcome = results.and_then(|results| self.bind(&op.results, &results));
-        self.b.loc = outer;
+        self.builder.loc = outer;
         outcome.map_err(|fault| fault.or_at(op.span))
     }
 
     /// Makes the op the place of what is built next, and gives the place before.
     pub fn enter(&mut self, op: &Op) -> Loc {
-        std::mem::replace(&mut self.b.loc, self.b.context.locations.push(Location { span: op.span, line: 0 }))
+        std::mem::replace(
+            &mut self.builder.loc,
+            self.builder.context.locations.push(Location { span: op.span, line: 0 }),
+        )
     }
 
     pub fn span(&self) -> Span {
-        self.b.context.span(self.b.loc)
+        self.builder.context.span(self.builder.loc)
     }
 
     /// Shares out parts among values.
@@ -72,7 +75,8 @@ impl<'u> Body<'_, 'u> {
         let mut rest = parts;
         for &value in values {
             let wanted = self.part_types(&[value])?;
-            let own = rest.split_off(..wanted.len()).filter(|own| own.iter().map(|&part| self.b.ty(part)).eq(wanted));
+            let own =
+                rest.split_off(..wanted.len()).filter(|own| own.iter().map(|&part| self.builder.ty(part)).eq(wanted));
             let own = own.ok_or_else(|| Diagnostic::new(format!("this does not give a {}", self.type_of(value))))?;
             self.unit.parts.insert(value, Parts::from_slice(own));
         }
@@ -84,11 +88,11 @@ impl<'u> Body<'_, 'u> {
     }
 
     pub fn lowered(&mut self, ty: &Type) -> Result<ir::Type> {
-        self.unit.side.ty(&mut self.b.context.types, ty)
+        self.unit.side.ty(&mut self.builder.context.types, ty)
     }
 
     pub fn part_types(&mut self, values: &[Value]) -> Result<PartTypes> {
-        self.unit.side.all_parts(&mut self.b.context.types, values.iter().map(|&value| &self.unit.values[value]))
+        self.unit.side.all_parts(&mut self.builder.context.types, values.iter().map(|&value| &self.unit.values[value]))
     }
 
     /// The type of the first result, which has one part, or void.
@@ -121,37 +125,38 @@ impl<'u> Body<'_, 'u> {
     }
 
     pub fn index(&mut self, value: i64) -> ir::Value {
-        self.b.int(ir::Type::I64, value)
+        self.builder.int(ir::Type::I64, value)
     }
 
     pub fn int32(&mut self, value: i64) -> ir::Value {
-        self.b.int(ir::Type::I32, value)
+        self.builder.int(ir::Type::I32, value)
     }
 
     /// Calls a function of a library or of the runtime.
     pub fn call_external(&mut self, name: &str, args: &[ir::Value], result: ir::Type) -> ir::Value {
-        let params = args.iter().map(|&arg| Param::new(self.b.ty(arg))).collect();
-        let signature = self.b.context.signature(&Signature { params, result: Param::new(result), variadic: false });
+        let params = args.iter().map(|&arg| Param::new(self.builder.ty(arg))).collect();
+        let signature =
+            self.builder.context.signature(&Signature { params, result: Param::new(result), variadic: false });
         let span = self.span();
-        let symbol = self.unit.external(self.b.context, name, signature, span);
-        let callee = self.b.function.symbol(symbol, ir::Type::PTR);
-        self.b.make(ir::Op::Call(signature), result, &[&[callee], args].concat())
+        let symbol = self.unit.external(self.builder.context, name, signature, span);
+        let callee = self.builder.function.symbol(symbol, ir::Type::PTR);
+        self.builder.make(ir::Op::Call(signature), result, &[&[callee], args].concat())
     }
 
     /// Calls `llvm.nvvm.NAME`.
     pub fn intrinsic(&mut self, name: &str, args: &[ir::Value], result: ir::Type) -> Result<ir::Value> {
-        warpsmith_intrinsics::build_call(&format!("llvm.nvvm.{name}"), args, result, &mut self.b)
+        warpsmith_intrinsics::build_call(&format!("llvm.nvvm.{name}"), args, result, &mut self.builder)
     }
 
     pub fn address_of(&mut self, symbol: SymbolId) -> ir::Value {
-        let space = self.b.context.variable(symbol).map_or(Space::GENERIC, |variable| variable.space);
-        self.b.function.symbol(symbol, self.b.context.types.pointer(space))
+        let space = self.builder.context.variable(symbol).map_or(Space::GENERIC, |variable| variable.space);
+        self.builder.function.symbol(symbol, self.builder.context.types.pointer(space))
     }
 
     /// The address of a new variable.
     pub fn allocate_static(&mut self, stem: &str, variable: Variable) -> ir::Value {
         let span = self.span();
-        let symbol = self.unit.add_variable(self.b.context, stem, variable, span);
+        let symbol = self.unit.add_variable(self.builder.context, stem, variable, span);
         self.address_of(symbol)
     }
 
@@ -165,21 +170,22 @@ impl<'u> Body<'_, 'u> {
     /// Stack memory that is set aside once, however often the op runs.
     pub fn frame_slot(&mut self, ty: ir::Type, size: u64, align: Align) -> ir::Value {
         let size = self.index(size as i64);
-        let slot = self.b.function.create(ir::Op::Alloca(align), ty, &[size], Flags::empty(), self.b.loc);
-        self.b.function[Block::ENTRY].insts.push(slot);
+        let slot = self.builder.function.create(ir::Op::Alloca(align), ty, &[size], Flags::empty(), self.builder.loc);
+        self.builder.function[Block::ENTRY].insts.push(slot);
         slot
     }
 
     /// Stores values as a C struct, and gives its address and its type.
     pub fn spill(&mut self, values: &[ir::Value]) -> Result<(ir::Value, ir::Type)> {
-        let fields: PartTypes = values.iter().map(|&value| self.b.ty(value)).collect();
-        let ty = self.b.context.types.structure(&fields, false)?;
-        let (size, align) = (self.b.context.types.size(ty), self.b.context.types.align(ty).max(Align::of(8)));
+        let fields: PartTypes = values.iter().map(|&value| self.builder.ty(value)).collect();
+        let ty = self.builder.context.types.structure(&fields, false)?;
+        let (size, align) =
+            (self.builder.context.types.size(ty), self.builder.context.types.align(ty).max(Align::of(8)));
         let slot = self.frame_slot(ir::Type::PTR, size.max(1), align);
         for (index, &value) in (0..).zip(values) {
-            let offset = self.b.context.types.member(ty, index).map_or(0, |field| field.offset);
-            let address = self.b.offset(slot, offset as i64);
-            self.b.store(address, value, align.at(offset), Flags::empty());
+            let offset = self.builder.context.types.member(ty, index).map_or(0, |field| field.offset);
+            let address = self.builder.offset(slot, offset as i64);
+            self.builder.store(address, value, align.at(offset), Flags::empty());
         }
         Ok((slot, ty))
     }
@@ -189,16 +195,16 @@ impl<'u> Body<'_, 'u> {
         if parts.len() <= 1 {
             return Ok(parts.first().copied());
         }
-        let fields: PartTypes = parts.iter().map(|&part| self.b.ty(part)).collect();
-        let ty = packed(&mut self.b.context.types, &fields)?;
-        Ok(Some(self.b.make(ir::Op::Build, ty, parts)))
+        let fields: PartTypes = parts.iter().map(|&part| self.builder.ty(part)).collect();
+        let ty = packed(&mut self.builder.context.types, &fields)?;
+        Ok(Some(self.builder.make(ir::Op::Build, ty, parts)))
     }
 
     pub fn unpack(&mut self, whole: ir::Value, count: usize) -> Result<Parts> {
         match count {
             1 => Ok(smallvec![whole]),
             _ => (0..count as u64)
-                .map(|index| warpsmith_llvm::lower::member(&mut self.b, whole, &[index], None))
+                .map(|index| warpsmith_llvm::lower::member(&mut self.builder, whole, &[index], None))
                 .collect(),
         }
     }
@@ -209,16 +215,16 @@ impl<'u> Body<'_, 'u> {
         args: &[ir::Value],
         mut each: impl FnMut(&mut Self, &[ir::Value]) -> Result<ir::Value>,
     ) -> Result<ir::Value> {
-        let shape = self.b.ty(args[0]);
+        let shape = self.builder.ty(args[0]);
         if !shape.is_vector() {
             return each(self, args);
         }
         let mut lanes = Parts::new();
         for lane in 0..shape.lanes() {
-            let scalars: Parts = args.iter().map(|&arg| self.b.lane(arg, lane)).collect();
+            let scalars: Parts = args.iter().map(|&arg| self.builder.lane(arg, lane)).collect();
             lanes.push(each(self, &scalars)?);
         }
-        Ok(self.b.make(ir::Op::Build, shape.with_scalar(self.b.ty(lanes[0])), &lanes))
+        Ok(self.builder.make(ir::Op::Build, shape.with_scalar(self.builder.ty(lanes[0])), &lanes))
     }
 }
 

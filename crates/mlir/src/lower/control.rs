@@ -14,7 +14,7 @@ impl Body<'_, '_> {
     pub fn blocks(&mut self, region: &Region, args: &[ir::Value], join: Option<Block>) -> Result<()> {
         self.bind(region.args(), args)?;
         let order = region.dominance_order();
-        let mut starts = vec![self.b.block; region.blocks.len()];
+        let mut starts = vec![self.builder.block; region.blocks.len()];
         for &(index, _) in order.iter().skip(1) {
             let values = &region.blocks[index].args;
             let (block, params) = self.block_for(values)?;
@@ -22,7 +22,7 @@ impl Body<'_, '_> {
             starts[index] = block;
         }
         for (index, _) in order {
-            self.b.block = starts[index];
+            self.builder.block = starts[index];
             if let Some((last, ops)) = region.blocks[index].ops.split_last() {
                 ops.iter().try_for_each(|op| self.op(op))?;
                 self.enter(last);
@@ -52,30 +52,30 @@ impl Body<'_, '_> {
     }
 
     pub fn block_with(&mut self, types: impl IntoIterator<Item = ir::Type>) -> (Block, Parts) {
-        let block = self.b.function.add_block();
-        (block, types.into_iter().map(|ty| self.b.function.add_param(block, ty)).collect())
+        let block = self.builder.function.add_block();
+        (block, types.into_iter().map(|ty| self.builder.function.add_param(block, ty)).collect())
     }
 
     fn block_like(&mut self, parts: &[ir::Value]) -> (Block, Parts) {
-        self.block_with(parts.iter().map(|&part| self.b.ty(part)).collect::<Vec<_>>())
+        self.block_with(parts.iter().map(|&part| self.builder.ty(part)).collect::<Vec<_>>())
     }
 
     fn end(&mut self, exit: Exit) {
-        self.b.function[self.b.block].exit = exit;
+        self.builder.function[self.builder.block].exit = exit;
     }
 
     pub fn jump(&mut self, to: Block, args: &[ir::Value]) {
-        self.end(Exit::jump(Edge::new(to, args), self.b.loc));
+        self.end(Exit::jump(Edge::new(to, args), self.builder.loc));
     }
 
     pub fn branch(&mut self, condition: ir::Value, then: Edge, otherwise: Edge) {
-        self.end(Exit::branch(condition, then, otherwise, self.b.loc));
+        self.end(Exit::branch(condition, then, otherwise, self.builder.loc));
     }
 
     fn terminator(&mut self, op: &Op, starts: &[Block], join: Option<Block>) -> Result<Exit> {
         let lists = op.successor_operands().ok_or_else(|| unsupported(op))?;
         let edges = op.successors.iter().zip(lists).map(|(&to, args)| Edge::new(starts[to], &self.parts(args)));
-        let (edges, loc) = (edges.collect(), self.b.loc);
+        let (edges, loc) = (edges.collect(), self.builder.loc);
         let (kind, value) = match (&*op.name, join) {
             ("scf.yield", Some(join)) => return Ok(Exit::jump(Edge::new(join, &self.parts(&op.operands)), loc)),
             ("func.return" | "gpu.return" | "llvm.return", _) => {
@@ -86,7 +86,7 @@ impl Body<'_, '_> {
             ("cf.cond_br" | "llvm.cond_br", _) => (ExitKind::Branch, Some(self.one(op, "condition")?)),
             ("cf.switch" | "llvm.switch", _) => {
                 let (value, count) = (self.one(op, "value")?, op.successors.len() as u64 - 1);
-                let ty = self.b.ty(value);
+                let ty = self.builder.ty(value);
                 let cases = if count == 0 { vec![] } else { numbers(op.require("case_values", Some)?, ty, count)? };
                 (ExitKind::Switch(cases.into_iter().map(|case| case as u64 & mask(ty.bits())).collect()), Some(value))
             }
@@ -102,12 +102,12 @@ impl Body<'_, '_> {
         otherwise: &[ir::Value],
         then: impl FnOnce(&mut Self) -> Result<Parts>,
     ) -> Result<Parts> {
-        let (body, (join, results)) = (self.b.function.add_block(), self.block_like(otherwise));
+        let (body, (join, results)) = (self.builder.function.add_block(), self.block_like(otherwise));
         self.branch(condition, Edge::new(body, &[]), Edge::new(join, otherwise));
-        self.b.block = body;
+        self.builder.block = body;
         let given = then(self)?;
         self.jump(join, &given);
-        self.b.block = join;
+        self.builder.block = join;
         Ok(results)
     }
 
@@ -121,16 +121,16 @@ impl Body<'_, '_> {
     ) -> Result<Parts> {
         let first = [&[low], inits].concat();
         let (header, params) = self.block_like(&first);
-        let (inside, after) = (self.b.function.add_block(), self.b.function.add_block());
+        let (inside, after) = (self.builder.function.add_block(), self.builder.function.add_block());
         self.jump(header, &first);
-        self.b.block = header;
-        let goes_on = self.b.icmp(below, params[0], high);
+        self.builder.block = header;
+        let goes_on = self.builder.icmp(below, params[0], high);
         self.branch(goes_on, Edge::new(inside, &[]), Edge::new(after, &[]));
-        self.b.block = inside;
+        self.builder.block = inside;
         let mut next = body(self, params[0], &params[1..])?;
-        next.insert(0, self.b.binary(ir::Op::Add, params[0], step));
+        next.insert(0, self.builder.binary(ir::Op::Add, params[0], step));
         self.jump(header, &next);
-        self.b.block = after;
+        self.builder.block = after;
         Ok(Parts::from_slice(&params[1..]))
     }
 
@@ -173,14 +173,16 @@ impl Body<'_, '_> {
             "scf.execute_region" => {
                 let (join, results) = self.block_for(&op.results)?;
                 self.blocks(&op.regions[0], &[], Some(join))?;
-                self.b.block = join;
+                self.builder.block = join;
                 Ok(results)
             }
             "cf.assert" => self.assertion(op),
             "func.call" => self.call(op, &op.operands, None),
             "func.call_indirect" => self.call(op, op.group("args"), Some(self.one(op, "callee")?)),
             "func.constant" => Ok(smallvec![self.address_of(self.unit.named(op, "value")?)]),
-            "ub.poison" => Ok(self.part_types(&op.results)?.into_iter().map(|ty| self.b.function.poison(ty)).collect()),
+            "ub.poison" => {
+                Ok(self.part_types(&op.results)?.into_iter().map(|ty| self.builder.function.poison(ty)).collect())
+            }
             "builtin.unrealized_conversion_cast" => self.conversion(op),
             _ => Err(unsupported(op)),
         }
@@ -189,15 +191,20 @@ impl Body<'_, '_> {
     /// One of the op's regions runs, as its operand decides.
     fn choice(&mut self, op: &Op, kind: ExitKind) -> Result<Parts> {
         let value = self.singles(&op.operands)?.first().copied();
-        let starts: Vec<Block> = op.regions.iter().map(|_| self.b.function.add_block()).collect();
+        let starts: Vec<Block> = op.regions.iter().map(|_| self.builder.function.add_block()).collect();
         let (join, results) = self.block_for(&op.results)?;
-        self.end(Exit { kind, value, edges: starts.iter().map(|&to| Edge::new(to, &[])).collect(), loc: self.b.loc });
+        self.end(Exit {
+            kind,
+            value,
+            edges: starts.iter().map(|&to| Edge::new(to, &[])).collect(),
+            loc: self.builder.loc,
+        });
         for (region, start) in op.regions.iter().zip(starts) {
-            self.b.block = start;
+            self.builder.block = start;
             let given = self.inline(region, &[])?;
             self.jump(join, &given);
         }
-        self.b.block = join;
+        self.builder.block = join;
         Ok(results)
     }
 
@@ -205,15 +212,15 @@ impl Body<'_, '_> {
         let inits = self.parts(&op.operands);
         let (header, params) = self.block_like(&inits);
         self.jump(header, &inits);
-        self.b.block = header;
+        self.builder.block = header;
         let tested = self.inline(&op.regions[0], &params)?;
         let (&goes_on, results) = tested.split_first().ok_or_else(|| op.fault("needs an `scf.condition`"))?;
-        let (inside, after) = (self.b.function.add_block(), self.b.function.add_block());
+        let (inside, after) = (self.builder.function.add_block(), self.builder.function.add_block());
         self.branch(goes_on, Edge::new(inside, &[]), Edge::new(after, &[]));
-        self.b.block = inside;
+        self.builder.block = inside;
         let next = self.inline(&op.regions[1], results)?;
         self.jump(header, &next);
-        self.b.block = after;
+        self.builder.block = after;
         Ok(Parts::from_slice(results))
     }
 
@@ -233,7 +240,7 @@ impl Body<'_, '_> {
     }
 
     fn assertion(&mut self, op: &Op) -> Result<Parts> {
-        let failed = self.b.not(self.one(op, "condition")?);
+        let failed = self.builder.not(self.one(op, "condition")?);
         self.when(failed, &[], |this| {
             let message = this.c_string(op.require("msg", Attr::bytes)?);
             if this.unit.side == Side::Host {
@@ -252,15 +259,16 @@ impl Body<'_, '_> {
             Some(pointer) => (pointer, self.signature_of_call(op, args)?),
             None => {
                 let symbol = self.unit.named(op, "callee")?;
-                let info = self.b.context.function(symbol).ok_or_else(|| op.fault("calls what is no function"))?;
+                let info =
+                    self.builder.context.function(symbol).ok_or_else(|| op.fault("calls what is no function"))?;
                 let signature = info.signature;
                 (self.address_of(symbol), signature)
             }
         };
         self.part_types(args)?;
         let operands = [&[callee], &self.parts(args)[..]].concat();
-        let ty = self.b.context.signatures[signature].result.ty;
-        let result = self.b.emit(ir::Op::Call(signature), ty, &operands, flags(op));
+        let ty = self.builder.context.signatures[signature].result.ty;
+        let result = self.builder.emit(ir::Op::Call(signature), ty, &operands, flags(op));
         let count = self.part_types(&op.results)?.len();
         self.unpack(result, count)
     }
@@ -269,18 +277,20 @@ impl Body<'_, '_> {
         let values = self.unit.values;
         let seen = FunctionType { inputs: values.types(args), results: values.types(&op.results), variadic: false };
         let stated = op.attr("var_callee_type").and_then(|ty| ty.ty()?.function());
-        self.unit.signature(self.b.context, stated.unwrap_or(&seen), None)
+        self.unit.signature(self.builder.context, stated.unwrap_or(&seen), None)
     }
 
     /// Between types that lower alike, or between a memref and the struct that the llvm dialect has for it.
     fn conversion(&mut self, op: &Op) -> Result<Parts> {
         let (given, wanted) = (self.parts(&op.operands), self.part_types(&op.results)?);
-        let types = &self.b.context.types;
+        let types = &self.builder.context.types;
         match (&given[..], &wanted[..]) {
-            (&[whole], [_, _, ..]) if types.leaves(self.b.ty(whole)).map(|leaf| leaf.ty).eq(wanted.iter().copied()) => {
-                Ok((0..).zip(wanted).map(|(leaf, ty)| self.b.make(ir::Op::Extract(leaf), ty, &[whole])).collect())
+            (&[whole], [_, _, ..])
+                if types.leaves(self.builder.ty(whole)).map(|leaf| leaf.ty).eq(wanted.iter().copied()) =>
+            {
+                Ok((0..).zip(wanted).map(|(leaf, ty)| self.builder.make(ir::Op::Extract(leaf), ty, &[whole])).collect())
             }
-            ([_, _, ..], &[whole]) => Ok(smallvec![self.b.make(ir::Op::Build, whole, &given)]),
+            ([_, _, ..], &[whole]) => Ok(smallvec![self.builder.make(ir::Op::Build, whole, &given)]),
             _ => Ok(given),
         }
     }

@@ -20,18 +20,18 @@ impl Body<'_, '_> {
             "subgroup_reduce" => smallvec![self.reduce_warp(op)?],
             "shuffle" => {
                 let (mode, width) = (op.require_word("mode")?, self.one(op, "width")?);
-                let last = if mode == "up" { self.int32(0) } else { self.b.binary_const(Ir::Sub, width, 1) };
+                let last = if mode == "up" { self.int32(0) } else { self.builder.binary_const(Ir::Sub, width, 1) };
                 let (mask, mode) = (self.first_lanes(width), if mode == "xor" { "bfly" } else { mode });
                 self.shuffle(mode, self.one(op, "value")?, [mask, self.one(op, "offset")?, last])?.into_iter().collect()
             }
             "rotate" => {
                 let width = op.require("width", |width| width.int().filter(|width| (1..=WARP_SIZE).contains(width)))?;
                 let lane = self.register("laneid")?;
-                let ahead = self.b.binary_const(Ir::Add, lane, op.require("offset", Attr::int)?);
-                let (source, count) = (self.b.binary_const(Ir::Urem, ahead, width), self.int32(width));
+                let ahead = self.builder.binary_const(Ir::Add, lane, op.require("offset", Attr::int)?);
+                let (source, count) = (self.builder.binary_const(Ir::Urem, ahead, width), self.int32(width));
                 let [all, last] = [self.first_lanes(count), self.int32(width - 1)];
                 let [moved, _] = self.shuffle("idx", self.one(op, "value")?, [all, source, last])?;
-                smallvec![moved, self.b.icmp(IntCond::Ult, lane, count)]
+                smallvec![moved, self.builder.icmp(IntCond::Ult, lane, count)]
             }
             "dynamic_shared_memory" => {
                 let declared = Variable { initializer: None, ..variable(Space::SHARED, 0, Align::of(16)) };
@@ -40,7 +40,7 @@ impl Body<'_, '_> {
             }
             _ => {
                 let id = self.id(op, name)?;
-                smallvec![self.b.resize(Ir::Zext, id, Type::I64)]
+                smallvec![self.builder.resize(Ir::Zext, id, Type::I64)]
             }
         })
     }
@@ -67,14 +67,14 @@ impl Body<'_, '_> {
             "lane_id" => return self.register("laneid"),
             "subgroup_size" => return Ok(self.int32(WARP_SIZE)),
             "subgroup_id" => {
-                return self.flat_thread().map(|[thread, _]| self.b.binary_const(Ir::Udiv, thread, WARP_SIZE));
+                return self.flat_thread().map(|[thread, _]| self.builder.binary_const(Ir::Udiv, thread, WARP_SIZE));
             }
             "num_subgroups" => return self.flat_thread().map(|[_, threads]| self.warps_of(threads)),
             "global_id" => {
-                let mut wide = |name: &str| self.id(op, name).map(|id| self.b.resize(Ir::Zext, id, Type::I64));
+                let mut wide = |name: &str| self.id(op, name).map(|id| self.builder.resize(Ir::Zext, id, Type::I64));
                 let (block, size, thread) = (wide("block_id")?, wide("block_dim")?, wide("thread_id")?);
-                let before = self.b.binary(Ir::Mul, block, size);
-                return Ok(self.b.binary(Ir::Add, before, thread));
+                let before = self.builder.binary(Ir::Mul, block, size);
+                return Ok(self.builder.binary(Ir::Add, before, thread));
             }
             _ if op.spec.is_some_and(|spec| spec.group("after").is_some()) => {
                 return Err(op.fault("belongs to the host, and cannot be compiled for a GPU"));
@@ -89,27 +89,27 @@ impl Body<'_, '_> {
         let (mut thread, mut count) = (self.register("tid.z")?, self.register("ntid.z")?);
         for axis in ["y", "x"] {
             let (id, size) = (self.register(&format!("tid.{axis}"))?, self.register(&format!("ntid.{axis}"))?);
-            let before = self.b.binary(Ir::Mul, thread, size);
-            (thread, count) = (self.b.binary(Ir::Add, before, id), self.b.binary(Ir::Mul, count, size));
+            let before = self.builder.binary(Ir::Mul, thread, size);
+            (thread, count) = (self.builder.binary(Ir::Add, before, id), self.builder.binary(Ir::Mul, count, size));
         }
         Ok([thread, count])
     }
 
     pub fn warps_of(&mut self, threads: Value) -> Value {
-        let rounded = self.b.binary_const(Ir::Add, threads, WARP_SIZE - 1);
-        self.b.binary_const(Ir::Udiv, rounded, WARP_SIZE)
+        let rounded = self.builder.binary_const(Ir::Add, threads, WARP_SIZE - 1);
+        self.builder.binary_const(Ir::Udiv, rounded, WARP_SIZE)
     }
 
     /// The mask of the first `count` lanes, from 1 to 32.
     pub fn first_lanes(&mut self, count: Value) -> Value {
         let (all, size) = (self.int32(-1), self.int32(WARP_SIZE));
-        let idle = self.b.binary(Ir::Sub, size, count);
-        self.b.binary(Ir::Lshr, all, idle)
+        let idle = self.builder.binary(Ir::Sub, size, count);
+        self.builder.binary(Ir::Lshr, all, idle)
     }
 
     /// Shuffles a value word by word. Gives the other lane's value, and whether that lane was in range.
     pub fn shuffle(&mut self, mode: &str, value: Value, [mask, offset, last]: [Value; 3]) -> Result<[Value; 2]> {
-        let ty = self.b.ty(value);
+        let ty = self.builder.ty(value);
         let bits = ty.total_bits();
         if ty.is_aggregate() || bits > 1024 {
             return Err(Diagnostic::new("only numbers, and vectors of up to 1024 bits, can pass between lanes"));
@@ -117,35 +117,35 @@ impl Body<'_, '_> {
         let words = bits.div_ceil(32);
         let (exact, padded) = (Type::int(bits), Type::int(32 * words));
         let split = if words == 1 { Type::I32 } else { Type::I32.vector(words) };
-        let value = self.b.reinterpret(value, exact);
-        let value = self.b.resize(Ir::Zext, value, padded);
-        let value = self.b.cast(Ir::Bitcast, value, split);
-        let pair = self.b.context.types.structure(&[Type::I32, Type::I1], false)?;
-        let mut is_valid = self.b.icmp(IntCond::Eq, mask, mask);
+        let value = self.builder.reinterpret(value, exact);
+        let value = self.builder.resize(Ir::Zext, value, padded);
+        let value = self.builder.cast(Ir::Bitcast, value, split);
+        let pair = self.builder.context.types.structure(&[Type::I32, Type::I1], false)?;
+        let mut is_valid = self.builder.icmp(IntCond::Eq, mask, mask);
         let moved = self.per_lane(&[value], |this, word| {
             let both = this.intrinsic(&format!("shfl.sync.{mode}.i32p"), &[mask, word[0], offset, last], pair)?;
-            is_valid = this.b.make(Ir::Extract(1), Type::I1, &[both]);
-            Ok(this.b.make(Ir::Extract(0), Type::I32, &[both]))
+            is_valid = this.builder.make(Ir::Extract(1), Type::I1, &[both]);
+            Ok(this.builder.make(Ir::Extract(0), Type::I32, &[both]))
         })?;
-        let moved = self.b.cast(Ir::Bitcast, moved, padded);
-        let moved = self.b.resize(Ir::Zext, moved, exact);
-        Ok([self.b.reinterpret(moved, ty), is_valid])
+        let moved = self.builder.cast(Ir::Bitcast, moved, padded);
+        let moved = self.builder.resize(Ir::Zext, moved, exact);
+        Ok([self.builder.reinterpret(moved, ty), is_valid])
     }
 
     /// The arguments are promoted as in C.
     fn printf(&mut self, op: &Op) -> Result<Value> {
         let mut args = self.singles(&op.operands)?;
         for arg in &mut args {
-            match self.b.ty(*arg) {
+            match self.builder.ty(*arg) {
                 ty if !ty.is_scalar() => return Err(op.fault("can print only scalars")),
-                ty if ty.is_float() => *arg = self.b.cast(Ir::FloatCast, *arg, Type::F64),
-                Type::I1 => *arg = self.b.cast(Ir::Zext, *arg, Type::I32),
-                ty if ty.is_int() && ty.bits() < 32 => *arg = self.b.cast(Ir::Sext, *arg, Type::I32),
+                ty if ty.is_float() => *arg = self.builder.cast(Ir::FloatCast, *arg, Type::F64),
+                Type::I1 => *arg = self.builder.cast(Ir::Zext, *arg, Type::I32),
+                ty if ty.is_int() && ty.bits() < 32 => *arg = self.builder.cast(Ir::Sext, *arg, Type::I32),
                 _ => {}
             }
         }
         let format = self.c_string(op.require("format", Attr::bytes)?);
-        let buffer = if args.is_empty() { self.b.constant(Type::PTR, 0) } else { self.spill(&args)?.0 };
+        let buffer = if args.is_empty() { self.builder.constant(Type::PTR, 0) } else { self.spill(&args)?.0 };
         Ok(self.call_external("vprintf", &[format, buffer], Type::I32))
     }
 }

@@ -101,11 +101,13 @@ impl Body<'_, '_> {
             }
             "memset" => {
                 let ([to, bytes], value) = (self.extent(op, "memref")?, self.one(op, "value")?);
-                let size = self.bytes_of(self.b.ty(value), &[]);
+                let size = self.bytes_of(self.builder.ty(value), &[]);
                 (Service::Fill, smallvec![to, bytes, self.spill(&[value])?.0, size])
             }
             "launch_func" => (Service::Launch, self.launch(op)?),
-            "set_default_device" if self.b.function.bits(self.one(op, "device")?) == Some(0) => return Ok(Parts::new()),
+            "set_default_device" if self.builder.function.bits(self.one(op, "device")?) == Some(0) => {
+                return Ok(Parts::new());
+            }
             _ => return Err(op.fault("cannot run on the host")),
         };
         Ok(smallvec![self.call_external(service.name(), &args, Type::VOID)])
@@ -126,7 +128,7 @@ impl Body<'_, '_> {
     fn launch(&mut self, op: &Op) -> Result<Parts> {
         let values = self.parts(op.group("args"));
         let (buffer, layout) = self.spill(&values)?;
-        let types = &self.b.context.types;
+        let types = &self.builder.context.types;
         let fields = (0..values.len() as u64).filter_map(|index| types.member(layout, index));
         let params = fields.map(|field| LaunchParam {
             offset: field.offset,
@@ -139,7 +141,7 @@ impl Body<'_, '_> {
         let mut args: Parts = smallvec![self.index(self.unit.launches.len() as i64 - 1), buffer];
         for group in ["gx", "gy", "gz", "bx", "by", "bz", "cx", "cy", "cz", "shared"] {
             let size = self.list(op, group)?.pop().unwrap_or_else(|| self.index(0));
-            args.push(self.b.resize(Ir::Zext, size, Type::I64));
+            args.push(self.builder.resize(Ir::Zext, size, Type::I64));
         }
         Ok(args)
     }

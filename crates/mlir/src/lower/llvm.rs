@@ -43,41 +43,40 @@ impl Body<'_, '_> {
             }
             "inline_asm" => {
                 let text = |name| op.require(name, Attr::text).map(Box::from);
-                let asm =
-                    self.b.context.asms.push(Asm { template: text("asm_string")?, constraints: text("constraints")? });
-                Ir::Asm(asm, asm_effects(op.has("has_side_effects")))
+                let asm = Asm { template: text("asm_string")?, constraints: text("constraints")? };
+                Ir::Asm(self.builder.context.asms.push(asm), asm_effects(op.has("has_side_effects")))
             }
             _ if let Some(operation) = names::binary_op(name) => operation,
             _ => return Ok(smallvec![self.llvm_compound(op, name, &args, ty)?]),
         };
-        Ok(smallvec![self.b.emit(operation, ty, &args, flags)])
+        Ok(smallvec![self.builder.emit(operation, ty, &args, flags)])
     }
 
     /// The ops that are not one operation on their own operands.
     fn llvm_compound(&mut self, op: &Op, name: &str, args: &[Value], ty: Type) -> Result<Value> {
         match name {
             "mlir.constant" => self.constant(op),
-            "mlir.zero" => Ok(self.b.constant(ty, 0)),
-            "mlir.undef" => Ok(self.b.function.undef(ty)),
-            "mlir.poison" => Ok(self.b.function.poison(ty)),
+            "mlir.zero" => Ok(self.builder.constant(ty, 0)),
+            "mlir.undef" => Ok(self.builder.function.undef(ty)),
+            "mlir.poison" => Ok(self.builder.function.poison(ty)),
             "mlir.addressof" => Ok(self.address_of(self.unit.named(op, "global_name")?)),
             "shufflevector" => self.shuffle_lanes(op),
             "store" => {
-                let access = self.access(op, "ordering", self.b.ty(args[0]))?;
-                Ok(lower::store(&mut self.b, args[1], args[0], access, flags(op)))
+                let access = self.access(op, "ordering", self.builder.ty(args[0]))?;
+                Ok(lower::store(&mut self.builder, args[1], args[0], access, flags(op)))
             }
             "cmpxchg" => {
                 let (access, on_failure) =
-                    (self.access(op, "success_ordering", self.b.ty(args[1]))?, ordering(op, "failure_ordering"));
-                lower::compare_exchange(&mut self.b, [args[0], args[1], args[2]], access, on_failure, flags(op))
+                    (self.access(op, "success_ordering", self.builder.ty(args[1]))?, ordering(op, "failure_ordering"));
+                lower::compare_exchange(&mut self.builder, [args[0], args[1], args[2]], access, on_failure, flags(op))
             }
             "alloca" => {
                 let element = self.lowered(op.require("elem_type", Attr::ty)?)?;
-                lower::alloca(&mut self.b, element, Some(args[0]), alignment(op), ty.space())
+                lower::alloca(&mut self.builder, element, Some(args[0]), alignment(op), ty.space())
             }
             "extractvalue" | "insertvalue" => {
                 let path: Vec<u64> = op.require("position", Attr::ints)?.iter().map(|&index| index as u64).collect();
-                lower::member(&mut self.b, args[0], &path, args.get(1).copied())
+                lower::member(&mut self.builder, args[0], &path, args.get(1).copied())
             }
             "getelementptr" => {
                 let source = self.lowered(op.require("elem_type", Attr::ty)?)?;
@@ -85,20 +84,20 @@ impl Body<'_, '_> {
                 let indices: Vec<i64> = op.require("rawConstantIndices", Attr::ints)?.iter().map(widen).collect();
                 let mut operands = self.mixed(&indices, &args[1..])?;
                 operands.insert(0, args[0]);
-                lower::element_pointer(&mut self.b, source, &operands, flags(op))
+                lower::element_pointer(&mut self.builder, source, &operands, flags(op))
             }
             // MLIR's own lowering of `gpu.printf` extends an f64 to f64.
-            "fpext" if self.b.ty(args[0]) == ty => Ok(args[0]),
-            "addrspacecast" => Ok(self.b.cast(Ir::SpaceCast, args[0], ty)),
+            "fpext" if self.builder.ty(args[0]) == ty => Ok(args[0]),
+            "addrspacecast" => Ok(self.builder.cast(Ir::SpaceCast, args[0], ty)),
             _ => {
                 let cast = names::cast_op(name).ok_or_else(|| unsupported(op))?;
-                Ok(lower::cast(&mut self.b, cast, args[0], ty, flags(op)))
+                Ok(lower::cast(&mut self.builder, cast, args[0], ty, flags(op)))
             }
         }
     }
 
     fn access(&self, op: &Op, attribute: &str, ty: Type) -> Result<Access> {
-        let align = alignment(op).unwrap_or(self.b.context.types.align(ty));
+        let align = alignment(op).unwrap_or(self.builder.context.types.align(ty));
         Ok(Access { align, ordering: ordering(op, attribute), scope: scope(op)? })
     }
 
@@ -116,11 +115,11 @@ impl Body<'_, '_> {
         for value in IMMEDIATES.iter().filter_map(|name| op.attr(name)) {
             if let Attr::Int(number, ty) = value {
                 let ty = self.lowered(ty)?;
-                args.push(self.b.int(ty, *number as i64));
+                args.push(self.builder.int(ty, *number as i64));
             }
         }
         let aligns = [alignment(op).unwrap_or(Align::BYTE); 2];
-        Ok(call_intrinsic(&mut self.b, name, &args, aligns, ty, flags(op) & Flags::FAST)?.into_iter().collect())
+        Ok(call_intrinsic(&mut self.builder, name, &args, aligns, ty, flags(op) & Flags::FAST)?.into_iter().collect())
     }
 }
 

@@ -18,16 +18,16 @@ impl Body<'_, '_> {
                 name.into()
             }
             _ if op.spec.is_none() => return Err(unsupported(op)),
-            "breakpoint" => return Ok(smallvec![self.b.make(Ir::DebugTrap, ty, &[])]),
+            "breakpoint" => return Ok(smallvec![self.builder.make(Ir::DebugTrap, ty, &[])]),
             "barrier" | "barrier.arrive" => return Ok(smallvec![self.named_barrier(op, ty)?]),
             _ if name.starts_with("mbarrier.") || name == "cp.async.mbarrier.arrive" => {
                 return self.mbarrier(op, name, ty);
             }
             "elect.sync" => {
                 let mask = args.pop().unwrap_or_else(|| self.int32(-1));
-                let pair = self.b.context.types.structure(&[Type::I32, Type::I1], false)?;
+                let pair = self.builder.context.types.structure(&[Type::I32, Type::I1], false)?;
                 let both = self.intrinsic(name, &[mask], pair)?;
-                return Ok(smallvec![member(&mut self.b, both, &[1], None)?]);
+                return Ok(smallvec![member(&mut self.builder, both, &[1], None)?]);
             }
             "inline_ptx" => return Err(unsupported(op)),
             _ => self.intrinsic_for(op, name, &mut args, ty)?,
@@ -47,7 +47,7 @@ impl Body<'_, '_> {
                 format!("setmaxnreg.{}.sync.aligned.u32", &op.require_word("action")?[..3])
             }
             "dot.accumulate.4way" => {
-                args.iter_mut().for_each(|arg| *arg = self.b.cast(Ir::Bitcast, *arg, Type::I32));
+                args.iter_mut().for_each(|arg| *arg = self.builder.cast(Ir::Bitcast, *arg, Type::I32));
                 let sign = |name| enumerator(name).map(|sign| if sign == "signed" { "s" } else { "u" });
                 format!("idp4a.{}.{}", sign("a_type")?, sign("b_type")?)
             }
@@ -57,13 +57,17 @@ impl Body<'_, '_> {
                 format!("f2tf32.{}{}{saturation}", enumerator("rnd")?, suffix(op, "relu", ".relu"))
             }
             "shfl.sync" => {
-                let scalar = if self.b.ty(self.one(op, "value")?).is_float() { "f32" } else { "i32" };
+                let scalar = if self.builder.ty(self.one(op, "value")?).is_float() { "f32" } else { "i32" };
                 format!("{name}.{}.{scalar}{}", op.require_word("kind")?, if ty.is_aggregate() { "p" } else { "" })
             }
             "vote.sync" => format!("vote.{}.sync", op.require_word("kind")?),
             "match.sync" => {
                 let kind = op.require_word("kind")?;
-                format!("match.{kind}.sync.i{}{}", self.b.ty(args[1]).bits(), if kind == "all" { "p" } else { "" })
+                format!(
+                    "match.{kind}.sync.i{}{}",
+                    self.builder.ty(args[1]).bits(),
+                    if kind == "all" { "p" } else { "" }
+                )
             }
             "redux.sync" => {
                 format!("{name}.{}{}{}", op.require_word("kind")?, suffix(op, "abs", ".abs"), suffix(op, "nan", ".NaN"))
@@ -118,17 +122,17 @@ impl Body<'_, '_> {
             let action = if op.is("nvvm.barrier") { "sync" } else { "arrive" };
             return self.intrinsic(&format!("barrier.cta.{action}.aligned.{threads}"), &args, ty);
         };
-        args.push(self.b.icmp_const(warpsmith_ir::IntCond::Ne, vote, 0));
+        args.push(self.builder.icmp_const(warpsmith_ir::IntCond::Ne, vote, 0));
         let kind = op.require("reductionOp", Attr::enumerator)?;
         let given = if kind == "popc" { Type::I32 } else { Type::I1 };
         let result = self.intrinsic(&format!("barrier.cta.red.{kind}.aligned.{threads}"), &args, given)?;
-        Ok(self.b.cast(Ir::Zext, result, ty))
+        Ok(self.builder.cast(Ir::Zext, result, ty))
     }
 
     fn mbarrier(&mut self, op: &Op, name: &str, ty: Type) -> Result<Parts> {
         let predicate = self.list(op, "predicate")?.pop();
         let mut args = self.singles(&op.operands[..op.operands.len() - usize::from(predicate.is_some())])?;
-        let space = self.b.ty(args[0]).space();
+        let space = self.builder.ty(args[0]).space();
         let shared = if space == Space::SHARED { ".shared" } else { "" };
         let scope = op.attr("scope").and_then(Attr::enumerator).unwrap_or("cta");
         let order = format!("{}.scope.{scope}", suffix(op, "relaxed", ".relaxed"));
@@ -139,24 +143,25 @@ impl Body<'_, '_> {
             "cp.async.mbarrier.arrive" => format!("{name}{}{shared}", suffix(op, "noinc", ".noinc")),
             "mbarrier.arrive.nocomplete" => format!("mbarrier.arrive.noComplete{shared}"),
             "mbarrier.arrive" if is_plain && args.len() == 1 => format!("{name}{shared}"),
-            "mbarrier.test.wait" if is_plain && self.b.ty(args[1]) == Type::I64 => format!("{name}{shared}"),
-            "mbarrier.test.wait" if self.b.ty(args[1]) == Type::I32 => format!("{name}.parity{order}.space.cta"),
+            "mbarrier.test.wait" if is_plain && self.builder.ty(args[1]) == Type::I64 => format!("{name}{shared}"),
+            "mbarrier.test.wait" if self.builder.ty(args[1]) == Type::I32 => format!("{name}.parity{order}.space.cta"),
             "mbarrier.try_wait.parity" => "mbarrier.try.wait.parity.tl.scope.cta.space.cta".to_owned(),
             _ => format!("{}{order}.space.{place}", name.replace('_', ".")),
         };
         if intrinsic.contains(".space.") {
             args.extend((args.len() == 1).then(|| self.int32(1)));
             if space == Space::GENERIC {
-                args[0] = self.b.make(Ir::SpaceCast, self.b.context.types.pointer(Space::SHARED), &args[..1]);
+                args[0] =
+                    self.builder.make(Ir::SpaceCast, self.builder.context.types.pointer(Space::SHARED), &args[..1]);
             }
         }
         if name == "mbarrier.try_wait.parity" {
-            let (again, after) = (self.b.function.add_block(), self.b.function.add_block());
+            let (again, after) = (self.builder.function.add_block(), self.builder.function.add_block());
             self.jump(again, &[]);
-            self.b.block = again;
+            self.builder.block = again;
             let is_done = self.intrinsic(&intrinsic, &args, Type::I1)?;
             self.branch(is_done, Edge::new(after, &[]), Edge::new(again, &[]));
-            self.b.block = after;
+            self.builder.block = after;
             return Ok(Parts::new());
         }
         // An arrival gives its state whether or not the op takes it.
@@ -176,7 +181,7 @@ impl Body<'_, '_> {
         let is = |name: &str, value: &str| op.attr(name).and_then(Attr::enumerator) == Some(value);
         let types = match a {
             "f16" => {
-                let sums = [self.b.context.types.leaf(result, 0).ty, self.b.ty(self.one(op, "c")?)];
+                let sums = [self.builder.context.types.leaf(result, 0).ty, self.builder.ty(self.one(op, "c")?)];
                 sums.map(|sum| sum.scalar().to_string().replace("half", "f16").replace("float", "f32")).join(".")
             }
             _ if a == b => a.to_owned(),

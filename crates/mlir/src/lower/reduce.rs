@@ -15,7 +15,7 @@ impl Body<'_, '_> {
     fn combine(&mut self, op: &Op, a: Value, b: Value) -> Result<Parts> {
         match op.regions.first().filter(|region| !region.blocks.is_empty()) {
             Some(region) => self.inline(region, &[a, b]),
-            None => Ok(smallvec![self.b.binary(combining(op, "op", self.b.ty(a))?, a, b)]),
+            None => Ok(smallvec![self.builder.binary(combining(op, "op", self.builder.ty(a))?, a, b)]),
         }
     }
 
@@ -44,35 +44,35 @@ impl Body<'_, '_> {
             return Err(op.fault("cannot have another inside it"));
         }
         let value = self.one(op, "value")?;
-        let ty = self.b.ty(value);
-        let (size, align) = (self.b.context.types.size(ty), self.b.context.types.align(ty));
+        let ty = self.builder.ty(value);
+        let (size, align) = (self.builder.context.types.size(ty), self.builder.context.types.align(ty));
         let slots = self.allocate_static("reduction", variable(Space::SHARED, size * WARP_SIZE as u64, align));
         let slot = |this: &mut Self, warp: Value| {
-            let warp = this.b.resize(Ir::Zext, warp, this.b.ty(slots).as_int());
-            let bytes = this.b.binary_const(Ir::Mul, warp, size as i64);
-            this.b.binary(Ir::PtrAdd, slots, bytes)
+            let warp = this.builder.resize(Ir::Zext, warp, this.builder.ty(slots).as_int());
+            let bytes = this.builder.binary_const(Ir::Mul, warp, size as i64);
+            this.builder.binary(Ir::PtrAdd, slots, bytes)
         };
 
         let [thread, threads] = self.flat_thread()?;
-        let lane = self.b.binary_const(Ir::And, thread, WARP_SIZE - 1);
-        let first = self.b.binary(Ir::Sub, thread, lane);
-        let left = self.b.binary(Ir::Sub, threads, first);
-        let active = self.b.binary_const(Ir::Umin, left, WARP_SIZE);
+        let lane = self.builder.binary_const(Ir::And, thread, WARP_SIZE - 1);
+        let first = self.builder.binary(Ir::Sub, thread, lane);
+        let left = self.builder.binary(Ir::Sub, threads, first);
+        let active = self.builder.binary_const(Ir::Umin, left, WARP_SIZE);
         let partial = self.gather(op, value, active)?;
-        let leads = self.b.icmp_const(IntCond::Eq, lane, 0);
+        let leads = self.builder.icmp_const(IntCond::Eq, lane, 0);
         self.when(leads, &[], |this| {
-            let warp = this.b.binary_const(Ir::Udiv, thread, WARP_SIZE);
+            let warp = this.builder.binary_const(Ir::Udiv, thread, WARP_SIZE);
             let address = slot(this, warp);
-            this.b.store(address, partial, align, Flags::empty());
+            this.builder.store(address, partial, align, Flags::empty());
             Ok(Parts::new())
         })?;
         self.barrier()?;
 
         let (one, warps, start) =
-            (self.int32(1), self.warps_of(threads), self.b.load(ty, slots, align, Flags::empty()));
+            (self.int32(1), self.warps_of(threads), self.builder.load(ty, slots, align, Flags::empty()));
         let total = self.counted([one, warps, one], IntCond::Ult, &[start], |this, warp, sum| {
             let address = slot(this, warp);
-            let next = this.b.load(ty, address, align, Flags::empty());
+            let next = this.builder.load(ty, address, align, Flags::empty());
             this.combine(op, sum[0], next)
         })?;
         // In a loop, the next round must not overwrite what a slower warp has yet to read.
@@ -82,10 +82,10 @@ impl Body<'_, '_> {
 
     /// The values of the first `active` lanes, combined in lane 0.
     fn gather(&mut self, op: &Op, value: Value, active: Value) -> Result<Value> {
-        let (mask, last) = (self.first_lanes(active), self.b.binary_const(Ir::Sub, active, 1));
+        let (mask, last) = (self.first_lanes(active), self.builder.binary_const(Ir::Sub, active, 1));
         let steps = [0, WARP_SIZE.ilog2().into(), 1].map(|number| self.int32(number));
         let sums = self.counted(steps, IntCond::Ult, &[value], |this, step, sum| {
-            let distance = this.b.binary(Ir::Shl, steps[2], step);
+            let distance = this.builder.binary(Ir::Shl, steps[2], step);
             let [other, is_there] = this.shuffle("down", sum[0], [mask, distance, last])?;
             this.when(is_there, sum, |this| this.combine(op, sum[0], other))
         })?;

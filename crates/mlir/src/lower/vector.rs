@@ -17,35 +17,35 @@ impl Body<'_, '_> {
         Ok(smallvec![match name {
             "print" if self.unit.side == Side::Host => return self.print(op),
             "load" | "store" | "maskedload" | "maskedstore" => return self.transfer(op, ty),
-            "bitcast" | "shape_cast" => self.b.cast(Ir::Bitcast, self.one(op, "a")?, ty),
+            "bitcast" | "shape_cast" => self.builder.cast(Ir::Bitcast, self.one(op, "a")?, ty),
             "broadcast" => match self.one(op, "a")? {
-                source if self.b.ty(source) == ty => source,
-                source if self.b.ty(source).is_vector() => {
-                    let only = self.b.lane(source, 0);
+                source if self.builder.ty(source) == ty => source,
+                source if self.builder.ty(source).is_vector() => {
+                    let only = self.builder.lane(source, 0);
                     self.splat(only, ty)
                 }
                 source => self.splat(source, ty),
             },
-            "from_elements" => self.b.make(Ir::Build, ty, &self.singles(&op.operands)?),
-            "fma" => self.b.make(Ir::Fma, ty, &self.singles(&op.operands)?),
+            "from_elements" => self.builder.make(Ir::Build, ty, &self.singles(&op.operands)?),
+            "fma" => self.builder.make(Ir::Fma, ty, &self.singles(&op.operands)?),
             "extract" | "insert" => self.lane_access(op, ty)?,
             "shuffle" => self.shuffle_lanes(op)?,
             "reduction" => {
                 let (vector, operation) = (self.one(op, "vector")?, combining(op, "kind", ty)?);
                 let mut lanes = self.list(op, "start")?;
-                lanes.extend((0..self.b.ty(vector).lanes()).map(|lane| self.b.lane(vector, lane)));
-                lanes[1..].iter().fold(lanes[0], |sum, &lane| self.b.emit(operation, ty, &[sum, lane], flags(op)))
+                lanes.extend((0..self.builder.ty(vector).lanes()).map(|lane| self.builder.lane(vector, lane)));
+                lanes[1..].iter().fold(lanes[0], |sum, &lane| self.builder.emit(operation, ty, &[sum, lane], flags(op)))
             }
             "to_elements" => {
                 let vector = self.one(op, "vector")?;
-                return Ok((0..self.b.ty(vector).lanes()).map(|lane| self.b.lane(vector, lane)).collect());
+                return Ok((0..self.builder.ty(vector).lanes()).map(|lane| self.builder.lane(vector, lane)).collect());
             }
             "transfer_read" | "transfer_write" => return self.bounded_transfer(op, ty),
             "interleave" => {
                 let (first, second) = (self.one(op, "a")?, self.one(op, "b")?);
-                let count = u64::from(self.b.ty(first).lanes());
+                let count = u64::from(self.builder.ty(first).lanes());
                 let mask: Vec<_> = (0..count).flat_map(|lane| [Some(lane), Some(count + lane)]).collect();
-                shuffle(&mut self.b, first, second, &mask)?
+                shuffle(&mut self.builder, first, second, &mask)?
             }
             "extract_strided_slice" | "insert_strided_slice" => self.slice(op, ty)?,
             "step" => self.lane_numbers(ty),
@@ -56,53 +56,53 @@ impl Body<'_, '_> {
                 };
                 let counts = ty.with_scalar(Type::I64);
                 let (numbers, count) = (self.lane_numbers(counts), self.splat(count, counts));
-                self.b.icmp(IntCond::Slt, numbers, count)
+                self.builder.icmp(IntCond::Slt, numbers, count)
             }
             _ => return Err(unsupported(op)),
         }])
     }
 
     fn splat(&mut self, scalar: Value, ty: Type) -> Value {
-        self.b.make(Ir::Build, ty, &vec![scalar; ty.lanes() as usize])
+        self.builder.make(Ir::Build, ty, &vec![scalar; ty.lanes() as usize])
     }
 
     fn lane_numbers(&mut self, ty: Type) -> Value {
-        let lanes: Parts = (0..ty.lanes()).map(|lane| self.b.constant(ty.scalar(), lane.into())).collect();
-        self.b.make(Ir::Build, ty, &lanes)
+        let lanes: Parts = (0..ty.lanes()).map(|lane| self.builder.constant(ty.scalar(), lane.into())).collect();
+        self.builder.make(Ir::Build, ty, &lanes)
     }
 
     /// A `shuffle` of this dialect or a `shufflevector` of llvm's. The two vectors may differ in length.
     pub fn shuffle_lanes(&mut self, op: &Op) -> Result<Value> {
         let (first, second, ty) = (self.one(op, "a")?, self.one(op, "b")?, self.result_type(op)?);
         let mask: Vec<_> = op.require("mask", Attr::ints)?.iter().map(|&lane| u64::try_from(lane).ok()).collect();
-        if self.b.ty(first) == self.b.ty(second) {
-            return shuffle(&mut self.b, first, second, &mask);
+        if self.builder.ty(first) == self.builder.ty(second) {
+            return shuffle(&mut self.builder, first, second, &mask);
         }
-        let count = u64::from(self.b.ty(first).lanes());
+        let count = u64::from(self.builder.ty(first).lanes());
         let lanes = mask.into_iter().map(|lane| match lane {
-            None => self.b.function.poison(ty.scalar()),
-            Some(lane) if lane < count => self.b.lane(first, lane as u32),
-            Some(lane) => self.b.lane(second, (lane - count).min(u32::MAX.into()) as u32),
+            None => self.builder.function.poison(ty.scalar()),
+            Some(lane) if lane < count => self.builder.lane(first, lane as u32),
+            Some(lane) => self.builder.lane(second, (lane - count).min(u32::MAX.into()) as u32),
         });
         let lanes: Parts = lanes.collect();
-        Ok(self.b.make(Ir::Build, ty, &lanes))
+        Ok(self.builder.make(Ir::Build, ty, &lanes))
     }
 
     fn lane_access(&mut self, op: &Op, ty: Type) -> Result<Value> {
         let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
         let position = self.mixed(op.require("static_position", Attr::ints)?, &self.list(op, "position")?)?;
         let lane = match position[..] {
-            [] if self.b.ty(inserted.unwrap_or(vector)) == ty => return Ok(inserted.unwrap_or(vector)),
+            [] if self.builder.ty(inserted.unwrap_or(vector)) == ty => return Ok(inserted.unwrap_or(vector)),
             [] => self.index(0),
             [lane] => lane,
             _ => return Err(op.fault("has more positions than its vector has dimensions")),
         };
-        let known = self.b.function.bits(lane).filter(|&lane| lane < self.b.ty(vector).lanes().into());
+        let known = self.builder.function.bits(lane).filter(|&lane| lane < self.builder.ty(vector).lanes().into());
         Ok(match (inserted, known) {
-            (None, Some(lane)) => self.b.lane(vector, lane as u32),
-            (None, None) => self.b.make(Ir::ExtractLane, ty, &[vector, lane]),
-            (Some(value), Some(lane)) => self.b.make(Ir::Insert(lane as u32), ty, &[vector, value]),
-            (Some(value), None) => self.b.make(Ir::InsertLane, ty, &[vector, value, lane]),
+            (None, Some(lane)) => self.builder.lane(vector, lane as u32),
+            (None, None) => self.builder.make(Ir::ExtractLane, ty, &[vector, lane]),
+            (Some(value), Some(lane)) => self.builder.make(Ir::Insert(lane as u32), ty, &[vector, value]),
+            (Some(value), None) => self.builder.make(Ir::InsertLane, ty, &[vector, value, lane]),
         })
     }
 
@@ -111,26 +111,26 @@ impl Body<'_, '_> {
         let (name, args) = match (self.list(op, "mask")?.pop(), self.list(op, "value")?.pop()) {
             (Some(mask), Some(value)) if ty == Type::VOID => ("llvm.masked.store", [value, address, mask]),
             (Some(mask), Some(value)) => ("llvm.masked.load", [address, mask, value]),
-            (None, Some(value)) => return Ok(smallvec![self.b.store(address, value, align, none)]),
-            (_, None) => return Ok(smallvec![self.b.load(ty, address, align, none)]),
+            (None, Some(value)) => return Ok(smallvec![self.builder.store(address, value, align, none)]),
+            (_, None) => return Ok(smallvec![self.builder.load(ty, address, align, none)]),
         };
-        Ok(call_intrinsic(&mut self.b, name, &args, [align; 2], ty, none)?.into_iter().collect())
+        Ok(call_intrinsic(&mut self.builder, name, &args, [align; 2], ty, none)?.into_iter().collect())
     }
 
     fn slice(&mut self, op: &Op, ty: Type) -> Result<Value> {
         let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
-        let length = inserted.map_or(ty, |part| self.b.ty(part)).lanes();
+        let length = inserted.map_or(ty, |part| self.builder.ty(part)).lanes();
         let start = op.require("offsets", |offsets| u32::try_from(offsets.array()?.first()?.int()?).ok())?;
-        if start.saturating_add(length) > self.b.ty(vector).lanes() {
+        if start.saturating_add(length) > self.builder.ty(vector).lanes() {
             return Err(op.fault("reaches past the end of its vector"));
         }
         let lanes = (0..ty.lanes()).map(|lane| match inserted {
-            None => self.b.lane(vector, start + lane),
-            Some(part) if (start..start + length).contains(&lane) => self.b.lane(part, lane - start),
-            Some(_) => self.b.lane(vector, lane),
+            None => self.builder.lane(vector, start + lane),
+            Some(part) if (start..start + length).contains(&lane) => self.builder.lane(part, lane - start),
+            Some(_) => self.builder.lane(vector, lane),
         });
         let lanes: Parts = lanes.collect();
-        Ok(self.b.make(Ir::Build, ty, &lanes))
+        Ok(self.builder.make(Ir::Build, ty, &lanes))
     }
 
     /// Along the last dimension. A lane that is masked, or past the end, reads the padding and writes nothing.
@@ -142,29 +142,29 @@ impl Body<'_, '_> {
         };
         let (written, mask) = (self.list(op, "value")?.pop(), self.list(op, "mask")?.pop());
         let is_inside = op.attr("in_bounds").and_then(|all| all.array()?.first()?.int()).is_some_and(|flag| flag != 0);
-        if is_inside && mask.is_none() && self.b.function.bits(memref.strides[axis]) == Some(1) {
+        if is_inside && mask.is_none() && self.builder.function.bits(memref.strides[axis]) == Some(1) {
             return self.transfer(op, result);
         }
         let (first, padding) = (indices[axis], self.list(op, "padding")?);
-        let (align, mut lanes) = (self.b.context.types.align(memref.element), Parts::new());
-        for lane in 0..written.map_or(result, |vector| self.b.ty(vector)).lanes() {
-            indices[axis] = self.b.binary_const(Ir::Add, first, lane.into());
-            let mut is_on = self.b.icmp(IntCond::Slt, indices[axis], memref.sizes[axis]);
+        let (align, mut lanes) = (self.builder.context.types.align(memref.element), Parts::new());
+        for lane in 0..written.map_or(result, |vector| self.builder.ty(vector)).lanes() {
+            indices[axis] = self.builder.binary_const(Ir::Add, first, lane.into());
+            let mut is_on = self.builder.icmp(IntCond::Slt, indices[axis], memref.sizes[axis]);
             if let Some(mask) = mask {
-                let is_chosen = self.b.lane(mask, lane);
-                is_on = self.b.binary(Ir::And, is_on, is_chosen);
+                let is_chosen = self.builder.lane(mask, lane);
+                is_on = self.builder.binary(Ir::And, is_on, is_chosen);
             }
             lanes.extend(self.when(is_on, &padding, |this| {
                 let address = this.address(&memref, &indices);
                 let Some(vector) = written else {
-                    return Ok(smallvec![this.b.load(memref.element, address, align, Flags::empty())]);
+                    return Ok(smallvec![this.builder.load(memref.element, address, align, Flags::empty())]);
                 };
-                let value = this.b.lane(vector, lane);
-                this.b.store(address, value, align, Flags::empty());
+                let value = this.builder.lane(vector, lane);
+                this.builder.store(address, value, align, Flags::empty());
                 Ok(Parts::new())
             })?);
         }
-        Ok(if written.is_some() { lanes } else { smallvec![self.b.make(Ir::Build, result, &lanes)] })
+        Ok(if written.is_some() { lanes } else { smallvec![self.builder.make(Ir::Build, result, &lanes)] })
     }
 
     /// Calls the print functions of MLIR's runner.
@@ -177,14 +177,14 @@ impl Body<'_, '_> {
             let element = self.type_of(op.operands[0]).element();
             let is_unsigned =
                 matches!(element, crate::Type::Index | crate::Type::Int(1)) || element.to_string().starts_with("ui");
-            let ty = self.b.ty(value);
+            let ty = self.builder.ty(value);
             if ty.bits() > 64 || !ty.is_int() && !ty.is_float() {
                 return Err(op.fault(format!("cannot print {element}")));
             }
             if ty.is_vector() {
                 for lane in 0..ty.lanes() {
                     self.call_external(if lane == 0 { "printOpen" } else { "printComma" }, &[], Type::VOID);
-                    let scalar = self.b.lane(value, lane);
+                    let scalar = self.builder.lane(value, lane);
                     self.print_number(scalar, is_unsigned);
                 }
                 self.call_external("printClose", &[], Type::VOID);
@@ -203,10 +203,10 @@ impl Body<'_, '_> {
     }
 
     fn print_number(&mut self, value: Value, is_unsigned: bool) {
-        let (name, value) = match (self.b.ty(value).is_float(), is_unsigned) {
-            (true, _) => ("printF64", self.b.cast(Ir::FloatCast, value, Type::F64)),
-            (false, true) => ("printU64", self.b.resize(Ir::Zext, value, Type::I64)),
-            (false, false) => ("printI64", self.b.resize(Ir::Sext, value, Type::I64)),
+        let (name, value) = match (self.builder.ty(value).is_float(), is_unsigned) {
+            (true, _) => ("printF64", self.builder.cast(Ir::FloatCast, value, Type::F64)),
+            (false, true) => ("printU64", self.builder.resize(Ir::Zext, value, Type::I64)),
+            (false, false) => ("printI64", self.builder.resize(Ir::Sext, value, Type::I64)),
         };
         self.call_external(name, &[value], Type::VOID);
     }

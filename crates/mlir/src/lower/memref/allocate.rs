@@ -41,8 +41,8 @@ impl Body<'_, '_> {
     pub fn attribution(&mut self, value: mlir::Value, is_shared: bool) -> Result<Parts> {
         let memref = self.ranked(value)?.0;
         let element = self.lowered(&memref.element)?;
-        let size = static_size(memref, self.b.context.types.size(element))?;
-        let align = self.b.context.types.align(element);
+        let size = static_size(memref, self.builder.context.types.size(element))?;
+        let align = self.builder.context.types.align(element);
         let place = |this: &mut Self, _, _| match is_shared {
             true => Ok(this.allocate_static("workgroup", variable(Space::SHARED, size, align))),
             false => Ok(this.frame_slot(ir::Type::PTR, size, align)),
@@ -52,10 +52,10 @@ impl Body<'_, '_> {
 
     pub(super) fn allocate(&mut self, op: &Op) -> Result<Parts> {
         let element = self.lowered(&self.ranked(op.results[0])?.0.element)?;
-        let align = alignment(op).unwrap_or(self.b.context.types.align(element));
+        let align = alignment(op).unwrap_or(self.builder.context.types.align(element));
         let mut allocated = None;
         let memref = self.fresh(op.results[0], &self.list(op, "sizes")?, |this, bytes, pointer| {
-            Ok(match this.b.function.bits(bytes).filter(|&size| size < Types::MAX_SIZE) {
+            Ok(match this.builder.function.bits(bytes).filter(|&size| size < Types::MAX_SIZE) {
                 Some(size) if pointer.space() == Space::SHARED => {
                     this.allocate_static("workgroup", variable(Space::SHARED, size, align))
                 }
@@ -63,11 +63,11 @@ impl Body<'_, '_> {
                     return Err(op.fault("of shared memory needs a static shape"));
                 }
                 Some(size) if op.is("memref.alloca") => this.frame_slot(ir::Type::PTR, size, align),
-                None if op.is("memref.alloca") => this.b.make(Ir::Alloca(align), ir::Type::PTR, &[bytes]),
+                None if op.is("memref.alloca") => this.builder.make(Ir::Alloca(align), ir::Type::PTR, &[bytes]),
                 _ => this.allocate_on_heap(bytes, align, &mut allocated),
             })
         })?;
-        let allocated = self.space_cast(allocated.unwrap_or(memref.aligned), self.b.ty(memref.aligned));
+        let allocated = self.space_cast(allocated.unwrap_or(memref.aligned), self.builder.ty(memref.aligned));
         Ok(Descriptor { allocated, ..memref }.parts())
     }
 
@@ -76,11 +76,11 @@ impl Body<'_, '_> {
         if align.bytes() <= MALLOC_ALIGN {
             return self.call_external("malloc", &[bytes], ir::Type::PTR);
         }
-        let bytes = self.b.binary_const(Ir::Add, bytes, align.bytes() as i64);
+        let bytes = self.builder.binary_const(Ir::Add, bytes, align.bytes() as i64);
         let start = *block.insert(self.call_external("malloc", &[bytes], ir::Type::PTR));
-        let address = self.b.make(Ir::PtrToInt, ir::Type::I64, &[start]);
-        let negated = self.b.negate(address);
-        let padding = self.b.binary_const(Ir::And, negated, align.bytes() as i64 - 1);
+        let address = self.builder.make(Ir::PtrToInt, ir::Type::I64, &[start]);
+        let negated = self.builder.negate(address);
+        let padding = self.builder.binary_const(Ir::And, negated, align.bytes() as i64 - 1);
         self.advance(start, padding)
     }
 }

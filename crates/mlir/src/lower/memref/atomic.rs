@@ -28,9 +28,11 @@ impl Body<'_, '_> {
             Some(Ir::Umin) => AtomicOp::Umin,
             Some(Ir::Umax) => AtomicOp::Umax,
             Some(Ir::Fadd) => AtomicOp::Fadd,
-            Some(other) => return self.retry(address, ty, access, |this, old| Ok(this.b.binary(other, old, value))),
+            Some(other) => {
+                return self.retry(address, ty, access, |this, old| Ok(this.builder.binary(other, old, value)));
+            }
         };
-        Ok(self.b.make(Ir::Atomic(native, access), ty, &[address, value]))
+        Ok(self.builder.make(Ir::Atomic(native, access), ty, &[address, value]))
     }
 
     /// A compare-and-swap loop. It compares bits, so that it ends on a NaN too. Gives the old value.
@@ -45,17 +47,17 @@ impl Body<'_, '_> {
             return Err(Diagnostic::new("an atomic update needs a number"));
         }
         let bits = ty.as_int();
-        let first = self.b.make(Ir::Load(Access { ordering: Ordering::Relaxed, ..access }), bits, &[address]);
-        let ((header, guess), after) = (self.block_with([bits]), self.b.function.add_block());
+        let first = self.builder.make(Ir::Load(Access { ordering: Ordering::Relaxed, ..access }), bits, &[address]);
+        let ((header, guess), after) = (self.block_with([bits]), self.builder.function.add_block());
         self.jump(header, &[first]);
-        self.b.block = header;
-        let old = self.b.reinterpret(guess[0], ty);
+        self.builder.block = header;
+        let old = self.builder.reinterpret(guess[0], ty);
         let new = update(self, old)?;
-        let new = self.b.reinterpret(new, bits);
-        let found = self.b.make(Ir::CompareExchange(access), bits, &[address, guess[0], new]);
-        let is_done = self.b.icmp(IntCond::Eq, found, guess[0]);
+        let new = self.builder.reinterpret(new, bits);
+        let found = self.builder.make(Ir::CompareExchange(access), bits, &[address, guess[0], new]);
+        let is_done = self.builder.icmp(IntCond::Eq, found, guess[0]);
         self.branch(is_done, Edge::new(after, &[]), Edge::new(header, &[found]));
-        self.b.block = after;
+        self.builder.block = after;
         Ok(old)
     }
 }

@@ -65,11 +65,11 @@ impl<'u> Body<'_, 'u> {
     }
 
     pub(super) fn times(&mut self, a: Value, b: Value) -> Value {
-        match (self.b.function.bits(a), self.b.function.bits(b)) {
+        match (self.builder.function.bits(a), self.builder.function.bits(b)) {
             (Some(a), Some(b)) => self.index(a.wrapping_mul(b) as i64),
             (Some(1), _) => b,
             (_, Some(1)) => a,
-            _ => self.b.emit(Ir::Mul, ir::Type::I64, &[a, b], Flags::NO_SIGNED_WRAP),
+            _ => self.builder.emit(Ir::Mul, ir::Type::I64, &[a, b], Flags::NO_SIGNED_WRAP),
         }
     }
 
@@ -77,22 +77,22 @@ impl<'u> Body<'_, 'u> {
     pub(super) fn position(&mut self, memref: &Descriptor, indices: &[Value]) -> Value {
         indices.iter().zip(&memref.strides).fold(memref.offset, |sum, (&index, &stride)| {
             let term = self.times(index, stride);
-            match self.b.function.bits(sum) {
+            match self.builder.function.bits(sum) {
                 Some(0) => term,
-                _ => self.b.emit(Ir::Add, ir::Type::I64, &[sum, term], Flags::NO_SIGNED_WRAP),
+                _ => self.builder.emit(Ir::Add, ir::Type::I64, &[sum, term], Flags::NO_SIGNED_WRAP),
             }
         })
     }
 
     pub fn bytes_of(&mut self, element: ir::Type, counts: &[Value]) -> Value {
-        let size = self.index(self.b.context.types.size(element) as i64);
+        let size = self.index(self.builder.context.types.size(element) as i64);
         counts.iter().fold(size, |bytes, &count| self.times(count, bytes))
     }
 
     pub(super) fn advance(&mut self, pointer: Value, bytes: Value) -> Value {
-        let ty = self.b.ty(pointer);
-        let bytes = self.b.resize(Ir::Sext, bytes, ty.as_int());
-        self.b.emit(Ir::PtrAdd, ty, &[pointer, bytes], Flags::IN_BOUNDS)
+        let ty = self.builder.ty(pointer);
+        let bytes = self.builder.resize(Ir::Sext, bytes, ty.as_int());
+        self.builder.emit(Ir::PtrAdd, ty, &[pointer, bytes], Flags::IN_BOUNDS)
     }
 
     pub fn address(&mut self, memref: &Descriptor, indices: &[Value]) -> Value {
@@ -105,7 +105,7 @@ impl<'u> Body<'_, 'u> {
     pub fn element(&mut self, op: &Op) -> Result<(Value, ir::Type, Align)> {
         let memref = self.descriptor(op, "memref")?;
         let address = self.address(&memref, &self.list(op, "indices")?);
-        Ok((address, memref.element, alignment(op).unwrap_or(self.b.context.types.align(memref.element))))
+        Ok((address, memref.element, alignment(op).unwrap_or(self.builder.context.types.align(memref.element))))
     }
 
     /// Each of `numbers`, or the next of `values` where it is dynamic.
@@ -117,16 +117,19 @@ impl<'u> Body<'_, 'u> {
     }
 
     pub(super) fn space_cast(&mut self, pointer: Value, to: ir::Type) -> Value {
-        let pointer =
-            if self.b.ty(pointer) == to { pointer } else { self.b.cast(Ir::SpaceCast, pointer, ir::Type::PTR) };
-        self.b.cast(Ir::SpaceCast, pointer, to)
+        let pointer = if self.builder.ty(pointer) == to {
+            pointer
+        } else {
+            self.builder.cast(Ir::SpaceCast, pointer, ir::Type::PTR)
+        };
+        self.builder.cast(Ir::SpaceCast, pointer, to)
     }
 
     /// Reads the first fields of the descriptor behind a memref with no rank.
     pub(super) fn fields(&mut self, descriptor: Value, types: &[ir::Type]) -> Parts {
         let field = |(index, &ty): (i64, _)| {
-            let address = self.b.offset(descriptor, FIELD_BYTES * index);
-            self.b.load(ty, address, Align::of(FIELD_BYTES as u64), Flags::empty())
+            let address = self.builder.offset(descriptor, FIELD_BYTES * index);
+            self.builder.load(ty, address, Align::of(FIELD_BYTES as u64), Flags::empty())
         };
         (0..).zip(types).map(field).collect()
     }
@@ -135,8 +138,8 @@ impl<'u> Body<'_, 'u> {
     pub(super) fn stored_size(&mut self, descriptor: Value, axis: Value) -> Value {
         let bytes = self.bytes_of(ir::Type::I64, &[axis]);
         let shifted = self.advance(descriptor, bytes);
-        let address = self.b.offset(shifted, FIELD_BYTES * FIRST_SIZE as i64);
-        self.b.load(ir::Type::I64, address, Align::of(FIELD_BYTES as u64), Flags::empty())
+        let address = self.builder.offset(shifted, FIELD_BYTES * FIRST_SIZE as i64);
+        self.builder.load(ir::Type::I64, address, Align::of(FIELD_BYTES as u64), Flags::empty())
     }
 
     /// The allocated and the aligned pointer of the op's `memref`, with a rank or without.
@@ -144,7 +147,7 @@ impl<'u> Body<'_, 'u> {
         let (value, parts) = (op.group("memref")[0], self.parts(op.group("memref")));
         let parts = match self.type_of(value) {
             Type::MemRef(memref) if memref.shape.is_none() => {
-                let pointer = self.b.context.types.pointer(self.unit.side.space(memref)?);
+                let pointer = self.builder.context.types.pointer(self.unit.side.space(memref)?);
                 self.fields(parts[1], &[pointer; 2])
             }
             _ => self.ranked(value).map(|_| parts)?,

@@ -30,11 +30,11 @@ impl Body<'_, '_> {
             }
             "load" => {
                 let (address, ty, align) = self.element(op)?;
-                smallvec![self.b.load(ty, address, align, Flags::empty())]
+                smallvec![self.builder.load(ty, address, align, Flags::empty())]
             }
             "store" => {
                 let ((address, _, align), value) = (self.element(op)?, self.one(op, "value")?);
-                smallvec![self.b.store(address, value, align, Flags::empty())]
+                smallvec![self.builder.store(address, value, align, Flags::empty())]
             }
             "atomic_rmw" | "generic_atomic_rmw" => smallvec![self.atomic(op)?],
             "copy" => self.copy(op)?,
@@ -46,7 +46,7 @@ impl Body<'_, '_> {
             },
             "extract_aligned_pointer_as_index" => {
                 let [_, aligned] = self.pointers(op)?;
-                smallvec![cast(&mut self.b, Ir::PtrToInt, aligned, ir::Type::I64, Flags::empty())]
+                smallvec![cast(&mut self.builder, Ir::PtrToInt, aligned, ir::Type::I64, Flags::empty())]
             }
             "extract_strided_metadata" => {
                 let mut parts = self.descriptor(op, "memref")?.parts();
@@ -67,13 +67,13 @@ impl Body<'_, '_> {
             return Ok(self.stored_size(descriptor, axis));
         }
         let sizes = self.descriptor(op, "memref")?.sizes;
-        if let Some(axis) = self.b.function.bits(axis) {
+        if let Some(axis) = self.builder.function.bits(axis) {
             return sizes.get(axis as usize).copied().ok_or_else(|| op.fault("names a dimension that is not there"));
         }
         let none = self.index(0);
         Ok((0..).zip(sizes).fold(none, |chosen, (position, size)| {
-            let is_meant = self.b.icmp_const(IntCond::Eq, axis, position);
-            self.b.select(is_meant, size, chosen)
+            let is_meant = self.builder.icmp_const(IntCond::Eq, axis, position);
+            self.builder.select(is_meant, size, chosen)
         }))
     }
 
@@ -82,16 +82,16 @@ impl Body<'_, '_> {
         if from.sizes.len() != to.sizes.len() || from.element != to.element {
             return Err(op.fault("needs two memrefs of the same shape and element"));
         }
-        let align = self.b.context.types.align(from.element);
+        let align = self.builder.context.types.align(from.element);
         if op.operands.iter().all(|&memref| self.ranked(memref).is_ok_and(|(ty, _)| ty.layout == Layout::RowMajor)) {
             let args = [to.aligned, from.aligned, self.bytes_of(from.element, &from.sizes)];
-            return Ok(smallvec![self.b.make(Ir::MemMove(align, align), ir::Type::VOID, &args)]);
+            return Ok(smallvec![self.builder.make(Ir::MemMove(align, align), ir::Type::VOID, &args)]);
         }
         let ranges: Vec<_> = from.sizes.iter().map(|&size| [self.index(0), size, self.index(1)]).collect();
         self.nest(&ranges, &[], &[], &mut |this, indices, _| {
             let (source, target) = (this.address(&from, indices), this.address(&to, indices));
-            let value = this.b.load(from.element, source, align, Flags::empty());
-            this.b.store(target, value, align, Flags::empty());
+            let value = this.builder.load(from.element, source, align, Flags::empty());
+            this.builder.store(target, value, align, Flags::empty());
             Ok(Parts::new())
         })
     }
