@@ -116,7 +116,7 @@ fn scalar(text: &str) -> Value {
     let (digits, radix) = [("0x", 16), ("0X", 16), ("0b", 2), ("0o", 8), ("0", 8), ("", 10)]
         .into_iter()
         .find_map(|(prefix, radix)| {
-            Some((text.trim_start_matches('-').strip_prefix(prefix).filter(|rest| !rest.is_empty())?, radix))
+            Some((text.strip_prefix('-').unwrap_or(text).strip_prefix(prefix).filter(|rest| !rest.is_empty())?, radix))
         })
         .unwrap_or(("", 10));
     let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'));

@@ -41,6 +41,10 @@ fn each_source_gives_the_bytes_of_its_plainer_twin() {
             "v_add_f32 v0, neg(1.5), v1\nv_pk_add_f16 v0, v1, v2 op_sel_hi:[1,1,1]",
             "v_add_f32 v0, -1.5, v1\nv_pk_add_f16 v0, v1, v2",
         ),
+        // Each lies just above a tie, which rounding twice would lose.
+        ("v_add_f16 v0, 1.00048828125001, v1", "v_add_f16 v0, 0x3c01, v1"),
+        (".float 1.00000005960464477539062500001, - 2e+0", ".long 0x3f800001, 0xc0000000"),
+        (".macro m s\n.ifb \"\\s;\"\n.else\n.byte 1\n.endif\n.endm\nm", ".byte 1"),
         ("1: s_branch 1f\ns_branch 1b\n1:", "s_branch 1\ns_branch -2"),
         ("v_mov_b32 v0, later\nlater = 5", "v_mov_b32 v0, lit(5)"),
         (
@@ -55,6 +59,16 @@ fn each_source_gives_the_bytes_of_its_plainer_twin() {
             "{source}"
         );
     }
+}
+
+#[test]
+fn long_chains_and_unclosed_text_are_read_in_one_pass() {
+    let aliases: String =
+        (0..100_000).map(|number| format!(".globl a{0}\na{0} = a{number} + 1\n", number + 1)).collect();
+    let object = assemble("gfx900", &format!("a0:\n{aliases}"));
+    assert_eq!(object.symbols.last().unwrap().value, 100_000);
+    let skipped = format!(".if 0\n{}\"{}\n.endif\n.byte 1", "/* \n".repeat(500_000), "\\\"".repeat(500_000));
+    assert_eq!(section(&assemble("gfx900", &skipped), ".text"), [1]);
 }
 
 #[test]
@@ -114,6 +128,11 @@ fn what_the_loader_cannot_do_is_not_linked() {
         ("s_mov_b32 s0, x@rel32@lo", "another object may define it"),
         (".hidden x", "`x` is not defined"),
         ("a: .quad a", "writable"),
+        (".section .hash\n.zero 1000\n.quad 0", "one that the linker makes"),
+        (
+            &"abcd".chars().map(|name| format!(".section {name},\"a\"\n.p2align 29\n.byte 1\n")).collect::<String>(),
+            "1 GiB",
+        ),
     ] {
         let error = assemble("gfx900", source).link().unwrap_err();
         assert!(error.message().contains(cause), "{error}");

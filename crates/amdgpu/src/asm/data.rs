@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result};
 
 use super::Assembler;
 use super::finish::{Fixup, Use, check_fits};
 use crate::object::{MOST_BYTES, RelocationKind, add_uleb128, flag};
-use crate::syntax::{Cursor, Term};
+use crate::syntax::{Cursor, Term, lossy};
 
 /// `s_nop 0`, which is the same on every processor.
 pub(crate) const NOP: [u8; 4] = 0xBF80_0000_u32.to_le_bytes();
@@ -20,10 +21,8 @@ impl Assembler {
             ".short" | ".hword" | ".2byte" | ".value" => self.each(cursor, |own, cursor| own.integer(2, cursor)),
             ".long" | ".int" | ".4byte" => self.each(cursor, |own, cursor| own.integer(4, cursor)),
             ".quad" | ".8byte" => self.each(cursor, |own, cursor| own.integer(8, cursor)),
-            ".float" | ".single" => {
-                self.each(cursor, |own, cursor| own.sections.emit(&(float(cursor)? as f32).to_le_bytes()))
-            }
-            ".double" => self.each(cursor, |own, cursor| own.sections.emit(&float(cursor)?.to_le_bytes())),
+            ".float" | ".single" => self.each(cursor, |own, cursor| own.float(Format::F32, cursor)),
+            ".double" => self.each(cursor, |own, cursor| own.float(Format::F64, cursor)),
             ".ascii" => self.each(cursor, |own, cursor| own.sections.emit(&cursor.string()?)),
             ".asciz" | ".string" => {
                 self.each(cursor, |own, cursor| own.sections.emit(&[cursor.string()?, vec![0]].concat()))
@@ -81,6 +80,17 @@ impl Assembler {
             }
         };
         self.sections.emit(&value.to_le_bytes()[..bytes])
+    }
+
+    /// A float may also be written as an integer, `inf` or `nan`.
+    fn float(&mut self, format: Format, cursor: &mut Cursor) -> Result<()> {
+        cursor.eat(b'+');
+        let (is_negative, text) = (cursor.eat(b'-'), cursor.float_text());
+        let magnitude = format.parse(&lossy(text));
+        let magnitude =
+            magnitude.ok_or_else(|| Diagnostic::at(cursor.span_of_last(text), "expected a decimal number"))?;
+        let bits = if is_negative { format.neg(magnitude) } else { magnitude };
+        self.sections.emit(&bits.to_le_bytes()[..format.bits() as usize / 8])
     }
 
     fn variable_length(&mut self, signed: bool, cursor: &mut Cursor) -> Result<()> {
@@ -149,18 +159,4 @@ impl Assembler {
         self.fixups.push(Fixup { place, usage, term, span: cursor.span_from(start) });
         Ok(())
     }
-}
-
-/// A float may also be written as an integer, `inf` or `nan`.
-fn float(cursor: &mut Cursor) -> Result<f64> {
-    cursor.eat(b'+');
-    if let Some(float) = cursor.float() {
-        return Ok(float);
-    }
-    let sign = if cursor.eat(b'-') { -1.0 } else { 1.0 };
-    let word = cursor.word_bytes();
-    let float = str::from_utf8(word).ok().and_then(|word| word.parse::<f64>().ok());
-    float
-        .map(|float| float.copysign(sign))
-        .ok_or_else(|| Diagnostic::at(cursor.span_of_last(word), "expected a decimal number"))
 }

@@ -126,7 +126,7 @@ impl Assembler {
     }
 
     /// Where `base` lies, if no other object can take its place.
-    fn local_place(&mut self, base: Base) -> Option<Place> {
+    fn local_place(&self, base: Base) -> Option<Place> {
         let is_exported =
             matches!(base, Base::Symbol(own) if self.scope[own].binding.is_some_and(|own| own != Binding::Local));
         self.scope.place_of(base).filter(|_| !is_exported)

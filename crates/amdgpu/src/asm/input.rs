@@ -122,14 +122,14 @@ fn leave(stack: &mut Vec<Frame>, assembler: &mut Assembler, exits: bool) {
 
 impl Frame {
     fn read(&mut self, assembler: &mut Assembler, file: Source) -> Result<Flow> {
-        let (text, origin) = match &self.expansion {
-            Some(expansion) => (&*expansion.text, expansion.origin),
-            None => (file.text().bytes, Origin::File(file.text().span(0..0).start)),
+        let mut cursor = match &self.expansion {
+            Some(expansion) => Cursor::new(&expansion.text, expansion.origin),
+            None => Cursor::of_file(file),
         };
-        let mut cursor = Cursor { text, position: self.position, origin };
+        cursor.position = self.position;
         let flow = assembler.statements(&mut cursor);
         self.position = cursor.position;
-        match (flow, origin) {
+        match (flow, cursor.origin) {
             (Ok(Flow::Exit), _) if self.expansion.is_none() => {
                 Err(Diagnostic::at(cursor.span_from(cursor.position - 1), "`.exitm` stands outside a macro"))
             }

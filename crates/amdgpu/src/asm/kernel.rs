@@ -8,7 +8,7 @@ use crate::descriptor::{self, Directives, ENTRY};
 use crate::isa::Generation;
 use crate::metadata;
 use crate::object::{Binding, RelocationKind, Section, SectionKind, SymbolKind, Visibility, flag};
-use crate::syntax::{Cursor, Definition, Origin, Place, SymbolId, Term, lossy};
+use crate::syntax::{Cursor, Definition, Place, SymbolId, Term, lossy};
 use crate::target::Target;
 
 #[derive(Default)]
@@ -28,8 +28,7 @@ struct Block {
 
 /// The target that the last of `sources` names.
 pub fn declared_target(sources: &Sources) -> Result<Target> {
-    if let Some(source) = sources.iter().next_back().map(|source| source.text()) {
-        let mut cursor = Cursor { text: source.bytes, position: 0, origin: Origin::File(source.span(0..0).start) };
+    if let Some(mut cursor) = sources.iter().next_back().map(Cursor::of_file) {
         while cursor.position < cursor.text.len() {
             if cursor.word() == b".amdgcn_target" {
                 return target(&mut cursor);

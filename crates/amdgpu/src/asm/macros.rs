@@ -179,8 +179,7 @@ impl Assembler {
         let Some(called) = self.macros.get_mut(name) else { return Ok(Flow::Next) };
         let mut arguments: Vec<Cow<[u8]>> = called.arguments(cursor)?.into_iter().map(Cow::from).collect();
         for argument in arguments.iter_mut().filter(|argument| self.evaluates_percent && argument.starts_with(b"%")) {
-            let number =
-                self.scope.constant(&mut Cursor { text: argument, position: 1, origin: Origin::Call(span) })?;
+            let number = self.scope.constant(&mut Cursor::new(&argument[1..], Origin::Call(span)))?;
             *argument = number.to_string().into_bytes().into();
         }
         let mut values = Vec::new();

@@ -1,6 +1,6 @@
 //! Constants: those that have an operand code of their own, and those that need a literal.
 
-use half::{bf16, f16};
+use warpsmith_base::float::Format;
 
 use super::Value;
 
@@ -39,24 +39,21 @@ impl Number {
 
     /// The bits of `float` in this type, unless it is too large or too small for it.
     fn bits_of(self, float: f64) -> Option<u64> {
-        let (bits, rounded, is_normal) = match self {
+        let format = match self {
             Number::I64 | Number::F64 => return Some(float.to_bits()),
-            Number::F16 | Number::PackedF16 | Number::SplatF16 => {
-                let half = f16::from_f64(float);
-                (half.to_bits().into(), half.to_f64(), half.is_normal())
-            }
-            // The hardware's constant is rounded down.
-            Number::Bf16 | Number::PackedBf16 if float as f32 == FLOATS[8] as f32 => return Some(BRAINS[8]),
-            Number::Bf16 | Number::PackedBf16 => {
-                let brain = bf16::from_f64(float);
-                (brain.to_bits().into(), brain.to_f64(), brain.is_normal())
-            }
+            // By far the most common, so the host converts it.
             Number::I16 | Number::B32 => {
                 let single = float as f32;
-                (single.to_bits().into(), single.into(), single.is_normal())
+                return (single.is_normal() || f64::from(single) == float).then_some(single.to_bits().into());
             }
+            Number::F16 | Number::PackedF16 | Number::SplatF16 => Format::F16,
+            // The hardware's constant is rounded down.
+            Number::Bf16 | Number::PackedBf16 if float as f32 == FLOATS[8] as f32 => return Some(BRAINS[8]),
+            Number::Bf16 | Number::PackedBf16 => Format::BF16,
         };
-        (is_normal || rounded == float).then_some(bits)
+        let bits = format.from_f64(float);
+        let is_normal = format.is_finite(bits) && !format.is_zero(format.flush(bits));
+        (is_normal || format.to_f64(bits) == float).then_some(bits)
     }
 
     fn fits(self, int: i64) -> bool {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use warpsmith_base::{Diagnostic, Result, Span};
+use warpsmith_base::{Diagnostic, Result, Source, Span};
 
 use super::lossy;
 
@@ -20,6 +20,8 @@ pub struct Cursor<'t> {
     pub text: &'t [u8],
     pub position: usize,
     pub origin: Origin,
+    /// No comment that starts here or later ends. It is kept so that the rest of the text is searched only once.
+    no_comment_ends_from: usize,
 }
 
 #[inline]
@@ -36,6 +38,15 @@ pub fn is_word_byte(byte: u8) -> bool {
 }
 
 impl<'t> Cursor<'t> {
+    pub fn new(text: &'t [u8], origin: Origin) -> Self {
+        Cursor { text, position: 0, origin, no_comment_ends_from: usize::MAX }
+    }
+
+    pub fn of_file(file: Source<'t>) -> Self {
+        let file = file.text();
+        Cursor::new(file.bytes, Origin::File(file.span(0..0).start))
+    }
+
     /// The byte at `position`. The text ends as a line does.
     #[inline]
     fn at(&self, position: usize) -> u8 {
@@ -62,8 +73,14 @@ impl<'t> Cursor<'t> {
     /// A comment that never ends is left in place, to be reported.
     #[cold]
     fn skip_comment(&mut self) -> bool {
+        if self.position >= self.no_comment_ends_from {
+            return false;
+        }
         let length = memchr::memmem::find(&self.rest()[2..], b"*/");
-        self.position += length.map_or(0, |length| length + 4);
+        match length {
+            Some(length) => self.position += length + 4,
+            None => self.no_comment_ends_from = self.position,
+        }
         length.is_some()
     }
 
@@ -97,13 +114,23 @@ impl<'t> Cursor<'t> {
         self.peek();
         let (start, mut end) = (self.position, self.position);
         while !self.at_end() {
-            let before = self.position;
-            if self.peek() != b'"' || self.string().is_err() {
-                self.position = before + 1;
+            if self.peek() == b'"' {
+                self.skip_string();
+            } else {
+                self.position += 1;
             }
             end = self.position;
         }
         self.text.get(start..end).unwrap_or_default()
+    }
+
+    /// Steps over a string whatever its escapes, since in a macro they may be parameters. It ends with its line.
+    fn skip_string(&mut self) {
+        self.position += 1;
+        while self.at(self.position) != b'\n' && !self.eat_here(b"\"") {
+            let is_escape = self.at(self.position) == b'\\' && self.at(self.position + 1) != b'\n';
+            self.position += if is_escape { 2 } else { 1 };
+        }
     }
 
     #[inline]
@@ -196,15 +223,20 @@ impl<'t> Cursor<'t> {
 
     #[inline]
     fn unsigned_float(&mut self) -> Option<f64> {
+        let has_point_or_exponent =
+            matches!(self.rest().iter().find(|byte| !byte.is_ascii_digit()), Some(b'.' | b'e' | b'E'));
+        if has_point_or_exponent { str::from_utf8(self.float_text()).ok()?.parse().ok() } else { None }
+    }
+
+    /// Takes a word, and the signed exponent that may belong to it.
+    pub fn float_text(&mut self) -> &'t [u8] {
+        self.peek();
         let rest = self.rest();
-        if !matches!(rest.iter().find(|byte| !byte.is_ascii_digit()), Some(b'.' | b'e' | b'E')) {
-            return None;
-        }
         let mut length = self.word_bytes().len();
-        if matches!(rest[length - 1], b'e' | b'E') && (self.eat_here(b"-") || self.eat_here(b"+")) {
+        if matches!(rest[..length], [.., b'e' | b'E']) && (self.eat_here(b"-") || self.eat_here(b"+")) {
             length += 1 + self.word_bytes().len();
         }
-        str::from_utf8(&rest[..length]).ok()?.parse().ok()
+        &rest[..length]
     }
 
     pub fn string(&mut self) -> Result<Vec<u8>> {

@@ -52,7 +52,7 @@ impl Scope {
     }
 
     /// Where `base` lies, if that is in one of this source's sections.
-    pub fn place_of(&mut self, base: Base) -> Option<Place> {
+    pub fn place_of(&self, base: Base) -> Option<Place> {
         let symbol = match base {
             Base::Place(place) => return Some(place),
             Base::Symbol(symbol) => symbol,
@@ -60,10 +60,7 @@ impl Scope {
         match self[symbol].definition {
             Definition::Label(place) => Some(place),
             Definition::Section(section) => Some(Place { section, offset: 0 }),
-            Definition::Variable(_) => self[symbol].known.filter(|value| value.minus.is_none()).and_then(|value| {
-                let place = self.place_of(value.plus?)?;
-                Some(Place { offset: place.offset.wrapping_add_signed(value.constant), ..place })
-            }),
+            Definition::Variable(_) => self[symbol].place,
             Definition::Undefined | Definition::Common { .. } => None,
         }
     }
@@ -99,12 +96,14 @@ impl Scope {
     }
 
     /// What a symbol stands for. An address that the linker can see under the symbol's own name keeps that name.
-    pub fn symbol_value(&mut self, symbol: SymbolId, depth: u32) -> Result<Value> {
+    fn symbol_value(&mut self, symbol: SymbolId, depth: u32) -> Result<Value> {
         let Definition::Variable(term) = self[symbol].definition else { return Ok(Value::of(Base::Symbol(symbol))) };
         let value = self[symbol].known.map_or_else(|| self.value(term, depth + 1), Ok)?;
-        let is_placed = value.plus.is_some_and(|base| self.place_of(base).is_some());
+        let base = value.plus.and_then(|base| self.place_of(base));
+        let is_placed = base.is_some();
         if matches!(term, Term::Node(_)) && (is_placed || value.plus.is_none()) {
-            self[symbol].known = Some(value);
+            let place = base.map(|base| Place { offset: base.offset.wrapping_add_signed(value.constant), ..base });
+            (self[symbol].known, self[symbol].place) = (Some(value), place.filter(|_| value.minus.is_none()));
         }
         let is_exported = self[symbol].binding.is_some_and(|binding| binding != Binding::Local);
         Ok(if is_exported && is_placed && value.minus.is_none() { Value::of(Base::Symbol(symbol)) } else { value })

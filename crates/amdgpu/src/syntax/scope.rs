@@ -57,7 +57,9 @@ pub struct Symbol {
     pub renamed: Option<Box<[u8]>>,
     /// Never written to the object: predefined, a numbered label, or an earlier value of a variable.
     pub is_internal: bool,
+    /// Of a variable that has been evaluated and cannot change any more: its value, and where that lies.
     pub(super) known: Option<Value>,
+    pub(super) place: Option<Place>,
 }
 
 pub struct Scope {
@@ -133,6 +135,7 @@ impl Scope {
             renamed: None,
             is_internal: false,
             known: None,
+            place: None,
         });
         self.names.insert(name.into(), id);
         id

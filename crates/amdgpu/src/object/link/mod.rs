@@ -10,13 +10,15 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::image::{self, ENTRY_SIZE, Part, Strings};
 use super::{
-    Anchor, Binding, CodeObject, Home, MOST_BYTES, Relocation, Section, SectionKind, Symbol, SymbolKind, Visibility,
-    flag,
+    Anchor, Binding, CodeObject, Home, MOST_BYTES, MOST_ZEROS, Relocation, Section, SectionKind, Symbol, SymbolKind,
+    Visibility, flag,
 };
 use crate::syntax::lossy;
 
 /// Input sections whose names start so, and then have a dot, become one.
 const STEMS: [&str; 7] = [".text", ".rodata", ".data.rel.ro", ".data", ".bss", ".init_array", ".fini_array"];
+/// A linked file holds the padding that its alignments ask for, so it may be far larger than its input.
+const MOST_LINKED_BYTES: u64 = 2 * MOST_BYTES;
 
 struct Linker<'o> {
     object: &'o CodeObject<'o>,
@@ -37,10 +39,11 @@ impl CodeObject<'_> {
         }
         let (needs, exported) = (relocate::Needs::of(&object)?, dynamic::exported(&object));
         let mut linker = Linker { object: &object, parts: Vec::new(), numbers: Vec::new(), needs, exported };
-        linker.arrange();
+        linker.arrange()?;
         // The tables' sizes do not depend on any address, so filling them in a second time moves nothing.
         linker.fill_tables();
         let segments = layout::assign_addresses(&mut linker.parts);
+        linker.parts.iter().try_for_each(|part| check_size(part.offset + part.data.len() as u64))?;
         linker.fill_tables();
         linker.relocate()?;
         linker.add_symbols();
@@ -48,9 +51,19 @@ impl CodeObject<'_> {
     }
 }
 
+fn check_size(bytes: u64) -> Result<()> {
+    if bytes > MOST_LINKED_BYTES {
+        let limit = MOST_LINKED_BYTES >> 30;
+        return Err(Diagnostic::new(format!(
+            "with its alignments, the linked object is over the limit of {limit} GiB"
+        )));
+    }
+    Ok(())
+}
+
 /// Joins sections of one kind, and gives common symbols their place.
 fn merge(input: &CodeObject) -> Result<CodeObject<'static>> {
-    let (mut sections, mut by_name) = (Vec::<Section>::new(), FxHashMap::default());
+    let (mut sections, mut by_name, mut total) = (Vec::<Section>::new(), FxHashMap::default(), 0);
     let mut add = |section: &Section| {
         let stem = STEMS
             .iter()
@@ -60,7 +73,10 @@ fn merge(input: &CodeObject) -> Result<CodeObject<'static>> {
             sections.push(Section { entry_size: section.entry_size, ..Section::new(stem, section.kind, 0) });
             sections.len() - 1
         });
-        append(&mut sections[index], section).map(|start| (index as u32, start))
+        let before = sections[index].data.len();
+        let start = append(&mut sections[index], section)?;
+        total += (sections[index].data.len() - before) as u64;
+        check_size(total).map(|()| (index as u32, start))
     };
     let places: Vec<(u32, u64)> = input.sections.iter().map(&mut add).collect::<Result<_>>()?;
     let mut symbols = input.symbols.clone();
@@ -100,7 +116,7 @@ fn append(merged: &mut Section, section: &Section) -> Result<u64> {
     let start = merged.size().next_multiple_of(section.align);
     let is_zeros = merged.kind == SectionKind::ZEROS && section.kind == SectionKind::ZEROS;
     let end = start.saturating_add(section.size());
-    if end > if is_zeros { 1 << 46 } else { MOST_BYTES } {
+    if end > if is_zeros { MOST_ZEROS } else { MOST_BYTES } {
         return Err(Diagnostic::new(format!("the section `{}` is too large to link", lossy(&merged.name))));
     }
     if is_zeros {
@@ -141,12 +157,20 @@ fn localize(symbol: &mut Symbol) -> Result<()> {
 
 impl<'o> Linker<'o> {
     /// Lists the file's sections in their order.
-    fn arrange(&mut self) {
+    fn arrange(&mut self) -> Result<()> {
         let is_kept = |section: &Section| !section.has(flag::EXCLUDE) && *section.name != *b".note.GNU-stack";
         let own = self.object.sections.iter().enumerate().filter(|(_, section)| is_kept(section));
         let mut parts: Vec<(Option<usize>, Part)> =
             own.map(|(index, section)| (Some(index), Part::of(section))).collect();
-        parts.extend(self.empty_tables().map(|part| (None, part)));
+        for table in self.empty_tables() {
+            if parts.iter().any(|(_, part)| part.name == table.name) {
+                return Err(Diagnostic::new(format!(
+                    "the section `{}` is one that the linker makes",
+                    lossy(&table.name)
+                )));
+            }
+            parts.push((None, table));
+        }
         parts.sort_by_key(|(_, part)| layout::rank(part));
         self.numbers = vec![0; self.object.sections.len()];
         self.parts.push(Part::default());
@@ -156,6 +180,7 @@ impl<'o> Linker<'o> {
             }
             self.parts.push(part);
         }
+        Ok(())
     }
 
     /// The number of a section that the linker makes, or 0.
