@@ -47,8 +47,9 @@ impl Signature {
             }
             Holds::Code { .. } | Holds::CompareResult => {
                 let marks = Mark::ALL.map(|mark| {
-                    let used = field.marks.iter().find(|own| own.0 == mark && words.contains(&&*format!("{mark:?}")));
-                    used.map_or(Bits::NOWHERE, |own| own.1)
+                    let used =
+                        field.marks.iter().find(|(known, _)| *known == mark && words.contains(&&*format!("{mark:?}")));
+                    used.map_or(Bits::NOWHERE, |&(_, bit)| bit)
                 });
                 self.free |= marks.iter().filter(|&&bit| bit != Bits::NOWHERE).fold(0, |mask, bit| mask | 1 << bit);
                 format!("marks: {marks:?}, {}", register_slot(field.holds, &words))

@@ -31,7 +31,7 @@ struct Pool {
 
 impl Pool {
     fn run(&mut self, run: &[String]) -> String {
-        format!("Run({}, {})", self.start(run), run.len())
+        run_at(self.start(run), run.len())
     }
 
     fn start(&mut self, run: &[String]) -> usize {
@@ -117,7 +117,7 @@ impl Tables {
 
     fn add_text(&mut self, text: &str) -> String {
         self.text += text;
-        format!("Run({}, {})", self.text.len() - text.len(), text.len())
+        run_at(self.text.len() - text.len(), text.len())
     }
 
     /// Every way to spell a mnemonic, and the forms that it may mean with their instruction sets, the shortest first.
@@ -131,7 +131,7 @@ impl Tables {
             let strip = |name, suffix| str::strip_suffix(name, suffix).unwrap_or(name);
             let stem = ["_dpp", "_sdwa", "_e32", "_e64"].into_iter().fold(form.name.as_str(), strip);
             let mut suffixes = suffixes(&self.formats[form.format].1).to_vec();
-            suffixes.extend(Some(&form.name[stem.len()..]).filter(|own| !suffixes.contains(own)));
+            suffixes.extend(Some(&form.name[stem.len()..]).filter(|suffix| !suffixes.contains(suffix)));
             for (stem, sets) in aliases.get(stem).into_iter().flatten().chain([&(stem, u32::MAX)]) {
                 for suffix in suffixes.iter().filter(|_| sets & form.sets != 0) {
                     all.entry(format!("{stem}{suffix}")).or_default().push((index, sets & form.sets));
@@ -156,7 +156,8 @@ impl Tables {
             slots[empty.expect("the range is endless")] = mnemonics.len() as u16;
             let takes = forms.iter().fold(0, |takes, &(form, _)| takes | self.takes[&self.forms[form].signature]);
             let forms: Vec<String> = forms.iter().map(|candidate| format!("{candidate:?}")).collect();
-            mnemonics.push(format!("Spelling({}, {}, {takes:#x})", self.add_text(name), candidates.run(&forms)));
+            let (text, forms) = (self.add_text(name), candidates.run(&forms));
+            mnemonics.push(format!("Spelling {{ text: {text}, candidates: {forms}, takes: {takes:#x} }}"));
         }
         assert!(mnemonics.len() < HASH_SLOTS / 2, "the hash table is too full");
         let index_of: HashMap<&String, usize> = spellings.keys().zip(0..).collect();
@@ -223,7 +224,11 @@ fn set_mask(sets: &str) -> u32 {
 /// The elements of a sorted list that `compare` calls equal.
 fn run_of<T>(sorted: &[T], compare: impl Fn(&T) -> std::cmp::Ordering) -> String {
     let start = sorted.partition_point(|element| compare(element).is_lt());
-    format!("Run({start}, {})", sorted.partition_point(|element| compare(element).is_le()) - start)
+    run_at(start, sorted.partition_point(|element| compare(element).is_le()) - start)
+}
+
+fn run_at(start: usize, length: usize) -> String {
+    format!("Run {{ start: {start}, length: {length} }}")
 }
 
 fn array(name: &str, element: &str, elements: impl IntoIterator<Item = String>) -> String {

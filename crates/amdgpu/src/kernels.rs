@@ -1,12 +1,14 @@
 //! What a code object says about its kernels.
 
 use rmpv::Value;
+use rustc_hash::FxHashMap;
+use warpsmith_amdgpu_spec::Generation;
 
 use crate::descriptor::Directives;
-use crate::isa::Generation;
+
 use crate::metadata;
-use crate::object::{CodeObject, SectionKind};
-use crate::syntax::lossy;
+use crate::object::{CodeObject, Descriptor, SectionKind};
+use crate::text::lossy;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
@@ -37,15 +39,15 @@ pub struct Argument {
 pub fn kernels(object: &CodeObject) -> Vec<Kernel> {
     let documents = documents(object);
     let listed = documents.iter().filter_map(|document| document["amdhsa.kernels"].as_array()).flatten();
-    let listed: rustc_hash::FxHashMap<&[u8], &Value> =
+    let listed: FxHashMap<&[u8], &Value> =
         listed.filter_map(|kernel| Some((kernel[".symbol"].as_str()?.as_bytes(), kernel))).collect();
-    let kernel = |(symbol, name, bytes): (&crate::object::Symbol, &[u8], _)| {
-        let (directives, facts) =
-            (Directives::decode(object.target, bytes), listed.get(&*symbol.name).copied().unwrap_or(&Value::Nil));
+    let kernel = |found: Descriptor| {
+        let directives = Directives::decode(object.target, found.bytes);
+        let facts = listed.get(&*object.symbols[found.symbol].name).copied().unwrap_or(&Value::Nil);
         let get = |name: &str| directives.get(name) as u64;
         let has_sgprs = object.target.processor.generation() < Generation::Gfx10;
         Kernel {
-            name: lossy(name).into_owned(),
+            name: lossy(found.kernel_name).into_owned(),
             vgprs: facts[".vgpr_count"].as_u64().unwrap_or(get("next_free_vgpr")),
             agprs: facts[".agpr_count"].as_u64(),
             sgprs: facts[".sgpr_count"].as_u64().or(has_sgprs.then(|| get("next_free_sgpr"))),
@@ -57,7 +59,7 @@ pub fn kernels(object: &CodeObject) -> Vec<Kernel> {
             arguments: facts[".args"].as_array().into_iter().flatten().map(argument).collect(),
         }
     };
-    object.descriptors().map(|found| kernel((&object.symbols[found.symbol], found.kernel_name, found.bytes))).collect()
+    object.descriptors().map(kernel).collect()
 }
 
 fn documents(object: &CodeObject) -> Vec<Value> {

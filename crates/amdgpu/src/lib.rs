@@ -17,3 +17,4 @@ mod metadata;
 pub mod object;
 mod syntax;
 pub mod target;
+mod text;

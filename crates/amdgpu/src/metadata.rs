@@ -4,8 +4,9 @@ use rmpv::Value;
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::Marker;
 
-use crate::syntax::{Text, lossy};
+use crate::text::{Text, lossy};
 
+/// With its NUL, and one more that pads it.
 const OWNER: &[u8; 8] = b"AMDGPU\0\0";
 const NOTE_TYPE: u32 = 32;
 const DEEPEST: usize = 64;
@@ -23,7 +24,7 @@ pub fn note(yaml: &[u8]) -> Result<Vec<u8>, Fault> {
     check(&document).map_err(|message| Fault { line: 0, message })?;
     let mut packed = Vec::new();
     rmpv::encode::write_value(&mut packed, &document).map_err(|error| Fault { line: 0, message: error.to_string() })?;
-    let header = [7, packed.len() as u32, NOTE_TYPE].map(u32::to_le_bytes);
+    let header = [OWNER.len() as u32 - 1, packed.len() as u32, NOTE_TYPE].map(u32::to_le_bytes);
     let padding = &[0; 3][..packed.len().wrapping_neg() % 4];
     Ok([header.as_flattened(), OWNER, &packed, padding].concat())
 }
@@ -178,12 +179,8 @@ fn write(value: &Value, indent: usize, out: &mut String) {
 
 fn write_scalar(value: &Value, out: &mut String) {
     let Some(text) = value.as_str() else {
-        return out.push_str(
-            &value
-                .as_f64()
-                .filter(|_| !value.is_i64() && !value.is_u64())
-                .map_or_else(|| value.to_string(), |float| format!("{float:?}")),
-        );
+        let float = value.as_f64().filter(|_| !value.is_i64() && !value.is_u64());
+        return out.push_str(&float.map_or_else(|| value.to_string(), |float| format!("{float:?}")));
     };
     if !scalar(text).is_str() || text.is_empty() || text.parse::<f64>().is_ok() {
         out.push_str("!str ");

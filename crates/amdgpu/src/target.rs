@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use warpsmith_amdgpu_spec::InstructionSet::*;
+use warpsmith_amdgpu_spec::{Generation, InstructionSet};
 use warpsmith_base::{Diagnostic, Result, nearest};
-
-use crate::isa::InstructionSet::*;
-use crate::isa::{Generation, InstructionSet};
 
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
@@ -48,6 +47,10 @@ impl Processor {
 
     fn number(self) -> &'static str {
         PROCESSORS[usize::from(self.0)].0
+    }
+
+    fn elf_number(self) -> u8 {
+        PROCESSORS[usize::from(self.0)].1
     }
 
     pub fn set(self) -> InstructionSet {
@@ -124,7 +127,7 @@ pub struct Target {
 
 impl From<Processor> for Target {
     fn from(processor: Processor) -> Target {
-        let features = PROCESSORS[usize::from(processor.0)].3;
+        let (.., features) = PROCESSORS[usize::from(processor.0)];
         let feature = |has: bool| if has { Feature::Any } else { Feature::Unsupported };
         Target { processor, xnack: feature(features != NONE), sramecc: feature(features == BOTH) }
     }
@@ -147,13 +150,11 @@ impl Target {
             3 => u32::from(self.xnack == Feature::On) | u32::from(self.sramecc == Feature::On) << 1,
             _ => self.xnack as u32 | (self.sramecc as u32) << 2,
         };
-        u32::from(PROCESSORS[usize::from(self.processor.0)].1)
-            | features << 8
-            | u32::from(self.processor.is_generic()) << 24
+        u32::from(self.processor.elf_number()) | features << 8 | u32::from(self.processor.is_generic()) << 24
     }
 
     pub(crate) fn from_flags(flags: u32, version: u8) -> Result<Target> {
-        let processor = Processor::all().find(|processor| PROCESSORS[usize::from(processor.0)].1 == flags as u8);
+        let processor = Processor::all().find(|processor| processor.elf_number() == flags as u8);
         let unknown =
             || Diagnostic::new(format!("its processor, number {:#x}, is not one of gfx7 to gfx12", flags as u8));
         let plain = Target::from(processor.ok_or_else(unknown)?);
@@ -198,7 +199,7 @@ fn unknown_processor(name: &str) -> Diagnostic {
     let names: Vec<String> = Processor::all().map(|processor| processor.to_string()).collect();
     let error = Diagnostic::new(format!("unknown AMD processor `{name}`"));
     match nearest(name, &names) {
-        Some(near) => error.with_help(format!("did you mean `{near}`?")),
+        near @ Some(_) => error.with_suggestion(near),
         None => error.with_help(format!("the processors are {}", names.join(", "))),
     }
 }

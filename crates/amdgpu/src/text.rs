@@ -2,9 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::is_word_byte;
-use crate::isa::{Register, Special};
-
 pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
@@ -16,8 +13,6 @@ pub trait Text {
     fn hex(&mut self, number: impl Into<i64>) -> &mut Self;
     /// A string in quotes that reads back as `bytes`.
     fn quoted(&mut self, bytes: &[u8]) -> &mut Self;
-    /// A symbol's or a section's name, in quotes if it could be read as anything else.
-    fn name(&mut self, name: &[u8]) -> &mut Self;
 }
 
 #[inline]
@@ -72,13 +67,5 @@ impl Text for String {
             octal(self, chunk.invalid());
         }
         self.add("\"")
-    }
-
-    fn name(&mut self, name: &[u8]) -> &mut String {
-        let is_word = name.iter().all(|&byte| is_word_byte(byte)) && !matches!(name, [] | b"." | b"off");
-        let is_number = name.strip_prefix(b".").unwrap_or(name).first().is_some_and(u8::is_ascii_digit);
-        let is_register = Register::named(name).is_some() || Special::named(&lossy(name)).is_some();
-        let is_modifier = crate::isa::Modifier::named(lossy(name).trim_start_matches("no")).is_some();
-        if is_word && !is_number && !is_register && !is_modifier { self.add(&lossy(name)) } else { self.quoted(name) }
     }
 }

@@ -3,7 +3,8 @@
 use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;
-use crate::syntax::{Cursor, Definition, lossy};
+use crate::syntax::{Cursor, Definition};
+use crate::text::lossy;
 
 pub struct Condition {
     pub span: Span,

@@ -7,27 +7,28 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::Assembler;
 use super::finish::{Fixup, Use, check_fits};
+use crate::isa::NOP;
 use crate::object::{MOST_BYTES, RelocationKind, add_uleb128, flag};
-use crate::syntax::{Cursor, Term, lossy};
-
-/// `s_nop 0`, which is the same on every processor.
-pub(crate) const NOP: [u8; 4] = 0xBF80_0000_u32.to_le_bytes();
+use crate::syntax::{Cursor, Place, Term};
+use crate::text::lossy;
 
 impl Assembler {
     /// Handles a directive that makes data, if `name` is one.
     pub(super) fn data_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool> {
         match name {
-            ".byte" => self.each(cursor, |own, cursor| own.integer(1, cursor)),
-            ".short" | ".hword" | ".2byte" | ".value" => self.each(cursor, |own, cursor| own.integer(2, cursor)),
-            ".long" | ".int" | ".4byte" => self.each(cursor, |own, cursor| own.integer(4, cursor)),
-            ".quad" | ".8byte" => self.each(cursor, |own, cursor| own.integer(8, cursor)),
-            ".float" | ".single" => self.each(cursor, |own, cursor| own.float(Format::F32, cursor)),
-            ".double" => self.each(cursor, |own, cursor| own.float(Format::F64, cursor)),
-            ".ascii" => self.each(cursor, |own, cursor| own.sections.emit(&cursor.string()?)),
+            ".byte" => self.each(cursor, |this, cursor| this.integer(1, cursor)),
+            ".short" | ".hword" | ".2byte" | ".value" => self.each(cursor, |this, cursor| this.integer(2, cursor)),
+            ".long" | ".int" | ".4byte" => self.each(cursor, |this, cursor| this.integer(4, cursor)),
+            ".quad" | ".8byte" => self.each(cursor, |this, cursor| this.integer(8, cursor)),
+            ".float" | ".single" => self.each(cursor, |this, cursor| this.float(Format::F32, cursor)),
+            ".double" => self.each(cursor, |this, cursor| this.float(Format::F64, cursor)),
+            ".ascii" => self.each(cursor, |this, cursor| this.sections.emit(&cursor.string()?)),
             ".asciz" | ".string" => {
-                self.each(cursor, |own, cursor| own.sections.emit(&[cursor.string()?, vec![0]].concat()))
+                self.each(cursor, |this, cursor| this.sections.emit(&[cursor.string()?, vec![0]].concat()))
             }
-            ".uleb128" | ".sleb128" => self.each(cursor, |own, cursor| own.variable_length(name == ".sleb128", cursor)),
+            ".uleb128" | ".sleb128" => {
+                self.each(cursor, |this, cursor| this.variable_length(name == ".sleb128", cursor))
+            }
             ".zero" | ".space" | ".skip" => self.space(false, cursor),
             ".org" => self.space(true, cursor),
             ".fill" => self.fill(cursor),
@@ -131,7 +132,7 @@ impl Assembler {
         let value = self.optional(cursor, i32::MIN.into()..=u32::MAX.into(), "the padding")?;
         let most = self.optional(cursor, 1..=i64::MAX, "the longest padding")?.map_or(u64::MAX, |most| most as u64);
         if value.is_none() && width == 1 && self.sections.current().has(flag::EXECUTE) {
-            return self.sections.align(align, &NOP, most);
+            return self.sections.align(align, &NOP.to_le_bytes(), most);
         }
         self.sections.align(align, &value.unwrap_or(0).to_le_bytes()[..width], most)
     }
@@ -143,14 +144,13 @@ impl Assembler {
 
     /// Reads `place, R_AMDGPU_TYPE[, expression]`.
     fn relocation(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let (start, mut place) = (cursor.position, self.scope.here);
+        let (start, here) = (cursor.position, self.scope.here);
         let at = self.scope.expression(cursor).and_then(|term| self.scope.evaluate(term))?;
-        place.offset = 0;
-        let mut place =
-            at.plus.map_or(Some(place), |base| self.scope.place_of(base)).filter(|_| at.minus.is_none()).ok_or_else(
-                || Diagnostic::at(cursor.span_from(start), "the place of a relocation must be defined before it"),
-            )?;
-        place.offset = place.offset.wrapping_add_signed(at.constant);
+        // A number counts from the start of the current section.
+        let base = at.plus.map_or(Some(Place { offset: 0, ..here }), |base| self.scope.place_of(base));
+        let unplaced =
+            || Diagnostic::at(cursor.span_from(start), "the place of a relocation must be defined before it");
+        let place = base.filter(|_| at.minus.is_none()).ok_or_else(unplaced)?.moved(at.constant);
         cursor.expect(b',')?;
         let name = cursor.word();
         let unknown = || Diagnostic::at(cursor.span_of_last(name), "expected a type such as `R_AMDGPU_ABS64`");

@@ -59,7 +59,7 @@ impl Assembler {
             }
         }
         let significant =
-            |symbols: Vec<SymbolId>| symbols.into_iter().filter_map(|own| numbers[own.0 as usize]).collect();
+            |symbols: Vec<SymbolId>| symbols.into_iter().filter_map(|symbol| numbers[symbol.0 as usize]).collect();
         let address_significant = self.address_significant.map(significant);
         Ok(CodeObject { target, version: self.version, was_linked: false, sections, symbols, address_significant })
     }
@@ -71,7 +71,7 @@ impl Assembler {
     }
 
     pub(super) fn patch(&mut self, place: Place, bytes: &[u8]) -> Result<()> {
-        self.bytes_at(place, bytes.len()).map(|own| own.copy_from_slice(bytes))
+        self.bytes_at(place, bytes.len()).map(|room| room.copy_from_slice(bytes))
     }
 
     fn resolve(&mut self, fixup: &Fixup) -> Result<()> {
@@ -85,9 +85,9 @@ impl Assembler {
             }
             value.constant = value.constant.wrapping_add_unsigned(place.offset).wrapping_sub_unsigned(minus.offset);
         }
-        let local = value.plus.and_then(|base| self.local_place(base)).filter(|own| own.section == place.section);
+        let local = value.plus.and_then(|base| self.local_place(base)).filter(|target| target.section == place.section);
         let distance =
-            local.map(|own| value.constant.wrapping_add_unsigned(own.offset).wrapping_sub_unsigned(place.offset));
+            local.map(|target| value.constant.wrapping_add_unsigned(target.offset).wrapping_sub_unsigned(place.offset));
         let known = if value.is_absolute() { Some(value.constant) } else { distance.filter(|_| is_relative) };
         let kind = match (fixup.usage, value.specifier, known) {
             (Use::Relocation(kind), ..) | (_, Some(kind), _) => kind,
@@ -98,20 +98,10 @@ impl Assembler {
             }
             (Use::Branch, ..) => self.far_branch(place, value)?,
             (Use::Literal, ..) => Kind::Rel32,
-            (Use::Data(8), ..) => {
-                if is_relative {
-                    Kind::Rel64
-                } else {
-                    Kind::Abs64
-                }
-            }
-            (Use::Data(_), ..) => {
-                if is_relative {
-                    Kind::Rel32
-                } else {
-                    Kind::Abs32
-                }
-            }
+            (Use::Data(8), ..) if is_relative => Kind::Rel64,
+            (Use::Data(8), ..) => Kind::Abs64,
+            (Use::Data(_), ..) if is_relative => Kind::Rel32,
+            (Use::Data(_), ..) => Kind::Abs32,
         };
         let room = match fixup.usage {
             Use::Data(bytes) => bytes,
@@ -127,8 +117,7 @@ impl Assembler {
 
     /// Where `base` lies, if no other object can take its place.
     fn local_place(&self, base: Base) -> Option<Place> {
-        let is_exported =
-            matches!(base, Base::Symbol(own) if self.scope[own].binding.is_some_and(|own| own != Binding::Local));
+        let is_exported = matches!(base, Base::Symbol(symbol) if self.scope[symbol].is_exported());
         self.scope.place_of(base).filter(|_| !is_exported)
     }
 
@@ -154,24 +143,24 @@ impl Assembler {
         self.bytes_at(place, kind.bytes())?;
         let local = value.plus.and_then(|base| self.local_place(base));
         let symbol = value.plus.and_then(|base| if let Base::Symbol(symbol) = base { Some(symbol) } else { None });
-        let symbol = symbol.filter(|&own| !matches!(self.scope[own].definition, Definition::Section(_)));
+        let symbol = symbol.filter(|&symbol| !matches!(self.scope[symbol].definition, Definition::Section(_)));
         // The linker needs the symbol itself for a table entry, and to tell which piece of a merged section is meant.
-        let is_merged = local.is_some_and(|own| self.sections.all[own.section as usize].has(flag::MERGE));
+        let is_merged = local.is_some_and(|target| self.sections.all[target.section as usize].has(flag::MERGE));
         let needs_symbol = kind.is_indirect() || is_merged && value.constant != 0;
         let (anchor, addend) = match (local, symbol) {
-            (Some(own), _) if !needs_symbol || symbol.is_none_or(|own| self.scope[own].is_internal) => {
-                (Anchor::Section(own.section), value.constant.wrapping_add_unsigned(own.offset))
+            (Some(target), _) if !needs_symbol || symbol.is_none_or(|symbol| self.scope[symbol].is_internal) => {
+                (Anchor::Section(target.section), value.constant.wrapping_add_unsigned(target.offset))
             }
-            (None, Some(own))
-                if self.scope[own].is_temporary() && self.scope[own].definition == Definition::Undefined =>
+            (None, Some(symbol))
+                if self.scope[symbol].is_temporary() && self.scope[symbol].definition == Definition::Undefined =>
             {
-                return Err(Diagnostic::new(format!("the label `{}` is not defined", self.scope[own].shown())));
+                return Err(Diagnostic::new(format!("the label `{}` is not defined", self.scope[symbol].shown())));
             }
-            (_, Some(own)) => {
+            (_, Some(symbol)) => {
                 if local.is_some() {
-                    self.scope[own].binding = Some(Binding::Local);
+                    self.scope[symbol].binding = Some(Binding::Local);
                 }
-                (Anchor::Symbol(own.0), value.constant)
+                (Anchor::Symbol(symbol.0), value.constant)
             }
             (_, None) => (Anchor::Zero, value.constant),
         };
@@ -222,13 +211,13 @@ impl Assembler {
         };
         let size =
             size.map_or(Ok(0), |(term, span)| self.scope.absolute(term).map_err(|error| error.or_at(span)))? as u64;
-        let own = &self.scope[id];
-        let binding = own.binding.unwrap_or(if matches!(home, Home::Section(_) | Home::Absolute) {
+        let symbol = &self.scope[id];
+        let binding = symbol.binding.unwrap_or(if matches!(home, Home::Section(_) | Home::Absolute) {
             Binding::Local
         } else {
             Binding::Global
         });
-        let name = own.renamed.clone().unwrap_or_else(|| own.name.clone());
-        Ok(Some(Symbol { name, home, value, size, kind, binding, visibility: own.visibility }))
+        let name = symbol.renamed.clone().unwrap_or_else(|| symbol.name.clone());
+        Ok(Some(Symbol { name, home, value, size, kind, binding, visibility: symbol.visibility }))
     }
 }

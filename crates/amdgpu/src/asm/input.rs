@@ -1,13 +1,16 @@
 //! The stack of texts being read: files, macro expansions and repetitions.
 
-use warpsmith_base::{Diagnostic, Result, Source, Sources, Span};
+use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources, Span};
 
 use super::{Assembler, Include};
-use crate::syntax::{Cursor, Origin, lossy};
+use crate::syntax::{Cursor, Origin};
+use crate::text::lossy;
 
 const DEEPEST: usize = 1000;
 /// The most text that macros and repetitions may make, in all.
 pub const MOST_EXPANDED: u64 = 1 << 28;
+/// What an `.include` counts for towards that.
+const INCLUDE_COST: u64 = 4096;
 
 /// What is to be read next.
 pub enum Flow {
@@ -44,7 +47,7 @@ struct Frame {
     /// Nothing for a whole file.
     expansion: Option<Expansion>,
     /// The file, or the one that the expansion was called from.
-    file: usize,
+    file: SourceId,
     position: usize,
     /// How many conditions were open when it started.
     conditions: usize,
@@ -57,18 +60,18 @@ pub fn too_much_text(span: Span) -> Diagnostic {
     )
 }
 
-fn source(sources: &Sources, index: usize) -> Result<Source<'_>> {
-    sources.iter().nth(index).ok_or_else(|| Diagnostic::new("there is no source to assemble"))
+/// The file that was added last.
+fn newest(sources: &Sources) -> Result<Source<'_>> {
+    sources.iter().next_back().ok_or_else(|| Diagnostic::new("there is no source to assemble"))
 }
 
 pub fn run(assembler: &mut Assembler, sources: &mut Sources, include: Include) -> Result<()> {
-    let last = |sources: &Sources| sources.iter().len().wrapping_sub(1);
-    let mut stack = vec![Frame { expansion: None, file: last(sources), position: 0, conditions: 0 }];
+    let mut stack = vec![Frame { expansion: None, file: newest(sources)?.id, position: 0, conditions: 0 }];
     let mut expanded = 0_u64;
     while let Some(frame) = stack.last_mut() {
-        let (flow, mut file) = (frame.read(assembler, source(sources, frame.file)?)?, frame.file);
+        let (flow, mut file) = (frame.read(assembler, sources.get(frame.file))?, frame.file);
         let mut fetch = |name: &str, span: Span| {
-            let includer = source(sources, file)?.name.to_owned();
+            let includer = sources.get(file).name.to_owned();
             include(sources, name, &includer).map_err(|error| error.or_at(span))
         };
         let (expansion, span, size) = match flow {
@@ -79,19 +82,19 @@ pub fn run(assembler: &mut Assembler, sources: &mut Sources, include: Include) -
             }
             Flow::Embed { name, span, skip, count } => {
                 fetch(&name, span)?;
-                let bytes = source(sources, last(sources))?.bytes.get(skip..).unwrap_or_default();
+                let bytes = newest(sources)?.bytes.get(skip..).unwrap_or_default();
                 assembler.sections.emit(&bytes[..count.min(bytes.len())]).map_err(|error| error.or_at(span))?;
                 continue;
             }
             Flow::Include { name, span } => {
                 fetch(&name, span)?;
-                file = last(sources);
-                (None, span, 4096)
+                file = newest(sources)?.id;
+                (None, span, INCLUDE_COST)
             }
-            Flow::Expand(own) => {
+            Flow::Expand(expansion) => {
                 // A call costs something even if it makes no text.
-                let (span, size) = (own.span, (own.text.len() as u64 + 8).saturating_mul(own.times));
-                (Some(own), span, size)
+                let (span, size) = (expansion.span, (expansion.text.len() as u64 + 8).saturating_mul(expansion.times));
+                (Some(expansion), span, size)
             }
         };
         expanded = expanded.saturating_add(size);

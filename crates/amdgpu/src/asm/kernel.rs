@@ -8,8 +8,9 @@ use crate::descriptor::{self, Directives, ENTRY};
 use crate::isa::Generation;
 use crate::metadata;
 use crate::object::{Binding, RelocationKind, Section, SectionKind, SymbolKind, Visibility, flag};
-use crate::syntax::{Cursor, Definition, Place, SymbolId, Term, lossy};
+use crate::syntax::{Cursor, Definition, Place, SymbolId, Term};
 use crate::target::Target;
+use crate::text::lossy;
 
 #[derive(Default)]
 pub struct Kernels {
@@ -23,7 +24,20 @@ struct Block {
     kernel: SymbolId,
     span: Span,
     place: Place,
-    values: Vec<(&'static str, Term, Span)>,
+    values: Vec<Given>,
+}
+
+/// One `.amdhsa_` directive.
+struct Given {
+    name: &'static str,
+    term: Term,
+    span: Span,
+}
+
+impl Block {
+    fn given(&self, name: &str) -> Option<&Given> {
+        self.values.iter().find(|given| given.name == name)
+    }
 }
 
 /// The target that the last of `sources` names.
@@ -87,12 +101,12 @@ impl Assembler {
         let name = descriptor::directive(name, self.scope.target.processor)?;
         let outside = || Diagnostic::new(format!("`.amdhsa_{name}` stands outside `.amdhsa_kernel`"));
         let block = self.kernels.open.as_mut().ok_or_else(outside)?;
-        if let Some(earlier) = block.values.iter().find(|value| value.0 == name) {
+        if let Some(earlier) = block.given(name) {
             return Err(
-                Diagnostic::new(format!("`.amdhsa_{name}` is repeated")).with_related(earlier.2, "the earlier one")
+                Diagnostic::new(format!("`.amdhsa_{name}` is repeated")).with_related(earlier.span, "the earlier one")
             );
         }
-        block.values.push((name, self.scope.expression(cursor)?, span));
+        block.values.push(Given { name, term: self.scope.expression(cursor)?, span });
         Ok(())
     }
 
@@ -100,9 +114,12 @@ impl Assembler {
     fn close_block(&mut self) -> Result<()> {
         let mut block = self.kernels.open.take().ok_or_else(|| Diagnostic::new("this follows no `.amdhsa_kernel`"))?;
         let span = block.span;
-        if self.isa.generation() >= Generation::Gfx10 && block.values.iter().all(|value| value.0 != "wavefront_size32")
-        {
-            block.values.push(("wavefront_size32", Term::Constant((!self.isa.wave64).into()), span));
+        if self.isa.generation() >= Generation::Gfx10 && block.given("wavefront_size32").is_none() {
+            block.values.push(Given {
+                name: "wavefront_size32",
+                term: Term::Constant((!self.isa.wave64).into()),
+                span,
+            });
         }
         block.place = self.sections.here();
         let kernel = &mut self.scope[block.kernel];
@@ -117,7 +134,7 @@ impl Assembler {
         (symbol.binding, symbol.visibility, symbol.kind) = (binding, visibility, SymbolKind::OBJECT);
         symbol.size = Some((Term::Constant(descriptor::SIZE as i64), span));
         let term = self.scope.reference(block.kernel, RelocationKind::Rel64, ENTRY.start as i64);
-        let place = Place { offset: block.place.offset + ENTRY.start as u64, ..block.place };
+        let place = block.place.moved(ENTRY.start as i64);
         self.fixups.push(Fixup { place, usage: Use::Data(ENTRY.len()), term, span });
         self.kernels.closed.push(block);
         self.sections.emit(&[0; descriptor::SIZE])
@@ -127,12 +144,11 @@ impl Assembler {
         self.check_closed()?;
         for block in std::mem::take(&mut self.kernels.closed) {
             let mut values = Vec::new();
-            for &(name, term, span) in &block.values {
+            for &Given { name, term, span } in &block.values {
                 values.push((name, self.scope.absolute(term).map_err(|error| error.or_at(span))?));
             }
             let bytes = Directives::new(self.scope.target, values).encode().map_err(|fault| {
-                let own = block.values.iter().find(|value| value.0 == fault.directive);
-                Diagnostic::at(own.map_or(block.span, |value| value.2), fault.message)
+                Diagnostic::at(block.given(fault.directive).map_or(block.span, |given| given.span), fault.message)
             })?;
             self.patch(block.place, &bytes).map_err(|error| error.or_at(block.span))?;
         }

@@ -6,7 +6,8 @@ use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;
 use super::input::{Expansion, Flow, MOST_EXPANDED, too_much_text};
-use crate::syntax::{Cursor, Origin, is_word_byte, lossy};
+use crate::syntax::{Cursor, Origin, is_word_byte};
+use crate::text::lossy;
 
 pub struct Macro {
     parameters: Vec<Parameter>,

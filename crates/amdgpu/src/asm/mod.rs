@@ -14,14 +14,12 @@ use warpsmith_base::{Diagnostic, Result, Sources, Span, nearest};
 
 use crate::isa::{Hole, Isa, Parser};
 use crate::object::CodeObject;
-use crate::syntax::{Cursor, Definition, Scope, SymbolId, Term, lossy};
+use crate::syntax::{Cursor, Definition, Scope, SymbolId, Term};
 use crate::target::Target;
-pub(crate) use data::NOP;
+use crate::text::lossy;
+
 use finish::{Fixup, Use};
 use input::Flow;
-
-/// Setting this symbol to 32 or 64 chooses the wave size of what follows. To llvm-mc it is a symbol like any other.
-pub(crate) const WAVE_SIZE: &str = ".Lwavefront_size";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -184,9 +182,5 @@ fn unknown_directive(name: &str) -> Diagnostic {
     let usual = ".amdgcn_target .amdgpu_metadata .amdhsa_kernel .ascii .asciz .balign .byte .else .elseif .endif \
                  .endm .endr .fill .float .globl .hidden .ifdef .include .long .macro .p2align .protected .quad \
                  .rept .rodata .section .set .short .size .text .type .weak .zero";
-    let error = Diagnostic::new(format!("unknown directive `{name}`"));
-    match nearest(name, usual.split(' ')) {
-        Some(near) => error.with_help(format!("did you mean `{near}`?")),
-        None => error,
-    }
+    Diagnostic::new(format!("unknown directive `{name}`")).with_suggestion(nearest(name, usual.split(' ')))
 }

@@ -5,7 +5,8 @@ use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;
 use crate::object::{Group, MOST_BYTES, MOST_SECTIONS, MOST_ZEROS, Section, SectionKind, flag};
-use crate::syntax::{Cursor, Definition, Place, SymbolId, lossy};
+use crate::syntax::{Cursor, Definition, Place, SymbolId};
+use crate::text::lossy;
 
 /// Sections are the same if they have the same name, group and `unique` number.
 type Key = (Box<[u8]>, Option<Group>, Option<i64>);
@@ -29,8 +30,8 @@ pub fn usual(name: &[u8]) -> Section<'static> {
         (".rodata", data, flag::ALLOC),
         (".data", data, writable),
         (".bss", SectionKind::ZEROS, writable),
-        (".init_array", SectionKind::NAMES[3].1, writable),
-        (".fini_array", SectionKind::NAMES[4].1, writable),
+        (".init_array", SectionKind::INITIALIZERS, writable),
+        (".fini_array", SectionKind::FINALIZERS, writable),
         (".note", SectionKind::NOTE, 0),
     ];
     let (_, kind, flags) = stems.into_iter().find(|stem| Section::is_named(name, stem.0)).unwrap_or(("", data, 0));
@@ -149,8 +150,12 @@ impl Assembler {
                     ..Section::new(b".comment", SectionKind::DATA, flag::MERGE | flag::STRINGS)
                 };
                 let text = cursor.string()?;
-                sections.within(comment, |own| {
-                    own.emit(&[&[0][..usize::from(own.here().offset == 0)], &text, &[0]].concat())
+                sections.within(comment, |comments| {
+                    // As in any table of strings, the first is empty.
+                    if comments.here().offset == 0 {
+                        comments.emit(&[0])?;
+                    }
+                    comments.emit(&[&text[..], &[0]].concat())
                 })?;
             }
             _ => return Ok(false),
@@ -215,7 +220,7 @@ impl Assembler {
             Some(SectionKind(self.scope.bounded(cursor, 0..=u32::MAX.into(), "a section's type")? as u32))
         } else {
             let name = cursor.name()?;
-            SectionKind::NAMES.iter().find(|own| *own.0.as_bytes() == *name).map(|own| own.1)
+            SectionKind::NAMES.iter().find(|(known, _)| *known.as_bytes() == *name).map(|&(_, kind)| kind)
         };
         kind.filter(|kind| !kind.is_derived()).ok_or_else(|| Diagnostic::new("a section cannot have this type"))
     }
@@ -247,7 +252,7 @@ fn flags(cursor: &mut Cursor) -> Result<u64> {
     }
     let letters = cursor.string()?;
     let flag = |letter: &u8| {
-        let known = flag::LETTERS.iter().find(|own| own.0 == *letter).map(|own| own.1);
+        let known = flag::LETTERS.iter().find(|(known, _)| known == letter).map(|&(_, flag)| flag);
         known.ok_or_else(|| Diagnostic::new(format!("unknown section flag `{}`", letter.escape_ascii())))
     };
     let number = lossy(&letters).strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());

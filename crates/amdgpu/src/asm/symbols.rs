@@ -2,10 +2,11 @@
 
 use warpsmith_base::{Diagnostic, Result, Span};
 
-use super::{Assembler, WAVE_SIZE, sections};
+use super::{Assembler, sections};
 use crate::isa::Isa;
 use crate::object::{Binding, SymbolKind, Visibility};
-use crate::syntax::{Cursor, Definition, SymbolId, Term, lossy};
+use crate::syntax::{Cursor, Definition, SymbolId, Term, WAVE_SIZE};
+use crate::text::lossy;
 
 impl Assembler {
     /// Handles a directive about symbols, if `name` is one.
@@ -40,11 +41,11 @@ impl Assembler {
     }
 
     fn bind(&mut self, binding: Binding, cursor: &mut Cursor) -> Result<()> {
-        self.each(cursor, |own, cursor| own.symbol(cursor).map(|symbol| own.scope[symbol].binding = Some(binding)))
+        self.each(cursor, |this, cursor| this.symbol(cursor).map(|symbol| this.scope[symbol].binding = Some(binding)))
     }
 
     fn restrict(&mut self, visibility: Visibility, cursor: &mut Cursor) -> Result<()> {
-        self.each(cursor, |own, cursor| own.symbol(cursor).map(|symbol| own.scope[symbol].visibility = visibility))
+        self.each(cursor, |this, cursor| this.symbol(cursor).map(|symbol| this.scope[symbol].visibility = visibility))
     }
 
     fn set(&mut self, only_once: bool, cursor: &mut Cursor) -> Result<()> {
@@ -107,7 +108,13 @@ impl Assembler {
         let (name, lds) = (cursor.name()?, directive == ".amdgpu_lds");
         cursor.expect(b',')?;
         let size = self.scope.bounded(cursor, 0..=i64::MAX, "the size")?;
-        let align = if cursor.eat(b',') { self.alignment(cursor)? } else { 1 << (2 * u8::from(lds)) };
+        let align = if cursor.eat(b',') {
+            self.alignment(cursor)?
+        } else if lds {
+            4
+        } else {
+            1
+        };
         let binding = self.scope.find(&name).and_then(|symbol| self.scope[symbol].binding);
         let is_local = directive == ".lcomm" || !lds && binding == Some(Binding::Local);
         let reserve = |bss: &mut sections::Sections| {

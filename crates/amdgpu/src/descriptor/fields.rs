@@ -1,6 +1,7 @@
 //! Every `.amdhsa_` directive: where its value lies, its default, and the processors that have it.
 
-use crate::isa::{Generation, InstructionSet};
+use warpsmith_amdgpu_spec::{Generation, InstructionSet};
+
 use crate::target::Processor;
 
 const RSRC3: u16 = 352;

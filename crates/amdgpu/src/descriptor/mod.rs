@@ -4,9 +4,9 @@ mod fields;
 
 use std::ops::Range;
 
+use warpsmith_amdgpu_spec::Generation;
 use warpsmith_base::{Diagnostic, Result, nearest};
 
-use crate::isa::Generation;
 use crate::target::{Processor, Target};
 use fields::{FIELDS, Field};
 
@@ -44,10 +44,8 @@ pub fn directive(name: &str, processor: Processor) -> Result<&'static str> {
         return Err(error.with_help(format!("it is for {}", others.join(", "))));
     }
     let error = Diagnostic::new(format!("unknown directive `.amdhsa_{name}`"));
-    Err(match nearest(name, fields(processor).map(|field| field.name)) {
-        Some(near) => error.with_help(format!("did you mean `.amdhsa_{near}`?")),
-        None => error,
-    })
+    let meant = nearest(name, fields(processor).map(|field| field.name));
+    Err(error.with_suggestion(meant.map(|meant| format!(".amdhsa_{meant}"))))
 }
 
 fn require(holds: bool, directive: &'static str, rule: impl FnOnce() -> String) -> Result<(), Fault> {
@@ -98,7 +96,7 @@ impl Directives {
     /// A directive's value or default. Zero if the processor lacks it.
     pub fn get(&self, name: &str) -> i64 {
         let default =
-            || fields(self.target.processor).find(|field| field.name == name).map_or(0, |own| own.default.into());
+            || fields(self.target.processor).find(|field| field.name == name).map_or(0, |field| field.default.into());
         self.given(name).unwrap_or_else(default)
     }
 
@@ -108,8 +106,8 @@ impl Directives {
 
     fn vgpr_granule(&self) -> i64 {
         let set = self.target.processor.set();
-        4 << (u8::from(self.is_wave32())
-            + u8::from(set.has_unified_registers() || set.generation() == Generation::Gfx125))
+        let in_wave64 = if set.has_unified_registers() || set.generation() == Generation::Gfx125 { 8 } else { 4 };
+        if self.is_wave32() { 2 * in_wave64 } else { in_wave64 }
     }
 
     /// How many scalar registers are reserved, and how many may be numbered.

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::Printer;
-use crate::isa::{self, Decoded, Decoder, Isa, Step};
+use crate::isa::{self, Decoded, Decoder, Isa, NOP, Step};
 use crate::object::Relocation;
-use crate::syntax::Text;
+use crate::text::Text;
 
 /// Outside a function, a word that repeats this often is padding.
 const SHORTEST_FILL: usize = 8;
+const CODE_END: u32 = 0xBF9F_0000;
 
 /// The instructions of bare code, with `.long` for the words that are none.
 pub fn raw(isa: Isa, mut code: &[u8]) -> String {
@@ -50,14 +51,15 @@ pub(super) fn words<'t>(bytes: &[u8], out: &'t mut String) -> &'t mut String {
 
 impl<'o> Printer<'o> {
     pub(super) fn relocations(&self, section: usize, range: Range<u64>) -> &'o [Relocation] {
-        let all = &self.object.sections[section].relocations;
-        &all[all.partition_point(|own| own.offset < range.start)..all.partition_point(|own| own.offset < range.end)]
+        self.object.sections[section].relocations_in(range)
     }
 
     /// The first offset from `start` that has a label or a relocation, or `end`.
     pub(super) fn next_mark(&self, section: usize, Range { start, end }: Range<u64>) -> u64 {
         let label = self.labels.within(section, start..end).first().copied();
-        label.unwrap_or(end).min(self.relocations(section, start..end).first().map_or(end, |own| own.offset))
+        label
+            .unwrap_or(end)
+            .min(self.relocations(section, start..end).first().map_or(end, |relocation| relocation.offset))
     }
 
     pub(super) fn code(&mut self, section: usize, range: Range<u64>, is_function: bool) {
@@ -73,24 +75,29 @@ impl<'o> Printer<'o> {
             // Instructions lie at multiples of four.
             let code = if offset.is_multiple_of(4) { code } else { &code[..code.len().min(4 - offset as usize % 4)] };
             let (step, bytes) = decoder.decode(code);
-            let (own, mut symbolic) = (offset..offset + bytes as u64, None);
-            if mark < own.end {
-                symbolic = self.marks(section, own.clone(), step);
-                mark = self.next_mark(section, own.end..range.end);
+            let (extent, mut symbolic) = (offset..offset + bytes as u64, None);
+            if mark < extent.end {
+                symbolic = self.marks(section, extent.clone(), step);
+                mark = self.next_mark(section, extent.end..range.end);
             }
             if let (Step::Single(decoded), None) = (step, &symbolic) {
-                symbolic = self.branch_target(section as u32, own.end, decoded);
+                symbolic = self.branch_target(section as u32, extent.end, decoded);
             }
-            print(self.isa, step, &code[..bytes], symbolic.as_ref().map(|own| (own.0, &*own.1)), &mut self.out);
-            offset = own.end;
+            print(
+                self.isa,
+                step,
+                &code[..bytes],
+                symbolic.as_ref().map(|(operand, text)| (*operand, &**text)),
+                &mut self.out,
+            );
+            offset = extent.end;
         }
     }
 
     /// Prints the `s_nop` or `s_code_end` that `code` starts with many times, and returns their length.
     fn fill(&mut self, code: &[u8]) -> Option<usize> {
         let words = code.as_chunks::<4>().0;
-        let first =
-            words.first().filter(|first| matches!(u32::from_le_bytes(**first), 0 | 0xBF80_0000 | 0xBF9F_0000))?;
+        let first = words.first().filter(|first| matches!(u32::from_le_bytes(**first), 0 | NOP | CODE_END))?;
         let count =
             Some(words.iter().take_while(|word| *word == first).count()).filter(|&count| count >= SHORTEST_FILL)?;
         self.out.add("\t.fill ").decimal(count as i64).add(", 4, ").hex(u32::from_le_bytes(*first)).add("\n");
@@ -98,22 +105,22 @@ impl<'o> Printer<'o> {
     }
 
     /// Prints the labels and relocations of an instruction, or returns the operand that stands for its relocation.
-    fn marks(&mut self, section: usize, own: Range<u64>, step: Step) -> Option<(usize, String)> {
-        self.labels_at(section, own.clone());
-        let relocations = self.relocations(section, own.clone());
+    fn marks(&mut self, section: usize, extent: Range<u64>, step: Step) -> Option<(usize, String)> {
+        self.labels_at(section, extent.clone());
+        let relocations = self.relocations(section, extent.clone());
         if let (Step::Single(decoded), [relocation]) = (step, relocations)
             && let Some(operand) = decoded.literal
         {
             let (kind, written) = (relocation.kind, decoded.instruction.operands[usize::from(operand)]);
             let is_plain = written.value == isa::Value::Int(0) && !(written.neg || written.abs || written.sext);
-            if is_plain && relocation.offset + 4 == own.end && kind.bytes() == 4 && self.has_specifier(relocation) {
+            if is_plain && relocation.offset + 4 == extent.end && kind.bytes() == 4 && self.has_specifier(relocation) {
                 return Some((
                     operand.into(),
                     self.labels.expression(self.object, &self.names, relocation, kind.specifier()),
                 ));
             }
         }
-        relocations.iter().for_each(|relocation| self.explicit_relocation(relocation, own.start));
+        relocations.iter().for_each(|relocation| self.explicit_relocation(relocation, extent.start));
         None
     }
 

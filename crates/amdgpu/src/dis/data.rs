@@ -6,7 +6,7 @@ use super::Printer;
 use super::code::words;
 use crate::metadata;
 use crate::object::{Anchor, Home, Relocation, RelocationKind as Kind, SectionKind, flag};
-use crate::syntax::Text;
+use crate::text::Text;
 
 const LINE: usize = 16;
 

@@ -8,7 +8,7 @@ use super::Printer;
 use crate::descriptor::{Directives, ENTRY, SIZE};
 use crate::isa::Generation;
 use crate::object::{Anchor, Binding, CodeObject, Descriptor, Home, RelocationKind, SymbolKind, Visibility};
-use crate::syntax::Text;
+use crate::text::Text;
 
 pub struct Kernel {
     pub descriptor: usize,
@@ -34,10 +34,10 @@ pub fn find(object: &CodeObject) -> FxHashMap<usize, Rc<Kernel>> {
     places.sort_unstable();
     let mut kernels = FxHashMap::default();
     for found in object.descriptors() {
-        let (own, code) = (&object.symbols[found.symbol], by_name.get(found.kernel_name).copied());
-        let up_to = |offset: u64| places.partition_point(|&place| place < (own.home, offset));
-        let is_alone =
-            up_to(own.value + SIZE as u64) == up_to(own.value + 1) && by_name.get(&*own.name) == Some(&found.symbol);
+        let (descriptor, code) = (&object.symbols[found.symbol], by_name.get(found.kernel_name).copied());
+        let up_to = |offset: u64| places.partition_point(|&place| place < (descriptor.home, offset));
+        let is_alone = up_to(descriptor.value + SIZE as u64) == up_to(descriptor.value + 1)
+            && by_name.get(&*descriptor.name) == Some(&found.symbol);
         let directives = match code {
             Some(code) if is_alone => {
                 check_entry(object, &found, code).and_then(|()| Directives::exactly(object.target, found.bytes))
@@ -50,8 +50,8 @@ pub fn find(object: &CodeObject) -> FxHashMap<usize, Rc<Kernel>> {
             code,
             wave64: !Directives::decode(object.target, found.bytes).is_wave32(),
             directives,
-            same_binding: code.is_some_and(|code| object.symbols[code].binding == own.binding),
-            same_visibility: code.is_some_and(|code| object.symbols[code].visibility == own.visibility),
+            same_binding: code.is_some_and(|code| object.symbols[code].binding == descriptor.binding),
+            same_visibility: code.is_some_and(|code| object.symbols[code].visibility == descriptor.visibility),
         });
         kernels.extend(code.map(|code| (code, kernel.clone())));
         kernels.insert(found.symbol, kernel);
@@ -61,10 +61,8 @@ pub fn find(object: &CodeObject) -> FxHashMap<usize, Rc<Kernel>> {
 
 /// Checks that the symbols and the relocation are as the directive makes them.
 fn check_entry(object: &CodeObject, found: &Descriptor, code: usize) -> Result<(), String> {
-    let (own, kernel) = (&object.symbols[found.symbol], &object.symbols[code]);
-    let all = &object.sections[found.section].relocations;
-    let inside = &all[all.partition_point(|each| each.offset < own.value)
-        ..all.partition_point(|each| each.offset < own.value + SIZE as u64)];
+    let (descriptor, kernel) = (&object.symbols[found.symbol], &object.symbols[code]);
+    let inside = object.sections[found.section].relocations_in(descriptor.value..descriptor.value + SIZE as u64);
     let leads_to_kernel = |anchor: Anchor, addend: i64| match (anchor, kernel.home) {
         (Anchor::Section(section), Home::Section(home)) => {
             section == home
@@ -73,12 +71,12 @@ fn check_entry(object: &CodeObject, found: &Descriptor, code: usize) -> Result<(
         }
         _ => anchor == Anchor::Symbol(code as u32) && addend == ENTRY.start as i64,
     };
-    let is_usual = matches!(inside, [entry] if entry.offset == own.value + ENTRY.start as u64
+    let is_usual = matches!(inside, [entry] if entry.offset == descriptor.value + ENTRY.start as u64
         && entry.kind == RelocationKind::Rel64 && leads_to_kernel(entry.anchor, entry.addend));
     if !is_usual {
         Err("its entry point is not the kernel that it is named after".to_owned())
     } else if kernel.visibility == Visibility::Default
-        || own.kind != SymbolKind::OBJECT
+        || descriptor.kind != SymbolKind::OBJECT
         || kernel.name.ends_with(b".kd")
     {
         Err("the directive would change its symbol or its kernel's".to_owned())
@@ -97,14 +95,14 @@ impl Printer<'_> {
             self.out.push_str(if name == "next_free_sgpr" && !stores_sgprs { " ; not stored\n" } else { "\n" });
         }
         self.out.push_str(".end_amdhsa_kernel\n");
-        let [own, code_symbol] = [kernel.descriptor, code].map(|index| &self.object.symbols[index]);
+        let [descriptor, code_symbol] = [kernel.descriptor, code].map(|index| &self.object.symbols[index]);
         if !kernel.same_binding {
             [code, kernel.descriptor].into_iter().for_each(|symbol| self.binding(symbol));
         }
         if !kernel.same_visibility && code_symbol.visibility != Visibility::Protected {
             self.visibility(code);
         }
-        if own.visibility != code_symbol.visibility {
+        if descriptor.visibility != code_symbol.visibility {
             self.visibility(kernel.descriptor);
         }
     }

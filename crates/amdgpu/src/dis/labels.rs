@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::symbols::spelt;
 use crate::isa::{Decoder, Isa, Step};
 use crate::object::{Anchor, Binding, CodeObject, Home, Relocation, Section, SymbolKind, flag};
-use crate::syntax::Text;
+use crate::text::Text;
 
 pub struct Labels {
     /// Starts no symbol's name.
@@ -70,9 +71,10 @@ impl Labels {
     /// Takes every word that could be a branch for one. A literal that looks so only adds a label that nothing uses.
     fn add_branches(&mut self, isa: Isa, section: &Section, index: u32) {
         let mut decoder = Decoder::new(isa);
-        for (word, end) in
-            section.data.as_chunks::<4>().0.iter().zip((4_u64..).step_by(4)).filter(|(word, _)| word[3] >> 4 == 0xB)
-        {
+        // Every branch has one of the scalar encodings that start with these four bits.
+        let may_branch = |word: &[u8; 4]| word[3] >> 4 == 0b1011;
+        let words = section.data.as_chunks::<4>().0.iter().zip((4_u64..).step_by(4));
+        for (word, end) in words.filter(|(word, _)| may_branch(word)) {
             if let (Step::Single(decoded), _) = decoder.decode(word)
                 && let Some(target) = decoded.branch().and_then(|(_, distance)| end.checked_add_signed(distance))
                 && target <= section.size()
@@ -102,13 +104,14 @@ impl Labels {
 
     pub fn within(&self, section: usize, range: Range<u64>) -> &[u64] {
         let offsets = &self.offsets[section];
-        &offsets[offsets.partition_point(|&own| own < range.start)..offsets.partition_point(|&own| own < range.end)]
+        &offsets[offsets.partition_point(|&offset| offset < range.start)
+            ..offsets.partition_point(|&offset| offset < range.end)]
     }
 
     pub fn is_printed(&self, section: u32, offset: u64) -> bool {
         self.only
             .as_ref()
-            .is_none_or(|(own, range)| *own == section as usize && (range.start..=range.end).contains(&offset))
+            .is_none_or(|(only, range)| *only == section as usize && (range.start..=range.end).contains(&offset))
     }
 
     /// Whether the source has a label or a local symbol there.
@@ -144,7 +147,7 @@ impl Labels {
                 self.write(section, offset, &mut text);
                 addend = addend.wrapping_sub_unsigned(offset);
             }
-            (Anchor::Section(section), None) => _ = text.name(&object.sections[section as usize].name),
+            (Anchor::Section(section), None) => text.push_str(&spelt(&object.sections[section as usize].name)),
             (Anchor::Symbol(symbol), _) => text.push_str(&names[symbol as usize]),
             (Anchor::Zero, _) => return addend.to_string(),
         }

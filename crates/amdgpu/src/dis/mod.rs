@@ -7,15 +7,15 @@ mod labels;
 mod section;
 mod symbols;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::{Diagnostic, Result, nearest};
 
 pub use code::raw;
 
 use crate::isa::Isa;
-use crate::object::{CodeObject, Home};
-use crate::syntax::{Text, lossy};
+use crate::object::{CodeObject, Home, Symbol};
 use crate::target::TRIPLE;
+use crate::text::{Text, lossy};
 
 struct Printer<'o> {
     object: &'o CodeObject<'o>,
@@ -43,9 +43,9 @@ pub fn disassemble(object: &CodeObject) -> String {
             members[section as usize].push(index);
         }
     }
-    let mut seen = FxHashMap::default();
+    let mut seen = FxHashSet::default();
     for ((index, section), symbols) in object.sections.iter().enumerate().zip(members) {
-        let repeats = seen.insert((&section.name, &section.group), ()).is_some();
+        let repeats = !seen.insert((&section.name, &section.group));
         printer.section(index, repeats, 0..section.size(), &symbols);
     }
     printer.other_symbols();
@@ -55,13 +55,10 @@ pub fn disassemble(object: &CodeObject) -> String {
 /// The source of one function, descriptor or variable.
 pub fn disassemble_symbol(object: &CodeObject, name: &str) -> Result<String> {
     let found = object.symbols_by_name().get(name.as_bytes()).map(|&index| (index, &object.symbols[index]));
-    let Some((index, symbol @ &crate::object::Symbol { home: Home::Section(home), .. })) = found else {
+    let Some((index, symbol @ &Symbol { home: Home::Section(home), .. })) = found else {
         let defined = object.symbols.iter().filter(|symbol| matches!(symbol.home, Home::Section(_)));
         let error = Diagnostic::new(format!("it defines no function or data `{name}`"));
-        return Err(match nearest(name, defined.map(|symbol| lossy(&symbol.name))) {
-            Some(near) => error.with_help(format!("did you mean `{near}`?")),
-            None => error,
-        });
+        return Err(error.with_suggestion(nearest(name, defined.map(|symbol| lossy(&symbol.name)))));
     };
     let size = object.sections[home as usize].size();
     let neighbours = || object.symbols.iter().enumerate().filter(|(_, other)| other.home == symbol.home);
@@ -72,8 +69,10 @@ pub fn disassemble_symbol(object: &CodeObject, name: &str) -> Result<String> {
         .min();
     let end = if symbol.size > 0 { symbol.value.saturating_add(symbol.size) } else { next.unwrap_or(size) };
     let range = symbol.value.min(size)..end.min(size);
-    let inside: Vec<usize> =
-        neighbours().filter(|(own, other)| *own == index || range.contains(&other.value)).map(|own| own.0).collect();
+    let inside: Vec<usize> = neighbours()
+        .filter(|(number, other)| *number == index || range.contains(&other.value))
+        .map(|(number, _)| number)
+        .collect();
     let mut printer = Printer::new(object, Some((home as usize, range.clone())));
     printer.section(home as usize, false, range, &inside);
     Ok(printer.out)

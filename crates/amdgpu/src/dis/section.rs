@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::Printer;
-use crate::asm::{NOP, WAVE_SIZE};
+use super::symbols::spelt;
 use crate::descriptor;
-use crate::isa::Isa;
+use crate::isa::{Isa, NOP};
 use crate::object::{Section, SectionKind, SymbolKind, flag};
-use crate::syntax::Text;
+use crate::syntax::WAVE_SIZE;
+use crate::text::Text;
 
 /// The hardware starts a kernel only at a multiple of this.
 const KERNEL_ALIGN: u64 = 256;
@@ -21,6 +22,13 @@ enum Event {
     Descriptor(usize),
 }
 
+/// How many symbols of each kind cover an offset.
+#[derive(Clone, Copy, Default)]
+struct Inside {
+    functions: i32,
+    variables: i32,
+}
+
 impl Printer<'_> {
     /// Prints `range` of a section, with these symbols. It `repeats` if an earlier one has its name and group.
     pub(super) fn section(&mut self, index: usize, repeats: bool, range: Range<u64>, symbols: &[usize]) {
@@ -28,26 +36,26 @@ impl Printer<'_> {
         self.header(index, repeats);
         self.align(section, range.start, section.align);
         let events = self.events(&range, symbols);
-        let (mut offset, mut functions, mut variables) = (range.start, 0, 0);
+        let (mut offset, mut inside) = (range.start, Inside::default());
         for (number, &(at, event)) in events.iter().enumerate() {
             if at > offset {
                 let next =
                     events[number..].iter().take_while(|other| other.0 == at).map(|other| self.alignment(other.1));
-                let align = next.max().filter(|_| functions == 0).unwrap_or(1);
+                let align = next.max().filter(|_| inside.functions == 0).unwrap_or(1);
                 let padded = at - padding(section, offset..at, align);
                 let end = if self.is_bare(index, padded..at) { padded } else { at };
-                self.contents(index, offset..end, variables > 0, functions > 0);
+                self.contents(index, offset..end, inside);
                 offset = at;
             }
             let (Event::End(symbol) | Event::Start(symbol) | Event::Descriptor(symbol)) = event;
-            let own = &self.object.symbols[symbol];
-            let has_end = events.binary_search(&(own.value.wrapping_add(own.size), Event::End(symbol))).is_ok();
+            let entry = &self.object.symbols[symbol];
+            let has_end = events.binary_search(&(entry.value.wrapping_add(entry.size), Event::End(symbol))).is_ok();
             let change = if matches!(event, Event::End(_)) { -1 } else { i32::from(has_end) };
-            functions += change * i32::from(own.kind == SymbolKind::FUNCTION);
-            variables += change * i32::from(own.kind == SymbolKind::OBJECT);
+            inside.functions += change * i32::from(entry.kind == SymbolKind::FUNCTION);
+            inside.variables += change * i32::from(entry.kind == SymbolKind::OBJECT);
             offset += self.event(index, at, event, has_end);
         }
-        self.contents(index, offset..range.end, variables > 0, functions > 0);
+        self.contents(index, offset..range.end, inside);
         self.labels_at(index, range.end..range.end + 1);
         // A symbol may lie outside its section.
         for &symbol in symbols.iter().filter(|&&symbol| self.object.symbols[symbol].value > range.end) {
@@ -62,18 +70,22 @@ impl Printer<'_> {
     }
 
     fn events(&self, range: &Range<u64>, symbols: &[usize]) -> Vec<(u64, Event)> {
-        let descriptors =
-            symbols.iter().filter(|&&symbol| self.is_spelled_out(symbol)).map(|&own| self.object.symbols[own].value);
+        let descriptors = symbols
+            .iter()
+            .filter(|&&symbol| self.is_spelled_out(symbol))
+            .map(|&symbol| self.object.symbols[symbol].value);
         let mut descriptors: Vec<u64> = descriptors.collect();
         descriptors.sort_unstable();
         let splits_one = |at: u64| {
-            descriptors[..descriptors.partition_point(|&own| own < at)]
+            descriptors[..descriptors.partition_point(|&start| start < at)]
                 .last()
-                .is_some_and(|own| at - own < descriptor::SIZE as u64)
+                .is_some_and(|start| at - start < descriptor::SIZE as u64)
         };
         let mut events = Vec::new();
-        for (index, symbol) in
-            symbols.iter().map(|&index| (index, &self.object.symbols[index])).filter(|(_, own)| own.value <= range.end)
+        for (index, symbol) in symbols
+            .iter()
+            .map(|&index| (index, &self.object.symbols[index]))
+            .filter(|(_, symbol)| symbol.value <= range.end)
         {
             if self.is_spelled_out(index) {
                 events.push((symbol.value, Event::Descriptor(index)));
@@ -130,8 +142,8 @@ impl Printer<'_> {
             }
             Event::Start(symbol) | Event::Descriptor(symbol) => symbol,
         };
-        let (own, kernel) = (&self.object.symbols[symbol], self.kernels.get(&symbol).cloned());
-        if own.kind != SymbolKind::NONE {
+        let (entry, kernel) = (&self.object.symbols[symbol], self.kernels.get(&symbol).cloned());
+        if entry.kind != SymbolKind::NONE {
             self.out.push('\n');
         }
         if at > 0 {
@@ -147,7 +159,7 @@ impl Printer<'_> {
                 _ = self.out.add("; This descriptor is in bytes: ").add(why).add(".\n")
             }
             Some((kernel, ..)) => self.wave_size(kernel.wave64),
-            None if own.kind == SymbolKind::FUNCTION => self.wave_size(self.kernels_are_wave64),
+            None if entry.kind == SymbolKind::FUNCTION => self.wave_size(self.kernels_are_wave64),
             None => {}
         }
         self.declare(symbol);
@@ -179,13 +191,13 @@ impl Printer<'_> {
 
     fn header(&mut self, index: usize, repeats: bool) {
         let section = &self.object.sections[index];
-        let letters = flag::LETTERS.iter().filter(|own| section.has(own.1));
-        let flags = match letters.clone().map(|own| own.1).sum::<u64>() == section.flags {
-            true => letters.map(|own| char::from(own.0)).collect(),
+        let letters = flag::LETTERS.iter().filter(|&&(_, flag)| section.has(flag));
+        let flags = match letters.clone().map(|(_, flag)| flag).sum::<u64>() == section.flags {
+            true => letters.map(|&(letter, _)| char::from(letter)).collect(),
             false => format!("{:#x}", section.flags),
         };
-        self.out.add("\n.section ").name(&section.name).add(",\"").add(&flags).add("\",@");
-        match SectionKind::NAMES.iter().find(|own| own.1 == section.kind) {
+        self.out.add("\n.section ").add(&spelt(&section.name)).add(",\"").add(&flags).add("\",@");
+        match SectionKind::NAMES.iter().find(|(_, kind)| *kind == section.kind) {
             Some((name, _)) => self.out.add(name),
             None => self.out.hex(section.kind.0),
         };
@@ -198,7 +210,7 @@ impl Printer<'_> {
             None => {}
         }
         if let Some(group) = &section.group {
-            self.out.add(",").name(&group.signature).add(if group.comdat { ",comdat" } else { "" });
+            self.out.add(",").add(&spelt(&group.signature)).add(if group.comdat { ",comdat" } else { "" });
         }
         if repeats {
             self.out.add(",unique,").decimal(index as i64);
@@ -206,10 +218,10 @@ impl Printer<'_> {
         self.out.push('\n');
     }
 
-    fn contents(&mut self, index: usize, range: Range<u64>, is_variable: bool, is_function: bool) {
+    fn contents(&mut self, index: usize, range: Range<u64>, inside: Inside) {
         let section = &self.object.sections[index];
-        if section.has(flag::EXECUTE) && section.kind != SectionKind::ZEROS && !is_variable {
-            self.code(index, range, is_function);
+        if section.has(flag::EXECUTE) && section.kind != SectionKind::ZEROS && inside.variables == 0 {
+            self.code(index, range, inside.functions > 0);
         } else {
             self.data(index, range);
         }
@@ -222,6 +234,6 @@ fn padding(section: &Section, range: Range<u64>, align: u64) -> u64 {
     let Some(bytes) = section.data.get(range.start as usize..range.end as usize).filter(|_| is_aligned) else {
         return 0;
     };
-    let nops = bytes.as_rchunks().1.iter().rev().take_while(|word| **word == NOP).count() as u64;
+    let nops = bytes.as_rchunks().1.iter().rev().take_while(|word| **word == NOP.to_le_bytes()).count() as u64;
     (4 * nops).min(align.saturating_sub(4))
 }

@@ -3,22 +3,39 @@
 use rustc_hash::FxHashSet;
 
 use super::Printer;
-use crate::object::{Binding, CodeObject, Home, SymbolKind, Visibility};
-use crate::syntax::Text;
+use crate::isa::{Modifier, Register, Special};
+use crate::object::{Binding, CodeObject, Home, Symbol, SymbolKind, Visibility};
+use crate::syntax::{WAVE_SIZE, is_word_byte};
+use crate::text::{Text, lossy};
+
+/// A symbol's or a section's name, in quotes if it could be read as anything else.
+pub fn spelt(name: &[u8]) -> String {
+    let text = lossy(name);
+    let is_word = name.iter().all(|&byte| is_word_byte(byte)) && !matches!(name, [] | b"." | b"off");
+    let is_number = name.strip_prefix(b".").unwrap_or(name).first().is_some_and(u8::is_ascii_digit);
+    let is_register = Register::named(name).is_some() || Special::named(&text).is_some();
+    let is_modifier = Modifier::named(text.trim_start_matches("no")).is_some();
+    if is_word && !is_number && !is_register && !is_modifier {
+        return text.into_owned();
+    }
+    let mut quoted = String::new();
+    quoted.quoted(name);
+    quoted
+}
 
 /// How each symbol is written. Local symbols from several sources may share a name, and then get a suffix.
 pub fn names(object: &CodeObject) -> Vec<String> {
     let owners = object.symbols_by_name();
     let mut taken: FxHashSet<Vec<u8>> = FxHashSet::default();
-    let name = |(index, symbol): (usize, &crate::object::Symbol)| {
+    let name = |(index, symbol): (usize, &Symbol)| {
         let mut name = symbol.name.to_vec();
-        let is_reserved = name == b"." || name == crate::asm::WAVE_SIZE.as_bytes();
+        let is_reserved = name == b"." || name == WAVE_SIZE.as_bytes();
         if is_reserved || owners.get(&*symbol.name) != Some(&index) {
             while owners.contains_key(&*name) || !taken.insert(name.clone()) {
                 name.extend(format!(".{index}").bytes());
             }
         }
-        std::mem::take(String::new().name(&name))
+        spelt(&name)
     };
     object.symbols.iter().enumerate().map(name).collect()
 }
@@ -70,7 +87,7 @@ impl Printer<'_> {
             SymbolKind(number @ 4..) => self.directive(".type", index, &format!(",@{number}")),
             _ => {}
         }
-        if *String::new().name(&symbol.name) != self.names[index] {
+        if spelt(&symbol.name) != self.names[index] {
             self.directive(".rename", index, String::new().add(", ").quoted(&symbol.name));
         }
     }

@@ -107,16 +107,19 @@ struct Reader {
 impl Reader {
     #[inline]
     fn read(&mut self, format: &'static Format, decoded: &mut Decoded) -> Option<()> {
-        let own = u128::MAX >> (128 - 32 * u32::from(format.words));
-        let rest = self.bits & own & !(format.mask | format.opcode.mask());
+        let words = u128::MAX >> (128 - 32 * u32::from(format.words));
+        let rest = self.bits & words & !(format.mask | format.opcode.mask());
         let form =
             format.forms(self.isa, self.bits).find(|form| rest & !form.signature().free == form.signature().fixed)?;
         (decoded.instruction.mnemonic, decoded.form, decoded.literal) = (form.mnemonic, form, None);
         decoded.instruction.operands.clear();
         decoded.instruction.modifiers.clear();
         for setting in form.signature().settings() {
-            let value =
-                setting.bits.get(self.bits).checked_sub(setting.bias).filter(|&own| setting.bias == 0 || own < 2)?;
+            let value = setting
+                .bits
+                .get(self.bits)
+                .checked_sub(setting.bias)
+                .filter(|&value| setting.bias == 0 || value < 2)?;
             let value = value | setting.default & setting.unstored;
             if value != setting.default || setting.always {
                 let value = extended(value, setting.bits.width(), setting.signed);

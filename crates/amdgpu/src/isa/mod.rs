@@ -22,6 +22,9 @@ pub use refusal::{Reason, Refusal};
 pub use register::{File, Half, Register, Special};
 pub use tables::Mnemonic;
 
+/// `s_nop 0`, which is the same on every processor.
+pub(crate) const NOP: u32 = 0xBF80_0000;
+
 /// What fixes the meaning of an instruction's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa {

@@ -72,7 +72,7 @@ impl Number {
             Value::Float(float) => self.bits_of(float).map(|bits| (bits as i64, bits))?,
             _ => return None,
         };
-        let float = |table: [u64; 9]| table.iter().position(|&own| own == bits).map(|at| FIRST_FLOAT + at as u32);
+        let float = |table: [u64; 9]| table.iter().position(|&entry| entry == bits).map(|at| FIRST_FLOAT + at as u32);
         match (int, self) {
             (0..=64, _) => Some(ZERO + int as u32),
             (-16..0, _) => Some(ZERO + 64 + -int as u32),

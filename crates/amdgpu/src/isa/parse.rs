@@ -4,8 +4,12 @@ use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result, Span, nearest};
 
 use super::{Encoded, File, Instruction, Isa, Mnemonic, Modifier, Operand, Reason, Refusal, Register, Special, Value};
-use super::{encode, encode_pair};
-use crate::syntax::{Cursor, Scope, Term, lossy};
+use super::{Half, encode, encode_pair, spelling};
+use crate::syntax::{Cursor, NextFree, Scope, Term};
+use crate::text::lossy;
+
+/// Far more than any instruction has.
+const MOST_OPERANDS: usize = 16;
 
 /// Reads one statement that is an instruction or a dual-issue pair.
 pub(crate) struct Parser<'a, 't> {
@@ -44,17 +48,12 @@ impl<'a, 't> Parser<'a, 't> {
     #[cold]
     fn unknown(&self, name: &[u8]) -> Diagnostic {
         let error = Diagnostic::new(format!("unknown instruction `{}`", lossy(name)));
-        if [&b"image_"[..], b"exp", b"v_interp_", b"lds_", b"ds_param", b"ds_direct"]
-            .iter()
-            .any(|own| name.starts_with(own))
-        {
+        let graphics = ["image_", "exp", "v_interp_", "lds_", "ds_param", "ds_direct"];
+        if graphics.iter().any(|prefix| name.starts_with(prefix.as_bytes())) {
             return error.with_help("image, export and interpolation instructions have to be written as `.long`");
         }
-        let own = Mnemonic::all().filter(|mnemonic| mnemonic.forms(self.isa).next().is_some());
-        match nearest(&lossy(name), own.map(Mnemonic::name)) {
-            Some(near) => error.with_help(format!("did you mean `{near}`?")),
-            None => error,
-        }
+        let known = Mnemonic::all().filter(|mnemonic| mnemonic.forms(self.isa).next().is_some());
+        error.with_suggestion(nearest(&lossy(name), known.map(Mnemonic::name)))
     }
 
     #[cold]
@@ -94,11 +93,16 @@ impl<'a, 't> Parser<'a, 't> {
 
     #[inline]
     fn add(&mut self, instruction: &mut Instruction, operand: Operand, start: usize) -> Result<()> {
-        if instruction.operands.len() > 16 {
+        if instruction.operands.len() > MOST_OPERANDS {
             return Err(Diagnostic::at(self.cursor.span_from(start), "too many operands"));
         }
         if let Value::Register(register) = operand.value {
-            self.scope.note_use(register);
+            let end = i64::from(register.first) + i64::from(register.count);
+            match register.file {
+                File::Vector => self.scope.raise(NextFree::Vector, end),
+                File::Scalar => self.scope.raise(NextFree::Scalar, end),
+                File::Trap | File::Accumulator => {}
+            }
         }
         self.places.push((start as u32, self.cursor.position as u32));
         instruction.operands.push(operand);
@@ -114,13 +118,13 @@ impl<'a, 't> Parser<'a, 't> {
             self.valued_modifier(name, start)?
         } else {
             // `scc` is also a register, and `lds` may be a symbol.
-            match super::spelling::flag(name) {
+            match spelling::flag(name) {
                 Some(flag) if instruction.mnemonic.may_take(flag.0) || !after_comma => flag,
                 _ => return Ok(false),
             }
         };
         if matches!(name, "dfmt" | "nfmt") {
-            super::spelling::merge_format(instruction, name, value);
+            spelling::merge_format(instruction, name, value);
         } else if instruction.modifier(modifier).is_some() {
             return Err(Diagnostic::at(self.cursor.span_from(start), format!("`{name}` repeats an earlier modifier")));
         } else if value != 0 || !(name.starts_with("no") || name == "th" || modifier == Modifier::Omod) {
@@ -130,6 +134,7 @@ impl<'a, 't> Parser<'a, 't> {
     }
 
     fn operand(&mut self, mnemonic: Mnemonic) -> Result<Operand> {
+        // Most operands cannot be the start of `-`, `|`, `neg`, `abs`, `lit` or `sext`.
         if !matches!(self.cursor.peek(), b'-' | b'|' | b'n' | b'a' | b'l') && self.cursor.peek_second() != b'e' {
             return self.value(mnemonic, false).map(Operand::from);
         }
@@ -140,10 +145,10 @@ impl<'a, 't> Parser<'a, 't> {
         let bars = !abs_call && self.cursor.eat(b'|');
         let literal = self.cursor.eat_call(b"lit");
         let value = self.value(mnemonic, bars && !literal)?;
-        for (_, end) in
-            [(literal, b')'), (bars, b'|'), (abs_call, b')'), (neg_call, b')'), (sext, b')')].iter().filter(|own| own.0)
-        {
-            self.cursor.expect(*end)?;
+        for (is_open, end) in [(literal, b')'), (bars, b'|'), (abs_call, b')'), (neg_call, b')'), (sext, b')')] {
+            if is_open {
+                self.cursor.expect(end)?;
+            }
         }
         Ok(Operand { value, neg, abs: abs_call || bars, sext, literal })
     }
@@ -201,11 +206,9 @@ impl<'a, 't> Parser<'a, 't> {
             let last =
                 if self.cursor.eat(b':') { self.bounded(first, first + 31, "the last register")? } else { first };
             self.cursor.expect(b']')?;
-            let half = [(b".l", super::Half::Low), (b".h", super::Half::High)]
-                .into_iter()
-                .find(|own| self.cursor.eat_here(own.0));
-            let register =
-                Register { file, first: first as u16, count: (last - first + 1) as u8, half: half.map(|own| own.1) };
+            let halves = [(b".l", Half::Low), (b".h", Half::High)];
+            let half = halves.into_iter().find(|(suffix, _)| self.cursor.eat_here(*suffix)).map(|(_, half)| half);
+            let register = Register { file, first: first as u16, count: (last - first + 1) as u8, half };
             return Ok(Some(Value::Register(register)));
         }
         let named = Register::named(word).map(Value::Register).or_else(|| special(word).map(Value::Special));
@@ -224,9 +227,10 @@ impl<'a, 't> Parser<'a, 't> {
             let joined = match (whole, next) {
                 (None, first) => first,
                 (Some(Value::Special(low)), Some(Value::Special(high))) => low.paired_with(high).map(Value::Special),
-                (Some(Value::Register(own)), Some(Value::Register(next))) if own.count < 32 => {
-                    let follows = next == Register::new(own.file, own.first.saturating_add(own.count.into()), 1);
-                    follows.then_some(Value::Register(Register { count: own.count + 1, ..own }))
+                (Some(Value::Register(so_far)), Some(Value::Register(next))) if so_far.count < 32 => {
+                    let follows =
+                        next == Register::new(so_far.file, so_far.first.saturating_add(so_far.count.into()), 1);
+                    follows.then_some(Value::Register(Register { count: so_far.count + 1, ..so_far }))
                 }
                 _ => None,
             };

@@ -2,7 +2,7 @@
 
 use super::tables::{Class, Slot, Syntax};
 use super::{Decoded, Half, Isa, Operand, Register, Value, spelling};
-use crate::syntax::Text;
+use crate::text::Text;
 
 impl Decoded {
     /// Appends the instruction. `symbolic` names an operand, and gives the text that stands for its number.

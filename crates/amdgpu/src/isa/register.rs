@@ -151,7 +151,7 @@ impl Special {
     pub(super) fn spans(self, count: u8) -> bool {
         match self.facts() {
             (_, 0) => self == Special::Null || count <= 2,
-            (_, own) => own == count,
+            (_, width) => width == count,
         }
     }
 

@@ -4,7 +4,7 @@ use warpsmith_amdgpu_spec::{Encoding, Extension};
 
 use super::Reason::{self, Rule};
 use super::tables::Form;
-use super::{File, Generation, Instruction, Isa, Modifier, Special, Value};
+use super::{File, Generation, Instruction, Isa, Modifier, Register, Special, Value};
 
 /// The different scalar values that an instruction reads.
 #[derive(Default)]
@@ -45,7 +45,8 @@ pub(super) fn check(isa: Isa, form: &Form, instruction: &Instruction, reads: &Re
 fn constant_bus(isa: Isa, form: &Form, instruction: &Instruction, reads: &Reads) -> Result<(), Reason> {
     let name = form.mnemonic.name();
     let has_m0 = || instruction.operands.iter().any(|operand| operand.value == Value::Special(Special::M0));
-    let is_wide_shift = || ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"].iter().any(|own| name.starts_with(own));
+    let is_wide_shift =
+        || ["v_lshlrev_b64", "v_lshrrev_b64", "v_ashrrev_i64"].iter().any(|shift| name.starts_with(shift));
     if isa.generation() >= Generation::Gfx10 && !is_wide_shift() || name == "v_writelane_b32" && has_m0() {
         (reads.total() <= 2).then_some(()).ok_or(Rule("the instruction can read only two scalar registers or literals"))
     } else {
@@ -54,7 +55,7 @@ fn constant_bus(isa: Isa, form: &Form, instruction: &Instruction, reads: &Reads)
 }
 
 fn wide_dpp(instruction: &Instruction) -> Result<(), Reason> {
-    let is_wide = |value: Value| matches!(value, Value::Register(own) if own.file == File::Vector && own.count > 1);
+    let is_wide = |value: Value| matches!(value, Value::Register(Register { file: File::Vector, count: 2.., .. }));
     let broadcasts = instruction.modifier(Modifier::DppControl).is_some_and(|control| control >> 4 == 0x15);
     if !broadcasts && instruction.operands.iter().any(|operand| is_wide(operand.value)) {
         return Err(Rule("with 64-bit operands the only DPP control is `row_newbcast`"));

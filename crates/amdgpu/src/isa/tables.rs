@@ -11,13 +11,16 @@ use super::number::Number;
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
-/// A start and a length in another table.
+/// A part of another table.
 #[derive(Clone, Copy)]
-struct Run(u32, u16);
+struct Run {
+    start: u32,
+    length: u16,
+}
 
 impl Run {
     fn range(self) -> Range<usize> {
-        self.0 as usize..self.0 as usize + usize::from(self.1)
+        self.start as usize..self.start as usize + usize::from(self.length)
     }
 }
 
@@ -235,8 +238,13 @@ pub struct Setting {
     pub mask: u128,
 }
 
-/// A mnemonic's text, its candidate forms, and the modifiers that any of them takes.
-struct Spelling(Run, Run, u64);
+struct Spelling {
+    text: Run,
+    /// Each is a form, and the instruction sets in which the mnemonic may mean it.
+    candidates: Run,
+    /// The modifiers that any of them takes.
+    takes: u64,
+}
 
 /// The name of an instruction, with or without a suffix such as `_e64` that asks for one encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -256,12 +264,12 @@ impl Mnemonic {
 
     #[inline]
     pub fn name(self) -> &'static str {
-        &TEXT[self.spelling().0.range()]
+        &TEXT[self.spelling().text.range()]
     }
 
     /// The instruction sets that have it.
     pub fn sets(self) -> impl Iterator<Item = InstructionSet> {
-        let mask = CANDIDATES[self.spelling().1.range()].iter().fold(0, |mask, candidate| mask | candidate.1);
+        let mask = CANDIDATES[self.spelling().candidates.range()].iter().fold(0, |mask, candidate| mask | candidate.1);
         InstructionSet::ALL.iter().copied().filter(move |set| mask & set.bit() != 0)
     }
 
@@ -269,12 +277,12 @@ impl Mnemonic {
     #[inline]
     pub(super) fn forms(self, isa: Isa) -> impl Iterator<Item = &'static Form> {
         let candidates =
-            CANDIDATES[self.spelling().1.range()].iter().filter(move |(_, sets)| sets & isa.set.bit() != 0);
+            CANDIDATES[self.spelling().candidates.range()].iter().filter(move |(_, sets)| sets & isa.set.bit() != 0);
         candidates.map(|&(form, _)| &FORMS[usize::from(form)]).filter(move |form| form.is_on(isa, u32::MAX))
     }
 
     pub(super) fn may_take(self, modifier: Modifier) -> bool {
-        self.spelling().2 & modifier.bit() != 0
+        self.spelling().takes & modifier.bit() != 0
     }
 
     fn spelling(self) -> &'static Spelling {
@@ -299,8 +307,8 @@ struct Name {
 impl NameKind {
     /// The names of this kind with their values. A value's first name is the one that is printed.
     pub fn names(self, set: InstructionSet) -> impl Iterator<Item = (u32, &'static str)> {
-        let own = NAMES.iter().filter(move |name| name.kind == self && name.sets & set.bit() != 0);
-        own.map(|name| (name.value.into(), &TEXT[name.text.range()]))
+        let names = NAMES.iter().filter(move |name| name.kind == self && name.sets & set.bit() != 0);
+        names.map(|name| (name.value.into(), &TEXT[name.text.range()]))
     }
 
     pub fn name(self, set: InstructionSet, value: u32) -> Option<&'static str> {
@@ -308,6 +316,6 @@ impl NameKind {
     }
 
     pub fn value(self, set: InstructionSet, name: &[u8]) -> Option<u32> {
-        self.names(set).find(|own| own.1.as_bytes() == name).map(|own| own.0)
+        self.names(set).find(|(_, known)| known.as_bytes() == name).map(|(value, _)| value)
     }
 }

@@ -5,13 +5,15 @@ use std::io::Read;
 
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, Result, little_endian};
 
 use super::MOST_BYTES;
 use super::read::{Header, damaged};
 
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
+/// The other method is zstd.
+const ZLIB: usize = 0;
 
 /// Whether `code_objects` is the reader for this file.
 pub fn is_container(file: &[u8]) -> bool {
@@ -56,7 +58,7 @@ fn fat_binary(host: &[u8]) -> Result<&[u8]> {
 /// Takes a little-endian number of `width` bytes.
 fn number(bytes: &mut &[u8], width: usize) -> Result<usize> {
     let digits = bytes.split_off(..width).ok_or_else(|| damaged("the bundle is cut short"))?;
-    Ok(digits.iter().rev().fold(0, |number, &digit| number << 8 | usize::from(digit)))
+    Ok(little_endian(digits) as usize)
 }
 
 /// Hands each code object of a bundle to `found`, and returns the bundle's length.
@@ -89,7 +91,7 @@ fn decompress(packed: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize)> {
     *budget = budget.checked_sub(size as u64).ok_or_else(too_large)?;
     let body = packed.get(packed.len() - rest.len()..length).ok_or_else(|| damaged("the bundle is cut short"))?;
     let mut bundle = Vec::new();
-    if method == 0 {
+    if method == ZLIB {
         bundle = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(body, size).map_err(damaged)?;
     } else {
         let decoder = ruzstd::decoding::StreamingDecoder::new(body).map_err(damaged)?;

@@ -10,6 +10,8 @@ use super::{Binding, CodeObject, Home, RelocationKind, Section, Symbol, SymbolKi
 pub const HEADER_SIZE: u64 = 64;
 pub const SEGMENT_SIZE: u64 = 56;
 pub const ENTRY_SIZE: u64 = 24;
+/// The ABI that an ELF header names.
+pub const HSA: u8 = 64;
 /// The section number of a symbol that the linker places in the LDS.
 pub const LDS_SECTION: u16 = 0xFF00;
 
@@ -63,7 +65,7 @@ impl Strings {
 /// source mentions them, but for those whose order the linker heeds.
 pub fn canonical_order(object: &CodeObject, symbols: &[Symbol]) -> Vec<usize> {
     let heeded: FxHashSet<&[u8]> =
-        object.indirect_symbols().into_iter().map(|own| &*object.symbols[own].name).collect();
+        object.indirect_symbols().into_iter().map(|symbol| &*object.symbols[symbol].name).collect();
     let mut order: Vec<usize> = (0..symbols.len()).collect();
     order.sort_by_key(|&index| {
         let Symbol { name, home, value, kind, binding, .. } = &symbols[index];
@@ -142,7 +144,7 @@ fn header(object: &CodeObject, table: u64, sections: u16, segments: u16) -> elf:
             class: elf::ELFCLASS64,
             data: elf::ELFDATA2LSB,
             version: elf::EV_CURRENT,
-            os_abi: elf::OsAbi(super::read::HSA),
+            os_abi: elf::OsAbi(HSA),
             abi_version: object.version - 2,
             padding: [0; 7],
         },

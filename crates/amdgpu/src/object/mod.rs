@@ -10,6 +10,7 @@ mod write;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use object::elf;
 
@@ -69,14 +70,16 @@ impl SectionKind {
     pub const DATA: Self = Self(elf::SHT_PROGBITS.0);
     pub const NOTE: Self = Self(elf::SHT_NOTE.0);
     pub const ZEROS: Self = Self(elf::SHT_NOBITS.0);
+    pub const INITIALIZERS: Self = Self(elf::SHT_INIT_ARRAY.0);
+    pub const FINALIZERS: Self = Self(elf::SHT_FINI_ARRAY.0);
     const ADDRESS_SIGNIFICANT: Self = Self(0x6FFF_4C03);
     /// As `.section` spells them.
     pub(crate) const NAMES: [(&str, Self); 5] = [
         ("progbits", Self::DATA),
         ("note", Self::NOTE),
         ("nobits", Self::ZEROS),
-        ("init_array", Self(elf::SHT_INIT_ARRAY.0)),
-        ("fini_array", Self(elf::SHT_FINI_ARRAY.0)),
+        ("init_array", Self::INITIALIZERS),
+        ("fini_array", Self::FINALIZERS),
     ];
 
     /// Whether sections of this kind are made from the object's other parts when it is written.
@@ -152,6 +155,19 @@ impl Section<'_> {
 
     pub fn has(&self, flag: u64) -> bool {
         self.flags & flag != 0
+    }
+
+    /// The relocations that start in this part of it.
+    pub(crate) fn relocations_in(&self, range: Range<u64>) -> &[Relocation] {
+        let before = |offset: u64| self.relocations.partition_point(|relocation| relocation.offset < offset);
+        &self.relocations[before(range.start)..before(range.end)]
+    }
+
+    /// Where a linker has placed its contents, no later one may merge them again.
+    fn settle_merging(&mut self) {
+        if self.has(flag::ALLOC) || self.entry_size == 0 {
+            (self.flags, self.entry_size) = (self.flags & !(flag::MERGE | flag::STRINGS), 0);
+        }
     }
 
     /// Whether it is named `stem`, or `stem`, a dot and more.
@@ -251,9 +267,11 @@ impl CodeObject<'_> {
     /// In order, the global symbols that are reached through the global offset table. Its entries have their order.
     pub(crate) fn indirect_symbols(&self) -> BTreeSet<usize> {
         let relocations = self.sections.iter().flat_map(|section| &section.relocations);
-        let symbols = relocations.filter(|own| own.kind.is_indirect()).filter_map(|own| match own.anchor {
-            Anchor::Symbol(symbol) => Some(symbol as usize),
-            _ => None,
+        let symbols = relocations.filter(|relocation| relocation.kind.is_indirect()).filter_map(|relocation| {
+            match relocation.anchor {
+                Anchor::Symbol(symbol) => Some(symbol as usize),
+                _ => None,
+            }
         });
         symbols.filter(|&symbol| self.symbols[symbol].binding != Binding::Local).collect()
     }
@@ -261,7 +279,7 @@ impl CodeObject<'_> {
     /// The number of the symbol that has each name. Of several, a global one wins.
     pub(crate) fn symbols_by_name(&self) -> rustc_hash::FxHashMap<&[u8], usize> {
         let with = |local: bool| {
-            self.symbols.iter().enumerate().rev().filter(move |(_, own)| (own.binding == Binding::Local) == local)
+            self.symbols.iter().enumerate().rev().filter(move |(_, symbol)| (symbol.binding == Binding::Local) == local)
         };
         let named = with(true).chain(with(false)).filter(|(_, symbol)| symbol.kind != SymbolKind::FILE);
         named.map(|(index, symbol)| (&*symbol.name, index)).collect()

@@ -6,14 +6,13 @@ use object::read::elf::{FileHeader, SectionHeader, SectionTable, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, elf};
 use warpsmith_base::{Diagnostic, Result};
 
-use super::image::LDS_SECTION;
+use super::image::{HSA, LDS_SECTION};
 use super::unlink::{self, Linked};
 use super::{Anchor, Binding, CodeObject, Group, Home, MOST_BYTES, Relocation, RelocationKind, Section, SectionKind};
 use super::{MOST_ZEROS, Symbol, SymbolKind, Visibility, flag};
-use crate::syntax::lossy;
 use crate::target::Target;
+use crate::text::lossy;
 
-pub(super) const HSA: u8 = 64;
 pub(super) type Header = elf::FileHeader64<LE>;
 
 pub(super) fn damaged(error: impl std::fmt::Display) -> Diagnostic {
@@ -114,9 +113,9 @@ impl<'a> Reader<'a> {
             self.object.sections.push(section);
             self.linked.addresses.push(if self.object.was_linked { header.sh_addr(LE) } else { 0 });
         }
-        for (header, own) in self.table.iter().zip(&self.kept) {
+        for (header, kept) in self.table.iter().zip(&self.kept) {
             if let Some(section) =
-                own.map(|own| &mut self.object.sections[own as usize]).filter(|own| own.has(flag::FOLLOWS))
+                kept.map(|index| &mut self.object.sections[index as usize]).filter(|section| section.has(flag::FOLLOWS))
             {
                 section.follows = self.kept.get(header.sh_link(LE) as usize).copied().flatten();
             }
@@ -203,8 +202,9 @@ impl<'a> Reader<'a> {
         let mut relocations = self.entries(header, |symbol| *self.anchors.get(symbol as usize)?)?;
         let section = self.section(header.sh_info(LE)).map(|section| &mut self.object.sections[section as usize]);
         let holds_them = |section: &&mut Section| {
-            let fits =
-                |own: &Relocation| own.offset.saturating_add(own.kind.bytes() as u64) <= section.data.len() as u64;
+            let fits = |relocation: &Relocation| {
+                relocation.offset.saturating_add(relocation.kind.bytes() as u64) <= section.data.len() as u64
+            };
             section.relocations.is_empty() && relocations.iter().all(fits)
         };
         let section = section.filter(holds_them).ok_or_else(|| damaged("a relocation lies outside its section"))?;
@@ -232,8 +232,8 @@ impl<'a> Reader<'a> {
             symbols.symbols().get(header.sh_info(LE) as usize).ok_or_else(|| damaged("a group has no name"))?;
         let mut signature = symbols.symbol_name(LE, symbol).map_err(damaged)?;
         if signature.is_empty() {
-            let own = self.table.section(SectionIndex(symbol.st_shndx.get(LE).0.into())).map_err(damaged)?;
-            signature = self.table.section_name(LE, own).map_err(damaged)?;
+            let section = self.table.section(SectionIndex(symbol.st_shndx.get(LE).0.into())).map_err(damaged)?;
+            signature = self.table.section_name(LE, section).map_err(damaged)?;
         }
         let mut words =
             header.data(LE, self.file).map_err(damaged)?.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));

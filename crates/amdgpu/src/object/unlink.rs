@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, SymbolKind, flag};
+use super::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, Section, Symbol, SymbolKind, flag};
 use crate::descriptor::ENTRY;
 use crate::isa::{self, Decoded, Decoder, Isa, Register, Step, Value};
 
@@ -18,13 +18,20 @@ pub struct Linked {
     pub relocations: Vec<Relocation>,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Named {
+    section: u32,
+    offset: u64,
+    symbol: u32,
+}
+
 struct Unlinker<'o> {
     object: &'o CodeObject<'o>,
     addresses: &'o [u64],
-    /// The loaded sections, by address.
+    /// The address and the number of each loaded section, in order.
     loaded: Vec<(u64, u32)>,
     /// The symbols that a relocation can name without changing its meaning, by section and offset.
-    named: Vec<(u32, u64, u32)>,
+    named: Vec<Named>,
     /// What each entry of the global offset table points to.
     table: FxHashMap<u64, (Anchor, i64)>,
     found: Vec<(usize, Relocation)>,
@@ -51,10 +58,7 @@ pub fn unlink<'a>(mut object: CodeObject<'a>, linked: &Linked) -> CodeObject<'a>
             section.relocations.push(relocation);
         }
     }
-    // A linker would merge such a section a second time, and move what the code points to.
-    for section in object.sections.iter_mut().filter(|section| section.has(flag::ALLOC) || section.entry_size == 0) {
-        (section.flags, section.entry_size) = (section.flags & !(flag::MERGE | flag::STRINGS), 0);
-    }
+    object.sections.iter_mut().for_each(Section::settle_merging);
     object
 }
 
@@ -62,40 +66,37 @@ impl<'o> Unlinker<'o> {
     fn new(object: &'o CodeObject<'o>, addresses: &'o [u64]) -> Self {
         let sections = object.sections.iter().zip(addresses).zip(0..);
         let mut loaded: Vec<_> = sections
-            .filter(|((own, _), _)| own.has(flag::ALLOC) && own.size() > 0)
+            .filter(|((section, _), _)| section.has(flag::ALLOC) && section.size() > 0)
             .map(|((_, at), index)| (*at, index))
             .collect();
         loaded.sort_unstable();
-        let symbols = object
-            .symbols
-            .iter()
-            .zip(0..)
-            .filter(|(symbol, _)| !symbol.is_preemptible() && symbol.kind != SymbolKind::NONE);
-        let mut named: Vec<_> = symbols
-            .filter_map(|(symbol, index)| {
-                if let Home::Section(section) = symbol.home { Some((section, symbol.value, index)) } else { None }
-            })
-            .collect();
+        let name = |(data, symbol): (&Symbol, u32)| match data.home {
+            Home::Section(section) if !data.is_preemptible() && data.kind != SymbolKind::NONE => {
+                Some(Named { section, offset: data.value, symbol })
+            }
+            _ => None,
+        };
+        let mut named: Vec<_> = object.symbols.iter().zip(0..).filter_map(name).collect();
         named.sort_unstable();
         Unlinker { object, addresses, loaded, named, table: FxHashMap::default(), found: Vec::new() }
     }
 
     /// The section that holds `address` or ends there, and the offset in it.
     fn place(&self, address: u64) -> Option<(u32, u64)> {
-        let &(start, section) = self.loaded[..self.loaded.partition_point(|own| own.0 <= address)].last()?;
+        let &(start, section) = self.loaded[..self.loaded.partition_point(|&(start, _)| start <= address)].last()?;
         (address - start <= self.object.sections[section as usize].size()).then_some((section, address - start))
     }
 
     fn anchor(&self, address: u64) -> Option<(Anchor, i64)> {
         let (section, offset) = self.place(address)?;
-        let before = self.named[..self.named.partition_point(|own| (own.0, own.1) <= (section, offset))].last();
-        let inside =
-            before.filter(|own| own.0 == section && offset - own.1 < self.object.symbols[own.2 as usize].size.max(1));
-        Some(
-            inside.map_or((Anchor::Section(section), offset as i64), |own| {
-                (Anchor::Symbol(own.2), (offset - own.1) as i64)
-            }),
-        )
+        let before = self.named.partition_point(|named| (named.section, named.offset) <= (section, offset));
+        let size = |named: &Named| self.object.symbols[named.symbol as usize].size.max(1);
+        Some(match self.named[..before].last() {
+            Some(named) if named.section == section && offset - named.offset < size(named) => {
+                (Anchor::Symbol(named.symbol), (offset - named.offset) as i64)
+            }
+            _ => (Anchor::Section(section), offset as i64),
+        })
     }
 
     /// A pointer that the loader fills in: in data, or in the global offset table.
@@ -104,7 +105,9 @@ impl<'o> Unlinker<'o> {
             Some(target) if relocation.kind == Kind::Relative64 => (Kind::Abs64, target),
             _ => (relocation.kind, (relocation.anchor, relocation.addend)),
         };
-        match self.place(relocation.offset).filter(|&(own, offset)| offset < self.object.sections[own as usize].size())
+        match self
+            .place(relocation.offset)
+            .filter(|&(section, offset)| offset < self.object.sections[section as usize].size())
         {
             Some((section, offset)) => self.found.push((section as usize, Relocation { offset, kind, anchor, addend })),
             None => _ = self.table.insert(relocation.offset, (anchor, addend)),
@@ -123,7 +126,7 @@ impl<'o> Unlinker<'o> {
                 !symbol.is_preemptible()
                     && self
                         .place(address)
-                        .is_some_and(|(own, at)| (Home::Section(own), at) == (symbol.home, symbol.value))
+                        .is_some_and(|(section, at)| (Home::Section(section), at) == (symbol.home, symbol.value))
             };
             let kernel =
                 by_name.get(descriptor.kernel_name).filter(is_there).map(|&kernel| (Anchor::Symbol(kernel as u32), 0));
@@ -137,6 +140,7 @@ impl<'o> Unlinker<'o> {
     /// Code finds an address by adding two literals to the program counter.
     fn code(&mut self, section: usize) {
         let (isa, data) = (Isa::new(self.object.target.processor.set(), false), &*self.object.sections[section].data);
+        // Only a word of `s_getpc_b64`'s encoding, with no source, is worth decoding.
         let is_sop1 = |(_, word): &(usize, &[u8; 4])| u32::from_le_bytes(**word) & 0xFF80_00FF == 0xBE80_0000;
         for (index, _) in data.as_chunks().0.iter().enumerate().filter(is_sop1) {
             let Some([(low_at, low), (high_at, high)]) = additions(isa, data, 4 * index) else { continue };

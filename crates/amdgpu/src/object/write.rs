@@ -6,7 +6,7 @@ use object::elf;
 use rustc_hash::FxHashMap;
 
 use super::image::{self, ENTRY_SIZE, Part, Strings};
-use super::{Anchor, Binding, CodeObject, Group, Home, Section, SectionKind, Symbol, SymbolKind, flag};
+use super::{Anchor, Binding, CodeObject, Group, Home, Relocation, Section, SectionKind, Symbol, SymbolKind, flag};
 
 /// The file's sections are the null one, the groups, the object's own, their relocations, and the tables.
 struct Writer<'o> {
@@ -53,7 +53,8 @@ impl<'o> Writer<'o> {
     }
 
     fn number_symbols(&mut self) {
-        let anchors = self.object.sections.iter().flat_map(|section| &section.relocations).map(|own| own.anchor);
+        let anchors =
+            self.object.sections.iter().flat_map(|section| &section.relocations).map(|relocation| relocation.anchor);
         let sections: BTreeSet<u32> = anchors
             .filter_map(|anchor| if let Anchor::Section(section) = anchor { Some(section) } else { None })
             .collect();
@@ -64,7 +65,7 @@ impl<'o> Writer<'o> {
         let by_name = self.object.symbols_by_name();
         self.signatures = vec![0; self.groups.len()];
         for (index, (group, _)) in
-            self.groups.iter().enumerate().filter(|(_, own)| !by_name.contains_key(&*own.0.signature))
+            self.groups.iter().enumerate().filter(|(_, (group, _))| !by_name.contains_key(&*group.signature))
         {
             let own_section = Home::Section((self.object.sections.len() + index) as u32);
             self.extra.push(Symbol::local(&group.signature, own_section, SymbolKind::NONE));
@@ -119,14 +120,8 @@ impl<'o> Writer<'o> {
 
     fn relocations(&self, section: &Section) -> Part<'o> {
         let mut table = Vec::new();
-        for relocation in &section.relocations {
-            image::add_relocation(
-                &mut table,
-                relocation.offset,
-                relocation.kind,
-                self.numbers[&relocation.anchor],
-                relocation.addend,
-            );
+        for &Relocation { offset, kind, anchor, addend } in &section.relocations {
+            image::add_relocation(&mut table, offset, kind, self.numbers[&anchor], addend);
         }
         let (name, flags) =
             ([b".rela", &*section.name].concat().into(), elf::SHF_INFO_LINK.0 | section.flags & flag::GROUP);

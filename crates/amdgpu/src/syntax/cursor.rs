@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use warpsmith_base::{Diagnostic, Result, Source, Span};
 
-use super::lossy;
+use crate::text::lossy;
 
 /// How positions in a text become places that the user can see.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::expression::{Node, Operator};
 use super::{Definition, Place, Scope, SymbolId, Term};
-use crate::object::{Binding, RelocationKind};
+use crate::object::RelocationKind;
 
 /// How many symbols and operators may lie between an expression and its value.
 const LONGEST_CHAIN: u32 = 1000;
@@ -102,10 +102,10 @@ impl Scope {
         let base = value.plus.and_then(|base| self.place_of(base));
         let is_placed = base.is_some();
         if matches!(term, Term::Node(_)) && (is_placed || value.plus.is_none()) {
-            let place = base.map(|base| Place { offset: base.offset.wrapping_add_signed(value.constant), ..base });
+            let place = base.map(|base| base.moved(value.constant));
             (self[symbol].known, self[symbol].place) = (Some(value), place.filter(|_| value.minus.is_none()));
         }
-        let is_exported = self[symbol].binding.is_some_and(|binding| binding != Binding::Local);
+        let is_exported = self[symbol].is_exported();
         Ok(if is_exported && is_placed && value.minus.is_none() { Value::of(Base::Symbol(symbol)) } else { value })
     }
 

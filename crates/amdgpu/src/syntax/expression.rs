@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 
 use warpsmith_base::{Diagnostic, Result};
 
-use super::{Cursor, Definition, Place, Scope, SymbolId, lossy};
+use super::{Cursor, Definition, Place, Scope, SymbolId};
 use crate::object::RelocationKind;
 use crate::target::Target;
+use crate::text::lossy;
 
 const DEEPEST_BRACKETS: u32 = 256;
 

@@ -4,10 +4,8 @@ mod cursor;
 mod evaluate;
 mod expression;
 mod scope;
-mod text;
 
 pub use cursor::{Cursor, Origin, is_word_byte};
 pub use evaluate::{Base, Value};
 pub use expression::Term;
-pub use scope::{Definition, Place, Scope, SymbolId, VERSION_NAMES};
-pub use text::{Text, lossy};
+pub use scope::{Definition, NextFree, Place, Scope, SymbolId, VERSION_NAMES, WAVE_SIZE};

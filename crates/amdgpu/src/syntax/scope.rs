@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Span};
 
+use super::Value;
 use super::expression::{Node, Term};
-use super::{Value, lossy};
-use crate::isa::{File, Register};
+use crate::text::lossy;
+
 use crate::object::{Binding, SymbolKind, Visibility};
 use crate::target::Target;
 
@@ -20,11 +21,27 @@ pub const VERSION_NAMES: [(&str, u16); 7] = [
     ("UC_VERSION_MDP_BIT", 0x8000),
 ];
 
+/// Setting this symbol to 32 or 64 chooses the wave size of what follows. To llvm-mc it is a symbol like any other.
+pub const WAVE_SIZE: &str = ".Lwavefront_size";
+
+/// The symbols that stay past every register that an instruction has named. They are the first of a scope.
+#[derive(Clone, Copy)]
+pub enum NextFree {
+    Vector,
+    Scalar,
+}
+
 /// A position in a section.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub section: u32,
     pub offset: u64,
+}
+
+impl Place {
+    pub fn moved(self, distance: i64) -> Place {
+        Place { offset: self.offset.wrapping_add_signed(distance), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,21 +95,17 @@ impl Scope {
         let (names, numbered) = Default::default();
         let mut scope =
             Scope { target, symbols: Vec::new(), here: Place::default(), names, numbered, nodes: Vec::new() };
-        // `note_use` relies on the order of the first two.
+        // In the order of `NextFree`.
         scope.predefine(".amdgcn.next_free_vgpr", 0);
         scope.predefine(".amdgcn.next_free_sgpr", 0);
         VERSION_NAMES.iter().for_each(|(name, value)| scope.predefine(name, (*value).into()));
-        scope.retarget(target);
-        scope
-    }
 
-    pub fn retarget(&mut self, target: Target) {
-        self.target = target;
         let names =
             [".amdgcn.gfx_generation_number", ".amdgcn.gfx_generation_minor", ".amdgcn.gfx_generation_stepping"];
         for (name, number) in names.into_iter().zip(target.processor.version()) {
-            self.predefine(name, number.into());
+            scope.predefine(name, number.into());
         }
+        scope
     }
 
     fn predefine(&mut self, name: &str, value: i64) {
@@ -101,16 +114,10 @@ impl Scope {
         self[id].is_internal = true;
     }
 
-    /// Keeps `.amdgcn.next_free_vgpr` and `.amdgcn.next_free_sgpr` past every register that an instruction names.
     #[inline]
-    pub fn note_use(&mut self, register: Register) {
-        let symbol = match register.file {
-            File::Vector => 0,
-            File::Scalar => 1,
-            File::Trap | File::Accumulator => return,
-        };
-        if let Definition::Variable(Term::Constant(next)) = &mut self.symbols[symbol].definition {
-            *next = (*next).max(i64::from(register.first) + i64::from(register.count));
+    pub fn raise(&mut self, symbol: NextFree, least: i64) {
+        if let Definition::Variable(Term::Constant(next)) = &mut self.symbols[symbol as usize].definition {
+            *next = least.max(*next);
         }
     }
 
@@ -184,6 +191,10 @@ impl Symbol {
     /// Whether it is left out of the object unless a relocation or a directive asks for it.
     pub fn is_temporary(&self) -> bool {
         self.is_internal || self.name.starts_with(b".L") && self.binding.is_none()
+    }
+
+    pub fn is_exported(&self) -> bool {
+        self.binding.is_some_and(|binding| binding != Binding::Local)
     }
 
     /// Its name as the user wrote it.

@@ -5,7 +5,8 @@ use warpsmith_base::Result;
 use super::Names;
 use crate::isa::tables::NameKind;
 use crate::isa::{Generation, Isa, Parser};
-use crate::syntax::{Text, VERSION_NAMES};
+use crate::syntax::VERSION_NAMES;
+use crate::text::Text;
 
 const GEOMETRY: Names = Names("GS_OP_NOP GS_OP_CUT GS_OP_EMIT GS_OP_EMIT_CUT");
 const SYSTEM: Names = Names("- SYSMSG_OP_ECC_ERR_INTERRUPT SYSMSG_OP_REG_RD - SYSMSG_OP_TTRACE_PC");
@@ -111,8 +112,10 @@ impl Parser<'_, '_> {
             if named.is_none() {
                 self.cursor.position = start;
             }
-            bits |=
-                named.map_or_else(|| self.bounded(0, operations, "the operation"), |own| Ok(own as i32))? as u32 * 16;
+            bits |= named
+                .map_or_else(|| self.bounded(0, operations, "the operation"), |operation| Ok(operation as i32))?
+                as u32
+                * 16;
         }
         if self.cursor.eat(b',') {
             bits |= (self.bounded(0, streams, "the stream")? as u32) << 8;

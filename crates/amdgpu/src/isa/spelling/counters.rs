@@ -5,7 +5,7 @@ use warpsmith_base::Result;
 
 use super::Names;
 use crate::isa::{Generation, InstructionSet, Isa, Parser};
-use crate::syntax::Text;
+use crate::text::Text;
 
 /// A field that means "do not wait" when all its bits are set. One that a processor lacks has no bits.
 type Counter = (&'static str, Bits);
@@ -60,12 +60,12 @@ const DELAY: [(&str, Bits, Names); 3] = [
 
 pub fn print_delay(value: u32, out: &mut String) {
     let parts = DELAY.map(|(part, place, names)| (part, place.get(value.into()), names));
-    if value == 0 || value >> 11 != 0 || parts.iter().any(|(_, own, names)| names.name(*own).is_none()) {
+    if value == 0 || value >> 11 != 0 || parts.iter().any(|(_, field, names)| names.name(*field).is_none()) {
         out.decimal(value);
         return;
     }
-    for (index, (part, own, names)) in parts.into_iter().filter(|part| part.1 != 0).enumerate() {
-        out.add(if index == 0 { "" } else { " | " }).add(part).add("(").add(names.name(own).unwrap_or("")).add(")");
+    for (index, (part, field, names)) in parts.into_iter().filter(|part| part.1 != 0).enumerate() {
+        out.add(if index == 0 { "" } else { " | " }).add(part).add("(").add(names.name(field).unwrap_or("")).add(")");
     }
 }
 
@@ -75,14 +75,15 @@ impl Parser<'_, '_> {
         let (mut bits, mut word) = (idle(counters), first);
         loop {
             let name = word.strip_suffix(b"_sat").unwrap_or(word);
-            let Some((own, place)) = counters.iter().find(|(own, place)| own.as_bytes() == name && place.width() > 0)
+            let Some((counter, place)) =
+                counters.iter().find(|(counter, place)| counter.as_bytes() == name && place.width() > 0)
             else {
                 let known = counters.iter().map(|counter| counter.0);
                 return Err(self.unknown_name("counter", word, self.cursor.position - word.len(), known));
             };
             let most = (1 << place.width()) - 1;
             self.cursor.expect(b'(')?;
-            let count = self.bounded(0, if name == word { most } else { i32::MAX }, own)?;
+            let count = self.bounded(0, if name == word { most } else { i32::MAX }, counter)?;
             self.cursor.expect(b')')?;
             bits = place.set(bits, count.min(most) as u32);
             if !(self.cursor.eat(b'&') || self.cursor.eat(b',')) && self.cursor.at_end() {

@@ -4,27 +4,46 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::{Names, print_list};
 use crate::isa::{Generation, Isa, Parser};
-use crate::syntax::Text;
+use crate::text::Text;
 
-/// The DPP controls after `quad_perm`: a name, the first and last number that may follow it, and the first's code.
-const CONTROLS: [(&str, u32, u32, u32); 13] = [
-    ("row_shl", 1, 15, 0x101),
-    ("row_shr", 1, 15, 0x111),
-    ("row_ror", 1, 15, 0x121),
-    ("wave_shl", 1, 1, 0x130),
-    ("wave_rol", 1, 1, 0x134),
-    ("wave_shr", 1, 1, 0x138),
-    ("wave_ror", 1, 1, 0x13C),
-    ("row_mirror", 0, 0, 0x140),
-    ("row_half_mirror", 0, 0, 0x141),
-    ("row_bcast", 15, 15, 0x142),
-    ("row_bcast", 31, 31, 0x143),
-    ("row_share", 0, 15, 0x150),
-    ("row_xmask", 0, 15, 0x160),
+/// A DPP control other than `quad_perm`, whose codes are those below theirs.
+#[derive(Clone, Copy)]
+struct Control {
+    name: &'static str,
+    /// The numbers that may follow the name. None does if `last` is 0.
+    first: u32,
+    last: u32,
+    /// That of `first`.
+    code: u32,
+}
+
+const fn control(name: &'static str, first: u32, last: u32, code: u32) -> Control {
+    Control { name, first, last, code }
+}
+
+/// Before gfx10 it is called `row_newbcast`.
+const ROW_SHARE: Control = control("row_share", 0, 15, 0x150);
+
+const CONTROLS: [Control; 13] = [
+    control("row_shl", 1, 15, 0x101),
+    control("row_shr", 1, 15, 0x111),
+    control("row_ror", 1, 15, 0x121),
+    control("wave_shl", 1, 1, 0x130),
+    control("wave_rol", 1, 1, 0x134),
+    control("wave_shr", 1, 1, 0x138),
+    control("wave_ror", 1, 1, 0x13C),
+    control("row_mirror", 0, 0, 0x140),
+    control("row_half_mirror", 0, 0, 0x141),
+    control("row_bcast", 15, 15, 0x142),
+    control("row_bcast", 31, 31, 0x143),
+    ROW_SHARE,
+    control("row_xmask", 0, 15, 0x160),
 ];
 
-fn control(code: u32) -> Option<&'static (&'static str, u32, u32, u32)> {
-    CONTROLS.iter().find(|(_, first, last, start)| (*start..=start + last - first).contains(&code))
+impl Control {
+    fn with_code(code: u32) -> Option<&'static Control> {
+        CONTROLS.iter().find(|control| (control.code..=control.code + control.last - control.first).contains(&code))
+    }
 }
 
 pub fn is_control(isa: Isa, code: u32) -> bool {
@@ -34,20 +53,20 @@ pub fn is_control(isa: Isa, code: u32) -> bool {
         0x130..0x140 | 0x142 | 0x143 if is_rdna => false,
         0x150..0x160 => is_rdna || isa.set.has_unified_registers(),
         0x160.. if !is_rdna => false,
-        _ => control(code).is_some(),
+        _ => Control::with_code(code).is_some(),
     }
 }
 
 /// The code of a control that has no number.
 pub fn bare_control(name: &str) -> Option<i32> {
-    CONTROLS.iter().find(|own| own.2 == 0 && own.0 == name).map(|own| own.3 as i32)
+    CONTROLS.iter().find(|control| control.last == 0 && control.name == name).map(|control| control.code as i32)
 }
 
 pub fn print_control(isa: Isa, code: u32, out: &mut String) {
-    let Some(&(name, first, last, start)) = control(code).filter(|_| code > 0xFF) else {
+    let Some(&Control { name, first, last, code: start }) = Control::with_code(code) else {
         return print_list(code, 4, 2, out.add("quad_perm:"));
     };
-    out.push_str(if start == 0x150 && isa.generation() < Generation::Gfx10 { "row_newbcast" } else { name });
+    out.push_str(if start == ROW_SHARE.code && isa.generation() < Generation::Gfx10 { "row_newbcast" } else { name });
     if last != 0 {
         out.add(":").decimal(code - start + first);
     }
@@ -87,7 +106,7 @@ pub fn print_swizzle(bits: u32, out: &mut String) {
 impl Parser<'_, '_> {
     /// Reads what follows `name:`, if that is a DPP control.
     pub(super) fn dpp_control(&mut self, name: &str) -> Result<Option<i32>> {
-        let (first, last, start) = match name {
+        let Control { first, last, code, .. } = match name {
             "quad_perm" => return self.list(4..=4, 2).map(Some),
             "row_bcast" => {
                 let start = self.cursor.position;
@@ -95,20 +114,20 @@ impl Parser<'_, '_> {
                 let error = || Diagnostic::at(self.cursor.span_from(start), "expected 15 or 31");
                 return (rows % 16 == 15).then_some(Some(0x142 + rows / 16)).ok_or_else(error);
             }
-            "row_newbcast" => (0, 15, 0x150),
-            _ => match CONTROLS.iter().find(|own| own.0 == name) {
-                Some(own) => (own.1 as i32, own.2 as i32, own.3 as i32),
+            "row_newbcast" => ROW_SHARE,
+            _ => match CONTROLS.iter().find(|control| control.name == name) {
+                Some(&control) => control,
                 None => return Ok(None),
             },
         };
-        Ok(Some(start + self.bounded(first, last, name)? - first))
+        Ok(Some((code - first) as i32 + self.bounded(first as i32, last as i32, name)?))
     }
 
     /// Reads what follows `swizzle(`.
     pub(super) fn swizzle(&mut self) -> Result<i32> {
         let bits = match SWIZZLES.name(self.one_of(SWIZZLES)?).unwrap_or_default() {
             "QUAD_PERM" => {
-                (0..4).try_fold(0x8000, |bits, lane| self.argument(3).map(|own| bits | own << (2 * lane)))?
+                (0..4).try_fold(0x8000, |bits, lane| self.argument(3).map(|source| bits | source << (2 * lane)))?
             }
             "BITMASK_PERM" => self.lane_pattern()?,
             "BROADCAST" => {

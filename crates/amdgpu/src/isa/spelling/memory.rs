@@ -5,7 +5,7 @@ use warpsmith_base::Result;
 use super::Names;
 use crate::isa::tables::NameKind;
 use crate::isa::{Generation, Instruction, Isa, Modifier, Parser};
-use crate::syntax::Text;
+use crate::text::Text;
 
 /// Before gfx10 a format is one of these, and 16 times one of `NUMBERS`.
 const LAYOUTS: Names = Names(
@@ -23,8 +23,8 @@ pub fn print_format(isa: Isa, bits: u32, out: &mut String) {
         };
         return;
     }
-    let layout = LAYOUTS.name(bits & 15).filter(|_| bits & 15 != DEFAULT_LAYOUT).map(|own| ("BUF_DATA_FORMAT_", own));
-    let number = NUMBERS.name(bits >> 4).filter(|_| bits >> 4 != 0).map(|own| ("BUF_NUM_FORMAT_", own));
+    let layout = LAYOUTS.name(bits & 15).filter(|_| bits & 15 != DEFAULT_LAYOUT).map(|name| ("BUF_DATA_FORMAT_", name));
+    let number = NUMBERS.name(bits >> 4).filter(|_| bits >> 4 != 0).map(|name| ("BUF_NUM_FORMAT_", name));
     for (index, (prefix, name)) in layout.into_iter().chain(number).enumerate() {
         out.add(if index == 0 { "[" } else { "," }).add(prefix).add(name);
     }
@@ -68,10 +68,10 @@ impl Parser<'_, '_> {
             let word = self.cursor.word();
             if let Some(unified) = NameKind::Format.value(self.isa.set, word) {
                 return self.cursor.expect(b']').map(|()| unified as i32);
-            } else if let Some(own) = word.strip_prefix(b"BUF_DATA_FORMAT_").and_then(|name| LAYOUTS.value(name)) {
-                layout = own;
-            } else if let Some(own) = word.strip_prefix(b"BUF_NUM_FORMAT_").and_then(|name| NUMBERS.value(name)) {
-                number = own;
+            } else if let Some(value) = word.strip_prefix(b"BUF_DATA_FORMAT_").and_then(|name| LAYOUTS.value(name)) {
+                layout = value;
+            } else if let Some(value) = word.strip_prefix(b"BUF_NUM_FORMAT_").and_then(|name| NUMBERS.value(name)) {
+                number = value;
             } else {
                 let known = NameKind::Format.names(self.isa.set).map(|name| name.1);
                 return Err(self.unknown_name("buffer format", word, self.cursor.position - word.len(), known));
@@ -90,7 +90,7 @@ impl Parser<'_, '_> {
         let name = format!("BUF_FMT_{}_{}", LAYOUTS.name(layout).unwrap_or(""), NUMBERS.name(number).unwrap_or(""));
         let unified = NameKind::Format.value(self.isa.set, name.as_bytes());
         unified
-            .map(|own| own as i32)
+            .map(|value| value as i32)
             .ok_or_else(|| self.unknown_name("buffer format", name.as_bytes(), start, [].into_iter()))
     }
 

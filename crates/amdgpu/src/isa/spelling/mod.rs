@@ -14,7 +14,7 @@ pub(super) use memory::merge_format;
 
 use super::tables::{Setting, Syntax};
 use super::{Instruction, Isa, Mnemonic, Modifier, Parser};
-use crate::syntax::{Text, lossy};
+use crate::text::{Text, lossy};
 
 /// Names separated by spaces, each standing for its position. One string, so that it needs no table of pointers.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ impl Names {
     }
 
     fn value(self, name: &[u8]) -> Option<u32> {
-        self.0.split(' ').position(|own| own.as_bytes() == name).map(|value| value as u32)
+        self.0.split(' ').position(|known| known.as_bytes() == name).map(|value| value as u32)
     }
 }
 
@@ -219,9 +219,6 @@ impl Parser<'_, '_> {
     ) -> Diagnostic {
         let span = self.cursor.span(start, start + name.len());
         let error = Diagnostic::at(span, format!("this processor has no {kind} `{}`", lossy(name)));
-        match nearest(&lossy(name), known) {
-            Some(near) => error.with_help(format!("did you mean `{near}`?")),
-            None => error,
-        }
+        error.with_suggestion(nearest(&lossy(name), known))
     }
 }

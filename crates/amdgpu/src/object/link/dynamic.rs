@@ -76,7 +76,7 @@ impl<'o> Linker<'o> {
             (".got", elf::SHT_PROGBITS, writable, 8, 0, !self.needs.table.is_empty()),
             (PADDING, elf::SHT_NOBITS, writable, 1, 0, true),
         ];
-        let needed = tables.into_iter().filter(|table| table.5);
+        let needed = tables.into_iter().filter(|&(.., is_needed)| is_needed);
         needed.map(|(name, kind, flags, align, entry, _)| Part {
             flags,
             ..Part::table(name, kind, align, entry, Vec::new())

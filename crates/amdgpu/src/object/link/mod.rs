@@ -13,7 +13,7 @@ use super::{
     Anchor, Binding, CodeObject, Home, MOST_BYTES, MOST_ZEROS, Relocation, Section, SectionKind, Symbol, SymbolKind,
     Visibility, flag,
 };
-use crate::syntax::lossy;
+use crate::text::lossy;
 
 /// Input sections whose names start so, and then have a dot, become one.
 const STEMS: [&str; 7] = [".text", ".rodata", ".data.rel.ro", ".data", ".bss", ".init_array", ".fini_array"];
@@ -82,7 +82,9 @@ fn merge(input: &CodeObject) -> Result<CodeObject<'static>> {
     let mut symbols = input.symbols.clone();
     for symbol in &mut symbols {
         let (section, offset) = match symbol.home {
-            Home::Section(own) => (places[own as usize].0, places[own as usize].1.wrapping_add(symbol.value)),
+            Home::Section(section) => {
+                (places[section as usize].0, places[section as usize].1.wrapping_add(symbol.value))
+            }
             Home::Common => {
                 let space = Section::new(b".bss", SectionKind::ZEROS, flag::ALLOC | flag::WRITE);
                 add(&Section { zeros: symbol.size, align: symbol.value.max(1), ..space })?
@@ -94,7 +96,7 @@ fn merge(input: &CodeObject) -> Result<CodeObject<'static>> {
     for (section, &(merged, start)) in input.sections.iter().zip(&places) {
         sections[merged as usize].relocations.extend(section.relocations.iter().map(|&relocation| {
             let (anchor, shift) = match relocation.anchor {
-                Anchor::Section(own) => (Anchor::Section(places[own as usize].0), places[own as usize].1),
+                Anchor::Section(section) => (Anchor::Section(places[section as usize].0), places[section as usize].1),
                 anchor => (anchor, 0),
             };
             let addend = relocation.addend.wrapping_add_unsigned(shift);
@@ -131,9 +133,7 @@ fn append(merged: &mut Section, section: &Section) -> Result<u64> {
     }
     merged.align = merged.align.max(section.align);
     merged.flags |= section.flags & !(flag::GROUP | flag::FOLLOWS);
-    if merged.has(flag::ALLOC) || merged.entry_size == 0 {
-        (merged.flags, merged.entry_size) = (merged.flags & !(flag::MERGE | flag::STRINGS), 0);
-    }
+    merged.settle_merging();
     Ok(start)
 }
 
@@ -159,9 +159,9 @@ impl<'o> Linker<'o> {
     /// Lists the file's sections in their order.
     fn arrange(&mut self) -> Result<()> {
         let is_kept = |section: &Section| !section.has(flag::EXCLUDE) && *section.name != *b".note.GNU-stack";
-        let own = self.object.sections.iter().enumerate().filter(|(_, section)| is_kept(section));
+        let kept = self.object.sections.iter().enumerate().filter(|(_, section)| is_kept(section));
         let mut parts: Vec<(Option<usize>, Part)> =
-            own.map(|(index, section)| (Some(index), Part::of(section))).collect();
+            kept.map(|(index, section)| (Some(index), Part::of(section))).collect();
         for table in self.empty_tables() {
             if parts.iter().any(|(_, part)| part.name == table.name) {
                 return Err(Diagnostic::new(format!(
@@ -209,8 +209,8 @@ impl<'o> Linker<'o> {
             }
         }
         let (mut strings, order) = (Strings::new(), image::canonical_order(self.object, &symbols));
-        let table = image::symbol_table(order.iter().map(|&index| &symbols[index]), &mut strings, |own| {
-            (own as usize, self.parts[own as usize].address)
+        let table = image::symbol_table(order.iter().map(|&index| &symbols[index]), &mut strings, |number| {
+            (number as usize, self.parts[number as usize].address)
         });
         let info = 1 + symbols.iter().filter(|symbol| symbol.binding == Binding::Local).count() as u32;
         let link = self.parts.len() as u32 + 1;

@@ -5,7 +5,7 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::Linker;
 use crate::object::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, Section, Symbol, flag, image};
-use crate::syntax::lossy;
+use crate::text::lossy;
 
 /// What the relocations ask of the loader.
 pub struct Needs {
@@ -84,14 +84,12 @@ impl Linker<'_> {
     /// The loader's relocations, and how many of the first only need the load address added.
     pub(super) fn dynamic_relocations(&self) -> (Vec<u8>, u64) {
         let numbers: FxHashMap<Anchor, usize> =
-            self.exported.iter().map(|&own| Anchor::Symbol(own as u32)).zip(1..).collect();
+            self.exported.iter().map(|&symbol| Anchor::Symbol(symbol as u32)).zip(1..).collect();
         let table = self.parts[self.number_of(".got")].address;
         let entries = self.needs.table.iter().map(|(&anchor, entry)| (table + 8 * entry, anchor, 0));
-        let pointers = self
-            .needs
-            .pointers
-            .iter()
-            .map(|(section, own)| (self.locate(*section).1 + own.offset, own.anchor, own.addend));
+        let pointers = self.needs.pointers.iter().map(|&(section, Relocation { offset, anchor, addend, .. })| {
+            (self.locate(section).1 + offset, anchor, addend)
+        });
         let resolve = |(address, anchor, addend): (u64, Anchor, i64)| match is_preemptible(self.object, anchor) {
             true => (true, numbers[&anchor], address, addend),
             false => (!moves(self.object, anchor), 0, address, addend.wrapping_add_unsigned(self.address_of(anchor))),
@@ -100,26 +98,23 @@ impl Linker<'_> {
         all.sort_unstable();
         let mut bytes = Vec::new();
         for &(is_absolute, symbol, address, addend) in &all {
-            image::add_relocation(
-                &mut bytes,
-                address,
-                if is_absolute { Kind::Abs64 } else { Kind::Relative64 },
-                symbol,
-                addend,
-            );
+            let kind = if is_absolute { Kind::Abs64 } else { Kind::Relative64 };
+            image::add_relocation(&mut bytes, address, kind, symbol, addend);
         }
-        (bytes, all.iter().filter(|own| !own.0).count() as u64)
+        (bytes, all.iter().filter(|(is_absolute, ..)| !is_absolute).count() as u64)
     }
 
     pub(super) fn relocate(&mut self) -> Result<()> {
         let table = self.parts[self.number_of(".got")].address;
         for (section, &number) in self.object.sections.iter().zip(&self.numbers).filter(|(_, number)| **number != 0) {
-            for relocation in section.relocations.iter().filter(|own| !is_for_loader(self.object, section, own)) {
+            for relocation in
+                section.relocations.iter().filter(|relocation| !is_for_loader(self.object, section, relocation))
+            {
                 let entry = self.needs.table.get(&relocation.anchor).filter(|_| relocation.kind.is_indirect());
                 let target = entry.map_or_else(|| self.address_of(relocation.anchor), |entry| table + 8 * entry);
-                let own =
+                let origin =
                     if relocation.kind.is_relative() { self.parts[number].address + relocation.offset } else { 0 };
-                let value = relocation.addend.wrapping_add_unsigned(target).wrapping_sub_unsigned(own);
+                let value = relocation.addend.wrapping_add_unsigned(target).wrapping_sub_unsigned(origin);
                 let value = match relocation.kind {
                     Kind::Abs32Hi | Kind::Rel32Hi | Kind::GotHi => value >> 32,
                     Kind::Rel16 => {
