@@ -295,6 +295,12 @@ impl Function {
         if let Op::Symbol(symbol) = self.op(self.args(value)[0]) { Some(symbol) } else { None }
     }
 
+    /// The type of what a load, a store or an atomic operation reads or writes.
+    #[inline]
+    pub fn accessed_type(&self, access: Value) -> Type {
+        self.ty(self.args(access).get(1).copied().unwrap_or(access))
+    }
+
     /// Makes `old` an alias of `new`. The caller takes `old` out of its block, and resolves its uses.
     #[inline]
     pub fn replace(&mut self, old: Value, new: Value) {

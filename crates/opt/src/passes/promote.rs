@@ -87,7 +87,12 @@ fn own_accesses(
         .copied()
         .filter(|&other| other != store && memory.touches(function, other, Effects::READS | Effects::WRITES, location));
     let own: Vec<Value> = [store].into_iter().chain(touching).collect();
-    own.iter().all(|&other| Location::of_plain_access(scope, function, other) == Some(location)).then_some(own)
+    // An `i1` takes the room of an `i8`, but could not carry its value.
+    let bits = |access: Value| function.accessed_type(access).total_bits();
+    let is_alike = |&other: &Value| {
+        Location::of_plain_access(scope, function, other) == Some(location) && bits(other) == bits(store)
+    };
+    own.iter().all(is_alike).then_some(own)
 }
 
 /// Gives each edge that leaves the loop a block of its own.

@@ -248,3 +248,35 @@ loop:
 done:
   ret void
 }
+; ---
+; A byte that is used as an `i1` too keeps all its bits: on the stack, through a copy, and in a loop.
+; run: zeros:u8:1 zeros:u8:1 zeros:u8:1 u8:77 u8:1
+; out: arg0: u8[1] = [77]
+; out: arg1: u8[1] = [77]
+; out: arg2: u8[1] = [77]
+define ptx_kernel void @k(ptr %stored, ptr %copied, ptr %updated, i8 %byte, i1 %bit) {
+entry:
+  %slot = alloca i8
+  %through = alloca i8
+  store i1 %bit, ptr %slot
+  store i8 %byte, ptr %slot
+  %same = load i8, ptr %slot
+  store i8 %same, ptr %stored
+  store i1 %bit, ptr %through
+  call void @llvm.memcpy.p0.p0.i64(ptr %through, ptr %stored, i64 1, i1 false)
+  call void @llvm.memcpy.p0.p0.i64(ptr %copied, ptr %through, i64 1, i1 false)
+  br label %loop
+loop:
+  %i = phi i8 [ 0, %entry ], [ %next, %latch ]
+  store i1 %bit, ptr %updated
+  %next = add i8 %i, 1
+  br i1 %bit, label %overwrite, label %latch
+overwrite:
+  store i8 %next, ptr %updated
+  br label %latch
+latch:
+  %again = icmp ne i8 %next, %byte
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}

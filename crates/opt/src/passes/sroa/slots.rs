@@ -88,7 +88,7 @@ impl Slots {
         }
         for slot in slots.slots.iter_mut().filter(|slot| !slot.must_stay) {
             slot.pieces.sort_unstable();
-            slot.pieces.dedup_by_key(|piece| (piece.start, piece.size));
+            slot.pieces.dedup_by_key(|piece| (piece.start, piece.size, piece.ty.total_bits()));
         }
         slots.share_cuts();
         (0..slots.slots.len()).for_each(|slot| slots.cut(slot));
@@ -207,6 +207,11 @@ impl Slots {
             }
         }
         slot.must_stay = slices.iter().any(|slice| slice.size > MAX_SLICE_BYTES);
+        if !slot.must_stay && !slot.stretches.is_empty() {
+            // A copy carries all the bits of its bytes, which a type such as `i1` would lose.
+            let is_partial = |slice: &&mut Slice| !slice.ty.total_bits().is_multiple_of(8);
+            slices.iter_mut().filter(is_partial).for_each(|slice| slice.ty = integer(slice.size));
+        }
         slot.stretches.sort_unstable();
         // Bytes that are only ever copied go in words.
         let (typed, mut done) = (slices.len(), 0);
@@ -248,8 +253,7 @@ impl Slots {
     pub fn parts(&self, place: Place, length: u64) -> impl Iterator<Item = (u64, Type)> {
         self.overlapping(place, length).map(move |(_, slice)| {
             let (start, end) = (slice.start.max(place.offset), slice.end().min(place.offset + length));
-            let is_whole = end - start == slice.size && slice.ty.total_bits().is_multiple_of(8);
-            (start - place.offset, if is_whole { slice.ty } else { integer(end - start) })
+            (start - place.offset, if end - start == slice.size { slice.ty } else { integer(end - start) })
         })
     }
 
