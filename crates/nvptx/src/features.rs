@@ -78,5 +78,6 @@ pub fn optimizer_target() -> warpsmith_opt::Target {
         widest_access: 16,
         thread_index: "llvm.nvvm.read.ptx.sreg.tid.",
         block_size: "llvm.nvvm.read.ptx.sreg.ntid.",
+        final_words: &["exit", "trap"],
     }
 }

@@ -27,6 +27,8 @@ pub struct Target {
     /// The intrinsics for a thread's index and its block's size, less the final `x`, `y` or `z`.
     pub thread_index: &'static str,
     pub block_size: &'static str,
+    /// Assembly or an intrinsic that has one of these words in it may end its thread.
+    pub final_words: &'static [&'static str],
 }
 
 /// Is shown a function after a pass: the pass's name, and the function.

@@ -280,3 +280,23 @@ latch:
 done:
   ret void
 }
+; ---
+; A load does not move above assembly that may end the thread.
+; run: iota:i32:1 iota:i32:1 i32:2
+; out: arg1: i32[1] = [7]
+define ptx_kernel void @k(ptr noalias %in, ptr noalias %out, i32 %n) {
+entry:
+  store i32 7, ptr %out
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  call void asm sideeffect "{ .reg .pred p; setp.eq.u32 p, $0, 0; @p exit; }", "r"(i32 %i)
+  %far = getelementptr i32, ptr %in, i32 100000
+  %found = load i32, ptr %far
+  store i32 %found, ptr %out
+  %next = add i32 %i, 1
+  %again = icmp slt i32 %next, %n
+  br i1 %again, label %loop, label %done
+done:
+  ret void
+}
