@@ -1,7 +1,7 @@
 //! A parameter that is passed by value is read where it lies. Only if it is written, or its address gets away, is it
 //! copied to the stack first.
 
-use warpsmith_ir::{Block, Build, Flags, Function, Op, Param, SecondaryMap, Type, Value};
+use warpsmith_ir::{Block, Build, EntitySet, Flags, Function, Op, Param, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::driver::{Pass, Scope};
@@ -32,14 +32,30 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         has_copied |= !is_only_read;
     }
     function[Block::ENTRY].insts.extend(rest);
-    for address in addresses.into_iter().flatten().flatten() {
-        match function.op(address) {
-            Op::SpaceCast => function.replace(address, function.resolve(function.args(address)[0])),
-            _ => function[address].ty = in_place,
-        }
-    }
+    move_addresses(scope, function, addresses.into_iter().flatten().flatten(), in_place);
     function.resolve_aliases();
     has_copied
+}
+
+/// Gives the addresses inside parameters the type `in_place`, which may be narrower than a generic pointer.
+fn move_addresses(scope: &Scope, function: &mut Function, addresses: impl Iterator<Item = Value>, in_place: Type) {
+    let mut is_moved = EntitySet::new();
+    is_moved.extend(addresses);
+    let (cfg, mut cursor) = (scope.flow.cfg(function), Cursor::new(function));
+    for &block in &cfg.order {
+        for value in cursor.open(block) {
+            let inst = cursor.visit(value);
+            match (inst.op, cursor.function.args(value)) {
+                (Op::SpaceCast, &[address]) if is_moved.contains(value) => cursor.function.replace(value, address),
+                (Op::PtrAdd, &[_, offset]) if is_moved.contains(value) => {
+                    cursor.function.args_mut(value)[1] = cursor.resize(Op::Sext, offset, in_place.as_int());
+                    cursor.function[value].ty = in_place;
+                    cursor.keep(value);
+                }
+                _ => cursor.keep(value),
+            }
+        }
+    }
 }
 
 /// For each parameter at one of these positions, the instructions that compute addresses inside it.

@@ -132,3 +132,16 @@ define ptx_kernel void @k(ptr %in, ptr %out) {
   store i32 %word, ptr %place
   ret void
 }
+; ---
+; A layout may give parameters short pointers.
+; compile:
+; has: mov.u32
+; has: add.s32
+; lacks: .local
+target datalayout = "e-p101:32:32"
+define ptx_kernel void @k(ptr %out, ptr byval([4 x i32]) align 4 %table, i64 %i) {
+  %place = getelementptr i32, ptr %table, i64 %i
+  %entry = load i32, ptr %place
+  store i32 %entry, ptr %out
+  ret void
+}
