@@ -78,6 +78,9 @@ fn unsigned_quotient(cursor: &mut Cursor, n: Value, divisor: u64, most: u64) -> 
 }
 
 fn signed_quotient(cursor: &mut Cursor, n: Value, divisor: i64) -> Value {
+    if divisor == -1 {
+        return cursor.negate(n);
+    }
     let (width, magnitude) = (cursor.ty(n).bits(), divisor.unsigned_abs());
     let sign = cursor.binary_const(Op::Ashr, n, i64::from(width) - 1);
     let quotient = if magnitude.is_power_of_two() {

@@ -300,3 +300,18 @@ loop:
 done:
   ret void
 }
+; ---
+; Neither rewrite makes poison, which a later compiler could exploit.
+; compile: --emit llvm
+; has: sub i32 0,
+; has: fmul float
+; lacks: lshr
+define void @f(ptr %quotient, ptr %product, i32 %n, float %x) {
+  %negated = sdiv i32 %n, -1
+  store i32 %negated, ptr %quotient
+  %wide = fpext float %x to double
+  %square = fmul ninf double %wide, %wide
+  %narrow = fptrunc double %square to float
+  store float %narrow, ptr %product
+  ret void
+}

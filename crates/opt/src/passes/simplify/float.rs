@@ -59,7 +59,8 @@ impl Simplifier<'_> {
         else {
             return None;
         };
-        let flags = self.flags(wide) - Flags::APPROXIMATE;
+        // What is finite as a double may overflow as a float.
+        let flags = self.flags(wide) - Flags::APPROXIMATE - Flags::NO_INFINITIES;
         let [a, b] = [a, b].map(|operand| match self.function.bits(operand).map(f64::from_bits) {
             Some(number) => {
                 (f64::from(number as f32) == number).then(|| self.constant(to, (number as f32).to_bits().into()))
