@@ -57,7 +57,8 @@ pub fn construct(
 }
 
 /// `definitions` are the blocks in which each variable is written; one that is never read outside the block that wrote it
-/// needs none. `may_be_read` says whether a variable's value at the start of a block could matter.
+/// needs none. `may_be_read` says whether a variable's value at the start of a block could matter. If it could at
+/// a loop's header, then it could at the headers inside that loop.
 pub fn merge_points(
     function: &Function,
     cfg: &Cfg,
@@ -70,16 +71,7 @@ pub fn merge_points(
     if definitions.is_empty() {
         return merges;
     }
-    let mut frontiers = vec![SmallVec::<[Block; 4]>::new(); function.blocks.len()];
-    for &block in cfg.order.iter().filter(|&&block| cfg.incoming(block).len() > 1) {
-        for edge in cfg.incoming(block) {
-            let mut runner = edge.from;
-            while runner != dominators.parent(block) && frontiers[runner.index()].last() != Some(&block) {
-                frontiers[runner.index()].push(block);
-                runner = dominators.parent(runner);
-            }
-        }
-    }
+    let frontiers = frontiers(function, cfg, dominators);
     definitions.sort_unstable();
     definitions.dedup();
     let mut stack = Vec::new();
@@ -96,4 +88,28 @@ pub fn merge_points(
         }
     }
     merges
+}
+
+/// The dominance frontier of each block, less some loop headers that iterating reaches by way of an inner one. With
+/// those, a nest of loops that test at the bottom would have frontiers of quadratic size.
+fn frontiers(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<SmallVec<[Block; 4]>> {
+    let mut frontiers = vec![SmallVec::<[Block; 4]>::new(); function.blocks.len()];
+    for &merge in cfg.order.iter().rev().filter(|&&block| cfg.incoming(block).len() > 1) {
+        for edge in cfg.incoming(merge) {
+            let (mut runner, closes_loop) = (edge.from, dominators.dominates(merge, edge.from));
+            while runner != dominators.parent(merge) {
+                match frontiers[runner.index()].last() {
+                    Some(&known) if known == merge => break,
+                    Some(&inner) if closes_loop && inner != runner && dominators.dominates(inner, runner) => {
+                        runner = inner;
+                    }
+                    _ => {
+                        frontiers[runner.index()].push(merge);
+                        runner = dominators.parent(runner);
+                    }
+                }
+            }
+        }
+    }
+    frontiers
 }
