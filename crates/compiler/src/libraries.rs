@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources, nearest};
 use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId};
-use warpsmith_opt::Role;
+use warpsmith_opt::{Linker, Role};
 
 use crate::read::{self, Format};
 use crate::toolkit;
@@ -34,7 +34,7 @@ pub(crate) fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId
     }
     let is_incomplete = needs_libdevice(module, supplied.as_ref(), &wanted);
     if let Some(supplied) = supplied {
-        warpsmith_opt::link(module, supplied, Role::Library)?;
+        Linker::new(module).add(supplied, Role::Library)?;
     }
     match libdevice.filter(|_| is_incomplete) {
         Some(libdevice) => refuse_missing_maths(sources, module, libdevice),
@@ -78,7 +78,7 @@ fn supply(sources: &Sources, libraries: &mut [Library], wanted: &mut Names) -> R
         for library in libraries.iter_mut() {
             let part = library.part(sources, wanted)?;
             match &mut merged {
-                Some(merged) => warpsmith_opt::link(merged, part, Role::Peer)?,
+                Some(merged) => Linker::new(merged).add(part, Role::Peer)?,
                 None => merged = Some(part),
             }
         }

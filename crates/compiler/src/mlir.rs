@@ -6,7 +6,7 @@ use std::path::Path;
 use warpsmith_base::{Diagnostic, Result, Source, Sources};
 use warpsmith_ir::{Linkage, Module};
 use warpsmith_mlir::{self as mlir, BinaryOptions, Document, ObjectFormat, Op, Target};
-use warpsmith_opt::Role;
+use warpsmith_opt::{Linker, Role};
 use warpsmith_ptx::{Arch, Version};
 
 use crate::{Compiled, Emit, Options, compile_module, ptxas};
@@ -57,7 +57,8 @@ pub(crate) fn read(source: Source) -> Result<Module> {
     let mut modules = modules.into_iter();
     let mut linked =
         modules.next().ok_or_else(|| Diagnostic::new(format!("{} has no gpu.module or gpu.launch", source.name)))?;
-    modules.try_for_each(|module| warpsmith_opt::link(&mut linked, module, Role::Peer))?;
+    let mut linker = Linker::new(&mut linked);
+    modules.try_for_each(|module| linker.add(module, Role::Peer))?;
     Ok(linked)
 }
 

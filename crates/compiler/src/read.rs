@@ -2,7 +2,7 @@
 
 use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources};
 use warpsmith_ir::Module;
-use warpsmith_opt::Role;
+use warpsmith_opt::{Linker, Role};
 
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
@@ -51,11 +51,8 @@ pub fn read_modules(sources: &mut Sources, modules: &[SourceId]) -> Result<Modul
     modules.iter().for_each(|&id| mark_if_binary(sources, id));
     let (&first, others) = modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
     let mut module = read(sources.get(first))?;
-    for &other in others {
-        let mut other = read(sources.get(other))?;
-        module.context.nvvm_ir_versions.append(&mut other.context.nvvm_ir_versions);
-        warpsmith_opt::link(&mut module, other, Role::Peer)?;
-    }
+    let mut linker = Linker::new(&mut module);
+    others.iter().try_for_each(|&other| linker.add(read(sources.get(other))?, Role::Peer))?;
     Ok(module)
 }
 

@@ -23,7 +23,7 @@ mod tidy;
 
 pub use driver::{Observer, Options, PassLimit, PassTimes, Target};
 pub use fold::fold;
-pub use link::{Role, link};
+pub use link::{Linker, Role};
 pub use pipeline::{optimize, pass_names};
 pub use reflect::{Reflection, resolve_reflection};
 pub use symbols::{for_each_reference, remove_dead_symbols, resolve_symbol_aliases};

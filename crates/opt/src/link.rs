@@ -15,7 +15,36 @@ pub enum Role {
     Library,
 }
 
-pub fn link(module: &mut Module, mut other: Module, role: Role) -> Result<()> {
+type Names = FxHashMap<Box<str>, SymbolId>;
+
+/// A module that takes in others, one after another.
+pub struct Linker<'m> {
+    module: &'m mut Module,
+    /// Filled when the first is added, and then kept, so that many small modules link in linear time.
+    by_name: Option<Names>,
+}
+
+impl<'m> Linker<'m> {
+    pub fn new(module: &'m mut Module) -> Self {
+        Linker { module, by_name: None }
+    }
+
+    pub fn add(&mut self, other: Module, role: Role) -> Result<()> {
+        let symbols = self.module.context.symbols.iter();
+        let by_name = self.by_name.get_or_insert_with(|| symbols.map(|(id, data)| (data.name.clone(), id)).collect());
+        link(self.module, by_name, other, role)
+    }
+}
+
+/// What becomes of a symbol of the module that is added.
+#[derive(Clone, Copy)]
+struct Fate {
+    symbol: SymbolId,
+    /// Whether its own contents count.
+    takes_over: bool,
+}
+
+fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role) -> Result<()> {
     let (ours, theirs) = (&mut module.context, &mut other.context);
     let translate_type = ours.types.import(&theirs.types)?;
     let signatures = theirs.signatures.values_mut().map(|signature| {
@@ -33,14 +62,14 @@ pub fn link(module: &mut Module, mut other: Module, role: Role) -> Result<()> {
     let first_loc = ours.locations.len();
     merge_tables(ours, theirs, role);
 
-    let symbols = merge_symbols(module, &other, role)?;
+    let fates = merge_symbols(module, by_name, &other, role)?;
     for (old, mut symbol) in std::mem::take(&mut other.context.symbols) {
-        let (new, takes_over) = symbols[old];
+        let Fate { symbol: new, takes_over } = fates[old];
         if !takes_over {
             module.context.symbols[new].retained |= symbol.retained && role == Role::Peer;
             continue;
         }
-        symbol.kind.map_references(|target| symbols[target].0);
+        symbol.kind.map_references(|target| fates[target].symbol);
         if let SymbolKind::Function(info) = &mut symbol.kind {
             info.signature = signatures[info.signature];
             info.is_kernel &= role == Role::Peer;
@@ -52,7 +81,7 @@ pub fn link(module: &mut Module, mut other: Module, role: Role) -> Result<()> {
                 |loc| Loc::new(first_loc + loc.index()),
                 |op, ty| {
                     let op = match op {
-                        Op::Symbol(symbol) => Op::Symbol(symbols[symbol].0),
+                        Op::Symbol(symbol) => Op::Symbol(fates[symbol].symbol),
                         Op::Call(signature) => Op::Call(signatures[signature]),
                         Op::Intrinsic(id, effects) => Op::Intrinsic(intrinsics[id.index()], effects),
                         Op::Asm(id, effects) => Op::Asm(asms[id.index()], effects),
@@ -82,26 +111,29 @@ fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {
     if role == Role::Peer {
         ours.cpu = ours.cpu.take().or(theirs.cpu.take());
         ours.features = ours.features.take().or(theirs.features.take());
+        ours.nvvm_ir_versions.append(&mut theirs.nvvm_ir_versions);
         ours.reflect_ftz |= theirs.reflect_ftz;
         ours.reflect_precise_sqrt |= theirs.reflect_precise_sqrt;
     }
 }
 
-/// For each symbol of `other`, the one that it becomes, and whether its own contents count.
-fn merge_symbols(module: &mut Module, other: &Module, role: Role) -> Result<PrimaryMap<SymbolId, (SymbolId, bool)>> {
-    let mut by_name: FxHashMap<Box<str>, SymbolId> =
-        module.context.symbols.iter().map(|(id, symbol)| (symbol.name.clone(), id)).collect();
+fn merge_symbols(
+    module: &mut Module,
+    by_name: &mut Names,
+    other: &Module,
+    role: Role,
+) -> Result<PrimaryMap<SymbolId, Fate>> {
     let mut merged = PrimaryMap::new();
     for (old, theirs) in &other.context.symbols {
         let rival = by_name.get(&theirs.name).copied();
         let is_internal = |symbol: &Symbol| symbol.linkage == Linkage::Internal;
         if let Some(ours) = rival.filter(|&ours| !is_internal(theirs) && !is_internal(&module.context.symbols[ours])) {
-            merged.push((ours, takes_over(module, ours, other, old, role)?));
+            merged.push(Fate { symbol: ours, takes_over: takes_over(module, ours, other, old, role)? });
             continue;
         }
         let stand_in = Symbol { name: theirs.name.clone(), kind: SymbolKind::Alias(old, 0), ..*theirs };
         let new = module.context.symbols.push(stand_in);
-        merged.push((new, true));
+        merged.push(Fate { symbol: new, takes_over: true });
         let named = rival.filter(|_| is_internal(theirs)).unwrap_or(new);
         by_name.insert(theirs.name.clone(), named);
         // Of two that clash, an internal one gives way.
