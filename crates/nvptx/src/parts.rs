@@ -90,3 +90,9 @@ pub fn classes(types: &Types, ty: Type) -> SmallVec<[Class; 16]> {
     };
     if ty.is_aggregate() { types.leaves(ty).flat_map(|leaf| of_leaf(leaf.ty)).collect() } else { of_leaf(ty).collect() }
 }
+
+/// For each leaf of an aggregate, how many registers come before its own.
+pub fn leaf_starts(types: &Types, ty: Type) -> Vec<usize> {
+    let counts = types.leaves(ty).map(|leaf| leaf_widths(leaf.ty).len());
+    counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect()
+}

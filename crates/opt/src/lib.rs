@@ -2,6 +2,7 @@
 //!
 //! `pipeline` is the whole story in order. It knows its target only through [`Target`].
 
+mod aliases;
 mod copy;
 mod cost;
 mod cursor;
@@ -21,9 +22,10 @@ mod ssa;
 mod symbols;
 mod tidy;
 
+pub use aliases::resolve_symbol_aliases;
 pub use driver::{Observer, Options, PassLimit, PassTimes, Target};
 pub use fold::fold;
 pub use link::{Linker, Role};
 pub use pipeline::{optimize, pass_names};
 pub use reflect::{Reflection, resolve_reflection};
-pub use symbols::{for_each_reference, remove_dead_symbols, resolve_symbol_aliases};
+pub use symbols::{for_each_reference, remove_dead_symbols};

@@ -1,11 +1,7 @@
 //! Which symbols refer to which, and which are needed.
 
 use rustc_hash::FxHashSet;
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{
-    Block, Build, Builder, Cfg, EntitySet, Function, Linkage, Loc, Module, Op, PrimaryMap, SecondaryMap, SymbolId,
-    SymbolKind,
-};
+use warpsmith_ir::{Cfg, Function, Linkage, Module, Op, PrimaryMap, SecondaryMap, SymbolId, SymbolKind};
 
 /// Visits each symbol that a reachable instruction names, once for each mention.
 pub fn for_each_symbol_used(function: &Function, mut visit: impl FnMut(SymbolId)) {
@@ -83,50 +79,4 @@ pub fn remove_dead_symbols(module: &mut Module) {
         symbol.kind.map_references(|target| renamed[target].unwrap_or(target));
     }
     module.bodies.values_mut().flatten().for_each(|body| body.rename_symbols(|symbol| renamed[symbol]));
-}
-
-/// Points every use of an alias at what it stands for.
-pub fn resolve_symbol_aliases(module: &mut Module) -> Result<()> {
-    let context = &mut module.context;
-    let mut targets = SecondaryMap::<SymbolId, Option<(SymbolId, i64)>>::new();
-    for (alias, data) in context.symbols.iter().filter(|(_, data)| matches!(data.kind, SymbolKind::Alias(..))) {
-        let (mut target, mut offset, mut seen) = (alias, 0i64, EntitySet::new());
-        while let SymbolKind::Alias(next, more) = context.symbols[target].kind {
-            if !seen.insert(target) {
-                return Err(Diagnostic::at(data.span, format!("the alias `{}` stands for itself", data.name)));
-            }
-            (target, offset) = (next, offset.wrapping_add(more));
-        }
-        targets[alias] = Some((target, offset));
-    }
-    if targets.values().all(Option::is_none) {
-        return Ok(());
-    }
-    for (symbol, data) in context.symbols.iter_mut() {
-        match &mut data.kind {
-            SymbolKind::Variable(variable) => {
-                for relocation in variable.initializer.iter_mut().flat_map(|initializer| &mut initializer.relocations) {
-                    let (target, offset) = targets[relocation.symbol].unwrap_or((relocation.symbol, 0));
-                    (relocation.symbol, relocation.addend) = (target, relocation.addend.wrapping_add(offset));
-                }
-            }
-            SymbolKind::Alias(target, offset) => (*target, *offset) = targets[symbol].unwrap_or((*target, *offset)),
-            SymbolKind::Function(_) => {}
-        }
-    }
-    for function in module.bodies.values_mut().flatten() {
-        let mut uses: Vec<_> =
-            function.symbols().filter_map(|(symbol, value)| Some((value, targets[symbol]?))).collect();
-        uses.sort_unstable();
-        let rest = std::mem::take(&mut function[Block::ENTRY].insts);
-        let mut builder = Builder { context, function, block: Block::ENTRY, loc: Loc::NONE };
-        for (value, (target, offset)) in uses {
-            let base = builder.function.symbol(target, builder.ty(value));
-            let address = builder.offset(base, offset);
-            builder.function.replace(value, address);
-        }
-        function[Block::ENTRY].insts.extend(rest);
-        function.resolve_aliases();
-    }
-    Ok(())
 }

@@ -44,6 +44,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         homes: vec![Home::default(); function.values.len()],
         operands: Vec::with_capacity(plan.size),
         by_value: FxHashMap::default(),
+        leaf_starts: FxHashMap::default(),
         control: Control::new(function),
         frame: Frame::default(),
         line: 0,
@@ -82,6 +83,8 @@ struct Selector<'a> {
     operands: Vec<Operand>,
     /// The position of each parameter that is passed by value.
     by_value: FxHashMap<Value, usize>,
+    /// Of each aggregate that has been taken apart.
+    leaf_starts: FxHashMap<Type, Vec<usize>>,
     control: Control,
     frame: Frame,
     /// The entry of the line table that is in force.

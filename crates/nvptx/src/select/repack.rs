@@ -246,7 +246,7 @@ impl Selector<'_> {
         let count = parts::classes(types, self.function.ty(value)).len();
         let start = match ty.is_vector() {
             true => index as usize * count,
-            false => types.leaves(ty).take(index as usize).map(|leaf| parts::leaf_widths(leaf.ty).len()).sum(),
+            false => self.leaf_starts.entry(ty).or_insert_with(|| parts::leaf_starts(types, ty))[index as usize],
         };
         let operands: Operands = (start..start + count).map(|at| self.part(whole, at)).collect();
         self.define(value, &operands);
