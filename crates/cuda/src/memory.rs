@@ -81,6 +81,9 @@ impl Driver {
 
     pub fn release(&mut self, address: u64) -> Result {
         let allocation = self.allocations.remove(&address).ok_or(Status::INVALID_VALUE)?;
+        if let Kind::Pooled { pool } = allocation.kind {
+            self.pools.take_back(pool, allocation.size);
+        }
         let freed =
             if allocation.kind.is_host_visible() { self.cpu.unmap_host(address) } else { self.cpu.free(address) };
         Ok(freed?)

@@ -12,6 +12,15 @@ const ALLOCATION_PINNED: u32 = 1;
 const LOCATION_DEVICE: u32 = 1;
 const READ_AND_WRITE: u32 = 3;
 
+// `CUmemPool_attribute`
+const FIRST_REUSE: usize = 1;
+const LAST_REUSE: usize = 3;
+const RELEASE_THRESHOLD: usize = 4;
+const RESERVED: usize = 5;
+const MOST_RESERVED: usize = 6;
+const USED: usize = 7;
+const MOST_USED: usize = 8;
+
 pub struct Pools {
     all: Handles<Pool>,
     default: Handle,
@@ -25,8 +34,10 @@ struct Pool {
     release_threshold: u64,
     /// Zero for no limit.
     max_size: u64,
-    /// Of what is reserved, and of what is used. Each can be reset alone.
-    high_marks: [u64; 2],
+    used: u64,
+    /// The two are the same until one of them is reset.
+    most_reserved: u64,
+    most_used: u64,
 }
 
 /// The start of `CUmemPoolProps`.
@@ -48,26 +59,30 @@ impl Pools {
         Pools { all, default, current: default }
     }
 
+    /// The pool may have been destroyed since it gave these bytes.
+    pub fn take_back(&mut self, pool: Handle, size: u64) {
+        if let Some(pool) = self.all.get_mut(&pool) {
+            pool.used -= size;
+        }
+    }
+
     fn get(&mut self, handle: Handle) -> Result<&mut Pool> {
         self.all.get_mut(&handle).ok_or(Status::INVALID_VALUE)
     }
 }
 
-/// Also gives how many of the pool's bytes are in use.
-fn pool_and_use(driver: &mut Driver, pool: Handle) -> Result<(&mut Pool, u64)> {
-    let own = driver.allocations.values().filter(|allocation| allocation.kind == Kind::Pooled { pool });
-    Ok((driver.pools.get(pool)?, own.map(|allocation| allocation.size).sum()))
-}
-
 fn allocate(out: Out<u64>, size: u64, pool: Option<Handle>, stream: Handle) -> Result {
     with_stream(stream, |driver, context| {
         let (handle, out) = (pool.unwrap_or(driver.pools.current), out.required()?);
-        let (pool, used) = pool_and_use(driver, handle)?;
-        if pool.max_size != 0 && used.saturating_add(size) > pool.max_size {
+        let pool = driver.pools.get(handle)?;
+        if pool.max_size != 0 && pool.used.saturating_add(size) > pool.max_size {
             return Err(Status::OUT_OF_MEMORY);
         }
         let address = if size == 0 { 0 } else { driver.allocate(size, Kind::Pooled { pool: handle }, context)? };
-        driver.pools.get(handle)?.high_marks.iter_mut().for_each(|mark| *mark = (used + size).max(*mark));
+        let pool = driver.pools.get(handle)?;
+        pool.used += size;
+        pool.most_reserved = pool.most_reserved.max(pool.used);
+        pool.most_used = pool.most_used.max(pool.used);
         out.write(address)
     })
 }
@@ -125,12 +140,13 @@ entry_points! {
 
     fn cuMemPoolGetAttribute(pool: Handle, which: u32, out: Out<u64>) {
         with_driver(|driver| {
-            let (pool, used) = pool_and_use(driver, pool)?;
+            let pool = driver.pools.get(pool)?;
             match which as usize {
-                kind @ 1..=3 => out.cast().write(i32::from(!pool.forbids_reuse[kind - 1])),
-                4 => out.write(pool.release_threshold),
-                5 | 7 => out.write(used),
-                mark @ (6 | 8) => out.write(pool.high_marks[mark / 8]),
+                kind @ FIRST_REUSE..=LAST_REUSE => out.cast().write(i32::from(!pool.forbids_reuse[kind - FIRST_REUSE])),
+                RELEASE_THRESHOLD => out.write(pool.release_threshold),
+                RESERVED | USED => out.write(pool.used),
+                MOST_RESERVED => out.write(pool.most_reserved),
+                MOST_USED => out.write(pool.most_used),
                 _ => Err(Status::INVALID_VALUE),
             }
         })
@@ -138,11 +154,14 @@ entry_points! {
 
     fn cuMemPoolSetAttribute(pool: Handle, which: u32, value: In<u64>) {
         with_driver(|driver| {
-            let (pool, used) = pool_and_use(driver, pool)?;
+            let pool = driver.pools.get(pool)?;
             match which as usize {
-                kind @ 1..=3 => pool.forbids_reuse[kind - 1] = value.cast::<i32>().read()? == 0,
-                4 => pool.release_threshold = value.read()?,
-                mark @ (6 | 8) if value.read()? == 0 => pool.high_marks[mark / 8] = used,
+                kind @ FIRST_REUSE..=LAST_REUSE => {
+                    pool.forbids_reuse[kind - FIRST_REUSE] = value.cast::<i32>().read()? == 0;
+                }
+                RELEASE_THRESHOLD => pool.release_threshold = value.read()?,
+                MOST_RESERVED if value.read()? == 0 => pool.most_reserved = pool.used,
+                MOST_USED if value.read()? == 0 => pool.most_used = pool.used,
                 _ => return Err(Status::INVALID_VALUE),
             }
             Ok(())
