@@ -4,29 +4,36 @@
 //! It is SSA over any control flow, with block parameters in place of phis. Unless an [`Op`] says otherwise, it means
 //! what the LLVM instruction or intrinsic of that name means, poison included. [`verify`] lists the rules.
 
+mod access;
+mod block;
 mod builder;
 mod cfg;
+mod condition;
 mod dominators;
+mod flags;
 mod function;
 mod loops;
 mod module;
 mod op;
+mod symbol;
 mod types;
 mod verify;
 
+pub use access::{Access, Align, AtomicOp, Ordering, Scope};
+pub use block::{Block, BlockData, Edge, Exit, ExitKind, Unroll};
 pub use builder::{Build, Builder};
 pub use cfg::{Cfg, EdgeId};
+pub use condition::{FloatCond, IntCond};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use dominators::Dominators;
-pub use function::{Block, BlockData, Edge, Exit, ExitKind, Function, Inst, Unroll, Value, Values};
+pub use flags::{Effects, Flags};
+pub use function::{Function, Inst, Value, Values};
 pub use loops::{Loop, LoopId, Loops};
-pub use module::{
-    Asm, AsmId, ByValue, Context, DebugLine, Extension, FunctionInfo, Initializer, Inlining, Intrinsic, IntrinsicId,
-    LaunchBounds, Linkage, Loc, Location, Module, Param, Relocation, Signature, SignatureId, Symbol, SymbolId,
-    SymbolKind, Variable, VariableRole,
-};
-pub use op::{
-    Access, Align, AtomicOp, Effects, Flags, FloatCond, IntCond, MathFunction, Op, Ordering, Overflow, Scope,
+pub use module::{Asm, AsmId, Context, DebugLine, Intrinsic, IntrinsicId, Loc, Location, Module};
+pub use op::{MathFunction, Op, Overflow};
+pub use symbol::{
+    ByValue, Extension, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, Param, Relocation, Signature,
+    SignatureId, Symbol, SymbolId, SymbolKind, Variable, VariableRole,
 };
 pub use types::{Aggregate, Leaf, Shape, Space, Type, Types};
 pub use verify::{verify, verify_function};

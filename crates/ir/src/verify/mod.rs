@@ -1,7 +1,8 @@
 //! The definition of valid IR.
 //!
 //! 1. The entry block has the parameters of the signature, and no edge leads to it.
-//! 2. Every instruction stands in one place, and none is a constant, a parameter or an alias.
+//! 2. Every instruction stands in one place, and none is a constant, a parameter or an alias. No operand is an alias,
+//!    and a block's parameters are [`Op::Param`].
 //! 3. Operands and results have the types that their operation asks for (see `typing`).
 //! 4. An edge passes one value of the right type for each parameter of its target.
 //! 5. A branch tests an `i1`; a switch tests an integer of at most 64 bits against distinct cases; a return gives the

@@ -1,0 +1,191 @@
+//! What a module names: functions with their signatures, and variables with their initialisers.
+
+use cranelift_entity::entity_impl;
+use warpsmith_base::Span;
+
+use crate::{Align, Space, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(u32);
+entity_impl!(SymbolId, "symbol");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SignatureId(u32);
+entity_impl!(SignatureId, "signature");
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: Box<str>,
+    pub linkage: Linkage,
+    /// It stays, though nothing in the module may use it.
+    pub retained: bool,
+    pub span: Span,
+    pub kind: SymbolKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    External,
+    /// Another module's definition may take its place.
+    Weak,
+    /// Every module that needs it has an equivalent definition, so it may be dropped where unused.
+    Duplicated,
+    Internal,
+}
+
+#[derive(Clone, Debug)]
+pub enum SymbolKind {
+    Function(FunctionInfo),
+    Variable(Variable),
+    /// Another name for an address this many bytes into a symbol.
+    Alias(SymbolId, i64),
+}
+
+impl SymbolKind {
+    /// Renames the symbols that an initialiser or an alias refers to.
+    pub fn map_references(&mut self, rename: impl Fn(SymbolId) -> SymbolId) {
+        match self {
+            SymbolKind::Function(_) => {}
+            SymbolKind::Alias(target, _) => *target = rename(*target),
+            SymbolKind::Variable(variable) => {
+                let relocations = variable.initializer.iter_mut().flat_map(|initializer| &mut initializer.relocations);
+                relocations.for_each(|relocation| relocation.symbol = rename(relocation.symbol));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionInfo {
+    pub signature: SignatureId,
+    pub is_kernel: bool,
+    pub inlining: Inlining,
+    pub never_returns: bool,
+    /// Subnormal `f32` values may be flushed to zero.
+    pub flushes_subnormals: bool,
+    pub bounds: LaunchBounds,
+}
+
+impl FunctionInfo {
+    pub fn new(signature: SignatureId) -> FunctionInfo {
+        FunctionInfo {
+            signature,
+            is_kernel: false,
+            inlining: Inlining::Unspecified,
+            never_returns: false,
+            flushes_subnormals: false,
+            bounds: LaunchBounds::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inlining {
+    Unspecified,
+    Always,
+    Never,
+}
+
+/// What a kernel demands of its launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchBounds {
+    pub max_threads: Option<[u32; 3]>,
+    pub required_threads: Option<[u32; 3]>,
+    pub cluster: Option<[u32; 3]>,
+    pub min_blocks: Option<u32>,
+    pub max_registers: Option<u32>,
+    pub max_cluster_blocks: Option<u32>,
+    pub blocks_are_clusters: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// Of a variadic function, the fixed ones.
+    pub params: Vec<Param>,
+    /// Its type is void where there is none.
+    pub result: Param,
+    pub variadic: bool,
+}
+
+impl Signature {
+    /// Whether the two differ at most in their attributes.
+    pub fn has_same_types(&self, other: &Signature) -> bool {
+        (self.result.ty, self.variadic) == (other.result.ty, other.variadic)
+            && self.params.iter().map(|param| param.ty).eq(other.params.iter().map(|param| param.ty))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Param {
+    pub ty: Type,
+    pub extension: Extension,
+    pub by_value: Option<ByValue>,
+    /// The alignment of what a pointer points to; of an aggregate, the alignment at which it is passed.
+    pub align: Align,
+    /// While the function runs, what is accessed through this pointer is changed through no other.
+    pub no_alias: bool,
+    /// The function does not write through this pointer.
+    pub read_only: bool,
+}
+
+impl Param {
+    pub fn new(ty: Type) -> Param {
+        Param { ty, ..Param::default() }
+    }
+}
+
+/// How a narrow integer fills the register that it is passed in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Extension {
+    #[default]
+    Zero,
+    Sign,
+}
+
+/// The callee gets a copy of what the pointer points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ByValue {
+    pub size: u64,
+    /// Nobody writes to it, so all threads of a kernel may share one copy.
+    pub grid_constant: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub space: Space,
+    pub size: u64,
+    pub align: Align,
+    pub is_constant: bool,
+    /// The host may overwrite the initialiser before a launch.
+    pub externally_initialized: bool,
+    pub role: VariableRole,
+    /// `None` for a declaration.
+    pub initializer: Option<Initializer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariableRole {
+    Data,
+    Managed,
+    Texture,
+    Surface,
+    Sampler,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Initializer {
+    /// The rest, up to the variable's size, is zero.
+    pub bytes: Vec<u8>,
+    /// In order of offset. The bytes under them are zero.
+    pub relocations: Vec<Relocation>,
+}
+
+/// An address inside an initialiser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub offset: u64,
+    pub symbol: SymbolId,
+    pub addend: i64,
+    /// The pointer that is stored: generic, or of the symbol's own address space.
+    pub ty: Type,
+}
