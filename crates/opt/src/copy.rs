@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Block, Build, Edge, Function, SecondaryMap, Value, Values};
 
 use crate::cursor::Cursor;
-use crate::driver::Scope;
+use crate::pass::Scope;
 use crate::repair::{Version, repair};
 
 #[derive(Default)]

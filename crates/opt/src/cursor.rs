@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Block, Build, Flags, Function, Inst, Loc, Op, Type, Value};
 
-use crate::fold;
+use crate::fold::fold;
 
 /// Appends to a block, folding as it goes.
 pub struct Cursor<'a> {

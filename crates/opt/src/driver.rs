@@ -1,35 +1,12 @@
-//! Running passes: what they are given, and the switches for whoever hunts a bug in one.
+//! Running passes, with the switches for whoever hunts a bug in one.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Context, Function, FunctionInfo, Op, SecondaryMap, Signature, Space, SymbolId, verify_function};
+use warpsmith_ir::{Context, Function, Op, SymbolId, verify_function};
 
-use crate::flow::Flow;
-
-/// All that the optimiser knows of the machine.
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    /// Where the generic pointers that a kernel is given point.
-    pub kernel_pointer_space: Space,
-    pub stack_space: Space,
-    /// Where parameters that are passed by value can be read in place.
-    pub param_space: Space,
-    /// The spaces in which an access is cheaper than through a generic pointer.
-    pub inferred_spaces: &'static [Space],
-    /// A space so small that addresses in it may be worked out in 32 bits, whatever the data layout says.
-    pub small_space: Option<Space>,
-    /// The intrinsics that ask whether a generic pointer is in a space.
-    pub space_tests: &'static [(&'static str, Space)],
-    /// In bytes.
-    pub widest_access: u64,
-    /// The intrinsics for a thread's index and its block's size, less the final `x`, `y` or `z`.
-    pub thread_index: &'static str,
-    pub block_size: &'static str,
-    /// Assembly or an intrinsic that has one of these words in it may end its thread.
-    pub final_words: &'static [&'static str],
-}
+use crate::pass::{Pass, Scope};
 
 /// Is shown a function after a pass: the pass's name, and the function.
 pub type Observer<'a> = &'a (dyn Fn(&str, &Context, SymbolId, &Function) + Sync);
@@ -49,20 +26,27 @@ pub struct Options<'a> {
 
 /// Admits only so many runs of the optional passes, and lists them: each as the pass, and the function's name.
 #[derive(Debug)]
-pub struct PassLimit(usize, Mutex<Vec<(&'static str, Box<str>)>>);
+pub struct PassLimit {
+    most: usize,
+    runs: Mutex<Vec<(&'static str, Box<str>)>>,
+}
 
 impl PassLimit {
-    pub fn new(runs: usize) -> PassLimit {
-        PassLimit(runs, Mutex::default())
+    pub fn new(most: usize) -> PassLimit {
+        PassLimit { most, runs: Mutex::default() }
     }
 
     fn admits(&self, pass: &Pass, function: &str) -> bool {
-        let mut runs = self.1.lock().unwrap_or_else(PoisonError::into_inner);
-        (runs.len() < self.0).then(|| runs.push((pass.name, function.into()))).is_some()
+        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        if runs.len() == self.most {
+            return false;
+        }
+        runs.push((pass.name, function.into()));
+        true
     }
 
     pub fn into_runs(self) -> Vec<(&'static str, Box<str>)> {
-        self.1.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.runs.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -88,27 +72,6 @@ impl PassTimes {
     pub fn into_totals(self) -> Vec<(&'static str, Duration)> {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// What a pass may look at while it changes one function.
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
-    pub context: &'a Context,
-    pub target: &'a Target,
-    pub info: &'a FunctionInfo,
-    pub signature: &'a Signature,
-    /// The functions that may be inlined.
-    pub callees: &'a SecondaryMap<SymbolId, Option<Function>>,
-    pub level: u8,
-    pub flow: &'a Flow,
-}
-
-pub struct Pass {
-    pub name: &'static str,
-    /// The lowest level at which it runs. The back end counts on those of level 0, so they cannot be disabled.
-    pub level: u8,
-    /// Says whether it changed anything that is worth another look.
-    pub run: fn(&Scope, &mut Function) -> bool,
 }
 
 pub struct Driver<'a> {

@@ -1,58 +1,10 @@
 //! Alias analysis: which object each pointer points into, and what can change what.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Align, Cfg, Effects, Flags, Function, Op, Ordering, SecondaryMap, Space, SymbolId, Value, signed};
+use warpsmith_ir::{Cfg, Effects, Function, Op, SecondaryMap, Space, SymbolId, Value};
 
-use crate::driver::Scope;
-
-/// Bytes in memory: `size` of them, at a constant distance from `base`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub base: Value,
-    pub offset: i64,
-    /// `None` reaches as far as the object does, both ways.
-    pub size: Option<u64>,
-}
-
-impl Location {
-    pub fn new(function: &Function, mut base: Value, size: Option<u64>) -> Location {
-        let mut offset = 0i64;
-        for _ in 0..8 {
-            let (Op::PtrAdd, &[inner, bytes]) = (function.op(base), function.args(base)) else { break };
-            let Some(bits) = function.bits(bytes) else { break };
-            (base, offset) = (inner, offset.wrapping_add(signed(bits, function.ty(bytes).bits())));
-        }
-        Location { base, offset, size }
-    }
-
-    /// What a load or a store touches, unless it is volatile or atomic.
-    #[inline]
-    pub fn of_plain_access(scope: &Scope, function: &Function, value: Value) -> Option<Location> {
-        let (inst, args) = (&function[value], function.args(value));
-        let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
-        let size = scope.context.types.store_size(args.get(1).map_or(inst.ty, |&stored| function.ty(stored)));
-        (access.ordering == Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE))
-            .then(|| Location::new(function, args[0], Some(size)))
-    }
-
-    /// Its alignment, if it lies wholly inside a stack slot, and so can be read at any time.
-    pub fn align_in_slot(self, function: &Function) -> Option<Align> {
-        let slot = Location::new(function, self.base, None);
-        let Op::Alloca(align) = function.op(slot.base) else { return None };
-        let start = u64::try_from(slot.offset.checked_add(self.offset)?).ok()?;
-        (start + self.size? <= function.bits(function.args(slot.base)[0])?).then(|| align.at(start))
-    }
-
-    fn end(self) -> Option<i128> {
-        self.size.map(|size| i128::from(self.offset) + i128::from(size))
-    }
-
-    pub fn covers(self, other: Location) -> bool {
-        self.base == other.base
-            && self.offset <= other.offset
-            && self.end().zip(other.end()).is_some_and(|(end, other)| other <= end)
-    }
-}
+use crate::location::Location;
+use crate::pass::Scope;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -77,6 +29,17 @@ enum Origin {
     /// Only while the analysis runs: a parameter of a block that no value has reached yet.
     Pending,
     Object(u32),
+}
+
+impl Origin {
+    /// Of a pointer that is one or the other.
+    fn meet(self, other: Origin) -> Origin {
+        match (self, other) {
+            (Origin::Pending, only) | (only, Origin::Pending) => only,
+            _ if self == other => self,
+            _ => Origin::Unknown,
+        }
+    }
 }
 
 pub struct Memory<'a> {
@@ -121,15 +84,6 @@ impl<'a> Memory<'a> {
 
     /// Says whether an edge that goes back changed anything.
     fn follow_pointers(&mut self, function: &Function, cfg: &Cfg) -> bool {
-        let meet = |a: Origin, b: Origin| {
-            if a == b || b == Origin::Pending {
-                a
-            } else if a == Origin::Pending {
-                b
-            } else {
-                Origin::Unknown
-            }
-        };
         let mut again = false;
         for &block in &cfg.order {
             for &value in function[block].insts.iter().filter(|&&value| function.ty(value).is_pointer()) {
@@ -138,7 +92,7 @@ impl<'a> Memory<'a> {
                     _ if function.ty(value).is_vector() => Origin::Unknown,
                     Op::Alloca(_) if self.origins[value] == Origin::Unknown => self.add(Kind::Stack),
                     Op::PtrAdd | Op::SpaceCast => self.origins[args[0]],
-                    Op::Select => meet(self.origins[args[1]], self.origins[args[2]]),
+                    Op::Select => self.origins[args[1]].meet(self.origins[args[2]]),
                     _ => self.origins[value],
                 };
             }
@@ -146,7 +100,7 @@ impl<'a> Memory<'a> {
                 for (&param, &arg) in
                     function[edge.to].params.iter().zip(&edge.args).filter(|(_, arg)| !function.is_undefined(**arg))
                 {
-                    let merged = meet(self.origins[param], self.origins[arg]);
+                    let merged = self.origins[param].meet(self.origins[arg]);
                     if merged != self.origins[param] {
                         self.origins[param] = merged;
                         again |= cfg.position(edge.to) <= cfg.position(block);
@@ -216,8 +170,7 @@ impl<'a> Memory<'a> {
 
     pub fn may_alias(&self, function: &Function, a: Location, b: Location) -> bool {
         if a.base == b.base {
-            let is_before = |a: Location, b: Location| b.size.and(a.end()).is_some_and(|end| end <= b.offset.into());
-            return !is_before(a, b) && !is_before(b, a);
+            return !a.is_before(b) && !b.is_before(a);
         }
         let space = |location: Location| match function.ty(location.base).space() {
             Space::CLUSTER => Space::SHARED,
@@ -247,7 +200,6 @@ impl<'a> Memory<'a> {
         let overlaps = |pointer: Value, size: Option<u64>| {
             self.may_alias(function, Location::new(function, pointer, size), location)
         };
-        let size_of = |value: Value| Some(self.scope.context.types.store_size(function.ty(value)));
         match inst.op {
             _ if !effects.contains(Effects::OPERAND_MEMORY) => {
                 let is_private =
@@ -256,8 +208,9 @@ impl<'a> Memory<'a> {
                     || inst.op == Op::StackRestore
                     || args.iter().any(|&arg| self.origins[arg] == self.origins[location.base])
             }
-            Op::Load(_) => overlaps(args[0], size_of(value)),
-            Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => overlaps(args[0], size_of(args[1])),
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => {
+                overlaps(args[0], Some(self.scope.context.types.store_size(function.accessed_type(value))))
+            }
             Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_) => {
                 let length = function.bits(args[2]);
                 how.contains(Effects::WRITES) && overlaps(args[0], length)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use warpsmith_ir::{Block, Cfg, Dominators, EdgeId, Function, LoopId, Loops, SecondaryMap, Value};
 
-use crate::driver::Scope;
+use crate::pass::Scope;
 
 /// What looks at all of a loop's blocks leaves alone a loop with a deeper nest inside, so that time stays linear.
 pub const MAX_HEIGHT: u32 = 16;

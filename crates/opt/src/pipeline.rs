@@ -3,10 +3,12 @@
 use warpsmith_base::{Result, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
 
-use crate::driver::{Driver, Options, Pass, Scope, Target};
+use crate::driver::{Driver, Options};
 use crate::flow::Flow;
+use crate::pass::{Pass, Scope};
 use crate::passes::*;
 use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
+use crate::target::Target;
 
 const PASSES: [&Pass; 20] = [
     &SPLIT_AGGREGATES,

@@ -1,9 +1,9 @@
 //! `__nvvm_reflect`, by which library code asks about the compilation that it has been linked into.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Context, Function, Module, Op, Value};
+use warpsmith_ir::{Cfg, Context, Function, Module, Op, Value};
 
-use crate::passes::prune_constant_branches;
+use crate::fold::fold;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reflection {
@@ -11,6 +11,17 @@ pub struct Reflection {
     pub arch: u32,
     pub flushes_subnormals: bool,
     pub precise_sqrt: bool,
+}
+
+impl Reflection {
+    fn answer(self, question: &[u8]) -> u64 {
+        match question {
+            b"__CUDA_ARCH" => self.arch.into(),
+            b"__CUDA_FTZ" => self.flushes_subnormals.into(),
+            b"__CUDA_PREC_SQRT" => self.precise_sqrt.into(),
+            _ => 0,
+        }
+    }
 }
 
 /// The branches that are not taken go at once, at every level, since they may hold code for other GPUs.
@@ -23,22 +34,13 @@ pub fn resolve_reflection(module: &mut Module, answers: Reflection) -> Result<()
         if !function.symbols().any(|(symbol, _)| is_reflect(symbol)) {
             continue;
         }
-        for call in function.insts().filter(|&value| function.callee(value).is_some_and(is_reflect)).collect::<Vec<_>>()
-        {
-            let faulty = || {
-                Diagnostic::at(
-                    context.span(function[call].loc),
-                    "`__nvvm_reflect` takes one constant string, and gives an integer",
-                )
+        let calls: Vec<_> = function.insts().filter(|&value| function.callee(value).is_some_and(is_reflect)).collect();
+        for call in calls {
+            let Some(question) = question(context, function, call).filter(|_| function.ty(call).is_int()) else {
+                let why = "`__nvvm_reflect` takes one constant string, and gives an integer";
+                return Err(Diagnostic::at(context.span(function[call].loc), why));
             };
-            let answer =
-                match question(context, function, call).filter(|_| function.ty(call).is_int()).ok_or_else(faulty)? {
-                    b"__CUDA_ARCH" => answers.arch.into(),
-                    b"__CUDA_FTZ" => answers.flushes_subnormals.into(),
-                    b"__CUDA_PREC_SQRT" => answers.precise_sqrt.into(),
-                    _ => 0,
-                };
-            let answer = function.constant(function.ty(call), answer);
+            let answer = function.constant(function.ty(call), answers.answer(question));
             function.replace(call, answer);
         }
         prune_constant_branches(function);
@@ -53,4 +55,23 @@ fn question<'a>(context: &'a Context, function: &Function, call: Value) -> Optio
     }
     let Op::Symbol(symbol) = function.op(pointer) else { return None };
     context.variable(symbol)?.initializer.as_ref()?.bytes.split(|&byte| byte == 0).next()
+}
+
+/// The least that takes out branches on constants: folding, and nothing else.
+fn prune_constant_branches(function: &mut Function) {
+    for block in Cfg::new(function).order {
+        for position in 0..function[block].insts.len() {
+            let value = function[block].insts[position];
+            function.resolve_args(value);
+            let (inst, args) = (function[value], function.copy_args(value));
+            if let Some(folded) = fold(function, inst.op, inst.ty, &args, inst.flags) {
+                function.replace(value, folded);
+            }
+        }
+        function.resolve_exit(block);
+        if let Some(bits) = function[block].exit.value.and_then(|value| function.bits(value)) {
+            function[block].exit.decide(bits);
+        }
+    }
+    function.resolve_aliases();
 }

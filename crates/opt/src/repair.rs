@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Block, Cfg, EntitySet, Function, SecondaryMap, Value};
 
-use crate::driver::Scope;
+use crate::pass::Scope;
 use crate::ssa::{self, Variable, Variables};
 
 /// At the end of `copy_home`, `copy` stands for `original`.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Block, Cfg, Edge, Effects, EntityRef, Exit, ExitKind, Function, Op, Unroll};
 
-use crate::driver::Scope;
+use crate::pass::Scope;
 
 pub fn tidy(scope: &Scope, function: &mut Function) {
     let flow = scope.flow;

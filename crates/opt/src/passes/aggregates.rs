@@ -4,7 +4,7 @@
 use warpsmith_ir::{Access, Block, Build, Function, Leaf, Op, SecondaryMap, Type, Types, Value, Values};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 
 pub const SPLIT_AGGREGATES: Pass = Pass { name: "split-aggregates", level: 0, run };
 

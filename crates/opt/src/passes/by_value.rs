@@ -4,7 +4,7 @@
 use warpsmith_ir::{Block, Build, EntitySet, Flags, Function, Op, Param, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 
 pub const BY_VALUE: Pass = Pass { name: "by-value", level: 0, run };
 

@@ -3,8 +3,8 @@
 use warpsmith_ir::{Build, Function, Op, Type, Value, signed};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
 use crate::known::KnownValues;
+use crate::pass::{Pass, Scope};
 
 pub const DIVIDE: Pass = Pass { name: "divide", level: 1, run };
 

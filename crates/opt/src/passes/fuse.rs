@@ -4,7 +4,7 @@
 use warpsmith_ir::{Build, EntitySet, Flags, Function, Op, Value};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 
 pub const FUSE: Pass = Pass { name: "fuse", level: 1, run };
 

@@ -3,9 +3,10 @@
 use warpsmith_ir::{Block, Edge, Effects, Exit, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Value};
 
 use crate::cost::is_speculable;
-use crate::driver::{Pass, Scope};
-use crate::memory::{Location, Memory};
+use crate::location::Location;
+use crate::memory::Memory;
 use crate::nest::{MAX_HEIGHT, Nest};
+use crate::pass::{Pass, Scope};
 
 pub const HOIST: Pass = Pass { name: "hoist", level: 2, run };
 

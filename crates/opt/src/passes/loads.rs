@@ -5,8 +5,9 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Op, SecondaryMap, Value};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
-use crate::memory::{Location, Memory};
+use crate::location::Location;
+use crate::memory::Memory;
+use crate::pass::{Pass, Scope};
 
 pub const LOADS: Pass = Pass { name: "loads", level: 1, run };
 

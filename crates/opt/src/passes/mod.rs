@@ -1,4 +1,4 @@
-//! One file for each pass. Each exports a [`Pass`](crate::driver::Pass).
+//! One file for each pass. Each exports a [`Pass`](crate::pass::Pass).
 
 mod aggregates;
 mod by_value;
@@ -9,7 +9,6 @@ mod inline;
 mod loads;
 mod offsets;
 mod promote;
-mod prune;
 mod rotate;
 mod selects;
 mod simplify;
@@ -30,7 +29,6 @@ pub use inline::{INLINE, choose_callees};
 pub use loads::LOADS;
 pub use offsets::OFFSETS;
 pub use promote::PROMOTE;
-pub use prune::prune_constant_branches;
 pub use rotate::ROTATE;
 pub use selects::SELECTS;
 pub use simplify::SIMPLIFY;

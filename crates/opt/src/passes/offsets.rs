@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Build, Flags, Function, Op, Value, mask, signed};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 
 pub const OFFSETS: Pass = Pass { name: "offsets", level: 1, run };
 

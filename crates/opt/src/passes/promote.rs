@@ -4,9 +4,10 @@
 use warpsmith_ir::{Access, Block, Build, Edge, Effects, Exit, Flags, Function, LoopId, Op, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
-use crate::memory::{Location, Memory};
+use crate::location::Location;
+use crate::memory::Memory;
 use crate::nest::Nest;
+use crate::pass::{Pass, Scope};
 
 pub const PROMOTE: Pass = Pass { name: "promote", level: 2, run };
 

@@ -5,8 +5,8 @@ use warpsmith_ir::{Block, Edge, EdgeId, Exit, ExitKind, Function, LoopId};
 
 use crate::copy::Copier;
 use crate::cost::{block_cost, can_duplicate};
-use crate::driver::{Pass, Scope};
 use crate::nest::Nest;
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const ROTATE: Pass = Pass { name: "rotate", level: 2, run };

@@ -5,7 +5,7 @@ use warpsmith_ir::{Block, Build, Edge, Exit, ExitKind, Function, IntCond, Second
 
 use crate::cost::{block_cost, is_speculable};
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const SELECTS: Pass = Pass { name: "selects", level: 1, run };

@@ -6,7 +6,7 @@
 use warpsmith_ir::{Block, Build, Cfg, Flags, Function, IntCond, Op, SecondaryMap, Space, Type, Value};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 
 pub const SPACES: Pass = Pass { name: "spaces", level: 1, run };
 

@@ -7,9 +7,9 @@ use warpsmith_ir::{Block, Build, EdgeId, Effects, Function, LoopId, Op, Secondar
 
 use super::offsets::{inner_extension, is_exact};
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
-use crate::memory::Location;
+use crate::location::Location;
 use crate::nest::Nest;
+use crate::pass::{Pass, Scope};
 
 pub const STRIDES: Pass = Pass { name: "strides", level: 2, run };
 

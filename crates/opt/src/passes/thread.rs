@@ -5,8 +5,8 @@ use warpsmith_ir::{Block, Edge, Function, Op, Value};
 
 use crate::copy::Copier;
 use crate::cost::can_duplicate;
-use crate::driver::{Pass, Scope};
 use crate::evaluate::evaluate_with;
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const THREAD: Pass = Pass { name: "thread", level: 1, run };

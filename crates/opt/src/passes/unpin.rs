@@ -3,8 +3,8 @@
 use warpsmith_ir::{Align, Block, Build, Cfg, Effects, Flags, Function, Op, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
-use crate::memory::Location;
+use crate::location::Location;
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const UNPIN: Pass = Pass { name: "unpin", level: 1, run };

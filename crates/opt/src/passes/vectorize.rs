@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, Op, Type, Value, Values};
 
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
 use crate::known::KnownValues;
-use crate::memory::{Location, Memory};
+use crate::location::Location;
+use crate::memory::Memory;
+use crate::pass::{Pass, Scope};
 
 pub const VECTORIZE: Pass = Pass { name: "vectorize", level: 1, run };
 

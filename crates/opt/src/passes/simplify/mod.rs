@@ -16,9 +16,9 @@ use rustc_hash::FxBuildHasher;
 use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Op, SecondaryMap, Type, Value};
 
 use self::control::Progress;
-use crate::driver::{Pass, Scope};
-use crate::fold;
+use crate::fold::fold;
 use crate::known::{Known, KnownValues};
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const SIMPLIFY: Pass = Pass { name: "simplify", level: 1, run };

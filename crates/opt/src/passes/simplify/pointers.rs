@@ -3,7 +3,7 @@
 use warpsmith_ir::{Align, Build, Flags, Linkage, Op, Space, Type, Value};
 
 use super::Simplifier;
-use crate::memory::Location;
+use crate::location::Location;
 
 impl Simplifier<'_> {
     pub(super) fn pointer(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Option<Value> {

@@ -7,7 +7,7 @@ use warpsmith_ir::{Align, Block, Build, Flags, Function, Op, Type, Value, Values
 
 use self::slots::{Place, Slice, Slots, pieces};
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
+use crate::pass::{Pass, Scope};
 use crate::ssa::{self, Variables};
 use crate::tidy::tidy;
 

@@ -10,10 +10,10 @@ use warpsmith_ir::{
 
 use super::PRAGMA_BUDGET;
 use crate::cost::cost;
-use crate::driver::Scope;
 use crate::evaluate::evaluate;
 use crate::known::{Known, KnownValues};
 use crate::nest::Nest;
+use crate::pass::Scope;
 
 /// What the unrolled loop may cost, by level.
 const BUDGETS: [usize; 4] = [0, 0, 150, 300];

@@ -13,8 +13,8 @@ use warpsmith_ir::{Block, Edge, EdgeId, EntitySet, Function, LoopId, Unroll};
 
 use self::count::Counted;
 use crate::copy::Copier;
-use crate::driver::{Pass, Scope};
 use crate::nest::{MAX_HEIGHT, Nest};
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const UNROLL: Pass = Pass { name: "unroll", level: 2, run: unroll_in_full };

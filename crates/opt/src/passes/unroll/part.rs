@@ -9,8 +9,8 @@ use super::{PRAGMA_BUDGET, finish, peel};
 use crate::copy::Copier;
 use crate::cost::can_duplicate;
 use crate::cursor::Cursor;
-use crate::driver::Scope;
 use crate::nest::Nest;
+use crate::pass::Scope;
 
 /// Which copies of the body need their exit tests.
 #[derive(Clone, Copy)]

@@ -1,92 +1,14 @@
-//! What is known of an integer or a pointer everywhere in its function: some bits, and an unsigned range.
+//! What is known of each integer and pointer, everywhere in its function.
 
-use warpsmith_ir::{
-    Block, Cfg, Flags, Function, IntCond, IntrinsicId, Op, SecondaryMap, SymbolId, Value, mask, signed,
-};
+mod bits;
 
-use crate::driver::Scope;
+use warpsmith_ir::{Block, Cfg, Flags, Function, Inst, IntrinsicId, Op, SecondaryMap, SymbolId, Value, mask};
 
-/// It holds unless the value is poison. Of vectors and of anything over 64 bits, nothing is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Known {
-    pub zeros: u64,
-    pub ones: u64,
-    pub min: u64,
-    pub max: u64,
-}
+pub use self::bits::Known;
+use crate::pass::Scope;
 
-impl Default for Known {
-    fn default() -> Known {
-        Known { zeros: 0, ones: 0, min: 0, max: u64::MAX }
-    }
-}
-
-impl Known {
-    fn exactly(bits: u64) -> Known {
-        Known { zeros: !bits, ones: bits, min: bits, max: bits }
-    }
-
-    fn between(min: u64, max: u64) -> Known {
-        Known { min, max, ..Known::default() }
-    }
-
-    fn multiple_of(low_zeros: u32) -> Known {
-        Known { zeros: mask(low_zeros), ..Known::default() }
-    }
-
-    /// Lets the bits and the range sharpen each other. Bits above the width become known zeros.
-    #[inline]
-    fn settled(self, width: u32) -> Known {
-        let ones = self.ones & mask(width);
-        let max = self.max.min(!self.zeros & mask(width));
-        let zeros = (self.zeros | !mask(64 - max.leading_zeros())) & !ones;
-        Known { zeros, ones, min: self.min.max(ones).min(max), max }
-    }
-
-    /// What holds of a value that is one or the other.
-    fn either(self, other: Known) -> Known {
-        Known {
-            zeros: self.zeros & other.zeros,
-            ones: self.ones & other.ones,
-            min: self.min.min(other.min),
-            max: self.max.max(other.max),
-        }
-    }
-
-    pub fn value(self) -> Option<u64> {
-        (self.min == self.max).then_some(self.min)
-    }
-
-    pub fn low_zeros(self) -> u32 {
-        self.zeros.trailing_ones()
-    }
-
-    pub fn is_non_negative(self, width: u32) -> bool {
-        self.max <= mask(width - 1)
-    }
-
-    pub fn is_disjoint(self, other: Known) -> bool {
-        self.zeros | other.zeros == u64::MAX
-    }
-
-    /// The outcome of a comparison, where it is certain.
-    pub fn compare(self, cond: IntCond, other: Known, width: u32) -> Option<bool> {
-        let range = |known: Known| match cond.is_signed() {
-            false => (i128::from(known.min), i128::from(known.max)),
-            true if (known.min ^ known.max) >> (width - 1) == 0 => {
-                (signed(known.min, width).into(), signed(known.max, width).into())
-            }
-            true => (-1 - i128::from(mask(width - 1)), mask(width - 1).into()),
-        };
-        let ((low, high), (other_low, other_high)) = (range(self), range(other));
-        let (least, most) = (low.cmp(&other_high), high.cmp(&other_low));
-        if cond.is_equality() {
-            let differs = least.is_gt() || most.is_lt() || self.zeros & other.ones | self.ones & other.zeros != 0;
-            return differs.then_some(cond == IntCond::Ne);
-        }
-        (cond.accepts(least) == cond.accepts(most)).then(|| cond.accepts(least))
-    }
-}
+/// The windows of the address spaces are aligned far better than to this many bits.
+const WINDOW_LOW_ZEROS: u32 = 8;
 
 pub struct KnownValues(SecondaryMap<Value, Known>);
 
@@ -103,13 +25,8 @@ impl KnownValues {
         let mut known = KnownValues::none(function);
         for &block in &cfg.order {
             for position in 0..function[block].params.len() {
-                known.learn_param(
-                    scope,
-                    function,
-                    block,
-                    position,
-                    cfg.incoming(block).iter().map(|edge| edge.get(function).args[position]),
-                );
+                let incoming = cfg.incoming(block).iter().map(|edge| edge.get(function).args[position]);
+                known.learn_param(scope, function, block, position, incoming);
             }
             function[block].insts.iter().for_each(|&value| known.learn(scope, function, value));
         }
@@ -179,66 +96,12 @@ impl KnownValues {
         let (width, all) = (inst.ty.bits(), mask(inst.ty.bits()));
         let arg = |position: usize| self.of(scope, function, args[position]);
         let amount = || function.bits(args[1]).filter(|&amount| amount < width.into());
-        // Where the top of the range may wrap, the flags can still say that it does not.
-        let ranged = |low_zeros: u32, min: Option<u64>, max: Option<u64>| {
-            let no_wrap = inst.flags.contains(Flags::NO_SIGNED_WRAP)
-                && arg(0).is_non_negative(width)
-                && arg(1).is_non_negative(width);
-            let limit =
-                if no_wrap { Some(all >> 1) } else { inst.flags.contains(Flags::NO_UNSIGNED_WRAP).then_some(all) };
-            let max = max.filter(|&max| max <= limit.unwrap_or(all)).or(limit);
-            Known { zeros: mask(low_zeros), ones: 0, min: max.and(min).unwrap_or(0), max: max.unwrap_or(all) }
-        };
         Some(match inst.op {
-            Op::Add
-            | Op::PtrAdd
-            | Op::Sub
-            | Op::Mul
-            | Op::And
-            | Op::Or
-            | Op::Xor
-            | Op::Udiv
-            | Op::Urem
-            | Op::Umin
-            | Op::Umax => {
-                let (a, b) = (arg(0), arg(1));
-                let common_zeros = a.low_zeros().min(b.low_zeros());
-                match inst.op {
-                    Op::Or => Known {
-                        zeros: a.zeros & b.zeros,
-                        ones: a.ones | b.ones,
-                        min: a.min.max(b.min),
-                        max: a.max.saturating_add(b.max),
-                    },
-                    Op::Add if a.is_disjoint(b) => Known {
-                        zeros: a.zeros & b.zeros,
-                        ones: a.ones | b.ones,
-                        min: a.min + b.min,
-                        max: a.max + b.max,
-                    },
-                    Op::Add | Op::PtrAdd => ranged(common_zeros, a.min.checked_add(b.min), a.max.checked_add(b.max)),
-                    Op::Sub if a.min >= b.max => {
-                        Known { zeros: mask(common_zeros), ..Known::between(a.min - b.max, a.max - b.min) }
-                    }
-                    Op::Sub => Known::multiple_of(common_zeros),
-                    Op::Mul => {
-                        ranged(a.low_zeros() + b.low_zeros(), a.min.checked_mul(b.min), a.max.checked_mul(b.max))
-                    }
-                    Op::And => Known { zeros: a.zeros | b.zeros, ones: a.ones & b.ones, min: 0, max: a.max.min(b.max) },
-                    Op::Xor => Known {
-                        zeros: a.zeros & b.zeros | a.ones & b.ones,
-                        ones: a.zeros & b.ones | a.ones & b.zeros,
-                        ..Known::default()
-                    },
-                    Op::Udiv => Known::between(a.min / b.max.max(1), a.max / b.min.max(1)),
-                    Op::Urem => Known::between(0, a.max.min(b.max.wrapping_sub(1))),
-                    Op::Umin => Known { max: a.max.min(b.max), ..a.either(b) },
-                    _ => Known { min: a.min.max(b.min), ..a.either(b) },
-                }
-            }
+            Op::Add | Op::PtrAdd | Op::Sub | Op::Mul | Op::Udiv | Op::Urem => arithmetic(inst, arg(0), arg(1)),
+            Op::And | Op::Or | Op::Xor | Op::Umin | Op::Umax => logic(inst.op, arg(0), arg(1)),
             Op::Shl => match (arg(0), amount()) {
                 (a, Some(by)) => {
-                    let range = ranged(0, a.min.checked_mul(1 << by), a.max.checked_mul(1 << by));
+                    let range = growing(inst, [a, Known::exactly(by)], |a, by| a.checked_mul(1 << by));
                     Known { zeros: a.zeros << by | mask(by as u32), ones: a.ones << by, ..range }
                 }
                 (a, None) => Known::multiple_of(a.low_zeros()),
@@ -258,13 +121,60 @@ impl KnownValues {
             Op::Trunc if arg(0).max <= all => arg(0),
             Op::Trunc => Known { min: 0, max: all, ..arg(0) },
             Op::Sext => Known::multiple_of(arg(0).low_zeros().min(function.ty(args[0]).bits())),
-            // The windows of the address spaces are aligned far better than this.
-            Op::SpaceCast => Known::multiple_of(arg(0).low_zeros().min(8)),
+            Op::SpaceCast => Known::multiple_of(arg(0).low_zeros().min(WINDOW_LOW_ZEROS)),
             Op::Alloca(align) => Known::multiple_of(align.bytes().trailing_zeros()),
             Op::Intrinsic(id, _) => intrinsic_range(scope, id).map(|(min, max)| Known::between(min, max))?,
             _ => return None,
         })
     }
+}
+
+#[inline]
+fn arithmetic(inst: &Inst, a: Known, b: Known) -> Known {
+    let common_zeros = mask(a.low_zeros().min(b.low_zeros()));
+    match inst.op {
+        Op::Add if a.is_disjoint(b) => Known { min: a.min + b.min, ..logic(Op::Or, a, b) },
+        Op::Add | Op::PtrAdd => Known { zeros: common_zeros, ..growing(inst, [a, b], u64::checked_add) },
+        Op::Sub if a.min >= b.max => Known { zeros: common_zeros, ..Known::between(a.min - b.max, a.max - b.min) },
+        Op::Sub => Known { zeros: common_zeros, ..Known::default() },
+        Op::Mul => Known { zeros: mask(a.low_zeros() + b.low_zeros()), ..growing(inst, [a, b], u64::checked_mul) },
+        Op::Udiv => Known::between(a.min / b.max.max(1), a.max / b.min.max(1)),
+        Op::Urem => Known::between(0, a.max.min(b.max.wrapping_sub(1))),
+        _ => Known::default(),
+    }
+}
+
+#[inline]
+fn logic(op: Op, a: Known, b: Known) -> Known {
+    match op {
+        Op::And => Known { zeros: a.zeros | b.zeros, ones: a.ones & b.ones, min: 0, max: a.max.min(b.max) },
+        Op::Or => Known {
+            zeros: a.zeros & b.zeros,
+            ones: a.ones | b.ones,
+            min: a.min.max(b.min),
+            max: a.max.saturating_add(b.max),
+        },
+        Op::Xor => Known {
+            zeros: a.zeros & b.zeros | a.ones & b.ones,
+            ones: a.zeros & b.ones | a.ones & b.zeros,
+            ..Known::default()
+        },
+        Op::Umin => Known { max: a.max.min(b.max), ..a.either(b) },
+        Op::Umax => Known { min: a.min.max(b.min), ..a.either(b) },
+        _ => Known::default(),
+    }
+}
+
+/// The range of an operation that grows with its operands. Where its top may wrap, the flags can still say that it does not.
+#[inline]
+fn growing(inst: &Inst, [a, b]: [Known; 2], exact: impl Fn(u64, u64) -> Option<u64>) -> Known {
+    let (width, all) = (inst.ty.bits(), mask(inst.ty.bits()));
+    let stays_positive =
+        inst.flags.contains(Flags::NO_SIGNED_WRAP) && a.is_non_negative(width) && b.is_non_negative(width);
+    let limit =
+        if stays_positive { Some(all >> 1) } else { inst.flags.contains(Flags::NO_UNSIGNED_WRAP).then_some(all) };
+    let max = exact(a.max, b.max).filter(|&max| max <= limit.unwrap_or(all)).or(limit);
+    Known::between(max.and(exact(a.min, b.min)).unwrap_or(0), max.unwrap_or(all))
 }
 
 #[cold]

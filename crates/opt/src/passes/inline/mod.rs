@@ -1,89 +1,20 @@
 //! Inlining, from the top down: a function takes in its callees, and theirs in turn, straight from their own bodies. So
 //! each instruction is copied once, however deep the calls go.
-//!
-//! Calls are dear on a GPU, and keep ptxas from knowing address spaces, so all but large functions are inlined.
 
-use warpsmith_ir::{
-    Block, Build, Edge, Exit, ExitKind, Flags, Function, Inlining, Module, Op, SecondaryMap, Signature, Space,
-    SymbolId, Type, Value, Values,
-};
+mod choice;
 
+use warpsmith_ir::{Block, Build, Edge, Exit, ExitKind, Flags, Function, Op, SymbolId, Type, Value, Values};
+
+pub use self::choice::choose_callees;
 use crate::copy::Copier;
 use crate::cursor::Cursor;
-use crate::driver::{Pass, Scope};
-use crate::symbols::{for_each_reference, is_root};
+use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
 pub const INLINE: Pass = Pass { name: "inline", level: 1, run };
 
-/// The most instructions, with its own callees, of a function that is copied into several places; by level.
-const SIZE_LIMITS: [usize; 4] = [0, 100, 1000, 3000];
 /// No function grows by more values than this, whatever it asks for.
 const MAX_GROWTH: usize = 1 << 20;
-
-/// The functions that are inlined wherever they are called.
-pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
-    let mut mentions = SecondaryMap::<SymbolId, u32>::new();
-    module.context.symbols.keys().for_each(|symbol| for_each_reference(module, symbol, |target| mentions[target] += 1));
-    #[derive(Clone, Copy, Default, PartialEq)]
-    enum State {
-        #[default]
-        Unseen,
-        Open,
-        /// One function on each cycle stays a call.
-        Recursive,
-        Called,
-        Inlined(usize),
-    }
-    let mut states = SecondaryMap::<SymbolId, State>::new();
-    let mut stack: Vec<_> = module.definitions().map(|(symbol, ..)| (symbol, false)).collect();
-    while let Some((symbol, is_ready)) = stack.pop() {
-        let (Some(info), Some(function)) = (module.context.function(symbol), &module.bodies[symbol]) else { continue };
-        let callees = function.insts().filter_map(|value| function.callee(value));
-        states[symbol] = match (is_ready, states[symbol]) {
-            (false, State::Unseen) => {
-                stack.push((symbol, true));
-                stack.extend(callees.map(|callee| (callee, false)));
-                State::Open
-            }
-            (false, State::Open) => State::Recursive,
-            (true, State::Open) => {
-                let inlined = callees.map(|callee| if let State::Inlined(size) = states[callee] { size } else { 0 });
-                let size = inlined.fold(function.insts().count(), usize::saturating_add);
-                let is_wanted = match info.inlining {
-                    Inlining::Unspecified => {
-                        size <= SIZE_LIMITS[usize::from(level)] || mentions[symbol] == 1 && !is_root(module, symbol)
-                    }
-                    inlining => inlining == Inlining::Always,
-                };
-                if is_wanted
-                    && mentions[symbol] > 0
-                    && size <= MAX_GROWTH
-                    && can_inline(function, &module.context.signatures[info.signature])
-                {
-                    State::Inlined(size)
-                } else {
-                    State::Called
-                }
-            }
-            (_, same) => same,
-        };
-    }
-    states.iter().filter(|(_, state)| matches!(state, State::Inlined(_))).map(|(symbol, _)| symbol).collect()
-}
-
-/// Stack memory that is not allocated once and for all would pile up in a caller's loop. And what is passed by value
-/// would be on the stack, where a pointer into the space of parameters cannot reach.
-fn can_inline(function: &Function, signature: &Signature) -> bool {
-    let has_by_value = signature.params.iter().any(|param| param.by_value.is_some());
-    function.blocks.iter().all(|(block, data)| {
-        data.insts.iter().all(|&value| match function.op(value) {
-            Op::Alloca(_) => block == Block::ENTRY && function.bits(function.args(value)[0]).is_some(),
-            Op::SpaceCast => !has_by_value || function.ty(value).space() != Space::PARAM,
-            op => op != Op::VarArgs,
-        })
-    })
-}
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let has_work = |function: &Function, block: Block| {

@@ -1,0 +1,27 @@
+//! What a pass is, and what it is given.
+
+use warpsmith_ir::{Context, Function, FunctionInfo, SecondaryMap, Signature, SymbolId};
+
+use crate::flow::Flow;
+use crate::target::Target;
+
+/// What a pass may look at while it changes one function.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub context: &'a Context,
+    pub target: &'a Target,
+    pub info: &'a FunctionInfo,
+    pub signature: &'a Signature,
+    /// The functions that may be inlined.
+    pub callees: &'a SecondaryMap<SymbolId, Option<Function>>,
+    pub level: u8,
+    pub flow: &'a Flow,
+}
+
+pub struct Pass {
+    pub name: &'static str,
+    /// The lowest level at which it runs. The back end counts on those of level 0, so they cannot be disabled.
+    pub level: u8,
+    /// Says whether it changed anything that is worth another look.
+    pub run: fn(&Scope, &mut Function) -> bool,
+}
