@@ -127,7 +127,7 @@ pub fn decode(types: &Types, ty: Type, bytes: &[u8], words: &mut Vec<Word>) {
         let shifted = covering.iter().rev().fold(0, |high, &byte| high << 8 | u128::from(byte));
         Word::new((shifted >> (start % 8)) as u64 & mask(width as u32))
     };
-    if ty.is_scalar() && ty.bits() <= 64 {
+    if ty.is_small_scalar() {
         words.push(field((0, ty.bits() as usize)));
     } else {
         words.extend(fields(types, ty).map(field));

@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use crate::{Block, Edge, Function};
+use crate::{Block, Edge, Exit, Function};
 
 /// An edge, by the block that it leaves and its position in that block's exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,14 @@ impl EdgeId {
 
     pub fn get_mut(self, function: &mut Function) -> &mut Edge {
         &mut function[self.from].exit.edges[self.index as usize]
+    }
+
+    /// Puts an empty block on the edge.
+    pub fn split(self, function: &mut Function) -> Block {
+        let (middle, loc) = (function.add_block(), function[self.from].exit.loc);
+        let onward = std::mem::replace(self.get_mut(function), Edge::new(middle, &[]));
+        function[middle].exit = Exit::jump(onward, loc);
+        middle
     }
 }
 

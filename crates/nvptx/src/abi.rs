@@ -25,7 +25,7 @@ impl Slot {
         let bytes = |size: u64, align: Align| Slot::Bytes { size: size.max(1), align: align.min(Align::of(MAX_ALIGN)) };
         match param.by_value {
             Some(by_value) => bytes(by_value.size, param.align),
-            None if !ty.is_scalar() || ty.bits() > 64 || ty.is_float() && ty.bits() == 16 => {
+            None if !ty.is_small_scalar() || ty.is_float() && ty.bits() == 16 => {
                 bytes(types.size(ty), types.align(ty).max(param.align))
             }
             None => Slot::Scalar(ty.bits().next_power_of_two().max(if is_kernel { 8 } else { 32 })),

@@ -7,6 +7,7 @@ use warpsmith_ir::{Block, Build, Edge, Function, SecondaryMap, Value, Values};
 use crate::cursor::Cursor;
 use crate::pass::Scope;
 use crate::repair::{Version, repair};
+use crate::tidy::tidy;
 
 #[derive(Default)]
 pub struct Copier<'a> {
@@ -14,8 +15,9 @@ pub struct Copier<'a> {
     source: Option<&'a Function>,
     values: SecondaryMap<Value, Option<Value>>,
     blocks: SecondaryMap<Block, Option<Block>>,
-    /// Within one function: each value that now has more than one definition, for [`Copier::repair`].
+    /// Within one function: each value that now has more than one definition, for [`Copier::finish`].
     versions: Vec<Version>,
+    /// How many of `versions` are no longer in `values`.
     forgotten: usize,
 }
 
@@ -40,7 +42,7 @@ impl<'a> Copier<'a> {
     }
 
     /// The same, with `first` copied into the empty block `start`.
-    pub fn region_into(
+    fn region_into(
         &mut self,
         function: &mut Function,
         first: Block,
@@ -62,7 +64,9 @@ impl<'a> Copier<'a> {
             }
             self.instructions(function, old, new);
             exit.map_operands(|value| self.value(function, value));
-            exit.value.and_then(|value| function.bits(value)).into_iter().for_each(|bits| exit.decide(bits));
+            if let Some(bits) = exit.value.and_then(|value| function.bits(value)) {
+                exit.decide(bits);
+            }
             for edge in exit.edges.iter_mut().filter(|edge| edge.to != first && is_inside(edge.to)) {
                 edge.to = *self.blocks[edge.to].get_or_insert_with(|| {
                     let copy = function.add_block();
@@ -130,9 +134,10 @@ impl<'a> Copier<'a> {
         self.forgotten = self.versions.len();
     }
 
-    /// Restores SSA form, after copying within a function.
-    pub fn repair(self, scope: &Scope, function: &mut Function) {
+    /// Restores SSA form and clears up, after copying within a function.
+    pub fn finish(self, scope: &Scope, function: &mut Function) {
         scope.flow.forget();
         repair(scope, function, &self.versions);
+        tidy(scope, function);
     }
 }

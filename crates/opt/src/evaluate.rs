@@ -123,10 +123,9 @@ pub fn evaluate_with(
     depth: u32,
 ) -> Option<u64> {
     let (inst, args) = (&function[value], function.args(value));
-    let is_simple = |ty: Type| ty.is_scalar() && ty.bits() <= 64;
     let operand = |position: usize| evaluate_with(function, args[position], given, is_inside, depth - 1);
     match inst.op {
-        _ if !is_simple(inst.ty) => None,
+        _ if !inst.ty.is_small_scalar() => None,
         op if !op.is_lanewise() => function.bits(value).or_else(|| given(value)),
         _ if depth == 0 || !is_inside(value) => None,
         Op::Select => operand(if operand(0)? != 0 { 1 } else { 2 }),

@@ -169,9 +169,7 @@ fn bitcast(function: &mut Function, source: Value, ty: Type) -> Option<Value> {
         Op::Undef | Op::Poison => return Some(function.undef(ty)),
         Op::Bitcast => return Some(args[0]).filter(|&inner| function.ty(inner) == ty),
         Op::Const if from.lanes() == ty.lanes() || function.bits(source) == Some(0) => function.bits(source)?,
-        Op::Const if ty.is_scalar() && ty.bits() <= 64 => {
-            function.bits(source)? * (mask(ty.bits()) / mask(from.bits()))
-        }
+        Op::Const if ty.is_small_scalar() => function.bits(source)? * (mask(ty.bits()) / mask(from.bits())),
         Op::Build if ty.is_scalar() => args.iter().rev().try_fold(0u64, |word, &lane| {
             let raised = if word == 0 { 0 } else { word.checked_mul(1u64.checked_shl(from.bits())?)? };
             Some(raised | function.bits(lane)?)

@@ -32,7 +32,7 @@ impl Location {
     pub fn of_plain_access(scope: &Scope, function: &Function, value: Value) -> Option<Location> {
         let (inst, args) = (&function[value], function.args(value));
         let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
-        let size = scope.context.types.store_size(args.get(1).map_or(inst.ty, |&stored| function.ty(stored)));
+        let size = scope.context.types.store_size(function.accessed_type(value));
         (access.ordering == Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE))
             .then(|| Location::new(function, args[0], Some(size)))
     }

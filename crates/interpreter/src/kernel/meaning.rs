@@ -158,7 +158,7 @@ impl Meanings {
 fn system_call(call: &Call<'_>, Caller { memory, referee, .. }: Caller<'_>) -> Result<Datum, Failure> {
     let arguments: Vec<u64> = call.arguments.iter().map(Datum::bits).collect();
     let bits = match (call.name, &arguments[..]) {
-        _ if call.result != Type::VOID && (!call.result.is_scalar() || call.result.bits() > 64) => None,
+        _ if call.result != Type::VOID && !call.result.is_small_scalar() => None,
         ("vprintf", [_, _]) => return Ok(Datum::scalar(call.result, 0).spoiled(Some(referee.flaw(Cause::Fresh)))),
         ("malloc", &[size]) => Some(memory.allocate(size, "memory from `malloc`").unwrap_or(0)),
         ("free", [0]) => Some(0),

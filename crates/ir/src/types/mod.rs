@@ -107,6 +107,12 @@ impl Type {
         self.0 != 0 && !self.is_aggregate() && self.0 & LANES == 0
     }
 
+    /// A scalar of at most 64 bits, whose constants [`Op::Const`](crate::Op::Const) holds in full.
+    #[inline]
+    pub const fn is_small_scalar(self) -> bool {
+        self.is_scalar() && self.bits() <= 64
+    }
+
     /// An integer or a vector of them.
     #[inline]
     pub const fn is_int(self) -> bool {

@@ -48,7 +48,7 @@ impl<'a> Selector<'a> {
         let ty = self.function.ty(arg);
         match (modifier, self.function.bits(arg)) {
             ("a", _) => Filling::Address(self.plain_address(arg)),
-            ("i", Some(bits)) if ty.is_int() && ty.is_scalar() && ty.bits() <= 64 => {
+            ("i", Some(bits)) if ty.is_int() && ty.is_small_scalar() => {
                 Filling::Number(if ty.bits() < 16 { bits as i64 } else { signed(bits, ty.bits()) })
             }
             _ if ty == Type::I8 => {

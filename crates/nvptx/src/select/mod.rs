@@ -218,7 +218,7 @@ impl Selector<'_> {
 
     fn results(&mut self, value: Value) -> Operands {
         let ty = self.function.ty(value);
-        if ty.is_scalar() && ty.bits() <= 64 {
+        if ty.is_small_scalar() {
             return Operands::from_slice(&[self.result(value)]);
         }
         let registers = self.fresh_parts(ty);
@@ -255,7 +255,7 @@ impl Selector<'_> {
             return Operands::from_slice(&[address]);
         }
         let bits = self.function.bits(value).unwrap_or(0);
-        if ty.is_scalar() && ty.bits() <= 64 {
+        if ty.is_small_scalar() {
             return Operands::from_slice(&[Operand::Immediate(Class::holding(ty.bits()), bits)]);
         }
         let word = if parts::is_packed(ty) { bits * (mask(32) / mask(ty.bits())) } else { bits };

@@ -34,7 +34,7 @@ impl<'a> Table<'a> {
         })?;
         let is_entry = |arg: Value| {
             let ty = function.ty(arg);
-            ty.is_scalar() && ty.bits() <= 64 && (function.bits(arg).is_some() || function.is_undefined(arg))
+            ty.is_small_scalar() && (function.bits(arg).is_some() || function.is_undefined(arg))
         };
         let fits = |position: usize| !table.varies(position) || table.column(position).all(is_entry);
         (table.rows.iter().all(|row| row.to == edges[0].to) && (0..edges[0].args.len()).all(fits)).then_some(table)

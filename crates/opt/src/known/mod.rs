@@ -38,7 +38,7 @@ impl KnownValues {
         let inst = &function[value];
         let width = inst.ty.bits();
         match inst.op {
-            _ if !inst.ty.is_scalar() || width > 64 => Known::default(),
+            _ if !inst.ty.is_small_scalar() => Known::default(),
             Op::Const => Known::exactly(function.bits(value).unwrap_or(0)),
             Op::Symbol(symbol) => of_symbol(scope, symbol, width),
             _ => {
@@ -59,7 +59,7 @@ impl KnownValues {
     ) {
         let param = function[block].params[position];
         let ty = function.ty(param);
-        if !ty.is_scalar() || ty.is_float() || ty.bits() > 64 {
+        if !ty.is_small_scalar() || ty.is_float() {
             return;
         }
         let of_incoming = |value: Value| match (function.op(value), function.args(value)) {

@@ -46,7 +46,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 
 fn divisor(function: &Function, value: Value) -> Option<u64> {
     let (Op::Udiv | Op::Urem | Op::Sdiv | Op::Srem, ty) = (function.op(value), function.ty(value)) else { return None };
-    function.bits(function.args(value)[1]).filter(|&divisor| divisor > 1 && ty.is_scalar() && ty.bits() <= 64)
+    function.bits(function.args(value)[1]).filter(|&divisor| divisor > 1 && ty.is_small_scalar())
 }
 
 /// The least shift, and its multiplier `m`, for which `n * m >> (width + shift)` is `n / divisor` for all `n` up to `most`.

@@ -1,6 +1,6 @@
 //! Invariant motion: what a loop would compute again and again is computed once, before it.
 
-use warpsmith_ir::{Block, Edge, Effects, Exit, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Value};
+use warpsmith_ir::{Block, Effects, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Value};
 
 use crate::cost::is_speculable;
 use crate::location::Location;
@@ -43,9 +43,7 @@ fn add_preheaders(function: &mut Function, nest: &Nest) -> bool {
     let mut changed = false;
     for (entry, _) in nest.loops.all.keys().filter_map(|id| nest.entry_and_latch(id)) {
         if function[entry.from].exit.kind != ExitKind::Jump {
-            let (preheader, loc) = (function.add_block(), function[entry.from].exit.loc);
-            let edge = std::mem::replace(entry.get_mut(function), Edge::new(preheader, &[]));
-            function[preheader].exit = Exit::jump(edge, loc);
+            entry.split(function);
             changed = true;
         }
     }

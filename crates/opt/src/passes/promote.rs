@@ -1,7 +1,7 @@
 //! A place in memory that a loop updates again and again is kept in a stack slot while the loop runs, which `sroa` then
 //! makes a register: `out[i] += …` loads once and stores once.
 
-use warpsmith_ir::{Access, Block, Build, Edge, Effects, Exit, Flags, Function, LoopId, Op, SecondaryMap, Type, Value};
+use warpsmith_ir::{Access, Block, Build, EdgeId, Effects, Flags, Function, LoopId, Op, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::location::Location;
@@ -99,14 +99,8 @@ fn own_accesses(
 /// Gives each edge that leaves the loop a block of its own.
 fn split_exits(function: &mut Function, nest: &Nest, id: LoopId) -> Vec<Block> {
     let Some((_, latch)) = nest.entry_and_latch(id) else { return Vec::new() };
-    let leaving = (0..function[latch.from].exit.edges.len()).filter(|&index| index != latch.index as usize);
-    let split = |index: usize| {
-        let (block, loc) = (function.add_block(), function[latch.from].exit.loc);
-        let edge = std::mem::replace(&mut function[latch.from].exit.edges[index], Edge::new(block, &[]));
-        function[block].exit = Exit::jump(edge, loc);
-        block
-    };
-    leaving.map(split).collect()
+    let edges = (0..function[latch.from].exit.edges.len() as u32).map(|index| EdgeId { index, ..latch });
+    edges.filter(|&edge| edge != latch).map(|edge| edge.split(function)).collect()
 }
 
 /// Gives the slot, which stands in no block yet.

@@ -7,11 +7,12 @@ use crate::copy::Copier;
 use crate::cost::can_duplicate;
 use crate::evaluate::evaluate_with;
 use crate::pass::{Pass, Scope};
-use crate::tidy::tidy;
 
 pub const THREAD: Pass = Pass { name: "thread", level: 1, run };
 
 const MAX_COPIED: usize = 6;
+/// How many instructions may lie between a parameter and the branch that it decides.
+const MAX_DEPTH: u32 = 4;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let is_candidate = |function: &Function, block: Block| {
@@ -36,8 +37,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         }
     }
     if changed {
-        copier.repair(scope, function);
-        tidy(scope, function);
+        copier.finish(scope, function);
     }
     changed
 }
@@ -49,8 +49,6 @@ fn decides(function: &Function, edge: &Edge) -> bool {
             (function.op(value) == Op::Param).then(|| target.params.iter().position(|&param| param == value))??;
         function.bits(edge.args[position])
     };
-    target
-        .exit
-        .value
-        .is_some_and(|value| evaluate_with(function, value, &passed, &|inst| target.insts.contains(&inst), 4).is_some())
+    let is_inside = |value: Value| target.insts.contains(&value);
+    target.exit.value.is_some_and(|value| evaluate_with(function, value, &passed, &is_inside, MAX_DEPTH).is_some())
 }

@@ -63,7 +63,7 @@ fn candidates(scope: &Scope, function: &Function, block: Block, stores: bool) ->
             continue;
         }
         stretch += u32::from(effects.contains(Effects::SIDE_EFFECT) && !effects.contains(Effects::OPERAND_MEMORY));
-        let ty = function.args(value).get(1).map_or(function.ty(value), |&stored| function.ty(stored));
+        let ty = function.accessed_type(value);
         if let ((Op::Load(access), false) | (Op::Store(access), true), 8 | 16 | 32 | 64) =
             ((op, stores), ty.total_bits())
             && let Some(Location { base, offset, size: Some(size) }) = Location::of_plain_access(scope, function, value)

@@ -134,14 +134,15 @@ impl Simplifier<'_> {
         }
         self.depth += 1;
         let (ty, flags) = (inst.ty, inst.flags);
-        let is_simple = |ty: Type| ty.is_scalar() && ty.bits() <= 64;
         let better = match (inst.op, &args[..]) {
             (Op::Load(_) | Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), _) => {
                 self.access(value, &args)
             }
             (Op::ExtractLane | Op::InsertLane, _) => self.constant_lane(inst.op, ty, &args),
             (Op::Bitcast, &[source]) => self.bitcast(source, ty),
-            (op, &[first, ..]) if !op.is_lanewise() || !is_simple(ty) || !is_simple(self.ty(first)) => None,
+            (op, &[first, ..]) if !op.is_lanewise() || !ty.is_small_scalar() || !self.ty(first).is_small_scalar() => {
+                None
+            }
             (Op::Select, &[condition, then, otherwise]) => self.choose(condition, then, otherwise, flags),
             (Op::Icmp(cond), &[a, b]) => self.compare(cond, a, b),
             (Op::PtrAdd | Op::SpaceCast | Op::PtrToInt, _) => self.pointer(inst.op, ty, &args, flags),

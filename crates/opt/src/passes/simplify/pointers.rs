@@ -47,7 +47,7 @@ impl Simplifier<'_> {
     /// What the initialiser of a constant has there.
     fn constant_data(&mut self, location: Location, ty: Type) -> Option<Value> {
         let Op::Symbol(symbol) = self.function.op(location.base) else { return None };
-        let is_final = self.scope.context.symbols[symbol].linkage != Linkage::Weak && ty.is_scalar() && ty.bits() <= 64;
+        let is_final = self.scope.context.symbols[symbol].linkage != Linkage::Weak && ty.is_small_scalar();
         let variable = self
             .scope
             .context

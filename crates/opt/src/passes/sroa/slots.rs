@@ -117,7 +117,7 @@ impl Slots {
                     self.places[value] = Some(place.plus(signed(bits, inst.ty.bits()) as u64))
                 }
                 (Op::Load(_) | Op::Store(_), 0) if is_plain => {
-                    let ty = args.get(1).map_or(inst.ty, |&stored| function.ty(stored));
+                    let ty = function.accessed_type(value);
                     if self.touch(place, types.store_size(ty), args.len() > 1, block) {
                         let ((count, ty), list) = (pieces(ty), &mut self.slots[place.slot as usize].pieces);
                         let is_known =

@@ -137,7 +137,7 @@ impl<'a> Counted<'a> {
         let constant = |bits: u64| Term { base: None, bits };
         let is_sum = matches!(inst.op, Op::Add | Op::PtrAdd) || inst.flags.contains(Flags::DISJOINT);
         match inst.op {
-            _ if !inst.ty.is_scalar() || inst.ty.bits() > 64 => None,
+            _ if !inst.ty.is_small_scalar() => None,
             Op::Const => self.function.bits(value).map(constant),
             _ if is_sum && let Some(step) = self.function.bits(args[1]) => {
                 operand(0).map(|term| Term { bits: term.bits.wrapping_add(step) & mask(inst.ty.bits()), ..term })

@@ -15,7 +15,6 @@ use self::count::Counted;
 use crate::copy::Copier;
 use crate::nest::{MAX_HEIGHT, Nest};
 use crate::pass::{Pass, Scope};
-use crate::tidy::tidy;
 
 pub const UNROLL: Pass = Pass { name: "unroll", level: 2, run: unroll_in_full };
 pub const UNROLL_IN_PART: Pass = Pass { name: "unroll-in-part", level: 2, run: part::run };
@@ -36,21 +35,17 @@ fn unroll_in_full(scope: &Scope, function: &mut Function) -> bool {
             has_changed_inside.insert(parent);
         }
     }
+    if chosen.is_empty() {
+        return false;
+    }
     let mut copier = Copier::default();
-    for &(id, rounds) in &chosen {
+    for (id, rounds) in chosen {
         let Some((entry, _)) = nest.entry_and_latch(id) else { continue };
         peel(function, &nest, id, entry, rounds, &mut copier);
         function[nest.header(id)].unroll = Unroll::Never;
     }
-    finish(scope, function, copier, !chosen.is_empty())
-}
-
-fn finish(scope: &Scope, function: &mut Function, copier: Copier, changed: bool) -> bool {
-    if changed {
-        copier.repair(scope, function);
-        tidy(scope, function);
-    }
-    changed
+    copier.finish(scope, function);
+    true
 }
 
 /// Puts copies of the body on `edge`, which leads to the header. Gives the edge that then does, if any is left.
@@ -68,12 +63,8 @@ fn peel(
         let blocks = copier.region(function, header, &args, |block| nest.loops.contains(id, block));
         *edge.get_mut(function) = Edge::new(blocks[0], &[]);
         let to_header = |&from: &Block| {
-            function[from]
-                .exit
-                .edges
-                .iter()
-                .position(|edge| edge.to == header)
-                .map(|index| EdgeId { from, index: index as u32 })
+            let index = function[from].exit.edges.iter().position(|edge| edge.to == header)?;
+            Some(EdgeId { from, index: index as u32 })
         };
         edge = blocks.iter().find_map(to_header)?;
         Some(())

@@ -5,12 +5,15 @@ use warpsmith_ir::{
     Value, Values, signed,
 };
 
-use super::{PRAGMA_BUDGET, finish, peel};
+use super::{PRAGMA_BUDGET, peel};
 use crate::copy::Copier;
 use crate::cost::can_duplicate;
 use crate::cursor::Cursor;
 use crate::nest::Nest;
 use crate::pass::Scope;
+
+/// Below this, the steps of all copies together fit in an `i32`.
+const STEP_LIMIT: u64 = (1 << 30) / PRAGMA_BUDGET as u64;
 
 /// Which copies of the body need their exit tests.
 #[derive(Clone, Copy)]
@@ -30,33 +33,47 @@ pub fn run(scope: &Scope, function: &mut Function) -> bool {
     let Some(nest) = Nest::of(scope, function) else { return false };
     let (homes, mut has_changed, mut chosen) = (nest.homes(function), EntitySet::<LoopId>::new(), Vec::new());
     for (id, data) in &nest.loops.all {
-        if let (Unroll::By(count), Some((entry, latch)), false) =
-            (function[data.header].unroll, nest.entry_and_latch(id), has_changed.contains(id))
+        if let Some(widening) = (!has_changed.contains(id)).then(|| Widening::of(function, &nest, &homes, id)).flatten()
         {
-            let size: usize = nest.loops.blocks(id).iter().map(|&block| function[block].insts.len() + 1).sum();
-            let count = (count as usize).min(PRAGMA_BUDGET / size).max(1);
-            let plan = match Counter::of(function, &nest, &homes, id, latch) {
-                Some(counter)
-                    if counter.rounds(function, entry).is_some_and(|rounds| rounds.is_multiple_of(count as u64)) =>
-                {
-                    Plan::Even
-                }
-                // With two loops, threads that leave the first at different times would miss each other at a barrier.
-                Some(counter) if nest.loops.blocks(id).iter().all(|&block| can_duplicate(function, block)) => {
-                    Plan::Remainder(counter)
-                }
-                _ => Plan::KeepTests,
-            };
-            chosen.push((id, entry, count, plan));
+            chosen.push(widening);
             has_changed.insert(id);
         }
         if let Some(parent) = data.parent.filter(|_| has_changed.contains(id)) {
             has_changed.insert(parent);
         }
     }
+    if chosen.is_empty() {
+        return false;
+    }
     let mut copier = Copier::default();
-    chosen.iter().for_each(|&(id, entry, count, plan)| widen(function, &nest, id, entry, count, plan, &mut copier));
-    finish(scope, function, copier, !chosen.is_empty())
+    chosen.into_iter().for_each(|widening| widen(function, &nest, widening, &mut copier));
+    copier.finish(scope, function);
+    true
+}
+
+/// A loop that is to have `count` copies of its body.
+struct Widening {
+    id: LoopId,
+    entry: EdgeId,
+    count: usize,
+    plan: Plan,
+}
+
+impl Widening {
+    fn of(function: &Function, nest: &Nest, homes: &SecondaryMap<Value, Block>, id: LoopId) -> Option<Widening> {
+        let Unroll::By(count) = function[nest.header(id)].unroll else { return None };
+        let (blocks, (entry, latch)) = (nest.loops.blocks(id), nest.entry_and_latch(id)?);
+        let size: usize = blocks.iter().map(|&block| function[block].insts.len() + 1).sum();
+        let count = (count as usize).min(PRAGMA_BUDGET / size).max(1);
+        let is_even = |rounds: u64| rounds.is_multiple_of(count as u64);
+        let plan = match Counter::of(function, nest, homes, id, latch) {
+            Some(counter) if counter.rounds(function, entry).is_some_and(is_even) => Plan::Even,
+            // With two loops, threads that leave the first at different times would miss each other at a barrier.
+            Some(counter) if blocks.iter().all(|&block| can_duplicate(function, block)) => Plan::Remainder(counter),
+            _ => Plan::KeepTests,
+        };
+        Some(Widening { id, entry, count, plan })
+    }
 }
 
 /// A loop that only leaves at its bottom, once `parameter + step` is no longer below `limit`.
@@ -76,25 +93,19 @@ impl Counter {
         id: LoopId,
         latch: EdgeId,
     ) -> Option<Counter> {
-        let is_plain = nest.exiting(function, id).eq([latch.from]);
-        let test = function[latch.from]
-            .exit
-            .value
-            .filter(|_| is_plain && function[latch.from].exit.kind == ExitKind::Branch)?;
+        let exit = &function[latch.from].exit;
+        let test =
+            exit.value.filter(|_| exit.kind == ExitKind::Branch && nest.exiting(function, id).eq([latch.from]))?;
         let (Op::Icmp(cond), &[next, limit]) = (function.op(test), function.args(test)) else { return None };
         let cond = if latch.index == 0 { cond } else { cond.inverse() };
         let position = latch.get(function).args.iter().position(|&arg| arg == next)?;
         let (Op::Add, &[counter, step]) = (function.op(next), function.args(next)) else { return None };
-        let step = function.bits(step).filter(|step| (1..1 << 14).contains(step))?;
+        let step = function.bits(step).filter(|step| (1..STEP_LIMIT).contains(step))?;
         let is_counter =
             counter == function[nest.header(id)].params[position] && matches!(function.ty(next), Type::I32 | Type::I64);
         let counts_up = matches!(cond, IntCond::Slt | IntCond::Ult | IntCond::Ne);
-        (is_counter && counts_up && !nest.loops.contains(id, homes[limit])).then_some(Counter {
-            position,
-            step,
-            limit,
-            cond,
-        })
+        let is_fixed = !nest.loops.contains(id, homes[limit]);
+        (is_counter && counts_up && is_fixed).then_some(Counter { position, step, limit, cond })
     }
 
     /// Where it runs between constants, and reaches its limit exactly.
@@ -107,15 +118,7 @@ impl Counter {
     }
 }
 
-fn widen(
-    function: &mut Function,
-    nest: &Nest,
-    id: LoopId,
-    entry: EdgeId,
-    count: usize,
-    plan: Plan,
-    copier: &mut Copier,
-) {
+fn widen(function: &mut Function, nest: &Nest, Widening { id, entry, count, plan }: Widening, copier: &mut Copier) {
     let (header, top) = (nest.header(id), function.add_block());
     let loc = function[header].exit.loc;
     let params: Values =
