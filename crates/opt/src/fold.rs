@@ -4,6 +4,9 @@ use warpsmith_ir::{Flags, Function, IntCond, Op, Type, Value, mask};
 
 use crate::evaluate::evaluate;
 
+/// How many are looked through for a lane: enough for the vectors that programs fill lane by lane.
+const MAX_INSERTIONS: usize = 128;
+
 /// A constant or an existing value that this instruction would be equal to.
 #[inline]
 pub fn fold(function: &mut Function, op: Op, ty: Type, args: &[Value], flags: Flags) -> Option<Value> {
@@ -128,8 +131,7 @@ fn extract(function: &mut Function, mut whole: Value, index: u32, ty: Type) -> O
     if ty.is_aggregate() {
         return None;
     }
-    // Long enough for the vectors that programs fill lane by lane.
-    for _ in 0..128 {
+    for _ in 0..MAX_INSERTIONS {
         let (args, is_vector) = (function.args(whole), function.ty(whole).is_vector());
         match function.op(whole) {
             Op::Undef | Op::Poison => return Some(function.undef(ty)),
@@ -150,16 +152,15 @@ fn extract(function: &mut Function, mut whole: Value, index: u32, ty: Type) -> O
 fn build(function: &mut Function, ty: Type, lanes: &[Value]) -> Option<Value> {
     let &first = lanes.first().filter(|_| ty.is_vector())?;
     if function.op(first).is_constant() && lanes.iter().all(|&lane| lane == first) {
-        return function
-            .bits(first)
-            .map(|bits| function.constant(ty, bits))
-            .or(function.is_undefined(first).then(|| function.undef(ty)));
+        return match function.bits(first) {
+            Some(bits) => Some(function.constant(ty, bits)),
+            None => function.is_undefined(first).then(|| function.undef(ty)),
+        };
     }
     let &source = function.args(first).first().filter(|&&source| function.ty(source) == ty)?;
-    (0..)
-        .zip(lanes)
-        .all(|(at, &lane)| function.op(lane) == Op::Extract(at) && function.args(lane) == [source])
-        .then_some(source)
+    let is_in_place =
+        |(at, &lane): (u32, &Value)| function.op(lane) == Op::Extract(at) && function.args(lane) == [source];
+    (0..).zip(lanes).all(is_in_place).then_some(source)
 }
 
 fn bitcast(function: &mut Function, source: Value, ty: Type) -> Option<Value> {

@@ -19,7 +19,9 @@ impl Nest {
     /// `None` for a function with no loop.
     pub fn of(scope: &Scope, function: &Function) -> Option<Nest> {
         let cfg = scope.flow.cfg(function);
-        cfg.order.iter().any(|&block| cfg.is_header(block)).then_some(())?;
+        if !cfg.order.iter().any(|&block| cfg.is_header(block)) {
+            return None;
+        }
         Some(Nest { cfg, dominators: scope.flow.dominators(function), loops: scope.flow.loops(function) })
     }
 

@@ -10,6 +10,7 @@ use crate::passes::*;
 use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
 use crate::target::Target;
 
+/// For the switches that name a pass. `prepare` and `finish` decide the order.
 const PASSES: [&Pass; 20] = [
     &SPLIT_AGGREGATES,
     &SROA,
@@ -105,7 +106,11 @@ fn settle(function: &mut Driver) -> bool {
 }
 
 fn repeat(mut step: impl FnMut() -> bool) {
-    (0..MAX_ROUNDS).take_while(|_| step()).for_each(drop);
+    for _ in 0..MAX_ROUNDS {
+        if !step() {
+            break;
+        }
+    }
 }
 
 pub fn pass_names() -> impl Iterator<Item = &'static str> {

@@ -5,14 +5,20 @@ use warpsmith_ir::{Block, Cfg, Edge, Effects, EntityRef, Exit, ExitKind, Functio
 
 use crate::pass::Scope;
 
+/// Removing code can leave a block empty, and removing a branch can leave its condition dead.
+const MAX_ROUNDS: usize = 4;
+
 pub fn tidy(scope: &Scope, function: &mut Function) {
     let flow = scope.flow;
     let step = |function: &mut Function, change: fn(&mut Function, &Cfg) -> bool| {
         let cfg = flow.cfg(function);
-        change(function, &cfg).then(|| flow.forget()).is_some()
+        let changed = change(function, &cfg);
+        if changed {
+            flow.forget();
+        }
+        changed
     };
-    // Removing code can leave a block empty, and removing a branch can leave its condition dead.
-    for round in 0..4 {
+    for round in 0..MAX_ROUNDS {
         let changed = step(function, bypass_empty_blocks) | step(function, merge_chains);
         if round > 0 && !changed || !remove_dead_code(function, &flow.cfg(function)) {
             break;
@@ -114,7 +120,9 @@ fn live_values(function: &mut Function, cfg: &Cfg) -> Vec<bool> {
     let (mut unused_params, mut late) = (FxHashMap::default(), Vec::new());
     for &block in cfg.order.iter().rev() {
         function.resolve_exit(block);
-        function[block].exit.value.into_iter().for_each(|value| is_live[value.index()] = true);
+        if let Some(value) = function[block].exit.value {
+            is_live[value.index()] = true;
+        }
         let insts = std::mem::take(&mut function[block].insts);
         for &value in insts.iter().rev() {
             if is_live[value.index()] || function[value].effects().intersects(Effects::WRITES | Effects::SIDE_EFFECT) {

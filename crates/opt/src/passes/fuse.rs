@@ -9,10 +9,6 @@ use crate::pass::{Pass, Scope};
 pub const FUSE: Pass = Pass { name: "fuse", level: 1, run };
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let is_fusable = |function: &Function, value: Value| {
-        let inst = &function[value];
-        inst.op == Op::Fmul && inst.flags.contains(Flags::CONTRACT) && inst.ty.bits() >= 32
-    };
     if !function.insts().any(|value| is_fusable(function, value)) {
         return false;
     }
@@ -25,21 +21,13 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         for &value in &insts {
             let inst = cursor.visit(value);
             is_near.insert(value);
-            if let (Op::Fadd | Op::Fsub, &[a, b], true) =
-                (inst.op, cursor.function.args(value), inst.flags.contains(Flags::CONTRACT))
-            {
-                let sides = [(a, b, false), (b, a, true)].into_iter();
-                let usable = sides.filter(|side| {
-                    is_fusable(cursor.function, side.0) && (is_near.contains(side.0) || uses[side.0] == 1)
-                });
-                if let Some((product, mut addend, is_second)) = usable.min_by_key(|side| uses[side.0]) {
-                    let &[mut left, right] = cursor.function.args(product) else { continue };
-                    match (inst.op, is_second) {
-                        (Op::Fsub, true) => left = cursor.unary(Op::Fneg, left),
-                        (Op::Fsub, false) => addend = cursor.unary(Op::Fneg, addend),
-                        _ => {}
-                    }
-                    cursor.function.redefine(value, Op::Fma, &[left, right, addend]);
+            if matches!(inst.op, Op::Fadd | Op::Fsub) && inst.flags.contains(Flags::CONTRACT) {
+                let terms = cursor.function.args(value);
+                let is_usable =
+                    |term: Value| is_fusable(cursor.function, term) && (is_near.contains(term) || uses[term] == 1);
+                let usable = (0..2).filter(|&side| is_usable(terms[side]));
+                if let Some(side) = usable.min_by_key(|&side| uses[terms[side]]) {
+                    fuse(&mut cursor, value, side);
                 }
             }
             cursor.keep(value);
@@ -47,4 +35,21 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         insts.into_iter().for_each(|value| _ = is_near.remove(value));
     }
     true
+}
+
+fn is_fusable(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    inst.op == Op::Fmul && inst.flags.contains(Flags::CONTRACT) && inst.ty.bits() >= 32
+}
+
+/// Makes one instruction of a sum or a difference, and of the product that is its operand at `side`.
+fn fuse(cursor: &mut Cursor, sum: Value, side: usize) {
+    let terms = cursor.function.args(sum);
+    let factors = cursor.function.args(terms[side]);
+    let (mut left, right, mut addend) = (factors[0], factors[1], terms[1 - side]);
+    if cursor.function.op(sum) == Op::Fsub {
+        let subtracted = if side == 0 { &mut addend } else { &mut left };
+        *subtracted = cursor.unary(Op::Fneg, *subtracted);
+    }
+    cursor.function.redefine(sum, Op::Fma, &[left, right, addend]);
 }

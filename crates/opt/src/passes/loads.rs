@@ -14,6 +14,8 @@ pub const LOADS: Pass = Pass { name: "loads", level: 1, run };
 /// How many blocks and writes are looked at for one load, and how many later stores are kept in mind for one store.
 const SEARCH_BUDGET: usize = 256;
 const MAX_LATER_STORES: usize = 32;
+/// What a block takes from the budget, where a write takes 1.
+const BLOCK_COST: usize = 4;
 
 /// Also marks the loads from memory that never changes.
 fn run(scope: &Scope, function: &mut Function) -> bool {
@@ -34,10 +36,9 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         changed: false,
     };
     dominators.preorder.iter().for_each(|&block| forwarder.block(function, block));
-    let has_forwarded = forwarder.changed;
-    cfg.order
-        .iter()
-        .fold(has_forwarded, |changed, &block| remove_dead_stores(scope, function, &memory, block) | changed)
+    let mut changed = forwarder.changed;
+    cfg.order.iter().for_each(|&block| changed |= remove_dead_stores(scope, function, &memory, block));
+    changed
 }
 
 /// A place in the program: a block, and how many of its writes have run.
@@ -72,7 +73,7 @@ impl Forwarder<'_> {
             if stored.is_none() && self.memory.is_invariant(cursor.function, location.base) {
                 cursor.function[value].flags |= Flags::INVARIANT;
             }
-            match stored.map_or_else(|| self.available(cursor.function, value, location, here), |_| None) {
+            match if stored.is_none() { self.available(cursor.function, value, location, here) } else { None } {
                 Some(earlier) => {
                     let earlier = cursor.reinterpret(earlier, inst.ty);
                     cursor.function.replace(value, earlier);
@@ -91,16 +92,15 @@ impl Forwarder<'_> {
         let &(earlier, there) = self.latest.get(&(location.base, location.offset))?;
         let fits = function.ty(earlier).total_bits() == function.ty(load).total_bits()
             && self.dominators.dominates(there.block, here.block);
-        (fits
-            && (function[load].flags.contains(Flags::INVARIANT) || self.is_unchanged(function, location, there, here)))
-        .then_some(earlier)
+        let is_invariant = function[load].flags.contains(Flags::INVARIANT);
+        (fits && (is_invariant || self.is_unchanged(function, location, there, here))).then_some(earlier)
     }
 
     /// Looks at every write on a path from `from` to `to`, of which the first dominates the second.
     fn is_unchanged(&self, function: &Function, location: Location, from: Point, to: Point) -> bool {
         let mut budget = SEARCH_BUDGET;
         let mut are_harmless = |writes: &[Value]| {
-            budget = budget.saturating_sub(writes.len() + 4);
+            budget = budget.saturating_sub(writes.len() + BLOCK_COST);
             budget > 0 && writes.iter().all(|&write| !self.memory.touches(function, write, Effects::WRITES, location))
         };
         if from.block == to.block {

@@ -2,7 +2,7 @@
 //! that differ only by constants share the rest.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Build, Flags, Function, Op, Value, mask, signed};
+use warpsmith_ir::{Build, Flags, Function, Op, Value, signed};
 
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
@@ -10,6 +10,8 @@ use crate::pass::{Pass, Scope};
 pub const OFFSETS: Pass = Pass { name: "offsets", level: 1, run };
 
 const MAX_DEPTH: u32 = 6;
+/// An access has room for the constants below this, whichever their sign.
+const OFFSET_LIMIT: u64 = 1 << 22;
 
 /// `scale` times a value, which is first widened by `extension` if it is narrow.
 #[derive(Clone, Copy)]
@@ -53,7 +55,7 @@ fn rebuilt(cursor: &mut Cursor, address: Value) -> Option<Value> {
     }
     let constant = signed(own.wrapping_add(inherited) as u64, ty.bits());
     let scales_twice = matches!(terms[..], [only] if scalings(function, offset, only.value) > 1);
-    if inherited == 0 && (own == 0 && !scales_twice || terms.is_empty()) || constant.unsigned_abs() >= 1 << 22 {
+    if inherited == 0 && (own == 0 && !scales_twice || terms.is_empty()) || constant.unsigned_abs() >= OFFSET_LIMIT {
         return None;
     }
     for Term { value, extension, scale } in terms {
@@ -78,18 +80,14 @@ fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i6
     let (inst, args) = (&function[term.value], function.args(term.value));
     let number = |value: Value| {
         let bits = function.bits(value)?;
-        Some(if term.extension == Some(Op::Zext) {
-            bits & mask(inst.ty.bits())
-        } else {
-            signed(bits, inst.ty.bits()) as u64
-        } as i64)
+        Some(if term.extension == Some(Op::Zext) { bits as i64 } else { signed(bits, inst.ty.bits()) })
     };
     if let Some(constant) = number(term.value) {
         return constant.wrapping_mul(term.scale);
     }
     let is_exact = is_exact(function, term.value, term.extension);
-    let (start, part) =
-        (terms.len(), |value: Value, factor: i64| Term { value, scale: term.scale.wrapping_mul(factor), ..term });
+    let start = terms.len();
+    let part = |value: Value, factor: i64| Term { value, scale: term.scale.wrapping_mul(factor), ..term };
     let mut inside = |term: Term| collect(function, term, terms, depth - 1);
     let constant = match inst.op {
         _ if depth == 0 => 0,

@@ -13,6 +13,8 @@ pub const SELECTS: Pass = Pass { name: "selects", level: 1, run };
 /// What one arm may cost, and how many values may differ between the two.
 const MAX_ARM_COST: usize = 4;
 const MAX_SELECTS: usize = 8;
+/// The most instructions that move with a block, counting those that cost nothing.
+const MAX_MOVED: usize = 4 * MAX_ARM_COST;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.blocks.values().any(|data| data.exit.edges.len() > 1) {
@@ -24,7 +26,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let mut flattener = Flattener { cursor: Cursor::new(function), entries };
     let mut changed = false;
     for &block in cfg.order.iter().rev() {
-        while flattener.step(block).or_else(|| flattener.join_cases(block)).is_some() {
+        while flattener.join_branch(block).or_else(|| flattener.join_cases(block)).is_some() {
             changed = true;
         }
     }
@@ -41,8 +43,9 @@ struct Flattener<'a> {
     entries: SecondaryMap<Block, usize>,
 }
 
+/// Each step gives `Some` if it has changed the block.
 impl Flattener<'_> {
-    fn step(&mut self, block: Block) -> Option<()> {
+    fn join_branch(&mut self, block: Block) -> Option<()> {
         let exit = &self.cursor.function[block].exit;
         let (ExitKind::Branch, Some(condition), [then, otherwise]) = (&exit.kind, exit.value, &exit.edges[..]) else {
             return None;
@@ -62,8 +65,10 @@ impl Flattener<'_> {
             return None;
         };
         let differing = |edge: &Edge| edge.args.iter().zip(&default.args).filter(|(a, b)| a != b).count();
-        (others.iter().all(|edge| edge.to == default.to) && others.iter().map(differing).sum::<usize>() <= MAX_SELECTS)
-            .then_some(())?;
+        if others.iter().any(|edge| edge.to != default.to) || others.iter().map(differing).sum::<usize>() > MAX_SELECTS
+        {
+            return None;
+        }
         let (cases, mut chosen): (Vec<_>, _) =
             (cases.iter().copied().zip(others.iter().cloned()).collect(), default.clone());
         (self.cursor.block, self.cursor.loc) = (block, exit.loc);
@@ -78,7 +83,7 @@ impl Flattener<'_> {
     /// The exit of a block that only this edge leads to, and that may as well always run.
     fn cheap_exit(&self, edge: &Edge) -> Option<&Exit> {
         let (function, data) = (&*self.cursor.function, &self.cursor.function[edge.to]);
-        let is_cheap = data.insts.len() <= 4 * MAX_ARM_COST && block_cost(function, edge.to) <= MAX_ARM_COST;
+        let is_cheap = data.insts.len() <= MAX_MOVED && block_cost(function, edge.to) <= MAX_ARM_COST;
         let is_private = self.entries[edge.to] == 1 && data.params.is_empty();
         (is_private && is_cheap && data.insts.iter().all(|&value| is_speculable(function, value))).then_some(&data.exit)
     }
@@ -109,13 +114,15 @@ impl Flattener<'_> {
             self.cheap_exit(edge).filter(|exit| exit.kind == ExitKind::Jump).map(|exit| exit.edges[0].clone())
         });
         let ends = [0, 1].map(|side| onward[side].as_ref().unwrap_or(&edges[side]));
-        Self::can_merge(ends[0], ends[1]).then_some(())?;
+        if !Self::can_merge(ends[0], ends[1]) {
+            return None;
+        }
         (0..2).filter(|&side| onward[side].is_some()).for_each(|side| self.absorb(edges[side].to));
         let mut exit = Exit::jump(self.merged(condition, ends), self.cursor.loc);
         // Taking in the join at once lets the branch around this one be flattened in the same walk. A long one is left
         // for `tidy`, or each branch of a chain would move all that follows it.
         let Edge { to: join, args } = exit.edges[0].clone();
-        if self.entries[join] == 1 && self.cursor.function[join].insts.len() <= 4 * MAX_ARM_COST {
+        if self.entries[join] == 1 && self.cursor.function[join].insts.len() <= MAX_MOVED {
             let function = &mut *self.cursor.function;
             function[join].params.clone().into_iter().zip(args).for_each(|(param, arg)| function.replace(param, arg));
             exit = std::mem::take(&mut function[join].exit);

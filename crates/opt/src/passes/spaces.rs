@@ -195,8 +195,9 @@ impl Inference<'_> {
             let ty = self
                 .better(cursor.function, args[position])
                 .filter(|ty| Some(position) == reads || ty.space() != Space::CONSTANT);
-            ty.into_iter()
-                .for_each(|ty| cursor.function.args_mut(value)[position] = converted(cursor, args[position], ty));
+            if let Some(ty) = ty {
+                cursor.function.args_mut(value)[position] = converted(cursor, args[position], ty);
+            }
         }
         cursor.keep(value);
     }

@@ -16,6 +16,8 @@ pub const STRIDES: Pass = Pass { name: "strides", level: 2, run };
 /// Each takes two registers for the whole loop.
 const MAX_POINTERS: usize = 6;
 const MAX_DEPTH: u32 = 8;
+/// Several steps below this still fit in the offset of an access.
+const STRIDE_LIMIT: u64 = 1 << 20;
 /// ptxas does not unroll a longer loop.
 const MAX_LOOP_SIZE: usize = 128;
 
@@ -30,19 +32,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
             continue;
         }
         let walk = Walk { nest: &nest, homes: &homes, id, entry, latch };
-        let mut stepped: Vec<(Value, i64)> = Vec::new();
-        let accesses = insts().filter(|&value| function[value].effects().intersects(Effects::READS | Effects::WRITES));
-        for &operand in accesses.flat_map(|value| function.args(value)).filter(|&&arg| function.ty(arg).is_pointer()) {
-            let pointer = if function.op(operand) == Op::SpaceCast { function.args(operand)[0] } else { operand };
-            let base = Location::new(function, pointer, None).base;
-            let is_new = function.op(base) == Op::PtrAdd
-                && function.ty(base).as_int() == Type::I64
-                && stepped.iter().all(|known| known.0 != base);
-            let stride = is_new.then(|| walk.stride(function, base, None, MAX_DEPTH)).flatten();
-            stepped.extend(
-                stride.filter(|stride| (1..1 << 20).contains(&stride.unsigned_abs())).map(|stride| (base, stride)),
-            );
-        }
+        let stepped = walk.moving_addresses(function, insts());
         if stepped.is_empty() || stepped.len() > MAX_POINTERS {
             continue;
         }
@@ -75,6 +65,25 @@ impl Walk<'_> {
 
     fn position(&self, function: &Function, param: Value) -> Option<usize> {
         function[self.nest.header(self.id)].params.iter().position(|&other| other == param)
+    }
+
+    /// The addresses that these instructions access, and that are worth stepping, each with its stride.
+    fn moving_addresses(&self, function: &Function, insts: impl Iterator<Item = Value>) -> Vec<(Value, i64)> {
+        let mut found = Vec::new();
+        let accesses = insts.filter(|&value| function[value].effects().intersects(Effects::READS | Effects::WRITES));
+        for &operand in accesses.flat_map(|value| function.args(value)).filter(|&&arg| function.ty(arg).is_pointer()) {
+            let pointer = if function.op(operand) == Op::SpaceCast { function.args(operand)[0] } else { operand };
+            let base = Location::new(function, pointer, None).base;
+            if function.op(base) == Op::PtrAdd
+                && function.ty(base).as_int() == Type::I64
+                && found.iter().all(|&(known, _)| known != base)
+                && let Some(stride) = self.stride(function, base, None, MAX_DEPTH)
+                && (1..STRIDE_LIMIT).contains(&stride.unsigned_abs())
+            {
+                found.push((base, stride));
+            }
+        }
+        found
     }
 
     /// How much a value grows each round, once it is widened by `extension`. Only a narrow counter counts: ptxas can

@@ -14,10 +14,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         return false;
     }
     let cfg = scope.flow.cfg(function);
-    let changed = read_originals(scope, function, &cfg)
-        | cfg.order[1..]
-            .iter()
-            .fold(false, |changed, &block| load_before_merging(scope, function, &cfg, block) | changed);
+    let mut changed = read_originals(scope, function, &cfg);
+    cfg.order[1..].iter().for_each(|&block| changed |= load_before_merging(scope, function, &cfg, block));
     if changed {
         tidy(scope, function);
     }

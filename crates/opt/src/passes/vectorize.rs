@@ -14,6 +14,15 @@ pub const VECTORIZE: Pass = Pass { name: "vectorize", level: 1, run };
 /// The most other accesses that one is moved past.
 const MAX_DISTANCE: usize = 256;
 
+/// Each is checked against where the others stand, so the two kinds take turns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// They meet at the first one's place.
+    Loads,
+    /// They meet at the last one's.
+    Stores,
+}
+
 /// One plain access. Those that may be merged sort next to each other, by offset.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
@@ -31,9 +40,8 @@ struct Candidate {
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
     let (mut analyses, mut changed) = (None, false);
-    // Loads move up and stores down. Each is checked against where the others stand, so they take turns.
-    for (&block, stores) in cfg.order.iter().flat_map(|block| [(block, false), (block, true)]) {
-        let (accesses, candidates) = candidates(scope, function, block, stores);
+    for (&block, kind) in cfg.order.iter().flat_map(|block| [(block, Kind::Loads), (block, Kind::Stores)]) {
+        let (accesses, candidates) = candidates(scope, function, block, kind);
         let is_neighbour = |pair: &[Candidate]| {
             pair[0].base == pair[1].base && pair[0].offset.wrapping_add(pair[0].size as i64) == pair[1].offset
         };
@@ -42,11 +50,11 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         }
         let (known, memory) = &*analyses
             .get_or_insert_with(|| (KnownValues::new(scope, function, &cfg), Memory::new(scope, function, &cfg)));
-        let planner = Planner { scope, function, known, memory, accesses, stores };
+        let planner = Planner { scope, function, known, memory, accesses, kind };
         let families = candidates.chunk_by(|a, b| (a.stretch, a.base, a.size) == (b.stretch, b.base, b.size));
         let groups: Vec<_> = families.flat_map(|family| planner.groups(family)).collect();
         changed |= !groups.is_empty();
-        merge(function, block, &groups, stores);
+        merge(function, block, &groups, kind);
     }
     if changed {
         function.resolve_aliases();
@@ -55,7 +63,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 }
 
 /// The instructions that touch memory, and the loads or the stores among them that could be merged.
-fn candidates(scope: &Scope, function: &Function, block: Block, stores: bool) -> (Vec<Value>, Vec<Candidate>) {
+fn candidates(scope: &Scope, function: &Function, block: Block, kind: Kind) -> (Vec<Value>, Vec<Candidate>) {
     let (mut accesses, mut candidates, mut stretch) = (Vec::new(), Vec::new(), 0);
     for &value in &function[block].insts {
         let (op, effects) = (function.op(value), function[value].effects());
@@ -64,8 +72,8 @@ fn candidates(scope: &Scope, function: &Function, block: Block, stores: bool) ->
         }
         stretch += u32::from(effects.contains(Effects::SIDE_EFFECT) && !effects.contains(Effects::OPERAND_MEMORY));
         let ty = function.accessed_type(value);
-        if let ((Op::Load(access), false) | (Op::Store(access), true), 8 | 16 | 32 | 64) =
-            ((op, stores), ty.total_bits())
+        if let ((Op::Load(access), Kind::Loads) | (Op::Store(access), Kind::Stores), 8 | 16 | 32 | 64) =
+            ((op, kind), ty.total_bits())
             && let Some(Location { base, offset, size: Some(size) }) = Location::of_plain_access(scope, function, value)
         {
             candidates.push(Candidate {
@@ -90,7 +98,7 @@ struct Planner<'a> {
     known: &'a KnownValues,
     memory: &'a Memory<'a>,
     accesses: Vec<Value>,
-    stores: bool,
+    kind: Kind,
 }
 
 impl Planner<'_> {
@@ -120,17 +128,14 @@ impl Planner<'_> {
         groups
     }
 
-    /// Whether loads can all run at the first one's place, or stores at the last one's.
     fn can_gather(&self, run: &[Candidate]) -> bool {
-        let meeting = anchor(run, self.stores).position;
+        let meeting = anchor(run, self.kind).position;
         run.iter().all(|member| {
-            let passed = if self.stores {
-                &self.accesses[member.position + 1..=meeting]
-            } else {
-                &self.accesses[meeting..member.position]
+            let (passed, how) = match self.kind {
+                Kind::Loads => (&self.accesses[meeting..member.position], Effects::WRITES),
+                Kind::Stores => (&self.accesses[member.position + 1..=meeting], Effects::READS | Effects::WRITES),
             };
             let location = Location { base: member.base, offset: member.offset, size: Some(member.size) };
-            let how = if self.stores { Effects::READS | Effects::WRITES } else { Effects::WRITES };
             let is_invariant = self.function[member.value].flags.contains(Flags::INVARIANT);
             passed.len() <= MAX_DISTANCE
                 && (is_invariant
@@ -139,11 +144,16 @@ impl Planner<'_> {
     }
 }
 
-fn anchor(run: &[Candidate], stores: bool) -> Candidate {
-    run.iter().copied().reduce(|a, b| if (a.position < b.position) == stores { b } else { a }).unwrap_or(run[0])
+/// The member at whose place a run meets.
+fn anchor(run: &[Candidate], kind: Kind) -> &Candidate {
+    let found = match kind {
+        Kind::Loads => run.iter().min_by_key(|member| member.position),
+        Kind::Stores => run.iter().max_by_key(|member| member.position),
+    };
+    found.unwrap_or(&run[0])
 }
 
-fn merge(function: &mut Function, block: Block, groups: &[(&[Candidate], Align)], stores: bool) {
+fn merge(function: &mut Function, block: Block, groups: &[(&[Candidate], Align)], kind: Kind) {
     let group_of: FxHashMap<Value, usize> = groups
         .iter()
         .enumerate()
@@ -155,14 +165,14 @@ fn merge(function: &mut Function, block: Block, groups: &[(&[Candidate], Align)]
             cursor.keep(value);
             continue;
         };
-        if anchor(run, stores).value != value {
+        if anchor(run, kind).value != value {
             continue;
         }
         cursor.visit(value);
         let pointer = cursor.offset(run[0].base, run[0].offset);
         let lane = Type::int(8 * run[0].size as u32);
         let vector = lane.vector(run.len() as u32);
-        if stores {
+        if kind == Kind::Stores {
             let lanes: Values =
                 run.iter().map(|member| cursor.reinterpret(cursor.function.args(member.value)[1], lane)).collect();
             let whole = cursor.make(Op::Build, vector, &lanes);

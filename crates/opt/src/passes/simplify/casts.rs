@@ -4,6 +4,9 @@ use warpsmith_ir::{Build, Flags, Op, Type, Value, mask};
 
 use super::Simplifier;
 
+/// How deep an operation is searched for an operand that is narrow already.
+const MAX_NARROWING_DEPTH: u32 = 4;
+
 impl Simplifier<'_> {
     pub(super) fn resized(&mut self, value: Value, source: Value) -> Option<Value> {
         let (op, to, inner_op) = (self.function.op(value), self.ty(value), self.function.op(source));
@@ -50,7 +53,7 @@ impl Simplifier<'_> {
             && [a, b].iter().all(|&factor| matches!(self.function.op(factor), Op::Const | Op::Zext | Op::Sext));
         if to != Type::I32
             || is_widening && self.known(wide).max > mask(48) && self.function.op(a) == Op::Zext
-            || !self.is_cheap_to_narrow(wide, 4)
+            || !self.is_cheap_to_narrow(wide, MAX_NARROWING_DEPTH)
         {
             return None;
         }

@@ -5,6 +5,9 @@ use warpsmith_ir::{Block, Build, EdgeId, Exit, ExitKind, IntCond, Op, Value};
 
 use super::Simplifier;
 
+/// How deep a condition is taken apart into the ones that follow from it.
+const MAX_CONDITION_DEPTH: u32 = 4;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Progress {
     #[default]
@@ -76,7 +79,7 @@ impl Simplifier<'_> {
 
     /// Takes note that a condition has this value in all that the current block dominates.
     fn assume(&mut self, condition: Value, holds: bool, depth: u32) {
-        if self.function.op(condition).is_constant() || self.fact(condition).is_some() || depth > 4 {
+        if self.function.op(condition).is_constant() || self.fact(condition).is_some() || depth > MAX_CONDITION_DEPTH {
             return;
         }
         self.facts[condition] = Some((self.block, holds));
@@ -96,14 +99,10 @@ impl Simplifier<'_> {
         self.loc = exit.loc;
         exit.map_operands(|value| self.as_known_here(value));
         if let (ExitKind::Branch, Some(condition)) = (&exit.kind, exit.value) {
-            for (arm, arg) in
-                (1..).zip(&mut exit.edges).flat_map(|(arm, edge)| edge.args.iter_mut().map(move |arg| (arm, arg)))
-            {
-                *arg = if self.operand_of(Op::Select, *arg) == Some(condition) {
-                    self.function.args(*arg)[arm]
-                } else {
-                    *arg
-                };
+            for (arm, edge) in (1..).zip(&mut exit.edges) {
+                for arg in edge.args.iter_mut().filter(|arg| self.operand_of(Op::Select, **arg) == Some(condition)) {
+                    *arg = self.function.args(*arg)[arm];
+                }
             }
         }
         let bits = exit

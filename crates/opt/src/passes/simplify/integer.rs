@@ -64,6 +64,12 @@ impl Simplifier<'_> {
         Some(self.emit(op, ty, &[a, constant], flags))
     }
 
+    /// `x` times two constants, in one step. `flags` are those that both steps had.
+    fn scaled(&mut self, x: Value, [first, second]: [u64; 2], flags: Flags) -> Option<Value> {
+        let is_small = first.checked_mul(second).is_some_and(|product| product <= mask(self.ty(x).bits()) >> 1);
+        self.with(Op::Mul, x, first.wrapping_mul(second), if is_small { flags & NO_WRAP } else { Flags::empty() })
+    }
+
     /// `x`, `c` and the flags, if `value` is `x + c`.
     pub(super) fn sum_with_constant(&self, value: Value) -> Option<(Value, u64, Flags)> {
         let disjoint = self.with_constant(Op::Or, value).filter(|_| self.flags(value).contains(Flags::DISJOINT));
@@ -92,13 +98,7 @@ impl Simplifier<'_> {
                 let shifted =
                     self.with_constant(Op::Shl, a).filter(|&(_, by)| by < width.into()).map(|(x, by)| (x, 1 << by));
                 let (x, inner) = self.with_constant(Op::Mul, a).or(shifted)?;
-                let is_small = inner.checked_mul(c).is_some_and(|product| product <= all >> 1);
-                self.with(
-                    Op::Mul,
-                    x,
-                    inner.wrapping_mul(c),
-                    if is_small { flags & self.flags(a) & NO_WRAP } else { Flags::empty() },
-                )
+                self.scaled(x, [inner, c], flags & self.flags(a))
             }
             Op::Udiv if c.is_power_of_two() => self.with(Op::Lshr, a, log, flags),
             Op::Urem if c.is_power_of_two() => self.with(Op::And, a, c - 1, Flags::empty()),
@@ -155,28 +155,15 @@ impl Simplifier<'_> {
         }
         let (x, inner) =
             matches!(inner_op, Op::Shl | Op::Lshr | Op::Ashr | Op::Mul).then(|| self.with_constant(inner_op, a))??;
+        let lossless = if op == Op::Lshr { Flags::NO_UNSIGNED_WRAP } else { Flags::NO_SIGNED_WRAP };
         match (inner_op, op) {
-            (Op::Mul, Op::Shl) => {
-                let is_small = inner.checked_mul(1 << by).is_some_and(|product| product <= all >> 1);
-                self.with(
-                    Op::Mul,
-                    x,
-                    inner << by,
-                    if is_small { flags & inner_flags & NO_WRAP } else { Flags::empty() },
-                )
-            }
+            (Op::Mul, Op::Shl) => self.scaled(x, [inner, 1 << by], flags & inner_flags),
             _ if inner >= width => None,
             (Op::Ashr, Op::Ashr) => self.with(op, x, (inner + by).min(width - 1), Flags::empty()),
             (Op::Shl, Op::Shl) | (Op::Lshr, Op::Lshr) if inner + by < width => {
                 self.with(op, x, inner + by, flags & inner_flags)
             }
-            (Op::Shl, Op::Lshr) | (Op::Shl, Op::Ashr)
-                if inner_flags.contains(if op == Op::Lshr {
-                    Flags::NO_UNSIGNED_WRAP
-                } else {
-                    Flags::NO_SIGNED_WRAP
-                }) =>
-            {
+            (Op::Shl, Op::Lshr | Op::Ashr) if inner_flags.contains(lossless) => {
                 if inner >= by {
                     self.with(Op::Shl, x, inner - by, Flags::empty())
                 } else {

@@ -25,6 +25,8 @@ pub const SIMPLIFY: Pass = Pass { name: "simplify", level: 1, run };
 
 /// Rewrites lead to rewrites. They end by themselves, but not always soon.
 const MAX_DEPTH: u32 = 12;
+/// To take an instruction out of a block costs the block's length, so nothing is lifted from a longer one.
+const MAX_LIFTING_BLOCK: usize = 256;
 
 /// Says whether it decided a branch, after which another walk may find more.
 fn run(scope: &Scope, function: &mut Function) -> bool {
@@ -261,7 +263,7 @@ fn can_lift(
     let is_address = matches!(function.op(value), Op::PtrAdd | Op::Zext | Op::Sext | Op::Mul | Op::Shl)
         && function.ty(value).as_int() == Type::I64;
     is_address
-        && function[home].insts.len() <= 256
+        && function[home].insts.len() <= MAX_LIFTING_BLOCK
         && dominators.dominates(parent, user)
         && function.args(value).iter().all(|&arg| dominators.dominates(homes[arg], parent))
         && {

@@ -5,6 +5,9 @@ use warpsmith_ir::{Align, Build, Flags, Linkage, Op, Space, Type, Value};
 use super::Simplifier;
 use crate::location::Location;
 
+/// How many instructions back a load still counts as just made.
+const RECENT: usize = 16;
+
 impl Simplifier<'_> {
     pub(super) fn pointer(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Option<Value> {
         match op {
@@ -15,8 +18,9 @@ impl Simplifier<'_> {
             }
             Op::SpaceCast => {
                 let first = self.operand_of(op, args[0])?;
-                [ty.space(), self.ty(args[0]).space()].contains(&self.ty(first).space()).then_some(())?;
-                (self.ty(first).space() != Space::GENERIC).then(|| self.cast(op, first, ty))
+                let space = self.ty(first).space();
+                let is_direct = space != Space::GENERIC && [ty.space(), self.ty(args[0]).space()].contains(&space);
+                is_direct.then(|| self.cast(op, first, ty))
             }
             _ => {
                 let short = self
@@ -73,7 +77,7 @@ impl Simplifier<'_> {
     fn align_if_just_read(&self, place: Location) -> Option<Align> {
         let inner = Location::new(self.function, place.base, place.size);
         let wanted = Location { offset: inner.offset.wrapping_add(place.offset), ..inner };
-        self.function[self.block].insts.iter().rev().take(16).find_map(|&earlier| match self.function.op(earlier) {
+        self.function[self.block].insts.iter().rev().take(RECENT).find_map(|&earlier| match self.function.op(earlier) {
             Op::Load(access) if Location::of_plain_access(self.scope, self.function, earlier) == Some(wanted) => {
                 Some(access.align)
             }
@@ -91,7 +95,9 @@ impl Simplifier<'_> {
         };
         let places = [then, otherwise].map(|base| Location { base, ..location });
         let in_slots = places.map(|place| place.align_in_slot(self.function));
-        in_slots[0].or(in_slots[1])?;
+        if in_slots == [None; 2] {
+            return None;
+        }
         let aligns = [0, 1].map(|side| in_slots[side].or_else(|| self.align_if_just_read(places[side])));
         let aligns = [aligns[0]?, aligns[1]?];
         let [then, otherwise] = [(then, aligns[0]), (otherwise, aligns[1])].map(|(pointer, align)| {

@@ -32,6 +32,14 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     true
 }
 
+/// The source or the destination of a copy.
+struct Side {
+    /// If it is in a slot that is replaced.
+    place: Option<Place>,
+    pointer: Value,
+    align: Align,
+}
+
 struct Rewriter<'a> {
     cursor: Cursor<'a>,
     slots: &'a Slots,
@@ -59,7 +67,8 @@ impl Rewriter<'_> {
                 (Op::Store(_), Some(place)) => self.store(place, args[1]),
                 (Op::MemSet(_), Some(place)) => self.fill(place, args[1], length()),
                 (Op::MemCopy(to, from) | Op::MemMove(to, from), _) => {
-                    self.copy([(first, args[0], to), (second, args[1], from)], length())
+                    let to = Side { place: first, pointer: args[0], align: to };
+                    self.copy(to, Side { place: second, pointer: args[1], align: from }, length());
                 }
                 // What is left computes addresses, which nothing uses any more.
                 _ => {}
@@ -105,19 +114,18 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Each side, the destination first, is a place in a slot or else a pointer with its alignment.
-    fn copy(&mut self, [to, from]: [(Option<Place>, Value, Align); 2], length: u64) {
-        let parts = to.0.or(from.0).into_iter().flat_map(|place| self.slots.parts(place, length));
-        let read = |(offset, ty): (u64, Type)| match from.0 {
+    fn copy(&mut self, to: Side, from: Side, length: u64) {
+        let parts = to.place.or(from.place).into_iter().flat_map(|place| self.slots.parts(place, length));
+        let read = |(offset, ty): (u64, Type)| match from.place {
             Some(place) => (offset, self.read(place.plus(offset), ty)),
-            None => (offset, self.fetch(from.1, from.2, offset, ty, length)),
+            None => (offset, self.fetch(from.pointer, from.align, offset, ty, length)),
         };
         for (offset, value) in parts.map(read).collect::<Vec<_>>() {
-            match to.0 {
+            match to.place {
                 Some(place) => self.write(place.plus(offset), value),
                 None => {
-                    let pointer = self.cursor.offset(to.1, offset as i64);
-                    self.cursor.store(pointer, value, to.2.at(offset), Flags::empty());
+                    let pointer = self.cursor.offset(to.pointer, offset as i64);
+                    self.cursor.store(pointer, value, to.align.at(offset), Flags::empty());
                 }
             }
         }

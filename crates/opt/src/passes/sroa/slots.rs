@@ -11,6 +11,10 @@ use crate::ssa::Variable;
 /// A longer copy or fill would become too many instructions.
 const MAX_COPY_BYTES: u64 = 2048;
 const MAX_SLICE_BYTES: u64 = 128;
+/// Chains of temporaries mostly run one way or the other, so a few sweeps in each direction reach their ends.
+const MAX_SWEEPS: usize = 8;
+/// How many pieces are looked at for one that is in a new cut's way. To miss one only makes a slice larger.
+const NEIGHBOURS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Place {
@@ -160,10 +164,9 @@ impl Slots {
         !slot.must_stay
     }
 
-    /// Chains of temporaries mostly run one way or the other, so a few sweeps in each direction reach their ends.
     fn share_cuts(&mut self) {
         self.links.retain(|(places, _)| places.iter().all(|place| !self.slots[place.slot as usize].must_stay));
-        for _ in 0..8 {
+        for _ in 0..MAX_SWEEPS {
             let mut changed = false;
             for &([a, b], length) in &self.links {
                 for (from, to) in [(a, b), (b, a)] {
@@ -177,7 +180,7 @@ impl Slots {
                     for piece in moved {
                         // What the other side accesses by itself decides how it is cut.
                         let at = target.partition_point(|other| other.start < piece.end());
-                        if target[..at].iter().rev().take(8).all(|other| other.end() <= piece.start) {
+                        if target[..at].iter().rev().take(NEIGHBOURS).all(|other| other.end() <= piece.start) {
                             target.insert(at, piece);
                             changed = true;
                         }

@@ -21,12 +21,22 @@ const BUDGETS: [usize; 4] = [0, 0, 150, 300];
 const STACK_BONUS: usize = 8;
 /// Where only a bound on the rounds is known, each copy keeps its test, so few are worth making.
 const MAX_UNCERTAIN_ROUNDS: usize = 5;
+/// How far an expression is followed: inside the loop, before it, and from an address back to its stack slot.
+const MAX_DEPTH: u32 = 6;
+const MAX_ENTRY_DEPTH: u32 = 4;
+const MAX_ADDRESS_DEPTH: usize = 8;
 
 /// A value in some round: a constant, or a constant distance from a value that the loop does not change.
 #[derive(Clone, Copy, PartialEq)]
 struct Term {
     base: Option<Value>,
     bits: u64,
+}
+
+impl Term {
+    fn of_bits(bits: u64) -> Term {
+        Term { base: None, bits }
+    }
 }
 
 /// The header's parameters in some round.
@@ -64,7 +74,7 @@ impl<'a> Counted<'a> {
             Unroll::By(count) => count as usize + 1,
             Unroll::Unspecified => BUDGETS[usize::from(scope.level)],
         };
-        let start = self.entry.args.iter().map(|&arg| self.term(arg, &[], 4)).collect();
+        let start = self.entry.args.iter().map(|&arg| self.term(arg, &[], MAX_ENTRY_DEPTH)).collect();
         let rounds = self.rounds(start, most.min(PRAGMA_BUDGET)).or_else(|| self.rounds_at_most(scope, known))?;
         let (cost, indexes_stack) = self.cost_of_round();
         let is_hinted = self.function[self.entry.to].unroll != Unroll::Unspecified;
@@ -90,7 +100,7 @@ impl<'a> Counted<'a> {
         let from = |end: fn(Known) -> u64| {
             let range =
                 |&arg: &Value| Some(known.of(scope, function, arg)).filter(|known| known.max <= u16::MAX.into());
-            let start = self.entry.args.iter().map(|arg| range(arg).map(|known| Term { base: None, bits: end(known) }));
+            let start = self.entry.args.iter().map(|arg| range(arg).map(|known| Term::of_bits(end(known))));
             self.rounds(start.collect(), MAX_UNCERTAIN_ROUNDS)
         };
         Some(from(|known| known.min)?.max(from(|known| known.max)?))
@@ -107,44 +117,38 @@ impl<'a> Counted<'a> {
         for round in 1..=most {
             let mut leaves = false;
             tests.retain(|exit| {
-                let taken = exit
-                    .value
-                    .and_then(|value| self.term(value, &state, 6))
-                    .filter(|term| term.base.is_none())
-                    .and_then(|term| exit.edge_for(term.bits));
+                let taken = exit.value.and_then(|value| exit.edge_for(self.constant(value, &state, MAX_DEPTH)?));
                 leaves |= taken.is_some_and(|index| !loops.contains(self.id, exit.edges[index].to));
                 taken.is_some()
             });
             if leaves || tests.is_empty() {
                 return leaves.then_some(round);
             }
-            let next = self
-                .latch
-                .get(function)
-                .args
-                .iter()
-                .zip(&state)
-                .map(|(&arg, old)| old.and_then(|_| self.term(arg, &state, 6)));
-            state = next.collect();
+            let passed = self.latch.get(function).args.iter().zip(&state);
+            state = passed.map(|(&arg, old)| old.and_then(|_| self.term(arg, &state, MAX_DEPTH))).collect();
         }
         None
+    }
+
+    fn constant(&self, value: Value, state: &[Option<Term>], depth: u32) -> Option<u64> {
+        self.term(value, state, depth).filter(|term| term.base.is_none()).map(|term| term.bits)
     }
 
     /// `state` has the header's parameters.
     fn term(&self, value: Value, state: &[Option<Term>], depth: u32) -> Option<Term> {
         let (inst, args) = (&self.function[value], self.function.args(value));
         let operand = |position: usize| self.term(args[position], state, depth.checked_sub(1)?);
-        let constant = |bits: u64| Term { base: None, bits };
+        let constant = |position: usize| self.constant(args[position], state, depth.checked_sub(1)?);
         let is_sum = matches!(inst.op, Op::Add | Op::PtrAdd) || inst.flags.contains(Flags::DISJOINT);
         match inst.op {
             _ if !inst.ty.is_small_scalar() => None,
-            Op::Const => self.function.bits(value).map(constant),
+            Op::Const => self.function.bits(value).map(Term::of_bits),
             _ if is_sum && let Some(step) = self.function.bits(args[1]) => {
                 operand(0).map(|term| Term { bits: term.bits.wrapping_add(step) & mask(inst.ty.bits()), ..term })
             }
             _ if !self.is_inside(value) => Some(Term { base: Some(value), bits: 0 }),
             Op::Param => state[self.function[self.entry.to].params.iter().position(|&param| param == value)?],
-            Op::Select => operand(if operand(0).filter(|term| term.base.is_none())?.bits != 0 { 1 } else { 2 }),
+            Op::Select => operand(if constant(0)? != 0 { 1 } else { 2 }),
             Op::Icmp(cond)
                 if let (Some(a), Some(b)) = (operand(0), operand(1))
                     && a.base.is_some() =>
@@ -152,13 +156,11 @@ impl<'a> Counted<'a> {
                 let width = self.function.ty(args[0]).bits();
                 let is_ordered = cond.is_signed() || cond.is_equality() || self.function.ty(args[0]).is_pointer();
                 (a.base == b.base && is_ordered)
-                    .then(|| constant(cond.accepts(signed(a.bits, width).cmp(&signed(b.bits, width))).into()))
+                    .then(|| Term::of_bits(cond.accepts(signed(a.bits, width).cmp(&signed(b.bits, width))).into()))
             }
             op if op.is_lanewise() => {
-                let bits = (0..args.len())
-                    .map(|position| operand(position).filter(|term| term.base.is_none()).map(|term| term.bits));
-                evaluate(op, self.function.ty(args[0]), inst.ty, &bits.collect::<Option<SmallVec<[u64; 3]>>>()?)
-                    .map(constant)
+                let bits = (0..args.len()).map(constant).collect::<Option<SmallVec<[u64; 3]>>>()?;
+                evaluate(op, self.function.ty(args[0]), inst.ty, &bits).map(Term::of_bits)
             }
             _ => None,
         }
@@ -167,15 +169,10 @@ impl<'a> Counted<'a> {
     /// What is left of a round once its counters are constants, and whether they index stack memory.
     fn cost_of_round(&self) -> (usize, bool) {
         let function = self.function;
-        let start: State =
-            self.entry.args.iter().map(|&arg| function.bits(arg).map(|bits| Term { base: None, bits })).collect();
-        let mut folds = FxHashSet::default();
-        let counters = function[self.entry.to].params.iter().zip(&self.latch.get(function).args);
-        folds.extend(
-            counters
-                .filter(|(_, next)| self.term(**next, &start, 6).is_some_and(|term| term.base.is_none()))
-                .map(|(&param, _)| param),
-        );
+        let start: State = self.entry.args.iter().map(|&arg| function.bits(arg).map(Term::of_bits)).collect();
+        let passed = function[self.entry.to].params.iter().zip(&self.latch.get(function).args);
+        let counters = passed.filter(|(_, next)| self.constant(**next, &start, MAX_DEPTH).is_some());
+        let mut folds: FxHashSet<Value> = counters.map(|(&param, _)| param).collect();
         let (mut total, mut indexes_stack) = (0, false);
         for &block in self.nest.loops.blocks(self.id) {
             for &value in &function[block].insts {
@@ -199,5 +196,5 @@ fn is_on_stack(function: &Function, pointer: Value) -> bool {
     let bases = std::iter::successors(Some(pointer), |&pointer| {
         (function.op(pointer) == Op::PtrAdd).then(|| function.args(pointer)[0])
     });
-    bases.take(8).any(|base| matches!(function.op(base), Op::Alloca(_)))
+    bases.take(MAX_ADDRESS_DEPTH).any(|base| matches!(function.op(base), Op::Alloca(_)))
 }
