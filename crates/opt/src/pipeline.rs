@@ -175,3 +175,79 @@ fn run_stage(
     });
     results.into_iter().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use warpsmith_ir::{FunctionInfo, Linkage, Signature, Space, Symbol, SymbolKind};
+
+    use super::*;
+
+    /// The first of each pair has had its last turn before the second has its first.
+    const ORDER: [(&Pass, &Pass, &str); 10] = [
+        (&SPLIT_AGGREGATES, &SROA, "a slice of a slot is a scalar or a vector"),
+        (&INLINE, &BY_VALUE, "a call that is still there makes a parameter's address get away"),
+        (&BY_VALUE, &SPACES, "a parameter's copy is in local memory"),
+        (&ROTATE, &HOIST, "only a loop that tests at the bottom is sure to run its loads"),
+        (&SPACES, &OFFSETS, "a constant cannot be pulled out through a cast"),
+        (&UNROLL_IN_PART, &OFFSETS, "the copies of a body have addresses that differ by constants"),
+        (&OFFSETS, &VECTORIZE, "neighbours are found by their common base"),
+        (&HOIST, &PROMOTE, "a loop needs a block before it, and its addresses outside it"),
+        (&LOADS, &VECTORIZE, "a load is forwarded only from an access of its own size"),
+        (&SIMPLIFY, &FUSE, "no rule looks inside a fused operation"),
+    ];
+
+    /// The passes that run, in order, on a function that gives none of them any work.
+    fn runs() -> Vec<String> {
+        let mut module = Module::default();
+        let kind = SymbolKind::Function(FunctionInfo::new(module.context.signature(&Signature::default())));
+        let symbol =
+            Symbol { name: "f".into(), linkage: Linkage::External, retained: false, span: Default::default(), kind };
+        module.bodies[module.context.symbols.push(symbol)] = Some(Function::new([]));
+        let target = Target {
+            kernel_pointer_space: Space::GLOBAL,
+            stack_space: Space::LOCAL,
+            param_space: Space::PARAM,
+            inferred_spaces: &[],
+            small_space: None,
+            space_tests: &[],
+            widest_access: 16,
+            thread_index: "",
+            block_size: "",
+            final_words: &[],
+        };
+        let runs = Mutex::new(Vec::new());
+        let note = |pass: &str, _: &Context, _: SymbolId, _: &Function| runs.lock().unwrap().push(pass.to_owned());
+        let options = Options {
+            level: 3,
+            jobs: 1,
+            disabled: &[],
+            verify_each: true,
+            observer: Some(&note),
+            times: None,
+            limit: None,
+        };
+        optimize(&mut module, &target, &options).unwrap();
+        runs.into_inner().unwrap()
+    }
+
+    #[test]
+    fn passes_run_in_the_order_that_they_need() {
+        let runs = runs();
+        for (earlier, later, reason) in ORDER {
+            let last = runs.iter().rposition(|name| name == earlier.name).unwrap();
+            let first = runs.iter().position(|name| name == later.name).unwrap();
+            assert!(last < first, "`{}` must come before `{}`: {reason}", earlier.name, later.name);
+        }
+    }
+
+    #[test]
+    fn the_listed_passes_are_those_that_run() {
+        let (mut ran, mut listed) = (runs(), Vec::from_iter(pass_names()));
+        ran.sort();
+        ran.dedup();
+        listed.sort();
+        assert_eq!(ran, listed);
+    }
+}
