@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::row::{Group, Row};
 
-/// Keep in step with `Run` in `src/table.rs`.
+/// The low bits of a `Run`, which hold its length.
 const LENGTH_BITS: u32 = 10;
 
 /// The fields of `Row` in `src/table.rs` that are runs.
@@ -131,6 +131,7 @@ impl Table {
             rules.to_static("RULES", "Rule"),
             self.params.to_static("PARAMS", "Param"),
             self.needs.to_static("NEEDS", "Need"),
+            format!("const LENGTH_BITS: u32 = {LENGTH_BITS};\n"),
             format!("static KEYS: &str = {:?};\n", keys.source),
             format!("static TEXT: &str = {:?};\n", self.text.source),
         ]

@@ -4,6 +4,7 @@
 //! [`build_call`], and the back end turns that IR into PTX with [`select`].
 
 mod call;
+mod constraint;
 mod gate;
 mod generic;
 mod inline;
@@ -14,6 +15,7 @@ mod table;
 mod template;
 
 pub use call::build_call;
+pub use constraint::Constraint;
 pub use gate::Gate;
 pub use inline::inline_ptx_version;
 pub use listing::{Entry, entries};

@@ -12,7 +12,7 @@ use crate::signature::{Kind, Param, Set, Values};
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
 
 pub(crate) const PREFIX: &str = "llvm.nvvm.";
-pub(crate) const BUILTIN_PREFIX: &str = "__nvvm_";
+const BUILTIN_PREFIX: &str = "__nvvm_";
 
 const READS: u8 = Effects::READS.bits();
 const VOLATILE: u8 = Effects::SIDE_EFFECT.bits();
@@ -20,14 +20,14 @@ const WRITES: u8 = READS | Effects::WRITES.bits() | VOLATILE;
 const CONVERGENT: u8 = Effects::CONVERGENT.bits();
 const OVERLOADED: u8 = 1 << 7;
 
-/// Consecutive items of a static: their start, and in the low ten bits their number.
+/// Consecutive items of a static: their start, and in the low `LENGTH_BITS` their number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Run(u32);
 
 impl Run {
     fn range(self) -> std::ops::Range<usize> {
-        let start = (self.0 >> 10) as usize;
-        start..start + (self.0 & 0x3ff) as usize
+        let start = (self.0 >> LENGTH_BITS) as usize;
+        start..start + (self.0 % (1 << LENGTH_BITS)) as usize
     }
 
     fn text(self) -> &'static str {

@@ -1,8 +1,8 @@
 //! PTX's calling convention, as NVIDIA's compilers follow it.
 
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, Param, Signature, Space, Type, Types};
+use warpsmith_ir::{Align, Param, Signature, Type, Types};
 
+use crate::spaces::space_name;
 use crate::text::Text;
 
 /// How one parameter or result is declared.
@@ -80,24 +80,4 @@ pub fn declare_kernel_param(slot: Slot, param: &Param, name: impl Text, out: &mu
 pub fn are_compatible(types: &Types, call: &Signature, callee: &Signature) -> bool {
     Slot::of_params(types, call, false).eq(Slot::of_params(types, callee, false))
         && Slot::of_result(types, call) == Slot::of_result(types, callee)
-}
-
-/// As it is written in an opcode. Generic is empty.
-pub fn space_name(space: Space) -> Result<&'static str> {
-    Ok(match space {
-        Space::GENERIC => "",
-        Space::GLOBAL => ".global",
-        Space::SHARED => ".shared",
-        Space::CONSTANT => ".const",
-        Space::LOCAL => ".local",
-        Space::CLUSTER => ".shared::cluster",
-        Space::PARAM => ".param",
-        Space::TENSOR => return Err(Diagnostic::new("tensor memory can be reached only by the tcgen05 intrinsics")),
-        Space(other) => return Err(Diagnostic::new(format!("an NVIDIA GPU has no address space {other}"))),
-    })
-}
-
-/// Where a variable lives. One that is declared generic is in global memory.
-pub fn home_space(declared: Space) -> Space {
-    if declared == Space::GENERIC { Space::GLOBAL } else { declared }
 }

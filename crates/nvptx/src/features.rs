@@ -1,7 +1,6 @@
 //! What the chosen architecture and PTX version offer.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::Space;
 use warpsmith_ptx::{Arch, Version};
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +19,12 @@ impl Since {
     pub const HALF_NEG: Since = Since(53, 60);
     pub const HALF_ABS: Since = Since(53, 65);
     pub const ATOMIC_SCOPES: Since = Since(60, 50);
+    pub const DOUBLE_ATOMICS: Since = Since(60, 50);
+    pub const HALF_PAIR_ATOMICS: Since = Since(60, 62);
     pub const MEMORY_MODEL: Since = Since(70, 60);
+    pub const NARROW_ATOMICS: Since = Since(70, 63);
+    pub const DYNAMIC_STACK: Since = Since(52, 73);
+    pub const JUMP_TABLES: Since = Since(50, 60);
     pub const AMPERE: Since = Since(80, 70);
     pub const HOPPER: Since = Since(90, 78);
 
@@ -58,26 +62,5 @@ impl Features {
             }
             _ => Ok(needed),
         }
-    }
-}
-
-/// What the optimiser needs to know of NVIDIA's GPUs.
-pub fn optimizer_target() -> warpsmith_opt::Target {
-    warpsmith_opt::Target {
-        kernel_pointer_space: Space::GLOBAL,
-        stack_space: Space::LOCAL,
-        param_space: Space::PARAM,
-        inferred_spaces: &[Space::GLOBAL, Space::SHARED, Space::CONSTANT, Space::LOCAL],
-        small_space: Some(Space::SHARED),
-        space_tests: &[
-            ("llvm.nvvm.isspacep.global", Space::GLOBAL),
-            ("llvm.nvvm.isspacep.shared", Space::SHARED),
-            ("llvm.nvvm.isspacep.const", Space::CONSTANT),
-            ("llvm.nvvm.isspacep.local", Space::LOCAL),
-        ],
-        widest_access: 16,
-        thread_index: "llvm.nvvm.read.ptx.sreg.tid.",
-        block_size: "llvm.nvvm.read.ptx.sreg.ntid.",
-        final_words: &["exit", "trap"],
     }
 }

@@ -9,13 +9,16 @@ mod legalize;
 mod library;
 mod module;
 mod names;
+mod optimizer;
 mod parts;
 mod select;
+mod spaces;
 mod text;
 mod variables;
 
-pub use features::{Features, optimizer_target};
+pub use features::Features;
 pub use legalize::legalize;
 pub use library::call_math_library;
 pub use module::{Code, Emitter};
 pub use names::assign as names_in_ptx;
+pub use optimizer::optimizer_target;

@@ -4,9 +4,9 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Initializer, Linkage, Relocation, SecondaryMap, Space, SymbolId, Variable, VariableRole};
 use warpsmith_ptx::Version;
 
-use crate::Emitter;
-use crate::abi::{home_space, space_name};
 use crate::features::Since;
+use crate::module::{self, Emitter};
+use crate::spaces::{home_space, space_name};
 use crate::text::{Offset, Text};
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -63,7 +63,7 @@ impl Emitter<'_> {
             // ptxas lets no private variable follow a declaration, and a weak one comes closest.
             Linkage::Internal if is_announced => ".weak ",
             _ if variable.space == Space::SHARED => "",
-            linkage => crate::module::linkage(linkage),
+            linkage => module::linkage(linkage),
         };
         let unit = self.head(symbol, variable, linkage, out)?;
         let is_blank = |initializer: &&Initializer| initializer.bytes.is_empty() && initializer.relocations.is_empty();

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result, Sources};
-use warpsmith_intrinsics::{Operand, Piece, next_piece, select};
+use warpsmith_intrinsics::{Constraint, Operand, Piece, next_piece, select};
 use warpsmith_ir::{Context, Type, signed};
 use warpsmith_machine::Fragment;
 use warpsmith_ptx::Arch;
@@ -64,8 +64,8 @@ struct Writer {
 impl Borrowed {
     /// Whether the argument at this position has to be a constant.
     pub fn takes_literal(constraints: &str, position: usize) -> bool {
-        let mut inputs = each_constraint(constraints).filter(|&constraint| !is_output(constraint));
-        inputs.nth(position).is_some_and(|constraint| constraint.contains(['n', 'i', 's']))
+        let mut inputs = Constraint::each(constraints).filter(|constraint| !constraint.is_output);
+        inputs.nth(position).is_some_and(|constraint| constraint.letters.contains(['n', 'i', 's']))
     }
 
     pub fn new(
@@ -162,10 +162,10 @@ impl Writer {
         is_literal: impl Fn(usize) -> bool,
     ) -> Result<()> {
         let mismatch = || Diagnostic::new(format!("the constraints \"{constraints}\" do not match the operands"));
-        for constraint in each_constraint(constraints) {
-            let (position, letters) = (self.arguments.len(), constraint.trim_start_matches(['=', '&', '%', '*']));
-            let argument = call.arguments.get(position).filter(|_| !is_output(constraint));
-            let ty = if is_output(constraint) { leaves.get(self.results.len()) } else { argument.map(|it| &it.ty) };
+        for Constraint { is_output, letters } in Constraint::each(constraints) {
+            let position = self.arguments.len();
+            let argument = call.arguments.get(position).filter(|_| !is_output);
+            let ty = if is_output { leaves.get(self.results.len()) } else { argument.map(|it| &it.ty) };
             let ty = *ty.filter(|ty| (1..=128).contains(&ty.total_bits())).ok_or_else(mismatch)?;
             let (offset, text) = match (letters.parse::<usize>(), argument) {
                 (Ok(tied), _) => (Some(self.results.get(tied).ok_or_else(mismatch)?.0), self.operands[tied].0.clone()),
@@ -266,14 +266,6 @@ impl Writer {
         );
         text
     }
-}
-
-fn each_constraint(constraints: &str) -> impl Iterator<Item = &str> {
-    constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'))
-}
-
-fn is_output(constraint: &str) -> bool {
-    constraint.starts_with('=') && !constraint.contains('*')
 }
 
 fn constrained_bits(letters: &str, ty: Type) -> u32 {

@@ -3,7 +3,7 @@
 use warpsmith_ir::{Access, Align, AtomicOp, Build, Flags, IntCond, Op, Type, Value, mask};
 
 use super::Legalizer;
-use super::legal::has_atomics;
+use crate::spaces::is_common;
 
 /// The word that holds a value, and the value's place in it.
 struct Cell {
@@ -18,7 +18,7 @@ impl Legalizer<'_> {
     pub(super) fn atomic(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         let pointer = args[0];
         match op {
-            _ if !has_atomics(self.ty(pointer).space()) => self.unshared(op, ty, args, flags),
+            _ if !is_common(self.ty(pointer).space()) => self.unshared(op, ty, args, flags),
             Op::Load(_) => {
                 let bits = self.emit(op, Type::int(ty.total_bits()), args, flags);
                 self.reinterpret(bits, ty)

@@ -8,6 +8,12 @@ use warpsmith_ir::{Build, Flags, FloatCond, IntCond, MathFunction, Op, Rounding,
 use super::Legalizer;
 use crate::features::Since;
 
+// Masks of `Op::IsClass`, for either sign.
+const ZERO: u16 = 1 << 5 | 1 << 6;
+const SUBNORMAL: u16 = 1 << 4 | 1 << 7;
+const NORMAL: u16 = 1 << 3 | 1 << 8;
+const INFINITE: u16 = 1 << 2 | 1 << 9;
+
 impl Legalizer<'_> {
     pub(super) fn float(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         use Op::*;
@@ -185,7 +191,7 @@ impl Legalizer<'_> {
 
     /// For a double: the fraction and the exponent.
     fn frexp(&mut self, value: Value) -> [Value; 2] {
-        let (is_subnormal, is_number) = (self.is_class(value, 0x090), self.is_class(value, 0x198));
+        let (is_subnormal, is_number) = (self.is_class(value, SUBNORMAL), self.is_class(value, SUBNORMAL | NORMAL));
         let scale = self.number(Type::F64, 2f64.powi(54));
         let scaled = self.binary(Op::Fmul, value, scale);
         let normal = self.select(is_subnormal, scaled, value);
@@ -216,7 +222,8 @@ impl Legalizer<'_> {
     /// `fmod`, exactly: long division of the significands, taking as many bits a round as fit in 64.
     fn remainder(&mut self, x: Value, y: Value) -> Value {
         let (ty, format) = (self.ty(x), self.format(x));
-        let (x_is_finite, y_is_nonzero) = (self.is_class(x, 0x1f8), self.is_class(y, 0x39c));
+        let (x_is_finite, y_is_nonzero) =
+            (self.is_class(x, ZERO | SUBNORMAL | NORMAL), self.is_class(y, SUBNORMAL | NORMAL | INFINITE));
         let is_valid = self.binary(Op::And, x_is_finite, y_is_nonzero);
         let nan = self.constant(ty, format.nan());
         let trivial = self.select(is_valid, x, nan);

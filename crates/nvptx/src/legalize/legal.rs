@@ -4,6 +4,7 @@ use warpsmith_ir::{AtomicOp, Flags, FloatCond, MathFunction, Op, Ordering, Round
 
 use super::Legalizer;
 use crate::features::Since;
+use crate::spaces::is_common;
 
 /// Marks a variadic call whose extra arguments are already one pointer to a buffer. Calls have no flags of their own.
 pub(super) const PACKED: Flags = Flags::EXACT;
@@ -18,10 +19,10 @@ impl Legalizer<'_> {
         match op {
             Load(access) | Store(access) => {
                 let value = args.get(1).map_or(ty, |&value| self.function.ty(value));
-                access.ordering == Ordering::NotAtomic || value.is_scalar() && has_atomics(first.space())
+                access.ordering == Ordering::NotAtomic || value.is_scalar() && is_common(first.space())
             }
-            Atomic(update, _) => has_atomics(first.space()) && self.has_atomic(update, ty),
-            CompareExchange(_) => has_atomics(first.space()) && ty.is_scalar() && bits >= self.narrowest_exchange(),
+            Atomic(update, _) => is_common(first.space()) && self.has_atomic(update, ty),
+            CompareExchange(_) => is_common(first.space()) && ty.is_scalar() && bits >= self.narrowest_exchange(),
             Call(signature) => !self.context.signatures[signature].variadic || flags.contains(PACKED),
             MemCopy(..) | MemMove(..) | MemSet(_) | ExtractLane | InsertLane | Insert(_) => false,
             Select => first == Type::I1,
@@ -96,9 +97,9 @@ impl Legalizer<'_> {
             IncrementWrap | DecrementWrap => ty == Type::I32,
             Fadd => match (ty.scalar(), ty.lanes()) {
                 (Type::F32, 1) => true,
-                (Type::F64, 1) => self.features.has(Since(60, 50)),
-                (Type::F16, 1) => self.features.has(Since(70, 63)),
-                (Type::F16, 2) => self.features.has(Since(60, 62)),
+                (Type::F64, 1) => self.features.has(Since::DOUBLE_ATOMICS),
+                (Type::F16, 1) => self.features.has(Since::NARROW_ATOMICS),
+                (Type::F16, 2) => self.features.has(Since::HALF_PAIR_ATOMICS),
                 (Type::BF16, 1 | 2) => self.features.has(Since::HOPPER),
                 _ => false,
             },
@@ -107,11 +108,6 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn narrowest_exchange(&self) -> u32 {
-        if self.features.has(Since(70, 63)) { 16 } else { 32 }
+        if self.features.has(Since::NARROW_ATOMICS) { 16 } else { 32 }
     }
-}
-
-/// Other memory belongs to one thread or never changes, and PTX has no atomic instructions for it.
-pub(super) fn has_atomics(space: Space) -> bool {
-    !matches!(space, Space::LOCAL | Space::CONSTANT | Space::PARAM)
 }

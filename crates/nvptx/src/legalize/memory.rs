@@ -17,6 +17,8 @@ struct Transfer {
     /// The widest access that both sides allow, in bytes.
     unit: u64,
     flags: Flags,
+    /// Whether a loop starts at the highest address.
+    backwards: bool,
 }
 
 impl Legalizer<'_> {
@@ -26,12 +28,12 @@ impl Legalizer<'_> {
             Op::MemSet(to) => to,
             _ => unreachable!("{op:?} is no block operation"),
         };
-        let transfer = Transfer { to: args[0], from: args[1], unit: align.bytes().min(16), flags };
+        let transfer = Transfer { to: args[0], from: args[1], unit: align.bytes().min(16), flags, backwards: false };
         let length = self.resize(Op::Zext, args[2], Type::I64);
         match self.function.bits(length) {
             Some(length) if length / transfer.unit <= MOST_UNROLLED => self.straight(transfer, 0, length),
             _ if matches!(op, Op::MemMove(..)) => self.overlapping(transfer, length),
-            _ => self.looped(transfer, length, false),
+            _ => self.looped(transfer, length),
         }
         self.nothing()
     }
@@ -56,33 +58,33 @@ impl Legalizer<'_> {
         for (cond, backwards) in [(IntCond::Ugt, true), (IntCond::Ule, false)] {
             let applies = self.icmp(cond, to, from);
             self.when(applies, &[], |this| {
-                this.looped(transfer, length, backwards);
+                this.looped(Transfer { backwards, ..transfer }, length);
                 Values::new()
             });
         }
     }
 
     /// Whole units, and then the bytes that are left; or all that in reverse.
-    fn looped(&mut self, transfer: Transfer, length: Value, backwards: bool) {
+    fn looped(&mut self, transfer: Transfer, length: Value) {
         let (start, middle) =
             (self.constant(Type::I64, 0), self.binary_const(Op::And, length, -(transfer.unit as i64)));
-        for is_tail in [backwards, !backwards] {
+        for is_tail in [transfer.backwards, !transfer.backwards] {
             match (is_tail, self.function.bits(middle).zip(self.function.bits(length))) {
-                (false, _) => self.stretch(transfer, [start, middle], transfer.unit, backwards),
+                (false, _) => self.stretch(transfer, [start, middle], transfer.unit),
                 (true, Some((middle, end))) => self.straight(transfer, middle, end),
-                (true, None) if transfer.unit > 1 => self.stretch(transfer, [middle, length], 1, backwards),
+                (true, None) if transfer.unit > 1 => self.stretch(transfer, [middle, length], 1),
                 (true, None) => {}
             }
         }
     }
 
-    fn stretch(&mut self, transfer: Transfer, [start, end]: [Value; 2], size: u64, backwards: bool) {
+    fn stretch(&mut self, transfer: Transfer, [start, end]: [Value; 2], size: u64) {
         let has_work = self.icmp(IntCond::Ne, start, end);
         self.when(has_work, &[], |this| {
-            let (first, last, step) = if backwards { (end, start, Op::Sub) } else { (start, end, Op::Add) };
+            let (first, last, step) = if transfer.backwards { (end, start, Op::Sub) } else { (start, end, Op::Add) };
             let (header, state) = this.begin_loop(&[first]);
             let next = this.binary_const(step, state[0], size as i64);
-            let at = if backwards { next } else { state[0] };
+            let at = if transfer.backwards { next } else { state[0] };
             let value = this.fetch(transfer, at, size);
             this.put(transfer, at, size, value);
             let again = this.icmp(IntCond::Ne, next, last);

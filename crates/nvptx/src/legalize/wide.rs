@@ -6,7 +6,7 @@ use warpsmith_ir::{Build, IntCond, Op, Type, Value, Values};
 use super::Legalizer;
 
 impl Legalizer<'_> {
-    pub(super) fn limbs(&mut self, value: Value) -> Values {
+    fn limbs(&mut self, value: Value) -> Values {
         let count = self.ty(value).bits() / 64;
         if count == 1 {
             return Values::from_slice(&[value]);

@@ -4,9 +4,9 @@ use warpsmith_ir::{Op, Space, Type, Value};
 
 use super::Selector;
 use super::plan::split_address;
-use crate::abi::{home_space, space_name};
 use crate::features::Since;
 use crate::parts::{Class, Operand};
+use crate::spaces::{home_space, space_name};
 use crate::text::{Offset, Text};
 
 /// What stands between the brackets of an access.

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_intrinsics::{self as intrinsics, Piece, next_piece};
-use warpsmith_ir::{AsmId, IntrinsicId, Op, Type, Value, signed};
+use warpsmith_intrinsics::{self as intrinsics, Constraint, Piece, next_piece};
+use warpsmith_ir::{AsmId, IntrinsicId, Op, Space, Type, Value, signed};
 
 use super::Selector;
 use super::address::{Address, Base};
@@ -70,11 +70,8 @@ impl<'a> Selector<'a> {
         let mismatch = || Diagnostic::new(format!("the constraints \"{}\" do not match the operands", asm.constraints));
         let (mut args, mut leaves) = (self.function.args(value).iter(), types.leaves(self.function.ty(value)));
         let (mut fillings, mut outputs) = (SmallVec::<[Filling; 8]>::new(), SmallVec::<[_; 8]>::new());
-        for constraint in
-            asm.constraints.split(',').filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'))
-        {
-            let letters = constraint.trim_start_matches(['=', '&', '%', '*']);
-            if constraint.starts_with('=') && !constraint.contains('*') {
+        for Constraint { is_output, letters } in Constraint::each(&asm.constraints) {
+            if is_output {
                 let ty = leaves.next().ok_or_else(mismatch)?.ty;
                 let register = self.constrained_register(letters, ty)?;
                 outputs.push((register, ty));
@@ -98,10 +95,10 @@ impl<'a> Selector<'a> {
         if args.next().is_some() || leaves.next().is_some() {
             return Err(mismatch());
         }
-        if self.emitter.features.version.is_none() {
-            self.version = self
-                .version
-                .max(intrinsics::inline_ptx_version(&asm.template, self.emitter.features.arch).unwrap_or(self.version));
+        if self.emitter.features.version.is_none()
+            && let Some(needed) = intrinsics::inline_ptx_version(&asm.template, self.emitter.features.arch)
+        {
+            self.version = self.version.max(needed);
         }
         self.fill(&asm.template, |_, number, _| fillings.get(number).cloned())?;
 
@@ -132,7 +129,10 @@ impl<'a> Selector<'a> {
         let help = "the register constraints are b, c, h, r, l, q, f and d; n and i take constants";
         let class = class.ok_or_else(|| Diagnostic::new(format!("unknown constraint `{letters}`")).with_help(help))?;
         // A pointer into a small space is often handed over in 32 bits, whatever the layout says.
-        let is_small_pointer = ty.is_pointer() && ty.is_scalar() && ty.space().0 > 1 && class == Class::B32;
+        let is_small_pointer = ty.is_pointer()
+            && ty.is_scalar()
+            && !matches!(ty.space(), Space::GENERIC | Space::GLOBAL)
+            && class == Class::B32;
         if ty.is_aggregate() || ty.total_bits() > class.bits() && !is_small_pointer {
             let ty = self.context.types.display(ty);
             return Err(Diagnostic::new(format!("{ty} does not fit in the register of the constraint `{letters}`")));

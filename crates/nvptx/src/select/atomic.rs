@@ -113,8 +113,8 @@ impl Selector<'_> {
         };
         let bits = self.atomic_bits(value, access, Since(90, 83));
         let (address, space) = self.address(args[0]);
-        let (operation, first) = match name {
-            ".add" => (
+        let (operation, first) = match inst.op {
+            Op::Atomic(AtomicOp::Fadd, _) => (
                 (name, (inst.ty.bits() == 16).then_some(".noftz"), type_suffix(inst.ty), None),
                 self.float_operand(args[1]),
             ),

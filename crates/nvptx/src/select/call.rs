@@ -1,6 +1,6 @@
 //! Both sides of a call: parameters, arguments and results all pass through `.param` variables.
 
-use warpsmith_ir::{Align, Extension, Param, SignatureId, Type, Value};
+use warpsmith_ir::{Align, Extension, Param, Signature, SignatureId, Type, Value};
 
 use super::Selector;
 use super::address::{Address, Base};
@@ -11,23 +11,15 @@ use crate::features::Since;
 use crate::parts::{Class, Operands};
 use crate::text::Text;
 
+const MAX_BY_VALUE_BYTES: u64 = 512 << 10;
 const READ: Opcode = ("ld.param", "", "", "");
 const WRITE: Opcode = ("st.param", "", "", "");
 
 impl Selector<'_> {
     pub(super) fn receive_params(&mut self) {
         let signature = &self.context.signatures[self.info.signature];
-        if self.info.is_kernel && (signature.variadic || signature.result.ty != Type::VOID) {
-            return self.refuse("a kernel must return void, and cannot be variadic");
-        }
         if self.info.is_kernel {
-            match Slot::of_params(&self.context.types, signature, true)
-                .fold(0u64, |size, slot| size.next_multiple_of(slot.align().bytes()) + slot.size())
-            {
-                0..=4096 => {}
-                4097..=32764 => self.require(Since(70, 81), "a kernel with over 4096 bytes of parameters"),
-                _ => self.refuse("a kernel can have at most 32764 bytes of parameters"),
-            }
+            self.check_kernel(signature);
         }
         for (position, (&value, param)) in self.function.params().iter().zip(&signature.params).enumerate() {
             if param.by_value.is_some() {
@@ -37,6 +29,18 @@ impl Selector<'_> {
                 let operands = self.receive(slot, Base::Numbered("%param", position).into(), param.ty);
                 self.define(value, &operands);
             }
+        }
+    }
+
+    fn check_kernel(&mut self, signature: &Signature) {
+        if signature.variadic || signature.result.ty != Type::VOID {
+            return self.refuse("a kernel must return void, and cannot be variadic");
+        }
+        let slots = Slot::of_params(&self.context.types, signature, true);
+        match slots.fold(0u64, |size, slot| size.next_multiple_of(slot.align().bytes()) + slot.size()) {
+            0..=4096 => {}
+            4097..=32764 => self.require(Since(70, 81), "a kernel with over 4096 bytes of parameters"),
+            _ => self.refuse("a kernel can have at most 32764 bytes of parameters"),
         }
     }
 
@@ -82,7 +86,7 @@ impl Selector<'_> {
 
     /// A `.param` variable takes only constant offsets, so there can be no loop.
     fn copy_in(&mut self, to: Address, pointer: Value, size: u64, align: Align) {
-        if size > 1 << 19 {
+        if size > MAX_BY_VALUE_BYTES {
             return self.refuse("an argument that is passed by value is over the limit of 512 KiB");
         }
         let (from, space) = (self.plain_address(pointer), self.space_name(self.function.ty(pointer).space()));
@@ -121,7 +125,9 @@ impl Selector<'_> {
             let param = signature.params.get(position).unwrap_or(&variadic);
             self.send(slot, Base::Numbered("%arg", position).into(), param, args[1 + position]);
         }
-        result.into_iter().for_each(|slot| self.declare(slot, "%returned"));
+        if let Some(slot) = result {
+            self.declare(slot, "%returned");
+        }
         let prototype = name.is_none().then(|| self.prototype(result, Slot::of_params(types, signature, false)));
         ("\tcall ", result.map(|_| "(%returned), "), callee, ", (").put(&mut self.out);
         (0..args.len() - 1).for_each(|position| ((position > 0).then_some(", "), "%arg", position).put(&mut self.out));
@@ -142,7 +148,9 @@ impl Selector<'_> {
     fn prototype(&mut self, result: Option<Slot>, params: impl Iterator<Item = Slot>) -> Label {
         let (label, out) = (self.new_label(), &mut self.out);
         (label, ": .callprototype (").put(out);
-        result.into_iter().for_each(|slot| slot.declare("_", out));
+        if let Some(slot) = result {
+            slot.declare("_", out);
+        }
         out.push_str(") _ (");
         for (position, slot) in params.enumerate() {
             (position > 0).then_some(", ").put(out);

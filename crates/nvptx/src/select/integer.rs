@@ -3,7 +3,7 @@
 use warpsmith_ir::{IntCond, Op, Value, mask};
 
 use super::Selector;
-use super::plan::widening_product;
+use super::plan::{Factor, widening_product};
 use crate::features::Since;
 use crate::parts::{self, Class, Operand};
 
@@ -13,8 +13,10 @@ impl Selector<'_> {
         let (inst, args) = (&self.function[value], self.function.args(value));
         if let (Mul | Shl, Some(product)) = (inst.op, widening_product(self.function, value)) {
             let left = self.operand(product.left);
-            let right =
-                product.right.map_or_else(|factor| Operand::immediate(Class::B32, factor), |right| self.operand(right));
+            let right = match product.right {
+                Factor::Value(right) => self.operand(right),
+                Factor::Constant(bits) => Operand::immediate(Class::B32, bits),
+            };
             let result = self.result(value);
             return self.emit(if product.is_signed { "mul.wide.s32" } else { "mul.wide.u32" }, (result, left, right));
         }

@@ -8,6 +8,7 @@ use super::Selector;
 use super::address::Address;
 use crate::features::Since;
 use crate::parts::{Class, Operand, Operands};
+use crate::spaces::is_common;
 use crate::text::{Text, Vector};
 
 /// The most local memory that a thread can have.
@@ -56,7 +57,7 @@ impl Selector<'_> {
                 }
             }
             None => {
-                self.require(Since(52, 73), "stack memory of a size that is not constant, or inside a loop,");
+                self.require(Since::DYNAMIC_STACK, "stack memory of a size that is not constant, or inside a loop,");
                 let (size, local) = (self.operand(size), self.fresh(Class::B64));
                 self.emit("alloca.u64", (local, size, align.bytes().max(8)));
                 let pointer = if ty.space() == Space::GENERIC { self.generic(local, Space::LOCAL) } else { local };
@@ -68,7 +69,7 @@ impl Selector<'_> {
 
     /// The saved value only ever comes back here, so it can stay a local address whatever its type.
     pub(super) fn stack_pointer(&mut self, value: Value) {
-        self.require(Since(52, 73), "saving and restoring the stack");
+        self.require(Since::DYNAMIC_STACK, "saving and restoring the stack");
         let (opcode, pointer) = match self.function.op(value) {
             Op::StackSave => ("stacksave.u", self.result(value)),
             _ => ("stackrestore.u", self.register(self.function.args(value)[0])),
@@ -145,10 +146,8 @@ impl Selector<'_> {
     }
 }
 
-/// Elsewhere no other thread can see the access, and PTX has no such form.
 fn volatility(flags: Flags, space: Space) -> &'static str {
-    let is_shared = !matches!(space, Space::LOCAL | Space::CONSTANT | Space::PARAM);
-    if flags.contains(Flags::VOLATILE) && is_shared { ".volatile" } else { "" }
+    if flags.contains(Flags::VOLATILE) && is_common(space) { ".volatile" } else { "" }
 }
 
 /// A value's own registers if memory can be accessed in those; otherwise its bytes, in the largest aligned pieces.

@@ -10,9 +10,11 @@ mod call;
 mod control;
 mod float;
 mod integer;
+mod lanes;
 mod memory;
 mod plan;
 mod repack;
+mod switch;
 mod table;
 
 use rustc_hash::FxHashMap;

@@ -7,6 +7,11 @@ use warpsmith_ir::{Block, Cfg, Dominators, Effects, EntityRef, Function, Loops, 
 
 use crate::parts::is_packed;
 
+/// How many constant steps an access takes over.
+const MAX_ADDRESS_STEPS: usize = 4;
+/// Below this, an offset has room in its 32 bits for what a wide access or the frame adds to it.
+const OFFSET_LIMIT: u64 = 1 << 30;
+
 pub struct Plan {
     pub cfg: Cfg,
     pub dominators: Dominators,
@@ -60,7 +65,9 @@ fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(Value
         }
         Op::Mul | Op::Shl if let Some(product) = widening_product(function, value) => {
             visit(product.left);
-            product.right.ok().into_iter().for_each(visit);
+            if let Factor::Value(right) = product.right {
+                visit(right);
+            }
         }
         Op::Build if is_packed(function.ty(value)) => {
             for lanes in args.chunks(32 / function.ty(value).bits() as usize) {
@@ -77,10 +84,10 @@ fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(Value
 /// A pointer as a base and the constant that an access can add to it.
 pub fn split_address(function: &Function, mut pointer: Value) -> (Value, i64) {
     let mut offset = 0i64;
-    for _ in 0..4 {
+    for _ in 0..MAX_ADDRESS_STEPS {
         let (Op::PtrAdd, &[base, bytes]) = (function.op(pointer), function.args(pointer)) else { break };
         let sum = function.bits(bytes).and_then(|bits| offset.checked_add(signed(bits, function.ty(bytes).bits())));
-        let Some(sum) = sum.filter(|sum| sum.unsigned_abs() < 1 << 30) else { break };
+        let Some(sum) = sum.filter(|sum| sum.unsigned_abs() < OFFSET_LIMIT) else { break };
         (pointer, offset) = (base, sum);
     }
     (pointer, offset)
@@ -90,8 +97,12 @@ pub fn split_address(function: &Function, mut pointer: Value) -> (Value, i64) {
 pub struct Product {
     pub is_signed: bool,
     pub left: Value,
-    /// A value, or else a constant.
-    pub right: Result<Value, u64>,
+    pub right: Factor,
+}
+
+pub enum Factor {
+    Value(Value),
+    Constant(u64),
 }
 
 pub fn widening_product(function: &Function, value: Value) -> Option<Product> {
@@ -104,14 +115,14 @@ pub fn widening_product(function: &Function, value: Value) -> Option<Product> {
     let factor = match (function.op(value), function.bits(right)) {
         (Op::Mul, None) => {
             let (_, right) = narrow(right).filter(|other| other.0 == is_signed)?;
-            return Some(Product { is_signed, left, right: Ok(right) });
+            return Some(Product { is_signed, left, right: Factor::Value(right) });
         }
         (Op::Mul, Some(factor)) => factor,
         (Op::Shl, Some(amount @ 0..31)) => 1 << amount,
         _ => return None,
     };
     let fits = if is_signed { i32::try_from(factor as i64).is_ok() } else { u32::try_from(factor).is_ok() };
-    fits.then_some(Product { is_signed, left, right: Err(factor) })
+    fits.then_some(Product { is_signed, left, right: Factor::Constant(factor) })
 }
 
 /// The vector, and the number of its register, that these lanes are in order.

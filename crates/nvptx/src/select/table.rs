@@ -21,7 +21,9 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn of(function: &Function, value: Value, cases: &[u64], exit: &'a Exit) -> Option<Table<'a>> {
         let (default, edges) = exit.edges.split_first().filter(|_| cases.len() >= FEWEST_CASES)?;
-        edges.iter().all(|edge| edge.to == edges[0].to).then_some(())?;
+        if edges.iter().any(|edge| edge.to != edges[0].to) {
+            return None;
+        }
         let table = [false, true].into_iter().find_map(|is_signed| {
             let number =
                 |&case: &u64| if is_signed { signed(case, function.ty(value).bits()).into() } else { i128::from(case) };
