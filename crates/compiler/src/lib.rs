@@ -2,6 +2,8 @@
 
 mod arithmetic;
 mod clang;
+mod format;
+mod gpu_object;
 mod host_object;
 mod libraries;
 mod mlir;
@@ -21,11 +23,12 @@ use warpsmith_opt::{PassLimit, PassTimes, Reflection};
 use warpsmith_ptx::Arch;
 
 pub use clang::{Clang, ParsedCuda};
+pub use format::Format;
+pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};
-pub use mlir::{lower_gpu_module, read_mlir, serialize};
+pub use mlir::{lower_gpu_module, read_mlir};
 pub use options::{Arithmetic, Emit, Options, pass_names};
-pub use ptxas::{Cubin, assemble_cubin};
-pub use read::{Format, Inputs, read_modules};
+pub use read::{Inputs, read_modules};
 pub use warpsmith_nvptx::names_in_ptx;
 
 /// Starting threads costs more than they save on a module with fewer values than this.
@@ -42,7 +45,7 @@ pub struct Compiled {
 /// Any library that turns out to be needed is added to `sources`.
 pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Compiled> {
     let times = options.time_passes.then(PassTimes::default);
-    let module = PassTimes::measure(times.as_ref(), "read", || read::linked(sources, inputs))?;
+    let module = PassTimes::measure(times.as_ref(), "read", || read_linked(sources, inputs))?;
     compile_linked(module, options, times)
 }
 
@@ -53,16 +56,13 @@ pub fn compile_module(
     libraries: &[SourceId],
     options: &Options,
 ) -> Result<Compiled> {
-    compile_linked(
-        read::with_libraries(sources, module, libraries)?,
-        options,
-        options.time_passes.then(PassTimes::default),
-    )
+    let module = libraries::complete(sources, module, libraries)?;
+    compile_linked(module, options, options.time_passes.then(PassTimes::default))
 }
 
 /// The module as the optimiser would get it: linked, and with what depends on the target settled.
 pub fn read_unoptimized(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Module> {
-    let mut module = read::linked(sources, inputs)?;
+    let mut module = read_linked(sources, inputs)?;
     specialize(&mut module, options).map(|_| module)
 }
 
@@ -84,6 +84,11 @@ pub fn compile_in_stages(mut module: Module, options: &Options) -> Result<Stages
     Ok(Stages { optimized, ptx: job.generate(&mut module, features)?, passes: limit.into_runs() })
 }
 
+fn read_linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
+    let module = read_modules(sources, &inputs.modules)?;
+    libraries::complete(sources, module, &inputs.libraries)
+}
+
 fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {
     let features = specialize(&mut module, options)?;
     let (arch, limit) = (features.arch, options.pass_limit.map(PassLimit::new));
@@ -100,7 +105,8 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
         Emit::Ptx => job.generate(&mut module, features)?.into_bytes(),
         Emit::Cubin => {
             let (ptx, level) = (job.generate(&mut module, features)?, [format!("-O{}", options.level)]);
-            let cubin = PassTimes::measure(job.times, "ptxas", || assemble_cubin(ptx.as_bytes(), arch, &level))?;
+            let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
+            let cubin = PassTimes::measure(job.times, "ptxas", assemble)?;
             listings += &cubin.log;
             cubin.bytes
         }
@@ -115,10 +121,9 @@ fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let arch = options.arch.or_else(own_arch).unwrap_or(Arch::DEFAULT);
     let features = Features::new(arch, options.version)?;
     context.cpu = Some(arch.to_string());
-    context.features = options
-        .version
-        .map(|version| format!("+ptx{}{}", version.major(), version.minor()))
-        .or(context.features.take());
+    if let Some(version) = options.version {
+        context.features = Some(options::feature_for(version));
+    }
     if options.flush_subnormals {
         context.functions_mut().for_each(|info| info.flushes_subnormals = true);
     }
@@ -144,8 +149,8 @@ impl Job<'_> {
         let options = self.options;
         let listings = Mutex::new(String::new());
         let list = |pass: &str, context: &Context, symbol: SymbolId, function: &Function| {
-            if let (true, Ok(mut listings)) =
-                (options.print_after.iter().any(|name| name == pass || name == "all"), listings.lock())
+            if options.print_after.iter().any(|name| name == pass || name == "all")
+                && let Ok(mut listings) = listings.lock()
             {
                 *listings +=
                     &format!("; after {pass}\n{}\n", warpsmith_llvm::print_function(context, symbol, function));

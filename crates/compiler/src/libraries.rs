@@ -6,8 +6,8 @@ use warpsmith_base::{Diagnostic, Result, SourceId, Sources, nearest};
 use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId};
 use warpsmith_opt::{Linker, Role};
 
-use crate::read::{self, Format};
-use crate::toolkit;
+use crate::format::Format;
+use crate::{read, toolkit};
 
 const LIBDEVICE_PREFIX: &str = "__nv_";
 
@@ -19,14 +19,23 @@ struct Library {
     whole: Option<Module>,
 }
 
+/// The module with all that it needs of the libraries, and with no use of an alias left.
+pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[SourceId]) -> Result<Module> {
+    libraries.iter().for_each(|&id| read::mark_if_binary(sources, id));
+    warpsmith_nvptx::call_math_library(&mut module);
+    link(sources, &mut module, libraries)?;
+    warpsmith_opt::resolve_symbol_aliases(&mut module)?;
+    Ok(module)
+}
+
 /// The first library that defines a name supplies it. libdevice comes last, and is looked for only if it is needed.
-pub(crate) fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Result<()> {
+fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Result<()> {
     let mut wanted = lacking(module);
     let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, whole: None }).collect();
     let mut supplied = supply(sources, &mut libraries, &mut wanted)?;
     let mut libdevice = None;
     if needs_libdevice(module, supplied.as_ref(), &wanted) {
-        let found = libdevice.insert(open_libdevice(sources));
+        let found = libdevice.insert(toolkit::libdevice().and_then(|path| read::open(sources, &path)));
         if let Ok(source) = *found {
             libraries.push(Library { source, whole: None });
             supplied = supply(sources, &mut libraries, &mut wanted)?;
@@ -110,15 +119,6 @@ impl Library {
         }
         Ok(part)
     }
-}
-
-fn open_libdevice(sources: &mut Sources) -> Result<SourceId> {
-    let path = toolkit::libdevice()?;
-    let bytes =
-        std::fs::read(&path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
-    let id = sources.add(path.display().to_string(), bytes)?.id;
-    read::mark_if_binary(sources, id);
-    Ok(id)
 }
 
 /// A call that nothing leads to is no fault.

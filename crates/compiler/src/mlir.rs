@@ -1,32 +1,12 @@
-//! MLIR as an input, and the objects of a `gpu.binary` as an output.
+//! MLIR as an input.
 
 use std::collections::HashMap;
-use std::path::Path;
 
-use warpsmith_base::{Diagnostic, Result, Source, Sources};
+use warpsmith_base::{Diagnostic, Result, Source};
 use warpsmith_ir::{Linkage, Module};
-use warpsmith_mlir::{self as mlir, BinaryOptions, Document, ObjectFormat, Op, Target};
+use warpsmith_mlir::{self as mlir, Document, Op, Target};
 use warpsmith_opt::{Linker, Role};
 use warpsmith_ptx::{Arch, Version};
-
-use crate::{Compiled, Emit, Options, compile_module, ptxas};
-
-/// Judges by the first token, which `text` starts with.
-pub(crate) fn is_mlir(text: &[u8]) -> bool {
-    let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte);
-    let sigil = usize::from(matches!(text, [b'#' | b'!' | b'%', ..]));
-    let (word, rest) = text[sigil..].split_at(text[sigil..].iter().take_while(|byte| in_word(byte)).count());
-    let value = rest.trim_ascii_start().strip_prefix(b"=").map(<[u8]>::trim_ascii_start);
-    let is_none_of = |value: &[u8], starts: &[&[u8]]| !starts.iter().any(|start| value.starts_with(start));
-    match (text, value) {
-        ([b'"', ..] | [b'M', b'L', 0xef, b'R', ..], _) => true,
-        ([b'#' | b'!' | b'%', ..], value) => {
-            value.is_some_and(|value| is_none_of(value, &[b"!{", b"!DI", b"distinct ", b"type"]))
-        }
-        ([b'$', ..], _) => false,
-        _ => word.contains(&b'.') || word == b"module" && is_none_of(rest.trim_ascii_start(), &[b"asm"]),
-    }
-}
 
 /// Reads a file, and brings it to the form that can be lowered.
 pub fn read_mlir(source: Source) -> Result<Document> {
@@ -87,41 +67,10 @@ fn qualify_shared_names(ops: &[&Op], modules: &mut [Module]) {
     }
 }
 
-fn chip_and_version(target: &Target) -> Result<(Arch, Option<Version>)> {
+pub(crate) fn chip_and_version(target: &Target) -> Result<(Arch, Option<Version>)> {
     let faulty = |error: warpsmith_ptx::ParseTargetError| {
         Diagnostic::new(format!("in a target with the chip `{}`: {error}", target.chip))
     };
     let version = target.ptx_version().map(|version| version.parse()).transpose();
     Ok((target.chip.parse().map_err(faulty)?, version.map_err(faulty)?))
-}
-
-/// Makes one object of a `gpu.binary`.
-pub fn serialize(sources: &mut Sources, module: Module, target: &Target, wanted: &BinaryOptions) -> Result<Compiled> {
-    let (arch, version) = chip_and_version(target)?;
-    let toolkit = wanted.toolkit.as_deref().map(Path::new);
-    let libdevice = toolkit.map(|root| root.join("nvvm/libdevice/libdevice.10.bc"));
-    let mut libraries = Vec::new();
-    for path in target.link.iter().chain(&wanted.link).map(Path::new).chain(libdevice.as_deref()) {
-        let bytes =
-            std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
-        libraries.push(sources.add(path.display().to_string(), bytes)?.id);
-    }
-    let emit = if wanted.format == ObjectFormat::Bitcode { Emit::Bitcode } else { Emit::Ptx };
-    let options = Options { arch: Some(arch), version, level: target.level, emit, ..Options::default() };
-    let mut compiled = compile_module(sources, module, &libraries, &options)?;
-    if let ObjectFormat::Cubin | ObjectFormat::Fatbin = wanted.format {
-        let program = toolkit.map_or_else(crate::toolkit::ptxas, |root| Ok(root.join("bin/ptxas")))?;
-        let options = [&[format!("-O{}", target.level)], &target.ptxas_options[..], &wanted.ptxas_options].concat();
-        let cubin = ptxas::run(&program, &compiled.bytes, arch, &options)?;
-        let stated = warpsmith_ptx::stated_version(&compiled.bytes);
-        let target = warpsmith_ptx::Target {
-            arch,
-            version: stated.map_or(arch.first_version(), |(major, minor)| Version::new(major, minor)),
-        };
-        let is_fat = wanted.format == ObjectFormat::Fatbin;
-        compiled.bytes =
-            if is_fat { warpsmith_fatbin::write(&cubin.bytes, &compiled.bytes, target) } else { cubin.bytes };
-        compiled.listings += &cubin.log;
-    }
-    Ok(compiled)
 }

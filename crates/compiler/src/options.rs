@@ -67,3 +67,8 @@ impl Default for Options {
         }
     }
 }
+
+/// As LLVM asks for a version of PTX.
+pub(crate) fn feature_for(version: Version) -> String {
+    format!("+ptx{}{}", version.major(), version.minor())
+}

@@ -1,6 +1,5 @@
 //! From PTX to a cubin, through NVIDIA's assembler.
 
-use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io};
@@ -8,20 +7,14 @@ use std::{fs, io};
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::Arch;
 
-use crate::toolkit;
-
-pub struct Cubin {
+pub(crate) struct Cubin {
     pub bytes: Vec<u8>,
     /// What ptxas printed: its warnings, and what options such as `-v` ask for.
     pub log: String,
 }
 
-/// Runs the user's ptxas, with `options` after our own. Its errors become the diagnostic.
-pub fn assemble_cubin(ptx: &[u8], arch: Arch, options: &[impl AsRef<OsStr>]) -> Result<Cubin> {
-    run(&toolkit::ptxas()?, ptx, arch, options)
-}
-
-pub(crate) fn run(program: &Path, ptx: &[u8], arch: Arch, options: &[impl AsRef<OsStr>]) -> Result<Cubin> {
+/// Runs ptxas, with `options` after our own. Its errors become the diagnostic.
+pub(crate) fn assemble(program: &Path, ptx: &[u8], arch: Arch, options: &[String]) -> Result<Cubin> {
     let run = || -> io::Result<Result<Cubin>> {
         let folder = tempfile::tempdir()?;
         let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));

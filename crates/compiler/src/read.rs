@@ -1,8 +1,12 @@
 //! From the inputs to one verified module.
 
+use std::path::Path;
+
 use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources};
 use warpsmith_ir::Module;
 use warpsmith_opt::{Linker, Role};
+
+use crate::format::Format;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
@@ -10,40 +14,6 @@ pub struct Inputs {
     pub modules: Vec<SourceId>,
     /// Of these, only what the modules need is taken.
     pub libraries: Vec<SourceId>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    LlvmText,
-    LlvmBitcode,
-    Mlir,
-    Ptx,
-}
-
-impl Format {
-    /// Judges by the content. PTX starts with a directive, which nothing else does.
-    pub fn of(source: Source) -> Format {
-        if warpsmith_llvm::is_bitcode(source.bytes) {
-            return Format::LlvmBitcode;
-        }
-        let mut rest = source.text().bytes;
-        loop {
-            rest = rest.trim_ascii_start();
-            let end: &[u8] = match rest {
-                [b'/', b'/', ..] => b"\n",
-                [b'/', b'*', ..] => b"*/",
-                [b'.', ..] => return Format::Ptx,
-                _ if crate::mlir::is_mlir(rest) => return Format::Mlir,
-                _ => return Format::LlvmText,
-            };
-            rest = rest.windows(end.len()).position(|window| window == end).map_or(&[], |at| &rest[at + end.len()..]);
-        }
-    }
-}
-
-pub(crate) fn linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
-    let module = read_modules(sources, &inputs.modules)?;
-    with_libraries(sources, module, &inputs.libraries)
 }
 
 /// Reads, verifies and links the modules, with no library.
@@ -56,12 +26,13 @@ pub fn read_modules(sources: &mut Sources, modules: &[SourceId]) -> Result<Modul
     Ok(module)
 }
 
-pub(crate) fn with_libraries(sources: &mut Sources, mut module: Module, libraries: &[SourceId]) -> Result<Module> {
-    libraries.iter().for_each(|&id| mark_if_binary(sources, id));
-    warpsmith_nvptx::call_math_library(&mut module);
-    crate::libraries::link(sources, &mut module, libraries)?;
-    warpsmith_opt::resolve_symbol_aliases(&mut module)?;
-    Ok(module)
+/// For a file that the user has not named as an input.
+pub(crate) fn open(sources: &mut Sources, path: &Path) -> Result<SourceId> {
+    let bytes =
+        std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
+    let id = sources.add(path.display().to_string(), bytes)?.id;
+    mark_if_binary(sources, id);
+    Ok(id)
 }
 
 pub(crate) fn mark_if_binary(sources: &mut Sources, id: SourceId) {

@@ -9,7 +9,8 @@ use std::process::{Command, Output, Stdio};
 use warpsmith_base::{Diagnostic, Result, Source};
 use warpsmith_ptx::{Arch, Variant, Version};
 
-use crate::{Options, toolkit};
+use crate::options::{Options, feature_for};
+use crate::toolkit;
 
 /// What stands in for the toolkit's headers where there are none.
 const PRELUDE: &str = concat!(include_str!("prelude.h"), include_str!("maths.h"));
@@ -132,7 +133,7 @@ impl Job<'_> {
         // clang has no names for families. What a family lacks, our own back end refuses.
         let suffix = if self.arch.variant() == Variant::Base { "" } else { "a" };
         command.arg(format!("--cuda-gpu-arch=sm_{}{suffix}", self.arch.sm()));
-        command.args(["-Xclang", "-target-feature", "-Xclang", &format!("+ptx{}{}", ptx.major(), ptx.minor())]);
+        command.args(["-Xclang", "-target-feature", "-Xclang", &feature_for(ptx)]);
         command.args(self.options.flush_subnormals.then_some("-fcuda-flush-denormals-to-zero"));
     }
 

@@ -1,0 +1,40 @@
+//! The objects of MLIR's `gpu.binary`.
+
+use std::path::Path;
+
+use warpsmith_base::{Result, Sources};
+use warpsmith_ir::Module;
+use warpsmith_mlir::{BinaryOptions, ObjectFormat, Target};
+use warpsmith_ptx::{Arch, Version};
+
+use crate::mlir::chip_and_version;
+use crate::{Compiled, Emit, Options, compile_module, ptxas, read, toolkit};
+
+/// Makes one object of a `gpu.binary`.
+pub fn serialize(sources: &mut Sources, module: Module, target: &Target, wanted: &BinaryOptions) -> Result<Compiled> {
+    let (arch, version) = chip_and_version(target)?;
+    let root = wanted.toolkit.as_deref().map(Path::new);
+    let libdevice = root.map(|root| root.join("nvvm/libdevice/libdevice.10.bc"));
+    let paths = target.link.iter().chain(&wanted.link).map(Path::new).chain(libdevice.as_deref());
+    let libraries = paths.map(|path| read::open(sources, path)).collect::<Result<Vec<_>>>()?;
+    let emit = if wanted.format == ObjectFormat::Bitcode { Emit::Bitcode } else { Emit::Ptx };
+    let options = Options { arch: Some(arch), version, level: target.level, emit, ..Options::default() };
+    let mut compiled = compile_module(sources, module, &libraries, &options)?;
+    if let ObjectFormat::Cubin | ObjectFormat::Fatbin = wanted.format {
+        let program = root.map_or_else(toolkit::ptxas, |root| Ok(root.join("bin/ptxas")))?;
+        let options = [&[format!("-O{}", target.level)], &target.ptxas_options[..], &wanted.ptxas_options].concat();
+        let cubin = ptxas::assemble(&program, &compiled.bytes, arch, &options)?;
+        compiled.bytes = match wanted.format {
+            ObjectFormat::Fatbin => fatbin(&cubin.bytes, &compiled.bytes, arch),
+            _ => cubin.bytes,
+        };
+        compiled.listings += &cubin.log;
+    }
+    Ok(compiled)
+}
+
+fn fatbin(cubin: &[u8], ptx: &[u8], arch: Arch) -> Vec<u8> {
+    let stated = warpsmith_ptx::stated_version(ptx);
+    let version = stated.map_or(arch.first_version(), |(major, minor)| Version::new(major, minor));
+    warpsmith_fatbin::write(cubin, ptx, warpsmith_ptx::Target { arch, version })
+}
