@@ -11,7 +11,8 @@ use crate::integer::Exact;
 use crate::lanewise::Operation;
 use crate::memory::{space_of, window};
 use crate::pure::Registers;
-use crate::{Memory, Referee, Shade, Word};
+use crate::referee::Referee;
+use crate::{Memory, Shade, Word};
 
 impl Registers<'_> {
     /// The generic address that a pointer holds.

@@ -7,7 +7,8 @@ use warpsmith_ir::{Flags, Op, Type, mask};
 
 use crate::flaw::{Cause, Flaw, Spread, worst};
 use crate::integer::Exact;
-use crate::{Referee, Word, float, integer};
+use crate::referee::Referee;
+use crate::{Word, float, integer};
 
 /// Operands that an operation lacks are empty.
 type Operands<'a> = [&'a [Word]; 3];

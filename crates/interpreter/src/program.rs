@@ -9,7 +9,9 @@ use warpsmith_ir::{EntityRef, Function, Module, Op, SecondaryMap, Space, SymbolI
 use crate::datum::{lane_words, word_count};
 use crate::flaw::{Cause, Flaw};
 use crate::memory::{FUNCTION_WINDOW, window};
-use crate::{Datum, Host, Memory, Referee, Stop, Thread, Word};
+use crate::referee::Referee;
+use crate::thread::{Stop, Thread};
+use crate::{Datum, Host, Memory, Word};
 
 pub struct Program<'m> {
     pub module: &'m Module,
@@ -42,7 +44,11 @@ impl<'m> Program<'m> {
     }
 
     /// The shared variables that are only declared, or are empty, all name the same `dynamic_shared` bytes.
-    pub fn load_with_shared(module: &'m Module, memory: &mut dyn Memory, dynamic_shared: u64) -> Result<Program<'m>> {
+    pub(crate) fn load_with_shared(
+        module: &'m Module,
+        memory: &mut dyn Memory,
+        dynamic_shared: u64,
+    ) -> Result<Program<'m>> {
         let symbols = &module.context.symbols;
         let layouts = symbols.keys().map(|_| OnceCell::new()).collect();
         let mut program = Program { module, addresses: SecondaryMap::new(), layouts };

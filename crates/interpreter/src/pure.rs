@@ -10,7 +10,8 @@ use crate::flaw::{Cause, worst};
 use crate::lanewise::Operation;
 use crate::memory::window;
 use crate::program::Layout;
-use crate::{Datum, Referee, Word};
+use crate::referee::Referee;
+use crate::{Datum, Word};
 
 /// The values of a running function.
 #[derive(Clone, Copy)]

@@ -9,22 +9,22 @@ use crate::flaw::{Cause, Flaw, worst};
 
 #[derive(Default)]
 pub struct Referee {
-    pub(crate) choices: Choices,
+    pub choices: Choices,
     /// The instruction that is running.
-    pub(crate) at: Loc,
+    pub at: Loc,
     /// How many basic blocks have been left.
-    pub(crate) branches: u64,
+    pub branches: u64,
     /// The first one. The run goes on with the value that a GPU would most likely have.
-    pub(crate) misuse: Option<Misuse>,
+    pub misuse: Option<Misuse>,
     stops_at_poison: bool,
     /// An address, and which thread last stored there with which instruction.
-    pub(crate) watched: Option<u64>,
-    pub(crate) last_store: Option<(u64, Loc)>,
+    pub watched: Option<u64>,
+    pub last_store: Option<(u64, Loc)>,
 }
 
 /// An undefined value has decided what the program does, which makes all that it does undefined.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Misuse {
+pub struct Misuse {
     role: &'static str,
     flaw: Flaw,
     at: Loc,
@@ -36,25 +36,25 @@ impl Referee {
         Referee { stops_at_poison: true, ..Referee::default() }
     }
 
-    pub(crate) fn new(variation: u32, watched: Option<u64>) -> Referee {
+    pub fn new(variation: u32, watched: Option<u64>) -> Referee {
         Referee { choices: Choices::new(variation), watched, ..Referee::default() }
     }
 
     #[inline]
-    pub(crate) fn note_store(&mut self, address: u64, size: u64) {
+    pub fn note_store(&mut self, address: u64, size: u64) {
         if self.watched.is_some_and(|watched| watched.wrapping_sub(address) < size) {
             self.last_store = Some((self.choices.thread, self.at));
         }
     }
 
     /// A flaw that the running instruction causes.
-    pub(crate) fn flaw(&self, cause: Cause) -> Flaw {
+    pub fn flaw(&self, cause: Cause) -> Flaw {
         Flaw { cause, origin: self.at }
     }
 
     /// The low bits of a scalar that has to be defined; `role` says what it is used as.
     #[inline]
-    pub(crate) fn rely_on(&mut self, scalar: &[Word], role: &'static str) -> Result<u64> {
+    pub fn rely_on(&mut self, scalar: &[Word], role: &'static str) -> Result<u64> {
         if let Some(flaw) = worst(scalar) {
             if self.stops_at_poison && flaw.cause.is_poison() {
                 return Err(Diagnostic::new(format!("{role} is poison")));

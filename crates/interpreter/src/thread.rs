@@ -13,11 +13,12 @@ use crate::datum::{encode, word_count};
 use crate::memory::window;
 use crate::program::Layout;
 use crate::pure::Registers;
-use crate::{Call, Callee, Datum, Memory, Program, Referee, Word};
+use crate::referee::Referee;
+use crate::{Call, Callee, Datum, Memory, Program, Word};
 
-pub const MAX_CALL_DEPTH: usize = 100_000;
+const MAX_CALL_DEPTH: usize = 100_000;
 /// The limit on a thread's stack slots, and apart from those on the values of its frames.
-pub const MAX_STACK_BYTES: u64 = 1 << 30;
+const MAX_STACK_BYTES: u64 = 1 << 30;
 /// What even the smallest stack slot counts for, which bounds their number.
 const LEAST_SLOT_BYTES: u64 = 256;
 

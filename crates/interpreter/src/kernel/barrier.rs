@@ -3,7 +3,8 @@
 use warpsmith_base::{Diagnostic, Result};
 
 use super::WARP;
-use crate::{Call, Datum, Flaw, Referee, Word};
+use crate::referee::Referee;
+use crate::{Call, Datum, Flaw, Word};
 
 pub const BARRIERS: usize = 16;
 

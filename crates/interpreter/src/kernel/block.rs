@@ -13,7 +13,8 @@ use super::fragment::Borrowed;
 use super::meaning::{Caller, Reply, Wait};
 use super::place::Place;
 use super::{Failure, Launch, WARP};
-use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, Stop, Thread, source_line};
+use crate::thread::{Stop, Thread};
+use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, source_line};
 
 /// How many basic blocks a thread runs before the next has its turn.
 const TURN: u64 = 1000;
@@ -148,7 +149,7 @@ impl<'p> Block<'p> {
                     return Ok(false);
                 }
                 // An atomic operation or a spin takes its turn alone, and asks again if it cannot go on.
-                Reply::Wait(Wait::Borrowed(borrowed)) if borrowed.polls && !borrowed.is_collective => {
+                Reply::Wait(Wait::Borrowed(borrowed)) if borrowed.nature.polls && !borrowed.nature.is_collective => {
                     member.state = State::Waiting(Wait::Borrowed(borrowed.clone()), call);
                     if !self.run_borrowed(launch, &borrowed, &[index])? {
                         self.members[index].state = State::Ready;

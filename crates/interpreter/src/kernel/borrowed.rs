@@ -12,7 +12,8 @@ use super::view::Spaces;
 use super::{Failure, WARP};
 use crate::choices::Choices;
 use crate::datum::{decode, encode};
-use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, Memory, Referee, Word};
+use crate::referee::Referee;
+use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, Memory, Word};
 
 /// A fragment that polls this often without a store is waiting for another thread.
 const MAX_POLLS: u32 = 4096;
@@ -64,7 +65,7 @@ impl Borrowed {
             self.fill(types, lane, first.ahead(index), record);
         }
         around.referee.at = at;
-        let polls_left = self.polls.then_some(MAX_POLLS);
+        let polls_left = self.nature.polls.then_some(MAX_POLLS);
         let run = Guarded(Mutex::new(Run {
             around,
             records,
@@ -96,9 +97,10 @@ impl Borrowed {
         let referee = run.around.referee;
         let outcomes = here.map(|(index, call)| {
             let record = &run.records[index * record_size..][..record_size];
-            let read = (!self.is_collective && run.read_undefined[index] == Some(true))
+            let read = (!self.nature.is_collective && run.read_undefined[index] == Some(true))
                 .then(|| referee.flaw(Cause::Uninitialised));
-            let flaw: Option<Flaw> = read.or(call.arguments.iter().find_map(Datum::flaw).filter(|_| self.is_plain));
+            let flaw: Option<Flaw> =
+                read.or(call.arguments.iter().find_map(Datum::flaw).filter(|_| self.nature.is_plain));
             let result = self.result(types, call.result, record, &mut referee.choices).spoiled(flaw);
             (index, (record[PRESENCE] == Presence::Done as u8).then_some((result, record[CARRY] != 0)))
         });
@@ -127,7 +129,7 @@ impl Borrowed {
         for &(offset, leaf) in &self.results {
             let start = words.len();
             decode(types, leaf, &record[offset..], &mut words);
-            let Some((accuracy, held)) = self.approximation else { continue };
+            let Some((accuracy, held)) = self.nature.approximation else { continue };
             let Some(format) = leaf.float_format().or(held).filter(|format| format.bits() <= leaf.bits()) else {
                 continue;
             };

@@ -4,15 +4,14 @@
 
 use std::fmt::Write;
 
-use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result, Sources};
 use warpsmith_intrinsics::{Constraint, Operand, Piece, next_piece, select};
 use warpsmith_ir::{Context, Type, signed};
 use warpsmith_machine::Fragment;
 use warpsmith_ptx::Arch;
 
+use super::nature::{Nature, is_in_word};
 use super::place::Place;
-use crate::choices::Accuracy;
 use crate::{Call, Callee};
 
 /// The address at which each lane finds its own record.
@@ -39,14 +38,7 @@ pub struct Borrowed {
     pub results: Vec<(usize, Type)>,
     /// The special registers that the machine would get wrong for a warp on its own.
     pub registers: Vec<(usize, String)>,
-    /// Its lanes wait for each other.
-    pub is_collective: bool,
-    /// It looks at memory that another thread may be changing.
-    pub polls: bool,
-    /// Each result depends on every argument, and on nothing else.
-    pub is_plain: bool,
-    /// With the format that results of an integer type hold, if that is known.
-    pub approximation: Option<(Accuracy, Option<Format>)>,
+    pub nature: Nature,
 }
 
 #[derive(Default)]
@@ -96,35 +88,11 @@ impl Borrowed {
             }
         }
 
-        let opcodes: Vec<Vec<&str>> =
-            body.split(|letter| !is_in_word(letter)).map(|word| word.split('.').collect()).collect();
-        let starts = |names: &[&str]| opcodes.iter().any(|parts| names.contains(&parts[0]));
-        let has = |names: &[&str]| opcodes.iter().any(|parts| parts[1..].iter().any(|part| names.contains(part)));
-        let is_barrier = |parts: &Vec<&str>| matches!(parts[..], ["bar" | "barrier", next, ..] if next != "warp");
-        if opcodes.iter().any(is_barrier) || has(&["const", "param"]) {
-            return Err(Diagnostic::new(
-                "it holds a barrier among other instructions, or uses the constant or the parameter space",
-            ));
-        }
-        let is_collective = has(&["sync"]) || starts(&["shfl", "vote", "activemask"]);
-        let polls = starts(&["atom", "red", "mbarrier"]) || has(&["volatile", "relaxed", "acquire", "release"]);
-        let is_plain = !is_collective && !body.contains(['@', '[']);
-        let approximation = opcodes.iter().find_map(|parts| approximation(parts, body.matches(';').count() <= 1));
-
+        let nature = Nature::of(&body)?;
         let mut sources = Sources::default();
         let fragment = Fragment::new(sources.add("fragment", writer.kernel(&body))?)?;
         let Writer { size: record_size, arguments, results, .. } = writer;
-        Ok(Borrowed {
-            fragment,
-            record_size,
-            arguments,
-            results,
-            registers,
-            is_collective,
-            polls,
-            is_plain,
-            approximation,
-        })
+        Ok(Borrowed { fragment, record_size, arguments, results, registers, nature })
     }
 }
 
@@ -283,26 +251,4 @@ fn constrained_bits(letters: &str, ty: Type) -> u32 {
 /// Types from `least_signed` bits on are written with a sign.
 fn literal(bits: u64, ty: Type, least_signed: u32) -> i64 {
     if ty.bits() < least_signed { bits as i64 } else { signed(bits, ty.bits().min(64)) }
-}
-
-fn is_in_word(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || "%._$".contains(letter)
-}
-
-/// How far a GPU's result for this opcode may be from the machine's, if at all.
-fn approximation(parts: &[&str], is_alone: bool) -> Option<(Accuracy, Option<Format>)> {
-    let format = parts.iter().find_map(|part| match part.trim_end_matches("x2") {
-        "f16" => Some(Format::F16),
-        "bf16" => Some(Format::BF16),
-        "f32" => Some(Format::F32),
-        "f64" => Some(Format::F64),
-        _ => None,
-    })?;
-    let accuracy = match parts {
-        // These give only the upper word.
-        [_, "approx", "ftz", "f64"] => Accuracy::ulps(2f64.powi(33)),
-        [_, "approx" | "full", ..] | ["mma", ..] | ["wmma", "mma", ..] => Accuracy::of_instruction(parts[0], format),
-        _ => return None,
-    };
-    Some((accuracy, is_alone.then_some(format)))
 }

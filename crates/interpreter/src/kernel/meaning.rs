@@ -12,7 +12,9 @@ use super::place::Place;
 use super::scalar::Scalar;
 use super::warp::Action;
 use super::{Failure, WARP};
-use crate::{Call, Callee, Cause, Datum, Memory, Referee, Thread};
+use crate::referee::Referee;
+use crate::thread::Thread;
+use crate::{Call, Callee, Cause, Datum, Memory};
 
 const REGISTER: &str = "llvm.nvvm.read.ptx.sreg.";
 const LONGEST_ASSERTION: usize = 1000;

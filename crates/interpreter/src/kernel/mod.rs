@@ -4,26 +4,28 @@ mod barrier;
 mod block;
 mod borrowed;
 mod fragment;
+mod lull;
 mod meaning;
+mod nature;
 mod place;
 mod scalar;
 mod view;
 mod warp;
 
-use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use block::Block;
+use lull::Lull;
 use meaning::Meanings;
 use place::Place;
-use rustc_hash::FxHasher;
 use view::Spaces;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Loc, Module, Param, Space, SymbolId};
 use warpsmith_ptx::volume;
 
 use crate::datum::decode;
-use crate::{Arena, Datum, Freedom, Memory, Program, Referee};
+use crate::referee::Referee;
+use crate::{Arena, Datum, Freedom, Memory, Program};
 
 const WARP: usize = 32;
 const MAX_THREADS: u64 = 1024;
@@ -228,38 +230,5 @@ impl<'p> Launch<'p, '_> {
             }
         }
         Ok(())
-    }
-}
-
-/// A stretch of rounds in which nothing that threads share has changed.
-#[derive(Default)]
-struct Lull {
-    rounds: u64,
-    /// The round, and the count of branches, at which the threads' state was last taken.
-    taken: Option<(u64, u64)>,
-    takes: u64,
-    /// It is renewed at doubling intervals, so that a cycle of any length comes back to it.
-    remembered: Option<u64>,
-}
-
-impl Lull {
-    /// Taking the state costs about as much as this many rounds or branches.
-    const INTERVAL: (u64, u64) = (256, 1 << 20);
-
-    /// Counts a round, and says whether the threads are back in a state that they were in before.
-    fn repeats(&mut self, blocks: &[Block<'_>], branches: u64) -> bool {
-        self.rounds += 1;
-        let (round, then) = *self.taken.get_or_insert((self.rounds, branches));
-        if self.rounds - round < Lull::INTERVAL.0 && branches - then < Lull::INTERVAL.1 {
-            return false;
-        }
-        let mut hasher = FxHasher::default();
-        blocks.hash(&mut hasher);
-        let (state, before) = (Some(hasher.finish()), self.remembered);
-        (self.taken, self.takes) = (Some((self.rounds, branches)), self.takes + 1);
-        if self.takes.is_power_of_two() {
-            self.remembered = state;
-        }
-        state == before
     }
 }
