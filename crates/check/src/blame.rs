@@ -7,17 +7,17 @@ use warpsmith_ir::{Flags, Module, Op};
 use warpsmith_runtime::{ErrorKind, Watch};
 
 use crate::symptom::Symptom;
-use crate::{Culprit, Finding, Investigation, is_kernels_doing, machine};
+use crate::{Culprit, Finding, Investigation, Runner, is_kernels_doing, machine};
 
 impl Investigation<'_, '_> {
-    pub fn blame(&mut self, mut symptom: Symptom, is_gpu: bool) -> Finding {
+    pub fn blame(&mut self, mut symptom: Symptom, runner: Runner) -> Finding {
         if let Some(cause) = self.reference.trace.misuse.clone().or_else(|| self.sanitizers_objection()) {
             // A sanitizer that objects to the checked PTX too has said it all.
             let is_same = symptom.difference.is_none() && self.case.launch.watch == Watch::Sanitize;
             symptom.diagnostic = if is_same { symptom.diagnostic } else { symptom.diagnostic.with_cause(cause) };
             return Finding::new(Culprit::Kernel, symptom);
         }
-        let (culprit, pass, note) = if is_gpu {
+        let (culprit, pass, note) = if runner == Runner::Gpu {
             (Culprit::Assembler, None, "the same PTX agrees with the IR on the CPU machine".to_owned())
         } else if !self.subject.is_ours {
             return Finding::new(Culprit::Compiler, symptom);

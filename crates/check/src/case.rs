@@ -37,12 +37,9 @@ pub(crate) struct Results {
 }
 
 impl Case<'_> {
-    pub(crate) fn place_on(&self, device: &mut dyn Device) -> Result<Vec<u64>> {
-        let place = |buffer: &Buffer<'_>| {
-            let address = device.allocate(buffer.bytes.len() as u64, &buffer.label)?;
-            device.write(address, buffer.bytes).map(|()| address)
-        };
-        self.buffers.iter().map(place).collect()
+    /// Makes room for the buffers, and gives their addresses.
+    pub(crate) fn allocate_on(&self, device: &mut dyn Device) -> Result<Vec<u64>> {
+        self.buffers.iter().map(|buffer| device.allocate(buffer.bytes.len() as u64, &buffer.label)).collect()
     }
 
     pub(crate) fn arguments(&self, addresses: &[u64]) -> Vec<Vec<u8>> {
@@ -61,7 +58,8 @@ impl Case<'_> {
         watch: Watch,
         patience: Duration,
     ) -> Result<Results> {
-        let addresses = self.place_on(device)?;
+        let addresses = self.allocate_on(device)?;
+        self.buffers.iter().zip(&addresses).try_for_each(|(buffer, &address)| device.write(address, buffer.bytes))?;
         let module = device.load(ptx)?;
         let timeout = self.launch.timeout.or(Some(patience));
         let launch = Launch { arguments: self.arguments(&addresses), timeout, watch, ..self.launch.clone() };

@@ -10,6 +10,7 @@ mod case;
 mod reference;
 mod spread;
 mod symptom;
+mod verdict;
 
 use std::num::NonZero;
 
@@ -17,10 +18,10 @@ use case::Results;
 pub use case::{Buffer, Case};
 use reference::{Comparison, Reference};
 pub use symptom::Difference;
-use symptom::Symptom;
-use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
+pub use verdict::{Agreement, Culprit, Finding, Tolerated, Verdict};
+use warpsmith_base::{Result, SourceId, Sources};
 use warpsmith_compiler::{Options, Stages};
-use warpsmith_interpreter::{FailureKind, Freedom, Grid};
+use warpsmith_interpreter::{FailureKind, Grid};
 use warpsmith_ir::Module;
 use warpsmith_runtime::{Cpu, Device, ErrorKind, Watch};
 
@@ -35,81 +36,15 @@ pub struct Subject<'a> {
     pub compile: &'a dyn Fn(Module, &Options) -> Result<Stages>,
 }
 
-pub enum Verdict {
-    Agrees(Agreement),
-    Fault(Finding),
-}
-
-#[derive(Default)]
-pub struct Agreement {
-    /// The elements that differ within the IR's freedom, for each buffer that has any.
-    pub tolerated: Vec<Tolerated>,
-    pub freedom: Freedom,
-    /// How many elements differ only where the IR says nothing: in padding, or in the address of a variable.
-    pub open: usize,
-    /// The kernel relies on something undefined, which happened to come out the same.
-    pub warning: Option<Diagnostic>,
-}
-
-impl Agreement {
-    /// Adds what another trial found.
-    pub fn include(&mut self, other: Agreement) {
-        for new in other.tolerated {
-            match self.tolerated.iter_mut().find(|known| known.position == new.position) {
-                Some(known) => (known.count, known.largest) = (known.count + new.count, known.largest.max(new.largest)),
-                None => self.tolerated.push(new),
-            }
-        }
-        (self.freedom, self.open) = (self.freedom | other.freedom, self.open + other.open);
-        self.warning = self.warning.take().or(other.warning);
-    }
-}
-
-pub struct Tolerated {
-    /// The buffer's place among the parameters.
-    pub position: usize,
-    pub count: usize,
-    /// The largest difference between two numbers.
-    pub largest: f64,
-}
-
-pub struct Finding {
-    pub culprit: Culprit,
-    pub diagnostic: Diagnostic,
-    pub difference: Option<Difference>,
-    /// Of ours, the first after which the result changes.
-    pub pass: Option<&'static str>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Culprit {
-    Kernel,
-    /// The result is right once `noalias` and invariant loads are ignored.
-    KernelsPromise,
-    Compiler,
-    /// The same PTX is right on the machine, and wrong on the GPU.
-    Assembler,
-}
-
-impl Finding {
-    fn new(culprit: Culprit, Symptom { diagnostic, difference }: Symptom) -> Finding {
-        let heading = match culprit {
-            Culprit::Kernel => "the kernel is at fault",
-            Culprit::KernelsPromise => "the kernel is probably at fault",
-            Culprit::Compiler => "the compiler is at fault",
-            Culprit::Assembler => "NVIDIA's assembler is probably at fault",
-        };
-        Finding { culprit, diagnostic: diagnostic.headed(heading), difference, pass: None }
-    }
-}
-
 /// A verdict, and what each buffer held after the last device's run, if that ended.
 pub type Report = (Verdict, Option<Vec<Vec<u8>>>);
 
 impl Subject<'_> {
     /// Compares the interpreter with the machine, and then with `gpu`. An error means that they could not be compared.
     pub fn check(&self, sources: &mut Sources, case: &Case<'_>, gpu: Option<&mut dyn Device>) -> Result<Report> {
-        let mut reference = match Reference::new(self.module, case, case.place_on(&mut machine())?, Grid::default()) {
+        // The interpreter takes the addresses that each fresh machine gives, so that pointers compare equal.
+        let addresses = case.allocate_on(&mut machine())?;
+        let mut reference = match Reference::new(self.module, case, addresses, Grid::default()) {
             Ok(reference) => reference,
             Err(failure) if failure.kind == FailureKind::Fault => {
                 return Ok((Verdict::Fault(Finding::new(Culprit::Kernel, failure.diagnostic.into())), None));
@@ -117,8 +52,8 @@ impl Subject<'_> {
             Err(failure) => return Err(failure.diagnostic.headed("the IR cannot be checked")),
         };
         let mut investigation = Investigation { subject: self, sources, case, reference: &mut reference };
-        match (investigation.judge(&mut machine(), false)?, gpu) {
-            ((Verdict::Agrees(_), _), Some(gpu)) => investigation.judge(gpu, true),
+        match (investigation.judge(&mut machine(), Runner::Machine)?, gpu) {
+            ((Verdict::Agrees(_), _), Some(gpu)) => investigation.judge(gpu, Runner::Gpu),
             (report, _) => Ok(report),
         }
     }
@@ -127,6 +62,13 @@ impl Subject<'_> {
 /// On one thread, so that a second run does just what the first did.
 fn machine() -> Cpu {
     Cpu::new(NonZero::new(1))
+}
+
+/// The device whose run is being judged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runner {
+    Machine,
+    Gpu,
 }
 
 struct Investigation<'a, 'r> {
@@ -141,21 +83,21 @@ impl Investigation<'_, '_> {
         self.case.run(device, self.sources.get(ptx), watch, self.reference.time_for_ptx())
     }
 
-    fn judge(&mut self, device: &mut dyn Device, is_gpu: bool) -> Result<Report> {
-        let watch = if is_gpu { Watch::Nothing } else { self.case.launch.watch };
+    fn judge(&mut self, device: &mut dyn Device, runner: Runner) -> Result<Report> {
+        let watch = if runner == Runner::Gpu { Watch::Nothing } else { self.case.launch.watch };
         let results = match self.run(device, self.subject.ptx, watch) {
             Ok(results) => results,
             Err(error) if is_kernels_doing(error.kind) => {
-                return Ok((Verdict::Fault(self.blame(error.diagnostic.into(), is_gpu)), None));
+                return Ok((Verdict::Fault(self.blame(error.diagnostic.into(), runner)), None));
             }
             Err(error) => return Err(error.diagnostic),
         };
         let comparison = self.reference.compare(&results);
         let verdict = if !comparison.wrong.is_empty() {
-            let symptom = self.describe(&comparison.wrong, &results, is_gpu);
-            Verdict::Fault(self.blame(symptom, is_gpu))
+            let symptom = self.describe(&comparison.wrong, &results, runner);
+            Verdict::Fault(self.blame(symptom, runner))
         } else if !comparison.undefined.is_empty() {
-            Verdict::Fault(Finding::new(Culprit::Kernel, self.describe(&comparison.undefined, &results, is_gpu)))
+            Verdict::Fault(Finding::new(Culprit::Kernel, self.describe(&comparison.undefined, &results, runner)))
         } else {
             self.agreement(comparison, &results)
         };

@@ -13,7 +13,8 @@ use crate::spread::{self, Spread};
 /// Where a value has two outcomes, all these runs miss one of them about once in a hundred million times.
 const VARIATIONS: u32 = 40;
 /// A run of more branches is repeated only this often, if most of the differences are still unexplained by then.
-const LONG_RUN: (u64, u32) = (100_000, 10);
+const LONG_RUN_BRANCHES: u64 = 100_000;
+const LONG_RUN_VARIATIONS: u32 = 10;
 
 pub struct Reference<'a> {
     pub module: &'a Module,
@@ -96,7 +97,7 @@ impl<'a> Reference<'a> {
         let differing = comparison.wrong.clone();
         loop {
             comparison.wrong.retain(|&element| !self.admits(element, found));
-            let is_long = self.trace.branches > LONG_RUN.0 && self.varied >= LONG_RUN.1;
+            let is_long = self.trace.branches > LONG_RUN_BRANCHES && self.varied >= LONG_RUN_VARIATIONS;
             let is_hopeless = is_long && comparison.wrong.len() > (differing.len() / 2).max(16);
             if comparison.wrong.is_empty() || is_hopeless || !self.vary() {
                 comparison.tolerated = differing.into_iter().filter(|&element| self.admits(element, found)).collect();

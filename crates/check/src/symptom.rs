@@ -5,8 +5,8 @@ use warpsmith_interpreter::source_line;
 use warpsmith_ptx::thread_name;
 use warpsmith_runtime::{Device, Store, Watch};
 
-use crate::case::{Element, Results};
-use crate::{Investigation, machine};
+use crate::case::{Buffer, Element, Results};
+use crate::{Investigation, Runner, machine};
 
 /// How many stretches of elements are named.
 const MAX_STRETCHES: usize = 4;
@@ -38,17 +38,12 @@ impl From<Diagnostic> for Symptom {
 
 impl Investigation<'_, '_> {
     /// `elements` are in order, and there is at least one.
-    pub fn describe(&self, elements: &[Element], results: &Results, is_gpu: bool) -> Symptom {
+    pub fn describe(&self, elements: &[Element], results: &Results, runner: Runner) -> Symptom {
         let (first, case, reference) = (elements[0], self.case, &*self.reference);
         let (buffer, context) = (&case.buffers[first.buffer], &reference.module.context);
-        let mut shown = [&reference.results, results].map(|results| buffer.scalar.show(case.bytes(first, results)));
-        if shown[0] == shown[1] {
-            shown =
-                [&reference.results, results].map(|results| format!("{} ({:#x})", shown[0], case.bits(first, results)));
-        }
-        let ([expected, found], mistake) = (shown, reference.mistake(first));
-        let (place, ir) = (if is_gpu { " on the GPU" } else { "" }, mistake.map(|flaw| flaw.cause.adjective()));
-        let ir = ir.map_or(format!("gives {expected}"), |adjective| format!("leaves it {adjective}"));
+        let ([expected, found], mistake) = (self.shown(first, results), reference.mistake(first));
+        let place = if runner == Runner::Gpu { " on the GPU" } else { "" };
+        let ir = mistake.map_or(format!("gives {expected}"), |flaw| format!("leaves it {}", flaw.cause.adjective()));
         let mut diagnostic = Diagnostic::new(format!("`{}` is {found}{place}, but the IR {ir}", case.name(first)));
 
         let mut watcher = machine();
@@ -60,22 +55,13 @@ impl Investigation<'_, '_> {
         };
         let store = last_store(first);
         if let Some(Store { thread, block, span }) = store {
-            let place = if is_gpu { "on the machine, " } else { "" };
+            let place = if runner == Runner::Gpu { "on the machine, " } else { "" };
             diagnostic =
                 diagnostic.or_at(span).with_note(format!("{place}{} stored it here", thread_name(thread, block)));
         }
         for elements in elements.chunk_by(|a, b| a.buffer == b.buffer) {
-            let buffer = &case.buffers[elements[0].buffer];
-            let (name, total) = (format!("arg{}", buffer.position), buffer.bytes.len() / buffer.scalar.size());
-            let (unstored, stored): (Vec<Element>, _) =
-                elements.iter().partition(|&&it| watched.is_some() && last_store(it).is_none());
-            if !unstored.is_empty() {
-                diagnostic = diagnostic.with_note(clause(&unstored, &name, ["was", "were"]) + " never stored");
-            }
-            if !stored.is_empty() {
-                let share = format!(" ({} of {total})", stored.len());
-                diagnostic = diagnostic.with_note(clause(&stored, &name, ["differs", "differ"]) + &share);
-            }
+            let was_stored = |element: Element| watched.is_none() || last_store(element).is_some();
+            diagnostic = with_extent(diagnostic, &case.buffers[elements[0].buffer], elements, was_stored);
         }
         if reference.has_tolerance(first) {
             diagnostic = diagnostic.with_note(format!(
@@ -93,6 +79,35 @@ impl Investigation<'_, '_> {
         let diagnostic = mistake.into_iter().fold(diagnostic, |diagnostic, flaw| flaw.explain(context, diagnostic));
         Symptom { diagnostic, difference: Some(difference) }
     }
+
+    /// The expected value and the one found, with their bits if they would look the same without.
+    fn shown(&self, element: Element, found: &Results) -> [String; 2] {
+        let (scalar, both) = (self.case.buffers[element.buffer].scalar, [&self.reference.results, found]);
+        let shown = both.map(|results| scalar.show(self.case.bytes(element, results)));
+        if shown[0] != shown[1] {
+            return shown;
+        }
+        both.map(|results| format!("{} ({:#x})", shown[0], self.case.bits(element, results)))
+    }
+}
+
+/// Adds which elements of one buffer differ.
+fn with_extent(
+    mut diagnostic: Diagnostic,
+    buffer: &Buffer<'_>,
+    elements: &[Element],
+    was_stored: impl Fn(Element) -> bool,
+) -> Diagnostic {
+    let (name, total) = (format!("arg{}", buffer.position), buffer.bytes.len() / buffer.scalar.size());
+    let (stored, unstored): (Vec<Element>, _) = elements.iter().partition(|&&element| was_stored(element));
+    if !unstored.is_empty() {
+        diagnostic = diagnostic.with_note(clause(&unstored, &name, ["was", "were"]) + " never stored");
+    }
+    if !stored.is_empty() {
+        let share = format!(" ({} of {total})", stored.len());
+        diagnostic = diagnostic.with_note(clause(&stored, &name, ["differs", "differ"]) + &share);
+    }
+    diagnostic
 }
 
 /// Such as "elements 3, 32 to 63 of arg1 differ". The verb is given for one element, and for several.
