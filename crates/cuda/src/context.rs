@@ -10,6 +10,8 @@ use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 use crate::stream::PRIORITIES;
 
+/// That of the `_v2` entry points, which every context has had since CUDA 3.2.
+const API_VERSION: u32 = 3020;
 const ALL_FLAGS: u32 = 0xff;
 /// By `CUlimit`: the stack, the buffer of `printf`, the heap, two for launches from kernels, and two for the L2 cache.
 const DEFAULT_LIMITS: [usize; 7] = [1 << 10, 1 << 20, 8 << 20, 2, 2048, 64, 0];
@@ -117,6 +119,10 @@ fn create(out: Out<Handle>, flags: u32, device: i32) -> Result {
     })
 }
 
+fn refuse_affinities(count: i32) -> Result {
+    if count > 0 { Err(Status::UNSUPPORTED_EXEC_AFFINITY) } else { Ok(()) }
+}
+
 fn limit(context: &mut Context, which: u32) -> Result<&mut usize> {
     ensure((which as usize) < LIMIT_COUNT)?;
     context.limits.get_mut(which as usize).ok_or(Status::UNSUPPORTED_LIMIT)
@@ -162,13 +168,12 @@ entry_points! {
     }
 
     fn cuCtxCreate_v3(out: Out<Handle>, _affinities: usize, count: i32, flags: u32, device: i32) {
-        if count > 0 { Err(Status::UNSUPPORTED_EXEC_AFFINITY) } else { create(out, flags, device) }
+        refuse_affinities(count).and_then(|()| create(out, flags, device))
     }
 
     /// The parameters start with the address of some affinities, and then count them.
     fn cuCtxCreate_v4(out: Out<Handle>, parameters: In<i32>, flags: u32, device: i32) {
-        let count = parameters.at(2).unwrap_or(0);
-        if count > 0 { Err(Status::UNSUPPORTED_EXEC_AFFINITY) } else { create(out, flags, device) }
+        refuse_affinities(parameters.at(2).unwrap_or(0)).and_then(|()| create(out, flags, device))
     }
 
     fn cuCtxDestroy_v2 | cuCtxDestroy | cuCtxDetach(handle: Handle) {
@@ -221,7 +226,7 @@ entry_points! {
     }
 
     fn cuCtxGetApiVersion(context: Handle, out: Out<u32>) {
-        with_given(context, |_, _| out.write(3020))
+        with_given(context, |_, _| out.write(API_VERSION))
     }
 
     fn cuCtxSynchronize | cuCtxResetPersistingL2Cache | cuProfilerStart | cuProfilerStop() {

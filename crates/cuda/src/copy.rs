@@ -1,7 +1,9 @@
-//! Copying and filling memory, in one, two and three dimensions.
+//! Copying memory, in one, two and three dimensions.
 
 use warpsmith_ffi::{Handle, In, Out};
 
+use crate::rows::Place::{self, Any, Device};
+use crate::rows::Rows;
 use crate::state::Driver;
 use crate::status::{Result, Status, ensure};
 use crate::stream::with_stream;
@@ -10,52 +12,6 @@ const MEMORY_HOST: u32 = 1;
 const MEMORY_DEVICE: u32 = 2;
 const MEMORY_ARRAY: u32 = 3;
 const MEMORY_UNIFIED: u32 = 4;
-
-/// The machine's own allocations lie above all of the host's.
-pub fn is_host_address(address: u64) -> bool {
-    address < 1 << 48
-}
-
-/// One end of a copy.
-#[derive(Clone, Copy)]
-enum Place {
-    /// It has to be memory that the device knows.
-    Device(u64),
-    /// That, or any memory of the host's.
-    Any(u64),
-}
-
-use Place::{Any, Device};
-
-impl Place {
-    fn plus(self, offset: u64) -> Place {
-        match self {
-            Device(address) => Device(address.saturating_add(offset)),
-            Any(address) => Any(address.saturating_add(offset)),
-        }
-    }
-}
-
-/// The rows of one end of a copy or a fill.
-#[derive(Clone, Copy)]
-struct Rows {
-    start: Place,
-    pitch: u64,
-    /// The rows in one layer.
-    height: u64,
-}
-
-impl Rows {
-    fn offset(self, [x, y, z]: [u64; 3]) -> u64 {
-        z.saturating_mul(self.height).saturating_add(y).saturating_mul(self.pitch).saturating_add(x)
-    }
-
-    /// How far a box that is not empty reaches.
-    fn reach(self, [width, height, depth]: [u64; 3]) -> Result<usize> {
-        ensure((width <= self.pitch || height * depth == 1) && (height <= self.height || depth == 1))?;
-        Ok(self.offset([width, height - 1, depth - 1]) as usize)
-    }
-}
 
 /// Where one end of a `CUDA_MEMCPY2D` or a `CUDA_MEMCPY3D` is.
 #[derive(Clone, Copy)]
@@ -123,18 +79,6 @@ impl From<Shaped<End2d, 2>> for Shaped<End3d, 3> {
 }
 
 impl Driver {
-    /// Gives the address, and whether the machine has the bytes. Those that it has not are beyond any check.
-    fn locate(&mut self, place: Place, size: usize) -> Result<(u64, bool)> {
-        let (Device(address) | Any(address)) = place;
-        let found = self.cpu.memory().bytes(address, size).map(drop);
-        let is_on_host = address != 0 && is_host_address(address.saturating_add(size as u64));
-        match (found, place) {
-            (Ok(()), _) => Ok((address, true)),
-            (Err(_), Any(_)) if is_on_host && self.allocation_at(address).is_none() => Ok((address, false)),
-            (Err(error), _) => Err(self.refusal(error)),
-        }
-    }
-
     fn copy(&mut self, to: Place, from: Place, size: usize) -> Result {
         if size == 0 {
             return Ok(());
@@ -182,22 +126,6 @@ fn copy_between(to: (u64, Handle), from: (u64, Handle), size: usize, stream: Han
 
 fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: Handle) -> Result {
     with_stream(stream, |driver, _| driver.copy_shaped(description.read()?.into()))
-}
-
-/// `width` counts elements.
-fn fill<const N: usize>(to: u64, element: [u8; N], pitch: u64, [width, height]: [u64; 2], stream: Handle) -> Result {
-    with_stream(stream, |driver, _| {
-        if width == 0 || height == 0 {
-            return Ok(());
-        }
-        ensure(to.is_multiple_of(N as u64) && (height == 1 || pitch.is_multiple_of(N as u64)))?;
-        let (rows, width) = (Rows { start: Device(to), pitch, height }, width.saturating_mul(N as u64));
-        driver.locate(rows.start, rows.reach([width, height, 1])?)?;
-        for y in 0..height {
-            driver.cpu.memory().bytes_mut(to + y * pitch, width as usize)?.as_chunks_mut().0.fill(element);
-        }
-        Ok(())
-    })
 }
 
 entry_points! {
@@ -273,59 +201,5 @@ entry_points! {
         description: In<Shaped<End3d, 3>>, stream: Handle,
     ) {
         copy_shaped(description, stream)
-    }
-
-    fn cuMemsetD8_v2 | cuMemsetD8_v2_ptds(to: u64, value: u8, count: u64) {
-        fill(to, value.to_le_bytes(), 0, [count, 1], Handle::NULL)
-    }
-
-    fn cuMemsetD8Async | cuMemsetD8Async_ptsz(to: u64, value: u8, count: u64, stream: Handle) {
-        fill(to, value.to_le_bytes(), 0, [count, 1], stream)
-    }
-
-    fn cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds(to: u64, pitch: u64, value: u8, width: u64, height: u64) {
-        fill(to, value.to_le_bytes(), pitch, [width, height], Handle::NULL)
-    }
-
-    fn cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(
-        to: u64, pitch: u64, value: u8, width: u64, height: u64, stream: Handle,
-    ) {
-        fill(to, value.to_le_bytes(), pitch, [width, height], stream)
-    }
-
-    fn cuMemsetD16_v2 | cuMemsetD16_v2_ptds(to: u64, value: u16, count: u64) {
-        fill(to, value.to_le_bytes(), 0, [count, 1], Handle::NULL)
-    }
-
-    fn cuMemsetD16Async | cuMemsetD16Async_ptsz(to: u64, value: u16, count: u64, stream: Handle) {
-        fill(to, value.to_le_bytes(), 0, [count, 1], stream)
-    }
-
-    fn cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds(to: u64, pitch: u64, value: u16, width: u64, height: u64) {
-        fill(to, value.to_le_bytes(), pitch, [width, height], Handle::NULL)
-    }
-
-    fn cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz(
-        to: u64, pitch: u64, value: u16, width: u64, height: u64, stream: Handle,
-    ) {
-        fill(to, value.to_le_bytes(), pitch, [width, height], stream)
-    }
-
-    fn cuMemsetD32_v2 | cuMemsetD32_v2_ptds(to: u64, value: u32, count: u64) {
-        fill(to, value.to_le_bytes(), 0, [count, 1], Handle::NULL)
-    }
-
-    fn cuMemsetD32Async | cuMemsetD32Async_ptsz(to: u64, value: u32, count: u64, stream: Handle) {
-        fill(to, value.to_le_bytes(), 0, [count, 1], stream)
-    }
-
-    fn cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds(to: u64, pitch: u64, value: u32, width: u64, height: u64) {
-        fill(to, value.to_le_bytes(), pitch, [width, height], Handle::NULL)
-    }
-
-    fn cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(
-        to: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle,
-    ) {
-        fill(to, value.to_le_bytes(), pitch, [width, height], stream)
     }
 }

@@ -3,7 +3,9 @@
 use warpsmith_ffi::{In, Out, Text, report};
 
 use crate::status::{Result, Status, ensure};
-use crate::{context, copy, device, function, launch, link, memory, module, pointer, pool, state, status, stream};
+use crate::{
+    context, copy, device, fill, function, launch, link, memory, module, pointer, pool, state, status, stream,
+};
 
 const FOUND: u32 = 0;
 const NOT_FOUND: u32 = 1;
@@ -30,6 +32,7 @@ fn exported(name: &str) -> Option<usize> {
         context::address_of,
         copy::address_of,
         device::address_of,
+        fill::address_of,
         function::address_of,
         launch::address_of,
         link::address_of,

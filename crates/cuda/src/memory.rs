@@ -6,6 +6,7 @@ use warpsmith_runtime::Device;
 
 use crate::context;
 use crate::device::{PITCH_ALIGNMENT, total_memory};
+use crate::rows::is_host_address;
 use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 
@@ -170,7 +171,7 @@ entry_points! {
 
     fn cuMemHostRegister_v2 | cuMemHostRegister(host: *mut u8, size: u64, flags: u32) {
         with_context(|driver, context| {
-            let ends_on_host = (host as u64).checked_add(size).is_some_and(crate::copy::is_host_address);
+            let ends_on_host = (host as u64).checked_add(size).is_some_and(is_host_address);
             ensure(!host.is_null() && size > 0 && ends_on_host && flags <= ALL_REGISTER_FLAGS)?;
             // SAFETY: the program keeps registered memory valid until it unregisters it.
             let mapped = unsafe { driver.cpu.map_host(host, size, "memory given to cuMemHostRegister") };

@@ -7,8 +7,28 @@ use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 use crate::stream::with_stream;
 
-const SYNC_OPERATIONS: u32 = 6;
+// `CUpointer_attribute`
+const CONTEXT: u32 = 1;
+const MEMORY_TYPE: u32 = 2;
+const DEVICE_POINTER: u32 = 3;
 const HOST_POINTER: u32 = 4;
+const SYNC_OPERATIONS: u32 = 6;
+const BUFFER_ID: u32 = 7;
+const IS_MANAGED: u32 = 8;
+const DEVICE_ORDINAL: u32 = 9;
+const IS_IPC_CAPABLE: u32 = 10;
+const RANGE_START: u32 = 11;
+const RANGE_SIZE: u32 = 12;
+const IS_MAPPED: u32 = 13;
+const HANDLE_TYPES: u32 = 14;
+const IS_RDMA_CAPABLE: u32 = 15;
+const ACCESS_FLAGS: u32 = 16;
+const POOL: u32 = 17;
+const MAPPING_SIZE: u32 = 18;
+const MAPPING_START: u32 = 19;
+const BLOCK_ID: u32 = 20;
+const CAN_DECOMPRESS: u32 = 21;
+
 const MEMORY_TYPE_HOST: u32 = 1;
 const MEMORY_TYPE_DEVICE: u32 = 2;
 const DEVICE_CPU: i32 = -1;
@@ -23,22 +43,22 @@ fn answer(which: u32, address: u64, found: Option<(u64, &Allocation)>, out: Out<
     let narrow = |value: Option<u32>| out.cast().write(value.unwrap_or(0));
     let is_pinned = |kind: Kind| kind.is_host_visible() && kind != Kind::Managed;
     match which {
-        1 => wide(allocation.map(|allocation| allocation.context.0 as u64)),
-        2 => narrow(kind.map(|kind| if is_pinned(kind) { MEMORY_TYPE_HOST } else { MEMORY_TYPE_DEVICE })),
-        3 => wide(found.map(|_| address)),
+        CONTEXT => wide(allocation.map(|allocation| allocation.context.0 as u64)),
+        MEMORY_TYPE => narrow(kind.map(|kind| if is_pinned(kind) { MEMORY_TYPE_HOST } else { MEMORY_TYPE_DEVICE })),
+        DEVICE_POINTER => wide(found.map(|_| address)),
         HOST_POINTER => wide(kind.filter(|kind| kind.is_host_visible()).map(|_| address)),
         SYNC_OPERATIONS => narrow(allocation.map(|allocation| allocation.syncs_operations.into())),
-        7 | 20 => wide(allocation.map(|allocation| allocation.id)),
-        8 => narrow(kind.map(|kind| (kind == Kind::Managed).into())),
-        9 => out.cast().write(if found.is_some() { 0 } else { DEVICE_INVALID }),
-        11 | 19 => wide(start),
-        12 | 18 => wide(allocation.map(|allocation| allocation.size)),
-        16 => narrow(found.map(|_| READ_AND_WRITE)),
-        17 => wide(if let Some(Kind::Pooled { pool }) = kind { Some(pool.0 as u64) } else { None }),
+        BUFFER_ID | BLOCK_ID => wide(allocation.map(|allocation| allocation.id)),
+        IS_MANAGED => narrow(kind.map(|kind| (kind == Kind::Managed).into())),
+        DEVICE_ORDINAL => out.cast().write(if found.is_some() { 0 } else { DEVICE_INVALID }),
+        RANGE_START | MAPPING_START => wide(start),
+        RANGE_SIZE | MAPPING_SIZE => wide(allocation.map(|allocation| allocation.size)),
+        ACCESS_FLAGS => narrow(found.map(|_| READ_AND_WRITE)),
+        POOL => wide(if let Some(Kind::Pooled { pool }) = kind { Some(pool.0 as u64) } else { None }),
         // The booleans: whether it is mapped, and what it is capable of. Callers give them one byte or four.
-        13 => out.write(found.is_some().into()),
-        10 | 15 | 21 => out.write(0),
-        14 => narrow(None),
+        IS_MAPPED => out.write(found.is_some().into()),
+        IS_IPC_CAPABLE | IS_RDMA_CAPABLE | CAN_DECOMPRESS => out.write(0),
+        HANDLE_TYPES => narrow(None),
         _ => Err(Status::INVALID_VALUE),
     }
 }

@@ -10,12 +10,15 @@ const MAX_FATBIN_BYTES: u64 = 4 << 30;
 
 /// The bytes of an image that comes with no size. Of a cubin it gives only the first few.
 pub fn unsized_image(image: In<u8>) -> Result<Vec<u8>, Null> {
-    // Byte by byte, since a text may end before the magic would.
-    let starts_with = |magic: [u8; 4]| (0..4).all(|at| image.at(at).is_ok_and(|byte| byte == magic[at]));
-    let image = if starts_with(WRAPPER_MAGIC) { image.cast::<In<u8>>().at(1)? } else { image };
-    if (0..4).all(|at| image.at(at).is_ok_and(|byte| byte == MAGIC[at])) {
+    let image = if starts_with(image, WRAPPER_MAGIC) { image.cast::<In<u8>>().at(1)? } else { image };
+    if starts_with(image, MAGIC) {
         let size = Some(image.cast::<u64>().at(1)?).filter(|size| *size <= MAX_FATBIN_BYTES).unwrap_or(0);
         return image.slice(HEADER_BYTES + size as usize).map(<[u8]>::to_vec);
     }
     image.text().bytes().map(<[u8]>::to_vec)
+}
+
+/// Byte by byte, since a text may end before the magic would.
+fn starts_with(image: In<u8>, magic: [u8; 4]) -> bool {
+    (0..magic.len()).all(|at| image.at(at).is_ok_and(|byte| byte == magic[at]))
 }
