@@ -145,3 +145,17 @@ define ptx_kernel void @k(ptr %out, ptr byval([4 x i32]) align 4 %table, i64 %i)
   store i32 %entry, ptr %out
   ret void
 }
+; ---
+; A function that keeps subnormals keeps them when its caller flushes.
+; run: zeros:u32:1 u32:6
+; out: arg0: u32[1] = [3]
+define internal float @half(float %x) {
+  %y = fmul float %x, 0.5
+  ret float %y
+}
+define ptx_kernel void @k(ptr %out, i32 %bits) "denormal-fp-math-f32"="preserve-sign" {
+  %tiny = bitcast i32 %bits to float
+  %tinier = call float @half(float %tiny)
+  store float %tinier, ptr %out
+  ret void
+}

@@ -3,7 +3,9 @@
 
 mod choice;
 
-use warpsmith_ir::{Block, Build, Edge, Exit, ExitKind, Flags, Function, Op, SymbolId, Type, Value, Values};
+use warpsmith_ir::{
+    Block, Build, Edge, Exit, ExitKind, Flags, Function, FunctionInfo, Inlining, Op, SymbolId, Type, Value, Values,
+};
 
 pub use self::choice::choose_callees;
 use crate::copy::Copier;
@@ -39,9 +41,17 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 fn callee<'a>(scope: &Scope<'a>, function: &Function, call: Value) -> Option<(SymbolId, &'a Function)> {
     let (Op::Call(signature), Some(symbol)) = (function.op(call), function.callee(call)) else { return None };
     let body = scope.callees[symbol].as_ref()?;
-    let (given, own) =
-        (&scope.context.signatures[signature], &scope.context.signatures[scope.context.function(symbol)?.signature]);
-    given.has_same_types(own).then_some((symbol, body))
+    let (info, signatures) = (scope.context.function(symbol)?, &scope.context.signatures);
+    let fits = signatures[signature].has_same_types(&signatures[info.signature]);
+    (fits && !would_lose_subnormals(scope.info, info, body)).then_some((symbol, body))
+}
+
+/// Inlined code flushes subnormals if its new function does. Only a callee that asks to be inlined accepts that.
+fn would_lose_subnormals(caller: &FunctionInfo, callee: &FunctionInfo, body: &Function) -> bool {
+    caller.flushes_subnormals
+        && !callee.flushes_subnormals
+        && callee.inlining != Inlining::Always
+        && body.values.values().any(|inst| inst.ty.scalar() == Type::F32)
 }
 
 struct Inliner<'a> {
