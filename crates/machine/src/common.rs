@@ -2,9 +2,10 @@
 
 use crate::lanes::{Halves, apply1, apply2, apply3, compare_rows};
 use crate::step::Step;
-use crate::warp::{Mask, Predicate, Slot, Target, Warp};
+use crate::warp::{ALL, Mask, Predicate, Slot, Target, Warp};
 
 /// Each kind uses only some of the fields.
+#[derive(Clone, Copy)]
 pub struct Common {
     kind: Kind,
     shift: u8,
@@ -88,17 +89,56 @@ kinds! {
     JustOne => warp.set_predicate(p, warp.test(q) ^ warp.test(r), mask),
 }
 
+/// Does some work with the kind as a constant. It halves their range five times, since a `match` would become a jump
+/// table.
+macro_rules! by_kind {
+    ($kind:expr, |$name:ident| $work:expr) => { by_kind!($kind, $name, $work, 0u8; 16 8 4 2 1) };
+    ($kind:expr, $name:ident, $work:expr, $least:expr;) => {{
+        const $name: u8 = $least;
+        $work
+    }};
+    ($kind:expr, $name:ident, $work:expr, $least:expr; $bit:literal $($rest:literal)*) => {
+        if ($kind as u8) < $least + $bit {
+            by_kind!($kind, $name, $work, $least; $($rest)*)
+        } else {
+            by_kind!($kind, $name, $work, $least + $bit; $($rest)*)
+        }
+    };
+}
+
 impl Common {
-    /// Halves the range of kinds five times, since a `match` would become a jump table.
     #[inline(always)]
     pub fn run(&self, warp: &mut Warp, mask: Mask) {
-        macro_rules! by_bits {
-            ($kind:expr;) => { perform::<{ $kind }>(self, warp, mask) };
-            ($kind:expr; $bit:literal $($rest:literal)*) => {
-                if (self.kind as u8) < $kind + $bit { by_bits!($kind; $($rest)*) } else { by_bits!($kind + $bit; $($rest)*) }
-            };
+        by_kind!(self.kind, |KIND| perform::<KIND>(self, warp, mask));
+    }
+
+    /// Runs it for several warps. `is_full` says that all their lanes are active.
+    #[inline(always)]
+    pub fn run_each<'w>(&self, warps: impl Iterator<Item = (&'w mut Warp, Mask)>, is_full: bool) {
+        // A copy stays in registers while the rows are written.
+        let step = *self;
+        if is_full || step.target.spare == ALL {
+            by_kind!(step.kind, |KIND| for (warp, _) in warps {
+                perform::<KIND>(&step, warp, ALL);
+            });
+        } else {
+            by_kind!(step.kind, |KIND| for (warp, mask) in warps {
+                perform::<KIND>(&step, warp, mask);
+            });
         }
-        by_bits!(0u8; 16 8 4 2 1);
+    }
+
+    #[inline(always)]
+    pub fn target(&self) -> Slot {
+        self.target.slot
+    }
+
+    /// What it adds to its target, if that is all that it does.
+    #[inline(always)]
+    pub fn increment(&self) -> Option<Slot> {
+        let ([a, b, _], target) = (self.sources, self.target.slot);
+        let is_sum = matches!(self.kind, Kind::Add | Kind::AddWide);
+        (is_sum && a == target && b != target && b.bits == target.bits).then_some(b)
     }
 }
 

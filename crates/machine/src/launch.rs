@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use warpsmith_ptx::{Kernel, volume};
 
+use crate::warp::LANES;
 use crate::{Error, ErrorKind};
 
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -11,6 +12,8 @@ const MAX_THREADS: u64 = 1024;
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// What an H100 gives one block.
 pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
+/// The most local memory that a GPU gives a thread.
+pub(crate) const MAX_STACK_BYTES: u64 = 512 << 10;
 const MAX_PARAMETER_BYTES: u64 = 32764;
 
 #[derive(Clone, Debug)]
@@ -69,6 +72,10 @@ impl Launch {
 
     pub fn threads_per_block(&self) -> u64 {
         volume(self.block)
+    }
+
+    pub(crate) fn warps_per_block(&self) -> u64 {
+        self.threads_per_block().div_ceil(LANES as u64)
     }
 
     /// Refuses what no GPU would launch.

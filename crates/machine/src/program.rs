@@ -42,6 +42,8 @@ pub struct BasicBlock {
     pub exit: Exit,
     /// Of each step, and then of the exit.
     pub origins: Vec<Origin>,
+    /// Whether a warp may wait in it, or the order in which warps run it shows even without a race.
+    pub takes_turns: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -111,6 +111,14 @@ impl Row {
         }
     }
 
+    #[inline(always)]
+    pub fn is_zero_in(mut self, mask: Mask) -> bool {
+        if mask != ALL {
+            self.blend(&Row::default(), !mask);
+        }
+        self.0.iter().fold(0, |bits, word| bits | word) == 0
+    }
+
     /// The word of the first lane of `mask`, and which of its lanes agree with that.
     #[inline(always)]
     pub fn leading_group(&self, mask: Mask) -> (u32, Mask) {
@@ -149,6 +157,12 @@ impl Slot {
 
     pub fn at(row: u32) -> Slot {
         Slot { row, bits: 32 }
+    }
+
+    /// In bytes, which a loop over warps works out once. With an index, the compiler scales it for each.
+    #[inline(always)]
+    fn offset(self) -> usize {
+        self.row as usize * size_of::<Row>()
     }
 
     pub fn rows(self) -> u32 {
@@ -207,8 +221,7 @@ impl Predicate {
     }
 }
 
-/// The pattern of a register's lanes: each half of the warp holds its start, and then one stride more in each lane, with
-/// no carry out of a word.
+/// The pattern of a register's lanes: each half of the warp holds its start, and then one stride more in each lane.
 #[derive(Clone, Copy, Debug, Default, Hash)]
 #[repr(align(32))]
 pub struct Shape {
@@ -245,15 +258,16 @@ impl Warp {
     #[inline(always)]
     pub fn row(&self, slot: Slot) -> &Row {
         // SAFETY: the decoder takes every slot from the program's rows.
-        unsafe { self.rows.get_unchecked(slot.row as usize) }
+        unsafe { &*self.rows.as_ptr().byte_add(slot.offset()) }
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, slot: Slot) -> &mut Row {
         // SAFETY: as in `row`.
         unsafe {
+            let row = self.rows.as_mut_ptr().byte_add(slot.offset());
             *self.shaped.get_unchecked_mut(slot.row as usize) = 0;
-            self.rows.get_unchecked_mut(slot.row as usize)
+            &mut *row
         }
     }
 
@@ -273,7 +287,19 @@ impl Warp {
     /// It is kept with the first row, which every write of the register includes.
     #[inline(always)]
     pub fn remember_shape(&mut self, slot: Slot, shape: Shape, mask: Mask) {
-        (self.shapes[slot.row as usize], self.shaped[slot.row as usize]) = (shape, mask);
+        // SAFETY: as in `row`.
+        unsafe {
+            *self.shapes.get_unchecked_mut(slot.row as usize) = shape;
+            *self.shaped.get_unchecked_mut(slot.row as usize) = mask;
+        }
+    }
+
+    /// For a register that had a shape until `amount`, which has one, was added to it.
+    #[inline(always)]
+    pub fn add_shape(&mut self, slot: Slot, amount: Slot, mask: Mask) {
+        let (old, amount) = (self.shape(slot), self.shape(amount));
+        let starts = [0, 1].map(|half| old.starts[half].wrapping_add(amount.starts[half]));
+        self.remember_shape(slot, Shape { starts, stride: old.stride + amount.stride }, mask);
     }
 
     #[inline(always)]

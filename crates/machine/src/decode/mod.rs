@@ -194,6 +194,12 @@ impl<'a> Decoder<'a> {
         self.steps.push(step);
     }
 
+    /// Emits a step that warps have to run in their turns, and not in lockstep.
+    pub fn emit_in_turn(&mut self, step: Step) {
+        self.blocks[self.current as usize].takes_turns = true;
+        self.emit(step);
+    }
+
     /// Moves the steps of the instruction at hand into the current block, under its guard.
     fn flush(&mut self) {
         if let Some(guard) = self.guard.take().filter(|_| !self.steps.is_empty()) {

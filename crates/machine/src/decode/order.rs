@@ -124,7 +124,7 @@ impl Arranger {
                 .for_each_successor(|next| *next = if *next == header { latch } else { *next });
         }
         let origins = vec![self.blocks[header as usize].origins[0]];
-        self.blocks.push(BasicBlock { steps: Vec::new(), exit: Exit::Jump(header), origins });
+        self.blocks.push(BasicBlock { exit: Exit::Jump(header), origins, ..BasicBlock::default() });
         self.order.push(latch);
     }
 }

@@ -7,6 +7,7 @@ use warpsmith_ptx::syntax::{Constant, Function, Instruction, Name, Operand, Stat
 use warpsmith_ptx::{Kernel, Space, Type};
 
 use super::fuse::Scaled;
+use crate::launch::MAX_STACK_BYTES;
 use crate::module::Item;
 use crate::program::{Field, Origin};
 use crate::{Module, instructions};
@@ -251,7 +252,7 @@ impl<'a> Resolver<'a> {
     fn allocate(&mut self, variable: &Variable) -> Result<Field> {
         let offset = u64::from(self.frame_end).next_multiple_of(variable.align.into());
         let end = (offset + variable.size).next_multiple_of(4);
-        if end.max(variable.align.into()) > 512 << 10 {
+        if end.max(variable.align.into()) > MAX_STACK_BYTES {
             return Err(Diagnostic::at(variable.span, "this takes the frame over the limit of 512 KiB for a thread"));
         }
         self.frame_end = end as u32;

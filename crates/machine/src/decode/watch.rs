@@ -68,7 +68,7 @@ impl Decoder<'_> {
     pub fn emit_access(&mut self, action: Step) {
         let registers = self.args.iter().filter(|arg| matches!(arg, Arg::Vector(_))).flat_map(|arg| self.leaves(arg));
         let step = self.reviewed(action, Data { registers: registers.collect(), address: None });
-        self.emit(step);
+        self.emit_in_turn(step);
     }
 
     /// Emits a load or a store of `size` bytes. `by_lanes` makes the same step so that every lane goes through `access`.

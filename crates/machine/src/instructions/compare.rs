@@ -12,7 +12,7 @@ use crate::common::Kind;
 use crate::decode::Decoder;
 use crate::lanes::{Halves, compare};
 use crate::step::{Step, step};
-use crate::warp::{Predicate, Slot, Target, mask_where};
+use crate::warp::{Predicate, Row, Slot, Target, mask_where};
 
 /// The outcomes for which a comparison holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,7 +159,7 @@ pub fn set(d: &mut Decoder<'_>) -> Result<()> {
     let truths = if matches!(comparison.ty, FloatPair(_)) { [truth & 0xffff, truth << 16] } else { [truth, 0] };
     d.emit(step(move |warp, _, mask| {
         let [low, high] = results.map(|result| warp.test(result));
-        let row = crate::warp::Row::from_fn(|lane| (low >> lane & 1) * truths[0] + (high >> lane & 1) * truths[1]);
+        let row = Row::from_fn(|lane| (low >> lane & 1) * truths[0] + (high >> lane & 1) * truths[1]);
         warp.set_row(target, &row, mask);
         Ok(())
     }));

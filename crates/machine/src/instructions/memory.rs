@@ -77,7 +77,7 @@ pub fn load(d: &mut Decoder<'_>) -> Result<()> {
     let operand = (d.address(1, space)?, d.index(1));
     load_elements(d, operand, ty, elements)?;
     if is_watchful {
-        d.emit(poll());
+        d.emit_in_turn(poll());
     }
     Ok(())
 }

@@ -64,7 +64,7 @@ pub fn hint(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     d.ignore(|_| true);
     d.ignore_args();
     match name {
-        "nanosleep" => d.emit(poll()),
+        "nanosleep" => d.emit_in_turn(poll()),
         "createpolicy" => {
             let (policy, result) = (d.constant(0, 64), d.arg(0)?);
             d.assign(result, policy)?;

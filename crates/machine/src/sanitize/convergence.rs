@@ -9,6 +9,8 @@ use crate::error::{Act, Fault, Outcome};
 use crate::program::{BlockId, Exit, Program};
 use crate::warp::{ALL, LANES, Mask, Row, Slot, Warp, first_lane, has, lanes_of, mask_where};
 
+const SAME_BARRIER: &str = "every thread of the block has to reach the same __syncthreads(), the same number of times";
+
 /// Where each lane of a warp has been.
 #[derive(Default)]
 pub struct Places {
@@ -139,7 +141,7 @@ impl Sanitizer<'_> {
         Fault::new(ErrorKind::Barrier, lane, format!("waits at one barrier instruction while {name} waits at another"))
             .at(self.site(site).origin)
             .with(self.act(other, theirs, "waits here"))
-            .help("every thread of the block has to reach the same __syncthreads(), the same number of times")
+            .help(SAME_BARRIER)
             .raise()
     }
 
@@ -156,7 +158,7 @@ impl Sanitizer<'_> {
                 .by_warp(thread / LANES)
                 .at(self.site(site).origin)
                 .with(detour)
-                .help("every thread of the block has to reach the same __syncthreads(), the same number of times")
+                .help(SAME_BARRIER)
                 .raise();
         }
         let is_gone = |warp| exited.contains(&(warp, ALL));

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::taint::{Cause, Taint};
 use super::{Data, Role, Sanitizer, SiteId, WarpWatch};
 use crate::access::{Access, Deed, Pointer, Window};
-use crate::warp::{Mask, Warp, has, lanes_of};
+use crate::warp::{LANES, Mask, Warp, has, lanes_of};
 use crate::written::Written;
 
 /// The widest alignment that a struct's padding is expected to serve.
@@ -156,7 +156,7 @@ impl Sanitizer<'_> {
             let written = self.own().local_bytes(from..from + 1)[0] & mask;
             let lanes = &mut self.own().local_bytes(to..to + 1)[0];
             *lanes = *lanes & !mask | written;
-            for thread in lanes_of(mask & !written).map(|lane| Some(self.warp * crate::warp::LANES + lane)) {
+            for thread in lanes_of(mask & !written).map(|lane| Some(self.warp * LANES + lane)) {
                 if let Some(taint) = self.block.carried.get(&(from, thread)).copied() {
                     self.block.carried.insert((to, thread), taint);
                 }

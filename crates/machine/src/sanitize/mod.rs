@@ -28,7 +28,7 @@ use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Flow, RegisterId, Rule};
 
-use crate::access::{Access, Context, Deed, SHARED_START, Window};
+use crate::access::{Access, Address, Context, Deed, SHARED_START, Window};
 use crate::error::{Fault, Outcome, fault};
 use crate::schedule::Job;
 use crate::warp::{ALL, LANES, Mask, Warp, first_lane};
@@ -207,7 +207,7 @@ pub struct Data {
     /// None stands for a constant or a sink.
     pub registers: Vec<Option<RegisterId>>,
     /// Of a load or a store, whose registers are its elements.
-    pub address: Option<crate::access::Address>,
+    pub address: Option<Address>,
 }
 
 fn out_of_memory<T>(mask: Mask) -> Outcome<T> {

@@ -2,7 +2,7 @@
 //! goes through the log, and comes to no harm from having been partly recorded here.
 
 use super::races::shadow_of;
-use super::shadow::Sweep;
+use super::shadow::{Shadow, Sweep};
 use super::stamp::Stamp;
 use super::{Data, Sanitizer, SiteId};
 use crate::access::{Address, LOCAL_START, SHARED_START, Window};
@@ -83,9 +83,7 @@ impl Sanitizer<'_> {
         if !is_known {
             self.initialise::<WRITES>(region, sweep, &|lane| runs.address(lane))?;
         }
-        let shadow = shadow_of(&mut self.grid.shadows, &mut self.block.shadow, region, sweep.size)?;
-        shadow.prepare(0, sweep.size, WRITES)?;
-        shadow.record_runs::<WRITES>(sweep, runs).then_some(())
+        self.shadow_for::<WRITES>(region, sweep.size)?.record_runs::<WRITES>(sweep, runs).then_some(())
     }
 
     #[inline(never)]
@@ -98,9 +96,13 @@ impl Sanitizer<'_> {
         let fits = |at: u64| region.host_address(at, sweep.size).is_some() && at & (sweep.size - 1) == 0;
         lanes_of(sweep.mask).map(at).all(fits).then_some(())?;
         self.initialise::<WRITES>(region, sweep, at)?;
-        let shadow = shadow_of(&mut self.grid.shadows, &mut self.block.shadow, region, sweep.size)?;
-        shadow.prepare(0, sweep.size, WRITES)?;
-        shadow.record_lanes::<WRITES>(sweep, at).then_some(())
+        self.shadow_for::<WRITES>(region, sweep.size)?.record_lanes::<WRITES>(sweep, at).then_some(())
+    }
+
+    #[inline(always)]
+    fn shadow_for<const WRITES: bool>(&mut self, region: &Region, size: u64) -> Option<&mut Shadow> {
+        let shadow = shadow_of(&mut self.grid.shadows, &mut self.block.shadow, region, size)?;
+        shadow.prepare(0, size, WRITES).map(|()| shadow)
     }
 
     /// None if a load finds bytes that are not initialised, or a store more than plainly initialises them.

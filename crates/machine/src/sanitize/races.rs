@@ -1,5 +1,7 @@
 //! Decides whether an access races with the earlier ones to the same bytes.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Order, Timeline};
@@ -140,8 +142,8 @@ pub fn shadow_of<'a>(
         return if shared.is_some() { shared.as_mut() } else { Some(shared.insert(new()?)) };
     }
     Some(match shadows.entry(region.base) {
-        std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-        std::collections::hash_map::Entry::Vacant(place) => place.insert(new()?),
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(place) => place.insert(new()?),
     })
 }
 

@@ -47,7 +47,7 @@ struct Barrier {
 pub struct Block<'a> {
     pub index: u64,
     pub context: Context<'a>,
-    warps: Vec<Lanes>,
+    pub warps: Vec<Lanes>,
     live_warps: u32,
     barriers: [Barrier; 16],
     /// The barriers that some warp has arrived at.
@@ -57,6 +57,8 @@ pub struct Block<'a> {
     was_stuck: bool,
     /// Whether the kernel's frame is still set up, from the block before.
     has_frames: bool,
+    /// What went wrong in lockstep, to be reported in the turn of each warp.
+    held: Vec<(usize, Stop)>,
 }
 
 impl<'a> Block<'a> {
@@ -69,7 +71,7 @@ impl<'a> Block<'a> {
             }
             lanes
         };
-        let warps: Vec<_> = (0..(job.launch.threads_per_block() as usize).div_ceil(LANES)).map(warp).collect();
+        let warps: Vec<_> = (0..job.launch.warps_per_block() as usize).map(warp).collect();
         let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(BlockWatch::new(job, warps.len())));
         let context = Context::new(job, watch);
         let barriers = Default::default();
@@ -83,6 +85,7 @@ impl<'a> Block<'a> {
             patience: 0,
             was_stuck: false,
             has_frames: false,
+            held: Vec::new(),
         }
     }
 
@@ -90,7 +93,7 @@ impl<'a> Block<'a> {
         let job = self.context.job;
         let (kernel, place) = (&job.program.functions[0], coordinates(index, job.launch.grid));
         (self.index, self.live_warps, self.patience) = (index, self.warps.len() as u32, 2);
-        (self.barriers, self.pending) = (Default::default(), 0);
+        lanes_of(std::mem::take(&mut self.pending).into()).for_each(|id| self.barriers[id] = Barrier::default());
         self.context.block = index;
         if let Some(mut sanitizer) = self.context.sanitizer() {
             sanitizer.start_block(index);
@@ -151,13 +154,15 @@ impl<'a> Block<'a> {
                 if self.warps[warp].ready.is_empty() {
                     continue;
                 }
+                if let Some(at) = self.held.iter().position(|(faulty, _)| *faulty == warp) {
+                    let (_, stop) = self.held.swap_remove(at);
+                    return Err(self.report(warp, stop));
+                }
                 self.context.warp = warp;
                 let effort = self.warps[warp].run(&mut self.context).map_err(|stop| self.report(warp, stop))?;
                 spent += effort.steps + usize::from(effort.waited) * COST_OF_WAITING;
                 pace = if effort.waited { Pace::Waiting } else { pace };
-                self.live_warps -= u32::from(self.warps[warp].warp.live == 0);
-                self.arrive(warp)
-                    .and_then(|()| self.open_barriers())
+                self.settle(warp)
                     .map_err(|fault| self.context.job.report(self.index, warp, Origin::default(), *fault))?;
             }
             if self.live_warps == 0 {
@@ -167,6 +172,29 @@ impl<'a> Block<'a> {
             }
         }
         Ok(pace)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.live_warps == 0
+    }
+
+    pub fn hold(&mut self, warp: usize, stop: Stop) {
+        self.held.push((warp, stop));
+    }
+
+    /// As at the end of a warp's turn, in a launch that has no sanitizer to find fault with a barrier.
+    pub fn settle_if_stopped(&mut self, warp: usize) {
+        if self.warps[warp].ready.is_empty() {
+            let outcome = self.settle(warp);
+            debug_assert!(outcome.is_ok());
+        }
+    }
+
+    /// After a warp has run: it may have ended, or reached a barrier.
+    fn settle(&mut self, warp: usize) -> Outcome {
+        self.live_warps -= u32::from(self.warps[warp].warp.live == 0);
+        self.arrive(warp)?;
+        self.open_barriers()
     }
 
     /// A warp arrives at a barrier when all of its lanes that have not exited are there.

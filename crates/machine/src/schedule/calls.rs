@@ -4,11 +4,10 @@ use super::lanes::Group;
 use crate::ErrorKind;
 use crate::access::Context;
 use crate::error::{Outcome, fault};
+use crate::launch::MAX_STACK_BYTES;
 use crate::program::{BlockId, Call, Callee, Exit, Field, Program};
 use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane};
 
-/// The most local memory that a GPU gives a thread.
-const MAX_STACK_BYTES: u64 = 512 << 10;
 /// What a call is charged beyond its frame and any saved registers, so that every recursion meets the limit.
 const LINK_BYTES: u64 = 16;
 

@@ -1,6 +1,6 @@
 //! Shares a grid's blocks among the host's threads.
 //!
-//! A worker usually runs one block to its end before it starts the next. When its blocks are only waiting, it starts
+//! A worker usually runs a gang of neighbouring blocks to their end before it starts the next. When its blocks are only waiting, it starts
 //! more beside them, since they may be waiting for those. When every worker's blocks are stuck, that is a deadlock.
 
 use std::collections::BTreeMap;
@@ -14,8 +14,10 @@ use std::time::Duration;
 
 use super::Job;
 use super::block::{Block, Pace};
-use crate::warp::{LANES, Row};
-use crate::{Error, ErrorKind, Observer};
+use super::lockstep::{self, GANG_WARPS};
+use crate::transfer::together::Addresses;
+use crate::warp::Row;
+use crate::{Error, ErrorKind, Observer, Watch};
 
 /// A launch that ends sooner than this starts no threads.
 const TIME_ALONE: Duration = Duration::from_micros(200);
@@ -25,6 +27,8 @@ const MAX_RESIDENT_WARPS: u64 = 132 * 64;
 const MAX_RESIDENT_BYTES: u64 = 256 << 20;
 /// How many blocks a worker claims at once, at most. Neighbours tend to use the same cache lines.
 const MAX_CLAIM: u64 = 64;
+/// A gang in lockstep takes turns in one pass of this many, so that a loop without end holds nothing up for long.
+const LOCKSTEP_PASSES: u32 = 128;
 /// How much of what a launch prints is kept.
 const MAX_PRINTED_BYTES: usize = 256 << 20;
 
@@ -53,17 +57,18 @@ struct Ledger {
 pub fn run(job: &Job<'_>, threads: Option<NonZero<usize>>, observer: &dyn Observer) -> Result<(), Error> {
     let (limit, [unclaimed, ended, epoch]) = (job.launch.blocks().into(), [0; 3].map(AtomicU64::new));
     let grid = Grid { job, observer, unclaimed, ended, limit, epoch, ledger: Mutex::default() };
-    let mut first = Worker::new(&grid, 1);
+    let mut first = Worker::new(&grid, Share::ONE_BLOCK);
+    // On one thread, nothing that happens depends on the clock.
     let mut is_busy = true;
-    while is_busy && job.started.elapsed() < TIME_ALONE {
+    while is_busy && threads != NonZero::new(1) && job.started.elapsed() < TIME_ALONE {
         is_busy = first.pass();
     }
     if is_busy {
         let threads = threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get) as u64;
         let threads = threads.min(job.launch.blocks());
-        first.claim_size = (job.launch.blocks() / threads / 16).clamp(1, MAX_CLAIM);
+        first.share = Share::new(job, threads);
         thread::scope(|scope| {
-            for mut worker in (1..threads).map(|_| Worker::new(&grid, first.claim_size)) {
+            for mut worker in (1..threads).map(|_| Worker::new(&grid, first.share)) {
                 // Where the system has no thread to give, the others do its share.
                 let _ = thread::Builder::new().spawn_scoped(scope, move || while worker.pass() {});
             }
@@ -106,13 +111,37 @@ impl Grid<'_> {
     }
 }
 
+/// How many blocks a worker takes at a time.
+#[derive(Clone, Copy)]
+struct Share {
+    claim: u64,
+    /// So many start together, and run in lockstep. None do in a launch that is watched, or has too few warps.
+    gang: Option<u64>,
+}
+
+impl Share {
+    const ONE_BLOCK: Share = Share { claim: 1, gang: None };
+
+    /// With other threads, each has several claims and gangs, so that all end at about the same time.
+    fn new(job: &Job<'_>, threads: u64) -> Share {
+        let (blocks, warps) = (job.launch.blocks() / threads, job.launch.warps_per_block());
+        let gang = (GANG_WARPS / warps).min(if threads == 1 { blocks } else { blocks / 4 }).max(1);
+        let gang = Some(gang).filter(|gang| gang * warps > 1 && job.launch.watch == Watch::Nothing);
+        Share { claim: (blocks / 16).clamp(1, MAX_CLAIM).next_multiple_of(gang.unwrap_or(1)), gang }
+    }
+}
+
 struct Worker<'a> {
     grid: &'a Grid<'a>,
-    claim_size: u64,
+    share: Share,
     claimed: Range<u64>,
     #[expect(clippy::vec_box, reason = "a block is large, and moves to `spare` and back each time one ends")]
     resident: Vec<Box<Block<'a>>>,
-    spare: Option<Box<Block<'a>>>,
+    #[expect(clippy::vec_box, reason = "as for `resident`")]
+    spare: Vec<Box<Block<'a>>>,
+    /// How many passes the gang has made, for as long as it keeps in lockstep.
+    passes_in_step: Option<u32>,
+    addresses: Addresses,
     /// Blocks that have ended since progress was last reported.
     ended: u64,
     has_moved: bool,
@@ -120,24 +149,35 @@ struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(grid: &'a Grid<'a>, claim_size: u64) -> Self {
+    fn new(grid: &'a Grid<'a>, share: Share) -> Self {
         grid.ledger().workers += 1;
-        let (claimed, resident) = (0..0, Vec::new());
-        Worker { grid, claim_size, claimed, resident, spare: None, ended: 0, has_moved: false, stuck_in: None }
+        let (claimed, resident, spare, passes_in_step) = Default::default();
+        let addresses = Addresses::new(grid.job.program.rows);
+        let (ended, has_moved, stuck_in) = (0, false, None);
+        Worker { grid, share, claimed, resident, spare, passes_in_step, addresses, ended, has_moved, stuck_in }
     }
 
     /// Advances each of its blocks once. False when it has nothing left to do.
     fn pass(&mut self) -> bool {
         let grid = self.grid;
-        if self.resident.is_empty() && !self.admit() {
+        if self.resident.is_empty() && !self.admit_gang() {
             return false;
         }
+        let is_in_step = self.advance_in_step();
+        let advance = |block: &mut Block<'_>| match block.has_ended() {
+            true => Ok(Pace::Ended),
+            false if is_in_step => Ok(Pace::Working),
+            false => block.advance(),
+        };
         let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Endless, 0);
         while let Some(block) = self.resident.get_mut(at) {
-            let outcome = (block.index < grid.limit.load(Relaxed)).then(|| block.advance());
+            let outcome = (block.index < grid.limit.load(Relaxed)).then(|| advance(block));
             grid.keep_printed(block);
             match outcome {
-                Some(Ok(Pace::Ended)) => (self.spare, self.ended) = (Some(self.resident.remove(at)), self.ended + 1),
+                Some(Ok(Pace::Ended)) => {
+                    self.spare.push(self.resident.remove(at));
+                    self.ended += 1;
+                }
                 Some(Ok(pace)) => {
                     (best, at) = (best.max(pace), at + 1);
                     self.report_progress();
@@ -149,6 +189,7 @@ impl<'a> Worker<'a> {
             best = Pace::Ended;
         }
         self.has_moved |= best > Pace::Stuck;
+        self.passes_in_step.take_if(|_| best < Pace::Working);
         if best == Pace::Ended && self.claimed.is_empty() {
             self.report_progress();
         }
@@ -160,22 +201,35 @@ impl<'a> Worker<'a> {
         true
     }
 
+    /// Whether the blocks have had their pass in lockstep, and need no turns.
+    fn advance_in_step(&mut self) -> bool {
+        let Some(passes) = &mut self.passes_in_step else { return false };
+        *passes = (*passes + 1) % LOCKSTEP_PASSES;
+        self.has_moved = true;
+        *passes != 0 && lockstep::advance(&mut self.resident, self.grid.job, &mut self.addresses)
+    }
+
+    fn admit_gang(&mut self) -> bool {
+        self.passes_in_step = self.share.gang.map(|_| 0);
+        (0..self.share.gang.unwrap_or(1)).take_while(|_| self.admit()).count() > 0
+    }
+
     /// Starts one more block, if there is one and there is room for it.
     fn admit(&mut self) -> bool {
         let (grid, job) = (self.grid, self.grid.job);
         let rows = u64::from(job.program.rows + job.program.functions[0].frame_size / 4);
-        let warps = job.launch.threads_per_block().div_ceil(LANES as u64);
+        let warps = job.launch.warps_per_block();
         let bytes = rows * warps * size_of::<Row>() as u64;
         let resident = self.resident.len() as u64;
         if resident * warps >= MAX_RESIDENT_WARPS || resident * (bytes + job.shared_bytes) > MAX_RESIDENT_BYTES {
             return false;
         }
         if self.claimed.is_empty() {
-            let start = grid.unclaimed.fetch_add(self.claim_size, Relaxed);
-            self.claimed = start..start + self.claim_size;
+            let start = grid.unclaimed.fetch_add(self.share.claim, Relaxed);
+            self.claimed = start..start + self.share.claim;
         }
         let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };
-        let mut block = self.spare.take().unwrap_or_else(|| Box::new(Block::new(job)));
+        let mut block = self.spare.pop().unwrap_or_else(|| Box::new(Block::new(job)));
         match block.start(index) {
             Ok(()) => self.resident.push(block),
             Err(error) => grid.fail(index, error),

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use super::calls::Stacks;
 use crate::ErrorKind;
 use crate::access::Context;
-use crate::error::{Fault, fault};
+use crate::error::{Fault, Outcome, fault};
 use crate::program::{BarrierKind, BlockId, Exit, Origin, Program};
 use crate::step::{run_here, with_vectors};
 use crate::warp::{Mask, Slot, Target, Warp, first_lane, has, mask_where};
@@ -26,9 +26,11 @@ pub struct Group {
     pub mask: Mask,
 }
 
+/// Where lanes are, as their depth of calls and their basic block. The lowest runs first.
+pub type Rank = (Reverse<u32>, BlockId);
+
 impl Group {
-    /// The lowest runs first.
-    fn rank(self) -> (Reverse<u32>, BlockId) {
+    pub fn rank(self) -> Rank {
         (Reverse(self.depth), self.block)
     }
 
@@ -136,13 +138,15 @@ impl Lanes {
                         return Ok(());
                     }
                 },
-                Exit::Meet { members, ref action, next } if self.meets_at_once(context, members, group.mask) => {
+                Exit::Meet { members, ref action, next }
+                    if self.meets_at_once(members, group.mask) && context.watch.is_none() =>
+                {
                     if let Some(action) = action {
                         action.run(&mut self.warp, context, group.mask).map_err(stop(block.steps.len()))?;
                     }
                     next
                 }
-                _ => return self.leave(context, group, effort).map_err(stop(block.steps.len())),
+                _ => return self.leave(context, &block.exit, group, effort).map_err(stop(block.steps.len())),
             };
             let is_overtaken = self.ready.last().is_some_and(|other| other.rank() <= group.at(next).rank());
             if is_overtaken || (next <= group.block && self.should_yield(effort)) {
@@ -155,11 +159,11 @@ impl Lanes {
 
     /// Whether the lanes are just those that they wait for, as they nearly always are. Either way, it notes whom.
     #[inline(always)]
-    fn meets_at_once(&mut self, context: &Context<'_>, members: Slot, mask: Mask) -> bool {
+    pub fn meets_at_once(&mut self, members: Slot, mask: Mask) -> bool {
         let row = *self.warp.row(members);
         let (named, namers) = row.leading_group(mask);
         self.warp.set_row(Target::lasting(Slot::MEMBERS), &row, mask);
-        namers == mask && named & self.warp.live == mask && self.meeting.is_empty() && context.watch.is_none()
+        namers == mask && named & self.warp.live == mask && self.meeting.is_empty()
     }
 
     #[inline]
@@ -182,12 +186,11 @@ impl Lanes {
 
     /// Takes any exit but a jump or a branch.
     #[inline(always)]
-    fn leave(&mut self, context: &mut Context<'_>, group: Group, effort: &mut Effort) -> Result<(), Box<Fault>> {
-        let program = context.job.program;
+    pub fn leave(&mut self, context: &mut Context<'_>, exit: &Exit, group: Group, effort: &mut Effort) -> Outcome {
         let mut rest = group.mask;
         while rest != 0 {
             let (group, lane) = (group.only(rest), first_lane(rest));
-            rest &= !match &program.blocks[group.block as usize].exit {
+            rest &= !match exit {
                 Exit::Table { index, targets } => {
                     let (index, mask) = self.warp.row(*index).leading_group(rest);
                     let Some(next) = targets.get(index as usize) else {
@@ -231,7 +234,7 @@ impl Lanes {
 
     /// Lets go the lanes whose members have all come, or exited.
     #[inline(never)]
-    fn end_meetings(&mut self, context: &mut Context<'_>) -> Result<(), Box<Fault>> {
+    fn end_meetings(&mut self, context: &mut Context<'_>) -> Outcome {
         let mut waiting = self.meeting.iter().fold(0, |waiting, group| waiting | group.mask);
         let mut complete = 0;
         while waiting != 0 {

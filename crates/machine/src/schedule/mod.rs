@@ -1,9 +1,11 @@
 //! Who runs when: blocks on the host's threads (`grid`), warps in a block (`block`), and lanes in a warp (`lanes`).
+//! Where their order does not show, `lockstep` runs many warps together.
 
 mod block;
 mod calls;
 mod grid;
 mod lanes;
+mod lockstep;
 mod report;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,6 +13,7 @@ use std::time::Instant;
 
 pub use calls::grow_stack;
 pub use grid::run;
+pub use lockstep::Member;
 use warpsmith_ptx::{Kernel, coordinates};
 
 use crate::access::SHARED_START;
@@ -102,7 +105,7 @@ impl<'a> Job<'a> {
         Row::splat(match preset {
             Preset::Constant(word) => word,
             Preset::Parameter(at) => u32::from_le_bytes([0, 1, 2, 3].map(|byte| self.parameters[at as usize + byte])),
-            Preset::Thread(axis) => return Row::from_fn(|lane| self.thread(warp, lane)[axis]),
+            Preset::Thread(axis) => return self.thread_ids(warp, axis),
             Preset::Block(axis) => block[axis],
             Preset::BlockSize(axis) => self.launch.block[axis],
             Preset::GridSize(axis) => self.launch.grid[axis],
@@ -118,8 +121,19 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn thread(&self, warp: usize, lane: usize) -> [u32; 3] {
-        coordinates((warp * LANES + lane) as u64, self.launch.block)
+    /// Counts on from the first lane's, since dividing for each would take longer than a small kernel does.
+    fn thread_ids(&self, warp: usize, axis: usize) -> Row {
+        let ([width, height, _], mut place) =
+            (self.launch.block, coordinates((warp * LANES) as u64, self.launch.block));
+        Row::from_fn(|_| {
+            let [x, y, z] = place;
+            let next = match (x + 1 < width, y + 1 < height) {
+                (true, _) => [x + 1, y, z],
+                (false, true) => [0, y + 1, z],
+                (false, false) => [0, 0, z + 1],
+            };
+            std::mem::replace(&mut place, next)[axis]
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Loads and stores for a whole warp.
 //!
-//! The commonest patterns have a short way, in `runs`. Failing that, nearly always the lanes agree on one region and
+//! The commonest patterns have a short way, in `runs`, and a shorter one for warps in lockstep, in `together`. Failing that, nearly always the lanes agree on one region and
 //! are all inside it: one vectorised test shows that, and the data moves unchecked. Otherwise each lane goes through
 //! `access`, which finds any fault.
 
@@ -9,6 +9,7 @@
 
 pub mod runs;
 pub mod shape;
+pub mod together;
 
 use crate::access::{Address, Context, LOCAL_START, Window};
 use crate::error::Outcome;

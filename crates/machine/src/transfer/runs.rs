@@ -1,7 +1,7 @@
 //! The short way for whole words: each half of the warp uses evenly spaced addresses, so only its ends need a check.
 //! That covers nearly all tuned code. Anything else goes the general way.
 
-use super::shape::{Index, RUN, RunFinder};
+use super::shape::{Index, RUN, RunFinder, Runs};
 use crate::access::{Address, Context, SHARED_START, TRAILS, Window};
 use crate::error::Outcome;
 use crate::step::{Step, vectorised};
@@ -14,12 +14,12 @@ const AHEAD: usize = 256;
 
 /// A load or a store, with a register for each of its words.
 pub struct Transfer<const WORDS: usize> {
-    finder: RunFinder,
-    registers: [Target; WORDS],
-    is_shared: bool,
-    writes: bool,
+    pub(super) finder: RunFinder,
+    pub(super) registers: [Target; WORDS],
+    pub(super) is_shared: bool,
+    pub(super) writes: bool,
     /// Its place in [`Context::trails`].
-    trail: u8,
+    pub(super) trail: u8,
     general: Box<Step>,
 }
 
@@ -40,9 +40,9 @@ pub fn transfer(at: (Address, Option<Index>), writes: bool, trail: usize, regist
 
 /// Where each half's words start, with both its ends checked.
 #[derive(Clone, Copy)]
-struct Checked {
-    starts: [*mut u8; 2],
-    stride: usize,
+pub(super) struct Checked {
+    pub starts: [*mut u8; 2],
+    pub stride: usize,
 }
 
 impl<const WORDS: usize> Transfer<WORDS> {
@@ -56,57 +56,71 @@ impl<const WORDS: usize> Transfer<WORDS> {
     #[inline(always)]
     pub fn run(&self, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
         let Some(runs) = self.locate(warp, context, mask) else { return self.general.run(warp, context, mask) };
-        if self.writes {
-            // SAFETY: the runs were checked for writing a word of each register.
-            unsafe { runs.scatter(self.registers.map(|source| warp.row(source.slot)), mask) };
-            return Ok(());
-        }
-        for (word, target) in self.registers.iter().enumerate() {
-            let is_whole = mask | target.spare == ALL;
-            // SAFETY: a word was checked for each register.
-            unsafe { runs.gather::<WORDS>(word, warp.row_mut(if is_whole { target.slot } else { Slot::LOADED })) };
-            if !is_whole {
-                warp.set_row(*target, &warp.row(Slot::LOADED).clone(), mask);
-            }
-        }
+        // SAFETY: the runs were checked for a word of each register, and for writing if that is done.
+        unsafe { runs.transfer(warp, self.registers, self.writes, mask) };
         Ok(())
     }
 
     #[inline(always)]
     fn locate(&self, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Option<Checked> {
         let runs = self.finder.find(warp, mask);
-        let checked = |host: *mut u8, base: u64, room: u64| {
-            let starts = runs.starts.map(|start| host.wrapping_add(start.wrapping_sub(base) as usize));
-            runs.fit(4 * WORDS as u64, base, room).then_some(Checked { starts, stride: runs.stride as usize })
-        };
+        let checked = |host, base, room| Checked::new(runs, 4 * WORDS as u64, host, base, room);
         if self.is_shared {
             return checked(context.shared.as_mut_ptr().cast(), SHARED_START, context.job.shared_bytes);
         }
         let region = context.job.memory.allocation(runs.starts[0]).filter(|region| region.writable || !self.writes)?;
         let checked = checked(region.host, region.base, region.size)?;
         let last = std::mem::replace(&mut context.trails[usize::from(self.trail) % TRAILS], runs.starts[0]);
-        checked.prefetch(runs.starts[0].wrapping_sub(last) as usize);
+        // The instruction is likely to take the same step again, and the next warp or block to go on where this one
+        // stops. The CPU sees neither, since to it all the loads of a kernel are one instruction.
+        let step = runs.starts[0].wrapping_sub(last) as usize;
+        [step, step.wrapping_add(size_of::<Run>() - 4), AHEAD].into_iter().for_each(|step| checked.prefetch(step));
         context.had_effect |= self.writes;
         Some(checked)
     }
 }
 
 impl Checked {
-    /// The instruction is likely to take the same step again, and the next warp or block to go on where this one stops.
-    /// The CPU sees neither, since to it all the loads of a kernel are one instruction.
+    /// Of accesses of `size` bytes, if they fit in the `room` bytes from `base`, which lie at `host`.
+    #[inline(always)]
+    fn new(runs: Runs, size: u64, host: *mut u8, base: u64, room: u64) -> Option<Checked> {
+        let starts = runs.starts.map(|start| host.wrapping_add(start.wrapping_sub(base) as usize));
+        runs.fit(size, base, room).then_some(Checked { starts, stride: runs.stride as usize })
+    }
+
+    /// # Safety
+    /// The check was for `WORDS` words, and for writing if it `writes`.
+    #[inline(always)]
+    pub unsafe fn transfer<const WORDS: usize>(
+        self,
+        warp: &mut Warp,
+        registers: [Target; WORDS],
+        writes: bool,
+        mask: Mask,
+    ) {
+        if writes {
+            // SAFETY: the caller's promise.
+            return unsafe { self.scatter(registers.map(|source| warp.row(source.slot)), mask) };
+        }
+        for (word, target) in registers.iter().enumerate() {
+            let is_whole = mask | target.spare == ALL;
+            // SAFETY: the caller's promise.
+            unsafe { self.gather::<WORDS>(word, warp.row_mut(if is_whole { target.slot } else { Slot::LOADED })) };
+            if !is_whole {
+                warp.set_row(*target, &warp.row(Slot::LOADED).clone(), mask);
+            }
+        }
+    }
+
+    /// Asks for the cache lines that lie `step` bytes on from the start of each run.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    fn prefetch(self, step: usize) {
+    pub fn prefetch(self, step: usize) {
         #[cfg(target_arch = "x86_64")]
         for start in self.starts {
-            use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-            let next = start.wrapping_add(step);
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
             // SAFETY: a prefetch is a hint, whatever its address.
-            unsafe {
-                _mm_prefetch::<_MM_HINT_T0>(next.cast());
-                _mm_prefetch::<_MM_HINT_T0>(next.wrapping_add(size_of::<Run>() - 4).cast());
-                _mm_prefetch::<_MM_HINT_T1>(start.wrapping_add(AHEAD).cast());
-            }
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(step).cast()) };
         }
     }
 
@@ -114,17 +128,18 @@ impl Checked {
     /// `word` is below the `WORDS` that were checked.
     #[inline(always)]
     unsafe fn gather<const WORDS: usize>(self, word: usize, row: &mut Row) {
-        for (run, start) in row.0.as_chunks_mut::<RUN>().0.iter_mut().zip(self.starts) {
-            let start = start.cast::<u32>().wrapping_add(word);
-            // SAFETY: both ends of the run were checked.
-            unsafe {
-                if self.stride == 4 && WORDS == 1 {
-                    start.cast::<u8>().copy_to_nonoverlapping(run.as_mut_ptr().cast(), size_of::<Run>());
-                } else if self.stride == 0 {
-                    run.fill(start.read_unaligned());
-                } else {
-                    strided(start, self.stride, run);
-                }
+        let [first, second] = self.starts.map(|start| start.cast::<u32>().wrapping_add(word));
+        let [low, high] = row.0.as_chunks_mut::<RUN>().0 else { unreachable!("a row has two runs") };
+        // SAFETY: both ends of each run were checked.
+        unsafe {
+            if self.stride == 4 && WORDS == 1 {
+                *low = first.cast::<Run>().read();
+                *high = second.cast::<Run>().read();
+            } else if self.stride == 0 {
+                (*low, *high) = ([first.read_unaligned(); RUN], [second.read_unaligned(); RUN]);
+            } else {
+                strided(first, self.stride, low);
+                strided(second, self.stride, high);
             }
         }
     }
@@ -135,6 +150,13 @@ impl Checked {
     /// The check was one for writing `WORDS` words.
     #[inline(always)]
     unsafe fn scatter<const WORDS: usize>(self, rows: [&Row; WORDS], mask: Mask) {
+        if WORDS == 1 && self.stride == 4 && mask == ALL {
+            for (start, run) in self.starts.into_iter().zip(rows[0].0.as_chunks::<RUN>().0) {
+                // SAFETY: both ends of the run were checked.
+                unsafe { start.cast::<Run>().write_unaligned(*run) };
+            }
+            return;
+        }
         for (half, start) in self.starts.into_iter().enumerate() {
             let (active, whole) = (mask >> (half * RUN) & ALL >> RUN, ALL >> RUN);
             let runs = rows.map(|row| &row.0.as_chunks::<RUN>().0[half]);

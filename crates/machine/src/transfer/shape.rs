@@ -3,12 +3,14 @@
 //! A register's pattern is kept until the register is written, so one that a loop leaves alone is looked at once.
 
 use crate::access::Address;
-use crate::warp::{ALL, LANES, Mask, Shape, Slot, Warp, first_lane, mask_where};
+use crate::warp::{ALL, LANES, Mask, Row, Shape, Slot, Warp, first_lane};
 
 /// Half a warp, so that blocks of 16 by 16 have a pattern too.
 pub const RUN: usize = LANES / 2;
 /// The stride of a register that has no pattern. No such run fits in memory, and no shift of an index overflows it.
 const UNEVEN: u64 = 1 << 40;
+/// A lone word has a pattern only below its sign bit, so that it does not matter how it is extended.
+pub const LAST_WORD: u64 = i32::MAX as u64;
 
 /// What an address adds to its base, where that sum has no register of its own.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +28,16 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// From the shapes that the warp knows.
+    #[inline(always)]
+    pub fn of(warp: &Warp, base: Slot, index: Option<Index>) -> Runs {
+        let Shape { starts, stride } = warp.shape(base);
+        let Some(Index { slot, shift, .. }) = index else { return Runs { starts, stride } };
+        let index = warp.shape(slot);
+        let start = |half: usize| starts[half].wrapping_add(index.starts[half] << shift);
+        Runs { starts: [start(0), start(1)], stride: stride + (index.stride << shift) }
+    }
+
     #[inline(always)]
     pub fn address(&self, lane: usize) -> u64 {
         self.starts[lane / RUN % 2].wrapping_add((lane % RUN) as u64 * self.stride)
@@ -64,10 +76,9 @@ fn survey(warp: &Warp, slot: Slot, mask: Mask) -> Shape {
     let back = |lane: usize| stride.wrapping_mul((lane % RUN) as u32);
     let starts = [low[a].wrapping_sub(back(a)), low[b].wrapping_sub(back(b))];
     let uppers = if is_wide { [high[a], high[b]] } else { [0; 2] };
-    // A lone word stays below its sign bit, so that it does not matter how it is extended.
-    let last = if is_wide { u32::MAX } else { u32::MAX >> 1 };
+    let last = if is_wide { u32::MAX.into() } else { LAST_WORD };
     let end = u64::from(starts[0].max(starts[1])) + u64::from(stride) * (RUN as u64 - 1);
-    if end > last.into() || !is_even(low, starts, stride, mask) || is_wide && !is_even(high, uppers, 0, mask) {
+    if end > last || !is_even(low, starts, stride, mask) || is_wide && !is_even(high, uppers, 0, mask) {
         return Shape { starts: [0; 2], stride: UNEVEN };
     }
     let whole = |half: usize| u64::from(uppers[half]) << 32 | u64::from(starts[half]);
@@ -76,21 +87,39 @@ fn survey(warp: &Warp, slot: Slot, mask: Mask) -> Shape {
 
 #[inline(always)]
 fn is_even(words: &[u32; LANES], starts: [u32; 2], stride: u32, mask: Mask) -> bool {
-    // Hidden from the compiler, which would otherwise multiply by each constant in a way of its own.
+    // Hidden from the compiler, which would otherwise multiply by each constant in a way of its own, and piece the
+    // vectors together from the words that it has already loaded.
     static PLACES: [u32; RUN] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-    let places = std::hint::black_box(&PLACES);
-    let strays = mask_where(
-        #[inline(always)]
-        |lane| words[lane].wrapping_sub(stride.wrapping_mul(places[lane % RUN])) != starts[lane / RUN],
-    );
-    strays & mask == 0
+    let (places, words) = std::hint::black_box((&PLACES, words));
+    let mut strays = Row::default();
+    for (place, steps) in places.iter().enumerate() {
+        let offset = stride.wrapping_mul(*steps);
+        strays.0[place] = words[place].wrapping_sub(offset) ^ starts[0];
+        strays.0[RUN + place] = words[RUN + place].wrapping_sub(offset) ^ starts[1];
+    }
+    strays.is_zero_in(mask)
+}
+
+/// Finds the shape of a register, unless it is known.
+#[inline(always)]
+pub fn learn(warp: &mut Warp, slot: Slot, mask: Mask) -> Shape {
+    if warp.knows_shape(slot, mask) {
+        return warp.shape(slot);
+    }
+    let shape = match (mask, slot.bits) {
+        (ALL, 32) => survey(warp, slot.with_bits(32), ALL),
+        (ALL, 64) => survey(warp, slot.with_bits(64), ALL),
+        _ => survey(warp, slot, mask),
+    };
+    warp.remember_shape(slot, shape, mask);
+    shape
 }
 
 /// Finds the runs of one instruction's addresses.
 pub struct RunFinder {
-    base: Slot,
-    offset: i64,
-    index: Option<Index>,
+    pub(super) base: Slot,
+    pub(super) offset: i64,
+    pub(super) index: Option<Index>,
 }
 
 impl RunFinder {
@@ -106,16 +135,9 @@ impl RunFinder {
             let unknown = match self.index {
                 _ if !warp.knows_shape(self.base, mask) => self.base,
                 Some(index) if !warp.knows_shape(index.slot, mask) => index.slot,
-                _ => break,
+                _ => return Runs::of(warp, self.base, self.index).moved(self.offset as u64),
             };
-            let shape = if mask == ALL { survey(warp, unknown, ALL) } else { survey(warp, unknown, mask) };
-            warp.remember_shape(unknown, shape, mask);
+            learn(warp, unknown, mask);
         }
-        let Shape { starts, stride } = warp.shape(self.base);
-        let runs = Runs { starts, stride }.moved(self.offset as u64);
-        let Some(Index { slot, shift, .. }) = self.index else { return runs };
-        let index = warp.shape(slot);
-        let start = |half: usize| runs.starts[half].wrapping_add(index.starts[half] << shift);
-        Runs { starts: [start(0), start(1)], stride: stride + (index.stride << shift) }
     }
 }

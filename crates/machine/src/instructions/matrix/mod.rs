@@ -11,11 +11,11 @@ use warpsmith_ptx::Type::{self, Float};
 
 use super::U32;
 use super::collective::converge;
-use crate::access::{Address, Context, Pointer};
+use crate::access::{Context, Pointer};
 use crate::decode::Decoder;
 use crate::error::Outcome;
 use crate::step::{step, vectorised};
-use crate::warp::{LANES, Mask, Row, Slot, Warp, lanes_of};
+use crate::warp::{LANES, Mask, Row, Slot, Target, Warp, lanes_of};
 
 fn start(d: &mut Decoder<'_>) -> Result<Shape> {
     d.ignore(|word| matches!(word, "sync" | "aligned"));
@@ -147,7 +147,7 @@ pub fn transfer(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let registers = fragment::registers(d, usize::from(stores), count, 32, !stores)?;
     let oriented = move |matrix: &Row| if transposes { transposed(matrix) } else { *matrix };
     d.emit_access(step(move |warp, context, mask| {
-        let rows: [Pointer; LANES] = std::array::from_fn(|lane| Address::of_lane(&address, warp, lane));
+        let rows: [Pointer; LANES] = std::array::from_fn(|lane| address.of_lane(warp, lane));
         for (register, rows) in registers.iter().zip(rows.chunks(8)) {
             match stores {
                 true => store_matrix(warp, context, rows, oriented(warp.row(*register)))?,
@@ -176,6 +176,6 @@ fn load_matrix(
     rows.iter()
         .zip(bytes.chunks_mut(4))
         .try_for_each(|(row, words)| context.read(warp, *row, words.as_flattened_mut(), 16))?;
-    warp.set_row(crate::warp::Target::lasting(register), &oriented(&Row(bytes.map(u32::from_le_bytes))), mask);
+    warp.set_row(Target::lasting(register), &oriented(&Row(bytes.map(u32::from_le_bytes))), mask);
     Ok(())
 }

@@ -268,12 +268,10 @@ impl Product {
         let (Shape { m, k, .. }, bits) = (self.shape, self.fragments[1].ty.bits() as usize);
         let mut full = vec![ABSENT; m * k];
         // A unit is one element, but a pair of 4-bit ones, and half of a 32-bit one.
-        let (group_width, unit) = if bits == 4 {
-            (8, 2)
-        } else if bits == 32 {
-            (2, 1)
-        } else {
-            (4, 1)
+        let (group_width, unit) = match bits {
+            4 => (8, 2),
+            32 => (2, 1),
+            _ => (4, 1),
         };
         let groups = k / group_width;
         for (index, kept) in packed.chunks(group_width / 2).enumerate() {

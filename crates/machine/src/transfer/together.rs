@@ -1,0 +1,237 @@
+//! Loads and stores of a word for warps in lockstep. One check covers the addresses of them all.
+
+use super::runs::{Checked, WordTransfer};
+use super::shape::{Index, LAST_WORD, RUN, Runs, learn};
+use crate::access::{SHARED_START, TRAILS};
+use crate::memory::Region;
+use crate::schedule::{Job, Member};
+use crate::step::with_vectors;
+use crate::warp::{ALL, Slot, Target, Warp};
+
+/// No buffer is this large, and no shift of an index overflows it.
+const MAX_SPREAD: u64 = 1 << 40;
+
+/// Covers the shapes that a register has in all the warps.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    least: u64,
+    /// How far above `least` a run may start.
+    spread: u64,
+    stride: u64,
+    /// Its lowest set bit is no higher than that of any start.
+    bits: u64,
+}
+
+/// How the addresses of an instruction have moved, from one time that it ran to the next.
+#[derive(Clone, Copy, Default)]
+struct Trail {
+    last: u64,
+    step: u64,
+    /// The latest step that came twice in a row.
+    habit: u64,
+}
+
+/// What is known of the addresses of the warps that now run together.
+pub struct Addresses {
+    /// For each row, and true if it has the current `age`.
+    extents: Vec<(u64, Extent)>,
+    age: u64,
+    trails: [Trail; TRAILS],
+}
+
+impl Trail {
+    /// Gives the step that is expected next.
+    #[inline(always)]
+    fn follow(&mut self, address: u64) -> u64 {
+        let step = address.wrapping_sub(self.last);
+        *self = Trail { last: address, step, habit: if step == self.step { step } else { self.habit } };
+        self.habit
+    }
+}
+
+impl Extent {
+    #[inline(never)]
+    fn of(members: &mut [Member<'_>], slot: Slot) -> Extent {
+        with_vectors(
+            #[inline(always)]
+            move || {
+                let (mut least, mut most, mut bits, mut any_stride, mut every_stride) = (u64::MAX, 0, 0, 0, u64::MAX);
+                for member in members {
+                    let shape = learn(&mut member.lanes.warp, slot, member.mask);
+                    let [low, high] = shape.starts;
+                    (least, most, bits) = (least.min(low).min(high), most.max(low).max(high), bits | low | high);
+                    (any_stride, every_stride) = (any_stride | shape.stride, every_stride & shape.stride);
+                }
+                let spread = if any_stride == every_stride { most.wrapping_sub(least) } else { MAX_SPREAD };
+                Extent { least, spread: spread.min(MAX_SPREAD), stride: any_stride, bits }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn plus(self, index: Extent, shift: u32) -> Extent {
+        Extent {
+            least: self.least.wrapping_add(index.least << shift),
+            spread: self.spread + (index.spread << shift),
+            stride: self.stride + (index.stride << shift),
+            bits: self.bits | index.bits << shift,
+        }
+    }
+
+    /// From `least` to the last lane of any run.
+    #[inline(always)]
+    fn length(self) -> u64 {
+        self.spread + self.stride * (RUN as u64 - 1)
+    }
+
+    /// Whether every word is aligned, and in the `room` bytes from `base`.
+    #[inline(always)]
+    fn fits(self, base: u64, room: u64) -> bool {
+        room.checked_sub(self.length() + 4).is_some_and(|last| self.least.wrapping_sub(base) <= last)
+            && (self.bits | self.stride).is_multiple_of(4)
+    }
+}
+
+impl Addresses {
+    pub fn new(rows: u32) -> Addresses {
+        Addresses { extents: vec![Default::default(); rows as usize], age: 1, trails: [Trail::default(); TRAILS] }
+    }
+
+    /// For when other warps or lanes join, or any register may have changed.
+    #[inline(always)]
+    pub fn forget_all(&mut self) {
+        self.age += 1;
+    }
+
+    /// For when a register is written.
+    #[inline(always)]
+    pub fn forget(&mut self, slot: Slot) {
+        self.extents[slot.row as usize].0 = 0;
+    }
+
+    /// For when `amount` has been added to a register. If that is an address, as it is in most loops, the sum of the two
+    /// shapes costs far less than a survey. The warps still have its old shape.
+    #[inline(always)]
+    pub fn add(&mut self, members: &mut [Member<'_>], register: Slot, amount: Slot) {
+        let (age, old) = self.extents[register.row as usize];
+        self.forget(register);
+        if age != self.age {
+            return;
+        }
+        let sum = old.plus(self.extent(members, amount), 0);
+        let limit = if register.bits > 32 { MAX_SPREAD } else { LAST_WORD.saturating_sub(sum.least) };
+        if sum.length() < limit {
+            members.iter_mut().for_each(|member| member.lanes.warp.add_shape(register, amount, member.mask));
+            self.extents[register.row as usize] = (age, sum);
+        }
+    }
+
+    #[inline(always)]
+    fn extent(&mut self, members: &mut [Member<'_>], slot: Slot) -> Extent {
+        let known = &mut self.extents[slot.row as usize];
+        if known.0 != self.age {
+            *known = (self.age, Extent::of(members, slot));
+        }
+        known.1
+    }
+
+    /// Does the transfer for all the warps, or gives false and does it for none. `is_full` says that all their lanes
+    /// are active.
+    #[inline(always)]
+    pub fn transfer(&mut self, job: &Job<'_>, step: &WordTransfer, members: &mut [Member<'_>], is_full: bool) -> bool {
+        let (base, offset, index) = (step.finder.base, step.finder.offset as u64, step.finder.index);
+        let mut extent =
+            self.extent(members, base).plus(Extent { least: offset, bits: offset, ..Extent::default() }, 0);
+        if let Some(Index { slot, shift, .. }) = index {
+            extent = extent.plus(self.extent(members, slot), shift);
+        }
+        let [register] = step.registers;
+        let is_whole = is_full || register.spare == ALL;
+        let sweep = Sweep { base, index, register, writes: step.writes, is_whole, stride: extent.stride };
+        if step.is_shared {
+            if !extent.fits(SHARED_START, job.shared_bytes) {
+                return false;
+            }
+            let shift = offset.wrapping_sub(SHARED_START) as usize;
+            // SAFETY: each block has so many bytes of shared memory.
+            unsafe { sweep.run(members, move |member| member.shared.wrapping_add(shift), |_| ()) };
+        } else {
+            let is_usable = |it: &&Region| (it.writable || !step.writes) && extent.fits(it.base, it.size);
+            let Some(region) = job.memory.allocation(extent.least).filter(is_usable) else { return false };
+            let origin = region.host.wrapping_add(offset.wrapping_sub(region.base) as usize);
+            let ahead = self.trails[usize::from(step.trail) % TRAILS].follow(extent.least) as usize;
+            // SAFETY: all the runs are in the region, which may be written if they are.
+            unsafe { sweep.run(members, move |_| origin, move |runs| runs.prefetch(ahead)) };
+        }
+        if !step.writes {
+            self.forget(register.slot);
+        }
+        true
+    }
+}
+
+/// One transfer for all the warps, which know the shapes of `base` and `index`.
+#[derive(Clone, Copy)]
+struct Sweep {
+    base: Slot,
+    index: Option<Index>,
+    register: Target,
+    writes: bool,
+    /// Whether every lane of the register may be moved.
+    is_whole: bool,
+    stride: u64,
+}
+
+impl Sweep {
+    /// Gives the commonest cases a loop of their own.
+    ///
+    /// # Safety
+    /// Every warp may use the words that its registers point to, counted from its `origin`.
+    #[inline(never)]
+    unsafe fn run(
+        self,
+        members: &mut [Member<'_>],
+        origin: impl Fn(&Member<'_>) -> *mut u8,
+        prefetch: impl Fn(Checked),
+    ) {
+        macro_rules! with {
+            ($($field:ident: $value:expr),*) => {
+                match self.index {
+                    // SAFETY: the caller's promise.
+                    None => unsafe { Sweep { $($field: $value,)* index: None, ..self }.each(members, origin, prefetch) },
+                    // SAFETY: the caller's promise.
+                    index => unsafe { Sweep { $($field: $value,)* index, ..self }.each(members, origin, prefetch) },
+                }
+            };
+        }
+        with_vectors(
+            #[inline(always)]
+            move || match (self.writes, self.is_whole, self.stride) {
+                (false, true, 0) => with!(writes: false, is_whole: true, stride: 0),
+                (false, true, 4) => with!(writes: false, is_whole: true, stride: 4),
+                (true, true, 4) => with!(writes: true, is_whole: true, stride: 4),
+                _ => with!(),
+            },
+        )
+    }
+
+    /// # Safety
+    /// As for `run`.
+    #[inline(always)]
+    unsafe fn each(
+        self,
+        members: &mut [Member<'_>],
+        origin: impl Fn(&Member<'_>) -> *mut u8,
+        prefetch: impl Fn(Checked),
+    ) {
+        for member in members {
+            let (origin, mask) = (origin(member), if self.is_whole { ALL } else { member.mask });
+            let warp: &mut Warp = &mut member.lanes.warp;
+            let starts = Runs::of(warp, self.base, self.index).starts.map(|start| origin.wrapping_add(start as usize));
+            let runs = Checked { starts, stride: self.stride as usize };
+            prefetch(runs);
+            // SAFETY: the caller's promise.
+            unsafe { runs.transfer(warp, [self.register], self.writes, mask) };
+        }
+    }
+}
