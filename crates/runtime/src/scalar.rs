@@ -12,13 +12,12 @@ pub enum Scalar {
     Float(Format),
 }
 
-const FLOATS: [(&str, Format); 4] =
-    [("f16", Format::F16), ("bf16", Format::BF16), ("f32", Format::F32), ("f64", Format::F64)];
+const FLOATS: [Format; 4] = [Format::F16, Format::BF16, Format::F32, Format::F64];
 
 impl Scalar {
     pub fn from_name(name: &str) -> Option<Scalar> {
         let integers = [1, 2, 4, 8, 16].into_iter().flat_map(|size| [Scalar::Signed(size), Scalar::Unsigned(size)]);
-        integers.chain(FLOATS.map(|(_, format)| Scalar::Float(format))).find(|scalar| scalar.to_string() == name)
+        integers.chain(FLOATS.map(Scalar::Float)).find(|scalar| scalar.to_string() == name)
     }
 
     pub fn size(self) -> usize {

@@ -79,8 +79,7 @@ impl Check {
             return Err(Diagnostic::new("--trials needs a `random:` buffer, or every trial is the same"));
         }
         let mut gpu = (invocation.device == DeviceKind::Cuda).then(|| invocation.open_device()).transpose()?;
-        let own = settings.options();
-        let options = Options { arch: own.arch.or(gpu.as_ref().and_then(|gpu| Some(gpu.target()?.arch))), ..own };
+        let options = settings.options_for(gpu.as_ref().and_then(|gpu| gpu.target()));
         let (module, ptx) = self.read(sources, &options)?;
         let subject = Subject {
             module: &module,
@@ -98,15 +97,11 @@ impl Check {
         let (mut all, mut seed) = (Agreement::default(), 0);
         for trial in 0..self.trials.get() {
             seed = arguments.refill(trial)?;
-            let mut labels = Vec::new();
-            let (parameters, placed) = arguments.place(|_, label| {
-                labels.push(label.to_owned());
-                Ok(0)
-            })?;
+            let (parameters, placed) = arguments.place(None)?;
             invocation.prepare_to_save(&placed)?;
-            let buffers = placed.iter().zip(labels).map(|(it, label)| Buffer {
+            let buffers = placed.iter().map(|it| Buffer {
                 position: it.position,
-                label,
+                label: it.label(),
                 scalar: it.array.scalar,
                 bytes: it.array.data(),
             });

@@ -74,7 +74,7 @@ pub struct Settings {
     level: Option<i64>,
     /// A library, of which only what is called is taken. NVIDIA's libdevice is found without it
     #[arg(long, value_name = "LIB")]
-    link: Vec<PathBuf>,
+    pub link: Vec<PathBuf>,
     /// Flush subnormal f32 values to zero
     #[arg(long)]
     ftz: bool,
@@ -184,6 +184,11 @@ impl Settings {
         }
     }
 
+    /// `device` is the GPU that will run the code, if one will.
+    pub fn options_for(&self, device: Option<Target>) -> Options {
+        Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() }
+    }
+
     pub fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {
         inputs.libraries = self.libraries(sources)?;
         warpsmith_compiler::compile(sources, &inputs, options).map(reported)
@@ -193,19 +198,19 @@ impl Settings {
         self.link.iter().map(|path| files::read(sources, path).map(|source| source.id)).collect()
     }
 
-    /// The PTX of one `gpu.module`. `device` is the GPU that will run it, if one will.
+    /// The PTX of one `gpu.module`.
     pub fn ptx_of_module(
         &self,
         sources: &mut Sources,
         (document, op): (&Document, &Op),
         device: Option<Target>,
     ) -> Result<Vec<u8>> {
-        let options = Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() };
+        let options = self.options_for(device);
         let (module, libraries) = (warpsmith_compiler::lower_gpu_module(document, op)?, self.libraries(sources)?);
         warpsmith_compiler::compile_module(sources, module, &libraries, &options).map(reported)
     }
 
-    /// The input if it is PTX, and else what it compiles to. `device` is the GPU that will run it, if one will.
+    /// The input if it is PTX, and else what it compiles to.
     pub fn ptx_from<'a>(
         &self,
         sources: &'a mut Sources,
@@ -213,7 +218,7 @@ impl Settings {
         file: &Path,
         device: Option<Target>,
     ) -> Result<Source<'a>> {
-        let options = Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() };
+        let options = self.options_for(device);
         let id = self.parsed(sources, id, file, &options)?;
         let source = sources.get(id);
         let name = format!("{} (as PTX)", source.name);

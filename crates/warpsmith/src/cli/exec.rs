@@ -90,9 +90,9 @@ impl Exec {
         command
             .args(&self.command[1..])
             .env("WARPSMITH_DEVICE", if self.device == Device::Cpu { "cpu" } else { "cuda" });
-        command.env("LD_PRELOAD", joined(paths_in("LD_PRELOAD").into_iter().chain(preloaded)));
+        command.env("LD_PRELOAD", joined(inherited("LD_PRELOAD").into_iter().chain(preloaded)));
         for variable in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
-            command.env(variable, joined([links.clone()].into_iter().chain(paths_in(variable))));
+            command.env(variable, joined([links.clone()].into_iter().chain(inherited(variable))));
         }
         if self.sanitize {
             command.env("WARPSMITH_SANITIZE", "1");
@@ -112,10 +112,9 @@ impl Exec {
     }
 }
 
-fn paths_in(variable: &str) -> Vec<PathBuf> {
-    env::var_os(variable)
-        .filter(|list| !list.is_empty())
-        .map_or_else(Vec::new, |list| env::split_paths(&list).collect())
+/// The list that a variable holds already.
+fn inherited(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|list| !list.is_empty()).map(PathBuf::from)
 }
 
 fn joined(paths: impl Iterator<Item = PathBuf>) -> OsString {

@@ -10,17 +10,22 @@ use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result, Source, Sources};
 
 /// Reads a file, or standard input for `-`, into `sources`.
 pub fn read<'a>(sources: &'a mut Sources, path: &Path) -> Result<Source<'a>> {
-    let name = if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() };
-    let bytes = read_within_limit(path).map_err(|error| Diagnostic::new(format!("cannot read {name}: {error}")))?;
-    sources.add(name, bytes)
+    sources.add(name_of(path), read_bytes(path)?)
+}
+
+/// As `read`, for what no diagnostic will quote.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    read_within_limit(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", name_of(path))))
+}
+
+pub fn name_of(path: &Path) -> String {
+    if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
 }
 
 /// Writes a file, or standard output for `-` or no path. On failure an existing file stays as it was.
 pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
     match path.filter(|path| !is_standard_stream(path)) {
-        Some(path) => {
-            replace(path, bytes).map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
-        }
+        Some(path) => write_parts(path, &[bytes]),
         None => match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
             // A reader that has seen enough, such as `head`, is no fault.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -29,6 +34,11 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
             _ => Ok(()),
         },
     }
+}
+
+/// As `write`, for a file that is too large to put together first.
+pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
+    replace(path, parts).map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {
@@ -68,18 +78,19 @@ fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// Writes beside the file and renames, so that it is whole or untouched. A device or a pipe is written in place.
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    let fill = |mut file: &File| parts.iter().try_for_each(|part| file.write_all(part));
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return File::options().write(true).open(path)?.write_all(bytes);
+        return fill(&File::options().write(true).open(path)?);
     }
     let target = if existing.is_some() && path.is_symlink() { &fs::canonicalize(path)? } else { path };
     let folder = target.parent().unwrap_or(Path::new(""));
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+    let draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
     if let Some(existing) = &existing {
         draft.as_file().set_permissions(existing.permissions())?;
     }
-    draft.write_all(bytes)?;
+    fill(draft.as_file())?;
     // Renaming over a file makes ext4 write the new one out at once, which takes as long as a small compile. After an
     // exchange, the draft's name holds the old file, and dropping the draft removes that.
     #[cfg(target_os = "linux")]

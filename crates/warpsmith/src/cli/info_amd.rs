@@ -53,7 +53,7 @@ fn kernel_lines(kernel: &Kernel) -> Vec<String> {
 }
 
 fn object_json(object: &CodeObject) -> Value {
-    let parameter = |own: &Argument| json!({ "name": own.name, "kind": own.kind, "type": own.type_name, "offset": own.offset, "size": own.size });
+    let parameter = |Argument { name, kind, type_name, offset, size }: &Argument| json!({ "name": name, "kind": kind, "type": type_name, "offset": offset, "size": size });
     let kernels = kernels(object).into_iter().map(|kernel| {
         json!({
             "name": kernel.name,

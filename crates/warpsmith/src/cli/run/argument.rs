@@ -24,6 +24,22 @@ pub struct Buffer<'a> {
     pub address: u64,
 }
 
+impl Buffer<'_> {
+    /// What reports call it.
+    pub fn label(&self) -> String {
+        format!("arg{} ({})", self.position, self.word)
+    }
+
+    fn copy_to(&self, device: &mut dyn Device) -> Result<u64> {
+        let (data, label) = (self.array.data(), self.label());
+        if self.word.starts_with("empty:") {
+            return Ok(device.allocate_uninitialised(data.len() as u64, &label)?);
+        }
+        let address = device.allocate(data.len() as u64, &label)?;
+        Ok(device.write(address, data).map(|()| address)?)
+    }
+}
+
 /// The bytes of each parameter, and the buffers that some of them point to.
 pub type Placed<'a> = (Vec<Vec<u8>>, Vec<Buffer<'a>>);
 
@@ -63,29 +79,16 @@ impl Arguments {
         Ok(seed)
     }
 
-    pub fn place_on(&self, device: &mut dyn Device) -> Result<Placed<'_>> {
-        self.place_by_word(|word, data, label| {
-            if word.starts_with("empty:") {
-                return Ok(device.allocate_uninitialised(data.len() as u64, label)?);
-            }
-            let address = device.allocate(data.len() as u64, label)?;
-            Ok(device.write(address, data).map(|()| address)?)
-        })
-    }
-
-    /// `copy` takes a buffer's bytes and what reports should call it, and gives its address.
-    pub fn place(&self, mut copy: impl FnMut(&[u8], &str) -> Result<u64>) -> Result<Placed<'_>> {
-        self.place_by_word(|_, data, label| copy(data, label))
-    }
-
-    fn place_by_word(&self, mut copy: impl FnMut(&str, &[u8], &str) -> Result<u64>) -> Result<Placed<'_>> {
+    /// Copies the buffers to a device. Without one, their pointers are null.
+    pub fn place(&self, mut device: Option<&mut dyn Device>) -> Result<Placed<'_>> {
         let (mut parameters, mut buffers) = (Vec::new(), Vec::new());
         for (position, (word, argument)) in self.all.iter().enumerate() {
             parameters.push(match argument {
                 Argument::Value(bytes) => bytes.clone(),
                 Argument::Buffer(array) => {
-                    let address = copy(word, array.data(), &format!("arg{position} ({word})"))?;
-                    buffers.push(Buffer { position, word, array, address });
+                    let buffer = Buffer { position, word, array, address: 0 };
+                    let address = device.as_deref_mut().map_or(Ok(0), |device| buffer.copy_to(device))?;
+                    buffers.push(Buffer { address, ..buffer });
                     address.to_le_bytes().into()
                 }
             });

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 use warpsmith_base::float::Format;
-use warpsmith_base::{Diagnostic, Result, Sources};
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_runtime::Scalar;
 
 use crate::cli::files;
@@ -16,8 +16,10 @@ const SHOWN_AT_EACH_END: usize = 8;
 
 pub struct Array {
     /// As a `.npy` file starts. One that was read is saved with the same, so every dtype and order comes back.
-    header: Vec<u8>,
-    data: Vec<u8>,
+    pub header: Vec<u8>,
+    /// The data, after `start` other bytes.
+    bytes: Vec<u8>,
+    start: usize,
     /// How it is shown. What has no scalar type is shown as bytes.
     pub scalar: Scalar,
     shape: Vec<u64>,
@@ -36,15 +38,13 @@ impl Array {
         let length = (fields.len() + 13).next_multiple_of(64) - 12;
         let padded = format!("{fields}{}\n", " ".repeat(length - fields.len() - 1));
         let header = [b"\x93NUMPY\x02\x00", &(length as u32).to_le_bytes()[..], padded.as_bytes()].concat();
-        Array { header, data, scalar, shape }
+        Array { header, bytes: data, start: 0, scalar, shape }
     }
 
     pub fn read(path: &Path) -> Result<Array> {
-        let mut sources = Sources::default();
-        let file = files::read(&mut sources, path)?;
-        let faulty =
-            |why: &dyn fmt::Display| Diagnostic::new(format!("cannot read {} as a NumPy array: {why}", file.name));
-        let mut data = file.bytes;
+        let (mut bytes, name) = (files::read_bytes(path)?, files::name_of(path));
+        let faulty = |why: &dyn fmt::Display| Diagnostic::new(format!("cannot read {name} as a NumPy array: {why}"));
+        let mut data = &bytes[..];
         let header = NpyHeader::from_reader(&mut data).map_err(|error| faulty(&error))?;
         let dtype = header.dtype();
         let Some(element) = dtype.num_bytes().filter(|_| is_native(&dtype)) else {
@@ -56,17 +56,13 @@ impl Array {
         };
         let (scalar, shape) =
             scalar_of(&dtype).map_or((Scalar::Unsigned(1), vec![size]), |it| (it, header.shape().into()));
-        let header = file.bytes[..file.bytes.len() - data.len()].into();
-        Ok(Array { header, data: data[..size as usize].into(), scalar, shape })
+        let start = bytes.len() - data.len();
+        bytes.truncate(start + size as usize);
+        Ok(Array { header: bytes[..start].into(), bytes, start, scalar, shape })
     }
 
     pub fn data(&self) -> &[u8] {
-        &self.data
-    }
-
-    /// A `.npy` file of this dtype and shape, with other contents.
-    pub fn npy_with(&self, data: &[u8]) -> Vec<u8> {
-        [&self.header, data].concat()
+        &self.bytes[self.start..]
     }
 
     /// Such as `f32[2, 3] = [0.5, 1.0, ...]`, for other contents, in the order of memory.

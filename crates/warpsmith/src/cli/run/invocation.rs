@@ -122,7 +122,7 @@ impl Invocation {
     /// Writes what a buffer now holds, if `--save` asks for that.
     pub fn save(&self, buffer: &Buffer<'_>, data: &[u8]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
-        files::write(Some(&saved_path(folder, buffer)), &buffer.array.npy_with(data))
+        files::write_parts(&saved_path(folder, buffer), &[&buffer.array.header, data])
     }
 }
 

@@ -66,7 +66,7 @@ impl Run {
         let module = device.load(invocation.settings.ptx_from(sources, input, &invocation.file, device.target())?)?;
         let kernel = invocation.choose_kernel(&module)?;
         let arguments = invocation.parse_arguments(kernel)?;
-        let (parameters, buffers) = arguments.place_on(device.as_mut())?;
+        let (parameters, buffers) = arguments.place(Some(device.as_mut()))?;
         let launch = invocation.launch(kernel, parameters)?;
         invocation.prepare_to_save(&buffers)?;
         device.launch(&module, &kernel.name, &launch, observer)?;
