@@ -1,15 +1,11 @@
 // What the kernels of the same names compute, as a C programmer would write it.
-// Each takes its kernel's parameters, and then the number of blocks along x.
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include <stddef.h>
 
-__attribute__((noipa)) void saxpy(int n, float a, const float *x, float *y, int blocks) {
+__attribute__((noipa)) void saxpy(int n, float a, const float *x, float *y) {
   for (int i = 0; i < n; i++) y[i] = a * x[i] + y[i];
 }
 
-__attribute__((noipa)) void sgemm(const float *a, const float *b, float *c, int m, int n, int k, int blocks) {
+__attribute__((noipa)) void sgemm(const float *a, const float *b, float *c, int m, int n, int k) {
   for (int row = 0; row < m; row++)
     for (int col = 0; col < n; col++) {
       float sum = 0;
@@ -18,7 +14,7 @@ __attribute__((noipa)) void sgemm(const float *a, const float *b, float *c, int 
     }
 }
 
-__attribute__((noipa)) void stencil(const float *in, float *out, int nx, int ny, int nz, float rate, int blocks) {
+__attribute__((noipa)) void stencil(const float *in, float *out, int nx, int ny, int nz, float rate) {
   size_t plane = (size_t)nx * ny;
   for (int z = 1; z < nz - 1; z++)
     for (int y = 1; y < ny - 1; y++)
@@ -29,7 +25,7 @@ __attribute__((noipa)) void stencil(const float *in, float *out, int nx, int ny,
       }
 }
 
-__attribute__((noipa)) void mandelbrot(int *out, int width, float step, int limit, int blocks) {
+__attribute__((noipa)) void mandelbrot(int *out, int width, float step, int limit) {
   for (int py = 0; py < width; py++)
     for (int px = 0; px < width; px++) {
       float cx = px * step - 2.f, cy = py * step - 1.25f, x = 0, y = 0;
@@ -50,18 +46,4 @@ __attribute__((noipa)) void reduce_shuffle(const float *in, float *sums, unsigne
     for (unsigned i = base; i < base + 128 && i < n; i++) sum += in[i];
     sums[base / 128 % blocks] += sum;
   }
-}
-
-// Runs the function that is named, at the size that the benchmark launches its kernel with, and prints the seconds.
-int main(int argc, char **argv) {
-  enum { N = 1 << 23 };
-  float *x = malloc(N * sizeof *x), *y = malloc(N * sizeof *y);
-  for (int i = 0; i < N; i++) x[i] = y[i] = (float)rand() / RAND_MAX;
-  clock_t start = clock();
-  if (!strcmp(argv[1], "saxpy")) saxpy(N, 2.5f, x, y, 16384);
-  if (!strcmp(argv[1], "sgemm")) sgemm(x, x + N / 2, y, 320, 320, 320, 20);
-  if (!strcmp(argv[1], "stencil")) stencil(x, y, 256, 256, 128, 0.125f, 16);
-  if (!strcmp(argv[1], "mandelbrot")) mandelbrot((int *)y, 512, 0.005f, 256, 32);
-  if (!strcmp(argv[1], "reduce_shuffle")) reduce_shuffle(x, y, N, 2048);
-  printf("%f\n", (double)(clock() - start) / CLOCKS_PER_SEC);
 }

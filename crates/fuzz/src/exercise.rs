@@ -24,7 +24,8 @@ impl Reader {
     }
 }
 
-fn with_source<T>(input: &[u8], job: impl FnOnce(&mut Sources, SourceId) -> Result<T>) -> Result<T, String> {
+/// Gives the report if the job fails, but panics if it finds that a pass broke the IR.
+pub fn with_source<T>(input: &[u8], job: impl FnOnce(&mut Sources, SourceId) -> Result<T>) -> Result<T, String> {
     let mut sources = Sources::default();
     let outcome = sources.add("input", input).map(|source| source.id).and_then(|id| job(&mut sources, id));
     outcome.map_err(|error| {

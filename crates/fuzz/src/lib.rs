@@ -7,6 +7,7 @@ mod exercise;
 mod seeds;
 
 pub use damage::damage_words;
+pub use exercise::with_source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {

@@ -30,7 +30,7 @@ enum Chore {
 }
 
 fn main() -> anyhow::Result<()> {
-    Chore::try_parse().map_or_else(|error| error.exit(), Chore::run)
+    Chore::parse().run()
 }
 
 /// Of the repository.

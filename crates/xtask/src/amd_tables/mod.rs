@@ -10,7 +10,6 @@ mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::Result;
 use warpsmith_amdgpu_spec::{Generation, InstructionSet, Layout, layouts};
@@ -37,7 +36,7 @@ pub fn run() -> Result<()> {
         all.push(Learned { set, names: names::symbolic(oracle, set, &forms)?, forms });
     }
     add_older_names(&mut all)?;
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../amdgpu/tables");
+    let folder = crate::root().join("crates/amdgpu/tables");
     for (generation, layouts) in Generation::ALL.into_iter().zip(&layouts) {
         let members: Vec<&Learned> = all.iter().filter(|learned| learned.set.generation() == generation).collect();
         std::fs::write(folder.join(generation.table_name()), table(layouts, &members)?)?;

@@ -6,9 +6,10 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use warpsmith_compiler::{Emit, Options, pass_names};
+use warpsmith_fuzz::with_source;
 use warpsmith_ir::{Block, Cfg, Effects, Exit, ExitKind, Function, Module, Op, SymbolId, Type, Unroll, Value};
 
-use super::trial::{Run, Stage, Trial, compiled, with_source};
+use super::trial::{Run, Stage, Trial, compiled};
 
 enum Edit {
     /// Keeps one edge of a block's exit.
@@ -78,7 +79,7 @@ impl Shrinker<'_> {
 
     /// From the end backwards, since dropping a use frees all that it was made of.
     fn sweep(&mut self, edits: impl Fn(&Function, Block) -> Vec<Edit>) {
-        let read = with_source("", &self.trial.text, |sources, id| warpsmith_llvm::read_text(sources.get(id)));
+        let read = with_source(self.trial.text.as_bytes(), |sources, id| warpsmith_llvm::read_text(sources.get(id)));
         let Ok(mut module) = read else { return };
         let functions: Vec<SymbolId> = module.definitions().map(|(symbol, ..)| symbol).collect();
         for symbol in functions.into_iter().rev() {

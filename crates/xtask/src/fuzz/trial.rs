@@ -5,8 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use fastrand::Rng;
-use warpsmith_base::{Diagnostic, Sources};
+use warpsmith_base::Diagnostic;
 use warpsmith_compiler::{Emit, Inputs, Options, pass_names};
+use warpsmith_fuzz::with_source;
 use warpsmith_interpreter::{Arena, Grid, Memory};
 use warpsmith_runtime::{Cpu, Device, Launch};
 
@@ -125,7 +126,7 @@ impl Trial {
     }
 
     fn interpreted(&self, arguments: &Arguments) -> Result<Vec<u8>, String> {
-        with_source("random.ll", &self.text, |sources, id| {
+        with_source(self.text.as_bytes(), |sources, id| {
             let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Arena::default());
             warpsmith_ir::verify(&module)?;
             let mut buffers = [0; 2];
@@ -150,7 +151,7 @@ impl Trial {
 
     fn results(&self, device: &mut dyn Device, ptx: String, arguments: &Arguments) -> Result<Vec<u8>, String> {
         let timeout = Some(if self.is_hasty { Duration::from_millis(100) } else { Duration::from_secs(20) });
-        with_source("random.ptx", &ptx, |sources, id| {
+        with_source(ptx.as_bytes(), |sources, id| {
             let mut run = || -> warpsmith_runtime::Result<Vec<u8>> {
                 let (module, mut buffers) = (device.load(sources.get(id))?, [0; 2]);
                 for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
@@ -184,18 +185,8 @@ fn at<T>(stage: Stage, step: impl FnOnce() -> Result<T, String>) -> Result<T, Fa
     outcome.map_err(|message| Failure { stage, message })
 }
 
-pub fn with_source<T>(
-    name: &str,
-    text: &str,
-    job: impl FnOnce(&mut Sources, warpsmith_base::SourceId) -> warpsmith_base::Result<T>,
-) -> Result<T, String> {
-    let mut sources = Sources::default();
-    let outcome = sources.add(name, text).map(|source| source.id).and_then(|id| job(&mut sources, id));
-    outcome.map_err(|error| error.render(&sources))
-}
-
 pub fn compiled(text: &str, options: &Options) -> Result<String, String> {
-    let compiled = with_source("random.ll", text, |sources, id| {
+    let compiled = with_source(text.as_bytes(), |sources, id| {
         warpsmith_compiler::compile(sources, &Inputs { modules: vec![id], ..Inputs::default() }, options)
     });
     String::from_utf8(compiled?.bytes).map_err(|error| error.to_string())
