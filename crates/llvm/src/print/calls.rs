@@ -29,7 +29,7 @@ impl BodyPrinter<'_, '_> {
             }
             op => unreachable!("{op:?} is no call"),
         };
-        let mut ty = spelling::result(context, &signature.result);
+        let mut ty = spelling::result(context, &signature.result, self.function.ty(args[0]).space());
         if signature.variadic {
             ty +=
                 &format!(" ({}...)", signature.params.iter().map(|param| self.ty(param.ty) + ", ").collect::<String>());

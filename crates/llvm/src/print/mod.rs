@@ -138,7 +138,7 @@ impl Printer<'_> {
             format!("{}{}{name}", context.types.display(param.ty), attributes(param))
         });
         let params: Vec<_> = params.chain(signature.variadic.then(|| "...".to_owned())).collect();
-        let result = spelling::result(context, &signature.result);
+        let result = spelling::result(context, &signature.result, Space::GENERIC);
         write!(self.out, "{result} {}({})", Name(&data.name), params.join(", "))?;
         self.function_attributes(info)?;
         match body {

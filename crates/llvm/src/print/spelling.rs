@@ -83,9 +83,11 @@ pub(super) fn attributes(param: &Param) -> String {
     words.iter().flatten().flat_map(|word| [" ", word]).collect()
 }
 
-pub(super) fn result(context: &Context, result: &Param) -> String {
+/// In a call, the callee's address space stands between the result's attributes and its type.
+pub(super) fn result(context: &Context, result: &Param, callee: Space) -> String {
+    let space = if callee == Space::GENERIC { String::new() } else { format!("addrspace({}) ", callee.0) };
     let extension = if result.extension == Extension::Sign { "signext " } else { "" };
-    format!("{extension}{}", context.types.display(result.ty))
+    format!("{extension}{space}{}", context.types.display(result.ty))
 }
 
 /// A type as it appears in the name of an overloaded intrinsic, with its dot.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Asm, Build, Effects, Op, Signature, Type, Value, Values};
+use warpsmith_ir::{Asm, Build, Effects, Op, Signature, Space, Value, Values};
 
 use super::Reader;
 use super::attributes::GroupUse;
@@ -20,15 +20,18 @@ enum Callee {
 impl Reader<'_> {
     pub(super) fn call(&mut self, current: &mut Current) -> Result<Option<Value>> {
         let flags = self.flags()?;
-        let mut result = ParamAttributes::default();
+        let (mut result, mut space) = (ParamAttributes::default(), Space::GENERIC);
         while matches!(self.token.kind, Kind::Word | Kind::String | Kind::Number) && !self.at_type() {
-            self.param_attribute(&mut result)?;
+            match self.address_space()? {
+                Some(given) => space = given,
+                None => self.param_attribute(&mut result)?,
+            }
         }
         let (ty, fixed) = match (self.token, self.any_type()?) {
             (_, Parsed::Function { result, params, variadic }) => (result, variadic.then_some(params)),
             (first, parsed) => (self.usable(parsed, first)?, None),
         };
-        let callee = self.callee(current)?;
+        let callee = self.callee(current, space)?;
         let (args, attributes) = self.arguments(current)?;
         let (mut site, mut groups) = (FunctionAttributes::default(), SmallVec::<[Token; 1]>::new());
         while !self.token.starts_line && matches!(self.token.kind, Kind::Hash | Kind::Word | Kind::String) {
@@ -67,12 +70,12 @@ impl Reader<'_> {
         }
     }
 
-    fn callee(&mut self, current: &mut Current) -> Result<Callee> {
+    fn callee(&mut self, current: &mut Current, space: Space) -> Result<Callee> {
         if self.token.kind == Kind::Global && str::from_utf8(&self.name(self.token)).is_ok_and(lower::is_intrinsic) {
             return Ok(Callee::Intrinsic(self.advance()));
         }
         if !self.eat_word("asm") {
-            return self.value(current, Type::PTR).map(Callee::Pointer);
+            return self.value(current, self.context.types.pointer(space)).map(Callee::Pointer);
         }
         let mut has_side_effects = false;
         while self.token.kind == Kind::Word {

@@ -9,6 +9,12 @@ use warpsmith_llvm::{is_bitcode, print, read_bitcode, read_bitcode_library, read
 
 const EVERYTHING: (&[u8], &[u8]) = (include_bytes!("everything.ll"), include_bytes!("everything.bc"));
 const TYPED: (&[u8], &[u8]) = (include_bytes!("typed.ll"), include_bytes!("typed.bc"));
+const FAR_CALLS: &[u8] = b"declare signext i8 @far() addrspace(1)
+define void @near(ptr addrspace(1) %pointer) {
+  %direct = call signext addrspace(1) i8 @far()
+  call addrspace(1) void %pointer(i8 %direct)
+  ret void
+}";
 
 fn read(bytes: &[u8]) -> Result<Module> {
     let mut sources = Sources::default();
@@ -43,7 +49,7 @@ fn debug_lines_and_module_flags_are_read() {
 
 #[test]
 fn written_bitcode_means_what_is_printed() {
-    for (text, _) in [EVERYTHING, TYPED] {
+    for text in [EVERYTHING.0, TYPED.0, FAR_CALLS] {
         let module = read(text).unwrap();
         assert_eq!(definitions(&write_bitcode(&module)), definitions(print(&module).as_bytes()));
     }
@@ -60,7 +66,7 @@ fn llvm_reads_written_bitcode_as_it_reads_what_is_printed() {
         assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
         String::from_utf8(ended.stdout).unwrap()
     };
-    for (text, _) in [EVERYTHING, TYPED] {
+    for text in [EVERYTHING.0, TYPED.0, FAR_CALLS] {
         let module = read(text).unwrap();
         assert_eq!(as_llvm_sees(&write_bitcode(&module)), as_llvm_sees(print(&module).as_bytes()));
     }

@@ -159,3 +159,20 @@ define ptx_kernel void @k(ptr %out, i32 %bits) "denormal-fp-math-f32"="preserve-
   store float %tinier, ptr %out
   ret void
 }
+; ---
+; A function's address space means nothing to PTX.
+; run: zeros:i32:1
+; out: arg0: i32[1] = [14]
+define i32 @seven() addrspace(1) noinline {
+  ret i32 7
+}
+define ptx_kernel void @k(ptr %out) {
+  %slot = alloca ptr addrspace(1)
+  store volatile ptr addrspace(1) @seven, ptr %slot
+  %pointer = load volatile ptr addrspace(1), ptr %slot
+  %direct = call addrspace(1) i32 @seven()
+  %indirect = call addrspace(1) i32 %pointer()
+  %sum = add i32 %direct, %indirect
+  store i32 %sum, ptr %out
+  ret void
+}

@@ -19,7 +19,7 @@ impl Writer<'_> {
             "bfloat" => Record::new(ty::BFLOAT, []),
             "float" => Record::new(ty::FLOAT, []),
             "double" => Record::new(ty::DOUBLE, []),
-            "ptr" => Record::new(ty::POINTER, [if self.eat("addrspace") { self.number() } else { 0 }]),
+            "ptr" => Record::new(ty::POINTER, [self.address_space()]),
             "{" => self.struct_type(false),
             "<" if self.eat("{") => self.before(">", |writer| writer.struct_type(true)),
             open @ ("[" | "<") => {

@@ -66,6 +66,11 @@ impl<'a> Writer<'a> {
         self.known(digits.parse().ok())
     }
 
+    /// The generic one, unless another is named here.
+    pub(super) fn address_space(&mut self) -> u64 {
+        if self.eat("addrspace") { self.number() } else { 0 }
+    }
+
     pub(super) fn string(&mut self) -> Cow<'a, [u8]> {
         unquoted(self.take())
     }

@@ -149,9 +149,9 @@ impl<'a> Writer<'a> {
     fn call(&mut self, flags: Flags) -> Vec<Field<'a>> {
         let mut groups = Groups::default();
         self.attributes(0, &mut groups);
-        let result = self.ty();
+        let (space, result) = (self.address_space(), self.ty());
         let fixed = self.eat("(").then(|| self.list(")", |writer| (!writer.eat("...")).then(|| writer.ty())));
-        let pointer = self.types.number(Record::new(ty::POINTER, [0]));
+        let pointer = self.types.number(Record::new(ty::POINTER, [space]));
         let callee = if self.eat("asm") { Err(self.asm()) } else { Ok(self.operand(pointer)) };
         self.expect("(");
         let mut params = Vec::new();

@@ -61,7 +61,7 @@ impl Writer<'_> {
             let space = self.types.items[pointer as usize].fields[0];
             return self.declare(module::ALIAS, name, &[ty, space, target, linkage]);
         }
-        let space = if self.eat("addrspace") { self.number() } else { 0 };
+        let space = self.address_space();
         let externally_initialized = self.eat("externally_initialized").into();
         let constness = if self.take() == "constant" { variable::IS_CONSTANT } else { 0 };
         let (kind, ty) = (space << variable::SPACE_SHIFT | variable::EXPLICIT_TYPE | constness, self.ty());
