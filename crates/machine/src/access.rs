@@ -11,7 +11,7 @@ use crate::ErrorKind;
 use crate::error::{Fault, Outcome};
 use crate::fragment::{Outside, delegate};
 use crate::memory::{LOCAL_WINDOW, Region, SHARED_WINDOW};
-use crate::sanitize::BlockWatch;
+use crate::sanitize::Watches;
 use crate::schedule::Job;
 use crate::warp::{Row, Slot, Warp};
 
@@ -144,11 +144,11 @@ pub struct Context<'a> {
     /// What the instruction at hand has done, if the launch watches it.
     pub log: Vec<Access>,
     pub is_logging: bool,
-    pub watch: Option<Box<BlockWatch>>,
+    pub watch: Option<Box<Watches>>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(job: &'a Job<'a>, watch: Option<Box<BlockWatch>>) -> Context<'a> {
+    pub fn new(job: &'a Job<'a>, watch: Option<Box<Watches>>) -> Context<'a> {
         let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
         let (printed, log) = Default::default();
         Context {

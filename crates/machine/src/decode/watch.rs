@@ -96,7 +96,10 @@ impl Decoder<'_> {
                     Some(mut sanitizer) => sanitizer.pass::<WRITES>(warp, &transfer, runs, mask),
                     None => true,
                 };
-                if passes { fast.run(warp, context, mask) } else { slow.run(warp, context, mask) }
+                match if passes { &fast } else { &slow } {
+                    Step::Transfer(word) => word.run(warp, context, mask),
+                    other => other.run(warp, context, mask),
+                }
             },
         ));
     }

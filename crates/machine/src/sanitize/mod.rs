@@ -17,8 +17,6 @@ mod site;
 mod stamp;
 mod taint;
 
-use std::sync::MutexGuard;
-
 use order::{Flags, Order, Timeline};
 pub use quick::Transfer;
 use rustc_hash::FxHashMap;
@@ -61,7 +59,7 @@ impl GridWatch {
 
 /// What the sanitizer keeps for one block.
 #[derive(Default)]
-pub struct BlockWatch {
+struct BlockWatch {
     order: Order,
     shadow: Option<Shadow>,
     written: Written,
@@ -79,17 +77,25 @@ struct WarpWatch {
     places: convergence::Places,
 }
 
-impl BlockWatch {
-    pub fn new(job: &Job<'_>, warps: usize) -> BlockWatch {
+/// What one block's context holds. `grid` is the launch's only while the block runs.
+pub struct Watches {
+    grid: GridWatch,
+    block: BlockWatch,
+}
+
+impl Watches {
+    pub fn new(job: &Job<'_>, warps: usize) -> Watches {
         let warps = std::iter::repeat_with(WarpWatch::default).take(warps).collect();
-        BlockWatch { warps, written: Written::none(SHARED_START, job.shared_bytes), ..BlockWatch::default() }
+        let block =
+            BlockWatch { warps, written: Written::none(SHARED_START, job.shared_bytes), ..BlockWatch::default() };
+        Watches { grid: GridWatch::default(), block }
     }
 }
 
 /// The sanitizer, on behalf of one warp.
 pub struct Sanitizer<'c> {
     job: &'c Job<'c>,
-    grid: MutexGuard<'c, GridWatch>,
+    grid: &'c mut GridWatch,
     block: &'c mut BlockWatch,
     warp: usize,
 }
@@ -98,8 +104,15 @@ impl Context<'_> {
     /// None unless the launch is sanitized.
     #[inline]
     pub fn sanitizer(&mut self) -> Option<Sanitizer<'_>> {
-        let block = self.watch.as_deref_mut()?;
-        Some(Sanitizer { job: self.job, grid: self.job.watch(), block, warp: self.warp })
+        let Watches { grid, block } = self.watch.as_deref_mut()?;
+        Some(Sanitizer { job: self.job, grid, block, warp: self.warp })
+    }
+
+    /// Takes the launch's record before the block runs, or gives it back, so that no access needs a lock.
+    pub fn swap_grid_watch(&mut self) {
+        if let Some(watches) = &mut self.watch {
+            std::mem::swap(&mut watches.grid, &mut self.job.watch());
+        }
     }
 
     /// For the steps that only a sanitized launch has.

@@ -139,7 +139,7 @@ impl Context<'_> {
     /// Whether any register of the running warp has been tainted.
     #[inline(always)]
     pub fn has_taint(&self) -> bool {
-        self.watch.as_ref().is_some_and(|block| !block.warps[self.warp].taints.masks.is_empty())
+        self.watch.as_ref().is_some_and(|watches| !watches.block.warps[self.warp].taints.masks.is_empty())
     }
 }
 

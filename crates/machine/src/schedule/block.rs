@@ -10,7 +10,7 @@ use super::{Job, grow_stack};
 use crate::access::{Context, LOCAL_START};
 use crate::error::{Act, Outcome};
 use crate::program::{BarrierKind, Origin, Preset};
-use crate::sanitize::BlockWatch;
+use crate::sanitize::Watches;
 use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, Warp, first_lane, has, lanes_of};
 use crate::{Error, ErrorKind, Watch};
 
@@ -72,7 +72,7 @@ impl<'a> Block<'a> {
             lanes
         };
         let warps: Vec<_> = (0..job.launch.warps_per_block() as usize).map(warp).collect();
-        let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(BlockWatch::new(job, warps.len())));
+        let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(Watches::new(job, warps.len())));
         let context = Context::new(job, watch);
         let barriers = Default::default();
         Block {
@@ -95,9 +95,7 @@ impl<'a> Block<'a> {
         (self.index, self.live_warps, self.patience) = (index, self.warps.len() as u32, 2);
         lanes_of(std::mem::take(&mut self.pending).into()).for_each(|id| self.barriers[id] = Barrier::default());
         self.context.block = index;
-        if let Some(mut sanitizer) = self.context.sanitizer() {
-            sanitizer.start_block(index);
-        }
+        self.watched(|block| block.context.sanitizer().into_iter().for_each(|mut it| it.start_block(index)));
         self.context.shared.fill(Row::default());
         let frame = LOCAL_START.next_multiple_of(kernel.frame_align);
         for warp in 0..self.warps.len() {
@@ -125,6 +123,17 @@ impl<'a> Block<'a> {
 
     /// Runs for a few milliseconds, or for longer while it seems to be getting nowhere.
     pub fn advance(&mut self) -> Result<Pace, Error> {
+        self.watched(Block::take_turns)
+    }
+
+    fn watched<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.context.swap_grid_watch();
+        let result = work(self);
+        self.context.swap_grid_watch();
+        result
+    }
+
+    fn take_turns(&mut self) -> Result<Pace, Error> {
         let (mut first_state, mut pace) = (None, Pace::Working);
         let steps = if std::mem::take(&mut self.was_stuck) { 1 } else { SLICE };
         self.context.had_effect = false;

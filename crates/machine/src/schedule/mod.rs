@@ -1,5 +1,5 @@
-//! Who runs when: blocks on the host's threads (`grid`), warps in a block (`block`), and lanes in a warp (`lanes`).
-//! Where their order does not show, `lockstep` runs many warps together.
+//! Who runs when: the host's threads (`grid`), blocks on one of them (`worker`), warps in a block (`block`), and lanes
+//! in a warp (`lanes`). Where their order does not show, `lockstep` runs many warps together.
 
 mod block;
 mod calls;
@@ -7,6 +7,7 @@ mod grid;
 mod lanes;
 mod lockstep;
 mod report;
+mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;

@@ -1,0 +1,202 @@
+//! The blocks of one host thread.
+//!
+//! A worker usually runs a gang of neighbouring blocks to their end before it starts the next. When its blocks are only
+//! waiting, it starts more beside them, since they may be waiting for those. When every worker's blocks are stuck, that
+//! is a deadlock.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::thread;
+
+use super::Job;
+use super::block::{Block, Pace};
+use super::grid::Grid;
+use super::lockstep::{self, GANG_WARPS};
+use crate::transfer::together::Addresses;
+use crate::warp::Row;
+use crate::{Error, ErrorKind, Watch};
+
+/// How many warps one worker keeps in flight at most, which is as many as an H100 does, and how much memory they may
+/// take.
+const MAX_RESIDENT_WARPS: u64 = 132 * 64;
+const MAX_RESIDENT_BYTES: u64 = 256 << 20;
+/// How many blocks a worker claims at once, at most. Neighbours tend to use the same cache lines.
+const MAX_CLAIM: u64 = 64;
+/// A gang in lockstep takes turns in one pass of this many, so that a loop without end holds nothing up for long.
+const LOCKSTEP_PASSES: u32 = 128;
+
+/// How many blocks a worker takes at a time.
+#[derive(Clone, Copy)]
+pub struct Share {
+    /// A claim takes at most this fraction of the blocks that are left, so that all workers end at about the same time.
+    parts: u64,
+    /// So many start together, and run in lockstep. None do in a launch that is watched, or has too few warps.
+    gang: Option<u64>,
+}
+
+impl Share {
+    pub const ONE_BLOCK: Share = Share { parts: u64::MAX, gang: None };
+
+    pub fn new(job: &Job<'_>, threads: u64) -> Share {
+        let (parts, warps) = (if threads == 1 { 1 } else { 4 * threads }, job.launch.warps_per_block());
+        let gang = (GANG_WARPS / warps).min(job.launch.blocks() / parts).max(1);
+        Share { parts, gang: Some(gang).filter(|gang| gang * warps > 1 && job.launch.watch == Watch::Nothing) }
+    }
+
+    fn claim(self, unclaimed: u64) -> u64 {
+        (unclaimed / self.parts).clamp(1, MAX_CLAIM).next_multiple_of(self.gang.unwrap_or(1))
+    }
+}
+
+pub struct Worker<'a> {
+    grid: &'a Grid<'a>,
+    pub share: Share,
+    claimed: Range<u64>,
+    #[expect(clippy::vec_box, reason = "a block is large, and moves to `spare` and back each time one ends")]
+    resident: Vec<Box<Block<'a>>>,
+    #[expect(clippy::vec_box, reason = "as for `resident`")]
+    spare: Vec<Box<Block<'a>>>,
+    /// How many passes the gang has made, for as long as it keeps in lockstep.
+    passes_in_step: Option<u32>,
+    addresses: Addresses,
+    /// Blocks that have ended since progress was last reported.
+    ended: u64,
+    has_moved: bool,
+    stuck_in: Option<u64>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(grid: &'a Grid<'a>, share: Share) -> Self {
+        grid.ledger().workers += 1;
+        let (claimed, resident, spare, passes_in_step) = Default::default();
+        let addresses = Addresses::new(grid.job.program.rows);
+        let (ended, has_moved, stuck_in) = (0, false, None);
+        Worker { grid, share, claimed, resident, spare, passes_in_step, addresses, ended, has_moved, stuck_in }
+    }
+
+    /// Advances each of its blocks once. False when it has nothing left to do.
+    pub fn pass(&mut self) -> bool {
+        let grid = self.grid;
+        if self.resident.is_empty() && !self.admit_gang() {
+            return false;
+        }
+        let is_in_step = self.advance_in_step();
+        let advance = |block: &mut Block<'_>| match block.has_ended() {
+            true => Ok(Pace::Ended),
+            false if is_in_step => Ok(Pace::Working),
+            false => block.advance(),
+        };
+        let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Endless, 0);
+        while let Some(block) = self.resident.get_mut(at) {
+            let outcome = (block.index < grid.limit.load(Relaxed)).then(|| advance(block));
+            grid.keep_printed(block);
+            match outcome {
+                Some(Ok(Pace::Ended)) => {
+                    self.spare.push(self.resident.remove(at));
+                    self.ended += 1;
+                }
+                Some(Ok(pace)) => {
+                    (best, at) = (best.max(pace), at + 1);
+                    self.report_progress();
+                    continue;
+                }
+                Some(Err(error)) => grid.fail(self.resident.remove(at).index, error),
+                None => drop(self.resident.remove(at)),
+            }
+            best = Pace::Ended;
+        }
+        self.has_moved |= best > Pace::Stuck;
+        self.passes_in_step.take_if(|_| best < Pace::Working);
+        if best == Pace::Ended && (self.claimed.is_empty() || grid.job.is_overdue()) {
+            self.report_progress();
+        }
+        let wanted = if matches!(best, Pace::Stuck | Pace::Waiting) { self.resident.len() } else { 0 };
+        let admitted = (0..wanted).filter(|_| self.admit()).count();
+        if best <= Pace::Stuck && admitted == 0 {
+            self.note_stuck(epoch);
+        }
+        true
+    }
+
+    /// Whether the blocks have had their pass in lockstep, and need no turns.
+    fn advance_in_step(&mut self) -> bool {
+        let Some(passes) = &mut self.passes_in_step else { return false };
+        *passes = (*passes + 1) % LOCKSTEP_PASSES;
+        self.has_moved = true;
+        *passes != 0 && lockstep::advance(&mut self.resident, self.grid.job, &mut self.addresses)
+    }
+
+    fn admit_gang(&mut self) -> bool {
+        self.passes_in_step = self.share.gang.map(|_| 0);
+        (0..self.share.gang.unwrap_or(1)).take_while(|_| self.admit()).count() > 0
+    }
+
+    /// Starts one more block, if there is one and there is room for it.
+    fn admit(&mut self) -> bool {
+        let (grid, job) = (self.grid, self.grid.job);
+        let rows = u64::from(job.program.rows + job.program.functions[0].frame_size / 4);
+        let warps = job.launch.warps_per_block();
+        let bytes = rows * warps * size_of::<Row>() as u64;
+        let resident = self.resident.len() as u64;
+        if resident * warps >= MAX_RESIDENT_WARPS || resident * (bytes + job.shared_bytes) > MAX_RESIDENT_BYTES {
+            return false;
+        }
+        if self.claimed.is_empty() {
+            let count = self.share.claim(job.launch.blocks().saturating_sub(grid.unclaimed.load(Relaxed)));
+            let start = grid.unclaimed.fetch_add(count, Relaxed);
+            self.claimed = start..start + count;
+        }
+        let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };
+        let mut block = self.spare.pop().unwrap_or_else(|| Box::new(Block::new(job)));
+        match block.start(index) {
+            Ok(()) => self.resident.push(block),
+            Err(error) => grid.fail(index, error),
+        }
+        self.resident.len() as u64 > resident
+    }
+
+    fn report_progress(&mut self) {
+        let (grid, launch) = (self.grid, self.grid.job.launch);
+        let newly = std::mem::take(&mut self.ended);
+        let ended = grid.ended.fetch_add(newly, Relaxed) + newly;
+        grid.observer.progress(ended, launch.blocks());
+        if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.job.is_overdue()) {
+            let when = format!("after {timeout:?}, when {ended} of {} blocks have ended", launch.blocks());
+            grid.abandon(match self.resident.first() {
+                Some(block) => block.stalled(ErrorKind::Timeout, &format!("still, {when}")),
+                None => Error::new(ErrorKind::Timeout, format!("timeout: the kernel is still running {when}")),
+            });
+        }
+    }
+
+    /// All its blocks were stuck in a pass that began in `epoch`.
+    fn note_stuck(&mut self, epoch: u64) {
+        let grid = self.grid;
+        if std::mem::take(&mut self.has_moved) {
+            grid.epoch.fetch_add(1, SeqCst);
+            return;
+        }
+        let mut ledger = grid.ledger();
+        if grid.epoch.load(SeqCst) != epoch {
+            return;
+        }
+        let others = if ledger.stuck.1 == epoch { ledger.stuck.0 } else { 0 };
+        ledger.stuck = (others + usize::from(self.stuck_in.replace(epoch) != Some(epoch)), epoch);
+        let is_deadlock = ledger.stuck.0 == ledger.workers;
+        drop(ledger);
+        if is_deadlock {
+            grid.abandon(
+                self.resident[0].stalled(ErrorKind::Deadlock, "for ever, with no thread left to end its wait"),
+            );
+        }
+        thread::yield_now();
+    }
+}
+
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        let mut ledger = self.grid.ledger();
+        ledger.workers -= 1;
+        self.grid.epoch.fetch_add(1, SeqCst);
+    }
+}
