@@ -1,6 +1,6 @@
 // Times a kernel, through the CUDA driver API, beside the function of the same name in scalar.c.
-// Usage: race NAME FILE.ptx ROUNDS. It prints the least seconds that each of these took, on one line:
-// the CPU time of C and of the kernel on one core, and the wall time of the kernel on one core and on two.
+// Usage: race NAME FILE.ptx ROUNDS. Each round prints a line: the CPU seconds of C and of the kernel on one core, and
+// how many times sooner the kernel ends on two.
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <math.h>
@@ -88,23 +88,20 @@ int main(int argc, char **argv) {
   const char *name = argv[1];
   CUfunction kernel = load(name, argv[2]);
   compare(name, kernel);
-  double c = INFINITY, ours = INFINITY, alone = INFINITY, paired = INFINITY;
   for (int round = atoi(argv[3]); round > 0; round--) {
     use_cores(&all, 1);
-    double cpu = now(CLOCK_PROCESS_CPUTIME_ID);
+    double c = -now(CLOCK_PROCESS_CPUTIME_ID);
     run_c(name);
-    c = fmin(c, now(CLOCK_PROCESS_CPUTIME_ID) - cpu);
+    c += now(CLOCK_PROCESS_CPUTIME_ID);
 
-    double wall = now(CLOCK_MONOTONIC);
-    cpu = now(CLOCK_PROCESS_CPUTIME_ID);
+    double ours = -now(CLOCK_PROCESS_CPUTIME_ID), alone = -now(CLOCK_MONOTONIC);
     run_kernel(name, kernel);
-    ours = fmin(ours, now(CLOCK_PROCESS_CPUTIME_ID) - cpu);
-    alone = fmin(alone, now(CLOCK_MONOTONIC) - wall);
+    ours += now(CLOCK_PROCESS_CPUTIME_ID), alone += now(CLOCK_MONOTONIC);
 
     use_cores(&all, 2);
-    wall = now(CLOCK_MONOTONIC);
+    double paired = -now(CLOCK_MONOTONIC);
     run_kernel(name, kernel);
-    paired = fmin(paired, now(CLOCK_MONOTONIC) - wall);
+    paired += now(CLOCK_MONOTONIC);
+    printf("%f %f %f\n", c, ours, alone / paired);
   }
-  printf("%f %f %f %f\n", c, ours, alone, paired);
 }

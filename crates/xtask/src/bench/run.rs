@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Workshop;
 use crate::measure::{geometric_mean, output};
@@ -13,14 +13,15 @@ const KERNELS: [&str; 5] = ["saxpy", "sgemm", "stencil", "mandelbrot", "reduce_s
 const ROUNDS: u32 = 25;
 const SANITIZED_ROUNDS: u32 = 5;
 const GCC: &str = "gcc -O2 -fno-tree-vectorize -ffp-contract=off -Icuda/include race.c -o race -lcuda -lm";
-const CLANG: &str = "-x cuda --cuda-path=cuda --cuda-device-only --cuda-gpu-arch=sm_80 -std=c++17 -w -O3 -S";
+const CLANG: &str = "-x cuda --cuda-path=cuda --cuda-device-only --cuda-gpu-arch=sm_80 -std=c++17 -w -O3 -S \
+                     -ffp-contract=fast-honor-pragmas";
 
-/// In seconds.
-struct Times {
+struct Race {
+    /// The least CPU seconds on one core.
     c: f64,
     ours: f64,
-    wall_on_one_core: f64,
-    wall_on_two_cores: f64,
+    /// The median of the rounds, since two cores are seldom both at their best at once.
+    gain_on_two_cores: f64,
 }
 
 pub fn run(workshop: &Workshop) -> Result<()> {
@@ -34,8 +35,7 @@ pub fn run(workshop: &Workshop) -> Result<()> {
         output(folder, "clang-22", &format!("{CLANG} k.cu -o k.ptx"))?;
         let (plain, sanitized) =
             (race(workshop, name, "", ROUNDS)?, race(workshop, name, "--sanitize", SANITIZED_ROUNDS)?);
-        let ratios =
-            [plain.ours / plain.c, plain.wall_on_one_core / plain.wall_on_two_cores, sanitized.ours / plain.ours];
+        let ratios = [plain.ours / plain.c, plain.gain_on_two_cores, sanitized.ours / plain.ours];
         report(name, &format!("{:.1}/{:.1}", 1e3 * plain.ours, 1e3 * plain.c), ratios);
         rows.push(ratios);
     }
@@ -43,12 +43,16 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     Ok(())
 }
 
-fn race(workshop: &Workshop, name: &str, option: &str, rounds: u32) -> Result<Times> {
+fn race(workshop: &Workshop, name: &str, option: &str, rounds: u32) -> Result<Race> {
     let words = format!("exec --only cuda {option} -- ./race {name} k.ptx {rounds}");
     let printed = output(workshop.folder, workshop.program, &words)?;
-    let times = printed.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
-    let [c, ours, wall_on_one_core, wall_on_two_cores] = times.try_into().ok().context("four times are expected")?;
-    Ok(Times { c, ours, wall_on_one_core, wall_on_two_cores })
+    let numbers = printed.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    let sorted = |column: usize| {
+        let mut column: Vec<f64> = numbers.as_chunks::<3>().0.iter().map(|round| round[column]).collect();
+        column.sort_by(f64::total_cmp);
+        column
+    };
+    Ok(Race { c: sorted(0)[0], ours: sorted(1)[0], gain_on_two_cores: sorted(2)[rounds as usize / 2] })
 }
 
 fn report(name: &str, times: &str, [slowdown, gain, sanitized]: [f64; 3]) {

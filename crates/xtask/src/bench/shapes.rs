@@ -3,11 +3,12 @@
 type Shape = fn(usize) -> String;
 
 /// What each has many of, and how many the larger of its two sizes has.
-pub const SHAPES: [(&str, usize, Shape); 18] = [
+pub const SHAPES: [(&str, usize, Shape); 21] = [
     ("small functions", 10_000, functions),
     ("accesses in one block", 100_000, one_block),
     ("loops in a row", 5_000, loops_in_a_row),
     ("nested loops", 2_000, nested_loops),
+    ("loops that test last", 8_000, nested_loops_that_test_last),
     ("nested branches", 10_000, nested_branches),
     ("diamonds", 20_000, diamonds),
     ("early exits", 20_000, early_exits),
@@ -16,11 +17,13 @@ pub const SHAPES: [(&str, usize, Shape); 18] = [
     ("bytes of data", 10_000_000, data),
     ("calls in a chain", 10_000, chain_of_calls),
     ("calls of one function", 10_000, calls_of_one),
+    ("results of one call", 20_000, results),
     ("byval parameters", 5_000, by_value),
     ("allocas", 20_000, allocas),
     ("arrays on the stack", 5_000, arrays),
     ("sums in one loop", 10_000, sums),
     ("globals", 20_000, globals),
+    ("aliases in a chain", 20_000, aliases),
     ("source files", 10_000, source_files),
 ];
 
@@ -86,6 +89,19 @@ fn loops_in_a_row(count: usize) -> String {
 
 fn nested_loops(count: usize) -> String {
     kernel_with_sum(counters(count) + &each(count, |n, _| loop_head(n)) + &each(count, |_, m| loop_tail(count - m)))
+}
+
+fn nested_loops_that_test_last(count: usize) -> String {
+    let heads = each(count, |n, _| format!("store i32 0, ptr %i{n}\nbr label %head{n}\nhead{n}:"));
+    let tails = each(count, |_, m| {
+        let n = count - m;
+        format!(
+            "%j{n} = load i32, ptr %i{n}\nstore volatile i32 %j{n}, ptr %p\n%next{n} = add nsw i32 %j{n}, 1\n\
+             store i32 %next{n}, ptr %i{n}\n%more{n} = icmp slt i32 %next{n}, %n\n\
+             br i1 %more{n}, label %head{n}, label %done{n}\ndone{n}:"
+        )
+    });
+    kernel(counters(count) + &heads + &tails)
 }
 
 /// Goes to `%thenN`, or else to `otherwise`.
@@ -154,6 +170,11 @@ fn calls_of_one(count: usize) -> String {
     kernel_with_sum(calls) + &helper(0, rest)
 }
 
+fn results(count: usize) -> String {
+    let array = format!("[{count} x float]");
+    kernel(format!("%all = call {array} @f()\nstore {array} %all, ptr %p\n")) + &format!("declare {array} @f()\n")
+}
+
 /// Every other one is written to, and so needs a copy.
 fn by_value(count: usize) -> String {
     let params = each(count, |n, _| format!(", ptr byval(i32) %q{n}"));
@@ -203,6 +224,10 @@ fn globals(count: usize) -> String {
         each(count, |n, m| format!("@g.{n} = internal global {{ i32, ptr }} {{ i32 {n}, ptr @g.{} }}", m % count));
     variables
         + &kernel_with_sum(each(count, |n, _| format!("%v{n} = load i32, ptr @g.{n}\n{}", mix(n, &format!("%v{n}")))))
+}
+
+fn aliases(count: usize) -> String {
+    "@a0 = global i32 0\n".to_owned() + &each(count, |n, m| format!("@a{m} = internal alias i32, ptr @a{n}"))
 }
 
 fn source_files(count: usize) -> String {
