@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use warpsmith_base::Source;
+use warpsmith_base::{Source, little_endian};
 use warpsmith_runtime::{Device, Launch, Module, Result, Scalar, Watch};
 
 pub struct Case<'a> {
@@ -84,7 +84,7 @@ impl Case<'_> {
     }
 
     pub(crate) fn bits(&self, element: Element, results: &Results) -> u64 {
-        self.bytes(element, results).iter().rfold(0, |high, &byte| high << 8 | u64::from(byte))
+        little_endian(self.bytes(element, results))
     }
 
     /// Such as `arg1[32]`.

@@ -139,9 +139,6 @@ fn refuse_missing_maths(sources: &Sources, module: &mut Module, libdevice: Resul
     };
     let fault =
         Diagnostic::at(missing.span, format!("`{}` is not defined, nor is it in {}", missing.name, source.name));
-    let fault = match nearest(&missing.name, warpsmith_llvm::bitcode_symbols(source.bytes)) {
-        Some(name) => fault.with_help(format!("did you mean `{name}`?")),
-        None => fault,
-    };
+    let fault = fault.with_suggestion(nearest(&missing.name, warpsmith_llvm::bitcode_symbols(source.bytes)));
     Err(fault.with_help("a newer toolkit may have it: set CUDA_PATH, or name a library that defines it with `--link`"))
 }

@@ -1,6 +1,6 @@
 //! The declarations of a module's variables.
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, Result, little_endian};
 use warpsmith_ir::{Initializer, Linkage, Relocation, SecondaryMap, Space, SymbolId, Variable, VariableRole};
 use warpsmith_ptx::Version;
 
@@ -133,8 +133,8 @@ impl Emitter<'_> {
                 }
                 Some(relocation) => self.address(relocation, out)?,
                 None => {
-                    let bytes = initializer.bytes.iter().skip(offset).take(unit);
-                    bytes.rev().fold(0, |word: u64, &byte| word << 8 | u64::from(byte)).put(out);
+                    let rest = initializer.bytes.get(offset..).unwrap_or_default();
+                    little_endian(&rest[..unit.min(rest.len())]).put(out);
                 }
             }
         }

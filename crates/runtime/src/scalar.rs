@@ -3,6 +3,7 @@
 use std::fmt;
 
 use warpsmith_base::float::Format;
+use warpsmith_base::little_endian;
 
 /// An integer holds its size in bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +29,7 @@ impl Scalar {
     }
 
     pub fn show(self, bytes: &[u8]) -> String {
-        let (bits, unused) = (bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)), 64 - 8 * bytes.len());
+        let (bits, unused) = (little_endian(bytes), 64 - 8 * bytes.len());
         match self {
             Scalar::Signed(_) => ((bits as i64) << unused >> unused).to_string(),
             Scalar::Unsigned(_) => bits.to_string(),

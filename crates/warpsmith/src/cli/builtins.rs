@@ -60,10 +60,7 @@ fn nothing_matches(pattern: &str, lacking: Option<Arch>) -> Diagnostic {
     if let Some(older) = spellings.iter().find_map(|name| warpsmith_intrinsics::find(name)) {
         return diagnostic.with_help(format!("`{}` is accepted, and is rewritten on reading", older.name()));
     }
-    match spellings.iter().find_map(|name| warpsmith_intrinsics::nearest(name)) {
-        Some(nearest) => diagnostic.with_help(format!("did you mean `{nearest}`?")),
-        None => diagnostic,
-    }
+    diagnostic.with_suggestion(spellings.iter().find_map(|name| warpsmith_intrinsics::nearest(name)))
 }
 
 fn only_on(entry: &Entry) -> Vec<String> {

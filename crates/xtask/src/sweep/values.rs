@@ -1,6 +1,7 @@
 //! The operands of the sweep: every pair of edge values, and then seeded random ones.
 
 use warpsmith_base::float::Format;
+use warpsmith_base::little_endian;
 use warpsmith_ptx::Type;
 
 /// How many edge values each kind has.
@@ -150,8 +151,7 @@ impl Operand {
     }
 
     fn elements<'a>(&self, bytes: &'a [u8]) -> impl Iterator<Item = u64> + use<'a> {
-        let element = |bytes: &[u8]| bytes.iter().rfold(0, |value, byte| value << 8 | u64::from(*byte));
-        bytes[..self.bytes()].chunks(self.kind.bits() as usize / 8).map(element)
+        bytes[..self.bytes()].chunks(self.kind.bits() as usize / 8).map(little_endian)
     }
 
     pub fn show(&self, bytes: &[u8]) -> String {
