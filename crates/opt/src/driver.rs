@@ -1,5 +1,6 @@
 //! Running passes, with the switches for whoever hunts a bug in one.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -93,7 +94,11 @@ impl Driver<'_> {
         if pass.level > 0 && options.limit.is_some_and(|limit| !limit.admits(pass, name)) {
             return false;
         }
-        let changed = PassTimes::measure(options.times, pass.name, || (pass.run)(scope, &mut self.function));
+        let work = AssertUnwindSafe(|| (pass.run)(scope, &mut self.function));
+        let Ok(changed) = PassTimes::measure(options.times, pass.name, || catch_unwind(work)) else {
+            self.fault = Some(crash(pass, name));
+            return false;
+        };
         if let Some(observer) = options.observer {
             observer(pass.name, scope.context, self.symbol, &self.function);
         }
@@ -109,10 +114,18 @@ impl Driver<'_> {
 
     pub fn calls_through_pointer(&self) -> bool {
         let function = &self.function;
-        function.insts().any(|value| matches!(function.op(value), Op::Call(_)) && function.callee(value).is_none())
+        let is_indirect = |value| matches!(function.op(value), Op::Call(_)) && function.callee(value).is_none();
+        self.fault.is_none() && function.insts().any(is_indirect)
     }
 
     pub fn finish(self) -> Result<Function> {
         self.fault.map_or(Ok(self.function), Err)
     }
+}
+
+fn crash(pass: &Pass, function: &str) -> Diagnostic {
+    let way_round =
+        if pass.level > 0 { format!("; `--disable-pass {}` works round it", pass.name) } else { String::new() };
+    Diagnostic::new(format!("the pass `{}` crashed on `{function}`", pass.name))
+        .with_help(format!("this is a fault in warpsmith{way_round}"))
 }

@@ -198,38 +198,51 @@ mod tests {
         (&SIMPLIFY, &FUSE, "no rule looks inside a fused operation"),
     ];
 
-    /// The passes that run, in order, on a function that gives none of them any work.
-    fn runs() -> Vec<String> {
+    const TARGET: Target = Target {
+        kernel_pointer_space: Space::GLOBAL,
+        stack_space: Space::LOCAL,
+        param_space: Space::PARAM,
+        inferred_spaces: &[],
+        small_space: None,
+        space_tests: &[],
+        widest_access: 16,
+        thread_index: "",
+        block_size: "",
+        final_words: &[],
+    };
+    const OPTIONS: Options =
+        Options { level: 3, jobs: 1, disabled: &[], verify_each: true, observer: None, times: None, limit: None };
+
+    /// Its one function gives no pass any work.
+    fn idle_module() -> (Module, SymbolId) {
         let mut module = Module::default();
         let kind = SymbolKind::Function(FunctionInfo::new(module.context.signature(&Signature::default())));
         let symbol =
             Symbol { name: "f".into(), linkage: Linkage::External, retained: false, span: Default::default(), kind };
-        module.bodies[module.context.symbols.push(symbol)] = Some(Function::new([]));
-        let target = Target {
-            kernel_pointer_space: Space::GLOBAL,
-            stack_space: Space::LOCAL,
-            param_space: Space::PARAM,
-            inferred_spaces: &[],
-            small_space: None,
-            space_tests: &[],
-            widest_access: 16,
-            thread_index: "",
-            block_size: "",
-            final_words: &[],
-        };
+        let symbol = module.context.symbols.push(symbol);
+        module.bodies[symbol] = Some(Function::new([]));
+        (module, symbol)
+    }
+
+    fn runs() -> Vec<String> {
         let runs = Mutex::new(Vec::new());
         let note = |pass: &str, _: &Context, _: SymbolId, _: &Function| runs.lock().unwrap().push(pass.to_owned());
-        let options = Options {
-            level: 3,
-            jobs: 1,
-            disabled: &[],
-            verify_each: true,
-            observer: Some(&note),
-            times: None,
-            limit: None,
-        };
-        optimize(&mut module, &target, &options).unwrap();
+        optimize(&mut idle_module().0, &TARGET, &Options { observer: Some(&note), ..OPTIONS }).unwrap();
         runs.into_inner().unwrap()
+    }
+
+    #[test]
+    fn a_crash_names_its_pass_and_function() {
+        let stage = |function: &mut Driver| {
+            function.run(&Pass { name: "broken", level: 1, run: |_, _| panic!("as planned") });
+            finish(function);
+        };
+        let (module, symbol) = idle_module();
+        let functions = vec![(symbol, Function::new([]))];
+        let fault =
+            run_stage(stage, functions, &module.context, &SecondaryMap::new(), &TARGET, &OPTIONS).err().unwrap();
+        assert_eq!(fault.message(), "the pass `broken` crashed on `f`");
+        assert_eq!(fault.help(), ["this is a fault in warpsmith; `--disable-pass broken` works round it"]);
     }
 
     #[test]
