@@ -21,3 +21,18 @@ fn a_later_type_is_found_among_text_that_looks_like_one() {
     let text = "@g = external global %\"a=type\"\n; %\"a=type\" = type i8\n%\"a=type\" = type [3 x %b] ; = type\n%b = type i16";
     assert!(print(&read(text).unwrap()).contains("global [6 x i8]"));
 }
+
+#[test]
+fn block_comments_hide_definitions_and_brackets() {
+    let text = "@g = external global %a\n%a\n= type [3 x %b]\n/*\n%b = type i64\n*/ %b = type i16\n/*\n%b = type i8\n*/
+        declare void @f() memory(/* ) \" */ none)";
+    assert!(print(&read(text).unwrap()).contains("global [6 x i8]"));
+}
+
+#[test]
+fn a_comment_without_an_end_is_refused() {
+    for before in ["", "source_filename = \"k\" ", "@g = global i32 0 ", "declare void @f() ", "define void @f() {\n"] {
+        let fault = read(&format!("{before}/* the rest\ndefine void @k() {{\nret void\n}}")).unwrap_err();
+        assert_eq!(fault.message(), "this comment is never closed", "{before}");
+    }
+}

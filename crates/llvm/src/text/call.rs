@@ -110,7 +110,7 @@ impl Reader<'_> {
             match self.token.kind {
                 Kind::Punct(b',' | b')') => return Ok(()),
                 Kind::Punct(b'(' | b'[' | b'{' | b'<') => self.skip_group()?,
-                Kind::End | Kind::UnclosedString => return Err(self.expected("`)`")),
+                Kind::End | Kind::Unclosed => return Err(self.expected("`)`")),
                 _ => _ = self.advance(),
             }
         }

@@ -215,7 +215,8 @@ impl<'a> Reader<'a> {
     pub(super) fn expected(&self, what: &str) -> Diagnostic {
         match self.token.kind {
             Kind::End => self.fault(format!("expected {what}, but the file ends here")),
-            Kind::UnclosedString => self.fault("this string is never closed"),
+            Kind::Unclosed if self.bytes(self.token) == b"/*" => self.fault("this comment is never closed"),
+            Kind::Unclosed => self.fault("this string is never closed"),
             _ => self.fault(format!("expected {what}, found {}", self.shown(self.token))),
         }
     }

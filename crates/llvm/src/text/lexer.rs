@@ -20,7 +20,8 @@ pub enum Kind {
     /// `#12` or `#dbg_value`
     Hash,
     String,
-    UnclosedString,
+    /// The opening of a string or a comment that has no end.
+    Unclosed,
     /// Any other byte.
     Punct(u8),
 }
@@ -53,9 +54,10 @@ pub fn token_at(bytes: &[u8], mut at: usize) -> Token {
             Some(b' ' | b'\t') => at += 1,
             Some(b'\n' | b'\r') => (starts_line, at) = (true, at + 1),
             Some(b';') => at = memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length),
-            Some(b'/') if bytes.get(at + 1) == Some(&b'*') => {
-                at = memchr::memmem::find(&bytes[at + 2..], b"*/").map_or(bytes.len(), |length| at + length + 4);
-            }
+            Some(b'/') if bytes.get(at + 1) == Some(&b'*') => match comment_end(bytes, at) {
+                Some(end) => at = end,
+                None => return Token { kind: Kind::Unclosed, starts_line, start: at, end: at + 2 },
+            },
             Some(&byte) => break byte,
             None => return Token { kind: Kind::End, starts_line: true, start: bytes.len(), end: bytes.len() },
         }
@@ -69,8 +71,7 @@ pub fn token_at(bytes: &[u8], mut at: usize) -> Token {
         b'!' => Kind::Meta,
         b'#' => Kind::Hash,
         b'"' => {
-            return string_end(bytes, at)
-                .map_or(token(Kind::UnclosedString, at + 1), |end| or_label(Kind::String, end));
+            return string_end(bytes, at).map_or(token(Kind::Unclosed, at + 1), |end| or_label(Kind::String, end));
         }
         b'0'..=b'9' | b'-' | b'+' => return or_label(Kind::Number, number_end(bytes, at + 1)),
         _ if IN_NAME[usize::from(first)] => return or_label(Kind::Word, name_end(bytes, at + 1)),
@@ -80,7 +81,7 @@ pub fn token_at(bytes: &[u8], mut at: usize) -> Token {
         end if end > at + 1 && sigil == Kind::Comdat => or_label(sigil, end),
         end if end > at + 1 => token(sigil, end),
         _ if sigil != Kind::Meta && bytes.get(at + 1) == Some(&b'"') => {
-            string_end(bytes, at + 1).map_or(token(Kind::UnclosedString, at + 2), |end| token(sigil, end))
+            string_end(bytes, at + 1).map_or(token(Kind::Unclosed, at + 2), |end| token(sigil, end))
         }
         end => token(Kind::Punct(first), end),
     }
@@ -105,6 +106,10 @@ fn string_end(bytes: &[u8], quote: usize) -> Option<usize> {
     memchr::memchr(b'"', &bytes[quote + 1..]).map(|length| quote + length + 2)
 }
 
+fn comment_end(bytes: &[u8], slash: usize) -> Option<usize> {
+    memchr::memmem::find(&bytes[slash + 2..], b"*/").map(|length| slash + length + 4)
+}
+
 /// The position after the bracket that closes the one at `open`.
 pub fn group_end(bytes: &[u8], open: usize) -> Option<usize> {
     let (mut at, mut depth) = (open, 0usize);
@@ -114,6 +119,7 @@ pub fn group_end(bytes: &[u8], open: usize) -> Option<usize> {
             b')' | b']' | b'}' | b'>' if depth == 1 => return Some(at + 1),
             b')' | b']' | b'}' | b'>' => depth = depth.checked_sub(1)?,
             b'"' => at = string_end(bytes, at)? - 1,
+            b'/' if bytes.get(at + 1) == Some(&b'*') => at = comment_end(bytes, at)? - 1,
             b';' => at += memchr::memchr2(b'\n', b'\r', &bytes[at..])?,
             _ => {}
         }

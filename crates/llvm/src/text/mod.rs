@@ -109,7 +109,7 @@ impl Reader<'_> {
     fn skip_line(&mut self) -> Result<()> {
         self.advance();
         while !self.token.starts_line {
-            if self.token.kind == Kind::UnclosedString {
+            if self.token.kind == Kind::Unclosed {
                 return Err(self.expected("a string"));
             }
             self.advance();

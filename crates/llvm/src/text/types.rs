@@ -26,8 +26,9 @@ pub(super) enum Parsed<'a> {
 #[derive(Default)]
 pub(super) struct NamedTypes<'a> {
     known: FxHashMap<Cow<'a, [u8]>, Parsed<'a>>,
-    /// Where each definition starts. Filled when a name is first used ahead of its definition.
-    positions: Option<FxHashMap<Cow<'a, [u8]>, usize>>,
+    /// Where the body of each definition before `searched` starts, for names that are used ahead of theirs.
+    positions: FxHashMap<Cow<'a, [u8]>, usize>,
+    searched: usize,
     in_definition: bool,
     /// What the latest typed pointer pointed to, which an old `byval` needs.
     pub pointee: Option<Type>,
@@ -189,10 +190,7 @@ impl<'a> Reader<'a> {
         if let Some(&known) = self.types.known.get(&name) {
             return Ok(known);
         }
-        if self.types.positions.is_none() {
-            self.types.positions = Some(self.find_type_definitions());
-        }
-        let position = self.types.positions.as_ref().and_then(|positions| positions.get(&name).copied());
+        let position = self.find_definition(&name);
         let position = position.ok_or_else(|| Diagnostic::new(format!("undefined type {}", self.shown(token))))?;
         // A struct that holds itself has no size, and this is what its inner mention finds.
         self.types.known.insert(name.clone(), Parsed::Unusable("opaque"));
@@ -201,22 +199,26 @@ impl<'a> Reader<'a> {
         Ok(parsed)
     }
 
-    fn find_type_definitions(&self) -> FxHashMap<Cow<'a, [u8]>, usize> {
+    /// Looks no further than it must, since types are nearly always defined at the top of a file.
+    fn find_definition(&mut self, name: &[u8]) -> Option<usize> {
         let bytes = self.source.bytes;
-        // The end of the latest line that was looked at, so that none is looked at twice.
-        let mut searched = 0;
-        let definitions = memchr::memmem::find_iter(bytes, b"type").filter_map(|at| {
-            let before = bytes[..at].trim_ascii_end().strip_suffix(b"=").filter(|before| before.len() >= searched)?;
-            searched = memchr::memchr2(b'\n', b'\r', &bytes[at..]).map_or(bytes.len(), |length| at + length);
-            let line = &bytes[..searched];
-            let name = lexer::token_at(line, memchr::memrchr2(b'\n', b'\r', before).unwrap_or(0));
-            let equals = lexer::token_at(line, name.end);
-            let keyword = lexer::token_at(line, equals.end);
-            let is_definition =
-                name.kind == Kind::Local && equals.kind == Kind::Punct(b'=') && self.bytes(keyword) == b"type";
-            is_definition.then(|| (self.name(name), keyword.end))
-        });
-        definitions.collect()
+        while !self.types.positions.contains_key(name) {
+            let token = loop {
+                let token = lexer::token_at(bytes, self.types.searched);
+                self.types.searched = token.end;
+                match token.kind {
+                    Kind::Local => break token,
+                    Kind::End | Kind::Unclosed => return None,
+                    _ => {}
+                }
+            };
+            let equals = lexer::token_at(bytes, token.end);
+            let keyword = lexer::token_at(bytes, equals.end);
+            if equals.kind == Kind::Punct(b'=') && self.bytes(keyword) == b"type" {
+                self.types.positions.insert(self.name(token), keyword.end);
+            }
+        }
+        Some(self.types.positions[name])
     }
 }
 
