@@ -1,4 +1,4 @@
-//! What is written by hand about AMDGPU instructions: where each field lies, and how each modifier is spelled.
+//! What is known of AMDGPU instructions without probing: where each field lies, and how each modifier is spelled.
 //! Internal to warpsmith: no stable API.
 //!
 //! `cargo xtask amd-tables` walks these layouts to learn from llvm-mc which fields each opcode uses, and the build

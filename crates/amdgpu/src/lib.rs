@@ -2,8 +2,10 @@
 //!
 //! ```text
 //! source ─ asm ─► CodeObject ─ object::write, object::link ─► .o, .hsaco
-//! source ◄─ dis ─ CodeObject ◄─ object::read, object::bundle ─ .o, .hsaco, bundle, HIP library
+//! source ◄─ dis ─ CodeObject ◄─ read, read::bundle ───────── .o, .hsaco, bundle, HIP library
 //! ```
+//!
+//! Each of `asm`, `dis`, `kernels`, `read`, `isa`, `syntax`, `object` and `descriptor` uses only those named after it.
 //!
 //! Assembling what `dis` prints gives the same bytes, symbols and relocations. That holds because `dis` encodes every
 //! instruction, descriptor and metadata note again before it prints it, and prints bytes where the two differ.
@@ -15,6 +17,7 @@ pub mod isa;
 pub mod kernels;
 mod metadata;
 pub mod object;
+pub mod read;
 mod syntax;
 pub mod target;
 mod text;

@@ -3,7 +3,7 @@
 mod common;
 
 use common::assemble;
-use warpsmith_amdgpu::object::bundle::code_objects;
+use warpsmith_amdgpu::read::bundle::code_objects;
 
 fn bundle(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let mut bytes = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &(entries.len() as u64).to_le_bytes()].concat();

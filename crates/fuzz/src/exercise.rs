@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use warpsmith_amdgpu::object::{CodeObject, bundle};
+use warpsmith_amdgpu::object::CodeObject;
+use warpsmith_amdgpu::read::bundle;
 use warpsmith_amdgpu::{asm, dis, kernels};
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
 use warpsmith_compiler::{Emit, Inputs, Options};

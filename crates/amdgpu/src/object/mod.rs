@@ -1,11 +1,8 @@
-//! Code objects as plain data, and their ELF files.
+//! Code objects as plain data, and writing their ELF files.
 
-pub mod bundle;
 mod image;
 mod link;
-mod read;
 mod relocation;
-mod unlink;
 mod write;
 
 use std::borrow::Cow;
@@ -14,7 +11,7 @@ use std::ops::Range;
 
 use object::elf;
 
-pub(crate) use image::add_uleb128;
+pub(crate) use image::{HSA, LDS_SECTION, add_uleb128};
 pub use relocation::{Anchor, Relocation, RelocationKind};
 
 use crate::descriptor;
@@ -72,7 +69,7 @@ impl SectionKind {
     pub const ZEROS: Self = Self(elf::SHT_NOBITS.0);
     pub const INITIALIZERS: Self = Self(elf::SHT_INIT_ARRAY.0);
     pub const FINALIZERS: Self = Self(elf::SHT_FINI_ARRAY.0);
-    const ADDRESS_SIGNIFICANT: Self = Self(0x6FFF_4C03);
+    pub(crate) const ADDRESS_SIGNIFICANT: Self = Self(0x6FFF_4C03);
     /// As `.section` spells them.
     pub(crate) const NAMES: [(&str, Self); 5] = [
         ("progbits", Self::DATA),
@@ -164,7 +161,7 @@ impl Section<'_> {
     }
 
     /// Where a linker has placed its contents, no later one may merge them again.
-    fn settle_merging(&mut self) {
+    pub(crate) fn settle_merging(&mut self) {
         if self.has(flag::ALLOC) || self.entry_size == 0 {
             (self.flags, self.entry_size) = (self.flags & !(flag::MERGE | flag::STRINGS), 0);
         }
@@ -223,7 +220,7 @@ impl SymbolKind {
     pub const NONE: Self = Self(0);
     pub const OBJECT: Self = Self(1);
     pub const FUNCTION: Self = Self(2);
-    const SECTION: Self = Self(3);
+    pub(crate) const SECTION: Self = Self(3);
     pub const FILE: Self = Self(4);
 }
 

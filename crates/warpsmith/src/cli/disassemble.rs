@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use warpsmith_amdgpu::dis;
 use warpsmith_amdgpu::isa::Isa;
-use warpsmith_amdgpu::object::{CodeObject, Home, bundle};
+use warpsmith_amdgpu::object::{CodeObject, Home};
+use warpsmith_amdgpu::read::bundle;
 use warpsmith_amdgpu::target::Target;
 use warpsmith_base::{Diagnostic, Result, Sources};
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use warpsmith_amdgpu::object::bundle;
+use warpsmith_amdgpu::read::bundle;
 use warpsmith_base::{Result, Sources};
 use warpsmith_ptx::syntax::Module;
 use warpsmith_ptx::{Kernel, Resources};

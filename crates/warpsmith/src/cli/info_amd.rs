@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use warpsmith_amdgpu::kernels::{Argument, Kernel, kernels};
-use warpsmith_amdgpu::object::{CodeObject, bundle};
+use warpsmith_amdgpu::object::CodeObject;
+use warpsmith_amdgpu::read::bundle;
 use warpsmith_base::{Result, Source};
 
 use super::disassemble::about;

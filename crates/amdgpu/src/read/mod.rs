@@ -1,21 +1,25 @@
 //! Reads a relocatable or a linked code object.
 
+pub mod bundle;
+mod unlink;
+
 use std::borrow::Cow;
 
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, elf};
 use warpsmith_base::{Diagnostic, Result};
 
-use super::image::{HSA, LDS_SECTION};
-use super::unlink::{self, Linked};
-use super::{Anchor, Binding, CodeObject, Group, Home, MOST_BYTES, Relocation, RelocationKind, Section, SectionKind};
-use super::{MOST_ZEROS, Symbol, SymbolKind, Visibility, flag};
+use self::unlink::Linked;
+use crate::object::{
+    Anchor, Binding, CodeObject, Group, HSA, Home, LDS_SECTION, MOST_BYTES, MOST_ZEROS, Relocation, RelocationKind,
+    Section, SectionKind, Symbol, SymbolKind, Visibility, flag,
+};
 use crate::target::Target;
 use crate::text::lossy;
 
-pub(super) type Header = elf::FileHeader64<LE>;
+type Header = elf::FileHeader64<LE>;
 
-pub(super) fn damaged(error: impl std::fmt::Display) -> Diagnostic {
+fn damaged(error: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::new(format!("it is damaged: {error}"))
 }
 

@@ -7,8 +7,8 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
 use warpsmith_base::{Diagnostic, Result, little_endian};
 
-use super::MOST_BYTES;
-use super::read::{Header, damaged};
+use super::{Header, damaged};
+use crate::object::MOST_BYTES;
 
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";

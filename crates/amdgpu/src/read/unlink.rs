@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, Section, Symbol, SymbolKind, flag};
 use crate::descriptor::ENTRY;
 use crate::isa::{self, Decoded, Decoder, Isa, Register, Step, Value};
+use crate::object::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, Section, Symbol, SymbolKind, flag};
 
 /// How many instructions after `s_getpc_b64` are searched for the two that add to its result.
 const WINDOW: usize = 8;
