@@ -1,19 +1,26 @@
 //! The `warpsmith` program. Only this binary prints or exits.
 #![allow(clippy::print_stderr, clippy::print_stdout)]
+#![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
 mod cli;
-
-use std::process::ExitCode;
+#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
+mod start;
 
 use warpsmith_base::Sources;
 
-fn main() -> ExitCode {
+#[cfg(not(all(target_os = "linux", target_env = "gnu", not(test))))]
+fn main() -> std::process::ExitCode {
+    run().into()
+}
+
+/// Gives the exit status.
+fn run() -> u8 {
     let mut sources = Sources::default();
     match cli::Cli::from_command_line().run(&mut sources) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         Err(diagnostic) => {
             eprintln!("{}", diagnostic.render(&sources));
-            ExitCode::FAILURE
+            1
         }
     }
 }

@@ -245,6 +245,22 @@ fn no_file_is_lost_to_a_failure_or_a_slip() {
 }
 
 #[test]
+fn a_reader_that_has_gone_is_no_fault() {
+    let (folder, (reader, writer)) = (folder_with(&[("k.ll", &example("copy.ll"))]), std::io::pipe().unwrap());
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
+    assert!(command.args(["compile", "k.ll"]).current_dir(&folder).stdout(writer).status().unwrap().success());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_closed_stream_is_not_left_for_a_file_to_take() {
+    let script = r#""$0" compile /proc/self/fd/0 <&-"#;
+    let output = Command::new("sh").args(["-c", script, env!("CARGO_BIN_EXE_warpsmith")]).output().unwrap();
+    assert_eq!(String::from_utf8(output.stderr).unwrap().trim(), "error: /proc/self/fd/0 is empty");
+}
+
+#[test]
 fn inputs_link_into_one_module() {
     let main = "define internal i32 @own() { ret i32 1 }\ndeclare i32 @other()\ndefine weak i32 @either() { ret i32 0 }
         define ptx_kernel void @k(ptr %p) { %a = call i32 @own()\n %b = call i32 @other()\n %c = call i32 @either()

@@ -1,6 +1,7 @@
 //! The compiler beside LLVM 22, on the CUDA kernels in `bench/kernels`.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -24,6 +25,12 @@ pub struct Corpus<'a> {
 struct Assembled {
     cost: Cost,
     registers: u32,
+}
+
+/// Writes `NAME.ll`, as clang would hand it to its optimiser.
+pub fn write_raw_ir(workshop: &Workshop, kernel: &Path, name: &str) -> Result<()> {
+    fs::copy(kernel, workshop.folder.join("k.cu"))?;
+    output(workshop.folder, "clang-22", &format!("{CLANG} -Xclang -disable-llvm-passes k.cu -o {name}.ll")).map(drop)
 }
 
 impl<'a> Corpus<'a> {
@@ -86,12 +93,7 @@ impl<'a> Corpus<'a> {
 
     fn compile(&mut self) -> Result<()> {
         for (name, path) in inputs("kernels")?.into_iter().skip(self.names.len()) {
-            fs::copy(path, self.workshop.folder.join("k.cu"))?;
-            output(
-                self.workshop.folder,
-                "clang-22",
-                &format!("{CLANG} -Xclang -disable-llvm-passes k.cu -o {name}.ll"),
-            )?;
+            write_raw_ir(self.workshop, &path, &name)?;
             self.compiling.push(self.with_opt_and_llc(&name, RUNS)?);
             self.names.push(name);
         }

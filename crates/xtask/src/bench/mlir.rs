@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Headline, Workshop, inputs};
 
 const RUNS: u32 = 5;
-const OURS: &str = "opt in.mlir --gpu-kernel-outlining --nvvm-attach-target --gpu-module-to-binary=format=isa";
+pub const OURS: &str = "opt in.mlir --gpu-kernel-outlining --nvvm-attach-target --gpu-module-to-binary=format=isa";
 const THEIRS: &str = "in.mlir --gpu-lower-to-nvvm-pipeline=cubin-format=isa";
 
 pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {

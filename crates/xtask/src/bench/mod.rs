@@ -3,6 +3,7 @@
 mod amd;
 mod chart;
 mod growth;
+mod hot_code;
 mod kernels;
 mod mlir;
 mod nvvm;
@@ -26,15 +27,21 @@ use crate::measure::{Cost, geometric_mean};
 pub struct Bench {
     /// What to measure [default: all]
     parts: Vec<Part>,
+    #[command(flatten)]
+    subject: Subject,
+    /// For `nvvm`: a Python that has numba-cuda, and not nvJitLink
+    #[arg(long, env = "NUMBA_PYTHON")]
+    python: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Subject {
     /// The program to measure
     #[arg(long, default_value = "target/release/warpsmith")]
     program: PathBuf,
     /// A CUDA toolkit, such as `.ci/install-tools` sets up
     #[arg(long, env = "CUDA_PATH")]
     cuda_path: Option<PathBuf>,
-    /// For `nvvm`: a Python that has numba-cuda, and not nvJitLink
-    #[arg(long, env = "NUMBA_PYTHON")]
-    python: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -91,8 +98,9 @@ struct Headline {
     ratio: f64,
 }
 
-impl Bench {
-    pub fn run(self) -> Result<()> {
+impl Subject {
+    /// Does some work in a scratch folder.
+    fn in_workshop(&self, work: impl FnOnce(&Workshop) -> Result<()>) -> Result<()> {
         let build = "there is no program to measure: `cargo build --release --workspace` builds it";
         let (program, scratch) = (self.program.canonicalize().context(build)?, tempfile::tempdir()?);
         let folder = scratch.path();
@@ -103,14 +111,28 @@ impl Bench {
                 folder.join("cuda"),
             )?;
         }
-        let workshop = Workshop { program: &program, folder };
-        self.parts.iter().try_for_each(|&part| self.check_peers(part, folder))?;
-        let mut parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts }.to_vec();
-        parts.retain(|&part| self.check_peers(part, folder).inspect_err(|why| eprintln!("left out: {why}\n")).is_ok());
+        work(&Workshop { program: &program, folder })
+    }
 
-        let (mut corpus, mut headlines) = (kernels::Corpus::new(&workshop), Vec::new());
+    pub fn write_hot_code(&self) -> Result<()> {
+        self.in_workshop(hot_code::write)
+    }
+}
+
+impl Bench {
+    pub fn run(&self) -> Result<()> {
+        self.subject.in_workshop(|workshop| self.measure_all(workshop))
+    }
+
+    fn measure_all(&self, workshop: &Workshop) -> Result<()> {
+        self.parts.iter().try_for_each(|&part| self.check_peers(part, workshop))?;
+        let mut parts = if self.parts.is_empty() { Part::value_variants() } else { &self.parts }.to_vec();
+        parts
+            .retain(|&part| self.check_peers(part, workshop).inspect_err(|why| eprintln!("left out: {why}\n")).is_ok());
+
+        let (mut corpus, mut headlines) = (kernels::Corpus::new(workshop), Vec::new());
         for &part in &parts {
-            headlines.extend(self.measure(part, &workshop, &mut corpus)?);
+            headlines.extend(self.measure(part, workshop, &mut corpus)?);
             println!();
         }
         if self.parts.is_empty() && CHARTED.iter().all(|part| parts.contains(part)) {
@@ -134,17 +156,9 @@ impl Bench {
         Ok(Vec::new())
     }
 
-    fn check_peers(&self, part: Part, folder: &Path) -> Result<()> {
-        let search_path = std::env::var_os("PATH").unwrap_or_default();
-        let folders: Vec<_> = std::env::split_paths(&search_path).chain([folder.to_owned()]).collect();
-        let mut missing = part.peers().to_vec();
-        missing.retain(|peer| !folders.iter().any(|folder| folder.join(peer).exists()));
-        ensure!(
-            missing.is_empty(),
-            "the part `{}` needs {}\non Debian, `export CUDA_PATH=$(bash .ci/install-tools)` installs the peers",
-            part.to_possible_value().unwrap_or_default().get_name(),
-            missing.join(", ").replace("cuda/", "$CUDA_PATH/")
-        );
+    fn check_peers(&self, part: Part, workshop: &Workshop) -> Result<()> {
+        let name = part.to_possible_value().unwrap_or_default();
+        workshop.require(&format!("the part `{}`", name.get_name()), part.peers())?;
         ensure!(
             part != Part::Nvvm || self.python.is_some(),
             "the part `nvvm` needs Numba\n`pip install numba-cuda` in a new virtual environment, and give its --python"
@@ -154,6 +168,19 @@ impl Bench {
 }
 
 impl Workshop<'_> {
+    fn require(&self, user: &str, peers: &[&str]) -> Result<()> {
+        let search_path = std::env::var_os("PATH").unwrap_or_default();
+        let folders: Vec<_> = std::env::split_paths(&search_path).chain([self.folder.to_owned()]).collect();
+        let mut missing = peers.to_vec();
+        missing.retain(|peer| !folders.iter().any(|folder| folder.join(peer).exists()));
+        ensure!(
+            missing.is_empty(),
+            "{user} needs {}\non Debian, `export CUDA_PATH=$(bash .ci/install-tools)` installs the peers",
+            missing.join(", ").replace("cuda/", "$CUDA_PATH/")
+        );
+        Ok(())
+    }
+
     fn ours(&self, words: &str, runs: u32) -> Result<Cost> {
         Cost::of(self.folder, self.program, words, runs)
     }
