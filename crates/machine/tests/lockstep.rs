@@ -74,7 +74,7 @@ impl Writer {
         let offset = if self.random.u8(..20) == 0 { self.pick(&[2, -4, 4 * INPUT_WORDS as i64 - 900]) } else { offset };
         let amount = self.pick(&["1", "32", "%size", "%all", "%t", "%tid.y"]);
         let mix = "mad.lo.u32 %sum, %sum, 31, %a;";
-        let line = match self.random.u8(..if depth < 3 { 19 } else { 15 }) {
+        let line = match self.random.u8(..if depth < 3 { 20 } else { 16 }) {
             0 | 1 => format!("mul.wide.s32 %w, %i, 4; add.s64 %at, %in, %w; ld.global.u32 %a, [%at+{offset}]; {mix}"),
             2 => format!("ld.u32 %a, [%walk+{offset}]; {mix}"),
             3 => format!("mov.u32 %b, {amount}; add.s32 %i, %i, %b;"),
@@ -95,8 +95,12 @@ impl Writer {
                 offset.min(4)
             ),
             14 if is_uniform => format!("shfl.sync.up.b32 %a, %sum, 1, 0, -1; {mix}"),
-            15 | 16 => return self.repeat(depth, is_uniform),
-            17 | 18 => return self.skip(depth),
+            15 if is_uniform => format!(
+                "mov.u32 %b, tile; mad.lo.u32 %a, %t, 4, %b; add.u32 %b, %a, 4; st.shared.u32 [%a], %b; bar.sync 0;
+                 ld.shared.u32 %a, [%a]; ld.shared.u32 %a, [%a]; {mix} bar.sync 0;"
+            ),
+            16 | 17 => return self.repeat(depth, is_uniform),
+            18 | 19 => return self.skip(depth),
             _ => "rem.u32 %a, %sum, 7; add.u32 %sum, %sum, %a;".to_owned(),
         };
         writeln!(self.text, "{line}").unwrap();
@@ -157,6 +161,15 @@ fn atomics_and_printing_keep_their_order() {
     let (printed, tickets) = run(&ptx, &launch, 1).unwrap();
     assert!(tickets.starts_with(&(0..480u32).flat_map(u32::to_le_bytes).collect::<Vec<_>>()));
     assert_eq!(printed, run(&ptx, &Launch { watch: Watch::Stores, ..launch }, 1).unwrap().0);
+}
+
+#[test]
+fn lockstep_ends_before_a_branch_to_atomics() {
+    let body = "mad.wide.u32 %at, %g, 4, %out; setp.eq.u32 %p, %t, 3; @%p bra END;
+        atom.global.add.u32 %a, [next], 1; atom.global.add.u32 %b, [next], 1; st.global.u32 [%at], %b; END:";
+    let launch = Launch { grid: [5, 1, 1], block: [96, 1, 1], ..Launch::default() };
+    let tickets = |watch| run(&kernel(".global .u32 next;", body), &Launch { watch, ..launch.clone() }, 1).unwrap().1;
+    assert!(tickets(Watch::Nothing) == tickets(Watch::Stores));
 }
 
 #[test]
