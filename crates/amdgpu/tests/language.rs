@@ -96,6 +96,7 @@ fn a_fault_is_named_with_its_place() {
         ("s_waitcnt vmcnt(64)".to_owned(), "k.s:1:17", "from 0 to 63"),
         ("s_branch nowhere".to_owned(), "k.s:1:10", "`nowhere` is not defined"),
         ("s_branch far\n.zero 200000\nfar:".to_owned(), "k.s:1:10", "128 KiB"),
+        ("UC_VERSION_GFX7:".to_owned(), "k.s:1:1", "is predefined"),
         ("a:\na:".to_owned(), "k.s:2:1", "already defined"),
         ("a = b\nb = a\n.long a".to_owned(), "k.s:3:7", "in terms of itself"),
         (".byte 256".to_owned(), "k.s:1:7", "does not fit"),

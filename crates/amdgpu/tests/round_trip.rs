@@ -172,7 +172,14 @@ fn of_wave64_and_version_3_and_odd_names() {
     );
     let odd = "\"v0\": \"a b\\n\\\"\": twin: other: s_mov_b32 s0, \"exec\"@rel32@lo\n.rename other, \"twin\"\n.section \"x y\",\"a\"\n.quad \"v0\"";
     assert!(round_trip(&assemble("gfx900", odd).write()).contains(".rename twin."));
-    assert!(round_trip(&assemble("gfx900", ".set dot, 0\n.rename dot, \".\"").write()).contains(", \".\"\n"));
+    for name in
+        [".", ".Lwavefront_size", "UC_VERSION_MDP_BIT", ".amdgcn.next_free_vgpr", ".amdgcn.gfx_generation_minor"]
+    {
+        for symbol in [".set x, 0", "x:", ".quad x"] {
+            let source = format!("{symbol}\n.globl x\n.rename x, \"{name}\"");
+            assert!(round_trip(&assemble("gfx900", &source).write()).contains(&format!(", \"{name}\"\n")), "{source}");
+        }
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::Printer;
 use crate::isa::{Modifier, Register, Special};
 use crate::object::{Binding, CodeObject, Home, Symbol, SymbolKind, Visibility};
-use crate::syntax::{WAVE_SIZE, is_word_byte};
+use crate::syntax::{is_reserved, is_word_byte};
 use crate::text::{Text, lossy};
 
 /// A symbol's or a section's name, in quotes if it could be read as anything else.
@@ -29,8 +29,7 @@ pub fn names(object: &CodeObject) -> Vec<String> {
     let mut taken: FxHashSet<Vec<u8>> = FxHashSet::default();
     let name = |(index, symbol): (usize, &Symbol)| {
         let mut name = symbol.name.to_vec();
-        let is_reserved = name == b"." || name == WAVE_SIZE.as_bytes();
-        if is_reserved || owners.get(&*symbol.name) != Some(&index) {
+        if is_reserved(&name) || owners.get(&*symbol.name) != Some(&index) {
             while owners.contains_key(&*name) || !taken.insert(name.clone()) {
                 name.extend(format!(".{index}").bytes());
             }

@@ -5,10 +5,9 @@ use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Value;
 use super::expression::{Node, Term};
-use crate::text::lossy;
-
 use crate::object::{Binding, SymbolKind, Visibility};
 use crate::target::Target;
+use crate::text::lossy;
 
 /// The parts of `s_version`'s operand, which every source can use as symbols.
 pub const VERSION_NAMES: [(&str, u16); 7] = [
@@ -23,6 +22,17 @@ pub const VERSION_NAMES: [(&str, u16); 7] = [
 
 /// Setting this symbol to 32 or 64 chooses the wave size of what follows. To llvm-mc it is a symbol like any other.
 pub const WAVE_SIZE: &str = ".Lwavefront_size";
+
+/// In the order of `NextFree`.
+const NEXT_FREE_NAMES: [&str; 2] = [".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"];
+const GENERATION_NAMES: [&str; 3] =
+    [".amdgcn.gfx_generation_number", ".amdgcn.gfx_generation_minor", ".amdgcn.gfx_generation_stepping"];
+
+/// Whether the name has a meaning before any source gives it one.
+pub fn is_reserved(name: &[u8]) -> bool {
+    let groups: [&[&str]; 4] = [&[".", WAVE_SIZE], &NEXT_FREE_NAMES, &GENERATION_NAMES, &VERSION_NAMES.map(|it| it.0)];
+    groups.into_iter().flatten().any(|reserved| reserved.as_bytes() == name)
+}
 
 /// The symbols that stay past every register that an instruction has named. They are the first of a scope.
 #[derive(Clone, Copy)]
@@ -95,14 +105,9 @@ impl Scope {
         let (names, numbered) = Default::default();
         let mut scope =
             Scope { target, symbols: Vec::new(), here: Place::default(), names, numbered, nodes: Vec::new() };
-        // In the order of `NextFree`.
-        scope.predefine(".amdgcn.next_free_vgpr", 0);
-        scope.predefine(".amdgcn.next_free_sgpr", 0);
+        NEXT_FREE_NAMES.iter().for_each(|name| scope.predefine(name, 0));
         VERSION_NAMES.iter().for_each(|(name, value)| scope.predefine(name, (*value).into()));
-
-        let names =
-            [".amdgcn.gfx_generation_number", ".amdgcn.gfx_generation_minor", ".amdgcn.gfx_generation_stepping"];
-        for (name, number) in names.into_iter().zip(target.processor.version()) {
+        for (name, number) in GENERATION_NAMES.into_iter().zip(target.processor.version()) {
             scope.predefine(name, number.into());
         }
         scope
@@ -160,6 +165,9 @@ impl Scope {
                 self[old].is_internal = true;
                 (self[new].binding, self[new].visibility) = (self[old].binding.take(), self[old].visibility);
                 id = new;
+            }
+            _ if self[id].is_internal && is_reserved(name) => {
+                return Err(Diagnostic::at(span, format!("`{}` is predefined by the assembler", lossy(name))));
             }
             _ => {
                 let error = Diagnostic::at(span, format!("`{}` is already defined", lossy(name)));
