@@ -90,16 +90,26 @@ fn of_a_library_only_what_is_needed_is_read() {
     assert_eq!(library.definitions().count(), 1);
 }
 
+fn flipped(whole: &[u8], bit: usize) -> Vec<u8> {
+    let mut bytes = whole.to_vec();
+    bytes[bit / 8] ^= 1 << (bit % 8);
+    bytes
+}
+
 #[test]
 fn no_flipped_bit_or_cut_causes_a_panic() {
     let written = write_bitcode(&read(EVERYTHING.0).unwrap());
     for whole in [EVERYTHING.1, TYPED.1, &written] {
-        let flipped = (32..8 * whole.len()).step_by(3).map(|bit| {
-            let mut bytes = whole.to_vec();
-            bytes[bit / 8] ^= 1 << (bit % 8);
-            bytes
-        });
-        assert!(flipped.filter(|bytes| read(bytes).is_err()).count() > whole.len() / 2);
+        let damaged = (32..8 * whole.len()).step_by(3).map(|bit| flipped(whole, bit));
+        assert!(damaged.filter(|bytes| read(bytes).is_err()).count() > whole.len() / 2);
         assert!((4..whole.len()).step_by(7).all(|length| read(&whole[..length]).is_err()));
     }
+}
+
+/// One bit of a variable's record says whether its type is that of its address.
+#[test]
+fn an_address_has_to_be_a_pointer() {
+    let whole = write_bitcode(&read(b"@g = global i8 1").unwrap());
+    let mut refusals = (32..8 * whole.len()).filter_map(|bit| read(&flipped(&whole, bit)).err());
+    assert!(refusals.any(|refusal| refusal.message().contains("a variable's address is no pointer")));
 }

@@ -74,6 +74,9 @@ impl<'a> Reader<'a> {
             GlobalKind::Variable(variable) if variable.has_pointer_type => self.types.value(global.ty)?,
             _ => self.context.types.pointer(space(global.space)?),
         };
+        if !ty.is_pointer() || !ty.is_scalar() {
+            return Err(damaged("a variable's address is no pointer"));
+        }
         Ok(Constant { ty, kind: ConstantKind::Symbol(self.symbol(index)?) })
     }
 
