@@ -18,6 +18,8 @@ pub enum Slot {
 
 /// ptxas takes no greater alignment for a parameter.
 const MAX_ALIGN: u64 = 128;
+/// The number after `.align` has 32 bits.
+pub const MAX_DECLARED_ALIGN: u64 = 1 << 31;
 
 impl Slot {
     pub fn of(types: &Types, param: &Param, is_kernel: bool) -> Slot {
@@ -71,7 +73,8 @@ pub fn declare_kernel_param(slot: Slot, param: &Param, name: impl Text, out: &mu
     if param.ty.is_pointer()
         && let Ok(space @ ("" | ".global" | ".shared" | ".const" | ".local")) = space_name(param.ty.space())
     {
-        (".ptr ", space, (!space.is_empty()).then_some(" "), ".align ", param.align.bytes(), " ").put(out);
+        let align = param.align.bytes().min(MAX_DECLARED_ALIGN);
+        (".ptr ", space, (!space.is_empty()).then_some(" "), ".align ", align, " ").put(out);
     }
     name.put(out);
 }

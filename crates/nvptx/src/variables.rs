@@ -4,6 +4,7 @@ use warpsmith_base::{Diagnostic, Result, little_endian};
 use warpsmith_ir::{Initializer, Linkage, Relocation, SecondaryMap, Space, SymbolId, Variable, VariableRole};
 use warpsmith_ptx::Version;
 
+use crate::abi::MAX_DECLARED_ALIGN;
 use crate::features::Since;
 use crate::module::{self, Emitter};
 use crate::spaces::{home_space, space_name};
@@ -86,6 +87,9 @@ impl Emitter<'_> {
         let (space, name) = (home_space(variable.space), &*self.names[symbol]);
         if !matches!(space, Space::GLOBAL | Space::SHARED | Space::CONSTANT) {
             return Err(Diagnostic::new(format!("a module's variable cannot be in address space {}", space.0)));
+        }
+        if variable.align.bytes() > MAX_DECLARED_ALIGN {
+            return Err(Diagnostic::new("a variable's alignment is over the limit of 2 GiB"));
         }
         (linkage, space_name(space)?).put(out);
         let handle = match variable.role {

@@ -13,6 +13,8 @@ use crate::text::{Text, Vector};
 
 /// The most local memory that a thread can have.
 const MAX_FRAME_BYTES: u64 = 512 << 10;
+/// ptxas takes no more.
+const MAX_STACK_ALIGN: u64 = 8 << 20;
 
 /// The stack memory whose size is known and that is allocated only once.
 #[derive(Default)]
@@ -45,6 +47,9 @@ impl Selector<'_> {
         let (size, ty) = (self.function.args(value)[0], self.function.ty(value));
         if !matches!(ty.space(), Space::GENERIC | Space::LOCAL) {
             return self.refuse(format!("stack memory cannot be in address space {}", ty.space().0));
+        }
+        if align.bytes() > MAX_STACK_ALIGN {
+            return self.refuse("the alignment of stack memory is over the limit of 8 MiB");
         }
         match self.function.bits(size).filter(|_| !self.plan.may_repeat(block)) {
             Some(size) => {
