@@ -47,3 +47,13 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn every_shape_is_within_the_limits() {
+    use warpsmith_compiler::{Inputs, Options, read_unoptimized};
+    for (name, size, shape) in SHAPES {
+        let mut sources = warpsmith_base::Sources::default();
+        let inputs = Inputs { modules: vec![sources.add(name, shape(size)).unwrap().id], ..Inputs::default() };
+        assert_eq!(read_unoptimized(&mut sources, &inputs, &Options::default()).err().map(|it| it.to_string()), None);
+    }
+}

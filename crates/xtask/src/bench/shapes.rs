@@ -17,7 +17,7 @@ pub const SHAPES: [(&str, usize, Shape); 21] = [
     ("bytes of data", 10_000_000, data),
     ("calls in a chain", 10_000, chain_of_calls),
     ("calls of one function", 10_000, calls_of_one),
-    ("results of one call", 20_000, results),
+    ("results of one call", 16_000, results),
     ("byval parameters", 5_000, by_value),
     ("allocas", 20_000, allocas),
     ("arrays on the stack", 5_000, arrays),
