@@ -184,14 +184,19 @@ fn of_wave64_and_version_3_and_odd_names() {
 
 #[test]
 fn what_no_source_could_give_is_refused() {
-    let whole = || assemble("gfx900", ".amdgpu_lds lds, 4, 4\n.bss\n.zero 1");
-    let mut objects = [whole(), whole(), whole(), whole()];
+    let whole = || assemble("gfx900", ".amdgpu_lds lds, 4, 4\n.bss\n.zero 1\n.section s,\"aG\",@progbits,g");
+    let mut objects = [whole(), whole(), whole(), whole(), whole()];
     objects[0].symbols[0].value = 3;
     objects[1].symbols[0].size = u64::MAX;
     objects[2].sections[1].zeros = 1 << 47;
     objects[3].sections[1].name = Default::default();
-    for object in objects {
-        let refusal = CodeObject::read(&object.write()).err().unwrap();
+    objects[4].sections[2].group.as_mut().unwrap().signature = Default::default();
+    let mut files = objects.map(|object| object.write());
+    // The writer names a group by a symbol in the group's own section, which has a name to fall back on.
+    let name = files[4].windows(7).position(|bytes| bytes == b".group\0").unwrap();
+    files[4][name] = 0;
+    for file in files {
+        let refusal = CodeObject::read(&file).err().unwrap();
         assert!(refusal.message().contains("it is damaged"), "{refusal}");
     }
     assert!(try_assemble(Some("gfx900"), false, ".section \"\"").is_err());

@@ -117,7 +117,11 @@ fn amd_object(file: &[u8]) -> Result<()> {
     for file in bundle::code_objects(file)? {
         let object = CodeObject::read(&file)?;
         kernels::kernels(&object);
-        read_back(dis::disassemble(&object).as_bytes(), |sources, _| assemble(sources));
+        let source = dis::disassemble(&object);
+        // Generic processors came with version 6. llvm-mc writes earlier ones too, so `dis` reads what `as` refuses.
+        if object.version >= 6 || !object.target.processor.is_generic() {
+            read_back(source.as_bytes(), |sources, _| assemble(sources));
+        }
     }
     Ok(())
 }

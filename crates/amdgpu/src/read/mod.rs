@@ -232,12 +232,15 @@ impl<'a> Reader<'a> {
     }
 
     fn group(&mut self, header: &elf::SectionHeader64<LE>, symbols: &SymbolTable<'a, Header>) -> Result<()> {
-        let symbol =
-            symbols.symbols().get(header.sh_info(LE) as usize).ok_or_else(|| damaged("a group has no name"))?;
+        let nameless = || damaged("a group has no name");
+        let symbol = symbols.symbols().get(header.sh_info(LE) as usize).ok_or_else(nameless)?;
         let mut signature = symbols.symbol_name(LE, symbol).map_err(damaged)?;
         if signature.is_empty() {
             let section = self.table.section(SectionIndex(symbol.st_shndx.get(LE).0.into())).map_err(damaged)?;
             signature = self.table.section_name(LE, section).map_err(damaged)?;
+        }
+        if signature.is_empty() {
+            return Err(nameless());
         }
         let mut words =
             header.data(LE, self.file).map_err(damaged)?.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
