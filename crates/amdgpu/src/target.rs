@@ -65,6 +65,11 @@ impl Processor {
         self.number().ends_with("generic")
     }
 
+    /// Whether code objects of this version can name it. Generic processors came with version 6.
+    pub fn is_in_version(self, version: u8) -> bool {
+        version >= 6 || !self.is_generic()
+    }
+
     /// Whether the hardware sets up scratch memory by itself.
     pub fn has_architected_scratch(self) -> bool {
         self.generation() >= Generation::Gfx11 || (Gfx942..=Gfx94Generic).contains(&self.set())

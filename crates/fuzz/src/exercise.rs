@@ -118,8 +118,8 @@ fn amd_object(file: &[u8]) -> Result<()> {
         let object = CodeObject::read(&file)?;
         kernels::kernels(&object);
         let source = dis::disassemble(&object);
-        // Generic processors came with version 6. llvm-mc writes earlier ones too, so `dis` reads what `as` refuses.
-        if object.version >= 6 || !object.target.processor.is_generic() {
+        // llvm-mc writes the others too, so `dis` reads them, but `as` refuses them.
+        if object.target.processor.is_in_version(object.version) {
             read_back(source.as_bytes(), |sources, _| assemble(sources));
         }
     }

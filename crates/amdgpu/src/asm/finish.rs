@@ -38,7 +38,7 @@ impl Assembler {
             return Err(Diagnostic::at(open.span, "this has no `.endif`"));
         }
         let target = self.scope.target;
-        if target.processor.is_generic() && self.version < 6 {
+        if !target.processor.is_in_version(self.version) {
             return Err(Diagnostic::new(format!("{} needs code object version 6", target.processor)));
         }
         self.encode_descriptors()?;
