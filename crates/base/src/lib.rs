@@ -5,10 +5,12 @@ mod diagnostic;
 pub mod float;
 mod parallel;
 mod source;
+mod spawn;
 mod suggest;
 
 pub use bytes::little_endian;
 pub use diagnostic::{Diagnostic, Result};
 pub use parallel::parallel_map;
 pub use source::{MAX_INPUT_BYTES, Place, Source, SourceId, Sources, Span};
+pub use spawn::spawn_apart;
 pub use suggest::nearest;

@@ -3,6 +3,8 @@
 use std::sync::Mutex;
 use std::thread;
 
+use crate::spawn_apart;
+
 /// As much as a program's main thread has, since readers and passes recurse to a bounded depth.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -17,8 +19,7 @@ pub fn parallel_map<T: Send, U: Send>(jobs: usize, items: Vec<T>, map: impl Fn(T
     let work = || std::iter::from_fn(next).map(|(position, item)| (position, map(item))).collect::<Vec<_>>();
     let mut results = thread::scope(|scope| {
         // A thread that cannot start leaves its share to the others.
-        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
-        let threads: Vec<_> = (0..helpers).map_while(spawn).collect();
+        let threads = spawn_apart(scope, || thread::Builder::new().stack_size(STACK_BYTES), vec![work; helpers]);
         let mut results = work();
         for thread in threads {
             results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

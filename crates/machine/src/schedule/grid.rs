@@ -9,6 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use warpsmith_base::spawn_apart;
+
 use super::Job;
 use super::block::Block;
 use super::worker::{Share, Worker};
@@ -55,10 +57,9 @@ pub fn run(job: &Job<'_>, threads: Option<NonZero<usize>>, observer: &dyn Observ
         let threads = threads.min(job.launch.blocks());
         first.share = Share::new(job, threads);
         thread::scope(|scope| {
-            for mut worker in (1..threads).map(|_| Worker::new(&grid, first.share)) {
-                // Where the system has no thread to give, the others do its share.
-                let _ = thread::Builder::new().spawn_scoped(scope, move || while worker.pass() {});
-            }
+            let others = (1..threads).map(|_| Worker::new(&grid, first.share));
+            // Where the system has no thread to give, the others do its share.
+            spawn_apart(scope, thread::Builder::new, others.map(|mut worker| move || while worker.pass() {}));
             while first.pass() {}
             drop(first);
         });
