@@ -45,10 +45,10 @@ fn listed(items: impl Iterator<Item = impl ToString>) -> String {
 }
 
 /// Each major version with its last minor one.
-const VERSIONS: [(u8, u8); 6] = [(4, 3), (5, 0), (6, 5), (7, 8), (8, 8), (9, 1)];
+const VERSIONS: [(u8, u8); 6] = [(4, 3), (5, 0), (6, 5), (7, 8), (8, 8), (9, 5)];
 
 /// The SM number, then the first PTX version (times ten) of each [`Variant`]; 0 where there is no such variant.
-const ARCHS: [(u8, [u8; 3]); 21] = [
+const ARCHS: [(u8, [u8; 3]); 22] = [
     (50, [40, 0, 0]),
     (52, [41, 0, 0]),
     (53, [42, 0, 0]),
@@ -67,6 +67,7 @@ const ARCHS: [(u8, [u8; 3]); 21] = [
     (100, [86, 88, 86]),
     (101, [86, 88, 86]),
     (103, [88, 88, 88]),
+    (107, [94, 94, 94]),
     (110, [90, 90, 90]),
     (120, [87, 88, 87]),
     (121, [88, 88, 88]),
