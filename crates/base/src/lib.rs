@@ -2,6 +2,7 @@
 
 mod bytes;
 mod diagnostic;
+pub mod files_read;
 pub mod float;
 mod parallel;
 mod source;

@@ -1,5 +1,4 @@
 //! The `warpsmith` program. Only this binary prints or exits.
-#![allow(clippy::print_stderr, clippy::print_stdout)]
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
 mod cli;
@@ -16,10 +15,10 @@ fn main() -> std::process::ExitCode {
 /// Gives the exit status.
 fn run() -> u8 {
     let mut sources = Sources::default();
-    match cli::Cli::from_command_line().run(&mut sources) {
+    match cli::Cli::from_command_line().and_then(|cli| cli.run(&mut sources)) {
         Ok(()) => 0,
         Err(diagnostic) => {
-            eprintln!("{}", diagnostic.render(&sources));
+            cli::complain(&(diagnostic.render(&sources) + "\n"));
             1
         }
     }

@@ -26,13 +26,15 @@ extern "C" fn main() -> c_int {
     process::exit(panic::catch_unwind(crate::run).unwrap_or(PANICKED).into())
 }
 
-/// A file that we open must not take the place of a standard stream that the caller has closed.
+/// A file that we open must not take the place of a standard stream that the caller has closed. What fills the place is
+/// open in the wrong direction, so that using the stream still fails.
 fn fill_closed_streams() {
     for stream in libc::STDIN_FILENO..=libc::STDERR_FILENO {
+        let direction = if stream == libc::STDIN_FILENO { libc::O_WRONLY } else { libc::O_RDONLY };
         // SAFETY: the path is a C string. A file gets the lowest free number, which is this one.
         unsafe {
             if libc::fcntl(stream, libc::F_GETFD) == -1 {
-                libc::open(c"/dev/null".as_ptr(), libc::O_RDWR);
+                libc::open(c"/dev/null".as_ptr(), direction);
             }
         }
     }

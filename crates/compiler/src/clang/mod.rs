@@ -1,5 +1,7 @@
 //! CUDA source. The user's clang parses it and runs none of its passes; all that follows is ours.
 
+mod dependencies;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -119,6 +121,8 @@ impl Job<'_> {
         self.add_target(&mut command, newest_ptx(version));
         self.add_user_options(&mut command);
         self.add_headers(&mut command, folder.path())?;
+        let rule = folder.path().join("dependencies");
+        command.args(["-MD", "-MT", "out", "-MF"]).arg(&rule);
         if self.path.as_os_str() != "-" && self.path.is_file() {
             command.arg(as_operand(self.path)).stdin(Stdio::null());
         } else {
@@ -126,7 +130,7 @@ impl Job<'_> {
             fs::write(&copy, self.source.bytes)?;
             command.arg("-").stdin(File::open(copy)?);
         }
-        command.output()
+        command.output().inspect(|_| dependencies::note_as_read(&rule))
     }
 
     fn add_target(&self, command: &mut Command, ptx: Version) {

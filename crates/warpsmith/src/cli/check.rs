@@ -11,9 +11,10 @@ use warpsmith_ir::Module;
 use warpsmith_ptx::Kernel;
 use warpsmith_runtime::{Cpu, Device};
 
-use super::files;
+use super::run::driver_output::observed;
 use super::run::invocation::{ARGUMENTS_HELP, DeviceKind, Invocation};
-use super::run::json::position;
+use super::run::json::{Recorder, position};
+use super::{files, streams};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,7 +53,8 @@ struct Outcome {
 
 impl Check {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
-        let outcome = self.check(sources);
+        // What a kernel prints is no part of the verdict.
+        let outcome = observed(self.invocation.device, &Recorder::default(), |_| self.check(sources));
         if self.json {
             files::write(None, format!("{:#}\n", as_json(&outcome, sources)).as_bytes())?;
         }
@@ -66,7 +68,7 @@ impl Check {
                 if let Some(warning) = agreement.warning.clone() {
                     let warning =
                         warning.with_note("the results agree, but only by luck; with --sanitize this is a fault");
-                    eprintln!("{}", warning.render_warning(sources));
+                    streams::complain(&(warning.render_warning(sources) + "\n"));
                 }
                 if self.json { Ok(()) } else { files::write(None, self.summary(&kernel, &agreement).as_bytes()) }
             }

@@ -12,7 +12,7 @@ use warpsmith_mlir::{Document, Op};
 use warpsmith_ptx::{Arch, Target, Version};
 
 use super::cuda::Cuda;
-use super::files;
+use super::{files, streams};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -74,7 +74,7 @@ pub struct Settings {
     level: Option<i64>,
     /// A library, of which only what is called is taken. NVIDIA's libdevice is found without it
     #[arg(long, value_name = "LIB")]
-    pub link: Vec<PathBuf>,
+    link: Vec<PathBuf>,
     /// Flush subnormal f32 values to zero
     #[arg(long)]
     ftz: bool,
@@ -115,19 +115,17 @@ impl Compile {
         let options = Options { emit, jobs: self.jobs, ..self.settings.options() };
         match &self.out_dir {
             Some(folder) => self.each_on_its_own(folder, options),
-            None => self.one(sources, &self.inputs, self.output.as_deref(), &options),
+            None => files::write(self.output.as_deref(), &self.one(sources, &self.inputs, &options)?),
         }
     }
 
-    fn one(&self, sources: &mut Sources, inputs: &[PathBuf], output: Option<&Path>, options: &Options) -> Result<()> {
-        files::refuse_to_overwrite(output, inputs.iter().chain(&self.settings.link))?;
+    fn one(&self, sources: &mut Sources, inputs: &[PathBuf], options: &Options) -> Result<Vec<u8>> {
         let modules = inputs.iter().map(|path| {
             let id = files::read(sources, path)?.id;
             self.settings.parsed(sources, id, path, options)
         });
         let modules = modules.collect::<Result<_>>()?;
-        let bytes = self.settings.compile(sources, Inputs { modules, libraries: Vec::new() }, options)?;
-        files::write(output, &bytes)
+        self.settings.compile(sources, Inputs { modules, libraries: Vec::new() }, options)
     }
 
     /// One faulty input does not stop the others.
@@ -148,11 +146,16 @@ impl Compile {
         files::create_folder(folder)?;
         let jobs = options.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         let options = Options { jobs: NonZero::new((jobs / self.inputs.len()).max(1)), ..options };
-        let reports = parallel_map(jobs, self.inputs.chunks(1).collect(), |input| {
+        let compiled = parallel_map(jobs, self.inputs.chunks(1).collect(), |input| {
             let mut sources = Sources::default();
-            self.one(&mut sources, input, Some(&output(&input[0])), &options).err().map(|fault| fault.render(&sources))
+            (output(&input[0]), self.one(&mut sources, input, &options).map_err(|fault| fault.render(&sources)))
         });
-        match reports.iter().flatten().inspect(|report| eprintln!("{report}")).count() {
+        // One input's output may be a file that another reads, so nothing is written until all are read.
+        let reports = parallel_map(jobs, compiled, |(path, bytes)| {
+            let write = |bytes: Vec<u8>| files::write(Some(&path), &bytes);
+            bytes.and_then(|bytes| write(bytes).map_err(|fault| fault.render(&Sources::default()))).err()
+        });
+        match reports.iter().flatten().inspect(|report| streams::complain(&format!("{report}\n"))).count() {
             0 => Ok(()),
             failed => Err(Diagnostic::new(format!("{failed} of {} inputs did not compile", reports.len()))),
         }
@@ -191,7 +194,7 @@ impl Settings {
 
     pub fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {
         inputs.libraries = self.libraries(sources)?;
-        warpsmith_compiler::compile(sources, &inputs, options).map(reported)
+        warpsmith_compiler::compile(sources, &inputs, options).and_then(reported)
     }
 
     pub fn libraries(&self, sources: &mut Sources) -> Result<Vec<SourceId>> {
@@ -207,7 +210,7 @@ impl Settings {
     ) -> Result<Vec<u8>> {
         let options = self.options_for(device);
         let (module, libraries) = (warpsmith_compiler::lower_gpu_module(document, op)?, self.libraries(sources)?);
-        warpsmith_compiler::compile_module(sources, module, &libraries, &options).map(reported)
+        warpsmith_compiler::compile_module(sources, module, &libraries, &options).and_then(reported)
     }
 
     /// The input if it is PTX, and else what it compiles to.
@@ -231,10 +234,10 @@ impl Settings {
 }
 
 /// Prints what was asked about a compilation, and gives its output.
-fn reported(compiled: Compiled) -> Vec<u8> {
-    eprint!("{}", compiled.listings);
+fn reported(compiled: Compiled) -> Result<Vec<u8>> {
+    streams::report(&compiled.listings)?;
     for (step, time) in compiled.times {
-        eprintln!("{:10.3} ms  {step}", time.as_secs_f64() * 1e3);
+        streams::report(&format!("{:10.3} ms  {step}\n", time.as_secs_f64() * 1e3))?;
     }
-    compiled.bytes
+    Ok(compiled.bytes)
 }

@@ -53,7 +53,7 @@ impl Cuda {
         };
         let source = sources.get(input);
         let (parsed, name) = (clang.parse(source, path, options)?, source.name.to_owned());
-        eprint!("{}", parsed.warnings);
+        super::streams::complain(&parsed.warnings);
         Ok(sources.add(name, parsed.bitcode)?.id)
     }
 }

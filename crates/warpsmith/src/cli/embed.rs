@@ -57,7 +57,6 @@ enum Code {
 impl Embed {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
         let host = self.host.as_deref().map_or_else(Host::this_machine, Host::parse)?;
-        files::refuse_to_overwrite(Some(&self.output), [&self.input].into_iter().chain(&self.settings.link))?;
         let source = files::read(sources, &self.input)?;
         let id = source.id;
         let document = (Format::of(source) == Format::Mlir).then(|| mlir::read(source)).transpose()?;

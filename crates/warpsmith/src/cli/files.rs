@@ -2,11 +2,16 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
 use rustix::fs::{CWD, RenameFlags, renameat_with};
-use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result, Source, Sources};
+use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result, Source, Sources, files_read};
+
+use super::streams;
+
+/// As many symbolic links as Linux follows.
+const MAX_LINKS: usize = 40;
 
 /// Reads a file, or standard input for `-`, into `sources`.
 pub fn read<'a>(sources: &'a mut Sources, path: &Path) -> Result<Source<'a>> {
@@ -26,32 +31,29 @@ pub fn name_of(path: &Path) -> String {
 pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
     match path.filter(|path| !is_standard_stream(path)) {
         Some(path) => write_parts(path, &[bytes]),
-        None => match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
-            // A reader that has seen enough, such as `head`, is no fault.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Diagnostic::new(format!("cannot write to standard output: {error}")))
-            }
-            _ => Ok(()),
-        },
+        None => refuse_to_overwrite(Path::new("/dev/stdout")).and_then(|()| streams::print(bytes)),
     }
 }
 
 /// As `write`, for a file that is too large to put together first.
 pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    replace(path, parts).map_err(|error| Diagnostic::new(format!("cannot write {}: {error}", path.display())))
+    refuse_to_overwrite(path)?;
+    let fill = |mut file: &File| parts.iter().try_for_each(|part| file.write_all(part));
+    let cannot_write = |error| Diagnostic::new(format!("cannot write {}: {error}", path.display()));
+    match destination(path).map_err(cannot_write)? {
+        Destination::Stream(file) => streams::delivered(fill(&file), &path.display().to_string()),
+        Destination::File(target) => replace(&target, fill).map_err(cannot_write),
+    }
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).map_err(|error| Diagnostic::new(format!("cannot create {}: {error}", folder.display())))
 }
 
-/// An output that is one of the inputs would lose the user's file.
-pub fn refuse_to_overwrite(output: Option<&Path>, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
-    let Some(output) = output.filter(|output| output.is_file()).and_then(|output| output.canonicalize().ok()) else {
-        return Ok(());
-    };
-    match inputs.into_iter().find(|input| input.as_ref().canonicalize().is_ok_and(|input| input == output)) {
-        Some(input) => Err(Diagnostic::new(format!("writing would overwrite the input {}", input.as_ref().display()))),
+/// Every write asks this. A command that may work for long asks before it starts, too.
+pub fn refuse_to_overwrite(output: &Path) -> Result<()> {
+    match files_read::find(output) {
+        Some(input) => Err(Diagnostic::new(format!("writing would overwrite the input {}", input.display()))),
         None => Ok(()),
     }
 }
@@ -64,8 +66,10 @@ fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
     let limit = MAX_INPUT_BYTES as u64;
     let mut bytes = Vec::new();
     if is_standard_stream(path) {
-        io::stdin().take(limit).read_to_end(&mut bytes)?;
+        files_read::note(Path::new("/dev/stdin"));
+        streams::input()?.take(limit).read_to_end(&mut bytes)?;
     } else {
+        files_read::note(path);
         let file = File::open(path)?;
         let size = file.metadata()?.len();
         if size > limit {
@@ -77,14 +81,44 @@ fn read_within_limit(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Writes beside the file and renames, so that it is whole or untouched. A device or a pipe is written in place.
-fn replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
-    let fill = |mut file: &File| parts.iter().try_for_each(|part| file.write_all(part));
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return fill(&File::options().write(true).open(path)?);
+enum Destination {
+    /// An open descriptor, a device or a pipe, which is written in place.
+    Stream(File),
+    /// A regular file, or none yet, by a path that is no symbolic link.
+    File(PathBuf),
+}
+
+/// Follows links one at a time, since `/dev/stdout` and its kin lead through a descriptor to the file behind it.
+fn destination(path: &Path) -> io::Result<Destination> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        if let Some(file) = descriptor_at(&path) {
+            return file.map(Destination::Stream);
+        }
+        match fs::symlink_metadata(&path) {
+            Ok(link) if link.is_symlink() => path.set_file_name(fs::read_link(&path)?),
+            Ok(other) if !other.is_file() => return File::options().write(true).open(path).map(Destination::Stream),
+            _ => return Ok(Destination::File(path)),
+        }
     }
-    let target = if existing.is_some() && path.is_symlink() { &fs::canonicalize(path)? } else { path };
+    Err(io::Error::other("there are too many levels of symbolic links"))
+}
+
+/// The descriptor that a path such as `/dev/fd/3` or `/proc/self/fd/1` names.
+fn descriptor_at(path: &Path) -> Option<io::Result<File>> {
+    let number = path.file_name()?.to_str()?.parse().ok()?;
+    let folder = path.with_file_name(".").canonicalize().ok()?;
+    let is_folder = |own: &str| Path::new(own).canonicalize().is_ok_and(|own| own == folder);
+    if is_folder("/dev/fd") || is_folder("/proc/thread-self/fd") {
+        return Some(streams::duplicate(number));
+    }
+    // Another process's position cannot be shared, but what it has written can be kept.
+    (folder.starts_with("/proc") && folder.ends_with("fd")).then(|| File::options().append(true).open(path))
+}
+
+/// Writes beside the file and renames, so that it is whole or untouched.
+fn replace(target: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    let existing = fs::metadata(target).ok();
     let folder = target.parent().unwrap_or(Path::new(""));
     let draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
     if let Some(existing) = &existing {

@@ -15,9 +15,15 @@ mod info;
 mod info_amd;
 mod opt;
 mod run;
+mod streams;
+
+use std::io::{self, Write};
+use std::process;
 
 use clap::{CommandFactory, Parser};
 use warpsmith_base::{Result, Sources};
+
+pub use streams::complain;
 
 /// A small, fast GPU tool chain: compiles LLVM IR to PTX, and runs kernels with or without a GPU.
 #[derive(Parser)]
@@ -46,13 +52,18 @@ enum Command {
 }
 
 impl Cli {
-    /// Exits for `--help`, or for a command line that does not parse.
-    pub fn from_command_line() -> Cli {
-        Cli::try_parse().unwrap_or_else(|error| {
+    /// Exits for `--help`, or for a command line that does not parse. Fails if the help cannot be written.
+    pub fn from_command_line() -> Result<Cli> {
+        Cli::try_parse().or_else(|error| {
             // The list of commands lacks their summaries until each has been described.
             let mut described = Cli::command();
             described.build();
-            described.try_get_matches().err().unwrap_or(error).exit()
+            let error = described.try_get_matches().err().unwrap_or(error);
+            if error.use_stderr() {
+                error.exit();
+            }
+            streams::delivered(error.print().and_then(|()| io::stdout().flush()), "standard output")?;
+            process::exit(0)
         })
     }
 

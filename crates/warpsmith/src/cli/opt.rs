@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use warpsmith_base::{Result, Sources};
 use warpsmith_mlir::{self as mlir, BinaryOptions, Document, Syntax};
 
-use super::files;
+use super::{files, streams};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -102,7 +102,7 @@ impl Pass {
                 let options = BinaryOptions::parse(options)?;
                 mlir::modules_to_binaries(document, &options, |module, target| {
                     let compiled = warpsmith_compiler::serialize(sources, module, target, &options)?;
-                    eprint!("{}", compiled.listings);
+                    streams::complain(&compiled.listings);
                     Ok(compiled.bytes)
                 })
             }

@@ -63,6 +63,19 @@ fn the_cuda_device_works_with_a_driver() {
 }
 
 #[test]
+fn what_the_driver_prints_is_caught() {
+    let installation = Installation::new(&LIBRARIES);
+    fs::copy(in_repository("crates/warpsmith/tests/run/printf.ptx"), installation.path("printf.ptx")).unwrap();
+    let run = |words: &str| installation.exec(&format!("./warpsmith run printf.ptx null {words}"));
+    for words in ["", "--json"] {
+        let on_cpu = run(words).assert().success().get_output().stdout.clone();
+        run(&format!("--device cuda {words}")).assert().success().stdout(on_cpu);
+    }
+    let full = fs::File::options().write(true).open("/dev/full").unwrap();
+    assert_eq!(run("--device cuda").stdout(full).output().unwrap().status.code(), Some(1));
+}
+
+#[test]
 fn a_driver_that_cannot_be_loaded_is_named() {
     let installation = Installation::new(&[]);
     fs::write(installation.path("libcuda.so.1"), "").unwrap();

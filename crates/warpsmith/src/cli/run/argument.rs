@@ -8,6 +8,7 @@ use warpsmith_ptx::Kernel;
 use warpsmith_runtime::{Device, Scalar};
 
 use super::array::Array;
+use super::order::Order;
 
 /// All the arguments of a launch, each with the word that it was made from.
 pub struct Arguments {
@@ -112,15 +113,17 @@ impl Argument {
             _ if word == "null" => Ok(Argument::Value(vec![0; 8])),
             "bytes" => hex_bytes(rest).map(Argument::Value).map_err(faulty),
             "zeros" | "empty" | "iota" | "random" => generated(kind, rest, seed).map(Argument::Buffer).map_err(faulty),
+            "row-major" => Array::read(Path::new(rest), Some(Order::RowMajor)).map(Argument::Buffer),
+            "column-major" => Array::read(Path::new(rest), Some(Order::ColumnMajor)).map(Argument::Buffer),
             _ => match Scalar::from_name(kind) {
                 Some(scalar) => value(scalar, rest).map(Argument::Value).map_err(faulty),
-                None => {
-                    Array::read(Path::new(word)).map(Argument::Buffer).map_err(|error| match word.ends_with(".npy") {
+                None => Array::read(Path::new(word), None).map(Argument::Buffer).map_err(|error| {
+                    match word.ends_with(".npy") {
                         true => error,
                         false => error
                             .with_help("a scalar is written as i32:5 or f32:1.5, and a new buffer as zeros:f32:1024"),
-                    })
-                }
+                    }
+                }),
             },
         }
     }

@@ -1,5 +1,6 @@
 //! Arrays on the host: reading and writing them as `.npy`, and showing them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
@@ -8,6 +9,7 @@ use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_runtime::Scalar;
 
+use super::order::{self, Order};
 use crate::cli::files;
 
 /// An array of up to this many elements is shown whole; of a longer one, `SHOWN_AT_EACH_END`.
@@ -23,6 +25,8 @@ pub struct Array {
     /// How it is shown. What has no scalar type is shown as bytes.
     pub scalar: Scalar,
     shape: Vec<u64>,
+    /// The file's shape and the order of the data here, if the file has the other order.
+    flipped: Option<(Vec<u64>, Order)>,
 }
 
 impl Array {
@@ -38,10 +42,11 @@ impl Array {
         let length = (fields.len() + 13).next_multiple_of(64) - 12;
         let padded = format!("{fields}{}\n", " ".repeat(length - fields.len() - 1));
         let header = [b"\x93NUMPY\x02\x00", &(length as u32).to_le_bytes()[..], padded.as_bytes()].concat();
-        Array { header, bytes: data, start: 0, scalar, shape }
+        Array { header, bytes: data, start: 0, scalar, shape, flipped: None }
     }
 
-    pub fn read(path: &Path) -> Result<Array> {
+    /// `wanted` is the order in which the kernel takes the elements, if the user has said.
+    pub fn read(path: &Path, wanted: Option<Order>) -> Result<Array> {
         let (mut bytes, name) = (files::read_bytes(path)?, files::name_of(path));
         let faulty = |why: &dyn fmt::Display| Diagnostic::new(format!("cannot read {name} as a NumPy array: {why}"));
         let mut data = &bytes[..];
@@ -58,7 +63,25 @@ impl Array {
             scalar_of(&dtype).map_or((Scalar::Unsigned(1), vec![size]), |it| (it, header.shape().into()));
         let start = bytes.len() - data.len();
         bytes.truncate(start + size as usize);
-        Ok(Array { header: bytes[..start].into(), bytes, start, scalar, shape })
+        let array = Array { header: bytes[..start].into(), bytes, start, scalar, shape, flipped: None };
+        let stored = if header.order() == npyz::Order::C { Order::RowMajor } else { Order::ColumnMajor };
+        match wanted {
+            _ if size == 0 || !order::matters(header.shape()) || wanted.unwrap_or(Order::RowMajor) == stored => {
+                Ok(array)
+            }
+            Some(wanted) => {
+                let bytes = order::flipped(array.data(), header.shape(), stored);
+                Ok(Array { bytes, start: 0, flipped: Some((header.shape().into(), wanted)), ..array })
+            }
+            None => Err(Diagnostic::new(format!("{name} is in column-major (Fortran) order"))
+                .with_help(format!("`row-major:{name}` passes it in C's order, as most kernels expect"))
+                .with_help(format!("`column-major:{name}` passes it as it is stored"))),
+        }
+    }
+
+    /// Other contents, in the order that the header states.
+    pub fn as_in_file<'a>(&self, data: &'a [u8]) -> Cow<'a, [u8]> {
+        self.flipped.as_ref().map_or(data.into(), |(shape, order)| order::flipped(data, shape, *order).into())
     }
 
     pub fn data(&self) -> &[u8] {

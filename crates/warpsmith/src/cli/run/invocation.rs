@@ -16,6 +16,8 @@ pub const ARGUMENTS_HELP: &str = "\
 Arguments, one for each of the kernel's parameters:
   i32:-5  u64:0xff  f32:1.5   a scalar: i8 to i128, u8 to u128, f16, bf16, f32 or f64
   data.npy                    a pointer to a buffer that holds the array
+  row-major:data.npy          the same, in C's order, whichever the file has
+  column-major:data.npy       the same, in Fortran's order
   zeros:f32:1024              a pointer to a new buffer of zeros; 32x32 gives it a shape
   empty:f32:1024              the same, but uninitialised as far as --sanitize knows
   iota:u32:64                 the same, holding 0, 1, 2, ...
@@ -112,17 +114,14 @@ impl Invocation {
     pub fn prepare_to_save(&self, buffers: &[Buffer<'_>]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
         files::create_folder(folder)?;
-        let inputs = buffers.iter().map(|buffer| Path::new(buffer.word)).chain([&*self.file]);
-        let checked = buffers
-            .iter()
-            .try_for_each(|buffer| files::refuse_to_overwrite(Some(&saved_path(folder, buffer)), inputs.clone()));
+        let checked = buffers.iter().try_for_each(|buffer| files::refuse_to_overwrite(&saved_path(folder, buffer)));
         checked.map_err(|error| error.with_help("give --save another folder"))
     }
 
     /// Writes what a buffer now holds, if `--save` asks for that.
     pub fn save(&self, buffer: &Buffer<'_>, data: &[u8]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
-        files::write_parts(&saved_path(folder, buffer), &[&buffer.array.header, data])
+        files::write_parts(&saved_path(folder, buffer), &[&buffer.array.header, &buffer.array.as_in_file(data)])
     }
 }
 

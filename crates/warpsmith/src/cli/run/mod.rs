@@ -2,11 +2,14 @@
 
 pub(super) mod argument;
 pub(super) mod array;
+pub(super) mod driver_output;
 pub(super) mod invocation;
 pub(super) mod json;
+mod order;
 pub(super) mod program;
 pub(super) mod progress;
 
+use driver_output::observed;
 use invocation::{ARGUMENTS_HELP, Invocation};
 use json::Recorder;
 use program::Runnable;
@@ -41,19 +44,20 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, sources: &mut Sources) -> Result<()> {
+        let device = self.invocation.device;
         if !self.json {
-            return self.launch(sources, &Terminal::new(), |line| files::write(None, line));
+            let terminal = Terminal::new();
+            let ending = observed(device, &terminal, |observer| self.launch(sources, observer));
+            return ending.and(terminal.finish());
         }
         let recorder = Recorder::default();
-        let ending = self.launch(sources, &recorder, |line| {
-            recorder.print(line);
-            Ok(())
-        });
-        files::write(None, recorder.report(ending.as_ref().err(), sources).as_bytes()).and(ending)
+        let ending = observed(device, &recorder, |observer| self.launch(sources, observer));
+        let written = files::write(None, recorder.report(ending.as_ref().err(), sources).as_bytes());
+        ending.and(written)
     }
 
-    /// `show` takes a line for each buffer that changed and is not saved.
-    fn launch(&self, sources: &mut Sources, observer: &dyn Observer, show: impl Fn(&[u8]) -> Result<()>) -> Result<()> {
+    /// `observer` also takes a line for each buffer that changed and is not saved.
+    fn launch(&self, sources: &mut Sources, observer: &dyn Observer) -> Result<()> {
         let invocation = &self.invocation;
         let mut device = invocation.open_device()?;
         let input = files::read(sources, &invocation.file)?.id;
@@ -74,7 +78,7 @@ impl Run {
             let data = device.read(buffer.address, buffer.array.data().len())?;
             invocation.save(buffer, &data)?;
             if invocation.save.is_none() && *data != *buffer.array.data() {
-                show(format!("arg{}: {}\n", buffer.position, buffer.array.abridged(&data)).as_bytes())?;
+                observer.print(format!("arg{}: {}\n", buffer.position, buffer.array.abridged(&data)).as_bytes());
             }
         }
         Ok(())

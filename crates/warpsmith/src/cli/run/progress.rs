@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_runtime::Observer;
 
 use crate::cli::files;
@@ -15,11 +16,18 @@ const QUIET_TIME: Duration = Duration::from_secs(1);
 pub struct Terminal {
     started: Instant,
     bar: OnceLock<ProgressBar>,
+    /// Why some of the output was lost.
+    failure: OnceLock<Diagnostic>,
 }
 
 impl Terminal {
     pub fn new() -> Terminal {
-        Terminal { started: Instant::now(), bar: OnceLock::new() }
+        Terminal { started: Instant::now(), bar: OnceLock::new(), failure: OnceLock::new() }
+    }
+
+    /// Fails unless all that was printed has been written.
+    pub fn finish(self) -> Result<()> {
+        self.failure.into_inner().map_or(Ok(()), Err)
     }
 
     fn new_bar(&self, blocks: u64) -> ProgressBar {
@@ -32,8 +40,12 @@ impl Terminal {
 impl Observer for Terminal {
     fn print(&self, text: &[u8]) {
         self.bar.get().inspect(|bar| bar.finish_and_clear());
-        // As with C's printf, a kernel goes on whether or not anybody reads it.
-        let _ = files::write(None, text);
+        // As with C's printf, a kernel goes on whether or not its text can be written.
+        if self.failure.get().is_none()
+            && let Err(failure) = files::write(None, text)
+        {
+            self.failure.get_or_init(|| failure);
+        }
     }
 
     fn progress(&self, done: u64, blocks: u64) {

@@ -1,0 +1,51 @@
+//! Which files clang read, from the rule for `make` that it writes.
+
+use std::path::{Path, PathBuf};
+
+use warpsmith_base::files_read;
+
+/// A clang that stopped early has written no rule.
+pub(super) fn note_as_read(rule: &Path) {
+    prerequisites(&std::fs::read(rule).unwrap_or_default()).for_each(|path| files_read::note(&path));
+}
+
+fn prerequisites(mut rule: &[u8]) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut words = Vec::new();
+    let mut word = Vec::new();
+    loop {
+        rule = match rule {
+            [b'\\', escaped @ (b' ' | b'#'), rest @ ..] | [b'$', escaped @ b'$', rest @ ..] => {
+                word.push(*escaped);
+                rest
+            }
+            [b'\\', b'\n', rest @ ..] | [b' ' | b'\n' | b'\r', rest @ ..] => {
+                words.push(std::mem::take(&mut word));
+                rest
+            }
+            [byte, rest @ ..] => {
+                word.push(*byte);
+                rest
+            }
+            // The first word is the rule's target.
+            [] => return words.into_iter().filter(|word| !word.is_empty()).skip(1).map(path_of),
+        };
+    }
+}
+
+fn path_of(bytes: Vec<u8>) -> PathBuf {
+    #[cfg(unix)]
+    return <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into();
+    #[cfg(not(unix))]
+    return String::from_utf8_lossy(&bytes).into_owned().into();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_unescaped() {
+        let found: Vec<_> = prerequisites(b"out: k.cu my\\ file.h \\\n  a\\#$$.h\n").collect();
+        assert_eq!(found, ["k.cu", "my file.h", "a#$.h"].map(PathBuf::from));
+    }
+}
