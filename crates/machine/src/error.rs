@@ -1,6 +1,7 @@
 //! What can go wrong on a device.
 
 use std::fmt;
+use std::ops::Range;
 
 use warpsmith_base::{Diagnostic, Span};
 
@@ -47,6 +48,20 @@ pub struct Place {
     pub name: String,
     pub offset: i64,
     pub size: u64,
+}
+
+impl Place {
+    /// An address as seen from the nearest of some named ranges.
+    pub(crate) fn nearest<N: Into<String>>(
+        address: u64,
+        ranges: impl IntoIterator<Item = (N, Range<u64>)>,
+    ) -> Option<Place> {
+        let distance = |range: &Range<u64>| {
+            range.start.saturating_sub(address).max(address.saturating_add(1).saturating_sub(range.end))
+        };
+        let (name, Range { start, end }) = ranges.into_iter().min_by_key(|(_, range)| distance(range))?;
+        Some(Place { name: name.into(), offset: address.wrapping_sub(start) as i64, size: end - start })
+    }
 }
 
 /// Such as "offset 160 of arg1"; the alternate form adds ", which has 160 bytes".

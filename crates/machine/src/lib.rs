@@ -28,6 +28,6 @@ mod written;
 pub use error::{Details, Error, ErrorKind, Party, Place, SourceLine};
 pub use fragment::{Fragment, Outside, Refused};
 pub use launch::{Launch, Observer, Watch};
-pub use memory::{LOCAL_WINDOW, Memory, SHARED_WINDOW};
+pub use memory::{HeapChoice, LOCAL_WINDOW, Memory, SHARED_WINDOW};
 pub use module::Module;
 pub use stores::Store;

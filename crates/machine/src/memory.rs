@@ -4,10 +4,13 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::{MmapMut, MmapRaw};
+use rustc_hash::FxHashMap;
 
+use crate::heap::{DEFAULT_HEAP_BYTES, Heap, SPARE_BYTES};
 use crate::stores::Stores;
 use crate::written::{Written, WrittenByBuffer};
 use crate::{Error, ErrorKind, Place, Store};
@@ -63,6 +66,30 @@ struct Mapping {
     region: Region,
     label: String,
     storage: Storage,
+    parts: Parts,
+}
+
+/// What a mapping is divided into, with gaps that only the sanitizer minds.
+enum Parts {
+    Whole,
+    /// Each with its label, in order of address.
+    Variables(Vec<(String, Range<u64>)>),
+    Blocks(Box<Mutex<Heap>>),
+}
+
+/// Which heap a launch uses. As on a GPU, all the modules of a context share one.
+#[derive(Clone, Copy, Debug)]
+pub struct HeapChoice {
+    /// Any number that tells the contexts apart.
+    pub context: u64,
+    /// In bytes. It counts only until the context's heap is made.
+    pub size: u64,
+}
+
+impl Default for HeapChoice {
+    fn default() -> HeapChoice {
+        HeapChoice { context: 0, size: DEFAULT_HEAP_BYTES }
+    }
 }
 
 /// The global memory of one device.
@@ -72,6 +99,9 @@ pub struct Memory {
     freed: VecDeque<usize>,
     /// In order of address.
     host_ranges: Vec<Mapping>,
+    /// The address of each context's heap.
+    heaps: FxHashMap<u64, u64>,
+    heap_choice: HeapChoice,
     stores: Mutex<Stores>,
     /// Any launch that is not sanitized empties this, since nobody knows what it wrote.
     pub(crate) written: WrittenByBuffer,
@@ -89,7 +119,8 @@ impl Memory {
             .ok_or_else(|| Error::new(ErrorKind::OutOfMemory, format!("no memory for the {size} bytes of {label}")))?;
         let reused = if self.freed.len() > QUARANTINE { self.freed.pop_front() } else { None };
         let base = ((FIRST_SLOT + reused.unwrap_or(self.allocations.len()) as u64) << SLOT_BITS) + PLACE_IN_SLOT;
-        let mapping = Mapping { region: Region { host, base, size, writable: true }, label: label.into(), storage };
+        let region = Region { host, base, size, writable: true };
+        let mapping = Mapping { region, label: label.into(), storage, parts: Parts::Whole };
         match reused {
             Some(index) => self.allocations[index] = mapping,
             None => self.allocations.push(mapping),
@@ -115,7 +146,8 @@ impl Memory {
         if self.host_ranges[..after].last().is_some_and(|last| last.region.base + last.region.size > region.base) {
             return Err(Error::new(ErrorKind::Request, format!("{label} overlaps host memory that is already mapped")));
         }
-        self.host_ranges.insert(after, Mapping { region, label: label.into(), storage: Storage::Borrowed });
+        let mapping = Mapping { region, label: label.into(), storage: Storage::Borrowed, parts: Parts::Whole };
+        self.host_ranges.insert(after, mapping);
         Ok(region.base)
     }
 
@@ -126,12 +158,49 @@ impl Memory {
         }
         match self.allocations.get_mut(slot(address)) {
             Some(mapping) if mapping.region.base == address && !matches!(mapping.storage, Storage::Freed) => {
-                (mapping.region.size, mapping.storage) = (0, Storage::Freed);
+                mapping.region.size = 0;
+                mapping.storage = Storage::Freed;
+                mapping.parts = Parts::Whole;
                 self.written.remove(&address);
                 self.freed.push_back(slot(address));
                 Ok(())
             }
             _ => Err(Error::new(ErrorKind::Request, format!("cannot free {}", self.describe(address)))),
+        }
+    }
+
+    /// For the launches from here on. A heap is made at the first launch from a module that calls `malloc`.
+    pub fn choose_heap(&mut self, choice: HeapChoice) {
+        self.heap_choice = choice;
+    }
+
+    /// Whether a context's heap has been made, which fixes its size.
+    pub fn has_heap(&self, context: u64) -> bool {
+        self.heaps.contains_key(&context)
+    }
+
+    /// Frees a context's heap, if it has one.
+    pub fn free_heap(&mut self, context: u64) -> Result<(), Error> {
+        self.heaps.remove(&context).map_or(Ok(()), |address| self.free(address))
+    }
+
+    /// Makes the chosen heap, unless it is there.
+    pub(crate) fn provide_heap(&mut self, is_sanitized: bool) -> Result<(), Error> {
+        let HeapChoice { context, size } = self.heap_choice;
+        if !self.has_heap(context) {
+            let length = size.saturating_add(if is_sanitized { SPARE_BYTES } else { 0 });
+            let base = self.allocate(length, "the heap")?;
+            self.allocations[slot(base)].parts = Parts::Blocks(Box::new(Heap::new(base..base + length, size).into()));
+            self.heaps.insert(context, base);
+        }
+        Ok(())
+    }
+
+    /// The chosen heap, if it has been made.
+    pub(crate) fn heap(&self) -> Option<MutexGuard<'_, Heap>> {
+        match &self.allocations[slot(*self.heaps.get(&self.heap_choice.context)?)].parts {
+            Parts::Blocks(heap) => Some(locked(heap)),
+            _ => None,
         }
     }
 
@@ -178,7 +247,7 @@ impl Memory {
     }
 
     pub(crate) fn stores(&self) -> MutexGuard<'_, Stores> {
-        self.stores.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.stores)
     }
 
     /// Names an address by the buffer that it is in or near.
@@ -192,12 +261,41 @@ impl Memory {
     }
 
     pub(crate) fn place(&self, address: u64) -> Option<Place> {
-        let Mapping { region, label, .. } = self.nearest(address)?;
-        Some(Place { name: label.clone(), offset: address.wrapping_sub(region.base) as i64, size: region.size })
+        let Mapping { region, label, parts, .. } = self.nearest(address)?;
+        let part = match parts {
+            Parts::Whole => None,
+            Parts::Variables(variables) => Place::nearest(address, variables.iter().cloned()),
+            Parts::Blocks(heap) => {
+                let label = |is_freed| if is_freed { "a freed block of the heap" } else { "a block of the heap" };
+                Place::nearest(address, locked(heap).neighbours(address).map(|it| (label(it.is_freed), it.bytes())))
+            }
+        };
+        part.or_else(|| Place::nearest(address, [(label, region.base..region.base + region.size)]))
     }
 
-    pub(crate) fn make_read_only(&mut self, address: u64) {
-        self.allocations[slot(address)].region.writable = false;
+    /// Makes an allocation the constant memory of a module: read-only, and divided into these labelled variables.
+    pub(crate) fn make_constant(&mut self, address: u64, variables: Vec<(String, Range<u64>)>) {
+        let mapping = &mut self.allocations[slot(address)];
+        mapping.region.writable = false;
+        mapping.parts = Parts::Variables(variables);
+    }
+
+    /// Whether the mapping of an address is divided into variables or blocks.
+    #[inline]
+    pub(crate) fn has_parts(&self, address: u64) -> bool {
+        self.allocations.get(slot(address)).is_some_and(|mapping| !matches!(mapping.parts, Parts::Whole))
+    }
+
+    /// Whether bytes of a mapping are not all in one of its variables or live blocks.
+    pub(crate) fn is_in_gap(&self, bytes: Range<u64>) -> bool {
+        match self.allocations.get(slot(bytes.start)).map(|mapping| &mapping.parts) {
+            None | Some(Parts::Whole) => false,
+            Some(Parts::Variables(variables)) => {
+                let after = variables.partition_point(|(_, variable)| variable.start <= bytes.start);
+                variables[..after].last().is_none_or(|(_, variable)| variable.end < bytes.end)
+            }
+            Some(Parts::Blocks(heap)) => !locked(heap).holds(bytes),
+        }
     }
 
     /// The only region that could hold `address`.
@@ -228,6 +326,10 @@ impl Memory {
             Error::new(ErrorKind::Request, format!("out of bounds: {size} bytes at {}", self.describe(address)))
         })
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn slot(address: u64) -> usize {
@@ -262,6 +364,18 @@ mod tests {
         memory.free(first).unwrap();
         assert!(memory.bytes(first, 1).unwrap_err().to_string().contains("first, which was freed"));
         assert!(memory.free(first).is_err() && memory.free(second + 1).is_err());
+    }
+
+    #[test]
+    fn each_context_has_a_heap_of_its_own_size() {
+        let mut memory = Memory::default();
+        for (context, size, fits) in [(1, 64, false), (2, 256, true), (1, 256, false)] {
+            memory.choose_heap(HeapChoice { context, size });
+            memory.provide_heap(false).unwrap();
+            assert_eq!(memory.heap().unwrap().allocate(128, false).is_some(), fits);
+        }
+        memory.free_heap(1).unwrap();
+        assert!(!memory.has_heap(1) && memory.has_heap(2));
     }
 
     #[test]

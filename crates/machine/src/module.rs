@@ -1,18 +1,20 @@
 //! A loaded module: its variables in memory, and its kernels, decoded when they are first launched.
 
 use std::num::NonZero;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Span};
 use warpsmith_ptx::syntax::{self, Function, Linkage, Name, Relocation, Variable};
 use warpsmith_ptx::{Kernel, Space};
 
-use crate::heap::{HEAP_BYTES, Heap};
 use crate::memory::FUNCTION_WINDOW;
 use crate::program::Program;
 use crate::stores::Stores;
 use crate::{Error, ErrorKind, Launch, Memory, Observer, Watch, decode, schedule};
+
+/// The room between constant variables, in which the sanitizer catches overruns.
+const CONSTANT_GAP: u64 = 512;
 
 /// What a name means at the top of a module.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +30,7 @@ pub struct Module {
     pub(crate) addresses: FxHashMap<Span, u64>,
     /// The generic address of the constant space.
     pub(crate) constants: std::ops::Range<u64>,
-    pub(crate) heap: Mutex<Heap>,
+    calls_malloc: bool,
     allocations: Vec<u64>,
     /// Each with its index among the functions.
     kernels: Vec<(Kernel, usize, Decoded)>,
@@ -48,10 +50,10 @@ impl Module {
         let mut module = Module {
             items: items(&syntax).map_err(Error::ptx)?,
             kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, Decoded::default())).collect(),
+            calls_malloc: syntax.functions.iter().any(|function| &syntax[function.name] == "malloc"),
             syntax,
             addresses: FxHashMap::default(),
             constants: 0..0,
-            heap: Mutex::default(),
             allocations: Vec::new(),
         };
         match module.allocate(memory).and_then(|()| module.initialise(memory)) {
@@ -111,6 +113,9 @@ impl Module {
         observer: &dyn Observer,
     ) -> Result<(), Error> {
         let (kernel, program) = self.decoded(name, launch)?;
+        if self.calls_malloc {
+            memory.provide_heap(launch.watch == Watch::Sanitize)?;
+        }
         *memory.stores() = Stores::new(launch.grid, launch.block);
         // On one thread, what is watched happens in the same order every time.
         let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
@@ -149,22 +154,24 @@ impl Module {
     fn allocate(&mut self, memory: &mut Memory) -> Result<(), Error> {
         let mut allocate = |size, label: &str| memory.allocate(size, label).inspect(|at| self.allocations.push(*at));
         let mut constant_bytes = 0u64;
+        let mut parts = Vec::new();
         for variable in stored_variables(&self.syntax) {
+            let name = &self.syntax[variable.name];
             let address = if variable.space == Space::Const {
-                let offset = constant_bytes.next_multiple_of(variable.align.into());
+                let gap = if parts.is_empty() { 0 } else { CONSTANT_GAP };
+                let offset = (constant_bytes + gap).next_multiple_of(variable.align.into());
                 constant_bytes = offset + variable.size;
+                parts.push((format!("the constant `{name}`"), offset, variable.size));
                 offset
             } else {
-                allocate(variable.size, &format!("`{}`", &self.syntax[variable.name]))?
+                allocate(variable.size, &format!("`{name}`"))?
             };
             self.addresses.insert(variable.span, address);
         }
-        let constants = allocate(constant_bytes, "constant memory")?;
-        self.constants = constants..constants + constant_bytes;
-        if self.syntax.functions.iter().any(|function| &self.syntax[function.name] == "malloc") {
-            self.heap = Mutex::new(Heap::new(allocate(HEAP_BYTES, "the heap")?));
-        }
-        memory.make_read_only(constants);
+        let base = allocate(constant_bytes, "constant memory")?;
+        self.constants = base..base + constant_bytes;
+        let parts = parts.into_iter().map(|(label, offset, size)| (label, base + offset..base + offset + size));
+        memory.make_constant(base, parts.collect());
         Ok(())
     }
 

@@ -1,14 +1,11 @@
 //! What the hardware and the driver supply: special registers, system calls, and hints that change nothing here.
 
-use std::sync::PoisonError;
-
 use warpsmith_base::{Diagnostic, Result};
 
 use super::memory::{field_address, poll};
 use crate::access::{Context, Deed, Pointer, Window};
 use crate::decode::Decoder;
 use crate::error::{Outcome, fault};
-use crate::heap::GRANULE;
 use crate::program::{Field, Preset};
 use crate::step::step;
 use crate::warp::{Slot, Warp, lanes_of};
@@ -108,15 +105,16 @@ pub fn call(d: &mut Decoder<'_>, name: &str, arguments: Vec<Field>, result: Opti
 }
 
 fn malloc(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {
-    let mut heap = context.job.module.heap.lock().unwrap_or_else(PoisonError::into_inner);
-    let Some(address) = heap.allocate(values[0]) else { return Ok(0) };
-    let size = values[0].next_multiple_of(GRANULE) as usize;
-    context.note(Pointer::new(Window::Global, address, lane), size, Deed::Allocate);
+    let is_sanitized = context.watch.is_some();
+    let address = context.job.memory.heap().and_then(|mut heap| heap.allocate(values[0], is_sanitized));
+    let Some(address) = address else { return Ok(0) };
+    context.note(Pointer::new(Window::Global, address, lane), values[0] as usize, Deed::Allocate);
     Ok(address)
 }
 
 fn free(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {
-    if values[0] == 0 || context.job.module.heap.lock().unwrap_or_else(PoisonError::into_inner).free(values[0]) {
+    let is_sanitized = context.watch.is_some();
+    if values[0] == 0 || context.job.memory.heap().and_then(|mut heap| heap.free(values[0], is_sanitized)).is_some() {
         return Ok(0);
     }
     let place = context.job.memory.describe(values[0]);

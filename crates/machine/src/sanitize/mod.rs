@@ -26,7 +26,7 @@ use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Flow, RegisterId, Rule};
 
-use crate::access::{Access, Address, Context, Deed, SHARED_START, Window};
+use crate::access::{Access, Address, Context, Deed, Pointer, SHARED_START, Window};
 use crate::error::{Fault, Outcome, fault};
 use crate::schedule::Job;
 use crate::warp::{ALL, LANES, Mask, Warp, first_lane};
@@ -190,10 +190,16 @@ impl<'c> Sanitizer<'c> {
         }
     }
 
-    /// The shared variables of a sanitized kernel have gaps between them, which nothing ever initialises.
+    /// Variables and blocks of the heap have gaps between them. Those in shared memory are never initialised.
     fn check_variable_bounds(&self, &Access { pointer, size, deed }: &Access) -> Outcome {
-        let is_suspect = pointer.window == Window::Shared && self.block.written.missing(pointer.address, size) != 0;
-        if !is_suspect || self.job.is_in_shared_variable(pointer.address, size) {
+        let Pointer { window, address, .. } = pointer;
+        let is_in_gap = match window {
+            Window::Shared => {
+                self.block.written.missing(address, size) != 0 && !self.job.is_in_shared_variable(address, size)
+            }
+            _ => self.job.memory.is_in_gap(address..address + size),
+        };
+        if !is_in_gap {
             return Ok(());
         }
         let place = self.job.place(pointer);

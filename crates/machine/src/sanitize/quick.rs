@@ -41,6 +41,10 @@ impl Sanitizer<'_> {
             let is_uniform = runs == Runs { starts: [first.address; 2], stride: 0 };
             return is_uniform && self.pass_local::<WRITES>(warp, first.address, *size, mask);
         }
+        let at = |lane| warp.get(address.base, lane).wrapping_add(shift);
+        if self.job.memory.has_parts(first.address) && self.reaches_gap(runs, *size, mask, &at) {
+            return false;
+        }
         let Some(region) = self.writable_region(first) else {
             return self.job.memory.region(first.address).is_some_and(|it| runs.fit(*size, it.base, it.size));
         };
@@ -52,11 +56,16 @@ impl Sanitizer<'_> {
         }
         match runs.fit(*size, region.base, region.size) {
             true => self.pass_runs::<WRITES>(&region, sweep, runs),
-            false => {
-                self.pass_lanes::<WRITES>(&region, sweep, &|lane| warp.get(address.base, lane).wrapping_add(shift))
-            }
+            false => self.pass_lanes::<WRITES>(&region, sweep, &at),
         }
         .is_some()
+    }
+
+    #[inline(never)]
+    fn reaches_gap(&self, runs: Runs, size: u64, mask: Mask, at: &impl Fn(usize) -> u64) -> bool {
+        let is_uniform = runs.stride == 0 && runs.starts[0] == runs.starts[1];
+        let mut addresses = lanes_of(mask).take(if is_uniform { 1 } else { LANES }).map(at);
+        addresses.any(|address| self.job.memory.is_in_gap(address..address.saturating_add(size)))
     }
 
     #[inline(always)]
