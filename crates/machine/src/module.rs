@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Span};
 use warpsmith_ptx::syntax::{self, Function, Linkage, Name, Relocation, Variable};
-use warpsmith_ptx::{Kernel, Space};
+use warpsmith_ptx::{Gpu, Kernel, Space};
 
 use crate::memory::FUNCTION_WINDOW;
 use crate::program::Program;
@@ -25,6 +25,8 @@ pub(crate) enum Item {
 
 pub struct Module {
     pub(crate) syntax: syntax::Module,
+    /// Whose limits and arithmetic its kernels have.
+    pub(crate) gpu: &'static Gpu,
     pub(crate) items: FxHashMap<Name, Item>,
     /// The address of each global and constant variable in its own space, by where it is declared.
     pub(crate) addresses: FxHashMap<Span, u64>,
@@ -40,8 +42,13 @@ pub struct Module {
 type Decoded = [OnceLock<Result<Program, Diagnostic>>; 3];
 
 impl Module {
-    /// Gives the module's variables their memory and their initial values.
+    /// As `load_on`, for the GPU that the module's `.target` names.
     pub fn load(syntax: syntax::Module, memory: &mut Memory) -> Result<Module, Error> {
+        Module::load_on(Gpu::at_least(syntax.sm()), syntax, memory)
+    }
+
+    /// Gives the module's variables their memory and their initial values.
+    pub fn load_on(gpu: &'static Gpu, syntax: syntax::Module, memory: &mut Memory) -> Result<Module, Error> {
         if syntax.address_size != 64 {
             return Err(Error::new(ErrorKind::Ptx, "only PTX with `.address_size 64` can be run"));
         }
@@ -52,6 +59,7 @@ impl Module {
             kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, Decoded::default())).collect(),
             calls_malloc: syntax.functions.iter().any(|function| &syntax[function.name] == "malloc"),
             syntax,
+            gpu,
             addresses: FxHashMap::default(),
             constants: 0..0,
             allocations: Vec::new(),

@@ -1,5 +1,7 @@
 //! A kernel and its callees, decoded.
 
+use std::fmt;
+
 use rustc_hash::FxHashMap;
 use warpsmith_base::Span;
 use warpsmith_ptx::syntax::Loc;
@@ -117,6 +119,22 @@ impl Exit {
 pub struct Field {
     pub offset: u32,
     pub size: u32,
+    /// As declared.
+    pub align: u32,
+}
+
+impl Field {
+    /// Whether a GPU would pass the two in the same registers.
+    pub fn is_passed_like(self, other: Field) -> bool {
+        let in_words = |field: Field| [field.size.div_ceil(4), field.align.div_ceil(4)];
+        in_words(self) == in_words(other)
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes at .align {}", self.size, self.align)
+    }
 }
 
 pub struct Call {

@@ -1,5 +1,6 @@
 //! PTX as a language: targets, versions and syntax. Internal to warpsmith: no stable API.
 
+mod gpu;
 mod grid;
 mod kernel;
 mod lexer;
@@ -11,6 +12,7 @@ mod target;
 mod text;
 mod types;
 
+pub use gpu::Gpu;
 pub use grid::{coordinates, thread_name, volume};
 pub use kernel::{Kernel, Parameter};
 pub use link::link;

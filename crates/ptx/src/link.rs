@@ -31,7 +31,7 @@ struct Changes<'a> {
 /// Names that no input defines are left as they are.
 pub fn link(inputs: &[Source<'_>]) -> Result<Vec<u8>> {
     let modules = inputs.iter().map(|&input| parse(input)).collect::<Result<Vec<_>>>()?;
-    let newest = modules.iter().max_by_key(|module| (sm_of(module), module.version));
+    let newest = modules.iter().max_by_key(|module| (module.sm(), module.version));
     let newest = newest.ok_or_else(|| Diagnostic::new("there is nothing to link"))?;
     if let Some(index) = modules.iter().position(|module| module.address_size != newest.address_size) {
         return Err(Diagnostic::new(format!("{} has another `.address_size` than the rest", inputs[index].name)));
@@ -43,10 +43,6 @@ pub fn link(inputs: &[Source<'_>]) -> Result<Vec<u8>> {
         append(input, &changes, &format!("$linked{index}"), &mut text)?;
     }
     Ok(text)
-}
-
-fn sm_of(module: &Module) -> u32 {
-    module[module.target[0]].trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
 }
 
 fn symbols(module: &Module) -> impl Iterator<Item = Symbol<'_>> {

@@ -35,6 +35,11 @@ impl Index<Name> for Module {
 }
 
 impl Module {
+    /// The number in its `.target`: 90 for `sm_90a`.
+    pub fn sm(&self) -> u8 {
+        self[self.target[0]].trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
+    }
+
     /// The kernels that have a body.
     pub fn kernels(&self) -> impl Iterator<Item = &Function> {
         self.functions.iter().filter(|function| function.is_kernel && function.body.is_some())
@@ -140,6 +145,8 @@ pub enum Statement {
     Label(Name, Span),
     /// `NAME: .branchtargets` or `NAME: .calltargets`.
     Targets(Name, Vec<Name>),
+    /// `NAME: .callprototype`, as a function of that name with no body.
+    Prototype(Box<Function>),
     Loc(Loc),
     Instruction(Instruction),
 }

@@ -81,7 +81,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     fn new(module: &'a Module, linker: &'a mut Linker, syntax: &syntax::Function, body: &'a Body<'a>) -> Self {
-        let fields = |all: &[resolve::Parameter]| all.iter().map(|parameter| parameter.field).collect();
+        let fields = |all: &[resolve::Parameter<'_>]| all.iter().map(|parameter| parameter.field).collect();
         let function = Function {
             name: module.syntax[syntax.name].to_owned(),
             frame_size: body.frame_size,
@@ -117,7 +117,7 @@ impl<'a> Decoder<'a> {
     fn run(mut self) -> Result<()> {
         let body = self.body;
         for (register, field) in body.parameters.iter().filter_map(resolve::Parameter::in_register) {
-            instructions::load_field(&mut self, &register, field).map_err(|error| error.or_at(self.origin.span))?;
+            instructions::load_field(&mut self, register, field).map_err(|error| error.or_at(self.origin.span))?;
         }
         self.flush();
         for (index, line) in body.lines.iter().enumerate() {
@@ -241,7 +241,7 @@ impl<'a> Decoder<'a> {
 
     pub fn emit_return(&mut self) -> Result<()> {
         for (register, field) in self.body.results.iter().filter_map(resolve::Parameter::in_register) {
-            instructions::store_field(self, &register, field)?;
+            instructions::store_field(self, register, field)?;
         }
         self.end_block(|_| Exit::Return);
         Ok(())
@@ -256,10 +256,10 @@ impl<'a> Decoder<'a> {
     }
 
     /// Room in the frame for an argument or a result that the PTX holds in a register.
-    pub fn new_field(&mut self, size: u32) -> Field {
+    pub fn new_field(&mut self, size: u32, align: u32) -> Field {
         let offset = self.function.frame_size.next_multiple_of(size.max(4));
         self.function.frame_size = offset + size.max(4);
-        Field { offset, size }
+        Field { offset, size, align }
     }
 
     /// The place in the program of the module's function, which is decoded in its turn.

@@ -29,9 +29,11 @@ pub enum Arg<'a> {
     Scaled(Scaled),
     Symbol(Symbol<'a>, i64),
     Label(usize),
+    /// What a call through a pointer takes its callee to be.
+    Prototype(&'a Function),
     Constant(Constant),
     Sink,
-    /// Not declared: a special register, a prototype or a mistake.
+    /// Not declared: a special register or a mistake.
     Unknown(&'a str),
     Address(Vec<Arg<'a>>),
     Vector(Vec<Arg<'a>>),
@@ -72,14 +74,14 @@ pub enum Line<'a> {
 }
 
 /// A function's parameter or result. One declared `.reg` passes through the frame like the others.
-pub struct Parameter {
+pub struct Parameter<'a> {
     pub field: Field,
-    register: Option<usize>,
+    register: Option<Arg<'a>>,
 }
 
-impl Parameter {
-    pub fn in_register(&self) -> Option<(Arg<'static>, Field)> {
-        self.register.map(|register| (Arg::Register(register), self.field))
+impl<'a> Parameter<'a> {
+    pub fn in_register(&self) -> Option<(&Arg<'a>, Field)> {
+        self.register.as_ref().map(|register| (register, self.field))
     }
 }
 
@@ -87,8 +89,8 @@ impl Parameter {
 pub struct Body<'a> {
     pub lines: Vec<Line<'a>>,
     pub registers: Vec<Register<'a>>,
-    pub parameters: Vec<Parameter>,
-    pub results: Vec<Parameter>,
+    pub parameters: Vec<Parameter<'a>>,
+    pub results: Vec<Parameter<'a>>,
     pub frame_size: u32,
     pub frame_align: u32,
 }
@@ -99,6 +101,7 @@ enum Binding<'a> {
     Symbol(Symbol<'a>, Type),
     Label(usize),
     Targets(&'a [Name]),
+    Prototype(&'a Function),
 }
 
 /// A name, and whether it is the stem of numbered registers.
@@ -193,6 +196,7 @@ impl<'a> Resolver<'a> {
                     self.body.lines.push(Line::Label(index));
                 }
                 Statement::Targets(..) => {}
+                Statement::Prototype(prototype) => self.bind(prototype.name, false, Binding::Prototype(prototype)),
                 Statement::Loc(place) => loc = Some(*place).filter(|place| place.line != 0),
                 Statement::Instruction(instruction) => {
                     self.instruction(instruction, Origin { span: instruction.span, loc })
@@ -223,11 +227,11 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    fn parameters(&mut self, variables: &'a [Variable]) -> Result<Vec<Parameter>> {
+    fn parameters(&mut self, variables: &'a [Variable]) -> Result<Vec<Parameter<'a>>> {
         let parameter = |variable: &'a Variable| {
             let field = self.allocate(variable)?;
             let register = (variable.space == Space::Reg)
-                .then(|| self.mention(variable, &self.module.syntax[variable.name], 0, 0));
+                .then(|| self.registers(variable, &self.module.syntax[variable.name], 0, ""));
             let in_frame = Binding::Symbol(Symbol::InFrame(field), variable.ty);
             self.bind(variable.name, false, if register.is_some() { Binding::Registers(variable) } else { in_frame });
             Ok(Parameter { field, register })
@@ -258,7 +262,7 @@ impl<'a> Resolver<'a> {
         self.frame_end = end as u32;
         self.body.frame_size = self.body.frame_size.max(self.frame_end);
         self.body.frame_align = self.body.frame_align.max(variable.align);
-        Ok(Field { offset: offset as u32, size: variable.size as u32 })
+        Ok(Field { offset: offset as u32, size: variable.size as u32, align: variable.align })
     }
 
     fn instruction(&mut self, instruction: &'a Instruction, origin: Origin) {
@@ -316,6 +320,13 @@ impl<'a> Resolver<'a> {
             Some((Binding::Registers(variable), number)) => self.registers(variable, text, number, suffix),
             Some((Binding::Symbol(symbol, ty), _)) if suffix.is_empty() => return (Arg::Symbol(symbol, 0), ty.bytes()),
             Some((Binding::Label(index), _)) => Arg::Label(index),
+            Some((Binding::Prototype(prototype), _)) => Arg::Prototype(prototype),
+            Some((Binding::Targets([first, ..]), _))
+                if self.lookup(&module.syntax[*first]).is_none()
+                    && let Some(&Item::Function(index)) = module.items.get(first) =>
+            {
+                Arg::Prototype(&module.syntax.functions[index])
+            }
             Some((Binding::Targets(names), _)) => {
                 let target = |name: &Name| match self.lookup(&module.syntax[*name]) {
                     Some((Binding::Label(index), _)) => Arg::Label(index),

@@ -100,7 +100,7 @@ fn deliver(d: &mut Decoder<'_>, element: &Arg<'_>, value: Slot, ty: Type) -> Res
     Ok(())
 }
 
-fn load_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
+pub fn load_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
     let (bits, size) = (ty.bits(), ty.bytes() * elements.len() as u32);
     if bits < 32 && elements.len() > 1 {
         let whole = d.scratch((8 * size).min(128));
@@ -145,7 +145,7 @@ pub fn store(d: &mut Decoder<'_>) -> Result<()> {
     store_elements(d, operand, ty, elements)
 }
 
-fn store_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
+pub fn store_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
     let value =
         |element| if matches!(element, &Arg::Sink) { Ok(d.scratch(ty.bits()).slot) } else { d.read_low(element, ty) };
     let values = elements.iter().map(value).collect::<Result<Vec<_>>>()?;
@@ -159,23 +159,6 @@ fn store_elements(d: &mut Decoder<'_>, operand: Operand, ty: Type, elements: &[A
 
 pub fn field_address(field: Field) -> Address {
     Address { window: Window::Local, base: Slot::FRAME, offset: field.offset.into() }
-}
-
-/// The type in which a register passes through a frame.
-fn field_type(d: &Decoder<'_>, register: &Arg<'_>, field: Field) -> Result<Type> {
-    match (d.declared_type(register), field.size) {
-        (Some(ty), _) if ty.bytes() == field.size => Ok(ty),
-        (_, 1 | 2 | 4 | 8 | 16) => Ok(Type::Bits(8 * field.size as u8)),
-        _ => Err(d.expected("a `.param` variable", register)),
-    }
-}
-
-pub fn load_field(d: &mut Decoder<'_>, register: &Arg<'_>, field: Field) -> Result<()> {
-    load_elements(d, (field_address(field), None), field_type(d, register, field)?, std::slice::from_ref(register))
-}
-
-pub fn store_field(d: &mut Decoder<'_>, value: &Arg<'_>, field: Field) -> Result<()> {
-    store_elements(d, (field_address(field), None), field_type(d, value, field)?, std::slice::from_ref(value))
 }
 
 /// Every fence is the strongest. Only the sanitizer minds its scope or proxy.

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod bits;
+mod call;
 mod collective;
 mod compare;
 mod control;
@@ -17,8 +18,8 @@ mod single;
 mod system;
 mod video;
 
+pub use call::{load_field, store_field};
 pub use integer::add;
-pub use memory::{load_field, store_field};
 pub use system::special_register;
 use warpsmith_base::Result;
 use warpsmith_ptx::Type;
@@ -84,7 +85,7 @@ pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         "mbarrier" => copy_async::mbarrier(d),
 
         "bra" | "brx" => control::branch(d, name),
-        "call" => control::call(d),
+        "call" => call::call(d),
         "ret" | "exit" | "trap" | "brkpt" => control::leave(d, name),
 
         "bar" | "barrier" => collective::barrier(d),

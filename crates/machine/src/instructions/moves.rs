@@ -119,8 +119,14 @@ pub fn convert_address(d: &mut Decoder<'_>) -> Result<()> {
     if start == 0 {
         return d.assign(result, source);
     }
-    let offset = d.constant(if from_generic { start.wrapping_neg() } else { start }, ty.bits());
     let target = d.write(result, ty.bits())?;
+    // From sm_90 on ptxas keeps the lower word and sets the upper one, so an address below the window ends up above it.
+    if space == Space::Shared && ty.bits() == 64 && d.module.gpu.sm >= 90 {
+        let upper = if from_generic { 0 } else { (SHARED_WINDOW >> 32) as u32 };
+        d.emit(map1(target, [source.with_bits(32)], move |lower: u32| (lower, upper)));
+        return Ok(());
+    }
+    let offset = d.constant(if from_generic { start.wrapping_neg() } else { start }, ty.bits());
     d.emit(add(target, [source, offset]));
     Ok(())
 }

@@ -5,7 +5,7 @@ use crate::ErrorKind;
 use crate::access::Context;
 use crate::error::{Outcome, fault};
 use crate::launch::MAX_STACK_BYTES;
-use crate::program::{BlockId, Call, Callee, Exit, Field, Program};
+use crate::program::{BlockId, Call, Callee, Exit, Field, Function, Program};
 use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane};
 
 /// What a call is charged beyond its frame and any saved registers, so that every recursion meets the limit.
@@ -156,13 +156,24 @@ impl Stacks {
     }
 }
 
+/// A GPU would run a callee that the prototype misdescribes, and have it read the wrong registers.
 fn pointee(program: &Program, call: &Call, address: u64, lane: usize) -> Outcome<usize> {
-    match program.pointees.get(&address) {
-        Some(&index) if program.functions[index].parameters.len() == call.arguments.len() => Ok(index),
-        _ => {
-            let deed =
-                format!("calls address {address:#x}, which is no function of {} parameters", call.arguments.len());
-            fault(ErrorKind::Trap, lane, deed)
+    let count = call.arguments.len();
+    let Some(&index) = program.pointees.get(&address).filter(|at| program.functions[**at].parameters.len() == count)
+    else {
+        let deed = format!("calls address {address:#x}, which is no function of {count} parameters");
+        return fault(ErrorKind::Trap, lane, deed);
+    };
+    let Function { name, parameters, results, .. } = &program.functions[index];
+    if call.results.len() > results.len() {
+        return fault(ErrorKind::Trap, lane, format!("calls `{name}` for a result that it does not have"));
+    }
+    for (what, given, declared) in [("parameter", &call.arguments, parameters), ("result", &call.results, results)] {
+        let mut pairs = given.iter().zip(declared).enumerate();
+        if let Some((at, (given, declared))) = pairs.find(|(_, (given, declared))| !given.is_passed_like(**declared)) {
+            let deed = format!("calls `{name}` with {given} for {what} {at}, which is declared with {declared}");
+            return fault(ErrorKind::Trap, lane, deed);
         }
     }
+    Ok(index)
 }

@@ -4,7 +4,7 @@ use warpsmith_base::Result;
 
 use super::Parser;
 use crate::lexer::Kind;
-use crate::syntax::{Instruction, Linkage, Loc, Name, Operand, Statement};
+use crate::syntax::{Function, Instruction, Linkage, Loc, Name, Operand, Statement};
 
 impl Parser<'_> {
     /// From after the opening brace to after the closing one.
@@ -12,7 +12,7 @@ impl Parser<'_> {
         let (mut body, outermost) = (Vec::new(), self.depth);
         loop {
             if self.token.kind == Kind::Word && self.lexer.clone().next()?.text == b":" {
-                body.extend(self.labelled()?);
+                body.push(self.labelled()?);
             } else if self.token.kind == Kind::Word || self.at("@") {
                 body.push(Statement::Instruction(self.instruction()?));
             } else if self.eat(".loc")? {
@@ -40,17 +40,30 @@ impl Parser<'_> {
         }
     }
 
-    /// A label, or a named list. A prototype leaves nothing: a call's own operands say as much.
-    fn labelled(&mut self) -> Result<Option<Statement>> {
+    /// A label, a named list or a prototype.
+    fn labelled(&mut self) -> Result<Statement> {
         let (name, span) = (self.name()?, self.previous);
         self.expect(":")?;
         if self.eat(".branchtargets")? || self.eat(".calltargets")? {
-            return Ok(Some(Statement::Targets(name, self.closed_by(";", Self::name)?)));
+            return Ok(Statement::Targets(name, self.closed_by(";", Self::name)?));
         }
-        if self.eat(".callprototype")? {
-            return self.skip_past(";").map(|()| None);
+        if !self.eat(".callprototype")? {
+            return Ok(Statement::Label(name, span));
         }
-        Ok(Some(Statement::Label(name, span)))
+        let results = self.parameters()?;
+        self.name()?;
+        let parameters = self.parameters()?;
+        self.skip_past(";")?;
+        Ok(Statement::Prototype(Box::new(Function {
+            name,
+            span,
+            linkage: Linkage::Internal,
+            is_kernel: false,
+            results,
+            parameters,
+            directives: Vec::new(),
+            body: None,
+        })))
     }
 
     fn loc(&mut self) -> Result<Loc> {
