@@ -30,6 +30,7 @@ modifiers! {
     Dpp8 "dpp8" RowMask "row_mask" BankMask "bank_mask" BoundCtrl "bound_ctrl" Fi "fi"
     Offset "offset" Offset0 "offset0" Offset1 "offset1" Format "format" Idxen "idxen" Offen "offen"
     Gds "gds" Lds "lds" Tfe "tfe" Glc "glc" Slc "slc" Dlc "dlc" Scc "scc" Sc0 "sc0" Sc1 "sc1" Nt "nt" Scope "scope"
+    UnusedSrc0 "unused_src0" UnusedSrc1 "unused_src1" UnusedSrc2 "unused_src2"
     ;
     Omod "omod" DppControl "dpp" LoadHint "th_load" StoreHint "th_store" AtomicHint "th_atomic"
 }

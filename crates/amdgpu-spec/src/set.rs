@@ -75,6 +75,11 @@ impl InstructionSet {
         1 << self as u32
     }
 
+    /// Whether a branch by 0x3f words goes wrong, as on gfx10.1.
+    pub fn mishandles_a_branch_offset(self) -> bool {
+        matches!(self, Self::Gfx1010 | Self::Gfx1011)
+    }
+
     /// Whether vector and accumulation registers share one file, as from gfx90a to gfx950.
     pub fn has_unified_registers(self) -> bool {
         (Self::Gfx90a..=Self::Gfx94Generic).contains(&self)

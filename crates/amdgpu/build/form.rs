@@ -1,6 +1,6 @@
 //! Reads one `form` line of a table.
 
-use warpsmith_amdgpu_spec::{Bits, Holds, Layout, Mark, Modifier, ModifierField};
+use warpsmith_amdgpu_spec::{Bits, Encoding, Holds, Layout, Mark, Modifier, ModifierField, Style};
 
 /// The parts of the library's `Signature`, with slots and settings as Rust expressions.
 #[derive(Default)]
@@ -22,7 +22,10 @@ impl Signature {
         let mut signature = Signature { free: layout.foreign, ..Signature::default() };
         operands.for_each(|word| signature.add_operand(layout, word));
         let settings: Vec<_> = modifiers.map(|word| signature.add_modifier(layout, word)).collect();
-        pins.for_each(|word| signature.add_pin(layout, word));
+        let pinned = pins.fold(0, |pinned, word| pinned | signature.add_pin(layout, word));
+        if matches!(layout.encoding, Encoding::Vop3 | Encoding::Vop3p) {
+            signature.add_unused_sources(layout, pinned);
+        }
         // A modifier that the form pins has to be written.
         for (modifier, mask) in settings {
             if signature.fixed & mask != 0 || matches!(modifier, Modifier::DppControl | Modifier::Dpp8) {
@@ -75,6 +78,23 @@ impl Signature {
             let place = |pick: &str| pick.parse().ok().and_then(|index| field.bits.places().nth(index));
             bits = Bits::of(picks.split(',').map(|pick| (place(pick).unwrap_or(Bits::NOWHERE), 1)));
         }
+        (modifier, self.add_setting(ModifierField { modifier, style, bits, default, always, bias }, signed))
+    }
+
+    /// The hardware ignores a source that the instruction lacks, and compilers differ in what they leave there.
+    fn add_unused_sources(&mut self, layout: &Layout, pinned: u128) {
+        use Modifier::{UnusedSrc0, UnusedSrc1, UnusedSrc2};
+        for (name, modifier) in [("src0", UnusedSrc0), ("src1", UnusedSrc1), ("src2", UnusedSrc2)] {
+            if let Some(bits) = layout.place(name).filter(|bits| bits.mask() & (self.free | pinned) == 0) {
+                let field = ModifierField { modifier, style: Style::Hex, bits, default: 0, always: false, bias: 0 };
+                self.add_setting(field, false);
+            }
+        }
+    }
+
+    /// Gives the modifier's bits.
+    fn add_setting(&mut self, field: ModifierField, signed: bool) -> u128 {
+        let ModifierField { modifier, style, bits, default, always, bias } = field;
         let (mask, unstored) = (bits.mask(), ((1 << bits.width()) - 1) & !bits.get(u128::MAX));
         self.free |= mask;
         self.start |= bits.spread(default + bias);
@@ -83,19 +103,21 @@ impl Signature {
             "Setting {{ modifier: Modifier::{modifier:?}, style: Style::{style:?}, bits: {bits:?}, default: {default}, \
              always: {always}, signed: {signed}, bias: {bias}, unstored: {unstored}, mask: {mask:#x} }}"
         ));
-        (modifier, mask)
+        mask
     }
 
-    fn add_pin(&mut self, layout: &Layout, word: &str) {
+    /// Gives the bits that it pins.
+    fn add_pin(&mut self, layout: &Layout, word: &str) -> u128 {
         let Some((name, value)) = word.split_once('=') else {
             self.wave64 = Some(word == "wave64");
-            return;
+            return 0;
         };
         let (name, index) = name.split_once('.').map_or((name, None), |(name, index)| (name, index.parse().ok()));
         let whole = layout.place(name).expect("no such field");
         let bits = index.and_then(|index| whole.places().nth(index)).map_or(whole, |place| Bits::at(place, 1));
         self.free &= !bits.mask();
         self.fixed |= bits.spread(value.parse().expect("a pin's value is a number"));
+        bits.mask()
     }
 }
 

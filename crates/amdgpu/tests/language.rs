@@ -2,7 +2,8 @@
 
 mod common;
 
-use common::{assemble, section, try_assemble};
+use common::{assemble, assemble_aloud, round_trip, section, try_assemble};
+use warpsmith_amdgpu::asm::Message;
 use warpsmith_amdgpu::target::Processor;
 
 #[test]
@@ -45,6 +46,9 @@ fn each_source_gives_the_bytes_of_its_plainer_twin() {
         ("v_add_f16 v0, 1.00048828125001, v1", "v_add_f16 v0, 0x3c01, v1"),
         (".float 1.00000005960464477539062500001, - 2e+0", ".long 0x3f800001, 0xc0000000"),
         (".macro m s\n.ifb \"\\s;\"\n.else\n.byte 1\n.endif\n.endm\nm", ".byte 1"),
+        (".byte x\nx = 1\nx = 2\n.byte x", ".byte 1, 2"),
+        (".float nan\n.double -nan", ".long 0x7fffffff, -1, -1"),
+        ("a: .uleb128 b - a\n.sleb128 a - b\n.zero 125\nb:", ".uleb128 129\n.sleb128 -129\n.zero 125"),
         ("1: s_branch 1f\ns_branch 1b\n1:", "s_branch 1\ns_branch -2"),
         ("v_mov_b32 v0, later\nlater = 5", "v_mov_b32 v0, lit(5)"),
         (
@@ -59,6 +63,40 @@ fn each_source_gives_the_bytes_of_its_plainer_twin() {
             "{source}"
         );
     }
+}
+
+#[test]
+fn on_gfx10_1_no_branch_to_a_label_has_the_offset_0x3f() {
+    let code = |target: &str, source: &str| section(&assemble(target, source), ".text");
+    let gap = |words: u32| format!(".fill {words}, 4, 0x7e000000");
+    let one = format!("s_cbranch_execz end\n{}\nend:", gap(63));
+    assert_eq!(code("gfx1012", &one), code("gfx1012", &format!("s_cbranch_execz 64\ns_nop 0\n{}", gap(63))));
+    assert_eq!(code("gfx1030", &one), code("gfx1030", &format!("s_cbranch_execz 63\n{}", gap(63))));
+    // Padding the second makes the first need it too.
+    let two = format!("s_branch a\ns_branch b\n{}\na: {}\nb:", gap(61), gap(2));
+    let padded = format!("s_branch 64\ns_nop 0\ns_branch 64\ns_nop 0\n{}", gap(63));
+    assert_eq!(code("gfx1010", &two), code("gfx1010", &padded));
+    let source = round_trip(&assemble("gfx1010", &format!("s_branch 63\n{}", gap(63))).write());
+    assert!(source.contains("mishandles"), "{source}");
+}
+
+#[test]
+fn warnings_and_prints_are_given_once_even_if_assembling_fails() {
+    let source = ".warning \"mind\"\n.if 0\n.warning\n.endif\n.print \"said\"\n.uleb128 b - a\na: .zero 200\nb:";
+    for ending in ["", "\n.error"] {
+        let mut messages = Vec::new();
+        let object = assemble_aloud(Some("gfx900"), false, &format!("{source}{ending}"), &mut messages);
+        assert_eq!(object.is_ok(), ending.is_empty());
+        let [Message::Warning(warning), Message::Print(text)] = &messages[..] else { panic!("{messages:?}") };
+        assert!(warning.message() == "mind" && text == b"said");
+    }
+}
+
+#[test]
+fn before_gfx10_only_may_a_format_be_given_in_parts() {
+    let load = "tbuffer_load_format_x v4, off, s[8:11], dfmt:4, nfmt:7, s3";
+    assert!(try_assemble(Some("gfx900"), false, load).is_ok());
+    assert!(try_assemble(Some("gfx1030"), false, load).unwrap_err().contains("no `dfmt`"));
 }
 
 #[test]
@@ -109,6 +147,12 @@ fn a_fault_is_named_with_its_place() {
         (kernel(".amdhsa_accum_offset 4"), "k.s:1:1", "`.amdhsa_next_free_vgpr` is required"),
         (kernel(".amdhsa_next_free_vgpr 513"), "k.s:3:1", "from 0 to 512"),
         (kernel(".amdhsa_wavefront_size32 1"), "k.s:3:1", "gfx90a does not have"),
+        (".file 1 \"a.c\"\n.loc 2 1".to_owned(), "k.s:2:6", "no `.file` has declared file 2"),
+        (".file 2 \"a.c\"".to_owned(), "k.s:1:1", "file 1 is not declared"),
+        (".cfi_undefined 16".to_owned(), "k.s:1:1", "follows no `.cfi_startproc`"),
+        (".cfi_startproc".to_owned(), "k.s:1:1", "no `.cfi_endproc`"),
+        (".cfi_startproc\n.cfi_lsda 0, x".to_owned(), "k.s:2:1", "unknown directive"),
+        (".uleb128 nowhere".to_owned(), "k.s:1:10", "`nowhere` is not defined"),
         // The limits.
         (".macro m\nm\n.endm\nm".to_owned(), "k.s:4:1", "nested only 1000 deep"),
         (".include \"self.inc\"".to_owned(), "self.inc:1:1", "nested only 1000 deep"),

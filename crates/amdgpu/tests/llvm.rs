@@ -11,6 +11,7 @@ use warpsmith_amdgpu::dis;
 use warpsmith_amdgpu::object::CodeObject;
 
 const PROGRAM: &str = include_str!("sources/program.s");
+const DEBUG: &str = include_str!("sources/debug.s");
 
 /// Runs a tool in `folder`, and returns what it printed.
 fn run(folder: &Path, command: &str, input: &[u8]) -> Vec<u8> {
@@ -39,6 +40,30 @@ fn llvm_mc_makes_the_same_object_of_a_source_and_of_our_disassembly() {
     let ours = assemble("gfx90a", PROGRAM);
     assert!(canonical(&llvm_mc("gfx90a", PROGRAM)) == ours.write());
     assert!(canonical(&llvm_mc("gfx90a", &dis::disassemble(&ours))) == ours.write());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn line_and_frame_tables_are_llvm_mcs() {
+    let listed = |object: CodeObject| {
+        let mut parts: Vec<String> = Vec::new();
+        for section in &object.sections {
+            let relocations = section.relocations.iter().map(|it| (it.offset, it.kind, it.addend));
+            parts.push(format!("{:?} {:?} {:?}", section.name, section.data, relocations.collect::<Vec<_>>()));
+        }
+        parts.sort();
+        parts
+    };
+    let mut sources = vec![DEBUG.to_owned(), DEBUG.replace(".file 0", "; .file 0").replace(".loc 0", ".loc 1")];
+    for flags in ["-O0 -g -gembed-source", "-O2 -g -ffunction-sections", "-O2 -gdwarf-4"] {
+        let clang = format!("clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib {flags} -S -x c - -o -");
+        let program = "int g;\nint f(int x) { while (x < g) x *= 3; return x; }\nint h(int y) {\nreturn f(y) + 1;\n}";
+        sources.push(String::from_utf8(run(Path::new("."), &clang, program.as_bytes())).unwrap());
+    }
+    for source in sources {
+        let theirs = llvm_mc("gfx90a", &source);
+        assert_eq!(listed(assemble("gfx90a", &source)), listed(CodeObject::read(&theirs).unwrap()), "{source}");
+    }
 }
 
 #[test]

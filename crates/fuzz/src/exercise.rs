@@ -98,7 +98,7 @@ fn run(sources: &Sources, id: SourceId) -> Result<()> {
 
 pub(crate) fn assemble(sources: &mut Sources) -> Result<CodeObject<'static>> {
     let options = asm::Options { target: None, wave64: false, version: 6 };
-    asm::assemble(sources, options, &mut |_, _, _| Err(Diagnostic::new("no file may be included")))
+    asm::assemble(sources, options, &mut |_, _, _| Err(Diagnostic::new("no file may be included")), &mut Vec::new())
 }
 
 fn amd_source(sources: &mut Sources) -> Result<()> {

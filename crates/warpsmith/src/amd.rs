@@ -74,6 +74,11 @@ impl Assembler {
 
     /// Gives the bytes of an ELF file.
     pub fn assemble(&self, name: &str, source: impl AsRef<[u8]>) -> Result<Vec<u8>> {
+        self.assemble_with_log(name, source, &mut String::new())
+    }
+
+    /// The same, and appends to `log` the warnings and what `.print` prints.
+    pub fn assemble_with_log(&self, name: &str, source: impl AsRef<[u8]>, log: &mut String) -> Result<Vec<u8>> {
         if !(4..=6).contains(&self.options.version) {
             return Err(Error::argument(format!("code object version {} is not 4, 5 or 6", self.options.version)));
         }
@@ -84,7 +89,13 @@ impl Assembler {
         };
         with_sources(|sources| {
             sources.add(name, source.as_ref())?;
-            let object = asm::assemble(sources, self.options, &mut include)?;
+            let mut messages = Vec::new();
+            let object = asm::assemble(sources, self.options, &mut include, &mut messages);
+            log.extend(messages.iter().map(|message| match message {
+                asm::Message::Warning(warning) => warning.render_warning(sources) + "\n",
+                asm::Message::Print(text) => format!("{}\n", String::from_utf8_lossy(text)),
+            }));
+            let object = object?;
             if self.is_shared { object.link() } else { Ok(object.write()) }
         })
     }

@@ -54,6 +54,14 @@ fn parts_are_printed_and_listed() {
 }
 
 #[test]
+fn a_source_may_warn_and_print() {
+    let folder = project();
+    fs::write(folder.path().join("loud.s"), ".print \"said\"\n.warning \"mind the gap\"\n").unwrap();
+    let (status, printed) = warpsmith(folder.path(), "as loud.s --arch gfx900 -o loud.o");
+    assert!(status == 0 && printed.starts_with("said\nwarning: mind the gap") && printed.contains("loud.s:2:1"));
+}
+
+#[test]
 fn a_fault_is_named_and_loses_no_output() {
     let folder = project();
     let before = fs::read(folder.path().join("k.hsaco")).unwrap();

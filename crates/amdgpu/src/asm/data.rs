@@ -7,14 +7,16 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::Assembler;
 use super::finish::{Fixup, Use, check_fits};
+use super::growth::leb128;
 use crate::isa::NOP;
-use crate::object::{MOST_BYTES, RelocationKind, add_uleb128, flag};
+use crate::object::{MOST_BYTES, RelocationKind, flag};
 use crate::syntax::{Cursor, Place, Term};
 use crate::text::lossy;
 
 impl Assembler {
     /// Handles a directive that makes data, if `name` is one.
     pub(super) fn data_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool> {
+        let start = self.scope.here;
         match name {
             ".byte" => self.each(cursor, |this, cursor| this.integer(1, cursor)),
             ".short" | ".hword" | ".2byte" | ".value" => self.each(cursor, |this, cursor| this.integer(2, cursor)),
@@ -38,6 +40,10 @@ impl Assembler {
             ".reloc" => self.relocation(cursor),
             _ => return Ok(false),
         }?;
+        // A `.loc` describes the next data, but not padding.
+        if !matches!(name, ".zero" | ".space" | ".skip" | ".org" | ".reloc") && !name.contains("align") {
+            self.dwarf.lines.mark(start);
+        }
         Ok(true)
     }
 
@@ -87,7 +93,9 @@ impl Assembler {
     fn float(&mut self, format: Format, cursor: &mut Cursor) -> Result<()> {
         cursor.eat(b'+');
         let (is_negative, text) = (cursor.eat(b'-'), cursor.float_text());
-        let magnitude = format.parse(&lossy(text));
+        // To assemblers, `nan` is the NaN that has every bit set but the sign.
+        let nan = u64::MAX >> (65 - format.bits());
+        let magnitude = if text.eq_ignore_ascii_case(b"nan") { Some(nan) } else { format.parse(&lossy(text)) };
         let magnitude =
             magnitude.ok_or_else(|| Diagnostic::at(cursor.span_of_last(text), "expected a decimal number"))?;
         let bits = if is_negative { format.neg(magnitude) } else { magnitude };
@@ -95,16 +103,12 @@ impl Assembler {
     }
 
     fn variable_length(&mut self, signed: bool, cursor: &mut Cursor) -> Result<()> {
-        let (mut value, mut bytes) = (self.scope.constant(cursor)?, Vec::new());
-        if signed {
-            while !(-64..64).contains(&value) {
-                bytes.push(value as u8 | 128);
-                value >>= 7;
-            }
-            value &= 127;
+        let start = cursor.position;
+        let term = self.scope.expression(cursor)?;
+        match self.scope.absolute(term) {
+            Ok(value) => self.sections.emit(&leb128(value, signed)),
+            Err(_) => self.reserve_leb128(signed, term, cursor.span_from(start)),
         }
-        add_uleb128(&mut bytes, value as u64);
-        self.sections.emit(&bytes)
     }
 
     /// So many bytes or, for `.org`, up to that offset.

@@ -2,9 +2,9 @@
 
 use warpsmith_base::{Diagnostic, Result, Span};
 
-use super::Assembler;
+use super::{Assembler, Message};
 use crate::object::{Anchor, Binding, CodeObject, Home, Relocation, RelocationKind as Kind, Symbol, SymbolKind, flag};
-use crate::syntax::{Base, Definition, Place, SymbolId, Term, Value};
+use crate::syntax::{Base, DEBUG_CHECKSUM, Definition, Place, SymbolId, Term, Value};
 
 pub struct Fixup {
     pub place: Place,
@@ -33,7 +33,7 @@ pub fn check_fits(value: i64, bytes: usize) -> Result<i64> {
 }
 
 impl Assembler {
-    pub(super) fn finish(mut self) -> Result<CodeObject<'static>> {
+    pub(super) fn finish(mut self, messages: &mut Vec<Message>) -> Result<CodeObject<'static>> {
         if let Some(open) = self.conditions.last() {
             return Err(Diagnostic::at(open.span, "this has no `.endif`"));
         }
@@ -42,6 +42,7 @@ impl Assembler {
             return Err(Diagnostic::new(format!("{} needs code object version 6", target.processor)));
         }
         self.encode_descriptors()?;
+        self.write_dwarf()?;
         for fixup in std::mem::take(&mut self.fixups) {
             self.resolve(&fixup).map_err(|error| error.or_at(fixup.span))?;
         }
@@ -49,6 +50,7 @@ impl Assembler {
             self.sections.all[section].follows = self.scope.place_of(Base::Symbol(leader)).map(|place| place.section);
         }
         let (symbols, numbers) = self.symbols()?;
+        let stated = self.stated_checksum();
         let mut sections = self.sections.all;
         for section in &mut sections {
             section.relocations.sort_by_key(|relocation| relocation.offset);
@@ -61,7 +63,26 @@ impl Assembler {
         let significant =
             |symbols: Vec<SymbolId>| symbols.into_iter().filter_map(|symbol| numbers[symbol.0 as usize]).collect();
         let address_significant = self.address_significant.map(significant);
-        Ok(CodeObject { target, version: self.version, was_linked: false, sections, symbols, address_significant })
+        let mut object =
+            CodeObject { target, version: self.version, was_linked: false, sections, symbols, address_significant };
+        if let Some((stated, span)) = stated
+            && object.debug_checksum().is_some_and(|checksum| i64::from(checksum) != stated)
+        {
+            object.strip_debug();
+            let warning = Diagnostic::at(
+                span,
+                "the debug sections are left out, since they describe the code before it was edited",
+            )
+            .with_help("if the edit has moved no instruction, delete this line to keep them");
+            messages.push(Message::Warning(warning));
+        }
+        Ok(object)
+    }
+
+    fn stated_checksum(&self) -> Option<(i64, Span)> {
+        let symbol = &self.scope[self.scope.find(DEBUG_CHECKSUM.as_bytes())?];
+        let Definition::Variable(Term::Constant(checksum)) = symbol.definition else { return None };
+        Some((checksum, symbol.span))
     }
 
     fn bytes_at(&mut self, place: Place, length: usize) -> Result<&mut [u8]> {

@@ -61,12 +61,12 @@ pub fn too_much_text(span: Span) -> Diagnostic {
 }
 
 /// The file that was added last.
-fn newest(sources: &Sources) -> Result<Source<'_>> {
+pub fn newest(sources: &Sources) -> Result<Source<'_>> {
     sources.iter().next_back().ok_or_else(|| Diagnostic::new("there is no source to assemble"))
 }
 
-pub fn run(assembler: &mut Assembler, sources: &mut Sources, include: Include) -> Result<()> {
-    let mut stack = vec![Frame { expansion: None, file: newest(sources)?.id, position: 0, conditions: 0 }];
+pub fn run(assembler: &mut Assembler, file: SourceId, sources: &mut Sources, include: Include) -> Result<()> {
+    let mut stack = vec![Frame { expansion: None, file, position: 0, conditions: 0 }];
     let mut expanded = 0_u64;
     while let Some(frame) = stack.last_mut() {
         let (flow, mut file) = (frame.read(assembler, sources.get(frame.file))?, frame.file);

@@ -1,8 +1,12 @@
 //! The assembler: one pass over the source, and then the values that had to wait for a later label.
+//!
+//! Only where such a value needs more room is there another pass.
 
 mod conditions;
 mod data;
+mod dwarf;
 mod finish;
+mod growth;
 mod input;
 mod kernel;
 mod macros;
@@ -19,7 +23,10 @@ use crate::target::Target;
 use crate::text::lossy;
 
 use finish::{Fixup, Use};
+use growth::{Growth, MOST_PASSES};
 use input::Flow;
+
+const MOST_MESSAGES: usize = 100_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -33,25 +40,34 @@ pub struct Options {
 /// Given a name from `.include` or `.incbin`, and the name of the file that says so, adds that file to the sources.
 pub type Include<'a> = &'a mut dyn FnMut(&mut Sources, &str, &str) -> Result<()>;
 
-/// Assembles the last of `sources`.
-pub fn assemble(sources: &mut Sources, options: Options, include: Include) -> Result<CodeObject<'static>> {
+/// What a source says without failing.
+#[derive(Clone, Debug)]
+pub enum Message {
+    Warning(Diagnostic),
+    /// The text of a `.print`.
+    Print(Vec<u8>),
+}
+
+/// Assembles the last of `sources`. `messages` is filled whether or not that succeeds.
+pub fn assemble(
+    sources: &mut Sources,
+    options: Options,
+    include: Include,
+    messages: &mut Vec<Message>,
+) -> Result<CodeObject<'static>> {
     let target = options.target.map_or_else(|| kernel::declared_target(sources), Ok)?;
-    let mut assembler = Assembler {
-        isa: Isa::new(target.processor.set(), options.wave64),
-        version: options.version,
-        scope: Scope::new(target),
-        sections: sections::Sections::new(),
-        fixups: Vec::new(),
-        conditions: Vec::new(),
-        macros: FxHashMap::default(),
-        calls: 0,
-        evaluates_percent: false,
-        kernels: kernel::Kernels::default(),
-        address_significant: None,
-    };
-    assembler.name_section(Span::default());
-    input::run(&mut assembler, sources, include)?;
-    assembler.finish()
+    let file = input::newest(sources)?.id;
+    let mut growth = Growth::default();
+    let mut last_grown = Span::default();
+    for _ in 0..MOST_PASSES {
+        let mut assembler = Assembler::new(target, options, growth);
+        let grown = input::run(&mut assembler, file, sources, include).and_then(|()| assembler.grow());
+        *messages = std::mem::take(&mut assembler.messages);
+        let Some(span) = grown? else { return assembler.finish(messages) };
+        last_grown = span;
+        growth = assembler.growth;
+    }
+    Err(Diagnostic::at(last_grown, format!("this still needs more room after the limit of {MOST_PASSES} passes")))
 }
 
 struct Assembler {
@@ -68,9 +84,33 @@ struct Assembler {
     evaluates_percent: bool,
     kernels: kernel::Kernels,
     address_significant: Option<Vec<SymbolId>>,
+    dwarf: dwarf::Dwarf,
+    growth: Growth,
+    messages: Vec<Message>,
 }
 
 impl Assembler {
+    fn new(target: Target, options: Options, growth: Growth) -> Assembler {
+        let mut assembler = Assembler {
+            isa: Isa::new(target.processor.set(), options.wave64),
+            version: options.version,
+            scope: Scope::new(target),
+            sections: sections::Sections::new(),
+            fixups: Vec::new(),
+            conditions: Vec::new(),
+            macros: FxHashMap::default(),
+            calls: 0,
+            evaluates_percent: false,
+            kernels: kernel::Kernels::default(),
+            address_significant: None,
+            dwarf: dwarf::Dwarf::default(),
+            growth,
+            messages: Vec::new(),
+        };
+        assembler.name_section(Span::default());
+        assembler
+    }
+
     /// Reads statements until the text ends, or other text has to be read first.
     fn statements(&mut self, cursor: &mut Cursor) -> Result<Flow> {
         while cursor.position < cursor.text.len() {
@@ -138,16 +178,20 @@ impl Assembler {
     fn instruction(&mut self, name: &[u8], span: Span, cursor: &mut Cursor) -> Result<()> {
         let start = cursor.position;
         let encoded = Parser::new(self.isa, cursor, &mut self.scope).assemble(name, span)?;
-        if let Some((node, hole)) = encoded.hole {
-            let (distance, usage) = match hole {
-                Hole::Literal => (encoded.bytes as u64 - 4, Use::Literal),
-                Hole::Branch => (0, Use::Branch),
-            };
-            let mut place = self.scope.here;
-            place.offset += distance;
-            self.fixups.push(Fixup { place, usage, term: Term::Node(node), span: cursor.span_from(start) });
+        self.dwarf.lines.mark(self.scope.here);
+        self.sections.emit(&encoded.bits.to_le_bytes()[..encoded.bytes]).map_err(|error| error.or_at(span))?;
+        let Some((node, hole)) = encoded.hole else { return Ok(()) };
+        let (distance, usage) = match hole {
+            Hole::Literal => (encoded.bytes as i64 - 4, Use::Literal),
+            Hole::Branch => (0, Use::Branch),
+        };
+        let term = Term::Node(node);
+        let span = cursor.span_from(start);
+        self.fixups.push(Fixup { place: self.scope.here.moved(distance), usage, term, span });
+        if hole == Hole::Branch && self.isa.has_branch_fault(encoded.bits as u32) {
+            self.pad_branch(term, span).map_err(|error| error.or_at(span))?;
         }
-        self.sections.emit(&encoded.bits.to_le_bytes()[..encoded.bytes]).map_err(|error| error.or_at(span))
+        Ok(())
     }
 
     fn directive(&mut self, name: &str, span: Span, cursor: &mut Cursor) -> Result<Flow> {
@@ -156,26 +200,30 @@ impl Assembler {
             || self.data_directive(name, cursor)?
             || self.symbol_directive(name, span, cursor)?
             || self.section_directive(name, span, cursor)?
-            || debug_directive(name, cursor);
+            || self.dwarf_directive(name, span, cursor)?;
         if is_done {
             return Ok(Flow::Next);
         }
         match name {
             ".error" | ".err" if cursor.at_end() => Err(Diagnostic::new(format!("`{name}` was reached"))),
             ".error" => Err(Diagnostic::new(lossy(&cursor.string()?))),
-            ".warning" | ".print" => cursor.string().map(|_| Flow::Next),
+            ".warning" | ".print" => self.say(name, span, cursor).map(|()| Flow::Next),
             _ => self.input_directive(name, span, cursor)?.ok_or_else(|| unknown_directive(name)),
         }
     }
-}
 
-/// Line numbers and call frames are taken, and no tables are made of them.
-fn debug_directive(name: &str, cursor: &mut Cursor) -> bool {
-    let is_debug = matches!(name, ".file" | ".loc") || name.starts_with(".cfi_");
-    if is_debug {
-        cursor.rest_of_statement();
+    fn say(&mut self, directive: &str, span: Span, cursor: &mut Cursor) -> Result<()> {
+        let message = match directive {
+            ".print" => Message::Print(cursor.string()?),
+            _ if cursor.at_end() => Message::Warning(Diagnostic::at(span, "`.warning` was reached")),
+            _ => Message::Warning(Diagnostic::at(span, lossy(&cursor.string()?))),
+        };
+        if self.messages.len() >= MOST_MESSAGES {
+            return Err(Diagnostic::new(format!("a source can warn and print only {MOST_MESSAGES} times")));
+        }
+        self.messages.push(message);
+        Ok(())
     }
-    is_debug
 }
 
 fn unknown_directive(name: &str) -> Diagnostic {

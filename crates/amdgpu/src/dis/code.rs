@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Printer;
-use crate::isa::{self, Decoded, Decoder, Isa, NOP, Step};
+use crate::isa::{self, BAD_BRANCH_OFFSET, Decoded, Decoder, Isa, NOP, Step};
 use crate::object::Relocation;
 use crate::text::Text;
 
@@ -130,6 +130,10 @@ impl<'o> Printer<'o> {
         let target = end.checked_add_signed(distance).filter(|&target| self.labels.exists(section, target))?;
         let mut label = String::new();
         self.labels.write(section, target, &mut label);
+        // The assembler pads such a branch if it is written with a plain label.
+        if distance == BAD_BRANCH_OFFSET && self.isa.set.mishandles_a_branch_offset() {
+            label = format!("({label} - . - 4) / 4 ; gfx10.1 mishandles this offset; the label alone would mend that");
+        }
         Some((operand, label))
     }
 }

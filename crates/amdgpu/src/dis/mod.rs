@@ -14,6 +14,7 @@ pub use code::raw;
 
 use crate::isa::Isa;
 use crate::object::{CodeObject, Home, Symbol};
+use crate::syntax::DEBUG_CHECKSUM;
 use crate::target::TRIPLE;
 use crate::text::{Text, lossy};
 
@@ -36,6 +37,10 @@ struct Printer<'o> {
 /// The source of a whole object.
 pub fn disassemble(object: &CodeObject) -> String {
     let mut printer = Printer::new(object, None);
+    if let Some(checksum) = object.debug_checksum() {
+        printer.out.add(".set ").add(DEBUG_CHECKSUM).add(", ").hex(checksum);
+        printer.out.add(" ; An edit to the code drops the debug sections, which could not follow it.\n");
+    }
     object.indirect_symbols().into_iter().for_each(|symbol| printer.binding(symbol));
     let mut members = vec![Vec::new(); object.sections.len()];
     for (index, symbol) in object.symbols.iter().enumerate() {

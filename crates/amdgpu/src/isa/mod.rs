@@ -25,6 +25,9 @@ pub use tables::Mnemonic;
 /// `s_nop 0`, which is the same on every processor.
 pub(crate) const NOP: u32 = 0xBF80_0000;
 
+/// The distance in bytes, from its end, at which a branch goes wrong on gfx10.1.
+pub(crate) const BAD_BRANCH_OFFSET: i64 = 4 * 0x3F;
+
 /// What fixes the meaning of an instruction's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa {
@@ -41,6 +44,11 @@ impl Isa {
     #[inline]
     pub fn generation(self) -> Generation {
         self.set.generation()
+    }
+
+    /// Whether the branch `word` must avoid `BAD_BRANCH_OFFSET`. Calls and subvector loops have another encoding.
+    pub(crate) fn has_branch_fault(self, word: u32) -> bool {
+        self.set.mishandles_a_branch_offset() && word >> 23 == NOP >> 23
     }
 }
 

@@ -186,3 +186,11 @@ pub fn add_uleb128(bytes: &mut Vec<u8>, mut value: u64) {
     }
     bytes.push(value as u8);
 }
+
+pub fn add_sleb128(bytes: &mut Vec<u8>, mut value: i64) {
+    while !(-64..64).contains(&value) {
+        bytes.push(value as u8 | 128);
+        value >>= 7;
+    }
+    bytes.push(value as u8 & 127);
+}

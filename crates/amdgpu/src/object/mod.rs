@@ -1,5 +1,6 @@
 //! Code objects as plain data, and writing their ELF files.
 
+mod debug;
 mod image;
 mod link;
 mod relocation;
@@ -11,7 +12,7 @@ use std::ops::Range;
 
 use object::elf;
 
-pub(crate) use image::{HSA, LDS_SECTION, add_uleb128};
+pub(crate) use image::{HSA, LDS_SECTION, add_sleb128, add_uleb128};
 pub use relocation::{Anchor, Relocation, RelocationKind};
 
 use crate::descriptor;

@@ -1,6 +1,7 @@
 //! Reads a relocatable or a linked code object.
 
 pub mod bundle;
+mod debug_addresses;
 mod unlink;
 
 use std::borrow::Cow;

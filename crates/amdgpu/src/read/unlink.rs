@@ -2,9 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::debug_addresses;
 use crate::descriptor::ENTRY;
 use crate::isa::{self, Decoded, Decoder, Isa, Register, Step, Value};
-use crate::object::{Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, Section, Symbol, SymbolKind, flag};
+use crate::object::{
+    Anchor, CodeObject, Home, Relocation, RelocationKind as Kind, Section, SectionKind, Symbol, SymbolKind, flag,
+};
 
 /// How many instructions after `s_getpc_b64` are searched for the two that add to its result.
 const WINDOW: usize = 8;
@@ -41,6 +44,7 @@ pub fn unlink<'a>(mut object: CodeObject<'a>, linked: &Linked) -> CodeObject<'a>
     let mut unlinker = Unlinker::new(&object, &linked.addresses);
     linked.relocations.iter().for_each(|relocation| unlinker.pointer(*relocation));
     unlinker.entries();
+    unlinker.debug_addresses();
     (0..object.sections.len())
         .filter(|&index| object.sections[index].has(flag::EXECUTE))
         .for_each(|index| unlinker.code(index));
@@ -133,6 +137,19 @@ impl<'o> Unlinker<'o> {
             if let Some((anchor, addend)) = kernel.or_else(|| self.anchor(address)) {
                 let (offset, addend) = (start + ENTRY.start as u64, addend.wrapping_add(ENTRY.start as i64));
                 self.found.push((descriptor.section, Relocation { offset, kind: Kind::Rel64, anchor, addend }));
+            }
+        }
+    }
+
+    /// A variable in the LDS has a small address too, which may fall among the notes at the start of the file.
+    fn debug_addresses(&mut self) {
+        for address in debug_addresses::find(self.object) {
+            let is_program = |(home, _): (u32, u64)| self.object.sections[home as usize].kind != SectionKind::NOTE;
+            if let Some((anchor, addend)) = self.anchor(address.value)
+                && self.place(address.value).is_some_and(is_program)
+            {
+                let relocation = Relocation { offset: address.offset, kind: Kind::Abs64, anchor, addend };
+                self.found.push((address.section, relocation));
             }
         }
     }

@@ -292,6 +292,7 @@ impl Reader<'_, '_> {
         if let Definition::Variable(Term::Constant(constant)) = self.scope[symbol].definition {
             return Ok(Term::Constant(constant));
         }
+        self.scope[symbol].is_awaited = true;
         let term = self.scope.node(Node::Symbol(symbol, None));
         let is_variable = matches!(self.scope[symbol].definition, Definition::Variable(_));
         let value = is_variable.then(|| self.scope.evaluate(term).ok()).flatten();

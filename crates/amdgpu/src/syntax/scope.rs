@@ -23,6 +23,9 @@ pub const VERSION_NAMES: [(&str, u16); 7] = [
 /// Setting this symbol to 32 or 64 chooses the wave size of what follows. To llvm-mc it is a symbol like any other.
 pub const WAVE_SIZE: &str = ".Lwavefront_size";
 
+/// `dis` sets this symbol to the checksum of the code that the debug sections describe.
+pub const DEBUG_CHECKSUM: &str = ".Ldebug_checksum";
+
 /// In the order of `NextFree`.
 const NEXT_FREE_NAMES: [&str; 2] = [".amdgcn.next_free_vgpr", ".amdgcn.next_free_sgpr"];
 const GENERATION_NAMES: [&str; 3] =
@@ -30,7 +33,8 @@ const GENERATION_NAMES: [&str; 3] =
 
 /// Whether the name has a meaning before any source gives it one.
 pub fn is_reserved(name: &[u8]) -> bool {
-    let groups: [&[&str]; 4] = [&[".", WAVE_SIZE], &NEXT_FREE_NAMES, &GENERATION_NAMES, &VERSION_NAMES.map(|it| it.0)];
+    let groups: [&[&str]; 4] =
+        [&[".", WAVE_SIZE, DEBUG_CHECKSUM], &NEXT_FREE_NAMES, &GENERATION_NAMES, &VERSION_NAMES.map(|it| it.0)];
     groups.into_iter().flatten().any(|reserved| reserved.as_bytes() == name)
 }
 
@@ -84,6 +88,8 @@ pub struct Symbol {
     pub renamed: Option<Box<[u8]>>,
     /// Never written to the object: predefined, a numbered label, or an earlier value of a variable.
     pub is_internal: bool,
+    /// Whether an expression used it before it had a value, and so stands for its first.
+    pub(super) is_awaited: bool,
     /// Of a variable that has been evaluated and cannot change any more: its value, and where that lies.
     pub(super) known: Option<Value>,
     pub(super) place: Option<Place>,
@@ -146,6 +152,7 @@ impl Scope {
             size: None,
             renamed: None,
             is_internal: false,
+            is_awaited: false,
             known: None,
             place: None,
         });
@@ -158,7 +165,7 @@ impl Scope {
         let mut id = self.intern(name, span);
         match (self[id].definition, definition) {
             (Definition::Undefined | Definition::Section(_), _) => {}
-            (Definition::Variable(Term::Constant(_)), Definition::Variable(_)) => {}
+            (Definition::Variable(Term::Constant(_)), Definition::Variable(_)) if !self[id].is_awaited => {}
             // What was written before refers to the old value, which lives on under no name.
             (Definition::Variable(_), Definition::Variable(_)) => {
                 let (old, new) = (id, self.add(name, span));

@@ -1,12 +1,21 @@
 #![allow(dead_code)]
 
-use warpsmith_amdgpu::asm::{self, Options};
+use warpsmith_amdgpu::asm::{self, Message, Options};
 use warpsmith_amdgpu::dis;
 use warpsmith_amdgpu::object::CodeObject;
 use warpsmith_base::{Diagnostic, Sources};
 
 /// The object, or the whole report.
 pub fn try_assemble(target: Option<&str>, wave64: bool, text: &str) -> Result<CodeObject<'static>, String> {
+    assemble_aloud(target, wave64, text, &mut Vec::new())
+}
+
+pub fn assemble_aloud(
+    target: Option<&str>,
+    wave64: bool,
+    text: &str,
+    messages: &mut Vec<Message>,
+) -> Result<CodeObject<'static>, String> {
     let mut sources = Sources::default();
     sources.add("k.s", text).unwrap();
     let options = Options { target: target.map(|target| target.parse().unwrap()), wave64, version: 6 };
@@ -16,7 +25,7 @@ pub fn try_assemble(target: Option<&str>, wave64: bool, text: &str) -> Result<Co
         "self.inc" => sources.add(name, ".include \"self.inc\"\n").map(drop),
         _ => Err(Diagnostic::new("no such file")),
     };
-    asm::assemble(&mut sources, options, &mut include).map_err(|error| error.render(&sources))
+    asm::assemble(&mut sources, options, &mut include, messages).map_err(|error| error.render(&sources))
 }
 
 pub fn assemble(target: &str, text: &str) -> CodeObject<'static> {

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use warpsmith_amdgpu::asm::{self, Options};
+use warpsmith_amdgpu::asm::{self, Message, Options};
 use warpsmith_base::{Diagnostic, Result, Sources};
 
-use super::files;
+use super::{files, streams};
 
 /// Assemble AMDGPU source into a code object
 ///
@@ -42,8 +42,16 @@ impl As {
         let target = self.arch.as_deref().map(str::parse).transpose()?;
         files::read(sources, &self.input)?;
         let options = Options { target, wave64: self.wave64, version: self.code_object_version };
-        let object =
-            asm::assemble(sources, options, &mut |sources, name, includer| self.include(sources, name, includer))?;
+        let mut include = |sources: &mut Sources, name: &str, includer: &str| self.include(sources, name, includer);
+        let mut messages = Vec::new();
+        let object = asm::assemble(sources, options, &mut include, &mut messages);
+        for message in messages {
+            match message {
+                Message::Warning(warning) => streams::complain(&(warning.render_warning(sources) + "\n")),
+                Message::Print(text) => files::write(None, &[&text[..], b"\n"].concat())?,
+            }
+        }
+        let object = object?;
         files::write(Some(&self.output), &if self.shared { object.link()? } else { object.write() })
     }
 

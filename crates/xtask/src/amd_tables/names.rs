@@ -27,6 +27,10 @@ pub fn symbolic(oracle: &mut Oracle, set: InstructionSet, forms: &[Form]) -> Res
         let has_operations = kind == "Message" && set.generation() < Generation::Gfx11;
         let values: Vec<u32> = (0..if has_operations { 16 } else { count }).collect();
         let names = oracle.run(&values, |oracle, &value| {
+            // The default format is never printed, so its name is not found by disassembling.
+            if kind == "Format" && value == 1 && set.generation() >= Generation::Gfx10 {
+                return Some("BUF_FMT_8_UNORM".to_owned());
+            }
             [value, if has_operations { value | 0x10 } else { value }].into_iter().find_map(|value| {
                 let text = oracle.disassemble(Code { bits: place.set(form.code.bits, value), ..form.code })?;
                 text.split(['(', ')', '[', ']', ',']).find(|word| word.starts_with(start)).map(str::to_owned)
@@ -84,8 +88,10 @@ impl Candidates {
         let foreign: Vec<_> = self.0.iter().filter(|(name, _)| !own.contains(name.as_str())).collect();
         let lines = oracle.run(&foreign, |oracle, (name, samples)| {
             let shortest_first = samples.iter().map(|operands| (operands.len(), operands)).collect::<BTreeSet<_>>();
-            let code =
-                shortest_first.iter().take(3).find_map(|sample| oracle.assemble(&format!("{name}{}", sample.1)))?;
+            // The shortest may all use something that this set lacks, so some of every length are tried.
+            let spread = shortest_first.iter().skip(3).step_by(samples.len().div_ceil(12));
+            let mut tried = shortest_first.iter().take(3).chain(spread);
+            let code = tried.find_map(|sample| oracle.assemble(&format!("{name}{}", sample.1)))?;
             let meant = stem(oracle.disassemble(code)?.split(' ').next()?);
             own.contains(meant).then(|| format!("alias {name} {meant}"))
         })?;

@@ -84,7 +84,8 @@ impl Parser<'_, '_> {
     }
 
     fn joined_format(&self, layout: u32, number: u32, start: usize) -> Result<i32> {
-        if self.isa.generation() < Generation::Gfx10 {
+        // The invalid format is 0 on every processor.
+        if self.isa.generation() < Generation::Gfx10 || (layout, number) == (0, 0) {
             return Ok((layout | number << 4) as i32);
         }
         let name = format!("BUF_FMT_{}_{}", LAYOUTS.name(layout).unwrap_or(""), NUMBERS.name(number).unwrap_or(""));

@@ -13,7 +13,7 @@ use warpsmith_base::{Diagnostic, Result, nearest};
 pub(super) use memory::merge_format;
 
 use super::tables::{Setting, Syntax};
-use super::{Instruction, Isa, Mnemonic, Modifier, Parser};
+use super::{Generation, Instruction, Isa, Mnemonic, Modifier, Parser};
 use crate::text::{Text, lossy};
 
 /// Names separated by spaces, each standing for its position. One string, so that it needs no table of pointers.
@@ -159,8 +159,8 @@ impl Parser<'_, '_> {
             Dpp8 => self.list(8..=8, 3)?,
             Offset if self.cursor.eat_call(b"swizzle") => self.swizzle()?,
             Format if self.cursor.eat(b'[') => self.format()?,
-            // Both `bound_ctrl:0` and `bound_ctrl:1` have always meant that the bit is set.
-            BoundCtrl => self.bounded(0, 1, name).map(|_| 1)?,
+            // Before gfx11, `bound_ctrl:0` is an older spelling of `bound_ctrl:1`.
+            BoundCtrl => self.bounded(0, 1, name)? | i32::from(self.isa.generation() < Generation::Gfx11),
             _ => match names_of(modifier) {
                 Some(names) => self.one_of(names)? as i32,
                 None => self.bounded(i32::MIN, i32::MAX, name)?,
@@ -179,6 +179,11 @@ impl Parser<'_, '_> {
                 _ => Err(Diagnostic::at(self.cursor.span_from(start), "expected `mul:2`, `mul:4` or `div:2`")),
             },
             "th" => self.hint(),
+            "inst_offset" => Ok((Modifier::Offset, self.bounded(i32::MIN, i32::MAX, name)?)),
+            "dfmt" | "nfmt" if self.isa.generation() >= Generation::Gfx10 => {
+                Err(Diagnostic::at(self.cursor.span_from(start), format!("from gfx10 on there is no `{name}`"))
+                    .with_help("write the whole format, as in `format:[BUF_FMT_32_FLOAT]`"))
+            }
             "dfmt" => Ok((Modifier::Format, self.bounded(0, 15, name)?)),
             "nfmt" => Ok((Modifier::Format, self.bounded(0, 7, name)?)),
             _ => self.dpp_control(name)?.map(|control| (Modifier::DppControl, control)).ok_or_else(|| {
