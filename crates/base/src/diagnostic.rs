@@ -4,6 +4,7 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+use crate::demangle::demangle_quoted;
 use crate::{Sources, Span};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -89,6 +90,15 @@ impl Diagnostic {
             Some(meant) => self.with_help(format!("did you mean `{meant}`?")),
             None => self,
         }
+    }
+
+    /// With the names that people wrote in place of the symbols that it quotes.
+    #[must_use]
+    pub fn demangled(mut self) -> Self {
+        let Parts { message, related, notes, .. } = &mut *self.0;
+        let texts = [message].into_iter().chain(related.iter_mut().map(|(_, label)| label)).chain(notes);
+        texts.for_each(|text| *text = demangle_quoted(text));
+        self
     }
 
     pub fn message(&self) -> &str {

@@ -1,13 +1,16 @@
 //! Finds out whether a symptom is the fault of the kernel, of one of our passes, or of what lies below the PTX.
 
 use warpsmith_base::{Diagnostic, SourceId};
-use warpsmith_compiler::{Options, Stages};
+use warpsmith_compiler::{Options, Stages, pass_names};
 use warpsmith_interpreter::{FailureKind, Grid};
 use warpsmith_ir::{Flags, Module, Op};
-use warpsmith_runtime::{ErrorKind, Watch};
+use warpsmith_runtime::{Error, ErrorKind, Watch};
 
 use crate::symptom::Symptom;
 use crate::{Culprit, Finding, Investigation, Runner, is_kernels_doing, machine};
+
+/// These let the sanitizer see what becomes of a loaded value, and give inline PTX its constants.
+const CLARIFYING_PASSES: [&str; 4] = ["sroa", "inline", "simplify", "spaces"];
 
 impl Investigation<'_, '_> {
     pub fn blame(&mut self, mut symptom: Symptom, runner: Runner) -> Finding {
@@ -44,15 +47,22 @@ impl Investigation<'_, '_> {
         Some((stages, id))
     }
 
-    /// Unoptimised PTX has the kernel's own races and divergent barriers, and no others.
+    /// Unoptimised PTX has the kernel's own races and divergent barriers, and no others. An access out of bounds that the
+    /// interpreter did not find may be the back end's doing.
     fn sanitizers_objection(&mut self) -> Option<Diagnostic> {
-        let (module, options) = (self.subject.module, self.subject.options);
-        let (_, ptx) =
-            [0, 1].into_iter().find_map(|level| self.compile(module.clone(), &Options { level, ..options.clone() }))?;
-        let error = self.run(&mut machine(), ptx, Watch::Sanitize).err()?;
-        let is_objection =
-            matches!(error.kind, ErrorKind::Race | ErrorKind::Uninitialised | ErrorKind::Barrier | ErrorKind::Mask);
-        is_objection.then_some(error.diagnostic)
+        use ErrorKind::*;
+        let options = self.subject.options;
+        let others = pass_names().filter(|pass| !CLARIFYING_PASSES.contains(pass)).map(String::from).collect();
+        let attempts =
+            [Options { level: 0, ..options.clone() }, Options { level: 1, disabled_passes: others, ..options.clone() }];
+        let mut faults = attempts.into_iter().filter_map(|options| self.sanitized_fault(options));
+        Some(faults.find(|fault| matches!(fault.kind, Race | Uninitialised | Division | Barrier | Mask))?.diagnostic)
+    }
+
+    /// Compiles the kernel for the sanitizer, and runs that.
+    pub fn sanitized_fault(&mut self, options: Options) -> Option<Error> {
+        let (_, ptx) = self.compile(self.subject.module.clone(), &Options { sanitize: true, ..options })?;
+        self.run(&mut machine(), ptx, Watch::Sanitize).err()
     }
 
     fn is_wrong(&mut self, ptx: SourceId) -> bool {

@@ -19,7 +19,7 @@ pub use case::{Buffer, Case};
 use reference::{Comparison, Reference};
 pub use symptom::Difference;
 pub use verdict::{Agreement, Culprit, Finding, Tolerated, Verdict};
-use warpsmith_base::{Result, SourceId, Sources};
+use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
 use warpsmith_compiler::{Options, Stages};
 use warpsmith_interpreter::{FailureKind, Grid};
 use warpsmith_ir::Module;
@@ -49,7 +49,7 @@ impl Subject<'_> {
             Err(failure) if failure.kind == FailureKind::Fault => {
                 return Ok((Verdict::Fault(Finding::new(Culprit::Kernel, failure.diagnostic.into())), None));
             }
-            Err(failure) => return Err(failure.diagnostic.headed("the IR cannot be checked")),
+            Err(failure) => return Err(failure.diagnostic.headed("the IR cannot be checked").demangled()),
         };
         let mut investigation = Investigation { subject: self, sources, case, reference: &mut reference };
         match (investigation.judge(&mut machine(), Runner::Machine)?, gpu) {
@@ -104,10 +104,12 @@ impl Investigation<'_, '_> {
         Ok((verdict, Some(results.buffers)))
     }
 
-    fn agreement(&self, comparison: Comparison, results: &Results) -> Verdict {
-        let warning = self.reference.undefined_behaviour();
-        if let (Some(fault), Watch::Sanitize) = (&warning, self.case.launch.watch) {
-            return Verdict::Fault(Finding::new(Culprit::Kernel, fault.clone().into()));
+    fn agreement(&mut self, comparison: Comparison, results: &Results) -> Verdict {
+        let warning = self.reference.undefined_behaviour().map(Diagnostic::demangled);
+        if self.case.launch.watch == Watch::Sanitize
+            && let Some(fault) = warning.clone().or_else(|| self.hidden_fault())
+        {
+            return Verdict::Fault(Finding::new(Culprit::Kernel, fault.into()));
         }
         let tolerated = comparison.tolerated.chunk_by(|a, b| a.buffer == b.buffer).map(|elements| Tolerated {
             position: self.case.buffers[elements[0].buffer].position,
@@ -116,6 +118,12 @@ impl Investigation<'_, '_> {
         });
         let (freedom, open) = (self.reference.trace.freedom, comparison.open);
         Verdict::Agrees(Agreement { tolerated: tolerated.collect(), freedom, open, warning })
+    }
+
+    /// What `run --sanitize` finds, and the optimiser has taken out of the PTX that was checked.
+    fn hidden_fault(&mut self) -> Option<Diagnostic> {
+        let error = self.sanitized_fault(self.subject.options.clone())?;
+        (is_kernels_doing(error.kind) && error.kind != ErrorKind::Timeout).then_some(error.diagnostic)
     }
 }
 

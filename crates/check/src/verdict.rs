@@ -69,6 +69,6 @@ impl Finding {
             Culprit::Compiler => "the compiler is at fault",
             Culprit::Assembler => "NVIDIA's assembler is probably at fault",
         };
-        Finding { culprit, diagnostic: diagnostic.headed(heading), difference, pass: None }
+        Finding { culprit, diagnostic: diagnostic.demangled().headed(heading), difference, pass: None }
     }
 }

@@ -119,7 +119,7 @@ fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let context = &mut module.context;
     let own_arch = || context.cpu.as_ref().and_then(|cpu| cpu.parse().ok());
     let arch = options.arch.or_else(own_arch).unwrap_or(Arch::DEFAULT);
-    let features = Features::new(arch, options.version)?;
+    let features = Features { separates_slots: options.sanitize, ..Features::new(arch, options.version)? };
     context.cpu = Some(arch.to_string());
     if let Some(version) = options.version {
         context.features = Some(options::feature_for(version));
@@ -159,6 +159,7 @@ impl Job<'_> {
         let mut target = warpsmith_nvptx::optimizer_target();
         // LLVM IR has only one width of pointer for each address space.
         target.small_space = target.small_space.filter(|_| !matches!(options.emit, Emit::Llvm | Emit::Bitcode));
+        target.notes = options.sanitize.then(|| warpsmith_nvptx::declare_notes(&mut module.context));
         let is_listing = !options.print_after.is_empty();
         let optimizer = warpsmith_opt::Options {
             level: options.level,

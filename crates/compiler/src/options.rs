@@ -16,6 +16,8 @@ pub struct Options {
     pub flush_subnormals: bool,
     pub arithmetic: Arithmetic,
     pub emit: Emit,
+    /// Keeps in sight of the sanitizer the faults that optimising would hide.
+    pub sanitize: bool,
     /// `None` takes every core.
     pub jobs: Option<NonZero<usize>>,
     /// Names of passes, or `all`.
@@ -58,6 +60,7 @@ impl Default for Options {
             flush_subnormals: false,
             arithmetic: Arithmetic::default(),
             emit: Emit::Ptx,
+            sanitize: false,
             jobs: None,
             print_after: Vec::new(),
             disabled_passes: Vec::new(),

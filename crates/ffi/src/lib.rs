@@ -3,6 +3,7 @@
 // All of it stands at a C boundary.
 #![allow(unsafe_code)]
 
+pub mod environment;
 mod handles;
 #[cfg(feature = "kernels")]
 pub mod kernels;

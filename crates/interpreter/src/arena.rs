@@ -157,7 +157,7 @@ impl Memory for Arena {
         Ok(address)
     }
 
-    /// The last object's room is used again, as a stack's is.
+    /// The last object's room is used again. On a stack so is its address; elsewhere a stale pointer has to fault.
     fn free(&mut self, address: u64) -> Result<()> {
         let live = self.nearest(address).map(|at| &mut self.objects[at]);
         let stray = || Diagnostic::new(format!("the address {address:#x} is not the start of a live allocation"));
@@ -166,7 +166,9 @@ impl Memory for Arena {
             self.bytes.truncate(last.bytes.start);
             self.shades.truncate(last.bytes.start);
             self.labels.truncate(last.label.start);
-            self.unused.start = last.address;
+            if space_of(last.address) == Space::LOCAL {
+                self.unused.start = last.address;
+            }
         }
         Ok(())
     }

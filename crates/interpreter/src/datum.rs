@@ -149,6 +149,13 @@ pub fn encode_shades(types: &Types, ty: Type, words: &[Word]) -> Vec<Shade> {
             *shade = Shade::new(shade.unknown | unknown, word.flaw);
         }
     }
+    // A store of an undefined value may be left out, and then nothing clears the spare bits of its last byte.
+    for leaf in types.leaves(ty).filter(|leaf| !leaf.ty.total_bits().is_multiple_of(8)) {
+        let last = &mut shades[(leaf.offset + types.store_size(leaf.ty)) as usize - 1];
+        if last.unknown != 0 {
+            last.unknown |= u8::MAX << (leaf.ty.total_bits() % 8);
+        }
+    }
     shades
 }
 

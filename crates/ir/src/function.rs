@@ -38,11 +38,24 @@ impl Inst {
     }
 }
 
+/// Where the input says that the life of a stack slot starts or ends. Only the sanitizer needs to know, so it is no
+/// instruction, and it is out of date once a pass has run.
+#[derive(Clone, Copy, Debug)]
+pub struct Lifetime {
+    pub pointer: Value,
+    pub starts: bool,
+    pub block: Block,
+    /// The instruction before it in the block.
+    pub after: Option<Value>,
+    pub loc: Loc,
+}
+
 /// Values and blocks are never freed: one that the entry does not lead to is simply not part of the function.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub values: PrimaryMap<Value, Inst>,
     pub blocks: PrimaryMap<Block, BlockData>,
+    pub lifetimes: Vec<Lifetime>,
     pool: Vec<Value>,
     constants: FxHashMap<(Op, Type, u64), Value>,
 }
@@ -53,6 +66,7 @@ impl Function {
         let mut function = Function {
             values: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
+            lifetimes: Vec::new(),
             pool: Vec::new(),
             constants: FxHashMap::default(),
         };
@@ -282,6 +296,7 @@ impl Function {
             ((inst.op, inst.ty), inst.loc) = (meaning(inst.op, inst.ty), place(inst.loc));
         }
         self.blocks.values_mut().for_each(|block| block.exit.loc = place(block.exit.loc));
+        self.lifetimes.iter_mut().for_each(|lifetime| lifetime.loc = place(lifetime.loc));
         self.reindex_constants();
     }
 

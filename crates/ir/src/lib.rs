@@ -27,7 +27,7 @@ pub use condition::{FloatCond, IntCond};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use dominators::Dominators;
 pub use flags::{Effects, Flags};
-pub use function::{Function, Inst, Value, Values};
+pub use function::{Function, Inst, Lifetime, Value, Values};
 pub use loops::{Loop, LoopId, Loops};
 pub use module::{Asm, AsmId, Context, DebugLine, Intrinsic, IntrinsicId, Loc, Location, Module};
 pub use op::{MathFunction, Op, Overflow};

@@ -106,17 +106,20 @@ pub enum Deed {
     },
     /// Takes them fresh from the heap or the stack.
     Allocate,
+    /// Gives them back to the heap, which races with other threads' accesses as a write does.
+    Free,
 }
 
 impl Deed {
     pub fn writes(self) -> bool {
-        matches!(self, Deed::Write { .. } | Deed::Update | Deed::Signal { .. })
+        matches!(self, Deed::Write { .. } | Deed::Update | Deed::Signal { .. } | Deed::Free)
     }
 
     pub fn verb(self) -> &'static str {
         match self {
             Deed::Update | Deed::Signal { .. } => "updates",
             Deed::Write { .. } => "writes",
+            Deed::Free => "frees",
             _ => "reads",
         }
     }

@@ -86,8 +86,10 @@ pub enum ErrorKind {
     Deadlock,
     /// Two threads use the same byte with nothing to order them, or one uses what an asynchronous copy still does.
     Race,
-    /// A value that came from memory which nothing had written is used.
+    /// A value that came from memory or a variable which nothing had written is used.
     Uninitialised,
+    /// The result of an integer division by zero is used.
+    Division,
     /// A barrier that only some of its threads reach.
     Barrier,
     /// The mask of a shuffle, a vote or the like does not match the lanes that take part.

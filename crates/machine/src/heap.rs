@@ -9,7 +9,7 @@ use std::ops::Range;
 /// As in CUDA.
 pub const DEFAULT_HEAP_BYTES: u64 = 8 << 20;
 /// Every block starts at a multiple of this.
-const GRANULE: u64 = 16;
+pub const GRANULE: u64 = 16;
 /// What a sanitized heap has beyond its size, for gaps and freed blocks.
 pub const SPARE_BYTES: u64 = 8 << 20;
 /// Gaps are this wide until they take a quarter of the spare bytes, and then one granule.

@@ -158,10 +158,37 @@ pub struct Function {
     pub frame_align: u32,
     pub parameters: Vec<Field>,
     pub results: Vec<Field>,
+    /// In order of offset. Only a sanitized kernel lists them.
+    pub locals: Vec<Local>,
+    /// How much of the frame is there only for their gaps.
+    pub gaps: u64,
     /// What a recursive call has to save.
     pub rows: Vec<u32>,
     pub predicates: std::ops::Range<u32>,
     pub registers: std::ops::Range<RegisterId>,
+}
+
+/// A variable in local memory, with room on both sides in which the sanitizer catches overruns.
+#[derive(Clone)]
+pub struct Local {
+    /// What faults call it.
+    pub label: String,
+    pub offset: u64,
+    pub size: u64,
+    pub align: u64,
+    pub gap: u64,
+}
+
+impl Local {
+    /// Places it at the first offset that leaves a gap after `end`.
+    pub fn after(end: u64, label: String, size: u64, align: u64) -> Local {
+        let gap = size.clamp(32, 512);
+        Local { label, offset: (end + gap).next_multiple_of(align), size, align, gap }
+    }
+
+    pub fn with_gaps(&self) -> std::ops::Range<u64> {
+        self.offset - self.gap..self.offset.saturating_add(self.size).saturating_add(self.gap)
+    }
 }
 
 /// A word that stays the same for as long as a block runs.

@@ -8,6 +8,8 @@ pub struct Features {
     pub arch: Arch,
     /// `None` lets the version rise to what the module needs.
     pub version: Option<Version>,
+    /// Whether each stack slot is a variable of its own, so that the sanitizer knows where it ends.
+    pub separates_slots: bool,
 }
 
 /// The first SM and PTX version (times ten) with some instruction.
@@ -40,7 +42,7 @@ impl Features {
             Some(version) if version < first => {
                 Err(Diagnostic::new(format!("{arch} needs PTX {first} or later, but PTX {version} was asked for")))
             }
-            _ => Ok(Features { arch, version }),
+            _ => Ok(Features { arch, version, separates_slots: false }),
         }
     }
 

@@ -20,5 +20,6 @@ pub fn optimizer_target() -> Target {
         thread_index: "llvm.nvvm.read.ptx.sreg.tid.",
         block_size: "llvm.nvvm.read.ptx.sreg.ntid.",
         final_words: &["exit", "trap"],
+        notes: None,
     }
 }

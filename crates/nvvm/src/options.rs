@@ -8,7 +8,8 @@ const DEFAULT_ARCH: &str = "compute_52";
 
 pub fn parse(words: &[String]) -> Result<Options> {
     let arithmetic = Arithmetic { contract: Some(true), precise_division: Some(true), precise_sqrt: Some(true) };
-    let mut options = Options { arch: DEFAULT_ARCH.parse().ok(), arithmetic, ..Options::default() };
+    let sanitize = warpsmith_ffi::environment::sanitizes().map_err(Diagnostic::new)?;
+    let mut options = Options { arch: DEFAULT_ARCH.parse().ok(), arithmetic, sanitize, ..Options::default() };
     words.iter().try_for_each(|word| apply(word, &mut options))?;
     Ok(options)
 }

@@ -11,7 +11,8 @@ use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbo
 use crate::target::Target;
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
-const PASSES: [&Pass; 20] = [
+const PASSES: [&Pass; 21] = [
+    &INSTRUMENT,
     &SPLIT_AGGREGATES,
     &SROA,
     &UNPIN,
@@ -39,6 +40,7 @@ const MAX_ROUNDS: usize = 8;
 
 /// For every function, before any is inlined: what each copy of it would otherwise have to go through.
 fn prepare(function: &mut Driver) {
+    function.run(&INSTRUMENT);
     function.run(&SPLIT_AGGREGATES);
     function.run(&SROA);
 }
@@ -185,7 +187,8 @@ mod tests {
     use super::*;
 
     /// The first of each pair has had its last turn before the second has its first.
-    const ORDER: [(&Pass, &Pass, &str); 10] = [
+    const ORDER: [(&Pass, &Pass, &str); 11] = [
+        (&INSTRUMENT, &SPLIT_AGGREGATES, "a lifetime marker knows its place by the instruction before it"),
         (&SPLIT_AGGREGATES, &SROA, "a slice of a slot is a scalar or a vector"),
         (&INLINE, &BY_VALUE, "a call that is still there makes a parameter's address get away"),
         (&BY_VALUE, &SPACES, "a parameter's copy is in local memory"),
@@ -209,6 +212,7 @@ mod tests {
         thread_index: "",
         block_size: "",
         final_words: &[],
+        notes: None,
     };
     const OPTIONS: Options =
         Options { level: 3, jobs: 1, disabled: &[], verify_each: true, observer: None, times: None, limit: None };

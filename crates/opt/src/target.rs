@@ -2,6 +2,8 @@
 
 use warpsmith_ir::Space;
 
+use crate::notes::Notes;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
     /// Where the generic pointers that a kernel is given point.
@@ -22,4 +24,6 @@ pub struct Target {
     pub block_size: &'static str,
     /// Assembly or an intrinsic that has one of these words in it may end its thread.
     pub final_words: &'static [&'static str],
+    /// Where the code is for the sanitizer.
+    pub notes: Option<Notes>,
 }

@@ -5,6 +5,7 @@ mod grid;
 mod kernel;
 mod lexer;
 mod link;
+pub mod notes;
 mod parser;
 mod resources;
 pub mod syntax;

@@ -6,10 +6,11 @@ mod settings;
 
 pub use host_buffer::HostBuffer;
 pub use image::unsized_image;
-pub use settings::{Settings, variable};
+pub use settings::Settings;
 use warpsmith_ptx::Kernel;
 use warpsmith_runtime::Observer;
 
+pub use crate::environment::variable;
 use crate::{In, Null};
 
 /// The bytes of a kernel's arguments, given the address of each.

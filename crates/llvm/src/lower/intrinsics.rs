@@ -1,7 +1,9 @@
 //! Calls to `llvm.*`. Most are one operation; the rest are spelt out here in simpler ones.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, Build, Builder, Flags, IntCond, MathFunction, Op, Overflow, Rounding, Type, Value, Values};
+use warpsmith_ir::{
+    Align, Build, Builder, Flags, IntCond, Lifetime, MathFunction, Op, Overflow, Rounding, Type, Value, Values,
+};
 
 use super::instructions::{broadcast, pair};
 use super::not_on_gpu;
@@ -67,9 +69,15 @@ impl Call<'_, '_> {
             return Ok(Some(self.emit(op, args)));
         }
         Ok(Some(match (stem, args) {
+            ("lifetime.start" | "lifetime.end", &[.., pointer]) => {
+                let Builder { function, block, loc, .. } = &mut *self.builder;
+                let (starts, after) = (stem == "lifetime.start", function[*block].insts.last().copied());
+                function.lifetimes.push(Lifetime { pointer, starts, block: *block, after, loc: *loc });
+                return Ok(None);
+            }
             // Hints, which we may ignore.
             ("assume" | "donothing" | "sideeffect" | "va_end" | "prefetch" | "var.annotation", _)
-            | ("lifetime.start" | "lifetime.end" | "invariant.end" | "fake.use" | "pseudoprobe", _)
+            | ("invariant.end" | "fake.use" | "pseudoprobe", _)
             | ("dbg.declare" | "dbg.value" | "dbg.label" | "dbg.assign" | "dbg.addr", _)
             | ("experimental.noalias.scope.decl" | "codeview.annotation", _) => return Ok(None),
             ("expect" | "expect.with.probability" | "annotation" | "ptr.annotation" | "ssa.copy", &[value, ..])

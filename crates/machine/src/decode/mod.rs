@@ -1,6 +1,7 @@
 //! Turns a kernel, and every function that it can reach, into a [`Program`].
 
 mod fuse;
+mod idioms;
 mod linker;
 mod modifiers;
 mod operands;
@@ -11,6 +12,7 @@ mod watch;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use idioms::Idioms;
 use linker::Linker;
 pub use resolve::{Arg, Symbol};
 use resolve::{Body, Line, Register};
@@ -33,7 +35,7 @@ pub fn kernel(module: &Module, index: usize, kernel: &Kernel, watch: Watch) -> R
     let mut linker = Linker::new(index, kernel.parameter_bytes(), watch);
     while let Some(index) = linker.next_function() {
         let function = &module.syntax.functions[index];
-        let mut body = resolve::body(module, function, function.is_kernel.then_some(kernel))?;
+        let mut body = resolve::body(module, function, function.is_kernel.then_some(kernel), watch)?;
         if watch == Watch::Nothing {
             fuse::addresses(&mut body);
         }
@@ -66,6 +68,10 @@ pub struct Decoder<'a> {
     blocks: Vec<BasicBlock>,
     current: BlockId,
     labels: FxHashMap<usize, BlockId>,
+    /// Of a sanitized kernel.
+    idioms: Idioms,
+    /// For each `and` that rounds an atomic's address, by its result: the row that keeps the address before that.
+    unrounded: FxHashMap<usize, Slot>,
 
     // The instruction at hand.
     origin: Origin,
@@ -88,13 +94,19 @@ impl<'a> Decoder<'a> {
             frame_align: body.frame_align,
             parameters: fields(&body.parameters),
             results: fields(&body.results),
+            locals: body.locals.clone(),
+            gaps: body.gaps,
             predicates: linker.program.predicates..0,
             registers: linker.new_registers(body.registers.len()),
             ..Function::default()
         };
+        let idioms = if linker.watch == Watch::Sanitize { Idioms::of(body) } else { Idioms::default() };
+        let unrounded = idioms.roundings.values().map(|rounding| (rounding.masked, linker.new_rows(32))).collect();
         Decoder {
             module,
             linker,
+            idioms,
+            unrounded,
             body,
             function,
             is_kernel: syntax.is_kernel,
@@ -159,6 +171,7 @@ impl<'a> Decoder<'a> {
         }
         if self.is_sanitized() {
             self.follow_operands(name)?;
+            self.watch_values(name)?;
         }
         instructions::decode(self, name)?;
         if let Some(word) = self.words.first() {

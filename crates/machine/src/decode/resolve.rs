@@ -9,8 +9,8 @@ use warpsmith_ptx::{Kernel, Space, Type};
 use super::fuse::Scaled;
 use crate::launch::MAX_STACK_BYTES;
 use crate::module::Item;
-use crate::program::{Field, Origin};
-use crate::{Module, instructions};
+use crate::program::{Field, Local, Origin};
+use crate::{Module, Watch, instructions};
 
 /// An operand whose names are resolved. A register is an index into [`Body::registers`].
 #[derive(Clone, Debug)]
@@ -91,6 +91,8 @@ pub struct Body<'a> {
     pub registers: Vec<Register<'a>>,
     pub parameters: Vec<Parameter<'a>>,
     pub results: Vec<Parameter<'a>>,
+    pub locals: Vec<Local>,
+    pub gaps: u64,
     pub frame_size: u32,
     pub frame_align: u32,
 }
@@ -123,6 +125,7 @@ struct Resolver<'a> {
     /// By declaration, number and component.
     register_ids: FxHashMap<(Span, u32, u32), usize>,
     frame_end: u32,
+    has_gaps: bool,
     stretch: u32,
     /// Whether the operand at hand may be written, and whether it is then written in every active lane.
     may_write: bool,
@@ -130,7 +133,7 @@ struct Resolver<'a> {
 }
 
 /// `kernel` is the function's signature, if it is one.
-pub fn body<'a>(module: &'a Module, function: &'a Function, kernel: Option<&Kernel>) -> Result<Body<'a>> {
+pub fn body<'a>(module: &'a Module, function: &'a Function, kernel: Option<&Kernel>, watch: Watch) -> Result<Body<'a>> {
     let mut resolver = Resolver {
         module,
         body: Body { frame_align: 16, ..Body::default() },
@@ -138,6 +141,7 @@ pub fn body<'a>(module: &'a Module, function: &'a Function, kernel: Option<&Kern
         scopes: vec![Scope::default()],
         register_ids: FxHashMap::default(),
         frame_end: 0,
+        has_gaps: watch == Watch::Sanitize,
         stretch: 0,
         may_write: true,
         overwrites: false,
@@ -254,9 +258,19 @@ impl<'a> Resolver<'a> {
     }
 
     fn allocate(&mut self, variable: &Variable) -> Result<Field> {
-        let offset = u64::from(self.frame_end).next_multiple_of(variable.align.into());
-        let end = (offset + variable.size).next_multiple_of(4);
-        if end.max(variable.align.into()) > MAX_STACK_BYTES {
+        let mut offset = u64::from(self.frame_end).next_multiple_of(variable.align.into());
+        let mut end = (offset + variable.size).next_multiple_of(4);
+        if self.has_gaps && variable.space == Space::Local {
+            // Its gaps must not lie where the arguments of an earlier call do.
+            let label = format!("the local variable `{}`", &self.module.syntax[variable.name]);
+            let local = Local::after(self.body.frame_size.into(), label, variable.size, variable.align.into());
+            let guarded_end = local.with_gaps().end.next_multiple_of(4);
+            self.body.gaps += guarded_end - end;
+            offset = local.offset;
+            end = guarded_end;
+            self.body.locals.push(local);
+        }
+        if (end - self.body.gaps).max(variable.align.into()) > MAX_STACK_BYTES {
             return Err(Diagnostic::at(variable.span, "this takes the frame over the limit of 512 KiB for a thread"));
         }
         self.frame_end = end as u32;

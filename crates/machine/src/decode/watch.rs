@@ -2,17 +2,20 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::Type;
+use warpsmith_ptx::notes::{EXPIRED, PADDING, SCOPE_END, SCOPE_START, UNSET};
 use warpsmith_ptx::syntax::Constant;
 
+use super::idioms::{address_register, registers};
 use super::{Arg, Decoder};
 use crate::Watch;
-use crate::access::{Access, Address, Context, Window};
+use crate::access::{Access, Address, Context, Pointer, Window};
+use crate::common::Kind;
 use crate::error::Outcome;
-use crate::sanitize::{Data, Flow, MAX_SITES, RegisterId, Rule, Sanitizer, Site, SiteId, Transfer};
+use crate::sanitize::{Cause, Data, Flow, MAX_SITES, Part, RegisterId, Rule, Sanitizer, Site, SiteId, Transfer, Usage};
 use crate::step::{Step, step, vectorised};
 use crate::stores::Writer;
 use crate::transfer::shape::RunFinder;
-use crate::warp::{LANES, Mask, Slot, Warp};
+use crate::warp::{LANES, Mask, Slot, Target, Warp, mask_where};
 
 /// Runs a step, and then gives `review` all that it did to memory.
 fn logged(
@@ -38,12 +41,32 @@ impl Decoder<'_> {
 
     /// Of the instruction at hand.
     pub fn site(&mut self) -> SiteId {
-        let sites = &mut self.linker.program.sites;
-        if sites.last().is_none_or(|site| site.origin.span != self.origin.span) {
+        if self.linker.program.sites.last().is_none_or(|site| site.origin.span != self.origin.span) {
+            let site = Site::new(self.origin, self.opcode, self.usage());
+            let sites = &mut self.linker.program.sites;
             sites.resize_with(sites.len().max(1), Site::default);
-            sites.push(Site::new(self.origin, self.opcode));
+            sites.push(site);
         }
-        sites.len() as SiteId - 1
+        self.linker.program.sites.len() as SiteId - 1
+    }
+
+    /// Of the instruction's results.
+    fn usage(&self) -> Usage {
+        let results = self.args.first().map(registers).unwrap_or_default();
+        if results.iter().any(|result| self.idioms.kept.contains(result)) {
+            Usage::Kept
+        } else if results.iter().any(|result| self.idioms.read.contains(result)) {
+            Usage::Tested
+        } else {
+            Usage::Unused
+        }
+    }
+
+    /// What an atomic, or a load from its address, stands in for.
+    fn part(&self) -> Option<Part> {
+        let rounding = self.idioms.roundings.get(&address_register(self.args)?)?;
+        let is_in_idiom = matches!(self.opcode.split('.').next(), Some("ld" | "atom" | "red"));
+        is_in_idiom.then(|| Part { address: self.unrounded[&rounding.masked], size: rounding.size })
     }
 
     /// A step for the sanitizer, which is given the instruction's site.
@@ -57,8 +80,13 @@ impl Decoder<'_> {
 
     /// Tells the sanitizer, if there is one, of something that cannot be a fault.
     pub fn emit_notice(&mut self, notice: impl Fn(&mut Sanitizer<'_>, SiteId, Mask) + Send + Sync + 'static) {
-        let step = self.check_step(move |sanitizer, _, site, mask| {
-            notice(sanitizer, site, mask);
+        self.emit_look(move |sanitizer, _, site, mask| notice(sanitizer, site, mask));
+    }
+
+    /// As `emit_notice`, with the warp's registers.
+    fn emit_look(&mut self, look: impl Fn(&mut Sanitizer<'_>, &Warp, SiteId, Mask) + Send + Sync + 'static) {
+        let step = self.check_step(move |sanitizer, warp, site, mask| {
+            look(sanitizer, warp, site, mask);
             Ok(())
         });
         self.steps.extend(step);
@@ -67,7 +95,7 @@ impl Decoder<'_> {
     /// Emits a step whose every access goes through `access`.
     pub fn emit_access(&mut self, action: Step) {
         let registers = self.args.iter().filter(|arg| matches!(arg, Arg::Vector(_))).flat_map(|arg| self.leaves(arg));
-        let step = self.reviewed(action, Data { registers: registers.collect(), address: None });
+        let step = self.reviewed(action, Data { registers: registers.collect(), part: self.part(), ..Data::default() });
         self.emit_in_turn(step);
     }
 
@@ -83,9 +111,11 @@ impl Decoder<'_> {
             return self.emit(fast);
         }
         let registers = elements.iter().map(|element| self.leaves(element).first().copied().flatten());
-        let data = Data { registers: registers.collect(), address: Some(address) };
+        let is_lone = self.idioms.is_lone_load(self.args);
+        let data = Data { registers: registers.collect(), address: Some(address), part: self.part(), is_lone };
         let (slow, site) = (self.reviewed(by_lanes(), data.clone()), self.site());
-        let is_plain = self.is_sanitized() && self.linker.program.sites[site as usize].scope.is_none();
+        let is_plain =
+            self.is_sanitized() && data.part.is_none() && self.linker.program.sites[site as usize].scope.is_none();
         let Some(finder) = RunFinder::new(address, None).filter(|_| is_plain) else { return self.emit(slow) };
         let transfer = Transfer { site, data, address, size: size.into() };
         self.emit(vectorised(
@@ -194,6 +224,44 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    /// Comes before the few instructions whose values matter to the sanitizer, and after `follow_operands`.
+    pub(super) fn watch_values(&mut self, name: &str) -> Result<()> {
+        let [Arg::Register(result), operands @ ..] = self.args else { return Ok(()) };
+        let target = self.register(*result);
+        let id = self.function.registers.start + *result as RegisterId;
+        match (name, operands) {
+            ("and", [address, _]) if let Some(&kept) = self.unrounded.get(result) => {
+                let address = self.read_low(address, Type::Bits(16))?;
+                self.emit(Kind::Copy.of(Target::lasting(kept), [address.with_bits(32)]));
+            }
+            ("div" | "rem", [_, Arg::Constant(divisor)]) if divisor.bits_as(Type::Bits(64)) != 0 => {}
+            ("div" | "rem", [_, divisor]) if !self.is_float() && target.ty.bits() <= 64 => {
+                let divisor = self.read(divisor, Type::Unsigned(target.ty.bits() as u8))?;
+                self.emit_look(move |sanitizer, warp, site, mask| {
+                    let zeros = mask_where(|lane| warp.get(divisor, lane) == 0);
+                    sanitizer.spoil(site, id, Cause::ZeroDivisor, false, mask & zeros);
+                });
+            }
+            // The notes that our compiler leaves when it compiles for the sanitizer.
+            ("mov", [address]) if let SCOPE_START | SCOPE_END = target.name => {
+                let (address, starts) = (self.read(address, Type::Bits(64))?, target.name == SCOPE_START);
+                self.emit_look(move |sanitizer, warp, _, mask| {
+                    let local = |lane| Pointer::new(Window::Local, warp.get(address, lane), lane).address;
+                    sanitizer.change_scope(local, starts, mask);
+                });
+            }
+            ("mov", [Arg::Register(source)])
+                if let note @ (UNSET | PADDING | EXPIRED) = self.register(*source).name =>
+            {
+                let cause = if note == EXPIRED { Cause::Expired } else { Cause::Unset };
+                let is_padding = note == PADDING;
+                self.emit_notice(move |sanitizer, site, mask| sanitizer.spoil(site, id, cause, is_padding, mask));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn rule(&mut self, name: &str, operands: &[Arg<'_>]) -> Result<Rule> {
         let (first, is_logic) =
             (operands.first().and_then(|arg| self.declared_type(arg)), self.words.contains(&"pred"));
@@ -206,11 +274,13 @@ impl Decoder<'_> {
             ("and", [a @ Arg::Register(_), b @ Arg::Register(_)]) if let Some(ty) = first => {
                 Rule::And([self.read_low(a, ty)?, self.read_low(b, ty)?])
             }
+            ("or", [Arg::Register(_), Arg::Register(_)]) if let Some(ty) = first => Rule::Or(ty.bytes().into()),
             ("mov", [Arg::Vector(_)]) | ("or" | "lop3", _) | ("cvt", [_, _, ..]) => Rule::Pack,
             ("prmt" | "bfi" | "shf", [a, b, ..]) if self.register_id(a).and(self.register_id(b)).is_some() => {
                 Rule::Pack
             }
-            ("mov" | "cvt" | "shl" | "shr" | "shf" | "and" | "bfe" | "prmt", _) => Rule::Move,
+            ("mov", _) => Rule::Move,
+            ("cvt" | "shl" | "shr" | "shf" | "and" | "bfe" | "prmt", _) => Rule::Rearrange,
             ("mma" | "wmma" | "movmatrix", _) => {
                 Rule::Matrix(operands.iter().map(|it| self.leaves(it).len()).collect())
             }

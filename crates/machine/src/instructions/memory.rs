@@ -177,9 +177,9 @@ pub fn stack(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         "stacksave" => extend(d.target(ty.bits())?, Slot::STACK.with_bits(ty.bits().min(32)), false),
         "stackrestore" => {
             let end = d.source(0, ty)?;
-            step(move |warp, _, mask| {
+            step(move |warp, context, mask| {
                 lanes_of(mask).try_for_each(|lane| match warp.get(end, lane) {
-                    end if end >= warp.get(Slot::FRAME, lane) => grow_stack(warp, end, 1 << lane),
+                    end if end >= warp.get(Slot::FRAME, lane) => grow_stack(warp, context, end, 1 << lane),
                     _ => fault(ErrorKind::Trap, lane, "restores the stack to below its own frame"),
                 })
             })
@@ -189,10 +189,14 @@ pub fn stack(d: &mut Decoder<'_>, name: &str) -> Result<()> {
             let align = if d.arg_count() > 2 { d.immediate(2)?.clamp(8, 1 << 23).next_power_of_two() } else { 8 };
             step(move |warp, context, mask| {
                 lanes_of(mask).try_for_each(|lane| {
-                    let (start, size) = (warp.get(Slot::STACK, lane).next_multiple_of(align), warp.get(size, lane));
+                    let (stack, size) = (warp.get(Slot::STACK, lane), warp.get(size, lane));
+                    let (start, end) = match context.sanitizer() {
+                        Some(mut sanitizer) => sanitizer.place_alloca(stack, size, align, lane),
+                        None => (stack.next_multiple_of(align), stack.next_multiple_of(align).saturating_add(size)),
+                    };
                     warp.set(target.slot, lane, start);
-                    context.note(Pointer::new(Window::Local, start, lane), size as usize, Deed::Allocate);
-                    grow_stack(warp, start.saturating_add(size), 1 << lane)
+                    context.note(Pointer::new(Window::Local, stack, lane), (end - stack) as usize, Deed::Allocate);
+                    grow_stack(warp, context, end, 1 << lane)
                 })
             })
         }

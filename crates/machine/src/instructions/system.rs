@@ -113,8 +113,14 @@ fn malloc(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> O
 }
 
 fn free(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {
+    if values[0] == 0 {
+        return Ok(0);
+    }
     let is_sanitized = context.watch.is_some();
-    if values[0] == 0 || context.job.memory.heap().and_then(|mut heap| heap.free(values[0], is_sanitized)).is_some() {
+    if let Some(block) = context.job.memory.heap().and_then(|mut heap| heap.free(values[0], is_sanitized)) {
+        if is_sanitized {
+            context.note(Pointer::new(Window::Global, block.start, lane), block.size as usize, Deed::Free);
+        }
         return Ok(0);
     }
     let place = context.job.memory.describe(values[0]);

@@ -36,7 +36,7 @@ impl Sanitizer<'_> {
         let mut copied = None;
         for &Access { pointer, size, deed } in log {
             match (deed, self.site(site).role) {
-                (Deed::Allocate, _) => self.mark(pointer, size, false),
+                (Deed::Allocate | Deed::Free, _) => self.mark(pointer, size, false),
                 (Deed::Read, _) if data.address.is_some() => self.load(warp, site, data, pointer, size, mask),
                 (Deed::Write { .. }, _) if data.address.is_some() => {
                     let size = size / data.registers.len() as u64;
@@ -80,7 +80,10 @@ impl Sanitizer<'_> {
             let (Some(register), pointer) = (register, start.plus(index * size)) else { continue };
             let mut taint = self.taint_at(site, pointer, size);
             if let Some(taint) = taint.as_mut().filter(|taint| taint.site == site) {
-                taint.is_padding = !self.is_blank(start, whole) || self.follows_a_field(warp, data, pointer, mask);
+                // Padding is narrower than the alignment that it serves.
+                let has_room = self.local_alignment(pointer).is_none_or(|align| size < align);
+                taint.is_padding =
+                    has_room && (!self.is_blank(start, whole) || self.follows_a_field(warp, data, pointer, mask));
             }
             self.own().taints.set(*register, start.lane, taint);
         }
@@ -88,7 +91,7 @@ impl Sanitizer<'_> {
 
     /// Whether the load is at a fixed offset in a struct, whose aligned unit starts with something initialised.
     fn follows_a_field(&mut self, warp: &Warp, data: &Data, pointer: Pointer, mask: Mask) -> bool {
-        let Some(address) = data.address else { return false };
+        let Some(address) = data.address.filter(|_| !data.is_lone) else { return false };
         let bases = lanes_of(mask).fold(PADDED_UNIT, |bits, lane| bits | warp.get(address.base, lane));
         let unit = Pointer { address: pointer.address & u64::MAX << bases.trailing_zeros(), ..pointer };
         unit.address != pointer.address && !self.is_blank(unit, 1)
@@ -97,7 +100,7 @@ impl Sanitizer<'_> {
     /// The taint of a value that is wholly uninitialised.
     fn taint_at(&mut self, site: SiteId, pointer: Pointer, size: u64) -> Option<Taint> {
         let thread = self.thread(pointer.lane);
-        let fresh = Taint { cause: Cause::Read { pointer, size }, site, thread, is_padding: false };
+        let fresh = Taint::new(Cause::Read { pointer, size }, site, thread);
         self.is_blank(pointer, size).then(|| self.block.carried.get(&self.key(pointer)).copied().unwrap_or(fresh))
     }
 

@@ -1,4 +1,4 @@
-//! Finds races, uses of uninitialised memory, divergent barriers and wrong masks.
+//! Finds races, overruns, uses of undefined values, divergent barriers and wrong masks.
 //!
 //! A sanitized kernel is decoded apart, with steps of its own that `decode::watch` adds, so other launches pay nothing.
 //! It runs on one host thread. An instruction that uses memory leaves its [`Access`]es in a log, which is then reviewed;
@@ -8,6 +8,7 @@ mod clock;
 mod convergence;
 mod copies;
 mod initialised;
+mod locals;
 mod order;
 mod plane;
 mod quick;
@@ -21,15 +22,15 @@ use order::{Flags, Order, Timeline};
 pub use quick::Transfer;
 use rustc_hash::FxHashMap;
 use shadow::Shadow;
-pub use site::{Role, Site, SiteId};
+pub use site::{Role, Site, SiteId, Usage};
 use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
-pub use taint::{Flow, RegisterId, Rule};
+pub use taint::{Cause, Flow, RegisterId, Rule};
 
 use crate::access::{Access, Address, Context, Deed, Pointer, SHARED_START, Window};
 use crate::error::{Fault, Outcome, fault};
 use crate::schedule::Job;
-use crate::warp::{ALL, LANES, Mask, Warp, first_lane};
+use crate::warp::{ALL, LANES, Mask, Slot, Warp, first_lane};
 use crate::written::{Written, WrittenByBuffer};
 use crate::{Error, ErrorKind};
 
@@ -73,6 +74,7 @@ struct BlockWatch {
 struct WarpWatch {
     /// For each byte of local memory, the lanes that have initialised it.
     local: Vec<Mask>,
+    locals: locals::Locals,
     taints: taint::Taints,
     places: convergence::Places,
 }
@@ -134,6 +136,7 @@ impl<'c> Sanitizer<'c> {
         block.barriers = Default::default();
         for warp in &mut block.warps {
             warp.local.clear();
+            warp.locals.start_kernel(self.job.program);
             warp.taints.clear();
             warp.places = Default::default();
         }
@@ -157,9 +160,17 @@ impl<'c> Sanitizer<'c> {
     /// Checks and records all that one instruction did to memory.
     pub fn review(&mut self, warp: &Warp, site: SiteId, data: &Data, log: &[Access], mask: Mask) -> Outcome {
         self.fence(site, mask);
+        let narrowed: Option<Vec<_>> = data.part.map(|part| log.iter().map(|it| part.of(*it, warp)).collect());
+        let log = narrowed.as_deref().unwrap_or(log);
         let is_spread = || log.iter().any(|access| access.pointer.address != log[0].pointer.address);
         let is_tile = self.site(site).is_volatile && is_spread();
-        for access in log.iter().filter(|access| access.pointer.window != Window::Local) {
+        for access in log {
+            if access.pointer.window == Window::Local {
+                if access.deed != Deed::Allocate {
+                    self.check_local_bounds(access)?;
+                }
+                continue;
+            }
             self.check_variable_bounds(access)?;
             self.check_races(site, access, is_tile && access.pointer.window == Window::Shared)?;
             self.synchronise(site, access);
@@ -168,8 +179,8 @@ impl<'c> Sanitizer<'c> {
             }
         }
         self.track_values(warp, site, data, log, mask);
-        // Its lanes work on one another's memory, so they leave it together as they came.
-        if self.site(site).role == Role::Matrix {
+        // Lanes have what they load for one another before any goes on. Nothing waits for what they store.
+        if self.site(site).role == Role::Matrix && !log.iter().any(|access| access.deed.writes()) {
             self.block.order.meet_in_warp(&mut self.grid.timeline, self.warp, ALL);
         }
         Ok(())
@@ -197,7 +208,7 @@ impl<'c> Sanitizer<'c> {
             Window::Shared => {
                 self.block.written.missing(address, size) != 0 && !self.job.is_in_shared_variable(address, size)
             }
-            _ => self.job.memory.is_in_gap(address..address + size),
+            _ => !matches!(deed, Deed::Allocate | Deed::Free) && self.job.memory.is_in_gap(address..address + size),
         };
         if !is_in_gap {
             return Ok(());
@@ -227,6 +238,28 @@ pub struct Data {
     pub registers: Vec<Option<RegisterId>>,
     /// Of a load or a store, whose registers are its elements.
     pub address: Option<Address>,
+    pub part: Option<Part>,
+    /// Whether no other load has the same base.
+    pub is_lone: bool,
+}
+
+/// The part of a word that is meant, where an atomic on the word stands in for a narrower one.
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// Its low bits are the offset in the word.
+    pub address: Slot,
+    pub size: u64,
+}
+
+impl Part {
+    fn of(self, access: Access, warp: &Warp) -> Access {
+        let offset = warp.get(self.address, access.pointer.lane) & (4 - self.size);
+        if access.size == 4 {
+            Access { pointer: access.pointer.plus(offset), size: self.size, ..access }
+        } else {
+            access
+        }
+    }
 }
 
 fn out_of_memory<T>(mask: Mask) -> Outcome<T> {

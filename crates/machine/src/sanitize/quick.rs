@@ -76,11 +76,14 @@ impl Sanitizer<'_> {
         if WRITES && !self.block.carried.is_empty() {
             return false;
         }
-        let bytes = self.own().local_bytes(start..start + size);
-        if WRITES {
-            bytes.iter_mut().for_each(|lanes| *lanes |= mask);
+        if self.own().local_bytes(start..start + size).iter().all(|lanes| lanes & mask == mask) {
+            return true;
         }
-        bytes.iter().all(|lanes| lanes & mask == mask)
+        let initialises = WRITES && self.is_usable_local(start..start + size, mask);
+        if initialises {
+            self.mark_local(start..start + size, mask, true);
+        }
+        initialises
     }
 
     #[inline(always)]

@@ -11,12 +11,13 @@ use super::stamp::Stamp;
 use super::{GridWatch, Sanitizer, out_of_memory};
 use crate::access::{Access, Deed, Pointer, SHARED_START, Window};
 use crate::error::{Act, Fault, Outcome};
+use crate::heap::GRANULE;
 use crate::memory::Region;
 use crate::warp::LANES;
 use crate::{Error, ErrorKind};
 
 /// Plain loads that race with atomics. That is how a loop of compare-and-swap begins, and how an `atomicMax` is skipped
-/// where it would change nothing. So a load is excused if it is ever seen to lead to an atomic on the same word.
+/// where it would change nothing. So a load is excused if it is ever seen to lead to such an atomic on the same word.
 #[derive(Default)]
 pub struct Peeks {
     excused: FxHashSet<SiteId>,
@@ -120,12 +121,13 @@ impl Newcomer<'_> {
         clash.block == self.order.block && clash.earlier.thread() / LANES == self.stamp.thread() / LANES
     }
 
-    /// The load that this atomic follows, if its warp has read the cell since the last barrier.
+    /// The load that this atomic follows and excuses, if its warp has read the cell since the last barrier.
     fn peek_before(&self, shadow: &mut Shadow, cell: usize) -> Option<SiteId> {
         let (read, warp) = (shadow.last_reads.get(cell), self.stamp.thread() / LANES);
         let horizon = self.order.horizon(warp, self.is_shared);
         let is_own = read.time() >= horizon.own.max(horizon.block) && read.thread() / LANES == warp;
-        (self.deed == Deed::Update && is_own).then(|| read.site())
+        let [atomic, load] = [self.stamp, read].map(|stamp| &self.sites[stamp.site() as usize]);
+        (self.deed == Deed::Update && is_own && atomic.excuses(load)).then(|| read.site())
     }
 }
 
@@ -160,6 +162,9 @@ impl Sanitizer<'_> {
 
     pub(super) fn check_races(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Outcome {
         let &Access { pointer, size, deed } = access;
+        let is_of_block = matches!(deed, Deed::Allocate | Deed::Free);
+        // So that a block of an odd size does not make every cell of the heap a byte.
+        let size = if is_of_block { size.next_multiple_of(GRANULE) } else { size };
         let Some(region) = self.writable_region(pointer) else { return Ok(()) };
         let (is_shared, stamp) = (pointer.window == Window::Shared, self.stamp(site, access, is_tile));
         let scope = scope_of(self.site(site), is_shared, !matches!(deed, Deed::Read | Deed::Write { .. }));
@@ -176,13 +181,18 @@ impl Sanitizer<'_> {
         });
         let Some(shadow) = shadow else { return out_of_memory(1 << pointer.lane) };
         let mut clashes = Vec::new();
-        for cell in shadow.cells(pointer.address, size) {
+        let mut visit = |shadow: &mut Shadow, cell| {
             if deed == Deed::Allocate {
                 shadow.planes().for_each(|plane| *plane.get_mut(cell) = Stamp::default());
             } else {
                 peeks.excused.extend(newcomer.peek_before(shadow, cell));
                 clashes.extend(newcomer.visit(shadow, cell).into_iter().flatten());
             }
+        };
+        if is_of_block {
+            shadow.used_cells(pointer.address, size).into_iter().flatten().for_each(|cell| visit(shadow, cell));
+        } else {
+            shadow.cells(pointer.address, size).for_each(|cell| visit(shadow, cell));
         }
         clashes.into_iter().try_for_each(|clash| self.judge(site, access, clash))
     }
@@ -238,8 +248,12 @@ impl Sanitizer<'_> {
     }
 
     fn remedy(&self, sites: [&Site; 2], Clash { earlier, block, .. }: Clash, thread: usize) -> &'static str {
+        let is_read_beside_atomic = sites.iter().any(|site| matches!(site.role, Role::Atomic | Role::Reduction))
+            && sites.iter().any(|site| site.scope.is_none() && site.opcode.starts_with("ld"));
         if earlier.is_pending() {
             "the thread that starts a copy has to wait for it, with wait_group, wait_all or its mbarrier"
+        } else if is_read_beside_atomic {
+            "others may update it at any time: use the value that the atomic returns, or read it after a barrier"
         } else if block != self.block.order.block && sites.iter().all(|site| site.scope.is_some()) {
             "an atomic of scope .cta is atomic only within its block"
         } else if block != self.block.order.block {

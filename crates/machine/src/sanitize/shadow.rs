@@ -104,6 +104,14 @@ impl Shadow {
         first..first + (size >> self.cell_bits) as usize
     }
 
+    /// As `cells`, less the lines that nothing has used, which are most of a large block of the heap.
+    pub fn used_cells(&mut self, address: u64, size: u64) -> Vec<Range<usize>> {
+        let cells = self.cells(address, size);
+        let lines = cells.start / LINE..cells.end.div_ceil(LINE);
+        let used = lines.filter(|line| self.planes().any(|plane| plane.line(*line).is_none_or(|it| !it.is_none())));
+        used.map(|line| cells.start.max(line * LINE)..cells.end.min((line + 1) * LINE)).collect()
+    }
+
     pub fn bytes_of(&self, cell: usize) -> (u64, u64) {
         (self.start + ((cell as u64) << self.cell_bits), 1 << self.cell_bits)
     }

@@ -32,6 +32,17 @@ pub enum Role {
     AlignedBarrier,
 }
 
+/// What becomes of the value that a load or an atomic gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Usage {
+    #[default]
+    Unused,
+    /// It is at most compared.
+    Tested,
+    /// It reaches memory or an address.
+    Kept,
+}
+
 #[derive(Debug, Default)]
 pub struct Site {
     pub origin: Origin,
@@ -42,10 +53,11 @@ pub struct Site {
     pub is_volatile: bool,
     /// Whether it is a fence, or has one before its write.
     pub releases: bool,
+    pub usage: Usage,
 }
 
 impl Site {
-    pub fn new(origin: Origin, opcode: &str) -> Site {
+    pub fn new(origin: Origin, opcode: &str, usage: Usage) -> Site {
         let has = |words: &[&str]| opcode.split('.').any(|word| words.contains(&word));
         let name = opcode.split('.').next().unwrap_or(opcode);
         let role = match name {
@@ -70,6 +82,14 @@ impl Site {
             true => !has(&["proxy", "acquire", "mbarrier_init"]),
             false => is_strong && has(&["release", "acq_rel"]),
         };
-        Site { origin, opcode: opcode.into(), role, scope, is_volatile: has(&["volatile"]), releases }
+        Site { origin, opcode: opcode.into(), role, scope, is_volatile: has(&["volatile"]), releases, usage }
+    }
+
+    /// Whether this atomic makes up for a stale value from a plain load of its word. A compare-and-swap checks the
+    /// value. Before an operation that changes nothing when it is repeated, a test only saves work.
+    pub fn excuses(&self, load: &Site) -> bool {
+        let has = |words: &[&str]| self.opcode.split('.').any(|word| words.contains(&word));
+        has(&["cas"]) && self.usage != Usage::Unused
+            || has(&["cas", "min", "max", "and", "or", "exch"]) && load.usage != Usage::Kept
     }
 }

@@ -1,4 +1,4 @@
-//! Follows uninitialised values through registers.
+//! Follows undefined values through registers: uninitialised ones, and quotients by zero.
 //!
 //! Compilers load what they may not need, and copy padding, so reading uninitialised memory is no fault in itself. The
 //! value is tainted, and the fault is to branch on it, to use it as an address, or to store it to global memory. Where an
@@ -23,6 +23,11 @@ pub enum Cause {
     },
     /// A shuffle from this lane, which took no part.
     Shuffle(usize),
+    /// A variable that the compiler keeps in a register, before its first store.
+    Unset,
+    /// The same, after the end of its scope.
+    Expired,
+    ZeroDivisor,
 }
 
 /// Where an undefined value came from.
@@ -33,6 +38,19 @@ pub struct Taint {
     pub thread: usize,
     /// It may be a struct's padding, which may be copied anywhere.
     pub is_padding: bool,
+    /// Whether every bit is undefined. Shifting or masking it may leave good ones.
+    pub is_whole: bool,
+}
+
+impl Taint {
+    pub fn new(cause: Cause, site: SiteId, thread: usize) -> Taint {
+        Taint { cause, site, thread, is_padding: false, is_whole: true }
+    }
+
+    /// Whether it spoils all of a value of so many bytes. A narrower load has filled the rest with zeros.
+    fn fills(&self, bytes: u64) -> bool {
+        self.is_whole && !self.is_padding && !matches!(self.cause, Cause::Read { size, .. } if size != bytes)
+    }
 }
 
 #[derive(Default)]
@@ -79,8 +97,12 @@ pub enum Rule {
     Compute,
     /// The same, and padding stays padding.
     Move,
+    /// As a move, but some bits may become good.
+    Rearrange,
     /// Only from all the sources together, since the result has parts of each.
     Pack,
+    /// As a pack, or from either of two sources of so many bytes if all its bits are undefined.
+    Or(u64),
     /// The results are good, or get their taint from elsewhere.
     Ignore,
     /// From the first two sources as the predicate chooses, or from the third.
@@ -112,6 +134,8 @@ impl Flow {
         let source = |index: usize| taints.get((*self.sources.get(index)?)?, lane);
         let all = || (0..self.sources.len()).map(source);
         let computed = |taint: Taint| Taint { is_padding: false, ..taint };
+        let partial = |taint: Taint| Taint { is_whole: false, ..taint };
+        let packed = || all().reduce(|kept, next| next.and(kept)).flatten();
         let unless_decided = |decides: [bool; 2]| match (source(0), source(1)) {
             (Some(_), None) if decides[1] => None,
             (None, Some(_)) if decides[0] => None,
@@ -120,11 +144,15 @@ impl Flow {
         match &self.rule {
             Rule::Compute => all().flatten().next().map(computed),
             Rule::Move => all().flatten().next(),
-            Rule::Pack => all().reduce(|kept, next| next.and(kept))?,
+            Rule::Rearrange => all().flatten().next().map(partial),
+            Rule::Pack => packed(),
+            Rule::Or(bytes) => all().flatten().find(|taint| taint.fills(*bytes)).or_else(packed),
             Rule::Ignore => None,
-            Rule::Select(choice) => source(2).map(computed).or(source(usize::from(!has(warp.test(*choice), lane)))),
+            Rule::Select(choice) => {
+                source(2).map(computed).map(partial).or(source(usize::from(!has(warp.test(*choice), lane))))
+            }
             Rule::Logic(decides) => unless_decided(decides.map(|decides| has(warp.test(decides), lane))).map(computed),
-            Rule::And(values) => unless_decided(values.map(|value| warp.get(value, lane) == 0)),
+            Rule::And(values) => unless_decided(values.map(|value| warp.get(value, lane) == 0)).map(partial),
             Rule::Matrix(lengths) => {
                 let mut rest = &self.sources[..];
                 let mut operands = lengths.iter().filter_map(|length| rest.split_off(..*length));
@@ -161,6 +189,14 @@ impl Sanitizer<'_> {
         }
     }
 
+    /// An instruction's result is undefined in some lanes, whatever its sources are.
+    pub fn spoil(&mut self, site: SiteId, result: RegisterId, cause: Cause, is_padding: bool, mask: Mask) {
+        for lane in lanes_of(mask) {
+            let taint = Taint { is_padding, ..Taint::new(cause, site, self.thread(lane)) };
+            self.own().taints.set(result, lane, Some(taint));
+        }
+    }
+
     /// Gives a shuffle's result the taint of what was offered by the lane that `from` names.
     pub fn shuffle(&mut self, warp: &Warp, site: SiteId, from: Slot, result: RegisterId, mask: Mask) {
         let (from, members, first) = (warp.row(from), warp.row(Slot::MEMBERS), self.warp * LANES);
@@ -169,7 +205,7 @@ impl Sanitizer<'_> {
         taints.clean(result, mask);
         for lane in lanes_of(mask & !mask_where(|lane| has(members.0[lane] & good, from.0[lane] as usize % LANES))) {
             let from = from.0[lane] as usize;
-            let absent = Taint { cause: Cause::Shuffle(from), site, thread: first + lane, is_padding: false };
+            let absent = Taint::new(Cause::Shuffle(from), site, first + lane);
             let is_present = has(members.0[lane] & warp.live, from);
             taints.set(result, lane, if is_present { taints.get(Flow::OFFERED, from) } else { Some(absent) });
         }
@@ -189,19 +225,27 @@ impl Sanitizer<'_> {
             return;
         }
         let (block, origin) = (self.block.order.block, self.site(taint.site).origin);
+        let fault = |kind, value: &str| Fault::new(kind, lane, format!("{purpose} {value}"));
         let (fault, deed) = match taint.cause {
             Cause::Read { pointer, size } => {
-                let place = self.job.place(pointer);
-                let deed = format!("{purpose} a value from {place}, which nothing has written");
-                (
-                    Fault::new(ErrorKind::Uninitialised, lane, deed).about(place),
-                    format!("reads those {size} bytes here"),
-                )
+                let place = self.place(pointer, taint.thread);
+                let value = format!("a value from {place}, which nothing has written");
+                (fault(ErrorKind::Uninitialised, &value).about(place), format!("reads those {size} bytes here"))
             }
             Cause::Shuffle(from) => {
-                let deed =
-                    format!("{purpose} a value shuffled from lane {from}, which is outside the mask or has exited");
-                (Fault::new(ErrorKind::Mask, lane, deed), "makes that shuffle here".to_owned())
+                let value = format!("a value shuffled from lane {from}, which is outside the mask or has exited");
+                (fault(ErrorKind::Mask, &value), "makes that shuffle here".into())
+            }
+            Cause::Unset => {
+                let value = "a value from a local variable that nothing has written";
+                (fault(ErrorKind::Uninitialised, value), "declares that variable here".into())
+            }
+            Cause::Expired => {
+                let value = "a value from a local variable after the end of its scope";
+                (fault(ErrorKind::Bounds, value), "leaves that scope here".into())
+            }
+            Cause::ZeroDivisor => {
+                (fault(ErrorKind::Division, "the result of an integer division by zero"), "divides here".into())
             }
         };
         let source = Act { block, thread: taint.thread, origin, deed };

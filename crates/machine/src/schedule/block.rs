@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
+use warpsmith_base::demangle;
 use warpsmith_ptx::coordinates;
 
 use super::lanes::{Group, Lanes, SLICE, Stop};
@@ -114,7 +115,7 @@ impl<'a> Block<'a> {
                 continue;
             }
             lanes.warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(frame), ALL);
-            grow_stack(&mut lanes.warp, u64::from(frame) + u64::from(kernel.frame_size), ALL)
+            grow_stack(&mut lanes.warp, &mut self.context, u64::from(frame) + u64::from(kernel.frame_size), ALL)
                 .map_err(|fault| self.report(warp, Stop { fault, group, origin: Origin::default() }))?;
         }
         self.has_frames = !job.program.moves_stack;
@@ -270,7 +271,8 @@ impl<'a> Block<'a> {
         let mut error = job.report(self.index, warp, origin, *fault);
         for (site, callee) in self.warps[warp].stacks.trace(depth, lane).take(MAX_NOTES) {
             let origin = job.program.blocks[site as usize].origins.last().copied().unwrap_or_default();
-            let label = format!("in this call of `{}`{}", job.program.functions[callee].name, job.name_source(origin));
+            let name = demangle(&job.program.functions[callee].name);
+            let label = format!("in this call of `{name}`{}", job.name_source(origin));
             error.diagnostic = error.diagnostic.with_related(origin.span, label);
         }
         error

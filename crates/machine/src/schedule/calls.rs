@@ -33,8 +33,9 @@ pub struct Stacks {
 }
 
 /// Moves the end of local memory, for the lanes of `mask`.
-pub fn grow_stack(warp: &mut Warp, end: u64, mask: Mask) -> Outcome {
-    if end > MAX_STACK_BYTES {
+pub fn grow_stack(warp: &mut Warp, context: &mut Context<'_>, end: u64, mask: Mask) -> Outcome {
+    let mut gaps = || context.sanitizer().map_or(0, |sanitizer| sanitizer.stack_gaps(first_lane(mask)));
+    if end > MAX_STACK_BYTES && end.saturating_sub(gaps()) > MAX_STACK_BYTES {
         return fault(ErrorKind::StackOverflow, first_lane(mask), "needs more than 512 KiB of local memory");
     }
     warp.local.resize(warp.local.len().max(end.div_ceil(4) as usize), Row::default());
@@ -98,7 +99,10 @@ impl Stacks {
         let (level, reentered) = (&mut self.levels[group.depth as usize], self.inside[index] & mask);
         let saved = if reentered == 0 { 0 } else { callee.rows.len() };
         let start = (u64::from(stack) + LINK_BYTES + 4 * saved as u64).next_multiple_of(callee.frame_align.into());
-        grow_stack(warp, start + u64::from(callee.frame_size), mask)?;
+        if let Some(mut sanitizer) = context.sanitizer() {
+            sanitizer.enter_function(index, stack.into(), start, mask);
+        }
+        grow_stack(warp, context, start + u64::from(callee.frame_size), mask)?;
         level.site.blend(&Row::splat(group.block), mask);
         level.callee.blend(&Row::splat(index as u32), mask);
         level.frame.blend(&Row::splat(frame), mask);
@@ -117,7 +121,7 @@ impl Stacks {
         self.inside[index] |= mask;
         warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(start as u32), mask);
         if let Some(mut sanitizer) = context.sanitizer() {
-            sanitizer.mark_local(start..start + u64::from(callee.frame_size), mask, false);
+            sanitizer.mark_local(stack.into()..start + u64::from(callee.frame_size), mask, false);
         }
         copy_fields(warp, context, (frame, &call.arguments), (start as u32, &callee.parameters), mask);
         Ok(Group { block: callee.entry, depth: group.depth + 1, mask })

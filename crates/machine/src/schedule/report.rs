@@ -54,7 +54,7 @@ impl Job<'_> {
             source: self.source_line(act.origin),
         };
         let details = Details { kernel: self.kernel.name.clone(), parties: acts.iter().map(party).collect(), place };
-        Error { kind, diagnostic, details: Some(Box::new(details)) }
+        Error { kind, diagnostic: diagnostic.demangled(), details: Some(Box::new(details)) }
     }
 
     /// The buffer or the variable that an address is in or nearest to, if there is one.
@@ -94,6 +94,7 @@ fn heading(kind: ErrorKind) -> &'static str {
         ErrorKind::Deadlock => "deadlock",
         ErrorKind::Race => "race",
         ErrorKind::Uninitialised => "uninitialised value",
+        ErrorKind::Division => "division by zero",
         ErrorKind::Barrier => "divergent barrier",
         ErrorKind::Mask => "wrong mask",
         ErrorKind::Assertion => "assertion failed",

@@ -55,9 +55,7 @@ impl<'a> Selector<'a> {
                 let space = self.context.variable(symbol).map_or(Space::GENERIC, |variable| home_space(variable.space));
                 Some((Base::Name(&self.emitter.names[symbol]).into(), space))
             }
-            Op::Alloca(_) => {
-                self.frame.offset(value).map(|offset| (Address { base: Base::Name("%frame"), offset }, Space::LOCAL))
-            }
+            Op::Alloca(_) => self.frame.address(value).map(|address| (address, Space::LOCAL)),
             Op::SpaceCast if self.function.ty(value).space() == Space::PARAM => {
                 self.name_of(self.function.args(value)[0])
             }

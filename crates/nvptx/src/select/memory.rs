@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Access, Align, Block, Flags, Op, Ordering, Space, Type, Value};
 
 use super::Selector;
-use super::address::Address;
+use super::address::{Address, Base};
 use crate::features::Since;
 use crate::parts::{Class, Operand, Operands};
 use crate::spaces::is_common;
@@ -21,16 +21,33 @@ const MAX_STACK_ALIGN: u64 = 8 << 20;
 pub struct Frame {
     size: u64,
     align: Align,
-    offsets: FxHashMap<Value, i64>,
+    addresses: FxHashMap<Value, Address<'static>>,
+    /// The size and the alignment of each slot, where they are variables of their own.
+    separate: Vec<(u64, Align)>,
 }
 
 impl Frame {
-    pub fn offset(&self, alloca: Value) -> Option<i64> {
-        self.offsets.get(&alloca).copied()
+    pub fn address(&self, alloca: Value) -> Option<Address<'static>> {
+        self.addresses.get(&alloca).copied()
+    }
+
+    fn add(&mut self, alloca: Value, size: u64, align: Align, is_separate: bool) {
+        let offset = self.size.next_multiple_of(align.bytes());
+        self.size = offset.saturating_add(size);
+        self.align = self.align.max(align);
+        let address = match is_separate {
+            true => Base::Numbered("%local", self.separate.len()).into(),
+            false => Address { base: Base::Name("%frame"), offset: offset as i64 },
+        };
+        self.separate.extend(is_separate.then_some((size, align)));
+        self.addresses.insert(alloca, address);
     }
 
     pub fn declare(&self, out: &mut String) {
-        if !self.offsets.is_empty() {
+        for (index, &(size, align)) in self.separate.iter().enumerate() {
+            ("\t.local .align ", align.bytes(), " .b8 %local", index, ("[", size.max(1), "];\n")).put(out);
+        }
+        if self.addresses.len() > self.separate.len() {
             ("\t.local .align ", self.align.bytes(), " .b8 %frame[", self.size.max(1), "];\n").put(out);
         }
     }
@@ -53,11 +70,8 @@ impl Selector<'_> {
         }
         match self.function.bits(size).filter(|_| !self.plan.may_repeat(block)) {
             Some(size) => {
-                let frame = &mut self.frame;
-                let offset = frame.size.next_multiple_of(align.bytes());
-                (frame.size, frame.align) = (offset.saturating_add(size), frame.align.max(align));
-                frame.offsets.insert(value, offset as i64);
-                if frame.size > MAX_FRAME_BYTES {
+                self.frame.add(value, size, align, self.emitter.features.separates_slots);
+                if self.frame.size > MAX_FRAME_BYTES {
                     self.refuse("this function's stack memory is over the 512 KiB that a thread can have");
                 }
             }

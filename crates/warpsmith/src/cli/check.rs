@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
+use warpsmith_base::{Diagnostic, Result, SourceId, Sources, demangle};
 use warpsmith_check::{Agreement, Buffer, Case, Culprit, Finding, Subject, Verdict};
 use warpsmith_compiler::{Format, Inputs, Options, compile_in_stages, names_in_ptx, read_unoptimized};
 use warpsmith_ir::Module;
@@ -152,7 +152,7 @@ impl Check {
         let exactly = if agreement.tolerated.is_empty() { " exactly" } else { "" };
         let devices = if self.invocation.device == DeviceKind::Cuda { ", on the CPU and on the GPU" } else { "" };
         let trials = if self.trials.get() > 1 { format!(", in {} trials", self.trials) } else { String::new() };
-        let mut text = format!("`{kernel}`: the PTX agrees{exactly} with the IR{devices}{trials}\n");
+        let mut text = format!("`{}`: the PTX agrees{exactly} with the IR{devices}{trials}\n", demangle(kernel));
         let elements = |count: usize| if count == 1 { "1 element".to_owned() } else { format!("{count} elements") };
         for it in &agreement.tolerated {
             let (position, count, largest) = (it.position, elements(it.count), it.largest);

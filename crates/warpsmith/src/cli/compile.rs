@@ -46,6 +46,9 @@ pub struct Compile {
     /// How many threads to use; the output is the same for any number [default: all]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZero<usize>>,
+    /// Make PTX in which the sanitizer can find uninitialised locals and overruns between local arrays
+    #[arg(long)]
+    sanitize: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -63,6 +66,9 @@ enum Output {
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Compiling")]
 pub struct Settings {
+    /// Whether the code is to run sanitized.
+    #[arg(skip)]
+    pub is_for_sanitizer: bool,
     /// The GPU, from sm_50 to sm_121f [default: the module's target-cpu, else sm_75]
     #[arg(long, value_name = "SM")]
     arch: Option<Arch>,
@@ -112,7 +118,7 @@ impl Compile {
             return Err(Diagnostic::new("a cubin is not text, so it is not written to a terminal")
                 .with_help("name a file with `-o`"));
         }
-        let options = Options { emit, jobs: self.jobs, ..self.settings.options() };
+        let options = Options { emit, jobs: self.jobs, sanitize: self.sanitize, ..self.settings.options() };
         match &self.out_dir {
             Some(folder) => self.each_on_its_own(folder, options),
             None => files::write(self.output.as_deref(), &self.one(sources, &self.inputs, &options)?),
@@ -178,6 +184,7 @@ impl Settings {
             version: self.ptx,
             level: self.level.unwrap_or(3) as u8,
             flush_subnormals: self.ftz,
+            sanitize: self.is_for_sanitizer,
             print_after: self.print_after.clone(),
             disabled_passes: self.disable_pass.clone(),
             pass_limit: self.pass_limit,

@@ -7,6 +7,7 @@ use warpsmith_ir::{Align, Block, Build, Flags, Function, Op, Type, Value, Values
 
 use self::slots::{Place, Slice, Slots, pieces};
 use crate::cursor::Cursor;
+use crate::notes::{Notes, undefined_value};
 use crate::pass::{Pass, Scope};
 use crate::ssa::{self, Variables};
 use crate::tidy::tidy;
@@ -18,7 +19,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         return false;
     }
     let cfg = scope.flow.cfg(function);
-    let Some(mut slots) = Slots::find(&scope.context.types, function, &cfg) else { return false };
+    let Some(mut slots) = Slots::find(scope, function, &cfg) else { return false };
     let types = slots.slices.iter().map(|slice| slice.ty).collect();
     let dominators = scope.flow.dominators(function);
     let birthplaces = slots.birthplaces(&dominators);
@@ -26,7 +27,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         birthplaces[variable as usize] != block && dominators.dominates(birthplaces[variable as usize], block)
     });
     ssa::construct(function, &dominators, types, &merges, |function, block, variables| {
-        Rewriter { cursor: Cursor::new(function), slots: &slots, variables }.block(block);
+        Rewriter { cursor: Cursor::new(function), slots: &slots, variables, notes: scope.target.notes }.block(block);
     });
     tidy(scope, function);
     true
@@ -44,6 +45,7 @@ struct Rewriter<'a> {
     cursor: Cursor<'a>,
     slots: &'a Slots,
     variables: &'a mut Variables,
+    notes: Option<Notes>,
 }
 
 impl Rewriter<'_> {
@@ -70,9 +72,25 @@ impl Rewriter<'_> {
                     let to = Side { place: first, pointer: args[0], align: to };
                     self.copy(to, Side { place: second, pointer: args[1], align: from }, length());
                 }
+                (op @ Op::Asm(..), Some(place)) if let Some(notes) = self.notes => {
+                    self.change_scope(place, notes, notes.starts_scope(op) == Some(true));
+                }
                 // What is left computes addresses, which nothing uses any more.
                 _ => {}
             }
+        }
+    }
+
+    /// `undef` would let the other passes choose a value, and so hide its use from the sanitizer.
+    fn change_scope(&mut self, place: Place, notes: Notes, starts: bool) {
+        for (variable, ty, may_be_padding) in self.slots.whole(place) {
+            let note = match (starts, may_be_padding) {
+                (true, false) => notes.unset,
+                (true, true) => notes.padding,
+                (false, _) => notes.expired,
+            };
+            let value = undefined_value(&mut self.cursor, note, ty);
+            self.variables.set(variable, value);
         }
     }
 

@@ -3,9 +3,10 @@
 //! Loads and stores that overlap share one slice. Copies cut nothing, but pass the cuts of one side on to the other.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Cfg, Dominators, Effects, Function, Op, SecondaryMap, Type, Types, Value, signed};
+use warpsmith_ir::{Align, Block, Cfg, Dominators, Effects, Function, Op, SecondaryMap, Type, Value, signed};
 
 use super::{integer, size};
+use crate::pass::Scope;
 use crate::ssa::Variable;
 
 /// A longer copy or fill would become too many instructions.
@@ -44,7 +45,10 @@ impl Slice {
 #[derive(Default)]
 struct Slot {
     size: u64,
+    align: Align,
     must_stay: bool,
+    /// The block in which a note to the sanitizer has just ended its scope.
+    ended_in: Option<Block>,
     /// What loads and stores touch.
     pieces: SmallVec<[Slice; 2]>,
     /// What copies and fills touch, from start to end.
@@ -83,11 +87,11 @@ pub fn pieces(ty: Type) -> (u64, Type) {
 
 impl Slots {
     /// `None` if every slot must stay.
-    pub fn find(types: &Types, function: &Function, cfg: &Cfg) -> Option<Slots> {
+    pub fn find(scope: &Scope, function: &Function, cfg: &Cfg) -> Option<Slots> {
         let mut slots = Slots::default();
         slots.places.resize(function.values.len());
         for &block in &cfg.order {
-            function[block].insts.iter().for_each(|&value| slots.note(types, function, value, block));
+            function[block].insts.iter().for_each(|&value| slots.note(scope, function, value, block));
             function[block].exit.operands().for_each(|value| slots.pin(value));
         }
         for slot in slots.slots.iter_mut().filter(|slot| !slot.must_stay) {
@@ -105,11 +109,11 @@ impl Slots {
         }
     }
 
-    fn note(&mut self, types: &Types, function: &Function, value: Value, block: Block) {
+    fn note(&mut self, scope: &Scope, function: &Function, value: Value, block: Block) {
         let (inst, args) = (&function[value], function.args(value));
-        if let (Op::Alloca(_), Some(size)) = (inst.op, args.first().and_then(|&size| function.bits(size))) {
+        if let (Op::Alloca(align), Some(size)) = (inst.op, args.first().and_then(|&size| function.bits(size))) {
             self.places[value] = Some(Place { slot: self.slots.len() as u32, offset: 0 });
-            return self.slots.push(Slot { size, ..Slot::default() });
+            return self.slots.push(Slot { size, align, ..Slot::default() });
         }
         for (position, &arg) in args.iter().enumerate().rev() {
             let Some(place) = self.places[arg] else { continue };
@@ -122,7 +126,7 @@ impl Slots {
                 }
                 (Op::Load(_) | Op::Store(_), 0) if is_plain => {
                     let ty = function.accessed_type(value);
-                    if self.touch(place, types.store_size(ty), args.len() > 1, block) {
+                    if self.touch(place, scope.context.types.store_size(ty), args.len() > 1, block) {
                         let ((count, ty), list) = (pieces(ty), &mut self.slots[place.slot as usize].pieces);
                         let is_known =
                             count == 1 && list.last().is_some_and(|last| (last.start, last.ty) == (place.offset, ty));
@@ -142,6 +146,12 @@ impl Slots {
                             .extend(self.places[args[1]].filter(|_| position == 0).map(|from| ([place, from], length)));
                     }
                 }
+                (op @ Op::Asm(..), 0) if let Some(starts) = scope.target.notes.and_then(|it| it.starts_scope(op)) => {
+                    let slot = place.slot as usize;
+                    self.slots[slot].ended_in = None;
+                    self.touch(place, self.slots[slot].size, true, block);
+                    self.slots[slot].ended_in = (!starts).then_some(block);
+                }
                 _ => self.pin(arg),
             }
         }
@@ -150,7 +160,9 @@ impl Slots {
     /// Says whether the slot can still be replaced.
     fn touch(&mut self, place: Place, length: u64, is_write: bool, block: Block) -> bool {
         let slot = &mut self.slots[place.slot as usize];
+        // A faulty access is left for the machine to report.
         slot.must_stay |= place.offset.checked_add(length).is_none_or(|end| end > slot.size);
+        slot.must_stay |= slot.ended_in == Some(block);
         if is_write {
             self.writes.push((place, length, block));
             slot.overwritten_in = if length == slot.size { Some(block) } else { slot.overwritten_in };
@@ -250,6 +262,13 @@ impl Slots {
         let skipped = self.slices[first as usize..end as usize].partition_point(|slice| slice.end() <= place.offset);
         let rest = (first + skipped as Variable..end).map(|variable| (variable, self.slices[variable as usize]));
         rest.take_while(move |(_, slice)| length > 0 && slice.start < place.offset + length)
+    }
+
+    /// All the slices of a slot, each with whether it may be padding, which never starts at a multiple of the alignment.
+    pub fn whole(&self, place: Place) -> impl Iterator<Item = (Variable, Type, bool)> {
+        let Slot { size, align, .. } = self.slots[place.slot as usize];
+        let slices = self.overlapping(place, size);
+        slices.map(move |(variable, slice)| (variable, slice.ty, !slice.start.is_multiple_of(align.bytes())))
     }
 
     /// A stretch as the parts that its slices make of it: each an offset into the stretch, and a type.

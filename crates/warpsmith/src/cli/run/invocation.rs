@@ -47,7 +47,7 @@ pub struct Invocation {
     /// What runs the kernel
     #[arg(long, value_enum, default_value_t = DeviceKind::Cpu)]
     pub device: DeviceKind,
-    /// Also report races, uses of uninitialised memory, divergent barriers and wrong masks
+    /// Also report races, overruns, uses of uninitialised or freed memory, divisions by zero, divergent barriers and wrong masks
     #[arg(long)]
     pub sanitize: bool,
     /// Fill the `random:` buffers with other values

@@ -62,6 +62,7 @@ fn word(kind: ErrorKind) -> &'static str {
         ErrorKind::Deadlock => "deadlock",
         ErrorKind::Race => "race",
         ErrorKind::Uninitialised => "uninitialised",
+        ErrorKind::Division => "division",
         ErrorKind::Barrier => "barrier",
         ErrorKind::Mask => "mask",
         ErrorKind::Trap => "trap",

@@ -43,7 +43,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn run(self, sources: &mut Sources) -> Result<()> {
+    pub fn run(mut self, sources: &mut Sources) -> Result<()> {
+        self.invocation.settings.is_for_sanitizer = self.invocation.sanitize;
         let device = self.invocation.device;
         if !self.json {
             let terminal = Terminal::new();

@@ -1,0 +1,98 @@
+//! Prepares a function for the sanitizer, before any pass can exploit its faults: says where the scope of each stack
+//! slot starts and ends, and makes a division by zero give a value that cannot be folded.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpsmith_ir::{Block, Build, Effects, ExitKind, Function, IntCond, Lifetime, Op, Type, Value, Values};
+
+use crate::cursor::Cursor;
+use crate::notes::Notes;
+use crate::pass::{Pass, Scope};
+
+pub const INSTRUMENT: Pass = Pass { name: "instrument", level: 0, run };
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let Some(notes) = &scope.target.notes else { return false };
+    let cfg = scope.flow.cfg(function);
+    let mut lifetimes = std::mem::take(&mut function.lifetimes);
+    lifetimes.retain(|lifetime| cfg.is_reachable(lifetime.block));
+    let lifetimes = usable(function, lifetimes);
+    let has_scope: FxHashSet<Value> = lifetimes.iter().filter(|it| it.starts).map(|it| it.pointer).collect();
+    let mut following = FxHashMap::<Result<Value, Block>, Vec<Lifetime>>::default();
+    for lifetime in lifetimes {
+        following.entry(lifetime.after.ok_or(lifetime.block)).or_default().push(lifetime);
+    }
+    let mut place = |cursor: &mut Cursor, anchor| {
+        for Lifetime { pointer, starts, loc, .. } in following.remove(&anchor).unwrap_or_default() {
+            cursor.loc = loc;
+            cursor.make(notes.scope_change(starts), Type::VOID, &[pointer]);
+        }
+    };
+
+    // Those that last for the whole call. Once it is inlined, only a note says that it has returned.
+    let mut frame = Vec::new();
+    let mut cursor = Cursor::new(function);
+    for &block in &cfg.order {
+        let insts = cursor.open(block);
+        place(&mut cursor, Err(block));
+        for value in insts {
+            match cursor.visit(value).op {
+                Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem => division(&mut cursor, notes, value),
+                _ => cursor.keep(value),
+            }
+            if matches!(cursor.function.op(value), Op::Alloca(_)) && !has_scope.contains(&value) {
+                cursor.make(notes.scope_change(true), Type::VOID, &[value]);
+                frame.extend((block == Block::ENTRY && is_fixed_slot(cursor.function, value)).then_some(value));
+            }
+            place(&mut cursor, Ok(value));
+        }
+        if cursor.function[block].exit.kind == ExitKind::Return && !scope.info.is_kernel {
+            cursor.loc = cursor.function[block].exit.loc;
+            frame.iter().for_each(|&slot| _ = cursor.make(notes.scope_change(false), Type::VOID, &[slot]));
+        }
+    }
+    function.resolve_aliases();
+    true
+}
+
+fn is_fixed_slot(function: &Function, value: Value) -> bool {
+    matches!(function.op(value), Op::Alloca(_)) && function.bits(function.args(value)[0]).is_some()
+}
+
+/// The markers of stack slots, less all of any slot of which one has lost its place since it was read.
+fn usable(function: &Function, mut lifetimes: Vec<Lifetime>) -> Vec<Lifetime> {
+    let placed: FxHashSet<Value> = function.insts().collect();
+    for Lifetime { pointer, .. } in &mut lifetimes {
+        *pointer = function.resolve(*pointer);
+        if matches!(function.op(*pointer), Op::SpaceCast | Op::Bitcast) {
+            *pointer = function.resolve(function.args(*pointer)[0]);
+        }
+    }
+    let is_lost = |lifetime: &&Lifetime| lifetime.after.is_some_and(|after| !placed.contains(&after));
+    let doubtful: FxHashSet<Value> = lifetimes.iter().filter(is_lost).map(|lifetime| lifetime.pointer).collect();
+    lifetimes.retain(|lifetime| is_fixed_slot(function, lifetime.pointer) && !doubtful.contains(&lifetime.pointer));
+    lifetimes
+}
+
+/// By zero, it divides by one instead, and gives what the machine's own division makes of zero. All of that folds away
+/// where the divisor turns out to be another constant.
+fn division(cursor: &mut Cursor, notes: &Notes, value: Value) {
+    let (ty, divisor) = (cursor.ty(value), cursor.function.args(value)[1]);
+    if cursor.function.bits(divisor).is_some_and(|bits| bits != 0) {
+        return cursor.keep(value);
+    }
+    let is_usable = cursor.icmp_const(IntCond::Ne, divisor, 0);
+    let probe = |lane| {
+        let is_usable = if ty.is_vector() { cursor.lane(is_usable, lane) } else { is_usable };
+        let one_or_zero = cursor.make(Op::Zext, Type::I32, &[is_usable]);
+        let quotient = cursor.make(Op::Asm(notes.quotient, Effects::MAY_TRAP), Type::I32, &[one_or_zero]);
+        cursor.resize(Op::Sext, quotient, ty.scalar())
+    };
+    let probes: Values = (0..ty.lanes()).map(probe).collect();
+    let undefined = if ty.is_vector() { cursor.make(Op::Build, ty, &probes) } else { probes[0] };
+    let one = cursor.constant(ty, 1);
+    let args = [cursor.function.args(value)[0], cursor.select(is_usable, divisor, one)];
+    let inst = cursor.function[value];
+    let result = cursor.emit(inst.op, ty, &args, inst.flags);
+    let result = cursor.select(is_usable, result, undefined);
+    cursor.function.replace(value, result);
+}
