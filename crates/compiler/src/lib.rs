@@ -10,6 +10,7 @@ mod mlir;
 mod options;
 mod ptxas;
 mod read;
+mod sizes;
 mod toolkit;
 
 use std::num::NonZero;
@@ -20,7 +21,7 @@ use warpsmith_base::{Result, SourceId, Sources, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SymbolId};
 use warpsmith_nvptx::{Emitter, Features};
 use warpsmith_opt::{PassLimit, PassTimes, Reflection};
-use warpsmith_ptx::Arch;
+use warpsmith_ptx::{Arch, Gpu, Variant};
 
 pub use clang::{Clang, ParsedCuda};
 pub use format::Format;
@@ -118,7 +119,10 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
 fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let context = &mut module.context;
     let own_arch = || context.cpu.as_ref().and_then(|cpu| cpu.parse().ok());
-    let arch = options.arch.or_else(own_arch).unwrap_or(Arch::DEFAULT);
+    let device = options.arch.filter(|_| options.arch_is_from_device).map(Gpu::of);
+    let is_variant_for_device =
+        |own: &Arch| own.variant() != Variant::Base && device.is_some_and(|gpu| gpu.runs(own.sm(), own.variant()));
+    let arch = own_arch().filter(is_variant_for_device).or(options.arch).or_else(own_arch).unwrap_or(Arch::DEFAULT);
     let features = Features { separates_slots: options.sanitize, ..Features::new(arch, options.version)? };
     context.cpu = Some(arch.to_string());
     if let Some(version) = options.version {
@@ -183,6 +187,7 @@ impl Job<'_> {
         let functions = parallel_map(self.jobs, module.definitions().collect(), |(symbol, info, function)| {
             PassTimes::measure(self.times, "select", || emitter.function(symbol, info, function))
         });
-        emitter.finish(&functions.into_iter().collect::<Result<Vec<_>>>()?)
+        let ptx = emitter.finish(&functions.into_iter().collect::<Result<Vec<_>>>()?)?;
+        sizes::check(&module.context, &ptx).map(|()| ptx)
     }
 }

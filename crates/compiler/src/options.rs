@@ -9,6 +9,8 @@ use warpsmith_ptx::{Arch, Version};
 pub struct Options {
     /// `None` takes the module's own `target-cpu`, or else the default.
     pub arch: Option<Arch>,
+    /// Whether `arch` is only that of the GPU at hand, and gives way to an `a` or `f` variant that the module names.
+    pub arch_is_from_device: bool,
     /// `None` takes the lowest that serves.
     pub version: Option<Version>,
     /// From 0 to 3.
@@ -55,6 +57,7 @@ impl Default for Options {
     fn default() -> Options {
         Options {
             arch: None,
+            arch_is_from_device: false,
             version: None,
             level: 3,
             flush_subnormals: false,

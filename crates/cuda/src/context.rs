@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use warpsmith_ffi::{Handle, In, Out};
 
 use crate::device::with_device;
+use crate::limit;
 use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 use crate::stream::PRIORITIES;
@@ -13,22 +14,21 @@ use crate::stream::PRIORITIES;
 /// That of the `_v2` entry points, which every context has had since CUDA 3.2.
 const API_VERSION: u32 = 3020;
 const ALL_FLAGS: u32 = 0xff;
-/// By `CUlimit`: the stack, the buffer of `printf`, the heap, two for launches from kernels, and two for the L2 cache.
-const DEFAULT_LIMITS: [usize; 7] = [1 << 10, 1 << 20, 8 << 20, 2, 2048, 64, 0];
-const LIMIT_COUNT: usize = 10;
+const SCHEDULING_FLAGS: u32 = 7;
 
 thread_local! {
     /// It is never dropped, since a program's destructors call the driver after a thread's own have run.
     static STACK: ManuallyDrop<RefCell<Vec<Handle>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
-/// Only its fault has any effect. The rest is kept to be read back.
+/// Only its limits and its fault have any effect. The rest is kept to be read back.
 pub struct Context {
     flags: u32,
-    limits: [usize; 7],
+    /// By `CUlimit`.
+    pub limits: [u64; 7],
+    pub has_used_printf: bool,
     cache_preference: u32,
     bank_size: u32,
-    peers: Vec<Handle>,
     /// A failed assertion, which lasts as long as the context.
     pub fault: Option<Status>,
 }
@@ -42,7 +42,14 @@ pub struct Primary {
 
 impl Context {
     pub fn new(flags: u32) -> Context {
-        Context { flags, limits: DEFAULT_LIMITS, cache_preference: 0, bank_size: 1, peers: Vec::new(), fault: None }
+        Context {
+            flags,
+            limits: limit::DEFAULTS,
+            has_used_printf: false,
+            cache_preference: 0,
+            bank_size: 1,
+            fault: None,
+        }
     }
 }
 
@@ -72,6 +79,7 @@ impl Driver {
 
     /// Frees all that a context owns.
     fn empty_context(&mut self, context: Handle) -> Result {
+        self.cpu.memory().free_heap(context.0 as u64)?;
         self.streams.retain(|_, stream| stream.context != context);
         self.events.retain(|_, event| event.context != context);
         let modules = self.modules.iter().filter(|(_, module)| module.context == Some(context));
@@ -96,8 +104,16 @@ pub fn current() -> Option<Handle> {
 }
 
 /// For what is asked or set of the current context, which is no work for the device.
-fn with_current(body: impl FnOnce(&mut Context) -> Result) -> Result {
-    with_driver(|driver| body(driver.live_context(current().ok_or(Status::INVALID_CONTEXT)?)?))
+pub fn with_current(body: impl FnOnce(&mut Driver, Handle) -> Result) -> Result {
+    with_driver(|driver| {
+        let handle = current().ok_or(Status::INVALID_CONTEXT)?;
+        driver.live_context(handle)?;
+        body(driver, handle)
+    })
+}
+
+fn with_settings(body: impl FnOnce(&mut Context) -> Result) -> Result {
+    with_current(|driver, handle| body(driver.context(handle)?))
 }
 
 /// For a call that takes a context, where null is the current one.
@@ -111,7 +127,7 @@ fn with_given(handle: Handle, body: impl FnOnce(&mut Driver, Handle) -> Result) 
 
 fn create(out: Out<Handle>, flags: u32, device: i32) -> Result {
     with_device(device, |driver| {
-        ensure(flags <= ALL_FLAGS && !out.is_null())?;
+        check_flags(flags).and(ensure(!out.is_null()))?;
         driver.fault.map_or(Ok(()), Err)?;
         let handle = driver.contexts.add(Context::new(flags));
         with_stack(|stack| stack.push(handle));
@@ -119,13 +135,22 @@ fn create(out: Out<Handle>, flags: u32, device: i32) -> Result {
     })
 }
 
+fn destroy(driver: &mut Driver, handle: Handle) -> Result {
+    ensure(handle != Handle::NULL)?;
+    if handle == driver.primary.handle || driver.contexts.remove(&handle).is_none() {
+        return Err(Status::INVALID_CONTEXT);
+    }
+    with_stack(|stack| stack.pop_if(|top| *top == handle));
+    driver.empty_context(handle)
+}
+
 fn refuse_affinities(count: i32) -> Result {
     if count > 0 { Err(Status::UNSUPPORTED_EXEC_AFFINITY) } else { Ok(()) }
 }
 
-fn limit(context: &mut Context, which: u32) -> Result<&mut usize> {
-    ensure((which as usize) < LIMIT_COUNT)?;
-    context.limits.get_mut(which as usize).ok_or(Status::UNSUPPORTED_LIMIT)
+/// At most one way of scheduling may be chosen.
+fn check_flags(flags: u32) -> Result {
+    ensure(flags <= ALL_FLAGS && (flags & SCHEDULING_FLAGS).count_ones() <= 1)
 }
 
 entry_points! {
@@ -151,7 +176,7 @@ entry_points! {
 
     fn cuDevicePrimaryCtxSetFlags_v2 | cuDevicePrimaryCtxSetFlags(device: i32, flags: u32) {
         with_device(device, |driver| {
-            ensure(flags <= ALL_FLAGS)?;
+            check_flags(flags)?;
             driver.context(driver.primary.handle).map(|context| context.flags = flags)
         })
     }
@@ -171,20 +196,20 @@ entry_points! {
         refuse_affinities(count).and_then(|()| create(out, flags, device))
     }
 
-    /// The parameters start with the address of some affinities, and then count them.
+    /// The parameters start with the address of some affinities, and then count them. The third word is for graphics.
     fn cuCtxCreate_v4(out: Out<Handle>, parameters: In<i32>, flags: u32, device: i32) {
+        if parameters.cast::<usize>().at(2).is_ok_and(|graphics| graphics != 0) {
+            return Err(Status::NOT_SUPPORTED);
+        }
         refuse_affinities(parameters.at(2).unwrap_or(0)).and_then(|()| create(out, flags, device))
     }
 
-    fn cuCtxDestroy_v2 | cuCtxDestroy | cuCtxDetach(handle: Handle) {
-        with_driver(|driver| {
-            ensure(handle != Handle::NULL)?;
-            if handle == driver.primary.handle || driver.contexts.remove(&handle).is_none() {
-                return Err(Status::INVALID_CONTEXT);
-            }
-            with_stack(|stack| stack.pop_if(|top| *top == handle));
-            driver.empty_context(handle)
-        })
+    fn cuCtxDestroy_v2 | cuCtxDestroy(handle: Handle) {
+        with_driver(|driver| destroy(driver, handle))
+    }
+
+    fn cuCtxDetach(handle: Handle) {
+        with_current(|driver, current| if handle == current { destroy(driver, handle) } else { Err(Status::INVALID_CONTEXT) })
     }
 
     fn cuCtxPushCurrent_v2 | cuCtxPushCurrent(handle: Handle) {
@@ -214,7 +239,7 @@ entry_points! {
     }
 
     fn cuCtxGetDevice(out: Out<i32>) {
-        with_current(|_| out.write(0))
+        with_settings(|_| out.write(0))
     }
 
     fn cuCtxGetDevice_v2(out: Out<i32>, context: Handle) {
@@ -238,62 +263,47 @@ entry_points! {
     }
 
     fn cuCtxGetFlags(out: Out<u32>) {
-        with_current(|context| out.write(context.flags))
+        with_settings(|context| out.write(context.flags))
     }
 
     fn cuCtxSetFlags(flags: u32) {
-        with_current(|context| ensure(flags <= ALL_FLAGS).map(|()| context.flags = flags))
-    }
-
-    fn cuCtxGetLimit(out: Out<usize>, which: u32) {
-        with_current(|context| out.write(*limit(context, which)?))
-    }
-
-    fn cuCtxSetLimit(which: u32, value: usize) {
-        with_current(|context| limit(context, which).map(|limit| *limit = value))
+        with_settings(|context| check_flags(flags).map(|()| context.flags = flags))
     }
 
     fn cuCtxGetCacheConfig(out: Out<u32>) {
-        with_current(|context| out.write(context.cache_preference))
+        with_settings(|context| out.write(context.cache_preference))
     }
 
     fn cuCtxSetCacheConfig(preference: u32) {
-        with_current(|context| ensure(preference <= 3).map(|()| context.cache_preference = preference))
+        with_settings(|context| ensure(preference <= 3).map(|()| context.cache_preference = preference))
     }
 
     fn cuCtxGetSharedMemConfig(out: Out<u32>) {
-        with_current(|context| out.write(context.bank_size))
+        with_settings(|context| out.write(context.bank_size))
     }
 
     fn cuCtxSetSharedMemConfig(bank_size: u32) {
-        with_current(|context| ensure(bank_size <= 2).map(|()| context.bank_size = bank_size.max(1)))
+        with_settings(|context| ensure(bank_size <= 2).map(|()| context.bank_size = bank_size.max(1)))
     }
 
     fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
-        with_current(|_| {
+        with_settings(|_| {
             least.offer(*PRIORITIES.end());
             greatest.offer(*PRIORITIES.start());
             Ok(())
         })
     }
 
+    /// Every context is on the one device, which is no peer of itself.
     fn cuCtxEnablePeerAccess(peer: Handle, flags: u32) {
         with_context(|driver, context| {
             driver.context(peer)?;
-            ensure(flags == 0 && peer != context)?;
-            let peers = &mut driver.context(context)?.peers;
-            if peers.contains(&peer) {
-                return Err(Status::PEER_ACCESS_ALREADY_ENABLED);
-            }
-            peers.push(peer);
-            Ok(())
+            ensure(flags == 0)?;
+            Err(if peer == context { Status::INVALID_CONTEXT } else { Status::PEER_ACCESS_UNSUPPORTED })
         })
     }
 
     fn cuCtxDisablePeerAccess(peer: Handle) {
-        with_current(|context| {
-            let index = context.peers.iter().position(|known| *known == peer);
-            index.map(|index| _ = context.peers.remove(index)).ok_or(Status::PEER_ACCESS_NOT_ENABLED)
-        })
+        with_current(|driver, _| driver.context(peer).and(Err(Status::PEER_ACCESS_NOT_ENABLED)))
     }
 }

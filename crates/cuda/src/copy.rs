@@ -2,11 +2,12 @@
 
 use warpsmith_ffi::{Handle, In, Out};
 
+use crate::device::MAX_PITCH;
 use crate::rows::Place::{self, Any, Device};
 use crate::rows::Rows;
 use crate::state::Driver;
 use crate::status::{Result, Status, ensure};
-use crate::stream::with_stream;
+use crate::stream::{is_legacy, per_thread, with_stream};
 
 const MEMORY_HOST: u32 = 1;
 const MEMORY_DEVICE: u32 = 2;
@@ -35,7 +36,7 @@ struct End2d {
 #[repr(C)]
 struct End3d {
     origin: [u64; 3],
-    _level: u64,
+    level: u64,
     source: Source,
     _context: usize,
     pitch: u64,
@@ -51,7 +52,11 @@ struct Shaped<End, const N: usize> {
 }
 
 impl End3d {
-    fn rows(self) -> Result<Rows> {
+    /// A pitch or a height of zero is one that is not given.
+    fn rows(self, [width, height, _]: [u64; 3]) -> Result<Rows> {
+        let holds = |room: u64, start: u64, length: u64| room == 0 || start.saturating_add(length) <= room;
+        ensure(holds(self.pitch, self.origin[0], width) && holds(self.height, self.origin[1], height))?;
+        ensure(self.pitch <= MAX_PITCH && self.level == 0)?;
         let start = match self.source.memory_type {
             MEMORY_HOST if self.source.host != 0 => Any(self.source.host),
             MEMORY_UNIFIED if self.source.device != 0 => Any(self.source.device),
@@ -68,7 +73,7 @@ impl From<Shaped<End2d, 2>> for Shaped<End3d, 3> {
     fn from(Shaped { from, to, extent: [width, height] }: Shaped<End2d, 2>) -> Self {
         let [from, to] = [from, to].map(|End2d { origin: [x, y], source, pitch }| End3d {
             origin: [x, y, 0],
-            _level: 0,
+            level: 0,
             source,
             _context: 0,
             pitch,
@@ -101,7 +106,7 @@ impl Driver {
         if extent.contains(&0) {
             return Ok(());
         }
-        let (from, to) = (from.rows()?, to.rows()?);
+        let (from, to) = (from.rows(extent)?, to.rows(extent)?);
         ensure(height.checked_mul(depth).is_some())?;
         for rows in [from, to] {
             self.locate(rows.start, rows.reach(extent)?)?;
@@ -126,6 +131,36 @@ fn copy_between(to: (u64, Handle), from: (u64, Handle), size: usize, stream: Han
 
 fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: Handle) -> Result {
     with_stream(stream, |driver, _| driver.copy_shaped(description.read()?.into()))
+}
+
+/// The copies of a batch, and the attributes for each run of them.
+#[derive(Clone, Copy)]
+struct Batch {
+    to: In<u64>,
+    from: In<u64>,
+    sizes: In<usize>,
+    count: usize,
+    /// `CUmemcpyAttributes`, which starts with the order in which a source may be read.
+    attributes: In<[u32; 6]>,
+    starts: In<usize>,
+    runs: usize,
+}
+
+impl Batch {
+    /// Gives the index of a copy that fails to `note_failure`.
+    fn copy(self, stream: Handle, note_failure: impl Fn(usize)) -> Result {
+        note_failure(usize::MAX);
+        with_stream(stream, |driver, _| {
+            let starts = self.starts.slice(self.runs)?;
+            ensure(!is_legacy(stream) && starts.first() == Some(&0) && starts.last() < Some(&self.count))?;
+            ensure(starts.is_sorted_by(|earlier, later| earlier < later))?;
+            ensure(self.attributes.slice(self.runs)?.iter().all(|[order, ..]| (1..=3).contains(order)))?;
+            (0..self.count).try_for_each(|index| {
+                let copied = driver.copy(Any(self.to.at(index)?), Any(self.from.at(index)?), self.sizes.at(index)?);
+                copied.inspect_err(|_| note_failure(index))
+            })
+        })
+    }
 }
 
 entry_points! {
@@ -171,16 +206,32 @@ entry_points! {
         copy_between((to, to_context), (from, from_context), size, stream)
     }
 
-    fn cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz(
+    fn cuMemcpyBatchAsync(
         to: In<u64>, from: In<u64>, sizes: In<usize>, count: usize,
-        _hints: usize, _hint_starts: usize, _hint_count: usize, failed: Out<usize>, stream: Handle,
+        attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, failed: Out<usize>, stream: Handle,
     ) {
-        with_stream(stream, |driver, _| {
-            (0..count).try_for_each(|index| {
-                let copied = driver.copy(Any(to.at(index)?), Any(from.at(index)?), sizes.at(index)?);
-                copied.inspect_err(|_| failed.offer(index))
-            })
-        })
+        Batch { to, from, sizes, count, attributes, starts, runs }.copy(stream, |index| failed.offer(index))
+    }
+
+    fn cuMemcpyBatchAsync_ptsz(
+        to: In<u64>, from: In<u64>, sizes: In<usize>, count: usize,
+        attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, failed: Out<usize>, stream: Handle,
+    ) {
+        Batch { to, from, sizes, count, attributes, starts, runs }.copy(per_thread(stream), |index| failed.offer(index))
+    }
+
+    fn cuMemcpyBatchAsync_v2(
+        to: In<u64>, from: In<u64>, sizes: In<usize>, count: usize,
+        attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, stream: Handle,
+    ) {
+        Batch { to, from, sizes, count, attributes, starts, runs }.copy(stream, drop)
+    }
+
+    fn cuMemcpyBatchAsync_v2_ptsz(
+        to: In<u64>, from: In<u64>, sizes: In<usize>, count: usize,
+        attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, stream: Handle,
+    ) {
+        Batch { to, from, sizes, count, attributes, starts, runs }.copy(per_thread(stream), drop)
     }
 
     fn cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds | cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(

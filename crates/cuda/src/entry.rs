@@ -1,6 +1,7 @@
 //! How a function becomes a C symbol.
 
 use warpsmith_ffi::guard;
+use warpsmith_ffi::kernels::verdict;
 
 use crate::status::{Result, Status};
 
@@ -38,7 +39,11 @@ macro_rules! entry_points {
 }
 
 pub fn run(body: impl FnOnce() -> Result) -> Status {
-    guard(body).map_or(Status::UNKNOWN, |result| result.err().unwrap_or(Status::SUCCESS))
+    let status = guard(body).map_or(Status::UNKNOWN, |result| result.err().unwrap_or(Status::SUCCESS));
+    if status.is_fault() {
+        verdict::note_reported();
+    }
+    status
 }
 
 #[cfg(test)]

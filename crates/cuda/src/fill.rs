@@ -13,7 +13,7 @@ fn fill<const N: usize>(to: u64, element: [u8; N], pitch: u64, [width, height]: 
         if width == 0 || height == 0 {
             return Ok(());
         }
-        ensure(to.is_multiple_of(N as u64) && (height == 1 || pitch.is_multiple_of(N as u64)))?;
+        ensure(to.is_multiple_of(N as u64) && pitch.is_multiple_of(N as u64))?;
         let (rows, width) = (Rows { start: Device(to), pitch, height }, width.saturating_mul(N as u64));
         driver.locate(rows.start, rows.reach([width, height, 1])?)?;
         for y in 0..height {

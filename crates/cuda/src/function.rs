@@ -4,9 +4,9 @@ use std::ffi::{CString, c_char};
 
 use warpsmith_ffi::{Handle, Out};
 use warpsmith_ptx::syntax::Module;
-use warpsmith_ptx::{Arch, Kernel, Resources, Space};
+use warpsmith_ptx::{Gpu, Kernel, Resources, Space};
 
-use crate::device::{self, MAX_THREADS_PER_BLOCK, MULTIPROCESSORS, with_device};
+use crate::device::with_device;
 use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 
@@ -18,6 +18,7 @@ const LOADED: u32 = 1;
 
 #[derive(Clone)]
 pub struct Function {
+    gpu: &'static Gpu,
     pub module: Handle,
     pub kernel: Kernel,
     pub max_dynamic_shared: i32,
@@ -31,20 +32,20 @@ pub struct Function {
 }
 
 impl Function {
-    pub fn all_of(handle: Handle, module: &Module) -> Vec<Function> {
+    pub fn all_of(gpu: &'static Gpu, handle: Handle, module: &Module) -> Vec<Function> {
         let narrow = |bytes: u64| i32::try_from(bytes).unwrap_or(i32::MAX);
         let constants = module.variables.iter().filter(|variable| variable.space == Space::Const);
         let constant_bytes = narrow(constants.map(|variable| variable.size).sum());
-        let sm = module.target.iter().find_map(|&name| module[name].parse().ok()).map_or(0, Arch::sm).into();
         let functions = module.kernels().zip(Resources::of_kernels(module)).map(|(kernel, resources)| Function {
+            gpu,
             module: handle,
             kernel: Kernel::new(module, kernel),
-            max_dynamic_shared: (device::SHARED_BYTES_PER_BLOCK - narrow(resources.shared_bytes)).max(0),
+            max_dynamic_shared: (Gpu::DEFAULT_SHARED_BYTES as i32 - narrow(resources.shared_bytes)).max(0),
             name: CString::new(&module[kernel.name]).unwrap_or_default(),
             shared_bytes: narrow(resources.shared_bytes),
             constant_bytes,
             local_bytes: narrow(resources.local_bytes),
-            sm,
+            sm: module.sm().into(),
             carveout: -1,
         });
         functions.collect()
@@ -53,11 +54,11 @@ impl Function {
     fn max_threads(&self) -> i32 {
         let bound = self.kernel.required_block.or(self.kernel.max_block);
         let threads = bound.map_or(u32::MAX, |extent| extent.into_iter().fold(1, u32::saturating_mul));
-        threads.min(MAX_THREADS_PER_BLOCK as u32) as i32
+        threads.min(Gpu::MAX_THREADS_PER_BLOCK) as i32
     }
 
     /// By `CUfunction_attribute`.
-    fn attribute(&self, which: u32, device_sm: u8) -> Result<i32> {
+    fn attribute(&self, which: u32) -> Result<i32> {
         Ok(match which {
             0 => self.max_threads(),
             1 => self.shared_bytes,
@@ -65,7 +66,7 @@ impl Function {
             3 => self.local_bytes,
             4 => REGISTERS,
             5 => self.sm,
-            6 => device_sm.into(),
+            6 => self.gpu.sm.into(),
             MAX_DYNAMIC_SHARED => self.max_dynamic_shared,
             SHARED_CARVEOUT => self.carveout,
             // The cache mode, and all about clusters.
@@ -76,13 +77,13 @@ impl Function {
 
     fn set_attribute(&mut self, which: u32, value: i32) -> Result {
         match which {
-            MAX_DYNAMIC_SHARED if (0..=device::MAX_SHARED_BYTES_PER_BLOCK - self.shared_bytes).contains(&value) => {
+            MAX_DYNAMIC_SHARED if (0..=self.gpu.max_shared_bytes() as i32 - self.shared_bytes).contains(&value) => {
                 self.max_dynamic_shared = value;
             }
             SHARED_CARVEOUT if (-1..=100).contains(&value) => self.carveout = value,
             // Clusters of one block, and hints about larger ones.
-            11..=13 if value <= 1 => {}
-            14 | 15 => {}
+            11..=14 if (0..=1).contains(&value) => {}
+            15 if (0..=2).contains(&value) => {}
             _ => return Err(Status::INVALID_VALUE),
         }
         Ok(())
@@ -92,11 +93,17 @@ impl Function {
         if !(1..=self.max_threads()).contains(&threads) || dynamic_shared > self.max_dynamic_shared as u64 {
             return 0;
         }
-        let shared = self.shared_bytes.saturating_add(dynamic_shared as i32 + device::RESERVED_SHARED_BYTES_PER_BLOCK);
-        (device::MAX_THREADS_PER_MULTIPROCESSOR / (threads as u32).next_multiple_of(32) as i32)
-            .min(device::SHARED_BYTES_PER_MULTIPROCESSOR / shared)
-            .min(device::MAX_BLOCKS_PER_MULTIPROCESSOR)
+        let gpu = self.gpu;
+        let shared = self.shared_bytes as u32 + dynamic_shared as u32 + gpu.reserved_shared_bytes();
+        let by_shared = gpu.shared_bytes_per_multiprocessor.checked_div(shared.next_multiple_of(shared_unit(gpu)));
+        let by_threads = gpu.threads_per_multiprocessor / (threads as u32).next_multiple_of(32);
+        by_threads.min(by_shared.unwrap_or(u32::MAX)).min(gpu.blocks_per_multiprocessor) as i32
     }
+}
+
+/// A block's shared memory is rounded up to a multiple of this.
+fn shared_unit(gpu: &Gpu) -> u32 {
+    if gpu.sm >= 80 { 128 } else { 256 }
 }
 
 impl Driver {
@@ -110,10 +117,7 @@ fn with_function<T>(handle: Handle, body: impl FnOnce(&mut Function) -> Result<T
 }
 
 fn get_attribute(out: Out<i32>, which: u32, function: Handle, device: i32) -> Result {
-    with_device(device, |driver| {
-        let sm = driver.sm;
-        out.write(driver.function(function)?.attribute(which, sm)?)
-    })
+    with_device(device, |driver| out.write(driver.function(function)?.attribute(which)?))
 }
 
 fn active_blocks(out: Out<i32>, function: Handle, threads: i32, shared: u64) -> Result {
@@ -142,7 +146,7 @@ fn best_block(
     });
     let best = choices.filter(|(blocks, _)| *blocks > 0).max_by_key(|(blocks, threads)| blocks * threads);
     let (blocks, threads) = best.unwrap_or_default();
-    grid.write(blocks * MULTIPROCESSORS).and(block.write(threads))
+    grid.write(blocks * function.gpu.multiprocessors as i32).and(block.write(threads))
 }
 
 entry_points! {
@@ -162,8 +166,12 @@ entry_points! {
         with_device(device, |driver| driver.function(kernel)?.set_attribute(which, value))
     }
 
-    fn cuFuncSetCacheConfig | cuFuncSetSharedMemConfig(function: Handle, preference: u32) {
+    fn cuFuncSetCacheConfig(function: Handle, preference: u32) {
         with_function(function, |_| ensure(preference <= 3))
+    }
+
+    fn cuFuncSetSharedMemConfig(function: Handle, bank_size: u32) {
+        with_function(function, |_| ensure(bank_size <= 2))
     }
 
     fn cuKernelSetCacheConfig(kernel: Handle, preference: u32, device: i32) {
@@ -223,8 +231,9 @@ entry_points! {
     fn cuOccupancyAvailableDynamicSMemPerBlock(out: Out<u64>, function: Handle, blocks: i32, threads: i32) {
         with_function(function, |function| {
             ensure((1..=function.blocks_per_multiprocessor(threads, 0)).contains(&blocks))?;
-            let share = device::SHARED_BYTES_PER_MULTIPROCESSOR / blocks - device::RESERVED_SHARED_BYTES_PER_BLOCK;
-            out.write((share - function.shared_bytes).min(function.max_dynamic_shared) as u64)
+            let (gpu, unit) = (function.gpu, shared_unit(function.gpu));
+            let share = gpu.shared_bytes_per_multiprocessor / blocks as u32 / unit * unit - gpu.reserved_shared_bytes();
+            out.write((share as i32 - function.shared_bytes).min(function.max_dynamic_shared) as u64)
         })
     }
 }

@@ -12,6 +12,8 @@ const INFO_LOG: u32 = 3;
 const INFO_LOG_SIZE: u32 = 4;
 const ERROR_LOG: u32 = 5;
 const ERROR_LOG_SIZE: u32 = 6;
+const TARGET_FROM_CONTEXT: u32 = 8;
+const TARGET: u32 = 9;
 
 /// Why an image cannot be loaded or linked.
 pub struct Failure {
@@ -53,6 +55,12 @@ impl Log {
         });
         written.is_some()
     }
+}
+
+/// Some options are for a whole link, and not for one of its inputs.
+pub fn check_input_options(count: u32, options: In<u32>) -> Result {
+    let is_for_link = |option: &u32| matches!(*option, WALL_TIME | INFO_LOG | ERROR_LOG | TARGET_FROM_CONTEXT | TARGET);
+    ensure(!options.slice(count as usize)?.iter().any(is_for_link))
 }
 
 impl Jit {

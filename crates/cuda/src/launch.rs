@@ -1,11 +1,13 @@
 //! Launching a kernel. It runs at once, but a fault comes back from the next call, as it would from a GPU.
 
-use warpsmith_ffi::kernels::{Stdout, arguments_at};
+use warpsmith_ffi::kernels::{Stdout, arguments_at, verdict};
 use warpsmith_ffi::{Handle, In, report};
 use warpsmith_ptx::Kernel;
-use warpsmith_runtime::{Device, ErrorKind, Launch};
+use warpsmith_runtime::{Device, ErrorKind, HeapChoice, Launch};
 
-use crate::device::MULTIPROCESSORS;
+use crate::device::has_cooperative_launches;
+use crate::function::Function;
+use crate::limit;
 use crate::state::Driver;
 use crate::status::{Result, Status, ensure};
 use crate::stream::with_stream;
@@ -17,6 +19,9 @@ const ATTRIBUTE_COOPERATIVE: u32 = 2;
 const ATTRIBUTE_CLUSTER_SIZE: u32 = 4;
 const ATTRIBUTE_PROGRAMMATIC_EVENT: u32 = 7;
 const ATTRIBUTE_COMPLETION_EVENT: u32 = 12;
+const ATTRIBUTE_UPDATABLE_NODE: u32 = 13;
+/// `grid_workspace` of cooperative groups: its size, and the counter of the barrier.
+const GRID_WORKSPACE_BYTES: u64 = 8;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -74,26 +79,54 @@ impl Arguments {
 }
 
 impl Driver {
-    fn launch(&mut self, context: Handle, function: Handle, launch: Launch, is_cooperative: bool) -> Result {
-        let function = self.functions.get(&function).ok_or(Status::INVALID_HANDLE)?;
-        let module = self.modules.get(&function.module).filter(|it| it.context.is_none_or(|owner| owner == context));
-        let module = module.ok_or(Status::INVALID_HANDLE)?;
+    fn launch(&mut self, context: Handle, function: Handle, mut launch: Launch, is_cooperative: bool) -> Result {
+        let module = self.modules.get(&self.functions.get(&function).ok_or(Status::INVALID_HANDLE)?.module);
+        module.filter(|it| it.context.is_none_or(|owner| owner == context)).ok_or(Status::INVALID_HANDLE)?;
+        self.check_shape(&self.functions[&function], &launch, is_cooperative)?;
+        let limits = self.context(context)?.limits;
+        launch.stack_bytes = limits[limit::STACK] as u32;
+        self.cpu.memory().choose_heap(HeapChoice { context: context.0 as u64, size: limits[limit::HEAP] });
+        if !is_cooperative {
+            return self.run(context, function, &launch);
+        }
+        launch.grid_workspace = self.cpu.allocate(GRID_WORKSPACE_BYTES, "the workspace of a cooperative launch")?;
+        let result = self.run(context, function, &launch);
+        self.cpu.free(launch.grid_workspace)?;
+        result
+    }
+
+    fn check_shape(&self, function: &Function, launch: &Launch, is_cooperative: bool) -> Result {
         launch.check(&function.kernel).map_err(|error| self.refusal(error))?;
         ensure(launch.shared <= function.max_dynamic_shared as u32)?;
         let resident = function.blocks_per_multiprocessor(launch.threads_per_block() as i32, launch.shared.into());
-        if is_cooperative && launch.blocks() > (resident * MULTIPROCESSORS) as u64 {
-            return Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE);
+        if is_cooperative && !has_cooperative_launches(self.gpu) {
+            Err(Status::NOT_SUPPORTED)
+        } else if is_cooperative && launch.blocks() > resident as u64 * u64::from(self.gpu.multiprocessors) {
+            Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE)
+        } else {
+            Ok(())
         }
-        let Err(error) = self.cpu.launch(&module.loaded, &function.kernel.name, &launch, &Stdout) else {
-            return Ok(());
-        };
-        report(&format!("in kernel `{}`:\n{}", function.kernel.name, error.diagnostic.render(&module.sources)));
-        match error.kind {
+    }
+
+    fn run(&mut self, context: Handle, function: Handle, launch: &Launch) -> Result {
+        let function = &self.functions[&function];
+        let (module, name) = (&self.modules[&function.module], &function.kernel.name);
+        let context = self.contexts.get_mut(&context).ok_or(Status::INVALID_CONTEXT)?;
+        context.has_used_printf |= self.cpu.loaded(&module.loaded)?.may_print(name, launch);
+        let Err(error) = self.cpu.launch(&module.loaded, name, launch, &Stdout) else { return Ok(()) };
+        report(&format!("in kernel `{name}`:\n{}", error.diagnostic.render(&module.sources)));
+        let kind = error.kind;
+        match kind {
             // Faulty PTX was refused when it was loaded, so this is an instruction that the machine lacks.
             ErrorKind::Ptx => return Err(Status::NOT_SUPPORTED),
             ErrorKind::Request | ErrorKind::OutOfMemory => return Err(Status::LAUNCH_OUT_OF_RESOURCES),
-            ErrorKind::Assertion => self.context(context)?.fault = Some(error.into()),
+            ErrorKind::Assertion => context.fault = Some(error.into()),
             _ => self.fault = Some(error.into()),
+        }
+        verdict::note_unreported();
+        // A test may make a kernel trap or assert on purpose, and check that it does.
+        if self.settings.sanitizes && !matches!(kind, ErrorKind::Trap | ErrorKind::Assertion) {
+            verdict::note_finding();
         }
         Ok(())
     }
@@ -111,8 +144,12 @@ fn launch(function: Handle, shape: Shape, arguments: Arguments, attributes: &[At
                     return Err(Status::NOT_SUPPORTED);
                 }
                 ATTRIBUTE_PROGRAMMATIC_EVENT | ATTRIBUTE_COMPLETION_EVENT => {
-                    events.push(Handle((u64::from(value[1]) << 32 | u64::from(value[0])) as usize));
+                    let event = Handle((u64::from(value[1]) << 32 | u64::from(value[0])) as usize);
+                    ensure(driver.event(event)?.is_only_for_order())?;
+                    events.push(event);
                 }
+                // It is for a launch that is being captured.
+                ATTRIBUTE_UPDATABLE_NODE => ensure(value[0] == 0)?,
                 // The rest are hints.
                 _ => {}
             }

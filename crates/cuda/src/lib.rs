@@ -20,6 +20,7 @@ mod fill;
 mod function;
 mod jit;
 mod launch;
+mod limit;
 mod link;
 mod lookup;
 mod memory;

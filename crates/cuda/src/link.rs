@@ -5,7 +5,7 @@ use warpsmith_base::Sources;
 use warpsmith_ffi::{Handle, In, Out, Text};
 use warpsmith_runtime::Device;
 
-use crate::jit::{Failure, Jit};
+use crate::jit::{Failure, Jit, check_input_options};
 use crate::module::{invalid_ptx, read_file, read_image};
 use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
@@ -77,7 +77,9 @@ impl Link {
 }
 
 fn add(link: Handle, kind: u32, name: &str, bytes: &[u8]) -> Result {
-    with_driver(|driver| driver.links.get_mut(&link).ok_or(Status::INVALID_HANDLE)?.add(kind, name, bytes, driver.sm))
+    with_driver(|driver| {
+        driver.links.get_mut(&link).ok_or(Status::INVALID_HANDLE)?.add(kind, name, bytes, driver.gpu.sm)
+    })
 }
 
 entry_points! {
@@ -88,14 +90,16 @@ entry_points! {
     }
 
     fn cuLinkAddData_v2 | cuLinkAddData(
-        link: Handle, kind: u32, data: In<u8>, size: usize, name: Text, _count: u32, _options: usize, _values: usize,
+        link: Handle, kind: u32, data: In<u8>, size: usize, name: Text, count: u32, options: In<u32>, _values: usize,
     ) {
+        check_input_options(count, options)?;
         add(link, kind, &name.read().unwrap_or("<input>".into()), data.slice(size)?)
     }
 
     fn cuLinkAddFile_v2 | cuLinkAddFile(
-        link: Handle, kind: u32, path: Text, _count: u32, _options: usize, _values: usize,
+        link: Handle, kind: u32, path: Text, count: u32, options: In<u32>, _values: usize,
     ) {
+        check_input_options(count, options)?;
         read_file(path).and_then(|(name, bytes)| add(link, kind, &name, &bytes))
     }
 

@@ -4,7 +4,7 @@ use warpsmith_ffi::{In, Out, Text, report};
 
 use crate::status::{Result, Status, ensure};
 use crate::{
-    context, copy, device, fill, function, launch, link, memory, module, pointer, pool, state, status, stream,
+    context, copy, device, fill, function, launch, limit, link, memory, module, pointer, pool, state, status, stream,
 };
 
 const FOUND: u32 = 0;
@@ -12,17 +12,23 @@ const NOT_FOUND: u32 = 1;
 const TOO_OLD: u32 = 2;
 /// Before this version, sizes and addresses had 32 bits. Those entry points do not exist here.
 const FIRST_64_BIT_VERSION: i32 = 3020;
+const OLDEST_VERSION: i32 = 2000;
+const PER_THREAD_STREAM: u64 = 2;
+/// From the latest form of a name to its first.
+const SUFFIXES: [&str; 3] = ["_v3", "_v2", ""];
 const RUNTIME_TABLE: u128 = 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9;
 
 /// Where a later version has other parameters: the name, the first version of CUDA with each suffix, and that suffix.
 /// Any other name means its latest form.
-const CHANGED: [(&str, &[(i32, &str)]); 7] = [
+const CHANGED: [(&str, &[(i32, &str)]); 9] = [
     ("cuCtxCreate", &[(11040, "_v3"), (12050, "_v4")]),
     ("cuCtxGetDevice", &[(13000, "_v2")]),
     ("cuCtxSynchronize", &[(13000, "_v2")]),
     ("cuGetProcAddress", &[(12000, "_v2")]),
+    ("cuLaunchHostFunc", &[(13010, "_v2")]),
     ("cuMemAdvise", &[(12020, "_v2")]),
     ("cuMemPrefetchAsync", &[(12020, "_v2")]),
+    ("cuMemcpyBatchAsync", &[(13000, "_v2")]),
     ("cuStreamGetCtx", &[(12050, "_v2")]),
 ];
 
@@ -35,6 +41,7 @@ fn exported(name: &str) -> Option<usize> {
         fill::address_of,
         function::address_of,
         launch::address_of,
+        limit::address_of,
         link::address_of,
         memory::address_of,
         module::address_of,
@@ -48,22 +55,31 @@ fn exported(name: &str) -> Option<usize> {
     modules.into_iter().find_map(|address_of| address_of(name))
 }
 
+fn first_version(name: &str) -> i32 {
+    let mut lines = include_str!("first_versions.txt").lines().filter_map(|line| line.split_once(' '));
+    let line = lines.find(|(_, names)| names.split(' ').any(|known| known == name));
+    line.and_then(|(version, _)| version.parse().ok()).unwrap_or(OLDEST_VERSION)
+}
+
 /// The address, or else why there is none.
-fn resolve(name: &str, version: i32) -> std::result::Result<usize, u32> {
-    let with = |suffix: &str| exported(&format!("{name}{suffix}"));
+fn resolve(name: &str, version: i32, is_per_thread: bool) -> std::result::Result<usize, u32> {
+    let with = |suffix: &str| {
+        let per_thread = is_per_thread.then(|| exported(&format!("{name}{suffix}_ptsz")));
+        per_thread.flatten().or_else(|| exported(&format!("{name}{suffix}")))
+    };
     match CHANGED.iter().find(|(changed, _)| *changed == name) {
         _ if name.contains('_') => None,
+        _ if version < first_version(name) && SUFFIXES.into_iter().any(|it| with(it).is_some()) => return Err(TOO_OLD),
         Some((_, forms)) => with(forms.iter().rfind(|(first, _)| *first <= version).map_or("", |(_, suffix)| suffix)),
         None if version < FIRST_64_BIT_VERSION && with("_v2").is_some() => return with("").ok_or(TOO_OLD),
-        None => ["_v3", "_v2", ""].into_iter().find_map(with),
+        None => SUFFIXES.into_iter().find_map(with),
     }
     .ok_or(NOT_FOUND)
 }
 
-/// The flags choose among default streams, which are all the same here.
 fn look_up(name: Text, out: Out<usize>, version: i32, flags: u64) -> Result<u32> {
-    ensure(flags <= 2)?;
-    let found = resolve(&name.read()?, version);
+    ensure(flags <= PER_THREAD_STREAM)?;
+    let found = resolve(&name.read()?, version, flags == PER_THREAD_STREAM);
     out.write(found.unwrap_or(0)).map(|()| found.err().unwrap_or(FOUND))
 }
 

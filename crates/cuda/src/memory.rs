@@ -12,6 +12,7 @@ use crate::status::{Result, Status, ensure};
 
 const HOST_ALLOC_DEVICE_MAP: u32 = 2;
 const ALL_HOST_ALLOC_FLAGS: u32 = 7;
+const REGISTER_READ_ONLY: u32 = 8;
 const ALL_REGISTER_FLAGS: u32 = 15;
 
 pub struct Allocation {
@@ -32,7 +33,7 @@ pub enum Kind {
     Variable { module: Handle },
     Managed,
     Pinned { flags: u32 },
-    Registered { flags: u32 },
+    Registered,
 }
 
 impl Allocation {
@@ -48,7 +49,7 @@ impl Allocation {
 impl Kind {
     /// Whether the host can use its address.
     pub fn is_host_visible(self) -> bool {
-        matches!(self, Kind::Managed | Kind::Pinned { .. } | Kind::Registered { .. })
+        matches!(self, Kind::Managed | Kind::Pinned { .. } | Kind::Registered)
     }
 
     fn maker(self) -> &'static str {
@@ -57,7 +58,7 @@ impl Kind {
             Kind::Pooled { .. } => "cuMemAllocAsync",
             Kind::Managed => "cuMemAllocManaged",
             Kind::Pinned { .. } => "cuMemHostAlloc",
-            Kind::Registered { .. } => "cuMemHostRegister",
+            Kind::Registered => "cuMemHostRegister",
         }
     }
 }
@@ -173,17 +174,20 @@ entry_points! {
         with_context(|driver, context| {
             let ends_on_host = (host as u64).checked_add(size).is_some_and(is_host_address);
             ensure(!host.is_null() && size > 0 && ends_on_host && flags <= ALL_REGISTER_FLAGS)?;
+            if flags & REGISTER_READ_ONLY != 0 {
+                return Err(Status::NOT_SUPPORTED);
+            }
             // SAFETY: the program keeps registered memory valid until it unregisters it.
             let mapped = unsafe { driver.cpu.map_host(host, size, "memory given to cuMemHostRegister") };
             mapped.map_err(|_| Status::HOST_MEMORY_ALREADY_REGISTERED)?;
-            driver.allocations.insert(host as u64, Allocation::new(size, Kind::Registered { flags }, context));
+            driver.allocations.insert(host as u64, Allocation::new(size, Kind::Registered, context));
             Ok(())
         })
     }
 
     fn cuMemHostUnregister(address: u64) {
         with_owner(address, |driver| match driver.allocation_at(address) {
-            Some((start, Allocation { kind: Kind::Registered { .. }, .. })) if start == address => driver.release(start),
+            Some((start, Allocation { kind: Kind::Registered, .. })) if start == address => driver.release(start),
             None if address != 0 => Err(Status::HOST_MEMORY_NOT_REGISTERED),
             _ => Err(Status::INVALID_VALUE),
         })
@@ -198,7 +202,7 @@ entry_points! {
 
     fn cuMemHostGetFlags(out: Out<u32>, address: u64) {
         with_context(|driver, _| match driver.allocation_at(address).map(|(_, allocation)| allocation.kind) {
-            Some(Kind::Pinned { flags } | Kind::Registered { flags }) => out.write(flags),
+            Some(Kind::Pinned { flags }) => out.write(flags),
             _ => Err(Status::INVALID_VALUE),
         })
     }

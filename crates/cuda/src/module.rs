@@ -79,10 +79,10 @@ impl Driver {
     ) -> Result {
         let (mut sources, out, handle) = (Sources::default(), out.required()?, Handle::fresh());
         let loaded = jit.run(|| {
-            read_image(&mut sources, &name, &image, self.sm)?;
+            read_image(&mut sources, &name, &image, self.gpu.sm)?;
             self.load_verified(&sources)
         })?;
-        let functions = Function::all_of(handle, self.cpu.loaded(&loaded)?.syntax());
+        let functions = Function::all_of(self.gpu, handle, self.cpu.loaded(&loaded)?.syntax());
         let functions = functions.into_iter().map(|function| self.functions.add(function)).collect();
         self.modules.insert(handle, Module { context, loaded, sources, functions });
         out.write(handle)
@@ -180,6 +180,7 @@ entry_points! {
 
     fn cuModuleGetGlobal_v2 | cuLibraryGetGlobal(address_out: Out<u64>, size_out: Out<u64>, module: Handle, name: Text) {
         with_context(|driver, _| {
+            ensure(!(address_out.is_null() && size_out.is_null()))?;
             let Module { loaded, context, .. } = driver.module(module)?;
             let (address, size) = driver.cpu.variable(loaded, &name.read()?)?;
             let variable = Allocation::new(size, Kind::Variable { module }, context.unwrap_or_default());

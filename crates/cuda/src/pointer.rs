@@ -2,10 +2,11 @@
 
 use warpsmith_ffi::{Handle, In, Out};
 
+use crate::context;
 use crate::memory::{Allocation, Kind};
 use crate::state::{Driver, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
-use crate::stream::with_stream;
+use crate::stream::{is_legacy, per_thread, with_stream};
 
 // `CUpointer_attribute`
 const CONTEXT: u32 = 1;
@@ -34,6 +35,18 @@ const MEMORY_TYPE_DEVICE: u32 = 2;
 const DEVICE_CPU: i32 = -1;
 const DEVICE_INVALID: i32 = -2;
 const READ_AND_WRITE: u32 = 3;
+const ATTACH_SINGLE: u32 = 4;
+
+// `CUmemLocationType`
+const LOCATION_DEVICE: u32 = 1;
+const LOCATION_HOST: u32 = 2;
+const LOCATION_HOST_NODE: u32 = 3;
+const LOCATION_NEAREST_NODE: u32 = 4;
+
+// `CUmem_advise`
+const SET_PREFERRED_LOCATION: u32 = 3;
+const SET_ACCESSED_BY: u32 = 5;
+const UNSET_ACCESSED_BY: u32 = 6;
 
 /// Writes a `CUpointer_attribute`, in the type that it has. An address that is in no allocation gets the null answer.
 fn answer(which: u32, address: u64, found: Option<(u64, &Allocation)>, out: Out<u8>) -> Result {
@@ -63,19 +76,63 @@ fn answer(which: u32, address: u64, found: Option<(u64, &Allocation)>, out: Out<
     }
 }
 
-/// A size of 0 stands for the whole allocation.
 fn check_managed(driver: &mut Driver, address: u64, size: u64) -> Result {
     let fits = |(start, it): (u64, &mut Allocation)| it.kind == Kind::Managed && size <= it.size - (address - start);
     ensure(driver.allocation_at(address).is_some_and(fits))
 }
 
-fn check_location(device: i32) -> Result {
-    if matches!(device, 0 | DEVICE_CPU) { Ok(()) } else { Err(Status::INVALID_DEVICE) }
+/// `CUmemLocation`
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Location {
+    kind: u32,
+    id: i32,
+}
+
+impl Location {
+    fn of_device(device: i32) -> Location {
+        Location { kind: if device == DEVICE_CPU { LOCATION_HOST } else { LOCATION_DEVICE }, id: device }
+    }
+
+    fn check(self) -> Result {
+        match self.kind {
+            LOCATION_DEVICE if self.id != 0 => Err(Status::INVALID_DEVICE),
+            LOCATION_HOST_NODE => ensure(self.id >= 0),
+            kind => ensure((LOCATION_DEVICE..=LOCATION_NEAREST_NODE).contains(&kind)),
+        }
+    }
+}
+
+fn prefetch(address: u64, size: u64, location: Location, stream: Handle) -> Result {
+    with_stream(stream, |driver, _| check_managed(driver, address, size).and(location.check()))
+}
+
+fn advise(address: u64, size: u64, advice: u32, location: Location) -> Result {
+    with_context(|driver, _| {
+        check_managed(driver, address, size)?;
+        match advice {
+            SET_PREFERRED_LOCATION => location.check(),
+            SET_ACCESSED_BY | UNSET_ACCESSED_BY => ensure(location.kind <= LOCATION_HOST).and(location.check()),
+            _ => ensure((1..=UNSET_ACCESSED_BY).contains(&advice)),
+        }
+    })
+}
+
+/// Only a whole allocation can be attached.
+fn attach(stream: Handle, address: u64, size: u64, flags: u32) -> Result {
+    with_stream(stream, |driver, _| {
+        let whole = driver.allocations.get(&address).filter(|allocation| allocation.kind == Kind::Managed);
+        ensure(whole.is_some_and(|allocation| size == 0 || size == allocation.size))?;
+        ensure(matches!(flags, 1 | 2) || (flags == ATTACH_SINGLE && !is_legacy(stream)))
+    })
 }
 
 entry_points! {
     fn cuPointerGetAttribute(out: Out<u8>, which: u32, address: u64) {
         with_driver(|driver| {
+            if which == DEVICE_POINTER && context::current().is_none() {
+                return Err(Status::INVALID_CONTEXT);
+            }
             let (start, allocation) = driver.allocation_at(address).ok_or(Status::INVALID_VALUE)?;
             ensure(which != HOST_POINTER || allocation.kind.is_host_visible())?;
             answer(which, address, Some((start, allocation)), out)
@@ -98,24 +155,28 @@ entry_points! {
     }
 
     fn cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(address: u64, size: u64, device: i32, stream: Handle) {
-        with_stream(stream, |driver, _| check_managed(driver, address, size).and(check_location(device)))
+        prefetch(address, size, Location::of_device(device), stream)
     }
 
     fn cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(
-        address: u64, size: u64, _location: u64, flags: u32, stream: Handle,
+        address: u64, size: u64, location: Location, flags: u32, stream: Handle,
     ) {
-        with_stream(stream, |driver, _| check_managed(driver, address, size).and(ensure(flags == 0)))
+        prefetch(address, size, location, stream).and(ensure(flags == 0))
     }
 
-    fn cuMemAdvise(address: u64, size: u64, advice: u32, _device: i32) {
-        with_context(|driver, _| check_managed(driver, address, size).and(ensure((1..=6).contains(&advice))))
+    fn cuMemAdvise(address: u64, size: u64, advice: u32, device: i32) {
+        advise(address, size, advice, Location::of_device(device))
     }
 
-    fn cuMemAdvise_v2(address: u64, size: u64, advice: u32, _location: u64) {
-        with_context(|driver, _| check_managed(driver, address, size).and(ensure((1..=6).contains(&advice))))
+    fn cuMemAdvise_v2(address: u64, size: u64, advice: u32, location: Location) {
+        advise(address, size, advice, location)
     }
 
-    fn cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: Handle, address: u64, size: u64, flags: u32) {
-        with_stream(stream, |driver, _| check_managed(driver, address, size).and(ensure(matches!(flags, 1 | 2 | 4))))
+    fn cuStreamAttachMemAsync(stream: Handle, address: u64, size: u64, flags: u32) {
+        attach(stream, address, size, flags)
+    }
+
+    fn cuStreamAttachMemAsync_ptsz(stream: Handle, address: u64, size: u64, flags: u32) {
+        attach(per_thread(stream), address, size, flags)
     }
 }

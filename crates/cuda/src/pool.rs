@@ -10,6 +10,7 @@ use crate::stream::with_stream;
 
 const ALLOCATION_PINNED: u32 = 1;
 const LOCATION_DEVICE: u32 = 1;
+const LOCATION_HOST_NODE: u32 = 3;
 const READ_AND_WRITE: u32 = 3;
 
 // `CUmemPool_attribute`
@@ -115,6 +116,7 @@ entry_points! {
     fn cuMemPoolCreate(out: Out<Handle>, properties: In<Properties>) {
         with_driver(|driver| {
             let properties = properties.read()?;
+            ensure(matches!(properties.location_type, LOCATION_DEVICE | LOCATION_HOST_NODE))?;
             if properties.handle_types != 0 || properties.location_type != LOCATION_DEVICE {
                 return Err(Status::NOT_SUPPORTED);
             }

@@ -1,5 +1,7 @@
 //! The memory that a copy or a fill works on.
 
+use warpsmith_ffi::kernels::verdict;
+
 use crate::state::Driver;
 use crate::status::{Result, ensure};
 
@@ -58,7 +60,12 @@ impl Driver {
         match (found, place) {
             (Ok(()), _) => Ok((address, true)),
             (Err(_), Any(_)) if is_on_host && self.allocation_at(address).is_none() => Ok((address, false)),
-            (Err(error), _) => Err(self.refusal(error)),
+            (Err(error), _) => {
+                if self.settings.sanitizes {
+                    verdict::note_finding();
+                }
+                Err(self.refusal(error))
+            }
         }
     }
 }

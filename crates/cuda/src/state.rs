@@ -2,14 +2,17 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::process;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use warpsmith_ffi::kernels::{Settings, variable};
+use warpsmith_ffi::kernels::Settings;
 use warpsmith_ffi::{Handle, Handles, lock, report};
-use warpsmith_ptx::Arch;
+use warpsmith_ptx::Gpu;
 use warpsmith_runtime::{Cpu, Error};
 
 use crate::context::{self, Context, Primary};
+use crate::device;
 use crate::function::Function;
 use crate::link::Link;
 use crate::memory::Allocation;
@@ -22,6 +25,9 @@ use crate::stream::{Event, Stream};
 const DEFAULT_SM: u8 = 80;
 
 static DRIVER: Mutex<Option<Driver>> = Mutex::new(None);
+/// The id of the process that has called `cuInit`, or 0. A forked child may not use the driver, whose lock may have been
+/// held by a thread that the child does not have.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
@@ -31,7 +37,7 @@ pub struct Driver {
     /// Contexts share its one address space.
     pub cpu: Cpu,
     pub settings: Settings,
-    pub sm: u8,
+    pub gpu: &'static Gpu,
     pub primary: Primary,
     pub contexts: Handles<Context>,
     pub modules: Handles<Module>,
@@ -48,12 +54,13 @@ pub struct Driver {
 
 impl Driver {
     fn new() -> std::result::Result<Driver, String> {
-        let arch = variable("WARPSMITH_ARCH", "an architecture, such as sm_90", |name| name.parse::<Arch>().ok())?;
+        let settings = Settings::from_environment()?;
+        let gpu = settings.gpu.unwrap_or(Gpu::at_least(DEFAULT_SM));
         let mut contexts = Handles::new();
         Ok(Driver {
-            cpu: Cpu::new(None),
-            settings: Settings::from_environment()?,
-            sm: arch.map_or(DEFAULT_SM, Arch::sm),
+            cpu: Cpu::new(None).claiming(Some(gpu)),
+            settings,
+            gpu,
             primary: Primary::new(contexts.add(Context::new(0))),
             contexts,
             modules: Handles::new(),
@@ -81,6 +88,9 @@ pub fn with_driver<T>(body: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> 
     if IS_IN_CALLBACK.get() {
         return Err(Status::NOT_PERMITTED);
     }
+    if OWNER.load(Ordering::Relaxed) != process::id() {
+        return Err(Status::NOT_INITIALIZED);
+    }
     body(lock(&DRIVER).as_mut().ok_or(Status::NOT_INITIALIZED)?)
 }
 
@@ -103,8 +113,13 @@ pub fn call_back(callback: impl FnOnce()) {
 entry_points! {
     fn cuInit(flags: u32) {
         ensure(flags == 0)?;
+        let claim = OWNER.compare_exchange(0, process::id(), Ordering::Relaxed, Ordering::Relaxed);
+        if claim.is_err_and(|owner| owner != process::id()) {
+            return Err(Status::NOT_INITIALIZED);
+        }
         let mut driver = lock(&DRIVER);
         if driver.is_none() {
+            device::check_visible(&std::env::var_os("CUDA_VISIBLE_DEVICES").unwrap_or("0".into()).to_string_lossy())?;
             let made = Driver::new().inspect_err(|why| report(&format!("error: {why}")));
             *driver = Some(made.map_err(|_| Status::INVALID_VALUE)?);
         }

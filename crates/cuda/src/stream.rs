@@ -1,11 +1,14 @@
 //! Streams and events. All earlier work has ended by the time of any call, so there is never anything to wait for.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Instant;
 
+use warpsmith_ffi::kernels::verdict;
 use warpsmith_ffi::{Handle, In, Out, report};
 
+use crate::memory::Kind;
 use crate::state::{Driver, call_back, with_context, with_driver};
 use crate::status::{Result, Status, ensure};
 
@@ -14,6 +17,8 @@ pub const PRIORITIES: RangeInclusive<i32> = -5..=0;
 /// The null stream, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`.
 const LAST_DEFAULT_STREAM: Handle = Handle(2);
 const STREAM_NON_BLOCKING: u32 = 1;
+/// Of the attributes of a launch, those that a stream can have.
+const STREAM_ATTRIBUTES: [u32; 6] = [1, 3, 8, 9, 10, 16];
 const EVENT_DISABLE_TIMING: u32 = 2;
 const EVENT_INTERPROCESS: u32 = 4;
 const ALL_EVENT_FLAGS: u32 = 7;
@@ -29,8 +34,34 @@ pub struct Stream {
 
 pub struct Event {
     pub context: Handle,
-    is_timed: bool,
+    flags: u32,
     recorded: Option<Instant>,
+}
+
+impl Event {
+    fn is_timed(&self) -> bool {
+        self.flags & EVENT_DISABLE_TIMING == 0
+    }
+
+    /// Whether it is neither timed nor shared between processes.
+    pub fn is_only_for_order(&self) -> bool {
+        !self.is_timed() && self.flags & EVENT_INTERPROCESS == 0
+    }
+}
+
+thread_local! {
+    /// Only kept to be read back.
+    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Whether it is the default stream that all of a context's threads share.
+pub fn is_legacy(stream: Handle) -> bool {
+    stream < LAST_DEFAULT_STREAM
+}
+
+/// What null means to a `_ptsz` entry point.
+pub fn per_thread(stream: Handle) -> Handle {
+    if stream == Handle::NULL { LAST_DEFAULT_STREAM } else { stream }
 }
 
 /// For work in a stream. It hands on the stream's context: for a default stream, the current one.
@@ -61,7 +92,7 @@ fn create_stream(out: Out<Handle>, flags: u32, priority: i32) -> Result {
 }
 
 impl Driver {
-    fn event(&mut self, handle: Handle) -> Result<&mut Event> {
+    pub fn event(&mut self, handle: Handle) -> Result<&mut Event> {
         self.check_health(self.events.get(&handle).ok_or(Status::INVALID_HANDLE)?.context)?;
         self.events.get_mut(&handle).ok_or(Status::INVALID_HANDLE)
     }
@@ -72,9 +103,21 @@ impl Driver {
     }
 }
 
+/// A stream reads and writes only aligned values, and none in managed memory.
+fn check_value(driver: &mut Driver, address: u64, size: usize) -> Result {
+    let is_managed = driver.allocation_at(address).is_some_and(|(_, allocation)| allocation.kind == Kind::Managed);
+    ensure(address.is_multiple_of(size as u64) && !is_managed)
+}
+
+fn launch_host_function(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) -> Result {
+    let function = with_stream(stream, |_, _| function.ok_or(Status::INVALID_VALUE))?;
+    call_back(|| function(data));
+    Ok(())
+}
+
 fn write_value(stream: Handle, address: u64, value: &[u8]) -> Result {
     with_stream(stream, |driver, _| {
-        ensure(address.is_multiple_of(value.len() as u64))?;
+        check_value(driver, address, value.len())?;
         driver.cpu.memory().bytes_mut(address, value.len())?.copy_from_slice(value);
         Ok(())
     })
@@ -83,7 +126,7 @@ fn write_value(stream: Handle, address: u64, value: &[u8]) -> Result {
 /// Later work cannot overtake a wait here, so only one that is over already can be served.
 fn wait_for_value(stream: Handle, address: u64, wanted: u64, size: usize, flags: u32) -> Result {
     with_stream(stream, |driver, _| {
-        ensure(address.is_multiple_of(size as u64))?;
+        check_value(driver, address, size)?;
         let mut bytes = [0; 8];
         bytes[..size].copy_from_slice(driver.cpu.memory().bytes(address, size)?);
         let (found, unused_bits) = (u64::from_le_bytes(bytes), 64 - 8 * size);
@@ -117,8 +160,9 @@ entry_points! {
         with_stream(stream, |_, _| Ok(()))
     }
 
+    /// Its one flag is for a stream that is being captured.
     fn cuStreamWaitEvent | cuStreamWaitEvent_ptsz(stream: Handle, event: Handle, flags: u32) {
-        with_stream(stream, |driver, _| driver.event(event).and(ensure(flags <= 1)))
+        with_stream(stream, |driver, _| driver.event(event).and(ensure(flags == 0)))
     }
 
     fn cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: Handle, out: Out<u32>) {
@@ -151,17 +195,20 @@ entry_points! {
     }
 
     fn cuStreamGetAttribute | cuStreamGetAttribute_ptsz(stream: Handle, which: u32, out: Out<[u8; 64]>) {
+        ensure(STREAM_ATTRIBUTES.contains(&which))?;
         with_properties(stream, |stream| out.write(stream.attributes.get(&which).copied().unwrap_or([0; 64])))
     }
 
     fn cuStreamSetAttribute | cuStreamSetAttribute_ptsz(stream: Handle, which: u32, value: In<[u8; 64]>) {
+        ensure(STREAM_ATTRIBUTES.contains(&which))?;
         with_properties(stream, |stream| Ok(value.read().map(|value| _ = stream.attributes.insert(which, value))?))
     }
 
     fn cuStreamCopyAttributes | cuStreamCopyAttributes_ptsz(to: Handle, from: Handle) {
-        let attributes = with_properties(from, |from| Ok(from.attributes.clone()))?;
+        let from = with_properties(from, |from| Ok(from.clone()))?;
         with_properties(to, |to| {
-            to.attributes = attributes;
+            ensure(to.context == from.context)?;
+            to.attributes = from.attributes;
             Ok(())
         })
     }
@@ -173,15 +220,19 @@ entry_points! {
         with_stream(stream, |_, _| out.write(0))
     }
 
-    /// The mode that is handed back is the one given, since it has no effect.
-    fn cuThreadExchangeStreamCaptureMode(mode: In<u32>) {
-        ensure(mode.read()? <= 2)
+    fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) {
+        let new = mode.input().read()?;
+        ensure(new <= 2).and_then(|()| mode.write(CAPTURE_MODE.replace(new)))
     }
 
     fn cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) {
-        let function = with_stream(stream, |_, _| function.ok_or(Status::INVALID_VALUE))?;
-        call_back(|| function(data));
-        Ok(())
+        launch_host_function(stream, function, data)
+    }
+
+    fn cuLaunchHostFunc_v2 | cuLaunchHostFunc_v2_ptsz(
+        stream: Handle, function: Option<extern "C" fn(usize)>, data: usize, _how_to_wait: u32,
+    ) {
+        launch_host_function(stream, function, data)
     }
 
     /// Unlike a host function, it is called after a fault too, and is told of it.
@@ -193,6 +244,9 @@ entry_points! {
             result => result.err().unwrap_or(Status::SUCCESS),
         };
         let function = function.filter(|_| flags == 0).ok_or(Status::INVALID_VALUE)?;
+        if status.is_fault() {
+            verdict::note_reported();
+        }
         call_back(|| function(stream, status, data));
         Ok(())
     }
@@ -215,9 +269,9 @@ entry_points! {
 
     fn cuEventCreate(out: Out<Handle>, flags: u32) {
         with_context(|driver, context| {
-            let is_timed = flags & EVENT_DISABLE_TIMING == 0;
-            ensure(flags <= ALL_EVENT_FLAGS && !(is_timed && flags & EVENT_INTERPROCESS != 0))?;
-            out.required()?.write(driver.events.add(Event { context, is_timed, recorded: None }))
+            let event = Event { context, flags, recorded: None };
+            ensure(flags <= ALL_EVENT_FLAGS && !(event.is_timed() && flags & EVENT_INTERPROCESS != 0))?;
+            out.required()?.write(driver.events.add(event))
         })
     }
 
@@ -229,8 +283,9 @@ entry_points! {
         with_stream(stream, |driver, context| driver.record(event, context))
     }
 
+    /// Its one flag is for a stream that is being captured.
     fn cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(event: Handle, stream: Handle, flags: u32) {
-        with_stream(stream, |driver, context| ensure(flags <= 1).and_then(|()| driver.record(event, context)))
+        with_stream(stream, |driver, context| ensure(flags == 0).and_then(|()| driver.record(event, context)))
     }
 
     fn cuCtxRecordEvent(context: Handle, event: Handle) {
@@ -249,7 +304,7 @@ entry_points! {
         with_driver(|driver| {
             let mut time = |event| {
                 let event = driver.event(event)?;
-                event.recorded.filter(|_| event.is_timed).ok_or(Status::INVALID_HANDLE)
+                event.recorded.filter(|_| event.is_timed()).ok_or(Status::INVALID_HANDLE)
             };
             let (start, end) = (time(start)?, time(end)?);
             out.write(1e3 * (end.duration_since(start).as_secs_f32() - start.duration_since(end).as_secs_f32()))

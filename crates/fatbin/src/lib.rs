@@ -14,3 +14,5 @@ pub const MAGIC: [u8; 4] = 0xba55_ed50u32.to_le_bytes();
 pub const HEADER_BYTES: usize = 16;
 const ENTRY_HEADER_BYTES: u32 = 64;
 const KIND_PTX: u16 = 1;
+const IS_FOR_ONE_CHIP: u64 = 0x10_0000;
+const IS_FOR_ONE_FAMILY: u64 = 0x20_0000;

@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::ops::Range;
 
 use warpsmith_base::little_endian;
+use warpsmith_ptx::{Gpu, Variant};
 
-use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, KIND_PTX, MAGIC};
+use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_PTX, MAGIC};
 
 const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
+/// Several entries of PTX that were compressed as one, as `fatbinary --concat` writes them.
+const KIND_GROUP: u16 = 0x100;
 const IS_LZ4: u64 = 0x2000;
 const IS_ZSTD: u64 = 0x8000;
 const MAX_PTX_BYTES: u64 = 1 << 30;
@@ -15,6 +19,7 @@ const MAX_PTX_BYTES: u64 = 1 << 30;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoPtx {
     OnlyMachineCode,
+    ForOtherGpus,
     Damaged,
 }
 
@@ -22,6 +27,9 @@ impl NoPtx {
     pub fn explanation(self) -> &'static str {
         match self {
             NoPtx::Damaged => "this fatbin is damaged",
+            NoPtx::ForOtherGpus => {
+                "this fatbin holds PTX only for other GPUs than the one that the device claims to be"
+            }
             NoPtx::OnlyMachineCode => {
                 "this image holds a GPU's machine code (a cubin) but no PTX, and only PTX can be run here\n\
                  help: keep PTX in it: `-ptx` or `-gencode arch=compute_80,code=compute_80` for nvcc, \
@@ -33,7 +41,7 @@ impl NoPtx {
     }
 }
 
-/// Of several in a fatbin it takes the newest that is not beyond `sm`, or else the oldest.
+/// Of several in a fatbin it takes the newest that a GPU of this `sm` runs. With `u8::MAX` that is any GPU.
 pub fn ptx_in(image: &[u8], sm: u8) -> Result<Cow<'_, [u8]>, NoPtx> {
     if image.starts_with(&ELF_MAGIC) {
         return Err(NoPtx::OnlyMachineCode);
@@ -42,22 +50,28 @@ pub fn ptx_in(image: &[u8], sm: u8) -> Result<Cow<'_, [u8]>, NoPtx> {
         return Ok(image.into());
     }
     let entries = entries(image).filter(|entries| !entries.is_empty()).ok_or(NoPtx::Damaged)?;
-    let distance = |entry: &Entry| (entry.sm > sm.into(), entry.sm.abs_diff(sm.into()));
-    let best = entries.into_iter().filter(|entry| entry.kind == KIND_PTX.into()).min_by_key(distance);
-    best.ok_or(NoPtx::OnlyMachineCode)?.contents().ok_or(NoPtx::Damaged)
+    let all: Option<Vec<_>> = entries.iter().map(Entry::texts).collect();
+    let all: Vec<Text> = all.ok_or(NoPtx::Damaged)?.into_iter().flatten().collect();
+    let fitting = all.iter().filter(|text| sm == u8::MAX || Gpu::at_least(sm).runs(text.sm, text.variant));
+    let none = if all.is_empty() { NoPtx::OnlyMachineCode } else { NoPtx::ForOtherGpus };
+    fitting.max_by_key(|text| (text.sm, text.variant)).ok_or(none)?.contents().ok_or(NoPtx::Damaged)
 }
 
 struct Entry<'a> {
-    kind: u64,
-    sm: u64,
-    flags: u64,
-    compressed_size: usize,
-    full_size: u64,
+    header: &'a [u8],
     payload: &'a [u8],
 }
 
+/// The PTX for one target: all of an entry's contents, or a part of a group's.
+struct Text<'a, 'b> {
+    sm: u8,
+    variant: Variant,
+    entry: &'b Entry<'a>,
+    part: Option<Range<usize>>,
+}
+
 fn number(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
-    bytes.get(at..at + size).map(little_endian)
+    bytes.get(at..)?.get(..size).map(little_endian)
 }
 
 fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {
@@ -67,29 +81,67 @@ fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {
         let (header, after) = rest.split_at_checked((number(rest, 4, 4)? as usize).max(ENTRY_HEADER_BYTES as usize))?;
         let payload;
         (payload, rest) = after.split_at_checked(number(header, 8, 8)? as usize)?;
-        entries.push(Entry {
-            kind: number(header, 0, 2)?,
-            compressed_size: number(header, 16, 4)? as usize,
-            sm: number(header, 28, 4)?,
-            flags: number(header, 40, 8)?,
-            full_size: number(header, 56, 8)?,
-            payload,
-        });
+        entries.push(Entry { header, payload });
     }
     Some(entries)
 }
 
-impl<'a> Entry<'a> {
+/// A member of a group does not state the length of its header, which ends with its name or its options.
+fn member_header_bytes(header: &[u8]) -> Option<usize> {
+    let string_end = |at| Some((number(header, at, 4)? + number(header, at + 4, 4)? + 1).next_multiple_of(8));
+    let options_end = match number(header, 20, 4)? {
+        0 => 0,
+        at => string_end(at as usize)?,
+    };
+    Some(options_end.max(string_end(32)?).max(ENTRY_HEADER_BYTES.into()) as usize)
+}
+
+impl<'a> Text<'a, '_> {
     fn contents(&self) -> Option<Cow<'a, [u8]>> {
-        if self.flags & (IS_LZ4 | IS_ZSTD) == 0 {
+        let whole = self.entry.contents()?;
+        let Some(part) = self.part.clone() else { return Some(whole) };
+        whole.get(part).map(|text| text.to_vec().into())
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn texts(&self) -> Option<Vec<Text<'a, '_>>> {
+        if number(self.header, 0, 2)? != KIND_GROUP.into() {
+            return Some(Vec::from_iter(self.text(self.header, None)));
+        }
+        let mut texts = Vec::new();
+        let mut rest = self.header.get(ENTRY_HEADER_BYTES as usize + 8..)?;
+        for _ in 0..number(self.header, ENTRY_HEADER_BYTES as usize, 4)? {
+            let header;
+            (header, rest) = rest.split_at_checked(member_header_bytes(rest)?)?;
+            let start = number(header, 4, 4)? as usize;
+            texts.extend(self.text(header, Some(start..start.checked_add(number(header, 8, 8)? as usize)?)));
+        }
+        Some(texts)
+    }
+
+    /// None where the header is not that of PTX.
+    fn text(&self, header: &[u8], part: Option<Range<usize>>) -> Option<Text<'a, '_>> {
+        let variant = match number(header, 40, 8)? {
+            flags if flags & IS_FOR_ONE_CHIP != 0 => Variant::Exact,
+            flags if flags & IS_FOR_ONE_FAMILY != 0 => Variant::Family,
+            _ => Variant::Base,
+        };
+        let sm = number(header, 28, 4)?.try_into().unwrap_or(u8::MAX);
+        (number(header, 0, 2)? == KIND_PTX.into()).then_some(Text { sm, variant, entry: self, part })
+    }
+
+    fn contents(&self) -> Option<Cow<'a, [u8]>> {
+        let (flags, full_size) = (number(self.header, 40, 8)?, number(self.header, 56, 8)?);
+        if flags & (IS_LZ4 | IS_ZSTD) == 0 {
             return Some(self.payload.into());
         }
-        let packed = self.payload.get(..self.compressed_size).filter(|_| self.full_size <= MAX_PTX_BYTES)?;
-        if self.flags & IS_LZ4 != 0 {
-            return lz4_flex::block::decompress(packed, self.full_size as usize).ok().map(Cow::Owned);
+        let packed = self.payload.get(..number(self.header, 16, 4)? as usize).filter(|_| full_size <= MAX_PTX_BYTES)?;
+        if flags & IS_LZ4 != 0 {
+            return lz4_flex::block::decompress(packed, full_size as usize).ok().map(Cow::Owned);
         }
         let mut text = Vec::new();
-        ruzstd::decoding::StreamingDecoder::new(packed).ok()?.take(self.full_size).read_to_end(&mut text).ok()?;
+        ruzstd::decoding::StreamingDecoder::new(packed).ok()?.take(full_size).read_to_end(&mut text).ok()?;
         Some(text.into())
     }
 }
@@ -125,11 +177,32 @@ mod tests {
     }
 
     #[test]
+    fn ptx_for_one_chip_is_taken_on_that_chip_alone() {
+        let image = fatbin(&[entry(1, 90, IS_FOR_ONE_CHIP, "a"), entry(1, 90, 0, "b")]);
+        assert_eq!([90, 100].map(|sm| ptx_in(&image, sm).unwrap().into_owned()), [b"a", b"b"]);
+    }
+
+    #[test]
+    fn a_group_is_taken_apart() {
+        let member = |sm, offset| {
+            let mut header = entry(1, sm, 0, "ab")[..64].to_vec();
+            header[4] = offset;
+            header
+        };
+        let mut group = entry(0, 0, IS_ZSTD, "abcd");
+        group.splice(64..64, [&[2, 0, 0, 0, 136, 0, 0, 0][..], &member(80, 0), &member(90, 2)].concat());
+        [group[1], group[4]] = [1, 64 + 136];
+        let image = fatbin(&[group]);
+        assert_eq!([89, 90].map(|sm| ptx_in(&image, sm).unwrap().into_owned()), [b"ab", b"cd"]);
+    }
+
+    #[test]
     fn the_nearest_ptx_is_taken_however_it_is_compressed() {
         let all =
             [entry(2, 80, 0, "sass"), entry(1, 60, 0, "a"), entry(1, 75, IS_LZ4, "b"), entry(1, 90, IS_ZSTD, "c")];
         let image = fatbin(&all);
-        assert_eq!([50, 80, 90].map(|sm| ptx_in(&image, sm).unwrap().into_owned()), [b"a", b"b", b"c"]);
+        assert_eq!([60, 80, 90].map(|sm| ptx_in(&image, sm).unwrap().into_owned()), [b"a", b"b", b"c"]);
+        assert_eq!(ptx_in(&image, 50), Err(NoPtx::ForOtherGpus));
         assert_eq!(ptx_in(&fatbin(&all[..1]), 80), Err(NoPtx::OnlyMachineCode));
         assert!((4..image.len()).all(|end| ptx_in(&image[..end], 80) == Err(NoPtx::Damaged)));
     }

@@ -1,14 +1,18 @@
 //! Writing a fatbin of one cubin and its PTX.
 
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSection};
 use warpsmith_ptx::{Target, Variant, terminated};
 
-use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, KIND_PTX, MAGIC};
+use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_PTX, MAGIC};
 
 const KIND_CUBIN: u16 = 2;
 const IS_64_BIT: u64 = 0x1;
 const IS_FOR_LINUX: u64 = 0x10;
-const IS_FOR_ONE_CHIP: u64 = 0x10_0000;
-const IS_FOR_ONE_FAMILY: u64 = 0x20_0000;
+/// NVIDIA's tools set it for every cubin from sm_100 on.
+const IS_BLACKWELL_OR_LATER: u64 = 0x100_0000;
+/// Where an ELF file has the version of its ABI.
+const ABI_VERSION_AT: usize = 8;
 
 /// Nothing in it is compressed.
 pub fn write(cubin: &[u8], ptx: &[u8], target: Target) -> Vec<u8> {
@@ -18,12 +22,30 @@ pub fn write(cubin: &[u8], ptx: &[u8], target: Target) -> Vec<u8> {
     [&MAGIC[..], &version.to_le_bytes(), &header_bytes.to_le_bytes(), &size.to_le_bytes(), &entries].concat()
 }
 
+/// What a cubin says of the GPUs that can run it.
+fn compatibility(cubin: &[u8]) -> Option<&[u8]> {
+    ElfFile64::<Endianness>::parse(cubin).ok()?.section_by_name(".nv.compat")?.data().ok()
+}
+
 fn entry(kind: u16, payload: &[u8], target: Target) -> Vec<u8> {
-    // The header of PTX goes on with the place and the size of its options for ptxas, of which there are none.
-    let (header_bytes, options_at, [major, minor]) = match kind {
-        KIND_PTX => (ENTRY_HEADER_BYTES + 8, ENTRY_HEADER_BYTES, [target.version.major(), target.version.minor()]),
-        _ => (ENTRY_HEADER_BYTES, 0, [1, 7]),
+    let is_later_cubin = kind == KIND_CUBIN && target.arch.sm() >= 100;
+    // A header may go on with more: for PTX its options for ptxas, of which there are none.
+    let (more, [major, minor]) = match kind {
+        KIND_PTX => (Some(&[][..]), [target.version.major(), target.version.minor()]),
+        _ => {
+            (compatibility(payload).filter(|_| is_later_cubin), [1, payload.get(ABI_VERSION_AT).copied().unwrap_or(0)])
+        }
     };
+    let mut extension = Vec::new();
+    if let Some(more) = more {
+        extension.extend((ENTRY_HEADER_BYTES + 8).to_le_bytes());
+        extension.extend((more.len() as u32).to_le_bytes());
+        extension.extend(more);
+        extension.resize((extension.len() + 1).next_multiple_of(8), 0);
+    }
+    let header_bytes = ENTRY_HEADER_BYTES + extension.len() as u32;
+    let extension_at = if extension.is_empty() { 0 } else { ENTRY_HEADER_BYTES };
+    let generation = if is_later_cubin { IS_BLACKWELL_OR_LATER } else { 0 };
     let variant = match target.arch.variant() {
         Variant::Base => 0,
         Variant::Exact => IS_FOR_ONE_CHIP,
@@ -36,12 +58,13 @@ fn entry(kind: u16, payload: &[u8], target: Target) -> Vec<u8> {
     bytes.extend(header_bytes.to_le_bytes());
     bytes.extend((padded as u64).to_le_bytes());
     bytes.extend(0u32.to_le_bytes()); // The compressed size.
-    bytes.extend(options_at.to_le_bytes());
+    bytes.extend(extension_at.to_le_bytes());
     bytes.extend([minor, 0, major, 0]);
     bytes.extend(u32::from(target.arch.sm()).to_le_bytes());
     bytes.extend([0; 8]); // The place and the size of its name.
-    bytes.extend((IS_64_BIT | IS_FOR_LINUX | variant).to_le_bytes());
-    bytes.resize(header_bytes as usize, 0);
+    bytes.extend((IS_64_BIT | IS_FOR_LINUX | variant | generation).to_le_bytes());
+    bytes.resize(ENTRY_HEADER_BYTES as usize, 0);
+    bytes.extend(extension);
     bytes.extend(payload);
     bytes.resize(header_bytes as usize + padded, 0);
     bytes

@@ -16,9 +16,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use handles::{Handle, Handles};
 pub use pointers::{In, Null, Out, Text};
 
-/// Runs the body of an entry point. A panic must not unwind into C, so it gives `None`.
+/// The most stack that input within the limits needs, with room to spare. A caller's thread may have far less.
+const NEEDED_STACK_BYTES: usize = 4 << 20;
+
+/// Runs the body of an entry point, on a stack that is large enough. A panic must not unwind into C, so it gives `None`.
 pub fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(body)).ok()
+    catch_unwind(AssertUnwindSafe(|| stacker::maybe_grow(NEEDED_STACK_BYTES, 2 * NEEDED_STACK_BYTES, body))).ok()
 }
 
 /// A call that panicked has returned its error, and the calls after it go on.

@@ -192,6 +192,7 @@ impl<'a> Gpu<'a> {
             arguments,
             timeout: self.timeout,
             watch: self.watch,
+            ..Launch::default()
         };
         launch.check(module.kernel(Some(&site.kernel))?)?;
         let shared = shared.into_iter().map(|start| (start, self.buffers[&start])).collect::<Vec<_>>();

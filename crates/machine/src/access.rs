@@ -68,6 +68,20 @@ impl Pointer {
         Pointer::new(self.window, self.address.wrapping_add(bytes), self.lane)
     }
 
+    /// For an instruction that reaches only some spaces, which a generic address need not be in.
+    #[inline(always)]
+    pub fn check_window(self, allowed: &[Window], instruction: &str) -> Outcome {
+        if allowed.contains(&self.window) { Ok(()) } else { self.in_wrong_window(allowed, instruction) }
+    }
+
+    #[cold]
+    fn in_wrong_window(self, allowed: &[Window], instruction: &str) -> Outcome {
+        let name = |window: &Window| format!("{window:?}").to_lowercase();
+        let (own, allowed) = (name(&self.window), allowed.iter().map(name).collect::<Vec<_>>().join(" and "));
+        let deed = format!("gives {instruction} an address in {own} memory, but that reaches only {allowed} memory");
+        Fault::new(ErrorKind::Bounds, self.lane, deed).raise()
+    }
+
     #[inline(always)]
     pub fn check_alignment(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
         if self.address & (align - 1) == 0 { Ok(()) } else { self.misaligned(context, warp, size, align, verb) }

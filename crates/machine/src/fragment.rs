@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use warpsmith_base::Source;
+use warpsmith_ptx::Gpu;
 
 use crate::access::{Pointer, Window};
 use crate::error::{Outcome, fault};
@@ -27,9 +28,11 @@ pub struct Fragment {
 }
 
 impl Fragment {
-    pub fn new(ptx: Source<'_>) -> Result<Fragment, Error> {
+    /// It has the arithmetic of `gpu`, but may use the instructions of any.
+    pub fn new(gpu: &'static Gpu, ptx: Source<'_>) -> Result<Fragment, Error> {
         let mut memory = Memory::default();
-        Ok(Fragment { module: Module::load(warpsmith_ptx::parse(ptx).map_err(Error::ptx)?, &mut memory)?, memory })
+        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::ptx)?;
+        Ok(Fragment { module: Module::load_unchecked(gpu, syntax, &mut memory)?, memory })
     }
 
     /// Runs the kernel as a grid of one warp.

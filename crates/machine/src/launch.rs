@@ -2,19 +2,12 @@
 
 use std::time::Duration;
 
-use warpsmith_ptx::{Kernel, volume};
+use warpsmith_ptx::{Gpu, Kernel, volume};
 
 use crate::warp::LANES;
 use crate::{Error, ErrorKind};
 
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_THREADS: u64 = 1024;
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-/// What an H100 gives one block.
-pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
-/// The most local memory that a GPU gives a thread.
-pub(crate) const MAX_STACK_BYTES: u64 = 512 << 10;
-const MAX_PARAMETER_BYTES: u64 = 32764;
+pub(crate) const MAX_STACK_BYTES: u64 = Gpu::MAX_LOCAL_BYTES as u64;
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -27,12 +20,25 @@ pub struct Launch {
     pub timeout: Option<Duration>,
     /// A GPU watches nothing.
     pub watch: Watch,
+    /// `CU_LIMIT_STACK_SIZE`: what a thread has for recursion and `alloca`, whose needs no driver can work out.
+    pub stack_bytes: u32,
+    /// Of a cooperative launch, the address that the driver hands to `this_grid()` in `%envreg1` and `%envreg2`.
+    pub grid_workspace: u64,
 }
 
 /// One thread, with no arguments.
 impl Default for Launch {
     fn default() -> Launch {
-        Launch { grid: [1; 3], block: [1; 3], shared: 0, arguments: Vec::new(), timeout: None, watch: Watch::Nothing }
+        Launch {
+            grid: [1; 3],
+            block: [1; 3],
+            shared: 0,
+            arguments: Vec::new(),
+            timeout: None,
+            watch: Watch::Nothing,
+            stack_bytes: Gpu::MAX_LOCAL_BYTES,
+            grid_workspace: 0,
+        }
     }
 }
 
@@ -87,10 +93,11 @@ impl Launch {
 
     fn check_shape(&self, kernel: &Kernel) -> Result<(), String> {
         let (name, threads) = (&kernel.name, self.threads_per_block());
-        if threads > MAX_THREADS {
-            return Err(format!("a block of {threads} threads is too large: the limit is {MAX_THREADS}"));
+        let limit = Gpu::MAX_THREADS_PER_BLOCK;
+        if threads > limit.into() {
+            return Err(format!("a block of {threads} threads is too large: the limit is {limit}"));
         }
-        for (what, extent, limit) in [("block", self.block, MAX_BLOCK), ("grid", self.grid, MAX_GRID)] {
+        for (what, extent, limit) in [("block", self.block, Gpu::MAX_BLOCK), ("grid", self.grid, Gpu::MAX_GRID)] {
             if extent.iter().zip(limit).any(|(length, most)| !(1..=most).contains(length)) {
                 return Err(format!("a {what} of {} is outside the limits, 1,1,1 to {}", shown(extent), shown(limit)));
             }
@@ -108,9 +115,6 @@ impl Launch {
 
     fn check_arguments(&self, kernel: &Kernel) -> Result<(), String> {
         let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
-        if kernel.parameter_bytes() > MAX_PARAMETER_BYTES {
-            return Err(format!("the parameters of `{name}` are over the limit of {MAX_PARAMETER_BYTES} bytes"));
-        }
         if wanted != given {
             return Err(format!("`{name}` has {wanted} parameters, but the launch gives {given}"));
         }

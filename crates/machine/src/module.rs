@@ -32,7 +32,6 @@ pub struct Module {
     pub(crate) addresses: FxHashMap<Span, u64>,
     /// The generic address of the constant space.
     pub(crate) constants: std::ops::Range<u64>,
-    calls_malloc: bool,
     allocations: Vec<u64>,
     /// Each with its index among the functions.
     kernels: Vec<(Kernel, usize, Decoded)>,
@@ -47,8 +46,18 @@ impl Module {
         Module::load_on(Gpu::at_least(syntax.sm()), syntax, memory)
     }
 
-    /// Gives the module's variables their memory and their initial values.
+    /// Refuses what that GPU's driver would, and gives the module's variables their memory and their initial values.
     pub fn load_on(gpu: &'static Gpu, syntax: syntax::Module, memory: &mut Memory) -> Result<Module, Error> {
+        syntax.check_for(gpu).map_err(Error::ptx)?;
+        Module::load_unchecked(gpu, syntax, memory)
+    }
+
+    /// As `load_on`, whatever the module's header says.
+    pub(crate) fn load_unchecked(
+        gpu: &'static Gpu,
+        syntax: syntax::Module,
+        memory: &mut Memory,
+    ) -> Result<Module, Error> {
         if syntax.address_size != 64 {
             return Err(Error::new(ErrorKind::Ptx, "only PTX with `.address_size 64` can be run"));
         }
@@ -57,7 +66,6 @@ impl Module {
         let mut module = Module {
             items: items(&syntax).map_err(Error::ptx)?,
             kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, Decoded::default())).collect(),
-            calls_malloc: syntax.functions.iter().any(|function| &syntax[function.name] == "malloc"),
             syntax,
             gpu,
             addresses: FxHashMap::default(),
@@ -121,7 +129,7 @@ impl Module {
         observer: &dyn Observer,
     ) -> Result<(), Error> {
         let (kernel, program) = self.decoded(name, launch)?;
-        if self.calls_malloc {
+        if program.uses_heap {
             memory.provide_heap(launch.watch == Watch::Sanitize)?;
         }
         *memory.stores() = Stores::new(launch.grid, launch.block);
@@ -136,6 +144,11 @@ impl Module {
             memory.written = std::mem::take(&mut watch.written);
         }
         watch.verdict(ending).inspect_err(|error| observer.fault(error))
+    }
+
+    /// Whether a launch of this kernel may call `printf`.
+    pub fn may_print(&self, name: &str, launch: &Launch) -> bool {
+        self.decoded(name, launch).is_ok_and(|(_, program)| program.prints)
     }
 
     /// The kernel of this name, if it takes the launch, and its program.

@@ -25,6 +25,9 @@ pub struct Program {
     pub predicates: u32,
     /// Whether it has a call or an `alloca`.
     pub moves_stack: bool,
+    /// Whether it calls `malloc` or `free`, and whether `vprintf`.
+    pub uses_heap: bool,
+    pub prints: bool,
     /// Rows that no instruction writes.
     pub presets: Vec<(u32, Preset)>,
     /// The shared variables, each as its name, its address and its size.
@@ -156,6 +159,8 @@ pub struct Function {
     pub entry: BlockId,
     pub frame_size: u32,
     pub frame_align: u32,
+    /// The least stack that a call of it takes on a GPU: its `.local` variables, and where to return to.
+    pub least_stack_bytes: u32,
     pub parameters: Vec<Field>,
     pub results: Vec<Field>,
     /// In order of offset. Only a sanitized kernel lists them.
@@ -209,4 +214,6 @@ pub enum Preset {
     DynamicSharedStart,
     DynamicSharedSize,
     TotalSharedSize,
+    /// The word of [`Launch::grid_workspace`](crate::Launch::grid_workspace) that starts at this bit.
+    GridWorkspace(u32),
 }

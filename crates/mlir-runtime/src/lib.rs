@@ -2,7 +2,7 @@
 //! machine or on a GPU. It has no Rust API.
 //!
 //! Every call has done its work when it returns. These functions have no error codes: one that fails says why on
-//! standard error and gives null, and the program goes on.
+//! standard error and gives null. The program goes on, but does not exit with 0.
 //!
 //! # Safety
 //! Each pointer to host memory is null, or valid as MLIR's lowering makes it. Handles are looked up.
@@ -16,7 +16,7 @@ mod runtime;
 use std::sync::Mutex;
 
 use runtime::{Failure, Result, Runtime};
-use warpsmith_ffi::kernels::{flush_streams, unsized_image};
+use warpsmith_ffi::kernels::{flush_streams, unsized_image, verdict};
 use warpsmith_ffi::{Handle, In, Text, guard, lock, report};
 
 /// It is made at the first call. If that fails, so does every call, and only the first says why.
@@ -32,13 +32,17 @@ fn serve<T: Default>(name: &str, body: impl FnOnce(&mut Runtime) -> Result<T>) -
         let runtime = runtime.get_or_insert_with(|| Runtime::new().inspect_err(tell).ok()).as_mut()?;
         let result = body(runtime).inspect_err(tell);
         if result.is_err() && runtime.settings.sanitizes {
-            // Only the exit status can fail a job. Destructors would call back in, so they are not run.
+            verdict::note_finding();
+            // Destructors would call back in, so they are not run.
             // SAFETY: it takes any status.
             unsafe { libc::_exit(1) };
         }
         result.ok()
     });
-    served.flatten().unwrap_or_default()
+    served.flatten().unwrap_or_else(|| {
+        verdict::note_unreported();
+        T::default()
+    })
 }
 
 #[unsafe(no_mangle)]

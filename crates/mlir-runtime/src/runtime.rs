@@ -62,9 +62,13 @@ impl Runtime {
     pub fn new() -> Result<Runtime> {
         let is_cuda = |name: &str| matches!(name, "cpu" | "cuda").then_some(name == "cuda");
         let is_cuda = variable("WARPSMITH_DEVICE", "cpu or cuda", is_cuda).map_err(|why| Failure::from(&*why))?;
+        let settings = Settings::from_environment().map_err(|why| Failure::from(&*why))?;
         Ok(Runtime {
-            device: if is_cuda == Some(true) { Box::new(Cuda::open()?) } else { Box::new(Cpu::new(None)) },
-            settings: Settings::from_environment().map_err(|why| Failure::from(&*why))?,
+            device: match is_cuda {
+                Some(true) => Box::new(Cuda::open()?),
+                _ => Box::new(Cpu::new(None).claiming(settings.gpu)),
+            },
+            settings,
             ranges: BTreeMap::new(),
             modules: Handles::new(),
             functions: Handles::new(),
@@ -72,7 +76,8 @@ impl Runtime {
     }
 
     pub fn load(&mut self, image: &[u8]) -> Result<Handle> {
-        let sm = self.device.target().map_or(u8::MAX, |target| target.arch.sm());
+        let sm = self.device.target().map(|target| target.arch.sm());
+        let sm = sm.or(self.settings.gpu.map(|gpu| gpu.sm)).unwrap_or(u8::MAX);
         let (ptx, mut sources) = (ptx_in(image, sm).map_err(|reason| reason.explanation())?, Sources::default());
         let loaded = sources.add("<module>", ptx).and_then(|ptx| Ok(self.device.load(ptx)?));
         let (loaded, handle) = (loaded.map_err(|fault| Failure::quoting(fault, &sources))?, Handle::fresh());

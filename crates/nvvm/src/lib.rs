@@ -15,6 +15,9 @@ use std::sync::{Arc, Mutex};
 use program::{Program, Role};
 use warpsmith_ffi::{Handle, Handles, In, Null, Out, Text, guard, lock};
 
+/// The latest whose IR is read, for every architecture.
+const LLVM_VERSION: c_int = 22;
+
 /// Each has a lock of its own, so that threads compile side by side.
 static PROGRAMS: Mutex<Handles<Arc<Mutex<Program>>>> = Mutex::new(Handles::new());
 
@@ -104,6 +107,15 @@ unsafe extern "C" fn nvvmIRVersion(
         part.offer(value);
     }
     Status::Success
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nvvmLLVMVersion(arch: Text, major: Out<c_int>) -> Status {
+    entry(|| {
+        options::parse(&[format!("-arch={}", arch.read()?)]).map_err(|_| Status::InvalidInput)?;
+        major.offer(LLVM_VERSION);
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -11,6 +11,8 @@ pub fn parse(words: &[String]) -> Result<Options> {
     let sanitize = warpsmith_ffi::environment::sanitizes().map_err(Diagnostic::new)?;
     let mut options = Options { arch: DEFAULT_ARCH.parse().ok(), arithmetic, sanitize, ..Options::default() };
     words.iter().try_for_each(|word| apply(word, &mut options))?;
+    // libNVVM heeds `-ptx-version-target` only from Blackwell on.
+    options.version = options.version.filter(|_| options.arch.is_some_and(|arch| arch.sm() >= 100));
     Ok(options)
 }
 
@@ -29,6 +31,9 @@ fn apply(word: &str, options: &mut Options) -> Result<()> {
         "-opt" => {
             options.level = value.parse().ok().filter(|level| *level <= 3).ok_or_else(|| refusal("it is 0 to 3"))?;
         }
+        "-ptx-version-target" => {
+            options.version = Some(value.parse().map_err(|error| refusal(&format!("{error}")))?);
+        }
         "-ftz" => options.flush_subnormals = switch()?,
         "-fma" => options.arithmetic.contract = Some(switch()?),
         "-prec-div" => options.arithmetic.precise_division = Some(switch()?),
@@ -37,6 +42,7 @@ fn apply(word: &str, options: &mut Options) -> Result<()> {
         "-g" | "-generate-line-info" if value.is_empty() => {}
         // These tune the code or the compiler, and change no result.
         "-jump-table-density" | "-maxreg" | "-split-compile" if value.parse::<u16>().is_ok() => {}
+        "-nvvm-latest" if word == name => {}
         "-Ofast-compile" if matches!(value, "0" | "min" | "mid" | "max") => {}
         "-gen-lto" => return Err(refusal("Warpsmith makes PTX, and never NVIDIA's LTO IR")),
         _ => return Err(refusal("the options are -arch, -opt, -g, -ftz, -fma, -prec-div and -prec-sqrt")),

@@ -3,7 +3,7 @@
 //! The limits are those of NVIDIA's `cuda_occupancy.h` and `cuda::arch_traits`, which hold for every card of a
 //! capability. The number of multiprocessors and the size of the cache are the named card's.
 
-use crate::Arch;
+use crate::{Arch, Variant};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Gpu {
@@ -74,6 +74,17 @@ impl Gpu {
         Gpu::at_least(arch.sm())
     }
 
+    /// Whether it runs PTX for this SM and variant.
+    pub fn runs(&self, sm: u8, variant: Variant) -> bool {
+        // PTX 9.0 renamed sm_101 to sm_110.
+        let [own, wanted] = [self.sm, sm].map(|sm| if sm == 101 { 110 } else { sm });
+        match variant {
+            Variant::Base => own >= sm,
+            Variant::Family => own / 10 == wanted / 10 && own >= wanted,
+            Variant::Exact => own == wanted,
+        }
+    }
+
     /// The shared memory that the system takes for each block.
     pub fn reserved_shared_bytes(&self) -> u32 {
         if self.sm >= 80 { 1 << 10 } else { 0 }
@@ -97,5 +108,17 @@ mod tests {
         assert!(Arch::all().all(|arch| Gpu::of(arch).sm == arch.sm()));
         let kib = |sm| Gpu::at_least(sm).max_shared_bytes() >> 10;
         assert_eq!([35, 61, 70, 75, 80, 86, 90, 120].map(kib), [48, 48, 96, 64, 163, 99, 227, 99]);
+    }
+
+    #[test]
+    fn a_variant_narrows_the_gpus_that_run_its_code() {
+        let runners = |name: &str| {
+            let arch: Arch = name.parse().unwrap();
+            GPUS.iter().filter(|gpu| gpu.runs(arch.sm(), arch.variant())).map(|gpu| gpu.sm).collect::<Vec<_>>()
+        };
+        assert_eq!(runners("sm_110"), [101, 110, 120, 121]);
+        assert_eq!(runners("sm_100f"), [100, 103, 107]);
+        assert_eq!(runners("sm_101a"), [101, 110]);
+        assert_eq!(runners("sm_90a"), [90]);
     }
 }

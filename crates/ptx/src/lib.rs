@@ -1,5 +1,6 @@
 //! PTX as a language: targets, versions and syntax. Internal to warpsmith: no stable API.
 
+mod features;
 mod gpu;
 mod grid;
 mod kernel;
@@ -12,6 +13,7 @@ pub mod syntax;
 mod target;
 mod text;
 mod types;
+mod validate;
 
 pub use gpu::Gpu;
 pub use grid::{coordinates, thread_name, volume};

@@ -31,13 +31,13 @@ struct Changes<'a> {
 /// Names that no input defines are left as they are.
 pub fn link(inputs: &[Source<'_>]) -> Result<Vec<u8>> {
     let modules = inputs.iter().map(|&input| parse(input)).collect::<Result<Vec<_>>>()?;
-    let newest = modules.iter().max_by_key(|module| (module.sm(), module.version));
+    let newest = modules.iter().max_by_key(|module| (module.sm(), module.variant(), module.version));
     let newest = newest.ok_or_else(|| Diagnostic::new("there is nothing to link"))?;
     if let Some(index) = modules.iter().position(|module| module.address_size != newest.address_size) {
         return Err(Diagnostic::new(format!("{} has another `.address_size` than the rest", inputs[index].name)));
     }
     let version = modules.iter().map(|module| module.version).fold(newest.version, Ord::max);
-    let (arch, address_size) = (&newest[newest.target[0]], newest.address_size);
+    let (arch, address_size) = (newest.target_name(), newest.address_size);
     let mut text = format!(".version {version}\n.target {arch}\n.address_size {address_size}\n").into_bytes();
     for (index, (&input, changes)) in inputs.iter().zip(changes(&modules)?).enumerate() {
         append(input, &changes, &format!("$linked{index}"), &mut text)?;

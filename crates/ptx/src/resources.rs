@@ -21,20 +21,26 @@ impl Resources {
         let functions: FxHashMap<Name, &Function> = defined.map(|function| (function.name, function)).collect();
         let variables: FxHashMap<Name, &Variable> = module.variables.iter().map(|it| (it.name, it)).collect();
         module.kernels().map(move |kernel| {
-            let (mut resources, mut seen, mut names) = (Resources::default(), FxHashSet::default(), vec![kernel.name]);
+            let mut used = Vec::new();
+            let mut seen = FxHashSet::default();
+            let mut names = vec![kernel.name];
             while let Some(name) = names.pop() {
                 if !seen.insert(name) {
                     continue;
                 }
-                if let Some(variable) = variables.get(&name) {
-                    resources.count(variable);
+                if let Some(&variable) = variables.get(&name) {
+                    used.push(variable);
                     names.extend(variable.relocations.iter().map(|relocation| relocation.symbol));
                 } else if let Some(function) = functions.get(&name) {
-                    function.variables().for_each(|variable| resources.count(variable));
+                    used.extend(function.variables());
                     let operands = function.instructions().flat_map(|instruction| &instruction.operands);
                     operands.for_each(|operand| operand.for_each_name(&mut |name| names.push(name)));
                 }
             }
+            // ptxas lays them out in the order of the text, which decides the padding.
+            used.sort_by_key(|variable| variable.span.start);
+            let mut resources = Resources::default();
+            used.into_iter().for_each(|variable| resources.count(variable));
             resources
         })
     }

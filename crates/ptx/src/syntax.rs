@@ -5,7 +5,7 @@ use std::ops::Index;
 use warpsmith_base::Span;
 use warpsmith_base::float::{Format, Rounding};
 
-use crate::{Space, Type, Version};
+use crate::{Space, Type, Variant, Version};
 
 /// An identifier or an opcode. Index the [`Module`] with it for its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub struct Module {
     pub version: Version,
     /// The architecture, then any options, such as `debug`.
     pub target: Vec<Name>,
+    pub(crate) version_span: Span,
+    pub(crate) target_span: Span,
     pub address_size: u32,
     pub variables: Vec<Variable>,
     /// Declarations and definitions, in the order of the text.
@@ -35,9 +37,19 @@ impl Index<Name> for Module {
 }
 
 impl Module {
+    /// Such as `sm_90a`.
+    pub fn target_name(&self) -> &str {
+        let names = || self.target.iter().map(|name| &self[*name]);
+        names().find(|name| name.starts_with("sm_") || name.starts_with("compute_")).unwrap_or(&self[self.target[0]])
+    }
+
+    pub fn variant(&self) -> Variant {
+        Variant::of_name(self.target_name()).1
+    }
+
     /// The number in its `.target`: 90 for `sm_90a`.
     pub fn sm(&self) -> u8 {
-        self[self.target[0]].trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
+        self.target_name().trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
     }
 
     /// The kernels that have a body.

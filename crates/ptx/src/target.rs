@@ -92,6 +92,17 @@ impl Version {
     }
 }
 
+impl Variant {
+    /// An architecture's name without its suffix, and the variant that the suffix means.
+    pub(crate) fn of_name(name: &str) -> (&str, Variant) {
+        match (name.strip_suffix('a'), name.strip_suffix('f')) {
+            (Some(stem), _) => (stem, Variant::Exact),
+            (_, Some(stem)) => (stem, Variant::Family),
+            _ => (name, Variant::Base),
+        }
+    }
+}
+
 impl Arch {
     /// What is compiled for when nothing says otherwise.
     pub const DEFAULT: Arch = Arch { sm: 75, variant: Variant::Base };
@@ -155,11 +166,7 @@ impl FromStr for Arch {
     /// Takes `sm_90a`, and NVIDIA's `compute_90a`.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text.strip_prefix("sm_").or_else(|| text.strip_prefix("compute_")).and_then(|rest| {
-            let (number, variant) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
-                (Some(number), _) => (number, Variant::Exact),
-                (_, Some(number)) => (number, Variant::Family),
-                _ => (rest, Variant::Base),
-            };
+            let (number, variant) = Variant::of_name(rest);
             Arch::new(number.parse().ok()?, variant)
         });
         parsed.ok_or_else(|| ParseTargetError::Arch(text.to_owned()))

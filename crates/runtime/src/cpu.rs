@@ -5,7 +5,7 @@ use std::num::NonZero;
 
 use warpsmith_base::Source;
 use warpsmith_machine::{self as machine, Memory};
-use warpsmith_ptx::Target;
+use warpsmith_ptx::{Gpu, Target};
 
 use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result, Store};
 
@@ -13,12 +13,19 @@ pub struct Cpu {
     memory: Memory,
     modules: Loaded<machine::Module>,
     threads: Option<NonZero<usize>>,
+    gpu: Option<&'static Gpu>,
 }
 
 impl Cpu {
     /// A device that uses at most `threads` of the host's threads; by default, as many as it has cores.
     pub fn new(threads: Option<NonZero<usize>>) -> Cpu {
-        Cpu { memory: Memory::default(), modules: Loaded(Vec::new()), threads }
+        Cpu { memory: Memory::default(), modules: Loaded::new(), threads, gpu: None }
+    }
+
+    /// Gives it the limits and the arithmetic of a GPU. With none, each module gets those that its `.target` names.
+    #[must_use]
+    pub fn claiming(self, gpu: Option<&'static Gpu>) -> Cpu {
+        Cpu { gpu, ..self }
     }
 
     /// For what only this device can do, such as mapping the host's own memory.
@@ -42,7 +49,9 @@ impl Device for Cpu {
     }
 
     fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
-        let module = machine::Module::load(warpsmith_ptx::parse(ptx).map_err(Error::ptx)?, &mut self.memory)?;
+        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::ptx)?;
+        let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
+        let module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
         let kernels = module.kernels().cloned().collect();
         Ok(self.modules.add(module, kernels))
     }

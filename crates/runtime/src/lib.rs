@@ -5,12 +5,15 @@ mod cuda;
 mod scalar;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 pub use cpu::Cpu;
 pub use cuda::Cuda;
 pub use scalar::Scalar;
 use warpsmith_base::{Source, nearest};
-pub use warpsmith_machine::{Details, Error, ErrorKind, Launch, Observer, Party, Place, SourceLine, Store, Watch};
+pub use warpsmith_machine::{
+    Details, Error, ErrorKind, HeapChoice, Launch, Observer, Party, Place, SourceLine, Store, Watch,
+};
 use warpsmith_ptx::{Kernel, Target};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,7 +22,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub trait Device: Send {
     fn name(&self) -> &str;
 
-    /// A GPU's own architecture, and the highest PTX version that its driver takes. The CPU runs PTX for any target.
+    /// A GPU's own architecture, and the highest PTX version that its driver takes. The CPU has none.
     fn target(&self) -> Option<Target>;
 
     /// Diagnostics, now and from launches, point into `ptx`.
@@ -99,20 +102,29 @@ impl Module {
 }
 
 /// A device's own form of each module that it has loaded.
-struct Loaded<T>(Vec<Option<T>>);
+struct Loaded<T> {
+    modules: BTreeMap<usize, T>,
+    next_index: usize,
+}
 
 impl<T> Loaded<T> {
+    fn new() -> Self {
+        Loaded { modules: BTreeMap::new(), next_index: 0 }
+    }
+
     fn add(&mut self, loaded: T, kernels: Vec<Kernel>) -> Module {
-        self.0.push(Some(loaded));
-        Module { index: self.0.len() - 1, kernels }
+        let index = self.next_index;
+        self.next_index += 1;
+        self.modules.insert(index, loaded);
+        Module { index, kernels }
     }
 
     fn get(&self, module: &Module) -> Result<&T> {
-        self.0.get(module.index).and_then(Option::as_ref).ok_or_else(foreign_module)
+        self.modules.get(&module.index).ok_or_else(foreign_module)
     }
 
     fn remove(&mut self, module: &Module) -> Result<T> {
-        self.0.get_mut(module.index).and_then(Option::take).ok_or_else(foreign_module)
+        self.modules.remove(&module.index).ok_or_else(foreign_module)
     }
 }
 

@@ -3,6 +3,7 @@
 mod host_buffer;
 mod image;
 mod settings;
+pub mod verdict;
 
 pub use host_buffer::HostBuffer;
 pub use image::unsized_image;

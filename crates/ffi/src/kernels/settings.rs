@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use warpsmith_ptx::Gpu;
 use warpsmith_runtime::{Launch, Watch};
 
 use crate::environment::{sanitizes, variable};
 
 pub struct Settings {
     pub sanitizes: bool,
+    /// What the device claims to be.
+    pub gpu: Option<&'static Gpu>,
     timeout: Option<Duration>,
 }
 
@@ -16,6 +19,7 @@ impl Settings {
         let seconds = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
         Ok(Settings {
             sanitizes: sanitizes()?,
+            gpu: variable("WARPSMITH_ARCH", "an architecture, such as sm_90", |name| name.parse().ok().map(Gpu::of))?,
             timeout: variable("WARPSMITH_TIMEOUT", "a number of seconds", seconds)?,
         })
     }

@@ -8,7 +8,7 @@ use warpsmith_base::{Diagnostic, Result, Sources};
 use warpsmith_intrinsics::{Constraint, Operand, Piece, next_piece, select};
 use warpsmith_ir::{Context, Type, signed};
 use warpsmith_machine::Fragment;
-use warpsmith_ptx::Arch;
+use warpsmith_ptx::{Arch, Gpu};
 
 use super::nature::{Nature, is_in_word};
 use super::place::Place;
@@ -90,10 +90,14 @@ impl Borrowed {
 
         let nature = Nature::of(&body)?;
         let mut sources = Sources::default();
-        let fragment = Fragment::new(sources.add("fragment", writer.kernel(&body))?)?;
+        let fragment = Fragment::new(Gpu::of(own_arch(context)), sources.add("fragment", writer.kernel(&body))?)?;
         let Writer { size: record_size, arguments, results, .. } = writer;
         Ok(Borrowed { fragment, record_size, arguments, results, registers, nature })
     }
+}
+
+fn own_arch(context: &Context) -> Arch {
+    context.cpu.as_ref().and_then(|cpu| cpu.parse().ok()).unwrap_or(Arch::DEFAULT)
 }
 
 impl Writer {
@@ -178,8 +182,7 @@ impl Writer {
             operands.push(Operand { ty, constant });
         }
         let on = |arch: Arch| select(call.name, &operands, leaves, arch, None);
-        let own = context.cpu.as_ref().and_then(|cpu| cpu.parse().ok()).unwrap_or(Arch::DEFAULT);
-        Ok(on(own).or_else(|refusal| Arch::all().find_map(|arch| on(arch).ok()).ok_or(refusal))?.template)
+        Ok(on(own_arch(context)).or_else(|refusal| Arch::all().find_map(|arch| on(arch).ok()).ok_or(refusal))?.template)
     }
 
     /// Narrow lanes share 32-bit registers, and an integer of more than 64 bits takes several.

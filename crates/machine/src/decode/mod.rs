@@ -19,12 +19,14 @@ use resolve::{Body, Line, Register};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ptx::{Kernel, syntax};
+use warpsmith_ptx::{Kernel, Space, syntax};
 
 use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Origin, Program};
 use crate::step::{Step, run_all, step};
 use crate::warp::{Predicate, Slot};
 use crate::{Module, Watch, instructions};
+
+const RETURN_ADDRESS_BYTES: u32 = 8;
 
 pub fn kernel(module: &Module, index: usize, kernel: &Kernel, watch: Watch) -> Result<Program> {
     let entry = &module.syntax.functions[index];
@@ -88,10 +90,12 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     fn new(module: &'a Module, linker: &'a mut Linker, syntax: &syntax::Function, body: &'a Body<'a>) -> Self {
         let fields = |all: &[resolve::Parameter<'_>]| all.iter().map(|parameter| parameter.field).collect();
+        let locals = syntax.variables().filter(|variable| variable.space == Space::Local);
         let function = Function {
             name: module.syntax[syntax.name].to_owned(),
             frame_size: body.frame_size,
             frame_align: body.frame_align,
+            least_stack_bytes: locals.fold(RETURN_ADDRESS_BYTES, |sum, local| sum.saturating_add(local.size as u32)),
             parameters: fields(&body.parameters),
             results: fields(&body.results),
             locals: body.locals.clone(),
@@ -278,6 +282,12 @@ impl<'a> Decoder<'a> {
     /// The place in the program of the module's function, which is decoded in its turn.
     pub fn callee(&mut self, function: usize) -> usize {
         self.linker.require(function)
+    }
+
+    /// Notes a call of a function that the driver supplies.
+    pub fn note_system_call(&mut self, name: &str) {
+        self.linker.program.uses_heap |= matches!(name, "malloc" | "free");
+        self.linker.program.prints |= name == "vprintf";
     }
 
     /// Decodes, in their turn, all the functions that a call through a pointer might reach.

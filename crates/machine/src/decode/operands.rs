@@ -265,6 +265,9 @@ impl<'a> Decoder<'a> {
         let (window, start) = match (space, sum.space) {
             (Some(Space::Param), Some(Space::Local)) => (Window::Local, 0),
             (None, own) => self.window(own),
+            (Some(named), Some(own)) if named != own => {
+                return Err(Diagnostic::new(format!("`{}` is given the address of a .{own} variable", self.opcode)));
+            }
             _ => self.window(space),
         };
         let base = sum.base.unwrap_or_else(|| self.constant(0, 32));

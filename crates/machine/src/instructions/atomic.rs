@@ -8,10 +8,8 @@ use super::float::{self, Modes, extremum};
 use super::memory::ignore_cache_hints;
 use super::single::flushed;
 use super::{fieldwise, number};
-use crate::ErrorKind;
 use crate::access::{Address, Window};
 use crate::decode::{Arg, Decoder};
-use crate::error::fault;
 use crate::lanes::Value;
 use crate::step::{Step, step};
 use crate::warp::{Slot, Target, lanes_of};
@@ -124,9 +122,9 @@ impl Update {
             let (mut was_idle, whole) = (false, SIZE * values.len());
             for lane in lanes_of(mask) {
                 let (start, c, mut olds) = (address.of_lane(warp, lane), warp.get_wide(swapped, lane), [0; 8]);
-                if start.window == Window::Local {
-                    let deed = "updates its local memory, but atomics reach only global and shared memory";
-                    return fault(ErrorKind::Bounds, lane, deed);
+                match values.len() {
+                    1 => start.check_window(&[Window::Global, Window::Shared], "an atomic")?,
+                    _ => start.check_window(&[Window::Global], "an atomic on a vector")?,
                 }
                 start.check_alignment(context, warp, whole, whole as u64, "updates")?;
                 for (index, (value, old)) in values.iter().zip(&mut olds).enumerate() {

@@ -113,7 +113,9 @@ fn enter(d: &mut Decoder<'_>, target: &Arg<'_>, arguments: Vec<Field>, results: 
     let callee = if let Arg::Symbol(Symbol::Function(index), 0) = *target {
         let function = &d.module.syntax.functions[index];
         if function.body.is_none() {
-            return system::call(d, &d.module.syntax[function.name], arguments, results.first().copied());
+            let name = &d.module.syntax[function.name];
+            d.note_system_call(name);
+            return system::call(d, name, arguments, results.first().copied());
         }
         Callee::Direct(d.callee(index))
     } else {

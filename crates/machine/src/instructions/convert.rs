@@ -85,11 +85,11 @@ struct Conversion {
 
 impl Conversion {
     fn decode(d: &mut Decoder<'_>, to: Format, from: Format) -> Conversion {
-        // Flushing is about single precision alone.
+        // Flushing is about single precision alone, and ptxas leaves it out on the way to `f16`.
         let (ftz, whole) = (d.take("ftz"), d.integer_rounding());
         let rounding = whole.or_else(|| d.take("rna").then_some(Rounding::NearestAway)).or_else(|| d.rounding());
         Conversion {
-            from: Modes { ftz: ftz && from == Format::F32, ..Modes::plain(from) },
+            from: Modes { ftz: ftz && from == Format::F32 && to != Format::F16, ..Modes::plain(from) },
             to: Modes { format: to, ftz: ftz && to == Format::F32, sat: d.take("sat"), relu: d.take("relu") },
             rounding: rounding.unwrap_or_default(),
             to_whole: whole.is_some(),
@@ -106,6 +106,9 @@ impl Conversion {
         let a = if self.from.ftz { self.from.output(a) } else { a };
         let whole = if self.to_whole { from.round_to_integral(a, self.rounding) } else { a };
         let mut result = from.convert(whole, to, self.rounding);
+        if self.to.ftz && single::is_tiny(from.to_f64(a), self.rounding) && !self.to_whole {
+            result &= to.sign_bit();
+        }
         if self.satfinite && !from.is_nan(a) && !to.is_finite(result) {
             result = result & to.sign_bit() | to.largest();
         }

@@ -44,9 +44,14 @@ impl Mbarrier {
         u64::from(self.phase) << 63 | (self.bytes as u64) << 41 >> 1 | (self.expected << 20 | self.pending) as u64
     }
 
+    fn read(warp: &Warp, context: &mut Context<'_>, at: Pointer) -> Outcome<u64> {
+        at.check_window(&[Window::Shared], "`mbarrier`")?;
+        context.read_value(warp, at, 8).map(|bits| bits as u64)
+    }
+
     /// Applies a change, and begins the next phase if that completes this one. Returns the state before it.
     fn update(warp: &mut Warp, context: &mut Context<'_>, at: Pointer, change: impl Fn(&mut Mbarrier)) -> Outcome<u64> {
-        let before = context.read_value(warp, at, 8)? as u64;
+        let before = Mbarrier::read(warp, context, at)?;
         let mut state = Mbarrier::from_bits(before);
         change(&mut state);
         if [state.pending, state.expected, state.bytes.abs()].iter().any(|count| !(0..=MAX_COUNT).contains(count)) {
@@ -134,7 +139,7 @@ fn wait(d: &mut Decoder<'_>, space: Option<Space>) -> Result<()> {
         let mut complete = 0;
         for lane in lanes_of(mask) {
             let (at, awaited) = (address.of_lane(warp, lane), warp.get(awaited, lane));
-            let now = Mbarrier::from_bits(context.read_value(warp, at, 8)? as u64);
+            let now = Mbarrier::from_bits(Mbarrier::read(warp, context, at)?);
             let phase = if by_parity { awaited & 1 != 0 } else { Mbarrier::from_bits(awaited).phase };
             context.note_instead(1, at, 8, Deed::Await { passes: now.phase != phase });
             complete |= u32::from(now.phase != phase) << lane;
@@ -212,7 +217,10 @@ fn small_copy(d: &mut Decoder<'_>) -> Result<()> {
     d.ignore_args();
     d.emit_access(step(move |warp, context, mask| {
         for lane in lanes_of(mask) {
-            let (mut bytes, filled) = ([0; 16], warp.get(filled, lane).min(size) as usize);
+            let (mut bytes, filled) = ([0; 16], warp.get(filled, lane) as usize);
+            if filled > size as usize {
+                return fault(ErrorKind::Trap, lane, format!("asks a copy of {size} bytes to read {filled}"));
+            }
             if filled != 0 {
                 context.read(warp, from.of_lane(warp, lane), &mut bytes[..filled], size)?;
             }

@@ -133,6 +133,15 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         ("add", _) => modes.each(target, [a, b], move |[a, b]| add(format, a, b, rounding)),
         ("sub", _) => modes.each(target, [a, b], move |[a, b]| settled(format, format.sub(a, b, rounding), [b, a])),
         ("mul", _) => modes.each(target, [a, b], move |[a, b]| settled(format, format.mul(a, b, rounding), [b, a])),
+        ("div", Format::F32) if modes.ftz => modes.each(target, [a, b], move |[a, b]| {
+            let quotient = format.div(a, b, rounding);
+            // No quotient of two `f32` is so near the threshold that `f64` rounds it across.
+            if single::is_tiny(format.to_f64(a) / format.to_f64(b), rounding) {
+                quotient & format.sign_bit()
+            } else {
+                quotient
+            }
+        }),
         ("div", _) => modes.each(target, [a, b], move |[a, b]| settled(format, format.div(a, b, rounding), [a, b])),
         ("fma", _) => modes.each(target, [a, b, c], move |operands| fma(format, operands, rounding)),
         _ => modes.each(target, [a], move |[a]| settled(format, format.sqrt(a, rounding), [a])),

@@ -13,7 +13,7 @@ use crate::common::Kind;
 use crate::decode::{Arg, Decoder, Symbol};
 use crate::error::fault;
 use crate::program::{Field, Preset};
-use crate::schedule::grow_stack;
+use crate::schedule::{check_stack_limit, grow_stack};
 use crate::step::{Step, sequence, step};
 use crate::transfer::runs;
 use crate::transfer::shape::Index;
@@ -196,7 +196,8 @@ pub fn stack(d: &mut Decoder<'_>, name: &str) -> Result<()> {
                     };
                     warp.set(target.slot, lane, start);
                     context.note(Pointer::new(Window::Local, stack, lane), (end - stack) as usize, Deed::Allocate);
-                    grow_stack(warp, context, end, 1 << lane)
+                    grow_stack(warp, context, end, 1 << lane)?;
+                    check_stack_limit(context, size, lane)
                 })
             })
         }

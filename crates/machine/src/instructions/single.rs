@@ -33,6 +33,17 @@ pub fn flushed(value: f32, ftz: bool) -> f32 {
     if ftz & (value.abs() < f32::MIN_POSITIVE) { 0f32.copysign(value) } else { value }
 }
 
+/// `.ftz` flushes a result that is below the smallest normal once it is rounded to 24 bits, though rounding it as a
+/// subnormal might give that normal. These are the least magnitudes that escape, when rounded to nearest and outwards.
+const LEAST_KEPT_NEAREST: f64 = f64::from_bits(0x380f_ffff_f000_0000);
+const LEAST_KEPT_OUTWARDS: f64 = f64::from_bits(0x380f_ffff_e000_0001);
+
+/// A result that rounds towards zero is subnormal below either, so the second serves for every direction.
+#[inline(always)]
+pub fn is_tiny(exact: f64, rounding: Rounding) -> bool {
+    exact.abs() < if rounding == Rounding::NearestEven { LEAST_KEPT_NEAREST } else { LEAST_KEPT_OUTWARDS }
+}
+
 #[inline(always)]
 fn fma([a, b, c]: [u32; 3], rounding: Rounding, ftz: bool) -> f32 {
     // Rounding down is rounding the opposite up, which also gives a cancelled sum its negative zero.
@@ -42,7 +53,8 @@ fn fma([a, b, c]: [u32; 3], rounding: Rounding, ftz: bool) -> f32 {
     let (cut, is_inexact) = truncated(exact);
     let directed =
         cut.to_bits().wrapping_add(((rounding != Rounding::Zero) & is_inexact & (exact > 0.0)).into()) ^ mirror;
-    flushed(if rounding == Rounding::NearestEven { exact as f32 } else { f32::from_bits(directed) }, ftz)
+    let result = if rounding == Rounding::NearestEven { exact as f32 } else { f32::from_bits(directed) };
+    if ftz & is_tiny(exact, rounding) { 0f32.copysign(result) } else { flushed(result, ftz) }
 }
 
 /// Every operation is a fused multiply-add: a product adds the zero of its own sign.
@@ -76,7 +88,9 @@ pub fn saturated(value: f32) -> f32 {
 pub fn quotient(target: Target, sources: [Slot; 2], ftz: bool, by_reciprocal: bool) -> Step {
     map2(target, sources, move |a: f32, b: f32| {
         let is_huge = by_reciprocal & (b.abs() > 1.0 / f32::MIN_POSITIVE);
-        flushed(flushed(a, ftz) / if is_huge { f32::INFINITY.copysign(b) } else { flushed(b, ftz) }, ftz)
+        let (a, b) = (flushed(a, ftz), if is_huge { f32::INFINITY.copysign(b) } else { flushed(b, ftz) });
+        let is_tiny = f64::from(a.abs()) < LEAST_KEPT_NEAREST * f64::from(b.abs());
+        if ftz & is_tiny { 0f32.copysign(a / b) } else { a / b }
     })
 }
 

@@ -34,6 +34,8 @@ pub fn special_register(d: &mut Decoder<'_>, name: &str, bits: u32) -> Option<Sl
         ("total_smem_size" | "aggr_smem_size", None) => Preset::TotalSharedSize,
         ("clock" | "clock64" | "globaltimer" | "globaltimer_lo", None) => return Some(clock(d, bits, 0)),
         ("clock_hi" | "globaltimer_hi", None) => return Some(clock(d, bits, 32)),
+        ("envreg1", None) => Preset::GridWorkspace(32),
+        ("envreg2", None) => Preset::GridWorkspace(0),
         _ if is_numbered(name.trim_end_matches("_64"), "pm") || is_numbered(name, "envreg") => Preset::Constant(0),
         _ if name.starts_with("reserved_smem_offset_") => Preset::Constant(0),
         _ => return None,

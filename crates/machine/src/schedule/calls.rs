@@ -3,10 +3,10 @@
 use super::lanes::Group;
 use crate::ErrorKind;
 use crate::access::Context;
-use crate::error::{Outcome, fault};
+use crate::error::{Fault, Outcome, fault};
 use crate::launch::MAX_STACK_BYTES;
 use crate::program::{BlockId, Call, Callee, Exit, Field, Function, Program};
-use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane};
+use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane, lanes_of};
 
 /// What a call is charged beyond its frame and any saved registers, so that every recursion meets the limit.
 const LINK_BYTES: u64 = 16;
@@ -30,6 +30,8 @@ pub struct Stacks {
     levels: Vec<Level>,
     /// For each function, the lanes that have called it and not yet returned.
     inside: Vec<Mask>,
+    /// For each lane, the least stack that its recursive calls would take on a GPU.
+    recursion_bytes: Row,
 }
 
 /// Moves the end of local memory, for the lanes of `mask`.
@@ -41,6 +43,16 @@ pub fn grow_stack(warp: &mut Warp, context: &mut Context<'_>, end: u64, mask: Ma
     warp.local.resize(warp.local.len().max(end.div_ceil(4) as usize), Row::default());
     warp.set_row(Target::lasting(Slot::STACK), &Row::splat(end as u32), mask);
     Ok(())
+}
+
+/// `bytes` are the least that a GPU would need for a lane's recursion or `alloca`.
+pub fn check_stack_limit(context: &Context<'_>, bytes: u64, lane: usize) -> Outcome {
+    let limit = context.job.launch.stack_bytes;
+    if bytes <= limit.into() {
+        return Ok(());
+    }
+    let deed = format!("needs more than the {limit} bytes of stack that its context gives a thread");
+    Fault::new(ErrorKind::StackOverflow, lane, deed).help("raise CU_LIMIT_STACK_SIZE with cuCtxSetLimit").raise()
 }
 
 /// Narrows a mask to the lanes that agree with its first in every row, and gives their words.
@@ -75,6 +87,7 @@ impl Stacks {
     #[inline]
     pub fn clear(&mut self, program: &Program) {
         if program.moves_stack {
+            self.recursion_bytes = Row::default();
             self.inside.clear();
             self.inside.resize(program.functions.len(), 0);
         }
@@ -103,6 +116,10 @@ impl Stacks {
             sanitizer.enter_function(index, stack.into(), start, mask);
         }
         grow_stack(warp, context, start + u64::from(callee.frame_size), mask)?;
+        for lane in lanes_of(reentered) {
+            self.recursion_bytes.0[lane] += callee.least_stack_bytes;
+            check_stack_limit(context, self.recursion_bytes.0[lane].into(), lane)?;
+        }
         level.site.blend(&Row::splat(group.block), mask);
         level.callee.blend(&Row::splat(index as u32), mask);
         level.frame.blend(&Row::splat(frame), mask);
@@ -148,6 +165,7 @@ impl Stacks {
                 sanitizer.forget_taints(callee.registers.clone(), reentered);
             }
         }
+        lanes_of(reentered).for_each(|lane| self.recursion_bytes.0[lane] -= callee.least_stack_bytes);
         self.inside[index as usize] &= !mask | reentered;
         warp.set_row(Target::lasting(Slot::FRAME), &level.frame, mask);
         warp.set_row(Target::lasting(Slot::STACK), &level.stack, mask);

@@ -12,13 +12,12 @@ mod worker;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-pub use calls::grow_stack;
+pub use calls::{check_stack_limit, grow_stack};
 pub use grid::run;
 pub use lockstep::Member;
-use warpsmith_ptx::{Kernel, coordinates};
+use warpsmith_ptx::{Gpu, Kernel, coordinates};
 
 use crate::access::SHARED_START;
-use crate::launch::MAX_SHARED_BYTES;
 use crate::memory::{PARAMETER_WINDOW, Region};
 use crate::program::{Preset, Program};
 use crate::sanitize::GridWatch;
@@ -58,8 +57,11 @@ impl<'a> Job<'a> {
         let end = if launch.shared == 0 { program.shared_end } else { dynamic_shared_start + u64::from(launch.shared) };
         let shared_bytes = end - SHARED_START;
         let without_gaps = used_shared_bytes(program, launch, shared_bytes);
-        if without_gaps > MAX_SHARED_BYTES {
-            let message = format!("{without_gaps} bytes of shared memory are over the limit of {MAX_SHARED_BYTES}");
+        let limit = module.gpu.max_shared_bytes();
+        if without_gaps > limit.into() {
+            let Gpu { sm, name, .. } = module.gpu;
+            let message =
+                format!("{without_gaps} bytes of shared memory are over the limit of {limit} on sm_{sm} ({name})");
             return Err(Error::new(ErrorKind::Request, message));
         }
         let (started, outside) = (Instant::now(), None);
@@ -117,6 +119,7 @@ impl<'a> Job<'a> {
                 return Row::from_fn(|lane| choose(1, (1 << lane) - 1) | choose(2, 1 << lane) | choose(4, !1 << lane));
             }
             Preset::DynamicSharedStart => self.dynamic_shared_start as u32,
+            Preset::GridWorkspace(shift) => (self.launch.grid_workspace >> shift) as u32,
             Preset::DynamicSharedSize => self.launch.shared,
             Preset::TotalSharedSize => used_shared_bytes(self.program, self.launch, self.shared_bytes) as u32,
         })

@@ -16,9 +16,9 @@ use crate::transfer::together::Addresses;
 use crate::warp::Row;
 use crate::{Error, ErrorKind, Watch};
 
-/// How many warps one worker keeps in flight at most, which is as many as an H100 does, and how much memory they may
+/// How many warps one worker keeps in flight at most, which is as many as the largest GPU does, and how much memory they may
 /// take.
-const MAX_RESIDENT_WARPS: u64 = 132 * 64;
+const MAX_RESIDENT_WARPS: u64 = 148 * 64;
 const MAX_RESIDENT_BYTES: u64 = 256 << 20;
 /// How many blocks a worker claims at once, at most. Neighbours tend to use the same cache lines.
 const MAX_CLAIM: u64 = 64;

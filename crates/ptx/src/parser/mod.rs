@@ -52,12 +52,15 @@ impl<'a> Parser<'a> {
         let &[major @ b'1'..=b'9', b'.', minor @ b'0'..=b'9'] = self.token.text else {
             return Err(self.expected("a version, such as 8.0"));
         };
-        self.advance()?;
+        let version_span = self.advance()?.span;
         self.expect(".target")?;
+        let target_span = self.token.span;
         let target = self.separated(Self::name)?;
         Ok(Module {
             version: Version::new(major - b'0', minor - b'0'),
             target,
+            version_span,
+            target_span,
             address_size: if self.eat(".address_size")? { self.count()? } else { 32 },
             variables: Vec::new(),
             functions: Vec::new(),
@@ -80,7 +83,7 @@ impl<'a> Parser<'a> {
         } else if self.eat(".pragma")? {
             self.skip_past(";")?;
         } else if self.eat(".target")? {
-            module.target = self.separated(Self::name)?;
+            module.target.splice(..0, self.separated(Self::name)?);
         } else if !self.eat(";")? {
             let linkage = self.linkage()?;
             if self.at(".entry") || self.at(".func") {

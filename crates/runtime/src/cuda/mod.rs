@@ -57,7 +57,7 @@ impl Cuda {
             Error::new(ErrorKind::Driver, format!("{name} is sm_{major}{minor}, but the oldest that serves is sm_50"))
         })?;
         call!(driver, doing, cuDevicePrimaryCtxRetain(&mut context, device))?;
-        Ok(Cuda { driver, device, context, name, target, modules: Loaded(Vec::new()), is_busy: false })
+        Ok(Cuda { driver, device, context, name, target, modules: Loaded::new(), is_busy: false })
     }
 
     /// The driver, with our context current on this thread.

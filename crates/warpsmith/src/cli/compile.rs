@@ -196,7 +196,8 @@ impl Settings {
 
     /// `device` is the GPU that will run the code, if one will.
     pub fn options_for(&self, device: Option<Target>) -> Options {
-        Options { arch: self.arch.or(device.map(|device| device.arch)), ..self.options() }
+        let arch = self.arch.or(device.map(|device| device.arch));
+        Options { arch, arch_is_from_device: self.arch.is_none(), ..self.options() }
     }
 
     pub fn compile(&self, sources: &mut Sources, mut inputs: Inputs, options: &Options) -> Result<Vec<u8>> {

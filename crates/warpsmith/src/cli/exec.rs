@@ -1,5 +1,7 @@
 //! `warpsmith exec`: runs a command with our C libraries in place of NVIDIA's and MLIR's.
 
+mod supervise;
+
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::process::CommandExt;
@@ -18,14 +20,14 @@ Examples:
   warpsmith exec -- mlir-runner lowered.mlir          the mgpu functions need no --shared-libs
 
 Environment:
-  WARPSMITH_ARCH=sm_90     the compute capability that the CPU device claims [default: sm_80]
+  WARPSMITH_ARCH=sm_90     the GPU whose limits and arithmetic the CPU device has [default: sm_80]
   WARPSMITH_TIMEOUT=10     the seconds after which a kernel is given up on";
 
 /// Run a command with Warpsmith in place of libcuda, libNVVM and MLIR's CUDA runtime
 ///
 /// Programs that use the CUDA driver API, such as Numba, then run their kernels on the CPU, with every access checked.
 /// The three libraries have to lie beside this program; if they do not, it says how to build them. The exit status is
-/// the command's.
+/// the command's, but never 0 after a finding of --sanitize, or a fault that the program was not told of.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Exec {
@@ -94,10 +96,13 @@ impl Exec {
         for variable in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
             command.env(variable, joined([links.clone()].into_iter().chain(inherited(variable))));
         }
-        if self.sanitize {
-            command.env("WARPSMITH_SANITIZE", "1");
-        }
-        let error = command.exec();
+        let error = match self.sanitize {
+            true => {
+                let Err(error) = supervise::run(command.env("WARPSMITH_SANITIZE", "1"));
+                error
+            }
+            false => command.exec(),
+        };
         Err(Diagnostic::new(format!("cannot run {}: {error}", self.command[0].display())))
     }
 

@@ -48,7 +48,7 @@ impl Device {
         &self.0.name
     }
 
-    /// What to compile for. The CPU has none, since it runs PTX for any architecture.
+    /// What to compile for. The CPU has none: it gives each module the limits and the arithmetic of its `.target`.
     pub fn arch(&self) -> Option<Arch> {
         self.0.arch
     }

@@ -22,8 +22,8 @@ pub struct Module {
 impl Device {
     /// Loads PTX from any compiler.
     ///
-    /// A GPU's driver compiles it now, and its log is in the error's report. The CPU reads it now, but refuses an
-    /// instruction only when a kernel that can reach it is launched.
+    /// A GPU's driver compiles it now, and its log is in the error's report. The CPU refuses now what the
+    /// module's `.target` lacks, and any other instruction only when a kernel that can reach it is launched.
     pub fn load(&self, name: &str, ptx: impl AsRef<[u8]>) -> Result<Module> {
         let mut sources = Sources::default();
         let loaded = sources.add(name, ptx.as_ref()).map_err(runtime::Error::ptx).and_then(|ptx| self.lock().load(ptx));

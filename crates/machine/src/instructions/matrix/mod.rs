@@ -2,18 +2,21 @@
 
 mod fragment;
 mod product;
+mod summation;
 
 use fragment::{Fragment, Role, Shape};
-use product::{Kind, Product};
+use product::Product;
+use summation::Kind;
 use warpsmith_base::Result;
 use warpsmith_base::float::Format;
 use warpsmith_ptx::Type::{self, Float};
 
 use super::U32;
 use super::collective::converge;
-use crate::access::{Context, Pointer};
+use crate::ErrorKind;
+use crate::access::{Context, Pointer, Window};
 use crate::decode::Decoder;
-use crate::error::Outcome;
+use crate::error::{Outcome, fault};
 use crate::step::{step, vectorised};
 use crate::warp::{LANES, Mask, Row, Slot, Target, Warp, lanes_of};
 
@@ -91,6 +94,9 @@ fn move_fragment(d: &mut Decoder<'_>, shape: Shape, stores: bool) -> Result<()> 
     };
     let fragment = Fragment::of_wmma(d, usize::from(stores), role, ty, shape)?;
     let (bits, size) = (u64::from(ty.bits()), ty.bytes() as usize);
+    // The ISA wants each row or column aligned to a lane's fragment. No GPU moves more than 16 bytes at once.
+    let leading = if by_columns { rows } else { columns };
+    let align = ((fragment.len() / LANES).min(leading) as u64 * bits / 8).min(16);
     d.emit_access(step(move |warp, context, mask| {
         let mut matrix = vec![0; rows * columns];
         if stores {
@@ -98,6 +104,13 @@ fn move_fragment(d: &mut Decoder<'_>, shape: Shape, stores: bool) -> Result<()> 
         }
         for lane in lanes_of(mask) {
             let (start, stride) = (address.of_lane(warp, lane), warp.get(stride, lane));
+            start.check_window(&[Window::Global, Window::Shared], "`wmma`")?;
+            let verb = if stores { "writes" } else { "reads" };
+            start.check_alignment(context, warp, rows * columns * bits as usize / 8, align, verb)?;
+            if !(stride * bits).is_multiple_of(8 * align) {
+                let deed = format!("gives `wmma` a stride of {stride} elements, which is no multiple of {align} bytes");
+                return fault(ErrorKind::Align, lane, deed);
+            }
             for place in fragment.places_of(lane) {
                 let (row, column) = ((place / columns) as u64, (place % columns) as u64);
                 let bit = bits * if by_columns { column * stride + row } else { row * stride + column };
@@ -149,6 +162,8 @@ pub fn transfer(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     d.emit_access(step(move |warp, context, mask| {
         let rows: [Pointer; LANES] = std::array::from_fn(|lane| address.of_lane(warp, lane));
         for (register, rows) in registers.iter().zip(rows.chunks(8)) {
+            let instruction = if stores { "`stmatrix`" } else { "`ldmatrix`" };
+            rows.iter().try_for_each(|row| row.check_window(&[Window::Shared], instruction))?;
             match stores {
                 true => store_matrix(warp, context, rows, oriented(warp.row(*register)))?,
                 false => load_matrix(warp, context, rows, *register, mask, oriented)?,

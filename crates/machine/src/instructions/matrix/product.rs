@@ -1,22 +1,19 @@
-//! The arithmetic of a tensor core. The ISA leaves the order and the rounding of float sums open; these are a model of
-//! sm_90's.
+//! The arithmetic of a tensor core.
 
 use warpsmith_base::Result;
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type::{self, Bits, Float, Signed, Unsigned};
 
 use super::fragment::{Fragment, Role, Shape};
+use super::summation::{Kind, Summation};
 use crate::decode::Decoder;
 use crate::instructions::float::{self, Modes};
 use crate::instructions::single::truncated;
 use crate::instructions::{number, saturate};
-use crate::lanes::Value;
 use crate::warp::{Mask, Slot, Warp};
 
 /// How many columns are worked out together. Every shape has a multiple of it.
 const COLUMNS: usize = 8;
-/// How many bits below the largest term's exponent each term of a sum keeps.
-const KEPT_BITS: i32 = 25;
 
 /// Stands in a sparse A for an element that is left out. Unlike a zero, it makes no NaN with an infinity.
 const ABSENT: u64 = u64::MAX;
@@ -30,18 +27,7 @@ enum Arithmetic {
     },
     /// One fused multiply-add after another.
     Chained(Format, Rounding),
-    /// Each pass adds up the exact products at some values of k, and the sum so far, aligned to the largest and cut
-    /// off.
-    Aligned {
-        passes: Vec<Vec<usize>>,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Dense,
-    Sparse,
-    Wmma,
+    Aligned(Summation),
 }
 
 pub struct Product {
@@ -65,9 +51,15 @@ struct Term {
 
 impl Term {
     #[inline(always)]
-    fn all(format: Format, values: &[u64]) -> Vec<Term> {
+    fn all(format: Format, values: &[u64], as_halves: bool) -> Vec<Term> {
         let mut terms = vec![Term::default(); values.len()];
-        Term::fill(format, values, &mut terms);
+        if as_halves {
+            // This gives a subnormal its true exponent.
+            let halves: Vec<_> = values.iter().map(|bits| format.convert(*bits, Format::F16, Rounding::Zero)).collect();
+            Term::fill(Format::F16, &halves, &mut terms);
+        } else {
+            Term::fill(format, values, &mut terms);
+        }
         terms
     }
 
@@ -79,12 +71,7 @@ impl Term {
             Format::BF16 => Term::fill_as(Format::BF16, values, terms),
             Format::F32 => Term::fill_as(Format::F32, values, terms),
             Format::TF32 => Term::fill_as(Format::TF32, values, terms),
-            // An eight-bit float is made an `f16` first, which gives a subnormal its true exponent.
-            _ => {
-                let halves: Vec<_> =
-                    values.iter().map(|bits| format.convert(*bits, Format::F16, Rounding::Zero)).collect();
-                Term::fill_as(Format::F16, &halves, terms);
-            }
+            _ => Term::fill_as(format, values, terms),
         }
     }
 
@@ -126,11 +113,7 @@ impl Product {
         fragment: impl Fn(&mut Decoder<'a>, usize, Role, Type) -> Result<Fragment>,
     ) -> Result<Product> {
         use Format::*;
-        // The passes take turns at runs of this length.
-        let in_two_passes = |run: usize| Arithmetic::Aligned {
-            passes: [0, 1].map(|pass| (0..shape.k).filter(|at| at / run % 2 == pass).collect()).into(),
-        };
-        let adds_last = matches!((types[1], shape.k), (Float(E4M3 | E5M2), _) | (Float(F16), 4));
+        let gpu = d.module.gpu;
         let arithmetic = match types {
             [Signed(32), Bits(1), Bits(1), Signed(32)] => {
                 Arithmetic::Binary { is_xor: d.require(&["popc"]).and(d.require(&["xor", "and"]))? == "xor" }
@@ -141,17 +124,19 @@ impl Product {
             [Float(F64), Float(F64), Float(F64), Float(F64)] => {
                 Arithmetic::Chained(F64, d.rounding().unwrap_or_default())
             }
-            [Float(F16 | F32), Float(F16), Float(F16), Float(F16 | F32)] if shape.k == 4 => {
+            // Tensor cores after Turing lack this shape, and ptxas makes it of plain arithmetic.
+            [Float(F16 | F32), Float(F16), Float(F16), Float(F16 | F32)] if shape.k == 4 && gpu.sm >= 80 => {
                 Arithmetic::Chained(F32, Rounding::NearestEven)
             }
-            [Float(F32), Float(TF32), Float(TF32), Float(F32)] if kind == Kind::Wmma => in_two_passes(4),
-            [Float(F16 | F32), Float(E4M3 | E5M2), Float(E4M3 | E5M2), Float(F16 | F32)] => {
-                in_two_passes(if kind == Kind::Sparse { 4 } else { 2 })
-            }
-            [Float(F16 | F32), Float(F16 | BF16 | TF32), Float(F16 | BF16 | TF32), Float(F16 | F32)] => {
-                Arithmetic::Aligned { passes: vec![(0..shape.k).collect()] }
+            [Float(F16 | F32), Float(input @ (E4M3 | E5M2)), Float(E4M3 | E5M2), Float(F16 | F32)]
+            | [Float(F16 | F32), Float(input @ (F16 | BF16 | TF32)), Float(F16 | BF16 | TF32), Float(F16 | F32)] => {
+                Arithmetic::Aligned(Summation::new(gpu, input, shape.k, kind))
             }
             _ => return d.refuse(),
+        };
+        let adds_last = match &arithmetic {
+            Arithmetic::Aligned(summation) => summation.is_emulated,
+            other => matches!(other, Arithmetic::Chained(F32, _)),
         };
         let [a, b] = [fragment(d, 1, Role::A, types[1])?, fragment(d, 2, Role::B, types[2])?];
         let (c, result) = (fragment(d, 3, Role::C, types[3])?, fragment(d, 0, Role::C, types[0])?);
@@ -170,7 +155,7 @@ impl Product {
         }
         let (Shape { m, n, k }, [to, _, _, from]) = (self.shape, self.formats());
         // Sums are in half precision only on a tensor core, and only if both C and D are.
-        let is_half = to == Format::F16 && from == to && matches!(self.arithmetic, Arithmetic::Aligned { .. });
+        let is_half = to == Format::F16 && from == to && matches!(self.arithmetic, Arithmetic::Aligned(_));
         let inner = if is_half {
             Format::F16
         } else if to == Format::F64 {
@@ -183,8 +168,8 @@ impl Product {
         }
         let last = if self.adds_last { std::mem::replace(&mut c, vec![0; result.len()]) } else { Vec::new() };
         for ((a, b), c) in a.chunks(m * k).zip(b.chunks(k * n)).zip(c.chunks_mut(m * n)) {
-            if let Arithmetic::Aligned { passes } = &self.arithmetic {
-                self.accumulate_aligned(a, b, c, inner, passes);
+            if let Arithmetic::Aligned(summation) = &self.arithmetic {
+                self.accumulate_aligned(a, b, c, inner, summation);
             } else {
                 for (place, sum) in c.iter_mut().enumerate() {
                     *sum = self.accumulate((0..k).map(|at| [a[place / n * k + at], b[at * n + place % n]]), *sum);
@@ -231,9 +216,10 @@ impl Product {
     }
 
     #[inline(always)]
-    fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], format: Format, passes: &[Vec<usize>]) {
+    fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], format: Format, summation: &Summation) {
         let (Shape { n, k, .. }, [_, a_format, b_format, _]) = (self.shape, self.formats());
-        let (a_terms, b_terms) = (Term::all(a_format, a), Term::all(b_format, b));
+        let Summation { ref passes, kept_bits, is_emulated, .. } = *summation;
+        let (a_terms, b_terms) = (Term::all(a_format, a, is_emulated), Term::all(b_format, b, is_emulated));
         let (values, exponents): (Vec<f64>, Vec<i32>) = b_terms.iter().map(|term| (term.value, term.exponent)).unzip();
         let (values, exponents, across) =
             (values.as_chunks::<COLUMNS>().0, exponents.as_chunks::<COLUMNS>().0, n / COLUMNS);
@@ -244,20 +230,24 @@ impl Product {
                 let factors = present.map(|at| (a_terms[row + at], at * across + leftmost));
                 let mut addends = [Term::default(); COLUMNS];
                 Term::fill(format, sums, &mut addends);
-                let mut largest = addends.map(|addend| addend.exponent);
+                let mut largest = addends.map(|addend| addend.exponent.max(summation.floor(format)));
                 for (a, b) in factors.clone() {
                     for (largest, exponent) in largest.iter_mut().zip(exponents[b]) {
                         *largest = (*largest).max(a.exponent + exponent);
                     }
                 }
-                let (scales, mut totals) = (largest.map(|exponent| power_of_two(KEPT_BITS - exponent)), [0.0; COLUMNS]);
+                let (scales, mut totals) = (largest.map(|exponent| power_of_two(kept_bits - exponent)), [0.0; COLUMNS]);
                 for (a, b) in factors {
                     for ((total, value), scale) in totals.iter_mut().zip(values[b]).zip(scales) {
                         *total += (a.value * value * scale).trunc();
                     }
                 }
                 for at in 0..COLUMNS {
-                    sums[at] = narrowed((totals[at] + (addends[at].value * scales[at]).trunc()) / scales[at], format);
+                    sums[at] = narrowed(
+                        (totals[at] + (addends[at].value * scales[at]).trunc()) / scales[at],
+                        format,
+                        kept_bits,
+                    );
                 }
             }
         }
@@ -292,10 +282,11 @@ impl Product {
 
 /// An `f32` is rounded towards zero, and an `f16` to the nearest. Either way, a sum that is too large becomes infinite.
 #[inline(always)]
-fn narrowed(sum: f64, format: Format) -> u64 {
+fn narrowed(sum: f64, format: Format, kept_bits: i32) -> u64 {
     let sum = if sum.abs() >= power_of_two(128) { sum * f64::INFINITY } else { sum };
     match format {
-        Format::F32 => truncated(sum).0.split().0.into(),
+        Format::F32 if sum.is_nan() => float::canonical_nan(format),
+        Format::F32 => (truncated(sum).0.to_bits() & u32::MAX << (23 - kept_bits).max(0)).into(),
         _ => Modes::plain(format).output(format.from_f64(sum)),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ptx::Kernel;
+use warpsmith_ptx::{Gpu, Kernel};
 use warpsmith_runtime::{Cpu, Cuda, Device, Launch, Module, Watch};
 
 use super::argument::{Arguments, Buffer};
@@ -77,7 +77,7 @@ pub enum DeviceKind {
 impl Invocation {
     pub fn open_device(&self) -> Result<Box<dyn Device>> {
         Ok(match self.device {
-            DeviceKind::Cpu => Box::new(Cpu::new(self.jobs)),
+            DeviceKind::Cpu => Box::new(Cpu::new(self.jobs).claiming(self.settings.options().arch.map(Gpu::of))),
             DeviceKind::Cuda if self.sanitize => {
                 return Err(Diagnostic::new("--sanitize works only on the CPU").with_help("leave out `--device cuda`"));
             }
@@ -105,7 +105,7 @@ impl Invocation {
     pub fn launch(&self, kernel: &Kernel, arguments: Vec<Vec<u8>>) -> Result<Launch> {
         let block = self.block.or(kernel.required_block).unwrap_or([1; 3]);
         let Invocation { grid, shared, timeout, .. } = *self;
-        let launch = Launch { grid, block, shared, arguments, timeout, watch: self.watch() };
+        let launch = Launch { grid, block, shared, arguments, timeout, watch: self.watch(), ..Launch::default() };
         launch.check(kernel)?;
         Ok(launch)
     }
