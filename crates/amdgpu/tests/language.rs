@@ -76,6 +76,9 @@ fn on_gfx10_1_no_branch_to_a_label_has_the_offset_0x3f() {
     let two = format!("s_branch a\ns_branch b\n{}\na: {}\nb:", gap(61), gap(2));
     let padded = format!("s_branch 64\ns_nop 0\ns_branch 64\ns_nop 0\n{}", gap(63));
     assert_eq!(code("gfx1010", &two), code("gfx1010", &padded));
+    let stored = one.replace("end", ".L0_100");
+    assert_eq!(code("gfx1012", &stored), code("gfx1030", &stored));
+    assert_eq!(code("gfx1012", &format!("s_nop 0\n{stored}"))[4..], code("gfx1012", &one));
     let source = round_trip(&assemble("gfx1010", &format!("s_branch 63\n{}", gap(63))).write());
     assert!(source.contains("mishandles"), "{source}");
 }

@@ -7,7 +7,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use super::{Assembler, Message};
 use crate::isa::{BAD_BRANCH_OFFSET, NOP};
 use crate::object::{add_sleb128, add_uleb128};
-use crate::syntax::{Place, Term};
+use crate::syntax::{Base, Definition, Place, SymbolId, Term};
 
 pub const MOST_PASSES: usize = 100;
 
@@ -92,12 +92,25 @@ impl Assembler {
         if target != Some(item.place.moved(4 + BAD_BRANCH_OFFSET)) {
             return Ok(gained);
         }
-        if gained > 0 {
-            let warning = Diagnostic::at(item.span, "this branch has the offset 0x3f, which gfx10.1 mishandles")
-                .with_help("an alignment takes up the `s_nop` after it; put one before it");
-            self.messages.push(Message::Warning(warning));
+        let is_stored = gained == 0 && matches!(value.plus, Some(Base::Symbol(label)) if self.is_unmoved(label));
+        if is_stored || gained > 0 {
+            let help = match is_stored {
+                true => "it is as the disassembled code had it; under another name its label gets it padded",
+                false => "an alignment takes up the `s_nop` after it; put one before it",
+            };
+            let warning = Diagnostic::at(item.span, "this branch has the offset 0x3f, which gfx10.1 mishandles");
+            self.messages.push(Message::Warning(warning.with_help(help)));
         }
-        Ok(4)
+        Ok(if is_stored { 0 } else { 4 })
+    }
+
+    /// Whether this is a label such as `.L0_1c4`, at the offset that it names. Version 0.1's `dis` printed such a
+    /// branch so, and what it printed has to give the same bytes.
+    fn is_unmoved(&self, label: SymbolId) -> bool {
+        let Definition::Label(place) = self.scope[label].definition else { return false };
+        let name = self.scope[label].shown();
+        let section = name.strip_prefix(".L").and_then(|rest| rest.strip_suffix(&format!("_{:x}", place.offset)));
+        section.is_some_and(|section| section.parse::<u32>().is_ok())
     }
 }
 

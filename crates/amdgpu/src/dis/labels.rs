@@ -24,7 +24,8 @@ pub struct Labels {
 
 impl Labels {
     pub fn new(object: &CodeObject, isa: Isa, names: &[String], only: Option<(usize, Range<u64>)>) -> Labels {
-        let mut prefix = ".L".to_owned();
+        // `as` does not pad a branch to an unmoved `.L0_1c4`, but must pad one that an edit has moved.
+        let mut prefix = if isa.set.mishandles_a_branch_offset() { ".L_" } else { ".L" }.to_owned();
         let digits_follow = |rest: &[u8]| rest.first().is_some_and(u8::is_ascii_digit);
         while object.symbols.iter().any(|symbol| symbol.name.strip_prefix(prefix.as_bytes()).is_some_and(digits_follow))
         {

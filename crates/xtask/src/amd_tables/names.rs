@@ -76,7 +76,13 @@ impl Candidates {
                 .filter_map(|kind| name.strip_suffix(&format!("_{kind}")).map(|start| format!("{start}{kind}")));
             spellings.extend(older);
         }
-        let operands = form.text.to_string().split_off(form.text.mnemonic.len());
+        let mut operands = form.text.to_string().split_off(form.text.mnemonic.len());
+        // From gfx12 on, a buffer's last operand cannot be a constant.
+        if let Some((first, last)) =
+            operands.rsplit_once(", ").filter(|_| name.trim_start_matches('t').starts_with("buffer_"))
+        {
+            operands = format!("{first}, s0 {}", last.split_once(' ').unwrap_or_default().1);
+        }
         for spelling in spellings.into_iter().filter(|_| !operands.contains("::") && !name.starts_with("v_dual")) {
             self.0.entry(spelling).or_default().insert(operands.clone());
         }
