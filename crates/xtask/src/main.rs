@@ -5,6 +5,7 @@ mod amd_tables;
 mod bench;
 mod corpus;
 mod fuzz;
+mod hardware;
 mod measure;
 mod sweep;
 
@@ -27,6 +28,11 @@ enum Chore {
     /// Seed the fuzzers of the readers from the project's own test files
     Corpus,
     Sweep(sweep::Sweep),
+    Hardware(hardware::Pack),
+    #[command(hide = true)]
+    HardwareSession(hardware::Session),
+    #[command(hide = true)]
+    HardwareWorker(hardware::Worker),
     /// Regenerate the AMDGPU opcode tables by probing llvm-mc-22
     AmdTables,
 }
@@ -49,6 +55,9 @@ impl Chore {
             Chore::Fuzz(chore) => chore.run(),
             Chore::Corpus => corpus::run(),
             Chore::Sweep(chore) => chore.run(),
+            Chore::Hardware(chore) => chore.run(),
+            Chore::HardwareSession(chore) => chore.run(),
+            Chore::HardwareWorker(chore) => chore.run(),
             Chore::AmdTables => amd_tables::run(),
         }
     }

@@ -20,7 +20,7 @@ pub fn write(workshop: &Workshop) -> Result<()> {
     let (mut text, mut bitcode, mut dialects) = (Vec::new(), Vec::new(), Vec::new());
     let compiling = |file: &str| functions(workshop, &format!("compile {file} --arch sm_80 -o out.ptx"));
     for (_, path) in inputs("kernels")? {
-        kernels::write_raw_ir(workshop, &path, "raw")?;
+        kernels::write_raw_ir(workshop.folder, &path, "raw")?;
         output(workshop.folder, "opt-22", "-O3 -mcpu=sm_80 -S raw.ll -o optimised.ll")?;
         output(workshop.folder, "opt-22", "raw.ll -o raw.bc")?;
         text.extend([compiling("raw.ll")?, compiling("optimised.ll")?]);

@@ -27,10 +27,10 @@ struct Assembled {
     registers: u32,
 }
 
-/// Writes `NAME.ll`, as clang would hand it to its optimiser.
-pub fn write_raw_ir(workshop: &Workshop, kernel: &Path, name: &str) -> Result<()> {
-    fs::copy(kernel, workshop.folder.join("k.cu"))?;
-    output(workshop.folder, "clang-22", &format!("{CLANG} -Xclang -disable-llvm-passes k.cu -o {name}.ll")).map(drop)
+/// Writes `NAME.ll`, as clang would hand it to its optimiser. The toolkit is the folder's `cuda`.
+pub fn write_raw_ir(folder: &Path, kernel: &Path, name: &str) -> Result<()> {
+    fs::copy(kernel, folder.join("k.cu"))?;
+    output(folder, "clang-22", &format!("{CLANG} -Xclang -disable-llvm-passes k.cu -o {name}.ll")).map(drop)
 }
 
 impl<'a> Corpus<'a> {
@@ -93,7 +93,7 @@ impl<'a> Corpus<'a> {
 
     fn compile(&mut self) -> Result<()> {
         for (name, path) in inputs("kernels")?.into_iter().skip(self.names.len()) {
-            write_raw_ir(self.workshop, &path, &name)?;
+            write_raw_ir(self.workshop.folder, &path, &name)?;
             self.compiling.push(self.with_opt_and_llc(&name, RUNS)?);
             self.names.push(name);
         }

@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 pub use self::growth::write_shapes;
+pub use self::kernels::write_raw_ir;
 use crate::measure::{Cost, geometric_mean};
 
 /// Measure time, memory and code quality beside the peers

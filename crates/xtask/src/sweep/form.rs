@@ -1,6 +1,7 @@
 //! The lines of `forms.txt`, and the kernels that they stand for.
 
 use anyhow::{Context, Result};
+use warpsmith_ptx::{Target, Version};
 
 use super::values::Operand;
 
@@ -102,7 +103,12 @@ FILL: mad.lo.u32 %v, %u, 16, %t; mul.lo.u32 %v, %v, 0x9e37; cvt.u16.u32 %h, %v; 
 st.shared.b16 [%v], %h; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 16; @%p bra FILL; bar.sync 0;
 ";
 
-pub fn module(forms: &[Form]) -> String {
+/// The lowest that has every form.
+pub fn usual_target() -> Target {
+    Target { arch: "sm_90".parse().expect("sm_90 is an architecture"), version: Version::new(8, 7) }
+}
+
+pub fn module_for(Target { arch, version }: Target, forms: &[Form]) -> String {
     let kernels: String = forms.iter().enumerate().map(|(index, form)| form.kernel(index)).collect();
-    format!(".version 8.7\n.target sm_90\n.address_size 64\n{kernels}")
+    format!(".version {version}\n.target {arch}\n.address_size 64\n{kernels}")
 }

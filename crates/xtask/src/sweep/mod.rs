@@ -5,14 +5,18 @@
 //! digests.
 
 mod form;
+mod packed;
 mod values;
 
 use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use form::{Form, Line};
+use form::Form;
+pub use form::Line;
+pub use packed::{ask_both, lines, recorded};
 use warpsmith_base::Sources;
+use warpsmith_ptx::Target;
 use warpsmith_runtime::{Cpu, Cuda, Device, Launch};
 
 const FORMS: &str = include_str!("forms.txt");
@@ -57,7 +61,7 @@ impl Sweep {
                 (gpu, faults) = (None, faults + 1);
                 continue;
             };
-            let same = self.compare(&forms, &ours, &theirs);
+            let same = compare(&forms, &ours, &theirs, self.threads, self.show);
             (agreeing, total) = (agreeing + same, total + forms.len());
             if let Some(old) = line.digest {
                 faults += usize::from(same < forms.len());
@@ -100,41 +104,44 @@ impl Sweep {
         }
         Ok(answers)
     }
+}
 
-    /// Shows the differences, and returns how many of the forms have none.
-    fn compare<'a>(&self, forms: &[Form], mut ours: &'a [u8], mut theirs: &'a [u8]) -> usize {
-        let agrees = |form: &&Form| {
-            let size = form.result.bytes();
-            let [ours, theirs] =
-                [&mut ours, &mut theirs].map(|all| all.split_off(..size * self.threads).unwrap_or_default());
-            let pairs = ours.chunks(size).zip(theirs.chunks(size)).enumerate();
-            let differing: Vec<_> = pairs.filter(|(_, (ours, theirs))| ours != theirs).collect();
-            if differing.is_empty() {
-                return true;
-            }
-            let distance = differing.iter().map(|(_, (ours, theirs))| form.result.distance(ours, theirs)).max();
-            println!("{}: {} differ, by {} at most", form.ptx, differing.len(), distance.unwrap_or(0));
-            let inputs = form.inputs(self.threads);
-            for (thread, (ours, theirs)) in differing.into_iter().take(self.show) {
-                let operands = form.operands.iter().zip(&inputs).map(|(it, all)| it.show(&all[thread * it.bytes()..]));
-                let (operands, ours, theirs) =
-                    (operands.collect::<Vec<_>>(), form.result.show(ours), form.result.show(theirs));
-                println!("    thread {thread}, {}: CPU {ours}, GPU {theirs}", operands.join(", "));
-            }
-            false
-        };
-        forms.iter().filter(agrees).count()
-    }
+/// Shows the differences, and returns how many of the forms have none.
+fn compare<'a>(forms: &[Form], mut ours: &'a [u8], mut theirs: &'a [u8], threads: usize, shown: usize) -> usize {
+    let agrees = |form: &&Form| {
+        let size = form.result.bytes();
+        let [ours, theirs] = [&mut ours, &mut theirs].map(|all| all.split_off(..size * threads).unwrap_or_default());
+        let pairs = ours.chunks(size).zip(theirs.chunks(size)).enumerate();
+        let differing: Vec<_> = pairs.filter(|(_, (ours, theirs))| ours != theirs).collect();
+        if differing.is_empty() {
+            return true;
+        }
+        let distance = differing.iter().map(|(_, (ours, theirs))| form.result.distance(ours, theirs)).max();
+        println!("{}: {} differ, by {} at most", form.ptx, differing.len(), distance.unwrap_or(0));
+        let inputs = form.inputs(threads);
+        for (thread, (ours, theirs)) in differing.into_iter().take(shown) {
+            let operands = form.operands.iter().zip(&inputs).map(|(it, all)| it.show(&all[thread * it.bytes()..]));
+            let (operands, ours, theirs) =
+                (operands.collect::<Vec<_>>(), form.result.show(ours), form.result.show(theirs));
+            println!("    thread {thread}, {}: CPU {ours}, GPU {theirs}", operands.join(", "));
+        }
+        false
+    };
+    forms.iter().filter(agrees).count()
 }
 
 fn recording_device() -> &'static str {
     FORMS.lines().find_map(|line| line.strip_prefix(RECORDED_ON)).unwrap_or_default()
 }
 
-/// The results of all the forms, one after another.
 fn answers(device: &mut dyn Device, forms: &[Form], threads: usize) -> Result<Vec<u8>> {
+    answers_for(form::usual_target(), device, forms, threads)
+}
+
+/// The results of all the forms, one after another.
+fn answers_for(target: Target, device: &mut dyn Device, forms: &[Form], threads: usize) -> Result<Vec<u8>> {
     let (mut sources, mut answers) = (Sources::default(), Vec::new());
-    let module = device.load(sources.add("sweep.ptx", form::module(forms))?);
+    let module = device.load(sources.add("sweep.ptx", form::module_for(target, forms))?);
     let explained = |error: warpsmith_runtime::Error| anyhow!("{}", error.diagnostic.render(&sources));
     let module = module.map_err(explained)?;
     for (form, kernel) in forms.iter().zip(module.kernels()) {
@@ -180,7 +187,7 @@ mod tests {
     fn every_form_is_valid_ptx() {
         let forms: Vec<Form> = Line::all(FORMS).flat_map(|line| line.forms().unwrap()).collect();
         let folder = tempfile::tempdir().unwrap();
-        let (path, text) = (folder.path().join("sweep.ptx"), form::module(&forms));
+        let (path, text) = (folder.path().join("sweep.ptx"), form::module_for(form::usual_target(), &forms));
         fs::write(&path, &text).unwrap();
         // With a virtual architecture, ptxas checks the text and makes no code.
         let ptxas = Command::new("ptxas").arg("-arch=compute_90").arg(&path).current_dir(&folder).output().unwrap();
