@@ -34,7 +34,7 @@ fn assert_has(text: &str, parts: &[&str]) {
 #[test]
 fn the_sweep_gives_digests_that_cannot_be_taken_for_a_gpus() {
     let folder = pack("no kernel", Path::new("."));
-    let (passed, report) = run(folder.path(), "sm_90", &["--only", ": popc"]);
+    let (passed, report) = run(folder.path(), "sm_90", &["--only", "popc|clz"]);
     assert!(passed && report.starts_with("NOT A GPU") && !folder.path().join("forms.txt").exists(), "{report}");
     let digests = fs::read_to_string(folder.path().join("forms.not-a-gpu.txt")).unwrap();
     assert_has(&digests, &["recorded on Warpsmith", "The next digest is still from"]);
@@ -59,7 +59,7 @@ fn a_kernel_that_faults_or_differs_stops_no_other() {
         fs::write(&path, fs::read_to_string(&path).unwrap().replacen(from, to, 1)).unwrap();
     };
     damage("sgemm.ours.ptx", "ret;", "trap;");
-    damage("sgemm_blocked.ours.ptx", "mul.", "add.");
+    damage("sgemm_blocked.ours.ptx", "fma.rn.f32", "fma.rn.sat.f32");
     let (passed, report) = run(folder.path(), "sm_80", &["--only", "sgemm"]);
     assert!(!passed);
     assert_has(&report, &["FAILED sgemm:", "DIFFERS", "compared: 0 passed, 1 differed, 1 failed."]);
