@@ -5,7 +5,7 @@ use warpsmith_ir::{Effects, Flags, Module, Op, Type};
 use crate::Arithmetic;
 
 pub(crate) fn impose(module: &mut Module, rules: Arithmetic) {
-    if let Arithmetic { contract: None, precise_division: None, .. } = rules {
+    if let Arithmetic { contract: None, precise_division: None, precise_sqrt: None } = rules {
         return;
     }
     for (symbol, function) in module.bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.as_mut()?))) {
@@ -17,9 +17,11 @@ pub(crate) fn impose(module: &mut Module, rules: Arithmetic) {
                 (Op::Fadd | Op::Fsub | Op::Fmul, _) if let Some(is_allowed) = rules.contract => {
                     inst.flags.set(Flags::CONTRACT, is_allowed);
                 }
-                (Op::Fdiv, Type::F32)
-                    if rules.precise_division == Some(false) && !inst.flags.contains(Flags::APPROXIMATE) =>
-                {
+                (Op::Fdiv, _) if rules.precise_division == Some(true) => {
+                    inst.flags -= Flags::APPROXIMATE | Flags::RECIPROCAL;
+                }
+                (Op::Sqrt, _) if rules.precise_sqrt == Some(true) => inst.flags -= Flags::APPROXIMATE,
+                (Op::Fdiv, Type::F32) if rules.precise_division == Some(false) => {
                     inst.op = Op::Intrinsic(module.context.intrinsic(fast_division, None), Effects::empty());
                     inst.flags = Flags::empty();
                 }

@@ -134,7 +134,7 @@ fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let answers = Reflection {
         arch: 10 * u32::from(arch.sm()),
         flushes_subnormals: options.flush_subnormals || context.reflect_ftz,
-        precise_sqrt: options.arithmetic.precise_sqrt.unwrap_or(context.reflect_precise_sqrt),
+        precise_sqrt: options.arithmetic.precise_sqrt.or(context.reflect_precise_sqrt).unwrap_or(true),
     };
     arithmetic::impose(module, options.arithmetic);
     warpsmith_opt::resolve_reflection(module, answers).map(|()| features)
@@ -179,6 +179,7 @@ impl Job<'_> {
     }
 
     fn generate(&self, module: &mut Module, features: Features) -> Result<String> {
+        warpsmith_nvptx::guard_stack_atomics(module)?;
         let context = &module.context;
         parallel_map(self.jobs, module.bodies.values_mut().flatten().collect(), |function| {
             PassTimes::measure(self.times, "legalize", || warpsmith_nvptx::legalize(context, function, &features));

@@ -25,6 +25,8 @@ pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[S
     warpsmith_nvptx::call_math_library(&mut module);
     link(sources, &mut module, libraries)?;
     warpsmith_opt::resolve_symbol_aliases(&mut module)?;
+    warpsmith_nvptx::define_aliases(&mut module);
+    warpsmith_nvptx::separate_called_kernels(&mut module);
     Ok(module)
 }
 

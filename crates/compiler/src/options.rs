@@ -36,9 +36,10 @@ pub struct Options {
 pub struct Arithmetic {
     /// Whether a multiplication and an addition may be fused.
     pub contract: Option<bool>,
-    /// False lets an `f32` division be off by two units in the last place.
+    /// True rounds every division correctly, whatever its flags. False lets one of `f32` be off by two units in the
+    /// last place.
     pub precise_division: Option<bool>,
-    /// Whether libdevice takes its correctly rounded square root.
+    /// True rounds every square root correctly, whatever its flags. False has libdevice take its approximate one.
     pub precise_sqrt: Option<bool>,
 }
 

@@ -25,6 +25,8 @@ pub fn evaluate<N: Exact>(op: Op, flags: Flags, format: Format, result: Type, [a
         Op::Frem => format.rem(a, b),
         Op::Fneg => format.neg(a),
         Op::Fabs => format.abs(a),
+        Op::Canonicalize if format.is_nan(a) => format.nan(),
+        Op::Canonicalize => a,
         Op::Sqrt => format.sqrt(a, NEAREST),
         Op::Fma => format.fma(a, b, c, NEAREST),
         Op::Copysign => format.abs(a) | b & format.sign_bit(),

@@ -82,7 +82,7 @@ impl<'m> Program<'m> {
         }
         for relocation in &initializer.relocations {
             let target = self.pointer(relocation.symbol, relocation.ty).wrapping_add_signed(relocation.addend);
-            let size = relocation.ty.bits() as usize / 8;
+            let size = relocation.size as usize;
             memory.bytes_mut(address + relocation.offset, size)?.copy_from_slice(&target.to_le_bytes()[..size]);
         }
         if variable.is_some_and(|variable| variable.is_constant || variable.space == Space::CONSTANT) {

@@ -50,8 +50,8 @@ pub struct Context {
     pub features: Option<String>,
     /// Whether library code should take its variants that flush subnormal floats to zero.
     pub reflect_ftz: bool,
-    /// Whether library code should take its correctly rounded square root.
-    pub reflect_precise_sqrt: bool,
+    /// Whether library code should take its correctly rounded square root, if the module says.
+    pub reflect_precise_sqrt: Option<bool>,
     /// The major and minor number of each `!nvvmir.version`.
     pub nvvm_ir_versions: Vec<[u64; 2]>,
     known_signatures: FxHashMap<Signature, SignatureId>,
@@ -105,7 +105,7 @@ impl Default for Context {
             cpu: None,
             features: None,
             reflect_ftz: false,
-            reflect_precise_sqrt: false,
+            reflect_precise_sqrt: None,
             nvvm_ir_versions: Vec::new(),
             known_signatures: FxHashMap::default(),
             known_intrinsics: FxHashMap::default(),

@@ -71,6 +71,8 @@ pub enum Op {
     Sqrt,
     Fma,
     Copysign,
+    /// Makes a signalling NaN quiet, and flushes a subnormal if the function's arithmetic does.
+    Canonicalize,
     MinNum,
     MaxNum,
     Minimum,

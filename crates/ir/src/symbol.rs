@@ -28,6 +28,8 @@ pub enum Linkage {
     External,
     /// Another module's definition may take its place.
     Weak,
+    /// Another module may have an equivalent definition.
+    WeakEquivalent,
     /// Every module that needs it has an equivalent definition, so it may be dropped where unused.
     Duplicated,
     Internal,
@@ -113,6 +115,16 @@ impl Signature {
         (self.result.ty, self.variadic) == (other.result.ty, other.variadic)
             && self.params.iter().map(|param| param.ty).eq(other.params.iter().map(|param| param.ty))
     }
+
+    /// How a call that states this signature passes its arguments to a function of the same types. A call need not
+    /// repeat the callee's attributes, but it knows best how its own pointers are aligned.
+    pub fn params_for<'a>(&'a self, callee: &'a Signature) -> impl Iterator<Item = Param> + 'a {
+        self.params.iter().zip(&callee.params).map(|(stated, own)| Param {
+            extension: if stated.extension == Extension::Sign { Extension::Sign } else { own.extension },
+            align: if stated.by_value.is_some() { stated.align } else { own.align },
+            ..*own
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -120,8 +132,10 @@ pub struct Param {
     pub ty: Type,
     pub extension: Extension,
     pub by_value: Option<ByValue>,
-    /// The alignment of what a pointer points to; of an aggregate, the alignment at which it is passed.
+    /// The alignment of what a pointer points to. Where that is passed by value, it is the original's.
     pub align: Align,
+    /// The alignment at which an aggregate or a vector is passed, if it is not its type's.
+    pub passed_align: Option<Align>,
     /// While the function runs, what is accessed through this pointer is changed through no other.
     pub no_alias: bool,
     /// The function does not write through this pointer.
@@ -131,6 +145,11 @@ pub struct Param {
 impl Param {
     pub fn new(ty: Type) -> Param {
         Param { ty, ..Param::default() }
+    }
+
+    /// The alignment of what the pointer points to inside the function.
+    pub fn align_in_callee(&self) -> Align {
+        self.by_value.map_or(self.align, |by_value| by_value.align)
     }
 }
 
@@ -146,6 +165,8 @@ pub enum Extension {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ByValue {
     pub size: u64,
+    /// That of the copy.
+    pub align: Align,
     /// Nobody writes to it, so all threads of a kernel may share one copy.
     pub grid_constant: bool,
 }
@@ -188,4 +209,6 @@ pub struct Relocation {
     pub addend: i64,
     /// The pointer that is stored: generic, or of the symbol's own address space.
     pub ty: Type,
+    /// How many of its low bytes are stored.
+    pub size: u64,
 }

@@ -46,6 +46,7 @@ spellings!(intrinsic_op, intrinsic_op_name, Op {
     "sshl.sat" => Op::SshlSat, "ushl.sat" => Op::UshlSat,
     "ctpop" => Op::Ctpop, "bswap" => Op::Bswap, "bitreverse" => Op::Bitreverse, "fshl" => Op::Fshl, "fshr" => Op::Fshr,
     "fabs" => Op::Fabs, "sqrt" => Op::Sqrt, "fma" => Op::Fma, "fmuladd" => Op::Fma, "copysign" => Op::Copysign,
+    "canonicalize" => Op::Canonicalize,
     "minnum" => Op::MinNum, "maxnum" => Op::MaxNum, "minimum" => Op::Minimum, "maximum" => Op::Maximum,
     "minimumnum" => Op::MinimumNum, "maximumnum" => Op::MaximumNum,
     "floor" => Op::Round(Rounding::Down), "ceil" => Op::Round(Rounding::Up),
@@ -105,9 +106,9 @@ spellings!(flag, flag_name, Flags {
 
 spellings!(linkage, linkage_name, Linkage {
     "internal" => Linkage::Internal, "private" => Linkage::Internal,
-    "weak" => Linkage::Weak, "weak_odr" => Linkage::Weak, "common" => Linkage::Weak,
-    "linkonce_odr" => Linkage::Duplicated, "linkonce" => Linkage::Duplicated,
-    "available_externally" => Linkage::Duplicated,
+    "weak" => Linkage::Weak, "linkonce" => Linkage::Weak, "common" => Linkage::Weak,
+    "weak_odr" => Linkage::WeakEquivalent,
+    "linkonce_odr" => Linkage::Duplicated, "available_externally" => Linkage::Duplicated,
 });
 
 /// The number of the calling convention `ptx_kernel`.

@@ -26,9 +26,9 @@ impl Slot {
         let ty = param.ty;
         let bytes = |size: u64, align: Align| Slot::Bytes { size: size.max(1), align: align.min(Align::of(MAX_ALIGN)) };
         match param.by_value {
-            Some(by_value) => bytes(by_value.size, param.align),
+            Some(by_value) => bytes(by_value.size, by_value.align),
             None if !ty.is_small_scalar() || ty.is_float() && ty.bits() == 16 => {
-                bytes(types.size(ty), types.align(ty).max(param.align))
+                bytes(types.size(ty), param.passed_align.unwrap_or(types.align(ty)))
             }
             None => Slot::Scalar(ty.bits().next_power_of_two().max(if is_kernel { 8 } else { 32 })),
         }

@@ -4,6 +4,7 @@
 //! [`legalize`] rewrites what PTX has no instruction for, and [`Emitter::function`] prints the rest in one walk.
 
 mod abi;
+mod exports;
 mod features;
 mod legalize;
 mod library;
@@ -14,9 +15,11 @@ mod optimizer;
 mod parts;
 mod select;
 mod spaces;
+mod stack_atomics;
 mod text;
 mod variables;
 
+pub use exports::{define_aliases, separate_called_kernels};
 pub use features::Features;
 pub use legalize::legalize;
 pub use library::call_math_library;
@@ -24,3 +27,4 @@ pub use module::{Code, Emitter};
 pub use names::assign as names_in_ptx;
 pub use notes::declare_notes;
 pub use optimizer::optimizer_target;
+pub use stack_atomics::guard_stack_atomics;

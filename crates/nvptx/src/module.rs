@@ -95,7 +95,7 @@ impl<'a> Emitter<'a> {
             let refusal = || {
                 Diagnostic::at(
                     data.span,
-                    "PTX can export an alias only of a device function that is defined here, and not weak",
+                    "PTX can export an alias only of a function or of a private variable, defined here and with no offset",
                 )
             };
             self.signature(symbol, info.ok_or_else(refusal)?, &mut out);
@@ -159,7 +159,7 @@ impl<'a> Emitter<'a> {
 pub(crate) fn linkage(linkage: Linkage) -> &'static str {
     match linkage {
         Linkage::External => ".visible ",
-        Linkage::Weak | Linkage::Duplicated => ".weak ",
+        Linkage::Weak | Linkage::WeakEquivalent | Linkage::Duplicated => ".weak ",
         Linkage::Internal => "",
     }
 }

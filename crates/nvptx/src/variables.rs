@@ -73,8 +73,10 @@ impl Emitter<'_> {
                 return Err(Diagnostic::new("a variable in shared memory cannot have an initial value"));
             }
             if unit == 1 && !initializer.relocations.is_empty() {
-                *version =
-                    self.features.require(Since(50, 71), "an unaligned pointer in an initialiser")?.max(*version);
+                *version = self
+                    .features
+                    .require(Since(50, 71), "an unaligned or partial address in an initialiser")?
+                    .max(*version);
             }
             self.initializer(initializer, unit, out)?;
         }
@@ -107,7 +109,7 @@ impl Emitter<'_> {
             return Ok(1);
         }
         let relocations = variable.initializer.as_ref().map_or(&[][..], |initializer| &initializer.relocations);
-        let is_word = |relocation: &Relocation| relocation.offset.is_multiple_of(8) && relocation.ty.bits() == 64;
+        let is_word = |relocation: &Relocation| relocation.offset.is_multiple_of(8) && relocation.size == 8;
         let in_words = !relocations.is_empty() && variable.size.is_multiple_of(8) && relocations.iter().all(is_word);
         let (element, unit) = if in_words {
             (" .u64 ", 8)
@@ -123,7 +125,7 @@ impl Emitter<'_> {
 
     /// Trailing zeros are left out, as PTX fills them in.
     fn initializer(&self, initializer: &Initializer, unit: usize, out: &mut String) -> Result<()> {
-        let end_of = |relocation: &Relocation| relocation.offset as usize + relocation.ty.bits() as usize / 8;
+        let end_of = |relocation: &Relocation| (relocation.offset + relocation.size) as usize;
         let end = initializer.bytes.len().max(initializer.relocations.last().map_or(0, end_of));
         let mut relocations = initializer.relocations.iter().peekable();
         for offset in (0..end).step_by(unit) {

@@ -102,6 +102,7 @@ fn float(op: Op, format: Format, to: Type, args: &[u64]) -> Option<u64> {
         Op::Fdiv => format.div(a, b, NEAREST),
         Op::Frem => format.rem(a, b),
         Op::Fma => format.fma(a, b, args[2], NEAREST),
+        Op::Canonicalize => a,
         Op::Sqrt => format.sqrt(a, NEAREST),
         Op::Round(rounding) => format.round_to_integral(a, rounding),
         Op::FloatCast => format.convert(a, to.float_format()?, NEAREST),

@@ -113,7 +113,7 @@ fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {
         ours.features = ours.features.take().or(theirs.features.take());
         ours.nvvm_ir_versions.append(&mut theirs.nvvm_ir_versions);
         ours.reflect_ftz |= theirs.reflect_ftz;
-        ours.reflect_precise_sqrt |= theirs.reflect_precise_sqrt;
+        ours.reflect_precise_sqrt = ours.reflect_precise_sqrt.max(theirs.reflect_precise_sqrt);
     }
 }
 
@@ -163,7 +163,7 @@ fn takes_over(module: &Module, ours: SymbolId, other: &Module, theirs: SymbolId,
     let strength = |module: &Module, symbol: SymbolId| match module.context.symbols[symbol].linkage {
         _ if !module.is_defined(symbol) => 0,
         Linkage::Duplicated => 1,
-        Linkage::Weak => 2,
+        Linkage::Weak | Linkage::WeakEquivalent => 2,
         Linkage::External | Linkage::Internal => 3,
     };
     match (strength(module, ours), strength(other, theirs)) {

@@ -33,7 +33,7 @@ pub fn is_root(module: &Module, symbol: SymbolId) -> bool {
     let data = &module.context.symbols[symbol];
     let is_kernel = module.context.function(symbol).is_some_and(|info| info.is_kernel);
     module.is_defined(symbol)
-        && (data.retained || is_kernel || matches!(data.linkage, Linkage::External | Linkage::Weak))
+        && (data.retained || is_kernel || !matches!(data.linkage, Linkage::Internal | Linkage::Duplicated))
 }
 
 /// What is needed whatever any function does. Assembly names variables in its text, where no operand shows it.
@@ -65,7 +65,10 @@ fn live_symbols(module: &Module) -> SecondaryMap<SymbolId, bool> {
 pub fn remove_dead_symbols(module: &mut Module) {
     let is_live = live_symbols(module);
     let mut kept: Vec<_> = module.context.symbols.keys().filter(|&symbol| is_live[symbol]).collect();
-    kept.sort_by_key(|&symbol| (module.context.function(symbol).is_some(), module.context.symbols[symbol].span.start));
+    kept.sort_by_key(|&symbol| {
+        let data = &module.context.symbols[symbol];
+        (module.context.function(symbol).is_some(), data.span.start, &data.name)
+    });
     let mut renamed = SecondaryMap::<SymbolId, Option<SymbolId>>::new();
     let (old_symbols, mut old_bodies) =
         (std::mem::take(&mut module.context.symbols), std::mem::take(&mut module.bodies));

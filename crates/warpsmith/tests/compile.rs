@@ -172,6 +172,27 @@ fn llvm_accepts_all_the_printed_ir() {
     accepted_by("opt-22", "llvm", |_| vec!["-passes=verify".to_owned(), "-disable-output".to_owned()]);
 }
 
+/// Where LLVM takes a module, its bitcode has the same PTX as the text, or is refused in the same words.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn bitcode_means_what_text_does() {
+    let mut compared = 0;
+    for check in Check::all() {
+        // With no triple, LLVM would fill in the alignments of no GPU.
+        let folder = folder_with(&[("k.ll", &format!("target triple = \"nvptx64-nvidia-cuda\"\n{}", check.module))]);
+        if !Command::new("opt-22").args(["k.ll", "-o", "k.bc"]).current_dir(&folder).output().unwrap().status.success()
+        {
+            continue;
+        }
+        let words = if check.command == "compile" { check.words.replace("--emit llvm", "") } else { String::new() };
+        let [text, bitcode] = ["k.ll", "k.bc"].map(|name| warpsmith(folder.path(), &format!("compile {name} {words}")));
+        assert_eq!(text.error.lines().next(), bitcode.error.lines().next(), "{}", check.module);
+        assert_eq!(text.out, bitcode.out, "{}", check.module);
+        compared += 1;
+    }
+    assert!(compared > 100);
+}
+
 /// LLVM makes the exit of this loop depend on an unsigned wrap, which real GPUs were reported to get wrong.
 #[test]
 fn the_strided_copy_copies_every_element() {

@@ -146,19 +146,21 @@ WARPSMITH_SHUFFLE(__shfl_up_sync, up, 0)
 WARPSMITH_SHUFFLE(__shfl_down_sync, down, 31)
 WARPSMITH_SHUFFLE(__shfl_xor_sync, bfly, 31)
 
-// Atomics, which are relaxed and for the device. `Raw` is the type that clang's builtin takes.
+// Atomics. Those in a function named `__warpsmithAtomic…` are relaxed and for the device, as CUDA's are. `Raw` is the
+// type that clang's builtin takes.
 #define WARPSMITH_ATOMIC(name, T, builtin, Raw)                                                           \
-  WARPSMITH_DEVICE T name(T *address, T value) {                                                          \
+  WARPSMITH_DEVICE T __warpsmithAtomic##name(T *address, T value) {                                       \
     return __warpsmith_cast<T>(__nvvm_atom_##builtin((Raw *)address, __warpsmith_cast<Raw>(value)));      \
-  }
+  }                                                                                                       \
+  WARPSMITH_DEVICE T atomic##name(T *address, T value) { return __warpsmithAtomic##name(address, value); }
 #define WARPSMITH_INTEGER_ATOMICS(T, size, Raw, sign)                                                     \
-  WARPSMITH_ATOMIC(atomicAdd, T, add_gen_##size, Raw)                                                     \
-  WARPSMITH_ATOMIC(atomicExch, T, xchg_gen_##size, Raw)                                                   \
-  WARPSMITH_ATOMIC(atomicAnd, T, and_gen_##size, Raw)                                                     \
-  WARPSMITH_ATOMIC(atomicOr, T, or_gen_##size, Raw)                                                       \
-  WARPSMITH_ATOMIC(atomicXor, T, xor_gen_##size, Raw)                                                     \
-  WARPSMITH_ATOMIC(atomicMin, T, min_gen_##sign##size, T)                                                 \
-  WARPSMITH_ATOMIC(atomicMax, T, max_gen_##sign##size, T)                                                 \
+  WARPSMITH_ATOMIC(Add, T, add_gen_##size, Raw)                                                           \
+  WARPSMITH_ATOMIC(Exch, T, xchg_gen_##size, Raw)                                                         \
+  WARPSMITH_ATOMIC(And, T, and_gen_##size, Raw)                                                           \
+  WARPSMITH_ATOMIC(Or, T, or_gen_##size, Raw)                                                             \
+  WARPSMITH_ATOMIC(Xor, T, xor_gen_##size, Raw)                                                           \
+  WARPSMITH_ATOMIC(Min, T, min_gen_##sign##size, T)                                                       \
+  WARPSMITH_ATOMIC(Max, T, max_gen_##sign##size, T)                                                       \
   WARPSMITH_DEVICE T atomicSub(T *address, T value) { return atomicAdd(address, (T)(0ull - value)); }     \
   WARPSMITH_DEVICE T atomicCAS(T *address, T expected, T value) {                                         \
     __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);    \
@@ -168,10 +170,10 @@ WARPSMITH_INTEGER_ATOMICS(int, i, int, )
 WARPSMITH_INTEGER_ATOMICS(unsigned, i, int, u)
 WARPSMITH_INTEGER_ATOMICS(long long, ll, long long, )
 WARPSMITH_INTEGER_ATOMICS(unsigned long long, ll, long long, u)
-WARPSMITH_ATOMIC(atomicInc, unsigned, inc_gen_ui, unsigned)
-WARPSMITH_ATOMIC(atomicDec, unsigned, dec_gen_ui, unsigned)
-WARPSMITH_ATOMIC(atomicAdd, float, add_gen_f, float)
-WARPSMITH_ATOMIC(atomicExch, float, xchg_gen_i, int)
+WARPSMITH_ATOMIC(Inc, unsigned, inc_gen_ui, unsigned)
+WARPSMITH_ATOMIC(Dec, unsigned, dec_gen_ui, unsigned)
+WARPSMITH_ATOMIC(Add, float, add_gen_f, float)
+WARPSMITH_ATOMIC(Exch, float, xchg_gen_i, int)
 #if __CUDA_ARCH__ >= 600
-WARPSMITH_ATOMIC(atomicAdd, double, add_gen_d, double)
+WARPSMITH_ATOMIC(Add, double, add_gen_d, double)
 #endif

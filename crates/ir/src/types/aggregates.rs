@@ -26,6 +26,12 @@ pub struct Aggregate {
     fields: Box<[Leaf]>,
 }
 
+impl Aggregate {
+    fn is_laid_out_like(&self, other: &Aggregate) -> bool {
+        self.size == other.size && self.fields.iter().zip(&other.fields).all(|(a, b)| a.offset == b.offset)
+    }
+}
+
 /// A member of an aggregate. The members that are no aggregates themselves are its leaves, numbered depth first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leaf {
@@ -35,13 +41,22 @@ pub struct Leaf {
     pub index: u64,
 }
 
-/// The aggregates of a module, and the width of its pointers.
-#[derive(Clone, Debug, Default)]
+/// The aggregates of a module, and what its data layout decides.
+#[derive(Clone, Debug)]
 pub struct Types {
     aggregates: Vec<Aggregate>,
     known: FxHashMap<Shape, Type>,
     /// Address spaces with 32-bit pointers, besides tensor memory, which always has them.
     pub short_spaces: Vec<Space>,
+    /// An integer is aligned to its size, up to this. It must be set before any aggregate is made.
+    pub max_int_align: Align,
+}
+
+impl Default for Types {
+    fn default() -> Types {
+        let max_int_align = Align::of(Types::MAX_SCALAR_ALIGN);
+        Types { aggregates: Vec::new(), known: FxHashMap::default(), short_spaces: Vec::new(), max_int_align }
+    }
 }
 
 impl Types {
@@ -50,11 +65,16 @@ impl Types {
     /// The most leaves of an aggregate that is held as a value. In memory there is no such limit.
     pub const MAX_VALUE_LEAVES: u64 = 16384;
     /// That of `i256`, the widest integer that the GPU's data layout names.
-    const MAX_SCALAR_ALIGN: u64 = 32;
+    pub const MAX_SCALAR_ALIGN: u64 = 32;
 
     pub fn pointer(&self, space: Space) -> Type {
         let short = space == Space::TENSOR || self.short_spaces.contains(&space);
         if short { Type::short_pointer(space) } else { Type(POINTER | u32::from(space.0)) }
+    }
+
+    /// Whether no aggregate has been made.
+    pub fn is_empty(&self) -> bool {
+        self.aggregates.is_empty()
     }
 
     pub fn array(&mut self, element: Type, count: u64) -> Result<Type> {
@@ -121,8 +141,16 @@ impl Types {
         self.store_size(ty).next_multiple_of(self.align(ty).bytes())
     }
 
+    /// The least alignment of a value in memory.
     #[inline]
     pub fn align(&self, ty: Type) -> Align {
+        let preferred = self.preferred_align(ty);
+        if ty.is_int() && ty.is_scalar() { preferred.min(self.max_int_align) } else { preferred }
+    }
+
+    /// That of a variable or an atomic operation that states none.
+    #[inline]
+    pub fn preferred_align(&self, ty: Type) -> Align {
         let natural = self.store_size(ty).next_power_of_two();
         match self.aggregate(ty) {
             Some(aggregate) => aggregate.align,
@@ -183,7 +211,12 @@ impl Types {
                 Shape::Array { element, .. } => *element = translate(&imported, *element),
                 Shape::Struct { fields, .. } => fields.iter_mut().for_each(|ty| *ty = translate(&imported, *ty)),
             }
-            imported.push(self.intern(shape)?);
+            let ty = self.intern(shape)?;
+            if self.aggregate(ty).is_some_and(|ours| !ours.is_laid_out_like(aggregate)) {
+                let why = format!("the inputs' data layouts place the members of {} differently", self.display(ty));
+                return Err(Diagnostic::new(why).with_help("give all inputs the same `target datalayout`"));
+            }
+            imported.push(ty);
         }
         Ok(move |ty| translate(&imported, ty))
     }

@@ -42,7 +42,7 @@ fn fits(context: &Context, op: Op, args: &[Type], ty: Type) -> bool {
         (Fadd | Fsub | Fmul | Fdiv | Frem | Copysign | Math(MathFunction::Pow | MathFunction::Atan2), _)
         | (MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum, _) => ty.is_float() && uniform(2),
         (Ldexp | Math(MathFunction::Powi), _) => ty.is_float() && args == [ty, ty.with_scalar(Type::I32)],
-        (Fneg | Fabs | Sqrt | Round(_) | FrexpFraction | Math(_), _) => ty.is_float() && uniform(1),
+        (Fneg | Fabs | Canonicalize | Sqrt | Round(_) | FrexpFraction | Math(_), _) => ty.is_float() && uniform(1),
         (Fma, _) => ty.is_float() && uniform(3),
         (Fcmp(_), &[a, b]) => a == b && a.is_float() && test_of(a),
         (IsClass(_), &[a]) => a.is_float() && test_of(a),

@@ -57,7 +57,7 @@ codes! {
         PLAIN = 0, NUMBER = 1, KEY = 3, KEY_AND_VALUE = 4, WITHOUT_TYPE = 5, TYPE = 6, RANGE = 7, RANGES = 8,
         ALIGN = 1, BY_VALUE = 3, STACK_ALIGN = 25, MEMORY = 86, FUNCTION_SLOT = 0xffff_ffff,
     }
-    call { EXPLICIT_TYPE = 0x8000, HAS_FLAGS = 0x2_0000 }
+    call { MUST_BE_TAIL = 0x4000, EXPLICIT_TYPE = 0x8000, HAS_FLAGS = 0x2_0000 }
     alloca { EXPLICIT_TYPE = 0x40 }
     variable { IS_CONSTANT = 1, EXPLICIT_TYPE = 2, SPACE_SHIFT = 2 }
 }
@@ -72,7 +72,9 @@ pub fn attribute_name<'a>(code: u64) -> Option<&'a str> {
         20 => "readnone",
         21 => "readonly",
         24 => "signext",
+        38 => "inalloca",
         43 => "convergent",
+        65 => "preallocated",
         _ => return None,
     })
 }

@@ -1,9 +1,10 @@
-//! The attributes that matter to us. All others are read and dropped, so that newer ones do no harm.
+//! The attributes that decide what code does. All others are promises and hints, which are read and dropped.
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Align, ByValue, Context, Effects, Extension, Inlining, Param, SymbolId, SymbolKind, Type};
 
-use super::annotate;
+use super::subnormals::SubnormalModes;
+use super::{annotate, not_on_gpu};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ParamAttributes {
@@ -14,6 +15,8 @@ pub struct ParamAttributes {
     pub align: Option<Align>,
     pub stack_align: Option<Align>,
     pub by_value: Option<Type>,
+    /// A way of passing that we cannot follow.
+    pub unsupported: Option<&'static str>,
 }
 
 impl ParamAttributes {
@@ -24,26 +27,46 @@ impl ParamAttributes {
             "noalias" => self.no_alias = true,
             "readonly" | "readnone" => self.read_only = true,
             "nvvm.grid_constant" => self.grid_constant = true,
+            "inalloca" => self.unsupported = Some("an `inalloca` parameter"),
+            "preallocated" => self.unsupported = Some("a `preallocated` parameter"),
             _ => {}
         }
     }
 
-    pub fn param(&self, context: &Context, ty: Type) -> Param {
+    /// Takes note of `byval`, with its type if a value can have that.
+    pub fn pass_by_value(&mut self, ty: Option<Type>) {
+        self.by_value = ty;
+        if ty.is_none() {
+            self.unsupported = Some("a `byval` parameter whose type is opaque or not supported");
+        }
+    }
+
+    pub fn param(&self, context: &Context, ty: Type) -> Result<Param> {
+        if let Some(what) = self.unsupported {
+            return Err(not_on_gpu(what));
+        }
         let types = &context.types;
         let pointee = self.by_value.filter(|_| ty.is_pointer());
-        let align = match pointee {
-            Some(pointee) => self.align.max(self.stack_align).unwrap_or_default().max(types.align(pointee)),
-            None if ty.is_pointer() => self.align.unwrap_or_default(),
-            None => self.stack_align.unwrap_or_default(),
-        };
-        Param {
+        let by_value = pointee.map(|pointee| ByValue {
+            size: types.size(pointee),
+            align: self.align.max(self.stack_align).unwrap_or_default().max(types.align(pointee)),
+            grid_constant: self.grid_constant,
+        });
+        let align = self.align.filter(|_| ty.is_pointer()).or(pointee.map(|pointee| types.align(pointee)));
+        Ok(Param {
             ty,
             extension: if self.sign_extend { Extension::Sign } else { Extension::Zero },
-            by_value: pointee.map(|pointee| ByValue { size: types.size(pointee), grid_constant: self.grid_constant }),
-            align,
+            by_value,
+            align: align.unwrap_or_default(),
+            passed_align: self.stack_align.filter(|_| by_value.is_none()),
             no_alias: self.no_alias,
             read_only: self.read_only,
-        }
+        })
+    }
+
+    /// A declaration may have a parameter that we cannot pass; only a call of it is refused.
+    pub fn param_of(&self, context: &Context, ty: Type, has_body: bool) -> Result<Param> {
+        self.param(context, ty).or_else(|fault| if has_body { Err(fault) } else { Ok(Param::new(ty)) })
     }
 }
 
@@ -55,7 +78,7 @@ pub struct FunctionAttributes {
     convergent: bool,
     /// The most that it does to memory, where that is stated.
     pub memory: Option<Effects>,
-    pub flushes_subnormals: bool,
+    pub subnormals: SubnormalModes,
     strings: Vec<(String, String)>,
 }
 
@@ -75,25 +98,20 @@ impl FunctionAttributes {
 
     /// Takes note of `"key"="value"`.
     pub fn add_string(&mut self, key: &str, value: &str) {
-        match key {
-            "denormal-fp-math-f32" | "denormal-fp-math" => {
-                self.flushes_subnormals |= value.starts_with("preserve-sign")
-            }
-            "nvptx-f32ftz" => self.flushes_subnormals |= value == "true",
-            _ if key.starts_with("nvvm.") || key.starts_with("target-") => {
-                self.strings.push((key.into(), value.into()))
-            }
-            _ => {}
+        if ["nvvm.", "target-", "instrument-function-"].iter().any(|prefix| key.starts_with(prefix)) {
+            self.strings.push((key.into(), value.into()));
         }
+        self.subnormals.add_string(key, value);
     }
 
-    pub fn apply(&self, context: &mut Context, function: SymbolId) -> Result<()> {
+    /// Text may give a function several groups of attributes.
+    pub fn apply(sets: &[&FunctionAttributes], context: &mut Context, function: SymbolId) -> Result<()> {
         if let SymbolKind::Function(info) = &mut context.symbols[function].kind {
-            info.inlining = self.inlining.unwrap_or(info.inlining);
-            info.never_returns |= self.never_returns;
-            info.flushes_subnormals |= self.flushes_subnormals;
+            info.inlining = sets.iter().rev().find_map(|set| set.inlining).unwrap_or(info.inlining);
+            info.never_returns |= sets.iter().any(|set| set.never_returns);
+            info.flushes_subnormals |= SubnormalModes::flushes(sets.iter().map(|set| &set.subnormals))?;
         }
-        for (key, value) in &self.strings {
+        for (key, value) in sets.iter().flat_map(|set| &set.strings) {
             match (key.as_str(), key.strip_prefix("nvvm.")) {
                 ("target-cpu", _) if value.starts_with("sm_") => drop(context.cpu.get_or_insert_with(|| value.clone())),
                 ("target-features", _) => drop(context.features.get_or_insert_with(|| value.clone())),
@@ -106,6 +124,7 @@ impl FunctionAttributes {
                     let faulty = |_| Diagnostic::new(format!("\"nvvm.{key}\" takes whole numbers, not \"{value}\""));
                     annotate(context, function, key, &numbers.map_err(faulty)?);
                 }
+                _ if key.starts_with("instrument-function-") => return Err(not_on_gpu(&format!("\"{key}\""))),
                 _ => {}
             }
         }

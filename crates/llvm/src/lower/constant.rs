@@ -36,7 +36,15 @@ pub enum ConstantKind {
 #[derive(Clone, Copy)]
 struct Scalar {
     bits: u64,
-    base: Option<(SymbolId, Type)>,
+    base: Option<Base>,
+}
+
+/// The address of a symbol, as a pointer of this type, of which the low `width` bits are left.
+#[derive(Clone, Copy, PartialEq)]
+struct Base {
+    symbol: SymbolId,
+    pointer: Type,
+    width: u32,
 }
 
 impl Constant {
@@ -115,8 +123,8 @@ impl Constant {
     /// The symbol and offset of a constant address.
     pub fn address(&self, types: &Types) -> Result<(SymbolId, i64)> {
         let scalar = self.evaluate(types)?;
-        let (symbol, _) = scalar.base.ok_or_else(|| Diagnostic::new("expected the address of a symbol"))?;
-        Ok((symbol, scalar.bits as i64))
+        let base = scalar.base.filter(|base| base.width == base.pointer.bits());
+        Ok((base.ok_or_else(|| Diagnostic::new("expected the address of a symbol"))?.symbol, scalar.bits as i64))
     }
 
     fn write(&self, types: &Types, offset: u64, out: &mut Initializer) -> Result<()> {
@@ -140,11 +148,12 @@ impl Constant {
             }
             _ => match self.evaluate(types)? {
                 Scalar { bits, base: None } => write_bits(out, offset, 0, bits & mask(ty.bits())),
-                Scalar { bits, base: Some((symbol, pointer)) } if pointer.bits() == ty.bits() => {
-                    out.relocations.push(Relocation { offset, symbol, addend: signed(bits, ty.bits()), ty: pointer });
+                Scalar { bits, base: Some(Base { symbol, pointer, width }) } if width.is_multiple_of(8) => {
+                    let (addend, size) = (signed(bits, width), (width / 8).into());
+                    out.relocations.push(Relocation { offset, symbol, addend, ty: pointer, size });
                     Ok(())
                 }
-                _ => Err(Diagnostic::new("an initialiser cannot hold a part of an address")),
+                _ => Err(Diagnostic::new("an initialiser can hold only whole bytes of an address")),
             },
         }
     }
@@ -155,6 +164,12 @@ impl Constant {
             return Err(unknown());
         }
         let number = |bits| Scalar { bits, base: None };
+        let whole = |symbol| Some(Base { symbol, pointer: self.ty, width: self.ty.bits() });
+        // Once a part of an address has been widened, a carry out of it would count, and a loader cannot give that.
+        let summand = |constant: &Constant| {
+            let scalar = constant.evaluate(types)?;
+            if scalar.base.is_some_and(|base| base.width < constant.ty.bits()) { Err(unknown()) } else { Ok(scalar) }
+        };
         let extended = |constant: &Constant| match constant.evaluate(types)? {
             Scalar { bits, base: None } => Ok(signed(bits, constant.ty.bits()) as u64),
             _ => Err(unknown()),
@@ -162,9 +177,9 @@ impl Constant {
         Ok(match &self.kind {
             ConstantKind::Bits(bits) => number(*bits),
             ConstantKind::Undef | ConstantKind::Poison => number(0),
-            ConstantKind::Symbol(symbol) => Scalar { bits: 0, base: Some((*symbol, self.ty)) },
+            ConstantKind::Symbol(symbol) => Scalar { bits: 0, base: whole(*symbol) },
             ConstantKind::Element(source, operands) => {
-                let mut address = operands.first().ok_or_else(unknown)?.evaluate(types)?;
+                let mut address = summand(operands.first().ok_or_else(unknown)?)?;
                 let mut outer = None;
                 for index in &operands[1..] {
                     let index = extended(index)?;
@@ -175,13 +190,18 @@ impl Constant {
                 address
             }
             ConstantKind::Apply(op, operands) => {
-                let first = operands[0].evaluate(types)?;
+                let first = summand(&operands[0])?;
                 let low = first.bits & mask(operands[0].ty.bits());
-                match (op, first.base, operands.get(1).map(|second| second.evaluate(types)).transpose()?) {
-                    (Op::SpaceCast, Some((symbol, _)), None) => Scalar { base: Some((symbol, self.ty)), ..first },
+                match (op, first.base, operands.get(1).map(summand).transpose()?) {
+                    (Op::SpaceCast, Some(base), None) => Scalar { base: whole(base.symbol), ..first },
                     (Op::Sext, None, None) => number(extended(&operands[0])?),
                     (Op::Zext | Op::IntToPtr | Op::PtrToInt, None, None) => number(low),
-                    (Op::Bitcast | Op::SpaceCast | Op::Trunc | Op::IntToPtr | Op::PtrToInt, _, None) => first,
+                    (Op::Bitcast | Op::SpaceCast | Op::Trunc | Op::Zext | Op::IntToPtr | Op::PtrToInt, base, None) => {
+                        Scalar {
+                            base: base.map(|base| Base { width: base.width.min(self.ty.bits()), ..base }),
+                            ..first
+                        }
+                    }
                     (Op::Add, None, Some(second)) | (Op::Add, _, Some(second @ Scalar { base: None, .. })) => {
                         Scalar { bits: first.bits.wrapping_add(second.bits), base: first.base.or(second.base) }
                     }

@@ -170,7 +170,7 @@ pub fn alloca(
     space: Space,
 ) -> Result<Value> {
     let types = &builder.context.types;
-    let (size, align, pointer) = (types.size(ty), align.unwrap_or(types.align(ty)), types.pointer(space));
+    let (size, align, pointer) = (types.size(ty), align.unwrap_or(types.preferred_align(ty)), types.pointer(space));
     let bytes = match count.map(|count| (count, builder.function.bits(count))) {
         Some((count, _)) if !builder.ty(count).is_int() => {
             return Err(Diagnostic::new("alloca's count must be an integer"));
@@ -183,6 +183,12 @@ pub fn alloca(
         }
     };
     Ok(builder.make(Op::Alloca(align), pointer, &[bytes]))
+}
+
+/// That of an access that states none.
+#[inline]
+pub fn implied_align(types: &Types, ty: Type, ordering: Ordering) -> Align {
+    if ordering == Ordering::NotAtomic { types.align(ty) } else { types.preferred_align(ty) }
 }
 
 const MAX_LEAVES_TO_CLEAR_BY_STORES: u64 = 64;

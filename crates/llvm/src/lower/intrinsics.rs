@@ -83,7 +83,9 @@ impl Call<'_, '_> {
             ("expect" | "expect.with.probability" | "annotation" | "ptr.annotation" | "ssa.copy", &[value, ..])
             | ("launder.invariant.group" | "strip.invariant.group" | "threadlocal.address", &[value]) => value,
             ("invariant.start", _) => self.builder.function.undef(ty),
-            ("is.constant" | "allow.ubsan.check" | "allow.runtime.check", _) => self.builder.constant(ty, 0),
+            // An address that cannot be told is null.
+            ("is.constant" | "returnaddress" | "frameaddress", _) => self.builder.constant(ty, 0),
+            ("allow.ubsan.check" | "allow.runtime.check", _) => self.builder.constant(ty, 1),
             ("objectsize", &[_, minimum, ..]) => {
                 let size = if self.immediate(minimum)? == 0 { -1 } else { 0 };
                 self.builder.int(ty, size)
@@ -164,10 +166,6 @@ impl Call<'_, '_> {
                 let masked = builder.binary(Op::And, address, mask);
                 let distance = builder.binary(Op::Sub, masked, address);
                 builder.binary(Op::PtrAdd, pointer, distance)
-            }
-            ("canonicalize", &[value]) if ty.is_float() => {
-                let one = builder.constant(ty, ty.float_format().map_or(0, |format| format.one()));
-                builder.binary(Op::Fmul, value, one)
             }
             // A freeze is opaque to the folder, which is all that the fence asks.
             ("arithmetic.fence", &[value]) => builder.unary(Op::Freeze, value),

@@ -3,22 +3,27 @@
 mod attributes;
 mod body;
 mod constant;
+mod cuda_atomics;
 mod instructions;
 mod intrinsics;
+mod layout;
 mod module;
+mod subnormals;
+mod tail_calls;
 mod types;
 
 pub use attributes::{FunctionAttributes, ParamAttributes, asm_effects};
 pub use body::Body;
 pub use constant::{Constant, ConstantKind};
+pub use cuda_atomics::relax_cuda_atomics;
 pub use instructions::{
-    alloca, call, cast, check_argument_count, compare_exchange, element_pointer, member, shuffle, store, switch,
-    variadic_arg,
+    alloca, call, cast, check_argument_count, compare_exchange, element_pointer, implied_align, member, shuffle, store,
+    switch, variadic_arg,
 };
 pub use intrinsics::{call_intrinsic, float_class, is_intrinsic};
-pub use module::{
-    Provenance, annotate, apply_data_layout, check_triple, debug_file, loop_hint, module_flag, special_variable,
-};
+pub use layout::{apply_data_layout, data_layout};
+pub use module::{align_call, annotate, check_triple, debug_file, loop_hint, module_flag, special_variable};
+pub use tail_calls::TailCalls;
 pub use types::{int_width_fault, opaque_fault, unsupported_type, vector_type};
 use warpsmith_base::Diagnostic;
 

@@ -1,9 +1,7 @@
 //! What a module says of itself, in its header and its metadata.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{
-    Access, Align, Context, Module, Op, Ordering, Scope, Space, SymbolId, SymbolKind, Unroll, VariableRole,
-};
+use warpsmith_ir::{Align, Context, Function, Op, Signature, SymbolId, SymbolKind, Unroll, Value, VariableRole};
 
 use super::{Constant, not_on_gpu};
 
@@ -16,28 +14,10 @@ pub fn check_triple(triple: &str) -> Result<()> {
     }
 }
 
-/// Of a layout for this target, only the width of pointers varies.
-pub fn apply_data_layout(context: &mut Context, layout: &str) -> Result<()> {
-    for part in layout.split('-') {
-        if part == "E" {
-            return Err(not_on_gpu("a big-endian data layout"));
-        }
-        let Some(mut fields) = part.strip_prefix('p').map(|pointer| pointer.split(':')) else { continue };
-        match (fields.next().map(str::parse), fields.next()) {
-            (_, Some("64")) => {}
-            (Some(Ok(space @ 2..=Space::MAX)), Some("32")) => context.types.short_spaces.push(Space(space)),
-            _ => return Err(Diagnostic::new(format!("`{part}`: generic and global pointers must have 64 bits"))),
-        }
-    }
-    Ok(())
-}
-
-const REFLECT_FTZ: &str = "nvvm-reflect-ftz";
-
 pub fn module_flag(context: &mut Context, key: &str, value: u64) {
     match key {
-        REFLECT_FTZ => context.reflect_ftz = value != 0,
-        "nvvm-reflect-prec-sqrt" => context.reflect_precise_sqrt = value != 0,
+        "nvvm-reflect-ftz" => context.reflect_ftz = value != 0,
+        "nvvm-reflect-prec-sqrt" => context.reflect_precise_sqrt = Some(value != 0),
         _ => {}
     }
 }
@@ -61,6 +41,7 @@ pub fn special_variable(context: &mut Context, name: &str, initializer: Option<&
 /// One key of `!nvvm.annotations`, or the function attribute that has replaced it.
 pub fn annotate(context: &mut Context, symbol: SymbolId, key: &str, values: &[u64]) {
     let first = values.first().map_or(0, |&value| value as u32);
+    let symbol = if let SymbolKind::Alias(target, 0) = context.symbols[symbol].kind { target } else { symbol };
     let info = match &mut context.symbols[symbol].kind {
         SymbolKind::Function(info) => info,
         SymbolKind::Variable(variable) if first != 0 => {
@@ -80,7 +61,7 @@ pub fn annotate(context: &mut Context, symbol: SymbolId, key: &str, values: &[u6
         "minctasm" => info.bounds.min_blocks = Some(first),
         "maxnreg" => info.bounds.max_registers = Some(first),
         "maxclusterrank" | "cluster_max_blocks" => info.bounds.max_cluster_blocks = Some(first),
-        "blocksareclusters" => info.bounds.blocks_are_clusters = true,
+        "blocksareclusters" => info.bounds.blocks_are_clusters = values.first() != Some(&0),
         "grid_constant" | "align" => annotate_params(context, symbol, key, values),
         _ => {
             let axis = ["x", "y", "z"].iter().position(|axis| key.ends_with(axis));
@@ -96,23 +77,45 @@ pub fn annotate(context: &mut Context, symbol: SymbolId, key: &str, values: &[u6
     }
 }
 
-/// Parameters are counted from 1, and 0 is the result. `align` has that number above 16 bits of alignment.
 fn annotate_params(context: &mut Context, symbol: SymbolId, key: &str, values: &[u64]) {
     let Some(info) = context.function(symbol) else { return };
     let mut signature = context.signatures[info.signature].clone();
-    for &value in values {
-        let position = if key == "align" { value >> 16 } else { value };
-        let param = std::iter::once(&mut signature.result).chain(&mut signature.params).nth(position as usize);
-        match param {
-            // The added bit caps the alignment.
-            Some(param) if key == "align" => param.align = param.align.max(Align::of(value & 0xffff | 0x8000)),
-            Some(param) => param.by_value.iter_mut().for_each(|by_value| by_value.grid_constant = true),
-            None => {}
+    if key == "align" {
+        align_params(&mut signature, values);
+    } else {
+        // These are counted from 1.
+        for &position in values {
+            let param = signature.params.get_mut((position as usize).wrapping_sub(1));
+            if let Some(by_value) = param.and_then(|param| param.by_value.as_mut()) {
+                by_value.grid_constant = true;
+            }
         }
     }
     let signature = context.signature(&signature);
     if let SymbolKind::Function(info) = &mut context.symbols[symbol].kind {
         info.signature = signature;
+    }
+}
+
+/// The `!callalign` of a call, which is to it what the annotation `align` is to a function.
+pub fn align_call(context: &mut Context, function: &mut Function, call: Value, values: &[u64]) {
+    if let Op::Call(stated) = &mut function[call].op {
+        let mut signature = context.signatures[*stated].clone();
+        align_params(&mut signature, values);
+        *stated = context.signature(&signature);
+    }
+}
+
+/// Each value has a position above 16 bits of alignment. Position 0 is the result, and the parameters follow.
+fn align_params(signature: &mut Signature, values: &[u64]) {
+    for &value in values.iter().filter(|&value| value & 0xffff != 0) {
+        let mut slots = std::iter::once(&mut signature.result).chain(&mut signature.params);
+        let Some(param) = slots.nth((value >> 16) as usize) else { continue };
+        let align = Align::of(value & 0xffff);
+        match &mut param.by_value {
+            Some(by_value) => by_value.align = by_value.align.max(align),
+            None => param.passed_align = Some(align),
+        }
     }
 }
 
@@ -129,39 +132,4 @@ pub fn loop_hint(key: &str, value: Option<u64>) -> Option<Unroll> {
 /// The number of a source file in the line table.
 pub fn debug_file(context: &mut Context, directory: &str, name: &str) -> u32 {
     context.file(std::path::Path::new(directory).join(name).to_string_lossy().into_owned())
-}
-
-/// The signs that clang made a module from CUDA source.
-#[derive(Default)]
-pub struct Provenance {
-    is_from_clang: bool,
-    has_cuda_flag: bool,
-}
-
-impl Provenance {
-    /// One entry of `!llvm.ident`.
-    pub fn note_producer(&mut self, name: &str) {
-        self.is_from_clang |= name.contains("clang");
-    }
-
-    /// One key of `!llvm.module.flags`.
-    pub fn note_flag(&mut self, key: &str) {
-        self.has_cuda_flag |= key == REFLECT_FTZ;
-    }
-
-    /// clang writes CUDA's `atomicAdd` and its kin, which are relaxed and for the device, as `seq_cst` for the system.
-    /// It counts on LLVM, which ignores the ordering of an `atomicrmw`. We do not, and a fence for each would cost a
-    /// hundred times as much, so in such a module that spelling gets CUDA's meaning back.
-    pub fn relax_cuda_atomics(&self, module: &mut Module) {
-        if !(self.is_from_clang && self.has_cuda_flag) {
-            return;
-        }
-        for inst in module.bodies.values_mut().flatten().flat_map(|body| body.values.values_mut()) {
-            if let Op::Atomic(_, access @ Access { ordering: Ordering::Sequential, scope: Scope::System, .. }) =
-                &mut inst.op
-            {
-                (access.ordering, access.scope) = (Ordering::Relaxed, Scope::Device);
-            }
-        }
-    }
 }

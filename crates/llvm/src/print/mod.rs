@@ -13,6 +13,7 @@ use warpsmith_ir::{
 };
 
 use self::spelling::{Name, Quoted, address, attributes};
+use crate::lower::data_layout;
 use crate::names;
 
 pub fn print(module: &Module) -> String {
@@ -44,9 +45,7 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn module(&mut self, module: &Module) -> fmt::Result {
         let context = self.context;
-        let short = context.types.short_spaces.iter().chain([&Space::TENSOR]).collect::<BTreeSet<_>>();
-        let pointers: String = short.iter().map(|space| format!("p{}:32:32-", space.0)).collect();
-        writeln!(self.out, "target datalayout = \"e-{pointers}i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64\"")?;
+        writeln!(self.out, "target datalayout = \"{}\"", data_layout(&context.types))?;
         writeln!(self.out, "target triple = \"nvptx64-nvidia-cuda\"\n")?;
         for line in context.module_asm.lines() {
             writeln!(self.out, "module asm {}", Quoted(line.as_bytes()))?;
@@ -113,8 +112,13 @@ impl Printer<'_> {
             fields.extend((zeros > 0).then(|| (format!("[{zeros} x i8]"), "zeroinitializer".to_owned())));
             if let Some(relocation) = relocation {
                 let value = address(self.context, relocation.symbol, relocation.addend, relocation.ty);
-                fields.push((relocation.ty.to_string(), value));
-                done = end + u64::from(relocation.ty.bits() / 8);
+                let stored = Type::int(8 * relocation.size as u32);
+                if stored == relocation.ty.as_int() {
+                    fields.push((relocation.ty.to_string(), value));
+                } else {
+                    fields.push((stored.to_string(), format!("ptrtoint ({} {value} to {stored})", relocation.ty)));
+                }
+                done = end + self.context.types.size(stored);
             }
         }
         let (types, values): (Vec<_>, Vec<_>) =

@@ -70,24 +70,38 @@ pub(super) fn constant(ty: Type, bits: u64) -> String {
 /// Each with a space before it.
 pub(super) fn attributes(param: &Param) -> String {
     let is_pointer = param.ty.is_pointer() && param.ty.is_scalar();
-    let by_value = param.by_value.map(|by_value| format!("byval([{} x i8])", by_value.size));
-    let align = format!("{}{})", if is_pointer { "align(" } else { "alignstack(" }, param.align.bytes());
+    // The type of a `byval` carries the alignment of the copy, as far as its size allows.
+    let by_value = param.by_value.map(|by_value| match by_value.align {
+        align if align > param.align => {
+            let unit = align.at(by_value.size).bytes().min(Type::MAX_LANES.into());
+            format!("byval([{} x <{unit} x i8>]) alignstack({})", by_value.size / unit, align.bytes())
+        }
+        _ => format!("byval([{} x i8])", by_value.size),
+    });
+    let align = (param.align != Align::BYTE || by_value.is_some()).then(|| format!("align({})", param.align.bytes()));
+    let passed_align = passed_align(param);
     let words = [
         (param.extension == Extension::Sign).then_some("signext"),
         (param.no_alias && is_pointer).then_some("noalias"),
         (param.read_only && is_pointer).then_some("readonly"),
         by_value.as_deref(),
-        (param.align != Align::BYTE).then_some(&*align),
+        align.as_deref(),
+        passed_align.as_deref(),
         param.by_value.is_some_and(|by_value| by_value.grid_constant).then_some("\"nvvm.grid_constant\""),
     ];
     words.iter().flatten().flat_map(|word| [" ", word]).collect()
+}
+
+fn passed_align(param: &Param) -> Option<String> {
+    param.passed_align.map(|align| format!("alignstack({})", align.bytes()))
 }
 
 /// In a call, the callee's address space stands between the result's attributes and its type.
 pub(super) fn result(context: &Context, result: &Param, callee: Space) -> String {
     let space = if callee == Space::GENERIC { String::new() } else { format!("addrspace({}) ", callee.0) };
     let extension = if result.extension == Extension::Sign { "signext " } else { "" };
-    format!("{extension}{space}{}", context.types.display(result.ty))
+    let align = passed_align(result).map(|align| align + " ").unwrap_or_default();
+    format!("{extension}{align}{space}{}", context.types.display(result.ty))
 }
 
 /// A type as it appears in the name of an overloaded intrinsic, with its dot.

@@ -1,5 +1,6 @@
 //! Attributes. Their syntax is regular, so those that we do not know are stepped over.
 
+use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Effects, Op, SymbolId, Value};
 
@@ -9,9 +10,10 @@ use super::literals::decimal;
 use super::types::Parsed;
 use crate::lower::{FunctionAttributes, ParamAttributes};
 
-/// A `#N` on a function, or on a call of inline assembly inside it.
-pub(super) struct GroupUse {
-    pub group: Token,
+/// The attributes of a function, or of a call of inline assembly inside it. A `#N` may be defined further on.
+pub(super) struct AttributeUse {
+    pub own: FunctionAttributes,
+    pub groups: SmallVec<[Token; 1]>,
     pub function: SymbolId,
     pub asm: Option<Value>,
 }
@@ -38,12 +40,16 @@ impl Reader<'_> {
             "alignstack" => attributes.stack_align = Some(self.alignment()?),
             "byval" if self.eat(b'(') => {
                 let pointee = self.any_type()?;
-                attributes.by_value = if let Parsed::Value(ty) = pointee { Some(ty) } else { None };
+                attributes.pass_by_value(if let Parsed::Value(ty) = pointee { Some(ty) } else { None });
                 self.expect(b')')?;
             }
-            "byval" => attributes.by_value = self.types.pointee,
-            _ if self.at(b'(') => self.skip_group()?,
-            _ => attributes.add(name),
+            "byval" => attributes.pass_by_value(self.types.pointee),
+            _ => {
+                attributes.add(name);
+                if self.at(b'(') {
+                    self.skip_group()?;
+                }
+            }
         }
         Ok(())
     }
@@ -73,7 +79,7 @@ impl Reader<'_> {
                     "memory" if operands.contains("write") => {}
                     "memory" if operands.contains("read") => attributes.memory = Some(Effects::READS),
                     "memory" => attributes.memory = Some(Effects::empty()),
-                    "denormal_fpenv" => attributes.flushes_subnormals |= operands.contains("preservesign"),
+                    "denormal_fpenv" => attributes.subnormals.add_environment(operands.trim_matches(['(', ')', ' '])),
                     _ => attributes.add(name),
                 }
             }
@@ -102,16 +108,21 @@ impl Reader<'_> {
 
     /// As in LLVM, a group that is never defined is empty.
     pub(super) fn apply_attribute_groups(&mut self) -> Result<()> {
-        for GroupUse { group, function, asm } in std::mem::take(&mut self.group_uses) {
-            let span = self.span(group);
-            let Some(attributes) = self.groups.get(&self.group_number(group)?) else { continue };
+        for AttributeUse { own, groups, function, asm } in std::mem::take(&mut self.attribute_uses) {
+            let mut sets = SmallVec::<[&FunctionAttributes; 2]>::from_iter([&own]);
+            for group in groups {
+                sets.extend(self.groups.get(&self.group_number(group)?));
+            }
+            let span = self.context.symbols[function].span;
             match (asm, &mut self.bodies[function]) {
                 (Some(call), Some(body)) => {
                     if let Op::Asm(_, effects) = &mut body[call].op {
-                        *effects = attributes.restrict(*effects);
+                        *effects = sets.iter().fold(*effects, |effects, set| set.restrict(effects));
                     }
                 }
-                _ => attributes.apply(&mut self.context, function).map_err(|error| error.or_at(span))?,
+                _ => {
+                    FunctionAttributes::apply(&sets, &mut self.context, function).map_err(|error| error.or_at(span))?
+                }
             }
         }
         Ok(())

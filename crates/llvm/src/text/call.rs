@@ -5,7 +5,7 @@ use warpsmith_base::Result;
 use warpsmith_ir::{Asm, Build, Effects, Op, Signature, Space, Value, Values};
 
 use super::Reader;
-use super::attributes::GroupUse;
+use super::attributes::AttributeUse;
 use super::function::Current;
 use super::lexer::{Kind, Token};
 use super::types::Parsed;
@@ -53,18 +53,17 @@ impl Reader<'_> {
                 self.build(current, |builder| lower::call_intrinsic(builder, &name, &args, aligns, ty, flags))
             }
             Callee::Asm(asm, effects) => {
-                let op = Op::Asm(self.context.asms.push(asm), site.restrict(effects));
+                let op = Op::Asm(self.context.asms.push(asm), effects);
                 let call = self.build(current, |builder| builder.make(op, ty, &args));
-                let uses =
-                    groups.into_iter().map(|group| GroupUse { group, function: current.symbol, asm: Some(call) });
-                self.group_uses.extend(uses);
+                self.attribute_uses.push(AttributeUse { own: site, groups, function: current.symbol, asm: Some(call) });
                 Ok(Some(call))
             }
             Callee::Pointer(pointer) => {
                 let context = &self.context;
                 let params = args.iter().zip(&attributes).take(fixed.unwrap_or(args.len()));
-                let params = params.map(|(&arg, given)| given.param(context, current.body.function.ty(arg))).collect();
-                let signature = Signature { params, result: result.param(context, ty), variadic: fixed.is_some() };
+                let params = params.map(|(&arg, given)| given.param(context, current.body.function.ty(arg)));
+                let params = params.collect::<Result<_>>()?;
+                let signature = Signature { params, result: result.param(context, ty)?, variadic: fixed.is_some() };
                 Ok(Some(self.build(current, |builder| lower::call(builder, pointer, &args, &signature))))
             }
         }
@@ -95,6 +94,10 @@ impl Reader<'_> {
         self.list(b')', |reader| {
             if reader.eat_word("metadata") {
                 return reader.skip_metadata_operand();
+            }
+            // A `musttail` call forwards its function's variadic arguments so.
+            if reader.eat_word("...") {
+                return Ok(());
             }
             let ty = reader.ty()?;
             attributes.push(reader.param_attributes()?);

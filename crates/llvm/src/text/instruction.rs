@@ -37,7 +37,11 @@ impl Reader<'_> {
             "getelementptr" => self.element_pointer(current)?,
             "call" | "tail" | "musttail" | "notail" => {
                 self.eat_word("call");
-                return Ok((self.call(current)?, false));
+                let call = self.call(current)?;
+                if let ("musttail", Some(call)) = (opcode, call) {
+                    self.tail_calls.add(current.symbol, current.body.block, call);
+                }
+                return Ok((call, false));
             }
             "br" | "ret" | "switch" | "unreachable" => {
                 let exit = self.exit(current, opcode)?;
@@ -168,7 +172,7 @@ impl Reader<'_> {
     fn access(&mut self, (scope, ordering): (Scope, Ordering), ty: Type) -> Result<Access> {
         let align = match self.eat_operand_comma() {
             true => self.expect_word("align").and_then(|()| self.alignment())?,
-            false => self.context.types.align(ty),
+            false => lower::implied_align(&self.context.types, ty, ordering),
         };
         Ok(Access { align, ordering, scope })
     }

@@ -10,7 +10,7 @@ use super::Reader;
 use super::function::Current;
 use super::lexer::{Kind, Token};
 use super::literals::decimal;
-use crate::lower::{self, Body, ConstantKind, Provenance};
+use crate::lower::{self, Body, ConstantKind};
 
 /// Positions are those of a node's text.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(super) struct Metadata {
     annotations: Vec<usize>,
     module_flags: Vec<usize>,
     nvvm_ir_versions: Vec<usize>,
-    producers: Vec<usize>,
+    call_aligns: Vec<(SymbolId, Value, usize)>,
     loops: Vec<(SymbolId, Block, usize)>,
     /// The `!dbg` of each entry that the line table will have after its first.
     lines: Vec<usize>,
@@ -46,7 +46,6 @@ impl<'a> Reader<'a> {
         match (self.text(name), decimal(&self.bytes(name)[1..])) {
             (_, Some(number)) => _ = self.metadata.definitions.insert(number, position),
             ("!nvvm.annotations", _) => self.metadata.annotations.push(position),
-            ("!llvm.ident", _) => self.metadata.producers.push(position),
             ("!llvm.module.flags", _) => self.metadata.module_flags.push(position),
             ("!nvvmir.version", _) => self.metadata.nvvm_ir_versions.push(position),
             _ => {}
@@ -77,6 +76,7 @@ impl<'a> Reader<'a> {
             match (self.text(name), value) {
                 ("!dbg", _) => self.context.locations[current.loc].line = self.line_number(node),
                 ("!llvm.loop", _) => self.metadata.loops.push((current.symbol, current.body.block, node.start)),
+                ("!callalign", Some(call)) => self.metadata.call_aligns.push((current.symbol, call, node.start)),
                 ("!invariant.load", Some(load)) if matches!(current.body.function.op(load), Op::Load(_)) => {
                     current.body.function[load].flags |= Flags::INVARIANT;
                 }
@@ -101,13 +101,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(super) fn apply_metadata(&mut self) -> Result<Provenance> {
-        let mut provenance = Provenance::default();
-        for list in std::mem::take(&mut self.metadata.producers) {
-            for producer in self.inner_nodes(list)? {
-                if let [Operand::Text(name)] = &producer[..] {
-                    provenance.note_producer(name);
-                }
+    pub(super) fn apply_metadata(&mut self) -> Result<()> {
+        for (symbol, call, list) in std::mem::take(&mut self.metadata.call_aligns) {
+            let values = self.numbers(list)?;
+            if let Some(function) = &mut self.bodies[symbol] {
+                lower::align_call(&mut self.context, function, call, &values);
             }
         }
         for list in std::mem::take(&mut self.metadata.annotations) {
@@ -117,7 +115,6 @@ impl<'a> Reader<'a> {
             for flag in self.inner_nodes(list)? {
                 if let [_, Operand::Text(key), Operand::Number(value)] = &flag[..] {
                     lower::module_flag(&mut self.context, key, *value);
-                    provenance.note_flag(key);
                 }
             }
         }
@@ -133,16 +130,16 @@ impl<'a> Reader<'a> {
             let line = self.debug_line(position)?;
             self.context.lines.push(line);
         }
-        Ok(provenance)
+        Ok(())
     }
 
     fn annotation(&mut self, operands: &[Operand<'a>]) -> Result<()> {
         let [Operand::Symbol(symbol), pairs @ ..] = operands else { return Ok(()) };
         for pair in pairs.chunks_exact(2) {
-            let number = |operand: &Operand| if let Operand::Number(number) = operand { Some(*number) } else { None };
-            let values: Vec<_> = match &pair[1] {
-                Operand::Node(list) => self.operands(*list)?.iter().filter_map(number).collect(),
-                single => number(single).into_iter().collect(),
+            let values = match pair[1] {
+                Operand::Node(list) => self.numbers(list)?,
+                Operand::Number(number) => vec![number],
+                _ => Vec::new(),
             };
             if let Operand::Text(key) = &pair[0] {
                 lower::annotate(&mut self.context, *symbol, key, &values);
@@ -227,6 +224,12 @@ impl<'a> Reader<'a> {
             }
             Ok(operands)
         })
+    }
+
+    /// The numbers in a tuple.
+    fn numbers(&mut self, position: usize) -> Result<Vec<u64>> {
+        let number = |operand| if let Operand::Number(number) = operand { Some(number) } else { None };
+        Ok(self.operands(position)?.into_iter().filter_map(number).collect())
     }
 
     /// The operands of each node in a tuple.

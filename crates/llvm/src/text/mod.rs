@@ -16,11 +16,11 @@ mod symbols;
 mod types;
 
 use rustc_hash::FxHashMap;
-use warpsmith_base::{Result, Source};
+use warpsmith_base::{Diagnostic, Result, Source};
 use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
 
 use self::lexer::{Kind, Token};
-use crate::lower::{self, FunctionAttributes};
+use crate::lower::{self, FunctionAttributes, TailCalls};
 
 /// Reads a module. The caller verifies it.
 pub fn read_text(source: Source<'_>) -> Result<Module> {
@@ -36,7 +36,8 @@ pub fn read_text(source: Source<'_>) -> Result<Module> {
         types: Default::default(),
         symbols: Default::default(),
         groups: FxHashMap::default(),
-        group_uses: Vec::new(),
+        attribute_uses: Vec::new(),
+        tail_calls: TailCalls::default(),
         metadata: Default::default(),
         locals: Default::default(),
     };
@@ -45,10 +46,11 @@ pub fn read_text(source: Source<'_>) -> Result<Module> {
         reader.top_level().map_err(|error| error.or_at(reader.span(first)))?;
     }
     reader.apply_attribute_groups()?;
-    let provenance = reader.apply_metadata()?;
+    reader.apply_metadata()?;
     reader.check_symbols()?;
     let mut module = Module { context: reader.context, bodies: reader.bodies };
-    provenance.relax_cuda_atomics(&mut module);
+    reader.tail_calls.apply(&mut module)?;
+    lower::relax_cuda_atomics(&mut module);
     Ok(module)
 }
 
@@ -65,7 +67,8 @@ struct Reader<'a> {
     types: types::NamedTypes<'a>,
     symbols: symbols::Symbols<'a>,
     groups: FxHashMap<u64, FunctionAttributes>,
-    group_uses: Vec<attributes::GroupUse>,
+    attribute_uses: Vec<attributes::AttributeUse>,
+    tail_calls: TailCalls,
     metadata: metadata::Metadata,
     locals: function::Locals<'a>,
 }
@@ -100,9 +103,19 @@ impl Reader<'_> {
         }
         self.expect(b'=')?;
         let (span, value) = (self.span(self.token), self.string()?);
-        let applied =
-            if is_triple { lower::check_triple(&value) } else { lower::apply_data_layout(&mut self.context, &value) };
+        let applied = if is_triple { lower::check_triple(&value) } else { self.data_layout(&value) };
         applied.map_err(|error| error.or_at(span))
+    }
+
+    /// Text names the address space of each `alloca`, so the layout's is of no use here.
+    fn data_layout(&mut self, layout: &str) -> Result<()> {
+        let types = &mut self.context.types;
+        let assumed = lower::data_layout(types);
+        lower::apply_data_layout(types, layout)?;
+        if !types.is_empty() && lower::data_layout(types) != assumed {
+            return Err(Diagnostic::new("this data layout must come before all arrays and structs"));
+        }
+        Ok(())
     }
 
     /// For what has no bearing on the code.

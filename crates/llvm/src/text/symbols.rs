@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result, nearest};
 use warpsmith_ir::{
     Align, FunctionInfo, Linkage, PrimaryMap, Signature, Space, Symbol, SymbolId, SymbolKind, Type, Variable,
@@ -10,7 +11,7 @@ use warpsmith_ir::{
 };
 
 use super::Reader;
-use super::attributes::GroupUse;
+use super::attributes::AttributeUse;
 use super::lexer::{Kind, Token};
 use super::types::Parsed;
 use crate::lower::{self, FunctionAttributes, ParamAttributes, not_on_gpu};
@@ -161,7 +162,7 @@ impl<'a> Reader<'a> {
         let variable = Variable {
             space: prefix.space,
             size: types.size(ty),
-            align: align.unwrap_or(types.align(ty)),
+            align: align.unwrap_or(types.preferred_align(ty)),
             is_constant: prefix.is_constant,
             externally_initialized: prefix.externally_initialized,
             role: VariableRole::Data,
@@ -201,9 +202,9 @@ impl<'a> Reader<'a> {
         if is_intrinsic {
             // Calls carry all that we need of it.
             self.skip_group()?;
-            return self.function_suffix(false, &mut prefix.space, &mut Vec::new()).map(drop);
+            return self.function_suffix(false, &mut prefix.space, &mut SmallVec::new()).map(drop);
         }
-        let mut signature = Signature { result: prefix.result.param(&self.context, result), ..Signature::default() };
+        let mut signature = Signature { result: prefix.result.param(&self.context, result)?, ..Signature::default() };
         let mut names = Vec::new();
         self.expect(b'(')?;
         self.list(b')', |reader| {
@@ -213,18 +214,17 @@ impl<'a> Reader<'a> {
                 if ty == Type::VOID {
                     return Err(reader.fault("a parameter cannot be `void`"));
                 }
-                signature.params.push(reader.param_attributes()?.param(&reader.context, ty));
+                signature.params.push(reader.param_attributes()?.param_of(&reader.context, ty, has_body)?);
                 names.push((reader.token.kind == Kind::Local).then(|| reader.advance()));
             }
             Ok(())
         })?;
-        let mut groups = Vec::new();
-        let attributes = self.function_suffix(has_body, &mut prefix.space, &mut groups)?;
+        let mut groups = SmallVec::new();
+        let own = self.function_suffix(has_body, &mut prefix.space, &mut groups)?;
         let info =
             FunctionInfo { is_kernel: prefix.is_kernel, ..FunctionInfo::new(self.context.signature(&signature)) };
         let function = self.declare(name, &prefix, SymbolKind::Function(info))?;
-        attributes.apply(&mut self.context, function)?;
-        self.group_uses.extend(groups.into_iter().map(|group| GroupUse { group, function, asm: None }));
+        self.attribute_uses.push(AttributeUse { own, groups, function, asm: None });
         if has_body {
             self.bodies[function] = Some(self.body(function, &signature, &names)?);
         }
@@ -244,13 +244,16 @@ impl<'a> Reader<'a> {
         &mut self,
         has_body: bool,
         space: &mut Space,
-        groups: &mut Vec<Token>,
+        groups: &mut SmallVec<[Token; 1]>,
     ) -> Result<FunctionAttributes> {
         let mut attributes = FunctionAttributes::default();
         while if has_body { !self.at(b'{') } else { !self.token.starts_line && self.word() != "define" } {
             match self.word() {
                 "addrspace" => *space = self.address_space()?.unwrap_or_default(),
-                "personality" | "prefix" | "prologue" => {
+                word @ ("prefix" | "prologue") => {
+                    return Err(not_on_gpu(&format!("a function's `{word}` data")).or_at(self.span(self.token)));
+                }
+                "personality" => {
                     self.advance();
                     self.typed_constant()?;
                 }

@@ -1,5 +1,6 @@
 //! The body of a function: what all dialects need to lower their ops.
 
+use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_ir::{
@@ -8,6 +9,7 @@ use warpsmith_ir::{
 };
 use warpsmith_llvm::names;
 
+use super::convergence::reached_by_all;
 use super::globals::variable;
 use super::symbols::Unit;
 use super::types::{PartTypes, packed};
@@ -16,7 +18,10 @@ use crate::{Attr, Op, Type, Value};
 
 pub(super) struct Body<'a, 'u> {
     pub unit: &'a mut Unit<'u>,
+    pub symbol: SymbolId,
     pub builder: Builder<'a>,
+    /// The results of the reductions that all threads of a block reach together.
+    pub converged: FxHashSet<Value>,
 }
 
 pub(super) fn lower(unit: &mut Unit, context: &mut Context, symbol: SymbolId, op: &Op) -> Result<Function> {
@@ -26,7 +31,10 @@ pub(super) fn lower(unit: &mut Unit, context: &mut Context, symbol: SymbolId, op
     let mut args = Parts::from_slice(function.params());
     let loc = context.locations.push(Location { span: op.span, line: 0 });
     unit.parts.clear();
-    let mut body = Body { unit, builder: Builder { context, function: &mut function, block: Block::ENTRY, loc } };
+    let is_kernel = context.function(symbol).is_some_and(|info| info.is_kernel);
+    let converged = if is_kernel { reached_by_all(op) } else { FxHashSet::default() };
+    let builder = Builder { context, function: &mut function, block: Block::ENTRY, loc };
+    let mut body = Body { unit, symbol, builder, converged };
     let attributions = &op.regions[0].args()[op.function_type()?.inputs.len()..];
     let shared = op.attr("workgroup_attributions").and_then(Attr::int).unwrap_or(0);
     for (index, &memref) in (0..).zip(attributions) {

@@ -261,7 +261,7 @@ impl Body<'_, '_> {
                 let symbol = self.unit.named(op, "callee")?;
                 let info =
                     self.builder.context.function(symbol).ok_or_else(|| op.fault("calls what is no function"))?;
-                let signature = info.signature;
+                let signature = if op.has("arg_attrs") { self.signature_of_call(op, args)? } else { info.signature };
                 (self.address_of(symbol), signature)
             }
         };
@@ -269,6 +269,9 @@ impl Body<'_, '_> {
         let operands = [&[callee], &self.parts(args)[..]].concat();
         let ty = self.builder.context.signatures[signature].result.ty;
         let result = self.builder.emit(ir::Op::Call(signature), ty, &operands, flags(op));
+        if op.word("TailCallKind") == Some("musttail") && self.unit.side == Side::Device {
+            self.unit.tail_calls.add(self.symbol, self.builder.block, result);
+        }
         let count = self.part_types(&op.results)?.len();
         self.unpack(result, count)
     }
@@ -277,7 +280,7 @@ impl Body<'_, '_> {
         let values = self.unit.values;
         let seen = FunctionType { inputs: values.types(args), results: values.types(&op.results), variadic: false };
         let stated = op.attr("var_callee_type").and_then(|ty| ty.ty()?.function());
-        self.unit.signature(self.builder.context, stated.unwrap_or(&seen), None)
+        self.unit.signature(self.builder.context, stated.unwrap_or(&seen), op)
     }
 
     /// Between types that lower alike, or between a memref and the struct that the llvm dialect has for it.

@@ -21,17 +21,16 @@ impl Body<'_, '_> {
             "shuffle" => {
                 let (mode, width) = (op.require_word("mode")?, self.one(op, "width")?);
                 let last = if mode == "up" { self.int32(0) } else { self.builder.binary_const(Ir::Sub, width, 1) };
-                let (mask, mode) = (self.first_lanes(width), if mode == "xor" { "bfly" } else { mode });
-                self.shuffle(mode, self.one(op, "value")?, [mask, self.one(op, "offset")?, last])?.into_iter().collect()
+                let mode = if mode == "xor" { "bfly" } else { mode };
+                self.shuffle_among(width, mode, self.one(op, "value")?, [self.one(op, "offset")?, last])?
             }
             "rotate" => {
                 let width = op.require("width", |width| width.int().filter(|width| (1..=WARP_SIZE).contains(width)))?;
                 let lane = self.register("laneid")?;
                 let ahead = self.builder.binary_const(Ir::Add, lane, op.require("offset", Attr::int)?);
                 let (source, count) = (self.builder.binary_const(Ir::Urem, ahead, width), self.int32(width));
-                let [all, last] = [self.first_lanes(count), self.int32(width - 1)];
-                let [moved, _] = self.shuffle("idx", self.one(op, "value")?, [all, source, last])?;
-                smallvec![moved, self.builder.icmp(IntCond::Ult, lane, count)]
+                let last = self.int32(width - 1);
+                self.shuffle_among(count, "idx", self.one(op, "value")?, [source, last])?
             }
             "dynamic_shared_memory" => {
                 let declared = Variable { initializer: None, ..variable(Space::SHARED, 0, Align::of(16)) };
@@ -105,6 +104,19 @@ impl Body<'_, '_> {
         let (all, size) = (self.int32(-1), self.int32(WARP_SIZE));
         let idle = self.builder.binary(Ir::Sub, size, count);
         self.builder.binary(Ir::Lshr, all, idle)
+    }
+
+    /// A shuffle of the first `width` lanes. Any other lane keeps its value, and is told that it is not valid.
+    fn shuffle_among(&mut self, width: Value, mode: &str, value: Value, [offset, last]: [Value; 2]) -> Result<Parts> {
+        let mask = self.first_lanes(width);
+        let shuffle = |this: &mut Self| this.shuffle(mode, value, [mask, offset, last]).map(Parts::from_iter);
+        if self.builder.function.bits(width) == Some(WARP_SIZE as u64) {
+            return shuffle(self);
+        }
+        let lane = self.register("laneid")?;
+        let takes_part = self.builder.icmp(IntCond::Ult, lane, width);
+        let invalid = self.builder.constant(Type::I1, 0);
+        self.when(takes_part, &[value, invalid], shuffle)
     }
 
     /// Shuffles a value word by word. Gives the other lane's value, and whether that lane was in range.

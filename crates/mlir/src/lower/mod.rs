@@ -7,6 +7,7 @@ mod arith;
 mod body;
 mod constant;
 mod control;
+mod convergence;
 mod globals;
 mod gpu;
 mod host;
@@ -36,13 +37,15 @@ enum Side {
 
 /// Lowers the functions and globals of a module as code for a GPU. Its `nvvm.inline_ptx` must have been converted.
 pub fn lower_device(module: &Op, values: &Values, target: Option<&Target>) -> Result<Module> {
-    let (mut lowered, _) = Unit::lower(module, values, Side::Device)?;
+    let (mut lowered, _) =
+        Unit::lower(module, values, Side::Device, header(module).map_err(|fault| fault.or_at(module.span))?)?;
     let triple = target.map(|target| &*target.triple).or(module.attr("llvm.target_triple").and_then(Attr::text));
     warpsmith_llvm::lower::check_triple(triple.unwrap_or("")).map_err(|fault| fault.or_at(module.span))?;
     if let Some(target) = target {
         lowered.context.cpu = Some(target.chip.clone());
         lowered.context.features = Some(target.features.clone()).filter(|features| !features.is_empty());
         lowered.context.reflect_ftz = target.ftz;
+        lowered.context.reflect_precise_sqrt = Some(!target.fast);
         lowered.context.functions_mut().for_each(|info| info.flushes_subnormals |= target.ftz);
         let insts = lowered.bodies.values_mut().flatten().flat_map(|body| body.values.values_mut());
         for inst in insts.filter(|inst| target.fast && inst.ty.is_float() && inst.op.is_lanewise()) {
@@ -52,9 +55,33 @@ pub fn lower_device(module: &Op, values: &Values, target: Option<&Target>) -> Re
     Ok(lowered)
 }
 
+/// An empty module with the data layout and the assembly that the op's attributes give.
+fn header(module: &Op) -> Result<Module> {
+    let mut lowered = Module::default();
+    let layout = module.attr("llvm.data_layout").and_then(Attr::text).unwrap_or_default();
+    warpsmith_llvm::lower::apply_data_layout(&mut lowered.context.types, layout)?;
+    let assembly = module.attr("llvm.module_asm").and_then(Attr::array).unwrap_or_default();
+    assembly.iter().filter_map(Attr::text).for_each(|line| lowered.context.module_asm.extend([line, "\n"]));
+    // Once a module is in the llvm dialect, the width has done its work.
+    if let Some(bits) = index_width(module).filter(|&bits| bits != "64")
+        && module.body().iter().any(|op| op.is("gpu.func") || op.is("func.func"))
+    {
+        let fault = module.fault(format!("gives `index` {bits} bits, and only 64 are supported"));
+        return Err(fault.with_help("lower it to the llvm dialect first with `mlir-opt`"));
+    }
+    Ok(lowered)
+}
+
+/// From `#dlti.dl_spec<index = 32 : i64>` or `#dlti.dl_spec<#dlti.dl_entry<index, 32>>`.
+fn index_width(module: &Op) -> Option<&str> {
+    let Attr::Opaque(entries) = module.attr("dlti.dl_spec")? else { return None };
+    let mut words = entries.split(['<', '>', ',', '=', ':', ' ']).filter(|word| !word.is_empty());
+    words.find(|&word| word == "index").and_then(|_| words.next())
+}
+
 /// Lowers what stands outside the `gpu.module`s. Kernels must have been outlined.
 pub fn lower_host(document: &Document) -> Result<HostProgram> {
-    let (module, launches) = Unit::lower(&document.root, &document.values, Side::Host)?;
+    let (module, launches) = Unit::lower(&document.root, &document.values, Side::Host, Module::default())?;
     Ok(HostProgram { module, launches })
 }
 

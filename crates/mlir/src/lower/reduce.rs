@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Space, Value};
+use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Space, Type, Value};
 
 use super::Parts;
 use super::arith::combining;
@@ -19,7 +19,19 @@ impl Body<'_, '_> {
         }
     }
 
-    /// A butterfly, so that every lane of a cluster ends with the result.
+    fn is_uniform(&self, op: &Op) -> bool {
+        op.has("uniform") || op.results.iter().all(|result| self.converged.contains(result))
+    }
+
+    /// The thread's lane, and how many lanes its warp has. The last warp of a block may be a part of one.
+    fn place_in_warp(&mut self, [thread, threads]: [Value; 2]) -> [Value; 2] {
+        let lane = self.builder.binary_const(Ir::And, thread, WARP_SIZE - 1);
+        let first = self.builder.binary(Ir::Sub, thread, lane);
+        let left = self.builder.binary(Ir::Sub, threads, first);
+        [lane, self.builder.binary_const(Ir::Umin, left, WARP_SIZE)]
+    }
+
+    /// Every lane of a cluster ends with the result, which is over those of its lanes that have come.
     pub fn reduce_warp(&mut self, op: &Op) -> Result<Value> {
         let stride = op.attr("cluster_stride").and_then(Attr::int).unwrap_or(1);
         let size = op.attr("cluster_size").and_then(Attr::int).unwrap_or(WARP_SIZE);
@@ -27,13 +39,49 @@ impl Body<'_, '_> {
         if !fits(size) || !fits(stride) || !fits(size * stride) {
             return Err(op.fault("needs a cluster size and stride that are powers of two, and fit in a warp"));
         }
-        let (all, last, mut sum) = (self.int32(-1), self.int32(WARP_SIZE - 1), self.one(op, "value")?);
-        for step in 0..size.ilog2() {
+        let present = if self.is_uniform(op) {
+            let thread = self.flat_thread()?;
+            let [_, count] = self.place_in_warp(thread);
+            self.first_lanes(count)
+        } else {
+            self.intrinsic("activemask", &[], Type::I32)?
+        };
+        let value = self.one(op, "value")?;
+        let is_whole = self.builder.icmp_const(IntCond::Eq, present, -1);
+        let sum = self.when(is_whole, &[value], |this| this.butterfly(op, value, size, stride))?;
+        let is_partial = self.builder.not(is_whole);
+        Ok(self.when(is_partial, &sum, |this| this.lane_by_lane(op, value, present, size, stride))?[0])
+    }
+
+    fn butterfly(&mut self, op: &Op, value: Value, size: i64, stride: i64) -> Result<Parts> {
+        let [all, last] = [-1, WARP_SIZE - 1].map(|number| self.int32(number));
+        (0..size.ilog2()).try_fold(smallvec![value], |sum: Parts, step| {
             let distance = self.int32(stride << step);
-            let [other, _] = self.shuffle("bfly", sum, [all, distance, last])?;
-            sum = self.combine(op, sum, other)?[0];
-        }
-        Ok(sum)
+            let [other, _] = self.shuffle("bfly", sum[0], [all, distance, last])?;
+            self.combine(op, sum[0], other)
+        })
+    }
+
+    /// Each lane fetches the values of its cluster in order. In place of one that is not `present`, it fetches its own.
+    fn lane_by_lane(&mut self, op: &Op, value: Value, present: Value, size: i64, stride: i64) -> Result<Parts> {
+        let lane = self.register("laneid")?;
+        let [zero, last, step, end] = [0, WARP_SIZE - 1, stride, size * stride].map(|number| self.int32(number));
+        let start = self.builder.binary_const(Ir::And, lane, !((size - 1) * stride));
+        let has_sum = self.builder.constant(Type::I1, 0);
+        let mut carried =
+            self.counted([zero, end, step], IntCond::Ult, &[value, has_sum], |this, distance, carried| {
+                let member = this.builder.binary(Ir::Add, start, distance);
+                let shifted = this.builder.binary(Ir::Lshr, present, member);
+                let is_present = this.builder.cast(Ir::Trunc, shifted, Type::I1);
+                let source = this.builder.select(is_present, member, lane);
+                let [other, _] = this.shuffle("idx", value, [present, source, last])?;
+                let combined = this.combine(op, carried[0], other)?[0];
+                let with_other = this.builder.select(carried[1], combined, other);
+                let sum = this.builder.select(is_present, with_other, carried[0]);
+                Ok(smallvec![sum, this.builder.binary(Ir::Or, carried[1], is_present)])
+            })?;
+        carried.truncate(1);
+        Ok(carried)
     }
 
     /// Each warp's first lane gathers the warp's values and publishes the result. Then every thread combines those.
@@ -42,6 +90,11 @@ impl Body<'_, '_> {
         op.walk(&mut |inner| count += u32::from(inner.is("gpu.all_reduce")));
         if count > 1 {
             return Err(op.fault("cannot have another inside it"));
+        }
+        if !self.is_uniform(op) {
+            return Err(op
+                .fault("may be reached by only some threads of a block, which would wait for the others for ever")
+                .with_help("if all of them reach it together, mark it `uniform`"));
         }
         let value = self.one(op, "value")?;
         let ty = self.builder.ty(value);
@@ -54,10 +107,7 @@ impl Body<'_, '_> {
         };
 
         let [thread, threads] = self.flat_thread()?;
-        let lane = self.builder.binary_const(Ir::And, thread, WARP_SIZE - 1);
-        let first = self.builder.binary(Ir::Sub, thread, lane);
-        let left = self.builder.binary(Ir::Sub, threads, first);
-        let active = self.builder.binary_const(Ir::Umin, left, WARP_SIZE);
+        let [lane, active] = self.place_in_warp([thread, threads]);
         let partial = self.gather(op, value, active)?;
         let leads = self.builder.icmp_const(IntCond::Eq, lane, 0);
         self.when(leads, &[], |this| {

@@ -6,7 +6,7 @@ use warpsmith_ir::{
     self as ir, Align, Context, FunctionInfo, Linkage, Module, Param, Signature, SignatureId, Symbol, SymbolId,
     SymbolKind, Variable,
 };
-use warpsmith_llvm::lower::{FunctionAttributes, ParamAttributes, annotate};
+use warpsmith_llvm::lower::{FunctionAttributes, ParamAttributes, TailCalls, annotate, not_on_gpu};
 use warpsmith_llvm::names;
 
 use super::types::packed;
@@ -19,13 +19,26 @@ pub(super) struct Unit<'a> {
     pub values: &'a Values,
     pub parts: FxHashMap<Value, Parts>,
     pub launches: Vec<LaunchSite>,
+    pub tail_calls: TailCalls,
     symbols: FxHashMap<Box<str>, SymbolId>,
 }
 
 impl<'a> Unit<'a> {
-    pub fn lower(module: &Op, values: &'a Values, side: Side) -> Result<(Module, Vec<LaunchSite>)> {
-        let mut unit = Unit { side, values, parts: Default::default(), launches: vec![], symbols: Default::default() };
-        let mut lowered = Module::default();
+    /// `lowered` is empty but for what the module's header says.
+    pub fn lower(
+        module: &Op,
+        values: &'a Values,
+        side: Side,
+        mut lowered: Module,
+    ) -> Result<(Module, Vec<LaunchSite>)> {
+        let mut unit = Unit {
+            side,
+            values,
+            parts: Default::default(),
+            launches: vec![],
+            tail_calls: Default::default(),
+            symbols: Default::default(),
+        };
         let context = &mut lowered.context;
         let mut declared = Vec::new();
         for op in module.body() {
@@ -39,6 +52,7 @@ impl<'a> Unit<'a> {
             };
             outcome.map_err(|fault| fault.or_at(op.span))?;
         }
+        unit.tail_calls.apply(&mut lowered)?;
         ir::verify(&lowered)?;
         Ok((lowered, unit.launches))
     }
@@ -46,7 +60,10 @@ impl<'a> Unit<'a> {
     fn declare(&mut self, context: &mut Context, op: &Op) -> Result<Option<SymbolId>> {
         let kind = match &*op.name {
             "func.func" | "gpu.func" | "llvm.func" => {
-                SymbolKind::Function(FunctionInfo::new(self.signature(context, op.function_type()?, Some(op))?))
+                SymbolKind::Function(FunctionInfo::new(self.signature(context, op.function_type()?, op)?))
+            }
+            "llvm.mlir.global" if op.has("thread_local_") && self.side == Side::Device => {
+                return Err(not_on_gpu("`thread_local`"));
             }
             "llvm.mlir.global" => SymbolKind::Variable(self.llvm_global(context, op)?),
             "memref.global" => SymbolKind::Variable(self.memref_global(context, op)?),
@@ -77,30 +94,39 @@ impl<'a> Unit<'a> {
         Ok(Some(symbol))
     }
 
-    /// `function` is the op that has the attributes of the parameters, if one does.
-    pub fn signature(&self, context: &mut Context, ty: &FunctionType, function: Option<&Op>) -> Result<SignatureId> {
-        let attributes = function.and_then(|op| op.attr("arg_attrs")).and_then(Attr::array).unwrap_or_default();
+    /// One entry of a function's or a call's `arg_attrs` or `res_attrs`.
+    fn param_attributes(&self, context: &mut Context, op: &Op, list: &str, index: usize) -> Result<ParamAttributes> {
+        let entry = op.attr(list).and_then(|list| list.array()?.get(index)?.dictionary());
+        let mut described = ParamAttributes::default();
+        for (name, value) in entry.into_iter().flat_map(|all| all.iter()) {
+            match (name.trim_start_matches("llvm."), value) {
+                ("byval", Attr::Type(ty)) => described.by_value = Some(self.side.ty(&mut context.types, ty)?),
+                ("align", Attr::Int(bytes @ 1.., _)) => described.align = Some(Align::of(*bytes as u64)),
+                ("alignstack", Attr::Int(bytes @ 1.., _)) => described.stack_align = Some(Align::of(*bytes as u64)),
+                (name, _) => described.add(name),
+            }
+        }
+        Ok(described)
+    }
+
+    /// `described_by` is the function or the call that has the attributes of the parameters.
+    pub fn signature(&self, context: &mut Context, ty: &FunctionType, described_by: &Op) -> Result<SignatureId> {
         let mut params = Vec::new();
         for (index, input) in ty.inputs.iter().enumerate() {
-            let mut described = ParamAttributes::default();
-            for (name, value) in attributes.get(index).and_then(Attr::dictionary).into_iter().flat_map(|all| all.iter())
-            {
-                match (name.trim_start_matches("llvm."), value) {
-                    ("byval", Attr::Type(ty)) => described.by_value = Some(self.side.ty(&mut context.types, ty)?),
-                    ("align", Attr::Int(bytes @ 1.., _)) => described.align = Some(Align::of(*bytes as u64)),
-                    (name, _) => described.add(name),
-                }
-            }
+            let described = self.param_attributes(context, described_by, "arg_attrs", index)?;
             let parts = self.side.parts(&mut context.types, input)?;
             // Of a memref's two pointers, the second is the one that is used.
             let described_part = usize::from(matches!(input, Type::MemRef(_)));
-            params.extend(parts.iter().enumerate().map(|(part, &ty)| match part == described_part {
-                true => described.param(context, ty),
-                false => Param::new(ty),
-            }));
+            for (part, &ty) in parts.iter().enumerate() {
+                params.push(if part == described_part { described.param(context, ty)? } else { Param::new(ty) });
+            }
         }
         let results = self.side.all_parts(&mut context.types, &ty.results)?;
-        let result = Param::new(packed(&mut context.types, &results)?);
+        let packed = packed(&mut context.types, &results)?;
+        let result = match results[..] {
+            [_] => self.param_attributes(context, described_by, "res_attrs", 0)?.param(context, packed)?,
+            _ => Param::new(packed),
+        };
         Ok(context.signature(&Signature { params, result, variadic: ty.variadic }))
     }
 
@@ -139,7 +165,9 @@ fn describe_function(context: &mut Context, symbol: SymbolId, op: &Op) -> Result
         match name {
             "always_inline" => described.add("alwaysinline"),
             "no_inline" => described.add("noinline"),
-            "denormal_fp_math_f32" => described.add_string("denormal-fp-math-f32", value.text().unwrap_or_default()),
+            "denormal_fp_math" | "denormal_fp_math_f32" | "instrument_function_entry" | "instrument_function_exit" => {
+                described.add_string(&name.replace('_', "-"), value.text().unwrap_or_default());
+            }
             "known_block_size" | "gpu.known_block_size" => {
                 annotate(context, symbol, "maxntid", &Vec::from_iter(numbers()))
             }
@@ -160,5 +188,5 @@ fn describe_function(context: &mut Context, symbol: SymbolId, op: &Op) -> Result
             _ => {}
         }
     }
-    described.apply(context, symbol)
+    FunctionAttributes::apply(&[&described], context, symbol)
 }

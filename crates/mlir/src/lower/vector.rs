@@ -2,13 +2,12 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Type, Value};
-use warpsmith_llvm::lower::{call_intrinsic, shuffle};
+use warpsmith_ir::{Build, IntCond, Op as Ir, Type, Value};
+use warpsmith_llvm::lower::shuffle;
 
 use super::arith::combining;
 use super::body::{Body, flags};
 use super::{Parts, Side, unsupported};
-use crate::attribute::innermost_map;
 use crate::{Attr, Op};
 
 impl Body<'_, '_> {
@@ -16,7 +15,8 @@ impl Body<'_, '_> {
         let ty = self.result_type(op)?;
         Ok(smallvec![match name {
             "print" if self.unit.side == Side::Host => return self.print(op),
-            "load" | "store" | "maskedload" | "maskedstore" => return self.transfer(op, ty),
+            "load" | "store" | "maskedload" | "maskedstore" | "transfer_read" | "transfer_write" =>
+                return self.transfer(op, ty),
             "bitcast" | "shape_cast" => self.builder.cast(Ir::Bitcast, self.one(op, "a")?, ty),
             "broadcast" => match self.one(op, "a")? {
                 source if self.builder.ty(source) == ty => source,
@@ -40,7 +40,6 @@ impl Body<'_, '_> {
                 let vector = self.one(op, "vector")?;
                 return Ok((0..self.builder.ty(vector).lanes()).map(|lane| self.builder.lane(vector, lane)).collect());
             }
-            "transfer_read" | "transfer_write" => return self.bounded_transfer(op, ty),
             "interleave" => {
                 let (first, second) = (self.one(op, "a")?, self.one(op, "b")?);
                 let count = u64::from(self.builder.ty(first).lanes());
@@ -106,17 +105,6 @@ impl Body<'_, '_> {
         })
     }
 
-    fn transfer(&mut self, op: &Op, ty: Type) -> Result<Parts> {
-        let ((address, _, align), none) = (self.element(op)?, Flags::empty());
-        let (name, args) = match (self.list(op, "mask")?.pop(), self.list(op, "value")?.pop()) {
-            (Some(mask), Some(value)) if ty == Type::VOID => ("llvm.masked.store", [value, address, mask]),
-            (Some(mask), Some(value)) => ("llvm.masked.load", [address, mask, value]),
-            (None, Some(value)) => return Ok(smallvec![self.builder.store(address, value, align, none)]),
-            (_, None) => return Ok(smallvec![self.builder.load(ty, address, align, none)]),
-        };
-        Ok(call_intrinsic(&mut self.builder, name, &args, [align; 2], ty, none)?.into_iter().collect())
-    }
-
     fn slice(&mut self, op: &Op, ty: Type) -> Result<Value> {
         let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
         let length = inserted.map_or(ty, |part| self.builder.ty(part)).lanes();
@@ -131,40 +119,6 @@ impl Body<'_, '_> {
         });
         let lanes: Parts = lanes.collect();
         Ok(self.builder.make(Ir::Build, ty, &lanes))
-    }
-
-    /// Along the last dimension. A lane that is masked, or past the end, reads the padding and writes nothing.
-    fn bounded_transfer(&mut self, op: &Op, result: Type) -> Result<Parts> {
-        let (memref, mut indices) = (self.descriptor(op, "memref")?, self.list(op, "indices")?);
-        let is_innermost = op.attr("permutation_map") == Some(&innermost_map(indices.len()));
-        let (Some(axis), true) = (indices.len().checked_sub(1), is_innermost) else {
-            return Err(op.fault("can be compiled only along the last dimension"));
-        };
-        let (written, mask) = (self.list(op, "value")?.pop(), self.list(op, "mask")?.pop());
-        let is_inside = op.attr("in_bounds").and_then(|all| all.array()?.first()?.int()).is_some_and(|flag| flag != 0);
-        if is_inside && mask.is_none() && self.builder.function.bits(memref.strides[axis]) == Some(1) {
-            return self.transfer(op, result);
-        }
-        let (first, padding) = (indices[axis], self.list(op, "padding")?);
-        let (align, mut lanes) = (self.builder.context.types.align(memref.element), Parts::new());
-        for lane in 0..written.map_or(result, |vector| self.builder.ty(vector)).lanes() {
-            indices[axis] = self.builder.binary_const(Ir::Add, first, lane.into());
-            let mut is_on = self.builder.icmp(IntCond::Slt, indices[axis], memref.sizes[axis]);
-            if let Some(mask) = mask {
-                let is_chosen = self.builder.lane(mask, lane);
-                is_on = self.builder.binary(Ir::And, is_on, is_chosen);
-            }
-            lanes.extend(self.when(is_on, &padding, |this| {
-                let address = this.address(&memref, &indices);
-                let Some(vector) = written else {
-                    return Ok(smallvec![this.builder.load(memref.element, address, align, Flags::empty())]);
-                };
-                let value = this.builder.lane(vector, lane);
-                this.builder.store(address, value, align, Flags::empty());
-                Ok(Parts::new())
-            })?);
-        }
-        Ok(if written.is_some() { lanes } else { smallvec![self.builder.make(Ir::Build, result, &lanes)] })
     }
 
     /// Calls the print functions of MLIR's runner.

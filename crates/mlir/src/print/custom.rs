@@ -86,7 +86,7 @@ impl Printer<'_> {
                 draft.say(self.listed(first));
             }
             Item::Mixed(group, name) => self.mixed(group, name, draft)?,
-            Item::Types(variable) => {
+            Item::Types(variable) | Item::ResultType(variable) => {
                 let types =
                     Some(draft.bindings.get(variable)).filter(|types| variable.is_list() || types.len() == 1)?;
                 draft.say(Separated(types).to_string());

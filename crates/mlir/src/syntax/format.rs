@@ -19,6 +19,8 @@ pub(crate) enum Item {
     FirstType(Variable),
     /// What follows an arrow.
     ResultTypes(Variable),
+    /// The one result of a function type, which may stand in parentheses.
+    ResultType(Variable),
     /// `: T`, unless the type is `index`.
     IndexOr(Variable),
     /// Nothing: the type is `i1`.
@@ -136,9 +138,15 @@ fn sequence(words: &mut impl Iterator<Item = &'static str>, spec: &mut Spec, is_
             ")" => open -= 1,
             _ => {}
         }
-        items.push(match word {
+        let next = match word {
             "?(" => Item::Optional(sequence(words, spec, false)),
             _ => item(word, spec, is_required),
+        };
+        items.push(match (&items[..], next) {
+            ([.., Item::Literal(")"), Item::Literal("->")], Item::Types(result)) if !result.is_list() => {
+                Item::ResultType(result)
+            }
+            (_, next) => next,
         });
     }
     items

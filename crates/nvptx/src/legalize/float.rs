@@ -22,6 +22,10 @@ impl Legalizer<'_> {
         match op {
             Fcmp(cond @ (FloatCond::TRUE | FloatCond::FALSE)) => self.constant(ty, (cond == FloatCond::TRUE).into()),
             Fneg | Fabs | Copysign => self.sign_operation(op, a, b),
+            Canonicalize => {
+                let (is_nan, nan) = (self.fcmp(FloatCond::UNORDERED, a, a), self.constant(ty, format.nan()));
+                self.select(is_nan, nan, a)
+            }
             IsClass(classes) => self.is_class(a, classes),
             Fadd | Fsub | Fmul if format == Format::BF16 && self.features.has(Since::AMPERE) => {
                 let args = match op {
@@ -39,11 +43,6 @@ impl Legalizer<'_> {
             FrexpFraction | FrexpExponent => self.frexp(a)[usize::from(op == FrexpExponent)],
             // A float has over twice their precision, so rounding twice gives the same as rounding once.
             _ if format.bits() == 16 => self.widened(op, ty, args, flags, Type::F32),
-            Frem if flags.contains(Flags::APPROXIMATE | Flags::NO_INFINITIES) => {
-                let quotient = self.emit(Fdiv, ty, args, flags);
-                let (whole, negated) = (self.unary(Round(Rounding::Zero), quotient), self.unary(Fneg, b));
-                self.make(Fma, ty, &[whole, negated, a])
-            }
             Frem => self.remainder(a, b),
             Minimum | Maximum => {
                 let chosen = self.binary(if op == Minimum { MinNum } else { MaxNum }, a, b);
@@ -90,7 +89,7 @@ impl Legalizer<'_> {
         self.cast(Op::FloatCast, result, ty)
     }
 
-    fn sign_operation(&mut self, op: Op, value: Value, sign_source: Value) -> Value {
+    pub(super) fn sign_operation(&mut self, op: Op, value: Value, sign_source: Value) -> Value {
         let (bits, sign) = (self.bits_of(value), self.format(value).sign_bit() as i64);
         let mut result = if op == Op::Fneg {
             self.binary_const(Op::Xor, bits, sign)

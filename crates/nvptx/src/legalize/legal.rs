@@ -8,6 +8,8 @@ use crate::spaces::is_common;
 
 /// Marks a variadic call whose extra arguments are already one pointer to a buffer. Calls have no flags of their own.
 pub(super) const PACKED: Flags = Flags::EXACT;
+/// Marks a change of sign that must keep the other bits of a NaN. No float operation has this flag of its own.
+pub(super) const BITWISE: Flags = Flags::EXACT;
 
 impl Legalizer<'_> {
     #[inline]
@@ -25,6 +27,7 @@ impl Legalizer<'_> {
             CompareExchange(_) => is_common(first.space()) && ty.is_scalar() && bits >= self.narrowest_exchange(),
             Call(signature) => !self.context.signatures[signature].variadic || flags.contains(PACKED),
             MemCopy(..) | MemMove(..) | MemSet(_) | ExtractLane | InsertLane | Insert(_) => false,
+            Fneg | Fabs if flags.contains(BITWISE) => false,
             Select => first == Type::I1,
             Bitcast | Freeze | PtrToInt | IntToPtr => true,
             _ if !op.is_lanewise() => true,
@@ -66,7 +69,7 @@ impl Legalizer<'_> {
         let has = |since| self.features.has(since);
         match (op, ty.scalar()) {
             (Round(Rounding::NearestAway), _) => false,
-            (Fadd | Fsub | Fmul | Fma | Fdiv | Sqrt | Fneg | Fabs | Copysign, Type::F32 | Type::F64)
+            (Fadd | Fsub | Fmul | Fma | Fdiv | Sqrt | Fneg | Fabs | Copysign | Canonicalize, Type::F32 | Type::F64)
             | (MinNum | MaxNum | MinimumNum | MaximumNum | Round(_) | Fcmp(_), Type::F32 | Type::F64) => true,
             (Fadd | Fsub | Fmul | Fma | Fcmp(_), Type::F16) => has(Since::HALF),
             (Fneg, Type::F16) => has(Since::HALF_NEG),

@@ -10,6 +10,7 @@ mod float;
 mod integer;
 mod legal;
 mod memory;
+mod signs;
 mod vector;
 mod wide;
 
@@ -19,11 +20,12 @@ use crate::Features;
 
 /// Aggregates must have been split already, so that only calls and returns still hold them.
 pub fn legalize(context: &Context, function: &mut Function, features: &Features) {
-    let order = Cfg::new(function).order;
+    let cfg = Cfg::new(function);
+    signs::mark_bitwise_changes(function, &cfg);
     let mut legalizer =
         Legalizer { context, features, function, block: Block::ENTRY, loc: Loc::NONE, frame: Vec::new() };
     let mut changed = false;
-    for block in order {
+    for block in cfg.order {
         changed |= legalizer.block(block, changed);
     }
     let frame = legalizer.frame;
@@ -78,6 +80,7 @@ impl Legalizer<'_> {
             MemCopy(..) | MemMove(..) | MemSet(_) => self.memory_block(op, args, flags),
             Call(signature) => self.variadic_call(signature, ty, args),
             Insert(_) | ExtractLane | InsertLane => self.lane_access(op, ty, args),
+            Fneg | Fabs if flags.contains(legal::BITWISE) => self.sign_operation(op, args[0], args[0]),
             _ if ty.is_vector() => self.by_lanes(op, ty, args, flags),
             FloatCast => self.float_cast(args[0], ty),
             FloatToSigned | FloatToUnsigned | FloatToSignedSat | FloatToUnsignedSat => {

@@ -122,6 +122,16 @@ impl<'a> Selector<'a> {
         generic
     }
 
+    /// From sm_90 on, `cvta` keeps only the low 32 bits of a shared address, which would put one that has been stepped
+    /// below its window 4 GiB off. So the address is added to the start of the window.
+    fn generic_of_shared(&mut self, pointer: Operand, space: Space) -> Operand {
+        let start = self.generic(Operand::Immediate(Class::B64, 0), space);
+        let offset = self.extended(pointer, pointer.class().bits(), Class::B64, true);
+        let generic = self.fresh(Class::B64);
+        self.emit("add.s64", (generic, start, offset));
+        generic
+    }
+
     pub(super) fn specific(&mut self, generic: Operand, to: Type) -> Operand {
         let name = self.convertible_space_name(self.space_in_register(to.space()));
         let (generic, wide) = (self.in_register(generic), self.fresh(Class::B64));
@@ -135,6 +145,11 @@ impl<'a> Selector<'a> {
         }
         let (from, to, operand) = (self.function.ty(source), self.function.ty(value), self.operand(source));
         let result = match to.space() {
+            Space::GENERIC
+                if matches!(from.space(), Space::SHARED | Space::CLUSTER) && self.name_of(source).is_none() =>
+            {
+                self.generic_of_shared(operand, from.space())
+            }
             Space::GENERIC => self.generic(operand, self.space_in_register(from.space())),
             same if same == from.space() => self.extended(operand, from.bits(), Class::holding(to.bits()), true),
             _ => self.specific(operand, to),

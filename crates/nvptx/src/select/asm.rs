@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_intrinsics::{self as intrinsics, Constraint, Piece, next_piece};
-use warpsmith_ir::{AsmId, IntrinsicId, Op, Space, Type, Value, signed};
+use warpsmith_ir::{AsmId, IntrinsicId, Op, Type, Value, signed};
 
 use super::Selector;
 use super::address::{Address, Base};
@@ -128,12 +128,9 @@ impl<'a> Selector<'a> {
         });
         let help = "the register constraints are b, c, h, r, l, q, f and d; n and i take constants";
         let class = class.ok_or_else(|| Diagnostic::new(format!("unknown constraint `{letters}`")).with_help(help))?;
-        // A pointer into a small space is often handed over in 32 bits, whatever the layout says.
-        let is_small_pointer = ty.is_pointer()
-            && ty.is_scalar()
-            && !matches!(ty.space(), Space::GENERIC | Space::GLOBAL)
-            && class == Class::B32;
-        if ty.is_aggregate() || ty.total_bits() > class.bits() && !is_small_pointer {
+        // An integer or a pointer that is too wide is cut, and as a result it gets zeros above the register.
+        let can_be_cut = ty.is_scalar() && !ty.is_float();
+        if ty.is_aggregate() || ty.total_bits() > class.bits() && !can_be_cut {
             let ty = self.context.types.display(ty);
             return Err(Diagnostic::new(format!("{ty} does not fit in the register of the constraint `{letters}`")));
         }

@@ -103,17 +103,20 @@ impl Selector<'_> {
     pub(super) fn call(&mut self, value: Value, signature: SignatureId) {
         let (context, args) = (self.context, self.function.args(value));
         let (types, mut signature) = (&context.types, &context.signatures[signature]);
+        let merged;
         let mut name = None;
         if let Some((symbol, info)) =
             self.function.callee(value).and_then(|symbol| Some((symbol, context.function(symbol)?)))
         {
             if info.is_kernel {
-                return self
-                    .refuse(format!("`{}` is a kernel, which device code cannot call", context.symbols[symbol].name));
+                let name = &context.symbols[symbol].name;
+                return self.refuse(format!("`{name}` is a kernel, which device code can call only by its name"));
             }
-            // The callee's own attributes count, as a call need not repeat them.
             let own = &context.signatures[info.signature];
-            signature = if own.has_same_types(signature) { own } else { signature };
+            if own.has_same_types(signature) {
+                merged = Signature { params: signature.params_for(own).collect(), ..*own };
+                signature = &merged;
+            }
             name = are_compatible(types, signature, own).then(|| Base::Name(&self.emitter.names[symbol]));
         }
         let callee = Address::from(name.unwrap_or_else(|| Base::Register(self.register(args[0]))));

@@ -26,6 +26,7 @@ impl Selector<'_> {
             Fdiv if is_one(args[0]) => ("rcp", precision, &args[1..]),
             Fdiv => ("div", precision, args),
             Sqrt => ("sqrt", precision, args),
+            Canonicalize => ("mul", ".rn", args),
             Fneg => ("neg", "", args),
             Fabs => ("abs", "", args),
             MinNum | MinimumNum | Minimum => ("min", "", args),
@@ -39,6 +40,9 @@ impl Selector<'_> {
             _ => return self.convert(value, args[0]),
         };
         let mut operands: Operands = args.iter().map(|&arg| self.float_operand(arg)).collect();
+        if inst.op == Canonicalize {
+            operands.extend(ty.float_format().map(|format| Operand::Float(Class::holding(ty.bits()), format.one())));
+        }
         operands.insert(0, self.result(value));
         let flush = self.flush(ty == Type::F32 && inst.op != Copysign);
         let keeps_nan = matches!(inst.op, Minimum | Maximum).then_some(".NaN");

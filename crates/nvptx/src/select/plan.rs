@@ -3,7 +3,7 @@
 //! An instruction that all its users fold into themselves is not needed. The patterns for that are here, so that
 //! counting uses and selecting agree.
 
-use warpsmith_ir::{Block, Cfg, Dominators, Effects, EntityRef, Function, Loops, Op, Type, Value, signed};
+use warpsmith_ir::{Block, Cfg, Dominators, Effects, EntityRef, Function, Loops, Op, Space, Type, Value, signed};
 
 use crate::parts::is_packed;
 
@@ -84,6 +84,10 @@ fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(Value
 /// A pointer as a base and the constant that an access can add to it.
 pub fn split_address(function: &Function, mut pointer: Value) -> (Value, i64) {
     let mut offset = 0i64;
+    // The base may lie below the start of its space, and the ISA does not say that the sum in brackets then wraps.
+    if function.ty(pointer) == Type::short_pointer(Space::CONSTANT) {
+        return (pointer, offset);
+    }
     for _ in 0..MAX_ADDRESS_STEPS {
         let (Op::PtrAdd, &[base, bytes]) = (function.op(pointer), function.args(pointer)) else { break };
         let sum = function.bits(bytes).and_then(|bits| offset.checked_add(signed(bits, function.ty(bytes).bits())));

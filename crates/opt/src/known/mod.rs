@@ -74,7 +74,7 @@ impl KnownValues {
         };
         let known = match block {
             Block::ENTRY if ty.is_pointer() => {
-                Known::multiple_of(scope.signature.params[position].align.bytes().trailing_zeros())
+                Known::multiple_of(scope.signature.params[position].align_in_callee().bytes().trailing_zeros())
             }
             _ => incoming.map(of_incoming).reduce(Known::either).unwrap_or_default(),
         };

@@ -1,7 +1,7 @@
 //! A parameter that is passed by value is read where it lies. Only if it is written, or its address gets away, is it
 //! copied to the stack first.
 
-use warpsmith_ir::{Block, Build, EntitySet, Flags, Function, Op, Param, SecondaryMap, Type, Value};
+use warpsmith_ir::{Block, Build, ByValue, EntitySet, Flags, Function, Op, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
@@ -11,7 +11,7 @@ pub const BY_VALUE: Pass = Pass { name: "by-value", level: 0, run };
 /// Says whether it made a copy.
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let passed = scope.signature.params.iter().enumerate().filter(|(_, param)| param.ty == Type::PTR);
-    let passed: Vec<_> = passed.filter_map(|(position, param)| Some((position, param, param.by_value?))).collect();
+    let passed: Vec<_> = passed.filter_map(|(position, param)| Some((position, param.by_value?))).collect();
     if passed.is_empty() {
         return false;
     }
@@ -19,7 +19,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let in_place = scope.context.types.pointer(scope.target.param_space);
     let (mut cursor, mut has_copied) = (Cursor::new(function), false);
     let rest = cursor.open(Block::ENTRY);
-    for (position, param, by_value) in passed {
+    for (position, by_value) in passed {
         let is_only_read = addresses[position].is_some();
         if !is_only_read && by_value.grid_constant && scope.info.is_kernel {
             continue;
@@ -27,7 +27,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         let new = cursor.function.create(Op::Param, Type::PTR, &[], Flags::empty(), cursor.loc);
         let old = std::mem::replace(&mut cursor.function[Block::ENTRY].params[position], new);
         let original = cursor.make(Op::SpaceCast, in_place, &[new]);
-        let replacement = if is_only_read { original } else { copy(&mut cursor, original, param, by_value.size) };
+        let replacement = if is_only_read { original } else { copy(&mut cursor, original, by_value) };
         cursor.function.redefine(old, Op::Alias, &[replacement]);
         has_copied |= !is_only_read;
     }
@@ -87,9 +87,9 @@ fn addresses_if_only_read(
     addresses
 }
 
-fn copy(cursor: &mut Cursor, original: Value, param: &Param, size: u64) -> Value {
+fn copy(cursor: &mut Cursor, original: Value, ByValue { size, align, .. }: ByValue) -> Value {
     let size = cursor.constant(Type::I64, size);
-    let copy = cursor.make(Op::Alloca(param.align), Type::PTR, &[size]);
-    cursor.make(Op::MemCopy(param.align, param.align), Type::VOID, &[copy, original, size]);
+    let copy = cursor.make(Op::Alloca(align), Type::PTR, &[size]);
+    cursor.make(Op::MemCopy(align, align), Type::VOID, &[copy, original, size]);
     copy
 }

@@ -2,6 +2,10 @@
 //!
 //! Each such pointer is computed anew in its space, and the old value becomes a cast of the new. Accesses cast their
 //! addresses the other way, and the two casts cancel. What is left of the old values serves the other uses.
+//!
+//! Only the global space is as wide as the generic one. A pointer into any other cannot stand for one that has been
+//! stepped far outside it, as in `tile - first`. So there the old steps stay too, for the uses that are no access, and
+//! the new pointer is their twin.
 
 use warpsmith_ir::{Block, Build, Cfg, Flags, Function, IntCond, Op, SecondaryMap, Space, Type, Value};
 
@@ -13,13 +17,17 @@ pub const SPACES: Pass = Pass { name: "spaces", level: 1, run };
 /// Says whether it could answer a question about a pointer's space, which may decide branches.
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
-    let mut inference = Inference { scope, types: SecondaryMap::with_capacity(function.values.len()) };
+    let types = SecondaryMap::with_capacity(function.values.len());
+    let mut inference =
+        Inference { scope, types, twins: SecondaryMap::new(), may_stray: false, widens: widens(function) };
     while inference.sweep(function, &cfg) {}
     let mut cursor = Cursor::new(function);
     let has_answered = inference.answer_tests(cursor.function);
     if has_answered {
         cursor.function.resolve_aliases();
     }
+    inference.may_stray = inference.has_unbounded_step(cursor.function);
+    cfg.order[1..].iter().for_each(|&block| inference.add_twin_params(cursor.function, block));
     cfg.order.iter().for_each(|&block| inference.rewrite(&mut cursor, block));
     has_answered
 }
@@ -28,6 +36,11 @@ struct Inference<'a> {
     scope: &'a Scope<'a>,
     /// The best type for each pointer. `None` while no value has reached it.
     types: SecondaryMap<Value, Option<Type>>,
+    twins: SecondaryMap<Value, Option<Value>>,
+    /// Whether some pointer with a twin may lie so far outside its space that the twin has wrapped.
+    may_stray: bool,
+    /// Whether the function makes a generic pointer of one that it has computed in some space.
+    widens: bool,
 }
 
 /// Of two widths in one space, the longer serves both.
@@ -37,6 +50,11 @@ fn meet(a: Option<Type>, b: Option<Type>) -> Option<Type> {
         (Some(a), Some(b)) => Some(if a.bits() >= b.bits() { a } else { b }),
         _ => a.or(b),
     }
+}
+
+fn widens(function: &Function) -> bool {
+    let is_to_generic = |&value: &Value| function.op(value) == Op::SpaceCast && function.ty(value) == Type::PTR;
+    function.insts().filter(is_to_generic).any(|cast| !function.op(function.args(cast)[0]).is_constant())
 }
 
 fn is_address(ty: Type) -> bool {
@@ -143,11 +161,34 @@ impl Inference<'_> {
         !answers.is_empty()
     }
 
-    fn rewrite(&self, cursor: &mut Cursor, block: Block) {
+    /// The type of a pointer's twin, if it needs one.
+    fn twin_type(&self, function: &Function, value: Value) -> Option<Type> {
+        let own = function.ty(value);
+        let is_narrower = |better: &Type| match own {
+            Type::PTR => better.space() != self.scope.target.kernel_pointer_space,
+            _ => self.widens && better.bits() < own.bits(),
+        };
+        self.better(function, value).filter(is_narrower)
+    }
+
+    fn has_unbounded_step(&self, function: &Function) -> bool {
+        let is_unbounded =
+            |value: Value| function.op(value) == Op::PtrAdd && !function[value].flags.contains(Flags::IN_BOUNDS);
+        function.insts().any(|value| is_unbounded(value) && self.twin_type(function, value).is_some())
+    }
+
+    fn add_twin_params(&mut self, function: &mut Function, block: Block) {
+        for position in 0..function[block].params.len() {
+            let param = function[block].params[position];
+            self.twins[param] = self.twin_type(function, param).map(|ty| function.add_param(block, ty));
+        }
+    }
+
+    fn rewrite(&mut self, cursor: &mut Cursor, block: Block) {
         let insts = cursor.open(block);
         for position in 0..cursor.function[block].params.len() {
             let old = cursor.function[block].params[position];
-            match self.better(cursor.function, old) {
+            match self.better(cursor.function, old).filter(|_| self.twins[old].is_none()) {
                 // Cast here, it is available to all its uses.
                 Some(ty) if block == Block::ENTRY => _ = cursor.make(Op::SpaceCast, ty, &[old]),
                 Some(ty) => {
@@ -161,27 +202,36 @@ impl Inference<'_> {
         insts.into_iter().for_each(|value| self.instruction(cursor, value));
         let mut exit = std::mem::take(&mut cursor.function[block].exit);
         for edge in &mut exit.edges {
-            for (position, arg) in edge.args.iter_mut().enumerate() {
-                let param = cursor.function[edge.to].params[position];
-                *arg = converted(cursor, *arg, self.better(cursor.function, param).unwrap_or(cursor.ty(param)));
+            for position in 0..edge.args.len() {
+                let (param, arg) = (cursor.function[edge.to].params[position], edge.args[position]);
+                match (self.twins[param], self.better(cursor.function, param)) {
+                    (Some(twin), _) => edge.args.push(self.converted(cursor, arg, cursor.ty(twin))),
+                    (None, better) => {
+                        edge.args[position] = self.converted(cursor, arg, better.unwrap_or(cursor.ty(param)))
+                    }
+                }
             }
         }
         cursor.function[block].exit = exit;
     }
 
-    fn instruction(&self, cursor: &mut Cursor, value: Value) {
+    fn instruction(&mut self, cursor: &mut Cursor, value: Value) {
         let inst = cursor.visit(value);
         let mut args = cursor.function.copy_args(value);
         let (writes, reads) = match (inst.op, self.better(cursor.function, value)) {
             (Op::PtrAdd | Op::Select | Op::Alloca(_) | Op::SpaceCast, Some(ty)) => {
                 for arg in &mut args {
                     *arg = match cursor.ty(*arg) {
-                        own if own.is_pointer() => converted(cursor, *arg, ty),
+                        own if own.is_pointer() => self.converted(cursor, *arg, ty),
                         _ if inst.op == Op::PtrAdd => cursor.resize(Op::Sext, *arg, ty.as_int()),
                         _ => *arg,
                     };
                 }
                 let new = if inst.op == Op::SpaceCast { args[0] } else { cursor.emit(inst.op, ty, &args, inst.flags) };
+                if matches!(inst.op, Op::PtrAdd | Op::Select) && self.twin_type(cursor.function, value).is_some() {
+                    self.twins[value] = Some(new);
+                    return cursor.keep(value);
+                }
                 return supersede(cursor, value, new);
             }
             (Op::Icmp(cond), _) => return self.compare(cursor, value, cond, [args[0], args[1]]),
@@ -196,7 +246,7 @@ impl Inference<'_> {
                 .better(cursor.function, args[position])
                 .filter(|ty| Some(position) == reads || ty.space() != Space::CONSTANT);
             if let Some(ty) = ty {
-                cursor.function.args_mut(value)[position] = converted(cursor, args[position], ty);
+                cursor.function.args_mut(value)[position] = self.converted(cursor, args[position], ty);
             }
         }
         cursor.keep(value);
@@ -206,11 +256,20 @@ impl Inference<'_> {
     fn compare(&self, cursor: &mut Cursor, value: Value, cond: IntCond, args: [Value; 2]) {
         if let [Some(ty), Some(other)] = args.map(|arg| self.better(cursor.function, arg))
             && ty == other
+            && !(self.may_stray && args.iter().any(|&arg| self.twins[arg].is_some()))
         {
-            let args = args.map(|arg| converted(cursor, arg, ty));
+            let args = args.map(|arg| self.converted(cursor, arg, ty));
             cursor.function.redefine(value, Op::Icmp(if ty.bits() < 64 { cond.signed() } else { cond }), &args);
         }
         cursor.keep(value);
+    }
+
+    fn converted(&self, cursor: &mut Cursor, pointer: Value, to: Type) -> Value {
+        match (cursor.function.op(pointer), self.twins[pointer]) {
+            (Op::Symbol(symbol), _) => cursor.function.symbol(symbol, to),
+            (_, Some(twin)) if cursor.ty(twin) == to => twin,
+            _ => cursor.cast(Op::SpaceCast, pointer, to),
+        }
     }
 }
 
@@ -218,11 +277,4 @@ fn supersede(cursor: &mut Cursor, old: Value, new: Value) {
     cursor.function.redefine(old, Op::SpaceCast, &[new]);
     cursor.function[old].flags = Flags::empty();
     cursor.keep(old);
-}
-
-fn converted(cursor: &mut Cursor, pointer: Value, to: Type) -> Value {
-    match cursor.function.op(pointer) {
-        Op::Symbol(symbol) => cursor.function.symbol(symbol, to),
-        _ => cursor.cast(Op::SpaceCast, pointer, to),
-    }
 }

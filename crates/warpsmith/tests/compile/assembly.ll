@@ -33,3 +33,17 @@ define ptx_kernel void @k(ptr addrspace(1) %from, i32 %offset) {
   call void asm sideeffect "cp.async.cg.shared.global.L2::128B [$0], [$1], 16;", "r,l"(ptr addrspace(3) %to, ptr addrspace(1) %from)
   ret void
 }
+; ---
+; An integer that is too wide for its constraint is cut, and a result is widened with zeros.
+; run: zeros:u64:3 u32:0x50003 u64:0x700000006
+; out: arg0: u64[3] = [3, 6, 1]
+define ptx_kernel void @k(ptr %out, i32 %word, i64 %wide) {
+  %half = call i64 asm "mov.b16 $0, $1;", "=h,h"(i32 %word)
+  %low = call i64 asm "mov.b32 $0, $1;", "=r,r"(i64 %wide)
+  %odd = call i64 asm "xor.pred $0, $1, $2;", "=b,b,b"(i32 %word, i64 %wide)
+  %1 = insertvalue [3 x i64] undef, i64 %half, 0
+  %2 = insertvalue [3 x i64] %1, i64 %low, 1
+  %3 = insertvalue [3 x i64] %2, i64 %odd, 2
+  store [3 x i64] %3, ptr %out
+  ret void
+}

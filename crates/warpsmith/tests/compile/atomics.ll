@@ -22,19 +22,6 @@ define void @f(ptr %p) {
   ret void
 }
 ; ---
-; From clang, this spelling is CUDA's relaxed atomicAdd.
-; compile:
-; has: atom.add.u32
-; lacks: fence
-define void @f(ptr %p) {
-  atomicrmw add ptr %p, i32 1 seq_cst
-  ret void
-}
-!llvm.ident = !{!0}
-!llvm.module.flags = !{!1}
-!0 = !{!"clang version 22.1.0"}
-!1 = !{i32 4, !"nvvm-reflect-ftz", i32 0}
-; ---
 ; Threads that fight over single bytes of one word, and over a half.
 ; run: --block 100 zeros:u8:4 zeros:f16:2
 ; out: arg0: u8[4] = [34, 33, 33, 0]
@@ -67,3 +54,68 @@ define ptx_kernel void @k(ptr %p) {
   store i8 %flag, ptr %last
   ret void
 }
+; ---
+; Through a generic pointer, an atomic operation may meet the stack, where PTX has none.
+; run: --sanitize zeros:u32:2 i32:1
+; out: arg0: u32[2] = [0, 265]
+; run: --sanitize zeros:u32:2 i32:0
+; out: arg0: u32[2] = [265, 0]
+define internal void @update(ptr %p) noinline {
+  store atomic i32 3, ptr %p release, align 4
+  %old = atomicrmw add ptr %p, i32 4 seq_cst
+  %pair = cmpxchg ptr %p, i32 7, i32 9 monotonic monotonic
+  %byte = getelementptr i8, ptr %p, i64 1
+  %narrow = atomicrmw xchg ptr %byte, i8 1 monotonic
+  ret void
+}
+define ptx_kernel void @k(ptr %out, i32 %on_stack) {
+  %slot = alloca i32
+  store i32 0, ptr %slot
+  %c = icmp ne i32 %on_stack, 0
+  %p = select i1 %c, ptr %slot, ptr %out
+  call void @update(ptr %p)
+  %same = atomicrmw or ptr %p, i32 0 monotonic
+  %value = load atomic i32, ptr %slot acquire, align 4
+  %second = getelementptr i32, ptr %out, i64 1
+  store i32 %value, ptr %second
+  ret void
+}
+; ---
+; A kernel with no stack memory need not ask.
+; compile:
+; lacks: isspacep
+define ptx_kernel void @k(ptr %table) {
+  %p = load ptr, ptr %table
+  %old = atomicrmw add ptr %p, i32 1 monotonic
+  ret void
+}
+; ---
+; Only the functions behind CUDA's own atomics are relaxed. Inlined, they are known by their header's lines.
+; compile: --arch sm_80
+; has: atom.global.add.u32
+; has: atom.global.cas.b32
+; has: fence.sc.sys
+; has: atom.acq_rel.sys.global.xor.b32
+; has: atom.global.or.b32
+define internal void @_ZL12__iAtomicAddPii(ptr %p) alwaysinline {
+  %old = atomicrmw add ptr %p, i32 1 seq_cst
+  %pair = cmpxchg ptr %p, i32 1, i32 2 seq_cst seq_cst
+  ret void
+}
+define ptx_kernel void @k(ptr %p) !dbg !3 {
+  call void @_ZL12__iAtomicAddPii(ptr %p), !dbg !5
+  %own = atomicrmw xor ptr %p, i32 1 seq_cst, !dbg !5
+  %inlined = atomicrmw or ptr %p, i32 1 seq_cst, !dbg !6
+  ret void
+}
+!llvm.ident = !{!0}
+!llvm.module.flags = !{!1, !7}
+!llvm.dbg.cu = !{!2}
+!0 = !{!"clang version 22"}
+!1 = !{i32 4, !"nvvm-reflect-ftz", i32 0}
+!2 = distinct !DICompileUnit(language: DW_LANG_C, file: !DIFile(filename: "k.cu", directory: ""))
+!3 = distinct !DISubprogram(name: "k", file: !DIFile(filename: "k.cu", directory: ""), unit: !2, spFlags: DISPFlagDefinition)
+!4 = distinct !DISubprogram(name: "f", file: !DIFile(filename: "include/__clang_cuda_device_functions.h", directory: ""), unit: !2, spFlags: DISPFlagDefinition)
+!5 = !DILocation(line: 1, scope: !3)
+!6 = !DILocation(line: 2, scope: !4, inlinedAt: !5)
+!7 = !{i32 2, !"Debug Info Version", i32 3}

@@ -77,3 +77,18 @@ define ptx_kernel void @k(ptr %p) {
   store i32 %sum, ptr %p
   ret void
 }
+; ---
+; A GPU has no return address to give, which Zig's debug builds ask for. A check that may be left out is made.
+; run: iota:u64:3
+; out: arg0: u64[3] = [0, 0, 1]
+define ptx_kernel void @k(ptr %out) {
+  %back = call ptr @llvm.returnaddress(i32 0)
+  %frame = call ptr @llvm.frameaddress.p0(i32 0)
+  %checks = call i1 @llvm.allow.runtime.check(metadata !"bounds")
+  %wide = zext i1 %checks to i64
+  %1 = insertvalue { ptr, ptr, i64 } undef, ptr %back, 0
+  %2 = insertvalue { ptr, ptr, i64 } %1, ptr %frame, 1
+  %3 = insertvalue { ptr, ptr, i64 } %2, i64 %wide, 2
+  store { ptr, ptr, i64 } %3, ptr %out
+  ret void
+}

@@ -89,3 +89,85 @@ define float @f(ptr %out, float %x) "target-cpu"="sm_86" {
   %square = fmul float %x, %x
   ret float %square
 }
+; ---
+; A private kernel goes by the name of its alias, and a second alias is a second kernel. So it is for a variable.
+; run: --kernel first zeros:u32:1
+; out: arg0: u32[1] = [5]
+; run: --kernel second zeros:u32:1
+; out: arg0: u32[1] = [5]
+; compile:
+; has: .visible .global .align 4 .b8 number[4]
+; has: .visible .entry
+; lacks: unit
+@number = alias i32, ptr addrspace(1) @unit.number
+@first = alias void (ptr), ptr @unit.fill
+@second = alias void (ptr), ptr @first
+@unit.number = private addrspace(1) global i32 5
+define private ptx_kernel void @unit.fill(ptr %out) {
+  %value = load i32, ptr addrspace(1) @unit.number
+  store i32 %value, ptr %out
+  ret void
+}
+; ---
+; A kernel that is called, by itself too, is a function to its caller: its pointers may then lead to the stack.
+; run: --kernel k zeros:u32:1 i32:3
+; out: arg0: u32[1] = [6]
+; run: --kernel add zeros:u32:1 i32:4
+; out: arg0: u32[1] = [10]
+define ptx_kernel void @add(ptr %to, i32 %n) "nvvm.maxntid"="32" {
+  %old = load i32, ptr %to
+  %new = add i32 %old, %n
+  store i32 %new, ptr %to
+  %less = sub i32 %n, 1
+  %again = icmp ne i32 %less, 0
+  br i1 %again, label %deeper, label %done
+deeper:
+  call ptx_kernel void @add(ptr %to, i32 %less)
+  br label %done
+done:
+  ret void
+}
+define ptx_kernel void @k(ptr %out, i32 %n) {
+  %slot = alloca i32
+  store i32 0, ptr %slot
+  call ptx_kernel void @add(ptr %slot, i32 %n)
+  %sum = load i32, ptr %slot
+  store i32 %sum, ptr %out
+  ret void
+}
+; ---
+; A later link may replace a weak function, so it is not inlined unless every definition is the same.
+; compile:
+; has: call (%returned), replaceable
+; lacks: (%returned), fixed
+define weak i32 @replaceable() { ret i32 1 }
+define weak_odr i32 @fixed() { ret i32 2 }
+define i32 @f() {
+  %a = call i32 @replaceable()
+  %b = call i32 @fixed()
+  %sum = add i32 %a, %b
+  ret i32 %sum
+}
+; ---
+; An initialiser may hold the low bytes of an address.
+; run: zeros:u32:3
+; out: arg0: u32[3] = [4, 0, 77]
+@cell = addrspace(1) global [2 x i32] zeroinitializer
+@parts = internal addrspace(1) constant { i32, i16, i16 } {
+  i32 ptrtoint (ptr addrspace(1) getelementptr (i32, ptr addrspace(1) @cell, i64 1) to i32),
+  i16 trunc (i64 ptrtoint (ptr addrspacecast (ptr addrspace(1) @cell to ptr) to i64) to i16), i16 77 }
+define ptx_kernel void @k(ptr %out) {
+  %all = load { i32, i16, i16 }, ptr addrspace(1) @parts
+  %word = extractvalue { i32, i16, i16 } %all, 0
+  %half = extractvalue { i32, i16, i16 } %all, 1
+  %after = extractvalue { i32, i16, i16 } %all, 2
+  %own = ptrtoint ptr addrspace(1) @cell to i32
+  %low = trunc i32 %own to i16
+  %a = sub i32 %word, %own
+  %b = sub i16 %half, %low
+  %1 = insertvalue { i32, i16, i16, i16 } zeroinitializer, i32 %a, 0
+  %2 = insertvalue { i32, i16, i16, i16 } %1, i16 %b, 1
+  %3 = insertvalue { i32, i16, i16, i16 } %2, i16 %after, 3
+  store { i32, i16, i16, i16 } %3, ptr %out
+  ret void
+}

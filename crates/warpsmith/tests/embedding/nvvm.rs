@@ -74,6 +74,17 @@ fn options_rule_the_arithmetic() {
 }
 
 #[test]
+fn the_options_overrule_fast_math_flags() {
+    let nvvm = fresh_library("libwarpsmith_nvvm.so");
+    let fast = "define float @f(float %a, float %b) {
+        %quotient = fdiv fast float %a, %b
+        %root = call fast float @llvm.sqrt.f32(float %quotient)
+        ret float %root }";
+    assert_has(&compile(nvvm, fast, "").1, &["div.rn.f32", "sqrt.rn.f32"]);
+    assert_has(&compile(nvvm, fast, "-prec-div=0 -prec-sqrt=0").1, &["div.full.f32", "sqrt.approx.f32"]);
+}
+
+#[test]
 fn each_fault_has_its_code_and_its_log() {
     let nvvm = fresh_library("libwarpsmith_nvvm.so");
     for (module, options, wanted, words) in [

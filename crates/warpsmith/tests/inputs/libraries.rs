@@ -81,3 +81,12 @@ fn the_real_libdevice_is_read() {
     let desk = Desk::with(&[("k.ll", &kernel("__nv_acosf"))]);
     assert_has(&printed(&mut with_real_toolkit(desk.command("run k.ll zeros:f32:1")), 0), &["1.57079"]);
 }
+
+#[test]
+fn inputs_that_lay_one_struct_out_differently_are_not_linked() {
+    let module = |name: &str, layout: &str| {
+        format!("target datalayout = \"e-i64:64{layout}\"\ndefine void @{name}({{ i8, i128 }} %pair) {{ ret void }}")
+    };
+    let desk = Desk::with(&[("old.ll", &module("f", "")), ("new.ll", &module("g", "-i128:128"))]);
+    assert_has(&desk.fails("compile old.ll new.ll"), &["place the members of { i8, i128 } differently"]);
+}

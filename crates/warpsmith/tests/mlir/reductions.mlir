@@ -1,4 +1,5 @@
 // 70 threads are two warps and a part. They give the sum of their numbers, as an i64, twice over in a loop.
+// All threads go round the loop together, so the reduction need not say `uniform`.
 // run: --block 70 zeros:i64:2
 // prints: arg0: i64[2] = [4830, 6]
 gpu.module @kernels {
@@ -10,7 +11,7 @@ gpu.module @kernels {
     %thread = gpu.thread_id x
     %mine = arith.index_cast %thread : index to i64
     %total = scf.for %round = %c0 to %c2 step %c1 iter_args(%so_far = %zero) -> i64 {
-      %sum = gpu.all_reduce add %mine uniform {} : (i64) -> i64
+      %sum = gpu.all_reduce add %mine {} : (i64) -> i64
       %next = arith.addi %so_far, %sum : i64
       scf.yield %next : i64
     }

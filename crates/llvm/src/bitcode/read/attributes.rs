@@ -52,7 +52,7 @@ impl Attributes {
         let Slot { mut attributes, copies_pointee } =
             self.slots.get(&(position as u64 + 1)).copied().unwrap_or_default();
         if copies_pointee {
-            attributes.by_value = types.pointee(ty).and_then(|pointee| types.value(pointee).ok());
+            attributes.pass_by_value(types.pointee(ty).and_then(|pointee| types.value(pointee).ok()));
         }
         attributes
     }
@@ -136,7 +136,8 @@ fn add_to_slot(slot: &mut Slot, found: Attribute, types: &TypeTable) {
         Attribute::Text(key, _) => attributes.add(&key),
         Attribute::Number(attribute::ALIGN, bytes @ 1..) => attributes.align = Some(Align::of(bytes)),
         Attribute::Number(attribute::STACK_ALIGN, bytes @ 1..) => attributes.stack_align = Some(Align::of(bytes)),
-        Attribute::Type(attribute::BY_VALUE, ty) => attributes.by_value = types.value(ty).ok(),
+        Attribute::Type(attribute::BY_VALUE, ty) => attributes.pass_by_value(types.value(ty).ok()),
+        Attribute::Type(code, _) => attributes.add(attribute_name(code).unwrap_or_default()),
         _ => {}
     }
 }

@@ -42,11 +42,15 @@ impl<'a> Reader<'a> {
             }
             Callee::Pointer(pointer) => {
                 let fixed = args.iter().take(function.params.len()).enumerate();
-                let params =
-                    fixed.map(|(position, &arg)| given(position).param(&self.context, current.ty(arg))).collect();
-                let result = attributes.result().param(&self.context, ty);
+                let params = fixed.map(|(position, &arg)| given(position).param(&self.context, current.ty(arg)));
+                let params = params.collect::<Result<_>>()?;
+                let result = attributes.result().param(&self.context, ty)?;
                 let signature = Signature { params, result, variadic: function.variadic };
-                Ok(Some(self.build(current, |builder| lower::call(builder, pointer, &args, &signature))))
+                let value = self.build(current, |builder| lower::call(builder, pointer, &args, &signature));
+                if marks & call::MUST_BE_TAIL != 0 {
+                    self.tail_calls.add(current.symbol, current.body.block, value);
+                }
+                Ok(Some(value))
             }
         }
     }

@@ -2,15 +2,16 @@
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Result, Span};
-use warpsmith_ir::{Block, Builder, Flags, Function, Loc, Location, Op, Signature, Type, Unroll, Value};
+use warpsmith_ir::{Block, Builder, Flags, Function, Loc, Location, Op, Signature, SymbolId, Type, Unroll, Value};
 
 use super::Reader;
 use super::stream::{self, Entry, Fields, Stream, damaged};
 use crate::bitcode::codes::{block, inst};
-use crate::lower::{Body, ConstantKind};
+use crate::lower::{self, Body, ConstantKind};
 
 /// The function that is being read, and the instruction in it.
 pub struct Current {
+    pub symbol: SymbolId,
     pub body: Body,
     pub loc: Loc,
     span: Span,
@@ -72,7 +73,12 @@ impl Current {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn body(&mut self, block: stream::Block<'a>, signature: &Signature, span: Span) -> Result<Function> {
+    pub(super) fn body(
+        &mut self,
+        symbol: SymbolId,
+        block: stream::Block<'a>,
+        signature: &Signature,
+    ) -> Result<Function> {
         let (shared_constants, shared_metadata) = (self.constants.len(), self.metadata.mark());
         self.symbols.params = shared_constants..shared_constants + signature.params.len();
         let body = Body::new(signature.params.iter().map(|param| param.ty));
@@ -80,7 +86,8 @@ impl<'a> Reader<'a> {
             values: body.function.params().iter().copied().map(Some).collect(),
             body,
             loc: Loc::NONE,
-            span,
+            symbol,
+            span: self.context.symbols[symbol].span,
             first_id: (self.outline.globals.len() + shared_constants) as u64,
             placeholders: FxHashMap::default(),
             blocks: Vec::new(),
@@ -174,6 +181,9 @@ impl<'a> Reader<'a> {
             for pair in pairs.chunks_exact(2) {
                 if Some(pair[0]) == self.metadata.loop_kind {
                     current.loop_hints.extend(self.loop_hints(pair[1]).map(|hint| (block, hint)));
+                } else if let Some(call) = value.filter(|_| Some(pair[0]) == self.metadata.call_align_kind) {
+                    let values = self.numbers(pair[1]);
+                    lower::align_call(&mut self.context, &mut current.body.function, call, &values);
                 } else if let Some(load) = value.filter(|&value| matches!(current.body.function.op(value), Op::Load(_)))
                     && Some(pair[0]) == self.metadata.invariant_kind
                 {

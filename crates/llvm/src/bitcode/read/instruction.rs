@@ -112,7 +112,8 @@ impl Reader<'_> {
     }
 
     fn access(&self, (ordering, scope): (Ordering, Scope), align: u64, ty: Type) -> Result<Access> {
-        Ok(Access { align: alignment(align)?.unwrap_or_else(|| self.context.types.align(ty)), ordering, scope })
+        let implied = || lower::implied_align(&self.context.types, ty, ordering);
+        Ok(Access { align: alignment(align)?.unwrap_or_else(implied), ordering, scope })
     }
 
     /// What ends a load or a store.
@@ -166,7 +167,8 @@ impl Reader<'_> {
         let ty =
             self.types.value(self.types.pointee(ty).filter(|_| bits & alloca::EXPLICIT_TYPE == 0).unwrap_or(ty))?;
         // The alignment has five bits, and three more above the flags.
-        let (align, space) = (alignment(bits & 31 | (bits >> 8 & 7) << 5)?, space(fields.peek(0))?);
+        let align = alignment(bits & 31 | (bits >> 8 & 7) << 5)?;
+        let space = if fields.is_empty() { self.stack_space } else { space(fields.peek(0))? };
         let count = Operand { id: count, ty: Some(self.types.value(count_ty)?) };
         let count = (self.integer(count.id) != Some(1)).then(|| self.value(current, count)).transpose()?;
         self.build(current, |builder| lower::alloca(builder, ty, count, align, space))

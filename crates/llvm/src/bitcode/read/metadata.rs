@@ -1,4 +1,4 @@
-//! Metadata. Of most nodes only the number is kept. What is malformed is ignored, as it never decides a result.
+//! Metadata. Of most nodes only the number is kept. What is malformed is ignored, as LLVM ignores it.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use warpsmith_ir::{DebugLine, Unroll};
 use super::Reader;
 use super::stream::{Bits, Fields, Pool, Stream, damaged};
 use crate::bitcode::codes::metadata;
-use crate::lower::{self, Provenance};
+use crate::lower;
 
 /// That of the module, and after it that of the function that is being read.
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub struct MetadataTable<'a> {
     named: FxHashMap<String, Range<usize>>,
     pub loop_kind: Option<u64>,
     pub invariant_kind: Option<u64>,
+    pub call_align_kind: Option<u64>,
 }
 
 /// Nodes refer to each other by one more than their number, and 0 stands for none.
@@ -57,6 +58,7 @@ impl<'a> MetadataTable<'a> {
                 metadata::KIND => match (fields.next()?, &*fields.text()) {
                     (kind, "llvm.loop") => self.loop_kind = Some(kind),
                     (kind, "invariant.load") => self.invariant_kind = Some(kind),
+                    (kind, "callalign") => self.call_align_kind = Some(kind),
                     _ => {}
                 },
                 metadata::STRINGS => self.read_strings(fields, stream.blob)?,
@@ -136,8 +138,13 @@ impl Reader<'_> {
         self.integer(self.metadata.value(reference)?)
     }
 
-    pub(super) fn apply_metadata(&mut self) -> Provenance {
-        let (table, mut provenance) = (&self.metadata, Provenance::default());
+    /// The numbers in a tuple that is attached to an instruction.
+    pub(super) fn numbers(&self, node: u64) -> Vec<u64> {
+        self.metadata.operands(node.wrapping_add(1)).iter().filter_map(|&value| self.number(value)).collect()
+    }
+
+    pub(super) fn apply_metadata(&mut self) {
+        let table = &self.metadata;
         for annotation in table.list("nvvm.annotations") {
             let Some((&subject, pairs)) = annotation.split_first() else { continue };
             let global = table.value(subject).and_then(|id| self.global_behind(id));
@@ -153,7 +160,6 @@ impl Reader<'_> {
                 && let (Some(key), Some(value)) = (table.text(key), self.number(value))
             {
                 lower::module_flag(&mut self.context, &key, value);
-                provenance.note_flag(&key);
             }
         }
         for version in table.list("nvvmir.version") {
@@ -163,10 +169,6 @@ impl Reader<'_> {
                 self.context.nvvm_ir_versions.push([major, minor]);
             }
         }
-        for producer in table.list("llvm.ident").flatten().filter_map(|&name| table.text(name)) {
-            provenance.note_producer(&producer);
-        }
-        provenance
     }
 
     pub(super) fn loop_hints(&self, node: u64) -> impl Iterator<Item = Unroll> {

@@ -17,12 +17,12 @@ mod symbols;
 mod types;
 
 use warpsmith_base::{Result, Source, Span};
-use warpsmith_ir::{Context, Function, Linkage, Module, SecondaryMap, SymbolId};
+use warpsmith_ir::{Context, Function, Linkage, Module, SecondaryMap, Space, SymbolId};
 
 use self::outline::Outline;
 use self::stream::Stream;
 use super::codes::{MAGIC, WRAPPER_MAGIC, block};
-use crate::lower;
+use crate::lower::{self, TailCalls};
 
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(WRAPPER_MAGIC)
@@ -75,6 +75,9 @@ struct Reader<'a> {
     metadata: metadata::MetadataTable<'a>,
     scope_names: Vec<String>,
     symbols: symbols::Symbols,
+    /// That of an `alloca` that names none.
+    stack_space: Space,
+    tail_calls: TailCalls,
 
     context: Context,
     bodies: SecondaryMap<SymbolId, Option<Function>>,
@@ -82,6 +85,9 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(source: Source<'a>, outline: &'a Outline<'a>) -> Result<Reader<'a>> {
+        lower::check_triple(&outline.triple)?;
+        let mut context = Context::default();
+        let stack_space = lower::apply_data_layout(&mut context.types, &outline.data_layout)?;
         let mut reader = Reader {
             source,
             outline,
@@ -91,11 +97,11 @@ impl<'a> Reader<'a> {
             metadata: Default::default(),
             scope_names: vec!["singlethread".to_owned(), String::new()],
             symbols: symbols::Symbols::new(outline),
-            context: Context::default(),
+            stack_space,
+            tail_calls: TailCalls::default(),
+            context,
             bodies: SecondaryMap::new(),
         };
-        lower::check_triple(&outline.triple)?;
-        lower::apply_data_layout(&mut reader.context, &outline.data_layout)?;
         reader.context.module_asm.clone_from(&outline.asm);
         for &table in &outline.tables {
             let mut stream = Stream::open(table, &outline.info);
@@ -121,9 +127,10 @@ impl<'a> Reader<'a> {
         while let Some(index) = self.symbols.named.pop() {
             self.define(index)?;
         }
-        let provenance = self.apply_metadata();
+        self.apply_metadata();
         let mut module = Module { context: self.context, bodies: self.bodies };
-        provenance.relax_cuda_atomics(&mut module);
+        self.tail_calls.apply(&mut module)?;
+        lower::relax_cuda_atomics(&mut module);
         Ok(module)
     }
 

@@ -158,6 +158,8 @@ impl<'a> Outline<'a> {
 /// The address space and the kind. `rest` is what follows the linkage.
 fn global_kind<'a>(code: u64, second: u64, third: u64, rest: Fields) -> (u64, GlobalKind<'a>) {
     match code {
+        module::FUNCTION if rest.peek(6) != 0 => (0, GlobalKind::Refused("a function's `prologue` data")),
+        module::FUNCTION if rest.peek(9) != 0 => (0, GlobalKind::Refused("a function's `prefix` data")),
         module::FUNCTION => {
             let (convention, attributes, space) = (second, rest.peek(0), rest.peek(12));
             (space, GlobalKind::Function { is_kernel: convention == KERNEL_CONVENTION, attributes, body: None })
@@ -188,8 +190,9 @@ fn variable_kind<'a>(marks: u64, initializer: u64, rest: Fields) -> GlobalKind<'
 fn linkage_of(code: u64) -> Linkage {
     match code {
         3 | 9 | 13 | 14 => Linkage::Internal,
-        4 | 11 | 12 | 18 | 19 => Linkage::Duplicated,
-        1 | 8 | 10 | 16 | 17 => Linkage::Weak,
+        11 | 12 | 19 => Linkage::Duplicated,
+        10 | 17 => Linkage::WeakEquivalent,
+        1 | 4 | 8 | 16 | 18 => Linkage::Weak,
         _ => Linkage::External,
     }
 }

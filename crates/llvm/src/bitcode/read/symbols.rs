@@ -12,7 +12,7 @@ use super::Reader;
 use super::outline::{GlobalKind, Outline, VariableRecord};
 use super::stream::{Block, damaged};
 use super::types::space;
-use crate::lower::{self, Constant, ConstantKind, not_on_gpu};
+use crate::lower::{self, Constant, ConstantKind, FunctionAttributes, not_on_gpu};
 
 pub struct Symbols {
     states: Vec<State>,
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
         let variable = Variable {
             space,
             size: types.size(ty),
-            align: alignment(record.align)?.unwrap_or(types.align(ty)),
+            align: alignment(record.align)?.unwrap_or(types.preferred_align(ty)),
             is_constant: record.is_constant,
             externally_initialized: record.externally_initialized,
             role: VariableRole::Data,
@@ -167,18 +167,19 @@ impl<'a> Reader<'a> {
         // A declaration may mention a type that we cannot handle; only a call of it is refused.
         let lenient = |ty: Result<Type>| if body.is_some() { ty } else { ty.or(Ok(Type::I1)) };
         let params = ty.params.iter().enumerate().map(|(position, &param)| {
-            Ok(attributes.param(position, param, &self.types).param(&self.context, lenient(self.types.value(param))?))
+            let ty = lenient(self.types.value(param))?;
+            attributes.param(position, param, &self.types).param_of(&self.context, ty, body.is_some())
         });
         let signature = Signature {
             params: params.collect::<Result<_>>()?,
-            result: attributes.result().param(&self.context, lenient(self.types.result(ty.result))?),
+            result: attributes.result().param(&self.context, lenient(self.types.result(ty.result))?)?,
             variadic: ty.variadic,
         };
         let info = FunctionInfo { is_kernel, ..FunctionInfo::new(self.context.signature(&signature)) };
         let symbol = self.declare(index, SymbolKind::Function(info))?;
-        attributes.function.apply(&mut self.context, symbol)?;
+        FunctionAttributes::apply(&[&attributes.function], &mut self.context, symbol)?;
         if let Some(body) = body {
-            self.bodies[symbol] = Some(self.body(body, &signature, self.span(index))?);
+            self.bodies[symbol] = Some(self.body(symbol, body, &signature)?);
         }
         Ok(())
     }

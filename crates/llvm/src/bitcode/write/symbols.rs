@@ -49,7 +49,7 @@ impl Writer<'_> {
     }
 
     fn linkage(&mut self) -> u64 {
-        let linkages = [("appending", 2), ("internal", 3), ("weak", 16), ("linkonce_odr", 19)];
+        let linkages = [("appending", 2), ("internal", 3), ("weak", 16), ("weak_odr", 17), ("linkonce_odr", 19)];
         linkages.into_iter().find(|(name, _)| self.eat(name)).map_or(0, |(_, code)| code)
     }
 

@@ -3,6 +3,7 @@
 mod allocate;
 mod atomic;
 mod descriptor;
+mod transfer;
 mod views;
 
 use smallvec::smallvec;

@@ -135,6 +135,10 @@ impl<'a> Reader<'a> {
             Item::Types(list) if list.is_list() && self.peek() == b')' => {}
             Item::Types(list) if list.is_list() => draft.bindings.list(list).extend(self.types()?),
             Item::Types(variable) => self.bind(variable, draft)?,
+            Item::ResultType(variable) if self.eat("(") => {
+                self.bind(variable, draft).and_then(|()| self.expect(")"))?
+            }
+            Item::ResultType(variable) => self.bind(variable, draft)?,
             Item::FirstType(list) => draft.bindings.list(list).push(self.ty()?),
             Item::ResultTypes(list) => draft.bindings.list(list).extend(self.result_types()?),
             Item::IndexOr(variable) if self.eat(":") => self.bind(variable, draft)?,

@@ -1,7 +1,7 @@
 //! Which functions are inlined. Calls are dear on a GPU, and keep ptxas from knowing address spaces, so all but large
 //! functions are.
 
-use warpsmith_ir::{Block, Function, Inlining, Module, Op, SecondaryMap, Signature, Space, SymbolId};
+use warpsmith_ir::{Block, Function, Inlining, Linkage, Module, Op, SecondaryMap, Signature, Space, SymbolId};
 
 use super::MAX_GROWTH;
 use crate::symbols::{for_each_reference, is_root};
@@ -56,6 +56,8 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
                 let size = inlined.fold(function.insts().count(), usize::saturating_add);
                 let has_one_use = mentions[symbol] == 1 && !is_root(module, symbol);
                 let is_wanted = match info.inlining {
+                    // A later link may put another body in its place.
+                    Inlining::Unspecified if module.context.symbols[symbol].linkage == Linkage::Weak => false,
                     Inlining::Unspecified => has_one_use || size <= SIZE_LIMITS[usize::from(level)],
                     inlining => inlining == Inlining::Always,
                 };

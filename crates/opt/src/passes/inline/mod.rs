@@ -43,13 +43,12 @@ fn callee<'a>(scope: &Scope<'a>, function: &Function, call: Value) -> Option<(Sy
     let body = scope.callees[symbol].as_ref()?;
     let (info, signatures) = (scope.context.function(symbol)?, &scope.context.signatures);
     let fits = signatures[signature].has_same_types(&signatures[info.signature]);
-    (fits && !would_lose_subnormals(scope.info, info, body)).then_some((symbol, body))
+    (fits && !would_change_subnormals(scope.info, info, body)).then_some((symbol, body))
 }
 
 /// Inlined code flushes subnormals if its new function does. Only a callee that asks to be inlined accepts that.
-fn would_lose_subnormals(caller: &FunctionInfo, callee: &FunctionInfo, body: &Function) -> bool {
-    caller.flushes_subnormals
-        && !callee.flushes_subnormals
+fn would_change_subnormals(caller: &FunctionInfo, callee: &FunctionInfo, body: &Function) -> bool {
+    caller.flushes_subnormals != callee.flushes_subnormals
         && callee.inlining != Inlining::Always
         && body.values.values().any(|inst| inst.ty.scalar() == Type::F32)
 }
@@ -115,15 +114,17 @@ impl Inliner<'_> {
     /// What is passed by value gets its copy here.
     fn arguments(&mut self, block: Block, call: Value, symbol: SymbolId) -> Values {
         let context = self.scope.context;
-        let params = context.function(symbol).map_or(&[][..], |info| &context.signatures[info.signature].params);
         let mut args = Values::from_slice(&self.function.args(call)[1..]);
+        let (Op::Call(stated), Some(info)) = (self.function.op(call), context.function(symbol)) else { return args };
+        let params = context.signatures[stated].params_for(&context.signatures[info.signature]);
         let mut cursor = Cursor { loc: self.function[call].loc, function: self.function, block };
         for (arg, param) in args.iter_mut().zip(params) {
             let Some(by_value) = param.by_value else { continue };
             let size = cursor.constant(Type::I64, by_value.size);
-            let copy = cursor.function.create(Op::Alloca(param.align), param.ty, &[size], Flags::empty(), cursor.loc);
+            let copy =
+                cursor.function.create(Op::Alloca(by_value.align), param.ty, &[size], Flags::empty(), cursor.loc);
             self.frame.push(copy);
-            cursor.make(Op::MemCopy(param.align, param.align), Type::VOID, &[copy, *arg, size]);
+            cursor.make(Op::MemCopy(by_value.align, param.align), Type::VOID, &[copy, *arg, size]);
             *arg = copy;
         }
         args

@@ -61,8 +61,8 @@ impl Simplifier<'_> {
         let end = Some(start + location.size?).filter(|&end| end <= variable.size)?;
         let relocations = &initializer.relocations;
         let nearest = relocations[..relocations.partition_point(|relocation| relocation.offset < end)].last();
-        match nearest.filter(|relocation| relocation.offset + u64::from(relocation.ty.bits() / 8) > start) {
-            Some(relocation) if (relocation.offset, relocation.ty) == (start, ty) => {
+        match nearest.filter(|relocation| relocation.offset + relocation.size > start) {
+            Some(relocation) if (relocation.offset, relocation.size, relocation.ty) == (start, end - start, ty) => {
                 let target = self.function.symbol(relocation.symbol, ty);
                 Some(self.offset(target, relocation.addend))
             }
