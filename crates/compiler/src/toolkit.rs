@@ -23,10 +23,15 @@ pub(crate) fn ptxas() -> Result<PathBuf> {
         .ok_or_else(|| Diagnostic::new("NVIDIA's ptxas, which makes cubins, was not found").with_help(HOW_TO_GET_IT))
 }
 
-/// A toolkit that has all that clang includes from one. pip's wheels and partial installations do not.
-pub(crate) fn with_headers() -> Option<PathBuf> {
-    let needed = ["bin", "include/cuda_runtime.h", "include/crt/host_config.h", "include/curand_mtgp32_kernel.h"];
-    named_roots().chain(other_roots()).find(|root| needed.iter().all(|part| root.join(part).exists()))
+/// The folders of a toolkit's headers. CUDA 13 has libcu++, CUB and Thrust in one of their own.
+pub(crate) fn header_folders() -> Option<Vec<PathBuf>> {
+    // Conda keeps them by the host's processor.
+    let for_host = format!("targets/{}-linux/include", env::consts::ARCH.replace("aarch64", "sbsa"));
+    let is_whole =
+        |folder: &PathBuf| ["cuda_runtime.h", "crt/host_config.h"].iter().all(|name| folder.join(name).is_file());
+    let places = |root: PathBuf| [root.join("include"), root.join(&for_host)];
+    let include = named_roots().chain(other_roots()).flat_map(places).find(is_whole)?;
+    Some([include.join("cccl"), include].into_iter().filter(|folder| folder.is_dir()).collect())
 }
 
 const HOW_TO_GET_IT: &str = "run `pip install nvidia-cuda-nvcc-cu12`, or set CUDA_PATH to a CUDA toolkit";

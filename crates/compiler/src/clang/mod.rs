@@ -19,6 +19,8 @@ const PRELUDE: &str = concat!(include_str!("prelude.h"), include_str!("maths.h")
 const OWN_MATHS: &str = include_str!("own_maths.h");
 /// With the prelude there is nothing left for these to declare.
 const EMPTY_HEADERS: [&str; 4] = ["cuda.h", "cuda_runtime.h", "device_launch_parameters.h", "vector_types.h"];
+/// clang includes these of a toolkit and needs nothing in them. pip's wheels lack the first, and CUDA 13 the second.
+const OPTIONAL_HEADERS: [&str; 2] = ["curand_mtgp32_kernel.h", "texture_fetch_functions.h"];
 
 /// The first clang that parses the headers of CUDA 12.
 const OLDEST_FOR_TOOLKIT: u32 = 16;
@@ -48,14 +50,15 @@ struct Job<'a> {
     source: Source<'a>,
     path: &'a Path,
     arch: Arch,
-    toolkit: Option<PathBuf>,
+    /// The folders of its headers.
+    toolkit: Option<Vec<PathBuf>>,
 }
 
 impl Clang {
     /// `source` is what was read from `path`, which may have been a pipe.
     pub fn parse(&self, source: Source, path: &Path, options: &Options) -> Result<ParsedCuda> {
         let arch = options.arch.unwrap_or(Arch::DEFAULT);
-        let job = Job { clang: self, options, source, path, arch, toolkit: toolkit::with_headers() };
+        let job = Job { clang: self, options, source, path, arch, toolkit: toolkit::header_folders() };
         let mut passed_over = Vec::new();
         for program in self.candidates() {
             let cannot_run = |error| Diagnostic::new(format!("cannot run {}: {error}", program.display()));
@@ -107,8 +110,9 @@ fn newest_ptx(clang_version: u32) -> Version {
         16 => Version::new(7, 8),
         17 | 18 => Version::new(8, 1),
         19 => Version::new(8, 5),
-        20 | 21 => Version::new(8, 7),
-        22.. => Version::new(8, 8),
+        20 => Version::new(8, 7),
+        21 => Version::new(8, 8),
+        22.. => Version::new(9, 0),
     }
 }
 
@@ -136,7 +140,10 @@ impl Job<'_> {
     fn add_target(&self, command: &mut Command, ptx: Version) {
         // clang has no names for families. What a family lacks, our own back end refuses.
         let suffix = if self.arch.variant() == Variant::Base { "" } else { "a" };
-        command.arg(format!("--cuda-gpu-arch=sm_{}{suffix}", self.arch.sm()));
+        // Nor does it know sm_107, which has all that sm_103 has.
+        let sm = self.arch.sm();
+        command.arg(format!("--cuda-gpu-arch=sm_{}{suffix}", if sm == 107 { 103 } else { sm }));
+        command.args(["-U__CUDA_ARCH__", &format!("-D__CUDA_ARCH__={sm}0")]);
         command.args(["-Xclang", "-target-feature", "-Xclang", &feature_for(ptx)]);
         command.args(self.options.flush_subnormals.then_some("-fcuda-flush-denormals-to-zero"));
     }
@@ -150,21 +157,26 @@ impl Job<'_> {
     }
 
     fn add_headers(&self, command: &mut Command, folder: &Path) -> io::Result<()> {
+        // clang would look for a whole toolkit, laid out in one way. It is shown none, and given the headers.
         let mut cuda_path = OsString::from("--cuda-path=");
-        cuda_path.push(self.toolkit.as_deref().unwrap_or(folder));
-        command.arg(cuda_path);
-        if self.toolkit.is_some() {
-            return Ok(());
+        cuda_path.push(folder);
+        // The folder's name is new each time, and must not reach the output.
+        let mut renaming = OsString::from("-fdebug-prefix-map=");
+        renaming.extend([folder.as_os_str(), "=/warpsmith".as_ref()]);
+        command.arg("-nocudainc").arg(cuda_path).arg(renaming);
+        let write_empty = |names: &[&str]| names.iter().try_for_each(|name| fs::write(folder.join(name), ""));
+        if let Some(headers) = &self.toolkit {
+            headers.iter().for_each(|headers| _ = command.arg("-isystem").arg(as_operand(headers)));
+            command.args(["-include", "__clang_cuda_runtime_wrapper.h", "-idirafter"]).arg(folder);
+            // Told of no version, clang would look for CUDA 9.0's way to launch a kernel.
+            command.args(["-Xclang", "-target-sdk-version=11.0"]);
+            return write_empty(&OPTIONAL_HEADERS);
         }
         let has_libdevice = self.clang.has_libraries || toolkit::libdevice().is_ok();
         let prelude = folder.join("warpsmith_prelude.h");
         fs::write(&prelude, [PRELUDE, if has_libdevice { "" } else { OWN_MATHS }].concat())?;
-        EMPTY_HEADERS.iter().try_for_each(|name| fs::write(folder.join(name), ""))?;
-        // The folder's name is new each time, and must not reach the output.
-        let mut renaming = OsString::from("-fdebug-prefix-map=");
-        renaming.extend([folder.as_os_str(), "=/warpsmith".as_ref()]);
-        command.args(["-nocudainc", "-include"]).arg(prelude).arg("-isystem").arg(folder).arg(renaming);
-        Ok(())
+        command.arg("-include").arg(prelude).arg("-isystem").arg(folder);
+        write_empty(&EMPTY_HEADERS)
     }
 }
 

@@ -82,3 +82,57 @@ fn maths_without_libdevice_is_within_a_few_ulps() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_file_with_its_host_code_compiles_with_and_without_a_toolkit() {
+    let source = "__global__ void fill(int *out) { out[threadIdx.x] = __CUDA_ARCH__; }
+        void start(int *out) { fill<<<1, 2>>>(out); }";
+    let desk = Desk::with(&[("k.cu", source)]);
+    for (arch, wanted) in [("sm_75", "[750, 750]"), ("sm_107", "[1070, 1070]"), ("sm_110f", "[1100, 1100]")] {
+        let words = format!("run k.cu --arch {arch} --block 2 zeros:i32:2");
+        for mut command in [desk.command(&words), with_real_toolkit(desk.command(&words))] {
+            assert_has(&printed(&mut command, 0), &[wanted]);
+        }
+    }
+}
+
+/// As pip installs CUDA 13: no programs, no cuRAND, and CUB in a folder of its own.
+#[test]
+#[cfg(unix)]
+#[ignore = "needs LLVM 22"]
+fn the_headers_of_cuda_13s_wheels_are_found() {
+    let source =
+        "#include <cub/version.cuh>\n#include <cuda_fp16.h>\n__global__ void k(half *p) { *p = CUB_VERSION > 0; }";
+    let desk = Desk::with(&[("k.cu", source)]);
+    let include = desk.0.path().join("packages/nvidia/cu13/include");
+    fs::create_dir_all(include.join("cccl")).unwrap();
+    for entry in std::path::Path::new(&std::env::var_os("CUDA_PATH").unwrap()).join("include").read_dir().unwrap() {
+        let entry = entry.unwrap();
+        let link = match entry.file_name().to_str().unwrap() {
+            name @ ("cub" | "cuda" | "thrust") => include.join("cccl").join(name),
+            name if name.starts_with("curand") => continue,
+            name => include.join(name),
+        };
+        std::os::unix::fs::symlink(entry.path(), link).unwrap();
+    }
+    assert_has(&printed(desk.command("run k.cu zeros:f16:1").env("PYTHONPATH", "packages"), 0), &["[1.0]"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn arithmetic_and_atomics_mean_what_they_do_to_nvcc() {
+    let source =
+        "__global__ void own(float *p) { p[0] = sqrtf(p[0]) / p[1]; atomicAdd(p + 2, 1); atomicCAS((int *)p, 1, 2); }
+        #ifdef ORDERED
+        __global__ void ordered(int *p) { __atomic_fetch_add(p, 1, __ATOMIC_SEQ_CST); __sync_fetch_and_or(p, 2); }
+        #endif";
+    let desk = Desk::with(&[("k.cu", source)]);
+    for (words, fences) in [("compile k.cu", 0), ("compile k.cu -DORDERED", 2)] {
+        for mut command in [desk.command(words), with_real_toolkit(desk.command(words))] {
+            let ptx = printed(&mut command, 0);
+            assert_has(&ptx, &["sqrt.rn.f32", "div.rn.f32", "atom.global.add.f32"]);
+            assert_eq!((ptx.matches("fence.sc").count(), ptx.contains("approx")), (fences, false), "{ptx}");
+        }
+    }
+}
