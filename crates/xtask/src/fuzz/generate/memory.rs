@@ -205,8 +205,6 @@ impl Writer {
     /// On the thread's own memory, where any operation has one result.
     pub(super) fn atomic(&mut self) {
         let (region, ty) = (self.whole_region(), self.pick(&[I32, I32, I32, I64, I16, I8]));
-        // PTX has no atomics on the stack, which a generic pointer could lead to.
-        let region = if ["%shared", "%own", "%alias"].contains(&region) { region } else { "%global" };
         let (address, operand) = (self.address(region, ty.bits / 8), self.expression(ty, 1));
         let order = self.pick(&["monotonic", "monotonic", "seq_cst", "syncscope(\"block\") acquire"]);
         let ops = "xchg add sub and nand or xor min max umin umax uinc_wrap udec_wrap usub_cond usub_sat cmpxchg cmpxchg load";

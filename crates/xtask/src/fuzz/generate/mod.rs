@@ -1,8 +1,8 @@
 //! A random module, written as a front end would write it: every variable in stack memory.
 //!
 //! Each has exactly one right result. No flag's promise is broken where that could be seen, nothing divides by zero or
-//! reads memory that was never written, the bits of a NaN are never looked at, and threads touch each other's memory
-//! only between barriers or by atomics that commute.
+//! reads memory that was never written, the bits of a NaN that arithmetic gave are never looked at, and threads
+//! touch each other's memory only between barriers or by atomics that commute.
 
 /// Writes an instruction, and gives the name of its result.
 macro_rules! value {
@@ -23,6 +23,7 @@ macro_rules! put {
 mod calls;
 mod collectives;
 mod conversions;
+mod corners;
 mod expressions;
 mod floats;
 mod integers;
@@ -43,11 +44,16 @@ pub const OUTPUT_BYTES: usize = 512;
 const VARIABLES: usize = 7;
 const TEMPORARIES: usize = 2;
 
+/// The second overrides the first for the only type that a GPU can flush.
+const KEEP_SUBNORMALS: &str = r#""denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="ieee""#;
+
 struct Writer {
     random: Rng,
     text: String,
     names: usize,
     threads: u32,
+    /// Where the data layout puts an `i256` that follows a byte.
+    wide_offset: u32,
     /// The type of the operand that every helper takes, besides its pointers.
     passed: Type,
     /// Of each helper that may be called, whether all threads must call it together.
@@ -87,6 +93,7 @@ pub fn generate(seed: u64, threads: u32) -> String {
         text: String::new(),
         names: 0,
         threads,
+        wide_offset: 0,
         passed: I32,
         helpers: Vec::new(),
         variables: Vec::new(),
@@ -132,6 +139,7 @@ impl Writer {
     }
 
     fn module(&mut self) {
+        self.preamble();
         let words = 16 * self.threads;
         put!(self, "@shared = internal addrspace(3) global [{words} x i32] undef, align 16");
         put!(self, "@own = internal addrspace(1) global [{words} x i32] zeroinitializer, align 16");
@@ -146,7 +154,7 @@ impl Writer {
     fn kernel(&mut self) {
         let bound = if self.one_in(3) { format!("\"nvvm.maxntid\"=\"{}\"", self.threads) } else { String::new() };
         let params = "ptr noalias align 16 %in, ptr %out, ptr %again, i32 %n";
-        put!(self, "define ptx_kernel void @random({params}) {bound} {{");
+        put!(self, "define ptx_kernel void @random({params}) {bound} {} {{", self.pick(&["", "", KEEP_SUBNORMALS]));
         put!(self, "%tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()");
         put!(self, "%input = getelementptr inbounds [{INPUT_BYTES} x i8], ptr %in, i32 %tid");
         for (name, buffer) in [("%global", "%out"), ("%alias", "%again")] {
@@ -181,7 +189,7 @@ impl Writer {
         for slot in ["%array", "%record", "%private"] {
             put!(self, "{slot} = alloca [16 x i32], align 16");
         }
-        put!(self, "%chosen = alloca ptr\n%table = alloca [4 x i32]\n%aggregate = alloca {RECORD}");
+        put!(self, "%chosen = alloca ptr\n%kept = alloca ptr\n%table = alloca [4 x i32]\n%aggregate = alloca {RECORD}");
         let table = "ptr addrspacecast (ptr addrspace(4) @table to ptr)";
         put!(self, "call void @llvm.memcpy.p0.p0.i64(ptr %table, {table}, i64 16, i1 false)");
         put!(self, "call void @llvm.memset.p0.i64(ptr align 16 %record, i8 3, i64 64, i1 false)");

@@ -24,9 +24,10 @@ impl Writer {
                     self.pick(&self.scope.exits.clone())
                 );
             }
-            12 if is_in_kernel => self.atomic(),
+            12 => self.atomic(),
             13 if is_in_kernel && self.one_in(3) => self.add_to_total(),
             13..16 if self.scope.is_uniform => self.collective(),
+            16 | 17 => self.corner(),
             26..31 => self.branch(),
             31..36 if self.scope.counters.len() < 2 => self.any_loop(),
             36 => self.switch(),
