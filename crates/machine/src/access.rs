@@ -95,6 +95,22 @@ impl Pointer {
     }
 }
 
+/// The part of a word that is meant, where an atomic on the word stands in for a narrower one.
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// Its low bits are the offset in the word.
+    pub address: Slot,
+    pub size: u64,
+}
+
+impl Part {
+    /// The bytes that an access is meant for.
+    pub fn of(self, warp: &Warp, pointer: Pointer, size: u64) -> (Pointer, u64) {
+        let offset = warp.get(self.address, pointer.lane) & (4 - self.size);
+        if size == 4 { (pointer.plus(offset), self.size) } else { (pointer, size) }
+    }
+}
+
 /// What one lane did to some bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
@@ -161,6 +177,8 @@ pub struct Context<'a> {
     /// What the instruction at hand has done, if the launch watches it.
     pub log: Vec<Access>,
     pub is_logging: bool,
+    /// Of the instruction at hand.
+    pub part: Option<Part>,
     pub watch: Option<Box<Watches>>,
 }
 
@@ -178,6 +196,7 @@ impl<'a> Context<'a> {
             warp: 0,
             log,
             is_logging: false,
+            part: None,
             watch,
         }
     }
@@ -313,11 +332,22 @@ impl<'a> Context<'a> {
             inside.then_some(Location::Local(address as usize))
         } else {
             let region = self.region(pointer).filter(|region| region.writable || !writing);
-            region.and_then(|region| region.host_address(address, size as u64)).map(Location::Host)
+            let whole = region.and_then(|region| region.host_address(address, size as u64));
+            whole.or_else(|| self.overhanging_word(warp, pointer, size, region?)).map(Location::Host)
         };
         let location = location.or(self.job.outside.map(Location::Outside));
         let Some(location) = location else { return self.out_of_bounds(warp, pointer, size, writing) };
         pointer.check_alignment(self, warp, size, align, verb).map(|()| location)
+    }
+
+    /// The last word of a region whose size is odd, if the part that is meant is inside. The machine's own storage comes
+    /// in whole lines, so the word is there; the host's might not be.
+    #[cold]
+    fn overhanging_word(&self, warp: &Warp, word: Pointer, size: usize, region: Region) -> Option<*mut u8> {
+        let (part, size) = self.part?.of(warp, word, size as u64);
+        let is_own = word.window == Window::Shared || self.job.memory.allocation(word.address).is_some();
+        let is_inside = is_own && word.address.is_multiple_of(4) && region.host_address(part.address, size).is_some();
+        region.host_address(word.address, 1).filter(|_| is_inside)
     }
 
     #[cold]

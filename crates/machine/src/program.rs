@@ -187,7 +187,7 @@ pub struct Local {
 impl Local {
     /// Places it at the first offset that leaves a gap after `end`.
     pub fn after(end: u64, label: String, size: u64, align: u64) -> Local {
-        let gap = size.clamp(32, 512);
+        let gap = size.saturating_mul(8).clamp(32, 512);
         Local { label, offset: (end + gap).next_multiple_of(align), size, align, gap }
     }
 

@@ -10,7 +10,10 @@ pub struct Notes {
     pub unset: AsmId,
     pub padding: AsmId,
     pub expired: AsmId,
-    /// These take the address of a stack slot.
+    /// As `unset`, for an integer that is known to hold no bit fields.
+    pub unset_integer: AsmId,
+    /// These take the address of a stack slot, and a constant with a bit for each offset from which the program loads a
+    /// scalar. That is a member, and no padding.
     pub scope_start: AsmId,
     pub scope_end: AsmId,
     /// Divides by an `i32`.

@@ -1,23 +1,26 @@
 //! Turns a kernel, and every function that it can reach, into a [`Program`].
 
 mod fuse;
-mod idioms;
 mod linker;
 mod modifiers;
+mod narrow;
 mod operands;
 mod order;
 mod resolve;
+mod taint;
+mod usages;
 mod watch;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use idioms::Idioms;
 use linker::Linker;
+use narrow::NarrowAtomics;
 pub use resolve::{Arg, Symbol};
 use resolve::{Body, Line, Register};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use usages::Usages;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::{Kernel, Space, syntax};
 
@@ -70,10 +73,9 @@ pub struct Decoder<'a> {
     blocks: Vec<BasicBlock>,
     current: BlockId,
     labels: FxHashMap<usize, BlockId>,
+    narrow_atomics: NarrowAtomics,
     /// Of a sanitized kernel.
-    idioms: Idioms,
-    /// For each `and` that rounds an atomic's address, by its result: the row that keeps the address before that.
-    unrounded: FxHashMap<usize, Slot>,
+    usages: Usages,
 
     // The instruction at hand.
     origin: Origin,
@@ -104,13 +106,13 @@ impl<'a> Decoder<'a> {
             registers: linker.new_registers(body.registers.len()),
             ..Function::default()
         };
-        let idioms = if linker.watch == Watch::Sanitize { Idioms::of(body) } else { Idioms::default() };
-        let unrounded = idioms.roundings.values().map(|rounding| (rounding.masked, linker.new_rows(32))).collect();
+        let narrow_atomics = NarrowAtomics::of(body, linker);
+        let usages = if linker.watch == Watch::Sanitize { Usages::of(body) } else { Usages::default() };
         Decoder {
             module,
             linker,
-            idioms,
-            unrounded,
+            narrow_atomics,
+            usages,
             body,
             function,
             is_kernel: syntax.is_kernel,
@@ -175,7 +177,10 @@ impl<'a> Decoder<'a> {
         }
         if self.is_sanitized() {
             self.follow_operands(name)?;
-            self.watch_values(name)?;
+            self.follow_origins(name)?;
+        }
+        if name == "and" {
+            self.keep_unrounded_address()?;
         }
         instructions::decode(self, name)?;
         if let Some(word) = self.words.first() {

@@ -27,10 +27,10 @@ use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Cause, Flow, RegisterId, Rule};
 
-use crate::access::{Access, Address, Context, Deed, Pointer, SHARED_START, Window};
+use crate::access::{Access, Address, Context, Deed, Part, Pointer, SHARED_START, Window};
 use crate::error::{Fault, Outcome, fault};
 use crate::schedule::Job;
-use crate::warp::{ALL, LANES, Mask, Slot, Warp, first_lane};
+use crate::warp::{ALL, LANES, Mask, Warp, first_lane};
 use crate::written::{Written, WrittenByBuffer};
 use crate::{Error, ErrorKind};
 
@@ -160,7 +160,11 @@ impl<'c> Sanitizer<'c> {
     /// Checks and records all that one instruction did to memory.
     pub fn review(&mut self, warp: &Warp, site: SiteId, data: &Data, log: &[Access], mask: Mask) -> Outcome {
         self.fence(site, mask);
-        let narrowed: Option<Vec<_>> = data.part.map(|part| log.iter().map(|it| part.of(*it, warp)).collect());
+        let narrow = |part: Part, access: &Access| {
+            let (pointer, size) = part.of(warp, access.pointer, access.size);
+            Access { pointer, size, ..*access }
+        };
+        let narrowed: Option<Vec<_>> = data.part.map(|part| log.iter().map(|access| narrow(part, access)).collect());
         let log = narrowed.as_deref().unwrap_or(log);
         let is_spread = || log.iter().any(|access| access.pointer.address != log[0].pointer.address);
         let is_tile = self.site(site).is_volatile && is_spread();
@@ -241,25 +245,6 @@ pub struct Data {
     pub part: Option<Part>,
     /// Whether no other load has the same base.
     pub is_lone: bool,
-}
-
-/// The part of a word that is meant, where an atomic on the word stands in for a narrower one.
-#[derive(Clone, Copy)]
-pub struct Part {
-    /// Its low bits are the offset in the word.
-    pub address: Slot,
-    pub size: u64,
-}
-
-impl Part {
-    fn of(self, access: Access, warp: &Warp) -> Access {
-        let offset = warp.get(self.address, access.pointer.lane) & (4 - self.size);
-        if access.size == 4 {
-            Access { pointer: access.pointer.plus(offset), size: self.size, ..access }
-        } else {
-            access
-        }
-    }
 }
 
 fn out_of_memory<T>(mask: Mask) -> Outcome<T> {

@@ -24,7 +24,9 @@ pub enum Cause {
     /// A shuffle from this lane, which took no part.
     Shuffle(usize),
     /// A variable that the compiler keeps in a register, before its first store.
-    Unset,
+    Unset {
+        is_integer: bool,
+    },
     /// The same, after the end of its scope.
     Expired,
     ZeroDivisor,
@@ -45,6 +47,20 @@ pub struct Taint {
 impl Taint {
     pub fn new(cause: Cause, site: SiteId, thread: usize) -> Taint {
         Taint { cause, site, thread, is_padding: false, is_whole: true }
+    }
+
+    /// Whether it is known to be no struct of bit fields, of which some may be set and others not.
+    fn is_one_number(&self) -> bool {
+        matches!(self.cause, Cause::ZeroDivisor | Cause::Unset { is_integer: true })
+    }
+
+    /// Whether both come from one variable, or from one read of memory.
+    fn has_same_origin(&self, other: &Taint) -> bool {
+        let is_same_place = match (self.cause, other.cause) {
+            (Cause::Read { pointer, .. }, Cause::Read { pointer: theirs, .. }) => pointer.address == theirs.address,
+            (cause, _) => matches!(cause, Cause::Unset { .. }),
+        };
+        is_same_place && (self.site, self.thread) == (other.site, other.thread)
     }
 
     /// Whether it spoils all of a value of so many bytes. A narrower load has filled the rest with zeros.
@@ -101,8 +117,12 @@ pub enum Rule {
     Rearrange,
     /// Only from all the sources together, since the result has parts of each.
     Pack,
-    /// As a pack, or from either of two sources of so many bytes if all its bits are undefined.
-    Or(u64),
+    /// As a pack, or from a source whose bits are all undefined. Between two registers, this is their size in bytes.
+    Or(Option<u64>),
+    /// As a computation, but one undefined value cancels itself. That is how a scan is made exclusive.
+    Subtract,
+    /// The result is good, unless the source is known to be one number.
+    ClearField,
     /// The results are good, or get their taint from elsewhere.
     Ignore,
     /// From the first two sources as the predicate chooses, or from the third.
@@ -146,7 +166,15 @@ impl Flow {
             Rule::Move => all().flatten().next(),
             Rule::Rearrange => all().flatten().next().map(partial),
             Rule::Pack => packed(),
-            Rule::Or(bytes) => all().flatten().find(|taint| taint.fills(*bytes)).or_else(packed),
+            Rule::Or(bytes) => {
+                let spoils = |taint: &Taint| taint.is_one_number() || bytes.is_some_and(|bytes| taint.fills(bytes));
+                all().flatten().find(spoils).or_else(packed)
+            }
+            Rule::Subtract => match (source(0), source(1)) {
+                (Some(first), Some(second)) if first.has_same_origin(&second) => None,
+                (first, second) => first.or(second).map(computed),
+            },
+            Rule::ClearField => source(0).filter(Taint::is_one_number),
             Rule::Ignore => None,
             Rule::Select(choice) => {
                 source(2).map(computed).map(partial).or(source(usize::from(!has(warp.test(*choice), lane))))
@@ -236,7 +264,7 @@ impl Sanitizer<'_> {
                 let value = format!("a value shuffled from lane {from}, which is outside the mask or has exited");
                 (fault(ErrorKind::Mask, &value), "makes that shuffle here".into())
             }
-            Cause::Unset => {
+            Cause::Unset { .. } => {
                 let value = "a value from a local variable that nothing has written";
                 (fault(ErrorKind::Uninitialised, value), "declares that variable here".into())
             }

@@ -2,10 +2,13 @@
 //! slot starts and ends, and makes a division by zero give a value that cannot be folded.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::{Block, Build, Effects, ExitKind, Function, IntCond, Lifetime, Op, Type, Value, Values};
+use warpsmith_ir::{
+    Align, Block, Build, Effects, ExitKind, Flags, Function, IntCond, Lifetime, Op, Type, Value, Values,
+};
 
 use crate::cursor::Cursor;
-use crate::notes::Notes;
+use crate::location::Location;
+use crate::notes::{Notes, undefined_value};
 use crate::pass::{Pass, Scope};
 
 pub const INSTRUMENT: Pass = Pass { name: "instrument", level: 0, run };
@@ -21,10 +24,21 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     for lifetime in lifetimes {
         following.entry(lifetime.after.ok_or(lifetime.block)).or_default().push(lifetime);
     }
+    let members = members(function);
+    // Without `sroa` their first values would go through memory, which is slow to follow.
+    let integers = if scope.level > 0 { plain_integers(function) } else { FxHashMap::default() };
+    let change_scope = |cursor: &mut Cursor, slot: Value, starts: bool| {
+        let members = cursor.constant(Type::I64, members.get(&slot).copied().unwrap_or(0));
+        cursor.make(notes.scope_change(starts), Type::VOID, &[slot, members]);
+        if let Some(&(ty, align)) = integers.get(&slot).filter(|_| starts) {
+            let unset = undefined_value(cursor, notes.unset_integer, ty);
+            cursor.store(slot, unset, align, Flags::empty());
+        }
+    };
     let mut place = |cursor: &mut Cursor, anchor| {
         for Lifetime { pointer, starts, loc, .. } in following.remove(&anchor).unwrap_or_default() {
             cursor.loc = loc;
-            cursor.make(notes.scope_change(starts), Type::VOID, &[pointer]);
+            change_scope(cursor, pointer, starts);
         }
     };
 
@@ -40,14 +54,14 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
                 _ => cursor.keep(value),
             }
             if matches!(cursor.function.op(value), Op::Alloca(_)) && !has_scope.contains(&value) {
-                cursor.make(notes.scope_change(true), Type::VOID, &[value]);
+                change_scope(&mut cursor, value, true);
                 frame.extend((block == Block::ENTRY && is_fixed_slot(cursor.function, value)).then_some(value));
             }
             place(&mut cursor, Ok(value));
         }
         if cursor.function[block].exit.kind == ExitKind::Return && !scope.info.is_kernel {
             cursor.loc = cursor.function[block].exit.loc;
-            frame.iter().for_each(|&slot| _ = cursor.make(notes.scope_change(false), Type::VOID, &[slot]));
+            frame.iter().for_each(|&slot| change_scope(&mut cursor, slot, false));
         }
     }
     function.resolve_aliases();
@@ -56,6 +70,41 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 
 fn is_fixed_slot(function: &Function, value: Value) -> bool {
     matches!(function.op(value), Op::Alloca(_)) && function.bits(function.args(value)[0]).is_some()
+}
+
+/// For each pointer, a bit for each of the first 64 offsets from which a scalar is loaded.
+fn members(function: &Function) -> FxHashMap<Value, u64> {
+    let mut members = FxHashMap::default();
+    for load in function.insts().filter(|&it| matches!(function.op(it), Op::Load(_)) && function.ty(it).is_scalar()) {
+        if let Location { base, offset: offset @ 0..64, .. } = Location::new(function, function.args(load)[0], None) {
+            *members.entry(base).or_default() |= 1 << offset;
+        }
+    }
+    members
+}
+
+/// The slots that are only ever loaded and stored as one integer, and never have a part replaced as a bit field does.
+fn plain_integers(function: &Function) -> FxHashMap<Value, (Type, Align)> {
+    let mut integers = FxHashMap::default();
+    let mut others = FxHashSet::default();
+    let operands_of = |value: Value, op: Op| if function.op(value) == op { function.args(value) } else { &[] };
+    for value in function.insts() {
+        for (position, &arg) in function.args(value).iter().enumerate() {
+            let Op::Alloca(align) = function.op(arg) else { continue };
+            let is_access = position == 0 && matches!(function.op(value), Op::Load(_) | Op::Store(_));
+            let size = function.bits(function.args(arg)[0]);
+            let is_whole = |ty: &Type| ty.is_int() && ty.is_small_scalar() && size == Some((ty.bits() / 8).into());
+            match is_access.then(|| function.accessed_type(value)).filter(is_whole) {
+                Some(ty) => _ = integers.insert(arg, (ty, align)),
+                None => _ = others.insert(arg),
+            }
+        }
+        let masked = operands_of(value, Op::Or).iter().flat_map(|&cleared| operands_of(cleared, Op::And));
+        let loads = masked.filter(|&&old| matches!(function.op(old), Op::Load(_)));
+        others.extend(loads.map(|&load| function.args(load)[0]));
+    }
+    integers.retain(|slot, _| !others.contains(slot));
+    integers
 }
 
 /// The markers of stack slots, less all of any slot of which one has lost its place since it was read.

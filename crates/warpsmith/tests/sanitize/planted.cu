@@ -295,3 +295,32 @@ KERNEL(byte_idiom) {
   unsigned old = *word, seen;
   do { seen = old; old = atomicCAS(word, seen, seen + (1 << 8 * offset)); } while (old != seen);
 }
+
+// finds unset_member: nothing has written
+KERNEL(unset_member) { struct alignas(8) { int a, b; } pair; pair.a = in[G]; out[G] = pair.b; }
+
+// clean unset_cancels_itself
+KERNEL(unset_cancels_itself) {
+  int own;
+  if (G < 100) own = in[G];
+  int inclusive = own + in[1];
+  out[G] = __shfl_sync(~0u, inclusive, T) - own;
+}
+
+// finds packed_by_zero: division by zero
+KERNEL(packed_by_zero) { out[G] = (in[G] / aux[0] & 0xf0) << 16 | in[G]; }
+
+// finds local_far_overrun: offset 120 of the local variable
+KERNEL(local_far_overrun) { int a[8] = {}, b[64] = {}; a[in[30]] = 1; out[G] = a[T & 7] + b[T]; }
+
+// finds unset_but_for_a_bit: nothing has written
+KERNEL(unset_but_for_a_bit) { int flags; flags |= 4; out[G] = flags; }
+
+// finds unset_hash: nothing has written
+KERNEL(unset_hash) { unsigned hash; for (int i = 0; i < 4; i++) hash = hash << 5 | in[i]; out[G] = hash; }
+
+// clean some_bit_fields_stored
+KERNEL(some_bit_fields_stored) { Bits bits; bits.low = 7; bits.middle = in[G]; ((Bits *)out)[G] = bits; }
+
+// clean bit_fields_cleared
+KERNEL(bit_fields_cleared) { Bits bits; bits.low = 0; bits.middle = 0; out[G] = bits.low + bits.middle; }

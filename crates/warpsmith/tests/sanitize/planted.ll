@@ -3,6 +3,7 @@ target triple = "nvptx64-nvidia-cuda"
 
 @first = addrspace(4) externally_initialized global [4 x i32] [i32 1, i32 2, i32 3, i32 4]
 @_ZN6tables6secondE = addrspace(4) externally_initialized global [4 x i32] [i32 5, i32 6, i32 7, i32 8]
+@three_bytes = addrspace(1) global [3 x i8] zeroinitializer, align 4
 
 declare ptr @malloc(i64)
 declare void @free(ptr)
@@ -219,5 +220,19 @@ atomic:
   ret void
 plain:
   store i16 5, ptr %mine
+  ret void
+}
+
+; clean last_byte_of_a_variable
+define ptx_kernel void @last_byte_of_a_variable(ptr %in, ptr %out, ptr %aux) {
+  %last = getelementptr i8, ptr addrspace(1) @three_bytes, i32 2
+  %old = atomicrmw add ptr addrspace(1) %last, i8 1 monotonic
+  ret void
+}
+
+; finds byte_after_a_variable: out of bounds
+define ptx_kernel void @byte_after_a_variable(ptr %in, ptr %out, ptr %aux) {
+  %after = getelementptr i8, ptr addrspace(1) @three_bytes, i32 3
+  %old = atomicrmw add ptr addrspace(1) %after, i8 1 monotonic
   ret void
 }

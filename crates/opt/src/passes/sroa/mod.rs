@@ -73,7 +73,8 @@ impl Rewriter<'_> {
                     self.copy(to, Side { place: second, pointer: args[1], align: from }, length());
                 }
                 (op @ Op::Asm(..), Some(place)) if let Some(notes) = self.notes => {
-                    self.change_scope(place, notes, notes.starts_scope(op) == Some(true));
+                    let members = self.cursor.function.bits(args[1]).unwrap_or(0);
+                    self.change_scope(place, notes, notes.starts_scope(op) == Some(true), members);
                 }
                 // What is left computes addresses, which nothing uses any more.
                 _ => {}
@@ -82,8 +83,11 @@ impl Rewriter<'_> {
     }
 
     /// `undef` would let the other passes choose a value, and so hide its use from the sanitizer.
-    fn change_scope(&mut self, place: Place, notes: Notes, starts: bool) {
-        for (variable, ty, may_be_padding) in self.slots.whole(place) {
+    fn change_scope(&mut self, place: Place, notes: Notes, starts: bool, members: u64) {
+        let (slices, align) = self.slots.whole(place);
+        for (variable, Slice { start, ty, .. }) in slices {
+            let is_member = start < 64 && members >> start & 1 != 0;
+            let may_be_padding = !is_member && !start.is_multiple_of(align.bytes());
             let note = match (starts, may_be_padding) {
                 (true, false) => notes.unset,
                 (true, true) => notes.padding,

@@ -264,11 +264,10 @@ impl Slots {
         rest.take_while(move |(_, slice)| length > 0 && slice.start < place.offset + length)
     }
 
-    /// All the slices of a slot, each with whether it may be padding, which never starts at a multiple of the alignment.
-    pub fn whole(&self, place: Place) -> impl Iterator<Item = (Variable, Type, bool)> {
+    /// All the slices of a slot, and its alignment.
+    pub fn whole(&self, place: Place) -> (impl Iterator<Item = (Variable, Slice)>, Align) {
         let Slot { size, align, .. } = self.slots[place.slot as usize];
-        let slices = self.overlapping(place, size);
-        slices.map(move |(variable, slice)| (variable, slice.ty, !slice.start.is_multiple_of(align.bytes())))
+        (self.overlapping(place, size), align)
     }
 
     /// A stretch as the parts that its slices make of it: each an offset into the stretch, and a type.

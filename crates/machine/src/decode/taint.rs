@@ -1,0 +1,144 @@
+//! The steps that follow undefined values through a sanitized kernel's registers.
+
+use warpsmith_base::{Diagnostic, Result};
+use warpsmith_ptx::Type;
+use warpsmith_ptx::notes::{EXPIRED, PADDING, SCOPE_END, SCOPE_START, UNSET, UNSET_INTEGER};
+use warpsmith_ptx::syntax::Constant;
+
+use super::{Arg, Decoder};
+use crate::access::{Context, Pointer, Window};
+use crate::sanitize::{Cause, Flow, MAX_SITES, RegisterId, Rule};
+use crate::step::Step;
+use crate::warp::{Warp, mask_where};
+
+impl Decoder<'_> {
+    /// Comes before the instruction and outside its guard.
+    pub(super) fn follow_guard(&mut self, guard: &Arg<'_>) {
+        let needs = self.register_id(guard).map(|register| (register, "branches on")).into_iter().collect();
+        self.emit_flow(Rule::Ignore, Vec::new(), Vec::new(), needs);
+        self.flush();
+    }
+
+    /// Says where the taint of the instruction's operands goes. Memory has its own say, later.
+    pub(super) fn follow_operands(&mut self, name: &str) -> Result<()> {
+        if self.linker.program.sites.len() + 2 > MAX_SITES as usize {
+            return Err(Diagnostic::new("the kernel is too large to sanitize: the limit is a million instructions"));
+        }
+        let has_result = match name {
+            "prefetch" | "prefetchu" | "nanosleep" => return Ok(()),
+            "bar" | "barrier" => self.words.contains(&"red"),
+            _ => !matches!(name, "brx" | "call" | "stackrestore") && !matches!(self.args, [Arg::Address(_), ..] | []),
+        };
+        let (results, operands) = self.args.split_at(has_result.into());
+        let results: Vec<_> = results.iter().flat_map(|arg| self.leaves(arg)).flatten().collect();
+        let (mut sources, mut needs) = (Vec::new(), Vec::new());
+        for operand in operands {
+            let purpose = match (operand, name) {
+                (Arg::Address(_), _) => "uses as an address",
+                (_, "brx" | "call") => "branches on",
+                (_, "atom" | "red") => "gives an atomic",
+                (_, "cp" | "mbarrier" | "bar" | "barrier" | "alloca") => "uses",
+                _ => "",
+            };
+            let registers = self.leaves(operand);
+            needs.extend(registers.iter().flatten().filter(|_| !purpose.is_empty()).map(|it| (*it, purpose)));
+            sources.extend(registers.into_iter().filter(|_| purpose.is_empty()));
+        }
+        if name == "shfl" {
+            self.emit_flow(Rule::Move, sources[..sources.len().min(1)].into(), vec![Flow::OFFERED], Vec::new());
+            sources.clear();
+        }
+        let rule = self.rule(name, operands)?;
+        self.emit_flow(rule, sources, results, needs);
+        Ok(())
+    }
+
+    /// Says where taint arises, other than from memory. It comes after `follow_operands`.
+    pub(super) fn follow_origins(&mut self, name: &str) -> Result<()> {
+        let [Arg::Register(result), operands @ ..] = self.args else { return Ok(()) };
+        let target = self.register(*result);
+        let id = self.function.registers.start + *result as RegisterId;
+        match (name, operands) {
+            ("div" | "rem", [_, Arg::Constant(divisor)]) if divisor.bits_as(Type::Bits(64)) != 0 => {}
+            ("div" | "rem", [_, divisor]) if !self.is_float() && target.ty.bits() <= 64 => {
+                let divisor = self.read(divisor, Type::Unsigned(target.ty.bits() as u8))?;
+                self.emit_look(move |sanitizer, warp, site, mask| {
+                    let zeros = mask_where(|lane| warp.get(divisor, lane) == 0);
+                    sanitizer.spoil(site, id, Cause::ZeroDivisor, false, mask & zeros);
+                });
+            }
+            // The notes that our compiler leaves when it compiles for the sanitizer.
+            ("mov", [address]) if let SCOPE_START | SCOPE_END = target.name => {
+                let (address, starts) = (self.read(address, Type::Bits(64))?, target.name == SCOPE_START);
+                self.emit_look(move |sanitizer, warp, _, mask| {
+                    let local = |lane| Pointer::new(Window::Local, warp.get(address, lane), lane).address;
+                    sanitizer.change_scope(local, starts, mask);
+                });
+            }
+            ("mov", [Arg::Register(source)])
+                if let note @ (UNSET | UNSET_INTEGER | PADDING | EXPIRED) = self.register(*source).name =>
+            {
+                let cause =
+                    if note == EXPIRED { Cause::Expired } else { Cause::Unset { is_integer: note == UNSET_INTEGER } };
+                let is_padding = note == PADDING;
+                self.emit_notice(move |sanitizer, site, mask| sanitizer.spoil(site, id, cause, is_padding, mask));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn rule(&mut self, name: &str, operands: &[Arg<'_>]) -> Result<Rule> {
+        let (first, is_logic) =
+            (operands.first().and_then(|arg| self.declared_type(arg)), self.words.contains(&"pred"));
+        Ok(match (name, operands) {
+            ("selp", [_, _, choice]) => Rule::Select(self.condition(choice)?),
+            ("and", [a, b]) if is_logic => Rule::Logic([self.condition(a)?.not(), self.condition(b)?.not()]),
+            ("or", [a, b]) if is_logic => Rule::Logic([self.condition(a)?, self.condition(b)?]),
+            // A constant with a hole clears a bit field, which is then as good as written.
+            ("and", [_, Arg::Constant(mask)]) if has_hole(*mask) => Rule::ClearField,
+            ("and", [a @ Arg::Register(_), b @ Arg::Register(_)]) if let Some(ty) = first => {
+                Rule::And([self.read_low(a, ty)?, self.read_low(b, ty)?])
+            }
+            ("or", [Arg::Register(_), Arg::Register(_)]) if let Some(ty) = first => Rule::Or(Some(ty.bytes().into())),
+            ("or", _) => Rule::Or(None),
+            ("sub", [_, _]) if !self.is_float() => Rule::Subtract,
+            ("mov", [Arg::Vector(_)]) | ("lop3", _) | ("cvt", [_, _, ..]) => Rule::Pack,
+            ("prmt" | "bfi" | "shf", [a, b, ..]) if self.register_id(a).and(self.register_id(b)).is_some() => {
+                Rule::Pack
+            }
+            ("mov", _) => Rule::Move,
+            ("cvt" | "shl" | "shr" | "shf" | "and" | "bfe" | "prmt", _) => Rule::Rearrange,
+            ("mma" | "wmma" | "movmatrix", _) => {
+                Rule::Matrix(operands.iter().map(|it| self.leaves(it).len()).collect())
+            }
+            _ => Rule::Compute,
+        })
+    }
+
+    fn emit_flow(
+        &mut self,
+        rule: Rule,
+        sources: Vec<Option<RegisterId>>,
+        results: Vec<RegisterId>,
+        needs: Vec<(RegisterId, &'static str)>,
+    ) {
+        if results.is_empty() && needs.is_empty() {
+            return;
+        }
+        let flow = Flow { site: if needs.is_empty() { 0 } else { self.site() }, rule, sources, results, needs };
+        let action = move |warp: &mut Warp, context: &mut Context<'_>, mask| {
+            context.sanitize(|sanitizer| {
+                sanitizer.spread(&flow, warp, mask);
+                Ok(())
+            })
+        };
+        self.emit(Step::Other { action: Box::new(action), only_if_tainted: true });
+    }
+}
+
+/// Whether it is anything but some low bits.
+fn has_hole(mask: Constant) -> bool {
+    let mask = mask.bits_as(Type::Bits(64));
+    mask == 0 || mask & mask.wrapping_add(1) != 0
+}
