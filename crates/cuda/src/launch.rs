@@ -1,5 +1,6 @@
 //! Launching a kernel. It runs at once, but a fault comes back from the next call, as it would from a GPU.
 
+use warpsmith_base::demangle;
 use warpsmith_ffi::kernels::{Stdout, arguments_at, verdict};
 use warpsmith_ffi::{Handle, In, report};
 use warpsmith_ptx::Kernel;
@@ -114,7 +115,7 @@ impl Driver {
         let context = self.contexts.get_mut(&context).ok_or(Status::INVALID_CONTEXT)?;
         context.has_used_printf |= self.cpu.loaded(&module.loaded)?.may_print(name, launch);
         let Err(error) = self.cpu.launch(&module.loaded, name, launch, &Stdout) else { return Ok(()) };
-        report(&format!("in kernel `{name}`:\n{}", error.diagnostic.render(&module.sources)));
+        report(&format!("in kernel `{}`:\n{}", demangle(name), error.diagnostic.render(&module.sources)));
         let kind = error.kind;
         match kind {
             // Faulty PTX was refused when it was loaded, so this is an instruction that the machine lacks.

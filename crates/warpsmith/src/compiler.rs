@@ -78,6 +78,13 @@ impl Compiler {
         self
     }
 
+    /// Whether the PTX is for [sanitized](crate::Launch::sanitize) launches, which can then also find uninitialised local
+    /// variables and overruns between local arrays. It still runs anywhere, but more slowly.
+    pub fn sanitize(mut self, sanitizes: bool) -> Compiler {
+        self.options.sanitize = sanitizes;
+        self
+    }
+
     /// The most threads that one compilation uses. By default a large module uses every core, and a small one starts none.
     pub fn threads(mut self, threads: NonZero<usize>) -> Compiler {
         self.options.jobs = Some(threads);

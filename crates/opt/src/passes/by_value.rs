@@ -76,6 +76,7 @@ fn addresses_if_only_read(
                 match (function.op(value), position) {
                     (Op::Load(_), 0) | (Op::MemCopy(..) | Op::MemMove(..), 1) => continue,
                     (Op::SpaceCast, 0) if function.ty(value).space() == scope.target.param_space => {}
+                    (Op::PtrAdd, 0) if needs_bounds(scope, function, value) => addresses[owner] = None,
                     (Op::PtrAdd, 0) if function.ty(value).is_scalar() => owners[value] = Some(owner),
                     _ => addresses[owner] = None,
                 }
@@ -85,6 +86,13 @@ fn addresses_if_only_read(
         function[block].exit.operands().filter_map(|value| owners[value]).for_each(|owner| addresses[owner] = None);
     }
     addresses
+}
+
+/// An index that is not constant may run into the next parameter, and the sanitizer sees that only in a copy.
+fn needs_bounds(scope: &Scope, function: &Function, address: Value) -> bool {
+    scope.target.notes.is_some()
+        && function.ty(address) == Type::PTR
+        && function.bits(function.args(address)[1]).is_none()
 }
 
 fn copy(cursor: &mut Cursor, original: Value, ByValue { size, align, .. }: ByValue) -> Value {

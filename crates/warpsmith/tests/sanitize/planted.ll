@@ -236,3 +236,16 @@ define ptx_kernel void @byte_after_a_variable(ptr %in, ptr %out, ptr %aux) {
   %old = atomicrmw add ptr addrspace(1) %after, i8 1 monotonic
   ret void
 }
+
+define i32 @element(ptr byval([4 x i32]) %first, ptr byval([4 x i32]) %second, i32 %index) noinline {
+  %at = getelementptr i32, ptr %first, i32 %index
+  %x = load i32, ptr %at
+  ret i32 %x
+}
+
+; finds parameter_overrun: offset 16 of the local variable
+define ptx_kernel void @parameter_overrun(ptr %in, ptr %out, ptr %aux) {
+  %x = call i32 @element(ptr byval([4 x i32]) %in, ptr byval([4 x i32]) %in, i32 4)
+  call void @put(ptr %out, i32 %x)
+  ret void
+}
