@@ -21,8 +21,8 @@ const ATTRIBUTE_CLUSTER_SIZE: u32 = 4;
 const ATTRIBUTE_PROGRAMMATIC_EVENT: u32 = 7;
 const ATTRIBUTE_COMPLETION_EVENT: u32 = 12;
 const ATTRIBUTE_UPDATABLE_NODE: u32 = 13;
-/// `grid_workspace` of cooperative groups: its size, and the counter of the barrier.
-const GRID_WORKSPACE_BYTES: u64 = 8;
+/// Two words for cooperative groups, and two for `grid_sync.ptx`.
+const GRID_WORKSPACE_BYTES: u64 = 16;
 
 #[derive(Clone, Copy)]
 #[repr(C)]

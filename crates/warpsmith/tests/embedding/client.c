@@ -20,7 +20,7 @@ int main(int argc, char **argv) {
   OK(cuModuleLoad(&module, argv[1]));
   OK(cuModuleGetFunction(&scale, module, "scale"));
   OK(cuModuleGetFunction(&greet, module, "greet"));
-  OK(cuEventCreate(&ended, CU_EVENT_DEFAULT));
+  OK(cuEventCreate(&ended, CU_EVENT_DISABLE_TIMING));
 
   OK(cuMemAllocPitch(&data, &pitch, sizeof rows[0], 2, 4));
   OK(cuMemcpy2D(&(CUDA_MEMCPY2D){
@@ -33,7 +33,7 @@ int main(int argc, char **argv) {
   };
   CUlaunchConfig config = {1, 1, 1, 3, 1, 1, .attrs = attributes, .numAttrs = 2};
   OK(cuLaunchKernelEx(&config, scale, (void *[]){&factor, &data}, NULL));
-  OK(cuEventElapsedTime(&(float){0}, ended, ended));
+  OK(cuEventSynchronize(ended));
   OK(cuMemcpy3D(&(CUDA_MEMCPY3D){
       .srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = data, .srcPitch = pitch, .srcHeight = 1,
       .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = back, .dstPitch = sizeof back[0], .dstHeight = 1,

@@ -7,19 +7,19 @@ use libloading::Library;
 
 use crate::{KERNELS, NULL, assert_has, fresh_library, under_exec};
 
-const INVALID_VALUE: i32 = 1;
-const NOT_INITIALIZED: i32 = 3;
+pub const INVALID_VALUE: i32 = 1;
+pub const NOT_INITIALIZED: i32 = 3;
 const INVALID_IMAGE: i32 = 200;
 const INVALID_CONTEXT: i32 = 201;
-const NO_BINARY_FOR_GPU: i32 = 209;
-const INVALID_PTX: i32 = 218;
+pub const NO_BINARY_FOR_GPU: i32 = 209;
+pub const INVALID_PTX: i32 = 218;
 const INVALID_HANDLE: i32 = 400;
 const ILLEGAL_ADDRESS: i32 = 700;
 const CONTEXT_IS_DESTROYED: i32 = 709;
 const ASSERT: i32 = 710;
 const LAUNCH_FAILED: i32 = 719;
 const NOT_SUPPORTED: i32 = 801;
-const HEADER: &str = ".version 7.0\n.target sm_80\n.address_size 64\n";
+pub const HEADER: &str = ".version 7.0\n.target sm_80\n.address_size 64\n";
 
 macro_rules! ok {
     ($cuda:expr, $($call:tt)*) => { assert_eq!(call!($cuda.library, $($call)*), 0, stringify!($($call)*)) };
@@ -41,14 +41,14 @@ macro_rules! get {
 }
 
 #[derive(Clone, Copy)]
-struct Cuda {
-    library: &'static Library,
-    context: usize,
+pub struct Cuda {
+    pub library: &'static Library,
+    pub context: usize,
     module: usize,
 }
 
 impl Cuda {
-    fn new() -> Cuda {
+    pub fn new() -> Cuda {
         let mut cuda = Cuda { library: fresh_library("libwarpsmith_cuda.so"), context: NULL, module: NULL };
         fails!(NOT_INITIALIZED, cuda, cuDeviceGetCount(&mut 0));
         ok!(cuda, cuInit(0));
@@ -58,30 +58,30 @@ impl Cuda {
         cuda
     }
 
-    fn kernel(&self, name: &CStr) -> usize {
+    pub fn kernel(&self, name: &CStr) -> usize {
         get!(self, cuModuleGetFunction(self.module, name.as_ptr()))
     }
 
-    fn upload(&self, values: &[u32]) -> usize {
+    pub fn upload(&self, values: &[u32]) -> usize {
         let address = get!(self, cuMemAlloc_v2(size_of_val(values)));
         ok!(self, cuMemcpyHtoD_v2(address, values.as_ptr(), size_of_val(values)));
         address
     }
 
-    fn download<const N: usize>(&self, address: usize) -> [u32; N] {
+    pub fn download<const N: usize>(&self, address: usize) -> [u32; N] {
         let mut values = [0; N];
         ok!(self, cuMemcpyDtoH_v2_ptds(values.as_mut_ptr(), address, 4 * N));
         values
     }
 
     /// One block. An argument may be narrower than its word.
-    fn launch(&self, kernel: usize, threads: u32, shared: u32, arguments: &[usize]) -> i32 {
+    pub fn launch(&self, kernel: usize, threads: u32, shared: u32, arguments: &[usize]) -> i32 {
         let each: Vec<_> = arguments.iter().map(from_ref).collect();
         call!(self.library, cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, shared, NULL, each.as_ptr(), NULL))
     }
 
     /// The status, the module and the log.
-    fn load(&self, image: &[u8]) -> (i32, usize, String) {
+    pub fn load(&self, image: &[u8]) -> (i32, usize, String) {
         let (image, mut module, mut log) = ([image, b"\0"].concat(), NULL, [0u8; 400]);
         let (options, mut values) = ([5, 6], [log.as_mut_ptr() as usize, log.len()]);
         let status = call!(self.library, cuModuleLoadDataEx(&mut module, image.as_ptr(), 2, &options, &mut values));
@@ -234,9 +234,9 @@ fn a_kernel_has_attributes_that_bound_its_launches() {
     let cuda = Cuda::new();
     let (race, data) = (cuda.kernel(c"race"), cuda.upload(&[0]));
     assert_eq!([0, 1, 8].map(|which| get!(cuda, cuFuncGetAttribute(which, race))), [256, 20000, 49152 - 20000]);
-    assert_eq!(get!(cuda, cuOccupancyMaxActiveBlocksPerMultiprocessor(race, 64, 0usize)), 11);
+    assert_eq!(get!(cuda, cuOccupancyMaxActiveBlocksPerMultiprocessor(race, 64, 0usize)), 7);
     let mut block = 0;
-    assert_eq!(get!(cuda, cuOccupancyMaxPotentialBlockSize(&mut block, race, NULL, 0usize, 0)), 8 * 108);
+    assert_eq!(get!(cuda, cuOccupancyMaxPotentialBlockSize(&mut block, race, NULL, 0usize, 0)), 7 * 108);
     assert_eq!(block, 256);
     assert_eq!([cuda.launch(race, 257, 0, &[data]), cuda.launch(race, 1, 40000, &[data])], [INVALID_VALUE; 2]);
     ok!(cuda, cuFuncSetAttribute(race, 8, 40000));
@@ -263,8 +263,8 @@ fn each_kind_of_bad_image_has_its_code_and_its_log() {
 #[test]
 fn what_the_machine_lacks_stops_only_its_own_kernel() {
     let cuda = Cuda::new();
-    let (status, module, _) =
-        cuda.load(format!("{KERNELS} .entry new() {{ tcgen05.fence::after_thread_sync; }}").as_bytes());
+    let (status, module, _) = cuda
+        .load(format!("{KERNELS} .entry new() {{ .reg .pred %p; .reg .b64 %w; istypep.texref %p, %w; }}").as_bytes());
     let cuda = Cuda { module, ..cuda };
     assert_eq!([status, cuda.launch(cuda.kernel(c"new"), 1, 0, &[])], [0, NOT_SUPPORTED]);
     assert_eq!(cuda.launch(cuda.kernel(c"race"), 1, 0, &[cuda.upload(&[0])]), 0);
@@ -299,6 +299,10 @@ fn inputs_are_linked_and_keep_their_private_names() {
 
 #[test]
 fn a_cooperative_grid_can_wait_for_itself() {
+    under_exec("--sanitize", &[], wait_across_a_grid).success();
+}
+
+fn wait_across_a_grid() {
     let cuda = Cuda::new();
     // Every thread counts itself, waits for the rest, and then adds the count that it sees.
     let kernel = ".extern .func (.param .b32 r) cudaCGSynchronize(.param .b64 handle, .param .b32 flags);
@@ -312,6 +316,43 @@ fn a_cooperative_grid_can_wait_for_itself() {
     ok!(cuda, cuLaunchCooperativeKernel(kernel, 5, 2, 1, 40, 1, 1, 0, NULL, &[&data]));
     assert_eq!(cuda.download(data), [400, 400 * 400]);
     fails!(720, cuda, cuLaunchCooperativeKernel(kernel, 9999, 1, 1, 40, 1, 1, 0, NULL, &[&data]));
+    assert_eq!(cuda.launch(kernel, 40, 0, &[data]), 0);
+    fails!(LAUNCH_FAILED, cuda, cuCtxSynchronize());
+}
+
+#[test]
+fn calls_refuse_what_their_pages_forbid() {
+    let cuda = Cuda::new();
+    let (data, managed) = (cuda.upload(&[0; 16]), get!(cuda, cuMemAllocManaged(64usize, 1)));
+    let (stream, event) = (get!(cuda, cuStreamCreate(0)), get!(cuda, cuEventCreate(0)));
+    fails!(INVALID_VALUE, cuda, cuCtxCreate_v2(&mut 0usize, 3, 0));
+    fails!(INVALID_VALUE, cuda, cuModuleGetGlobal_v2(NULL, NULL, cuda.module, c"bias".as_ptr()));
+    fails!(NOT_SUPPORTED, cuda, cuMemHostRegister_v2(&mut 0u64, 8usize, 8));
+    fails!(INVALID_VALUE, cuda, cuStreamWaitEvent(stream, event, 1));
+    fails!(INVALID_VALUE, cuda, cuStreamWriteValue32_v2(stream, managed, 1, 0));
+    fails!(INVALID_VALUE, cuda, cuStreamAttachMemAsync(stream, managed, 32usize, 1));
+    fails!(INVALID_VALUE, cuda, cuStreamAttachMemAsync(NULL, managed, 0usize, 4));
+    ok!(cuda, cuStreamAttachMemAsync_ptsz(NULL, managed, 0usize, 4));
+    fails!(101, cuda, cuMemAdvise(managed, 64usize, 3, 1));
+    // The second end starts 12 bytes into rows of 16, which are 8 wide.
+    let flat = [[0, 0, 2, 0, data, 0, 16], [12, 0, 2, 0, data, 0, 16], [8, 2, 0, 0, 0, 0, 0]];
+    fails!(INVALID_VALUE, cuda, cuMemcpy2D_v2(&flat));
+    for (order, stream, status) in [(1, stream, 0), (0, stream, INVALID_VALUE), (1, NULL, INVALID_VALUE)] {
+        let attributes = [order, 0, 0, 0, 0, 0];
+        fails!(
+            status,
+            cuda,
+            cuMemcpyBatchAsync_v2(&managed, &data, &8usize, 1usize, &attributes, &0usize, 1usize, stream)
+        );
+    }
+    let modes = [2, 1].map(|mut mode| (call!(cuda.library, cuThreadExchangeStreamCaptureMode(&mut mode)), mode));
+    assert_eq!(modes, [(0, 0), (0, 2)]);
+
+    let other = get!(cuda, cuCtxCreate_v2(0, 0));
+    fails!(INVALID_CONTEXT, cuda, cuCtxEnablePeerAccess(other, 0));
+    fails!(217, cuda, cuCtxEnablePeerAccess(cuda.context, 0));
+    fails!(INVALID_CONTEXT, cuda, cuCtxDetach(cuda.context));
+    fails!(INVALID_VALUE, cuda, cuStreamCopyAttributes(get!(cuda, cuStreamCreate(0)), stream));
 }
 
 #[test]
@@ -353,7 +394,7 @@ fn a_version_chooses_among_the_forms_of_a_name() {
     ] {
         assert_eq!(find(name, version), crate::function::<usize>(cuda.library, symbol), "{symbol}");
     }
-    assert_eq!([find(c"cuFrobnicate", 12090), find(c"cuMemAlloc", 2000)], [NULL; 2]);
+    assert_eq!([find(c"cuFrobnicate", 12090), find(c"cuMemAlloc", 2000), find(c"cuLaunchKernelEx", 11030)], [NULL; 3]);
     fails!(NOT_SUPPORTED, cuda, cuGraphCreate(&mut 0usize, 0));
     let mut name = null::<c_char>();
     ok!(cuda, cuGetErrorName(716, &mut name));
@@ -372,7 +413,7 @@ fn the_environment_turns_the_sanitizers_on() {
         cuda.launch(cuda.kernel(c"race"), 64, 0, &[cuda.upload(&[0])]);
         fails!(LAUNCH_FAILED, cuda, cuCtxSynchronize());
     });
-    let done = done.success();
+    let done = done.code(1);
     assert_has(&done.get_output().stdout, &["hello\n"]);
     assert_has(&done.get_output().stderr, &["in kernel `race`", "error: ", "st.global.u32 [%data], %thread;"]);
 }

@@ -10,6 +10,8 @@ use crate::{Installation, KERNELS, LIBRARIES, assert_has, in_repository};
 fn the_command_gets_its_arguments_and_gives_its_status() {
     let installation = Installation::new(&LIBRARIES);
     installation.exec("sh -c").args(["echo $0; exit 7", "--help"]).assert().code(7).stdout("--help\n");
+    installation.exec("--sanitize sh -c").arg("exit 7").assert().code(7);
+    installation.exec("--sanitize sh -c").arg("kill $$").assert().interrupted();
     assert_has(&installation.exec("-- ./absent").assert().code(1).get_output().stderr, &["cannot run ./absent"]);
 }
 
@@ -69,10 +71,13 @@ fn what_the_driver_prints_is_caught() {
     let run = |words: &str| installation.exec(&format!("./warpsmith run printf.ptx null {words}"));
     for words in ["", "--json"] {
         let on_cpu = run(words).assert().success().get_output().stdout.clone();
-        run(&format!("--device cuda {words}")).assert().success().stdout(on_cpu);
+        run(&format!("--device cuda {words}")).env("WARPSMITH_ARCH", "sm_90").assert().success().stdout(on_cpu);
     }
     let full = fs::File::options().write(true).open("/dev/full").unwrap();
-    assert_eq!(run("--device cuda").stdout(full).output().unwrap().status.code(), Some(1));
+    assert_eq!(
+        run("--device cuda").env("WARPSMITH_ARCH", "sm_90").stdout(full).output().unwrap().status.code(),
+        Some(1)
+    );
 }
 
 #[test]

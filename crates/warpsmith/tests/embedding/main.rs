@@ -13,10 +13,12 @@ macro_rules! call {
 }
 
 mod clients;
+#[macro_use]
 mod cuda;
 mod exec;
 mod library;
 mod mlir_runtime;
+mod model;
 mod nvvm;
 
 use std::path::{Path, PathBuf};

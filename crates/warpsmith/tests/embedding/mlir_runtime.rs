@@ -46,13 +46,13 @@ fn memory_of_each_kind_serves_through_a_driver() {
         use_each_kind_of_memory();
         launch(fresh_library("libwarpsmith_mlir_runtime.so"), c"scale", 1, &[1, NULL]);
     });
-    let errors = done.success().get_output().stderr.clone();
+    let errors = done.code(1).get_output().stderr.clone();
     assert!(errors.starts_with(b"warpsmith: in kernel `scale`"), "{}", errors.escape_ascii());
     assert_has(errors, &["CUDA_ERROR_ILLEGAL_ADDRESS"]);
 }
 
 #[test]
-fn a_failure_is_told_and_the_program_goes_on() {
+fn a_failure_is_told_and_the_program_goes_on_to_fail() {
     let done = under_exec("", &[], || {
         let runtime = fresh_library("libwarpsmith_mlir_runtime.so");
         assert_eq!(call!(runtime, mgpuModuleLoadJIT(NULL, 0) -> usize), NULL);
@@ -61,7 +61,7 @@ fn a_failure_is_told_and_the_program_goes_on() {
         launch(runtime, c"scale", 1, &[1, NULL]);
         launch(runtime, c"greet", 1, &[]);
     });
-    let done = done.success();
+    let done = done.code(1);
     let told = ["a pointer is null", "not from a gpu.alloc", "no kernel `absent`", "function is null", "out of bounds"];
     assert_has(&done.get_output().stderr, &told);
     assert_has(&done.get_output().stdout, &["hello\n"]);

@@ -64,6 +64,10 @@ fn options_rule_the_arithmetic() {
     for (options, wanted) in [
         ("", &[".target sm_52", "div.rn.f32", "fma.rn.f32", "sqrt.rn.f32"]),
         ("-arch=compute_90a -fma=0 -g", &[".target sm_90a", "div.rn.f32", "mul.rn.f32", "add.rn.f32"]),
+        (
+            "-ptx-version-target=94 -arch=compute_100 -nvvm-latest",
+            &[".version 9.4", "sm_100", "div.rn.f32", "fma.rn.f32"],
+        ),
         ("-opt=3 -ftz=1 -prec-div=0 -prec-sqrt=0", &["sm_52", "div.full.ftz.f32", "fma.rn.ftz.f32", "sqrt.approx.f32"]),
     ] {
         let (statuses, ptx) = compile(nvvm, ARITHMETIC, options);
@@ -97,6 +101,13 @@ fn each_fault_has_its_code_and_its_log() {
         assert_eq!(statuses, wanted, "{log}");
         assert_has(log, &[words]);
     }
+}
+
+#[test]
+fn the_version_of_llvm_is_given_for_an_architecture() {
+    let (nvvm, mut major) = (fresh_library("libwarpsmith_nvvm.so"), 0);
+    assert_eq!(call!(nvvm, nvvmLLVMVersion(c"sm_80".as_ptr(), &mut major)), INVALID_INPUT);
+    assert_eq!((call!(nvvm, nvvmLLVMVersion(c"compute_107f".as_ptr(), &mut major)), major), (0, 22));
 }
 
 #[test]
