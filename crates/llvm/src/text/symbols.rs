@@ -175,7 +175,8 @@ impl<'a> Reader<'a> {
     fn global_suffix(&mut self, align: &mut Option<Align>) -> Result<bool> {
         let mut is_for_compiler = false;
         loop {
-            if !self.eat(b',') && (self.token.starts_line || !matches!(self.token.kind, Kind::Hash | Kind::String)) {
+            let is_attribute = matches!(self.token.kind, Kind::Hash | Kind::String) || self.word() == "align";
+            if !self.eat(b',') && (self.token.starts_line || !is_attribute) {
                 return Ok(is_for_compiler);
             }
             if self.eat_word("align") {

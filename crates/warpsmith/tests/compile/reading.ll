@@ -92,3 +92,8 @@ define ptx_kernel void @k(ptr %out) {
   store { ptr, ptr, i64 } %3, ptr %out
   ret void
 }
+; ---
+; A variable's alignment may stand as an attribute, with no comma.
+; compile:
+; has: .align 16 .b8 cell[4]
+@cell = global i32 0 align 16
