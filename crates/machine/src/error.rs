@@ -99,6 +99,8 @@ pub enum ErrorKind {
     Assertion,
     StackOverflow,
     Timeout,
+    /// The host set [`Launch::cancel`](crate::Launch::cancel).
+    Cancelled,
     /// There is no driver or no GPU, or the driver failed in some other way.
     Driver,
 }
@@ -110,6 +112,10 @@ impl Error {
 
     pub fn ptx(diagnostic: Diagnostic) -> Error {
         Error { kind: ErrorKind::Ptx, diagnostic, details: None }
+    }
+
+    pub fn cancelled() -> Error {
+        Error::new(ErrorKind::Cancelled, "the launch was cancelled")
     }
 
     #[must_use]

@@ -1,5 +1,7 @@
 //! The shape and arguments of one launch.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use warpsmith_ptx::{Gpu, Kernel, volume};
@@ -18,6 +20,8 @@ pub struct Launch {
     /// The bytes of each parameter.
     pub arguments: Vec<Vec<u8>>,
     pub timeout: Option<Duration>,
+    /// Any thread may set this flag, which ends the launch with [`ErrorKind::Cancelled`].
+    pub cancel: Option<Arc<AtomicBool>>,
     /// A GPU watches nothing.
     pub watch: Watch,
     /// `CU_LIMIT_STACK_SIZE`: what a thread has for recursion and `alloca`, whose needs no driver can work out.
@@ -35,6 +39,7 @@ impl Default for Launch {
             shared: 0,
             arguments: Vec::new(),
             timeout: None,
+            cancel: None,
             watch: Watch::Nothing,
             stack_bytes: Gpu::MAX_LOCAL_BYTES,
             grid_workspace: 0,
@@ -84,8 +89,15 @@ impl Launch {
         self.threads_per_block().div_ceil(LANES as u64)
     }
 
-    /// Refuses what no GPU would launch.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    /// Refuses what no GPU would launch, and a launch that is already cancelled.
     pub fn check(&self, kernel: &Kernel) -> Result<(), Error> {
+        if self.is_cancelled() {
+            return Err(Error::cancelled());
+        }
         self.check_shape(kernel)
             .and_then(|()| self.check_arguments(kernel))
             .map_err(|message| Error::new(ErrorKind::Request, message))

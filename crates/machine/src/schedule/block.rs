@@ -141,7 +141,7 @@ impl<'a> Block<'a> {
         self.context.sanitizer().map_or(Ok(()), |mut sanitizer| sanitizer.resume_block())?;
         for _ in 0..self.patience {
             pace = self.turn(steps)?;
-            if pace == Pace::Ended || self.context.had_effect || self.context.job.is_overdue() {
+            if pace == Pace::Ended || self.context.had_effect || self.context.job.must_stop() {
                 return Ok(pace);
             }
             let state = Some(FxBuildHasher.hash_one((&self.warps, &self.barriers, &self.context.shared)));

@@ -104,6 +104,10 @@ impl<'a> Job<'a> {
         self.launch.timeout.is_some_and(|timeout| self.started.elapsed() > timeout)
     }
 
+    fn must_stop(&self) -> bool {
+        self.launch.is_cancelled() || self.is_overdue()
+    }
+
     fn preset(&self, preset: Preset, block: [u32; 3], warp: usize) -> Row {
         Row::splat(match preset {
             Preset::Constant(word) => word,

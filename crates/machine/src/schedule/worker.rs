@@ -107,7 +107,7 @@ impl<'a> Worker<'a> {
         }
         self.has_moved |= best > Pace::Stuck;
         self.passes_in_step.take_if(|_| best < Pace::Working);
-        if best == Pace::Ended && (self.claimed.is_empty() || grid.job.is_overdue()) {
+        if best == Pace::Ended && (self.claimed.is_empty() || grid.job.must_stop()) {
             self.report_progress();
         }
         let wanted = if matches!(best, Pace::Stuck | Pace::Waiting) { self.resident.len() } else { 0 };
@@ -160,7 +160,9 @@ impl<'a> Worker<'a> {
         let newly = std::mem::take(&mut self.ended);
         let ended = grid.ended.fetch_add(newly, Relaxed) + newly;
         grid.observer.progress(ended, launch.blocks());
-        if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.job.is_overdue()) {
+        if ended < launch.blocks() && launch.is_cancelled() {
+            grid.abandon(Error::cancelled());
+        } else if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.job.is_overdue()) {
             let when = format!("after {timeout:?}, when {ended} of {} blocks have ended", launch.blocks());
             grid.abandon(match self.resident.first() {
                 Some(block) => block.stalled(ErrorKind::Timeout, &format!("still, {when}")),

@@ -37,7 +37,7 @@ pub struct Cuda {
     name: String,
     target: Target,
     modules: Loaded<Handle>,
-    /// A kernel that timed out is still running. Only the end of the process stops it.
+    /// A kernel that timed out or was cancelled is still running. Only the end of the process stops it.
     is_busy: bool,
 }
 
@@ -63,21 +63,22 @@ impl Cuda {
     /// The driver, with our context current on this thread.
     fn enter(&self) -> Result<&Driver> {
         if self.is_busy {
-            return Err(Error::new(ErrorKind::Timeout, "the GPU is still running a kernel that timed out"));
+            return Err(Error::new(ErrorKind::Timeout, "the GPU is still running a kernel that was given up on"));
         }
         call!(self.driver, "use the GPU", cuCtxSetCurrent(self.context)).map(|()| &self.driver)
     }
 
-    fn wait(&mut self, timeout: Option<Duration>) -> Result<()> {
+    fn wait(&mut self, launch: &Launch) -> Result<()> {
         let started = Instant::now();
+        let may_give_up = launch.timeout.is_some() || launch.cancel.is_some();
         // SAFETY: the null stream always exists.
-        while timeout.is_some() && unsafe { (self.driver.cuStreamQuery)(Handle::default()) } == NOT_READY {
-            if let Some(timeout) = timeout.filter(|timeout| started.elapsed() > *timeout) {
+        while may_give_up && unsafe { (self.driver.cuStreamQuery)(Handle::default()) } == NOT_READY {
+            let late = launch.timeout.filter(|timeout| started.elapsed() > *timeout).map(|timeout| {
+                Error::new(ErrorKind::Timeout, format!("timeout: the kernel is still running after {timeout:?}"))
+            });
+            if let Some(error) = launch.is_cancelled().then(Error::cancelled).or(late) {
                 self.is_busy = true;
-                return Err(Error::new(
-                    ErrorKind::Timeout,
-                    format!("timeout: the kernel is still running after {timeout:?}"),
-                ));
+                return Err(error);
             }
             std::thread::sleep(Duration::from_micros(200));
         }
@@ -189,7 +190,7 @@ impl Device for Cuda {
             &doing,
             cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, arguments.as_ptr(), extra)
         )?;
-        self.wait(launch.timeout)
+        self.wait(launch)
     }
 }
 
