@@ -25,8 +25,8 @@ use crate::stream::{Event, Stream};
 const DEFAULT_SM: u8 = 80;
 
 static DRIVER: Mutex<Option<Driver>> = Mutex::new(None);
-/// The id of the process that has called `cuInit`, or 0. A forked child may not use the driver, whose lock may have been
-/// held by a thread that the child does not have.
+/// The id of the process that has called `cuInit`, or 0. A forked child may not use the driver, whose lock may have
+/// been held by a thread that the child does not have.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {

@@ -29,7 +29,7 @@ fn compatibility(cubin: &[u8]) -> Option<&[u8]> {
 
 fn entry(kind: u16, payload: &[u8], target: Target) -> Vec<u8> {
     let is_later_cubin = kind == KIND_CUBIN && target.arch.sm() >= 100;
-    // A header may go on with more: for PTX its options for ptxas, of which there are none.
+    // A header may go on with more: options for ptxas, of which there are none, and a cubin's compatibility.
     let (more, [major, minor]) = match kind {
         KIND_PTX => (Some(&[][..]), [target.version.major(), target.version.minor()]),
         _ => {
@@ -40,8 +40,10 @@ fn entry(kind: u16, payload: &[u8], target: Target) -> Vec<u8> {
     if let Some(more) = more {
         extension.extend((ENTRY_HEADER_BYTES + 8).to_le_bytes());
         extension.extend((more.len() as u32).to_le_bytes());
+        // NVIDIA's tools write a NUL first, which ends the options.
+        extension.push(0);
         extension.extend(more);
-        extension.resize((extension.len() + 1).next_multiple_of(8), 0);
+        extension.resize(extension.len().next_multiple_of(8), 0);
     }
     let header_bytes = ENTRY_HEADER_BYTES + extension.len() as u32;
     let extension_at = if extension.is_empty() { 0 } else { ENTRY_HEADER_BYTES };
@@ -68,4 +70,20 @@ fn entry(kind: u16, payload: &[u8], target: Target) -> Vec<u8> {
     bytes.extend(payload);
     bytes.resize(header_bytes as usize + padded, 0);
     bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_entry_of_a_cubin_has_its_abi_version_and_its_generation() {
+        for (arch, abi, flags) in
+            [("sm_90", 7, [0x11, 0, 0, 0]), ("sm_90", 8, [0x11, 0, 0, 0]), ("sm_100f", 8, [0x11, 0, 0x20, 1])]
+        {
+            let target = Target { arch: arch.parse().unwrap(), version: "8.8".parse().unwrap() };
+            let header = entry(KIND_CUBIN, &[b"\x7fELF\x02\x01\x01A", &[abi][..]].concat(), target);
+            assert_eq!((&header[24..28], &header[40..44]), (&[abi, 0, 1, 0][..], &flags[..]));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! What ptxas and the driver refuse of a whole module: a header that cannot be, what its target lacks, and too much data.
+//! What ptxas and the driver refuse of a whole module: a bad header, what its target lacks, and too much data.
 
 use warpsmith_base::{Diagnostic, Result, Span};
 
@@ -105,9 +105,8 @@ impl Module {
         for (kernel, Resources { shared_bytes, .. }) in self.kernels().zip(Resources::of_kernels(self)) {
             if shared_bytes > limit.into() {
                 let (name, target) = (&self[kernel.name], self.target_name());
-                let message = format!(
-                    "`{name}` has {shared_bytes} bytes of static shared memory, which is over the limit of {limit} for {target}"
-                );
+                let size = format!("`{name}` has {shared_bytes} bytes of static shared memory");
+                let message = format!("{size}, which is over the limit of {limit} for {target}");
                 return Err(Diagnostic::at(kernel.span, message).with_help("only dynamic shared memory can be larger"));
             }
         }

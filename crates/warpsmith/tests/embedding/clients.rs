@@ -17,6 +17,7 @@ fn a_c_program_links_and_runs() {
     for streams in ["-DLEGACY_STREAM", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"] {
         let mut build = installation.exec(&format!("gcc {streams} -o client -I"));
         build.arg(&headers).arg(here.join("client.c")).arg("-lcuda").assert().success();
+        assert_has(fs::read(installation.path("client")).unwrap(), &["libcuda.so.1\0"]);
         let done = installation.exec("--sanitize ./client").arg(here.join("kernels.ptx")).assert();
         done.success().stdout("before\nhello\nafter\n");
     }

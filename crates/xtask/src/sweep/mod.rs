@@ -16,7 +16,7 @@ use form::Form;
 pub use form::Line;
 pub use packed::{ask_both, lines, recorded};
 use warpsmith_base::Sources;
-use warpsmith_ptx::Target;
+use warpsmith_ptx::{Gpu, Target};
 use warpsmith_runtime::{Cpu, Cuda, Device, Launch};
 
 const FORMS: &str = include_str!("forms.txt");
@@ -51,11 +51,13 @@ impl Sweep {
     pub fn run(self) -> Result<()> {
         ensure!(self.threads.is_multiple_of(BLOCK), "--threads has to be a multiple of {BLOCK}");
         let mut gpu = self.answers.is_none().then(|| self.open_gpu()).transpose()?;
+        let model = gpu.as_ref().and_then(|gpu| gpu.target()).map(|target| Gpu::of(target.arch));
         let (old_device, new_device) = (recording_device(), gpu.as_ref().map_or("", |gpu| gpu.name()).to_owned());
         let (mut recorded, mut agreeing, mut total, mut faults) = (FORMS.to_owned(), 0, 0, 0);
         for line in Line::all(FORMS).filter(|line| self.pattern.as_ref().is_none_or(|word| line.text.contains(word))) {
             let forms = line.forms()?;
-            let both = self.ask_gpu(&mut gpu, &line, &forms).and_then(|theirs| Ok((self.ask_cpu(&forms)?, theirs)));
+            let both =
+                self.ask_gpu(&mut gpu, &line, &forms).and_then(|theirs| Ok((self.ask_cpu(model, &forms)?, theirs)));
             let Ok((ours, theirs)) = both.inspect_err(|error| println!("FAILED {}: {error}", line.text)) else {
                 // After a fault, a GPU refuses everything until it is opened again.
                 (gpu, faults) = (None, faults + 1);
@@ -84,8 +86,8 @@ impl Sweep {
         Ok(device)
     }
 
-    fn ask_cpu(&self, forms: &[Form]) -> Result<Vec<u8>> {
-        answers(&mut Cpu::new(None), forms, self.threads)
+    fn ask_cpu(&self, model: Option<&'static Gpu>, forms: &[Form]) -> Result<Vec<u8>> {
+        answers(&mut Cpu::new(None).claiming(model), forms, self.threads)
     }
 
     fn ask_gpu(&self, gpu: &mut Option<Box<dyn Device>>, line: &Line<'_>, forms: &[Form]) -> Result<Vec<u8>> {
@@ -175,8 +177,13 @@ mod tests {
     #[test]
     fn the_machine_gives_the_recorded_answers() {
         let differs = |line: &Line<'_>| {
-            let ours = answers(&mut Cpu::new(None), &line.forms().unwrap(), RECORDED_THREADS).unwrap();
-            line.digest.is_some_and(|recorded| recorded != digest(&ours))
+            let ours = |sm| {
+                let mut cpu = Cpu::new(None).claiming(Some(Gpu::at_least(sm)));
+                digest(&answers(&mut cpu, &line.forms().unwrap(), RECORDED_THREADS).unwrap())
+            };
+            // The GPUs that can record have two kinds of tensor core for 8-bit floats.
+            let on_hopper = ours(90);
+            line.digest.is_some_and(|recorded| recorded != on_hopper && recorded != ours(120))
         };
         let differing: Vec<_> = Line::all(FORMS).filter(differs).map(|line| line.text).collect();
         assert!(differing.is_empty(), "these differ from what {} gave: {differing:#?}", recording_device());
