@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::{Installation, LIBRARIES, in_repository};
+use crate::{Installation, LIBRARIES, assert_has, in_repository};
 
 /// The header decides which symbol each name is, and how the structs are laid out.
 #[test]

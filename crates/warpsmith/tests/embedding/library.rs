@@ -32,7 +32,7 @@ fn share_among_threads(device: &Device) {
             });
         }
     });
-    assert_eq!(device.zeros::<f64>(0).unwrap().read().unwrap(), []);
+    assert!(device.zeros::<f64>(0).unwrap().read().unwrap().is_empty());
 }
 
 #[test]
