@@ -4,14 +4,19 @@ use std::path::Path;
 
 use warpsmith_base::{Result, Sources};
 use warpsmith_ir::Module;
-use warpsmith_mlir::{BinaryOptions, ObjectFormat, Target};
+use warpsmith_mlir::{BinaryOptions, NvvmTarget, ObjectFormat};
 use warpsmith_ptx::{Arch, Version};
 
 use crate::mlir::chip_and_version;
 use crate::{Compiled, Emit, Options, compile_module, ptxas, read, toolkit};
 
 /// Makes one object of a `gpu.binary`.
-pub fn serialize(sources: &mut Sources, module: Module, target: &Target, wanted: &BinaryOptions) -> Result<Compiled> {
+pub fn serialize(
+    sources: &mut Sources,
+    module: Module,
+    target: &NvvmTarget,
+    wanted: &BinaryOptions,
+) -> Result<Compiled> {
     let (arch, version) = chip_and_version(target)?;
     let root = wanted.toolkit.as_deref().map(Path::new);
     let libdevice = root.map(|root| root.join("nvvm/libdevice/libdevice.10.bc"));

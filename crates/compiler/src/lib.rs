@@ -19,8 +19,8 @@ use std::time::Duration;
 
 use warpsmith_base::{Result, SourceId, Sources, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SymbolId};
-use warpsmith_nvptx::{Emitter, Features};
-use warpsmith_opt::{PassLimit, PassTimes, Reflection};
+use warpsmith_nvptx::{Emitter, Features, Reflection};
+use warpsmith_opt::{PassLimit, PassTimes};
 use warpsmith_ptx::{Arch, Gpu, Variant};
 
 pub use clang::{Clang, ParsedCuda};
@@ -30,7 +30,7 @@ pub use host_object::{Embedded, Host, write_host_object};
 pub use mlir::{lower_gpu_module, read_mlir};
 pub use options::{Arithmetic, Emit, Options, pass_names};
 pub use read::{Inputs, read_modules};
-pub use warpsmith_nvptx::names_in_ptx;
+pub use warpsmith_nvptx::{NVPTX, names_in_ptx};
 
 /// Starting threads costs more than they save on a module with fewer values than this.
 const FEWEST_VALUES_FOR_THREADS: usize = 20_000;
@@ -79,10 +79,10 @@ pub struct Stages {
 pub fn compile_in_stages(mut module: Module, options: &Options) -> Result<Stages> {
     let features = specialize(&mut module, options)?;
     let limit = PassLimit::new(options.pass_limit.unwrap_or(usize::MAX));
-    let job = Job { options, jobs: 1, times: None, limit: Some(&limit) };
-    job.optimize(&mut module)?;
+    let compilation = Compilation { options, jobs: 1, times: None, limit: Some(&limit) };
+    compilation.optimize(&mut module)?;
     let optimized = module.clone();
-    Ok(Stages { optimized, ptx: job.generate(&mut module, features)?, passes: limit.into_runs() })
+    Ok(Stages { optimized, ptx: compilation.generate(&mut module, features)?, passes: limit.into_runs() })
 }
 
 fn read_linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
@@ -98,16 +98,16 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
     let all_cores = || std::thread::available_parallelism().ok();
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
-    let job = Job { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
-    let mut listings = job.optimize(&mut module)?;
+    let compilation = Compilation { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
+    let mut listings = compilation.optimize(&mut module)?;
     let bytes = match options.emit {
         Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),
         Emit::Bitcode => warpsmith_llvm::write_bitcode(&module),
-        Emit::Ptx => job.generate(&mut module, features)?.into_bytes(),
+        Emit::Ptx => compilation.generate(&mut module, features)?.into_bytes(),
         Emit::Cubin => {
-            let (ptx, level) = (job.generate(&mut module, features)?, [format!("-O{}", options.level)]);
+            let (ptx, level) = (compilation.generate(&mut module, features)?, [format!("-O{}", options.level)]);
             let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
-            let cubin = PassTimes::measure(job.times, "ptxas", assemble)?;
+            let cubin = PassTimes::measure(compilation.times, "ptxas", assemble)?;
             listings += &cubin.log;
             cubin.bytes
         }
@@ -137,17 +137,17 @@ fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
         precise_sqrt: options.arithmetic.precise_sqrt.or(context.reflect_precise_sqrt).unwrap_or(true),
     };
     arithmetic::impose(module, options.arithmetic);
-    warpsmith_opt::resolve_reflection(module, answers).map(|()| features)
+    warpsmith_nvptx::resolve_reflection(module, answers).map(|()| features)
 }
 
-struct Job<'a> {
+struct Compilation<'a> {
     options: &'a Options,
     jobs: usize,
     times: Option<&'a PassTimes>,
     limit: Option<&'a PassLimit>,
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// Gives the listings that were asked for.
     fn optimize(&self, module: &mut Module) -> Result<String> {
         let options = self.options;
@@ -160,21 +160,19 @@ impl Job<'_> {
                     &format!("; after {pass}\n{}\n", warpsmith_llvm::print_function(context, symbol, function));
             }
         };
-        let mut target = warpsmith_nvptx::optimizer_target();
-        // LLVM IR has only one width of pointer for each address space.
-        target.small_space = target.small_space.filter(|_| !matches!(options.emit, Emit::Llvm | Emit::Bitcode));
-        target.notes = options.sanitize.then(|| warpsmith_nvptx::declare_notes(&mut module.context));
         let is_listing = !options.print_after.is_empty();
         let optimizer = warpsmith_opt::Options {
             level: options.level,
             jobs: if is_listing || self.limit.is_some() { 1 } else { self.jobs },
             disabled: &options.disabled_passes,
+            narrows_pointers: !matches!(options.emit, Emit::Llvm | Emit::Bitcode),
+            notes: options.sanitize.then(|| warpsmith_nvptx::declare_notes(&mut module.context)),
             verify_each: options.verify_each,
             observer: is_listing.then_some(&list),
             times: self.times,
             limit: self.limit,
         };
-        warpsmith_opt::optimize(module, &target, &optimizer)?;
+        warpsmith_opt::optimize(module, &optimizer)?;
         Ok(listings.into_inner().unwrap_or_default())
     }
 

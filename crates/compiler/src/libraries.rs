@@ -69,7 +69,7 @@ fn lacking(module: &Module) -> Names {
 
 fn is_answered_by_compiler(module: &Module, symbol: SymbolId) -> bool {
     let name = &module.context.symbols[symbol].name;
-    name.starts_with("__nvvm_") || name.starts_with("llvm.")
+    name.starts_with("llvm.") || (module.context.target().has_intrinsic)(name)
 }
 
 fn needs_libdevice(module: &Module, supplied: Option<&Module>, wanted: &Names) -> bool {
@@ -111,7 +111,9 @@ impl Library {
         let mut part = match (&self.whole, Format::of(source)) {
             (Some(whole), _) => whole.clone(),
             (None, Format::LlvmBitcode) => {
-                let part = warpsmith_llvm::read_bitcode_library(source, |name| wanted.contains(name))?;
+                let part = warpsmith_llvm::read_bitcode_library(source, &warpsmith_nvptx::NVPTX, |name| {
+                    wanted.contains(name)
+                })?;
                 warpsmith_ir::verify(&part).map(|()| part)?
             }
             (None, _) => self.whole.insert(read::read(source)?).clone(),

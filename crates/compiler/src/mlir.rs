@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use warpsmith_base::{Diagnostic, Result, Source};
 use warpsmith_ir::{Linkage, Module};
-use warpsmith_mlir::{self as mlir, Document, Op, Target};
+use warpsmith_mlir::{self as mlir, Document, NvvmTarget, Op};
 use warpsmith_opt::{Linker, Role};
 use warpsmith_ptx::{Arch, Version};
 
@@ -18,7 +18,7 @@ pub fn read_mlir(source: Source) -> Result<Document> {
 
 /// A `gpu.module` as IR, for its first target if it has one.
 pub fn lower_gpu_module(document: &Document, module: &Op) -> Result<Module> {
-    let target = Target::all_of(module)?.into_iter().next().map(|(_, target)| target);
+    let target = NvvmTarget::all_of(module)?.into_iter().next().map(|(_, target)| target);
     if let Some(target) = &target {
         chip_and_version(target).map_err(|fault| fault.or_at(module.span))?;
     }
@@ -67,7 +67,7 @@ fn qualify_shared_names(ops: &[&Op], modules: &mut [Module]) {
     }
 }
 
-pub(crate) fn chip_and_version(target: &Target) -> Result<(Arch, Option<Version>)> {
+pub(crate) fn chip_and_version(target: &NvvmTarget) -> Result<(Arch, Option<Version>)> {
     let faulty = |error: warpsmith_ptx::ParseTargetError| {
         Diagnostic::new(format!("in a target with the chip `{}`: {error}", target.chip))
     };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources};
 use warpsmith_ir::Module;
+use warpsmith_nvptx::NVPTX;
 use warpsmith_opt::{Linker, Role};
 
 use crate::format::Format;
@@ -48,8 +49,8 @@ pub(crate) fn read(source: Source) -> Result<Module> {
         _ if source.text().bytes.trim_ascii().is_empty() => {
             return Err(Diagnostic::new(format!("{} is empty", source.name)));
         }
-        Format::LlvmText => warpsmith_llvm::read_text(source)?,
-        Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source)?,
+        Format::LlvmText => warpsmith_llvm::read_text(source, &NVPTX)?,
+        Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source, &NVPTX)?,
         Format::Mlir => return crate::mlir::read(source),
         Format::Ptx => {
             let fault = Diagnostic::new(format!("{} is PTX already", source.name));

@@ -2,6 +2,7 @@
 
 use warpsmith_base::{Diagnostic, Result, Sources};
 use warpsmith_ir::{Context, Space};
+use warpsmith_nvptx::space;
 use warpsmith_ptx::Gpu;
 
 /// The PTX says which variables each kernel still uses. It is read only where all of them together might be too large.
@@ -14,7 +15,7 @@ pub(crate) fn check(context: &Context, ptx: &str) -> Result<()> {
         let padded = variables(space).map(|(_, variable)| variable.size.saturating_add(variable.align.bytes()));
         padded.fold(0, u64::saturating_add) > limit.into()
     };
-    if !may_exceed(Space::SHARED, Gpu::DEFAULT_SHARED_BYTES) && !may_exceed(Space::CONSTANT, Gpu::CONSTANT_BYTES) {
+    if !may_exceed(space::SHARED, Gpu::DEFAULT_SHARED_BYTES) && !may_exceed(space::CONSTANT, Gpu::CONSTANT_BYTES) {
         return Ok(());
     }
     let mut sources = Sources::default();
@@ -27,6 +28,6 @@ pub(crate) fn check(context: &Context, ptx: &str) -> Result<()> {
             None => refusal,
         }
     };
-    module.check_constants().map_err(|fault| blame_largest(fault, Space::CONSTANT))?;
-    module.check_shared_memory().map_err(|fault| blame_largest(fault, Space::SHARED))
+    module.check_constants().map_err(|fault| blame_largest(fault, space::CONSTANT))?;
+    module.check_shared_memory().map_err(|fault| blame_largest(fault, space::SHARED))
 }

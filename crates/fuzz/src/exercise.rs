@@ -56,8 +56,10 @@ fn compile(sources: &mut Sources, id: SourceId) -> Result<()> {
         warpsmith_compiler::compile(sources, &Inputs { modules: vec![id], ..Inputs::default() }, &options)
     };
     read_back(&compiled(emit)?.bytes, |sources, id| match emit {
-        Emit::Llvm => warpsmith_ir::verify(&warpsmith_llvm::read_text(sources.get(id))?),
-        Emit::Bitcode => warpsmith_ir::verify(&warpsmith_llvm::read_bitcode(sources.get(id))?),
+        Emit::Llvm => warpsmith_ir::verify(&warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)?),
+        Emit::Bitcode => {
+            warpsmith_ir::verify(&warpsmith_llvm::read_bitcode(sources.get(id), &warpsmith_compiler::NVPTX)?)
+        }
         _ => warpsmith_ptx::parse(sources.get(id)).map(drop).or_else(|error| {
             // Inline assembly may be anything at all.
             let has_assembly = compiled(Emit::Llvm)?.bytes.windows(5).any(|window| window == b" asm ");

@@ -3,13 +3,13 @@
 use num_bigint::BigInt;
 use smallvec::{SmallVec, smallvec};
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, AtomicOp, Flags, Inst, Op, Space, Type, Value, mask};
+use warpsmith_ir::{Align, AtomicOp, Flags, Inst, MemoryKind, Op, Type, Value, mask};
 
 use crate::datum::{decode, decode_shades, encode, encode_shades};
 use crate::flaw::{Cause, worst};
 use crate::integer::Exact;
 use crate::lanewise::Operation;
-use crate::memory::{space_of, window};
+use crate::memory::{kind_at, window};
 use crate::pure::Registers;
 use crate::referee::Referee;
 use crate::{Memory, Shade, Word};
@@ -18,12 +18,13 @@ impl Registers<'_> {
     /// The generic address that a pointer holds.
     #[inline]
     fn address(&self, pointer: Value, align: Align, referee: &mut Referee) -> Result<u64> {
-        let (space, align) = (self.function.ty(pointer).space(), align.bytes());
+        let space = self.types.memory_kind(self.function.ty(pointer));
+        let align = align.bytes();
         let address = referee.rely_on(self.get(pointer), "the address")?.wrapping_add(window(space));
         if address & (align - 1) != 0 {
             return Err(Diagnostic::new(format!("the address {address:#x} is not aligned to {align} bytes")));
         }
-        if space == Space::GLOBAL && space_of(address) != space {
+        if space == MemoryKind::Global && kind_at(address) != space {
             return Err(Diagnostic::new(
                 "a pointer to global memory holds the address of shared, local or constant memory",
             ));
@@ -63,7 +64,7 @@ impl Registers<'_> {
                 self.get(args[2])
             }
             Op::Atomic(op, _) => {
-                updated = update(op, ty, space_of(address), [result, self.get(args[1])], referee)?;
+                updated = update(op, ty, kind_at(address), [result, self.get(args[1])], referee)?;
                 &updated
             }
             _ => return Ok(()),
@@ -118,11 +119,11 @@ pub fn copy(memory: &mut dyn Memory, to: u64, from: u64, length: u64) -> Result<
 }
 
 /// What an atomic operation leaves in memory.
-fn update(op: AtomicOp, ty: Type, space: Space, values: [&[Word]; 2], referee: &mut Referee) -> Result<Vec<Word>> {
+fn update(op: AtomicOp, ty: Type, space: MemoryKind, values: [&[Word]; 2], referee: &mut Referee) -> Result<Vec<Word>> {
     let ([old, operand], mut new) = (values, Vec::new());
     if let Some(plain) = op.binary() {
         // The GPU's own `f32` addition in global memory flushes subnormals, and LLVM uses it regardless.
-        let flushes = op == AtomicOp::Fadd && space == Space::GLOBAL;
+        let flushes = op == AtomicOp::Fadd && space == MemoryKind::Global;
         let operation = Operation { op: plain, flags: Flags::empty(), from: ty, to: ty, flushes };
         return operation.apply([old, operand, &[]], referee, &mut new).map(|()| new);
     }

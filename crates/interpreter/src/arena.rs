@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::Space;
+use warpsmith_ir::MemoryKind;
 
-use crate::memory::{FUNCTION_WINDOW, space_of, window};
+use crate::memory::{FUNCTION_WINDOW, kind_at, window};
 use crate::{Call, Datum, Host, Memory, Shade};
 
 /// Above any buffer of the machine's, and unlike any number that a kernel is likely to compute.
@@ -40,16 +40,16 @@ struct Object {
 
 impl Default for Arena {
     fn default() -> Arena {
-        Arena::new(Space::GLOBAL)
+        Arena::new(MemoryKind::Global)
     }
 }
 
 impl Arena {
-    pub(crate) fn new(space: Space) -> Arena {
+    pub(crate) fn new(space: MemoryKind) -> Arena {
         let (unused, gap) = match window(space) {
             0 => (GLOBAL_ADDRESSES, 1 << 32),
             start => {
-                (start + FIRST_IN_WINDOW..start + (1 << 32), if space == Space::LOCAL { 1 << 12 } else { 1 << 16 })
+                (start + FIRST_IN_WINDOW..start + (1 << 32), if space == MemoryKind::Stack { 1 << 12 } else { 1 << 16 })
             }
         };
         let (objects, bytes, shades, labels) = Default::default();
@@ -60,7 +60,7 @@ impl Arena {
             labels,
             unused,
             gap,
-            starts_undefined: matches!(space, Space::SHARED | Space::LOCAL),
+            starts_undefined: matches!(space, MemoryKind::Shared | MemoryKind::Stack),
         }
     }
 
@@ -72,7 +72,7 @@ impl Arena {
 
     /// Whether this is the address of something that the interpreter placed, and a device would place elsewhere.
     pub fn is_own_address(&self, address: u64) -> bool {
-        space_of(address) != Space::GLOBAL
+        kind_at(address) != MemoryKind::Global
             || address >> 32 == FUNCTION_WINDOW >> 32
             || GLOBAL_ADDRESSES.contains(&address) && self.bytes(address, 0).is_ok()
     }
@@ -166,7 +166,7 @@ impl Memory for Arena {
             self.bytes.truncate(last.bytes.start);
             self.shades.truncate(last.bytes.start);
             self.labels.truncate(last.label.start);
-            if space_of(last.address) == Space::LOCAL {
+            if kind_at(last.address) == MemoryKind::Stack {
                 self.unused.start = last.address;
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! [`Program::load`] puts a verified module's variables into a [`Memory`], and [`Program::call`] runs one of its
 //! functions to the end, with a [`Host`] to supply the functions that it only declares. A `thread` does the same in
-//! steps, so that [`Grid::launch`] can interleave many to run a kernel.
+//! steps, so that [`Grid::launch`] can interleave many to run a kernel. Only `nvidia` knows a vendor's intrinsics.
 //!
 //! An access that is out of bounds, misaligned or to a constant, a division by zero and `unreachable` are faults at the
 //! instruction's place. Poison and undefined bits are followed through values and memory (`flaw`), and the
@@ -20,6 +20,7 @@ mod integer;
 mod kernel;
 mod lanewise;
 mod memory;
+mod nvidia;
 mod program;
 mod pure;
 mod referee;

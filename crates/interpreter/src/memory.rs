@@ -1,7 +1,7 @@
 //! Where a program keeps its variables and its stack.
 
 use warpsmith_base::Result;
-use warpsmith_ir::Space;
+use warpsmith_ir::MemoryKind;
 use warpsmith_machine::{LOCAL_WINDOW, SHARED_WINDOW};
 
 use crate::Shade;
@@ -10,26 +10,26 @@ const CONSTANT_WINDOW: u64 = LOCAL_WINDOW + (1 << 32);
 /// Functions have addresses from here on, where no memory is.
 pub const FUNCTION_WINDOW: u64 = LOCAL_WINDOW + (2 << 32);
 
-/// The generic address at which a space starts. Those of shared and local memory are the machine's, so that a pointer
+/// The generic address at which a kind of memory starts. Those of shared and local memory are the machine's, so that a pointer
 /// means the same to inline PTX.
 #[inline]
-pub const fn window(space: Space) -> u64 {
-    match space {
-        Space::SHARED | Space::CLUSTER => SHARED_WINDOW,
-        Space::LOCAL => LOCAL_WINDOW,
-        Space::CONSTANT => CONSTANT_WINDOW,
+pub const fn window(kind: MemoryKind) -> u64 {
+    match kind {
+        MemoryKind::Shared => SHARED_WINDOW,
+        MemoryKind::Stack => LOCAL_WINDOW,
+        MemoryKind::Constant => CONSTANT_WINDOW,
         _ => 0,
     }
 }
 
-/// The space that a generic address is in.
+/// The kind of memory that a generic address is in.
 #[inline]
-pub const fn space_of(address: u64) -> Space {
+pub const fn kind_at(address: u64) -> MemoryKind {
     match address & !0xffff_ffff {
-        SHARED_WINDOW => Space::SHARED,
-        LOCAL_WINDOW => Space::LOCAL,
-        CONSTANT_WINDOW => Space::CONSTANT,
-        _ => Space::GLOBAL,
+        SHARED_WINDOW => MemoryKind::Shared,
+        LOCAL_WINDOW => MemoryKind::Stack,
+        CONSTANT_WINDOW => MemoryKind::Constant,
+        _ => MemoryKind::Global,
     }
 }
 
@@ -44,7 +44,7 @@ pub trait Memory {
     fn bytes(&self, address: u64, size: usize) -> Result<&[u8]>;
     fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8]>;
 
-    fn allocate_in(&mut self, _space: Space, size: u64, label: &str) -> Result<u64> {
+    fn allocate_in(&mut self, _kind: MemoryKind, size: u64, label: &str) -> Result<u64> {
         self.allocate(size, label)
     }
 

@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use warpsmith_base::Result;
-use warpsmith_ir::{EntityRef, Function, Module, Op, SecondaryMap, Space, SymbolId, SymbolKind, Type, Value, mask};
+use warpsmith_ir::{
+    EntityRef, Function, MemoryKind, Module, Op, SecondaryMap, SymbolId, SymbolKind, Type, Value, mask,
+};
 
 use crate::datum::{lane_words, word_count};
 use crate::flaw::{Cause, Flaw};
@@ -52,18 +54,20 @@ impl<'m> Program<'m> {
         let symbols = &module.context.symbols;
         let layouts = symbols.keys().map(|_| OnceCell::new()).collect();
         let mut program = Program { module, addresses: SecondaryMap::new(), layouts };
-        let dynamic_shared = memory.allocate_in(Space::SHARED, dynamic_shared, "dynamic shared memory")?;
+        let dynamic_shared = memory.allocate_in(MemoryKind::Shared, dynamic_shared, "dynamic shared memory")?;
         for (id, symbol) in symbols.iter() {
             let address = match &symbol.kind {
                 SymbolKind::Function(_) => Ok(FUNCTION_WINDOW + id.index() as u64),
                 SymbolKind::Alias(..) => continue,
-                SymbolKind::Variable(variable) => match (variable.space, &variable.initializer, variable.size) {
-                    (Space::SHARED, None, _) | (Space::SHARED, _, 0) => Ok(dynamic_shared),
-                    (space, Some(_), size) => memory.allocate_in(space, size, &format!("`{}`", symbol.name)),
-                    (space, None, _) => {
-                        memory.allocate_in(space, 0, &format!("the undefined variable `{}`", symbol.name))
+                SymbolKind::Variable(variable) => {
+                    match (module.context.target().kind(variable.space), &variable.initializer, variable.size) {
+                        (MemoryKind::Shared, None, _) | (MemoryKind::Shared, _, 0) => Ok(dynamic_shared),
+                        (space, Some(_), size) => memory.allocate_in(space, size, &format!("`{}`", symbol.name)),
+                        (space, None, _) => {
+                            memory.allocate_in(space, 0, &format!("the undefined variable `{}`", symbol.name))
+                        }
                     }
-                },
+                }
             };
             program.addresses[id] = address.map_err(|error| error.or_at(symbol.span))?;
         }
@@ -85,7 +89,9 @@ impl<'m> Program<'m> {
             let size = relocation.size as usize;
             memory.bytes_mut(address + relocation.offset, size)?.copy_from_slice(&target.to_le_bytes()[..size]);
         }
-        if variable.is_some_and(|variable| variable.is_constant || variable.space == Space::CONSTANT) {
+        let target = self.module.context.target();
+        if variable.is_some_and(|variable| variable.is_constant || target.kind(variable.space) == MemoryKind::Constant)
+        {
             memory.protect(address);
         }
         Ok(())
@@ -105,7 +111,7 @@ impl<'m> Program<'m> {
     }
 
     fn pointer(&self, symbol: SymbolId, ty: Type) -> u64 {
-        self.address(symbol).wrapping_sub(window(ty.space())) & mask(ty.bits())
+        self.address(symbol).wrapping_sub(window(self.module.context.types.memory_kind(ty))) & mask(ty.bits())
     }
 
     /// Runs a function to its result. For a `byval` parameter, pass the address of the bytes.

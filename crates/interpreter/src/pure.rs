@@ -40,7 +40,8 @@ impl<'a> Registers<'a> {
             Op::Alias | Op::Build => args.iter().for_each(|&arg| result.extend_from_slice(self.get(arg))),
             Op::Freeze => result.extend(self.get(args[0]).iter().map(|&word| referee.choices.freeze(word, inst.ty))),
             Op::SpaceCast => {
-                let shift = window(self.function.ty(args[0]).space()).wrapping_sub(window(inst.ty.space()));
+                let shift = window(self.types.memory_kind(self.function.ty(args[0])))
+                    .wrapping_sub(window(self.types.memory_kind(inst.ty)));
                 let moved = |word: &Word| Word { bits: word.bits.wrapping_add(shift) & mask(inst.ty.bits()), ..*word };
                 result.extend(self.get(args[0]).iter().map(moved));
             }

@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Block, Context, Effects, Exit, ExitKind, Function, Loc, Op, Signature, SignatureId, Space, SymbolId, Type, Value,
-    mask,
+    Block, Context, Effects, Exit, ExitKind, Function, Loc, MemoryKind, Op, Signature, SignatureId, SymbolId, Type,
+    Types, Value, mask,
 };
 
 use crate::access::copy;
@@ -189,13 +189,13 @@ impl<'p> Thread<'p> {
             Op::Fence(..) => {}
             Op::Alloca(_) => {
                 let address = self.allocate(memory, referee.rely_on(registers.get(args[0]), "the size")?)?;
-                self.pending.push(pointer(address, inst.ty));
+                self.pending.push(pointer(&self.context.types, address, inst.ty));
             }
             Op::StackSave => self.pending.push(Word::new(self.slots.len() as u64)),
             Op::StackRestore => {
                 self.release(memory, referee.rely_on(registers.get(args[0]), "the saved stack")? as usize)?;
             }
-            Op::VarArgs => self.pending.push(pointer(self.frame.extra_arguments, inst.ty)),
+            Op::VarArgs => self.pending.push(pointer(&self.context.types, self.frame.extra_arguments, inst.ty)),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => {
                 registers.access(inst, args, memory, referee, &mut self.pending)?;
                 polls = inst.effects().contains(Effects::SIDE_EFFECT);
@@ -298,8 +298,13 @@ impl<'p> Thread<'p> {
             self.frame.set(&mut self.words, value, &argument.words);
             if let Some(by_value) = param.by_value.filter(|by_value| by_value.size > 0) {
                 let own = self.allocate(memory, by_value.size)?;
-                copy(memory, own, argument.bits().wrapping_add(window(param.ty.space())), by_value.size)?;
-                self.frame.set(&mut self.words, value, &[pointer(own, param.ty)]);
+                copy(
+                    memory,
+                    own,
+                    argument.bits().wrapping_add(window(self.context.types.memory_kind(param.ty))),
+                    by_value.size,
+                )?;
+                self.frame.set(&mut self.words, value, &[pointer(&self.context.types, own, param.ty)]);
             }
         }
         if given > wanted {
@@ -324,7 +329,7 @@ impl<'p> Thread<'p> {
     fn allocate(&mut self, memory: &mut dyn Memory, size: u64) -> Result<u64> {
         let total = self.slots.last().map_or(0, |slot| slot.1).saturating_add(size.max(LEAST_SLOT_BYTES));
         check_stack(total)?;
-        let address = memory.allocate_in(Space::LOCAL, size, "a stack slot")?;
+        let address = memory.allocate_in(MemoryKind::Stack, size, "a stack slot")?;
         self.slots.push((address, total));
         Ok(address)
     }
@@ -347,8 +352,8 @@ impl Hash for Thread<'_> {
 }
 
 /// The pointer of this type to a generic address.
-fn pointer(address: u64, ty: Type) -> Word {
-    Word::new(address.wrapping_sub(window(ty.space())) & mask(ty.bits()))
+fn pointer(types: &Types, address: u64, ty: Type) -> Word {
+    Word::new(address.wrapping_sub(window(types.memory_kind(ty))) & mask(ty.bits()))
 }
 
 fn check_stack(bytes: u64) -> Result<()> {

@@ -40,8 +40,8 @@ impl Host for Doubler {
 fn run(text: &str) -> Result<Datum, String> {
     let mut sources = Sources::default();
     let id = sources.add("test.ll", text).unwrap().id;
-    let module =
-        warpsmith_llvm::read_text(sources.get(id)).unwrap_or_else(|error| panic!("{}", error.render(&sources)));
+    let module = warpsmith_llvm::read_text(sources.get(id), &warpsmith_intrinsics::NVPTX)
+        .unwrap_or_else(|error| panic!("{}", error.render(&sources)));
     let mut host = Doubler::default();
     let program = Program::load(&module, &mut host).unwrap();
     program.call(&mut host, program.find("main").unwrap(), &[]).map_err(|error| error.render(&sources))

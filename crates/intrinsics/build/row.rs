@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-const EFFECTS: [&str; 4] = ["reads", "writes", "volatile", "convergent"];
+const EFFECTS: [&str; 5] = ["reads", "writes", "volatile", "convergent", "final"];
 
 #[derive(Default)]
 pub struct Row {

@@ -1,9 +1,10 @@
 //! The operations of the IR that rows of the table become: `@name` there.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Access, Align, AtomicOp, Build, Builder, Flags, Op, Ordering, Scope, Space, Type, Value};
+use warpsmith_ir::{Access, Align, AtomicOp, Build, Builder, Flags, Op, Ordering, Scope, Type, Value};
 
 use crate::call::{build_upgraded, convert};
+use crate::target::space;
 
 /// The caller converts what this gives to `result`.
 pub(crate) fn build(operation: &str, args: &[Value], result: Type, builder: &mut Builder) -> Result<Value> {
@@ -50,7 +51,7 @@ fn plain(operation: &str) -> Option<Op> {
 fn load_invariant(pointer: Value, align: Value, ty: Type, builder: &mut Builder) -> Value {
     let stated = builder.function.bits(align).filter(|&bytes| bytes != 0);
     let align = stated.map_or(builder.context.types.align(ty), Align::of);
-    let pointer = convert(pointer, builder.context.types.pointer(Space::GLOBAL), builder);
+    let pointer = convert(pointer, builder.context.types.pointer(space::GLOBAL), builder);
     builder.load(ty, pointer, align, Flags::INVARIANT)
 }
 
@@ -73,7 +74,7 @@ fn atomic(operation: &str, args: &[Value], builder: &mut Builder) -> Option<Valu
         None => (Scope::Device, name),
     };
     let ty = builder.ty(args[1]);
-    let access = Access { align: builder.context.types.align(ty), ordering: Ordering::Relaxed, scope };
+    let access = Access { align: builder.context.types.preferred_align(ty), ordering: Ordering::Relaxed, scope };
     let op = match name {
         "cas" => return Some(builder.make(Op::CompareExchange(access), ty, args)),
         "xchg" => AtomicOp::Exchange,

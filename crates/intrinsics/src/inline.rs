@@ -1,4 +1,4 @@
-//! What version a piece of inline PTX needs.
+//! What the opcodes in a piece of inline PTX say of it.
 
 use warpsmith_ptx::{Arch, Version};
 
@@ -7,9 +7,22 @@ use crate::table::Rule;
 /// The lowest PTX version that the opcodes in `text` need on `arch`, where `table/inline.txt` knows of one that is
 /// later than the first for `arch`.
 pub fn inline_ptx_version(text: &str, arch: Arch) -> Option<Version> {
+    words(text).filter_map(|word| opcode_version(word, arch)).max().filter(|version| *version > arch.first_version())
+}
+
+/// A call may do anything, and `ret` ends a thread of a kernel.
+pub(crate) fn may_end_thread(text: &str) -> bool {
+    words(text).any(|word| {
+        matches!(
+            word.rsplit(':').next().and_then(|opcode| opcode.split('.').next()),
+            Some("exit" | "trap" | "ret" | "call")
+        )
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_separator = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '.' | ':' | '%' | '$');
-    let words = code(text).flat_map(|code| code.split(is_separator)).filter(|word| !word.is_empty());
-    words.filter_map(|word| opcode_version(word, arch)).max().filter(|version| *version > arch.first_version())
+    code(text).flat_map(move |code| code.split(is_separator)).filter(|word| !word.is_empty())
 }
 
 /// The text between comments.
@@ -38,4 +51,19 @@ fn opcode_version(word: &str, arch: Arch) -> Option<Version> {
 fn has(modifiers: &str, wanted: &str) -> bool {
     let tails = std::iter::successors(Some(modifiers), |tail| Some(tail.split_once('.')?.1));
     tails.filter_map(|tail| tail.strip_prefix(wanted)).any(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_end_thread;
+
+    #[test]
+    fn only_an_opcode_ends_a_thread() {
+        for text in ["exit;", "@p trap;", "done:ret.uni;", "/* a */ call.uni f;", "// a\n@!p exit;"] {
+            assert!(may_end_thread(text), "{text}");
+        }
+        for text in ["// exit", "/* trap; */ nanosleep.u32 1;", "mov.u32 %exit, $0;", "bra exit_loop; exit_loop:"] {
+            assert!(!may_end_thread(text), "{text}");
+        }
+    }
 }

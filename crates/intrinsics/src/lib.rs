@@ -1,7 +1,7 @@
 //! The one table of `llvm.nvvm.*` intrinsics and clang's `__nvvm_*` builtins. Internal to warpsmith: no stable API.
 //!
-//! The table is the text under `table/`, which `docs/intrinsics.md` explains. Readers turn calls into IR with
-//! [`build_call`], and the back end turns that IR into PTX with [`select`].
+//! The table is the text under `table/`, which `docs/intrinsics.md` explains. Readers know NVIDIA's GPUs as
+//! [`NVPTX`], which turns calls into IR, and the back end turns that IR into PTX with [`select`].
 
 mod call;
 mod constraint;
@@ -12,6 +12,7 @@ mod listing;
 mod select;
 mod signature;
 mod table;
+mod target;
 mod template;
 
 pub use call::build_call;
@@ -22,4 +23,5 @@ pub use listing::{Entry, entries};
 pub use select::{Selection, select};
 pub use signature::{Kind, Operand, Param, Set, Values};
 pub use table::{Intrinsic, Row, all, find, nearest};
+pub use target::{NVPTX, space};
 pub use template::{Piece, next_piece};

@@ -6,6 +6,7 @@ use warpsmith_base::Diagnostic;
 use warpsmith_ir::{Space, Type};
 
 use crate::Row;
+use crate::target::space;
 
 /// An argument of a call.
 #[derive(Clone, Copy, Debug)]
@@ -71,8 +72,8 @@ impl Kind {
             Kind::AnyPointer => is_pointer,
             Kind::Pointer(space) if is_pointer => {
                 ty.space() == space
-                    || fit >= Fit::Older && (space, ty.space()) == (Space::CLUSTER, Space::SHARED)
-                    || fit >= Fit::Converted && ty.space() == Space::GENERIC && space != Space::TENSOR
+                    || fit >= Fit::Older && (space, ty.space()) == (space::CLUSTER, space::SHARED)
+                    || fit >= Fit::Converted && ty.space() == Space::GENERIC && space != space::TENSOR
             }
             Kind::Pointer(_) => false,
             Kind::Is(wanted) => {

@@ -12,12 +12,13 @@ use crate::signature::{Kind, Param, Set, Values};
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
 
 pub(crate) const PREFIX: &str = "llvm.nvvm.";
-const BUILTIN_PREFIX: &str = "__nvvm_";
+pub(crate) const BUILTIN_PREFIX: &str = "__nvvm_";
 
 const READS: u8 = Effects::READS.bits();
 const VOLATILE: u8 = Effects::SIDE_EFFECT.bits();
 const WRITES: u8 = READS | Effects::WRITES.bits() | VOLATILE;
 const CONVERGENT: u8 = Effects::CONVERGENT.bits();
+const FINAL: u8 = Effects::MAY_END_THREAD.bits();
 const OVERLOADED: u8 = 1 << 7;
 
 /// Consecutive items of a static: their start, and in the low `LENGTH_BITS` their number.

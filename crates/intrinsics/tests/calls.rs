@@ -1,6 +1,7 @@
 //! What calls become on reading.
 
 use warpsmith_base::Result;
+use warpsmith_intrinsics::space;
 use warpsmith_intrinsics::{Kind, Param, Values, all, build_call, find, nearest};
 use warpsmith_ir::{
     Block, Build, Builder, Context, Effects, Exit, Flags, Function, Loc, Op, Signature, Space, Type, Types, Value,
@@ -18,13 +19,14 @@ enum Arg {
 use Arg::{Const, Of};
 
 fn pointer(space: u16) -> Arg {
-    Of(Types::default().pointer(Space(space)))
+    Of(Types::new(&warpsmith_intrinsics::NVPTX).pointer(Space(space)))
 }
 
 /// Builds a function of one call, and checks it.
 fn build(name: &str, args: &[Arg], results: &[Type]) -> Result<(Context, Function)> {
     let types: Vec<Type> = args.iter().map(|&(Of(ty) | Const(ty, _))| ty).collect();
-    let (mut context, mut function) = (Context::default(), Function::new(types.iter().copied()));
+    let (mut context, mut function) =
+        (Context::new(&warpsmith_intrinsics::NVPTX), Function::new(types.iter().copied()));
     let result = match results {
         [] => Type::VOID,
         [only] => *only,
@@ -71,7 +73,7 @@ fn refused(name: &str, args: &[Arg], results: &[Type]) -> String {
 fn every_row_builds_valid_ir_under_each_of_its_names() {
     let ty = |param: &Param| match param.kind {
         Kind::Is(ty) => ty,
-        Kind::Pointer(space) => Types::default().pointer(space),
+        Kind::Pointer(space) => Types::new(&warpsmith_intrinsics::NVPTX).pointer(space),
         Kind::AnyPointer => Type::PTR,
         Kind::Any => I32,
     };
@@ -156,7 +158,7 @@ fn what_the_ir_has_itself_is_no_intrinsic() {
     let (_, function) = build("llvm.nvvm.ldg.global.f.f32.p0", &[pointer(0), Const(I32, 4)], &[F32]).unwrap();
     let load = function.insts().last().unwrap();
     assert!(matches!(function.op(load), Op::Load(_)) && function[load].flags == Flags::INVARIANT);
-    assert_eq!(function.ty(function.args(load)[0]).space(), Space::GLOBAL);
+    assert_eq!(function.ty(function.args(load)[0]).space(), space::GLOBAL);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use warpsmith_ptx::{Arch, Version};
 fn ty(param: &Param) -> Type {
     match param.kind {
         Kind::Is(ty) => ty,
-        Kind::Pointer(space) => Types::default().pointer(space),
+        Kind::Pointer(space) => Types::new(&warpsmith_intrinsics::NVPTX).pointer(space),
         Kind::AnyPointer | Kind::Any => panic!("an instruction has definite types"),
     }
 }

@@ -14,6 +14,8 @@ bitflags::bitflags! {
         const OPERAND_MEMORY = 1 << 4;
         /// It has no effect, but is not safe to run where the program did not ask for it.
         const MAY_TRAP = 1 << 5;
+        /// What follows it may never run.
+        const MAY_END_THREAD = 1 << 6;
 
         const UNKNOWN = Self::READS.bits() | Self::WRITES.bits() | Self::SIDE_EFFECT.bits() | Self::CONVERGENT.bits();
     }

@@ -16,6 +16,7 @@ mod loops;
 mod module;
 mod op;
 mod symbol;
+mod target;
 mod types;
 mod verify;
 
@@ -35,6 +36,7 @@ pub use symbol::{
     ByValue, Extension, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, Param, Relocation, Signature,
     SignatureId, Symbol, SymbolId, SymbolKind, Variable, VariableRole,
 };
+pub use target::{Dimension, HOST, MemoryKind, PointerWidth, Primitive, Shuffle, SpaceInfo, Target};
 pub use types::{Aggregate, Leaf, Shape, Space, Type, Types};
 pub use verify::{verify, verify_function};
 pub use warpsmith_base::float::Rounding;

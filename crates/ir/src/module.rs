@@ -4,7 +4,9 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use warpsmith_base::Span;
 
-use crate::{Function, FunctionInfo, Signature, SignatureId, Symbol, SymbolId, SymbolKind, Types, Variable};
+use crate::{
+    Function, FunctionInfo, Primitive, Signature, SignatureId, Symbol, SymbolId, SymbolKind, Target, Types, Variable,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct IntrinsicId(u32);
@@ -24,7 +26,7 @@ impl Loc {
 }
 
 /// The bodies stand apart from the rest, so that passes can change several at once while they all read the context.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Module {
     pub context: Context,
     pub bodies: SecondaryMap<SymbolId, Option<Function>>,
@@ -74,13 +76,14 @@ pub struct DebugLine {
     pub column: u32,
 }
 
-/// An operation of the target that the IR knows only by name, effects and range.
+/// An operation of the target that the IR knows by its name, its effects and these facts.
 #[derive(Clone, Debug)]
 pub struct Intrinsic {
     /// The full name, as LLVM 22 would call it.
     pub name: Box<str>,
     /// The lowest and the highest unsigned value of its result.
     pub range: Option<(u64, u64)>,
+    pub primitive: Option<Primitive>,
 }
 
 /// Inline assembly, with LLVM's `$N` placeholders and constraint string.
@@ -90,10 +93,10 @@ pub struct Asm {
     pub constraints: Box<str>,
 }
 
-impl Default for Context {
-    fn default() -> Context {
+impl Context {
+    pub fn new(target: &'static Target) -> Context {
         Context {
-            types: Types::default(),
+            types: Types::new(target),
             symbols: PrimaryMap::new(),
             signatures: PrimaryMap::new(),
             intrinsics: PrimaryMap::new(),
@@ -112,9 +115,12 @@ impl Default for Context {
             known_files: FxHashMap::default(),
         }
     }
-}
 
-impl Context {
+    #[inline]
+    pub fn target(&self) -> &'static Target {
+        self.types.target
+    }
+
     pub fn signature(&mut self, signature: &Signature) -> SignatureId {
         if let Some(&known) = self.known_signatures.get(signature) {
             return known;
@@ -129,7 +135,8 @@ impl Context {
         if let Some(&known) = self.known_intrinsics.get(name) {
             return known;
         }
-        let id = self.intrinsics.push(Intrinsic { name: name.into(), range });
+        let primitive = self.target().primitive_named(name);
+        let id = self.intrinsics.push(Intrinsic { name: name.into(), range, primitive });
         self.known_intrinsics.insert(name.into(), id);
         id
     }
@@ -162,6 +169,10 @@ impl Context {
 }
 
 impl Module {
+    pub fn new(target: &'static Target) -> Module {
+        Module { context: Context::new(target), bodies: SecondaryMap::new() }
+    }
+
     /// The functions that have a body.
     pub fn definitions(&self) -> impl Iterator<Item = (SymbolId, &FunctionInfo, &Function)> {
         self.bodies.iter().filter_map(|(symbol, body)| {

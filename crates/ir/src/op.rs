@@ -240,10 +240,11 @@ impl Op {
             }
             Op::MemCopy(..) | Op::MemMove(..) => memory(Effects::READS | Effects::WRITES, Ordering::NotAtomic),
             Op::MemSet(_) => memory(Effects::WRITES, Ordering::NotAtomic),
-            Op::Fence(..) | Op::StackSave | Op::StackRestore | Op::Trap | Op::DebugTrap => {
+            Op::Fence(..) | Op::StackSave | Op::StackRestore | Op::DebugTrap => {
                 Effects::READS | Effects::WRITES | Effects::SIDE_EFFECT
             }
-            Op::Call(_) => Effects::UNKNOWN,
+            Op::Trap => Effects::READS | Effects::WRITES | Effects::SIDE_EFFECT | Effects::MAY_END_THREAD,
+            Op::Call(_) => Effects::UNKNOWN | Effects::MAY_END_THREAD,
             Op::Intrinsic(_, effects) | Op::Asm(_, effects) => effects,
             _ => Effects::empty(),
         }

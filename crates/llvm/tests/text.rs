@@ -1,11 +1,12 @@
 //! The text reader's own tables of names.
 
 use warpsmith_base::{Result, Sources};
+use warpsmith_intrinsics::NVPTX;
 use warpsmith_ir::Module;
 use warpsmith_llvm::{print, read_text};
 
 fn read(text: &str) -> Result<Module> {
-    read_text(Sources::default().add("input", text)?)
+    read_text(Sources::default().add("input", text)?, &NVPTX)
 }
 
 #[test]

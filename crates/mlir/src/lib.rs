@@ -22,7 +22,7 @@ pub use passes::{
 };
 pub use print::{Syntax, print};
 pub use read::{read, read_split};
-pub use target::Target;
+pub use target::NvvmTarget;
 pub use tree::{Block, Document, Op, Region, Value, ValueList, Values};
 pub use types::{FunctionType, Type};
 pub use verify::verify;

@@ -10,7 +10,7 @@ pub(crate) const PTXAS_OPTIONS: &str = "ptxas-cmd-options";
 pub(crate) const HIGHEST_LEVEL: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct NvvmTarget {
     pub level: u8,
     pub triple: String,
     pub chip: String,
@@ -22,9 +22,9 @@ pub struct Target {
     pub link: Vec<String>,
 }
 
-impl Default for Target {
-    fn default() -> Target {
-        Target {
+impl Default for NvvmTarget {
+    fn default() -> NvvmTarget {
+        NvvmTarget {
             level: 2,
             triple: "nvptx64-nvidia-cuda".to_owned(),
             chip: "sm_50".to_owned(),
@@ -37,17 +37,17 @@ impl Default for Target {
     }
 }
 
-impl Target {
+impl NvvmTarget {
     /// The targets of a `gpu.module`, each with the attribute that names it.
-    pub fn all_of(module: &Op) -> Result<Vec<(&Attr, Target)>> {
+    pub fn all_of(module: &Op) -> Result<Vec<(&Attr, NvvmTarget)>> {
         let attrs = module.attr("targets").and_then(Attr::array).unwrap_or_default();
         let faulty = |attr: &Attr| module.fault(format!("has the target {attr}, which is no valid #nvvm.target"));
-        attrs.iter().map(|attr| Ok((attr, Target::from_attr(attr).ok_or_else(|| faulty(attr))?))).collect()
+        attrs.iter().map(|attr| Ok((attr, NvvmTarget::from_attr(attr).ok_or_else(|| faulty(attr))?))).collect()
     }
 
-    pub(crate) fn from_attr(attr: &Attr) -> Option<Target> {
+    pub(crate) fn from_attr(attr: &Attr) -> Option<NvvmTarget> {
         let strings = |list: &Attr| list.array()?.iter().map(|item| item.text().map(str::to_owned)).collect();
-        let mut target = Target::default();
+        let mut target = NvvmTarget::default();
         for (key, value) in &attr.record("nvvm.target")?.fields {
             match key.as_deref()? {
                 "O" => target.level = value.int()?.try_into().ok().filter(|&level| level <= HIGHEST_LEVEL)?,
@@ -79,7 +79,7 @@ impl Target {
                 flags.set(name, value);
             }
         }
-        let default = Target::default();
+        let default = NvvmTarget::default();
         let fields = [
             (self.level != default.level, "O", Attr::Int(self.level.into(), Type::Int(64))),
             (self.triple != default.triple, "triple", Attr::string(&self.triple)),

@@ -2,7 +2,10 @@
 //! may lead to the stack therefore asks first.
 
 use warpsmith_base::Result;
-use warpsmith_ir::{Build, Builder, Edge, Exit, Function, Module, Op, Ordering, Space, Type, Value};
+use warpsmith_intrinsics::space;
+use warpsmith_ir::{
+    Build, Builder, Edge, Exit, Function, MemoryKind, Module, Op, Ordering, Primitive, Space, Type, Value,
+};
 
 pub fn guard_stack_atomics(module: &mut Module) -> Result<()> {
     for (symbol, body) in module.bodies.iter_mut() {
@@ -47,11 +50,12 @@ fn guard(builder: &mut Builder, access: Value) -> Result<()> {
     let inst = builder.function[access];
     let args = builder.function.copy_args(access);
     builder.loc = inst.loc;
-    let is_local = warpsmith_intrinsics::build_call("llvm.nvvm.isspacep.local", &args[..1], Type::I1, builder)?;
+    let is_local =
+        builder.context.target().build(Primitive::PointsTo(MemoryKind::Stack), &args[..1], Type::I1, builder)?;
     let [local, other, after] = [(); 3].map(|()| builder.function.add_block());
     builder.function[builder.block].exit =
         Exit::branch(is_local, Edge::new(local, &[]), Edge::new(other, &[]), inst.loc);
-    for (block, space) in [(local, Space::LOCAL), (other, Space::GENERIC)] {
+    for (block, space) in [(local, space::LOCAL), (other, Space::GENERIC)] {
         builder.block = block;
         let mut args = args.clone();
         args[0] = builder.cast(Op::SpaceCast, args[0], builder.context.types.pointer(space));

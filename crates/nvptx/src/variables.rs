@@ -1,6 +1,7 @@
 //! The declarations of a module's variables.
 
 use warpsmith_base::{Diagnostic, Result, little_endian};
+use warpsmith_intrinsics::space;
 use warpsmith_ir::{Initializer, Linkage, Relocation, SecondaryMap, Space, SymbolId, Variable, VariableRole};
 use warpsmith_ptx::Version;
 
@@ -63,13 +64,13 @@ impl Emitter<'_> {
             _ if variable.initializer.is_none() => ".extern ",
             // ptxas lets no private variable follow a declaration, and a weak one comes closest.
             Linkage::Internal if is_announced => ".weak ",
-            _ if variable.space == Space::SHARED => "",
+            _ if variable.space == space::SHARED => "",
             linkage => module::linkage(linkage),
         };
         let unit = self.head(symbol, variable, linkage, out)?;
         let is_blank = |initializer: &&Initializer| initializer.bytes.is_empty() && initializer.relocations.is_empty();
         if let Some(initializer) = variable.initializer.as_ref().filter(|initializer| !is_blank(initializer)) {
-            if variable.space == Space::SHARED {
+            if variable.space == space::SHARED {
                 return Err(Diagnostic::new("a variable in shared memory cannot have an initial value"));
             }
             if unit == 1 && !initializer.relocations.is_empty() {
@@ -87,7 +88,7 @@ impl Emitter<'_> {
     /// All but the initial value. Gives the size of the array's elements.
     fn head(&self, symbol: SymbolId, variable: &Variable, linkage: &str, out: &mut String) -> Result<usize> {
         let (space, name) = (home_space(variable.space), &*self.names[symbol]);
-        if !matches!(space, Space::GLOBAL | Space::SHARED | Space::CONSTANT) {
+        if !matches!(space, space::GLOBAL | space::SHARED | space::CONSTANT) {
             return Err(Diagnostic::new(format!("a module's variable cannot be in address space {}", space.0)));
         }
         if variable.align.bytes() > MAX_DECLARED_ALIGN {
@@ -151,7 +152,7 @@ impl Emitter<'_> {
     fn address(&self, relocation: &Relocation, out: &mut String) -> Result<()> {
         let (name, offset) = (&*self.names[relocation.symbol], Offset(relocation.addend));
         match self.module.context.variable(relocation.symbol) {
-            Some(variable) if variable.space == Space::SHARED => {
+            Some(variable) if variable.space == space::SHARED => {
                 return Err(Diagnostic::new(format!(
                     "`{name}` is in shared memory, so it has no address before a launch"
                 )));

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Context, Function, Op, SymbolId, verify_function};
 
+use crate::notes::Notes;
 use crate::pass::{Pass, Scope};
 
 /// Is shown a function after a pass: the pass's name, and the function.
@@ -18,6 +19,10 @@ pub struct Options<'a> {
     pub level: u8,
     pub jobs: usize,
     pub disabled: &'a [String],
+    /// Whether a pointer may get fewer bits than the data layout gives its space, which LLVM IR cannot express.
+    pub narrows_pointers: bool,
+    /// Where the code is for the sanitizer.
+    pub notes: Option<Notes>,
     pub verify_each: bool,
     pub observer: Option<Observer<'a>>,
     pub times: Option<&'a PassTimes>,

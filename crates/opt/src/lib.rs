@@ -1,6 +1,6 @@
 //! IR to IR. Internal to warpsmith: no stable API.
 //!
-//! `pipeline` is the whole story in order. It knows its target only through [`Target`].
+//! `pipeline` is the whole story in order. It knows its processor only as the module's `Target`.
 
 mod aliases;
 mod copy;
@@ -19,11 +19,9 @@ mod notes;
 mod pass;
 mod passes;
 mod pipeline;
-mod reflect;
 mod repair;
 mod ssa;
 mod symbols;
-mod target;
 mod tidy;
 
 pub use aliases::resolve_symbol_aliases;
@@ -32,6 +30,4 @@ pub use fold::fold;
 pub use link::{Linker, Role};
 pub use notes::Notes;
 pub use pipeline::{optimize, pass_names};
-pub use reflect::{Reflection, resolve_reflection};
 pub use symbols::{for_each_reference, remove_dead_symbols};
-pub use target::Target;

@@ -1,7 +1,7 @@
 //! Alias analysis: which object each pointer points into, and what can change what.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Cfg, Effects, Function, Op, SecondaryMap, Space, SymbolId, Value};
+use warpsmith_ir::{Cfg, Effects, Function, MemoryKind, Op, SecondaryMap, SymbolId, Value};
 
 use crate::location::Location;
 use crate::pass::Scope;
@@ -73,7 +73,8 @@ impl<'a> Memory<'a> {
         let mut variables = FxHashMap::<Option<SymbolId>, Origin>::default();
         for (symbol, value) in function.symbols() {
             let Some(variable) = self.scope.context.variable(symbol) else { continue };
-            let key = Some(symbol).filter(|_| variable.initializer.is_some() || variable.space != Space::SHARED);
+            let is_shared = self.scope.context.target().kind(variable.space) == MemoryKind::Shared;
+            let key = Some(symbol).filter(|_| variable.initializer.is_some() || !is_shared);
             self.origins[value] =
                 *variables.entry(key).or_insert_with(|| self.add(Kind::Variable { is_constant: variable.is_constant }));
         }
@@ -158,25 +159,24 @@ impl<'a> Memory<'a> {
 
     /// Whether no thread changes it while the kernel runs. Only in a kernel do all threads have the same parameters.
     pub fn is_invariant(&self, function: &Function, pointer: Value) -> bool {
-        matches!(function.ty(pointer).space(), Space::CONSTANT | Space::PARAM)
-            || self.object(pointer).is_some_and(|object| match object.kind {
-                Kind::Variable { is_constant } => is_constant,
-                Kind::Param { no_alias, read_only } => {
-                    self.scope.info.is_kernel && no_alias && (read_only || !object.escapes && !object.is_written)
-                }
-                Kind::Stack => false,
-            })
+        matches!(
+            self.scope.context.types.memory_kind(function.ty(pointer)),
+            MemoryKind::Constant | MemoryKind::Parameter
+        ) || self.object(pointer).is_some_and(|object| match object.kind {
+            Kind::Variable { is_constant } => is_constant,
+            Kind::Param { no_alias, read_only } => {
+                self.scope.info.is_kernel && no_alias && (read_only || !object.escapes && !object.is_written)
+            }
+            Kind::Stack => false,
+        })
     }
 
     pub fn may_alias(&self, function: &Function, a: Location, b: Location) -> bool {
         if a.base == b.base {
             return !a.is_before(b) && !b.is_before(a);
         }
-        let space = |location: Location| match function.ty(location.base).space() {
-            Space::CLUSTER => Space::SHARED,
-            space => space,
-        };
-        if space(a) != space(b) && space(a) != Space::GENERIC && space(b) != Space::GENERIC {
+        let kinds = [a, b].map(|location| self.scope.context.types.memory_kind(function.ty(location.base)));
+        if kinds[0] != kinds[1] && !kinds.contains(&MemoryKind::Generic) {
             return false;
         }
         let is_exclusive = |object: &Object| matches!(object.kind, Kind::Stack | Kind::Param { no_alias: true, .. });

@@ -3,18 +3,21 @@
 use warpsmith_ir::{Context, Function, FunctionInfo, SecondaryMap, Signature, SymbolId};
 
 use crate::flow::Flow;
-use crate::target::Target;
+use crate::notes::Notes;
 
 /// What a pass may look at while it changes one function.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub context: &'a Context,
-    pub target: &'a Target,
     pub info: &'a FunctionInfo,
     pub signature: &'a Signature,
     /// The functions that may be inlined.
     pub callees: &'a SecondaryMap<SymbolId, Option<Function>>,
     pub level: u8,
+    /// Whether a pointer may get fewer bits than the data layout gives its space.
+    pub narrows_pointers: bool,
+    /// Where the code is for the sanitizer.
+    pub notes: Option<Notes>,
     pub flow: &'a Flow,
 }
 

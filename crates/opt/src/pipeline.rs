@@ -8,7 +8,6 @@ use crate::flow::Flow;
 use crate::pass::{Pass, Scope};
 use crate::passes::*;
 use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
-use crate::target::Target;
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
 const PASSES: [&Pass; 21] = [
@@ -119,11 +118,11 @@ pub fn pass_names() -> impl Iterator<Item = &'static str> {
     PASSES.into_iter().map(|pass| pass.name)
 }
 
-pub fn optimize(module: &mut Module, target: &Target, options: &Options) -> Result<()> {
+pub fn optimize(module: &mut Module, options: &Options) -> Result<()> {
     remove_dead_symbols(module);
     let mut callees = SecondaryMap::new();
     let all = module.bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.take()?))).collect();
-    for (symbol, body) in run_stage(prepare, all, &module.context, &callees, target, options)? {
+    for (symbol, body) in run_stage(prepare, all, &module.context, &callees, options)? {
         module.bodies[symbol] = Some(body);
     }
 
@@ -143,7 +142,7 @@ pub fn optimize(module: &mut Module, target: &Target, options: &Options) -> Resu
                 for_each_reference(module, symbol, |target| wanted.push(target));
             }
         }
-        for (symbol, body) in run_stage(finish, wave, &module.context, &callees, target, options)? {
+        for (symbol, body) in run_stage(finish, wave, &module.context, &callees, options)? {
             for_each_symbol_used(&body, |target| wanted.push(target));
             module.bodies[symbol] = Some(body);
         }
@@ -157,18 +156,18 @@ fn run_stage(
     functions: Vec<(SymbolId, Function)>,
     context: &Context,
     callees: &SecondaryMap<SymbolId, Option<Function>>,
-    target: &Target,
     options: &Options,
 ) -> Result<Vec<(SymbolId, Function)>> {
     let results = parallel_map(options.jobs, functions, |(symbol, function)| {
         let Some(info) = context.function(symbol) else { return Ok((symbol, function)) };
         let scope = Scope {
             context,
-            target,
             info,
             signature: &context.signatures[info.signature],
             callees,
             level: options.level,
+            narrows_pointers: options.narrows_pointers,
+            notes: options.notes,
             flow: &Flow::default(),
         };
         let mut driver = Driver { scope, options, symbol, function, fault: None };
@@ -182,7 +181,7 @@ fn run_stage(
 mod tests {
     use std::sync::Mutex;
 
-    use warpsmith_ir::{FunctionInfo, Linkage, Signature, Space, Symbol, SymbolKind};
+    use warpsmith_ir::{FunctionInfo, HOST, Linkage, Signature, Symbol, SymbolKind};
 
     use super::*;
 
@@ -201,25 +200,21 @@ mod tests {
         (&SIMPLIFY, &FUSE, "no rule looks inside a fused operation"),
     ];
 
-    const TARGET: Target = Target {
-        kernel_pointer_space: Space::GLOBAL,
-        stack_space: Space::LOCAL,
-        param_space: Space::PARAM,
-        inferred_spaces: &[],
-        small_space: None,
-        space_tests: &[],
-        widest_access: 16,
-        thread_index: "",
-        block_size: "",
-        final_words: &[],
+    const OPTIONS: Options = Options {
+        level: 3,
+        jobs: 1,
+        disabled: &[],
+        narrows_pointers: true,
         notes: None,
+        verify_each: true,
+        observer: None,
+        times: None,
+        limit: None,
     };
-    const OPTIONS: Options =
-        Options { level: 3, jobs: 1, disabled: &[], verify_each: true, observer: None, times: None, limit: None };
 
     /// Its one function gives no pass any work.
     fn idle_module() -> (Module, SymbolId) {
-        let mut module = Module::default();
+        let mut module = Module::new(&HOST);
         let kind = SymbolKind::Function(FunctionInfo::new(module.context.signature(&Signature::default())));
         let symbol =
             Symbol { name: "f".into(), linkage: Linkage::External, retained: false, span: Default::default(), kind };
@@ -231,7 +226,7 @@ mod tests {
     fn runs() -> Vec<String> {
         let runs = Mutex::new(Vec::new());
         let note = |pass: &str, _: &Context, _: SymbolId, _: &Function| runs.lock().unwrap().push(pass.to_owned());
-        optimize(&mut idle_module().0, &TARGET, &Options { observer: Some(&note), ..OPTIONS }).unwrap();
+        optimize(&mut idle_module().0, &Options { observer: Some(&note), ..OPTIONS }).unwrap();
         runs.into_inner().unwrap()
     }
 
@@ -243,8 +238,7 @@ mod tests {
         };
         let (module, symbol) = idle_module();
         let functions = vec![(symbol, Function::new([]))];
-        let fault =
-            run_stage(stage, functions, &module.context, &SecondaryMap::new(), &TARGET, &OPTIONS).err().unwrap();
+        let fault = run_stage(stage, functions, &module.context, &SecondaryMap::new(), &OPTIONS).err().unwrap();
         assert_eq!(fault.message(), "the pass `broken` crashed on `f`");
         assert_eq!(fault.help(), ["this is a fault in warpsmith; `--disable-pass broken` works round it"]);
     }

@@ -44,7 +44,7 @@ pub struct ParsedCuda {
 }
 
 /// One file, and how to parse it.
-struct Job<'a> {
+struct Parse<'a> {
     clang: &'a Clang,
     options: &'a Options,
     source: Source<'a>,
@@ -58,16 +58,16 @@ impl Clang {
     /// `source` is what was read from `path`, which may have been a pipe.
     pub fn parse(&self, source: Source, path: &Path, options: &Options) -> Result<ParsedCuda> {
         let arch = options.arch.unwrap_or(Arch::DEFAULT);
-        let job = Job { clang: self, options, source, path, arch, toolkit: toolkit::header_folders() };
+        let parse = Parse { clang: self, options, source, path, arch, toolkit: toolkit::header_folders() };
         let mut passed_over = Vec::new();
         for program in self.candidates() {
             let cannot_run = |error| Diagnostic::new(format!("cannot run {}: {error}", program.display()));
             let version = major_version(&program).map_err(cannot_run)?;
-            if self.program.is_none() && job.toolkit.is_some() && version < OLDEST_FOR_TOOLKIT {
+            if self.program.is_none() && parse.toolkit.is_some() && version < OLDEST_FOR_TOOLKIT {
                 passed_over.push(format!("{} is too old for the toolkit's headers", program.display()));
                 continue;
             }
-            let ended = job.run(&program, version).map_err(cannot_run)?;
+            let ended = parse.run(&program, version).map_err(cannot_run)?;
             let report = String::from_utf8_lossy(&ended.stderr).into_owned();
             if ended.status.success() {
                 return Ok(ParsedCuda { bitcode: ended.stdout, warnings: report });
@@ -116,7 +116,7 @@ fn newest_ptx(clang_version: u32) -> Version {
     }
 }
 
-impl Job<'_> {
+impl Parse<'_> {
     fn run(&self, program: &Path, version: u32) -> io::Result<Output> {
         let (folder, mut command) = (tempfile::tempdir()?, Command::new(program));
         // Below -O1 clang would mark every function as one not to inline or optimise.

@@ -1,18 +1,17 @@
-//! One block: its threads take turns, and wait for each other at barriers, at warp operations and at inline PTX.
+//! One block: its threads take turns, and wait for each other at barriers, at warp operations and at inline assembly.
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::rc::Rc;
 
 use warpsmith_base::Diagnostic;
-use warpsmith_ir::Space;
+use warpsmith_ir::MemoryKind;
 use warpsmith_ptx::volume;
 
-use super::barrier::{BARRIERS, Barrier, Kind};
-use super::borrowed::{Lane, Surroundings};
-use super::fragment::Borrowed;
-use super::meaning::{Caller, Reply, Wait};
-use super::place::Place;
-use super::{Failure, Launch, WARP};
+use super::barrier::{BARRIERS, Barrier, BarrierKind};
+use super::position::Position;
+use super::vendor::{Caller, Lane, MachineCode, Reply, Surroundings, Wait};
+use super::{Failure, Launch};
 use crate::thread::{Stop, Thread};
 use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, source_line};
 
@@ -23,7 +22,8 @@ const ROUNDS_OF_PATIENCE: u32 = 16;
 const MAX_PLACES_NAMED: usize = 4;
 
 pub struct Block<'p> {
-    first: Place,
+    first: Position,
+    warp_size: usize,
     members: Vec<Member<'p>>,
     /// Apart from the members, so that the machine can borrow them.
     stacks: Vec<Arena>,
@@ -37,7 +37,7 @@ pub struct Block<'p> {
 struct Member<'p> {
     thread: Thread<'p>,
     state: State<'p>,
-    /// The flag of `add.cc`, which outlives a statement of inline PTX.
+    /// The flag of `add.cc`, which outlives a statement of inline assembly.
     carry: bool,
 }
 
@@ -65,21 +65,22 @@ impl<'p> Member<'p> {
 impl<'p> Block<'p> {
     pub fn start(launch: &mut Launch<'p, '_>, index: u64) -> Result<Block<'p>, Failure> {
         let count = volume(launch.grid.threads) as usize;
-        let (mut stacks, mut shared) = (vec![Arena::new(Space::LOCAL); count], launch.shared.clone());
+        let (mut stacks, mut shared) = (vec![Arena::new(MemoryKind::Stack); count], launch.shared.clone());
         let mut members = Vec::new();
         for stack in &mut stacks {
             let memory = &mut launch.spaces.view(&mut shared, stack);
             let thread = Thread::new(launch.program, memory, launch.kernel, &launch.arguments)?;
             members.push(Member { thread, state: State::Ready, carry: false });
         }
-        let (first, impatience) = (Place::new(launch.grid, index, 0), vec![0; count.div_ceil(WARP)]);
+        let warp_size = launch.program.module.context.target().warp_size as usize;
         Ok(Block {
-            first,
+            first: Position::new(launch.grid, index, 0),
+            warp_size,
             members,
             stacks,
             shared,
             barriers: Default::default(),
-            impatience,
+            impatience: vec![0; count.div_ceil(warp_size)],
             order: (0..count).collect(),
         })
     }
@@ -89,7 +90,7 @@ impl<'p> Block<'p> {
     }
 
     fn warp(&self, number: usize) -> Range<usize> {
-        number * WARP..self.members.len().min((number + 1) * WARP)
+        number * self.warp_size..self.members.len().min((number + 1) * self.warp_size)
     }
 
     /// Gives each thread a turn, and then lets go those whose wait is over. Says whether any has polled.
@@ -103,7 +104,7 @@ impl<'p> Block<'p> {
             if self.members[index].is_ready() {
                 let outcome = self.take_turn(launch, index).map_err(|failure| self.trace(launch, index, failure));
                 launch.misuser = launch.misuser.or(launch.referee.misuse.map(|_| self.first.ahead(index)));
-                polling_warps |= u32::from(outcome?) << (index / WARP);
+                polling_warps |= u32::from(outcome?) << (index / self.warp_size);
             }
         }
         if polling_warps != 0 {
@@ -139,8 +140,7 @@ impl<'p> Block<'p> {
                     return Ok(false);
                 }
             };
-            let reply =
-                launch.meanings.reply(&call, Caller { context, thread: &member.thread, place, memory, referee });
+            let reply = launch.vendor.reply(&call, Caller { context, thread: &member.thread, place, memory, referee });
             let placed = |it: Failure| Failure { diagnostic: place.blame(it.diagnostic.or_at(call.span)), ..it };
             match reply.map_err(placed)? {
                 Reply::Result(result) => member.thread.resume(&result)?,
@@ -149,9 +149,9 @@ impl<'p> Block<'p> {
                     return Ok(false);
                 }
                 // An atomic operation or a spin takes its turn alone, and asks again if it cannot go on.
-                Reply::Wait(Wait::Borrowed(borrowed)) if borrowed.nature.polls && !borrowed.nature.is_collective => {
-                    member.state = State::Waiting(Wait::Borrowed(borrowed.clone()), call);
-                    if !self.run_borrowed(launch, &borrowed, &[index])? {
+                Reply::Wait(Wait::Code(code)) if code.polls_alone() => {
+                    member.state = State::Waiting(Wait::Code(code.clone()), call);
+                    if !self.run_code(launch, &*code, &[index])? {
                         self.members[index].state = State::Ready;
                     }
                     return Ok(true);
@@ -168,11 +168,11 @@ impl<'p> Block<'p> {
     fn end_meetings(&mut self, warp: Range<usize>) -> Result<(), Failure> {
         let lanes = &mut self.members[warp];
         'lanes: for first in 0..lanes.len() {
-            let State::Waiting(Wait::Warp(action, mask), _) = lanes[first].state else { continue };
+            let State::Waiting(Wait::Warp(ref action, mask), _) = lanes[first].state else { continue };
             let mut party = Vec::new();
             for (lane, member) in lanes.iter().enumerate().filter(|(lane, _)| mask >> lane & 1 == 1) {
                 match &member.state {
-                    State::Waiting(Wait::Warp(same, lanes), call) if (*same, *lanes) == (action, mask) => {
+                    State::Waiting(Wait::Warp(same, lanes), call) if Rc::ptr_eq(same, action) && *lanes == mask => {
                         party.push((lane, call))
                     }
                     State::Ended => {}
@@ -189,9 +189,8 @@ impl<'p> Block<'p> {
     /// Runs the lanes that are at the same call together. Those that are earliest in the program go first, and only when
     /// no other lane can come along, so that lanes which parted meet again as they do on a GPU.
     fn run_gathered(&mut self, launch: &mut Launch<'p, '_>, number: usize, has_polled: bool) -> Result<(), Failure> {
-        let gathers = |&index: &usize| {
-            matches!(self.members[index].state, State::Waiting(Wait::ActiveMask | Wait::Borrowed(_), _))
-        };
+        let gathers =
+            |&index: &usize| matches!(self.members[index].state, State::Waiting(Wait::ActiveMask | Wait::Code(_), _));
         let mut waiting: Vec<usize> = self.warp(number).filter(gathers).collect();
         self.impatience[number] = if waiting.is_empty() { 0 } else { self.impatience[number] + u32::from(has_polled) };
         let is_impatient = self.impatience[number] > ROUNDS_OF_PATIENCE;
@@ -202,21 +201,20 @@ impl<'p> Block<'p> {
         let together = |&a: &usize, &b: &usize| {
             let [a, b] = [&self.members[a], &self.members[b]];
             let has_same_literals = match (&a.state, &b.state) {
-                (State::Waiting(Wait::Borrowed(a), _), State::Waiting(Wait::Borrowed(b), _)) => {
-                    std::rc::Rc::ptr_eq(a, b)
-                }
+                (State::Waiting(Wait::Code(a), _), State::Waiting(Wait::Code(b), _)) => Rc::ptr_eq(a, b),
                 _ => true,
             };
             has_same_literals && a.thread.calls().eq(b.thread.calls())
         };
         for group in waiting.chunk_by(together).collect::<Vec<_>>() {
             let has_run = match &self.members[group[0]].state {
-                State::Waiting(Wait::Borrowed(borrowed), _) => {
-                    let outcome = self.run_borrowed(launch, &borrowed.clone(), group);
+                State::Waiting(Wait::Code(code), _) => {
+                    let outcome = self.run_code(launch, &*code.clone(), group);
                     outcome.map_err(|failure| self.trace(launch, group[0], failure))?
                 }
                 State::Waiting(_, call) => {
-                    let mask = Datum::scalar(call.result, group.iter().map(|index| 1 << (index % WARP)).sum());
+                    let mask =
+                        Datum::scalar(call.result, group.iter().map(|index| 1 << (index % self.warp_size)).sum());
                     group.iter().try_for_each(|&index| self.members[index].resume(&mask)).map(|()| true)?
                 }
                 _ => false,
@@ -230,14 +228,17 @@ impl<'p> Block<'p> {
     }
 
     /// Runs a fragment for a `group` of one warp's threads, unless they have to wait for others.
-    fn run_borrowed(
+    fn run_code(
         &mut self,
         launch: &mut Launch<'p, '_>,
-        borrowed: &Borrowed,
+        code: &dyn MachineCode,
         group: &[usize],
     ) -> Result<bool, Failure> {
-        let (warp, at, context) =
-            (self.warp(group[0] / WARP), self.members[group[0]].thread.next_loc(), &launch.program.module.context);
+        let (warp, at, context) = (
+            self.warp(group[0] / self.warp_size),
+            self.members[group[0]].thread.next_loc(),
+            &launch.program.module.context,
+        );
         let lanes = warp.clone().map(|index| match &self.members[index] {
             Member { state: State::Waiting(_, call), carry, .. } if group.contains(&index) => Lane::Here(call, *carry),
             member if member.has_ended() => Lane::Ended,
@@ -250,7 +251,7 @@ impl<'p> Block<'p> {
             referee: &mut launch.referee,
             place: self.first.ahead(warp.start),
         };
-        let outcomes = borrowed.run(&context.types, at, &lanes.collect::<Vec<_>>(), around);
+        let outcomes = code.run(&context.types, at, &lanes.collect::<Vec<_>>(), around);
         let placed = |it: Failure| Failure { diagnostic: it.diagnostic.or_at(context.span(at)), ..it };
         let Some(outcomes) = outcomes.map_err(placed)? else { return Ok(false) };
         for (lane, outcome) in outcomes {
@@ -277,7 +278,7 @@ impl<'p> Block<'p> {
         self.barriers[id].arrive(lanes.iter().filter_map(arrival));
         for member in lanes {
             match (arrival(member), &mut member.state) {
-                (Some(arrival), _) if arrival.kind == Kind::Arrive => member.resume(&Datum::void())?,
+                (Some(arrival), _) if arrival.kind == BarrierKind::Arrive => member.resume(&Datum::void())?,
                 (Some(arrival), State::Waiting(wait, _)) => *wait = Wait::Counted(arrival),
                 _ => {}
             }
@@ -286,7 +287,8 @@ impl<'p> Block<'p> {
     }
 
     fn open_barriers(&mut self) -> Result<(), Failure> {
-        let live = self.members.chunks(WARP).filter(|warp| !warp.iter().all(Member::has_ended)).count() as u64;
+        let live =
+            self.members.chunks(self.warp_size).filter(|warp| !warp.iter().all(Member::has_ended)).count() as u64;
         for (id, barrier) in self.barriers.iter_mut().enumerate() {
             if !barrier.is_complete(self.impatience.len() as u64, live) {
                 continue;

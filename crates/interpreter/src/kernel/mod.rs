@@ -2,32 +2,27 @@
 
 mod barrier;
 mod block;
-mod borrowed;
-mod fragment;
 mod lull;
-mod meaning;
-mod nature;
-mod place;
-mod scalar;
+mod position;
+mod vendor;
 mod view;
-mod warp;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use barrier::{Arrival, BARRIERS, BarrierKind};
 use block::Block;
 use lull::Lull;
-use meaning::Meanings;
-use place::Place;
+pub(crate) use position::Position;
+pub(crate) use vendor::{Caller, Lane, MachineCode, Outcome, Party, Reply, Surroundings, Vendor, Wait, WarpAction};
 use view::Spaces;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Loc, Module, Param, Space, SymbolId};
+use warpsmith_ir::{Loc, MemoryKind, Module, Param, SymbolId};
 use warpsmith_ptx::volume;
 
 use crate::datum::decode;
 use crate::referee::Referee;
 use crate::{Arena, Datum, Freedom, Memory, Program};
 
-const WARP: usize = 32;
 const MAX_THREADS: u64 = 1024;
 /// How many threads may be in flight, when blocks wait for later ones.
 const MAX_RESIDENT_THREADS: u64 = 1 << 16;
@@ -118,15 +113,15 @@ struct Launch<'p, 'g> {
     /// As each block finds it.
     shared: Arena,
     referee: Referee,
-    meanings: Meanings,
+    vendor: &'g mut dyn Vendor,
     /// Who first relied on an undefined value.
-    misuser: Option<Place>,
+    misuser: Option<Position>,
 }
 
 impl Grid {
-    /// Loads the module's variables beside the buffers in `global`, and runs a kernel on the bytes of its parameters.
-    pub fn launch(
+    pub(crate) fn launch_with(
         &self,
+        vendor: &mut dyn Vendor,
         module: &Module,
         global: &mut Arena,
         kernel: &str,
@@ -136,7 +131,8 @@ impl Grid {
         if !(1..=MAX_THREADS).contains(&volume(self.threads)) {
             return Err(unsupported(format!("a block must have from 1 to {MAX_THREADS} threads")));
         }
-        let (mut spaces, mut shared, mut stack) = (Spaces::new(global), Arena::new(Space::SHARED), Arena::default());
+        let (mut spaces, mut shared, mut stack) =
+            (Spaces::new(global), Arena::new(MemoryKind::Shared), Arena::default());
         let mut memory = spaces.view(&mut shared, &mut stack);
         let program =
             Program::load_with_shared(module, &mut memory, self.dynamic_shared).map_err(Failure::unsupported)?;
@@ -151,25 +147,16 @@ impl Grid {
         let arguments = params.iter().zip(arguments).map(|(param, bytes)| argument(module, &mut memory, param, bytes));
         let arguments = arguments.collect::<Result<_>>().map_err(Failure::unsupported)?;
 
-        let (referee, meanings) = (Referee::new(self.variation, self.watched), Meanings::new(&module.context));
-        let mut launch = Launch {
-            grid: self,
-            program: &program,
-            kernel,
-            arguments,
-            spaces,
-            shared,
-            referee,
-            meanings,
-            misuser: None,
-        };
+        let referee = Referee::new(self.variation, self.watched);
+        let mut launch =
+            Launch { grid: self, program: &program, kernel, arguments, spaces, shared, referee, vendor, misuser: None };
         let outcome = launch.run();
         let misuse = launch.referee.misuse.zip(launch.misuser);
         let misuse = misuse.map(|(misuse, place)| place.blame(misuse.diagnostic(&module.context)));
         match (outcome, misuse) {
             (Ok(()), misuse) => {
                 let Referee { choices, branches, last_store, .. } = launch.referee;
-                let last_store = last_store.map(|(thread, loc)| (Place::numbered(self, thread).to_string(), loc));
+                let last_store = last_store.map(|(thread, loc)| (Position::numbered(self, thread).to_string(), loc));
                 Ok(Trace { freedom: choices.met, branches, misuse, last_store })
             }
             (Err(Failure { kind: FailureKind::Fault, diagnostic }), Some(misuse)) => {

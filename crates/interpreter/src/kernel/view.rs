@@ -1,9 +1,9 @@
 //! Memory as one thread of a kernel sees it: the grid's, its block's and its own.
 
 use warpsmith_base::Result;
-use warpsmith_ir::Space;
+use warpsmith_ir::MemoryKind;
 
-use crate::memory::space_of;
+use crate::memory::kind_at;
 use crate::{Arena, Memory, Shade};
 
 /// The memory that the whole grid shares.
@@ -22,7 +22,7 @@ pub struct View<'a, 'g> {
 
 impl<'g> Spaces<'g> {
     pub fn new(global: &'g mut Arena) -> Spaces<'g> {
-        Spaces { global, constant: Arena::new(Space::CONSTANT), changes: 0 }
+        Spaces { global, constant: Arena::new(MemoryKind::Constant), changes: 0 }
     }
 
     pub fn view<'a>(&'a mut self, shared: &'a mut Arena, stack: &'a mut Arena) -> View<'a, 'g> {
@@ -33,20 +33,20 @@ impl<'g> Spaces<'g> {
 impl View<'_, '_> {
     #[inline]
     fn arena(&self, address: u64) -> &Arena {
-        match space_of(address) {
-            Space::LOCAL => self.stack,
-            Space::SHARED => self.shared,
-            Space::CONSTANT => &self.spaces.constant,
+        match kind_at(address) {
+            MemoryKind::Stack => self.stack,
+            MemoryKind::Shared => self.shared,
+            MemoryKind::Constant => &self.spaces.constant,
             _ => self.spaces.global,
         }
     }
 
     #[inline]
-    fn arena_of(&mut self, space: Space) -> &mut Arena {
+    fn arena_of(&mut self, space: MemoryKind) -> &mut Arena {
         match space {
-            Space::LOCAL => self.stack,
-            Space::SHARED => self.shared,
-            Space::CONSTANT => &mut self.spaces.constant,
+            MemoryKind::Stack => self.stack,
+            MemoryKind::Shared => self.shared,
+            MemoryKind::Constant => &mut self.spaces.constant,
             _ => self.spaces.global,
         }
     }
@@ -54,15 +54,15 @@ impl View<'_, '_> {
 
 impl Memory for View<'_, '_> {
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
-        self.allocate_in(Space::GLOBAL, size, label)
+        self.allocate_in(MemoryKind::Global, size, label)
     }
 
-    fn allocate_in(&mut self, space: Space, size: u64, label: &str) -> Result<u64> {
+    fn allocate_in(&mut self, space: MemoryKind, size: u64, label: &str) -> Result<u64> {
         self.arena_of(space).allocate(size, label)
     }
 
     fn free(&mut self, address: u64) -> Result<()> {
-        self.arena_of(space_of(address)).free(address)
+        self.arena_of(kind_at(address)).free(address)
     }
 
     fn bytes(&self, address: u64, size: usize) -> Result<&[u8]> {
@@ -70,11 +70,11 @@ impl Memory for View<'_, '_> {
     }
 
     fn bytes_mut(&mut self, address: u64, size: usize) -> Result<&mut [u8]> {
-        self.arena_of(space_of(address)).bytes_mut(address, size)
+        self.arena_of(kind_at(address)).bytes_mut(address, size)
     }
 
     fn protect(&mut self, address: u64) {
-        self.arena_of(space_of(address)).protect(address);
+        self.arena_of(kind_at(address)).protect(address);
     }
 
     fn load(&self, address: u64, size: usize) -> Result<(&[u8], &[Shade])> {
@@ -82,8 +82,8 @@ impl Memory for View<'_, '_> {
     }
 
     fn store(&mut self, address: u64, bytes: &[u8], shades: &[Shade]) -> Result<()> {
-        let space = space_of(address);
-        if space != Space::LOCAL && self.bytes(address, bytes.len())? != bytes {
+        let space = kind_at(address);
+        if space != MemoryKind::Stack && self.bytes(address, bytes.len())? != bytes {
             self.spaces.changes += 1;
         }
         self.arena_of(space).store(address, bytes, shades)

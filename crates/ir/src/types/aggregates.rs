@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
 
 use super::{AGGREGATE, KIND, POINTER, Space, Type};
-use crate::Align;
+use crate::{Align, MemoryKind, PointerWidth, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
@@ -46,17 +46,11 @@ pub struct Leaf {
 pub struct Types {
     aggregates: Vec<Aggregate>,
     known: FxHashMap<Shape, Type>,
-    /// Address spaces with 32-bit pointers, besides tensor memory, which always has them.
+    pub target: &'static Target,
+    /// Address spaces with 32-bit pointers.
     pub short_spaces: Vec<Space>,
     /// An integer is aligned to its size, up to this. It must be set before any aggregate is made.
     pub max_int_align: Align,
-}
-
-impl Default for Types {
-    fn default() -> Types {
-        let max_int_align = Align::of(Types::MAX_SCALAR_ALIGN);
-        Types { aggregates: Vec::new(), known: FxHashMap::default(), short_spaces: Vec::new(), max_int_align }
-    }
 }
 
 impl Types {
@@ -67,9 +61,31 @@ impl Types {
     /// That of `i256`, the widest integer that the GPU's data layout names.
     pub const MAX_SCALAR_ALIGN: u64 = 32;
 
+    /// With the layout that a module has if it states none.
+    pub fn new(target: &'static Target) -> Types {
+        let short = target.spaces.iter().filter(|info| info.width == PointerWidth::Short);
+        Types {
+            aggregates: Vec::new(),
+            known: FxHashMap::default(),
+            target,
+            short_spaces: short.map(|info| info.space).collect(),
+            max_int_align: Align::of(Types::MAX_SCALAR_ALIGN),
+        }
+    }
+
     pub fn pointer(&self, space: Space) -> Type {
-        let short = space == Space::TENSOR || self.short_spaces.contains(&space);
-        if short { Type::short_pointer(space) } else { Type(POINTER | u32::from(space.0)) }
+        if self.short_spaces.contains(&space) { Type::short_pointer(space) } else { Type(POINTER | u32::from(space.0)) }
+    }
+
+    /// In the usual space for this kind of memory.
+    pub fn pointer_to(&self, kind: MemoryKind) -> Type {
+        self.pointer(self.target.space(kind))
+    }
+
+    /// What a pointer of this type leads to.
+    #[inline]
+    pub fn memory_kind(&self, pointer: Type) -> MemoryKind {
+        self.target.kind(pointer.space())
     }
 
     /// Whether no aggregate has been made.
@@ -247,7 +263,7 @@ mod tests {
 
     #[test]
     fn leaves_are_numbered_depth_first_and_skip_empty_members() {
-        let mut types = Types::default();
+        let mut types = Types::new(&crate::HOST);
         let empty = types.structure(&[], false).unwrap();
         let pair = types.array(Type::F32.vector(3), 2).unwrap();
         let record = types.structure(&[Type::I8, empty, pair, Type::int(24), empty], false).unwrap();
@@ -259,6 +275,6 @@ mod tests {
 
     #[test]
     fn an_oversized_type_is_refused() {
-        assert!(Types::default().array(Type::I64, u64::MAX).is_err());
+        assert!(Types::new(&crate::HOST).array(Type::I64, u64::MAX).is_err());
     }
 }

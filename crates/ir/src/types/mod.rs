@@ -23,19 +23,12 @@ const AGGREGATE: u32 = 4 << 29;
 const LANES: u32 = 0x1fff << 16;
 const SHORT_POINTER: u32 = 1 << 15;
 
-/// An address space, by the number that GPU front ends give it.
+/// An address space, by its number in LLVM IR. The [`Target`](crate::Target) says what each means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Space(pub u16);
 
 impl Space {
     pub const GENERIC: Space = Space(0);
-    pub const GLOBAL: Space = Space(1);
-    pub const SHARED: Space = Space(3);
-    pub const CONSTANT: Space = Space(4);
-    pub const LOCAL: Space = Space(5);
-    pub const TENSOR: Space = Space(6);
-    pub const CLUSTER: Space = Space(7);
-    pub const PARAM: Space = Space(101);
     pub const MAX: u16 = 0x7fff;
 }
 

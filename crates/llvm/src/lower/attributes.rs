@@ -1,7 +1,9 @@
 //! The attributes that decide what code does. All others are promises and hints, which are read and dropped.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, ByValue, Context, Effects, Extension, Inlining, Param, SymbolId, SymbolKind, Type};
+use warpsmith_ir::{
+    Align, Asm, ByValue, Context, Effects, Extension, Inlining, Param, SymbolId, SymbolKind, Target, Type,
+};
 
 use super::subnormals::SubnormalModes;
 use super::{annotate, not_on_gpu};
@@ -142,6 +144,9 @@ impl FunctionAttributes {
 
 /// What inline assembly may do, before the attributes of its call restrict it. Front ends do not reliably mark
 /// barriers in assembly as convergent, so all that has side effects counts as such.
-pub fn asm_effects(has_side_effects: bool) -> Effects {
-    Effects::MAY_TRAP | if has_side_effects { Effects::UNKNOWN } else { Effects::READS | Effects::WRITES }
+pub fn asm_effects(target: &Target, asm: &Asm, has_side_effects: bool) -> Effects {
+    let mut effects =
+        Effects::MAY_TRAP | if has_side_effects { Effects::UNKNOWN } else { Effects::READS | Effects::WRITES };
+    effects.set(Effects::MAY_END_THREAD, (target.assembly_may_end_thread)(&asm.template));
+    effects
 }

@@ -2,7 +2,8 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Align, Build, Builder, Flags, IntCond, Lifetime, MathFunction, Op, Overflow, Rounding, Type, Value, Values,
+    Align, Build, Builder, Flags, IntCond, Lifetime, MathFunction, Op, Overflow, Primitive, Rounding, Target, Type,
+    Value, Values,
 };
 
 use super::instructions::{broadcast, pair};
@@ -17,10 +18,9 @@ pub mod float_class {
     pub const FINITE: u16 = 0x1f8;
 }
 
-/// Whether a function of this name is known to the compiler, and so is never called. `__nvvm_reflect` is the linker's.
-pub fn is_intrinsic(name: &str) -> bool {
-    (name.starts_with("llvm.") || name.starts_with("__nvvm_"))
-        && !matches!(name, "llvm.nvvm.reflect" | "__nvvm_reflect" | "__nvvm_reflect_ocl")
+/// Whether a function of this name is known to the compiler, and so is never called.
+pub fn is_intrinsic(target: &Target, name: &str) -> bool {
+    (name.starts_with("llvm.") || (target.has_intrinsic)(name)) && !target.link_time_functions.contains(&name)
 }
 
 /// `aligns` are those that the first two arguments are said to have. Gives `None` where no value results.
@@ -32,9 +32,10 @@ pub fn call_intrinsic(
     ty: Type,
     flags: Flags,
 ) -> Result<Option<Value>> {
-    let value = match name.strip_prefix("llvm.").filter(|generic| !generic.starts_with("nvvm.")) {
+    let target = builder.context.target();
+    let value = match name.strip_prefix("llvm.").filter(|_| !(target.has_intrinsic)(name)) {
         Some(generic) => Call { builder, name, stem: without_overloads(generic), aligns, ty, flags }.lower(args)?,
-        None => Some(warpsmith_intrinsics::build_call(name, args, ty, builder)?),
+        None => Some((target.call_intrinsic)(name, args, ty, builder)?),
     };
     let value = value.filter(|&value| builder.ty(value) != Type::VOID);
     if value.map_or(Type::VOID, |value| builder.ty(value)) != ty {
@@ -112,8 +113,9 @@ impl Call<'_, '_> {
             }
             ("ubsantrap", _) => self.emit(Op::Trap, &[]),
             ("readcyclecounter" | "readsteadycounter", []) => {
-                let register = if stem == "readcyclecounter" { "clock64" } else { "globaltimer" };
-                warpsmith_intrinsics::build_call(&format!("llvm.nvvm.read.ptx.sreg.{register}"), &[], ty, self.builder)?
+                let counter =
+                    if stem == "readcyclecounter" { Primitive::CycleCounter } else { Primitive::SteadyCounter };
+                self.builder.context.target().build(counter, &[], ty, self.builder)?
             }
             _ if stem.starts_with("masked.") => return self.masked(args),
             _ if stem.starts_with("eh.") || stem.starts_with("coro.") || stem.ends_with("address") => {

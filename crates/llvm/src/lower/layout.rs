@@ -1,5 +1,5 @@
 //! A module's data layout. The width of pointers and the alignment of wide integers are obeyed. An entry that would
-//! move anything else in memory is refused, and the others have no bearing on PTX.
+//! move anything else in memory is refused, and the others have no bearing on the code.
 
 use std::collections::BTreeMap;
 
@@ -75,13 +75,14 @@ fn natural(bits: u32) -> u32 {
 }
 
 fn unsupported(entry: &str) -> Diagnostic {
-    Diagnostic::new(format!("`{entry}` in the data layout is not supported"))
-        .with_help(format!("an NVIDIA GPU's layout is \"{}\"", data_layout(&Types::default())))
+    Diagnostic::new(format!("`{entry}` in the data layout is not supported")).with_help(
+        "apart from the width of pointers and the alignment of wide integers, every type is aligned to its size",
+    )
 }
 
 /// What [`apply_data_layout`] reads back.
 pub fn data_layout(types: &Types) -> String {
-    let mut short: Vec<_> = types.short_spaces.iter().chain([&Space::TENSOR]).collect();
+    let mut short: Vec<_> = types.short_spaces.iter().collect();
     short.sort();
     short.dedup();
     let pointers: String = short.iter().map(|space| format!("p{}:32:32-", space.0)).collect();

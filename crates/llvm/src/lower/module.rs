@@ -1,18 +1,9 @@
 //! What a module says of itself, in its header and its metadata.
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::Result;
 use warpsmith_ir::{Align, Context, Function, Op, Signature, SymbolId, SymbolKind, Unroll, Value, VariableRole};
 
 use super::{Constant, not_on_gpu};
-
-pub fn check_triple(triple: &str) -> Result<()> {
-    match triple.split('-').next() {
-        Some("nvptx64" | "" | "unknown") | None => Ok(()),
-        Some("nvptx") => Err(Diagnostic::new("32-bit PTX is not supported").with_help("use nvptx64-nvidia-cuda")),
-        Some(_) => Err(Diagnostic::new(format!("this module is for the target `{triple}`, not for an NVIDIA GPU"))
-            .with_help("have the front end emit nvptx64-nvidia-cuda; for clang, add --cuda-device-only")),
-    }
-}
 
 pub fn module_flag(context: &mut Context, key: &str, value: u64) {
     match key {

@@ -59,10 +59,8 @@ impl SubnormalModes {
         match of_f32.or(sets.filter_map(|set| set.of_all_types.as_ref()).last()) {
             None | Some(Mode::Keep) => Ok(false),
             Some(Mode::Flush) => Ok(true),
-            Some(Mode::Unsupported(mode)) => {
-                Err(Diagnostic::new(format!("an NVIDIA GPU has no denormal mode \"{mode}\""))
-                    .with_help("its modes are \"ieee\" and \"preserve-sign\", each for results and operands alike"))
-            }
+            Some(Mode::Unsupported(mode)) => Err(Diagnostic::new(format!("this GPU has no denormal mode \"{mode}\""))
+                .with_help("its modes are \"ieee\" and \"preserve-sign\", each for results and operands alike")),
         }
     }
 }

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use warpsmith_ir::{
-    Context, Function, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, Module, Space, SymbolId, SymbolKind,
-    Type, Unroll, Variable, VariableRole,
+    Context, Function, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, MemoryKind, Module, Space, SymbolId,
+    SymbolKind, Type, Unroll, Variable, VariableRole,
 };
 
 use self::spelling::{Name, Quoted, address, attributes};
@@ -46,7 +46,7 @@ impl Printer<'_> {
     fn module(&mut self, module: &Module) -> fmt::Result {
         let context = self.context;
         writeln!(self.out, "target datalayout = \"{}\"", data_layout(&context.types))?;
-        writeln!(self.out, "target triple = \"nvptx64-nvidia-cuda\"\n")?;
+        writeln!(self.out, "target triple = \"{}\"\n", context.target().triple)?;
         for line in context.module_asm.lines() {
             writeln!(self.out, "module asm {}", Quoted(line.as_bytes()))?;
         }
@@ -94,7 +94,9 @@ impl Printer<'_> {
         self.out.push_str(if variable.is_constant { "constant " } else { "global " });
         match &variable.initializer {
             None => write!(self.out, "[{} x i8]", variable.size)?,
-            Some(_) if variable.space == Space::SHARED => write!(self.out, "[{} x i8] undef", variable.size)?,
+            Some(_) if self.context.target().kind(variable.space) == MemoryKind::Shared => {
+                write!(self.out, "[{} x i8] undef", variable.size)?
+            }
             Some(initializer) => self.initializer(initializer, variable.size)?,
         }
         writeln!(self.out, ", align {}", variable.align.bytes())

@@ -70,7 +70,7 @@ impl Reader<'_> {
     }
 
     fn callee(&mut self, current: &mut Current, space: Space) -> Result<Callee> {
-        if self.token.kind == Kind::Global && str::from_utf8(&self.name(self.token)).is_ok_and(lower::is_intrinsic) {
+        if self.token.kind == Kind::Global && self.names_intrinsic(self.token) {
             return Ok(Callee::Intrinsic(self.advance()));
         }
         if !self.eat_word("asm") {
@@ -84,7 +84,8 @@ impl Reader<'_> {
         let template = self.string()?.into();
         self.expect(b',')?;
         let asm = Asm { template, constraints: self.string()?.into() };
-        Ok(Callee::Asm(asm, lower::asm_effects(has_side_effects)))
+        let effects = lower::asm_effects(self.context.target(), &asm, has_side_effects);
+        Ok(Callee::Asm(asm, effects))
     }
 
     /// Metadata arguments, which only ignored intrinsics take, are left out.

@@ -17,13 +17,13 @@ mod types;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Source};
-use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
+use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId, Target};
 
 use self::lexer::{Kind, Token};
 use crate::lower::{self, FunctionAttributes, TailCalls};
 
 /// Reads a module. The caller verifies it.
-pub fn read_text(source: Source<'_>) -> Result<Module> {
+pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> {
     let source = source.text();
     let mut reader = Reader {
         source,
@@ -31,7 +31,7 @@ pub fn read_text(source: Source<'_>) -> Result<Module> {
         token: lexer::token_at(source.bytes, 0),
         previous_end: 0,
         depth: 0,
-        context: Context::default(),
+        context: Context::new(target),
         bodies: SecondaryMap::new(),
         types: Default::default(),
         symbols: Default::default(),
@@ -103,7 +103,7 @@ impl Reader<'_> {
         }
         self.expect(b'=')?;
         let (span, value) = (self.span(self.token), self.string()?);
-        let applied = if is_triple { lower::check_triple(&value) } else { self.data_layout(&value) };
+        let applied = if is_triple { (self.context.target().check_triple)(&value) } else { self.data_layout(&value) };
         applied.map_err(|error| error.or_at(span))
     }
 
@@ -116,6 +116,10 @@ impl Reader<'_> {
             return Err(Diagnostic::new("this data layout must come before all arrays and structs"));
         }
         Ok(())
+    }
+
+    fn names_intrinsic(&self, token: Token) -> bool {
+        str::from_utf8(&self.name(token)).is_ok_and(|name| lower::is_intrinsic(self.context.target(), name))
     }
 
     /// For what has no bearing on the code.

@@ -199,8 +199,7 @@ impl<'a> Reader<'a> {
         let mut prefix = self.prefix()?;
         let result = self.header_type(has_body)?;
         let name = self.expect_kind(Kind::Global, "the name of a function")?;
-        let is_intrinsic = !has_body && str::from_utf8(&self.name(name)).is_ok_and(lower::is_intrinsic);
-        if is_intrinsic {
+        if !has_body && self.names_intrinsic(name) {
             // Calls carry all that we need of it.
             self.skip_group()?;
             return self.function_suffix(false, &mut prefix.space, &mut SmallVec::new()).map(drop);

@@ -4,6 +4,7 @@
 use std::process::Command;
 
 use warpsmith_base::{Result, Sources};
+use warpsmith_intrinsics::NVPTX;
 use warpsmith_ir::{Module, verify};
 use warpsmith_llvm::{is_bitcode, print, read_bitcode, read_bitcode_library, read_text, write_bitcode};
 
@@ -19,7 +20,7 @@ define void @near(ptr addrspace(1) %pointer) {
 fn read(bytes: &[u8]) -> Result<Module> {
     let mut sources = Sources::default();
     let source = sources.add("input", bytes)?;
-    let module = if is_bitcode(bytes) { read_bitcode(source) } else { read_text(source) }?;
+    let module = if is_bitcode(bytes) { read_bitcode(source, &NVPTX) } else { read_text(source, &NVPTX) }?;
     verify(&module).map(|()| module)
 }
 
@@ -83,7 +84,8 @@ fn a_wrapper_and_padding_change_nothing() {
 fn of_a_library_only_what_is_needed_is_read() {
     let mut sources = Sources::default();
     let library =
-        read_bitcode_library(sources.add("library", EVERYTHING.1).unwrap(), |name| name == "addresses").unwrap();
+        read_bitcode_library(sources.add("library", EVERYTHING.1).unwrap(), &NVPTX, |name| name == "addresses")
+            .unwrap();
     let mut names: Vec<_> = library.context.symbols.values().map(|symbol| &*symbol.name).collect();
     names.sort_unstable();
     assert_eq!(names, ["addresses", "callee", "table"]);

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_ir::{
-    self as ir, Align, Block, Build, Builder, Context, Flags, Function, Initializer, Loc, Location, Param, Signature,
-    Space, SymbolId, Variable,
+    self as ir, Align, Block, Build, Builder, Context, Flags, Function, Initializer, Loc, Location, MemoryKind, Param,
+    Primitive, Signature, Space, SymbolId, Target, Variable,
 };
 use warpsmith_llvm::names;
 
@@ -151,9 +151,17 @@ impl<'u> Body<'_, 'u> {
         self.builder.make(ir::Op::Call(signature), result, &[&[callee], args].concat())
     }
 
-    /// Calls `llvm.nvvm.NAME`.
-    pub fn intrinsic(&mut self, name: &str, args: &[ir::Value], result: ir::Type) -> Result<ir::Value> {
-        warpsmith_intrinsics::build_call(&format!("llvm.nvvm.{name}"), args, result, &mut self.builder)
+    pub fn target(&self) -> &'static Target {
+        self.builder.context.target()
+    }
+
+    pub fn primitive(&mut self, primitive: Primitive, args: &[ir::Value], result: ir::Type) -> Result<ir::Value> {
+        self.target().build(primitive, args, result, &mut self.builder)
+    }
+
+    /// Uninitialised shared memory.
+    pub fn shared_variable(&self, size: u64, align: Align) -> Variable {
+        variable(self.target().space(MemoryKind::Shared), size, align)
     }
 
     pub fn address_of(&mut self, symbol: SymbolId) -> ir::Value {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    self as ir, Align, Context, Initializer, Space, SymbolId, SymbolKind, Types, Variable, VariableRole,
+    self as ir, Align, Context, Initializer, MemoryKind, Space, SymbolId, SymbolKind, Types, Variable, VariableRole,
 };
 use warpsmith_llvm::lower::{Constant, ConstantKind};
 use warpsmith_llvm::names;
@@ -56,7 +56,7 @@ impl Unit<'_> {
         let has_value = op.has("value") || !op.body().is_empty();
         let is_declared = !has_value && matches!(op.word("linkage"), Some("external" | "extern_weak"));
         // Shared memory of no size is the part whose size the launch gives.
-        let is_dynamic = space == Space::SHARED && size == 0;
+        let is_dynamic = context.target().kind(space) == MemoryKind::Shared && size == 0;
         Ok(Variable {
             is_constant: op.has("constant"),
             externally_initialized: op.has("externally_initialized"),
@@ -79,7 +79,11 @@ impl Unit<'_> {
             }
         };
         let align = alignment(op).unwrap_or(types.align(element));
-        Ok(Variable { is_constant: op.has("constant"), initializer, ..variable(self.side.space(memref)?, size, align) })
+        Ok(Variable {
+            is_constant: op.has("constant"),
+            initializer,
+            ..variable(self.side.space(types.target, memref)?, size, align)
+        })
     }
 
     /// Gives an `llvm.mlir.global` its value, once every symbol that it may name is declared.

@@ -2,14 +2,11 @@
 
 use smallvec::smallvec;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, Build, IntCond, Op as Ir, Space, Type, Value, Variable};
+use warpsmith_ir::{Align, Build, Dimension, IntCond, Op as Ir, Primitive, Shuffle, Type, Value, Variable};
 
 use super::body::Body;
-use super::globals::variable;
 use super::{Parts, unsupported};
 use crate::{Attr, Op};
-
-pub(super) const WARP_SIZE: i64 = 32;
 
 impl Body<'_, '_> {
     pub fn gpu(&mut self, op: &Op, name: &str) -> Result<Parts> {
@@ -19,21 +16,28 @@ impl Body<'_, '_> {
             "all_reduce" => smallvec![self.reduce_block(op)?],
             "subgroup_reduce" => smallvec![self.reduce_warp(op)?],
             "shuffle" => {
-                let (mode, width) = (op.require_word("mode")?, self.one(op, "width")?);
-                let last = if mode == "up" { self.int32(0) } else { self.builder.binary_const(Ir::Sub, width, 1) };
-                let mode = if mode == "xor" { "bfly" } else { mode };
+                let mode = match op.require_word("mode")? {
+                    "xor" => Shuffle::Butterfly,
+                    "up" => Shuffle::Up,
+                    "down" => Shuffle::Down,
+                    _ => Shuffle::Index,
+                };
+                let width = self.one(op, "width")?;
+                let last =
+                    if mode == Shuffle::Up { self.int32(0) } else { self.builder.binary_const(Ir::Sub, width, 1) };
                 self.shuffle_among(width, mode, self.one(op, "value")?, [self.one(op, "offset")?, last])?
             }
             "rotate" => {
-                let width = op.require("width", |width| width.int().filter(|width| (1..=WARP_SIZE).contains(width)))?;
-                let lane = self.register("laneid")?;
+                let width =
+                    op.require("width", |width| width.int().filter(|width| (1..=self.warp_size()).contains(width)))?;
+                let lane = self.lane()?;
                 let ahead = self.builder.binary_const(Ir::Add, lane, op.require("offset", Attr::int)?);
                 let (source, count) = (self.builder.binary_const(Ir::Urem, ahead, width), self.int32(width));
                 let last = self.int32(width - 1);
-                self.shuffle_among(count, "idx", self.one(op, "value")?, [source, last])?
+                self.shuffle_among(count, Shuffle::Index, self.one(op, "value")?, [source, last])?
             }
             "dynamic_shared_memory" => {
-                let declared = Variable { initializer: None, ..variable(Space::SHARED, 0, Align::of(16)) };
+                let declared = Variable { initializer: None, ..self.shared_variable(0, Align::of(16)) };
                 let (start, size) = (self.allocate_static("dynamic_shared", declared), self.index(0));
                 self.fresh(op.results[0], &[size], |_, _, _| Ok(start))?.parts()
             }
@@ -45,28 +49,42 @@ impl Body<'_, '_> {
     }
 
     pub fn barrier(&mut self) -> Result<Value> {
-        self.intrinsic("barrier0", &[], Type::VOID)
+        self.primitive(Primitive::Barrier, &[], Type::VOID)
     }
 
-    pub fn register(&mut self, name: &str) -> Result<Value> {
-        self.intrinsic(&format!("read.ptx.sreg.{name}"), &[], Type::I32)
+    pub fn warp_size(&self) -> i64 {
+        self.target().warp_size.into()
+    }
+
+    /// That of a value with a bit for each lane.
+    pub fn mask_type(&self) -> Type {
+        Type::int(self.target().warp_size)
+    }
+
+    pub fn lane(&mut self) -> Result<Value> {
+        self.primitive(Primitive::Lane, &[], Type::I32)
+    }
+
+    fn along(&mut self, dimension: Dimension, axis: usize) -> Result<Value> {
+        self.primitive(Primitive::Dimension(dimension, axis), &[], Type::I32)
     }
 
     fn id(&mut self, op: &Op, name: &str) -> Result<Value> {
-        let axis = op.word("dimension").unwrap_or_default();
-        let register = match name {
-            "thread_id" => "tid",
-            "block_id" => "ctaid",
-            "block_dim" => "ntid",
-            "grid_dim" => "nctaid",
-            "cluster_id" => "clusterid",
-            "cluster_dim" => "nclusterid",
-            "cluster_block_id" => "cluster.ctaid",
-            "cluster_dim_blocks" => "cluster.nctaid",
-            "lane_id" => return self.register("laneid"),
-            "subgroup_size" => return Ok(self.int32(WARP_SIZE)),
+        let dimension = match name {
+            "thread_id" => Dimension::ThreadIndex,
+            "block_id" => Dimension::BlockIndex,
+            "block_dim" => Dimension::BlockSize,
+            "grid_dim" => Dimension::GridSize,
+            "cluster_id" => Dimension::ClusterIndex,
+            "cluster_dim" => Dimension::ClusterCount,
+            "cluster_block_id" => Dimension::BlockIndexInCluster,
+            "cluster_dim_blocks" => Dimension::ClusterSize,
+            "lane_id" => return self.lane(),
+            "subgroup_size" => return Ok(self.int32(self.warp_size())),
             "subgroup_id" => {
-                return self.flat_thread().map(|[thread, _]| self.builder.binary_const(Ir::Udiv, thread, WARP_SIZE));
+                return self
+                    .flat_thread()
+                    .map(|[thread, _]| self.builder.binary_const(Ir::Udiv, thread, self.warp_size()));
             }
             "num_subgroups" => return self.flat_thread().map(|[_, threads]| self.warps_of(threads)),
             "global_id" => {
@@ -80,47 +98,59 @@ impl Body<'_, '_> {
             }
             _ => return Err(unsupported(op)),
         };
-        self.register(&format!("{register}.{axis}"))
+        let axis = ["x", "y", "z"].iter().position(|&axis| op.word("dimension") == Some(axis));
+        self.along(dimension, axis.ok_or_else(|| op.fault("needs the dimension `x`, `y` or `z`"))?)
     }
 
     /// The thread's number in its block, and the number of threads there.
     pub fn flat_thread(&mut self) -> Result<[Value; 2]> {
-        let (mut thread, mut count) = (self.register("tid.z")?, self.register("ntid.z")?);
-        for axis in ["y", "x"] {
-            let (id, size) = (self.register(&format!("tid.{axis}"))?, self.register(&format!("ntid.{axis}"))?);
+        let mut thread = self.along(Dimension::ThreadIndex, 2)?;
+        let mut count = self.along(Dimension::BlockSize, 2)?;
+        for axis in [1, 0] {
+            let index = self.along(Dimension::ThreadIndex, axis)?;
+            let size = self.along(Dimension::BlockSize, axis)?;
             let before = self.builder.binary(Ir::Mul, thread, size);
-            (thread, count) = (self.builder.binary(Ir::Add, before, id), self.builder.binary(Ir::Mul, count, size));
+            thread = self.builder.binary(Ir::Add, before, index);
+            count = self.builder.binary(Ir::Mul, count, size);
         }
         Ok([thread, count])
     }
 
     pub fn warps_of(&mut self, threads: Value) -> Value {
-        let rounded = self.builder.binary_const(Ir::Add, threads, WARP_SIZE - 1);
-        self.builder.binary_const(Ir::Udiv, rounded, WARP_SIZE)
+        let rounded = self.builder.binary_const(Ir::Add, threads, self.warp_size() - 1);
+        self.builder.binary_const(Ir::Udiv, rounded, self.warp_size())
     }
 
-    /// The mask of the first `count` lanes, from 1 to 32.
+    /// The mask of the first `count` lanes, of which there is at least one.
     pub fn first_lanes(&mut self, count: Value) -> Value {
-        let (all, size) = (self.int32(-1), self.int32(WARP_SIZE));
+        let size = self.int32(self.warp_size());
         let idle = self.builder.binary(Ir::Sub, size, count);
+        let idle = self.builder.resize(Ir::Zext, idle, self.mask_type());
+        let all = self.builder.int(self.mask_type(), -1);
         self.builder.binary(Ir::Lshr, all, idle)
     }
 
     /// A shuffle of the first `width` lanes. Any other lane keeps its value, and is told that it is not valid.
-    fn shuffle_among(&mut self, width: Value, mode: &str, value: Value, [offset, last]: [Value; 2]) -> Result<Parts> {
+    fn shuffle_among(
+        &mut self,
+        width: Value,
+        mode: Shuffle,
+        value: Value,
+        [offset, last]: [Value; 2],
+    ) -> Result<Parts> {
         let mask = self.first_lanes(width);
         let shuffle = |this: &mut Self| this.shuffle(mode, value, [mask, offset, last]).map(Parts::from_iter);
-        if self.builder.function.bits(width) == Some(WARP_SIZE as u64) {
+        if self.builder.function.bits(width) == Some(self.warp_size() as u64) {
             return shuffle(self);
         }
-        let lane = self.register("laneid")?;
+        let lane = self.lane()?;
         let takes_part = self.builder.icmp(IntCond::Ult, lane, width);
         let invalid = self.builder.constant(Type::I1, 0);
         self.when(takes_part, &[value, invalid], shuffle)
     }
 
     /// Shuffles a value word by word. Gives the other lane's value, and whether that lane was in range.
-    pub fn shuffle(&mut self, mode: &str, value: Value, [mask, offset, last]: [Value; 3]) -> Result<[Value; 2]> {
+    pub fn shuffle(&mut self, mode: Shuffle, value: Value, [mask, offset, last]: [Value; 3]) -> Result<[Value; 2]> {
         let ty = self.builder.ty(value);
         let bits = ty.total_bits();
         if ty.is_aggregate() || bits > 1024 {
@@ -135,7 +165,7 @@ impl Body<'_, '_> {
         let pair = self.builder.context.types.structure(&[Type::I32, Type::I1], false)?;
         let mut is_valid = self.builder.icmp(IntCond::Eq, mask, mask);
         let moved = self.per_lane(&[value], |this, word| {
-            let both = this.intrinsic(&format!("shfl.sync.{mode}.i32p"), &[mask, word[0], offset, last], pair)?;
+            let both = this.primitive(Primitive::Shuffle(mode), &[mask, word[0], offset, last], pair)?;
             is_valid = this.builder.make(Ir::Extract(1), Type::I1, &[both]);
             Ok(this.builder.make(Ir::Extract(0), Type::I32, &[both]))
         })?;

@@ -44,7 +44,8 @@ impl Body<'_, '_> {
             "inline_asm" => {
                 let text = |name| op.require(name, Attr::text).map(Box::from);
                 let asm = Asm { template: text("asm_string")?, constraints: text("constraints")? };
-                Ir::Asm(self.builder.context.asms.push(asm), asm_effects(op.has("has_side_effects")))
+                let effects = asm_effects(self.target(), &asm, op.has("has_side_effects"));
+                Ir::Asm(self.builder.context.asms.push(asm), effects)
             }
             _ if let Some(operation) = names::binary_op(name) => operation,
             _ => return Ok(smallvec![self.llvm_compound(op, name, &args, ty)?]),
@@ -103,7 +104,7 @@ impl Body<'_, '_> {
 
     fn llvm_call(&mut self, op: &Op, args: &[Value]) -> Result<Parts> {
         match (op.attr("callee").and_then(Attr::symbol), op.group("args")) {
-            (Some(callee), _) if is_intrinsic(&callee[0]) => self.llvm_intrinsic(op, &callee[0]),
+            (Some(callee), _) if is_intrinsic(self.target(), &callee[0]) => self.llvm_intrinsic(op, &callee[0]),
             (Some(_), operands) => self.call(op, operands, None),
             (None, [_, operands @ ..]) => self.call(op, operands, Some(args[0])),
             (None, []) => Err(op.fault("has nothing to call")),

@@ -22,9 +22,10 @@ mod vector;
 pub use host::{HostProgram, LaunchParam, LaunchSite, Service};
 use symbols::Unit;
 use warpsmith_base::Result;
+use warpsmith_intrinsics::NVPTX;
 use warpsmith_ir::{self as ir, Flags, Module};
 
-use crate::{Attr, Document, Op, Target, Values};
+use crate::{Attr, Document, NvvmTarget, Op, Values};
 
 /// The IR values that stand for some MLIR values.
 type Parts = ir::Values;
@@ -36,11 +37,11 @@ enum Side {
 }
 
 /// Lowers the functions and globals of a module as code for a GPU. Its `nvvm.inline_ptx` must have been converted.
-pub fn lower_device(module: &Op, values: &Values, target: Option<&Target>) -> Result<Module> {
+pub fn lower_device(module: &Op, values: &Values, target: Option<&NvvmTarget>) -> Result<Module> {
     let (mut lowered, _) =
         Unit::lower(module, values, Side::Device, header(module).map_err(|fault| fault.or_at(module.span))?)?;
     let triple = target.map(|target| &*target.triple).or(module.attr("llvm.target_triple").and_then(Attr::text));
-    warpsmith_llvm::lower::check_triple(triple.unwrap_or("")).map_err(|fault| fault.or_at(module.span))?;
+    (NVPTX.check_triple)(triple.unwrap_or("")).map_err(|fault| fault.or_at(module.span))?;
     if let Some(target) = target {
         lowered.context.cpu = Some(target.chip.clone());
         lowered.context.features = Some(target.features.clone()).filter(|features| !features.is_empty());
@@ -57,7 +58,7 @@ pub fn lower_device(module: &Op, values: &Values, target: Option<&Target>) -> Re
 
 /// An empty module with the data layout and the assembly that the op's attributes give.
 fn header(module: &Op) -> Result<Module> {
-    let mut lowered = Module::default();
+    let mut lowered = Module::new(&NVPTX);
     let layout = module.attr("llvm.data_layout").and_then(Attr::text).unwrap_or_default();
     warpsmith_llvm::lower::apply_data_layout(&mut lowered.context.types, layout)?;
     let assembly = module.attr("llvm.module_asm").and_then(Attr::array).unwrap_or_default();
@@ -81,7 +82,7 @@ fn index_width(module: &Op) -> Option<&str> {
 
 /// Lowers what stands outside the `gpu.module`s. Kernels must have been outlined.
 pub fn lower_host(document: &Document) -> Result<HostProgram> {
-    let (module, launches) = Unit::lower(&document.root, &document.values, Side::Host, Module::default())?;
+    let (module, launches) = Unit::lower(&document.root, &document.values, Side::Host, Module::new(&ir::HOST))?;
     Ok(HostProgram { module, launches })
 }
 

@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
+use warpsmith_intrinsics::space;
 use warpsmith_ir::{Build, Edge, Op as Ir, Space, Type, Value};
 use warpsmith_llvm::lower::member;
 
@@ -10,6 +11,11 @@ use super::{Parts, unsupported};
 use crate::{Attr, Op};
 
 impl Body<'_, '_> {
+    /// Calls `llvm.nvvm.NAME`.
+    fn intrinsic(&mut self, name: &str, args: &[Value], result: Type) -> Result<Value> {
+        warpsmith_intrinsics::build_call(&format!("llvm.nvvm.{name}"), args, result, &mut self.builder)
+    }
+
     pub fn nvvm(&mut self, op: &Op, name: &str) -> Result<Parts> {
         let (mut args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
         let intrinsic = match name {
@@ -41,7 +47,7 @@ impl Body<'_, '_> {
         Ok(match name {
             _ if let Some(action) = name.strip_prefix("wmma.") => whole_matrix(op, action)?,
             "griddepcontrol" => format!("{name}.{}", op.require_word("kind")?.replace('_', ".")),
-            "mapa" if ty.space() == Space::CLUSTER => "mapa.shared.cluster".into(),
+            "mapa" if ty.space() == space::CLUSTER => "mapa.shared.cluster".into(),
             "setmaxregister" => {
                 args.push(self.int32(op.require("regCount", Attr::int)?));
                 format!("setmaxnreg.{}.sync.aligned.u32", &op.require_word("action")?[..3])
@@ -133,11 +139,11 @@ impl Body<'_, '_> {
         let predicate = self.list(op, "predicate")?.pop();
         let mut args = self.singles(&op.operands[..op.operands.len() - usize::from(predicate.is_some())])?;
         let space = self.builder.ty(args[0]).space();
-        let shared = if space == Space::SHARED { ".shared" } else { "" };
+        let shared = if space == space::SHARED { ".shared" } else { "" };
         let scope = op.attr("scope").and_then(Attr::enumerator).unwrap_or("cta");
         let order = format!("{}.scope.{scope}", suffix(op, "relaxed", ".relaxed"));
-        let is_plain = order == ".scope.cta" && space != Space::CLUSTER;
-        let place = if space == Space::CLUSTER { "cluster" } else { "cta" };
+        let is_plain = order == ".scope.cta" && space != space::CLUSTER;
+        let place = if space == space::CLUSTER { "cluster" } else { "cta" };
         let intrinsic = match name {
             "mbarrier.init" | "mbarrier.inval" => format!("{name}{shared}"),
             "cp.async.mbarrier.arrive" => format!("{name}{}{shared}", suffix(op, "noinc", ".noinc")),
@@ -152,7 +158,7 @@ impl Body<'_, '_> {
             args.extend((args.len() == 1).then(|| self.int32(1)));
             if space == Space::GENERIC {
                 args[0] =
-                    self.builder.make(Ir::SpaceCast, self.builder.context.types.pointer(Space::SHARED), &args[..1]);
+                    self.builder.make(Ir::SpaceCast, self.builder.context.types.pointer(space::SHARED), &args[..1]);
             }
         }
         if name == "mbarrier.try_wait.parity" {
@@ -165,7 +171,7 @@ impl Body<'_, '_> {
             return Ok(Parts::new());
         }
         // An arrival gives its state whether or not the op takes it.
-        let given = if name.starts_with("mbarrier.arrive") && space != Space::CLUSTER { Type::I64 } else { ty };
+        let given = if name.starts_with("mbarrier.arrive") && space != space::CLUSTER { Type::I64 } else { ty };
         match predicate {
             None => Ok(smallvec![self.intrinsic(&intrinsic, &args, given)?]),
             Some(condition) => {

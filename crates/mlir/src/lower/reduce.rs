@@ -2,13 +2,11 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Space, Type, Value};
+use warpsmith_ir::{Build, Flags, IntCond, Op as Ir, Primitive, Shuffle, Type, Value};
 
 use super::Parts;
 use super::arith::combining;
 use super::body::Body;
-use super::globals::variable;
-use super::gpu::WARP_SIZE;
 use crate::{Attr, Op};
 
 impl Body<'_, '_> {
@@ -25,17 +23,17 @@ impl Body<'_, '_> {
 
     /// The thread's lane, and how many lanes its warp has. The last warp of a block may be a part of one.
     fn place_in_warp(&mut self, [thread, threads]: [Value; 2]) -> [Value; 2] {
-        let lane = self.builder.binary_const(Ir::And, thread, WARP_SIZE - 1);
+        let lane = self.builder.binary_const(Ir::And, thread, self.warp_size() - 1);
         let first = self.builder.binary(Ir::Sub, thread, lane);
         let left = self.builder.binary(Ir::Sub, threads, first);
-        [lane, self.builder.binary_const(Ir::Umin, left, WARP_SIZE)]
+        [lane, self.builder.binary_const(Ir::Umin, left, self.warp_size())]
     }
 
     /// Every lane of a cluster ends with the result, which is over those of its lanes that have come.
     pub fn reduce_warp(&mut self, op: &Op) -> Result<Value> {
         let stride = op.attr("cluster_stride").and_then(Attr::int).unwrap_or(1);
-        let size = op.attr("cluster_size").and_then(Attr::int).unwrap_or(WARP_SIZE);
-        let fits = |number: i64| (1..=WARP_SIZE).contains(&number) && number.count_ones() == 1;
+        let size = op.attr("cluster_size").and_then(Attr::int).unwrap_or(self.warp_size());
+        let fits = |number: i64| (1..=self.warp_size()).contains(&number) && number.count_ones() == 1;
         if !fits(size) || !fits(stride) || !fits(size * stride) {
             return Err(op.fault("needs a cluster size and stride that are powers of two, and fit in a warp"));
         }
@@ -44,7 +42,7 @@ impl Body<'_, '_> {
             let [_, count] = self.place_in_warp(thread);
             self.first_lanes(count)
         } else {
-            self.intrinsic("activemask", &[], Type::I32)?
+            self.primitive(Primitive::ActiveLanes, &[], self.mask_type())?
         };
         let value = self.one(op, "value")?;
         let is_whole = self.builder.icmp_const(IntCond::Eq, present, -1);
@@ -54,27 +52,29 @@ impl Body<'_, '_> {
     }
 
     fn butterfly(&mut self, op: &Op, value: Value, size: i64, stride: i64) -> Result<Parts> {
-        let [all, last] = [-1, WARP_SIZE - 1].map(|number| self.int32(number));
+        let all = self.builder.int(self.mask_type(), -1);
+        let last = self.int32(self.warp_size() - 1);
         (0..size.ilog2()).try_fold(smallvec![value], |sum: Parts, step| {
             let distance = self.int32(stride << step);
-            let [other, _] = self.shuffle("bfly", sum[0], [all, distance, last])?;
+            let [other, _] = self.shuffle(Shuffle::Butterfly, sum[0], [all, distance, last])?;
             self.combine(op, sum[0], other)
         })
     }
 
     /// Each lane fetches the values of its cluster in order. In place of one that is not `present`, it fetches its own.
     fn lane_by_lane(&mut self, op: &Op, value: Value, present: Value, size: i64, stride: i64) -> Result<Parts> {
-        let lane = self.register("laneid")?;
-        let [zero, last, step, end] = [0, WARP_SIZE - 1, stride, size * stride].map(|number| self.int32(number));
+        let lane = self.lane()?;
+        let [zero, last, step, end] = [0, self.warp_size() - 1, stride, size * stride].map(|number| self.int32(number));
         let start = self.builder.binary_const(Ir::And, lane, !((size - 1) * stride));
         let has_sum = self.builder.constant(Type::I1, 0);
         let mut carried =
             self.counted([zero, end, step], IntCond::Ult, &[value, has_sum], |this, distance, carried| {
                 let member = this.builder.binary(Ir::Add, start, distance);
-                let shifted = this.builder.binary(Ir::Lshr, present, member);
+                let position = this.builder.resize(Ir::Zext, member, this.mask_type());
+                let shifted = this.builder.binary(Ir::Lshr, present, position);
                 let is_present = this.builder.cast(Ir::Trunc, shifted, Type::I1);
                 let source = this.builder.select(is_present, member, lane);
-                let [other, _] = this.shuffle("idx", value, [present, source, last])?;
+                let [other, _] = this.shuffle(Shuffle::Index, value, [present, source, last])?;
                 let combined = this.combine(op, carried[0], other)?[0];
                 let with_other = this.builder.select(carried[1], combined, other);
                 let sum = this.builder.select(is_present, with_other, carried[0]);
@@ -99,7 +99,7 @@ impl Body<'_, '_> {
         let value = self.one(op, "value")?;
         let ty = self.builder.ty(value);
         let (size, align) = (self.builder.context.types.size(ty), self.builder.context.types.align(ty));
-        let slots = self.allocate_static("reduction", variable(Space::SHARED, size * WARP_SIZE as u64, align));
+        let slots = self.allocate_static("reduction", self.shared_variable(size * self.warp_size() as u64, align));
         let slot = |this: &mut Self, warp: Value| {
             let warp = this.builder.resize(Ir::Zext, warp, this.builder.ty(slots).as_int());
             let bytes = this.builder.binary_const(Ir::Mul, warp, size as i64);
@@ -111,7 +111,7 @@ impl Body<'_, '_> {
         let partial = self.gather(op, value, active)?;
         let leads = self.builder.icmp_const(IntCond::Eq, lane, 0);
         self.when(leads, &[], |this| {
-            let warp = this.builder.binary_const(Ir::Udiv, thread, WARP_SIZE);
+            let warp = this.builder.binary_const(Ir::Udiv, thread, this.warp_size());
             let address = slot(this, warp);
             this.builder.store(address, partial, align, Flags::empty());
             Ok(Parts::new())
@@ -133,10 +133,10 @@ impl Body<'_, '_> {
     /// The values of the first `active` lanes, combined in lane 0.
     fn gather(&mut self, op: &Op, value: Value, active: Value) -> Result<Value> {
         let (mask, last) = (self.first_lanes(active), self.builder.binary_const(Ir::Sub, active, 1));
-        let steps = [0, WARP_SIZE.ilog2().into(), 1].map(|number| self.int32(number));
+        let steps = [0, self.warp_size().ilog2().into(), 1].map(|number| self.int32(number));
         let sums = self.counted(steps, IntCond::Ult, &[value], |this, step, sum| {
             let distance = this.builder.binary(Ir::Shl, steps[2], step);
-            let [other, is_there] = this.shuffle("down", sum[0], [mask, distance, last])?;
+            let [other, is_there] = this.shuffle(Shuffle::Down, sum[0], [mask, distance, last])?;
             this.when(is_there, sum, |this| this.combine(op, sum[0], other))
         })?;
         Ok(sums[0])

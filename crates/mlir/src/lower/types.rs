@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{self as ir, Space, Types};
+use warpsmith_ir::{self as ir, MemoryKind, Space, Target, Types};
 use warpsmith_llvm::lower::vector_type;
 
 use super::Side;
@@ -53,7 +53,7 @@ impl Side {
             _ => return Ok(smallvec![self.ty(types, ty)?]),
         };
         let Some(shape) = &memref.shape else { return Ok(smallvec![ir::Type::I64, ir::Type::PTR]) };
-        let mut parts: PartTypes = smallvec![types.pointer(self.space(memref)?); 2];
+        let mut parts: PartTypes = smallvec![types.pointer(self.space(types.target, memref)?); 2];
         parts.resize(3 + 2 * shape.len(), ir::Type::I64);
         Ok(parts)
     }
@@ -71,19 +71,19 @@ impl Side {
         Ok(all)
     }
 
-    pub(super) fn space(self, memref: &MemRef) -> Result<Space> {
-        let named = match &memref.space {
-            None => Space::GENERIC,
+    pub(super) fn space(self, target: &Target, memref: &MemRef) -> Result<Space> {
+        let kind = match &memref.space {
+            None => MemoryKind::Generic,
             Some(Attr::Int(number, _)) => return self.numbered_space(*number as i64),
             Some(space) => match space.enumerator() {
-                Some("private" | "generic") => Space::GENERIC,
-                Some("global") => Space::GLOBAL,
-                Some("workgroup" | "shared") => Space::SHARED,
-                Some("constant") => Space::CONSTANT,
+                Some("private" | "generic") => MemoryKind::Generic,
+                Some("global") => MemoryKind::Global,
+                Some("workgroup" | "shared") => MemoryKind::Shared,
+                Some("constant") => MemoryKind::Constant,
                 _ => return Err(Diagnostic::new(format!("unknown memory space {space}"))),
             },
         };
-        self.numbered_space(named.0.into())
+        Ok(target.space(kind))
     }
 
     /// The host has only one.

@@ -7,7 +7,7 @@ use warpsmith_ir::Module;
 
 use super::inline_ptx;
 use super::options::Options;
-use crate::{Attr, Dictionary, Document, Op, Record, Target, Type, lower_device};
+use crate::{Attr, Dictionary, Document, NvvmTarget, Op, Record, Type, lower_device};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectFormat {
@@ -104,8 +104,8 @@ fn selected(binary: &Op) -> Result<&Attr> {
     let handler = binary.attr("offloadingHandler").and_then(|handler| handler.record("gpu.select_object"));
     let is_for = |object: &Attr, wanted: &Attr| {
         let target = object.record("gpu.object").and_then(|object| object.fields.first()).map(|field| &field.1);
-        let wanted_nvvm = Target::from_attr(wanted);
-        target == Some(wanted) || wanted_nvvm.is_some() && target.and_then(Target::from_attr) == wanted_nvvm
+        let wanted_nvvm = NvvmTarget::from_attr(wanted);
+        target == Some(wanted) || wanted_nvvm.is_some() && target.and_then(NvvmTarget::from_attr) == wanted_nvvm
     };
     let found = match handler.and_then(|handler| handler.fields.first()) {
         None => objects.first(),
@@ -128,7 +128,7 @@ fn object(attr: &Attr) -> Option<Object<'_>> {
 pub fn modules_to_binaries(
     document: &mut Document,
     options: &BinaryOptions,
-    mut serialize: impl FnMut(Module, &Target) -> Result<Vec<u8>>,
+    mut serialize: impl FnMut(Module, &NvvmTarget) -> Result<Vec<u8>>,
 ) -> Result<()> {
     let Document { root, values, .. } = document;
     root.walk_mut(&mut |op| {
@@ -137,7 +137,7 @@ pub fn modules_to_binaries(
         }
         inline_ptx::convert(op, values)?;
         let mut objects = Vec::new();
-        for (attr, target) in Target::all_of(op)? {
+        for (attr, target) in NvvmTarget::all_of(op)? {
             let module = lower_device(op, values, Some(&target))?;
             let bytes = serialize(module, &target).map_err(|fault| fault.or_at(op.span))?;
             objects.push(object_attr(attr, &target, options, bytes));
@@ -155,7 +155,7 @@ pub fn modules_to_binaries(
     })
 }
 
-fn object_attr(attr: &Attr, target: &Target, options: &BinaryOptions, bytes: Vec<u8>) -> Attr {
+fn object_attr(attr: &Attr, target: &NvvmTarget, options: &BinaryOptions, bytes: Vec<u8>) -> Attr {
     let mut properties = Dictionary::default();
     if options.format == ObjectFormat::Ptx {
         properties.set("O", Attr::Int(target.level.into(), Type::Int(32)));

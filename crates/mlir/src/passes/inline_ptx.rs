@@ -4,6 +4,7 @@
 //! each use of its value that the op dominates gets the output instead.
 
 use std::io::Write;
+use warpsmith_intrinsics::space;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::Result;
@@ -12,7 +13,7 @@ use warpsmith_ir::Space;
 use crate::{Attr, Document, Op, Region, Type, Value, ValueList, Values};
 
 /// PTX takes a pointer into one of these in a 32-bit register.
-const SHORT_SPACES: [Space; 3] = [Space::SHARED, Space::TENSOR, Space::CLUSTER];
+const SHORT_SPACES: [Space; 3] = [space::SHARED, space::TENSOR, space::CLUSTER];
 
 pub fn convert_inline_ptx(document: &mut Document) -> Result<()> {
     convert(&mut document.root, &mut document.values)

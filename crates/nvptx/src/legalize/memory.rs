@@ -1,6 +1,7 @@
 //! Copying and filling memory, and the buffer of a variadic call.
 
-use warpsmith_ir::{Align, Build, Flags, IntCond, Op, SignatureId, Space, Type, Value, Values};
+use warpsmith_intrinsics::space;
+use warpsmith_ir::{Align, Build, Flags, IntCond, Op, SignatureId, Type, Value, Values};
 
 use super::Legalizer;
 use super::legal::PACKED;
@@ -128,7 +129,7 @@ impl Legalizer<'_> {
         if !extra.is_empty() {
             let size = self.constant(Type::I64, size);
             let local =
-                self.function.create(Op::Alloca(align), types.pointer(Space::LOCAL), &[size], Flags::empty(), self.loc);
+                self.function.create(Op::Alloca(align), types.pointer(space::LOCAL), &[size], Flags::empty(), self.loc);
             self.frame.push(local);
             for (&arg, offset) in extra.iter().zip(offsets) {
                 let slot = self.offset(local, offset as i64);

@@ -1,5 +1,6 @@
 //! Addresses: of symbols, parameters and the stack, and between address spaces.
 
+use warpsmith_intrinsics::space;
 use warpsmith_ir::{Op, Space, Type, Value};
 
 use super::Selector;
@@ -55,18 +56,18 @@ impl<'a> Selector<'a> {
                 let space = self.context.variable(symbol).map_or(Space::GENERIC, |variable| home_space(variable.space));
                 Some((Base::Name(&self.emitter.names[symbol]).into(), space))
             }
-            Op::Alloca(_) => self.frame.address(value).map(|address| (address, Space::LOCAL)),
-            Op::SpaceCast if self.function.ty(value).space() == Space::PARAM => {
+            Op::Alloca(_) => self.frame.address(value).map(|address| (address, space::LOCAL)),
+            Op::SpaceCast if self.function.ty(value).space() == space::PARAM => {
                 self.name_of(self.function.args(value)[0])
             }
-            Op::Param => Some((Base::Numbered("%param", *self.by_value.get(&value)?).into(), Space::PARAM)),
+            Op::Param => Some((Base::Numbered("%param", *self.by_value.get(&value)?).into(), space::PARAM)),
             _ => None,
         }
     }
 
     /// Only a kernel's parameters can be reached through a register. For a function's, ptxas makes a local copy.
     fn space_in_register(&self, space: Space) -> Space {
-        if space == Space::PARAM && !self.info.is_kernel { Space::LOCAL } else { space }
+        if space == space::PARAM && !self.info.is_kernel { space::LOCAL } else { space }
     }
 
     /// Puts such an address into a register.
@@ -100,14 +101,14 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn space_name(&mut self, space: Space) -> &'static str {
-        if space == Space::CLUSTER {
+        if space == space::CLUSTER {
             self.require(Since::HOPPER, "the shared memory of a cluster");
         }
         self.or_fault(space_name(space))
     }
 
     fn convertible_space_name(&mut self, space: Space) -> &'static str {
-        if space == Space::PARAM {
+        if space == space::PARAM {
             self.require(Since(70, 77), "the generic address of a kernel's parameter");
         }
         self.space_name(space)
@@ -146,7 +147,7 @@ impl<'a> Selector<'a> {
         let (from, to, operand) = (self.function.ty(source), self.function.ty(value), self.operand(source));
         let result = match to.space() {
             Space::GENERIC
-                if matches!(from.space(), Space::SHARED | Space::CLUSTER) && self.name_of(source).is_none() =>
+                if matches!(from.space(), space::SHARED | space::CLUSTER) && self.name_of(source).is_none() =>
             {
                 self.generic_of_shared(operand, from.space())
             }

@@ -1,6 +1,7 @@
 //! Atomic accesses and fences. From sm_70 on, PTX has orderings and scopes; before, only `membar` and `volatile`.
 
-use warpsmith_ir::{Access, AtomicOp, Op, Ordering, Scope, Space, Value};
+use warpsmith_intrinsics::space;
+use warpsmith_ir::{Access, AtomicOp, Op, Ordering, Scope, Value};
 
 use super::Selector;
 use super::float::type_suffix;
@@ -123,7 +124,7 @@ impl Selector<'_> {
         let second = args.get(2).map(|&new| (", ", self.whole(new)));
         // Relaxed and for the device is what a bare `atom` means. No other block can see shared memory.
         let is_default_scope =
-            access.scope == Scope::Device || space == Space::SHARED && access.ordering == Ordering::Relaxed;
+            access.scope == Scope::Device || space == space::SHARED && access.ordering == Ordering::Relaxed;
         let scope = (!is_default_scope && self.has(Since::ATOMIC_SCOPES)).then(|| self.scope_name(access.scope));
         let space = self.space_name(space);
         self.ordered(access, true, true, |this, ordering| {

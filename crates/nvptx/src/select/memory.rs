@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use warpsmith_intrinsics::space;
 use warpsmith_ir::{Access, Align, Block, Flags, Op, Ordering, Space, Type, Value};
 
 use super::Selector;
@@ -62,7 +63,7 @@ pub type Opcode<'a> = (&'a str, &'a str, &'a str, &'a str);
 impl Selector<'_> {
     pub(super) fn alloca(&mut self, value: Value, align: Align, block: Block) {
         let (size, ty) = (self.function.args(value)[0], self.function.ty(value));
-        if !matches!(ty.space(), Space::GENERIC | Space::LOCAL) {
+        if !matches!(ty.space(), Space::GENERIC | space::LOCAL) {
             return self.refuse(format!("stack memory cannot be in address space {}", ty.space().0));
         }
         if align.bytes() > MAX_STACK_ALIGN {
@@ -79,7 +80,7 @@ impl Selector<'_> {
                 self.require(Since::DYNAMIC_STACK, "stack memory of a size that is not constant, or inside a loop,");
                 let (size, local) = (self.operand(size), self.fresh(Class::B64));
                 self.emit("alloca.u64", (local, size, align.bytes().max(8)));
-                let pointer = if ty.space() == Space::GENERIC { self.generic(local, Space::LOCAL) } else { local };
+                let pointer = if ty.space() == Space::GENERIC { self.generic(local, space::LOCAL) } else { local };
                 let pointer = self.converted(pointer, Class::holding(ty.bits()));
                 self.define(value, &[pointer]);
             }
@@ -103,7 +104,7 @@ impl Selector<'_> {
         let inst = &self.function[value];
         let (address, space) = self.address(self.function.args(value)[0]);
         let is_unchanging =
-            space == Space::GLOBAL && inst.flags & (Flags::INVARIANT | Flags::VOLATILE) == Flags::INVARIANT;
+            space == space::GLOBAL && inst.flags & (Flags::INVARIANT | Flags::VOLATILE) == Flags::INVARIANT;
         let opcode =
             ("ld", volatility(inst.flags, space), self.space_name(space), if is_unchanging { ".nc" } else { "" });
         let operands = self.read(opcode, address, inst.ty, access.align);
@@ -112,7 +113,7 @@ impl Selector<'_> {
 
     pub(super) fn store(&mut self, value: Value, access: Access) {
         let args = self.function.args(value);
-        if matches!(self.function.ty(args[0]).space(), Space::CONSTANT | Space::PARAM) {
+        if matches!(self.function.ty(args[0]).space(), space::CONSTANT | space::PARAM) {
             return self.refuse("constant memory and parameters cannot be written");
         }
         if access.ordering != Ordering::NotAtomic {

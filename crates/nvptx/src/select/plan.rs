@@ -3,7 +3,8 @@
 //! An instruction that all its users fold into themselves is not needed. The patterns for that are here, so that
 //! counting uses and selecting agree.
 
-use warpsmith_ir::{Block, Cfg, Dominators, Effects, EntityRef, Function, Loops, Op, Space, Type, Value, signed};
+use warpsmith_intrinsics::space;
+use warpsmith_ir::{Block, Cfg, Dominators, Effects, EntityRef, Function, Loops, Op, Type, Value, signed};
 
 use crate::parts::is_packed;
 
@@ -85,7 +86,7 @@ fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(Value
 pub fn split_address(function: &Function, mut pointer: Value) -> (Value, i64) {
     let mut offset = 0i64;
     // The base may lie below the start of its space, and the ISA does not say that the sum in brackets then wraps.
-    if function.ty(pointer) == Type::short_pointer(Space::CONSTANT) {
+    if function.ty(pointer) == Type::short_pointer(space::CONSTANT) {
         return (pointer, offset);
     }
     for _ in 0..MAX_ADDRESS_STEPS {

@@ -2,7 +2,9 @@
 
 mod bits;
 
-use warpsmith_ir::{Block, Cfg, Flags, Function, Inst, IntrinsicId, Op, SecondaryMap, SymbolId, Value, mask};
+use warpsmith_ir::{
+    Block, Cfg, Dimension, Flags, Function, Inst, IntrinsicId, Op, Primitive, SecondaryMap, SymbolId, Value, mask,
+};
 
 pub use self::bits::Known;
 use crate::pass::Scope;
@@ -187,16 +189,17 @@ fn of_symbol(scope: &Scope, symbol: SymbolId, width: u32) -> Known {
 fn intrinsic_range(scope: &Scope, id: IntrinsicId) -> Option<(u64, u64)> {
     let (intrinsic, bounds) = (&scope.context.intrinsics[id], &scope.info.bounds);
     let (min, max) = intrinsic.range?;
-    let axis =
-        |prefix: &str| ["x", "y", "z"].iter().position(|&axis| intrinsic.name.strip_prefix(prefix) == Some(axis));
-    let size = |axis: usize| match (bounds.required_threads, bounds.max_threads) {
+    let Some(Primitive::Dimension(dimension, axis)) = intrinsic.primitive.filter(|_| scope.info.is_kernel) else {
+        return Some((min, max));
+    };
+    // The least and the most threads along that axis.
+    let size = match (bounds.required_threads, bounds.max_threads) {
         (Some(sizes), _) => Some((sizes[axis].into(), u64::from(sizes[axis]))),
         (_, sizes) => sizes.map(|sizes| (1, sizes.iter().fold(1u64, |all, &size| all.saturating_mul(size.into())))),
     };
-    let size = |prefix| axis(prefix).filter(|_| scope.info.is_kernel).and_then(size).filter(|size| size.1 > 0);
-    Some(match (size(scope.target.thread_index), size(scope.target.block_size)) {
-        (Some((_, most)), _) => (min, max.min(most - 1)),
-        (_, Some((least, most))) => (least.min(max), max.min(most)),
+    Some(match (dimension, size) {
+        (Dimension::ThreadIndex, Some((_, most @ 1..))) => (min, max.min(most - 1)),
+        (Dimension::BlockSize, Some((least, most @ 1..))) => (least.min(max), max.min(most)),
         _ => (min, max),
     })
 }

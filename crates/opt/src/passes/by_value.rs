@@ -1,7 +1,7 @@
 //! A parameter that is passed by value is read where it lies. Only if it is written, or its address gets away, is it
 //! copied to the stack first.
 
-use warpsmith_ir::{Block, Build, ByValue, EntitySet, Flags, Function, Op, SecondaryMap, Type, Value};
+use warpsmith_ir::{Block, Build, ByValue, EntitySet, Flags, Function, MemoryKind, Op, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
@@ -16,7 +16,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         return false;
     }
     let addresses = addresses_if_only_read(scope, function, passed.iter().map(|passed| passed.0));
-    let in_place = scope.context.types.pointer(scope.target.param_space);
+    let in_place = scope.context.types.pointer_to(MemoryKind::Parameter);
     let (mut cursor, mut has_copied) = (Cursor::new(function), false);
     let rest = cursor.open(Block::ENTRY);
     for (position, by_value) in passed {
@@ -75,7 +75,8 @@ fn addresses_if_only_read(
                 let Some(owner) = owners[arg] else { continue };
                 match (function.op(value), position) {
                     (Op::Load(_), 0) | (Op::MemCopy(..) | Op::MemMove(..), 1) => continue,
-                    (Op::SpaceCast, 0) if function.ty(value).space() == scope.target.param_space => {}
+                    (Op::SpaceCast, 0)
+                        if scope.context.types.memory_kind(function.ty(value)) == MemoryKind::Parameter => {}
                     (Op::PtrAdd, 0) if needs_bounds(scope, function, value) => addresses[owner] = None,
                     (Op::PtrAdd, 0) if function.ty(value).is_scalar() => owners[value] = Some(owner),
                     _ => addresses[owner] = None,
@@ -90,9 +91,7 @@ fn addresses_if_only_read(
 
 /// An index that is not constant may run into the next parameter, and the sanitizer sees that only in a copy.
 fn needs_bounds(scope: &Scope, function: &Function, address: Value) -> bool {
-    scope.target.notes.is_some()
-        && function.ty(address) == Type::PTR
-        && function.bits(function.args(address)[1]).is_none()
+    scope.notes.is_some() && function.ty(address) == Type::PTR && function.bits(function.args(address)[1]).is_none()
 }
 
 fn copy(cursor: &mut Cursor, original: Value, ByValue { size, align, .. }: ByValue) -> Value {

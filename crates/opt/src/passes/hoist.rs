@@ -88,7 +88,7 @@ impl Hoister<'_> {
         if location.is_none() && !matches!(inst.op, Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem) {
             return false;
         }
-        let summary = self.summaries[id].get_or_insert_with(|| summarize(self.scope, function, self.nest, id, latch));
+        let summary = self.summaries[id].get_or_insert_with(|| summarize(function, self.nest, id, latch));
         let is_unchanged = |location: Location| {
             let is_invariant =
                 inst.flags.contains(Flags::INVARIANT) || self.memory.is_invariant(function, location.base);
@@ -100,23 +100,14 @@ impl Hoister<'_> {
     }
 }
 
-fn summarize(scope: &Scope, function: &Function, nest: &Nest, id: LoopId, latch: Block) -> Summary {
+fn summarize(function: &Function, nest: &Nest, id: LoopId, latch: Block) -> Summary {
     let insts = || nest.loops.blocks(id).iter().flat_map(|&block| &function[block].insts).copied();
     let writes: Vec<Value> =
         insts().filter(|&value| function[value].effects().contains(Effects::WRITES)).take(MAX_WRITES + 1).collect();
-    let may_stop = insts().any(|value| may_end_thread(scope, function.op(value)));
+    let may_stop = insts().any(|value| function[value].effects().contains(Effects::MAY_END_THREAD));
     let last_certain = nest.exiting(function, id).fold(latch, |last, block| nest.dominators.common(last, block));
     Summary {
         writes: (writes.len() <= MAX_WRITES).then_some(writes),
         last_certain: (!may_stop).then_some(last_certain),
     }
-}
-
-fn may_end_thread(scope: &Scope, op: Op) -> bool {
-    let text = match op {
-        Op::Asm(id, _) => &scope.context.asms[id].template,
-        Op::Intrinsic(id, _) => &scope.context.intrinsics[id].name,
-        _ => return matches!(op, Op::Call(_) | Op::Trap),
-    };
-    scope.target.final_words.iter().any(|word| text.contains(word))
 }

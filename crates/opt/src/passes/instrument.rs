@@ -14,7 +14,7 @@ use crate::pass::{Pass, Scope};
 pub const INSTRUMENT: Pass = Pass { name: "instrument", level: 0, run };
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let Some(notes) = &scope.target.notes else { return false };
+    let Some(notes) = &scope.notes else { return false };
     let cfg = scope.flow.cfg(function);
     let mut lifetimes = std::mem::take(&mut function.lifetimes);
     lifetimes.retain(|lifetime| cfg.is_reachable(lifetime.block));

@@ -7,7 +7,10 @@
 //! stepped far outside it, as in `tile - first`. So there the old steps stay too, for the uses that are no access, and
 //! the new pointer is their twin.
 
-use warpsmith_ir::{Block, Build, Cfg, Flags, Function, IntCond, Op, SecondaryMap, Space, Type, Value};
+use warpsmith_ir::{
+    Block, Build, Cfg, Flags, Function, IntCond, MemoryKind, Op, PointerWidth, Primitive, SecondaryMap, Space, Type,
+    Value,
+};
 
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
@@ -63,11 +66,17 @@ fn is_address(ty: Type) -> bool {
 
 impl Inference<'_> {
     fn pointer(&self, space: Space) -> Type {
-        if self.scope.target.small_space == Some(space) {
-            Type::short_pointer(space)
-        } else {
-            self.scope.context.types.pointer(space)
-        }
+        let context = self.scope.context;
+        let is_small = context.target().info(space).is_some_and(|info| info.width == PointerWidth::Narrowable);
+        if is_small && self.scope.narrows_pointers { Type::short_pointer(space) } else { context.types.pointer(space) }
+    }
+
+    fn pointer_to(&self, kind: MemoryKind) -> Type {
+        self.pointer(self.scope.context.target().space(kind))
+    }
+
+    fn kind(&self, pointer: Type) -> MemoryKind {
+        self.scope.context.types.memory_kind(pointer)
     }
 
     fn best(&self, function: &Function, value: Value) -> Option<Type> {
@@ -76,7 +85,7 @@ impl Inference<'_> {
             Op::Const => Some(function.ty(value)),
             Op::Symbol(symbol) => {
                 Some(self.scope.context.variable(symbol).map_or(function.ty(value), |variable| match variable.space {
-                    Space::GENERIC => self.pointer(self.scope.target.kernel_pointer_space),
+                    Space::GENERIC => self.pointer_to(MemoryKind::Global),
                     space => self.pointer(space),
                 }))
             }
@@ -86,16 +95,11 @@ impl Inference<'_> {
 
     /// What a generic pointer that the host has passed can be.
     fn of_host(&self, ty: Type) -> Type {
-        if ty == Type::PTR && self.scope.info.is_kernel {
-            self.pointer(self.scope.target.kernel_pointer_space)
-        } else {
-            ty
-        }
+        if ty == Type::PTR && self.scope.info.is_kernel { self.pointer_to(MemoryKind::Global) } else { ty }
     }
 
     /// Says whether an edge that goes back changed anything.
     fn sweep(&mut self, function: &Function, cfg: &Cfg) -> bool {
-        let target = self.scope.target;
         for (&value, param) in function.params().iter().zip(&self.scope.signature.params) {
             self.types[value] = Some(if param.by_value.is_some() { param.ty } else { self.of_host(param.ty) });
         }
@@ -106,8 +110,8 @@ impl Inference<'_> {
                 let best = match function.op(value) {
                     Op::PtrAdd | Op::SpaceCast => self.best(function, args[0]),
                     Op::Select => meet(self.best(function, args[1]), self.best(function, args[2])),
-                    Op::Alloca(_) => Some(self.pointer(target.stack_space)),
-                    Op::Load(_) if function.ty(args[0]).space() == target.param_space => Some(self.of_host(ty)),
+                    Op::Alloca(_) => Some(self.pointer_to(MemoryKind::Stack)),
+                    Op::Load(_) if self.kind(function.ty(args[0])) == MemoryKind::Parameter => Some(self.of_host(ty)),
                     _ => Some(ty),
                 };
                 self.types[value] = self.admitted(best, ty);
@@ -131,7 +135,7 @@ impl Inference<'_> {
     /// A pointer that names its space keeps it.
     fn admitted(&self, best: Option<Type>, own: Type) -> Option<Type> {
         let is_better = |best: Type| {
-            self.scope.target.inferred_spaces.contains(&best.space())
+            self.scope.context.target().info(best.space()).is_some_and(|info| info.is_worth_inferring)
                 && [Space::GENERIC, best.space()].contains(&own.space())
         };
         best.map(|best| if is_better(best) { best } else { own })
@@ -149,9 +153,8 @@ impl Inference<'_> {
             else {
                 return None;
             };
-            let (_, asked) =
-                self.scope.target.space_tests.iter().find(|test| *test.0 == *self.scope.context.intrinsics[id].name)?;
-            Some((value, self.better(function, pointer)?.space() == *asked))
+            let Primitive::PointsTo(asked) = self.scope.context.intrinsics[id].primitive? else { return None };
+            Some((value, self.kind(self.better(function, pointer)?) == asked))
         };
         let answers: Vec<_> = function.insts().filter_map(answer).collect();
         for &(test, holds) in &answers {
@@ -165,7 +168,7 @@ impl Inference<'_> {
     fn twin_type(&self, function: &Function, value: Value) -> Option<Type> {
         let own = function.ty(value);
         let is_narrower = |better: &Type| match own {
-            Type::PTR => better.space() != self.scope.target.kernel_pointer_space,
+            Type::PTR => self.kind(*better) != MemoryKind::Global,
             _ => self.widens && better.bits() < own.bits(),
         };
         self.better(function, value).filter(is_narrower)
@@ -244,7 +247,7 @@ impl Inference<'_> {
             // Writing to constant memory is the program's fault only if it happens, so it must still compile.
             let ty = self
                 .better(cursor.function, args[position])
-                .filter(|ty| Some(position) == reads || ty.space() != Space::CONSTANT);
+                .filter(|&ty| Some(position) == reads || self.kind(ty) != MemoryKind::Constant);
             if let Some(ty) = ty {
                 cursor.function.args_mut(value)[position] = self.converted(cursor, args[position], ty);
             }

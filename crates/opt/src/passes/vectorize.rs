@@ -113,7 +113,7 @@ impl Planner<'_> {
                 .align
                 .max(of_base.at(first.offset as u64))
                 .max(best.align.at(first.offset.wrapping_sub(best.offset) as u64));
-            let most = align.bytes().min(self.scope.target.widest_access) / first.size;
+            let most = align.bytes().min(self.scope.context.target().widest_access) / first.size;
             let is_run = |run: &&[Candidate]| {
                 (0..)
                     .zip(*run)

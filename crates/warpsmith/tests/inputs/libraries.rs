@@ -5,7 +5,9 @@ use crate::{Desk, assert_has, printed, with_real_toolkit};
 const LIBDEVICE: &str = "toolkit/nvvm/libdevice/libdevice.10.bc";
 
 fn bitcode(text: &str) -> Vec<u8> {
-    warpsmith_llvm::write_bitcode(&warpsmith_llvm::read_text(Sources::default().add("text", text).unwrap()).unwrap())
+    warpsmith_llvm::write_bitcode(
+        &warpsmith_llvm::read_text(Sources::default().add("text", text).unwrap(), &warpsmith_compiler::NVPTX).unwrap(),
+    )
 }
 
 /// A kernel that replaces a float by a function of it.

@@ -79,7 +79,9 @@ impl Shrinker<'_> {
 
     /// From the end backwards, since dropping a use frees all that it was made of.
     fn sweep(&mut self, edits: impl Fn(&Function, Block) -> Vec<Edit>) {
-        let read = with_source(self.trial.text.as_bytes(), |sources, id| warpsmith_llvm::read_text(sources.get(id)));
+        let read = with_source(self.trial.text.as_bytes(), |sources, id| {
+            warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)
+        });
         let Ok(mut module) = read else { return };
         let functions: Vec<SymbolId> = module.definitions().map(|(symbol, ..)| symbol).collect();
         for symbol in functions.into_iter().rev() {

@@ -127,7 +127,8 @@ impl Trial {
 
     fn interpreted(&self, arguments: &Arguments) -> Result<Vec<u8>, String> {
         with_source(self.text.as_bytes(), |sources, id| {
-            let (module, mut heap) = (warpsmith_llvm::read_text(sources.get(id))?, Arena::default());
+            let (module, mut heap) =
+                (warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)?, Arena::default());
             warpsmith_ir::verify(&module)?;
             let mut buffers = [0; 2];
             for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {

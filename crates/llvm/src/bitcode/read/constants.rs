@@ -133,8 +133,10 @@ impl Reader<'_> {
             Some((constant::ASM, mut fields)) => fields.next().map(|_| fields)?,
             _ => return Ok(None),
         };
-        let effects = lower::asm_effects(fields.next()? & 1 != 0);
-        Ok(Some((Asm { template: fields.counted_text()?.into(), constraints: fields.counted_text()?.into() }, effects)))
+        let has_side_effects = fields.next()? & 1 != 0;
+        let asm = Asm { template: fields.counted_text()?.into(), constraints: fields.counted_text()?.into() };
+        let effects = lower::asm_effects(self.context.target(), &asm, has_side_effects);
+        Ok(Some((asm, effects)))
     }
 
     fn decoded(&mut self, id: u64, ancestors: u32) -> Result<Decoded> {

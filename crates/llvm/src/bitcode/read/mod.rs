@@ -17,7 +17,7 @@ mod symbols;
 mod types;
 
 use warpsmith_base::{Result, Source, Span};
-use warpsmith_ir::{Context, Function, Linkage, Module, SecondaryMap, Space, SymbolId};
+use warpsmith_ir::{Context, Function, Linkage, Module, SecondaryMap, Space, SymbolId, Target};
 
 use self::outline::Outline;
 use self::stream::Stream;
@@ -29,13 +29,17 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 }
 
 /// Reads a whole module. The caller verifies it.
-pub fn read_bitcode(source: Source<'_>) -> Result<Module> {
-    read(source, |_, _| true)
+pub fn read_bitcode(source: Source<'_>, target: &'static Target) -> Result<Module> {
+    read(source, target, |_, _| true)
 }
 
 /// Reads the exported definitions that are wanted, and all that they lead to. The caller verifies the module.
-pub fn read_bitcode_library(source: Source<'_>, is_wanted: impl Fn(&str) -> bool) -> Result<Module> {
-    read(source, |outline, index| {
+pub fn read_bitcode_library(
+    source: Source<'_>,
+    target: &'static Target,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Module> {
+    read(source, target, |outline, index| {
         let global = &outline.globals[index];
         global.is_defined()
             && global.linkage != Linkage::Internal
@@ -54,10 +58,10 @@ pub fn bitcode_symbol_at(bytes: &[u8], offset: usize) -> Option<String> {
     bitcode_symbols(bytes).into_iter().nth(offset.checked_sub(1)?)
 }
 
-fn read(source: Source<'_>, is_root: impl Fn(&Outline, usize) -> bool) -> Result<Module> {
+fn read(source: Source<'_>, target: &'static Target, is_root: impl Fn(&Outline, usize) -> bool) -> Result<Module> {
     let read = || {
         let outline = Outline::read(source.bytes)?;
-        let mut reader = Reader::new(source, &outline)?;
+        let mut reader = Reader::new(source, target, &outline)?;
         for index in (0..outline.globals.len()).filter(|&index| is_root(&outline, index)) {
             reader.define(index)?;
         }
@@ -84,9 +88,9 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(source: Source<'a>, outline: &'a Outline<'a>) -> Result<Reader<'a>> {
-        lower::check_triple(&outline.triple)?;
-        let mut context = Context::default();
+    fn new(source: Source<'a>, target: &'static Target, outline: &'a Outline<'a>) -> Result<Reader<'a>> {
+        (target.check_triple)(&outline.triple)?;
+        let mut context = Context::new(target);
         let stack_space = lower::apply_data_layout(&mut context.types, &outline.data_layout)?;
         let mut reader = Reader {
             source,

@@ -61,13 +61,14 @@ impl<'a> Reader<'a> {
     pub(super) fn intrinsic(&self, id: u64) -> Option<&'a str> {
         let outline = self.outline;
         let GlobalKind::Function { .. } = outline.globals.get(id as usize)?.kind else { return None };
-        str::from_utf8(outline.name(id as usize)).ok().filter(|name| lower::is_intrinsic(name))
+        str::from_utf8(outline.name(id as usize)).ok().filter(|name| lower::is_intrinsic(self.context.target(), name))
     }
 
     pub(super) fn address(&mut self, index: usize) -> Result<Constant> {
         let global = &self.outline.globals[index];
         let name = self.outline.name(index);
-        if self.is_for_compiler(index) && name != b"llvm.nvvm.reflect" {
+        let is_called = || self.context.target().link_time_functions.iter().any(|known| known.as_bytes() == name);
+        if self.is_for_compiler(index) && !is_called() {
             return Err(Diagnostic::new(format!("`{}` has no address", String::from_utf8_lossy(name))));
         }
         let ty = match global.kind {

@@ -153,7 +153,9 @@ mod tests {
             });
         });
         let mut sources = Sources::default();
-        crate::read_bitcode(sources.add("input", stream.finish()).unwrap()).unwrap_err().to_string()
+        crate::read_bitcode(sources.add("input", stream.finish()).unwrap(), &warpsmith_ir::HOST)
+            .unwrap_err()
+            .to_string()
     }
 
     fn doubled(value: u64) -> Record {

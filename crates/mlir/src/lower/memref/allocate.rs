@@ -2,12 +2,12 @@
 
 use smallvec::smallvec;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{self as ir, Align, Build, Op as Ir, Space, Types, Value};
+use warpsmith_ir::{self as ir, Align, Build, MemoryKind, Op as Ir, Types, Value};
 
 use super::descriptor::Descriptor;
 use crate::lower::Parts;
 use crate::lower::body::Body;
-use crate::lower::globals::{alignment, variable};
+use crate::lower::globals::alignment;
 use crate::lower::types::static_size;
 use crate::types::Layout;
 use crate::{self as mlir, Op};
@@ -44,7 +44,7 @@ impl Body<'_, '_> {
         let size = static_size(memref, self.builder.context.types.size(element))?;
         let align = self.builder.context.types.align(element);
         let place = |this: &mut Self, _, _| match is_shared {
-            true => Ok(this.allocate_static("workgroup", variable(Space::SHARED, size, align))),
+            true => Ok(this.allocate_static("workgroup", this.shared_variable(size, align))),
             false => Ok(this.frame_slot(ir::Type::PTR, size, align)),
         };
         Ok(self.fresh(value, &[], place)?.parts())
@@ -55,11 +55,10 @@ impl Body<'_, '_> {
         let align = alignment(op).unwrap_or(self.builder.context.types.align(element));
         let mut allocated = None;
         let memref = self.fresh(op.results[0], &self.list(op, "sizes")?, |this, bytes, pointer| {
+            let is_shared = this.builder.context.types.memory_kind(pointer) == MemoryKind::Shared;
             Ok(match this.builder.function.bits(bytes).filter(|&size| size < Types::MAX_SIZE) {
-                Some(size) if pointer.space() == Space::SHARED => {
-                    this.allocate_static("workgroup", variable(Space::SHARED, size, align))
-                }
-                None if pointer.space() == Space::SHARED => {
+                Some(size) if is_shared => this.allocate_static("workgroup", this.shared_variable(size, align)),
+                None if is_shared => {
                     return Err(op.fault("of shared memory needs a static shape"));
                 }
                 Some(size) if op.is("memref.alloca") => this.frame_slot(ir::Type::PTR, size, align),

@@ -147,7 +147,7 @@ impl<'u> Body<'_, 'u> {
         let (value, parts) = (op.group("memref")[0], self.parts(op.group("memref")));
         let parts = match self.type_of(value) {
             Type::MemRef(memref) if memref.shape.is_none() => {
-                let pointer = self.builder.context.types.pointer(self.unit.side.space(memref)?);
+                let pointer = self.builder.context.types.pointer(self.unit.side.space(self.target(), memref)?);
                 self.fields(parts[1], &[pointer; 2])
             }
             _ => self.ranked(value).map(|_| parts)?,

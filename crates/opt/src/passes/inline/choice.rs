@@ -1,7 +1,9 @@
 //! Which functions are inlined. Calls are dear on a GPU, and keep ptxas from knowing address spaces, so all but large
 //! functions are.
 
-use warpsmith_ir::{Block, Function, Inlining, Linkage, Module, Op, SecondaryMap, Signature, Space, SymbolId};
+use warpsmith_ir::{
+    Block, Function, Inlining, Linkage, MemoryKind, Module, Op, SecondaryMap, Signature, SymbolId, Types,
+};
 
 use super::MAX_GROWTH;
 use crate::symbols::{for_each_reference, is_root};
@@ -62,7 +64,11 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
                     inlining => inlining == Inlining::Always,
                 };
                 let signature = &module.context.signatures[info.signature];
-                if is_wanted && mentions[symbol] > 0 && size <= MAX_GROWTH && can_inline(function, signature) {
+                if is_wanted
+                    && mentions[symbol] > 0
+                    && size <= MAX_GROWTH
+                    && can_inline(&module.context.types, function, signature)
+                {
                     State::Inlined { size }
                 } else {
                     State::Called
@@ -76,12 +82,12 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
 
 /// Stack memory that is not allocated once and for all would pile up in a caller's loop. And what is passed by value
 /// would be on the stack, where a pointer into the space of parameters cannot reach.
-fn can_inline(function: &Function, signature: &Signature) -> bool {
+fn can_inline(types: &Types, function: &Function, signature: &Signature) -> bool {
     let has_by_value = signature.params.iter().any(|param| param.by_value.is_some());
     function.blocks.iter().all(|(block, data)| {
         data.insts.iter().all(|&value| match function.op(value) {
             Op::Alloca(_) => block == Block::ENTRY && function.bits(function.args(value)[0]).is_some(),
-            Op::SpaceCast => !has_by_value || function.ty(value).space() != Space::PARAM,
+            Op::SpaceCast => !has_by_value || types.memory_kind(function.ty(value)) != MemoryKind::Parameter,
             op => op != Op::VarArgs,
         })
     })

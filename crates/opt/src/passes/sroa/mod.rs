@@ -27,7 +27,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         birthplaces[variable as usize] != block && dominators.dominates(birthplaces[variable as usize], block)
     });
     ssa::construct(function, &dominators, types, &merges, |function, block, variables| {
-        Rewriter { cursor: Cursor::new(function), slots: &slots, variables, notes: scope.target.notes }.block(block);
+        Rewriter { cursor: Cursor::new(function), slots: &slots, variables, notes: scope.notes }.block(block);
     });
     tidy(scope, function);
     true

@@ -146,7 +146,7 @@ impl Slots {
                             .extend(self.places[args[1]].filter(|_| position == 0).map(|from| ([place, from], length)));
                     }
                 }
-                (op @ Op::Asm(..), 0) if let Some(starts) = scope.target.notes.and_then(|it| it.starts_scope(op)) => {
+                (op @ Op::Asm(..), 0) if let Some(starts) = scope.notes.and_then(|it| it.starts_scope(op)) => {
                     let slot = place.slot as usize;
                     self.slots[slot].ended_in = None;
                     self.touch(place, self.slots[slot].size, true, block);

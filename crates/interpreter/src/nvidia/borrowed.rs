@@ -6,39 +6,16 @@ use warpsmith_base::Diagnostic;
 use warpsmith_ir::{Loc, Type, Types, mask};
 use warpsmith_machine::{ErrorKind, Outside, Refused};
 
+use super::WARP;
 use super::fragment::{Borrowed, CARRY, PRESENCE, Presence, RECORD};
-use super::place::Place;
-use super::view::Spaces;
-use super::{Failure, WARP};
+use super::registers::register;
 use crate::choices::Choices;
 use crate::datum::{decode, encode};
-use crate::referee::Referee;
-use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, Memory, Word};
+use crate::kernel::{Failure, Lane, MachineCode, Outcome, Position, Surroundings};
+use crate::{Cause, Datum, Flaw, Freedom, Memory, Word};
 
 /// A fragment that polls this often without a store is waiting for another thread.
 const MAX_POLLS: u32 = 4096;
-
-/// One lane of the warp.
-pub enum Lane<'a> {
-    Ended,
-    Elsewhere,
-    /// With its call, and the carry flag that its last fragment left.
-    Here(&'a Call<'a>, bool),
-}
-
-/// What a lane that was here has after the fragment: its result and its carry flag, unless it has exited.
-pub type Outcome = (usize, Option<(Datum, bool)>);
-
-/// All that a warp's fragment can reach.
-pub struct Surroundings<'a, 'g> {
-    pub spaces: &'a mut Spaces<'g>,
-    pub shared: &'a mut Arena,
-    /// Of each lane.
-    pub stacks: &'a mut [Arena],
-    pub referee: &'a mut Referee,
-    /// Of the first lane.
-    pub place: Place,
-}
 
 struct Run<'a, 'g> {
     around: Surroundings<'a, 'g>,
@@ -50,9 +27,12 @@ struct Run<'a, 'g> {
     read_undefined: [Option<bool>; WARP],
 }
 
-impl Borrowed {
-    /// `None` if the lanes cannot go on yet.
-    pub fn run(
+impl MachineCode for Borrowed {
+    fn polls_alone(&self) -> bool {
+        self.nature.polls && !self.nature.is_collective
+    }
+
+    fn run(
         &self,
         types: &Types,
         at: Loc,
@@ -106,8 +86,10 @@ impl Borrowed {
         });
         Ok(Some(outcomes.collect()))
     }
+}
 
-    fn fill(&self, types: &Types, lane: &Lane<'_>, place: Place, record: &mut [u8]) {
+impl Borrowed {
+    fn fill(&self, types: &Types, lane: &Lane<'_>, place: Position, record: &mut [u8]) {
         let (call, carry) = match *lane {
             Lane::Ended => return,
             Lane::Elsewhere => return record[PRESENCE] = Presence::Elsewhere as u8,
@@ -120,7 +102,7 @@ impl Borrowed {
             }
         }
         for (offset, name) in &self.registers {
-            record[*offset..][..4].copy_from_slice(&(place.register(name).unwrap_or(0) as u32).to_le_bytes());
+            record[*offset..][..4].copy_from_slice(&(register(place, name).unwrap_or(0) as u32).to_le_bytes());
         }
     }
 

@@ -2,8 +2,7 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Cfg, Context, Function, Module, Op, Value};
-
-use crate::fold::fold;
+use warpsmith_opt::fold;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reflection {
@@ -27,9 +26,7 @@ impl Reflection {
 /// The branches that are not taken go at once, at every level, since they may hold code for other GPUs.
 pub fn resolve_reflection(module: &mut Module, answers: Reflection) -> Result<()> {
     let context = &module.context;
-    let is_reflect = |symbol| {
-        matches!(&*context.symbols[symbol].name, "__nvvm_reflect" | "llvm.nvvm.reflect" | "__nvvm_reflect_ocl")
-    };
+    let is_reflect = |symbol| context.target().link_time_functions.contains(&&*context.symbols[symbol].name);
     for function in module.bodies.values_mut().flatten() {
         if !function.symbols().any(|(symbol, _)| is_reflect(symbol)) {
             continue;

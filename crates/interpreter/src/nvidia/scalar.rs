@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 use warpsmith_base::float::Format;
-use warpsmith_ir::{Rounding, Space, mask};
+use warpsmith_ir::{MemoryKind, Rounding, mask};
 
 use crate::choices::Choices;
 use crate::float::extreme;
-use crate::memory::space_of;
+use crate::memory::kind_at;
 use crate::{Call, Datum, Word};
 
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ enum Kind {
         upper: bool,
     },
     Join,
-    IsIn(Space),
+    IsIn(MemoryKind),
 }
 
 #[derive(Clone, Copy)]
@@ -107,10 +107,10 @@ impl Scalar {
             ["prmt"] => Kind::Permute,
             ["d2i", half @ ("lo" | "hi")] => Kind::Half { upper: half == "hi" },
             ["lohi", "i2d"] => Kind::Join,
-            ["isspacep", "global"] => Kind::IsIn(Space::GLOBAL),
-            ["isspacep", "shared"] => Kind::IsIn(Space::SHARED),
-            ["isspacep", "local"] => Kind::IsIn(Space::LOCAL),
-            ["isspacep", "const"] => Kind::IsIn(Space::CONSTANT),
+            ["isspacep", "global"] => Kind::IsIn(MemoryKind::Global),
+            ["isspacep", "shared"] => Kind::IsIn(MemoryKind::Shared),
+            ["isspacep", "local"] => Kind::IsIn(MemoryKind::Stack),
+            ["isspacep", "const"] => Kind::IsIn(MemoryKind::Constant),
             _ => return None,
         };
         Some(scalar)
@@ -193,7 +193,7 @@ impl Scalar {
             }),
             Kind::Half { upper } => a >> if upper { 32 } else { 0 },
             Kind::Join => b << 32 | a,
-            Kind::IsIn(space) => (space_of(a) == space).into(),
+            Kind::IsIn(space) => (kind_at(a) == space).into(),
             _ => return None,
         })
     }

@@ -1,21 +1,27 @@
-//! What a kernel's calls out of its module mean: intrinsics, inline PTX, and the driver's functions.
+//! What the calls of a kernel for an NVIDIA GPU mean: intrinsics, inline PTX, and the driver's functions.
+
+mod barrier;
+mod borrowed;
+mod fragment;
+mod nature;
+mod registers;
+mod scalar;
+mod warp;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Context, Function, IntrinsicId, PrimaryMap, Type, Value};
+use warpsmith_ir::{Context, Function, IntrinsicId, Module, PrimaryMap, Type, Value};
 
-use super::barrier::{Arrival, Kind};
-use super::fragment::Borrowed;
-use super::place::Place;
-use super::scalar::Scalar;
-use super::warp::Action;
-use super::{Failure, WARP};
-use crate::referee::Referee;
-use crate::thread::Thread;
-use crate::{Call, Callee, Cause, Datum, Memory};
+use self::fragment::Borrowed;
+use self::registers::register;
+use self::scalar::Scalar;
+use self::warp::Action;
+use crate::kernel::{BarrierKind, Caller, Failure, Reply, Vendor, Wait};
+use crate::{Arena, Call, Callee, Cause, Datum, Grid, Trace};
 
+const WARP: usize = 32;
 const REGISTER: &str = "llvm.nvvm.read.ptx.sreg.";
 const LONGEST_ASSERTION: usize = 1000;
 
@@ -25,7 +31,7 @@ enum Meaning {
     Circumstance,
     Scalar(Scalar),
     Warp(Action),
-    Barrier(Kind, bool),
+    Barrier(BarrierKind, bool),
     ActiveMask,
     /// Threads take turns, so memory is always in order, and a fence has nothing to do.
     Nothing,
@@ -44,67 +50,48 @@ impl Meaning {
             ["activemask"] => Meaning::ActiveMask,
             ["membar" | "fence" | "nanosleep" | "prefetch" | "prefetchu", ..] => Meaning::Nothing,
             ["exit"] => Meaning::Exit,
-            _ if let Some((kind, is_counted)) = Kind::named(&parts) => Meaning::Barrier(kind, is_counted),
+            _ if let Some((kind, is_counted)) = barrier::kind_named(&parts) => Meaning::Barrier(kind, is_counted),
             _ if let Some(action) = Action::named(&parts) => Meaning::Warp(action),
             _ => Scalar::named(&parts).map_or(Meaning::Borrowed, Meaning::Scalar),
         }
     }
 }
 
-/// What becomes of a thread that has made a call.
-pub enum Reply {
-    Result(Datum),
-    Wait(Wait),
-    Exit,
-}
-
-#[derive(Clone)]
-pub enum Wait {
-    /// For the lanes of the mask.
-    Warp(Action, u32),
-    /// For the rest of its warp, and then, once that is counted, for the other warps.
-    Barrier(Arrival),
-    Counted(Arrival),
-    /// For whichever lanes come to the same call.
-    ActiveMask,
-    Borrowed(Rc<Borrowed>),
-}
-
 /// A call's callee and value, with its function by address, and the arguments that stand in its PTX as numbers.
 type Site = (Callee, *const Function, Value, Vec<u64>);
 
-pub struct Meanings {
+struct Nvidia {
     intrinsics: PrimaryMap<IntrinsicId, Meaning>,
     borrowed: FxHashMap<Site, Rc<Borrowed>>,
+    actions: FxHashMap<Action, Rc<Action>>,
 }
 
-/// A thread that has made a call, and what it can reach.
-pub struct Caller<'a> {
-    pub context: &'a Context,
-    pub thread: &'a Thread<'a>,
-    pub place: Place,
-    pub memory: &'a mut dyn Memory,
-    pub referee: &'a mut Referee,
-}
-
-impl Meanings {
-    pub fn new(context: &Context) -> Meanings {
-        let intrinsics = context.intrinsics.values().map(|intrinsic| Meaning::of(&intrinsic.name)).collect();
-        Meanings { intrinsics, borrowed: FxHashMap::default() }
+impl Grid {
+    /// Loads the module's variables beside the buffers in `global`, and runs a kernel on the bytes of its parameters.
+    pub fn launch(
+        &self,
+        module: &Module,
+        global: &mut Arena,
+        kernel: &str,
+        arguments: &[Vec<u8>],
+    ) -> Result<Trace, Failure> {
+        self.launch_with(&mut Nvidia::new(&module.context), module, global, kernel, arguments)
     }
+}
 
-    pub fn reply(&mut self, call: &Call<'_>, caller: Caller<'_>) -> Result<Reply, Failure> {
+impl Vendor for Nvidia {
+    fn reply(&mut self, call: &Call<'_>, caller: Caller<'_>) -> Result<Reply, Failure> {
         let meaning = match call.callee {
             Callee::Function => return system_call(call, caller).map(Reply::Result),
             Callee::Intrinsic(id) => self.intrinsics[id],
-            Callee::Asm(_) => match Arrival::inline(call, caller.referee) {
+            Callee::Asm(_) => match barrier::inline_arrival(call, caller.referee) {
                 Some(arrival) => return Ok(Reply::Wait(Wait::Barrier(arrival?))),
                 None => Meaning::Borrowed,
             },
         };
         let referee = &mut *caller.referee;
         Ok(match meaning {
-            Meaning::Register if let Some(bits) = caller.place.register(&call.name[REGISTER.len()..]) => {
+            Meaning::Register if let Some(bits) = register(caller.place, &call.name[REGISTER.len()..]) => {
                 Reply::Result(Datum::scalar(call.result, bits))
             }
             Meaning::Circumstance => {
@@ -124,17 +111,24 @@ impl Meanings {
                     ))
                     .into());
                 }
-                Reply::Wait(Wait::Warp(action, lanes as u32))
+                Reply::Wait(Wait::Warp(self.actions.entry(action).or_insert_with(|| Rc::new(action)).clone(), lanes))
             }
             Meaning::Barrier(kind, is_counted) => {
                 let operands: Vec<_> = call.arguments.iter().map(|argument| argument.words[0]).collect();
-                Reply::Wait(Wait::Barrier(Arrival::new(kind, is_counted, &operands, referee)?))
+                Reply::Wait(Wait::Barrier(barrier::arrival(kind, is_counted, &operands, referee)?))
             }
             Meaning::ActiveMask => Reply::Wait(Wait::ActiveMask),
             Meaning::Nothing => Reply::Result(Datum::void()),
             Meaning::Exit => Reply::Exit,
-            _ => Reply::Wait(Wait::Borrowed(self.borrow(call, &caller).map_err(Failure::unsupported)?)),
+            _ => Reply::Wait(Wait::Code(self.borrow(call, &caller).map_err(Failure::unsupported)?)),
         })
+    }
+}
+
+impl Nvidia {
+    fn new(context: &Context) -> Nvidia {
+        let intrinsics = context.intrinsics.values().map(|intrinsic| Meaning::of(&intrinsic.name)).collect();
+        Nvidia { intrinsics, borrowed: FxHashMap::default(), actions: FxHashMap::default() }
     }
 
     fn borrow(&mut self, call: &Call<'_>, caller: &Caller<'_>) -> Result<Rc<Borrowed>> {

@@ -4,13 +4,11 @@ use smallvec::smallvec;
 
 use super::WARP;
 use crate::flaw::worst;
+use crate::kernel::{Party, WarpAction};
 use crate::{Call, Datum, Flaw, Word};
 
-/// The lanes that take part, each with its call.
-type Party<'a> = &'a [(usize, &'a Call<'a>)];
-
 /// Lanes meet when they wait at the same action with the same mask, though perhaps at different instructions.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Action {
     Wait,
     All,
@@ -23,7 +21,7 @@ pub enum Action {
     Shuffle(Shuffle),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Shuffle {
     Index,
     Up,
@@ -31,7 +29,7 @@ pub enum Shuffle {
     Butterfly,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Reduction {
     Add,
     Min,
@@ -74,13 +72,14 @@ impl Action {
     pub fn mask_position(self) -> usize {
         matches!(self, Action::Reduce(_)).into()
     }
+}
 
-    /// What `lane` gets for its `call`, once all of `party` have made theirs. `absent` is the flaw of a missing lane.
-    pub fn result(self, lane: usize, call: &Call<'_>, party: Party, absent: Flaw) -> Datum {
+impl WarpAction for Action {
+    fn result(&self, lane: usize, call: &Call<'_>, party: Party, absent: Flaw) -> Datum {
         let offers = || party.iter().map(|(lane, call)| (lane, &call.arguments[1 - self.mask_position()].words[0]));
         let lanes_with = |bits: u64| offers().filter(|(_, word)| word.bits == bits).map(|(lane, _)| 1 << lane).sum();
         let everyone: u64 = party.iter().map(|(lane, _)| 1 << lane).sum();
-        let bits = match self {
+        let bits = match *self {
             Action::Wait => return Datum::void(),
             Action::Shuffle(mode) => return shuffle(mode, lane, call, party, absent),
             Action::All => (lanes_with(1) == everyone).into(),
@@ -95,7 +94,7 @@ impl Action {
             }
         };
         let mut result = Datum { ty: call.result, words: smallvec![Word::new(bits)] };
-        if self == Action::MatchAll {
+        if *self == Action::MatchAll {
             result.words.push(Word::new((bits != 0).into()));
         }
         result.spoiled(worst(offers().map(|(_, word)| word)))

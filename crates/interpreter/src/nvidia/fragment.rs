@@ -11,7 +11,8 @@ use warpsmith_machine::Fragment;
 use warpsmith_ptx::{Arch, Gpu};
 
 use super::nature::{Nature, is_in_word};
-use super::place::Place;
+use super::registers::register;
+use crate::kernel::Position;
 use crate::{Call, Callee};
 
 /// The address at which each lane finds its own record.
@@ -63,7 +64,7 @@ impl Borrowed {
     pub fn new(
         context: &Context,
         call: &Call<'_>,
-        place: Place,
+        place: Position,
         is_literal: impl Fn(usize) -> bool,
     ) -> Result<Borrowed> {
         let leaves: Vec<Type> = context.types.leaves(call.result).map(|leaf| leaf.ty).collect();
@@ -78,7 +79,7 @@ impl Borrowed {
         let (mut body, mut registers) = (String::new(), Vec::new());
         for word in writer.fill(&template)?.split_inclusive(|letter| !is_in_word(letter)) {
             let name = word.trim_end_matches(|letter| !is_in_word(letter));
-            match name.strip_prefix('%').filter(|name| place.register(name).is_some()) {
+            match name.strip_prefix('%').filter(|name| register(place, name).is_some()) {
                 Some(special) => {
                     let offset = writer.field(4);
                     registers.push((offset, special.to_owned()));
