@@ -1,25 +1,33 @@
 //! The `warpsmith` program. Only this binary prints or exits.
-#![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
 mod cli;
-#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
-mod start;
+
+use std::process::ExitCode;
 
 use warpsmith_base::Sources;
 
-#[cfg(not(all(target_os = "linux", target_env = "gnu", not(test))))]
-fn main() -> std::process::ExitCode {
-    run().into()
-}
-
-/// Gives the exit status.
-fn run() -> u8 {
+fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    keep_freed_pages();
     let mut sources = Sources::default();
     match cli::Cli::from_command_line().and_then(|cli| cli.run(&mut sources)) {
-        Ok(()) => 0,
+        Ok(()) => ExitCode::SUCCESS,
         Err(diagnostic) => {
             cli::complain(&(diagnostic.render(&sources) + "\n"));
-            1
+            ExitCode::FAILURE
         }
+    }
+}
+
+/// By default glibc hands large freed blocks back to the system, and the next pass has to fault the same pages in again.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn keep_freed_pages() {
+    /// The largest block that glibc will serve from its heap.
+    const LARGE_BLOCK: libc::c_int = 32 << 20;
+    #[allow(unsafe_code)]
+    // SAFETY: these calls take no pointers, and there is no other thread yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BLOCK);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGE_BLOCK);
     }
 }

@@ -1,8 +1,4 @@
-//! `warpsmith check`.
-//!
-//! Each file in `check/` holds its own expectations. `; check: WORDS` checks it; `; change: OLD => NEW` first plants a
-//! fault in our PTX, which is then given to `--against`. The lines after that are parts of what it prints, as it
-//! succeeds (`; out: TEXT`, and `; warning: TEXT`) or fails (`; error: TEXT`).
+//! `warpsmith check`, beyond the files that `cases` runs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,39 +15,6 @@ fn warpsmith(command: &str, file: &Path, words: &str, folder: &Path) -> (i32, St
     let output = program.arg(command).arg(file).args(words.split_whitespace()).current_dir(folder).output().unwrap();
     let [out, error] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
     (output.status.code().unwrap(), out, error)
-}
-
-#[test]
-fn verdicts_are_what_the_comments_say() {
-    let (folder, mut failures) = (tempfile::tempdir().unwrap(), Vec::new());
-    for path in fs::read_dir(case("")).unwrap().map(|entry| entry.unwrap().path()) {
-        let text = fs::read_to_string(&path).unwrap();
-        assert!(text.contains("; check:"), "{path:?} checks nothing");
-        for check in text.split("; check:").skip(1) {
-            let marked = |mark| check.lines().filter_map(move |line| line.strip_prefix(mark)).collect::<Vec<_>>();
-            let mut words = check.lines().next().unwrap().to_owned();
-            if !marked("; change: ").is_empty() {
-                let mut ptx = warpsmith("compile", &path, "", folder.path()).1;
-                for (old, new) in marked("; change: ").iter().map(|change| change.split_once(" =>").unwrap()) {
-                    assert!(ptx.contains(old), "{path:?}: no `{old}` in\n{ptx}");
-                    ptx = ptx.replace(old, new);
-                }
-                fs::write(folder.path().join("other.ptx"), ptx).unwrap();
-                words += " --against other.ptx";
-            }
-            let (status, out, error) = warpsmith("check", &path, &words, folder.path());
-            let (said, on_error) = (marked("; out: "), [marked("; error: "), marked("; warning: ")].concat());
-            assert!(!said.is_empty() || !on_error.is_empty(), "{path:?} expects nothing of {words}");
-            if status != i32::from(!marked("; error: ").is_empty())
-                || error.is_empty() != on_error.is_empty()
-                || !said.iter().all(|part| out.contains(part))
-                || !on_error.iter().all(|part| error.contains(part))
-            {
-                failures.push(format!("{path:?} {words}\nwanted {said:?} {on_error:?}\n{out}{error}"));
-            }
-        }
-    }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]

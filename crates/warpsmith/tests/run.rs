@@ -1,8 +1,4 @@
-//! `warpsmith run` and `warpsmith info`.
-//!
-//! Each file in `run/` holds its own expectations: `// run: WORDS` launches it, and the lines after that say all that
-//! it prints (`// out: LINE`), or parts of the diagnostic that it fails with (`// error: TEXT`). What
-//! succeeds has to do the same with `--sanitize`.
+//! `warpsmith run` and `warpsmith info`, beyond the files that `cases` runs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,44 +18,6 @@ fn warpsmith(command: &str, file: &Path, words: &str, folder: &Path) -> (i32, St
         String::from_utf8(output.stdout).unwrap(),
         String::from_utf8(output.stderr).unwrap(),
     )
-}
-
-#[test]
-fn kernels_do_what_their_comments_say() {
-    let folder = tempfile::tempdir().unwrap();
-    for path in fs::read_dir(kernel("")).unwrap().map(|entry| entry.unwrap().path()) {
-        let text = fs::read_to_string(&path).unwrap();
-        assert!(text.contains("// run:"), "{path:?} launches nothing");
-        for launch in text.split("// run:").skip(1) {
-            let marked = |mark| launch.lines().filter_map(move |line| line.strip_prefix(mark)).collect::<Vec<_>>();
-            let (words, errors) = (launch.lines().next().unwrap(), marked("// error: "));
-            let (status, out, error) = warpsmith("run", &path, words, folder.path());
-            let context = format!("{path:?} {words}\n{error}");
-            assert_eq!(status, i32::from(!errors.is_empty()), "{context}");
-            assert_eq!(out.lines().collect::<Vec<_>>(), marked("// out: "), "{context}");
-            assert!(errors.iter().all(|part| error.contains(part)), "wanted {errors:#?} from {context}");
-            if errors.is_empty() && !words.contains("--sanitize") {
-                let sanitized = warpsmith("run", &path, &format!("{words} --sanitize"), folder.path());
-                assert_eq!(sanitized, (0, out, String::new()), "{context}");
-            }
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs ptxas"]
-fn the_kernels_are_valid_ptx() {
-    let folder = tempfile::tempdir().unwrap();
-    for path in fs::read_dir(kernel("")).unwrap().map(|entry| entry.unwrap().path()) {
-        let ptxas =
-            std::process::Command::new("ptxas").arg("-arch=sm_90a").arg(&path).current_dir(&folder).output().unwrap();
-        assert_eq!(
-            ptxas.status.success(),
-            !path.ends_with("fault_refusals.ptx"),
-            "{}",
-            String::from_utf8_lossy(&ptxas.stderr)
-        );
-    }
 }
 
 #[test]

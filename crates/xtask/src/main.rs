@@ -22,8 +22,6 @@ enum Chore {
     Shapes {
         folder: PathBuf,
     },
-    /// List again the functions that are linked side by side, so that the program starts quickly
-    HotCode(bench::Subject),
     Fuzz(fuzz::Fuzz),
     /// Seed the fuzzers of the readers from the project's own test files
     Corpus,
@@ -51,7 +49,6 @@ impl Chore {
         match self {
             Chore::Bench(chore) => chore.run(),
             Chore::Shapes { folder } => bench::write_shapes(&folder),
-            Chore::HotCode(subject) => subject.write_hot_code(),
             Chore::Fuzz(chore) => chore.run(),
             Chore::Corpus => corpus::run(),
             Chore::Sweep(chore) => chore.run(),

@@ -89,3 +89,26 @@ mod system {
 
 #[cfg(target_os = "linux")]
 pub use system::output;
+
+/// Before `main`, Rust's runtime opens `/dev/null` in place of each standard stream that the caller has closed, so that
+/// output to one would be lost without an error. This runs earlier, and opens it in the wrong direction: no file of ours
+/// can take the descriptor, and using the stream still fails.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod closed {
+    #[used]
+    #[unsafe(link_section = ".init_array")]
+    static BEFORE_MAIN: extern "C" fn() = fill_closed_streams;
+
+    extern "C" fn fill_closed_streams() {
+        for stream in libc::STDIN_FILENO..=libc::STDERR_FILENO {
+            let direction = if stream == libc::STDIN_FILENO { libc::O_WRONLY } else { libc::O_RDONLY };
+            // SAFETY: the path is a C string. A file gets the lowest free number, which is this one.
+            unsafe {
+                if libc::fcntl(stream, libc::F_GETFD) == -1 {
+                    libc::open(c"/dev/null".as_ptr(), direction);
+                }
+            }
+        }
+    }
+}

@@ -55,7 +55,7 @@ define ptx_kernel void @cancelling(ptr %xs) {
 ; check: --kernel fast --block 256 random:f32:256
 ; out: agrees
 ; check: --kernel fast --block 256 random:f32:256
-; change: ex2.approx => tanh.approx
+; change: ex2.approx => sin.approx
 ; error: outside the freedom
 define ptx_kernel void @fast(ptr %xs) {
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()

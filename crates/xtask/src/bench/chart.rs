@@ -33,7 +33,7 @@ pub fn draw(headlines: &[Headline]) -> String {
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img"
   font-family="system-ui, sans-serif" font-size="14" fill="{INK}">
 <title>How many times as fast Warpsmith is as its peers</title>
-<text x="{LEFT}" y="20" font-weight="600">Times as fast, in CPU time with start-up</text>
+<text x="{LEFT}" y="20" font-weight="600">Times as fast, in CPU time net of start-up</text>
 {rows}<path d="M{level:.0} {TOP}V{bottom}" stroke="{INK}" stroke-dasharray="3 3"/>
 <text x="{level:.0}" y="{}" text-anchor="middle" font-size="12">1× is the peer</text>
 </svg>

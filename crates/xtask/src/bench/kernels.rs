@@ -9,7 +9,11 @@ use super::{Headline, Workshop, inputs};
 use crate::measure::{Cost, geometric_mean, output};
 
 const RUNS: u32 = 3;
-const CLANG: &str = "-x cuda --cuda-path=cuda --cuda-device-only --cuda-gpu-arch=sm_80 -std=c++17 -w -O3 -S -emit-llvm";
+/// Every net figure rests on the time for an empty module, so that is measured more often.
+const START_UP_RUNS: u32 = 12;
+/// Makes IR as clang would hand it to its optimiser. The toolkit is the folder's `cuda`.
+pub const CLANG: &str = "-x cuda --cuda-path=cuda --cuda-device-only --cuda-gpu-arch=sm_80 -std=c++17 -w -O3 -emit-llvm \
+                         -Xclang -disable-llvm-passes";
 const LLVM: &str = "-O3 -mcpu=sm_80 -mattr=+ptx88";
 const EMPTY: &str = "target triple = \"nvptx64-nvidia-cuda\"\ndefine ptx_kernel void @empty() {\n  ret void\n}\n";
 
@@ -27,10 +31,31 @@ struct Assembled {
     registers: u32,
 }
 
-/// Writes `NAME.ll`, as clang would hand it to its optimiser. The toolkit is the folder's `cuda`.
+/// Writes `NAME.ll`, as [`CLANG`] says.
 pub fn write_raw_ir(folder: &Path, kernel: &Path, name: &str) -> Result<()> {
     fs::copy(kernel, folder.join("k.cu"))?;
-    output(folder, "clang-22", &format!("{CLANG} -Xclang -disable-llvm-passes k.cu -o {name}.ll")).map(drop)
+    output(folder, "clang-22", &format!("{CLANG} -S k.cu -o {name}.ll")).map(drop)
+}
+
+/// Compiles an empty module, as [`with_opt_and_llc`] does.
+pub fn start_up(workshop: &Workshop) -> Result<[Cost; 2]> {
+    fs::write(workshop.folder.join("empty.ll"), EMPTY)?;
+    with_opt_and_llc(workshop, "empty.ll", [START_UP_RUNS; 2])
+}
+
+/// Compiles `INPUT` to `INPUT.ours.ptx` and to `INPUT.theirs.ptx`, each so many times.
+pub fn with_opt_and_llc(workshop: &Workshop, input: &str, [our_runs, their_runs]: [u32; 2]) -> Result<[Cost; 2]> {
+    let opt = workshop.theirs("opt-22", &format!("{LLVM} {input} -o between.bc"), their_runs)?;
+    let llc = workshop.theirs("llc-22", &format!("{LLVM} between.bc -o {input}.theirs.ptx"), their_runs)?;
+    Ok([ours(workshop, input, our_runs)?, opt.then(llc)])
+}
+
+fn with_llc(workshop: &Workshop, input: &str, runs: u32) -> Result<[Cost; 2]> {
+    Ok([ours(workshop, input, runs)?, workshop.theirs("llc-22", &format!("{LLVM} {input} -o llc.ptx"), runs)?])
+}
+
+fn ours(workshop: &Workshop, input: &str, runs: u32) -> Result<Cost> {
+    workshop.ours(&format!("compile {input} -j 1 --arch sm_80 --ptx 8.8 -o {input}.ours.ptx"), runs)
 }
 
 impl<'a> Corpus<'a> {
@@ -40,25 +65,25 @@ impl<'a> Corpus<'a> {
 
     pub fn speed(&mut self) -> Result<Vec<Headline>> {
         self.compile()?;
-        let raw = Headline::of("LLVM IR to PTX", "opt and llc", &self.named(self.compiling.iter().copied()));
-        fs::write(self.workshop.folder.join("empty.ll"), EMPTY)?;
-        self.print_net(&self.compiling, self.with_opt_and_llc("empty", 4 * RUNS)?);
+        let races = self.named(self.compiling.iter().copied());
+        let raw = Headline::of("Small kernels to PTX", "opt and llc", &races, start_up(self.workshop)?)?;
 
         let mut optimised = Vec::new();
         for name in &self.names {
             output(self.workshop.folder, "opt-22", &format!("{LLVM} -S {name}.ll -o optimised.ll"))?;
-            optimised.push([self.ours("optimised", RUNS)?, self.llc("optimised.ll", "optimised", RUNS)?]);
+            optimised.push(with_llc(self.workshop, "optimised.ll", RUNS)?);
         }
-        let headline = Headline::of("Optimised IR to PTX", "llc", &self.named(optimised.iter().copied()));
-        self.print_net(&optimised, [self.ours("empty", 4 * RUNS)?, self.llc("empty.ll", "empty", 4 * RUNS)?]);
-        Ok(vec![raw, headline])
+        let idle = with_llc(self.workshop, "empty.ll", START_UP_RUNS)?;
+        Ok(vec![raw, Headline::of("Optimised IR to PTX", "llc", &self.named(optimised.into_iter()), idle)?])
     }
 
     pub fn whole_way(&mut self) -> Result<Vec<Headline>> {
         self.assemble()?;
-        let steps = self.compiling.iter().zip(&self.assembling);
-        let totals = steps.map(|(first, second)| [0, 1].map(|side| first[side].then(second[side].cost)));
-        Ok(vec![Headline::of("LLVM IR to cubin", "opt, llc and ptxas", &self.named(totals))])
+        let total =
+            |(first, second): (&[Cost; 2], &[Assembled; 2])| [0, 1].map(|side| first[side].then(second[side].cost));
+        let races = self.named(self.compiling.iter().zip(&self.assembling).map(total));
+        let idle = total((&start_up(self.workshop)?, &self.assemble_both("empty")?));
+        Ok(vec![Headline::of("Small kernels to cubin", "opt, llc and ptxas", &races, idle)?])
     }
 
     pub fn quality(&mut self) -> Result<()> {
@@ -81,48 +106,30 @@ impl<'a> Corpus<'a> {
         self.names.iter().map(String::as_str).zip(costs).collect()
     }
 
-    /// Where LLVM takes little longer than on an empty module, the difference would be mostly noise.
-    fn print_net(&self, costs: &[[Cost; 2]], idle: [Cost; 2]) {
-        let larger = costs.iter().filter(|costs| costs[1].seconds >= 1.5 * idle[1].seconds);
-        let net = larger.map(|costs| [0, 1].map(|side| (costs[side].seconds - idle[side].seconds).max(1e-4)));
-        let ratios: Vec<f64> = net.map(|[ours, theirs]| theirs / ours).collect();
-        let idle = format!("{:.1}/{:.1} ms", 1e3 * idle[0].seconds, 1e3 * idle[1].seconds);
-        let count = ratios.len();
-        println!("  net of start-up ({idle}), over the {count} larger: {:.1} times as fast", geometric_mean(ratios));
-    }
-
     fn compile(&mut self) -> Result<()> {
         for (name, path) in inputs("kernels")?.into_iter().skip(self.names.len()) {
             write_raw_ir(self.workshop.folder, &path, &name)?;
-            self.compiling.push(self.with_opt_and_llc(&name, RUNS)?);
+            self.compiling.push(with_opt_and_llc(self.workshop, &format!("{name}.ll"), [RUNS; 2])?);
             self.names.push(name);
         }
         Ok(())
     }
 
-    fn with_opt_and_llc(&self, name: &str, runs: u32) -> Result<[Cost; 2]> {
-        let opt = self.workshop.theirs("opt-22", &format!("{LLVM} {name}.ll -o between.bc"), runs)?;
-        Ok([self.ours(name, runs)?, opt.then(self.llc("between.bc", name, runs)?)])
-    }
-
-    fn ours(&self, name: &str, runs: u32) -> Result<Cost> {
-        self.workshop.ours(&format!("compile {name}.ll -j 1 --arch sm_80 --ptx 8.8 -o {name}.ours.ptx"), runs)
-    }
-
-    fn llc(&self, input: &str, name: &str, runs: u32) -> Result<Cost> {
-        self.workshop.theirs("llc-22", &format!("{LLVM} {input} -o {name}.theirs.ptx"), runs)
-    }
-
     fn assemble(&mut self) -> Result<()> {
         self.compile()?;
         for name in &self.names[self.assembling.len()..] {
-            self.assembling.push([self.ptxas(name, "ours")?, self.ptxas(name, "theirs")?]);
+            self.assembling.push(self.assemble_both(name)?);
         }
         Ok(())
     }
 
+    fn assemble_both(&self, name: &str) -> Result<[Assembled; 2]> {
+        Ok([self.ptxas(name, "ours")?, self.ptxas(name, "theirs")?])
+    }
+
     fn ptxas(&self, name: &str, side: &str) -> Result<Assembled> {
-        let (folder, words) = (self.workshop.folder, format!("-arch sm_80 {name}.{side}.ptx -o {name}.{side}.cubin"));
+        let folder = self.workshop.folder;
+        let words = format!("-arch sm_80 {name}.ll.{side}.ptx -o {name}.{side}.cubin");
         let ptxas = folder.join("cuda/bin/ptxas");
         let report = output(folder, &ptxas, &format!("-v {words}"))?;
         let registers = report.split("Used ").skip(1).filter_map(|rest| rest.split(' ').next()?.parse().ok()).max();

@@ -1,18 +1,24 @@
 //! The way from the gpu dialect to PTX, beside `mlir-opt`, on the programs in `bench/mlir`.
 
+use std::fs;
+
 use anyhow::Result;
 
 use super::{Headline, Workshop, inputs};
 
 const RUNS: u32 = 5;
-pub const OURS: &str = "opt in.mlir --gpu-kernel-outlining --nvvm-attach-target --gpu-module-to-binary=format=isa";
+const OURS: &str = "opt in.mlir --gpu-kernel-outlining --nvvm-attach-target --gpu-module-to-binary=format=isa";
 const THEIRS: &str = "in.mlir --gpu-lower-to-nvvm-pipeline=cubin-format=isa";
+const EMPTY: &str =
+    "module attributes {gpu.container_module} { gpu.module @m { gpu.func @k() kernel { gpu.return } } }";
 
 pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
-    let (programs, mut races) = (inputs("mlir")?, Vec::new());
-    for (name, path) in &programs {
-        std::fs::copy(path, workshop.folder.join("in.mlir"))?;
-        races.push((name.as_str(), [workshop.ours(OURS, RUNS)?, workshop.theirs("mlir-opt-22", THEIRS, RUNS)?]));
-    }
-    Ok(vec![Headline::of("MLIR to PTX", "mlir-opt", &races)])
+    let race = |text: &[u8]| -> Result<_> {
+        fs::write(workshop.folder.join("in.mlir"), text)?;
+        Ok([workshop.ours(OURS, RUNS)?, workshop.theirs("mlir-opt-22", THEIRS, RUNS)?])
+    };
+    let programs = inputs("mlir")?;
+    let races = programs.iter().map(|(name, path)| Ok((name.as_str(), race(&fs::read(path)?)?)));
+    let races = races.collect::<Result<Vec<_>>>()?;
+    Ok(vec![Headline::of("MLIR to PTX", "mlir-opt", &races, race(EMPTY.as_bytes())?)?])
 }

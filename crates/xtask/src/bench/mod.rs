@@ -3,10 +3,11 @@
 mod amd;
 mod chart;
 mod growth;
-mod hot_code;
+mod headline;
 mod kernels;
 mod mlir;
 mod nvvm;
+mod real;
 mod run;
 mod shapes;
 
@@ -17,26 +18,21 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 pub use self::growth::write_shapes;
+use self::headline::Headline;
 pub use self::kernels::write_raw_ir;
-use crate::measure::{Cost, geometric_mean};
+use crate::measure::Cost;
 
 /// Measure time, memory and code quality beside the peers
 ///
-/// Times are CPU time for a whole process, and memory is its peak. With no part named, it measures all whose peers
+/// Times are CPU time, and memory is a process's peak. With no part named, it measures all whose peers
 /// are installed, and draws docs/figures.svg.
 #[derive(clap::Args)]
 pub struct Bench {
     /// What to measure [default: all]
     parts: Vec<Part>,
-    #[command(flatten)]
-    subject: Subject,
     /// For `nvvm`: a Python that has numba-cuda, and not nvJitLink
     #[arg(long, env = "NUMBA_PYTHON")]
     python: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
-pub struct Subject {
     /// The program to measure
     #[arg(long, default_value = "target/release/warpsmith")]
     program: PathBuf,
@@ -47,7 +43,9 @@ pub struct Subject {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    /// From LLVM IR to PTX, beside opt and llc
+    /// Whole files of ggml and CUTLASS, from LLVM IR to PTX, beside opt and llc
+    Real,
+    /// The same for small kernels
     Llvm,
     /// The whole way to a cubin, with ptxas on both sides
     Cubin,
@@ -65,12 +63,13 @@ enum Part {
     Nvvm,
 }
 
-const CHARTED: [Part; 4] = [Part::Llvm, Part::Cubin, Part::Mlir, Part::Amd];
+const CHARTED: [Part; 5] = [Part::Real, Part::Llvm, Part::Cubin, Part::Mlir, Part::Amd];
 
 impl Part {
     /// Programs on the search path, and files of the toolkit.
     fn peers(self) -> &'static [&'static str] {
         match self {
+            Part::Real => &["clang-22", "opt-22", "llc-22", real::GGML, real::CUTLASS],
             Part::Llvm => &["clang-22", "opt-22", "llc-22", "cuda/include/cub"],
             Part::Cubin => &["clang-22", "opt-22", "llc-22", "cuda/include/cub", "cuda/bin/ptxas"],
             Part::Quality => {
@@ -91,19 +90,11 @@ struct Workshop<'a> {
     folder: &'a Path,
 }
 
-/// A bar of the chart.
-struct Headline {
-    job: &'static str,
-    peer: &'static str,
-    /// How many times as fast we are.
-    ratio: f64,
-}
-
-impl Subject {
-    /// Does some work in a scratch folder.
-    fn in_workshop(&self, work: impl FnOnce(&Workshop) -> Result<()>) -> Result<()> {
+impl Bench {
+    pub fn run(&self) -> Result<()> {
         let build = "there is no program to measure: `cargo build --release --workspace` builds it";
-        let (program, scratch) = (self.program.canonicalize().context(build)?, tempfile::tempdir()?);
+        let program = self.program.canonicalize().context(build)?;
+        let scratch = tempfile::tempdir()?;
         let folder = scratch.path();
         #[cfg(unix)]
         if let Some(toolkit) = &self.cuda_path {
@@ -112,17 +103,7 @@ impl Subject {
                 folder.join("cuda"),
             )?;
         }
-        work(&Workshop { program: &program, folder })
-    }
-
-    pub fn write_hot_code(&self) -> Result<()> {
-        self.in_workshop(hot_code::write)
-    }
-}
-
-impl Bench {
-    pub fn run(&self) -> Result<()> {
-        self.subject.in_workshop(|workshop| self.measure_all(workshop))
+        self.measure_all(&Workshop { program: &program, folder })
     }
 
     fn measure_all(&self, workshop: &Workshop) -> Result<()> {
@@ -131,7 +112,8 @@ impl Bench {
         parts
             .retain(|&part| self.check_peers(part, workshop).inspect_err(|why| eprintln!("left out: {why}\n")).is_ok());
 
-        let (mut corpus, mut headlines) = (kernels::Corpus::new(workshop), Vec::new());
+        let mut corpus = kernels::Corpus::new(workshop);
+        let mut headlines = Vec::new();
         for &part in &parts {
             headlines.extend(self.measure(part, workshop, &mut corpus)?);
             println!();
@@ -145,6 +127,7 @@ impl Bench {
 
     fn measure(&self, part: Part, workshop: &Workshop, corpus: &mut kernels::Corpus) -> Result<Vec<Headline>> {
         match part {
+            Part::Real => return real::run(workshop),
             Part::Llvm => return corpus.speed(),
             Part::Cubin => return corpus.whole_way(),
             Part::Mlir => return mlir::run(workshop),
@@ -176,7 +159,7 @@ impl Workshop<'_> {
         missing.retain(|peer| !folders.iter().any(|folder| folder.join(peer).exists()));
         ensure!(
             missing.is_empty(),
-            "{user} needs {}\non Debian, `export CUDA_PATH=$(bash .ci/install-tools)` installs the peers",
+            "{user} needs {}\non Debian, `export CUDA_PATH=$(bash .ci/install-tools --sources)` installs the peers",
             missing.join(", ").replace("cuda/", "$CUDA_PATH/")
         );
         Ok(())
@@ -198,26 +181,4 @@ fn inputs(folder: &str) -> Result<Vec<(String, PathBuf)>> {
     let mut inputs = paths.map(|path| path.map(named)).collect::<Result<Vec<_>>>()?;
     inputs.sort();
     Ok(inputs)
-}
-
-impl Headline {
-    /// Prints what we and the peer took for each input, and the geometric means.
-    fn of(job: &'static str, peer: &'static str, races: &[(&str, [Cost; 2])]) -> Headline {
-        let print = |name: &str, [ours, theirs]: [Cost; 2]| {
-            let (times, ratio) =
-                (format!("{:.1}/{:.1}", 1e3 * ours.seconds, 1e3 * theirs.seconds), theirs.seconds / ours.seconds);
-            println!(
-                "  {name:22} {times:>16} {ratio:14.1} {:>10}",
-                format!("{:.0}/{:.0}", ours.megabytes, theirs.megabytes)
-            );
-            ratio
-        };
-        println!("{job}, beside {peer}\n  {:22} {:>16} {:>14} {:>10}", "", "ours/theirs, ms", "times as fast", "MB");
-        races.iter().for_each(|&(name, costs)| _ = print(name, costs));
-        let mean = |side: usize| Cost {
-            seconds: geometric_mean(races.iter().map(|race| race.1[side].seconds)),
-            megabytes: geometric_mean(races.iter().map(|race| race.1[side].megabytes)),
-        };
-        Headline { job, peer, ratio: print("geometric mean", [mean(0), mean(1)]) }
-    }
 }

@@ -1,0 +1,46 @@
+//! `warpsmith check`, on the files in `check/`.
+//!
+//! `; check: WORDS` checks the file; `; change: OLD => NEW` first plants a fault in our PTX, which is then given to
+//! `--against`. The lines after that are parts of what it prints, as it succeeds (`; out: TEXT`, and `; warning: TEXT`)
+//! or fails (`; error: TEXT`).
+
+use std::fs;
+use std::path::Path;
+
+use libtest_mimic::Trial;
+
+use crate::harness::{Outcome, Section, files, trial, warpsmith};
+
+pub fn trials() -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for file in files("check") {
+        for check in file.sections("; check:") {
+            let path = file.path.clone();
+            trials.push(trial(check.name.clone(), move || has_its_verdict(&path, &check)));
+        }
+    }
+    trials
+}
+
+fn has_its_verdict(file: &Path, check: &Section) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut words = check.words.clone();
+    let changes = check.marked("; change: ");
+    if !changes.is_empty() {
+        let mut ptx = warpsmith(&folder, "compile", file, "").out;
+        for (old, new) in changes.iter().map(|change| change.split_once(" =>").unwrap()) {
+            assert!(ptx.contains(old), "no `{old}` in\n{ptx}");
+            ptx = ptx.replace(old, new);
+        }
+        fs::write(folder.path().join("other.ptx"), ptx).unwrap();
+        words += " --against other.ptx";
+    }
+    let on_output = check.marked("; out: ");
+    let on_error = [check.marked("; error: "), check.marked("; warning: ")].concat();
+    assert!(!on_output.is_empty() || !on_error.is_empty(), "it expects nothing");
+    let Outcome { status, out, error } = warpsmith(&folder, "check", file, &words);
+    assert_eq!(status, i32::from(!check.marked("; error: ").is_empty()), "{out}{error}");
+    assert_eq!(error.is_empty(), on_error.is_empty(), "{out}{error}");
+    assert!(on_output.iter().all(|part| out.contains(part)), "wanted {on_output:#?} from\n{out}");
+    assert!(on_error.iter().all(|part| error.contains(part)), "wanted {on_error:#?} from\n{error}");
+}
