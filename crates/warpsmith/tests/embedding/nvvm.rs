@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 
 use libloading::Library;
 
-use crate::{NULL, assert_has, fresh_library};
+use crate::{NULL, assert_has, fresh_library, under_exec};
 
 const INVALID_INPUT: i32 = 4;
 const INVALID_PROGRAM: i32 = 5;
@@ -122,4 +122,13 @@ fn null_pointers_and_stale_handles_are_errors() {
     let stale = program;
     assert_eq!([0; 2].map(|_| call!(nvvm, nvvmDestroyProgram(&mut program))), [0, INVALID_PROGRAM]);
     assert_eq!(call!(nvvm, nvvmVerifyProgram(stale, 0, NULL)), INVALID_PROGRAM);
+}
+
+#[test]
+fn under_the_sanitizer_an_unset_variable_stays_in_sight() {
+    let done = under_exec("--sanitize", &[], || {
+        let unset = "define i32 @f() {\n  %slot = alloca i32\n  %value = load i32, ptr %slot\n  ret i32 %value\n}";
+        assert_has(&compile(fresh_library("libwarpsmith_nvvm.so"), unset, "").1, &["%sanitizer_unset"]);
+    });
+    done.success();
 }
