@@ -80,8 +80,9 @@ pub fn attribute_name<'a>(code: u64) -> Option<&'a str> {
 }
 
 /// The lowest code that one of these functions gives this meaning.
-pub fn code_of<T: PartialEq>(wanted: T, meaning: impl Fn(u64) -> Option<T>) -> Option<u64> {
-    (0..64).find(|&code| meaning(code).is_some_and(|found| found == wanted))
+pub fn code_of<T: PartialEq>(wanted: T, meaning: impl Fn(u64) -> Option<T>) -> u64 {
+    let code = (0..64).find(|&code| meaning(code).is_some_and(|found| found == wanted));
+    code.expect("what LLVM has a name for, it has a code for")
 }
 
 fn nth<T: Copy>(table: &[T], code: u64) -> Option<T> {
@@ -95,6 +96,9 @@ pub fn binary_op(code: u64, is_float: bool) -> Option<Op> {
         false => nth(&[Add, Sub, Mul, Udiv, Sdiv, Urem, Srem, Shl, Lshr, Ashr, And, Or, Xor], code),
     }
 }
+
+/// To us this and `fptrunc`, the code before it, are one operation.
+pub const FLOAT_EXTEND: u64 = 8;
 
 pub fn cast_op(code: u64) -> Option<Op> {
     use Op::*;

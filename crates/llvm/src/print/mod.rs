@@ -1,216 +1,90 @@
-//! Prints IR as text that LLVM 22 accepts and that our reader reads back. Debug information is left out.
+//! Prints IR as text that LLVM 22 accepts and that our reader reads back.
 
 mod body;
-mod calls;
 mod spelling;
 
-use std::collections::BTreeSet;
-use std::fmt::{self, Write};
+use std::fmt::{self, Formatter};
 
-use warpsmith_ir::{
-    Context, Function, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, MemoryKind, Module, Space, SymbolId,
-    SymbolKind, Type, Unroll, Variable, VariableRole,
-};
+use warpsmith_ir::{self as ir, Context, Linkage, SymbolId};
 
-use self::spelling::{Name, Quoted, address, attributes};
-use crate::lower::data_layout;
-use crate::names;
+use self::spelling::{Name, Quoted, Speller, list};
+use crate::form::{Function, Module, Symbol, SymbolKind, Variable};
+use crate::{names, raise};
 
-pub fn print(module: &Module) -> String {
-    printed(&module.context, |printer| printer.module(module))
+pub fn print(module: &ir::Module) -> String {
+    let speller = Speller(&module.context.types);
+    let module = raise::module(module);
+    fmt::from_fn(|f| speller.module(f, &module)).to_string()
 }
 
 /// One function, for someone who is following a pass.
-pub fn print_function(context: &Context, symbol: SymbolId, function: &Function) -> String {
-    printed(context, |printer| {
-        context.function(symbol).map_or(Ok(()), |info| printer.function(symbol, info, Some(function)))
-    })
+pub fn print_function(context: &Context, symbol: SymbolId, function: &ir::Function) -> String {
+    let symbol = raise::function(context, symbol, function);
+    fmt::from_fn(|f| symbol.iter().try_for_each(|symbol| Speller(&context.types).symbol(f, symbol))).to_string()
 }
 
-fn printed(context: &Context, print: impl FnOnce(&mut Printer) -> fmt::Result) -> String {
-    let mut printer = Printer { context, out: String::new(), intrinsics: BTreeSet::new(), loops: Vec::new() };
-    print(&mut printer).expect("writing to a string cannot fail");
-    printer.out
-}
-
-struct Printer<'a> {
-    context: &'a Context,
-    out: String,
-    /// The declarations of those that are called.
-    intrinsics: BTreeSet<String>,
-    /// The hint of each loop node, by its number.
-    loops: Vec<Unroll>,
-}
-
-impl Printer<'_> {
-    fn module(&mut self, module: &Module) -> fmt::Result {
-        let context = self.context;
-        writeln!(self.out, "target datalayout = \"{}\"", data_layout(&context.types))?;
-        writeln!(self.out, "target triple = \"{}\"\n", context.target().triple)?;
-        for line in context.module_asm.lines() {
-            writeln!(self.out, "module asm {}", Quoted(line.as_bytes()))?;
-        }
-        for (symbol, data) in &context.symbols {
-            match &data.kind {
-                SymbolKind::Variable(variable) => self.variable(symbol, variable)?,
-                SymbolKind::Function(_) => {}
-                SymbolKind::Alias(target, offset) => {
-                    let ty =
-                        context.types.pointer(context.variable(*target).map_or(Space::GENERIC, |found| found.space));
-                    let target = address(context, *target, *offset, ty);
-                    writeln!(self.out, "{} = {}alias i8, {ty} {target}", Name(&data.name), linkage(data.linkage))?;
-                }
+impl Speller<'_> {
+    fn module(self, f: &mut Formatter, module: &Module) -> fmt::Result {
+        writeln!(f, "target datalayout = \"{}\"\ntarget triple = \"{}\"\n", module.data_layout, module.triple)?;
+        module.asm.lines().try_for_each(|line| writeln!(f, "module asm {}", Quoted(line.as_bytes())))?;
+        for symbol in &module.symbols {
+            if matches!(symbol.kind, SymbolKind::Function(_)) {
+                writeln!(f)?;
             }
+            self.symbol(f, symbol)?;
         }
-        self.retained()?;
-        for symbol in context.symbols.keys() {
-            if let Some(info) = context.function(symbol) {
-                self.out.push('\n');
-                self.function(symbol, info, module.bodies[symbol].as_ref())?;
-            }
+        for (number, node) in module.nodes.iter().enumerate() {
+            let distinct = if node.is_distinct { "distinct " } else { "" };
+            writeln!(f, "!{number} = {distinct}!{{{}}}", list(&node.operands, |node| self.node(node)))?;
         }
-        self.out.push('\n');
-        std::mem::take(&mut self.intrinsics).iter().try_for_each(|line| writeln!(self.out, "declare {line}"))?;
-        self.metadata()
-    }
-
-    fn retained(&mut self) -> fmt::Result {
-        let context = self.context;
-        let retained = context.symbols.iter().filter(|(_, data)| data.retained);
-        let list: Vec<_> =
-            retained.map(|(symbol, _)| format!("ptr {}", address(context, symbol, 0, Type::PTR))).collect();
-        if list.is_empty() {
-            return Ok(());
-        }
-        let (count, list) = (list.len(), list.join(", "));
-        writeln!(self.out, "@llvm.used = appending global [{count} x ptr] [{list}], section \"llvm.metadata\"")
-    }
-
-    fn variable(&mut self, symbol: SymbolId, variable: &Variable) -> fmt::Result {
-        let data = &self.context.symbols[symbol];
-        let linkage = if variable.initializer.is_some() { linkage(data.linkage) } else { "external ".to_owned() };
-        write!(self.out, "{} = {linkage}addrspace({}) ", Name(&data.name), variable.space.0)?;
-        self.out.push_str(if variable.externally_initialized { "externally_initialized " } else { "" });
-        self.out.push_str(if variable.is_constant { "constant " } else { "global " });
-        match &variable.initializer {
-            None => write!(self.out, "[{} x i8]", variable.size)?,
-            Some(_) if self.context.target().kind(variable.space) == MemoryKind::Shared => {
-                write!(self.out, "[{} x i8] undef", variable.size)?
-            }
-            Some(initializer) => self.initializer(initializer, variable.size)?,
-        }
-        writeln!(self.out, ", align {}", variable.align.bytes())
-    }
-
-    /// A packed struct of runs of bytes and of addresses.
-    fn initializer(&mut self, initializer: &Initializer, size: u64) -> fmt::Result {
-        let (mut fields, mut done) = (Vec::new(), 0);
-        for relocation in initializer.relocations.iter().map(Some).chain([None]) {
-            let end = relocation.map_or(size, |relocation| relocation.offset);
-            let data =
-                initializer.bytes.get(done as usize..initializer.bytes.len().min(end as usize)).unwrap_or_default();
-            let zeros = end - done - data.len() as u64;
-            fields.extend((!data.is_empty()).then(|| (format!("[{} x i8]", data.len()), format!("c{}", Quoted(data)))));
-            fields.extend((zeros > 0).then(|| (format!("[{zeros} x i8]"), "zeroinitializer".to_owned())));
-            if let Some(relocation) = relocation {
-                let value = address(self.context, relocation.symbol, relocation.addend, relocation.ty);
-                let stored = Type::int(8 * relocation.size as u32);
-                if stored == relocation.ty.as_int() {
-                    fields.push((relocation.ty.to_string(), value));
-                } else {
-                    fields.push((stored.to_string(), format!("ptrtoint ({} {value} to {stored})", relocation.ty)));
-                }
-                done = end + self.context.types.size(stored);
-            }
-        }
-        let (types, values): (Vec<_>, Vec<_>) =
-            fields.iter().map(|(ty, value)| (&**ty, format!("{ty} {value}"))).unzip();
-        match &values[..] {
-            [only] => self.out.write_str(only),
-            _ => write!(self.out, "<{{ {} }}> <{{ {} }}>", types.join(", "), values.join(", ")),
-        }
-    }
-
-    fn function(&mut self, symbol: SymbolId, info: &FunctionInfo, body: Option<&Function>) -> fmt::Result {
-        let context = self.context;
-        let (data, signature) = (&context.symbols[symbol], &context.signatures[info.signature]);
-        match body {
-            Some(_) => write!(self.out, "define {}", linkage(data.linkage))?,
-            None => self.out.push_str("declare "),
-        }
-        self.out.push_str(if info.is_kernel { "ptx_kernel " } else { "" });
-        let params = signature.params.iter().enumerate().map(|(position, param)| {
-            let name = body.map(|body| format!(" %{}", body.params()[position])).unwrap_or_default();
-            format!("{}{}{name}", context.types.display(param.ty), attributes(param))
-        });
-        let params: Vec<_> = params.chain(signature.variadic.then(|| "...".to_owned())).collect();
-        let result = spelling::result(context, &signature.result, Space::GENERIC);
-        write!(self.out, "{result} {}({})", Name(&data.name), params.join(", "))?;
-        self.function_attributes(info)?;
-        match body {
-            Some(body) => self.body(body),
-            None => writeln!(self.out),
-        }
-    }
-
-    /// Every function is said to be convergent: it may be, and LLVM finds out where it is not.
-    fn function_attributes(&mut self, info: &FunctionInfo) -> fmt::Result {
-        let LaunchBounds { max_threads, required_threads, cluster, min_blocks, max_registers, .. } = info.bounds;
-        let switches = [
-            (true, "convergent"),
-            (info.inlining == Inlining::Always, "alwaysinline"),
-            (info.inlining == Inlining::Never, "noinline"),
-            (info.never_returns, "noreturn"),
-            (info.flushes_subnormals, "\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\""),
-            (info.bounds.blocks_are_clusters, "\"nvvm.blocksareclusters\""),
-        ];
-        switches.iter().filter(|(set, _)| *set).try_for_each(|(_, name)| write!(self.out, " {name}"))?;
-        for (name, sizes) in [("maxntid", max_threads), ("reqntid", required_threads), ("cluster_dim", cluster)] {
-            sizes.iter().try_for_each(|[x, y, z]| write!(self.out, " \"nvvm.{name}\"=\"{x},{y},{z}\""))?;
-        }
-        let limits =
-            [("minctasm", min_blocks), ("maxnreg", max_registers), ("maxclusterrank", info.bounds.max_cluster_blocks)];
-        for (name, limit) in limits {
-            limit.iter().try_for_each(|limit| write!(self.out, " \"nvvm.{name}\"=\"{limit}\""))?;
-        }
-        for (key, value) in [("target-cpu", &self.context.cpu), ("target-features", &self.context.features)] {
-            value.iter().try_for_each(|value| write!(self.out, " \"{key}\"={}", Quoted(value.as_bytes())))?;
+        if !module.annotations.is_empty() {
+            writeln!(f, "!nvvm.annotations = !{{{}}}", list(&module.annotations, |number| format!("!{number}")))?;
         }
         Ok(())
     }
 
-    fn metadata(&mut self) -> fmt::Result {
-        for (number, hint) in self.loops.iter().enumerate() {
-            let property = match hint {
-                Unroll::By(count) => format!("count\", i32 {count}"),
-                Unroll::Full => "enable\"".to_owned(),
-                Unroll::Never | Unroll::Unspecified => "disable\"".to_owned(),
-            };
-            writeln!(self.out, "!{number} = distinct !{{!{number}, !{{!\"llvm.loop.unroll.{property}}}}}")?;
+    fn symbol(self, f: &mut Formatter, symbol: &Symbol) -> fmt::Result {
+        let name = Name(&symbol.name);
+        match &symbol.kind {
+            SymbolKind::Variable(variable) => self.variable(f, symbol, variable),
+            SymbolKind::Alias(target) => {
+                writeln!(f, "{name} ={} alias i8, {}", linkage(symbol.linkage), self.typed(target))
+            }
+            SymbolKind::Retained(array) => {
+                writeln!(f, "{name} = appending global {}, section \"llvm.metadata\"", self.typed(array))
+            }
+            SymbolKind::Function(function) => self.function(f, symbol, function),
         }
-        let mut annotations = Vec::new();
-        for (symbol, data) in &self.context.symbols {
-            let Some(variable) = self.context.variable(symbol) else { continue };
-            let role = match variable.role {
-                VariableRole::Data => continue,
-                VariableRole::Managed => "managed",
-                VariableRole::Texture => "texture",
-                VariableRole::Surface => "surface",
-                VariableRole::Sampler => "sampler",
-            };
-            let (number, ty) = (self.loops.len() + annotations.len(), self.context.types.pointer(variable.space));
-            writeln!(self.out, "!{number} = !{{{ty} {}, !\"{role}\", i32 1}}", Name(&data.name))?;
-            annotations.push(format!("!{number}"));
-        }
-        if annotations.is_empty() {
-            Ok(())
-        } else {
-            writeln!(self.out, "!nvvm.annotations = !{{{}}}", annotations.join(", "))
+    }
+
+    fn variable(self, f: &mut Formatter, symbol: &Symbol, variable: &Variable) -> fmt::Result {
+        let linkage = if variable.initializer.is_some() { linkage(symbol.linkage) } else { " external".to_owned() };
+        write!(f, "{} ={linkage} addrspace({}) ", Name(&symbol.name), variable.space.0)?;
+        f.write_str(if variable.externally_initialized { "externally_initialized " } else { "" })?;
+        write!(f, "{} {}", if variable.is_constant { "constant" } else { "global" }, self.ty(&variable.ty))?;
+        variable.initializer.iter().try_for_each(|value| write!(f, " {}", self.value(&variable.ty, value)))?;
+        writeln!(f, ", align {}", variable.align.bytes())
+    }
+
+    fn function(self, f: &mut Formatter, symbol: &Symbol, function: &Function) -> fmt::Result {
+        let Function { is_kernel, signature, body } = function;
+        write!(f, "{}{}", if body.is_some() { "define" } else { "declare" }, linkage(symbol.linkage))?;
+        f.write_str(if *is_kernel { " ptx_kernel" } else { "" })?;
+        write!(f, "{} {}", self.attributes(&signature.result.attributes), self.ty(&signature.result.ty))?;
+        let params = signature.params.iter().enumerate().map(|(position, param)| {
+            let name = body.as_ref().map(|body| format!(" {}", body.params[position])).unwrap_or_default();
+            format!("{}{name}", self.slot(param))
+        });
+        let params: Vec<_> = params.chain(signature.fixed.map(|_| "...".to_owned())).collect();
+        write!(f, " {}({}){}", Name(&symbol.name), params.join(", "), self.attributes(&signature.attributes))?;
+        match body {
+            Some(body) => self.body(f, body),
+            None => writeln!(f),
         }
     }
 }
 
-/// With a space after it, unless it is the default.
+/// With a space before it, unless it is the default.
 fn linkage(linkage: Linkage) -> String {
-    names::linkage_name(linkage).map(|name| format!("{name} ")).unwrap_or_default()
+    names::linkage_name(linkage).map(|name| format!(" {name}")).unwrap_or_default()
 }

@@ -16,6 +16,12 @@ define void @near(ptr addrspace(1) %pointer) {
   call addrspace(1) void %pointer(i8 %direct)
   ret void
 }";
+const FAR_ALIAS: &[u8] = b"@table = addrspace(4) constant [2 x i32] [i32 1, i32 2]
+@second = alias i32, getelementptr (i32, ptr addrspace(4) @table, i64 1)
+define i32 @get() {
+  %found = load i32, ptr addrspace(4) @second
+  ret i32 %found
+}";
 
 fn read(bytes: &[u8]) -> Result<Module> {
     let mut sources = Sources::default();
@@ -50,7 +56,7 @@ fn debug_lines_and_module_flags_are_read() {
 
 #[test]
 fn written_bitcode_means_what_is_printed() {
-    for text in [EVERYTHING.0, TYPED.0, FAR_CALLS] {
+    for text in [EVERYTHING.0, TYPED.0, FAR_CALLS, FAR_ALIAS] {
         let module = read(text).unwrap();
         assert_eq!(definitions(&write_bitcode(&module)), definitions(print(&module).as_bytes()));
     }
@@ -67,7 +73,7 @@ fn llvm_reads_written_bitcode_as_it_reads_what_is_printed() {
         assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
         String::from_utf8(ended.stdout).unwrap()
     };
-    for text in [EVERYTHING.0, TYPED.0, FAR_CALLS] {
+    for text in [EVERYTHING.0, TYPED.0, FAR_CALLS, FAR_ALIAS] {
         let module = read(text).unwrap();
         assert_eq!(as_llvm_sees(&write_bitcode(&module)), as_llvm_sees(print(&module).as_bytes()));
     }

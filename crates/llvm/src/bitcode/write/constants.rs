@@ -1,44 +1,63 @@
 //! Types and constants.
 
-use warpsmith_base::float::Format;
-use warpsmith_ir::Type;
+use warpsmith_ir::{Shape, Type};
 
 use super::Writer;
 use super::stream::{Record, letters, signed};
 use crate::bitcode::codes::{self, constant, ty};
-use crate::lower::ConstantKind;
-use crate::names;
-use crate::text::lexer::Kind;
-use crate::text::literals;
+use crate::form::{Operand, Signature, Ty, Value};
 
 impl Writer<'_> {
-    pub(super) fn ty(&mut self) -> u64 {
-        let record = match self.take() {
-            "void" => Record::new(ty::VOID, []),
-            "half" => Record::new(ty::HALF, []),
-            "bfloat" => Record::new(ty::BFLOAT, []),
-            "float" => Record::new(ty::FLOAT, []),
-            "double" => Record::new(ty::DOUBLE, []),
-            "ptr" => Record::new(ty::POINTER, [self.address_space()]),
-            "{" => self.struct_type(false),
-            "<" if self.eat("{") => self.before(">", |writer| writer.struct_type(true)),
-            open @ ("[" | "<") => {
-                let (count, element) = (self.number(), self.after("x", Self::ty));
-                self.take();
-                Record::new(if open == "[" { ty::ARRAY } else { ty::VECTOR }, [count, element])
+    pub(super) fn ty(&mut self, found: &Ty) -> u64 {
+        match found {
+            Ty::Ir(found) => self.ir_type(*found),
+            Ty::Array { count, element } => self.sequence(ty::ARRAY, *count, *element),
+            Ty::Struct { fields, packed } => {
+                let fields = fields.iter().map(|field| self.ty(field)).collect();
+                self.structure(fields, *packed)
             }
-            integer => Record::new(ty::INTEGER, [self.known(integer[1..].parse().ok())]),
+        }
+    }
+
+    pub(super) fn ir_type(&mut self, found: Type) -> u64 {
+        if let Some(&known) = self.type_numbers.get(&found) {
+            return known;
+        }
+        let number = match self.ir_types.aggregate(found).map(|aggregate| &aggregate.shape) {
+            Some(Shape::Array { element, count }) => self.sequence(ty::ARRAY, *count, *element),
+            Some(Shape::Struct { fields, packed }) => {
+                let fields = fields.iter().map(|&field| self.ir_type(field)).collect();
+                self.structure(fields, *packed)
+            }
+            None if found.is_vector() => self.sequence(ty::VECTOR, found.lanes().into(), found.scalar()),
+            None => self.types.number(match found {
+                Type::VOID => Record::new(ty::VOID, []),
+                Type::F16 => Record::new(ty::HALF, []),
+                Type::BF16 => Record::new(ty::BFLOAT, []),
+                Type::F32 => Record::new(ty::FLOAT, []),
+                Type::F64 => Record::new(ty::DOUBLE, []),
+                _ if found.is_pointer() => Record::new(ty::POINTER, [found.space().0.into()]),
+                _ => Record::new(ty::INTEGER, [found.bits().into()]),
+            }),
         };
-        self.types.number(record)
+        self.type_numbers.insert(found, number);
+        number
     }
 
-    fn struct_type(&mut self, packed: bool) -> Record {
-        Record::new(ty::STRUCT, [packed.into()].into_iter().chain(self.list("}", Self::ty)))
+    fn sequence(&mut self, code: u64, count: u64, element: Type) -> u64 {
+        let element = self.ir_type(element);
+        self.types.number(Record::new(code, [count, element]))
     }
 
-    pub(super) fn function_type(&mut self, result: u64, params: &[u64], variadic: bool) -> u64 {
-        self.types
-            .number(Record::new(ty::FUNCTION, [variadic.into(), result].into_iter().chain(params.iter().copied())))
+    fn structure(&mut self, fields: Vec<u64>, packed: bool) -> u64 {
+        self.types.number(Record::new(ty::STRUCT, [packed.into()].into_iter().chain(fields)))
+    }
+
+    pub(super) fn function_type(&mut self, signature: &Signature) -> u64 {
+        let params = &signature.params[..signature.fixed.unwrap_or(signature.params.len())];
+        let mut fields = vec![signature.fixed.is_some().into(), self.ty(&signature.result.ty)];
+        fields.extend(params.iter().map(|param| self.ty(&param.ty)));
+        self.types.number(Record::new(ty::FUNCTION, fields))
     }
 
     /// Gives the constant's number among the values.
@@ -46,74 +65,41 @@ impl Writer<'_> {
         self.symbol_numbers.len() as u64 + self.constants.number((ty, record))
     }
 
-    pub(super) fn typed_constant(&mut self) -> [u64; 2] {
-        let ty = self.ty();
-        [ty, self.constant(ty)]
+    /// The numbers of its type and of its value.
+    pub(super) fn typed_constant(&mut self, constant: &Operand) -> [u64; 2] {
+        let ty = self.ty(&constant.ty);
+        [ty, self.constant(ty, &constant.value)]
     }
 
-    pub(super) fn constant(&mut self, ty: u64) -> u64 {
-        let (kind, word) = (self.token.kind, self.take());
-        let members = |writer: &mut Self, close| {
-            Record::new(constant::AGGREGATE, writer.list(close, |writer| writer.typed_constant()[1]))
-        };
-        let record = match word {
-            _ if kind == Kind::Global => return self.known(self.symbol_numbers.get(word).copied()),
-            _ if kind == Kind::Number => self.known(self.literal(word, ty)),
-            "zeroinitializer" | "null" | "false" => Record::new(constant::NULL, []),
-            "true" => Record::new(constant::INTEGER, [signed(-1)]),
-            "undef" => Record::new(constant::UNDEF, []),
-            "poison" => Record::new(constant::POISON, []),
-            "c" => Record::new(constant::STRING, letters(self.string())),
-            "[" => members(self, "]"),
-            "<" => self.after("{", |writer| writer.before(">", |writer| members(writer, "}"))),
-            _ => self.after("(", |writer| writer.expression(word, ty)),
+    pub(super) fn constant(&mut self, ty: u64, value: &Value) -> u64 {
+        let record = match value {
+            Value::Local(_) => unreachable!("a constant holds no local value"),
+            Value::Symbol(name) => return self.symbol_numbers[&**name],
+            &Value::Number(ty, bits) => match ty.bits() {
+                _ if ty.is_float() => Record::new(constant::FLOAT, [bits]),
+                width @ ..=64 => Record::new(constant::INTEGER, [signed(warpsmith_ir::signed(bits, width))]),
+                _ => Record::new(constant::WIDE_INTEGER, [signed(bits as i64)]),
+            },
+            Value::Zero => Record::new(constant::NULL, []),
+            Value::Undef => Record::new(constant::UNDEF, []),
+            Value::Poison => Record::new(constant::POISON, []),
+            Value::Splat(lanes, lane) => {
+                Record::new(constant::AGGREGATE, vec![self.typed_constant(lane)[1]; *lanes as usize])
+            }
+            Value::Bytes(bytes) => Record::new(constant::STRING, letters(bytes)),
+            Value::Members(members) => {
+                Record::new(constant::AGGREGATE, members.iter().map(|member| self.typed_constant(member)[1]))
+            }
+            Value::Cast(op, from) => {
+                let [from_ty, from] = self.typed_constant(from);
+                Record::new(constant::CAST, [codes::code_of(*op, codes::cast_op), from_ty, from])
+            }
+            Value::Offset(base, offset) => {
+                let offset = self.typed_constant(&Operand::constant(Type::I64, *offset as u64));
+                let fields = [&[self.ir_type(Type::I8)][..], &self.typed_constant(base), &offset].concat();
+                Record::new(constant::ELEMENT_OLD, fields)
+            }
         };
         self.add_constant(ty, record)
     }
-
-    fn expression(&mut self, opcode: &str, ty: u64) -> Record {
-        match opcode {
-            "splat" => {
-                let [_, lane] = self.before(")", Self::typed_constant);
-                Record::new(constant::AGGREGATE, vec![lane; self.types.items[ty as usize].fields[0] as usize])
-            }
-            "getelementptr" => {
-                let source = self.before(",", Self::ty);
-                Record::new(
-                    constant::ELEMENT_OLD,
-                    [source].into_iter().chain(self.list(")", Self::typed_constant).concat()),
-                )
-            }
-            _ => {
-                let [from, value] = self.before("to", Self::typed_constant);
-                self.before(")", Self::ty);
-                Record::new(constant::CAST, [self.known(cast_code(opcode)), from, value])
-            }
-        }
-    }
-
-    fn literal(&self, text: &str, ty: u64) -> Option<Record> {
-        let Record { code, fields } = &self.types.items[ty as usize];
-        let float = |format| Some(Record::new(constant::FLOAT, [literals::float(text, None, format)?]));
-        match *code {
-            ty::HALF => float(Format::F16),
-            ty::BFLOAT => float(Format::BF16),
-            ty::FLOAT => float(Format::F32),
-            ty::DOUBLE => float(Format::F64),
-            _ => {
-                let width = *fields.first()? as u32;
-                let ConstantKind::Bits(bits) = literals::integer(text, Type::int(width))?.kind else { return None };
-                Some(match width {
-                    ..=64 => Record::new(constant::INTEGER, [signed(warpsmith_ir::signed(bits, width))]),
-                    _ => Record::new(constant::WIDE_INTEGER, [signed(bits as i64)]),
-                })
-            }
-        }
-    }
-}
-
-pub fn cast_code(opcode: &str) -> Option<u64> {
-    let op = names::cast_op(opcode)?;
-    // `fpext` follows `fptrunc`, and to us they are one operation.
-    codes::code_of(op, codes::cast_op).map(|code| code + u64::from(opcode == "fpext"))
 }

@@ -1,210 +1,168 @@
 //! Instructions.
 
-use warpsmith_ir::{Flags, Op};
+use warpsmith_ir::{Access, Align, Flags, Op, Ordering, Scope, Type};
 
-use super::attributes::Groups;
-use super::constants::cast_code;
 use super::function::Field::{self, Absolute, Back, Block, Number, Signed};
-use super::function::{Instruction, Operand};
-use super::stream::{Record, letters, signed};
-use super::{SCOPE_NAMES, Writer};
-use crate::bitcode::codes::{self, alloca, attribute, call, constant, inst, ty};
+use super::function::{PendingBody, PendingInstruction, Reference};
+use super::stream::{Record, letters};
+use super::{SCOPE_NAMES, Writer, stored_alignment};
+use crate::bitcode::codes::{self, alloca, call, code_of, constant, inst};
+use crate::form::{Body, Callee, Instruction, Kind, Operand, Signature, Value};
 use crate::names;
 
-impl<'a> Writer<'a> {
-    pub(super) fn instruction(&mut self) -> Instruction<'a> {
-        let (opcode, is_atomic, mut flags) = (self.take(), self.eat("atomic"), Flags::empty());
-        while let Some(flag) = names::flag(self.peek()) {
-            flags |= flag;
-            self.take();
+impl Writer<'_> {
+    pub(super) fn body(&mut self, body: &Body) {
+        let mut pending = PendingBody { values: body.params.iter().copied().zip(0..).collect(), ..Default::default() };
+        for (label, instructions) in &body.blocks {
+            pending.blocks.insert(*label, pending.blocks.len() as u64);
+            for instruction in instructions {
+                if let Some((kind, node)) = &instruction.attachment {
+                    pending.attachments.push([pending.instructions.len() as u64, *kind as u64, self.node(node)]);
+                }
+                let earlier = pending.values.len() as u64;
+                let (code, fields) = self.instruction(instruction);
+                pending.instructions.push(PendingInstruction { earlier, code, fields });
+                pending.values.extend(instruction.result.map(|result| (result, earlier)));
+            }
         }
-        match opcode {
-            "ret" | "br" | "switch" | "unreachable" => self.exit(opcode),
-            "load" | "store" | "atomicrmw" | "cmpxchg" | "fence" => self.access(opcode, is_atomic, flags),
-            "call" => (inst::CALL, self.call(flags)),
-            "alloca" => (inst::ALLOCA, self.alloca()),
-            "phi" => (inst::PHI, self.phi()),
-            "getelementptr" => {
-                let (source, [base, offset]) = (self.ty(), self.values());
-                (inst::ELEMENT, vec![flag_field(codes::flag_bits(Op::PtrAdd), flags), Number(source), base, offset])
-            }
-            "freeze" => (inst::FREEZE, self.values::<1>().into()),
-            "extractelement" => (inst::EXTRACT_LANE, self.values::<2>().into()),
-            "insertelement" => (inst::INSERT_LANE, self.values::<3>().into()),
-            "extractvalue" => (inst::EXTRACT_MEMBER, self.member::<1>()),
-            "insertvalue" => (inst::INSERT_MEMBER, self.member::<2>()),
-            _ => {
-                let (op, (code, mut fields)) = self.computation(opcode);
-                fields.extend((!flags.is_empty()).then(|| flag_field(codes::flag_bits(op), flags)));
-                (code, fields)
-            }
+        self.bodies.push(pending);
+    }
+
+    fn reference(&mut self, operand: &Operand) -> Reference {
+        match operand.value {
+            Value::Local(local) => Reference::Local(local),
+            _ => Reference::Constant(self.typed_constant(operand)[1]),
         }
     }
 
-    /// Operands that each have a type.
-    fn values<const N: usize>(&mut self) -> [Field<'a>; N] {
-        std::array::from_fn(|_| {
-            self.eat(",");
-            Back(self.typed_operand().1)
-        })
+    /// The operands, and then plain numbers.
+    fn fields<'a>(&mut self, operands: impl IntoIterator<Item = &'a Operand<'a>>, numbers: &[u64]) -> Vec<Field> {
+        let operands = operands.into_iter().map(|operand| Back(self.reference(operand)));
+        operands.chain(numbers.iter().copied().map(Number)).collect()
     }
 
-    /// The instructions that may end in flags.
-    fn computation(&mut self, opcode: &str) -> (Op, Instruction<'a>) {
-        if let (Some(op), Some(code)) = (names::cast_op(opcode), cast_code(opcode)) {
-            let ([value], to) = (self.values(), self.after("to", Self::ty));
-            return (op, (inst::CAST, vec![value, Number(to), Number(code)]));
-        }
-        let op = match opcode {
-            "fneg" => return (Op::Fneg, (inst::UNARY, vec![self.values::<1>()[0], Number(0)])),
-            "select" => {
-                let [condition, then, otherwise] = self.values();
-                return (Op::Select, (inst::SELECT, vec![then, otherwise, condition]));
-            }
-            "icmp" => names::int_cond(self.take()).map(Op::Icmp),
-            "fcmp" => names::float_cond(self.take()).map(Op::Fcmp),
-            _ => names::binary_op(opcode),
+    fn instruction(&mut self, instruction: &Instruction) -> (u64, Vec<Field>) {
+        let flags = instruction.flags;
+        let volatile = flags.contains(Flags::VOLATILE).into();
+        // Where flags come last, they are left out if there are none.
+        let with_flags = |op: Op, numbers: &[u64]| {
+            [numbers, (!flags.is_empty()).then(|| flag_bits(codes::flag_bits(op), flags)).as_slice()].concat()
         };
-        let op = self.known(op);
-        let (code, operation) = match op {
-            Op::Icmp(_) | Op::Fcmp(_) => (inst::COMPARE, codes::code_of(op, codes::comparison)),
-            _ => (inst::BINARY, codes::code_of(op, |code| codes::binary_op(code, opcode.starts_with('f')))),
-        };
-        let (ty, first) = self.before(",", Self::typed_operand);
-        (op, (code, vec![Back(first), Back(self.operand(ty)), Number(self.known(operation))]))
-    }
-
-    fn member<const N: usize>(&mut self) -> Vec<Field<'a>> {
-        let operands = self.values::<N>();
-        operands.into_iter().chain(std::iter::from_fn(|| self.eat(",").then(|| Number(self.number())))).collect()
-    }
-
-    fn phi(&mut self) -> Vec<Field<'a>> {
-        let ty = self.ty();
-        let mut fields = vec![Number(ty)];
-        while self.eat("[") {
-            let (value, from) = (self.before(",", |writer| writer.operand(ty)), self.before("]", Self::take));
-            fields.extend([Signed(value), Block(from)]);
-            self.eat(",");
-        }
-        fields
-    }
-
-    fn alloca(&mut self) -> Vec<Field<'a>> {
-        let ty = self.ty();
-        let (count_ty, count) = if self.eat(",") {
-            self.typed_operand()
-        } else {
-            let ty = self.types.number(Record::new(ty::INTEGER, [32]));
-            (ty, Operand::Constant(self.add_constant(ty, Record::new(constant::INTEGER, [signed(1)]))))
-        };
-        let (align, space) = (self.alignment(), if self.eat_option("addrspace") { self.number() } else { 0 });
-        let bits = align & 31 | alloca::EXPLICIT_TYPE | align >> 5 << 8;
-        vec![Number(ty), Number(count_ty), Absolute(count), Number(bits), Number(space)]
-    }
-
-    fn ordering(&mut self) -> Field<'a> {
-        let ordering = names::ordering(self.take());
-        // Of the two codes for a relaxed access, the first is `unordered`.
-        Number(self.known(ordering.and_then(|ordering| codes::code_of(ordering, codes::ordering))).max(2))
-    }
-
-    /// The ordering and the scope.
-    fn atomicity(&mut self) -> [Field<'a>; 2] {
-        let name = if self.eat("syncscope") { self.enclosed(Self::string) } else { Default::default() };
-        let scope = self.known(SCOPE_NAMES.iter().position(|known| known.as_bytes() == &*name));
-        [self.ordering(), Number(scope as u64)]
-    }
-
-    fn access(&mut self, opcode: &str, is_atomic: bool, flags: Flags) -> Instruction<'a> {
-        let volatile = Number(flags.contains(Flags::VOLATILE).into());
-        let (code, operands) = match opcode {
-            "fence" => return (inst::FENCE, self.atomicity().into()),
-            "atomicrmw" => {
-                let update = names::atomic_op(self.take()).and_then(|update| codes::code_of(update, codes::atomic_op));
-                let ([pointer, value], [ordering, scope]) = (self.values(), self.atomicity());
-                let (update, align) = (Number(self.known(update)), Number(self.alignment()));
-                return (inst::ATOMIC, vec![pointer, value, update, volatile, ordering, scope, align]);
+        match &instruction.kind {
+            &Kind::Binary(op @ (Op::Icmp(_) | Op::Fcmp(_)), ref operands) => {
+                (inst::COMPARE, self.fields(operands, &with_flags(op, &[code_of(op, codes::comparison)])))
             }
-            "cmpxchg" => {
-                let ([pointer, expected, new], [ordering, scope]) = (self.values(), self.atomicity());
-                let (on_failure, is_weak, align) = (self.ordering(), Number(0), Number(self.alignment()));
-                let fields = vec![pointer, expected, new, volatile, ordering, scope, on_failure, is_weak, align];
-                return (inst::COMPARE_EXCHANGE, fields);
+            Kind::Binary(op, operands) => {
+                let is_float = matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fdiv | Op::Frem);
+                let code = code_of(*op, |code| codes::binary_op(code, is_float));
+                (inst::BINARY, self.fields(operands, &with_flags(*op, &[code])))
             }
-            "load" => {
-                let (ty, [pointer]) = (self.ty(), self.values());
-                (if is_atomic { inst::ATOMIC_LOAD } else { inst::LOAD }, [pointer, Number(ty)])
+            Kind::Fneg(value) => (inst::UNARY, self.fields([value], &with_flags(Op::Fneg, &[0]))),
+            Kind::Cast(op, value, to) => {
+                let numbers = with_flags(*op, &[self.ir_type(*to), code_of(*op, codes::cast_op)]);
+                (inst::CAST, self.fields([value], &numbers))
             }
-            _ => {
-                let [value, pointer] = self.values();
-                (if is_atomic { inst::ATOMIC_STORE } else { inst::STORE }, [pointer, value])
+            Kind::FloatExtend(value, to) => {
+                let numbers = with_flags(Op::FloatCast, &[self.ir_type(*to), codes::FLOAT_EXTEND]);
+                (inst::CAST, self.fields([value], &numbers))
             }
-        };
-        let atomicity = is_atomic.then(|| self.atomicity());
-        let fields = operands.into_iter().chain([Number(self.alignment()), volatile]);
-        (code, fields.chain(atomicity.into_iter().flatten()).collect())
-    }
-
-    fn call(&mut self, flags: Flags) -> Vec<Field<'a>> {
-        let mut groups = Groups::default();
-        self.attributes(0, &mut groups);
-        let (space, result) = (self.address_space(), self.ty());
-        let fixed = self.eat("(").then(|| self.list(")", |writer| (!writer.eat("...")).then(|| writer.ty())));
-        let pointer = self.types.number(Record::new(ty::POINTER, [space]));
-        let callee = if self.eat("asm") { Err(self.asm()) } else { Ok(self.operand(pointer)) };
-        self.expect("(");
-        let mut params = Vec::new();
-        let args = self.list(")", |writer| {
-            params.push(writer.ty());
-            writer.attributes(params.len() as u64, &mut groups);
-            Back(writer.operand(params[params.len() - 1]))
-        });
-        self.attributes(attribute::FUNCTION_SLOT, &mut groups);
-        params.truncate(fixed.as_ref().map_or(params.len(), |fixed| fixed.iter().flatten().count()));
-        let ty = self.function_type(result, &params, fixed.is_some());
-        let callee = callee.unwrap_or_else(|asm| {
-            Operand::Constant(self.add_constant(pointer, Record::new(constant::ASM, [ty].into_iter().chain(asm))))
-        });
-        let flags = (!flags.is_empty()).then(|| flag_field(codes::FAST_MATH_BITS, flags));
-        let marks = call::EXPLICIT_TYPE | flags.map_or(0, |_| call::HAS_FLAGS);
-        let fields = [Number(self.attribute_list(groups)), Number(marks)].into_iter().chain(flags);
-        fields.chain([Number(ty), Back(callee)]).chain(args).collect()
-    }
-
-    /// The fields of inline assembly, after its type.
-    fn asm(&mut self) -> Vec<u64> {
-        let has_side_effects = self.eat("sideeffect").into();
-        let (template, constraints) = (letters(self.string()), letters(self.after(",", Self::string)));
-        [&[has_side_effects, template.len() as u64], &template[..], &[constraints.len() as u64], &constraints].concat()
-    }
-
-    fn label(&mut self) -> Field<'a> {
-        self.eat(",");
-        self.expect("label");
-        Block(self.take())
-    }
-
-    fn exit(&mut self, opcode: &str) -> Instruction<'a> {
-        match opcode {
-            "unreachable" => (inst::UNREACHABLE, vec![]),
-            "ret" if self.eat("void") => (inst::RETURN, vec![]),
-            "ret" => (inst::RETURN, self.values::<1>().into()),
-            "br" if self.peek() == "label" => (inst::BRANCH, vec![self.label()]),
-            "br" => {
-                let [condition] = self.values();
-                (inst::BRANCH, vec![self.label(), self.label(), condition])
+            Kind::Freeze(value) => (inst::FREEZE, self.fields([value], &[])),
+            Kind::Select([condition, then, otherwise]) => {
+                (inst::SELECT, self.fields([then, otherwise, condition], &with_flags(Op::Select, &[])))
             }
-            _ => {
-                let (ty, value) = self.typed_operand();
-                let mut fields = vec![Number(ty), Back(value), self.before("[", Self::label)];
-                fields.extend(self.list("]", |writer| [Absolute(writer.typed_operand().1), writer.label()]).concat());
+            Kind::Offset(operands) => {
+                let head = [flag_bits(codes::flag_bits(Op::PtrAdd), flags), self.ir_type(Type::I8)].map(Number);
+                (inst::ELEMENT, [&head[..], &self.fields(operands, &[])].concat())
+            }
+            Kind::ExtractLane(operands) => (inst::EXTRACT_LANE, self.fields(operands, &[])),
+            Kind::InsertLane(operands) => (inst::INSERT_LANE, self.fields(operands, &[])),
+            Kind::ExtractMember(whole, path) => (inst::EXTRACT_MEMBER, self.fields([whole], path)),
+            Kind::InsertMember(operands, path) => (inst::INSERT_MEMBER, self.fields(operands, path)),
+            Kind::Alloca { bytes, align, space } => {
+                let types = [self.ir_type(Type::I8), self.ty(&bytes.ty)].map(Number);
+                let rest = [Absolute(self.reference(bytes)), Number(alloca_bits(*align)), Number(space.0.into())];
+                (inst::ALLOCA, [&types[..], &rest].concat())
+            }
+            Kind::Load(ty, pointer, access) => {
+                let code = if access.ordering == Ordering::NotAtomic { inst::LOAD } else { inst::ATOMIC_LOAD };
+                let numbers = [vec![self.ir_type(*ty)], access_fields(*access, volatile)].concat();
+                (code, self.fields([pointer], &numbers))
+            }
+            Kind::Store { value, pointer, access } => {
+                let code = if access.ordering == Ordering::NotAtomic { inst::STORE } else { inst::ATOMIC_STORE };
+                (code, self.fields([pointer, value], &access_fields(*access, volatile)))
+            }
+            &Kind::Atomic(op, ref operands, Access { align, ordering, scope }) => {
+                let [ordering, scope] = atomicity(ordering, scope);
+                let numbers = [code_of(op, codes::atomic_op), volatile, ordering, scope, stored_alignment(align)];
+                (inst::ATOMIC, self.fields(operands, &numbers))
+            }
+            Kind::CompareExchange { operands, access, on_failure } => {
+                let [ordering, scope] = atomicity(access.ordering, access.scope);
+                let is_weak = 0;
+                let numbers =
+                    [volatile, ordering, scope, ordering_code(*on_failure), is_weak, stored_alignment(access.align)];
+                (inst::COMPARE_EXCHANGE, self.fields(operands, &numbers))
+            }
+            Kind::Fence(ordering, scope) => (inst::FENCE, atomicity(*ordering, *scope).map(Number).into()),
+            Kind::Phi(ty, cases) => {
+                let mut fields = vec![Number(self.ir_type(*ty))];
+                fields.extend(cases.iter().flat_map(|(value, from)| [Signed(self.reference(value)), Block(*from)]));
+                (inst::PHI, fields)
+            }
+            Kind::Call { callee, signature, args } => (inst::CALL, self.call(callee, signature, args, flags)),
+            Kind::Return(value) => (inst::RETURN, self.fields(value, &[])),
+            Kind::Jump(to) => (inst::BRANCH, vec![Block(*to)]),
+            Kind::Branch(condition, [then, otherwise]) => {
+                (inst::BRANCH, vec![Block(*then), Block(*otherwise), Back(self.reference(condition))])
+            }
+            Kind::Switch { value, default, cases } => {
+                let mut fields = vec![Number(self.ty(&value.ty)), Back(self.reference(value)), Block(*default)];
+                fields.extend(cases.iter().flat_map(|(case, to)| [Absolute(self.reference(case)), Block(*to)]));
                 (inst::SWITCH, fields)
             }
+            Kind::Unreachable => (inst::UNREACHABLE, Vec::new()),
         }
+    }
+
+    fn call(&mut self, callee: &Callee, signature: &Signature, args: &[Operand], flags: Flags) -> Vec<Field> {
+        let ty = self.function_type(signature);
+        let callee = match *callee {
+            Callee::Pointer(_, ref pointer) => self.reference(pointer),
+            Callee::Asm { template, constraints, has_side_effects } => {
+                let texts = [template, constraints].map(|text| [vec![text.len() as u64], letters(text)].concat());
+                let asm = Record::new(constant::ASM, [ty, has_side_effects.into()].into_iter().chain(texts.concat()));
+                let pointer = self.ir_type(Type::PTR);
+                Reference::Constant(self.add_constant(pointer, asm))
+            }
+        };
+        let flags = (!flags.is_empty()).then(|| flag_bits(codes::FAST_MATH_BITS, flags));
+        let marks = call::EXPLICIT_TYPE | flags.map_or(0, |_| call::HAS_FLAGS);
+        let head = [self.attribute_list(signature), marks].into_iter().chain(flags).chain([ty]).map(Number);
+        head.chain([Back(callee)]).chain(self.fields(args, &[])).collect()
     }
 }
 
-fn flag_field<'a>(meanings: &[Flags], flags: Flags) -> Field<'a> {
-    Number((0..).zip(meanings).map(|(bit, &flag)| u64::from(flags.contains(flag)) << bit).sum())
+fn flag_bits(meanings: &[Flags], flags: Flags) -> u64 {
+    (0..).zip(meanings).map(|(bit, &flag)| u64::from(flags.contains(flag)) << bit).sum()
+}
+
+fn alloca_bits(align: Align) -> u64 {
+    let align = stored_alignment(align);
+    align & 31 | alloca::EXPLICIT_TYPE | align >> 5 << 8
+}
+
+/// What a load and a store end in.
+fn access_fields(access: Access, volatile: u64) -> Vec<u64> {
+    let atomicity = (access.ordering != Ordering::NotAtomic).then(|| atomicity(access.ordering, access.scope));
+    [stored_alignment(access.align), volatile].into_iter().chain(atomicity.into_iter().flatten()).collect()
+}
+
+fn atomicity(ordering: Ordering, scope: Scope) -> [u64; 2] {
+    [ordering_code(ordering), code_of(scope, |code| names::scope(SCOPE_NAMES.get(code as usize)?))]
+}
+
+/// Of the two codes for a relaxed access, the first is `unordered`.
+fn ordering_code(ordering: Ordering) -> u64 {
+    code_of(ordering, codes::ordering).max(2)
 }

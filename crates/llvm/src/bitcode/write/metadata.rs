@@ -1,81 +1,47 @@
 //! Metadata: tuples of strings, constants and other tuples.
 
-use rustc_hash::FxHashMap;
-
 use super::Writer;
 use super::stream::{Record, Stream, letters};
 use crate::bitcode::codes::{block, metadata};
-use crate::text::lexer::Kind;
+use crate::form::{Attachment, Module, Node};
 
-/// Their position is their number.
-const KINDS: [&str; 2] = ["llvm.loop", "invariant.load"];
-
-#[derive(Default)]
-pub struct Metadata<'a> {
-    nodes: Vec<Record>,
-    numbers: FxHashMap<&'a str, u64>,
-    lists: Vec<Record>,
-}
-
-impl<'a> Metadata<'a> {
-    pub fn write(&self, stream: &mut Stream) {
-        stream.block(block::METADATA_KINDS, |stream| {
-            (0..)
-                .zip(KINDS)
-                .for_each(|(kind, name)| stream.record(metadata::KIND, [vec![kind], letters(name)].concat()));
-        });
-        stream.block(block::METADATA, |stream| stream.records(self.nodes.iter().chain(&self.lists)));
+impl Writer<'_> {
+    /// The numbered nodes come first, so that they keep their numbers.
+    pub(super) fn numbered_nodes(&mut self, module: &Module) {
+        self.nodes = vec![Record::new(metadata::NODE, []); module.nodes.len()];
+        for (number, node) in module.nodes.iter().enumerate() {
+            let code = if node.is_distinct { metadata::DISTINCT_NODE } else { metadata::NODE };
+            self.nodes[number] = self.tuple(code, &node.operands);
+        }
     }
 
-    fn add(&mut self, node: Record) -> u64 {
-        self.nodes.push(node);
+    pub(super) fn node(&mut self, node: &Node) -> u64 {
+        let record = match node {
+            Node::Numbered(number) => return *number as u64,
+            Node::Tuple(operands) => self.tuple(metadata::NODE, operands),
+            Node::Text(text) => Record::new(metadata::STRING, letters(text)),
+            Node::Constant(constant) => Record::new(metadata::VALUE, self.typed_constant(constant)),
+        };
+        self.nodes.push(record);
         self.nodes.len() as u64 - 1
     }
 
-    /// A node gets its place when it is first mentioned.
-    fn numbered(&mut self, name: &'a str) -> u64 {
-        let number = self.numbers.get(name).copied().unwrap_or_else(|| self.add(Record::new(metadata::NODE, [])));
-        *self.numbers.entry(name).or_insert(number)
-    }
-}
-
-impl<'a> Writer<'a> {
-    pub(super) fn metadata_definition(&mut self, name: &'a str) {
-        self.expect("=");
-        let code = if self.eat("distinct") { metadata::DISTINCT_NODE } else { metadata::NODE };
-        self.expect("!");
-        let operands = self.after("{", |writer| writer.list("}", Self::node));
-        if name[1..].starts_with(|first: char| first.is_ascii_digit()) {
-            let number = self.metadata.numbered(name);
-            self.metadata.nodes[number as usize] = tuple(code, operands);
-        } else {
-            let list = [Record::new(metadata::NAME, letters(&name[1..])), Record::new(metadata::NAMED_NODE, operands)];
-            self.metadata.lists.extend(list);
-        }
+    fn tuple(&mut self, code: u64, operands: &[Node]) -> Record {
+        Record::new(code, operands.iter().map(|operand| self.node(operand) + 1))
     }
 
-    /// The kind and the node of any `, !kind !node` after an instruction.
-    pub(super) fn attachment(&mut self) -> Option<[u64; 2]> {
-        let name = self.eat(",").then(|| self.take())?;
-        Some([self.known(KINDS.iter().position(|&kind| kind == &name[1..])) as u64, self.node()])
+    pub(super) fn write_metadata(&self, stream: &mut Stream, annotations: &[usize]) {
+        stream.block(block::METADATA_KINDS, |stream| {
+            for kind in Attachment::ALL {
+                stream.record(metadata::KIND, [vec![kind as u64], letters(kind.name())].concat());
+            }
+        });
+        stream.block(block::METADATA, |stream| {
+            stream.records(&self.nodes);
+            if !annotations.is_empty() {
+                stream.record(metadata::NAME, letters("nvvm.annotations"));
+                stream.record(metadata::NAMED_NODE, annotations.iter().map(|&number| number as u64));
+            }
+        });
     }
-
-    fn node(&mut self) -> u64 {
-        if self.token.kind == Kind::Meta {
-            let name = self.take();
-            return self.metadata.numbered(name);
-        }
-        let node = if !self.eat("!") {
-            Record::new(metadata::VALUE, self.typed_constant())
-        } else if self.eat("{") {
-            tuple(metadata::NODE, self.list("}", Self::node))
-        } else {
-            Record::new(metadata::STRING, letters(self.string()))
-        };
-        self.metadata.add(node)
-    }
-}
-
-fn tuple(code: u64, operands: Vec<u64>) -> Record {
-    Record::new(code, operands.into_iter().map(|node| node + 1))
 }

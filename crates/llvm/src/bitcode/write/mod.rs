@@ -1,12 +1,7 @@
 //! The writer of bitcode, for LLVM 22.
-//!
-//! Only `print` knows how our operations are spelt in LLVM's, so this assembles what that prints. It takes just that
-//! small dialect: every operand has its type before it, and only a phi uses a value that is defined further on.
-//! Anything else is a fault of ours, not of the user's.
 
 mod attributes;
 mod constants;
-mod cursor;
 mod function;
 mod instruction;
 mod metadata;
@@ -14,42 +9,49 @@ mod stream;
 mod symbols;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::Module;
+use warpsmith_ir::{self as ir, Align, Type, Types};
 
 use self::stream::{Record, Stream, Table, letters};
 use super::codes::{block, constant, module, record, ty};
-use crate::text::lexer::{self, Token};
+use crate::form::Module;
+use crate::raise;
 
 /// Their position is their number. LLVM fixes the first two.
 const SCOPE_NAMES: [&str; 5] = ["singlethread", "", "block", "cluster", "device"];
 
 /// The same module as [`crate::print`] gives, as bitcode.
-pub fn write_bitcode(module: &Module) -> Vec<u8> {
-    let text = crate::print(module);
+pub fn write_bitcode(module: &ir::Module) -> Vec<u8> {
+    let ir_types = &module.context.types;
+    let module = raise::module(module);
     let mut writer = Writer {
-        text: &text,
-        token: lexer::token_at(text.as_bytes(), 0),
-        symbol_numbers: symbols::number_symbols(&text),
-        header: vec![Record::new(module::VERSION, [2])],
+        ir_types,
+        symbol_numbers: module.symbols.iter().map(|symbol| &*symbol.name).zip(0..).collect(),
+        type_numbers: FxHashMap::default(),
         symbols: Vec::new(),
         names: Vec::new(),
         types: Table::default(),
         constants: Table::default(),
         attribute_groups: Table::default(),
         attribute_lists: Table::default(),
-        metadata: Default::default(),
+        nodes: Vec::new(),
         bodies: Vec::new(),
     };
-    writer.module();
-    writer.finish()
+    writer.numbered_nodes(&module);
+    module.symbols.iter().for_each(|symbol| writer.symbol(symbol));
+    writer.finish(&module)
+}
+
+/// One more than the logarithm, since 0 stands for none.
+fn stored_alignment(align: Align) -> u64 {
+    u64::from(align.bytes().trailing_zeros()) + 1
 }
 
 struct Writer<'a> {
-    text: &'a str,
-    token: Token,
+    ir_types: &'a Types,
+    /// Symbols are the first values, and may be named before they are declared.
     symbol_numbers: FxHashMap<&'a str, u64>,
+    type_numbers: FxHashMap<Type, u64>,
 
-    header: Vec<Record>,
     symbols: Vec<Record>,
     names: Vec<u8>,
     types: Table<Record>,
@@ -57,19 +59,23 @@ struct Writer<'a> {
     constants: Table<(u64, Record)>,
     attribute_groups: Table<Vec<u64>>,
     attribute_lists: Table<Vec<u64>>,
-    metadata: metadata::Metadata<'a>,
-    bodies: Vec<function::Body<'a>>,
+    nodes: Vec<Record>,
+    bodies: Vec<function::PendingBody>,
 }
 
 impl Writer<'_> {
-    fn finish(self) -> Vec<u8> {
+    fn finish(self, whole: &Module) -> Vec<u8> {
         let mut stream = Stream::new();
         stream.block(block::IDENTIFICATION, |stream| {
             stream.record(record::PRODUCER, letters("warpsmith"));
             stream.record(record::EPOCH, [0]);
         });
         stream.block(block::MODULE, |stream| {
-            stream.records(&self.header);
+            stream.record(module::VERSION, [2]);
+            stream.record(module::DATA_LAYOUT, letters(&whole.data_layout));
+            stream.record(module::TRIPLE, letters(whole.triple));
+            stream.record(module::ASM, whole.asm.lines().flat_map(|line| letters(format!("{line}\n"))));
+            stream.record(module::SECTION, letters("llvm.metadata"));
             self.write_tables(stream);
             stream.records(&self.symbols);
             stream.block(block::CONSTANTS, |stream| {
@@ -78,7 +84,7 @@ impl Writer<'_> {
                     stream.records([record]);
                 }
             });
-            self.metadata.write(stream);
+            self.write_metadata(stream, &whole.annotations);
             let first_local = (self.symbols.len() + self.constants.items.len()) as u64;
             for body in &self.bodies {
                 stream.block(block::FUNCTION, |stream| body.write(stream, first_local));
