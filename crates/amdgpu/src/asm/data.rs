@@ -10,7 +10,7 @@ use super::finish::{Fixup, Use, check_fits};
 use super::growth::leb128;
 use crate::isa::NOP;
 use crate::object::{MOST_BYTES, RelocationKind, flag};
-use crate::syntax::{Cursor, Place, Term};
+use crate::syntax::{Cursor, SectionOffset, Term};
 use crate::text::lossy;
 
 impl Assembler {
@@ -151,7 +151,7 @@ impl Assembler {
         let (start, here) = (cursor.position, self.scope.here);
         let at = self.scope.expression(cursor).and_then(|term| self.scope.evaluate(term))?;
         // A number counts from the start of the current section.
-        let base = at.plus.map_or(Some(Place { offset: 0, ..here }), |base| self.scope.place_of(base));
+        let base = at.plus.map_or(Some(SectionOffset { offset: 0, ..here }), |base| self.scope.place_of(base));
         let unplaced =
             || Diagnostic::at(cursor.span_from(start), "the place of a relocation must be defined before it");
         let place = base.filter(|_| at.minus.is_none()).ok_or_else(unplaced)?.moved(at.constant);

@@ -4,10 +4,10 @@ use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::{Assembler, Message};
 use crate::object::{Anchor, Binding, CodeObject, Home, Relocation, RelocationKind as Kind, Symbol, SymbolKind, flag};
-use crate::syntax::{Base, DEBUG_CHECKSUM, Definition, Place, SymbolId, Term, Value};
+use crate::syntax::{Base, DEBUG_CHECKSUM, Definition, SectionOffset, SymbolId, Term, Value};
 
 pub struct Fixup {
-    pub place: Place,
+    pub place: SectionOffset,
     pub usage: Use,
     pub term: Term,
     pub span: Span,
@@ -85,13 +85,13 @@ impl Assembler {
         Some((checksum, symbol.span))
     }
 
-    fn bytes_at(&mut self, place: Place, length: usize) -> Result<&mut [u8]> {
+    fn bytes_at(&mut self, place: SectionOffset, length: usize) -> Result<&mut [u8]> {
         let data = self.sections.all[place.section as usize].data.to_mut();
         let bytes = data.get_mut(place.offset as usize..).and_then(|rest| rest.get_mut(..length));
         bytes.ok_or_else(|| Diagnostic::new("this lies outside the data of its section"))
     }
 
-    pub(super) fn patch(&mut self, place: Place, bytes: &[u8]) -> Result<()> {
+    pub(super) fn patch(&mut self, place: SectionOffset, bytes: &[u8]) -> Result<()> {
         self.bytes_at(place, bytes.len()).map(|room| room.copy_from_slice(bytes))
     }
 
@@ -137,13 +137,13 @@ impl Assembler {
     }
 
     /// Where `base` lies, if no other object can take its place.
-    fn local_place(&self, base: Base) -> Option<Place> {
+    fn local_place(&self, base: Base) -> Option<SectionOffset> {
         let is_exported = matches!(base, Base::Symbol(symbol) if self.scope[symbol].is_exported());
         self.scope.place_of(base).filter(|_| !is_exported)
     }
 
     /// `value` is a distance in bytes from the branch if it `is_relative`, and else the field itself.
-    fn branch(&mut self, place: Place, value: i64, is_relative: bool) -> Result<()> {
+    fn branch(&mut self, place: SectionOffset, value: i64, is_relative: bool) -> Result<()> {
         let words = if is_relative { value.wrapping_sub(4) / 4 } else { check_fits(value, 2)? as i16 as i64 };
         if is_relative && value % 4 != 0 {
             return Err(Diagnostic::new("the target of the branch is not a whole number of words away"));
@@ -153,14 +153,14 @@ impl Assembler {
     }
 
     /// Until it is linked, a branch to another section or a global symbol leads to itself.
-    fn far_branch(&mut self, place: Place, value: Value) -> Result<Kind> {
+    fn far_branch(&mut self, place: SectionOffset, value: Value) -> Result<Kind> {
         if let Some(Base::Symbol(symbol)) = value.plus.filter(|&base| self.scope.place_of(base).is_none()) {
             return Err(Diagnostic::new(format!("the label `{}` is not defined", self.scope[symbol].shown())));
         }
         self.patch(place, &[0xFF; 2]).map(|()| Kind::Rel16)
     }
 
-    fn relocate(&mut self, place: Place, kind: Kind, value: Value) -> Result<()> {
+    fn relocate(&mut self, place: SectionOffset, kind: Kind, value: Value) -> Result<()> {
         self.bytes_at(place, kind.bytes())?;
         let local = value.plus.and_then(|base| self.local_place(base));
         let symbol = value.plus.and_then(|base| if let Base::Symbol(symbol) = base { Some(symbol) } else { None });

@@ -7,7 +7,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use super::{Assembler, Message};
 use crate::isa::{BAD_BRANCH_OFFSET, NOP};
 use crate::object::{add_sleb128, add_uleb128};
-use crate::syntax::{Base, Definition, Place, SymbolId, Term};
+use crate::syntax::{Base, Definition, SectionOffset, SymbolId, Term};
 
 pub const MOST_PASSES: usize = 100;
 
@@ -20,7 +20,7 @@ pub struct Growth {
 
 struct Item {
     kind: Kind,
-    place: Place,
+    place: SectionOffset,
     term: Term,
     span: Span,
 }

@@ -8,7 +8,7 @@ use crate::descriptor::{self, Directives, ENTRY};
 use crate::isa::Generation;
 use crate::metadata;
 use crate::object::{Binding, RelocationKind, Section, SectionKind, SymbolKind, Visibility, flag};
-use crate::syntax::{Cursor, Definition, Place, SymbolId, Term};
+use crate::syntax::{Cursor, Definition, SectionOffset, SymbolId, Term};
 use crate::target::Target;
 use crate::text::lossy;
 
@@ -23,7 +23,7 @@ pub struct Kernels {
 struct Block {
     kernel: SymbolId,
     span: Span,
-    place: Place,
+    place: SectionOffset,
     values: Vec<Given>,
 }
 

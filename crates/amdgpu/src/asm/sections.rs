@@ -5,7 +5,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;
 use crate::object::{Group, MOST_BYTES, MOST_SECTIONS, MOST_ZEROS, Section, SectionKind, flag};
-use crate::syntax::{Cursor, Definition, Place, SymbolId};
+use crate::syntax::{Cursor, Definition, SectionOffset, SymbolId};
 use crate::text::lossy;
 
 /// Sections are the same if they have the same name, group and `unique` number.
@@ -54,8 +54,8 @@ impl Sections {
     }
 
     #[inline]
-    pub fn here(&self) -> Place {
-        Place { section: self.current as u32, offset: self.all[self.current].size() }
+    pub fn here(&self) -> SectionOffset {
+        SectionOffset { section: self.current as u32, offset: self.all[self.current].size() }
     }
 
     pub fn current(&mut self) -> &mut Section<'static> {

@@ -3,7 +3,7 @@
 use warpsmith_base::{Diagnostic, Result};
 
 use super::expression::{Node, Operator};
-use super::{Definition, Place, Scope, SymbolId, Term};
+use super::{Definition, Scope, SectionOffset, SymbolId, Term};
 use crate::object::RelocationKind;
 
 /// How many symbols and operators may lie between an expression and its value.
@@ -13,7 +13,7 @@ const LONGEST_CHAIN: u32 = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
     Symbol(SymbolId),
-    Place(Place),
+    SectionOffset(SectionOffset),
 }
 
 /// `plus - minus + constant`.
@@ -21,7 +21,7 @@ pub enum Base {
 pub struct Value {
     pub constant: i64,
     pub plus: Option<Base>,
-    pub minus: Option<Place>,
+    pub minus: Option<SectionOffset>,
     pub specifier: Option<RelocationKind>,
     /// Whether a label went into it. An instruction holds such a value as a literal, however small it is.
     has_labels: bool,
@@ -52,14 +52,14 @@ impl Scope {
     }
 
     /// Where `base` lies, if that is in one of this source's sections.
-    pub fn place_of(&self, base: Base) -> Option<Place> {
+    pub fn place_of(&self, base: Base) -> Option<SectionOffset> {
         let symbol = match base {
-            Base::Place(place) => return Some(place),
+            Base::SectionOffset(place) => return Some(place),
             Base::Symbol(symbol) => symbol,
         };
         match self[symbol].definition {
             Definition::Label(place) => Some(place),
-            Definition::Section(section) => Some(Place { section, offset: 0 }),
+            Definition::Section(section) => Some(SectionOffset { section, offset: 0 }),
             Definition::Variable(_) => self[symbol].place,
             Definition::Undefined | Definition::Common { .. } => None,
         }
@@ -85,7 +85,7 @@ impl Scope {
             Term::Node(node) => self.nodes[node as usize],
         };
         match node {
-            Node::Place(place) => Ok(Value::of(Base::Place(place))),
+            Node::SectionOffset(place) => Ok(Value::of(Base::SectionOffset(place))),
             Node::Symbol(symbol, None) => self.symbol_value(symbol, depth),
             Node::Symbol(symbol, specifier) => Ok(Value { specifier, ..self.symbol_value(symbol, depth)? }),
             Node::Binary(operator, left, right) => {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use warpsmith_base::{Diagnostic, Result};
 
-use super::{Cursor, Definition, Place, Scope, SymbolId};
+use super::{Cursor, Definition, Scope, SectionOffset, SymbolId};
 use crate::object::RelocationKind;
 use crate::target::Target;
 use crate::text::lossy;
@@ -21,7 +21,7 @@ pub enum Term {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Node {
     Symbol(SymbolId, Option<RelocationKind>),
-    Place(Place),
+    SectionOffset(SectionOffset),
     Binary(Operator, Term, Term),
 }
 
@@ -270,7 +270,7 @@ impl Reader<'_, '_> {
             .name()
             .map_err(|error| if is_quoted { error } else { self.cursor.expected("an expression") })?;
         if !is_quoted && *name == *b"." {
-            return Ok(self.scope.node(Node::Place(self.scope.here)));
+            return Ok(self.scope.node(Node::SectionOffset(self.scope.here)));
         } else if !is_quoted && self.cursor.eat_here(b"(") {
             return self.call(&name, start);
         }

@@ -47,14 +47,14 @@ pub enum NextFree {
 
 /// A position in a section.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct SectionOffset {
     pub section: u32,
     pub offset: u64,
 }
 
-impl Place {
-    pub fn moved(self, distance: i64) -> Place {
-        Place { offset: self.offset.wrapping_add_signed(distance), ..self }
+impl SectionOffset {
+    pub fn moved(self, distance: i64) -> SectionOffset {
+        SectionOffset { offset: self.offset.wrapping_add_signed(distance), ..self }
     }
 }
 
@@ -64,7 +64,7 @@ pub struct SymbolId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Definition {
     Undefined,
-    Label(Place),
+    Label(SectionOffset),
     /// The name of a section, which stands for its start unless a symbol takes that name.
     Section(u32),
     Variable(Term),
@@ -92,14 +92,14 @@ pub struct Symbol {
     pub(super) is_awaited: bool,
     /// Of a variable that has been evaluated and cannot change any more: its value, and where that lies.
     pub(super) known: Option<Value>,
-    pub(super) place: Option<Place>,
+    pub(super) place: Option<SectionOffset>,
 }
 
 pub struct Scope {
     pub target: Target,
     pub symbols: Vec<Symbol>,
     /// The value of `.`.
-    pub here: Place,
+    pub here: SectionOffset,
     names: FxHashMap<Box<[u8]>, SymbolId>,
     /// How many times each label such as `1:` has been defined.
     numbered: FxHashMap<u64, u32>,
@@ -110,7 +110,7 @@ impl Scope {
     pub fn new(target: Target) -> Scope {
         let (names, numbered) = Default::default();
         let mut scope =
-            Scope { target, symbols: Vec::new(), here: Place::default(), names, numbered, nodes: Vec::new() };
+            Scope { target, symbols: Vec::new(), here: SectionOffset::default(), names, numbered, nodes: Vec::new() };
         NEXT_FREE_NAMES.iter().for_each(|name| scope.predefine(name, 0));
         VERSION_NAMES.iter().for_each(|(name, value)| scope.predefine(name, (*value).into()));
         for (name, number) in GENERATION_NAMES.into_iter().zip(target.processor.version()) {

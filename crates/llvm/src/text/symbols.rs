@@ -14,7 +14,7 @@ use super::Reader;
 use super::attributes::AttributeUse;
 use super::lexer::{Kind, Token};
 use super::types::Parsed;
-use crate::lower::{self, FunctionAttributes, ParamAttributes, not_on_gpu};
+use crate::lower::{self, ConstantKind, FunctionAttributes, ParamAttributes, not_on_gpu};
 use crate::names;
 
 #[derive(Default)]
@@ -141,7 +141,11 @@ impl<'a> Reader<'a> {
         let (type_start, parsed) = (self.token, self.any_type()?);
         if prefix.is_alias {
             self.expect(b',')?;
-            let target = if self.at_type() { self.typed_constant()? } else { self.expression(Type::PTR)? };
+            let mut target = if self.at_type() { self.typed_constant()? } else { self.expression(Type::PTR)? };
+            // An expression has no type before it here, and `getelementptr` states none of its own.
+            if let ConstantKind::Element(_, operands) = &target.kind {
+                target.ty = operands[0].ty;
+            }
             let (symbol, offset) = target.address(&self.context.types)?;
             prefix.space = target.ty.space();
             self.global_suffix(&mut None)?;

@@ -14,7 +14,7 @@ pub const PROMOTE: Pass = Pass { name: "promote", level: 2, run };
 const MAX_ACCESSES: usize = 64;
 
 /// The accesses of one place in a loop, a store that is sure to run first among them.
-struct Place {
+struct Promotable {
     id: LoopId,
     accesses: Vec<Value>,
 }
@@ -34,11 +34,12 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         }
         for &store in accesses.iter().filter(|&&value| is_certain_store(function, &nest, &homes, id, value)) {
             let memory = memory.get_or_insert_with(|| Memory::new(scope, function, &nest.cfg));
-            let is_taken = places.iter().rev().take(MAX_ACCESSES).any(|place: &Place| place.accesses.contains(&store));
+            let is_taken =
+                places.iter().rev().take(MAX_ACCESSES).any(|place: &Promotable| place.accesses.contains(&store));
             places.extend(
                 own_accesses(scope, function, memory, &accesses, store)
                     .filter(|_| !is_taken)
-                    .map(|accesses| Place { id, accesses }),
+                    .map(|accesses| Promotable { id, accesses }),
             );
         }
     }
@@ -104,7 +105,7 @@ fn split_exits(function: &mut Function, nest: &Nest, id: LoopId) -> Vec<Block> {
 }
 
 /// Gives the slot, which stands in no block yet.
-fn promote(function: &mut Function, nest: &Nest, place: &Place, ways_out: &[Block]) -> Option<Value> {
+fn promote(function: &mut Function, nest: &Nest, place: &Promotable, ways_out: &[Block]) -> Option<Value> {
     let (store, (entry, _)) = (place.accesses[0], nest.entry_and_latch(place.id)?);
     let (Op::Store(Access { align, .. }), &[pointer, stored]) = (function.op(store), function.args(store)) else {
         return None;

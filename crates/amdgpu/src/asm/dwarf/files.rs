@@ -9,7 +9,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use super::Table;
 use crate::asm::sections::Sections;
 use crate::object::{RelocationKind, Section, SectionKind, flag};
-use crate::syntax::{Cursor, Place, Scope};
+use crate::syntax::{Cursor, Scope, SectionOffset};
 use crate::text::lossy;
 
 #[derive(Default)]
@@ -152,7 +152,7 @@ fn describe(table: &mut Table, fields: &[(dw::DwLnct, dw::DwForm)], entries: usi
 /// Adds strings to the current section, each once.
 struct Strings<'s, 'f> {
     sections: &'s mut Sections,
-    places: FxHashMap<&'f [u8], Place>,
+    places: FxHashMap<&'f [u8], SectionOffset>,
 }
 
 impl<'f> Strings<'_, 'f> {

@@ -7,7 +7,7 @@ use super::{ADDRESS_BYTES, INSTRUCTION_BYTES, Table};
 use crate::asm::sections::Sections;
 use crate::isa::{File, Register};
 use crate::object::{RelocationKind, Section, SectionKind, flag};
-use crate::syntax::{Cursor, Place, Scope};
+use crate::syntax::{Cursor, Scope, SectionOffset};
 
 /// The unit in which a saved register's offset is counted.
 const SLOT_BYTES: i64 = 4;
@@ -30,7 +30,7 @@ impl Default for Frames {
 /// From `.cfi_startproc` to `.cfi_endproc`.
 struct Frame {
     span: Span,
-    start: Place,
+    start: SectionOffset,
     /// Of the last instruction while it is open, and then of its end.
     offset: u64,
     common: Common,
@@ -166,7 +166,7 @@ impl Common {
 }
 
 impl Frame {
-    fn new(start: Place, span: Span) -> Frame {
+    fn new(start: SectionOffset, span: Span) -> Frame {
         Frame {
             span,
             start,

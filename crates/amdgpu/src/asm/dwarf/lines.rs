@@ -8,7 +8,7 @@ use super::files::Files;
 use super::{ADDRESS_BYTES, INSTRUCTION_BYTES, Table};
 use crate::asm::sections::Sections;
 use crate::object::{RelocationKind, Section, SectionKind};
-use crate::syntax::{Cursor, Place, Scope};
+use crate::syntax::{Cursor, Scope, SectionOffset};
 
 /// One byte, a special opcode, steps the address and moves the line by one of `LINE_RANGE` amounts from `LINE_BASE`.
 const LINE_BASE: i64 = -5;
@@ -101,13 +101,13 @@ impl Lines {
 
     /// Says that an instruction or data starts at `place`.
     #[inline]
-    pub fn mark(&mut self, place: Place) {
+    pub fn mark(&mut self, place: SectionOffset) {
         if self.waits_in.take() == Some(place.section) {
             self.add_row(place);
         }
     }
 
-    fn add_row(&mut self, place: Place) {
+    fn add_row(&mut self, place: SectionOffset) {
         let index = *self.sequence_of.entry(place.section).or_insert_with(|| {
             self.sequences.push((place.section, Vec::new()));
             self.sequences.len() - 1
@@ -183,7 +183,7 @@ impl Program<'_> {
         let distance = self.address.replace(offset).map(|address| offset - address);
         let distance = distance.filter(|distance| distance.is_multiple_of(INSTRUCTION_BYTES));
         if distance.is_none() {
-            let place = Place { section: self.section, offset };
+            let place = SectionOffset { section: self.section, offset };
             self.extended(dw::DW_LNE_set_address, ADDRESS_BYTES.into()).reference(RelocationKind::Abs64, place);
         }
         distance.unwrap_or(0) / INSTRUCTION_BYTES

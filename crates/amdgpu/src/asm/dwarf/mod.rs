@@ -9,7 +9,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use super::Assembler;
 use super::sections::Sections;
 use crate::object::{Anchor, Relocation, RelocationKind, Section, add_sleb128, add_uleb128};
-use crate::syntax::{Cursor, Place};
+use crate::syntax::{Cursor, SectionOffset};
 
 /// The unit in which the tables count addresses.
 const INSTRUCTION_BYTES: u64 = 4;
@@ -67,7 +67,7 @@ impl Table {
         self
     }
 
-    fn reference(&mut self, kind: RelocationKind, to: Place) -> &mut Table {
+    fn reference(&mut self, kind: RelocationKind, to: SectionOffset) -> &mut Table {
         let offset = self.bytes.len() as u64;
         self.relocations.push(Relocation {
             offset,

@@ -5,7 +5,7 @@ mod slots;
 
 use warpsmith_ir::{Align, Block, Build, Flags, Function, Op, Type, Value, Values};
 
-use self::slots::{Place, Slice, Slots, pieces};
+use self::slots::{Slice, SlotOffset, Slots, pieces};
 use crate::cursor::Cursor;
 use crate::notes::{Notes, undefined_value};
 use crate::pass::{Pass, Scope};
@@ -36,7 +36,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 /// The source or the destination of a copy.
 struct Side {
     /// If it is in a slot that is replaced.
-    place: Option<Place>,
+    place: Option<SlotOffset>,
     pointer: Value,
     align: Align,
 }
@@ -83,7 +83,7 @@ impl Rewriter<'_> {
     }
 
     /// `undef` would let the other passes choose a value, and so hide its use from the sanitizer.
-    fn change_scope(&mut self, place: Place, notes: Notes, starts: bool, members: u64) {
+    fn change_scope(&mut self, place: SlotOffset, notes: Notes, starts: bool, members: u64) {
         let (slices, align) = self.slots.whole(place);
         for (variable, Slice { start, ty, .. }) in slices {
             let is_member = start < 64 && members >> start & 1 != 0;
@@ -98,7 +98,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn load(&mut self, place: Place, ty: Type) -> Value {
+    fn load(&mut self, place: SlotOffset, ty: Type) -> Value {
         let (count, piece) = pieces(ty);
         if count == 1 {
             return self.read(place, ty);
@@ -115,7 +115,7 @@ impl Rewriter<'_> {
         self.cursor.make(Op::Build, ty, &lanes)
     }
 
-    fn store(&mut self, place: Place, value: Value) {
+    fn store(&mut self, place: SlotOffset, value: Value) {
         let (count, piece) = pieces(self.cursor.ty(value));
         if count == 1 {
             return self.write(place, value);
@@ -128,7 +128,7 @@ impl Rewriter<'_> {
         }
     }
 
-    fn fill(&mut self, place: Place, byte: Value, length: u64) {
+    fn fill(&mut self, place: SlotOffset, byte: Value, length: u64) {
         for (offset, ty) in self.slots.parts(place, length) {
             let bytes = self.cursor.make(Op::Build, Type::I8.vector(size(ty) as u32), &vec![byte; size(ty) as usize]);
             let bits = self.cursor.make(Op::Bitcast, integer(size(ty)), &[bytes]);
@@ -164,7 +164,7 @@ impl Rewriter<'_> {
         self.convert(bits, ty)
     }
 
-    fn read(&mut self, place: Place, ty: Type) -> Value {
+    fn read(&mut self, place: SlotOffset, ty: Type) -> Value {
         let (wanted, mut merged) = (integer(size(ty)), None);
         for (variable, slice) in self.slots.overlapping(place, size(ty)) {
             let current = self.variables.get(self.cursor.function, variable);
@@ -179,7 +179,7 @@ impl Rewriter<'_> {
         self.convert(merged, ty)
     }
 
-    fn write(&mut self, place: Place, value: Value) {
+    fn write(&mut self, place: SlotOffset, value: Value) {
         let length = size(self.cursor.ty(value));
         for (variable, Slice { start, size, ty }) in self.slots.overlapping(place, length) {
             let mut new = value;

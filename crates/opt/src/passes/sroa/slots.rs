@@ -18,14 +18,14 @@ const MAX_SWEEPS: usize = 8;
 const NEIGHBOURS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct SlotOffset {
     slot: u32,
     pub offset: u64,
 }
 
-impl Place {
-    pub fn plus(self, bytes: u64) -> Place {
-        Place { offset: self.offset.wrapping_add(bytes), ..self }
+impl SlotOffset {
+    pub fn plus(self, bytes: u64) -> SlotOffset {
+        SlotOffset { offset: self.offset.wrapping_add(bytes), ..self }
     }
 }
 
@@ -66,12 +66,12 @@ struct Slot {
 #[derive(Default)]
 pub struct Slots {
     slots: Vec<Slot>,
-    places: SecondaryMap<Value, Option<Place>>,
-    writes: Vec<(Place, u64, Block)>,
+    places: SecondaryMap<Value, Option<SlotOffset>>,
+    writes: Vec<(SlotOffset, u64, Block)>,
     /// The slots that may be accessed outside their birthplace, and where.
     visits: Vec<(u32, Block)>,
     /// Copies from slot to slot, with their lengths.
-    links: Vec<([Place; 2], u64)>,
+    links: Vec<([SlotOffset; 2], u64)>,
     /// One for each variable.
     pub slices: Vec<Slice>,
 }
@@ -112,7 +112,7 @@ impl Slots {
     fn note(&mut self, scope: &Scope, function: &Function, value: Value, block: Block) {
         let (inst, args) = (&function[value], function.args(value));
         if let (Op::Alloca(align), Some(size)) = (inst.op, args.first().and_then(|&size| function.bits(size))) {
-            self.places[value] = Some(Place { slot: self.slots.len() as u32, offset: 0 });
+            self.places[value] = Some(SlotOffset { slot: self.slots.len() as u32, offset: 0 });
             return self.slots.push(Slot { size, align, ..Slot::default() });
         }
         for (position, &arg) in args.iter().enumerate().rev() {
@@ -158,7 +158,7 @@ impl Slots {
     }
 
     /// Says whether the slot can still be replaced.
-    fn touch(&mut self, place: Place, length: u64, is_write: bool, block: Block) -> bool {
+    fn touch(&mut self, place: SlotOffset, length: u64, is_write: bool, block: Block) -> bool {
         let slot = &mut self.slots[place.slot as usize];
         // A faulty access is left for the machine to report.
         slot.must_stay |= place.offset.checked_add(length).is_none_or(|end| end > slot.size);
@@ -252,12 +252,12 @@ impl Slots {
 
     /// Where a pointer points, if that is into a slot that is replaced.
     #[inline]
-    pub fn place(&self, pointer: Value) -> Option<Place> {
+    pub fn place(&self, pointer: Value) -> Option<SlotOffset> {
         self.places[pointer].filter(|place| !self.slots[place.slot as usize].must_stay)
     }
 
     #[inline]
-    pub fn overlapping(&self, place: Place, length: u64) -> impl Iterator<Item = (Variable, Slice)> {
+    pub fn overlapping(&self, place: SlotOffset, length: u64) -> impl Iterator<Item = (Variable, Slice)> {
         let (first, end) = self.slots[place.slot as usize].variables;
         let skipped = self.slices[first as usize..end as usize].partition_point(|slice| slice.end() <= place.offset);
         let rest = (first + skipped as Variable..end).map(|variable| (variable, self.slices[variable as usize]));
@@ -265,13 +265,13 @@ impl Slots {
     }
 
     /// All the slices of a slot, and its alignment.
-    pub fn whole(&self, place: Place) -> (impl Iterator<Item = (Variable, Slice)>, Align) {
+    pub fn whole(&self, place: SlotOffset) -> (impl Iterator<Item = (Variable, Slice)>, Align) {
         let Slot { size, align, .. } = self.slots[place.slot as usize];
         (self.overlapping(place, size), align)
     }
 
     /// A stretch as the parts that its slices make of it: each an offset into the stretch, and a type.
-    pub fn parts(&self, place: Place, length: u64) -> impl Iterator<Item = (u64, Type)> {
+    pub fn parts(&self, place: SlotOffset, length: u64) -> impl Iterator<Item = (u64, Type)> {
         self.overlapping(place, length).map(move |(_, slice)| {
             let (start, end) = (slice.start.max(place.offset), slice.end().min(place.offset + length));
             (start - place.offset, if end - start == slice.size { slice.ty } else { integer(end - start) })
@@ -292,11 +292,11 @@ impl Slots {
     }
 
     pub fn definitions(&self) -> Vec<(Variable, Block)> {
-        let matters = |(place, _, block): &&(Place, u64, Block)| {
+        let matters = |(place, _, block): &&(SlotOffset, u64, Block)| {
             let slot = &self.slots[place.slot as usize];
             *block != Block::ENTRY && !slot.must_stay && slot.is_read_across_blocks
         };
-        let written = |&(place, length, block): &(Place, u64, Block)| {
+        let written = |&(place, length, block): &(SlotOffset, u64, Block)| {
             self.overlapping(place, length).map(move |(variable, _)| (variable, block))
         };
         self.writes.iter().filter(matters).flat_map(written).collect()
