@@ -41,7 +41,8 @@ impl Bits {
         if let [(low @ ..128, width @ 1..), (_, 0), ..] = self.0 {
             return (instruction >> low) as u32 & ones(width);
         }
-        let (mut value, mut done) = (0, 0);
+        let mut value = 0;
+        let mut done = 0;
         for (low, width) in self.0.into_iter().take_while(|run| run.1 != 0) {
             if low != Self::NOWHERE {
                 value |= ((instruction >> low) as u32 & ones(width)) << done;
@@ -57,7 +58,8 @@ impl Bits {
         if let [(low @ ..128, width @ 1..), (_, 0), ..] = self.0 {
             return u128::from(value & ones(width)) << low;
         }
-        let (mut instruction, mut done) = (0, 0);
+        let mut instruction = 0;
+        let mut done = 0;
         for (low, width) in self.0.into_iter().take_while(|run| run.1 != 0) {
             if low != Self::NOWHERE {
                 instruction |= u128::from(value >> done & ones(width)) << low;

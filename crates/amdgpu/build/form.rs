@@ -95,7 +95,8 @@ impl Signature {
     /// Gives the modifier's bits.
     fn add_setting(&mut self, field: ModifierField, signed: bool) -> u128 {
         let ModifierField { modifier, style, bits, default, always, bias } = field;
-        let (mask, unstored) = (bits.mask(), ((1 << bits.width()) - 1) & !bits.get(u128::MAX));
+        let mask = bits.mask();
+        let unstored = ((1 << bits.width()) - 1) & !bits.get(u128::MAX);
         self.free |= mask;
         self.start |= bits.spread(default + bias);
         self.takes |= modifier.bit();

@@ -71,7 +71,9 @@ impl Tables {
     fn read(&mut self, generation: Generation, table: &str) {
         let first = self.formats.len();
         self.formats.extend(layouts(generation).into_iter().map(|layout| (generation, layout)));
-        let (mut format, mut signatures, mut after_opcode) = (first, Vec::new(), false);
+        let mut format = first;
+        let mut signatures = Vec::new();
+        let mut after_opcode = false;
         for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let (line, sets) = line.split_once(" @ ").map_or((line, None), |(line, sets)| (line, Some(sets)));
             let sets = sets.map_or_else(|| generation.instruction_sets().map(InstructionSet::bit).sum(), set_mask);
@@ -106,7 +108,8 @@ impl Tables {
 
     fn add_signature(&mut self, signature: &Signature) -> usize {
         let Signature { start, fixed, free, takes, needs, wave64, .. } = signature;
-        let (slots, settings) = (self.slots.run(&signature.slots), self.settings.run(&signature.settings));
+        let slots = self.slots.run(&signature.slots);
+        let settings = self.settings.run(&signature.settings);
         let index = self.signatures.start(&[format!(
             "Signature {{ start: {start:#x}, fixed: {fixed:#x}, free: {free:#x}, takes: {takes:#x}, needs: {needs:#x}, \
              wave64: {wave64:?}, slots: {slots}, settings: {settings} }}"
@@ -150,13 +153,16 @@ impl Tables {
     fn source(mut self) -> String {
         self.forms.sort_by_key(|form| (form.format, form.opcode));
         let spellings = self.spellings();
-        let (mut mnemonics, mut candidates, mut slots) = (Vec::new(), Pool::default(), vec![u16::MAX; HASH_SLOTS]);
+        let mut mnemonics = Vec::new();
+        let mut candidates = Pool::default();
+        let mut slots = vec![u16::MAX; HASH_SLOTS];
         for (name, forms) in &spellings {
             let empty = (hash::hash(name.as_bytes())..).map(|at| at % HASH_SLOTS).find(|&at| slots[at] == u16::MAX);
             slots[empty.expect("the range is endless")] = mnemonics.len() as u16;
             let takes = forms.iter().fold(0, |takes, &(form, _)| takes | self.takes[&self.forms[form].signature]);
             let forms: Vec<String> = forms.iter().map(|candidate| format!("{candidate:?}")).collect();
-            let (text, forms) = (self.add_text(name), candidates.run(&forms));
+            let text = self.add_text(name);
+            let forms = candidates.run(&forms);
             mnemonics.push(format!("Spelling {{ text: {text}, candidates: {forms}, takes: {takes:#x} }}"));
         }
         assert!(mnemonics.len() < HASH_SLOTS / 2, "the hash table is too full");

@@ -47,7 +47,8 @@ pub fn yaml(document: &Value) -> String {
 
 /// Drops an assembler's comment, which YAML would read as text.
 fn without_comment(line: &str) -> &str {
-    let (mut quote, mut previous) = (None, ' ');
+    let mut quote = None;
+    let mut previous = ' ';
     for (at, letter) in line.char_indices() {
         match (quote, letter) {
             (None, ';') if previous.is_whitespace() => return &line[..at],

@@ -17,7 +17,8 @@ pub trait Text {
 
 #[inline]
 fn digits<const RADIX: u64>(out: &mut String, mut number: u64) {
-    let (mut buffer, mut start) = ([0; 20], 20);
+    let mut buffer = [0; 20];
+    let mut start = 20;
     while start == 20 || number != 0 {
         start -= 1;
         buffer[start] = b"0123456789abcdef"[(number % RADIX) as usize];

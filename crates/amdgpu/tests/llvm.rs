@@ -69,7 +69,8 @@ fn line_and_frame_tables_are_llvm_mcs() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn we_lay_an_object_out_as_lld_does() {
-    let (folder, object) = (tempfile::tempdir().unwrap(), assemble("gfx90a", PROGRAM));
+    let folder = tempfile::tempdir().unwrap();
+    let object = assemble("gfx90a", PROGRAM);
     std::fs::write(folder.path().join("k.o"), object.write()).unwrap();
     std::fs::write(folder.path().join("ours"), object.link().unwrap()).unwrap();
     run(folder.path(), "ld.lld-22 -shared k.o -o theirs", b"");

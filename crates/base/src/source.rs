@@ -85,7 +85,8 @@ type NameAt = fn(&[u8], usize) -> Option<String>;
 impl Sources {
     /// Adds an input under the name that diagnostics will call it by.
     pub fn add(&mut self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Source<'_>> {
-        let (name, bytes) = (name.into(), bytes.into());
+        let name = name.into();
+        let bytes = bytes.into();
         // Position 0 stands for no place, and the gap gives the end of each file a position of its own.
         let base = self.files.last().map_or(0, |last| last.base as usize + last.bytes.len()) + 1;
         if base + bytes.len() > MAX_INPUT_BYTES {
@@ -144,7 +145,8 @@ mod tests {
         sources.add("first", "one\n").unwrap();
         let text = sources.add("second", "\u{feff}größe x\r\nnext\0").unwrap().text();
         assert_eq!(text.bytes, "größe x\r\nnext".as_bytes());
-        let (x, next) = (text.span(8..9), text.span(11..15));
+        let x = text.span(8..9);
+        let next = text.span(11..15);
         let place = sources.place(x).unwrap();
         assert_eq!((place.file, place.line, place.column, place.parts[1]), ("second", 1, 7, &b"x"[..]));
         let place = sources.place(next).unwrap();

@@ -65,7 +65,8 @@ mod tests {
     #[test]
     fn a_thread_stays_on_the_only_cpu_that_its_parent_may_use() {
         let confined = || {
-            let (cpu, mut only) = (sched_getcpu(), CpuSet::new());
+            let cpu = sched_getcpu();
+            let mut only = CpuSet::new();
             only.set(cpu);
             sched_setaffinity(None, &only).unwrap();
             let place = || (sched_getcpu(), sched_getaffinity(None).unwrap());

@@ -110,7 +110,8 @@ impl Investigation<'_, '_> {
 
     /// The interpreter does not test these promises. A kernel's own parameters keep theirs, as its buffers are apart.
     fn is_right_without_promises(&mut self) -> bool {
-        let (mut module, mut had_any) = (self.subject.module.clone(), false);
+        let mut module = self.subject.module.clone();
+        let mut had_any = false;
         let kernels: Vec<_> =
             module.definitions().filter(|(_, info, _)| info.is_kernel).map(|(_, info, _)| info.signature).collect();
         for (_, signature) in module.context.signatures.iter_mut().filter(|(id, _)| !kernels.contains(id)) {

@@ -116,7 +116,8 @@ impl Investigation<'_, '_> {
             count: elements.len(),
             largest: elements.iter().map(|&element| self.reference.distance(element, results)).fold(0.0, f64::max),
         });
-        let (freedom, open) = (self.reference.trace.freedom, comparison.open);
+        let freedom = self.reference.trace.freedom;
+        let open = comparison.open;
         Verdict::Agrees(Agreement { tolerated: tolerated.collect(), freedom, open, warning })
     }
 

@@ -46,11 +46,15 @@ impl<'a> Reference<'a> {
         addresses: Vec<u64>,
         grid: Grid,
     ) -> Result<Reference<'a>, Failure> {
-        let (mut memory, launch, started) = (Arena::default(), &case.launch, Instant::now());
+        let mut memory = Arena::default();
+        let launch = &case.launch;
+        let started = Instant::now();
         for (buffer, &address) in case.buffers.iter().zip(&addresses) {
             memory.place(address, buffer.bytes, &buffer.label).map_err(Failure::unsupported)?;
         }
-        let (blocks, threads, dynamic_shared) = (launch.grid, launch.block, launch.shared.into());
+        let blocks = launch.grid;
+        let threads = launch.block;
+        let dynamic_shared = launch.shared.into();
         let grid = Grid { blocks, threads, dynamic_shared, timeout: launch.timeout, ..grid };
         let trace = grid.launch(module, &mut memory, case.kernel, &case.arguments(&addresses))?;
         let buffers =
@@ -107,7 +111,8 @@ impl<'a> Reference<'a> {
     }
 
     fn admits(&self, element: Element, found: &Results) -> bool {
-        let (scalar, bits) = (self.case.buffers[element.buffer].scalar, self.case.bits(element, found));
+        let scalar = self.case.buffers[element.buffer].scalar;
+        let bits = self.case.bits(element, found);
         self.spreads.get(&element).is_some_and(|spread| spread.admits(scalar, bits))
     }
 

@@ -25,13 +25,15 @@ impl Spread {
             Scalar::Float(format) if format.is_nan(bits) => seen.into_iter().any(|other| format.is_nan(other)),
             Scalar::Float(format) => {
                 let finite = seen.filter(|&other| format.is_finite(other)).map(|other| format.to_f64(other));
-                let (least, greatest) = (finite.clone().fold(f64::MAX, f64::min), finite.fold(f64::MIN, f64::max));
+                let least = finite.clone().fold(f64::MAX, f64::min);
+                let greatest = finite.fold(f64::MIN, f64::max);
                 let width = greatest - least;
                 format.is_finite(bits) && (least - width..=greatest + width).contains(&format.to_f64(bits))
             }
             _ => {
                 let whole = seen.map(|other| integer(scalar, other));
-                let (least, greatest) = (whole.clone().min().unwrap_or(0), whole.max().unwrap_or(0));
+                let least = whole.clone().min().unwrap_or(0);
+                let greatest = whole.max().unwrap_or(0);
                 (2 * least - greatest..=2 * greatest - least).contains(&integer(scalar, bits))
             }
         }

@@ -39,9 +39,13 @@ impl From<Diagnostic> for Symptom {
 impl Investigation<'_, '_> {
     /// `elements` are in order, and there is at least one.
     pub fn describe(&self, elements: &[Element], results: &Results, runner: Runner) -> Symptom {
-        let (first, case, reference) = (elements[0], self.case, &*self.reference);
-        let (buffer, context) = (&case.buffers[first.buffer], &reference.module.context);
-        let ([expected, found], mistake) = (self.shown(first, results), reference.mistake(first));
+        let first = elements[0];
+        let case = self.case;
+        let reference = &*self.reference;
+        let buffer = &case.buffers[first.buffer];
+        let context = &reference.module.context;
+        let [expected, found] = self.shown(first, results);
+        let mistake = reference.mistake(first);
         let place = if runner == Runner::Gpu { " on the GPU" } else { "" };
         let ir = mistake.map_or(format!("gives {expected}"), |flaw| format!("leaves it {}", flaw.cause.adjective()));
         let mut diagnostic = Diagnostic::new(format!("`{}` is {found}{place}, but the IR {ir}", case.name(first)));
@@ -82,7 +86,8 @@ impl Investigation<'_, '_> {
 
     /// The expected value and the one found, with their bits if they would look the same without.
     fn shown(&self, element: Element, found: &Results) -> [String; 2] {
-        let (scalar, both) = (self.case.buffers[element.buffer].scalar, [&self.reference.results, found]);
+        let scalar = self.case.buffers[element.buffer].scalar;
+        let both = [&self.reference.results, found];
         let shown = both.map(|results| scalar.show(self.case.bytes(element, results)));
         if shown[0] != shown[1] {
             return shown;
@@ -98,7 +103,8 @@ fn with_extent(
     elements: &[Element],
     was_stored: impl Fn(Element) -> bool,
 ) -> Diagnostic {
-    let (name, total) = (format!("arg{}", buffer.position), buffer.bytes.len() / buffer.scalar.size());
+    let name = format!("arg{}", buffer.position);
+    let total = buffer.bytes.len() / buffer.scalar.size();
     let (stored, unstored): (Vec<Element>, _) = elements.iter().partition(|&&element| was_stored(element));
     if !unstored.is_empty() {
         diagnostic = diagnostic.with_note(clause(&unstored, &name, ["was", "were"]) + " never stored");
@@ -112,7 +118,8 @@ fn with_extent(
 
 /// Such as "elements 3, 32 to 63 of arg1 differ". The verb is given for one element, and for several.
 fn clause(elements: &[Element], buffer: &str, [one, several]: [&str; 2]) -> String {
-    let (mut named, mut rest) = (Vec::new(), elements.len());
+    let mut named = Vec::new();
+    let mut rest = elements.len();
     for stretch in elements.chunk_by(|a, b| a.index + 1 == b.index).take(MAX_STRETCHES) {
         rest -= stretch.len();
         named.push(match stretch {
@@ -120,7 +127,8 @@ fn clause(elements: &[Element], buffer: &str, [one, several]: [&str; 2]) -> Stri
             _ => stretch[0].index.to_string(),
         });
     }
-    let (named, more) = (named.join(", "), if rest == 0 { String::new() } else { format!(" and {rest} more") });
+    let named = named.join(", ");
+    let more = if rest == 0 { String::new() } else { format!(" and {rest} more") };
     match elements {
         [_] => format!("element {named} of {buffer} {one}"),
         _ => format!("elements {named}{more} of {buffer} {several}"),

@@ -27,7 +27,8 @@ fn check(
     compile: Compile,
     gpu: Option<&mut dyn Device>,
 ) -> Result<Verdict, String> {
-    let (mut sources, options) = (Sources::default(), Options { arch: "sm_90".parse().ok(), ..Options::default() });
+    let mut sources = Sources::default();
+    let options = Options { arch: "sm_90".parse().ok(), ..Options::default() };
     let run = || {
         let inputs = Inputs { modules: vec![sources.add("test.ll", text)?.id], ..Inputs::default() };
         let module = read_unoptimized(&mut sources, &inputs, &options)?;
@@ -123,7 +124,9 @@ fn operand(ty: Type, random: &mut fastrand::Rng) -> u64 {
 fn intrinsics_that_only_compute_mean_the_same_to_both() {
     const THREADS: u32 = 128;
     let rows = warpsmith_intrinsics::all().filter(|found| found.is_canonical()).flat_map(|found| found.rows());
-    let (mut random, mut failures, mut count) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut failures = Vec::new();
+    let mut count = 0;
     for (name, (params, result)) in rows.filter_map(|row| Some((row.full_name(), plain_signature(row)?))) {
         let loads = params.iter().enumerate().map(|(at, ty)| {
             format!("%p{at} = getelementptr [4 x i64], ptr %data, i32 %t, i32 {at}\n%a{at} = load {ty}, ptr %p{at}\n")

@@ -17,7 +17,8 @@ const ABI_VERSION_AT: usize = 8;
 /// Nothing in it is compressed.
 pub fn write(cubin: &[u8], ptx: &[u8], target: Target) -> Vec<u8> {
     let entries = [entry(KIND_CUBIN, cubin, target), entry(KIND_PTX, &terminated(ptx), target)].concat();
-    let (version, header_bytes) = (1u16, HEADER_BYTES as u16);
+    let version = 1u16;
+    let header_bytes = HEADER_BYTES as u16;
     let size = entries.len() as u64;
     [&MAGIC[..], &version.to_le_bytes(), &header_bytes.to_le_bytes(), &size.to_le_bytes(), &entries].concat()
 }

@@ -80,7 +80,8 @@ impl Registers<'_> {
         match op {
             _ if length == 0 => {}
             Op::MemSet(align) => {
-                let (to, byte) = (self.address(args[0], align, referee)?, self.get(args[1])[0]);
+                let to = self.address(args[0], align, referee)?;
+                let byte = self.get(args[1])[0];
                 referee.note_store(to, length);
                 let length = memory.bytes(to, length as usize)?.len();
                 let shades =
@@ -88,7 +89,8 @@ impl Registers<'_> {
                 memory.store(to, &vec![byte.bits as u8; length], &shades)?;
             }
             Op::MemCopy(to, from) | Op::MemMove(to, from) => {
-                let (to, from) = (self.address(args[0], to, referee)?, self.address(args[1], from, referee)?);
+                let to = self.address(args[0], to, referee)?;
+                let from = self.address(args[1], from, referee)?;
                 referee.note_store(to, length);
                 copy(memory, to, from, length)?;
                 if matches!(op, Op::MemCopy(..)) && (1..length).contains(&to.abs_diff(from)) {
@@ -114,13 +116,15 @@ fn blame_the_load(ty: Type, referee: &Referee, loaded: &mut [Word]) {
 
 pub fn copy(memory: &mut dyn Memory, to: u64, from: u64, length: u64) -> Result<()> {
     let (bytes, shades) = memory.load(from, length as usize)?;
-    let (bytes, shades) = (bytes.to_vec(), shades.to_vec());
+    let bytes = bytes.to_vec();
+    let shades = shades.to_vec();
     memory.store(to, &bytes, &shades)
 }
 
 /// What an atomic operation leaves in memory.
 fn update(op: AtomicOp, ty: Type, space: MemoryKind, values: [&[Word]; 2], referee: &mut Referee) -> Result<Vec<Word>> {
-    let ([old, operand], mut new) = (values, Vec::new());
+    let [old, operand] = values;
+    let mut new = Vec::new();
     if let Some(plain) = op.binary() {
         // The GPU's own `f32` addition in global memory flushes subnormals, and LLVM uses it regardless.
         let flushes = op == AtomicOp::Fadd && space == MemoryKind::Global;

@@ -78,7 +78,8 @@ impl Arena {
     }
 
     fn push(&mut self, address: u64, size: u64, label: &str) -> Result<()> {
-        let (start, is_above) = (self.bytes.len(), self.objects.last().is_none_or(|last| last.address < address));
+        let start = self.bytes.len();
+        let is_above = self.objects.last().is_none_or(|last| last.address < address);
         if !is_above || size > MAX_ALLOCATION || self.bytes.try_reserve(size as usize).is_err() {
             return Err(no_memory(size, label));
         }
@@ -123,7 +124,8 @@ impl Arena {
         Diagnostic::new(match near.filter(|object| distance(object) < object.bytes.len() as u64 + self.gap / 2) {
             Some(object) if object.is_freed => format!("an access reaches {}, which was freed", self.label(object)),
             Some(object) => {
-                let (offset, length) = (address.wrapping_sub(object.address) as i64, object.bytes.len());
+                let offset = address.wrapping_sub(object.address) as i64;
+                let length = object.bytes.len();
                 let place = format!("offset {offset} of {}, which has {length} bytes", self.label(object));
                 format!("an access of {size} bytes is out of bounds, at {place}")
             }

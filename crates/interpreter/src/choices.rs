@@ -223,7 +223,8 @@ impl Choices {
             return format.fma(a, b, terms[1 - side], Rounding::NearestEven);
         }
         let [x, y] = terms.map(|term| format.to_f64(term));
-        let (rounded, share) = (x + y, x + y - x);
+        let rounded = x + y;
+        let share = x + y - x;
         let mut remainder = (x - (rounded - share)) + (y - share);
         for (product, term) in products.into_iter().zip([x, y]) {
             if let Some(Product { factors: [a, b], .. }) = product {

@@ -101,7 +101,8 @@ pub fn word_count(types: &Types, ty: Type) -> usize {
 /// The place and the width, in bits, of each word of a value in memory. The lanes of a vector have no padding.
 fn fields(types: &Types, ty: Type) -> impl Iterator<Item = (usize, usize)> {
     types.leaves(ty).flat_map(|leaf| {
-        let (start, bits) = (8 * leaf.offset as usize, leaf.ty.bits() as usize);
+        let start = 8 * leaf.offset as usize;
+        let bits = leaf.ty.bits() as usize;
         (0..leaf.ty.lanes() as usize).flat_map(move |lane| {
             (0..bits).step_by(64).map(move |low| (start + lane * bits + low, (bits - low).min(64)))
         })

@@ -112,7 +112,8 @@ impl Operation {
     /// Marks the bits of the result that depend on undefined ones.
     #[cold]
     fn spread<N: Exact>(self, flaw: Flaw, operands: Operands, result: &mut [Word]) {
-        let (from, to) = (self.from.bits(), self.to.bits());
+        let from = self.from.bits();
+        let to = self.to.bits();
         let mut unknown = Vec::new();
         match Spread::of(self.op) {
             _ if flaw.cause.is_poison() => {}

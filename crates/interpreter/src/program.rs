@@ -116,7 +116,8 @@ impl<'m> Program<'m> {
 
     /// Runs a function to its result. For a `byval` parameter, pass the address of the bytes.
     pub fn call(&self, host: &mut dyn Host, function: SymbolId, arguments: &[Datum]) -> Result<Datum> {
-        let (mut thread, mut referee) = (Thread::new(self, host, function, arguments)?, Referee::strict());
+        let mut thread = Thread::new(self, host, function, arguments)?;
+        let mut referee = Referee::strict();
         loop {
             match thread.run(host, &mut referee, u64::MAX)? {
                 Stop::Returned(result) => return Ok(result),

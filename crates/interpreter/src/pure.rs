@@ -67,7 +67,9 @@ impl<'a> Registers<'a> {
             }
             op => {
                 let operand = |position: usize| args.get(position).map_or(&[][..], |&arg| self.get(arg));
-                let (from, to, flushes) = (self.function.ty(args[0]), inst.ty, self.layout.flushes_subnormals);
+                let from = self.function.ty(args[0]);
+                let to = inst.ty;
+                let flushes = self.layout.flushes_subnormals;
                 let operation = Operation { op, flags: inst.flags, from, to, flushes };
                 return operation.apply([operand(0), operand(1), operand(2)], referee, result);
             }
@@ -88,7 +90,8 @@ impl<'a> Registers<'a> {
 
     /// As a store and a load would.
     fn bitcast(&self, value: Value, to: Type, result: &mut Vec<Word>) {
-        let (from, words) = (self.function.ty(value), self.get(value));
+        let from = self.function.ty(value);
+        let words = self.get(value);
         if from.bits() == to.bits() {
             return result.extend_from_slice(words);
         }

@@ -173,8 +173,10 @@ impl<'p> Thread<'p> {
     /// A stop is boxed to keep the usual result small.
     #[inline]
     fn step(&mut self, memory: &mut dyn Memory, referee: &mut Referee, value: Value) -> Result<Option<Box<Stop<'p>>>> {
-        let (function, context) = (self.frame.function, self.context);
-        let (inst, args) = (&function[value], function.args(value));
+        let function = self.frame.function;
+        let context = self.context;
+        let inst = &function[value];
+        let args = function.args(value);
         let registers = self.frame.registers(context, &self.words);
         let mut polls = false;
         self.pending.clear();
@@ -286,7 +288,8 @@ impl<'p> Thread<'p> {
     /// Fills the new frame with its constants and arguments.
     fn enter(&mut self, memory: &mut dyn Memory, function: SymbolId, arguments: &[Datum]) -> Result<()> {
         let signature = self.signature(function);
-        let (wanted, given) = (signature.params.len(), arguments.len());
+        let wanted = signature.params.len();
+        let given = arguments.len();
         if given < wanted || (given > wanted && !signature.variadic) {
             let name = &self.context.symbols[function].name;
             return Err(Diagnostic::new(format!("`{name}` takes {wanted} arguments, but gets {given}")));

@@ -27,7 +27,8 @@ fn launch(body: &str) -> Result<Vec<u32>, String> {
     let id = sources.add("test.ll", text).unwrap().id;
     let module = warpsmith_llvm::read_text(sources.get(id), &warpsmith_intrinsics::NVPTX)
         .unwrap_or_else(|error| panic!("{}", error.render(&sources)));
-    let (mut heap, size) = (Arena::default(), 8 * THREADS);
+    let mut heap = Arena::default();
+    let size = 8 * THREADS;
     let out = heap.allocate(size.into(), "out").unwrap();
     let grid = Grid { blocks: [1, 1, 2], threads: [THREADS / 4, 4, 1], dynamic_shared: 160, ..Grid::default() };
     grid.launch(&module, &mut heap, "kernel", &[out.to_le_bytes().into()])

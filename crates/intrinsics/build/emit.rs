@@ -115,7 +115,8 @@ impl Table {
         self.refusals.retain(|name, _| !self.rows.contains_key(name));
         let refusals = self.refusals.iter().map(|(name, reason)| (name, self.text.text(reason)));
         let refusals: Vec<_> = refusals.collect();
-        let (mut rows, mut rules) = (Pool::default(), Pool::default());
+        let mut rows = Pool::default();
+        let mut rules = Pool::default();
         // A search reads only keys, which therefore lie together, on few pages.
         let mut keys = Pool::default();
         let mut index = |name: &str, entries: Vec<(&String, String)>| {

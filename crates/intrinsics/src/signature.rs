@@ -140,7 +140,8 @@ pub(crate) fn mismatch(name: &str, rows: &[Row], operands: &[Operand], results: 
             let sets =
                 flags.iter().filter_map(|values| if let Values::Always(set) = values { Some(*set) } else { None });
             let given = operand.constant.map_or("a variable".to_owned(), |value| value.to_string());
-            let (position, wanted) = (position + 1, describe(sets.collect()));
+            let position = position + 1;
+            let wanted = describe(sets.collect());
             return Diagnostic::new(format!(
                 "argument {position} of `{name}` must be a constant, {wanted}, not {given}"
             ));

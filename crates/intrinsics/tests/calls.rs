@@ -25,8 +25,8 @@ fn pointer(space: u16) -> Arg {
 /// Builds a function of one call, and checks it.
 fn build(name: &str, args: &[Arg], results: &[Type]) -> Result<(Context, Function)> {
     let types: Vec<Type> = args.iter().map(|&(Of(ty) | Const(ty, _))| ty).collect();
-    let (mut context, mut function) =
-        (Context::new(&warpsmith_intrinsics::NVPTX), Function::new(types.iter().copied()));
+    let mut context = Context::new(&warpsmith_intrinsics::NVPTX);
+    let mut function = Function::new(types.iter().copied());
     let result = match results {
         [] => Type::VOID,
         [only] => *only,

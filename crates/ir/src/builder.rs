@@ -142,7 +142,8 @@ impl Builder<'_> {
         otherwise: Option<Value>,
         then: impl FnOnce(&mut Self) -> Value,
     ) -> Option<Value> {
-        let (body, join) = (self.function.add_block(), self.function.add_block());
+        let body = self.function.add_block();
+        let join = self.function.add_block();
         let skip = Edge::new(join, otherwise.as_slice());
         self.function[self.block].exit = Exit::branch(condition, Edge::new(body, &[]), skip, self.loc);
         self.block = body;

@@ -23,7 +23,8 @@ impl EdgeId {
 
     /// Puts an empty block on the edge.
     pub fn split(self, function: &mut Function) -> Block {
-        let (middle, loc) = (function.add_block(), function[self.from].exit.loc);
+        let middle = function.add_block();
+        let loc = function[self.from].exit.loc;
         let onward = std::mem::replace(self.get_mut(function), Edge::new(middle, &[]));
         function[middle].exit = Exit::jump(onward, loc);
         middle

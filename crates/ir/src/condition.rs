@@ -78,7 +78,8 @@ impl FloatCond {
     }
 
     pub const fn swapped(self) -> FloatCond {
-        let (greater, less) = (self.0 & FloatCond::GT.0, self.0 & FloatCond::LT.0);
+        let greater = self.0 & FloatCond::GT.0;
+        let less = self.0 & FloatCond::LT.0;
         FloatCond(self.0 & !(greater | less) | greater << 1 | less >> 1)
     }
 

@@ -214,7 +214,8 @@ impl<'a> Verifier<'a> {
         if op.name.starts_with("llvm.") || op.spec.and_then(|spec| spec.group("indices")).is_none() {
             return Ok(());
         }
-        let (ty, count) = (&self.values[op.group("memref")[0]], op.group("indices").len());
+        let ty = &self.values[op.group("memref")[0]];
+        let count = op.group("indices").len();
         match ty {
             Type::MemRef(memref) if memref.shape.as_ref().map(Vec::len) == Some(count) => Ok(()),
             _ => Err(op.fault(format!("has {count} indices for {ty}"))),

@@ -30,7 +30,8 @@ pub fn resolve_symbol_aliases(module: &mut Module) -> Result<()> {
 
 /// Walks each chain of aliases once.
 fn final_targets(context: &Context) -> Result<Targets> {
-    let (mut targets, mut chain) = (Targets::new(), Vec::new());
+    let mut targets = Targets::new();
+    let mut chain = Vec::new();
     for (mut end, data) in &context.symbols {
         while let (None, &SymbolKind::Alias(next, step)) = (targets[end], &context.symbols[end].kind) {
             if chain.len() == context.symbols.len() {

@@ -50,10 +50,12 @@ impl<'a> Copier<'a> {
         args: &[Value],
         is_inside: impl Fn(Block) -> bool,
     ) -> Vec<Block> {
-        let (mut queue, mut done) = (SmallVec::<[_; 8]>::from_slice(&[(first, start)]), 0);
+        let mut queue = SmallVec::<[_; 8]>::from_slice(&[(first, start)]);
+        let mut done = 0;
         while let Some(&(old, new)) = queue.get(done) {
             let data = &self.source.unwrap_or(function)[old];
-            let (params, mut exit) = (data.params.clone(), data.exit.clone());
+            let params = data.params.clone();
+            let mut exit = data.exit.clone();
             for (position, param) in params.into_iter().enumerate() {
                 let copy = if done == 0 {
                     args[position]
@@ -102,7 +104,8 @@ impl<'a> Copier<'a> {
         for position in 0..count {
             let source = self.source.unwrap_or(function);
             let value = source[old].insts[position];
-            let (inst, mut args) = (source[value], source.copy_args(value));
+            let inst = source[value];
+            let mut args = source.copy_args(value);
             args.iter_mut().for_each(|arg| *arg = self.value(function, *arg));
             let copy = Cursor { function, block: new, loc: inst.loc }.emit(inst.op, inst.ty, &args, inst.flags);
             self.define(value, old, copy, new);

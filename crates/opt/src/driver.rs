@@ -90,7 +90,8 @@ pub struct Driver<'a> {
 
 impl Driver<'_> {
     pub fn run(&mut self, pass: &Pass) -> bool {
-        let (scope, options) = (&self.scope, self.options);
+        let scope = &self.scope;
+        let options = self.options;
         let is_disabled = pass.level > 0 && options.disabled.iter().any(|name| name == pass.name);
         if pass.level > options.level || is_disabled || self.fault.is_some() {
             return false;

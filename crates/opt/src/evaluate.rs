@@ -22,9 +22,11 @@ pub fn evaluate(op: Op, from: Type, to: Type, args: &[u64]) -> Option<u64> {
 const NEAREST: Rounding = Rounding::NearestEven;
 
 fn integer(op: Op, width: u32, args: &[u64]) -> Option<u64> {
-    let (a, b) = (args[0], args.get(1).copied().unwrap_or(0));
+    let a = args[0];
+    let b = args.get(1).copied().unwrap_or(0);
     let (sa, sb) = (i128::from(signed(a, width)), i128::from(signed(b, width)));
-    let (highest, in_range) = (i128::from(mask(width - 1)), b < width.into());
+    let highest = i128::from(mask(width - 1));
+    let in_range = b < width.into();
     let saturated = |exact: i128| exact.clamp(-highest - 1, highest) as u64;
     Some(match op {
         Op::Add | Op::PtrAdd => a.wrapping_add(b),
@@ -59,7 +61,8 @@ fn integer(op: Op, width: u32, args: &[u64]) -> Option<u64> {
         Op::Bswap => a.swap_bytes() >> (64 - width),
         Op::Bitreverse => a.reverse_bits() >> (64 - width),
         Op::Fshl | Op::Fshr => {
-            let (both, amount) = (u128::from(a) << width | u128::from(b), (args[2] % u64::from(width)) as u32);
+            let both = u128::from(a) << width | u128::from(b);
+            let amount = (args[2] % u64::from(width)) as u32;
             (both >> if op == Op::Fshl { width - amount } else { amount }) as u64
         }
         Op::Icmp(cond) => cond.accepts(if cond.is_signed() { sa.cmp(&sb) } else { a.cmp(&b) }).into(),
@@ -80,7 +83,8 @@ fn integer(op: Op, width: u32, args: &[u64]) -> Option<u64> {
 
 /// Subnormals are left alone, since the function may flush them, and so are NaNs, whose bits are the hardware's.
 fn float(op: Op, format: Format, to: Type, args: &[u64]) -> Option<u64> {
-    let (a, b) = (args[0], args.get(1).copied().unwrap_or(0));
+    let a = args[0];
+    let b = args.get(1).copied().unwrap_or(0);
     if args.iter().any(|&arg| format.is_subnormal(arg)) {
         return None;
     }
@@ -123,7 +127,8 @@ pub fn evaluate_with(
     is_inside: &dyn Fn(Value) -> bool,
     depth: u32,
 ) -> Option<u64> {
-    let (inst, args) = (&function[value], function.args(value));
+    let inst = &function[value];
+    let args = function.args(value);
     let operand = |position: usize| evaluate_with(function, args[position], given, is_inside, depth - 1);
     match inst.op {
         _ if !inst.ty.is_small_scalar() => None,

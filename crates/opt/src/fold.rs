@@ -132,7 +132,8 @@ fn extract(function: &mut Function, mut whole: Value, index: u32, ty: Type) -> O
         return None;
     }
     for _ in 0..MAX_INSERTIONS {
-        let (args, is_vector) = (function.args(whole), function.ty(whole).is_vector());
+        let args = function.args(whole);
+        let is_vector = function.ty(whole).is_vector();
         match function.op(whole) {
             Op::Undef | Op::Poison => return Some(function.undef(ty)),
             Op::Const => return function.bits(whole).map(|bits| function.constant(ty, bits)),
@@ -164,7 +165,8 @@ fn build(function: &mut Function, ty: Type, lanes: &[Value]) -> Option<Value> {
 }
 
 fn bitcast(function: &mut Function, source: Value, ty: Type) -> Option<Value> {
-    let (from, args) = (function.ty(source), function.args(source));
+    let from = function.ty(source);
+    let args = function.args(source);
     let bits = match function.op(source) {
         _ if from == ty => return Some(source),
         Op::Undef | Op::Poison => return Some(function.undef(ty)),

@@ -45,7 +45,8 @@ struct Fate {
 }
 
 fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role) -> Result<()> {
-    let (ours, theirs) = (&mut module.context, &mut other.context);
+    let ours = &mut module.context;
+    let theirs = &mut other.context;
     let translate_type = ours.types.import(&theirs.types)?;
     let signatures = theirs.signatures.values_mut().map(|signature| {
         signature
@@ -101,7 +102,8 @@ fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role)
 }
 
 fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {
-    let (first_file, first_line) = (ours.files.len() as u32, ours.lines.len() as u32 - 1);
+    let first_file = ours.files.len() as u32;
+    let first_line = ours.lines.len() as u32 - 1;
     ours.files.append(&mut theirs.files);
     ours.lines.extend(theirs.lines[1..].iter().map(|&line| DebugLine { file: line.file + first_file, ..line }));
     for &Location { span, line } in theirs.locations.values() {
@@ -148,7 +150,8 @@ fn merge_symbols(
 }
 
 fn takes_over(module: &Module, ours: SymbolId, other: &Module, theirs: SymbolId, role: Role) -> Result<bool> {
-    let (first, second) = (&module.context.symbols[ours], &other.context.symbols[theirs]);
+    let first = &module.context.symbols[ours];
+    let second = &other.context.symbols[theirs];
     let clash = |why: &str| {
         Diagnostic::at(second.span, format!("`{}` {why}", second.name)).with_related(first.span, "the other is here")
     };

@@ -30,7 +30,8 @@ impl Location {
     /// What a load or a store touches, unless it is volatile or atomic.
     #[inline]
     pub fn of_plain_access(scope: &Scope, function: &Function, value: Value) -> Option<Location> {
-        let (inst, args) = (&function[value], function.args(value));
+        let inst = &function[value];
+        let args = function.args(value);
         let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
         let size = scope.context.types.store_size(function.accessed_type(value));
         (access.ordering == Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE))

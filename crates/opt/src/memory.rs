@@ -117,7 +117,8 @@ impl<'a> Memory<'a> {
             for &value in &function[block].insts {
                 for (position, &arg) in function.args(value).iter().enumerate() {
                     let Origin::Object(index) = self.origins[arg] else { continue };
-                    let (object, effects) = (&mut self.objects[index as usize], function[value].effects());
+                    let object = &mut self.objects[index as usize];
+                    let effects = function[value].effects();
                     match (function.op(value), position) {
                         (Op::Icmp(_), _) => {}
                         (Op::Load(_), 0) | (Op::MemCopy(..) | Op::MemMove(..), 1) => object.is_read = true,
@@ -192,7 +193,8 @@ impl<'a> Memory<'a> {
     /// Whether an instruction may read (`Effects::READS`) or change (`Effects::WRITES`) a location. A barrier or a fence
     /// counts as doing all that other threads may do.
     pub fn touches(&self, function: &Function, value: Value, how: Effects, location: Location) -> bool {
-        let (inst, args) = (&function[value], function.args(value));
+        let inst = &function[value];
+        let args = function.args(value);
         let effects = inst.effects();
         if !effects.intersects(how) {
             return false;

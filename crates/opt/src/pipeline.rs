@@ -255,7 +255,8 @@ mod tests {
 
     #[test]
     fn the_listed_passes_are_those_that_run() {
-        let (mut ran, mut listed) = (runs(), Vec::from_iter(pass_names()));
+        let mut ran = runs();
+        let mut listed = Vec::from_iter(pass_names());
         ran.sort();
         ran.dedup();
         listed.sort();

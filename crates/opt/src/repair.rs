@@ -32,9 +32,11 @@ pub fn repair(scope: &Scope, function: &mut Function, versions: &[Version]) {
     if uses.is_empty() {
         return;
     }
-    let (dominators, loops) = (scope.flow.dominators(function), scope.flow.loops(function));
+    let dominators = scope.flow.dominators(function);
+    let loops = scope.flow.loops(function);
 
-    let (mut variables, mut types) = (SecondaryMap::<Value, Option<Variable>>::new(), Vec::new());
+    let mut variables = SecondaryMap::<Value, Option<Variable>>::new();
+    let mut types = Vec::new();
     let mut writes = SecondaryMap::<Block, Vec<(Variable, Value)>>::new();
     for &(value, _) in &uses {
         variables[value].get_or_insert_with(|| {

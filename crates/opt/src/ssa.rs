@@ -96,7 +96,8 @@ fn frontiers(function: &Function, cfg: &Cfg, dominators: &Dominators) -> Vec<Sma
     let mut frontiers = vec![SmallVec::<[Block; 4]>::new(); function.blocks.len()];
     for &merge in cfg.order.iter().rev().filter(|&&block| cfg.incoming(block).len() > 1) {
         for edge in cfg.incoming(merge) {
-            let (mut runner, closes_loop) = (edge.from, dominators.dominates(merge, edge.from));
+            let mut runner = edge.from;
+            let closes_loop = dominators.dominates(merge, edge.from);
             while runner != dominators.parent(merge) {
                 match frontiers[runner.index()].last() {
                     Some(&known) if known == merge => break,

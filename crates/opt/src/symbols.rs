@@ -52,7 +52,8 @@ pub fn roots(module: &Module) -> Vec<SymbolId> {
 
 /// The roots, and all that they lead to.
 fn live_symbols(module: &Module) -> SecondaryMap<SymbolId, bool> {
-    let (mut is_live, mut stack) = (SecondaryMap::<SymbolId, bool>::new(), roots(module));
+    let mut is_live = SecondaryMap::<SymbolId, bool>::new();
+    let mut stack = roots(module);
     while let Some(symbol) = stack.pop() {
         if !std::mem::replace(&mut is_live[symbol], true) {
             for_each_reference(module, symbol, |target| stack.push(target));
@@ -70,8 +71,8 @@ pub fn remove_dead_symbols(module: &mut Module) {
         (module.context.function(symbol).is_some(), data.span.start, &data.name)
     });
     let mut renamed = SecondaryMap::<SymbolId, Option<SymbolId>>::new();
-    let (old_symbols, mut old_bodies) =
-        (std::mem::take(&mut module.context.symbols), std::mem::take(&mut module.bodies));
+    let old_symbols = std::mem::take(&mut module.context.symbols);
+    let mut old_bodies = std::mem::take(&mut module.bodies);
     let mut old_symbols: PrimaryMap<SymbolId, _> = old_symbols.into_iter().map(|(_, symbol)| Some(symbol)).collect();
     for old in kept {
         let Some(symbol) = old_symbols[old].take() else { continue };

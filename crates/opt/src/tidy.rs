@@ -47,7 +47,8 @@ fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg) -> bool {
         for index in 0..function[block].exit.edges.len() {
             let edge = &function[block].exit.edges[index];
             if can_bypass[cfg.position(edge.to)] {
-                let (params, mut onward) = (&function[edge.to].params, function[edge.to].exit.edges[0].clone());
+                let params = &function[edge.to].params;
+                let mut onward = function[edge.to].exit.edges[0].clone();
                 for arg in &mut onward.args {
                     *arg = function.resolve(*arg);
                     *arg = params.iter().position(|param| param == arg).map_or(*arg, |position| edge.args[position]);
@@ -117,7 +118,8 @@ fn merge_chains(function: &mut Function, cfg: &Cfg) -> bool {
 /// passed round a cycle, which is then followed up by itself.
 fn live_values(function: &mut Function, cfg: &Cfg) -> Vec<bool> {
     let mut is_live = vec![false; function.values.len()];
-    let (mut unused_params, mut late) = (FxHashMap::default(), Vec::new());
+    let mut unused_params = FxHashMap::default();
+    let mut late = Vec::new();
     for &block in cfg.order.iter().rev() {
         function.resolve_exit(block);
         if let Some(value) = function[block].exit.value {

@@ -37,7 +37,8 @@ pub fn link(inputs: &[Source<'_>]) -> Result<Vec<u8>> {
         return Err(Diagnostic::new(format!("{} has another `.address_size` than the rest", inputs[index].name)));
     }
     let version = modules.iter().map(|module| module.version).fold(newest.version, Ord::max);
-    let (arch, address_size) = (newest.target_name(), newest.address_size);
+    let arch = newest.target_name();
+    let address_size = newest.address_size;
     let mut text = format!(".version {version}\n.target {arch}\n.address_size {address_size}\n").into_bytes();
     for (index, (&input, changes)) in inputs.iter().zip(changes(&modules)?).enumerate() {
         append(input, &changes, &format!("$linked{index}"), &mut text)?;
@@ -90,7 +91,8 @@ fn changes(modules: &[Module]) -> Result<Vec<Changes<'_>>> {
 
 /// Copies all of a module but its header.
 fn append(input: Source<'_>, changes: &Changes<'_>, suffix: &str, out: &mut Vec<u8>) -> Result<()> {
-    let (text, mut lexer) = (input.text(), Lexer::new(input));
+    let text = input.text();
+    let mut lexer = Lexer::new(input);
     let offset = |position: u32| (position - text.span(0..0).start) as usize;
     let (mut previous, mut copied, mut is_in_header): (&[u8], _, _) = (b"", 0, true);
     loop {
@@ -144,7 +146,8 @@ mod tests {
 
     #[test]
     fn a_weak_definition_gives_way() {
-        let (weak, strong) = (".weak .func f() { call f; }", ".visible .func f() {}");
+        let weak = ".weak .func f() { call f; }";
+        let strong = ".visible .func f() {}";
         assert!(linked([weak, strong]).unwrap().contains(".weak .func f$linked0() { call f; }"));
         assert!(linked([weak, weak]).unwrap().contains("f$linked1() { call f; }"));
         assert_eq!(linked([strong, strong]).unwrap_err().message(), "`f` is defined twice");

@@ -16,7 +16,8 @@ impl Module {
     pub fn check_for(&self, gpu: &Gpu) -> Result<()> {
         self.check_header()?;
         if !gpu.runs(self.sm(), self.variant()) {
-            let (target, Gpu { sm, name, .. }) = (self.target_name(), gpu);
+            let target = self.target_name();
+            let Gpu { sm, name, .. } = gpu;
             let message = format!("PTX for {target} does not run on sm_{sm} ({name}), which the device claims to be");
             return Err(Diagnostic::at(self.target_span, message));
         }
@@ -27,7 +28,8 @@ impl Module {
     }
 
     fn check_header(&self) -> Result<()> {
-        let (version, target) = (self.version, self.target_name());
+        let version = self.version;
+        let target = self.target_name();
         if version.major() >= 4 {
             let known = version.to_string().parse::<Version>();
             known.map_err(|error| Diagnostic::at(self.version_span, error.to_string()))?;
@@ -80,7 +82,8 @@ impl Module {
     }
 
     fn check_parameters(&self, kernel: &Function) -> Result<()> {
-        let (name, bytes) = (&self[kernel.name], Kernel::new(self, kernel).parameter_bytes());
+        let name = &self[kernel.name];
+        let bytes = Kernel::new(self, kernel).parameter_bytes();
         let limit = PARAMETER_BYTES[usize::from(self.sm() >= 70 && self.version >= Version::new(8, 1))];
         if bytes <= limit {
             return Ok(());
@@ -104,7 +107,8 @@ impl Module {
         }
         for (kernel, Resources { shared_bytes, .. }) in self.kernels().zip(Resources::of_kernels(self)) {
             if shared_bytes > limit.into() {
-                let (name, target) = (&self[kernel.name], self.target_name());
+                let name = &self[kernel.name];
+                let target = self.target_name();
                 let size = format!("`{name}` has {shared_bytes} bytes of static shared memory");
                 let message = format!("{size}, which is over the limit of {limit} for {target}");
                 return Err(Diagnostic::at(kernel.span, message).with_help("only dynamic shared memory can be larger"));
@@ -118,7 +122,8 @@ impl Module {
 fn constants_end<'a>(start: u64, variables: impl IntoIterator<Item = &'a Variable>) -> Result<u64> {
     let mut constants = variables.into_iter().filter(|it| it.space == Space::Const && it.linkage != Linkage::Extern);
     constants.try_fold(start, |end, variable| {
-        let (end, limit) = (end.next_multiple_of(variable.align.into()) + variable.size, Gpu::CONSTANT_BYTES);
+        let end = end.next_multiple_of(variable.align.into()) + variable.size;
+        let limit = Gpu::CONSTANT_BYTES;
         if end <= limit.into() {
             return Ok(end);
         }

@@ -22,7 +22,9 @@ pub fn layouts(generation: Generation) -> Vec<Layout> {
 }
 
 fn scalar_layouts() -> [Layout; 4] {
-    let (sdst, src0, src1) = (|| scalar("sdst", 16, 7), || source("src0", 0, 8), || source("src1", 8, 8));
+    let sdst = || scalar("sdst", 16, 7);
+    let src0 = || source("src0", 0, 8);
+    let src1 = || source("src1", 8, 8);
     [
         Layout::new(Sop1, "101111101", 1, Bits::at(8, 8)).operands([sdst(), src0(), immediate("simm8", 0, 8)]),
         Layout::new(Sopc, "101111110", 1, Bits::at(16, 7)).operands([src0(), src1(), immediate("simm8", 8, 8)]),

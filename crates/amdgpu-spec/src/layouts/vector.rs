@@ -8,7 +8,8 @@ use crate::Style::{Decimal, Hex, List, Own, TruthTable};
 use crate::{Bits, Extension, Field, Generation, Holds, Layout, Modifier as M, ModifierField};
 
 pub(super) fn layouts(generation: Generation) -> Vec<Layout> {
-    let (short, long) = (short(), [vop3(generation), vop3p(generation)]);
+    let short = short();
+    let long = [vop3(generation), vop3p(generation)];
     let mut all: Vec<Layout> = short.iter().chain(&long).cloned().collect();
     let extensible = if generation >= Gfx11 { all.clone() } else { short.to_vec() };
     all.extend(extensible.iter().map(dpp));
@@ -96,7 +97,8 @@ fn scaled_mfma() -> Layout {
 
 /// `plain` with a further word, which `tag` in its first source announces and which holds that source instead.
 fn extended(plain: &Layout, extension: Extension, tag: u32, unfixed: u8) -> Layout {
-    let (start, word) = (32 * (plain.words - 1), 32 * plain.words);
+    let start = 32 * (plain.words - 1);
+    let word = 32 * plain.words;
     let mut layout = Layout { extension, words: plain.words + 1, ..plain.clone() };
     layout.fields.retain(|field| !matches!(field.holds, Holds::Literal | Holds::Immediate));
     layout.modifiers.retain(|field| field.modifier != M::High);

@@ -92,7 +92,8 @@ impl Assembler {
     /// A float may also be written as an integer, `inf` or `nan`.
     fn float(&mut self, format: Format, cursor: &mut Cursor) -> Result<()> {
         cursor.eat(b'+');
-        let (is_negative, text) = (cursor.eat(b'-'), cursor.float_text());
+        let is_negative = cursor.eat(b'-');
+        let text = cursor.float_text();
         // To assemblers, `nan` is the NaN that has every bit set but the sign.
         let nan = u64::MAX >> (65 - format.bits());
         let magnitude = if text.eq_ignore_ascii_case(b"nan") { Some(nan) } else { format.parse(&lossy(text)) };
@@ -148,7 +149,8 @@ impl Assembler {
 
     /// Reads `place, R_AMDGPU_TYPE[, expression]`.
     fn relocation(&mut self, cursor: &mut Cursor) -> Result<()> {
-        let (start, here) = (cursor.position, self.scope.here);
+        let start = cursor.position;
+        let here = self.scope.here;
         let at = self.scope.expression(cursor).and_then(|term| self.scope.evaluate(term))?;
         // A number counts from the start of the current section.
         let base = at.plus.map_or(Some(SectionOffset { offset: 0, ..here }), |base| self.scope.place_of(base));

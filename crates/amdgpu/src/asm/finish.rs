@@ -96,7 +96,8 @@ impl Assembler {
     }
 
     fn resolve(&mut self, fixup: &Fixup) -> Result<()> {
-        let (mut value, place) = (self.scope.evaluate(fixup.term)?, fixup.place);
+        let mut value = self.scope.evaluate(fixup.term)?;
+        let place = fixup.place;
         // `x - .` is the same as `x`, counted from here.
         let is_relative =
             value.minus.is_some() || matches!(fixup.usage, Use::Literal | Use::Branch) && value.plus.is_some();
@@ -196,7 +197,8 @@ impl Assembler {
 
     /// The object's symbols, and the number that each of the source's has among them.
     fn symbols(&mut self) -> Result<(Vec<Symbol>, Vec<Option<u32>>)> {
-        let (mut symbols, mut numbers) = (Vec::new(), Vec::new());
+        let mut symbols = Vec::new();
+        let mut numbers = Vec::new();
         for id in (0..self.scope.symbols.len() as u32).map(SymbolId) {
             let span = self.scope[id].span;
             let symbol = self.symbol_for(id).map_err(|error| error.or_at(span))?;
@@ -210,7 +212,8 @@ impl Assembler {
         if self.scope[id].is_temporary() {
             return Ok(None);
         }
-        let (mut kind, mut size) = (self.scope[id].kind, self.scope[id].size);
+        let mut kind = self.scope[id].kind;
+        let mut size = self.scope[id].size;
         let (home, value) = match self.scope[id].definition {
             Definition::Section(_) => return Ok(None),
             Definition::Undefined => (Home::Undefined, 0),

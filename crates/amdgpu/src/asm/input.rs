@@ -69,7 +69,8 @@ pub fn run(assembler: &mut Assembler, file: SourceId, sources: &mut Sources, inc
     let mut stack = vec![Frame { expansion: None, file, position: 0, conditions: 0 }];
     let mut expanded = 0_u64;
     while let Some(frame) = stack.last_mut() {
-        let (flow, mut file) = (frame.read(assembler, sources.get(frame.file))?, frame.file);
+        let flow = frame.read(assembler, sources.get(frame.file))?;
+        let mut file = frame.file;
         let mut fetch = |name: &str, span: Span| {
             let includer = sources.get(file).name.to_owned();
             include(sources, name, &includer).map_err(|error| error.or_at(span))
@@ -93,7 +94,8 @@ pub fn run(assembler: &mut Assembler, file: SourceId, sources: &mut Sources, inc
             }
             Flow::Expand(expansion) => {
                 // A call costs something even if it makes no text.
-                let (span, size) = (expansion.span, (expansion.text.len() as u64 + 8).saturating_mul(expansion.times));
+                let span = expansion.span;
+                let size = (expansion.text.len() as u64 + 8).saturating_mul(expansion.times);
                 (Some(expansion), span, size)
             }
         };

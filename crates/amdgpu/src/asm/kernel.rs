@@ -124,7 +124,8 @@ impl Assembler {
         block.place = self.sections.here();
         let kernel = &mut self.scope[block.kernel];
         let binding = kernel.binding.or((kernel.definition == Definition::Undefined).then_some(Binding::Global));
-        let (name, visibility) = ([&*kernel.name, b".kd"].concat(), kernel.visibility);
+        let name = [&*kernel.name, b".kd"].concat();
+        let visibility = kernel.visibility;
         // The distance to the kernel has to be known when linking, so no other object may replace the kernel.
         if visibility == Visibility::Default {
             kernel.visibility = Visibility::Protected;

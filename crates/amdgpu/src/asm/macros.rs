@@ -68,7 +68,8 @@ fn body<'t>(cursor: &mut Cursor<'t>, openers: &[&str], closers: &[&str], span: S
         return Err(cursor.expected("the end of the line"));
     }
     cursor.next_line();
-    let (start, mut depth) = (cursor.position, 0_usize);
+    let start = cursor.position;
+    let mut depth = 0_usize;
     while cursor.position < cursor.text.len() {
         let line = cursor.position;
         let word = cursor.word();
@@ -91,7 +92,9 @@ fn repeated_body<'t>(cursor: &mut Cursor<'t>, span: Span) -> Result<(&'t [u8], u
 fn argument<'t>(cursor: &mut Cursor<'t>) -> Result<&'t [u8]> {
     let is_operator = |byte: u8| b"+-*/%&|^<>=!~".contains(&byte);
     cursor.peek();
-    let (start, mut end, mut depth) = (cursor.position, cursor.position, 0_usize);
+    let start = cursor.position;
+    let mut end = cursor.position;
+    let mut depth = 0_usize;
     while !cursor.at_end() {
         let next = cursor.peek();
         let is_apart = cursor.position > end && !is_operator(next) && !is_operator(cursor.text[end - 1]);

@@ -134,7 +134,8 @@ impl Assembler {
         }
         while !cursor.at_end() {
             self.scope.here = self.sections.here();
-            let (start, first) = (cursor.position, cursor.peek());
+            let start = cursor.position;
+            let first = cursor.peek();
             if first == b'#' {
                 cursor.position += memchr::memchr(b'\n', cursor.rest()).unwrap_or(cursor.rest().len());
             } else if first.is_ascii_digit() {

@@ -24,7 +24,8 @@ pub struct Sections {
 
 /// A section as its name implies it.
 pub fn usual(name: &[u8]) -> Section<'static> {
-    let (data, writable) = (SectionKind::DATA, flag::ALLOC | flag::WRITE);
+    let data = SectionKind::DATA;
+    let writable = flag::ALLOC | flag::WRITE;
     let stems = [
         (".text", data, flag::ALLOC | flag::EXECUTE),
         (".rodata", data, flag::ALLOC),
@@ -96,7 +97,8 @@ impl Sections {
     }
 
     pub fn fill(&mut self, pattern: &[u8], times: u64) -> Result<()> {
-        let (section, size) = (&mut self.all[self.current], times.saturating_mul(pattern.len() as u64));
+        let section = &mut self.all[self.current];
+        let size = times.saturating_mul(pattern.len() as u64);
         if section.kind != SectionKind::ZEROS {
             self.total = self.total.saturating_add(size);
         } else if size > 0 && pattern.iter().any(|&byte| byte != 0) {
@@ -118,7 +120,8 @@ impl Sections {
     pub fn align(&mut self, align: u64, pattern: &[u8], most: u64) -> Result<()> {
         let section = self.current();
         section.align = section.align.max(align);
-        let (gap, step) = (section.size().wrapping_neg() % align, pattern.len() as u64);
+        let gap = section.size().wrapping_neg() % align;
+        let step = pattern.len() as u64;
         if gap > most {
             return Ok(());
         }

@@ -105,7 +105,8 @@ impl Assembler {
 
     /// Reads `name, size[, alignment]`. A local symbol gets its space in `.bss`; the linker finds it for the others.
     fn common(&mut self, directive: &str, span: Span, cursor: &mut Cursor) -> Result<()> {
-        let (name, lds) = (cursor.name()?, directive == ".amdgpu_lds");
+        let name = cursor.name()?;
+        let lds = directive == ".amdgpu_lds";
         cursor.expect(b',')?;
         let size = self.scope.bounded(cursor, 0..=i64::MAX, "the size")?;
         let align = if cursor.eat(b',') {

@@ -63,7 +63,8 @@ impl Directives {
         let stored = |field: &Field| (0..field.width).map(|index| bit(field.low + u16::from(index)) << index).sum();
         let values = fields(target.processor).filter(|field| field.width > 0).map(|field| (field.name, stored(field)));
         let mut directives = Directives { target, values: values.collect() };
-        let (granule, (extra, most)) = (directives.vgpr_granule(), directives.sgpr_limits());
+        let granule = directives.vgpr_granule();
+        let (extra, most) = directives.sgpr_limits();
         for (name, value) in &mut directives.values {
             *value = match *name {
                 "next_free_vgpr" => (*value + 1) * granule,
@@ -162,7 +163,8 @@ impl Directives {
     /// The descriptor, with zero for the distance to the kernel.
     pub fn encode(&self) -> Result<[u8; SIZE], Fault> {
         for field in fields(self.target.processor) {
-            let (value, most) = (self.given(field.name), self.most(field));
+            let value = self.given(field.name);
+            let most = self.most(field);
             let is_required = matches!(field.name, "next_free_vgpr" | "next_free_sgpr" | "accum_offset");
             require(value.is_some() || !is_required, field.name, || "is required".to_owned())?;
             let value = value.unwrap_or(0);

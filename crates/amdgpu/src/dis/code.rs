@@ -13,7 +13,8 @@ const CODE_END: u32 = 0xBF9F_0000;
 
 /// The instructions of bare code, with `.long` for the words that are none.
 pub fn raw(isa: Isa, mut code: &[u8]) -> String {
-    let (mut out, mut decoder) = (String::new(), Decoder::new(isa));
+    let mut out = String::new();
+    let mut decoder = Decoder::new(isa);
     while !code.is_empty() {
         let (step, bytes) = decoder.decode(code);
         print(isa, step, &code[..bytes], None, &mut out);
@@ -64,7 +65,8 @@ impl<'o> Printer<'o> {
 
     pub(super) fn code(&mut self, section: usize, range: Range<u64>, is_function: bool) {
         let data = &self.object.sections[section].data[..range.end as usize];
-        let (mut offset, mut mark) = (range.start, self.next_mark(section, range.clone()));
+        let mut offset = range.start;
+        let mut mark = self.next_mark(section, range.clone());
         let mut decoder = Decoder::new(self.isa);
         while offset < range.end {
             let code = &data[offset as usize..];
@@ -75,7 +77,8 @@ impl<'o> Printer<'o> {
             // Instructions lie at multiples of four.
             let code = if offset.is_multiple_of(4) { code } else { &code[..code.len().min(4 - offset as usize % 4)] };
             let (step, bytes) = decoder.decode(code);
-            let (extent, mut symbolic) = (offset..offset + bytes as u64, None);
+            let extent = offset..offset + bytes as u64;
+            let mut symbolic = None;
             if mark < extent.end {
                 symbolic = self.marks(section, extent.clone(), step);
                 mark = self.next_mark(section, extent.end..range.end);
@@ -111,7 +114,8 @@ impl<'o> Printer<'o> {
         if let (Step::Single(decoded), [relocation]) = (step, relocations)
             && let Some(operand) = decoded.literal
         {
-            let (kind, written) = (relocation.kind, decoded.instruction.operands[usize::from(operand)]);
+            let kind = relocation.kind;
+            let written = decoded.instruction.operands[usize::from(operand)];
             let is_plain = written.value == isa::Value::Int(0) && !(written.neg || written.abs || written.sext);
             if is_plain && relocation.offset + 4 == extent.end && kind.bytes() == 4 && self.has_specifier(relocation) {
                 return Some((

@@ -46,7 +46,8 @@ impl Printer<'_> {
     /// Prints the address that `range` starts with, and returns its length.
     fn address(&mut self, section: usize, range: Range<u64>, relocations: &[Relocation]) -> Option<u64> {
         let [relocation] = relocations else { return None };
-        let (kind, is_plain) = (relocation.kind, matches!(relocation.kind, Kind::Abs32 | Kind::Abs64));
+        let kind = relocation.kind;
+        let is_plain = matches!(relocation.kind, Kind::Abs32 | Kind::Abs64);
         let bytes =
             self.object.sections[section].data.get(range.start as usize..range.end as usize)?.get(..kind.bytes())?;
         if bytes.iter().any(|&byte| byte != 0)
@@ -62,7 +63,8 @@ impl Printer<'_> {
 
     pub(super) fn explicit_relocation(&mut self, relocation: &Relocation, here: u64) {
         let expression = self.labels.expression(self.object, &self.names, relocation, "");
-        let (distance, kind) = (relocation.offset - here, relocation.kind.name());
+        let distance = relocation.offset - here;
+        let kind = relocation.kind.name();
         self.out.push_str(&format!("\t.reloc . + {distance}, R_AMDGPU_{kind}, {expression}\n"));
     }
 

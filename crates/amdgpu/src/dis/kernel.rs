@@ -34,7 +34,8 @@ pub fn find(object: &CodeObject) -> FxHashMap<usize, Rc<Kernel>> {
     places.sort_unstable();
     let mut kernels = FxHashMap::default();
     for found in object.descriptors() {
-        let (descriptor, code) = (&object.symbols[found.symbol], by_name.get(found.kernel_name).copied());
+        let descriptor = &object.symbols[found.symbol];
+        let code = by_name.get(found.kernel_name).copied();
         let up_to = |offset: u64| places.partition_point(|&place| place < (descriptor.home, offset));
         let is_alone = up_to(descriptor.value + SIZE as u64) == up_to(descriptor.value + 1)
             && by_name.get(&*descriptor.name) == Some(&found.symbol);
@@ -61,7 +62,8 @@ pub fn find(object: &CodeObject) -> FxHashMap<usize, Rc<Kernel>> {
 
 /// Checks that the symbols and the relocation are as the directive makes them.
 fn check_entry(object: &CodeObject, found: &Descriptor, code: usize) -> Result<(), String> {
-    let (descriptor, kernel) = (&object.symbols[found.symbol], &object.symbols[code]);
+    let descriptor = &object.symbols[found.symbol];
+    let kernel = &object.symbols[code];
     let inside = object.sections[found.section].relocations_in(descriptor.value..descriptor.value + SIZE as u64);
     let leads_to_kernel = |anchor: Anchor, addend: i64| match (anchor, kernel.home) {
         (Anchor::Section(section), Home::Section(home)) => {

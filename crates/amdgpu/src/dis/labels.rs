@@ -88,7 +88,8 @@ impl Labels {
     /// The place that a relocation against a section is written from.
     fn place_of(&self, object: &CodeObject, relocation: &Relocation) -> Option<(u32, u64)> {
         let Anchor::Section(index) = relocation.anchor else { return None };
-        let (section, starts) = (&object.sections[index as usize], &self.starts[index as usize]);
+        let section = &object.sections[index as usize];
+        let starts = &self.starts[index as usize];
         let exact = u64::try_from(relocation.addend).ok().filter(|&offset| offset <= section.size());
         match exact {
             // A label with an addend would mean something else in a merged section, or for a table entry.
@@ -139,7 +140,8 @@ impl Labels {
         relocation: &Relocation,
         specifier: &str,
     ) -> String {
-        let (mut text, mut addend) = (String::new(), relocation.addend);
+        let mut text = String::new();
+        let mut addend = relocation.addend;
         let is_usable = |&(section, offset): &(u32, u64)| {
             self.is_printed(section, offset) || self.local.contains_key(&(section, offset))
         };

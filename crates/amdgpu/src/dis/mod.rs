@@ -95,7 +95,8 @@ impl<'o> Printer<'o> {
             ".amdgcn_target \"{TRIPLE}--{}\"\n.amdhsa_code_object_version {}\n",
             object.target, object.version
         ));
-        let (labels, kernels) = (labels::Labels::new(object, isa, &names, only), kernel::find(object));
+        let labels = labels::Labels::new(object, isa, &names, only);
+        let kernels = kernel::find(object);
         let kernels_are_wave64 = !kernels.is_empty() && kernels.values().all(|kernel| kernel.wave64);
         Printer { object, out, isa, kernels_are_wave64, labels, is_declared: vec![false; names.len()], names, kernels }
     }

@@ -36,7 +36,8 @@ impl Printer<'_> {
         self.header(index, repeats);
         self.align(section, range.start, section.align);
         let events = self.events(&range, symbols);
-        let (mut offset, mut inside) = (range.start, Inside::default());
+        let mut offset = range.start;
+        let mut inside = Inside::default();
         for (number, &(at, event)) in events.iter().enumerate() {
             if at > offset {
                 let next =
@@ -142,7 +143,8 @@ impl Printer<'_> {
             }
             Event::Start(symbol) | Event::Descriptor(symbol) => symbol,
         };
-        let (entry, kernel) = (&self.object.symbols[symbol], self.kernels.get(&symbol).cloned());
+        let entry = &self.object.symbols[symbol];
+        let kernel = self.kernels.get(&symbol).cloned();
         if entry.kind != SymbolKind::NONE {
             self.out.push('\n');
         }

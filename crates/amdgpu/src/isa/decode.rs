@@ -50,7 +50,8 @@ impl Decoder {
         );
         let formats = Format::all(self.isa.generation());
         for (index, format) in formats.iter().enumerate().filter(|(_, format)| format.matches(bits)) {
-            let (mut reader, [x, y]) = (Reader { isa: self.isa, bits, format, literal_uses: 0 }, &mut self.halves);
+            let mut reader = Reader { isa: self.isa, bits, format, literal_uses: 0 };
+            let [x, y] = &mut self.halves;
             let read = match format.encoding {
                 Encoding::Graphics => Some(()),
                 Encoding::VopdX => reader.read(format, x).and_then(|()| reader.read(&formats[index + 1], y)),

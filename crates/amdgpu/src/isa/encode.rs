@@ -48,7 +48,8 @@ pub fn encode_pair(isa: Isa, x: &Instruction, y: &Instruction) -> Result<Encoded
         let form = instruction.mnemonic.forms(isa).find(|form| form.format().encoding == encoding);
         form.ok_or(Rule("these two instructions cannot be issued together, in this order and wave size"))
     };
-    let (x_form, y_form) = (half(x, Encoding::VopdX)?, half(y, Encoding::VopdY)?);
+    let x_form = half(x, Encoding::VopdX)?;
+    let y_form = half(y, Encoding::VopdY)?;
     let mut writer = Writer::new(isa);
     writer.write(x_form, x)?;
     let after_x = |operand: u8| operand + x.operands.len() as u8;
@@ -122,7 +123,8 @@ impl Writer {
     }
 
     fn setting(&mut self, setting: &Setting, value: i32) -> bool {
-        let (bits, width) = (setting.bits, setting.bits.width() - setting.bias);
+        let bits = setting.bits;
+        let width = setting.bits.width() - setting.bias;
         // People write three elements of `op_sel_hi` for instructions with two sources.
         let value = if setting.modifier == super::Modifier::OpSelHi && width == 2 { value & !4 } else { value };
         let stored = bits.spread((value as u32).wrapping_add(setting.bias));

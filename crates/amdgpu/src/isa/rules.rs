@@ -17,7 +17,8 @@ pub(super) struct Reads {
 impl Reads {
     #[inline]
     pub fn scalar(&mut self, code: u32, width: u8) {
-        let (register, count) = ((code as u16) << 7 | u16::from(width), usize::from(self.count));
+        let register = (code as u16) << 7 | u16::from(width);
+        let count = usize::from(self.count);
         if !self.registers[..count].contains(&register) {
             self.registers[count] = register;
             self.count += 1;

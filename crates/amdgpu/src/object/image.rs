@@ -39,7 +39,8 @@ impl<'a> Part<'a> {
     }
 
     pub fn table(name: &'a str, kind: elf::SectionType, align: u64, entry_size: u64, data: Vec<u8>) -> Part<'a> {
-        let (name, size) = (name.as_bytes().into(), data.len() as u64);
+        let name = name.as_bytes().into();
+        let size = data.len() as u64;
         Part { name, kind: kind.0, align, entry_size, size, data: data.into(), ..Part::default() }
     }
 }

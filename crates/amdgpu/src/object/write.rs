@@ -25,8 +25,9 @@ struct Writer<'o> {
 impl CodeObject<'_> {
     /// The relocatable ELF file.
     pub fn write(&self) -> Vec<u8> {
-        let (group_numbers, numbers, order) =
-            (FxHashMap::default(), FxHashMap::default(), image::canonical_order(self, &self.symbols));
+        let group_numbers = FxHashMap::default();
+        let numbers = FxHashMap::default();
+        let order = image::canonical_order(self, &self.symbols);
         let mut writer = Writer {
             object: self,
             groups: Vec::new(),
@@ -123,8 +124,8 @@ impl<'o> Writer<'o> {
         for &Relocation { offset, kind, anchor, addend } in &section.relocations {
             image::add_relocation(&mut table, offset, kind, self.numbers[&anchor], addend);
         }
-        let (name, flags) =
-            ([b".rela", &*section.name].concat().into(), elf::SHF_INFO_LINK.0 | section.flags & flag::GROUP);
+        let name = [b".rela", &*section.name].concat().into();
+        let flags = elf::SHF_INFO_LINK.0 | section.flags & flag::GROUP;
         Part { name, flags, ..Part::table("", elf::SHT_RELA, 8, ENTRY_SIZE, table) }
     }
 

@@ -26,7 +26,8 @@ pub fn code_objects(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>> {
         return Ok(vec![file.into()]);
     }
     let mut rest = if file.starts_with(&elf::ELFMAG) { fat_binary(file)? } else { file };
-    let (mut found, mut budget) = (Vec::new(), MOST_BYTES);
+    let mut found = Vec::new();
+    let mut budget = MOST_BYTES;
     while rest.starts_with(BUNDLE) || rest.starts_with(COMPRESSED) {
         let length = if rest.starts_with(BUNDLE) {
             entries(rest, |entry| found.push(entry.into()))?
@@ -64,9 +65,12 @@ fn number(bytes: &mut &[u8], width: usize) -> Result<usize> {
 /// Hands each code object of a bundle to `found`, and returns the bundle's length.
 fn entries<'a>(bundle: &'a [u8], mut found: impl FnMut(&'a [u8])) -> Result<usize> {
     let mut header = bundle.strip_prefix(BUNDLE).ok_or_else(|| damaged("what is compressed is no bundle"))?;
-    let (mut end, mut total) = (0, 0);
+    let mut end = 0;
+    let mut total = 0;
     for _ in 0..number(&mut header, 8)? {
-        let (offset, size, name) = (number(&mut header, 8)?, number(&mut header, 8)?, number(&mut header, 8)?);
+        let offset = number(&mut header, 8)?;
+        let size = number(&mut header, 8)?;
+        let name = number(&mut header, 8)?;
         let entry = header.split_off(..name).and_then(|_| bundle.get(offset..)?.get(..size));
         let entry = entry
             .filter(|_| total + size <= bundle.len())
@@ -82,7 +86,8 @@ fn entries<'a>(bundle: &'a [u8], mut found: impl FnMut(&'a [u8])) -> Result<usiz
 /// The bundle inside a compressed one, and the compressed one's length.
 fn decompress(packed: &[u8], budget: &mut u64) -> Result<(Vec<u8>, usize)> {
     let mut rest = &packed[COMPRESSED.len()..];
-    let (version, method) = (number(&mut rest, 2)?, number(&mut rest, 2)?);
+    let version = number(&mut rest, 2)?;
+    let method = number(&mut rest, 2)?;
     let width = if version >= 3 { 8 } else { 4 };
     let length = if version >= 2 { number(&mut rest, width)? } else { packed.len() };
     let (size, _hash) = (number(&mut rest, width)?, number(&mut rest, 8)?);

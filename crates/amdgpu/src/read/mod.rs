@@ -94,8 +94,8 @@ impl<'a> Reader<'a> {
     fn sections(&mut self) -> Result<()> {
         let mut total = 0_u64;
         for header in self.table.iter() {
-            let (name, kind) =
-                (self.table.section_name(LE, header).map_err(damaged)?, SectionKind(header.sh_type(LE).0));
+            let name = self.table.section_name(LE, header).map_err(damaged)?;
+            let kind = SectionKind(header.sh_type(LE).0);
             let is_the_linkers = self.object.was_linked && matches!(name, b".got" | b".relro_padding");
             let keep = !kind.is_derived() && !is_the_linkers;
             self.kept.push(keep.then_some(self.object.sections.len() as u32));
@@ -135,7 +135,8 @@ impl<'a> Reader<'a> {
     fn symbols(&mut self, table: &SymbolTable<'a, Header>) -> Result<()> {
         let mut text = 0;
         for (index, entry) in table.iter().enumerate() {
-            let (name, kind) = (table.symbol_name(LE, entry).map_err(damaged)?, SymbolKind(entry.st_type().0));
+            let name = table.symbol_name(LE, entry).map_err(damaged)?;
+            let kind = SymbolKind(entry.st_type().0);
             // Names may overlap in a string table, but not a hundredfold.
             text += name.len();
             if text / 100 > self.file.len() {

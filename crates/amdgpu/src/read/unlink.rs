@@ -135,7 +135,8 @@ impl<'o> Unlinker<'o> {
             let kernel =
                 by_name.get(descriptor.kernel_name).filter(is_there).map(|&kernel| (Anchor::Symbol(kernel as u32), 0));
             if let Some((anchor, addend)) = kernel.or_else(|| self.anchor(address)) {
-                let (offset, addend) = (start + ENTRY.start as u64, addend.wrapping_add(ENTRY.start as i64));
+                let offset = start + ENTRY.start as u64;
+                let addend = addend.wrapping_add(ENTRY.start as i64);
                 self.found.push((descriptor.section, Relocation { offset, kind: Kind::Rel64, anchor, addend }));
             }
         }
@@ -156,7 +157,8 @@ impl<'o> Unlinker<'o> {
 
     /// Code finds an address by adding two literals to the program counter.
     fn code(&mut self, section: usize) {
-        let (isa, data) = (Isa::new(self.object.target.processor.set(), false), &*self.object.sections[section].data);
+        let isa = Isa::new(self.object.target.processor.set(), false);
+        let data = &*self.object.sections[section].data;
         // Only a word of `s_getpc_b64`'s encoding, with no source, is worth decoding.
         let is_sop1 = |(_, word): &(usize, &[u8; 4])| u32::from_le_bytes(**word) & 0xFF80_00FF == 0xBE80_0000;
         for (index, _) in data.as_chunks().0.iter().enumerate().filter(is_sop1) {
@@ -182,7 +184,8 @@ impl<'o> Unlinker<'o> {
 
 /// If `s_getpc_b64` lies at `start`: the places and values of the literals that are added to its two halves.
 fn additions(isa: Isa, code: &[u8], start: usize) -> Option<[(usize, u32); 2]> {
-    let (mut end, mut decoder) = (start, Decoder::new(isa));
+    let mut end = start;
+    let mut decoder = Decoder::new(isa);
     let steps = std::iter::from_fn(|| {
         let (step, bytes) = decoder.decode(&code[end..]);
         end += bytes;

@@ -27,7 +27,8 @@ pub struct Cursor<'t> {
 #[inline]
 pub fn is_word_byte(byte: u8) -> bool {
     const TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0_u8);
+        let mut table = [false; 256];
+        let mut byte = 0_u8;
         while byte < 128 {
             table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
             byte += 1;
@@ -112,7 +113,8 @@ impl<'t> Cursor<'t> {
     /// Takes the rest of the statement as it is, without its comment.
     pub fn rest_of_statement(&mut self) -> &'t [u8] {
         self.peek();
-        let (start, mut end) = (self.position, self.position);
+        let start = self.position;
+        let mut end = self.position;
         while !self.at_end() {
             if self.peek() == b'"' {
                 self.skip_string();
@@ -243,7 +245,8 @@ impl<'t> Cursor<'t> {
         if !self.eat(b'"') {
             return Err(self.expected("a string"));
         }
-        let (start, mut bytes) = (self.position - 1, Vec::new());
+        let start = self.position - 1;
+        let mut bytes = Vec::new();
         while !self.eat_here(b"\"") {
             let byte = self.string_byte();
             bytes.push(byte.ok_or_else(|| {

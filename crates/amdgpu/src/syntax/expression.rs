@@ -264,7 +264,8 @@ impl Reader<'_, '_> {
     }
 
     fn named(&mut self) -> Result<Term> {
-        let (start, is_quoted) = (self.cursor.position, self.cursor.peek() == b'"');
+        let start = self.cursor.position;
+        let is_quoted = self.cursor.peek() == b'"';
         let name = self
             .cursor
             .name()

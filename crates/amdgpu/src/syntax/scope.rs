@@ -168,7 +168,8 @@ impl Scope {
             (Definition::Variable(Term::Constant(_)), Definition::Variable(_)) if !self[id].is_awaited => {}
             // What was written before refers to the old value, which lives on under no name.
             (Definition::Variable(_), Definition::Variable(_)) => {
-                let (old, new) = (id, self.add(name, span));
+                let old = id;
+                let new = self.add(name, span);
                 self[old].is_internal = true;
                 (self[new].binding, self[new].visibility) = (self[old].binding.take(), self[old].visibility);
                 id = new;

@@ -44,8 +44,10 @@ impl Format {
             (true, false) => self.signed(negative, self.infinity()),
             (false, true) => self.signed(negative, 0),
             (false, false) => {
-                let (a, b) = (self.unpack(a).normalised(127), self.unpack(b));
-                let significand = (a.significand / b.significand) | u128::from(a.significand % b.significand != 0);
+                let a = self.unpack(a).normalised(127);
+                let b = self.unpack(b);
+                let significand =
+                    (a.significand / b.significand) | u128::from(!a.significand.is_multiple_of(b.significand));
                 self.pack(Exact { negative, significand, exponent: a.exponent - b.exponent }, rounding)
             }
         }
@@ -100,7 +102,8 @@ fn sum(a: Exact, b: Exact, rounding: Rounding) -> Exact {
         (0, _) => return b,
         _ => {}
     }
-    let (a, b) = (a.normalised(125), b.normalised(125));
+    let a = a.normalised(125);
+    let b = b.normalised(125);
     let (large, small) = if (a.exponent, a.significand) >= (b.exponent, b.significand) { (a, b) } else { (b, a) };
     let shift = (large.exponent - small.exponent).min(127) as u32;
     let aligned = (small.significand >> shift) | u128::from(small.significand.trailing_zeros() < shift);

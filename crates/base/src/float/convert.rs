@@ -48,7 +48,8 @@ impl Format {
 
     /// The integer of `width` bits (1 to 128), or the nearest end of their range. NaN gives 0.
     pub fn to_signed(self, a: u64, width: u32, rounding: Rounding) -> i128 {
-        let (magnitude, limit) = (self.whole_magnitude(a, rounding), 1 << (width - 1));
+        let magnitude = self.whole_magnitude(a, rounding);
+        let limit = 1 << (width - 1);
         if self.is_negative(a) { magnitude.min(limit).wrapping_neg() as i128 } else { magnitude.min(limit - 1) as i128 }
     }
 

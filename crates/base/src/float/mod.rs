@@ -179,7 +179,8 @@ impl Format {
     /// The value of a finite encoding.
     fn unpack(self, a: u64) -> Exact {
         let hidden = 1 << self.fraction_bits();
-        let (field, fraction) = ((self.abs(a) >> self.fraction_bits()) as i32, a & (hidden - 1));
+        let field = (self.abs(a) >> self.fraction_bits()) as i32;
+        let fraction = a & (hidden - 1);
         Exact {
             negative: self.is_negative(a),
             significand: u128::from(if field == 0 { fraction } else { fraction | hidden }),

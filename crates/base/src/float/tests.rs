@@ -71,7 +71,8 @@ where
     for (a, wide) in samples(format, 5).into_iter().zip(samples(Format::F64, 6)) {
         let x = T::from_bits(a.into());
         assert_same::<ieee::Double>(Format::F64, format.to_f64(a).to_bits(), x.convert(&mut false).value, a);
-        let (int, width) = (random.i128(..) >> random.u32(..128), random.usize(2..=128));
+        let int = random.i128(..) >> random.u32(..128);
+        let width = random.usize(2..=128);
         for (ours, theirs) in MODES {
             let narrowed: T = ieee::Double::from_bits(wide.into()).convert_r(theirs, &mut false).value;
             assert_same(format, Format::F64.convert(wide, format, ours), narrowed, (wide, ours));

@@ -65,7 +65,8 @@ impl<'p> Member<'p> {
 impl<'p> Block<'p> {
     pub fn start(launch: &mut Launch<'p, '_>, index: u64) -> Result<Block<'p>, Failure> {
         let count = volume(launch.grid.threads) as usize;
-        let (mut stacks, mut shared) = (vec![Arena::new(MemoryKind::Stack); count], launch.shared.clone());
+        let mut stacks = vec![Arena::new(MemoryKind::Stack); count];
+        let mut shared = launch.shared.clone();
         let mut members = Vec::new();
         for stack in &mut stacks {
             let memory = &mut launch.spaces.view(&mut shared, stack);
@@ -124,8 +125,10 @@ impl<'p> Block<'p> {
 
     /// Says whether the thread has polled.
     fn take_turn(&mut self, launch: &mut Launch<'p, '_>, index: usize) -> Result<bool, Failure> {
-        let (place, context) = (self.first.ahead(index), &launch.program.module.context);
-        let (member, referee) = (&mut self.members[index], &mut launch.referee);
+        let place = self.first.ahead(index);
+        let context = &launch.program.module.context;
+        let member = &mut self.members[index];
+        let referee = &mut launch.referee;
         let memory = &mut launch.spaces.view(&mut self.shared, &mut self.stacks[index]);
         let end = referee.branches + TURN;
         referee.choices.thread = place.number();
@@ -234,11 +237,9 @@ impl<'p> Block<'p> {
         code: &dyn MachineCode,
         group: &[usize],
     ) -> Result<bool, Failure> {
-        let (warp, at, context) = (
-            self.warp(group[0] / self.warp_size),
-            self.members[group[0]].thread.next_loc(),
-            &launch.program.module.context,
-        );
+        let warp = self.warp(group[0] / self.warp_size);
+        let at = self.members[group[0]].thread.next_loc();
+        let context = &launch.program.module.context;
         let lanes = warp.clone().map(|index| match &self.members[index] {
             Member { state: State::Waiting(_, call), carry, .. } if group.contains(&index) => Lane::Here(call, *carry),
             member if member.has_ended() => Lane::Ended,
@@ -308,7 +309,8 @@ impl<'p> Block<'p> {
     /// Adds the line of the source at which a thread failed, and the calls that led there.
     #[cold]
     fn trace(&self, launch: &Launch<'p, '_>, index: usize, failure: Failure) -> Failure {
-        let (context, thread) = (&launch.program.module.context, &self.members[index].thread);
+        let context = &launch.program.module.context;
+        let thread = &self.members[index].thread;
         let mut diagnostic = failure.diagnostic;
         if let Some(line) = source_line(context, thread.next_loc()).strip_prefix(", ") {
             diagnostic = diagnostic.with_note(format!("it is {line}"));
@@ -327,7 +329,8 @@ impl<'p> Block<'p> {
         live.sort_by_key(|(_, member)| (!member.is_ready(), member.thread.next_loc()));
         live.dedup_by_key(|(_, member)| member.thread.next_loc());
         let mut places = live.iter().map(|&(index, member)| {
-            let (doing, loc) = (if member.is_ready() { "loops" } else { "waits" }, member.thread.next_loc());
+            let doing = if member.is_ready() { "loops" } else { "waits" };
+            let loc = member.thread.next_loc();
             (context.span(loc), format!("{} {doing}", self.first.ahead(index)), source_line(context, loc))
         });
         let (span, what, line) = places.next().unwrap_or_default();

@@ -31,7 +31,8 @@ impl Lull {
         }
         let mut hasher = FxHasher::default();
         blocks.hash(&mut hasher);
-        let (state, before) = (Some(hasher.finish()), self.remembered);
+        let state = Some(hasher.finish());
+        let before = self.remembered;
         (self.taken, self.takes) = (Some((self.rounds, branches)), self.takes + 1);
         if self.takes.is_power_of_two() {
             self.remembered = state;

@@ -131,8 +131,9 @@ impl Grid {
         if !(1..=MAX_THREADS).contains(&volume(self.threads)) {
             return Err(unsupported(format!("a block must have from 1 to {MAX_THREADS} threads")));
         }
-        let (mut spaces, mut shared, mut stack) =
-            (Spaces::new(global), Arena::new(MemoryKind::Shared), Arena::default());
+        let mut spaces = Spaces::new(global);
+        let mut shared = Arena::new(MemoryKind::Shared);
+        let mut stack = Arena::default();
         let mut memory = spaces.view(&mut shared, &mut stack);
         let program =
             Program::load_with_shared(module, &mut memory, self.dynamic_shared).map_err(Failure::unsupported)?;
@@ -183,7 +184,8 @@ fn argument(module: &Module, memory: &mut dyn Memory, param: &Param, bytes: &[u8
 
 impl<'p> Launch<'p, '_> {
     fn run(&mut self) -> Result<(), Failure> {
-        let (grid, started) = (self.grid, Instant::now());
+        let grid = self.grid;
+        let started = Instant::now();
         let count = volume(grid.blocks);
         let mut order: Vec<u64> =
             if grid.reorders && count <= MAX_SHUFFLED_BLOCKS { (0..count).collect() } else { Vec::new() };
@@ -191,7 +193,8 @@ impl<'p> Launch<'p, '_> {
         let mut unstarted = (0..count).map(|turn| order.get(turn as usize).copied().unwrap_or(turn)).peekable();
         let (mut resident, mut lull): (Vec<Block<'p>>, _) = Default::default();
         while !resident.is_empty() || unstarted.peek().is_some() {
-            let (changes, mut has_polled) = (self.spaces.changes, false);
+            let changes = self.spaces.changes;
+            let mut has_polled = false;
             for block in &mut resident {
                 has_polled |= block.round(self)?;
             }

@@ -39,7 +39,8 @@ impl MachineCode for Borrowed {
         lanes: &[Lane<'_>],
         around: Surroundings<'_, '_>,
     ) -> Result<Option<Vec<Outcome>>, Failure> {
-        let (record_size, first) = (self.record_size, around.place);
+        let record_size = self.record_size;
+        let first = around.place;
         let mut records = vec![0; WARP * record_size];
         for (index, (lane, record)) in lanes.iter().zip(records.chunks_mut(record_size)).enumerate() {
             self.fill(types, lane, first.ahead(index), record);

@@ -76,7 +76,8 @@ impl Borrowed {
             }
             _ => writer.intrinsic(context, call, &leaves, is_literal)?,
         };
-        let (mut body, mut registers) = (String::new(), Vec::new());
+        let mut body = String::new();
+        let mut registers = Vec::new();
         for word in writer.fill(&template)?.split_inclusive(|letter| !is_in_word(letter)) {
             let name = word.trim_end_matches(|letter| !is_in_word(letter));
             match name.strip_prefix('%').filter(|name| register(place, name).is_some()) {
@@ -177,7 +178,8 @@ impl Writer {
         }
         let mut operands = Vec::new();
         for (position, argument) in call.arguments.iter().enumerate() {
-            let (ty, constant) = (argument.ty, is_literal(position).then(|| argument.bits()));
+            let ty = argument.ty;
+            let constant = is_literal(position).then(|| argument.bits());
             let offset = self.value(ty, constant.filter(|_| ty.is_scalar()).map(|bits| literal(bits, ty, 16)), false);
             self.arguments.push(Some(offset));
             operands.push(Operand { ty, constant });
@@ -200,7 +202,8 @@ impl Writer {
     }
 
     fn fill(&self, template: &str) -> Result<String> {
-        let (mut text, mut rest) = (String::new(), template);
+        let mut text = String::new();
+        let mut rest = template;
         while !rest.is_empty() {
             match next_piece(&mut rest)? {
                 Piece::Text(plain) => text += plain,

@@ -9,7 +9,8 @@ use crate::kernel::Position;
 pub fn register(position: Position, name: &str) -> Option<u64> {
     let (family, part) = name.split_once('.').unwrap_or((name, ""));
     let along = |triple: [u32; 3]| ["x", "y", "z"].iter().position(|&axis| axis == part).map(|at| triple[at].into());
-    let ([blocks, threads], lane) = (position.extents, position.thread % WARP);
+    let [blocks, threads] = position.extents;
+    let lane = position.thread % WARP;
     let own = 1u64 << lane;
     match (family, part) {
         ("tid", _) => along(coordinates(position.thread as u64, threads)),

@@ -167,7 +167,8 @@ impl Scalar {
 
     /// Those with an integer among their operands, or for their result.
     fn other(self, call: &Call<'_>, [a, b, c]: [u64; 3]) -> Option<u64> {
-        let (from, to) = (call.arguments[0].ty, call.result);
+        let from = call.arguments[0].ty;
+        let to = call.result;
         let number = |x: u64, bits: u32, signed: bool| -> i128 {
             if signed { warpsmith_ir::signed(x, bits).into() } else { (x & mask(bits)).into() }
         };

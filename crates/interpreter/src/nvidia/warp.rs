@@ -122,7 +122,9 @@ fn shuffle(mode: Shuffle, own: usize, call: &Call<'_>, party: Party, absent: Fla
     let field = |bits: u64| (bits % WARP as u64) as isize;
     // The bits of `segment` number the part of the warp that a lane keeps to, and `bound` is its last lane, or for a
     // shuffle upwards its first.
-    let (lane, amount, segment) = (own as isize, field(distance.bits()), field(control.bits() >> 8));
+    let lane = own as isize;
+    let amount = field(distance.bits());
+    let segment = field(control.bits() >> 8);
     let bound = lane & segment | field(control.bits()) & !segment;
     let wanted = match mode {
         Shuffle::Index => lane & segment | amount & !segment,

@@ -118,7 +118,10 @@ impl Types {
             Shape::Struct { fields, packed } => (&fields[..], 1, *packed),
         };
         let too_large = || Diagnostic::new("this type is over the size limit of 128 TiB");
-        let (mut size, mut leaves, mut align, mut depth) = (0u64, 0, Align::BYTE, 0);
+        let mut size = 0u64;
+        let mut leaves = 0;
+        let mut align = Align::BYTE;
+        let mut depth = 0;
         let mut fields = Vec::with_capacity(members.len());
         for &member in members {
             if member == Type::VOID {

@@ -103,7 +103,8 @@ fn is_member(types: &Types, whole: Type, index: u32, part: Type) -> bool {
     if whole.is_vector() {
         return index < whole.lanes() && part == whole.scalar();
     }
-    let (mut outer, mut leaf) = (whole, u64::from(index));
+    let mut outer = whole;
+    let mut leaf = u64::from(index);
     while let Some((_, member)) = types.member_with_leaf(outer, leaf) {
         (outer, leaf) = (member.ty, leaf - member.index);
         if outer == part && leaf == 0 {

@@ -25,7 +25,8 @@ struct Incoming {
 
 impl Body {
     pub fn new(params: impl IntoIterator<Item = Type>) -> Body {
-        let (function, entry) = (Function::new(params), Block::ENTRY);
+        let function = Function::new(params);
+        let entry = Block::ENTRY;
         Body { function, block: entry, label: entry, labels: SecondaryMap::new(), incoming: Vec::new() }
     }
 

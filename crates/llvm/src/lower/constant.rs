@@ -128,7 +128,8 @@ impl Constant {
     }
 
     fn write(&self, types: &Types, offset: u64, out: &mut Initializer) -> Result<()> {
-        let (ty, lane_bits) = (self.ty, u64::from(self.ty.bits()));
+        let ty = self.ty;
+        let lane_bits = u64::from(self.ty.bits());
         match &self.kind {
             ConstantKind::Bits(0) | ConstantKind::Undef | ConstantKind::Poison => Ok(()),
             ConstantKind::Bytes(bytes) => write_bytes(out, offset, bytes),
@@ -149,7 +150,8 @@ impl Constant {
             _ => match self.evaluate(types)? {
                 Scalar { bits, base: None } => write_bits(out, offset, 0, bits & mask(ty.bits())),
                 Scalar { bits, base: Some(Base { symbol, pointer, width }) } if width.is_multiple_of(8) => {
-                    let (addend, size) = (signed(bits, width), (width / 8).into());
+                    let addend = signed(bits, width);
+                    let size = (width / 8).into();
                     out.relocations.push(Relocation { offset, symbol, addend, ty: pointer, size });
                     Ok(())
                 }

@@ -78,7 +78,8 @@ pub fn element_pointer(builder: &mut Builder, source: Type, operands: &[Value], 
         _ => builder.emit(Op::PtrAdd, builder.ty(pointer), &[pointer, bytes], in_bounds),
     };
 
-    let (mut outer, mut pending) = (None, 0u64);
+    let mut outer = None;
+    let mut pending = 0u64;
     for &index in indices {
         let known = builder.function.bits(index).map(|bits| signed(bits, builder.ty(index).bits().min(64)) as u64);
         let (inner, step) = step(&builder.context.types, source, outer, known)?;
@@ -170,7 +171,9 @@ pub fn alloca(
     space: Space,
 ) -> Result<Value> {
     let types = &builder.context.types;
-    let (size, align, pointer) = (types.size(ty), align.unwrap_or(types.preferred_align(ty)), types.pointer(space));
+    let size = types.size(ty);
+    let align = align.unwrap_or(types.preferred_align(ty));
+    let pointer = types.pointer(space);
     let bytes = match count.map(|count| (count, builder.function.bits(count))) {
         Some((count, _)) if !builder.ty(count).is_int() => {
             return Err(Diagnostic::new("alloca's count must be an integer"));
@@ -195,7 +198,8 @@ const MAX_LEAVES_TO_CLEAR_BY_STORES: u64 = 64;
 
 /// Front ends clear whole arrays with one store; as a value, such an array would be far too large.
 pub fn store(builder: &mut Builder, pointer: Value, value: Value, access: Access, flags: Flags) -> Value {
-    let (types, ty) = (&builder.context.types, builder.ty(value));
+    let types = &builder.context.types;
+    let ty = builder.ty(value);
     let is_blank = builder.function.bits(value).is_some() || builder.function.is_undefined(value);
     if is_blank && types.leaf_count(ty) > MAX_LEAVES_TO_CLEAR_BY_STORES && access.ordering == Ordering::NotAtomic {
         let size = types.size(ty);
@@ -233,7 +237,8 @@ pub(super) fn pair(builder: &mut Builder, first: Value, second: Value) -> Result
 
 /// `va_arg`. A list is a pointer into a buffer that holds each argument at its own alignment.
 pub fn variadic_arg(builder: &mut Builder, list: Value, ty: Type) -> Value {
-    let (size, align) = (builder.context.types.size(ty), builder.context.types.align(ty));
+    let size = builder.context.types.size(ty);
+    let align = builder.context.types.align(ty);
     let next = builder.load(Type::PTR, list, Align::of(8), Flags::empty());
     let address = builder.make(Op::PtrToInt, Type::I64, &[next]);
     let negated = builder.negate(address);
@@ -256,7 +261,8 @@ pub fn switch(builder: &mut Builder, value: Value, default: Block, cases: &[(Val
     } else {
         let mut chosen = builder.constant(Type::I32, 0);
         for (number, &(case, _)) in (1..).zip(cases) {
-            let (matches, number) = (builder.icmp(IntCond::Eq, value, case), builder.constant(Type::I32, number));
+            let matches = builder.icmp(IntCond::Eq, value, case);
+            let number = builder.constant(Type::I32, number);
             chosen = builder.select(matches, number, chosen);
         }
         (chosen, (1..=cases.len() as u64).collect())

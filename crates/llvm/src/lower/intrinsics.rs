@@ -65,14 +65,16 @@ struct Call<'a, 'b> {
 
 impl Call<'_, '_> {
     fn lower(&mut self, args: &[Value]) -> Result<Option<Value>> {
-        let (stem, ty) = (self.stem, self.ty);
+        let stem = self.stem;
+        let ty = self.ty;
         if let Some(op) = names::intrinsic_op(stem) {
             return Ok(Some(self.emit(op, args)));
         }
         Ok(Some(match (stem, args) {
             ("lifetime.start" | "lifetime.end", &[.., pointer]) => {
                 let Builder { function, block, loc, .. } = &mut *self.builder;
-                let (starts, after) = (stem == "lifetime.start", function[*block].insts.last().copied());
+                let starts = stem == "lifetime.start";
+                let after = function[*block].insts.last().copied();
                 function.lifetimes.push(Lifetime { pointer, starts, block: *block, after, loc: *loc });
                 return Ok(None);
             }
@@ -151,7 +153,8 @@ impl Call<'_, '_> {
     }
 
     fn lanewise(&mut self, stem: &str, args: &[Value]) -> Result<Value> {
-        let (builder, ty) = (&mut *self.builder, self.ty);
+        let builder = &mut *self.builder;
+        let ty = self.ty;
         Ok(match (stem, args) {
             ("is.fpclass", &[value, mask]) => {
                 let mask = self.immediate(mask)? as u16 & float_class::ALL;
@@ -159,8 +162,10 @@ impl Call<'_, '_> {
             }
             ("scmp" | "ucmp", &[a, b]) if ty.is_int() => {
                 let less = if stem == "scmp" { IntCond::Slt } else { IntCond::Ult };
-                let (below, above) = (builder.icmp(less, a, b), builder.icmp(less, b, a));
-                let (minus_one, otherwise) = (builder.int(ty, -1), builder.cast(Op::Zext, above, ty));
+                let below = builder.icmp(less, a, b);
+                let above = builder.icmp(less, b, a);
+                let minus_one = builder.int(ty, -1);
+                let otherwise = builder.cast(Op::Zext, above, ty);
                 builder.select(below, minus_one, otherwise)
             }
             ("ptrmask", &[pointer, mask]) => {
@@ -267,7 +272,9 @@ impl Call<'_, '_> {
             }
             _ => return Err(self.unknown()),
         };
-        let (ty, loads, builder) = (self.builder.ty(data), self.ty != Type::VOID, &mut *self.builder);
+        let ty = self.builder.ty(data);
+        let loads = self.ty != Type::VOID;
+        let builder = &mut *self.builder;
         if !ty.is_vector() || !builder.ty(pointer).is_pointer() || !ty.bits().is_multiple_of(8) {
             return Err(self.unknown());
         }

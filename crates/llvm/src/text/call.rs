@@ -20,7 +20,8 @@ enum Callee {
 impl Reader<'_> {
     pub(super) fn call(&mut self, current: &mut Current) -> Result<Option<Value>> {
         let flags = self.flags()?;
-        let (mut result, mut space) = (ParamAttributes::default(), Space::GENERIC);
+        let mut result = ParamAttributes::default();
+        let mut space = Space::GENERIC;
         while matches!(self.token.kind, Kind::Word | Kind::String | Kind::Number) && !self.at_type() {
             match self.address_space()? {
                 Some(given) => space = given,
@@ -33,7 +34,8 @@ impl Reader<'_> {
         };
         let callee = self.callee(current, space)?;
         let (args, attributes) = self.arguments(current)?;
-        let (mut site, mut groups) = (FunctionAttributes::default(), SmallVec::<[Token; 1]>::new());
+        let mut site = FunctionAttributes::default();
+        let mut groups = SmallVec::<[Token; 1]>::new();
         while !self.token.starts_line && matches!(self.token.kind, Kind::Hash | Kind::Word | Kind::String) {
             if matches!(self.word(), "ret" | "br" | "call" | "store" | "unreachable") {
                 break;
@@ -90,7 +92,8 @@ impl Reader<'_> {
 
     /// Metadata arguments, which only ignored intrinsics take, are left out.
     fn arguments(&mut self, current: &mut Current) -> Result<(Values, SmallVec<[ParamAttributes; 4]>)> {
-        let (mut args, mut attributes) = (Values::new(), SmallVec::new());
+        let mut args = Values::new();
+        let mut attributes = SmallVec::new();
         self.expect(b'(')?;
         self.list(b')', |reader| {
             if reader.eat_word("metadata") {

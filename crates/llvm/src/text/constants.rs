@@ -121,10 +121,13 @@ impl Reader<'_> {
         let element = self.context.types.member(ty, 0).map(|member| member.ty).filter(|_| open == b"[");
         let width =
             element.filter(|ty| ty.is_scalar() && matches!(ty.bits(), 8 | 16 | 32 | 64)).map(|ty| ty.bits() / 8);
-        let (mut members, mut table, mut found) = (Vec::new(), Vec::new(), 0);
+        let mut members = Vec::new();
+        let mut table = Vec::new();
+        let mut found = 0;
         self.list(close[0], |reader| {
             let wanted = reader.context.types.member(ty, found).map_or(ty.scalar(), |member| member.ty);
-            let (first, given) = (reader.token, reader.ty()?);
+            let first = reader.token;
+            let given = reader.ty()?;
             if found == count || given != wanted {
                 let whole = reader.context.types.display(ty);
                 return Err(Diagnostic::at(reader.span_from(first), format!("{whole} has no such member here")));
@@ -169,7 +172,8 @@ impl Reader<'_> {
             source = self.ty()?;
             self.expect(b',')?;
         }
-        let (mut operands, mut result) = (Vec::new(), ty);
+        let mut operands = Vec::new();
+        let mut result = ty;
         self.list(b')', |reader| {
             reader.eat_word("inrange");
             operands.push(reader.typed_constant()?);

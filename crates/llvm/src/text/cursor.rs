@@ -138,7 +138,8 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(super) fn alignment(&mut self) -> Result<Align> {
         let in_parentheses = self.eat(b'(');
-        let (token, bytes) = (self.token, self.unsigned()?);
+        let token = self.token;
+        let bytes = self.unsigned()?;
         if !bytes.is_power_of_two() || bytes > Align::MAX.bytes() {
             return Err(Diagnostic::at(self.span(token), "an alignment must be a power of two, up to 2^32"));
         }

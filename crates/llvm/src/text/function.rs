@@ -74,7 +74,8 @@ impl<'a> Reader<'a> {
     }
 
     fn block(&mut self, current: &mut Current, entry: Option<Block>) -> Result<()> {
-        let (place, label) = (self.token, (self.token.kind == Kind::Label).then(|| self.advance()));
+        let place = self.token;
+        let label = (self.token.kind == Kind::Label).then(|| self.advance());
         let slot = self.definition_slot(label);
         let block = match *slot {
             Local::Unknown => entry.unwrap_or_else(|| current.body.function.add_block()),

@@ -29,7 +29,8 @@ impl Reader<'_> {
     /// Gives the instruction's value, and whether it ends the block.
     #[inline]
     pub(super) fn instruction(&mut self, current: &mut Current) -> Result<(Option<Value>, bool)> {
-        let (token, opcode) = (self.token, self.word());
+        let token = self.token;
+        let opcode = self.word();
         self.expect_kind(Kind::Word, "an instruction")?;
         let value = match opcode {
             "load" => self.load(current)?,
@@ -143,7 +144,8 @@ impl Reader<'_> {
     }
 
     fn element_pointer(&mut self, current: &mut Current) -> Result<Value> {
-        let (flags, source) = (self.flags()?, self.ty()?);
+        let flags = self.flags()?;
+        let source = self.ty()?;
         let mut operands = Values::new();
         while self.eat_operand_comma() {
             operands.push(self.typed_value(current)?);
@@ -160,7 +162,8 @@ impl Reader<'_> {
         let mut scope = Scope::System;
         if self.eat_word("syncscope") {
             self.expect(b'(')?;
-            let (span, name) = (self.span(self.token), self.string()?);
+            let span = self.span(self.token);
+            let name = self.string()?;
             scope = names::scope(&name).ok_or_else(|| lower::unknown_scope(&name).or_at(span))?;
             self.expect(b')')?;
         }
@@ -178,7 +181,8 @@ impl Reader<'_> {
     }
 
     fn load(&mut self, current: &mut Current) -> Result<Value> {
-        let (flags, ty) = (self.flags()?, self.ty()?);
+        let flags = self.flags()?;
+        let ty = self.ty()?;
         self.expect(b',')?;
         let pointer = self.typed_value(current)?;
         let atomicity = self.atomicity()?;
@@ -187,7 +191,8 @@ impl Reader<'_> {
     }
 
     fn store(&mut self, current: &mut Current) -> Result<Value> {
-        let (flags, value) = (self.flags()?, self.typed_value(current)?);
+        let flags = self.flags()?;
+        let value = self.typed_value(current)?;
         self.expect(b',')?;
         let pointer = self.typed_value(current)?;
         let atomicity = self.atomicity()?;
@@ -223,7 +228,9 @@ impl Reader<'_> {
     fn alloca(&mut self, current: &mut Current) -> Result<Value> {
         self.flags()?;
         let ty = self.ty()?;
-        let (mut count, mut align, mut space) = (None, None::<Align>, Space::GENERIC);
+        let mut count = None;
+        let mut align = None::<Align>;
+        let mut space = Space::GENERIC;
         while self.eat_operand_comma() {
             if self.eat_word("align") {
                 align = Some(self.alignment()?);
@@ -299,7 +306,8 @@ impl Reader<'_> {
             "br" if self.word() == "label" => Exit::jump(Edge::new(self.label(current)?, &[]), loc),
             "br" => Exit::branch(self.typed_value(current)?, self.next_edge(current)?, self.next_edge(current)?, loc),
             _ => {
-                let (value, default) = (self.typed_value(current)?, self.next_edge(current)?.to);
+                let value = self.typed_value(current)?;
+                let default = self.next_edge(current)?.to;
                 let mut cases = Vec::new();
                 self.expect(b'[')?;
                 while !self.eat(b']') {

@@ -112,7 +112,8 @@ fn comment_end(bytes: &[u8], slash: usize) -> Option<usize> {
 
 /// The position after the bracket that closes the one at `open`.
 pub fn group_end(bytes: &[u8], open: usize) -> Option<usize> {
-    let (mut at, mut depth) = (open, 0usize);
+    let mut at = open;
+    let mut depth = 0usize;
     loop {
         match bytes.get(at)? {
             b'(' | b'[' | b'{' | b'<' => depth += 1,

@@ -168,7 +168,8 @@ impl<'a> Reader<'a> {
     }
 
     fn debug_line(&mut self, position: usize) -> Result<DebugLine> {
-        let (mut line, mut scope) = (DebugLine::default(), None);
+        let mut line = DebugLine::default();
+        let mut scope = None;
         self.fields(position, |name, operand| match (name, operand) {
             ("line", Operand::Number(number)) => line.line = number as u32,
             ("column", Operand::Number(number)) => line.column = number as u32,
@@ -185,7 +186,10 @@ impl<'a> Reader<'a> {
             return Ok(known);
         }
         self.metadata.files.insert(node, None);
-        let (mut name, mut directory, mut file, mut scope) = (None, Cow::default(), None, None);
+        let mut name = None;
+        let mut directory = Cow::default();
+        let mut file = None;
+        let mut scope = None;
         self.fields(node, |field, operand| match (field, operand) {
             ("filename", Operand::Text(text)) => name = Some(text),
             ("directory", Operand::Text(text)) => directory = text,

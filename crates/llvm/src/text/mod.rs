@@ -102,7 +102,8 @@ impl Reader<'_> {
             self.expect_word("datalayout")?;
         }
         self.expect(b'=')?;
-        let (span, value) = (self.span(self.token), self.string()?);
+        let span = self.span(self.token);
+        let value = self.string()?;
         let applied = if is_triple { (self.context.target().check_triple)(&value) } else { self.data_layout(&value) };
         applied.map_err(|error| error.or_at(span))
     }

@@ -138,7 +138,8 @@ impl<'a> Reader<'a> {
         let name = self.advance();
         self.expect(b'=')?;
         let mut prefix = self.prefix()?;
-        let (type_start, parsed) = (self.token, self.any_type()?);
+        let type_start = self.token;
+        let parsed = self.any_type()?;
         if prefix.is_alias {
             self.expect(b',')?;
             let mut target = if self.at_type() { self.typed_constant()? } else { self.expression(Type::PTR)? };

@@ -111,7 +111,8 @@ impl<'a> Reader<'a> {
     }
 
     fn function_type(&mut self, result: Parsed<'a>) -> Result<Parsed<'a>> {
-        let (mut params, mut variadic) = (0, false);
+        let mut params = 0;
+        let mut variadic = false;
         if self.is_behind_pointer() {
             return self.skip_group().map(|()| Parsed::Unusable("opaque"));
         }
@@ -173,7 +174,8 @@ impl<'a> Reader<'a> {
     }
 
     fn struct_type(&mut self, packed: bool) -> Result<Parsed<'a>> {
-        let (mut fields, mut unusable) = (SmallVec::<[Type; 16]>::new(), None);
+        let mut fields = SmallVec::<[Type; 16]>::new();
+        let mut unusable = None;
         self.list(b'}', |reader| {
             match reader.any_type()? {
                 Parsed::Value(field) => fields.push(field),

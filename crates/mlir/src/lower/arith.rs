@@ -68,11 +68,14 @@ impl Body<'_, '_> {
 
     pub fn arith(&mut self, op: &Op, name: &str) -> Result<Parts> {
         if name == "select" {
-            let (condition, then, otherwise) = (self.one(op, "condition")?, op.group("a"), op.group("b"));
+            let condition = self.one(op, "condition")?;
+            let then = op.group("a");
+            let otherwise = op.group("b");
             let pairs = self.parts(then).into_iter().zip(self.parts(otherwise));
             return Ok(pairs.map(|(then, otherwise)| self.builder.select(condition, then, otherwise)).collect());
         }
-        let (args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
+        let args = self.singles(&op.operands)?;
+        let ty = self.result_type(op)?;
         let builder = &mut self.builder;
         let operation = match (name, &args[..]) {
             ("constant" | "bool.constant", _) => return Ok(smallvec![self.constant(op)?]),
@@ -107,7 +110,9 @@ impl Body<'_, '_> {
 
     /// Division truncates, so an inexact quotient moves by one if it lies on the other side.
     fn rounded_quotient(&mut self, name: &str, x: Value, y: Value) -> Value {
-        let (builder, is_signed, is_up) = (&mut self.builder, name.contains("divs"), name.starts_with("ceil"));
+        let builder = &mut self.builder;
+        let is_signed = name.contains("divs");
+        let is_up = name.starts_with("ceil");
         let quotient = builder.binary(if is_signed { Ir::Sdiv } else { Ir::Udiv }, x, y);
         let product = builder.binary(Ir::Mul, quotient, y);
         let mut moves = builder.icmp(IntCond::Ne, product, x);
@@ -121,7 +126,9 @@ impl Body<'_, '_> {
     }
 
     pub fn math(&mut self, op: &Op, name: &str) -> Result<Parts> {
-        let (mut args, ty, flags) = (self.singles(&op.operands)?, self.result_type(op)?, flags(op));
+        let mut args = self.singles(&op.operands)?;
+        let ty = self.result_type(op)?;
+        let flags = flags(op);
         let operation = match name {
             "absf" => Ir::Fabs,
             "absi" => Ir::Abs,
@@ -175,7 +182,8 @@ impl Body<'_, '_> {
     fn power(&mut self, base: Value, exponent: Value) -> Value {
         let ty = self.builder.ty(base);
         let (zero, one) = (self.builder.int(ty, 0), self.builder.int(ty, 1));
-        let ((header, params), after) = (self.block_with([ty; 3]), self.builder.function.add_block());
+        let (header, params) = self.block_with([ty; 3]);
+        let after = self.builder.function.add_block();
         let (so_far, power, bits_left) = (params[0], params[1], params[2]);
         self.jump(header, &[one, base, exponent]);
         let builder = &mut self.builder;
@@ -184,14 +192,15 @@ impl Body<'_, '_> {
         let is_odd = builder.icmp(IntCond::Ne, low, zero);
         let factor = builder.select(is_odd, power, one);
         let product = builder.binary(Ir::Mul, so_far, factor);
-        let (square, rest) = (builder.binary(Ir::Mul, power, power), builder.binary(Ir::Lshr, bits_left, one));
+        let square = builder.binary(Ir::Mul, power, power);
+        let rest = builder.binary(Ir::Lshr, bits_left, one);
         let goes_on = builder.icmp(IntCond::Ne, rest, zero);
         self.branch(goes_on, Edge::new(header, &[product, square, rest]), Edge::new(after, &[]));
         let builder = &mut self.builder;
         builder.block = after;
         let magnitude = builder.unary(Ir::Abs, base);
-        let (is_negative, is_not_unit) =
-            (builder.icmp(IntCond::Slt, exponent, zero), builder.icmp(IntCond::Ne, magnitude, one));
+        let is_negative = builder.icmp(IntCond::Slt, exponent, zero);
+        let is_not_unit = builder.icmp(IntCond::Ne, magnitude, one);
         let vanishes = builder.binary(Ir::And, is_negative, is_not_unit);
         builder.select(vanishes, zero, product)
     }

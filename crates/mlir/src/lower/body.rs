@@ -195,8 +195,8 @@ impl<'u> Body<'_, 'u> {
     pub fn spill(&mut self, values: &[ir::Value]) -> Result<(ir::Value, ir::Type)> {
         let fields: PartTypes = values.iter().map(|&value| self.builder.ty(value)).collect();
         let ty = self.builder.context.types.structure(&fields, false)?;
-        let (size, align) =
-            (self.builder.context.types.size(ty), self.builder.context.types.align(ty).max(Align::of(8)));
+        let size = self.builder.context.types.size(ty);
+        let align = self.builder.context.types.align(ty).max(Align::of(8));
         let slot = self.frame_slot(ir::Type::PTR, size.max(1), align);
         for (index, &value) in (0..).zip(values) {
             let offset = self.builder.context.types.member(ty, index).map_or(0, |field| field.offset);

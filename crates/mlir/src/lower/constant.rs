@@ -115,7 +115,8 @@ pub(super) fn numbers(attr: &Attr, element: Type, count: u64) -> Result<Vec<i128
 
 /// The elements as they lie in memory, or nothing if they are all zero.
 pub(super) fn dense_bytes(types: &Types, attr: &Attr, element: Type, count: u64) -> Result<Vec<u8>> {
-    let (numbers, size) = (numbers(attr, element, count)?, types.size(element) as usize);
+    let numbers = numbers(attr, element, count)?;
+    let size = types.size(element) as usize;
     if numbers.iter().all(|&number| number == 0) {
         return Ok(Vec::new());
     }

@@ -75,7 +75,8 @@ impl Body<'_, '_> {
     fn terminator(&mut self, op: &Op, starts: &[Block], join: Option<Block>) -> Result<Exit> {
         let lists = op.successor_operands().ok_or_else(|| unsupported(op))?;
         let edges = op.successors.iter().zip(lists).map(|(&to, args)| Edge::new(starts[to], &self.parts(args)));
-        let (edges, loc) = (edges.collect(), self.builder.loc);
+        let edges = edges.collect();
+        let loc = self.builder.loc;
         let (kind, value) = match (&*op.name, join) {
             ("scf.yield", Some(join)) => return Ok(Exit::jump(Edge::new(join, &self.parts(&op.operands)), loc)),
             ("func.return" | "gpu.return" | "llvm.return", _) => {
@@ -85,7 +86,8 @@ impl Body<'_, '_> {
             ("cf.br" | "llvm.br", _) => (ExitKind::Jump, None),
             ("cf.cond_br" | "llvm.cond_br", _) => (ExitKind::Branch, Some(self.one(op, "condition")?)),
             ("cf.switch" | "llvm.switch", _) => {
-                let (value, count) = (self.one(op, "value")?, op.successors.len() as u64 - 1);
+                let value = self.one(op, "value")?;
+                let count = op.successors.len() as u64 - 1;
                 let ty = self.builder.ty(value);
                 let cases = if count == 0 { vec![] } else { numbers(op.require("case_values", Some)?, ty, count)? };
                 (ExitKind::Switch(cases.into_iter().map(|case| case as u64 & mask(ty.bits())).collect()), Some(value))
@@ -102,7 +104,8 @@ impl Body<'_, '_> {
         otherwise: &[ir::Value],
         then: impl FnOnce(&mut Self) -> Result<Parts>,
     ) -> Result<Parts> {
-        let (body, (join, results)) = (self.builder.function.add_block(), self.block_like(otherwise));
+        let body = self.builder.function.add_block();
+        let (join, results) = self.block_like(otherwise);
         self.branch(condition, Edge::new(body, &[]), Edge::new(join, otherwise));
         self.builder.block = body;
         let given = then(self)?;
@@ -121,7 +124,8 @@ impl Body<'_, '_> {
     ) -> Result<Parts> {
         let first = [&[low], inits].concat();
         let (header, params) = self.block_like(&first);
-        let (inside, after) = (self.builder.function.add_block(), self.builder.function.add_block());
+        let inside = self.builder.function.add_block();
+        let after = self.builder.function.add_block();
         self.jump(header, &first);
         self.builder.block = header;
         let goes_on = self.builder.icmp(below, params[0], high);
@@ -215,7 +219,8 @@ impl Body<'_, '_> {
         self.builder.block = header;
         let tested = self.inline(&op.regions[0], &params)?;
         let (&goes_on, results) = tested.split_first().ok_or_else(|| op.fault("needs an `scf.condition`"))?;
-        let (inside, after) = (self.builder.function.add_block(), self.builder.function.add_block());
+        let inside = self.builder.function.add_block();
+        let after = self.builder.function.add_block();
         self.branch(goes_on, Edge::new(inside, &[]), Edge::new(after, &[]));
         self.builder.block = inside;
         let next = self.inline(&op.regions[1], results)?;
@@ -246,7 +251,9 @@ impl Body<'_, '_> {
             if this.unit.side == Side::Host {
                 this.call_external(Service::Fail.name(), &[message], ir::Type::VOID);
             } else {
-                let (unknown, line, char_size) = (this.c_string(b"unknown"), this.int32(0), this.index(1));
+                let unknown = this.c_string(b"unknown");
+                let line = this.int32(0);
+                let char_size = this.index(1);
                 this.call_external("__assertfail", &[message, unknown, line, unknown, char_size], ir::Type::VOID);
             }
             Ok(Parts::new())
@@ -285,7 +292,8 @@ impl Body<'_, '_> {
 
     /// Between types that lower alike, or between a memref and the struct that the llvm dialect has for it.
     fn conversion(&mut self, op: &Op) -> Result<Parts> {
-        let (given, wanted) = (self.parts(&op.operands), self.part_types(&op.results)?);
+        let given = self.parts(&op.operands);
+        let wanted = self.part_types(&op.results)?;
         let types = &self.builder.context.types;
         match (&given[..], &wanted[..]) {
             (&[whole], [_, _, ..])

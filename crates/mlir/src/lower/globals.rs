@@ -158,7 +158,8 @@ fn member_at<'a>(types: &Types, whole: &'a mut Constant, path: &[i64]) -> Result
 
 /// Uninitialised data.
 pub(super) fn variable(space: Space, size: u64, align: Align) -> Variable {
-    let (role, initializer) = (VariableRole::Data, Some(Initializer::default()));
+    let role = VariableRole::Data;
+    let initializer = Some(Initializer::default());
     Variable { space, size, align, is_constant: false, externally_initialized: false, role, initializer }
 }
 

@@ -32,13 +32,15 @@ impl Body<'_, '_> {
                     op.require("width", |width| width.int().filter(|width| (1..=self.warp_size()).contains(width)))?;
                 let lane = self.lane()?;
                 let ahead = self.builder.binary_const(Ir::Add, lane, op.require("offset", Attr::int)?);
-                let (source, count) = (self.builder.binary_const(Ir::Urem, ahead, width), self.int32(width));
+                let source = self.builder.binary_const(Ir::Urem, ahead, width);
+                let count = self.int32(width);
                 let last = self.int32(width - 1);
                 self.shuffle_among(count, Shuffle::Index, self.one(op, "value")?, [source, last])?
             }
             "dynamic_shared_memory" => {
                 let declared = Variable { initializer: None, ..self.shared_variable(0, Align::of(16)) };
-                let (start, size) = (self.allocate_static("dynamic_shared", declared), self.index(0));
+                let start = self.allocate_static("dynamic_shared", declared);
+                let size = self.index(0);
                 self.fresh(op.results[0], &[size], |_, _, _| Ok(start))?.parts()
             }
             _ => {
@@ -157,7 +159,8 @@ impl Body<'_, '_> {
             return Err(Diagnostic::new("only numbers, and vectors of up to 1024 bits, can pass between lanes"));
         }
         let words = bits.div_ceil(32);
-        let (exact, padded) = (Type::int(bits), Type::int(32 * words));
+        let exact = Type::int(bits);
+        let padded = Type::int(32 * words);
         let split = if words == 1 { Type::I32 } else { Type::I32.vector(words) };
         let value = self.builder.reinterpret(value, exact);
         let value = self.builder.resize(Ir::Zext, value, padded);

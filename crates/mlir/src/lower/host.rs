@@ -86,7 +86,8 @@ impl Body<'_, '_> {
             }
             "dealloc" => self.pointers(op).map(|[allocated, _]| (Service::Free, smallvec![allocated]))?,
             "host_register" => {
-                let (ty, mut args) = (self.type_of(op.operands[0]), self.parts(&op.operands));
+                let ty = self.type_of(op.operands[0]);
+                let mut args = self.parts(&op.operands);
                 if args.len() != 2 {
                     return Err(op.fault("takes a memref with no rank"));
                 }
@@ -100,7 +101,8 @@ impl Body<'_, '_> {
                 (Service::Copy, smallvec![to, from, bytes])
             }
             "memset" => {
-                let ([to, bytes], value) = (self.extent(op, "memref")?, self.one(op, "value")?);
+                let [to, bytes] = self.extent(op, "memref")?;
+                let value = self.one(op, "value")?;
                 let size = self.bytes_of(self.builder.ty(value), &[]);
                 (Service::Fill, smallvec![to, bytes, self.spill(&[value])?.0, size])
             }

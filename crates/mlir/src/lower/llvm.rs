@@ -25,7 +25,9 @@ impl Body<'_, '_> {
         if op.spec.is_none() {
             return Err(unsupported(op));
         }
-        let (args, ty, flags) = (self.singles(&op.operands)?, self.result_type(op)?, flags(op));
+        let args = self.singles(&op.operands)?;
+        let ty = self.result_type(op)?;
+        let flags = flags(op);
         let operation = match name {
             "call" => return self.llvm_call(op, &args),
             "call_intrinsic" => return self.llvm_intrinsic(op, op.require("intrin", Attr::text)?),
@@ -67,8 +69,8 @@ impl Body<'_, '_> {
                 Ok(lower::store(&mut self.builder, args[1], args[0], access, flags(op)))
             }
             "cmpxchg" => {
-                let (access, on_failure) =
-                    (self.access(op, "success_ordering", self.builder.ty(args[1]))?, ordering(op, "failure_ordering"));
+                let access = self.access(op, "success_ordering", self.builder.ty(args[1]))?;
+                let on_failure = ordering(op, "failure_ordering");
                 lower::compare_exchange(&mut self.builder, [args[0], args[1], args[2]], access, on_failure, flags(op))
             }
             "alloca" => {
@@ -112,7 +114,8 @@ impl Body<'_, '_> {
     }
 
     fn llvm_intrinsic(&mut self, op: &Op, name: &str) -> Result<Parts> {
-        let (mut args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
+        let mut args = self.singles(&op.operands)?;
+        let ty = self.result_type(op)?;
         for value in IMMEDIATES.iter().filter_map(|name| op.attr(name)) {
             if let Attr::Int(number, ty) = value {
                 let ty = self.lowered(ty)?;

@@ -17,7 +17,8 @@ impl Body<'_, '_> {
     }
 
     pub fn nvvm(&mut self, op: &Op, name: &str) -> Result<Parts> {
-        let (mut args, ty) = (self.singles(&op.operands)?, self.result_type(op)?);
+        let mut args = self.singles(&op.operands)?;
+        let ty = self.result_type(op)?;
         let intrinsic = match name {
             // An op that we know nothing of may still be an intrinsic as it stands.
             _ if op.spec.is_none() && op.properties.is_empty() && op.attributes.is_empty() && is_intrinsic(name) => {
@@ -92,7 +93,8 @@ impl Body<'_, '_> {
                 (kind, _) => format!("fence.proxy.{kind}"),
             },
             "cp.async.shared.global" => {
-                let (cache, size) = (op.require_word("modifier")?, op.require("size", Attr::int)?);
+                let cache = op.require_word("modifier")?;
+                let size = op.require("size", Attr::int)?;
                 format!("cp.async.{cache}.shared.global.{size}{}", if args.len() > 2 { ".s" } else { "" })
             }
             "cp.async.wait.group" => {
@@ -162,7 +164,8 @@ impl Body<'_, '_> {
             }
         }
         if name == "mbarrier.try_wait.parity" {
-            let (again, after) = (self.builder.function.add_block(), self.builder.function.add_block());
+            let again = self.builder.function.add_block();
+            let after = self.builder.function.add_block();
             self.jump(again, &[]);
             self.builder.block = again;
             let is_done = self.intrinsic(&intrinsic, &args, Type::I1)?;

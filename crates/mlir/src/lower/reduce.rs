@@ -98,7 +98,8 @@ impl Body<'_, '_> {
         }
         let value = self.one(op, "value")?;
         let ty = self.builder.ty(value);
-        let (size, align) = (self.builder.context.types.size(ty), self.builder.context.types.align(ty));
+        let size = self.builder.context.types.size(ty);
+        let align = self.builder.context.types.align(ty);
         let slots = self.allocate_static("reduction", self.shared_variable(size * self.warp_size() as u64, align));
         let slot = |this: &mut Self, warp: Value| {
             let warp = this.builder.resize(Ir::Zext, warp, this.builder.ty(slots).as_int());
@@ -118,8 +119,9 @@ impl Body<'_, '_> {
         })?;
         self.barrier()?;
 
-        let (one, warps, start) =
-            (self.int32(1), self.warps_of(threads), self.builder.load(ty, slots, align, Flags::empty()));
+        let one = self.int32(1);
+        let warps = self.warps_of(threads);
+        let start = self.builder.load(ty, slots, align, Flags::empty());
         let total = self.counted([one, warps, one], IntCond::Ult, &[start], |this, warp, sum| {
             let address = slot(this, warp);
             let next = this.builder.load(ty, address, align, Flags::empty());
@@ -132,7 +134,8 @@ impl Body<'_, '_> {
 
     /// The values of the first `active` lanes, combined in lane 0.
     fn gather(&mut self, op: &Op, value: Value, active: Value) -> Result<Value> {
-        let (mask, last) = (self.first_lanes(active), self.builder.binary_const(Ir::Sub, active, 1));
+        let mask = self.first_lanes(active);
+        let last = self.builder.binary_const(Ir::Sub, active, 1);
         let steps = [0, self.warp_size().ilog2().into(), 1].map(|number| self.int32(number));
         let sums = self.counted(steps, IntCond::Ult, &[value], |this, step, sum| {
             let distance = this.builder.binary(Ir::Shl, steps[2], step);

@@ -31,7 +31,8 @@ impl Body<'_, '_> {
             "extract" | "insert" => self.lane_access(op, ty)?,
             "shuffle" => self.shuffle_lanes(op)?,
             "reduction" => {
-                let (vector, operation) = (self.one(op, "vector")?, combining(op, "kind", ty)?);
+                let vector = self.one(op, "vector")?;
+                let operation = combining(op, "kind", ty)?;
                 let mut lanes = self.list(op, "start")?;
                 lanes.extend((0..self.builder.ty(vector).lanes()).map(|lane| self.builder.lane(vector, lane)));
                 lanes[1..].iter().fold(lanes[0], |sum, &lane| self.builder.emit(operation, ty, &[sum, lane], flags(op)))
@@ -54,7 +55,8 @@ impl Body<'_, '_> {
                     _ => self.one(op, "sizes")?,
                 };
                 let counts = ty.with_scalar(Type::I64);
-                let (numbers, count) = (self.lane_numbers(counts), self.splat(count, counts));
+                let numbers = self.lane_numbers(counts);
+                let count = self.splat(count, counts);
                 self.builder.icmp(IntCond::Slt, numbers, count)
             }
             _ => return Err(unsupported(op)),
@@ -72,7 +74,9 @@ impl Body<'_, '_> {
 
     /// A `shuffle` of this dialect or a `shufflevector` of llvm's. The two vectors may differ in length.
     pub fn shuffle_lanes(&mut self, op: &Op) -> Result<Value> {
-        let (first, second, ty) = (self.one(op, "a")?, self.one(op, "b")?, self.result_type(op)?);
+        let first = self.one(op, "a")?;
+        let second = self.one(op, "b")?;
+        let ty = self.result_type(op)?;
         let mask: Vec<_> = op.require("mask", Attr::ints)?.iter().map(|&lane| u64::try_from(lane).ok()).collect();
         if self.builder.ty(first) == self.builder.ty(second) {
             return shuffle(&mut self.builder, first, second, &mask);
@@ -88,7 +92,8 @@ impl Body<'_, '_> {
     }
 
     fn lane_access(&mut self, op: &Op, ty: Type) -> Result<Value> {
-        let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
+        let vector = self.one(op, "vector")?;
+        let inserted = self.list(op, "value")?.pop();
         let position = self.mixed(op.require("static_position", Attr::ints)?, &self.list(op, "position")?)?;
         let lane = match position[..] {
             [] if self.builder.ty(inserted.unwrap_or(vector)) == ty => return Ok(inserted.unwrap_or(vector)),
@@ -106,7 +111,8 @@ impl Body<'_, '_> {
     }
 
     fn slice(&mut self, op: &Op, ty: Type) -> Result<Value> {
-        let (vector, inserted) = (self.one(op, "vector")?, self.list(op, "value")?.pop());
+        let vector = self.one(op, "vector")?;
+        let inserted = self.list(op, "value")?.pop();
         let length = inserted.map_or(ty, |part| self.builder.ty(part)).lanes();
         let start = op.require("offsets", |offsets| u32::try_from(offsets.array()?.first()?.int()?).ok())?;
         if start.saturating_add(length) > self.builder.ty(vector).lanes() {

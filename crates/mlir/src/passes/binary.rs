@@ -117,7 +117,8 @@ fn selected(binary: &Op) -> Result<&Attr> {
 
 fn object(attr: &Attr) -> Option<Object<'_>> {
     let (key, value) = attr.record("gpu.object")?.fields.last()?;
-    let (format, mut bytes) = (ObjectFormat::named(key.as_deref().unwrap_or("fatbin"))?, value.bytes()?);
+    let format = ObjectFormat::named(key.as_deref().unwrap_or("fatbin"))?;
+    let mut bytes = value.bytes()?;
     while let (ObjectFormat::Ptx, [text @ .., 0]) = (format, bytes) {
         bytes = text;
     }

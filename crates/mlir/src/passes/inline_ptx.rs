@@ -20,7 +20,8 @@ pub fn convert_inline_ptx(document: &mut Document) -> Result<()> {
 }
 
 pub(super) fn convert(root: &mut Op, values: &mut Values) -> Result<()> {
-    let (mut constants, mut is_needed) = (FxHashSet::default(), false);
+    let mut constants = FxHashSet::default();
+    let mut is_needed = false;
     root.walk(&mut |op| {
         is_needed |= op.is("nvvm.inline_ptx");
         constants.extend(op.results.first().filter(|_| op.is("llvm.mlir.constant")));
@@ -147,7 +148,9 @@ fn constraint(ty: &Type) -> Option<char> {
 
 /// The PTX with LLVM's `$N` for every placeholder, and the predicate in front.
 fn template(op: &Op) -> Result<Vec<u8>> {
-    let (rw, results, ro) = (op.group("rw").len(), op.results.len(), op.group("ro").len());
+    let rw = op.group("rw").len();
+    let results = op.results.len();
+    let ro = op.group("ro").len();
     let total = rw + results + ro + op.group("predicate").len();
     let kinds = [("{$rw", "}", 0, rw), ("{$w", "}", rw, results), ("{$r", "}", rw + results, ro)];
     let kinds = [&kinds[..], &[("${", "}", 0, total), ("$", "", 0, total), ("%", "", 0, total)]].concat();

@@ -6,7 +6,8 @@ pub(super) struct Options<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Options<'a> {
     pub fn parse(pass: &str, text: &'a str, known: &[&str]) -> Result<Options<'a>> {
-        let (mut pairs, mut rest) = (Vec::new(), text.trim());
+        let mut pairs = Vec::new();
+        let mut rest = text.trim();
         while !rest.is_empty() {
             let (key, after) = rest.split_at(rest.find(['=', ' ']).unwrap_or(rest.len()));
             if !known.contains(&key) {

@@ -32,7 +32,8 @@ pub fn outline_kernels(document: &mut Document) -> Result<()> {
     }
     let table = root.symbols()?;
     modules.iter_mut().for_each(|(_, module)| copy_symbols(module, &table));
-    let (ops, mut modules) = (&mut root.regions[0].blocks[0].ops, modules.into_iter().peekable());
+    let ops = &mut root.regions[0].blocks[0].ops;
+    let mut modules = modules.into_iter().peekable();
     for (position, op) in std::mem::take(ops).into_iter().enumerate() {
         ops.push(op);
         while let Some((_, module)) = modules.next_if(|(after, _)| *after == position) {
@@ -131,7 +132,8 @@ fn captured(launch: &Op) -> Vec<Value> {
             found.extend(inner.operands.iter().filter(|&&operand| seen.insert(operand)));
         }
     }
-    let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
+    let mut seen = FxHashSet::default();
+    let mut found = Vec::new();
     launch.walk(&mut |op| {
         for block in op.blocks() {
             seen.extend(block.args.iter().chain(block.ops.iter().flat_map(|op| &op.results)));

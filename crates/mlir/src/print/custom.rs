@@ -161,7 +161,8 @@ impl Printer<'_> {
     }
 
     fn successor(&self, group: usize, count: usize, draft: &mut Draft) -> Option<()> {
-        let (block, values) = (draft.successors.split_off_first()?, draft.groups[group].split_off(..count)?);
+        let block = draft.successors.split_off_first()?;
+        let values = draft.groups[group].split_off(..count)?;
         draft.say(format_args!("^bb{block}"));
         if count > 0 {
             draft.say(format_args!("({} : {})", self.listed(values), self.listed_types(values)));
@@ -227,7 +228,8 @@ impl Printer<'_> {
         for (keyword, first, ids, sizes) in levels.into_iter().skip(usize::from(!has_clusters)) {
             let groups = draft.groups[draft.spec.group(first)?..][..3].iter_mut();
             let values: Vec<Value> = groups.flat_map(std::mem::take).copied().collect();
-            let (ids, sizes) = (self.listed(&names[ids..][..3]), self.assignments(&names[sizes..][..3], &values));
+            let ids = self.listed(&names[ids..][..3]);
+            let sizes = self.assignments(&names[sizes..][..3], &values);
             draft.say(format_args!("{keyword}({ids}) in ({sizes})"));
         }
         Some(())
@@ -330,7 +332,8 @@ fn spelt(kind: &Kind, value: &Attr) -> Option<String> {
         (Kind::Word(Form::Quoted, _), _) => format!("\"{}\"", kind.word_for(value)?),
         (Kind::Word(..), _) => kind.word_for(value)?.to_owned(),
         (Kind::Bits(separator, words), _) => {
-            let (mut rest, mut said) = (value.int()?, Vec::new());
+            let mut rest = value.int()?;
+            let mut said = Vec::new();
             for &(word, bits) in words {
                 if rest & bits == bits {
                     rest &= !bits;

@@ -148,7 +148,8 @@ impl<'a> Reader<'a> {
 
     /// Skips from an opening bracket to the one that matches it.
     pub(super) fn skip_brackets(&mut self) -> Result<()> {
-        let (start, mut open) = (self.here(), Vec::new());
+        let start = self.here();
+        let mut open = Vec::new();
         loop {
             match self.rest() {
                 [] => return Err(self.fault(start, "this bracket is never closed")),

@@ -62,7 +62,9 @@ pub fn read(source: Source) -> Result<Document> {
 /// Reads and verifies each part of a file, where lines of `// -----` stand between the parts.
 pub fn read_split(source: Source) -> Result<Vec<Document>> {
     let source = source.text();
-    let (mut documents, mut start, mut at) = (Vec::new(), 0, 0);
+    let mut documents = Vec::new();
+    let mut start = 0;
+    let mut at = 0;
     for line in source.bytes.split_inclusive(|&byte| byte == b'\n') {
         if line.trim_ascii() == b"// -----" {
             documents.push(read_part(source, start..at)?);
@@ -98,7 +100,9 @@ fn read_part(source: Source, range: Range<usize>) -> Result<Document> {
 
 impl<'a> Reader<'a> {
     fn document(mut self) -> Result<Document> {
-        let (mut ops, mut aliases, mut resources) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ops = Vec::new();
+        let mut aliases = Vec::new();
+        let mut resources = Vec::new();
         let span = self.span_since(self.at);
         while self.here() < self.bytes.len() {
             if matches!(self.peek(), b'#' | b'!') {

@@ -23,7 +23,8 @@ pub(super) struct Alias {
 impl<'a> Reader<'a> {
     /// `#name = attribute` or `!name = type`. Gives its text, unless it is a location.
     pub(super) fn alias_definition(&mut self) -> Result<Option<Rc<str>>> {
-        let (start, sigil) = (self.here(), self.peek());
+        let start = self.here();
+        let sigil = self.peek();
         let name = self.named(if sigil == b'#' { "#" } else { "!" })?;
         self.expect("=")?;
         let is_location = self.sees("loc");
@@ -42,7 +43,8 @@ impl<'a> Reader<'a> {
     fn alias(&mut self, sigil: u8, name: &'a str, start: usize) -> Result<Attr> {
         let alias = self.aliases.get(&(sigil, name));
         let alias = alias.ok_or_else(|| self.fault(start, format!("there is no alias `{name}`")))?;
-        let (value, depth) = (alias.value.clone(), alias.depth);
+        let value = alias.value.clone();
+        let depth = alias.depth;
         self.alias_bytes = self.alias_bytes.saturating_add(alias.bytes);
         self.reach_depth(self.depth + depth - 1)?;
         Ok(value)
@@ -160,7 +162,8 @@ impl<'a> Reader<'a> {
                 let results = Some(self.llvm_member()?).filter(|result| *result != Type::Void).into_iter().collect();
                 self.expect("(")?;
                 let inputs = self.list(")", |reader| (!reader.eat("...")).then(|| reader.llvm_member()).transpose())?;
-                let (variadic, inputs) = (inputs.contains(&None), inputs.into_iter().flatten().collect());
+                let variadic = inputs.contains(&None);
+                let inputs = inputs.into_iter().flatten().collect();
                 Type::LlvmFunction(Rc::new(FunctionType { inputs, results, variadic }))
             }
         };

@@ -130,7 +130,8 @@ pub(super) fn parse(text: &'static str, spec: &mut Spec) -> Vec<Item> {
 
 /// Reads up to the `)` that closes an optional group.
 fn sequence(words: &mut impl Iterator<Item = &'static str>, spec: &mut Spec, is_required: bool) -> Vec<Item> {
-    let (mut items, mut open) = (Vec::new(), 0);
+    let mut items = Vec::new();
+    let mut open = 0;
     while let Some(word) = words.next() {
         match word {
             ")" if open == 0 => break,

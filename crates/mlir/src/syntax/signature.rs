@@ -157,7 +157,8 @@ pub(crate) fn split(groups: &[Group], count: usize, segments: Option<&[i64]>) ->
     let spare = count.checked_sub(fixed)?;
     let segments =
         if groups.len() - fixed > 1 { Some(segments.filter(|all| all.len() == groups.len())?) } else { None };
-    let (mut ranges, mut start) = (SmallVec::new(), 0usize);
+    let mut ranges = SmallVec::new();
+    let mut start = 0usize;
     for (index, group) in groups.iter().enumerate() {
         let size = match segments {
             Some(segments) => usize::try_from(segments[index]).ok()?,

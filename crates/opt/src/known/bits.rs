@@ -75,7 +75,8 @@ impl Known {
             true => (-1 - i128::from(mask(width - 1)), mask(width - 1).into()),
         };
         let ((low, high), (other_low, other_high)) = (range(self), range(other));
-        let (least, most) = (low.cmp(&other_high), high.cmp(&other_low));
+        let least = low.cmp(&other_high);
+        let most = high.cmp(&other_low);
         if cond.is_equality() {
             let differs = least.is_gt() || most.is_lt() || self.zeros & other.ones | self.ones & other.zeros != 0;
             return differs.then_some(cond == IntCond::Ne);

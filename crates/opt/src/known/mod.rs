@@ -94,8 +94,10 @@ impl KnownValues {
     }
 
     fn derive(&self, scope: &Scope, function: &Function, value: Value) -> Option<Known> {
-        let (inst, args) = (&function[value], function.args(value));
-        let (width, all) = (inst.ty.bits(), mask(inst.ty.bits()));
+        let inst = &function[value];
+        let args = function.args(value);
+        let width = inst.ty.bits();
+        let all = mask(inst.ty.bits());
         let arg = |position: usize| self.of(scope, function, args[position]);
         let amount = || function.bits(args[1]).filter(|&amount| amount < width.into());
         Some(match inst.op {
@@ -170,7 +172,8 @@ fn logic(op: Op, a: Known, b: Known) -> Known {
 /// The range of an operation that grows with its operands. Where its top may wrap, the flags can still say that it does not.
 #[inline]
 fn growing(inst: &Inst, [a, b]: [Known; 2], exact: impl Fn(u64, u64) -> Option<u64>) -> Known {
-    let (width, all) = (inst.ty.bits(), mask(inst.ty.bits()));
+    let width = inst.ty.bits();
+    let all = mask(inst.ty.bits());
     let stays_positive =
         inst.flags.contains(Flags::NO_SIGNED_WRAP) && a.is_non_negative(width) && b.is_non_negative(width);
     let limit =
@@ -187,7 +190,8 @@ fn of_symbol(scope: &Scope, symbol: SymbolId, width: u32) -> Known {
 
 /// A kernel's launch bounds narrow the ranges of its thread indices.
 fn intrinsic_range(scope: &Scope, id: IntrinsicId) -> Option<(u64, u64)> {
-    let (intrinsic, bounds) = (&scope.context.intrinsics[id], &scope.info.bounds);
+    let intrinsic = &scope.context.intrinsics[id];
+    let bounds = &scope.info.bounds;
     let (min, max) = intrinsic.range?;
     let Some(Primitive::Dimension(dimension, axis)) = intrinsic.primitive.filter(|_| scope.info.is_kernel) else {
         return Some((min, max));

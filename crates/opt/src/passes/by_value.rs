@@ -17,7 +17,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     }
     let addresses = addresses_if_only_read(scope, function, passed.iter().map(|passed| passed.0));
     let in_place = scope.context.types.pointer_to(MemoryKind::Parameter);
-    let (mut cursor, mut has_copied) = (Cursor::new(function), false);
+    let mut cursor = Cursor::new(function);
+    let mut has_copied = false;
     let rest = cursor.open(Block::ENTRY);
     for (position, by_value) in passed {
         let is_only_read = addresses[position].is_some();
@@ -41,7 +42,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 fn move_addresses(scope: &Scope, function: &mut Function, addresses: impl Iterator<Item = Value>, in_place: Type) {
     let mut is_moved = EntitySet::new();
     is_moved.extend(addresses);
-    let (cfg, mut cursor) = (scope.flow.cfg(function), Cursor::new(function));
+    let cfg = scope.flow.cfg(function);
+    let mut cursor = Cursor::new(function);
     for &block in &cfg.order {
         for value in cursor.open(block) {
             let inst = cursor.visit(value);
@@ -64,8 +66,8 @@ fn addresses_if_only_read(
     function: &Function,
     positions: impl Iterator<Item = usize>,
 ) -> Vec<Option<Vec<Value>>> {
-    let (mut owners, mut addresses) =
-        (SecondaryMap::<Value, Option<usize>>::new(), vec![None; function.params().len()]);
+    let mut owners = SecondaryMap::<Value, Option<usize>>::new();
+    let mut addresses = vec![None; function.params().len()];
     for position in positions {
         (owners[function.params()[position]], addresses[position]) = (Some(position), Some(Vec::new()));
     }

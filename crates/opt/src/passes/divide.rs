@@ -24,8 +24,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
                 cursor.keep(value);
                 continue;
             };
-            let (dividend, wide) =
-                (cursor.function.args(value)[0], if inst.ty.bits() <= 32 { Type::I32 } else { Type::I64 });
+            let dividend = cursor.function.args(value)[0];
+            let wide = if inst.ty.bits() <= 32 { Type::I32 } else { Type::I64 };
             let is_signed = matches!(inst.op, Op::Sdiv | Op::Srem);
             let widened = cursor.cast(if is_signed { Op::Sext } else { Op::Zext }, dividend, wide);
             let quotient = match is_signed {
@@ -81,7 +81,8 @@ fn signed_quotient(cursor: &mut Cursor, n: Value, divisor: i64) -> Value {
     if divisor == -1 {
         return cursor.negate(n);
     }
-    let (width, magnitude) = (cursor.ty(n).bits(), divisor.unsigned_abs());
+    let width = cursor.ty(n).bits();
+    let magnitude = divisor.unsigned_abs();
     let sign = cursor.binary_const(Op::Ashr, n, i64::from(width) - 1);
     let quotient = if magnitude.is_power_of_two() {
         let bias = cursor.binary_const(Op::Lshr, sign, (width - magnitude.ilog2()).into());

@@ -13,7 +13,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         return false;
     }
     let order = &scope.flow.cfg(function).order;
-    let (uses, mut cursor) = (function.count_uses(order), Cursor::new(function));
+    let uses = function.count_uses(order);
+    let mut cursor = Cursor::new(function);
     // A product from another block is taken only if nothing else needs it, or its factors would stay alive as well.
     let mut is_near = EntitySet::new();
     for &block in order {
@@ -46,7 +47,9 @@ fn is_fusable(function: &Function, value: Value) -> bool {
 fn fuse(cursor: &mut Cursor, sum: Value, side: usize) {
     let terms = cursor.function.args(sum);
     let factors = cursor.function.args(terms[side]);
-    let (mut left, right, mut addend) = (factors[0], factors[1], terms[1 - side]);
+    let mut left = factors[0];
+    let right = factors[1];
+    let mut addend = terms[1 - side];
     if cursor.function.op(sum) == Op::Fsub {
         let subtracted = if side == 0 { &mut addend } else { &mut left };
         *subtracted = cursor.unary(Op::Fneg, *subtracted);

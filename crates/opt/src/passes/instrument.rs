@@ -125,7 +125,8 @@ fn usable(function: &Function, mut lifetimes: Vec<Lifetime>) -> Vec<Lifetime> {
 /// By zero, it divides by one instead, and gives what the machine's own division makes of zero. All of that folds away
 /// where the divisor turns out to be another constant.
 fn division(cursor: &mut Cursor, notes: &Notes, value: Value) {
-    let (ty, divisor) = (cursor.ty(value), cursor.function.args(value)[1]);
+    let ty = cursor.ty(value);
+    let divisor = cursor.function.args(value)[1];
     if cursor.function.bits(divisor).is_some_and(|bits| bits != 0) {
         return cursor.keep(value);
     }

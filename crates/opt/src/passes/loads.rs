@@ -20,7 +20,8 @@ const BLOCK_COST: usize = 4;
 /// Also marks the loads from memory that never changes.
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
-    let (dominators, memory) = (scope.flow.dominators(function), Memory::new(scope, function, &cfg));
+    let dominators = scope.flow.dominators(function);
+    let memory = Memory::new(scope, function, &cfg);
     let mut writes = SecondaryMap::<Block, Vec<Value>>::new();
     for &block in &cfg.order {
         writes[block]
@@ -61,7 +62,8 @@ struct Forwarder<'a> {
 
 impl Forwarder<'_> {
     fn block(&mut self, function: &mut Function, block: Block) {
-        let (mut cursor, mut here) = (Cursor::new(function), Point { block, writes: 0 });
+        let mut cursor = Cursor::new(function);
+        let mut here = Point { block, writes: 0 };
         for value in cursor.open(block) {
             let inst = cursor.visit(value);
             here.writes += usize::from(inst.effects().contains(Effects::WRITES));
@@ -110,7 +112,9 @@ impl Forwarder<'_> {
         {
             return false;
         }
-        let (mut between, mut next, mut done) = (SmallVec::<[Block; 16]>::new(), Some(to.block), 0);
+        let mut between = SmallVec::<[Block; 16]>::new();
+        let mut next = Some(to.block);
+        let mut done = 0;
         while let Some(block) = next {
             for edge in self.cfg.incoming(block) {
                 if edge.from != from.block && !between.contains(&edge.from) {
@@ -128,11 +132,13 @@ impl Forwarder<'_> {
 
 /// A store is dead if a later one in its block covers it before anything could look, or if nothing ever looks.
 fn remove_dead_stores(scope: &Scope, function: &mut Function, memory: &Memory, block: Block) -> bool {
-    let (mut insts, mut later) = (std::mem::take(&mut function[block].insts), SmallVec::<[Location; 8]>::new());
+    let mut insts = std::mem::take(&mut function[block].insts);
+    let mut later = SmallVec::<[Location; 8]>::new();
     let before = insts.len();
     insts.reverse();
     insts.retain(|&value| {
-        let (op, effects) = (function.op(value), function[value].effects());
+        let op = function.op(value);
+        let effects = function[value].effects();
         let is_write = matches!(op, Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_))
             && !effects.contains(Effects::SIDE_EFFECT);
         if is_write && memory.is_never_read(function.args(value)[0]) {

@@ -25,7 +25,8 @@ type Terms = SmallVec<[Term; 4]>;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let order = &scope.flow.cfg(function).order;
-    let (mut cursor, mut changed) = (Cursor::new(function), false);
+    let mut cursor = Cursor::new(function);
+    let mut changed = false;
     for &block in order {
         for value in cursor.open(block) {
             let inst = cursor.visit(value);
@@ -43,7 +44,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 }
 
 fn rebuilt(cursor: &mut Cursor, address: Value) -> Option<Value> {
-    let (function, mut terms) = (&*cursor.function, Terms::new());
+    let function = &*cursor.function;
+    let mut terms = Terms::new();
     let &[mut base, offset] = function.args(address) else { return None };
     let ty = function.ty(offset);
     let own = collect(function, Term { value: offset, extension: None, scale: 1 }, &mut terms, MAX_DEPTH);
@@ -77,7 +79,8 @@ fn scalings(function: &Function, offset: Value, index: Value) -> usize {
 
 /// Gives the constant in `term`, and adds the rest to `terms`. What holds no constant stays in one piece.
 fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i64 {
-    let (inst, args) = (&function[term.value], function.args(term.value));
+    let inst = &function[term.value];
+    let args = function.args(term.value);
     let number = |value: Value| {
         let bits = function.bits(value)?;
         Some(if term.extension == Some(Op::Zext) { bits as i64 } else { signed(bits, inst.ty.bits()) })
@@ -119,7 +122,8 @@ pub(super) fn is_exact(function: &Function, value: Value, extension: Option<Op>)
 
 /// What to take an extension for. Of a number that is not negative it may be either, so the operand's flags decide.
 pub(super) fn inner_extension(function: &Function, extended: Value) -> Op {
-    let (inst, inner) = (&function[extended], &function[function.args(extended)[0]]);
+    let inst = &function[extended];
+    let inner = &function[function.args(extended)[0]];
     let prefers_signed = inner.op == Op::Param || inner.flags.contains(Flags::NO_SIGNED_WRAP);
     if inst.flags.contains(Flags::NON_NEGATIVE) && prefers_signed { Op::Sext } else { inst.op }
 }

@@ -21,7 +21,9 @@ struct Promotable {
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let Some(nest) = Nest::of(scope, function) else { return false };
-    let (homes, mut memory, mut places) = (nest.homes(function), None, Vec::new());
+    let homes = nest.homes(function);
+    let mut memory = None;
+    let mut places = Vec::new();
     for id in nest.loops.all.keys().filter(|&id| nest.is_innermost(id)) {
         let insts = nest.loops.blocks(id).iter().flat_map(|&block| &function[block].insts).copied();
         let accesses: Vec<Value> =
@@ -106,11 +108,13 @@ fn split_exits(function: &mut Function, nest: &Nest, id: LoopId) -> Vec<Block> {
 
 /// Gives the slot, which stands in no block yet.
 fn promote(function: &mut Function, nest: &Nest, place: &Promotable, ways_out: &[Block]) -> Option<Value> {
-    let (store, (entry, _)) = (place.accesses[0], nest.entry_and_latch(place.id)?);
+    let store = place.accesses[0];
+    let (entry, _) = nest.entry_and_latch(place.id)?;
     let (Op::Store(Access { align, .. }), &[pointer, stored]) = (function.op(store), function.args(store)) else {
         return None;
     };
-    let (ty, loc) = (function.ty(stored), function[store].loc);
+    let ty = function.ty(stored);
+    let loc = function[store].loc;
     let size = function.constant(Type::I64, ty.total_bits().div_ceil(8).into());
     let most = place.accesses.iter().filter_map(|&access| {
         if let Op::Load(access) | Op::Store(access) = function.op(access) { Some(access.align) } else { None }

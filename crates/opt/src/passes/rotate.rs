@@ -39,7 +39,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 }
 
 fn rotation(function: &Function, nest: &Nest, id: LoopId) -> Option<Rotation> {
-    let (header, (entry, latch)) = (nest.header(id), nest.entry_and_latch(id)?);
+    let header = nest.header(id);
+    let (entry, latch) = nest.entry_and_latch(id)?;
     let (ExitKind::Branch, [then, otherwise]) = (&function[header].exit.kind, &function[header].exit.edges[..]) else {
         return None;
     };

@@ -82,7 +82,8 @@ impl Flattener<'_> {
 
     /// The exit of a block that only this edge leads to, and that may as well always run.
     fn cheap_exit(&self, edge: &Edge) -> Option<&Exit> {
-        let (function, data) = (&*self.cursor.function, &self.cursor.function[edge.to]);
+        let function = &*self.cursor.function;
+        let data = &self.cursor.function[edge.to];
         let is_cheap = data.insts.len() <= MAX_MOVED && block_cost(function, edge.to) <= MAX_ARM_COST;
         let is_private = self.entries[edge.to] == 1 && data.params.is_empty();
         (is_private && is_cheap && data.insts.iter().all(|&value| is_speculable(function, value))).then_some(&data.exit)
@@ -135,7 +136,8 @@ impl Flattener<'_> {
     /// `side` leads to a second test, one of whose edges goes where the first test's other edge goes.
     fn join_tests(&mut self, first: Value, edges: &[Edge; 2], side: usize) -> Option<()> {
         let inner = self.cheap_exit(&edges[side]).filter(|exit| exit.kind == ExitKind::Branch)?.clone();
-        let (second, early) = (inner.value?, &edges[1 - side]);
+        let second = inner.value?;
+        let early = &edges[1 - side];
         let common = inner.edges.iter().position(|edge| edge.to == early.to && edge.args == early.args)?;
         self.absorb(edges[side].to);
         self.entries[early.to] -= 1;

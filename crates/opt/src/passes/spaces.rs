@@ -106,7 +106,8 @@ impl Inference<'_> {
         let mut again = false;
         for &block in &cfg.order {
             for &value in function[block].insts.iter().filter(|&&value| is_address(function.ty(value))) {
-                let (ty, args) = (function.ty(value), function.args(value));
+                let ty = function.ty(value);
+                let args = function.args(value);
                 let best = match function.op(value) {
                     Op::PtrAdd | Op::SpaceCast => self.best(function, args[0]),
                     Op::Select => meet(self.best(function, args[1]), self.best(function, args[2])),
@@ -206,7 +207,8 @@ impl Inference<'_> {
         let mut exit = std::mem::take(&mut cursor.function[block].exit);
         for edge in &mut exit.edges {
             for position in 0..edge.args.len() {
-                let (param, arg) = (cursor.function[edge.to].params[position], edge.args[position]);
+                let param = cursor.function[edge.to].params[position];
+                let arg = edge.args[position];
                 match (self.twins[param], self.better(cursor.function, param)) {
                     (Some(twin), _) => edge.args.push(self.converted(cursor, arg, cursor.ty(twin))),
                     (None, better) => {

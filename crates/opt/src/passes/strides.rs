@@ -23,7 +23,8 @@ const MAX_LOOP_SIZE: usize = 128;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let Some(nest) = Nest::of(scope, function) else { return false };
-    let (mut homes, mut changed) = (nest.homes(function), false);
+    let mut homes = nest.homes(function);
+    let mut changed = false;
     for (id, data) in &nest.loops.all {
         let blocks = nest.loops.blocks(id);
         let insts = || blocks.iter().flat_map(|&block| &function[block].insts).copied();
@@ -92,7 +93,8 @@ impl Walk<'_> {
         if self.is_invariant(value) {
             return Some(0);
         }
-        let (inst, args) = (&function[value], function.args(value));
+        let inst = &function[value];
+        let args = function.args(value);
         let of = |position: usize, extension| self.stride(function, args[position], extension, depth.checked_sub(1)?);
         let constant = |value: Value| {
             function

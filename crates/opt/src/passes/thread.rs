@@ -22,7 +22,9 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if !function.blocks.keys().skip(1).any(|block| is_candidate(function, block)) {
         return false;
     }
-    let (cfg, mut copier, mut changed) = (scope.flow.cfg(function), Copier::default(), false);
+    let cfg = scope.flow.cfg(function);
+    let mut copier = Copier::default();
+    let mut changed = false;
     for &block in cfg.order.iter().rev() {
         // Going round a loop's header would give the loop a second entry.
         if cfg.is_header(block) || !is_candidate(function, block) || !can_duplicate(function, block) {

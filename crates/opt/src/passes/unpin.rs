@@ -39,8 +39,8 @@ fn read_originals(scope: &Scope, function: &mut Function, cfg: &Cfg) -> bool {
     if !function.insts().any(copies_variable) {
         return false;
     }
-    let (mut slots, mut contents) =
-        (SecondaryMap::<Value, Option<Value>>::new(), SecondaryMap::<Value, Contents>::new());
+    let mut slots = SecondaryMap::<Value, Option<Value>>::new();
+    let mut contents = SecondaryMap::<Value, Contents>::new();
     for &block in &cfg.order {
         for &value in &function[block].insts {
             slots[value] = matches!(function.op(value), Op::Alloca(_)).then_some(value);
@@ -103,7 +103,8 @@ fn load_before_merging(scope: &Scope, function: &mut Function, cfg: &Cfg, block:
         else {
             continue;
         };
-        let (ty, loc) = (function.ty(load), function[load].loc);
+        let ty = function.ty(load);
+        let loc = function[load].loc;
         for (edge, (place, align)) in cfg.incoming(block).iter().zip(places) {
             let mut cursor = Cursor { function, block: edge.from, loc };
             let pointer = cursor.offset(place.base, place.offset);

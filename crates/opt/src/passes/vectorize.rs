@@ -39,7 +39,8 @@ struct Candidate {
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
-    let (mut analyses, mut changed) = (None, false);
+    let mut analyses = None;
+    let mut changed = false;
     for (&block, kind) in cfg.order.iter().flat_map(|block| [(block, Kind::Loads), (block, Kind::Stores)]) {
         let (accesses, candidates) = candidates(scope, function, block, kind);
         let is_neighbour = |pair: &[Candidate]| {
@@ -64,9 +65,12 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 
 /// The instructions that touch memory, and the loads or the stores among them that could be merged.
 fn candidates(scope: &Scope, function: &Function, block: Block, kind: Kind) -> (Vec<Value>, Vec<Candidate>) {
-    let (mut accesses, mut candidates, mut stretch) = (Vec::new(), Vec::new(), 0);
+    let mut accesses = Vec::new();
+    let mut candidates = Vec::new();
+    let mut stretch = 0;
     for &value in &function[block].insts {
-        let (op, effects) = (function.op(value), function[value].effects());
+        let op = function.op(value);
+        let effects = function[value].effects();
         if !effects.intersects(Effects::READS | Effects::WRITES) && !matches!(op, Op::Asm(..)) {
             continue;
         }
@@ -107,7 +111,8 @@ impl Planner<'_> {
         // The best-aligned member tells us about the others, and so does the base.
         let of_base = Align::of(1 << self.known.of(self.scope, self.function, family[0].base).low_zeros().min(8));
         let best = family.iter().max_by_key(|member| member.align).unwrap_or(&family[0]);
-        let (mut groups, mut rest) = (Vec::new(), family);
+        let mut groups = Vec::new();
+        let mut rest = family;
         while let Some(first) = rest.first() {
             let align = first
                 .align

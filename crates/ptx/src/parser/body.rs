@@ -9,7 +9,8 @@ use crate::syntax::{Function, Instruction, Linkage, Loc, Name, Operand, Statemen
 impl Parser<'_> {
     /// From after the opening brace to after the closing one.
     pub(super) fn body(&mut self, files: &mut Vec<(u32, String)>) -> Result<Vec<Statement>> {
-        let (mut body, outermost) = (Vec::new(), self.depth);
+        let mut body = Vec::new();
+        let outermost = self.depth;
         loop {
             if self.token.kind == Kind::Word && self.lexer.clone().next()?.text == b":" {
                 body.push(self.labelled()?);
@@ -42,7 +43,8 @@ impl Parser<'_> {
 
     /// A label, a named list or a prototype.
     fn labelled(&mut self) -> Result<Statement> {
-        let (name, span) = (self.name()?, self.previous);
+        let name = self.name()?;
+        let span = self.previous;
         self.expect(":")?;
         if self.eat(".branchtargets")? || self.eat(".calltargets")? {
             return Ok(Statement::Targets(name, self.closed_by(";", Self::name)?));

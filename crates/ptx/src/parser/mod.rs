@@ -74,7 +74,8 @@ impl<'a> Parser<'a> {
         if self.eat(".file")? {
             module.files.push(self.file()?);
         } else if self.eat(".alias")? {
-            let (name, span) = (self.name()?, self.previous);
+            let name = self.name()?;
+            let span = self.previous;
             self.expect(",")?;
             module.aliases.push(Alias { name, target: self.name()?, span });
             self.expect(";")?;
@@ -100,7 +101,8 @@ impl<'a> Parser<'a> {
 
     /// The rest of a `.file`, whose path may come in two parts and be followed by a time and a size.
     fn file(&mut self) -> Result<(u32, String)> {
-        let (number, mut path) = (self.count()?, self.string()?);
+        let number = self.count()?;
+        let mut path = self.string()?;
         if self.token.kind == Kind::String {
             path = std::path::Path::new(&path).join(self.string()?).display().to_string();
         }
@@ -126,7 +128,8 @@ impl<'a> Parser<'a> {
         let is_kernel = self.advance()?.text == b".entry";
         self.skip_attribute()?;
         let results = self.parameters()?;
-        let (name, span) = (self.name()?, self.previous);
+        let name = self.name()?;
+        let span = self.previous;
         let parameters = self.parameters()?;
         let mut directives = Vec::new();
         while self.at_function_directive() {

@@ -62,7 +62,10 @@ impl Parser<'_> {
     fn head(&mut self, linkage: Linkage) -> Result<Head> {
         let space = self.space().ok_or_else(|| self.expected("a state space"))?;
         self.advance()?;
-        let (mut ty, mut vector, mut align, mut is_pointer) = (None, 1, None, false);
+        let mut ty = None;
+        let mut vector = 1;
+        let mut align = None;
+        let mut is_pointer = false;
         while self.token.kind == Kind::Directive {
             if self.skip_attribute()? {
                 continue;
@@ -95,7 +98,8 @@ impl Parser<'_> {
     }
 
     fn declarator(&mut self, head: Head) -> Result<Variable> {
-        let (name, span) = (self.name()?, self.previous);
+        let name = self.name()?;
+        let span = self.previous;
         let mut numbered = None;
         if self.eat("<")? {
             numbered = Some(self.count()?);
@@ -116,7 +120,9 @@ impl Parser<'_> {
             sizes.push(size.ok_or_else(|| Diagnostic::at(span, "this variable is over the limit of 256 GiB"))?);
         }
         sizes.reverse();
-        let (size, bytes, relocations) = (sizes[0], Vec::new(), Vec::new());
+        let size = sizes[0];
+        let bytes = Vec::new();
+        let relocations = Vec::new();
         let mut variable = Variable {
             name,
             span,
@@ -165,7 +171,8 @@ impl Parser<'_> {
     }
 
     fn initial_element(&mut self, variable: &mut Variable, offset: u64) -> Result<()> {
-        let (start, size) = (self.token.span, variable.ty.bytes() as usize);
+        let start = self.token.span;
+        let size = variable.ty.bytes() as usize;
         if offset >= MAX_INITIALISED {
             return Err(Diagnostic::at(start, "this initialiser is over the limit of 256 MiB"));
         }
@@ -175,10 +182,13 @@ impl Parser<'_> {
             shift = Some((self.integer()? as u64).trailing_zeros().min(u64::BITS - 8));
             self.expect("(")?;
         }
-        let (offset, mut value) = (offset as usize, 0);
+        let offset = offset as usize;
+        let mut value = 0;
         if self.at_name() {
             let Address { symbol, generic, addend } = self.initial_address()?;
-            let (size, shift, span) = (if shift.is_some() { 1 } else { size.min(8) }, shift.unwrap_or(0), start);
+            let size = if shift.is_some() { 1 } else { size.min(8) };
+            let shift = shift.unwrap_or(0);
+            let span = start;
             variable.relocations.push(Relocation { offset, size, symbol, addend, generic, shift, span });
         } else {
             let constant = self.expression()?;
@@ -202,7 +212,8 @@ impl Parser<'_> {
         if first != self.intern("generic") {
             return Err(Diagnostic::at(self.previous, "only `generic` or a mask can be applied in an initialiser"));
         }
-        let (symbol, inside) = (self.name()?, self.offset()?);
+        let symbol = self.name()?;
+        let inside = self.offset()?;
         self.expect(")")?;
         Ok(Address { symbol, generic: true, addend: inside.wrapping_add(self.offset()?) })
     }

@@ -13,7 +13,9 @@ const SYSTEM: Names = Names("- SYSMSG_OP_ECC_ERR_INTERRUPT SYSMSG_OP_REG_RD - SY
 const INDEXED: Names = Names("SRC0 SRC1 SRC2 DST");
 
 pub fn print_register(isa: Isa, bits: u32, out: &mut String) {
-    let (register, offset, width) = (bits & 63, bits >> 6 & 31, (bits >> 11) + 1);
+    let register = bits & 63;
+    let offset = bits >> 6 & 31;
+    let width = (bits >> 11) + 1;
     out.push_str("hwreg(");
     match NameKind::HardwareRegister.name(isa.set, register) {
         Some(name) => out.add(name),
@@ -92,7 +94,8 @@ impl Parser<'_, '_> {
     pub(super) fn hardware_register(&mut self) -> Result<u32> {
         self.cursor.expect(b'(')?;
         let register = self.name_or_number(NameKind::HardwareRegister, b"HW_REG", 63, "hardware register")?;
-        let (mut offset, mut width) = (0, 32);
+        let mut offset = 0;
+        let mut width = 32;
         if self.cursor.eat(b',') {
             offset = self.bounded(0, 31, "the offset")? as u32;
             self.cursor.expect(b',')?;

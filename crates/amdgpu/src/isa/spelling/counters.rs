@@ -37,7 +37,8 @@ fn idle(counters: &[Counter]) -> u128 {
 }
 
 pub fn print(counters: &[Counter], value: u32, out: &mut String) {
-    let (bits, idle) = (u128::from(value), idle(counters));
+    let bits = u128::from(value);
+    let idle = idle(counters);
     if bits & !idle != 0 {
         out.hex(value);
         return;
@@ -72,7 +73,8 @@ pub fn print_delay(value: u32, out: &mut String) {
 impl Parser<'_, '_> {
     /// Reads counters up to the end of the statement. One whose name ends in `_sat` takes any number.
     pub(super) fn counters(&mut self, counters: &[Counter], first: &[u8]) -> Result<u32> {
-        let (mut bits, mut word) = (idle(counters), first);
+        let mut bits = idle(counters);
+        let mut word = first;
         loop {
             let name = word.strip_suffix(b"_sat").unwrap_or(word);
             let Some((counter, place)) =
@@ -94,7 +96,8 @@ impl Parser<'_, '_> {
     }
 
     pub(super) fn delay(&mut self, first: &[u8]) -> Result<u32> {
-        let (mut bits, mut word) = (0, first);
+        let mut bits = 0;
+        let mut word = first;
         loop {
             let Some((_, place, names)) = DELAY.into_iter().find(|part| part.0.as_bytes() == word) else {
                 let known = DELAY.into_iter().map(|part| part.0);

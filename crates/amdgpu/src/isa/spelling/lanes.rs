@@ -80,7 +80,9 @@ fn bitmask(and: i32, or: i32, xor: i32) -> i32 {
 }
 
 pub fn print_swizzle(bits: u32, out: &mut String) {
-    let (and, or, xor) = (bits & 31, bits >> 5 & 31, bits >> 10 & 31);
+    let and = bits & 31;
+    let or = bits >> 5 & 31;
+    let xor = bits >> 10 & 31;
     let group = 32 - and;
     let plain = |out: &mut String| _ = out.decimal(bits);
     let (name, arguments): (&str, &[u32]) = match bits {

@@ -63,7 +63,8 @@ impl Parser<'_, '_> {
     /// Reads what follows `format:[`.
     pub(super) fn format(&mut self) -> Result<i32> {
         let start = self.cursor.position;
-        let (mut layout, mut number) = (DEFAULT_LAYOUT, 0);
+        let mut layout = DEFAULT_LAYOUT;
+        let mut number = 0;
         loop {
             let word = self.cursor.word();
             if let Some(unified) = NameKind::Format.value(self.isa.set, word) {

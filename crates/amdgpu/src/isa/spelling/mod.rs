@@ -54,7 +54,8 @@ pub(super) fn flag(name: &str) -> Option<(Modifier, i32)> {
 }
 
 pub(super) fn print_modifier(isa: Isa, setting: &Setting, value: i32, instruction: &Instruction, out: &mut String) {
-    let (modifier, bits) = (setting.modifier, value as u32);
+    let modifier = setting.modifier;
+    let bits = value as u32;
     let start = |out: &mut String| _ = out.add(modifier.name()).add(":");
     match (setting.style, modifier) {
         (Style::Flag, _) => return out.push_str(modifier.name()),

@@ -15,7 +15,8 @@ fn buckets(defined: usize) -> u32 {
 
 /// The symbols that the loader sees: the undefined ones, then the others in the order of their hash buckets.
 pub fn exported(object: &CodeObject) -> Vec<usize> {
-    let (symbols, mut exported) = (&object.symbols, image::canonical_order(object, &object.symbols));
+    let symbols = &object.symbols;
+    let mut exported = image::canonical_order(object, &object.symbols);
     exported.retain(|&index| symbols[index].binding != Binding::Local);
     let buckets = buckets(exported.iter().filter(|&&index| symbols[index].home != Home::Undefined).count());
     exported.sort_by_cached_key(|&index| {
@@ -35,7 +36,8 @@ fn gnu_hash(symbols: &[&Symbol]) -> Vec<u8> {
     let count = buckets(hashes.len());
     // Twelve bits of filter for each symbol.
     let mut filter = vec![0_u64; (hashes.len() * 12 / 64 + 1).next_power_of_two()];
-    let (mut starts, mut chain) = (vec![0; count as usize], Vec::new());
+    let mut starts = vec![0; count as usize];
+    let mut chain = Vec::new();
     for bucket in hashes.chunk_by(|a, b| a % count == b % count) {
         starts[(bucket[0] % count) as usize] = (1 + first + chain.len()) as u32;
         chain.extend(bucket.iter().enumerate().map(|(index, hash)| hash & !1 | u32::from(index + 1 == bucket.len())));
@@ -56,7 +58,8 @@ fn gnu_hash(symbols: &[&Symbol]) -> Vec<u8> {
 
 fn classic_hash(symbols: &[&Symbol]) -> Vec<u8> {
     let count = symbols.len() + 1;
-    let (mut starts, mut chain) = (vec![0; count], vec![0; count]);
+    let mut starts = vec![0; count];
+    let mut chain = vec![0; count];
     for (symbol, number) in symbols.iter().zip(1..) {
         chain[number as usize] = std::mem::replace(&mut starts[elf::hash(&symbol.name) as usize % count], number);
     }
@@ -65,7 +68,8 @@ fn classic_hash(symbols: &[&Symbol]) -> Vec<u8> {
 
 impl<'o> Linker<'o> {
     pub(super) fn empty_tables(&self) -> impl Iterator<Item = Part<'o>> + use<'o> {
-        let (constant, writable) = (flag::ALLOC, flag::ALLOC | flag::WRITE);
+        let constant = flag::ALLOC;
+        let writable = flag::ALLOC | flag::WRITE;
         let tables = [
             (".dynsym", elf::SHT_DYNSYM, constant, 8, ENTRY_SIZE, true),
             (".gnu.hash", elf::SHT_GNU_HASH, constant, 8, 0, true),

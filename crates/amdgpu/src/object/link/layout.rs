@@ -55,7 +55,8 @@ pub fn assign_addresses(parts: &mut [Part]) -> Vec<elf::ProgramHeader64<LE>> {
     let loaded = parts[1..].iter().take_while(|part| rank(part).0 != Load::Never).count();
     let parts = &mut parts[1..=loaded];
     let headers = SEGMENT_SIZE * segments(parts, 0).len() as u64;
-    let (mut address, mut offset) = (HEADER_SIZE + headers, HEADER_SIZE + headers);
+    let mut address = HEADER_SIZE + headers;
+    let mut offset = HEADER_SIZE + headers;
     for (index, load) in parts.chunk_by_mut(|a, b| rank(a).0 == rank(b).0).enumerate() {
         if index > 0 {
             // A new page in memory, but the same page of the file.
@@ -85,7 +86,8 @@ fn alignment(load: &[Part]) -> u64 {
 }
 
 fn segments(parts: &[Part], headers: u64) -> Vec<elf::ProgramHeader64<LE>> {
-    let (read, write) = (elf::PF_R.0, elf::PF_R.0 | elf::PF_W.0);
+    let read = elf::PF_R.0;
+    let write = elf::PF_R.0 | elf::PF_W.0;
     let loads = || parts.chunk_by(|a, b| rank(a).0 == rank(b).0);
     let table = Part { address: HEADER_SIZE, offset: HEADER_SIZE, size: headers, ..Part::default() };
     let mut all = vec![segment(elf::PT_PHDR, read, 8, &table, &table)];

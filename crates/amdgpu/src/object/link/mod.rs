@@ -37,7 +37,8 @@ impl CodeObject<'_> {
         for symbol in &mut object.symbols {
             localize(symbol)?;
         }
-        let (needs, exported) = (relocate::Needs::of(&object)?, dynamic::exported(&object));
+        let needs = relocate::Needs::of(&object)?;
+        let exported = dynamic::exported(&object);
         let mut linker = Linker { object: &object, parts: Vec::new(), numbers: Vec::new(), needs, exported };
         linker.arrange()?;
         // The tables' sizes do not depend on any address, so filling them in a second time moves nothing.
@@ -63,7 +64,9 @@ fn check_size(bytes: u64) -> Result<()> {
 
 /// Joins sections of one kind, and gives common symbols their place.
 fn merge(input: &CodeObject) -> Result<CodeObject<'static>> {
-    let (mut sections, mut by_name, mut total) = (Vec::<Section>::new(), FxHashMap::default(), 0);
+    let mut sections = Vec::<Section>::new();
+    let mut by_name = FxHashMap::default();
+    let mut total = 0;
     let mut add = |section: &Section| {
         let stem = STEMS
             .iter()
@@ -208,7 +211,8 @@ impl<'o> Linker<'o> {
                 symbol.home = Home::Section(self.locate(section).0 as u32);
             }
         }
-        let (mut strings, order) = (Strings::new(), image::canonical_order(self.object, &symbols));
+        let mut strings = Strings::new();
+        let order = image::canonical_order(self.object, &symbols);
         let table = image::symbol_table(order.iter().map(|&index| &symbols[index]), &mut strings, |number| {
             (number as usize, self.parts[number as usize].address)
         });

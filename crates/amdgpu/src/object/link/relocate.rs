@@ -37,7 +37,9 @@ fn is_for_loader(object: &CodeObject, section: &Section, relocation: &Relocation
 fn refusal(object: &CodeObject, section: &Section, relocation: &Relocation, why: &str) -> Diagnostic {
     let name = symbol(object, relocation.anchor)
         .map_or("a local label".to_owned(), |symbol| format!("`{}`", lossy(&symbol.name)));
-    let (place, offset, kind) = (lossy(&section.name), relocation.offset, relocation.kind.name());
+    let place = lossy(&section.name);
+    let offset = relocation.offset;
+    let kind = relocation.kind.name();
     Diagnostic::new(format!("cannot link the R_AMDGPU_{kind} reference to {name} at {place}+{offset:#x}: {why}"))
 }
 

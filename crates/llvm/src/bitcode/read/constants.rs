@@ -155,7 +155,8 @@ impl Reader<'_> {
             return Ok(known.clone());
         }
         let mut parent = Parent { ty: self.types.value(entry.ty)?, size: Size::default(), ancestors };
-        let (code, fields) = (entry.code, self.constants.pool.get(&entry.fields));
+        let code = entry.code;
+        let fields = self.constants.pool.get(&entry.fields);
         let kind = match self.literal(code, fields, parent.ty)? {
             Some(kind) => kind,
             None => {

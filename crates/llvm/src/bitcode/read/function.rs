@@ -79,7 +79,8 @@ impl<'a> Reader<'a> {
         block: stream::Block<'a>,
         signature: &Signature,
     ) -> Result<Function> {
-        let (shared_constants, shared_metadata) = (self.constants.len(), self.metadata.mark());
+        let shared_constants = self.constants.len();
+        let shared_metadata = self.metadata.mark();
         self.symbols.params = shared_constants..shared_constants + signature.params.len();
         let body = Body::new(signature.params.iter().map(|param| param.ty));
         let mut current = Current {

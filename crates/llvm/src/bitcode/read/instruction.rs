@@ -29,7 +29,8 @@ impl Reader<'_> {
             }
             inst::CAST => {
                 let value = self.typed_value(current, &mut fields)?;
-                let (to, op) = (self.types.value(fields.next()?)?, known(codes::cast_op(fields.next()?))?);
+                let to = self.types.value(fields.next()?)?;
+                let op = known(codes::cast_op(fields.next()?))?;
                 let flags = codes::flags(codes::flag_bits(op), fields.peek(0));
                 Ok(self.build(current, |builder| lower::cast(builder, op, value, to, flags)))
             }
@@ -46,7 +47,8 @@ impl Reader<'_> {
             }
             inst::VARIADIC_ARG => {
                 let list_ty = self.types.value(fields.next()?)?;
-                let (list, ty) = (self.next_value(current, &mut fields, list_ty)?, self.types.value(fields.next()?)?);
+                let list = self.next_value(current, &mut fields, list_ty)?;
+                let ty = self.types.value(fields.next()?)?;
                 Ok(self.build(current, |builder| lower::variadic_arg(builder, list, ty)))
             }
             inst::SELECT => self.select(current, fields),
@@ -88,8 +90,10 @@ impl Reader<'_> {
     }
 
     fn select(&mut self, current: &mut Current, mut fields: Fields) -> Result<Value> {
-        let (then, otherwise) = (self.typed_operand(current, &mut fields)?, fields.next()?);
-        let (condition, then) = (self.typed_value(current, &mut fields)?, self.value(current, then)?);
+        let then = self.typed_operand(current, &mut fields)?;
+        let otherwise = fields.next()?;
+        let condition = self.typed_value(current, &mut fields)?;
+        let then = self.value(current, then)?;
         let ty = current.ty(then);
         let args = [condition, then, self.value(current, current.operand(otherwise, Some(ty)))?];
         let flags = codes::flags(codes::FAST_MATH_BITS, fields.peek(0));
@@ -98,7 +102,8 @@ impl Reader<'_> {
 
     fn element_pointer(&mut self, current: &mut Current, mut fields: Fields) -> Result<Value> {
         let flags = codes::flags(codes::flag_bits(Op::PtrAdd), fields.next()?);
-        let (source, mut operands) = (self.types.value(fields.next()?)?, Values::new());
+        let source = self.types.value(fields.next()?)?;
+        let mut operands = Values::new();
         while !fields.is_empty() {
             operands.push(self.typed_value(current, &mut fields)?);
         }
@@ -125,14 +130,16 @@ impl Reader<'_> {
     }
 
     fn load(&mut self, current: &mut Current, mut fields: Fields) -> Result<Value> {
-        let (pointer, ty) = (self.typed_value(current, &mut fields)?, self.types.value(fields.next()?)?);
+        let pointer = self.typed_value(current, &mut fields)?;
+        let ty = self.types.value(fields.next()?)?;
         let (access, flags) = self.plain_access(fields, ty)?;
         Ok(self.build(current, |builder| builder.emit(Op::Load(access), ty, &[pointer], flags)))
     }
 
     fn store(&mut self, current: &mut Current, mut fields: Fields) -> Result<Value> {
         let pointer = self.typed_operand(current, &mut fields)?;
-        let (value, pointer) = (self.typed_value(current, &mut fields)?, self.value(current, pointer)?);
+        let value = self.typed_value(current, &mut fields)?;
+        let pointer = self.value(current, pointer)?;
         let (access, flags) = self.plain_access(fields, current.ty(value))?;
         Ok(self.build(current, |builder| lower::store(builder, pointer, value, access, flags)))
     }
@@ -146,17 +153,21 @@ impl Reader<'_> {
             return Err(Diagnostic::new(why).with_help("give the module as text"));
         }
         let value = self.typed_value(current, &mut fields)?;
-        let (update, flags) = (known(codes::atomic_op(fields.next()?))?, volatile(fields.next()?));
-        let (ty, atomicity) = (current.ty(value), self.atomicity(&mut fields)?);
+        let update = known(codes::atomic_op(fields.next()?))?;
+        let flags = volatile(fields.next()?);
+        let ty = current.ty(value);
+        let atomicity = self.atomicity(&mut fields)?;
         let op = Op::Atomic(update, self.access(atomicity, fields.peek(0), ty)?);
         Ok(self.build(current, |builder| builder.emit(op, ty, &[pointer, value], flags)))
     }
 
     fn compare_exchange(&mut self, current: &mut Current, mut fields: Fields) -> Result<Value> {
-        let (pointer, expected) = (self.typed_value(current, &mut fields)?, self.typed_value(current, &mut fields)?);
+        let pointer = self.typed_value(current, &mut fields)?;
+        let expected = self.typed_value(current, &mut fields)?;
         let ty = current.ty(expected);
         let operands = [pointer, expected, self.next_value(current, &mut fields, ty)?];
-        let (flags, atomicity) = (volatile(fields.next()?), self.atomicity(&mut fields)?);
+        let flags = volatile(fields.next()?);
+        let atomicity = self.atomicity(&mut fields)?;
         let on_failure = atomic_ordering(fields.next()?)?;
         let access = self.access(atomicity, fields.peek(1), ty)?;
         self.build(current, |builder| lower::compare_exchange(builder, operands, access, on_failure, flags))
@@ -200,7 +211,8 @@ impl Reader<'_> {
             }
             _ => {
                 let ty = self.types.value(fields.next()?)?;
-                let (value, default) = (self.next_value(current, &mut fields, ty)?, current.block(fields.next()?)?);
+                let value = self.next_value(current, &mut fields, ty)?;
+                let default = current.block(fields.next()?)?;
                 let cases = fields.0.chunks_exact(2).map(|case| {
                     Ok((self.value(current, Operand { id: case[0], ty: Some(ty) })?, current.block(case[1])?))
                 });

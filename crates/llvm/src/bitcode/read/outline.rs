@@ -93,7 +93,8 @@ impl<'a> Outline<'a> {
     }
 
     fn read_module(&mut self, module: Block<'a>) -> Result<()> {
-        let (mut stream, mut awaiting_body) = (Stream::open(module, &self.info), std::collections::VecDeque::new());
+        let mut stream = Stream::open(module, &self.info);
+        let mut awaiting_body = std::collections::VecDeque::new();
         while let Some(entry) = stream.next()? {
             match entry {
                 Entry::Record(code) => {
@@ -142,9 +143,11 @@ impl<'a> Outline<'a> {
     }
 
     fn read_names(&mut self, table: Block<'a>) -> Result<()> {
-        let (mut stream, names) = (Stream::open(table, &self.info), self.names.to_mut());
+        let mut stream = Stream::open(table, &self.info);
+        let names = self.names.to_mut();
         while let Some(code) = stream.next_record()? {
-            let (mut fields, start) = (stream.fields(), names.len());
+            let mut fields = stream.fields();
+            let start = names.len();
             let global =
                 self.globals.get_mut(fields.next()? as usize).ok_or_else(|| damaged("a name has no symbol"))?;
             fields.take((code == record::NAME_WITH_OFFSET).into())?;
@@ -161,7 +164,9 @@ fn global_kind<'a>(code: u64, second: u64, third: u64, rest: Fields) -> (u64, Gl
         module::FUNCTION if rest.peek(6) != 0 => (0, GlobalKind::Refused("a function's `prologue` data")),
         module::FUNCTION if rest.peek(9) != 0 => (0, GlobalKind::Refused("a function's `prefix` data")),
         module::FUNCTION => {
-            let (convention, attributes, space) = (second, rest.peek(0), rest.peek(12));
+            let convention = second;
+            let attributes = rest.peek(0);
+            let space = rest.peek(12);
             (space, GlobalKind::Function { is_kernel: convention == KERNEL_CONVENTION, attributes, body: None })
         }
         module::ALIAS => (second, GlobalKind::Alias { target: third }),

@@ -54,7 +54,9 @@ impl<'a> Bits<'a> {
     /// In chunks of `width` bits, of which the highest says that another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u8) -> Result<u64> {
-        let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
+        let more = 1 << (width - 1);
+        let mut value = 0;
+        let mut shift = 0;
         while shift < 64 {
             let chunk = self.fixed(width)?;
             value |= (chunk & (more - 1)) << shift;
@@ -87,10 +89,12 @@ impl<'a> Bits<'a> {
 
     /// Appends a count's worth of fields. Most of a file is read here, so each encoding has a loop of its own.
     fn array(&mut self, element: Encoding, record: &mut Vec<u64>) -> Result<()> {
-        let (start, count) = (record.len(), self.count()?);
+        let start = record.len();
+        let count = self.count()?;
         record.resize(start + count, 0);
         // A copy can stay in registers.
-        let (mut bits, mut fields) = (*self, record[start..].iter_mut());
+        let mut bits = *self;
+        let mut fields = record[start..].iter_mut();
         match element {
             Encoding::Variable(6) => fields.try_for_each(|field| bits.variable(6).map(|value| *field = value)),
             Encoding::Fixed(width) => fields.try_for_each(|field| bits.fixed(width).map(|value| *field = value)),
@@ -164,7 +168,8 @@ pub struct BlockInfo(FxHashMap<u64, Vec<Abbreviation>>);
 
 impl BlockInfo {
     pub fn read(&mut self, block: Block) -> Result<()> {
-        let (mut stream, mut subject) = (Stream::open(block, self), 0);
+        let mut stream = Stream::open(block, self);
+        let mut subject = 0;
         loop {
             let entry = stream.next()?;
             let shared = self.0.entry(subject).or_default();
@@ -204,7 +209,8 @@ impl<'a> Stream<'a> {
 
     /// The blocks that follow a file's magic number. Padding may follow them.
     pub fn outermost_blocks(bytes: &'a [u8]) -> Result<Vec<Block<'a>>> {
-        let (mut stream, mut blocks) = (Stream::open(Block { id: 0, width: 2, bytes }, &BlockInfo::default()), vec![]);
+        let mut stream = Stream::open(Block { id: 0, width: 2, bytes }, &BlockInfo::default());
+        let mut blocks = vec![];
         while stream.bits.left() >= 64 && stream.bits.fixed(2)? == entry::ENTER_BLOCK {
             blocks.push(stream.skip_block()?);
         }
@@ -249,7 +255,8 @@ impl<'a> Stream<'a> {
     }
 
     fn read_record(&mut self, number: u64) -> Result<u64> {
-        let (bits, record) = (&mut self.bits, &mut self.record);
+        let bits = &mut self.bits;
+        let record = &mut self.record;
         record.clear();
         if number == entry::UNABBREVIATED {
             let code = bits.variable(6)?;
@@ -257,7 +264,8 @@ impl<'a> Stream<'a> {
         }
         let abbreviation = self.abbreviations.get((number - entry::FIRST_ABBREVIATION) as usize);
         let abbreviation = abbreviation.ok_or_else(|| damaged("a record uses an undefined abbreviation"))?;
-        let (code, mut rest) = (bits.scalar(abbreviation[0])?, &abbreviation[1..]);
+        let code = bits.scalar(abbreviation[0])?;
+        let mut rest = &abbreviation[1..];
         loop {
             match *rest {
                 [] => return Ok(code),

@@ -100,7 +100,8 @@ impl<'a> Reader<'a> {
             return Err(Diagnostic::new(format!("`{name}` is declared twice")));
         }
         let linkage = if global.is_defined() { global.linkage } else { Linkage::External };
-        let (span, kind) = (self.span(index), SymbolKind::Alias(self.context.symbols.next_key(), 0));
+        let span = self.span(index);
+        let kind = SymbolKind::Alias(self.context.symbols.next_key(), 0);
         let symbol = self.context.symbols.push(Symbol { name, linkage, retained: false, span, kind });
         self.symbols.states[index].symbol = Some(symbol);
         self.symbols.named.push(index);

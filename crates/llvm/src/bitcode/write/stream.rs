@@ -74,7 +74,8 @@ impl Stream {
         self.variable(INNER_WIDTH.into(), 4);
         self.align();
         self.fixed(0, 32);
-        let (start, outer_width) = (self.bytes.len(), std::mem::replace(&mut self.width, INNER_WIDTH));
+        let start = self.bytes.len();
+        let outer_width = std::mem::replace(&mut self.width, INNER_WIDTH);
         contents(self);
         self.fixed(entry::END_BLOCK, self.width);
         self.align();

@@ -26,12 +26,14 @@ impl Body<'_, '_> {
         if memref.layout != Layout::RowMajor {
             return Err(Diagnostic::new(format!("new memory cannot have the layout of {memref}")));
         }
-        let (sizes, element) = (self.mixed(shape, dynamic)?, self.lowered(&memref.element)?);
+        let sizes = self.mixed(shape, dynamic)?;
+        let element = self.lowered(&memref.element)?;
         let mut strides: Parts = smallvec![self.index(1); sizes.len()];
         for axis in (1..sizes.len()).rev() {
             strides[axis - 1] = self.times(strides[axis], sizes[axis]);
         }
-        let (bytes, pointer) = (self.bytes_of(element, &sizes), self.part_types(&[result])?[0]);
+        let bytes = self.bytes_of(element, &sizes);
+        let pointer = self.part_types(&[result])?[0];
         let aligned = place(self, bytes, pointer)?;
         let aligned = self.space_cast(aligned, pointer);
         Ok(Descriptor { allocated: aligned, aligned, offset: self.index(0), sizes, strides, element })

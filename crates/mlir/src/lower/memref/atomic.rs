@@ -16,7 +16,8 @@ impl Body<'_, '_> {
                 |this: &mut Self, old| this.inline(&op.regions[0], &[old])?.pop().ok_or_else(|| unsupported(op));
             return self.retry(address, ty, access, update);
         };
-        let (value, operation) = (self.one(op, "value")?, arith::binary(kind));
+        let value = self.one(op, "value")?;
+        let operation = arith::binary(kind);
         let native = match operation {
             None => AtomicOp::Exchange,
             Some(Ir::Add) => AtomicOp::Add,
@@ -48,7 +49,8 @@ impl Body<'_, '_> {
         }
         let bits = ty.as_int();
         let first = self.builder.make(Ir::Load(Access { ordering: Ordering::Relaxed, ..access }), bits, &[address]);
-        let ((header, guess), after) = (self.block_with([bits]), self.builder.function.add_block());
+        let (header, guess) = self.block_with([bits]);
+        let after = self.builder.function.add_block();
         self.jump(header, &[first]);
         self.builder.block = header;
         let old = self.builder.reinterpret(guess[0], ty);

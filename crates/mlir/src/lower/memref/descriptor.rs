@@ -54,13 +54,16 @@ impl<'u> Body<'_, 'u> {
 
     pub fn descriptor(&mut self, op: &Op, group: &str) -> Result<Descriptor> {
         let value = op.group(group)[0];
-        let ((memref, shape), mut parts) = (self.ranked(value)?, self.parts(&[value]));
+        let (memref, shape) = self.ranked(value)?;
+        let mut parts = self.parts(&[value]);
         let (strides, offset) = static_layout(&memref.layout, shape);
         for (part, &known) in parts.iter_mut().skip(2).zip([offset].iter().chain(shape).chain(&strides)) {
             *part = if known == DYNAMIC { *part } else { self.index(known) };
         }
         let (sizes, strides) = parts[FIRST_SIZE..].split_at(shape.len());
-        let (sizes, strides, element) = (sizes.into(), strides.into(), self.lowered(&memref.element)?);
+        let sizes = sizes.into();
+        let strides = strides.into();
+        let element = self.lowered(&memref.element)?;
         Ok(Descriptor { allocated: parts[0], aligned: parts[1], offset: parts[2], sizes, strides, element })
     }
 
@@ -144,7 +147,8 @@ impl<'u> Body<'_, 'u> {
 
     /// The allocated and the aligned pointer of the op's `memref`, with a rank or without.
     pub fn pointers(&mut self, op: &Op) -> Result<[Value; 2]> {
-        let (value, parts) = (op.group("memref")[0], self.parts(op.group("memref")));
+        let value = op.group("memref")[0];
+        let parts = self.parts(op.group("memref"));
         let parts = match self.type_of(value) {
             Type::MemRef(memref) if memref.shape.is_none() => {
                 let pointer = self.builder.context.types.pointer(self.unit.side.space(self.target(), memref)?);

@@ -34,7 +34,8 @@ impl Body<'_, '_> {
                 smallvec![self.builder.load(ty, address, align, Flags::empty())]
             }
             "store" => {
-                let ((address, _, align), value) = (self.element(op)?, self.one(op, "value")?);
+                let (address, _, align) = self.element(op)?;
+                let value = self.one(op, "value")?;
                 smallvec![self.builder.store(address, value, align, Flags::empty())]
             }
             "atomic_rmw" | "generic_atomic_rmw" => smallvec![self.atomic(op)?],

@@ -10,7 +10,8 @@ use crate::{Attr, Op};
 
 impl Body<'_, '_> {
     pub(super) fn cast(&mut self, op: &Op) -> Result<Parts> {
-        let (parts, wanted) = (self.parts(&op.operands), self.part_types(&op.results)?);
+        let parts = self.parts(&op.operands);
+        let wanted = self.part_types(&op.results)?;
         match (self.ranked(op.operands[0]), self.ranked(op.results[0])) {
             (Ok(_), Ok(_)) => {
                 let mut parts = self.descriptor(op, "memref")?.parts();
@@ -32,7 +33,8 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn reinterpret(&mut self, op: &Op) -> Result<Parts> {
-        let (mut parts, rank) = (Parts::from_slice(&self.pointers(op)?), self.ranked(op.results[0])?.1.len());
+        let mut parts = Parts::from_slice(&self.pointers(op)?);
+        let rank = self.ranked(op.results[0])?.1.len();
         for (group, count) in [("offsets", 1), ("sizes", rank), ("strides", rank)] {
             parts.extend(self.mixed_group(op, group, count)?);
         }
@@ -50,7 +52,8 @@ impl Body<'_, '_> {
         let source = self.descriptor(op, "memref")?;
         let rank = source.sizes.len();
         let (offsets, steps) = (self.mixed_group(op, "offsets", rank)?, self.mixed_group(op, "strides", rank)?);
-        let (sizes, stated) = (self.mixed_group(op, "sizes", rank)?, op.require("static_sizes", Attr::ints)?);
+        let sizes = self.mixed_group(op, "sizes", rank)?;
+        let stated = op.require("static_sizes", Attr::ints)?;
         let offset = self.position(&source, &offsets);
         let mut view = Descriptor { offset, sizes: Parts::new(), strides: Parts::new(), ..source.clone() };
         // The result may leave out dimensions of size 1. Which of two such stays makes no difference to any address.
@@ -66,7 +69,8 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn reshape(&mut self, op: &Op) -> Result<Descriptor> {
-        let (source, rank) = (self.descriptor(op, "memref")?, self.ranked(op.results[0])?.1.len());
+        let source = self.descriptor(op, "memref")?;
+        let rank = self.ranked(op.results[0])?.1.len();
         let groups = op.require("reassociation", Attr::array)?.iter();
         let lengths: Vec<usize> = groups.map(|group| group.array().map_or(0, <[Attr]>::len)).collect();
         let collapses = op.is("memref.collapse_shape");

@@ -34,7 +34,8 @@ struct Draft<'a> {
 impl<'a> Reader<'a> {
     /// If no format matches, the fault is that of the one that got furthest.
     pub(super) fn formatted(&mut self, op: Op, spec: &'static Spec) -> Result<(Op, Vec<Type>)> {
-        let (start, mut furthest) = (self.at, None);
+        let start = self.at;
+        let mut furthest = None;
         for format in &spec.formats {
             self.at = start;
             let mut draft = Draft {
@@ -198,7 +199,8 @@ impl<'a> Reader<'a> {
     }
 
     fn bind(&mut self, variable: Variable, draft: &mut Draft) -> Result<()> {
-        let (start, ty) = (self.here(), self.ty()?);
+        let start = self.here();
+        let ty = self.ty()?;
         match draft.bindings.get(variable) {
             [] => draft.bindings.list(variable).push(ty),
             [known, ..] if *known != ty => return Err(self.fault(start, format!("expected the type {known}"))),
@@ -249,7 +251,8 @@ impl<'a> Reader<'a> {
     }
 
     fn cases(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        let (mut values, mut sizes) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut sizes = Vec::new();
         while self.eat(",") || self.peek() != b']' {
             values.push(self.integer::<i128>()?);
             self.expect(":")?;

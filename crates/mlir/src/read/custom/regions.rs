@@ -37,7 +37,8 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn case_regions(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        let (mut values, mut regions) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut regions = Vec::new();
         while self.eat("case") {
             values.push(self.integer()?);
             regions.push(self.region_of(draft)?);
@@ -50,7 +51,9 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn signature(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        let (mut function, mut arg_attrs, mut res_attrs) = (FunctionType::default(), Vec::new(), Vec::new());
+        let mut function = FunctionType::default();
+        let mut arg_attrs = Vec::new();
+        let mut res_attrs = Vec::new();
         self.expect("(")?;
         self.list(")", |reader| {
             if reader.eat("...") {
@@ -122,7 +125,8 @@ impl<'a> Reader<'a> {
             Ok((ids, draft.arguments.drain(..).map(|(name, _)| name).collect::<Vec<_>>()))
         };
         let clusters = if self.sees("clusters") { level(self, "clusters", "cx")? } else { Default::default() };
-        let (blocks, threads) = (level(self, "blocks", "gx")?, level(self, "threads", "bx")?);
+        let blocks = level(self, "blocks", "gx")?;
+        let threads = level(self, "threads", "bx")?;
         let names = [blocks.0, threads.0, blocks.1, threads.1, clusters.0, clusters.1].into_iter().flatten();
         draft.arguments.extend(names.map(|name| (name, ArgumentType::Known(Type::Index))));
         Ok(())

@@ -41,7 +41,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 fn callee<'a>(scope: &Scope<'a>, function: &Function, call: Value) -> Option<(SymbolId, &'a Function)> {
     let (Op::Call(signature), Some(symbol)) = (function.op(call), function.callee(call)) else { return None };
     let body = scope.callees[symbol].as_ref()?;
-    let (info, signatures) = (scope.context.function(symbol)?, &scope.context.signatures);
+    let info = scope.context.function(symbol)?;
+    let signatures = &scope.context.signatures;
     let fits = signatures[signature].has_same_types(&signatures[info.signature]);
     (fits && !would_change_subnormals(scope.info, info, body)).then_some((symbol, body))
 }
@@ -83,7 +84,8 @@ impl Inliner<'_> {
 
     /// Gives the block in which the caller goes on. Its instructions are the callee's last, and are yet to be looked at.
     fn call(&mut self, block: Block, call: Value, symbol: SymbolId, body: &Function) -> Block {
-        let (ty, loc) = (self.function.ty(call), self.function[call].loc);
+        let ty = self.function.ty(call);
+        let loc = self.function[call].loc;
         let args = self.arguments(block, call, symbol);
         let mut blocks = Copier::from(body).region(self.function, Block::ENTRY, &args, |_| true);
         let function = &mut *self.function;

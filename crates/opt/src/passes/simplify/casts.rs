@@ -9,7 +9,9 @@ const MAX_NARROWING_DEPTH: u32 = 4;
 
 impl Simplifier<'_> {
     pub(super) fn resized(&mut self, value: Value, source: Value) -> Option<Value> {
-        let (op, to, inner_op) = (self.function.op(value), self.ty(value), self.function.op(source));
+        let op = self.function.op(value);
+        let to = self.ty(value);
+        let inner_op = self.function.op(source);
         let inner = self.function.args(source).first().copied();
         if op != Op::Trunc && self.is_non_negative(source) {
             self.function[value].flags |= Flags::NON_NEGATIVE;

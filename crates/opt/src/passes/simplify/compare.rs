@@ -11,7 +11,8 @@ impl Simplifier<'_> {
         if let Some(holds) = self.outcome(cond, a, b) {
             return Some(self.constant(Type::I1, holds.into()));
         }
-        let (ty, left) = (self.ty(a), self.function.op(a));
+        let ty = self.ty(a);
+        let left = self.function.op(a);
         let Some(c) = self.function.bits(b) else {
             let (x, y) = matches!(left, Op::Zext | Op::Sext)
                 .then(|| self.operand_of(left, a).zip(self.operand_of(left, b)))??;
@@ -21,7 +22,8 @@ impl Simplifier<'_> {
         match (left, self.function.args(a)) {
             _ if ty == Type::I1 && cond.is_equality() => Some(self.not(a)),
             (Op::Zext | Op::Sext, &[x]) if matches!(self.ty(x).bits(), 1 | 32) => {
-                let (narrow, bits) = (self.ty(x), self.ty(x).bits());
+                let narrow = self.ty(x);
+                let bits = self.ty(x).bits();
                 let extended = |bits_value: u64| {
                     if left == Op::Sext {
                         signed(bits_value, bits) as u64 & mask(ty.bits())
@@ -72,7 +74,8 @@ impl Simplifier<'_> {
             }
             _ => return None,
         };
-        let (lowered, bits) = (self.binary(Op::Lshr, source, amount), self.constant(ty, bits));
+        let lowered = self.binary(Op::Lshr, source, amount);
+        let bits = self.constant(ty, bits);
         Some(self.binary(Op::And, lowered, bits))
     }
 
@@ -98,8 +101,8 @@ impl Simplifier<'_> {
         if cond.is_equality() {
             return Some((distance == 0) == (cond == IntCond::Eq));
         }
-        let (width, needed) =
-            (self.ty(a).bits(), if cond.is_signed() { Flags::NO_SIGNED_WRAP } else { Flags::NO_UNSIGNED_WRAP });
+        let width = self.ty(a).bits();
+        let needed = if cond.is_signed() { Flags::NO_SIGNED_WRAP } else { Flags::NO_UNSIGNED_WRAP };
         let offset = |value: Value| match (self.sum_with_constant(value), self.with_constant(Op::PtrAdd, value)) {
             (Some((_, c, flags)), _) => {
                 flags.contains(needed).then(|| if cond.is_signed() { signed(c, width).into() } else { i128::from(c) })

@@ -48,7 +48,8 @@ impl Simplifier<'_> {
 
     /// A parameter that only ever gets one value is that value.
     fn param(&mut self, position: usize, edges: &[EdgeId]) {
-        let (function, block) = (&*self.function, self.block);
+        let function = &*self.function;
+        let block = self.block;
         let param = function[block].params[position];
         let incoming =
             edges.iter().map(|edge| function.resolve(edge.get(function).args[position])).filter(|&arg| arg != param);

@@ -22,7 +22,8 @@ impl Simplifier<'_> {
                 args[1]
             }
             Op::Fdiv => {
-                let (format, divisor) = (ty.float_format()?, self.function.bits(args[1])?);
+                let format = ty.float_format()?;
+                let divisor = self.function.bits(args[1])?;
                 let reciprocal = format.div(format.one(), divisor, Rounding::NearestEven);
                 let is_normal =
                     |bits: u64| format.is_finite(bits) && !format.is_zero(bits) && !format.is_subnormal(bits);
@@ -34,7 +35,8 @@ impl Simplifier<'_> {
             }
             Op::FloatCast => return self.in_single_precision(args[0], ty),
             Op::SignedToFloat | Op::UnsignedToFloat => {
-                let (extension, narrow) = (self.function.op(args[0]), *self.function.args(args[0]).first()?);
+                let extension = self.function.op(args[0]);
+                let narrow = *self.function.args(args[0]).first()?;
                 match extension {
                     Op::Zext if self.ty(narrow) == Type::I1 => {
                         let [one, zero] = [ty.float_format()?.one(), 0].map(|bits| self.constant(ty, bits));

@@ -11,7 +11,8 @@ const NO_WRAP: Flags = Flags::NO_SIGNED_WRAP.union(Flags::NO_UNSIGNED_WRAP);
 
 impl Simplifier<'_> {
     pub(super) fn arithmetic(&mut self, value: Value, a: Value, b: Value) -> Option<Value> {
-        let (op, ty) = (self.function.op(value), self.ty(value));
+        let op = self.function.op(value);
+        let ty = self.ty(value);
         if ty != self.ty(a) || ty != self.ty(b) {
             return None;
         }
@@ -40,7 +41,9 @@ impl Simplifier<'_> {
         if !matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Or) {
             return;
         }
-        let (left, right, all) = (self.known(a), self.known(b), mask(self.ty(a).bits()));
+        let left = self.known(a);
+        let right = self.known(b);
+        let all = mask(self.ty(a).bits());
         let has_no_signed_wrap = self.flags(value).contains(Flags::NO_SIGNED_WRAP);
         let most = match op {
             Op::Add => left.max.checked_add(right.max),
@@ -60,7 +63,8 @@ impl Simplifier<'_> {
     }
 
     fn with(&mut self, op: Op, a: Value, constant: u64, flags: Flags) -> Option<Value> {
-        let (ty, constant) = (self.ty(a), self.constant(self.ty(a), constant));
+        let ty = self.ty(a);
+        let constant = self.constant(self.ty(a), constant);
         Some(self.emit(op, ty, &[a, constant], flags))
     }
 
@@ -78,8 +82,10 @@ impl Simplifier<'_> {
     }
 
     fn by_constant(&mut self, op: Op, a: Value, c: u64, flags: Flags) -> Option<Value> {
-        let (ty, width) = (self.ty(a), self.ty(a).bits());
-        let (all, log) = (mask(width), u64::from(c.trailing_zeros()));
+        let ty = self.ty(a);
+        let width = self.ty(a).bits();
+        let all = mask(width);
+        let log = u64::from(c.trailing_zeros());
         let keeps_sign = if c == 1 << (width - 1) { Flags::empty() } else { flags & Flags::NO_SIGNED_WRAP };
         match op {
             Op::Sub => self.with(Op::Add, a, c.wrapping_neg(), keeps_sign),
@@ -116,7 +122,9 @@ impl Simplifier<'_> {
     }
 
     fn logic_with_constant(&mut self, op: Op, a: Value, c: u64) -> Option<Value> {
-        let (ty, known, all) = (self.ty(a), self.known(a), mask(self.ty(a).bits()));
+        let ty = self.ty(a);
+        let known = self.known(a);
+        let all = mask(self.ty(a).bits());
         if op == Op::And && c | known.zeros == u64::MAX || op == Op::Or && c & !known.ones == 0 {
             return Some(a);
         }
@@ -147,8 +155,10 @@ impl Simplifier<'_> {
     }
 
     fn shift(&mut self, op: Op, ty: Type, a: Value, by: u64, flags: Flags) -> Option<Value> {
-        let (width, all) = (u64::from(ty.bits()), mask(ty.bits()));
-        let (inner_op, inner_flags) = (self.function.op(a), self.flags(a));
+        let width = u64::from(ty.bits());
+        let all = mask(ty.bits());
+        let inner_op = self.function.op(a);
+        let inner_flags = self.flags(a);
         if let (Op::Lshr, Op::Or, &[x, y]) = (op, inner_op, self.function.args(a)) {
             let kept = [(x, y), (y, x)].into_iter().find(|&(_, other)| self.known(other).max >> by == 0)?.0;
             return self.with(Op::Lshr, kept, by, Flags::empty());
@@ -178,7 +188,8 @@ impl Simplifier<'_> {
     }
 
     fn general(&mut self, op: Op, a: Value, b: Value, flags: Flags) -> Option<Value> {
-        let (ty, width) = (self.ty(a), self.ty(a).bits());
+        let ty = self.ty(a);
+        let width = self.ty(a).bits();
         let negation = |value: Value| {
             self.operand_of(Op::Sub, value)
                 .filter(|&zero| self.function.bits(zero) == Some(0))
@@ -234,7 +245,8 @@ impl Simplifier<'_> {
     }
 
     fn rotation(&mut self, upper: Value, lower: Value) -> Option<Value> {
-        let ((high, left), (low, right)) = (self.with_constant(Op::Shl, upper)?, self.with_constant(Op::Lshr, lower)?);
+        let (high, left) = self.with_constant(Op::Shl, upper)?;
+        let (low, right) = self.with_constant(Op::Lshr, lower)?;
         let amount = self.function.args(upper)[1];
         (self.ty(high) == Type::I32 && left.checked_add(right) == Some(32))
             .then(|| self.make(Op::Fshl, Type::I32, &[high, low, amount]))

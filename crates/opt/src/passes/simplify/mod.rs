@@ -127,7 +127,8 @@ impl Simplifier<'_> {
     }
 
     fn improved(&mut self, value: Value) -> Option<Value> {
-        let (inst, args) = (self.function[value], self.function.copy_args(value));
+        let inst = self.function[value];
+        let args = self.function.copy_args(value);
         if let Some(folded) = fold(self.function, inst.op, inst.ty, &args, inst.flags) {
             return Some(folded);
         }
@@ -135,7 +136,8 @@ impl Simplifier<'_> {
             return None;
         }
         self.depth += 1;
-        let (ty, flags) = (inst.ty, inst.flags);
+        let ty = inst.ty;
+        let flags = inst.flags;
         let better = match (inst.op, &args[..]) {
             (Op::Load(_) | Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), _) => {
                 self.access(value, &args)
@@ -159,7 +161,8 @@ impl Simplifier<'_> {
 
     /// An earlier instruction that computes the same. If there is none, this one is noted.
     fn numbered(&mut self, value: Value) -> Option<Value> {
-        let (function, inst) = (&*self.function, self.function[value]);
+        let function = &*self.function;
+        let inst = self.function[value];
         // clang marks all assembly as convergent. Within one block, the same threads run both copies.
         let is_local = matches!(inst.op, Op::Asm(..)) && inst.effects() == Effects::MAY_TRAP | Effects::CONVERGENT;
         if !is_local && !Effects::MAY_TRAP.contains(inst.effects()) || matches!(inst.op, Op::Alloca(_)) {
@@ -259,7 +262,8 @@ fn can_lift(
     value: Value,
     user: Block,
 ) -> bool {
-    let (home, parent) = (homes[value], dominators.parent(homes[value]));
+    let home = homes[value];
+    let parent = dominators.parent(homes[value]);
     let is_address = matches!(function.op(value), Op::PtrAdd | Op::Zext | Op::Sext | Op::Mul | Op::Shl)
         && function.ty(value).as_int() == Type::I64;
     is_address
@@ -288,7 +292,9 @@ fn hash(function: &Function, value: Value) -> u64 {
 
 #[inline]
 fn is_same(function: &Function, a: Value, b: Value) -> bool {
-    let (op, left, right) = (function.op(a), function.args(a), function.args(b));
+    let op = function.op(a);
+    let left = function.args(a);
+    let right = function.args(b);
     op == function.op(b)
         && function.ty(a) == function.ty(b)
         && (left == right || op.is_commutative() && left == [right[1], right[0]])

@@ -12,7 +12,8 @@ impl Simplifier<'_> {
     pub(super) fn pointer(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Option<Value> {
         match op {
             Op::PtrAdd => {
-                let (outer, (base, inner)) = (self.function.bits(args[1])?, self.with_constant(Op::PtrAdd, args[0])?);
+                let outer = self.function.bits(args[1])?;
+                let (base, inner) = self.with_constant(Op::PtrAdd, args[0])?;
                 let sum = self.constant(ty.as_int(), inner.wrapping_add(outer));
                 Some(self.emit(op, ty, &[base, sum], flags & self.flags(args[0])))
             }
@@ -57,7 +58,8 @@ impl Simplifier<'_> {
             .context
             .variable(symbol)
             .filter(|variable| is_final && variable.is_constant && !variable.externally_initialized)?;
-        let (initializer, start) = (variable.initializer.as_ref()?, u64::try_from(location.offset).ok()?);
+        let initializer = variable.initializer.as_ref()?;
+        let start = u64::try_from(location.offset).ok()?;
         let end = Some(start + location.size?).filter(|&end| end <= variable.size)?;
         let relocations = &initializer.relocations;
         let nearest = relocations[..relocations.partition_point(|relocation| relocation.offset < end)].last();

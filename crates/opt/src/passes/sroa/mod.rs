@@ -165,7 +165,8 @@ impl Rewriter<'_> {
     }
 
     fn read(&mut self, place: SlotOffset, ty: Type) -> Value {
-        let (wanted, mut merged) = (integer(size(ty)), None);
+        let wanted = integer(size(ty));
+        let mut merged = None;
         for (variable, slice) in self.slots.overlapping(place, size(ty)) {
             let current = self.variables.get(self.cursor.function, variable);
             if (slice.start, slice.size) == (place.offset, size(ty)) {
@@ -184,10 +185,12 @@ impl Rewriter<'_> {
         for (variable, Slice { start, size, ty }) in self.slots.overlapping(place, length) {
             let mut new = value;
             if (start, size) != (place.offset, length) {
-                let (bits, ones) = (self.convert(value, integer(length)), self.cursor.int(integer(length), -1));
+                let bits = self.convert(value, integer(length));
+                let ones = self.cursor.int(integer(length), -1);
                 let [bits, covered] = [bits, ones].map(|each| self.moved(each, place.offset, start, integer(size)));
                 let old = self.variables.get(self.cursor.function, variable);
-                let (old, elsewhere) = (self.convert(old, integer(size)), self.cursor.not(covered));
+                let old = self.convert(old, integer(size));
+                let elsewhere = self.cursor.not(covered);
                 let rest = self.cursor.binary(Op::And, old, elsewhere);
                 new = self.cursor.binary(Op::Or, rest, bits);
             }

@@ -110,7 +110,8 @@ impl Slots {
     }
 
     fn note(&mut self, scope: &Scope, function: &Function, value: Value, block: Block) {
-        let (inst, args) = (&function[value], function.args(value));
+        let inst = &function[value];
+        let args = function.args(value);
         if let (Op::Alloca(align), Some(size)) = (inst.op, args.first().and_then(|&size| function.bits(size))) {
             self.places[value] = Some(SlotOffset { slot: self.slots.len() as u32, offset: 0 });
             return self.slots.push(Slot { size, align, ..Slot::default() });
@@ -127,7 +128,8 @@ impl Slots {
                 (Op::Load(_) | Op::Store(_), 0) if is_plain => {
                     let ty = function.accessed_type(value);
                     if self.touch(place, scope.context.types.store_size(ty), args.len() > 1, block) {
-                        let ((count, ty), list) = (pieces(ty), &mut self.slots[place.slot as usize].pieces);
+                        let (count, ty) = pieces(ty);
+                        let list = &mut self.slots[place.slot as usize].pieces;
                         let is_known =
                             count == 1 && list.last().is_some_and(|last| (last.start, last.ty) == (place.offset, ty));
                         list.extend((0..count).filter(|_| !is_known).map(|index| Slice {
@@ -207,7 +209,8 @@ impl Slots {
     }
 
     fn cut(&mut self, index: usize) {
-        let (slot, first) = (&mut self.slots[index], self.slices.len());
+        let slot = &mut self.slots[index];
+        let first = self.slices.len();
         if slot.must_stay {
             return;
         }
@@ -229,7 +232,8 @@ impl Slots {
         }
         slot.stretches.sort_unstable();
         // Bytes that are only ever copied go in words.
-        let (typed, mut done) = (slices.len(), 0);
+        let typed = slices.len();
+        let mut done = 0;
         for &(start, end) in &slot.stretches {
             done = done.max(start);
             while done < end {
@@ -273,7 +277,8 @@ impl Slots {
     /// A stretch as the parts that its slices make of it: each an offset into the stretch, and a type.
     pub fn parts(&self, place: SlotOffset, length: u64) -> impl Iterator<Item = (u64, Type)> {
         self.overlapping(place, length).map(move |(_, slice)| {
-            let (start, end) = (slice.start.max(place.offset), slice.end().min(place.offset + length));
+            let start = slice.start.max(place.offset);
+            let end = slice.end().min(place.offset + length);
             (start - place.offset, if end - start == slice.size { slice.ty } else { integer(end - start) })
         })
     }

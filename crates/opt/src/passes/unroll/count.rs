@@ -108,7 +108,8 @@ impl<'a> Counted<'a> {
 
     /// How often the header runs at the most.
     fn rounds(&self, mut state: State, most: usize) -> Option<usize> {
-        let (function, loops) = (self.function, &self.nest.loops);
+        let function = self.function;
+        let loops = &self.nest.loops;
         let runs_every_round = |block: &Block| {
             self.nest.dominators.dominates(*block, self.latch.from) && loops.innermost(*block) == Some(self.id)
         };
@@ -136,7 +137,8 @@ impl<'a> Counted<'a> {
 
     /// `state` has the header's parameters.
     fn term(&self, value: Value, state: &[Option<Term>], depth: u32) -> Option<Term> {
-        let (inst, args) = (&self.function[value], self.function.args(value));
+        let inst = &self.function[value];
+        let args = self.function.args(value);
         let operand = |position: usize| self.term(args[position], state, depth.checked_sub(1)?);
         let constant = |position: usize| self.constant(args[position], state, depth.checked_sub(1)?);
         let is_sum = matches!(inst.op, Op::Add | Op::PtrAdd) || inst.flags.contains(Flags::DISJOINT);
@@ -173,10 +175,12 @@ impl<'a> Counted<'a> {
         let passed = function[self.entry.to].params.iter().zip(&self.latch.get(function).args);
         let counters = passed.filter(|(_, next)| self.constant(**next, &start, MAX_DEPTH).is_some());
         let mut folds: FxHashSet<Value> = counters.map(|(&param, _)| param).collect();
-        let (mut total, mut indexes_stack) = (0, false);
+        let mut total = 0;
+        let mut indexes_stack = false;
         for &block in self.nest.loops.blocks(self.id) {
             for &value in &function[block].insts {
-                let (op, args) = (function.op(value), function.args(value));
+                let op = function.op(value);
+                let args = function.args(value);
                 let is_fixed = |arg: &Value| function.op(*arg).is_constant() || folds.contains(arg);
                 if op == Op::PtrAdd && is_fixed(&args[1]) {
                     indexes_stack |= folds.contains(&args[1]) && is_on_stack(function, args[0]);

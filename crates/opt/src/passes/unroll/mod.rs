@@ -24,8 +24,10 @@ const PRAGMA_BUDGET: usize = 1 << 16;
 
 fn unroll_in_full(scope: &Scope, function: &mut Function) -> bool {
     let Some(nest) = Nest::of(scope, function) else { return false };
-    let (homes, known) = (nest.homes(function), OnceCell::new());
-    let (mut has_changed_inside, mut chosen) = (EntitySet::<LoopId>::new(), Vec::new());
+    let homes = nest.homes(function);
+    let known = OnceCell::new();
+    let mut has_changed_inside = EntitySet::<LoopId>::new();
+    let mut chosen = Vec::new();
     for (id, data) in &nest.loops.all {
         let is_open = !has_changed_inside.contains(id) && data.height <= MAX_HEIGHT;
         let counted = is_open.then(|| Counted::new(function, &nest, &homes, id)).flatten();

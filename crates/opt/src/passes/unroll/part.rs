@@ -31,7 +31,9 @@ pub fn run(scope: &Scope, function: &mut Function) -> bool {
         return false;
     }
     let Some(nest) = Nest::of(scope, function) else { return false };
-    let (homes, mut has_changed, mut chosen) = (nest.homes(function), EntitySet::<LoopId>::new(), Vec::new());
+    let homes = nest.homes(function);
+    let mut has_changed = EntitySet::<LoopId>::new();
+    let mut chosen = Vec::new();
     for (id, data) in &nest.loops.all {
         if let Some(widening) = (!has_changed.contains(id)).then(|| Widening::of(function, &nest, &homes, id)).flatten()
         {
@@ -62,7 +64,8 @@ struct Widening {
 impl Widening {
     fn of(function: &Function, nest: &Nest, homes: &SecondaryMap<Value, Block>, id: LoopId) -> Option<Widening> {
         let Unroll::By(count) = function[nest.header(id)].unroll else { return None };
-        let (blocks, (entry, latch)) = (nest.loops.blocks(id), nest.entry_and_latch(id)?);
+        let blocks = nest.loops.blocks(id);
+        let (entry, latch) = nest.entry_and_latch(id)?;
         let size: usize = blocks.iter().map(|&block| function[block].insts.len() + 1).sum();
         let count = (count as usize).min(PRAGMA_BUDGET / size).max(1);
         let is_even = |rounds: u64| rounds.is_multiple_of(count as u64);
@@ -119,7 +122,8 @@ impl Counter {
 }
 
 fn widen(function: &mut Function, nest: &Nest, Widening { id, entry, count, plan }: Widening, copier: &mut Copier) {
-    let (header, top) = (nest.header(id), function.add_block());
+    let header = nest.header(id);
+    let top = function.add_block();
     let loc = function[header].exit.loc;
     let params: Values =
         function[header].params.clone().iter().map(|&param| function.add_param(top, function.ty(param))).collect();
@@ -128,8 +132,8 @@ fn widen(function: &mut Function, nest: &Nest, Widening { id, entry, count, plan
     function[top].exit = Exit::jump(Edge::new(header, &params), loc);
     if let Plan::Remainder(Counter { position, step, limit, cond }) = plan {
         let mut cursor = Cursor { function, block: top, loc };
-        let (has_room, distance) =
-            (cursor.icmp(cond, params[position], limit), cursor.binary(Op::Sub, limit, params[position]));
+        let has_room = cursor.icmp(cond, params[position], limit);
+        let distance = cursor.binary(Op::Sub, limit, params[position]);
         let is_far = cursor.icmp_const(IntCond::Ugt, distance, ((count as u64 - 1) * step) as i64);
         let has_enough = cursor.binary(Op::And, has_room, is_far);
         function[top].exit = Exit::branch(has_enough, Edge::new(header, &params), Edge::new(header, &params), loc);
