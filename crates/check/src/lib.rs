@@ -131,5 +131,5 @@ impl Investigation<'_, '_> {
 /// Whether the code did wrong, and not the device or whoever set it up.
 fn is_kernels_doing(kind: ErrorKind) -> bool {
     use ErrorKind::*;
-    !matches!(kind, Ptx | NotFound | Request | OutOfMemory | StackOverflow | Driver)
+    !matches!(kind, Code | NotFound | Request | OutOfMemory | StackOverflow | Driver)
 }

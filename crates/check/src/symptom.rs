@@ -1,8 +1,8 @@
 //! Says how two runs differ: the buffer, the element, both values, and who stored them.
 
 use warpsmith_base::Diagnostic;
+use warpsmith_device::thread_name;
 use warpsmith_interpreter::source_line;
-use warpsmith_ptx::thread_name;
 use warpsmith_runtime::{Device, Store, Watch};
 
 use crate::case::{Buffer, Element, Results};

@@ -39,7 +39,7 @@ impl Function {
         let functions = module.kernels().zip(Resources::of_kernels(module)).map(|(kernel, resources)| Function {
             gpu,
             module: handle,
-            kernel: Kernel::new(module, kernel),
+            kernel: module.signature(kernel),
             max_dynamic_shared: (Gpu::DEFAULT_SHARED_BYTES as i32 - narrow(resources.shared_bytes)).max(0),
             name: CString::new(&module[kernel.name]).unwrap_or_default(),
             shared_bytes: narrow(resources.shared_bytes),

@@ -119,7 +119,7 @@ impl Driver {
         let kind = error.kind;
         match kind {
             // Faulty PTX was refused when it was loaded, so this is an instruction that the machine lacks.
-            ErrorKind::Ptx => return Err(Status::NOT_SUPPORTED),
+            ErrorKind::Code => return Err(Status::NOT_SUPPORTED),
             ErrorKind::Request | ErrorKind::OutOfMemory => return Err(Status::LAUNCH_OUT_OF_RESOURCES),
             ErrorKind::Assertion => context.fault = Some(error.into()),
             _ => self.fault = Some(error.into()),

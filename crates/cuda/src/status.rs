@@ -30,7 +30,7 @@ impl From<Null> for Status {
 impl From<Error> for Status {
     fn from(error: Error) -> Status {
         match error.kind {
-            ErrorKind::Ptx => Status::INVALID_PTX,
+            ErrorKind::Code => Status::INVALID_PTX,
             ErrorKind::NotFound => Status::NOT_FOUND,
             ErrorKind::Request => Status::INVALID_VALUE,
             ErrorKind::OutOfMemory => Status::OUT_OF_MEMORY,

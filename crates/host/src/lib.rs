@@ -25,7 +25,7 @@ pub fn run_main(program: &HostProgram, gpu: Gpu) -> Result<()> {
 }
 
 #[derive(Default)]
-struct HostMemory(warpsmith_machine::Memory);
+struct HostMemory(warpsmith_device::Memory);
 
 struct Runner<'a, 'g> {
     memory: HostMemory,

@@ -1,8 +1,8 @@
 //! Where a program keeps its variables and its stack.
 
 use warpsmith_base::Result;
+use warpsmith_device::{LOCAL_WINDOW, SHARED_WINDOW};
 use warpsmith_ir::MemoryKind;
-use warpsmith_machine::{LOCAL_WINDOW, SHARED_WINDOW};
 
 use crate::Shade;
 

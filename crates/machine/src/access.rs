@@ -7,27 +7,16 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
-use crate::ErrorKind;
-use crate::error::{Fault, Outcome};
+use warpsmith_device::{
+    ErrorKind, Fault, LOCAL_START, LOCAL_WINDOW, Outcome, Pointer, Region, SHARED_START, SHARED_WINDOW, Window,
+};
+
 use crate::fragment::{Outside, delegate};
-use crate::memory::{LOCAL_WINDOW, Region, SHARED_WINDOW};
 use crate::sanitize::Watches;
 use crate::schedule::Job;
 use crate::warp::{Row, Slot, Warp};
 
-/// The first addresses of shared and local memory. What lies below faults, as a null pointer should.
-pub const SHARED_START: u64 = 1024;
-pub const LOCAL_START: u32 = 16;
 pub const TRAILS: usize = 64;
-
-/// Constants and a kernel's parameters are read-only parts of the global space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Window {
-    Generic,
-    Global,
-    Shared,
-    Local,
-}
 
 /// An operand in brackets.
 #[derive(Clone, Copy, Debug)]
@@ -37,14 +26,6 @@ pub struct Address {
     pub offset: i64,
 }
 
-/// The address that one lane uses. Its window is never the generic one.
-#[derive(Clone, Copy, Debug)]
-pub struct Pointer {
-    pub window: Window,
-    pub address: u64,
-    pub lane: usize,
-}
-
 impl Address {
     #[inline(always)]
     pub fn of_lane(&self, warp: &Warp, lane: usize) -> Pointer {
@@ -52,46 +33,17 @@ impl Address {
     }
 }
 
-impl Pointer {
+impl Context<'_> {
     #[inline(always)]
-    pub fn new(window: Window, address: u64, lane: usize) -> Pointer {
-        let window = match (window, address & !0xffff_ffff) {
-            (Window::Generic, SHARED_WINDOW) => Window::Shared,
-            (Window::Generic, LOCAL_WINDOW) => Window::Local,
-            (Window::Generic, _) => Window::Global,
-            _ => window,
-        };
-        Pointer { window, address: if window == Window::Global { address } else { address & 0xffff_ffff }, lane }
-    }
-
-    pub fn plus(self, bytes: u64) -> Pointer {
-        Pointer::new(self.window, self.address.wrapping_add(bytes), self.lane)
-    }
-
-    /// For an instruction that reaches only some spaces, which a generic address need not be in.
-    #[inline(always)]
-    pub fn check_window(self, allowed: &[Window], instruction: &str) -> Outcome {
-        if allowed.contains(&self.window) { Ok(()) } else { self.in_wrong_window(allowed, instruction) }
+    pub fn check_alignment(&self, warp: &Warp, pointer: Pointer, size: usize, align: u64, verb: &str) -> Outcome {
+        if pointer.address & (align - 1) == 0 { Ok(()) } else { self.misaligned(warp, pointer, size, align, verb) }
     }
 
     #[cold]
-    fn in_wrong_window(self, allowed: &[Window], instruction: &str) -> Outcome {
-        let name = |window: &Window| format!("{window:?}").to_lowercase();
-        let (own, allowed) = (name(&self.window), allowed.iter().map(name).collect::<Vec<_>>().join(" and "));
-        let deed = format!("gives {instruction} an address in {own} memory, but that reaches only {allowed} memory");
-        Fault::new(ErrorKind::Bounds, self.lane, deed).raise()
-    }
-
-    #[inline(always)]
-    pub fn check_alignment(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
-        if self.address & (align - 1) == 0 { Ok(()) } else { self.misaligned(context, warp, size, align, verb) }
-    }
-
-    #[cold]
-    fn misaligned(self, context: &Context<'_>, warp: &Warp, size: usize, align: u64, verb: &str) -> Outcome {
-        let place = context.describe(warp, self);
+    fn misaligned(&self, warp: &Warp, pointer: Pointer, size: usize, align: u64, verb: &str) -> Outcome {
+        let place = self.describe(warp, pointer);
         let deed = format!("{verb} {size} bytes at {place}, but that needs an alignment of {align}");
-        Fault::new(ErrorKind::Align, self.lane, deed).about(context.job.try_place(self)).raise()
+        Fault::new(ErrorKind::Align, pointer.lane, deed).about(self.job.dispatch.try_place(pointer)).raise()
     }
 }
 
@@ -184,7 +136,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(job: &'a Job<'a>, watch: Option<Box<Watches>>) -> Context<'a> {
-        let shared = vec![Row::default(); (job.shared_bytes as usize).div_ceil(size_of::<Row>())];
+        let shared = vec![Row::default(); (job.dispatch.shared_bytes as usize).div_ceil(size_of::<Row>())];
         let (printed, log) = Default::default();
         Context {
             job,
@@ -220,9 +172,9 @@ impl<'a> Context<'a> {
     pub fn region(&mut self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
             let host = self.shared.as_mut_ptr().cast();
-            return Some(Region { host, base: SHARED_START, size: self.job.shared_bytes, writable: true });
+            return Some(Region { host, base: SHARED_START, size: self.job.dispatch.shared_bytes, writable: true });
         }
-        self.job.memory.region(pointer.address).or_else(|| self.job.parameter_region(pointer.address))
+        self.job.dispatch.memory.region(pointer.address).or_else(|| self.job.parameter_region(pointer.address))
     }
 
     /// Reads bytes that have to be aligned to `align`.
@@ -337,7 +289,7 @@ impl<'a> Context<'a> {
         };
         let location = location.or(self.job.outside.map(Location::Outside));
         let Some(location) = location else { return self.out_of_bounds(warp, pointer, size, writing) };
-        pointer.check_alignment(self, warp, size, align, verb).map(|()| location)
+        self.check_alignment(warp, pointer, size, align, verb).map(|()| location)
     }
 
     /// The last word of a region whose size is odd, if the part that is meant is inside. The machine's own storage comes
@@ -345,7 +297,7 @@ impl<'a> Context<'a> {
     #[cold]
     fn overhanging_word(&self, warp: &Warp, word: Pointer, size: usize, region: Region) -> Option<*mut u8> {
         let (part, size) = self.part?.of(warp, word, size as u64);
-        let is_own = word.window == Window::Shared || self.job.memory.allocation(word.address).is_some();
+        let is_own = word.window == Window::Shared || self.job.dispatch.memory.allocation(word.address).is_some();
         let is_inside = is_own && word.address.is_multiple_of(4) && region.host_address(part.address, size).is_some();
         region.host_address(word.address, 1).filter(|_| is_inside)
     }
@@ -359,12 +311,12 @@ impl<'a> Context<'a> {
             (true, true) => ("writes", " and is read-only"),
         };
         let deed = format!("{verb} {size} bytes at {}{note}", self.describe(warp, pointer));
-        Fault::new(ErrorKind::Bounds, pointer.lane, deed).about(self.job.try_place(pointer)).raise()
+        Fault::new(ErrorKind::Bounds, pointer.lane, deed).about(self.job.dispatch.try_place(pointer)).raise()
     }
 
     #[cold]
     fn describe(&self, warp: &Warp, pointer: Pointer) -> String {
-        let (Pointer { window, address, lane }, place) = (pointer, self.job.place(pointer));
+        let (Pointer { window, address, lane }, place) = (pointer, self.job.dispatch.place(pointer));
         match window {
             Window::Local => {
                 let size = warp.get(Slot::STACK, lane) - u64::from(LOCAL_START);
@@ -375,7 +327,7 @@ impl<'a> Context<'a> {
             _ if matches!(address & !0xffff_ffff, SHARED_WINDOW | LOCAL_WINDOW) => {
                 format!("address {address:#x}, which is shared or local, and not global")
             }
-            _ => self.job.memory.describe(address),
+            _ => self.job.dispatch.memory.describe(address),
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::num::NonZero;
 
 use warpsmith_base::Source;
+use warpsmith_device::{
+    Error, ErrorKind, LOCAL_WINDOW, Launch, Memory, Outcome, Pointer, SHARED_WINDOW, Window, fault,
+};
 use warpsmith_ptx::Gpu;
 
-use crate::access::{Pointer, Window};
-use crate::error::{Outcome, fault};
-use crate::memory::{LOCAL_WINDOW, SHARED_WINDOW};
-use crate::schedule::{self, Job};
+use crate::schedule::Job;
 use crate::warp::LANES;
-use crate::{Error, ErrorKind, Launch, Memory, Module};
+use crate::{Module, schedule};
 
 /// Serves every access to an address that the machine does not have. The addresses are generic.
 pub trait Outside: Sync {
@@ -31,7 +31,7 @@ impl Fragment {
     /// It has the arithmetic of `gpu`, but may use the instructions of any.
     pub fn new(gpu: &'static Gpu, ptx: Source<'_>) -> Result<Fragment, Error> {
         let mut memory = Memory::default();
-        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::ptx)?;
+        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::code)?;
         Ok(Fragment { module: Module::load_unchecked(gpu, syntax, &mut memory)?, memory })
     }
 

@@ -7,27 +7,17 @@
 mod access;
 mod common;
 mod decode;
-mod error;
 mod fragment;
-mod heap;
 mod instructions;
 mod lanes;
-mod launch;
-mod memory;
 mod module;
 mod printf;
 mod program;
 mod sanitize;
 mod schedule;
 mod step;
-mod stores;
 mod transfer;
 mod warp;
-mod written;
 
-pub use error::{Details, Error, ErrorKind, Party, Place, SourceLine};
 pub use fragment::{Fragment, Outside, Refused};
-pub use launch::{Launch, Observer, Watch};
-pub use memory::{HeapChoice, LOCAL_WINDOW, Memory, SHARED_WINDOW};
 pub use module::Module;
-pub use stores::Store;

@@ -5,13 +5,12 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Span};
+use warpsmith_device::{Error, ErrorKind, FUNCTION_WINDOW, Kernel, Launch, Memory, Observer, Stores, Watch};
 use warpsmith_ptx::syntax::{self, Function, Linkage, Name, Relocation, Variable};
-use warpsmith_ptx::{Gpu, Kernel, Space};
+use warpsmith_ptx::{Gpu, Space};
 
-use crate::memory::FUNCTION_WINDOW;
 use crate::program::Program;
-use crate::stores::Stores;
-use crate::{Error, ErrorKind, Launch, Memory, Observer, Watch, decode, schedule};
+use crate::{decode, schedule};
 
 /// The room between constant variables, in which the sanitizer catches overruns.
 const CONSTANT_GAP: u64 = 512;
@@ -48,7 +47,7 @@ impl Module {
 
     /// Refuses what that GPU's driver would, and gives the module's variables their memory and their initial values.
     pub fn load_on(gpu: &'static Gpu, syntax: syntax::Module, memory: &mut Memory) -> Result<Module, Error> {
-        syntax.check_for(gpu).map_err(Error::ptx)?;
+        syntax.check_for(gpu).map_err(Error::code)?;
         Module::load_unchecked(gpu, syntax, memory)
     }
 
@@ -59,13 +58,13 @@ impl Module {
         memory: &mut Memory,
     ) -> Result<Module, Error> {
         if syntax.address_size != 64 {
-            return Err(Error::new(ErrorKind::Ptx, "only PTX with `.address_size 64` can be run"));
+            return Err(Error::new(ErrorKind::Code, "only PTX with `.address_size 64` can be run"));
         }
         let kernels = syntax.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
         let kernels = kernels.filter(|(_, function)| function.body.is_some());
         let mut module = Module {
-            items: items(&syntax).map_err(Error::ptx)?,
-            kernels: kernels.map(|(at, function)| (Kernel::new(&syntax, function), at, Decoded::default())).collect(),
+            items: items(&syntax).map_err(Error::code)?,
+            kernels: kernels.map(|(at, function)| (syntax.signature(function), at, Decoded::default())).collect(),
             syntax,
             gpu,
             addresses: FxHashMap::default(),
@@ -96,7 +95,7 @@ impl Module {
         for (kernel, function, programs) in &self.kernels {
             let program = programs[watch as usize].get_or_init(|| decode::kernel(self, *function, kernel, watch));
             if let Some(fault) = program.as_ref().err().filter(|fault| !self.may_be_sound(fault.span())) {
-                return Err(Error::ptx(fault.clone()));
+                return Err(Error::code(fault.clone()));
             }
         }
         Ok(())
@@ -159,7 +158,7 @@ impl Module {
         launch.check(kernel)?;
         let program =
             program[launch.watch as usize].get_or_init(|| decode::kernel(self, *function, kernel, launch.watch));
-        Ok((kernel, program.as_ref().map_err(|diagnostic| Error::ptx(diagnostic.clone()))?))
+        Ok((kernel, program.as_ref().map_err(|diagnostic| Error::code(diagnostic.clone()))?))
     }
 
     pub(crate) fn function_address(index: usize) -> u64 {
@@ -201,7 +200,7 @@ impl Module {
             let bytes = memory.bytes_mut(self.generic_address(variable).unwrap_or(0), variable.bytes.len())?;
             bytes.copy_from_slice(&variable.bytes);
             for relocation in &variable.relocations {
-                let value = self.target_of(relocation).map_err(Error::ptx)?.wrapping_add_signed(relocation.addend);
+                let value = self.target_of(relocation).map_err(Error::code)?.wrapping_add_signed(relocation.addend);
                 let value = (value >> relocation.shift).to_le_bytes();
                 bytes[relocation.offset..][..relocation.size].copy_from_slice(&value[..relocation.size]);
             }

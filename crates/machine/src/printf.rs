@@ -1,7 +1,8 @@
 //! `vprintf`. As in CUDA, the host's C library formats each value.
 
-use crate::access::{Context, Pointer, Window};
-use crate::error::Outcome;
+use warpsmith_device::{Outcome, Pointer, Window};
+
+use crate::access::Context;
 use crate::warp::Warp;
 
 /// The most that a string, a width or a precision may be, and that one block may print between two of its turns.

@@ -3,8 +3,7 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use warpsmith_base::Span;
-use warpsmith_ptx::syntax::Loc;
+use warpsmith_device::{Origin, SharedVariable};
 
 use crate::sanitize::{RegisterId, Site};
 use crate::step::Step;
@@ -30,8 +29,7 @@ pub struct Program {
     pub prints: bool,
     /// Rows that no instruction writes.
     pub presets: Vec<(u32, Preset)>,
-    /// The shared variables, each as its name, its address and its size.
-    pub shared: Vec<(String, u64, u64)>,
+    pub shared: Vec<SharedVariable>,
     pub shared_end: u64,
     pub dynamic_shared_align: u64,
     /// The room after each shared variable, in which the sanitizer catches overruns.
@@ -49,12 +47,6 @@ pub struct BasicBlock {
     pub origins: Vec<Origin>,
     /// Whether a warp may wait in it, or the order in which warps run it shows even without a race.
     pub takes_turns: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Origin {
-    pub span: Span,
-    pub loc: Option<Loc>,
 }
 
 #[derive(Default)]
@@ -214,6 +206,6 @@ pub enum Preset {
     DynamicSharedStart,
     DynamicSharedSize,
     TotalSharedSize,
-    /// The word of [`Launch::grid_workspace`](crate::Launch::grid_workspace) that starts at this bit.
+    /// The word of [`Launch::grid_workspace`](warpsmith_device::Launch::grid_workspace) that starts at this bit.
     GridWorkspace(u32),
 }

@@ -4,9 +4,10 @@
 //! way of a branch, and a wrong guess costs more than adding two rows. So the commonest steps are data, and the loop
 //! finds their code by branches.
 
+use warpsmith_device::{Fault, Outcome};
+
 use crate::access::Context;
 use crate::common::Common;
-use crate::error::{Fault, Outcome};
 use crate::transfer::runs::WordTransfer;
 use crate::warp::{Mask, Warp};
 

@@ -1,7 +1,8 @@
 //! Loads and stores have short ways for patterns of addresses. Whatever the pattern, they do what each lane would.
 
 use warpsmith_base::Sources;
-use warpsmith_machine::{ErrorKind, Launch, Memory, Module, Watch};
+use warpsmith_device::{ErrorKind, Launch, Memory, Watch};
+use warpsmith_machine::Module;
 
 const ELEMENTS: i64 = 512;
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warpsmith_base::Sources;
-use warpsmith_machine::{ErrorKind, Launch, Memory, Module, Observer, Watch};
+use warpsmith_device::{ErrorKind, Launch, Memory, Observer, Watch};
+use warpsmith_machine::Module;
 
 const PTX: &str = "
 .version 8.0 .target sm_90 .address_size 64

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use warpsmith_base::Sources;
-use warpsmith_machine::{Error, ErrorKind, Launch, Memory, Module, Observer, Watch};
+use warpsmith_device::{Error, ErrorKind, Launch, Memory, Observer, Watch};
+use warpsmith_machine::Module;
 
 const INPUT_WORDS: usize = 1 << 14;
 /// The output has this many columns, each with a word for every thread.

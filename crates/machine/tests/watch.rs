@@ -1,7 +1,8 @@
 //! What is watched over several launches on one memory.
 
 use warpsmith_base::Sources;
-use warpsmith_machine::{ErrorKind, Launch, Memory, Module, Watch};
+use warpsmith_device::{ErrorKind, Launch, Memory, Watch};
+use warpsmith_machine::Module;
 
 const PTX: &str = "
 .version 8.0

@@ -76,7 +76,7 @@ impl Runtime {
     }
 
     pub fn load(&mut self, image: &[u8]) -> Result<Handle> {
-        let sm = self.device.target().map(|target| target.arch.sm());
+        let sm = warpsmith_runtime::ptx_target(&*self.device).map(|target| target.arch.sm());
         let sm = sm.or(self.settings.gpu.map(|gpu| gpu.sm)).unwrap_or(u8::MAX);
         let (ptx, mut sources) = (ptx_in(image, sm).map_err(|reason| reason.explanation())?, Sources::default());
         let loaded = sources.add("<module>", ptx).and_then(|ptx| Ok(self.device.load(ptx)?));

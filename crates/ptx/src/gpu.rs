@@ -3,6 +3,8 @@
 //! The limits are those of NVIDIA's `cuda_occupancy.h` and `cuda::arch_traits`, which hold for every card of a
 //! capability. The number of multiprocessors and the size of the cache are the named card's.
 
+use warpsmith_device::Launch;
+
 use crate::{Arch, Variant};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,14 +58,14 @@ const GPUS: &[Gpu] = &[
 ];
 
 impl Gpu {
-    pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
-    pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-    pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+    pub const MAX_THREADS_PER_BLOCK: u32 = Launch::MAX_THREADS_PER_BLOCK;
+    pub const MAX_BLOCK: [u32; 3] = Launch::MAX_BLOCK;
+    pub const MAX_GRID: [u32; 3] = Launch::MAX_GRID;
     /// What a block has unless its kernel asks for more, and all that it can have before sm_70.
     pub const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
     pub const CONSTANT_BYTES: u32 = 64 << 10;
     /// For one thread.
-    pub const MAX_LOCAL_BYTES: u32 = 512 << 10;
+    pub const MAX_LOCAL_BYTES: u32 = Launch::MAX_LOCAL_BYTES;
 
     /// The oldest that is at least `sm`, or else the newest.
     pub fn at_least(sm: u8) -> &'static Gpu {

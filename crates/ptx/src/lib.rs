@@ -2,7 +2,6 @@
 
 mod features;
 mod gpu;
-mod grid;
 mod kernel;
 mod lexer;
 mod link;
@@ -16,11 +15,10 @@ mod types;
 mod validate;
 
 pub use gpu::Gpu;
-pub use grid::{coordinates, thread_name, volume};
-pub use kernel::{Kernel, Parameter};
 pub use link::link;
 pub use parser::{is_ptx, parse};
 pub use resources::Resources;
 pub use target::{Arch, ParseTargetError, Target, Variant, Version};
 pub use text::{stated_version, terminated};
 pub use types::{Space, Type};
+pub use warpsmith_device::{Kernel, Parameter};

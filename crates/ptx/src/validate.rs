@@ -4,7 +4,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 
 use crate::features::Header;
 use crate::syntax::{Function, Linkage, Module, Name, Operand, Variable};
-use crate::{Arch, Gpu, Kernel, Resources, Space, Variant, Version};
+use crate::{Arch, Gpu, Resources, Space, Variant, Version};
 
 /// ptxas still takes PTX for these, though [`Arch`] does not have them.
 const OTHER_SMS: [u8; 11] = [10, 11, 12, 13, 20, 21, 30, 32, 35, 37, 82];
@@ -83,7 +83,7 @@ impl Module {
 
     fn check_parameters(&self, kernel: &Function) -> Result<()> {
         let name = &self[kernel.name];
-        let bytes = Kernel::new(self, kernel).parameter_bytes();
+        let bytes = self.signature(kernel).parameter_bytes();
         let limit = PARAMETER_BYTES[usize::from(self.sm() >= 70 && self.version >= Version::new(8, 1))];
         if bytes <= limit {
             return Ok(());

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::num::NonZero;
 
 use warpsmith_base::Source;
-use warpsmith_machine::{self as machine, Memory};
-use warpsmith_ptx::{Gpu, Target};
-
-use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result, Store};
+use warpsmith_device::{
+    Architecture, Device, Error, ErrorKind, Launch, Memory, Module, Modules, Observer, Result, Store,
+};
+use warpsmith_machine as machine;
+use warpsmith_ptx::Gpu;
 
 pub struct Cpu {
     memory: Memory,
-    modules: Loaded<machine::Module>,
+    modules: Modules<machine::Module>,
     threads: Option<NonZero<usize>>,
     gpu: Option<&'static Gpu>,
 }
@@ -19,7 +20,7 @@ pub struct Cpu {
 impl Cpu {
     /// A device that uses at most `threads` of the host's threads; by default, as many as it has cores.
     pub fn new(threads: Option<NonZero<usize>>) -> Cpu {
-        Cpu { memory: Memory::default(), modules: Loaded::new(), threads, gpu: None }
+        Cpu { memory: Memory::default(), modules: Modules::default(), threads, gpu: None }
     }
 
     /// Gives it the limits and the arithmetic of a GPU. With none, each module gets those that its `.target` names.
@@ -44,12 +45,12 @@ impl Device for Cpu {
         "the CPU machine"
     }
 
-    fn target(&self) -> Option<Target> {
+    fn architecture(&self) -> Option<Architecture> {
         None
     }
 
     fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
-        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::ptx)?;
+        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::code)?;
         let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
         let module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
         let kernels = module.kernels().cloned().collect();

@@ -1,133 +1,18 @@
-//! One interface to whatever runs PTX: the CPU machine, or a GPU. Internal to warpsmith: no stable API.
+//! The devices that run PTX: the CPU machine, and a GPU. Internal to warpsmith: no stable API.
 
 mod cpu;
 mod cuda;
-mod scalar;
-
-use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 pub use cpu::Cpu;
 pub use cuda::Cuda;
-pub use scalar::Scalar;
-use warpsmith_base::{Source, nearest};
-pub use warpsmith_machine::{
-    Details, Error, ErrorKind, HeapChoice, Launch, Observer, Party, Place, SourceLine, Store, Watch,
+pub use warpsmith_device::{
+    Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result, Scalar,
+    SourceLine, Store, Watch,
 };
-use warpsmith_ptx::{Kernel, Target};
+use warpsmith_ptx::Target;
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// Something that holds memory and runs kernels. Every call has ended when it returns.
-pub trait Device: Send {
-    fn name(&self) -> &str;
-
-    /// A GPU's own architecture, and the highest PTX version that its driver takes. The CPU has none.
-    fn target(&self) -> Option<Target>;
-
-    /// Diagnostics, now and from launches, point into `ptx`.
-    fn load(&mut self, ptx: Source<'_>) -> Result<Module>;
-
-    fn unload(&mut self, module: Module) -> Result<()>;
-
-    /// The address and the size of a module's global or constant variable.
-    fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)>;
-
-    /// Allocates zeroed bytes. Reports of faults call them by `label`.
-    fn allocate(&mut self, size: u64, label: &str) -> Result<u64>;
-
-    /// As `allocate`, but a sanitized launch may not use the bytes before the host or a kernel has written them.
-    fn allocate_uninitialised(&mut self, size: u64, label: &str) -> Result<u64> {
-        self.allocate(size, label)
-    }
-
-    fn free(&mut self, address: u64) -> Result<()>;
-
-    /// Lets kernels reach the host's own bytes, at the host's own address.
-    ///
-    /// # Safety
-    /// The bytes stay valid until they are unmapped, and the host leaves them alone during any call that uses them.
-    #[allow(unsafe_code)]
-    unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<()>;
-
-    fn unmap_host(&mut self, address: u64) -> Result<()>;
-
-    /// Copies within the device, and with the bytes whether they are initialised.
-    fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<()>;
-
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
-
-    fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>>;
-
-    /// A GPU tells `observer` nothing: its driver prints for itself.
-    fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()>;
-
-    /// Who last stored a byte of global memory in the latest launch, if that was one with [`Watch::Stores`] on the CPU.
-    fn last_store(&self, _address: u64) -> Option<Store> {
-        None
-    }
-}
-
-/// PTX that a device has loaded. It means nothing to any other device.
-#[derive(Debug)]
-pub struct Module {
-    index: usize,
-    kernels: Vec<Kernel>,
-}
-
-impl Module {
-    pub fn kernels(&self) -> &[Kernel] {
-        &self.kernels
-    }
-
-    /// The kernel of that name or, given none, the only one.
-    pub fn kernel(&self, name: Option<&str>) -> Result<&Kernel> {
-        let names = || self.kernels.iter().map(|kernel| kernel.name.as_str());
-        let message = match (name, &self.kernels[..]) {
-            (_, []) => return Err(Error::new(ErrorKind::NotFound, "this module has no kernel")),
-            (None, [only]) => return Ok(only),
-            (None, all) => format!("this module has {} kernels, and none was chosen", all.len()),
-            (Some(name), all) => match all.iter().find(|kernel| kernel.name == name) {
-                Some(kernel) => return Ok(kernel),
-                None => format!("there is no kernel `{name}`"),
-            },
-        };
-        let help = match name.and_then(|name| nearest(name, names())) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if names().len() > 20 => format!("the first are {}", names().take(20).collect::<Vec<_>>().join(", ")),
-            None => format!("the kernels are {}", names().collect::<Vec<_>>().join(", ")),
-        };
-        Err(Error::new(ErrorKind::NotFound, message).with_help(help))
-    }
-}
-
-/// A device's own form of each module that it has loaded.
-struct Loaded<T> {
-    modules: BTreeMap<usize, T>,
-    next_index: usize,
-}
-
-impl<T> Loaded<T> {
-    fn new() -> Self {
-        Loaded { modules: BTreeMap::new(), next_index: 0 }
-    }
-
-    fn add(&mut self, loaded: T, kernels: Vec<Kernel>) -> Module {
-        let index = self.next_index;
-        self.next_index += 1;
-        self.modules.insert(index, loaded);
-        Module { index, kernels }
-    }
-
-    fn get(&self, module: &Module) -> Result<&T> {
-        self.modules.get(&module.index).ok_or_else(foreign_module)
-    }
-
-    fn remove(&mut self, module: &Module) -> Result<T> {
-        self.modules.remove(&module.index).ok_or_else(foreign_module)
-    }
-}
-
-fn foreign_module() -> Error {
-    Error::new(ErrorKind::NotFound, "this module was loaded by another device")
+/// What PTX for a device has to be compiled for. None for the CPU, which takes any.
+pub fn ptx_target(device: &dyn Device) -> Option<Target> {
+    let architecture = device.architecture()?;
+    Some(Target { arch: architecture.processor.parse().ok()?, version: architecture.code_version.parse().ok()? })
 }

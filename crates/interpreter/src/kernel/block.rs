@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use warpsmith_base::Diagnostic;
+use warpsmith_device::volume;
 use warpsmith_ir::MemoryKind;
-use warpsmith_ptx::volume;
 
 use super::barrier::{BARRIERS, Barrier, BarrierKind};
 use super::position::Position;

@@ -16,8 +16,8 @@ pub(crate) use position::Position;
 pub(crate) use vendor::{Caller, Lane, MachineCode, Outcome, Party, Reply, Surroundings, Vendor, Wait, WarpAction};
 use view::Spaces;
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_device::volume;
 use warpsmith_ir::{Loc, MemoryKind, Module, Param, SymbolId};
-use warpsmith_ptx::volume;
 
 use crate::datum::decode;
 use crate::referee::Referee;

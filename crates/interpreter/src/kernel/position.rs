@@ -3,7 +3,7 @@
 use std::fmt;
 
 use warpsmith_base::Diagnostic;
-use warpsmith_ptx::{coordinates, thread_name};
+use warpsmith_device::{coordinates, thread_name};
 
 use super::{Grid, MAX_THREADS};
 

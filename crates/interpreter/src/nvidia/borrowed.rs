@@ -3,8 +3,9 @@
 use std::sync::{Mutex, PoisonError};
 
 use warpsmith_base::Diagnostic;
+use warpsmith_device::ErrorKind;
 use warpsmith_ir::{Loc, Type, Types, mask};
-use warpsmith_machine::{ErrorKind, Outside, Refused};
+use warpsmith_machine::{Outside, Refused};
 
 use super::WARP;
 use super::fragment::{Borrowed, CARRY, PRESENCE, Presence, RECORD};
@@ -64,7 +65,7 @@ impl MachineCode for Borrowed {
         match (ended, run.fault, here.clone().next()) {
             (_, Some(fault), _) => return Err(fault.into()),
             (Err(error), ..) if error.kind == ErrorKind::Deadlock || run.polls_left == Some(0) => return Ok(None),
-            (Err(error), _, Some((_, call))) if error.kind == ErrorKind::Ptx => {
+            (Err(error), _, Some((_, call))) if error.kind == ErrorKind::Code => {
                 return Err(Failure::unsupported(call.refusal().with_note(error.diagnostic.message())));
             }
             (Err(error), ..) => {

@@ -1,6 +1,6 @@
 //! The special registers that tell a thread where it is.
 
-use warpsmith_ptx::coordinates;
+use warpsmith_device::coordinates;
 
 use super::WARP;
 use crate::kernel::Position;

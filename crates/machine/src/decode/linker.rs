@@ -2,14 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::Span;
+use warpsmith_device::{SHARED_START, SharedVariable, Watch};
 use warpsmith_ptx::syntax::{Operand, Variable};
 
-use crate::access::SHARED_START;
+use crate::Module;
 use crate::module::Item;
 use crate::program::{BasicBlock, Function, Preset, Program};
 use crate::sanitize::{Flow, RegisterId};
 use crate::warp::{Predicate, Slot};
-use crate::{Module, Watch};
 
 /// A multiple of nearly every alignment, so that gaps change nothing else about the layout.
 const SHARED_GAP: u64 = 512;
@@ -156,7 +156,11 @@ impl Linker {
             let address = (self.program.shared_end + self.program.shared_gap).next_multiple_of(variable.align.into());
             self.program.shared_gap = if self.watch == Watch::Sanitize { SHARED_GAP } else { 0 };
             self.program.shared_end = address + variable.size;
-            self.program.shared.push((module.syntax[variable.name].to_owned(), address, variable.size));
+            self.program.shared.push(SharedVariable {
+                name: module.syntax[variable.name].to_owned(),
+                address,
+                size: variable.size,
+            });
             address
         })
     }

@@ -16,18 +16,20 @@ use std::collections::BinaryHeap;
 
 use linker::Linker;
 use narrow::NarrowAtomics;
-pub use resolve::{Arg, Symbol};
 use resolve::{Body, Line, Register};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use usages::Usages;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ptx::{Kernel, Space, syntax};
+use warpsmith_device::{Kernel, Origin, Watch};
+use warpsmith_ptx::{Space, syntax};
 
-use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Origin, Program};
+use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Program};
 use crate::step::{Step, run_all, step};
 use crate::warp::{Predicate, Slot};
-use crate::{Module, Watch, instructions};
+use crate::{Module, instructions};
+
+pub use resolve::{Arg, Symbol};
 
 const RETURN_ADDRESS_BYTES: u32 = 8;
 
@@ -121,7 +123,7 @@ impl<'a> Decoder<'a> {
             blocks: vec![BasicBlock::default()],
             current: 0,
             labels: FxHashMap::default(),
-            origin: Origin { span: syntax.span, loc: None },
+            origin: Origin { span: syntax.span, line: None },
             opcode: "",
             words: SmallVec::new(),
             args: &[],

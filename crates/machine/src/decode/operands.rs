@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_device::{PARAMETER_WINDOW, Window};
 use warpsmith_ptx::syntax::{Constant, Linkage};
 use warpsmith_ptx::{Space, Type};
 
 use super::fuse::Scaled;
 use super::{Arg, Decoder, Home, Symbol};
-use crate::access::{Address, Window};
+use crate::access::Address;
 use crate::lanes::copy;
-use crate::memory::PARAMETER_WINDOW;
 use crate::program::Preset;
 use crate::transfer::shape::Index;
 use crate::warp::{ALL, Predicate, Slot, Target};

@@ -3,14 +3,14 @@
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Span};
+use warpsmith_device::{Kernel, Launch, LineEntry, Origin, Watch};
 use warpsmith_ptx::syntax::{Constant, Function, Instruction, Name, Operand, Statement, Variable};
-use warpsmith_ptx::{Kernel, Space, Type};
+use warpsmith_ptx::{Space, Type};
 
 use super::fuse::Scaled;
-use crate::launch::MAX_STACK_BYTES;
 use crate::module::Item;
-use crate::program::{Field, Local, Origin};
-use crate::{Module, Watch, instructions};
+use crate::program::{Field, Local};
+use crate::{Module, instructions};
 
 /// An operand whose names are resolved. A register is an index into [`Body::registers`].
 #[derive(Clone, Debug)]
@@ -180,7 +180,8 @@ fn labels_by_scope(statements: &[Statement]) -> FxHashMap<usize, Vec<usize>> {
 
 impl<'a> Resolver<'a> {
     fn statements(&mut self, statements: &'a [Statement]) -> Result<()> {
-        let (labels, mut loc) = (labels_by_scope(statements), None);
+        let labels = labels_by_scope(statements);
+        let mut line = None;
         for (index, statement) in statements.iter().enumerate() {
             for &label in labels.get(&index).into_iter().flatten() {
                 self.bind_label(label, &statements[label])?;
@@ -201,9 +202,11 @@ impl<'a> Resolver<'a> {
                 }
                 Statement::Targets(..) => {}
                 Statement::Prototype(prototype) => self.bind(prototype.name, false, Binding::Prototype(prototype)),
-                Statement::Loc(place) => loc = Some(*place).filter(|place| place.line != 0),
+                Statement::Loc(loc) => {
+                    line = (loc.line != 0).then_some(LineEntry { file: loc.file, line: loc.line, column: loc.column })
+                }
                 Statement::Instruction(instruction) => {
-                    self.instruction(instruction, Origin { span: instruction.span, loc })
+                    self.instruction(instruction, Origin { span: instruction.span, line })
                 }
             }
         }
@@ -270,7 +273,7 @@ impl<'a> Resolver<'a> {
             end = guarded_end;
             self.body.locals.push(local);
         }
-        if (end - self.body.gaps).max(variable.align.into()) > MAX_STACK_BYTES {
+        if (end - self.body.gaps).max(variable.align.into()) > u64::from(Launch::MAX_LOCAL_BYTES) {
             return Err(Diagnostic::at(variable.span, "this takes the frame over the limit of 512 KiB for a thread"));
         }
         self.frame_end = end as u32;

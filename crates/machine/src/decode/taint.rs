@@ -1,12 +1,13 @@
 //! The steps that follow undefined values through a sanitized kernel's registers.
 
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_device::{Pointer, Window};
 use warpsmith_ptx::Type;
 use warpsmith_ptx::notes::{EXPIRED, PADDING, SCOPE_END, SCOPE_START, UNSET, UNSET_INTEGER};
 use warpsmith_ptx::syntax::Constant;
 
 use super::{Arg, Decoder};
-use crate::access::{Context, Pointer, Window};
+use crate::access::Context;
 use crate::sanitize::{Cause, Flow, MAX_SITES, RegisterId, Rule};
 use crate::step::Step;
 use crate::warp::{Warp, mask_where};

@@ -1,13 +1,12 @@
 //! The steps that a watched kernel has, beside those that do its work.
 
+use warpsmith_device::{Outcome, Watch, Window, Writer};
+
 use super::usages::registers;
 use super::{Arg, Decoder};
-use crate::Watch;
-use crate::access::{Access, Address, Context, Window};
-use crate::error::Outcome;
+use crate::access::{Access, Address, Context};
 use crate::sanitize::{Data, RegisterId, Sanitizer, Site, SiteId, Transfer, Usage};
 use crate::step::{Step, step, vectorised};
-use crate::stores::Writer;
 use crate::transfer::shape::RunFinder;
 use crate::warp::{LANES, Mask, Slot, Warp};
 
@@ -129,7 +128,7 @@ impl Decoder<'_> {
         match self.linker.watch {
             Watch::Nothing => action,
             Watch::Stores => logged(action, move |_, context, log, _| {
-                let mut stores = context.job.memory.stores();
+                let mut stores = context.job.dispatch.memory.stores();
                 for access in log.iter().filter(|it| it.deed.writes() && it.pointer.window == Window::Global) {
                     let thread = (context.warp * LANES + access.pointer.lane) as u32;
                     stores.record(access.pointer.address, access.size, Writer { block: context.block, thread, span });

@@ -2,13 +2,14 @@
 
 use warpsmith_base::Result;
 use warpsmith_base::float::{Format, Rounding};
+use warpsmith_device::Window;
 use warpsmith_ptx::Type;
 
-use super::float::{self, Modes, extremum};
+use super::float::{Modes, extremum};
 use super::memory::ignore_cache_hints;
 use super::single::flushed;
-use super::{fieldwise, number};
-use crate::access::{Address, Window};
+use super::{fieldwise, float, number};
+use crate::access::Address;
 use crate::decode::{Arg, Decoder};
 use crate::lanes::Value;
 use crate::step::{Step, step};
@@ -126,7 +127,7 @@ impl Update {
                     1 => start.check_window(&[Window::Global, Window::Shared], "an atomic")?,
                     _ => start.check_window(&[Window::Global], "an atomic on a vector")?,
                 }
-                start.check_alignment(context, warp, whole, whole as u64, "updates")?;
+                context.check_alignment(warp, start, whole, whole as u64, "updates")?;
                 for (index, (value, old)) in values.iter().zip(&mut olds).enumerate() {
                     let (b, element) = (warp.get_wide(*value, lane), start.plus((index * SIZE) as u64));
                     let changed;

@@ -4,12 +4,12 @@
 //! when it arrives, and an action reads those when all have come.
 
 use warpsmith_base::Result;
+use warpsmith_device::Window;
 use warpsmith_ptx::Type;
 
 use super::atomic::Operation;
 use super::bits::combine_predicates;
 use super::{U32, integer_type};
-use crate::access::Window;
 use crate::common::Kind;
 use crate::decode::{Arg, Decoder};
 use crate::lanes::{copy, pure};

@@ -1,11 +1,10 @@
 //! Branches and returns.
 
 use warpsmith_base::Result;
+use warpsmith_device::{ErrorKind, fault};
 
 use super::U32;
-use crate::ErrorKind;
 use crate::decode::{Arg, Decoder};
-use crate::error::fault;
 use crate::program::{BlockId, Exit};
 use crate::step::step;
 use crate::warp::first_lane;

@@ -1,16 +1,15 @@
 //! Asynchronous copies, which here are complete at once, and the `mbarrier` objects that threads wait for them with.
 
 use warpsmith_base::Result;
+use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
 use warpsmith_ptx::{Space, Type};
 
 use super::atomic::Operation;
 use super::compare::select;
 use super::memory::{ignore_cache_hints, is_scope};
 use super::{U32, U64};
-use crate::ErrorKind;
-use crate::access::{Context, Deed, Pointer, Window};
+use crate::access::{Context, Deed};
 use crate::decode::Decoder;
-use crate::error::{Outcome, fault};
 use crate::lanes::map1;
 use crate::step::step;
 use crate::warp::{Slot, Warp, lanes_of};

@@ -3,22 +3,22 @@
 use std::sync::atomic::{self, Ordering};
 
 use warpsmith_base::Result;
+use warpsmith_device::{ErrorKind, Pointer, Window, fault};
 use warpsmith_ptx::{Space, Type};
 
 use super::integer::add;
 use super::integer_type;
 use super::moves::{extend, join, part_of};
-use crate::access::{Address, Deed, Pointer, Window};
+use crate::access::{Address, Deed};
 use crate::common::Kind;
 use crate::decode::{Arg, Decoder, Symbol};
-use crate::error::fault;
 use crate::program::{Field, Preset};
 use crate::schedule::{check_stack_limit, grow_stack};
 use crate::step::{Step, sequence, step};
+use crate::transfer;
 use crate::transfer::runs;
 use crate::transfer::shape::Index;
 use crate::warp::{Slot, Target, lanes_of};
-use crate::{ErrorKind, transfer};
 
 /// An address, and what was folded into it.
 type Operand = (Address, Option<Index>);

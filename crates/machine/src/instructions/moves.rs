@@ -1,16 +1,15 @@
 //! Moving values between registers, and addresses between spaces.
 
 use warpsmith_base::Result;
+use warpsmith_device::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, Window};
 use warpsmith_ptx::{Space, Type};
 
 use super::bits::combine_predicates;
 use super::integer::add;
 use super::{U64, integer_type};
-use crate::access::Window;
 use crate::common::Kind;
 use crate::decode::{Arg, Decoder};
 use crate::lanes::{copy, map1, map2};
-use crate::memory::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
 use crate::step::{Step, step};
 use crate::warp::{Predicate, Slot, Target, lanes_of, mask_where};
 

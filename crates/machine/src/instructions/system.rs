@@ -1,15 +1,15 @@
 //! What the hardware and the driver supply: special registers, system calls, and hints that change nothing here.
 
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
 
 use super::memory::{field_address, poll};
-use crate::access::{Context, Deed, Pointer, Window};
+use crate::access::{Context, Deed};
 use crate::decode::Decoder;
-use crate::error::{Outcome, fault};
+use crate::printf;
 use crate::program::{Field, Preset};
 use crate::step::step;
 use crate::warp::{Slot, Warp, lanes_of};
-use crate::{ErrorKind, printf};
 
 /// The machine has one multiprocessor, and each block is a cluster of its own.
 pub fn special_register(d: &mut Decoder<'_>, name: &str, bits: u32) -> Option<Slot> {
@@ -108,7 +108,7 @@ pub fn call(d: &mut Decoder<'_>, name: &str, arguments: Vec<Field>, result: Opti
 
 fn malloc(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {
     let is_sanitized = context.watch.is_some();
-    let address = context.job.memory.heap().and_then(|mut heap| heap.allocate(values[0], is_sanitized));
+    let address = context.job.dispatch.memory.heap().and_then(|mut heap| heap.allocate(values[0], is_sanitized));
     let Some(address) = address else { return Ok(0) };
     context.note(Pointer::new(Window::Global, address, lane), values[0] as usize, Deed::Allocate);
     Ok(address)
@@ -119,13 +119,13 @@ fn free(_: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Out
         return Ok(0);
     }
     let is_sanitized = context.watch.is_some();
-    if let Some(block) = context.job.memory.heap().and_then(|mut heap| heap.free(values[0], is_sanitized)) {
+    if let Some(block) = context.job.dispatch.memory.heap().and_then(|mut heap| heap.free(values[0], is_sanitized)) {
         if is_sanitized {
             context.note(Pointer::new(Window::Global, block.start, lane), block.size as usize, Deed::Free);
         }
         return Ok(0);
     }
-    let place = context.job.memory.describe(values[0]);
+    let place = context.job.dispatch.memory.describe(values[0]);
     fault(ErrorKind::Trap, lane, format!("frees {place}, but malloc did not give that, or it is free already"))
 }
 

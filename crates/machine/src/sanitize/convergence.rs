@@ -1,11 +1,10 @@
 //! Checks that the right threads come to a barrier, a shuffle, a vote or the like.
 
 use rustc_hash::FxHashMap;
+use warpsmith_device::{Act, ErrorKind, Fault, Outcome};
 
 use super::clock::Clock;
 use super::{Role, Sanitizer, SiteId};
-use crate::ErrorKind;
-use crate::error::{Act, Fault, Outcome};
 use crate::program::{BlockId, Exit, Program};
 use crate::warp::{ALL, LANES, Mask, Row, Slot, Warp, first_lane, has, lanes_of, mask_where};
 
@@ -137,7 +136,7 @@ impl Sanitizer<'_> {
         if [site, theirs].iter().all(|site| self.site(*site).role != Role::AlignedBarrier) {
             return Ok(());
         }
-        let name = self.job.name_thread(self.block.order.block, other);
+        let name = self.job.dispatch.name_thread(self.block.order.block, other);
         Fault::new(ErrorKind::Barrier, lane, format!("waits at one barrier instruction while {name} waits at another"))
             .at(self.site(site).origin)
             .with(self.act(other, theirs, "waits here"))
@@ -152,8 +151,10 @@ impl Sanitizer<'_> {
         if let Some((thread, site)) = first
             && let Some(detour) = exited.iter().find_map(|(warp, lanes)| self.find_detour(*warp, *lanes, site))
         {
-            let deed =
-                format!("waits at a barrier that {} goes round", self.job.name_thread(detour.block, detour.thread));
+            let deed = format!(
+                "waits at a barrier that {} goes round",
+                self.job.dispatch.name_thread(detour.block, detour.thread)
+            );
             return Fault::new(ErrorKind::Barrier, thread % LANES, deed)
                 .by_warp(thread / LANES)
                 .at(self.site(site).origin)

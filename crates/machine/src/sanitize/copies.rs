@@ -2,13 +2,14 @@
 //! race with everything, until a thread has waited for it.
 
 use rustc_hash::FxHashMap;
+use warpsmith_device::Pointer;
 
 use super::Sanitizer;
 use super::clock::{Clock, Time};
 use super::shadow::Shadow;
 use super::site::Role;
 use super::stamp::Stamp;
-use crate::access::{Access, Deed, Pointer};
+use crate::access::{Access, Deed};
 use crate::warp::{Mask, lanes_of};
 
 /// The part of a copy that is in shared memory.

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use warpsmith_device::{Pointer, Window, Written};
 
 use super::taint::{Cause, Taint};
 use super::{Data, Role, Sanitizer, SiteId, WarpWatch};
-use crate::access::{Access, Deed, Pointer, Window};
+use crate::access::{Access, Deed};
 use crate::warp::{LANES, Mask, Warp, has, lanes_of};
-use crate::written::Written;
 
 /// The widest alignment that a struct's padding is expected to serve.
 const PADDED_UNIT: u64 = 8;

@@ -5,13 +5,12 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use warpsmith_device::{ErrorKind, Fault, LOCAL_START, NamedOffset, Outcome, Pointer, Window};
 
 use super::Sanitizer;
-use crate::access::{Access, LOCAL_START, Pointer, Window};
-use crate::error::{Fault, Outcome};
+use crate::access::Access;
 use crate::program::{Local, Program};
 use crate::warp::{ALL, LANES, Mask, first_lane, has, lanes_of};
-use crate::{ErrorKind, Place};
 
 /// A stretch of the stacks of some lanes.
 struct Frame {
@@ -186,10 +185,10 @@ impl Sanitizer<'_> {
     }
 
     /// Of an access that a thread of the block has made.
-    pub(super) fn place(&self, pointer: Pointer, thread: usize) -> Place {
+    pub(super) fn place(&self, pointer: Pointer, thread: usize) -> NamedOffset {
         let found = self.find_local(pointer.address, thread).filter(|_| pointer.window == Window::Local);
-        let in_variable = found.and_then(|it| Place::nearest(pointer.address, [(&it.local.label, it.bytes)]));
-        in_variable.unwrap_or_else(|| self.job.place(pointer))
+        let in_variable = found.and_then(|it| NamedOffset::nearest(pointer.address, [(&it.local.label, it.bytes)]));
+        in_variable.unwrap_or_else(|| self.job.dispatch.place(pointer))
     }
 
     fn find_local(&self, address: u64, thread: usize) -> Option<Found<'_>> {

@@ -19,20 +19,21 @@ mod stamp;
 mod taint;
 
 use order::{Flags, Order, Timeline};
-pub use quick::Transfer;
 use rustc_hash::FxHashMap;
 use shadow::Shadow;
-pub use site::{Role, Site, SiteId, Usage};
 use stamp::END_OF_TIME;
-pub use stamp::MAX_SITES;
-pub use taint::{Cause, Flow, RegisterId, Rule};
+use warpsmith_device::{
+    Error, ErrorKind, Fault, Outcome, Pointer, SHARED_START, Window, Written, WrittenByBuffer, fault,
+};
 
-use crate::access::{Access, Address, Context, Deed, Part, Pointer, SHARED_START, Window};
-use crate::error::{Fault, Outcome, fault};
+use crate::access::{Access, Address, Context, Deed, Part};
 use crate::schedule::Job;
 use crate::warp::{ALL, LANES, Mask, Warp, first_lane};
-use crate::written::{Written, WrittenByBuffer};
-use crate::{Error, ErrorKind};
+
+pub use quick::Transfer;
+pub use site::{Role, Site, SiteId, Usage};
+pub use stamp::MAX_SITES;
+pub use taint::{Cause, Flow, RegisterId, Rule};
 
 /// What the sanitizer keeps for a whole launch.
 #[derive(Default)]
@@ -88,8 +89,11 @@ pub struct Watches {
 impl Watches {
     pub fn new(job: &Job<'_>, warps: usize) -> Watches {
         let warps = std::iter::repeat_with(WarpWatch::default).take(warps).collect();
-        let block =
-            BlockWatch { warps, written: Written::none(SHARED_START, job.shared_bytes), ..BlockWatch::default() };
+        let block = BlockWatch {
+            warps,
+            written: Written::none(SHARED_START, job.dispatch.shared_bytes),
+            ..BlockWatch::default()
+        };
         Watches { grid: GridWatch::default(), block }
     }
 }
@@ -210,14 +214,18 @@ impl<'c> Sanitizer<'c> {
         let Pointer { window, address, .. } = pointer;
         let is_in_gap = match window {
             Window::Shared => {
-                self.block.written.missing(address, size) != 0 && !self.job.is_in_shared_variable(address, size)
+                self.block.written.missing(address, size) != 0
+                    && !self.job.dispatch.is_in_shared_variable(address, size)
             }
-            _ => !matches!(deed, Deed::Allocate | Deed::Free) && self.job.memory.is_in_gap(address..address + size),
+            _ => {
+                !matches!(deed, Deed::Allocate | Deed::Free)
+                    && self.job.dispatch.memory.is_in_gap(address..address + size)
+            }
         };
         if !is_in_gap {
             return Ok(());
         }
-        let place = self.job.place(pointer);
+        let place = self.job.dispatch.place(pointer);
         let deed = format!("{} {size} bytes at {place:#}", deed.verb());
         Fault::new(ErrorKind::Bounds, pointer.lane, deed).about(place).raise()
     }

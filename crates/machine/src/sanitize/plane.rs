@@ -5,30 +5,27 @@
 // The stamps lie in zeroed pages, which cost nothing until they are touched.
 #![allow(unsafe_code)]
 
+use warpsmith_device::Storage;
+
 use super::stamp::Stamp;
-use crate::memory::{Storage, zeroed};
 
 pub const LINE: usize = 16;
 
 pub struct Plane {
     /// First the lines, each the stamp of its first lane or a link. Then room for them all to be spread out.
-    start: *mut Stamp,
+    storage: Storage,
     lines: usize,
-    _storage: Storage,
     /// How much of that room has been used, and which parts of it are free again.
     used: u32,
     vacant: Vec<u32>,
 }
 
-// SAFETY: a plane owns what it points to.
-unsafe impl Send for Plane {}
-
 impl Plane {
     /// None if there is no memory for it.
     pub fn new(cells: usize) -> Option<Plane> {
         let lines = u32::try_from(cells.div_ceil(LINE)).ok()? as usize;
-        let (start, _storage) = zeroed((lines * (1 + LINE) * size_of::<Stamp>()) as u64)?;
-        Some(Plane { start: start.cast(), lines, _storage, used: 0, vacant: Vec::new() })
+        let storage = Storage::zeroed((lines * (1 + LINE) * size_of::<Stamp>()) as u64)?;
+        Some(Plane { storage, lines, used: 0, vacant: Vec::new() })
     }
 
     pub fn cells(&self) -> usize {
@@ -38,13 +35,9 @@ impl Plane {
     #[inline(always)]
     fn parts(&mut self) -> (&mut [Stamp], &mut [[Stamp; LINE]]) {
         use std::slice::from_raw_parts_mut;
+        let start = self.storage.start().cast::<Stamp>();
         // SAFETY: the storage is aligned and holds both, and any bits are a stamp.
-        unsafe {
-            (
-                from_raw_parts_mut(self.start, self.lines),
-                from_raw_parts_mut(self.start.add(self.lines).cast(), self.lines),
-            )
-        }
+        unsafe { (from_raw_parts_mut(start, self.lines), from_raw_parts_mut(start.add(self.lines).cast(), self.lines)) }
     }
 
     #[inline(always)]

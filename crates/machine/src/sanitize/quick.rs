@@ -1,15 +1,15 @@
 //! The short way for plain loads and stores: all in one region, initialised, and plainly ordered. What it turns down
 //! goes through the log, and comes to no harm from having been partly recorded here.
 
+use warpsmith_device::{LOCAL_START, Region, SHARED_START, Window, Written};
+
 use super::races::shadow_of;
 use super::shadow::{Shadow, Sweep};
 use super::stamp::Stamp;
 use super::{Data, Sanitizer, SiteId};
-use crate::access::{Address, LOCAL_START, SHARED_START, Window};
-use crate::memory::Region;
+use crate::access::Address;
 use crate::transfer::shape::Runs;
 use crate::warp::{LANES, Mask, Slot, Warp, first_lane, lanes_of};
-use crate::written::Written;
 
 /// The longest run that is tested as a whole for being initialised.
 const MAX_TESTED_RUN: u64 = 1024;
@@ -42,11 +42,11 @@ impl Sanitizer<'_> {
             return is_uniform && self.pass_local::<WRITES>(warp, first.address, *size, mask);
         }
         let at = |lane| warp.get(address.base, lane).wrapping_add(shift);
-        if self.job.memory.has_parts(first.address) && self.reaches_gap(runs, *size, mask, &at) {
+        if self.job.dispatch.memory.has_parts(first.address) && self.reaches_gap(runs, *size, mask, &at) {
             return false;
         }
         let Some(region) = self.writable_region(first) else {
-            return self.job.memory.region(first.address).is_some_and(|it| runs.fit(*size, it.base, it.size));
+            return self.job.dispatch.memory.region(first.address).is_some_and(|it| runs.fit(*size, it.base, it.size));
         };
         let stamp = Stamp::new(self.grid.timeline.now, transfer.site, self.warp * LANES);
         let horizon = self.block.order.horizon(self.warp, first.window == Window::Shared);
@@ -65,7 +65,7 @@ impl Sanitizer<'_> {
     fn reaches_gap(&self, runs: Runs, size: u64, mask: Mask, at: &impl Fn(usize) -> u64) -> bool {
         let is_uniform = runs.stride == 0 && runs.starts[0] == runs.starts[1];
         let mut addresses = lanes_of(mask).take(if is_uniform { 1 } else { LANES }).map(at);
-        addresses.any(|address| self.job.memory.is_in_gap(address..address.saturating_add(size)))
+        addresses.any(|address| self.job.dispatch.memory.is_in_gap(address..address.saturating_add(size)))
     }
 
     #[inline(always)]
@@ -129,7 +129,7 @@ impl Sanitizer<'_> {
         let Some(written) = self.written_mut(region) else { return Some(()) };
         for at in lanes_of(sweep.mask).map(at) {
             if written.missing(at, size) != 0 {
-                let is_inside = region.base != SHARED_START || job.is_in_shared_variable(at, size);
+                let is_inside = region.base != SHARED_START || job.dispatch.is_in_shared_variable(at, size);
                 (is_plain && is_inside).then(|| written.set(at..at + size, true))?;
             }
         }

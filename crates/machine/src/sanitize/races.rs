@@ -3,18 +3,15 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use warpsmith_device::{Act, Error, ErrorKind, Fault, HEAP_GRANULE, Outcome, Pointer, Region, SHARED_START, Window};
 
 use super::order::{Order, Timeline};
 use super::shadow::Shadow;
 use super::site::{Role, Scope, Site, SiteId};
 use super::stamp::Stamp;
 use super::{GridWatch, Sanitizer, out_of_memory};
-use crate::access::{Access, Deed, Pointer, SHARED_START, Window};
-use crate::error::{Act, Fault, Outcome};
-use crate::heap::GRANULE;
-use crate::memory::Region;
+use crate::access::{Access, Deed};
 use crate::warp::LANES;
-use crate::{Error, ErrorKind};
 
 /// Plain loads that race with atomics. That is how a loop of compare-and-swap begins, and how an `atomicMax` is skipped
 /// where it would change nothing. So a load is excused if it is ever seen to lead to such an atomic on the same word.
@@ -154,17 +151,17 @@ impl Sanitizer<'_> {
     #[inline(always)]
     pub(super) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
-            let size = self.job.shared_bytes;
+            let size = self.job.dispatch.shared_bytes;
             return Some(Region { host: std::ptr::null_mut(), base: SHARED_START, size, writable: true });
         }
-        self.job.memory.region(pointer.address).filter(|region| region.writable)
+        self.job.dispatch.memory.region(pointer.address).filter(|region| region.writable)
     }
 
     pub(super) fn check_races(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Outcome {
         let &Access { pointer, size, deed } = access;
         let is_of_block = matches!(deed, Deed::Allocate | Deed::Free);
         // So that a block of an odd size does not make every cell of the heap a byte.
-        let size = if is_of_block { size.next_multiple_of(GRANULE) } else { size };
+        let size = if is_of_block { size.next_multiple_of(HEAP_GRANULE) } else { size };
         let Some(region) = self.writable_region(pointer) else { return Ok(()) };
         let (is_shared, stamp) = (pointer.window == Window::Shared, self.stamp(site, access, is_tile));
         let scope = scope_of(self.site(site), is_shared, !matches!(deed, Deed::Read | Deed::Write { .. }));
@@ -220,7 +217,7 @@ impl Sanitizer<'_> {
         };
         if !self.grid.peeks.excused.contains(&peek) && !self.grid.peeks.suspected.contains_key(&peek) {
             let fault = self.describe_race(ours, access, clash);
-            let error = self.job.report(self.block.order.block, self.warp, ours.origin, fault);
+            let error = self.job.dispatch.report(self.block.order.block, self.warp, ours.origin, fault);
             let rank = self.grid.peeks.suspected.len();
             self.grid.peeks.suspected.insert(peek, (rank, error));
         }
@@ -230,13 +227,14 @@ impl Sanitizer<'_> {
     #[cold]
     fn describe_race(&self, ours: &Site, access: &Access, clash: Clash) -> Fault {
         let Clash { earlier, block, was_write, address, size } = clash;
-        let (theirs, place) = (self.site(earlier.site()), self.job.place(Pointer { address, ..access.pointer }));
+        let (theirs, place) =
+            (self.site(earlier.site()), self.job.dispatch.place(Pointer { address, ..access.pointer }));
         let verb = match theirs.role {
             Role::Atomic | Role::Reduction | Role::Mbarrier | Role::ArriveAfterCopies if was_write => "updates",
             _ if was_write => "writes",
             _ => "reads",
         };
-        let other = self.job.name_thread(block, earlier.thread());
+        let other = self.job.dispatch.name_thread(block, earlier.thread());
         let when = match earlier.is_pending() {
             true => format!("before the wait for an asynchronous copy by {other}, which {verb} them"),
             false => format!("while {other} {verb} them"),

@@ -1,6 +1,6 @@
 //! What the sanitizer needs to know of an instruction.
 
-use crate::program::Origin;
+use warpsmith_device::Origin;
 
 /// An index into [`Program::sites`](crate::program::Program::sites). No instruction has the first.
 pub type SiteId = u32;

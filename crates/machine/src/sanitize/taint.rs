@@ -5,11 +5,10 @@
 //! instruction may keep only the good parts of its operands, its result counts as good.
 
 use rustc_hash::FxHashMap;
+use warpsmith_device::{Act, ErrorKind, Fault, Pointer};
 
 use super::{Sanitizer, SiteId};
-use crate::ErrorKind;
-use crate::access::{Context, Pointer};
-use crate::error::{Act, Fault};
+use crate::access::Context;
 use crate::warp::{ALL, LANES, Mask, Predicate, Slot, Warp, first_lane, has, lanes_of, mask_where};
 
 /// Numbers the registers of a whole program, predicates included.
@@ -278,6 +277,6 @@ impl Sanitizer<'_> {
         };
         let source = Act { block, thread: taint.thread, origin, deed };
         let fault = if taint.site == site { fault } else { fault.with(source) };
-        self.grid.uninitialised = Some(self.job.report(block, self.warp, self.site(site).origin, fault));
+        self.grid.uninitialised = Some(self.job.dispatch.report(block, self.warp, self.site(site).origin, fault));
     }
 }

@@ -4,16 +4,14 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use warpsmith_base::demangle;
-use warpsmith_ptx::coordinates;
+use warpsmith_device::{Act, Error, ErrorKind, LOCAL_START, Origin, Outcome, Watch, coordinates};
 
 use super::lanes::{Group, Lanes, SLICE, Stop};
 use super::{Job, grow_stack};
-use crate::access::{Context, LOCAL_START};
-use crate::error::{Act, Outcome};
-use crate::program::{BarrierKind, Origin, Preset};
+use crate::access::Context;
+use crate::program::{BarrierKind, Preset};
 use crate::sanitize::Watches;
 use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, Warp, first_lane, has, lanes_of};
-use crate::{Error, ErrorKind, Watch};
 
 /// What a warp's waiting is charged, in steps, so that a block that only waits ends its turn soon.
 const COST_OF_WAITING: usize = SLICE / 32;
@@ -72,7 +70,7 @@ impl<'a> Block<'a> {
             }
             lanes
         };
-        let warps: Vec<_> = (0..job.launch.warps_per_block() as usize).map(warp).collect();
+        let warps: Vec<_> = (0..job.dispatch.warps_per_block()).map(warp).collect();
         let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(Watches::new(job, warps.len())));
         let context = Context::new(job, watch);
         let barriers = Default::default();
@@ -173,7 +171,7 @@ impl<'a> Block<'a> {
                 spent += effort.steps + usize::from(effort.waited) * COST_OF_WAITING;
                 pace = if effort.waited { Pace::Waiting } else { pace };
                 self.settle(warp)
-                    .map_err(|fault| self.context.job.report(self.index, warp, Origin::default(), *fault))?;
+                    .map_err(|fault| self.context.job.dispatch.report(self.index, warp, Origin::default(), *fault))?;
             }
             if self.live_warps == 0 {
                 return Ok(Pace::Ended);
@@ -268,11 +266,11 @@ impl<'a> Block<'a> {
     fn report(&self, warp: usize, Stop { fault, group, origin }: Stop) -> Error {
         // A meeting's fault may be of lanes that are in other calls.
         let (job, lane, depth) = (self.context.job, fault.lane, if fault.origin.is_none() { group.depth } else { 0 });
-        let mut error = job.report(self.index, warp, origin, *fault);
+        let mut error = job.dispatch.report(self.index, warp, origin, *fault);
         for (site, callee) in self.warps[warp].stacks.trace(depth, lane).take(MAX_NOTES) {
             let origin = job.program.blocks[site as usize].origins.last().copied().unwrap_or_default();
             let name = demangle(&job.program.functions[callee].name);
-            let label = format!("in this call of `{name}`{}", job.name_source(origin));
+            let label = format!("in this call of `{name}`{}", job.dispatch.name_source(origin));
             error.diagnostic = error.diagnostic.with_related(origin.span, label);
         }
         error
@@ -292,7 +290,7 @@ impl<'a> Block<'a> {
         }
         acts.truncate(1 + MAX_NOTES);
         acts.iter_mut().take(1).for_each(|first| first.deed = format!("{} {how_long}", first.deed));
-        job.error(kind, &acts, None)
+        job.dispatch.error(kind, &acts, None)
     }
 }
 

@@ -1,10 +1,9 @@
 //! Calls and returns. Arguments and results are copied between frames in local memory.
 
+use warpsmith_device::{ErrorKind, Fault, Launch, Outcome, fault};
+
 use super::lanes::Group;
-use crate::ErrorKind;
 use crate::access::Context;
-use crate::error::{Fault, Outcome, fault};
-use crate::launch::MAX_STACK_BYTES;
 use crate::program::{BlockId, Call, Callee, Exit, Field, Function, Program};
 use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane, lanes_of};
 
@@ -37,7 +36,7 @@ pub struct Stacks {
 /// Moves the end of local memory, for the lanes of `mask`.
 pub fn grow_stack(warp: &mut Warp, context: &mut Context<'_>, end: u64, mask: Mask) -> Outcome {
     let mut gaps = || context.sanitizer().map_or(0, |sanitizer| sanitizer.stack_gaps(first_lane(mask)));
-    if end > MAX_STACK_BYTES && end.saturating_sub(gaps()) > MAX_STACK_BYTES {
+    if end > u64::from(Launch::MAX_LOCAL_BYTES) && end.saturating_sub(gaps()) > u64::from(Launch::MAX_LOCAL_BYTES) {
         return fault(ErrorKind::StackOverflow, first_lane(mask), "needs more than 512 KiB of local memory");
     }
     warp.local.resize(warp.local.len().max(end.div_ceil(4) as usize), Row::default());

@@ -10,11 +10,11 @@ use std::thread;
 use std::time::Duration;
 
 use warpsmith_base::spawn_apart;
+use warpsmith_device::{Error, Observer};
 
 use super::Job;
 use super::block::Block;
 use super::worker::{Share, Worker};
-use crate::{Error, Observer};
 
 /// A launch that ends sooner than this starts no threads.
 const TIME_ALONE: Duration = Duration::from_micros(200);

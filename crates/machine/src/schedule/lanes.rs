@@ -6,11 +6,11 @@
 
 use std::cmp::Reverse;
 
+use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, fault};
+
 use super::calls::Stacks;
-use crate::ErrorKind;
 use crate::access::Context;
-use crate::error::{Fault, Outcome, fault};
-use crate::program::{BarrierKind, BlockId, Exit, Origin, Program};
+use crate::program::{BarrierKind, BlockId, Exit, Program};
 use crate::step::{run_here, with_vectors};
 use crate::warp::{Mask, Slot, Target, Warp, first_lane, has, mask_where};
 

@@ -10,11 +10,12 @@
 
 use std::cmp::Reverse;
 
+use warpsmith_device::Fault;
+
 use super::Job;
 use super::block::Block;
 use super::lanes::{Effort, Group, Lanes, Rank, Stop};
 use crate::access::Context;
-use crate::error::Fault;
 use crate::program::{BasicBlock, BlockId, Exit, Program};
 use crate::step::{Step, with_vectors};
 use crate::transfer::together::Addresses;
@@ -30,7 +31,7 @@ const LAST: Rank = (Reverse(0), BlockId::MAX);
 
 /// Runs the blocks for one round. False if they have ended, or have to take turns before they can go on.
 pub fn advance(blocks: &mut [Box<Block<'_>>], job: &Job<'_>, addresses: &mut Addresses) -> bool {
-    let (mut spent, warps) = (0, job.launch.warps_per_block() as usize);
+    let (mut spent, warps) = (0, job.dispatch.warps_per_block());
     while spent < ROUND {
         let Some(mut cohort) = Cohort::gather(blocks, job.program) else { return false };
         addresses.forget_all();

@@ -6,35 +6,32 @@ mod calls;
 mod grid;
 mod lanes;
 mod lockstep;
-mod report;
 mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-pub use calls::{check_stack_limit, grow_stack};
-pub use grid::run;
-pub use lockstep::Member;
-use warpsmith_ptx::{Gpu, Kernel, coordinates};
+use warpsmith_device::{
+    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, coordinates,
+};
+use warpsmith_ptx::Gpu;
 
-use crate::access::SHARED_START;
-use crate::memory::{PARAMETER_WINDOW, Region};
 use crate::program::{Preset, Program};
 use crate::sanitize::GridWatch;
 use crate::warp::{LANES, Row};
-use crate::{Error, ErrorKind, Launch, Memory, Module, Outside};
+use crate::{Module, Outside};
+
+pub use calls::{check_stack_limit, grow_stack};
+pub use grid::run;
+pub use lockstep::Member;
 
 /// All that stays the same during one launch.
 pub struct Job<'a> {
-    pub module: &'a Module,
-    pub kernel: &'a Kernel,
+    pub dispatch: Dispatch<'a>,
     pub program: &'a Program,
     pub launch: &'a Launch,
-    pub memory: &'a Memory,
     /// With a few bytes to spare, so that a word can be read at any offset.
     pub parameters: Vec<u8>,
-    pub dynamic_shared_start: u64,
-    pub shared_bytes: u64,
     pub started: Instant,
     pub outside: Option<&'a dyn Outside>,
     pub grid_watch: Mutex<GridWatch>,
@@ -65,19 +62,17 @@ impl<'a> Job<'a> {
             return Err(Error::new(ErrorKind::Request, message));
         }
         let (started, outside) = (Instant::now(), None);
-        Ok(Job {
-            module,
+        let dispatch = Dispatch {
             kernel,
-            program,
             launch,
             memory,
-            parameters,
+            warp_size: LANES,
+            files: &module.syntax.files,
+            shared_variables: &program.shared,
             dynamic_shared_start,
             shared_bytes,
-            started,
-            outside,
-            grid_watch: Mutex::default(),
-        })
+        };
+        Ok(Job { dispatch, program, launch, parameters, started, outside, grid_watch: Mutex::default() })
     }
 
     #[inline]
@@ -86,18 +81,9 @@ impl<'a> Job<'a> {
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {
-        let (host, size) = (self.parameters.as_ptr().cast_mut(), self.kernel.parameter_bytes());
+        let (host, size) = (self.parameters.as_ptr().cast_mut(), self.dispatch.kernel.parameter_bytes());
         let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
         (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
-    }
-
-    /// Of bytes that are in the block's shared memory. MLIR declares dynamic shared memory as a variable of one byte.
-    pub fn is_in_shared_variable(&self, address: u64, size: u64) -> bool {
-        let has_dynamic = self.launch.shared > 0;
-        let holds = |(_, start, length): &(String, u64, u64)| {
-            *start <= address && (address + size <= start + length || has_dynamic && *length == 1)
-        };
-        address >= self.dynamic_shared_start || self.program.shared.iter().any(holds)
     }
 
     fn is_overdue(&self) -> bool {
@@ -122,10 +108,10 @@ impl<'a> Job<'a> {
                 let choose = |part: u8, lanes: u32| if parts & part != 0 { lanes } else { 0 };
                 return Row::from_fn(|lane| choose(1, (1 << lane) - 1) | choose(2, 1 << lane) | choose(4, !1 << lane));
             }
-            Preset::DynamicSharedStart => self.dynamic_shared_start as u32,
+            Preset::DynamicSharedStart => self.dispatch.dynamic_shared_start as u32,
             Preset::GridWorkspace(shift) => (self.launch.grid_workspace >> shift) as u32,
             Preset::DynamicSharedSize => self.launch.shared,
-            Preset::TotalSharedSize => used_shared_bytes(self.program, self.launch, self.shared_bytes) as u32,
+            Preset::TotalSharedSize => used_shared_bytes(self.program, self.launch, self.dispatch.shared_bytes) as u32,
         })
     }
 

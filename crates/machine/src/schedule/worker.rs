@@ -8,13 +8,14 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread;
 
-use super::Job;
+use warpsmith_device::{Error, ErrorKind, Watch};
+
 use super::block::{Block, Pace};
 use super::grid::Grid;
-use super::lockstep::{self, GANG_WARPS};
+use super::lockstep::GANG_WARPS;
+use super::{Job, lockstep};
 use crate::transfer::together::Addresses;
 use crate::warp::Row;
-use crate::{Error, ErrorKind, Watch};
 
 /// How many warps one worker keeps in flight at most, which is as many as the largest GPU does, and how much memory they may
 /// take.
@@ -38,7 +39,7 @@ impl Share {
     pub const ONE_BLOCK: Share = Share { parts: u64::MAX, gang: None };
 
     pub fn new(job: &Job<'_>, threads: u64) -> Share {
-        let (parts, warps) = (if threads == 1 { 1 } else { 4 * threads }, job.launch.warps_per_block());
+        let (parts, warps) = (if threads == 1 { 1 } else { 4 * threads }, job.dispatch.warps_per_block() as u64);
         let gang = (GANG_WARPS / warps).min(job.launch.blocks() / parts).max(1);
         Share { parts, gang: Some(gang).filter(|gang| gang * warps > 1 && job.launch.watch == Watch::Nothing) }
     }
@@ -135,10 +136,11 @@ impl<'a> Worker<'a> {
     fn admit(&mut self) -> bool {
         let (grid, job) = (self.grid, self.grid.job);
         let rows = u64::from(job.program.rows + job.program.functions[0].frame_size / 4);
-        let warps = job.launch.warps_per_block();
+        let warps = job.dispatch.warps_per_block() as u64;
         let bytes = rows * warps * size_of::<Row>() as u64;
         let resident = self.resident.len() as u64;
-        if resident * warps >= MAX_RESIDENT_WARPS || resident * (bytes + job.shared_bytes) > MAX_RESIDENT_BYTES {
+        if resident * warps >= MAX_RESIDENT_WARPS || resident * (bytes + job.dispatch.shared_bytes) > MAX_RESIDENT_BYTES
+        {
             return false;
         }
         if self.claimed.is_empty() {

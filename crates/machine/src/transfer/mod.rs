@@ -11,8 +11,9 @@ pub mod runs;
 pub mod shape;
 pub mod together;
 
-use crate::access::{Address, Context, LOCAL_START, Window};
-use crate::error::Outcome;
+use warpsmith_device::{LOCAL_START, Outcome, Window};
+
+use crate::access::{Address, Context};
 use crate::step::{Step, step, vectorised};
 use crate::warp::{ALL, Mask, Row, Slot, Target, Warp, first_lane, lanes_of, mask_where};
 

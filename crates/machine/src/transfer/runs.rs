@@ -1,9 +1,10 @@
 //! The short way for whole words: each half of the warp uses evenly spaced addresses, so only its ends need a check.
 //! That covers nearly all tuned code. Anything else goes the general way.
 
+use warpsmith_device::{Outcome, SHARED_START, Window};
+
 use super::shape::{Index, RUN, RunFinder, Runs};
-use crate::access::{Address, Context, SHARED_START, TRAILS, Window};
-use crate::error::Outcome;
+use crate::access::{Address, Context, TRAILS};
 use crate::step::{Step, vectorised};
 use crate::warp::{ALL, Mask, Row, Slot, Target, Warp, lanes_of};
 
@@ -66,9 +67,10 @@ impl<const WORDS: usize> Transfer<WORDS> {
         let runs = self.finder.find(warp, mask);
         let checked = |host, base, room| Checked::new(runs, 4 * WORDS as u64, host, base, room);
         if self.is_shared {
-            return checked(context.shared.as_mut_ptr().cast(), SHARED_START, context.job.shared_bytes);
+            return checked(context.shared.as_mut_ptr().cast(), SHARED_START, context.job.dispatch.shared_bytes);
         }
-        let region = context.job.memory.allocation(runs.starts[0]).filter(|region| region.writable || !self.writes)?;
+        let region =
+            context.job.dispatch.memory.allocation(runs.starts[0]).filter(|region| region.writable || !self.writes)?;
         let checked = checked(region.host, region.base, region.size)?;
         let last = std::mem::replace(&mut context.trails[usize::from(self.trail) % TRAILS], runs.starts[0]);
         // The instruction is likely to take the same step again, and the next warp or block to go on where this one

@@ -1,9 +1,10 @@
 //! Loads and stores of a word for warps in lockstep. One check covers the addresses of them all.
 
+use warpsmith_device::{Region, SHARED_START};
+
 use super::runs::{Checked, WordTransfer};
 use super::shape::{Index, LAST_WORD, RUN, Runs, learn};
-use crate::access::{SHARED_START, TRAILS};
-use crate::memory::Region;
+use crate::access::TRAILS;
 use crate::schedule::{Job, Member};
 use crate::step::with_vectors;
 use crate::warp::{ALL, Slot, Target, Warp};
@@ -149,7 +150,7 @@ impl Addresses {
         let is_whole = is_full || register.spare == ALL;
         let sweep = Sweep { base, index, register, writes: step.writes, is_whole, stride: extent.stride };
         if step.is_shared {
-            if !extent.fits(SHARED_START, job.shared_bytes) {
+            if !extent.fits(SHARED_START, job.dispatch.shared_bytes) {
                 return false;
             }
             let shift = offset.wrapping_sub(SHARED_START) as usize;
@@ -157,7 +158,7 @@ impl Addresses {
             unsafe { sweep.run(members, move |member| member.shared.wrapping_add(shift), |_| ()) };
         } else {
             let is_usable = |it: &&Region| (it.writable || !step.writes) && extent.fits(it.base, it.size);
-            let Some(region) = job.memory.allocation(extent.least).filter(is_usable) else { return false };
+            let Some(region) = job.dispatch.memory.allocation(extent.least).filter(is_usable) else { return false };
             let origin = region.host.wrapping_add(offset.wrapping_sub(region.base) as usize);
             let ahead = self.trails[usize::from(step.trail) % TRAILS].follow(extent.least) as usize;
             // SAFETY: all the runs are in the region, which may be written if they are.

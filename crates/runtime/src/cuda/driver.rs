@@ -3,8 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use libloading::Library;
-
-use crate::{Error, ErrorKind, Result};
+use warpsmith_device::{Error, ErrorKind, Result};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -83,7 +82,7 @@ impl Driver {
             0 => return Ok(()),
             1 | 701 => ErrorKind::Request,
             2 => ErrorKind::OutOfMemory,
-            209 | 218 | 222 => ErrorKind::Ptx,
+            209 | 218 | 222 => ErrorKind::Code,
             500 => ErrorKind::NotFound,
             700 => ErrorKind::Bounds,
             702 => ErrorKind::Timeout,

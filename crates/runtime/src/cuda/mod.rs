@@ -11,9 +11,8 @@ use std::time::{Duration, Instant};
 
 use driver::{Driver, Handle, NOT_READY};
 use warpsmith_base::Source;
-use warpsmith_ptx::{Arch, Kernel, Target, Variant, Version};
-
-use crate::{Device, Error, ErrorKind, Launch, Loaded, Module, Observer, Result};
+use warpsmith_device::{Architecture, Device, Error, ErrorKind, Launch, Module, Modules, Observer, Result};
+use warpsmith_ptx::{Arch, Target, Variant, Version};
 
 const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
 const COMPUTE_CAPABILITY_MINOR: i32 = 76;
@@ -36,7 +35,7 @@ pub struct Cuda {
     context: Handle,
     name: String,
     target: Target,
-    modules: Loaded<Handle>,
+    modules: Modules<Handle>,
     /// A kernel that timed out or was cancelled is still running. Only the end of the process stops it.
     is_busy: bool,
 }
@@ -44,8 +43,10 @@ pub struct Cuda {
 impl Cuda {
     pub fn open() -> Result<Cuda> {
         let driver = Driver::open()?;
-        let (mut device, mut release, mut major, mut minor, mut name) = (0, 0, 0, 0, [0u8; 256]);
-        let (doing, mut context) = ("open a GPU", Handle::default());
+        let [mut device, mut release, mut major, mut minor] = [0; 4];
+        let mut name = [0u8; 256];
+        let mut context = Handle::default();
+        let doing = "open a GPU";
         call!(driver, doing, cuInit(0))?;
         call!(driver, doing, cuDriverGetVersion(&mut release))?;
         call!(driver, doing, cuDeviceGet(&mut device, 0))?;
@@ -57,7 +58,7 @@ impl Cuda {
             Error::new(ErrorKind::Driver, format!("{name} is sm_{major}{minor}, but the oldest that serves is sm_50"))
         })?;
         call!(driver, doing, cuDevicePrimaryCtxRetain(&mut context, device))?;
-        Ok(Cuda { driver, device, context, name, target, modules: Loaded::new(), is_busy: false })
+        Ok(Cuda { driver, device, context, name, target, modules: Modules::default(), is_busy: false })
     }
 
     /// The driver, with our context current on this thread.
@@ -91,12 +92,12 @@ impl Device for Cuda {
         &self.name
     }
 
-    fn target(&self) -> Option<Target> {
-        Some(self.target)
+    fn architecture(&self) -> Option<Architecture> {
+        Some(Architecture { processor: self.target.arch.to_string(), code_version: self.target.version.to_string() })
     }
 
     fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
-        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::ptx)?;
+        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::code)?;
         let (driver, text) = (self.enter()?, [ptx.text().bytes, b"\0"].concat());
         let (mut module, mut log) = (Handle::default(), vec![0u8; 1 << 14]);
         let options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE];
@@ -111,7 +112,7 @@ impl Device for Cuda {
             let error = text_of(&log).lines().fold(error, Error::with_help);
             error.with_help(format!("{} is {arch}, and its driver takes PTX up to {version}", self.name))
         })?;
-        Ok(self.modules.add(module, syntax.kernels().map(|kernel| Kernel::new(&syntax, kernel)).collect()))
+        Ok(self.modules.add(module, syntax.kernels().map(|kernel| syntax.signature(kernel)).collect()))
     }
 
     fn unload(&mut self, module: Module) -> Result<()> {

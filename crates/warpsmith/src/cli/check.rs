@@ -81,7 +81,7 @@ impl Check {
             return Err(Diagnostic::new("--trials needs a `random:` buffer, or every trial is the same"));
         }
         let mut gpu = (invocation.device == DeviceKind::Cuda).then(|| invocation.open_device()).transpose()?;
-        let options = settings.options_for(gpu.as_ref().and_then(|gpu| gpu.target()));
+        let options = settings.options_for(gpu.as_deref().and_then(warpsmith_runtime::ptx_target));
         let (module, ptx) = self.read(sources, &options)?;
         let subject = Subject {
             module: &module,

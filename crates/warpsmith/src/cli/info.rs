@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use warpsmith_amdgpu::read::bundle;
 use warpsmith_base::{Result, Sources};
+use warpsmith_ptx::Resources;
 use warpsmith_ptx::syntax::Module;
-use warpsmith_ptx::{Kernel, Resources};
 
 use super::compile::Settings;
 use super::cuda::Cuda;
@@ -44,7 +44,7 @@ impl Info {
 fn ptx_text(module: &Module) -> String {
     let mut lines = vec![format!("PTX {} for {}", module.version, &module[module.target[0]])];
     for (function, resources) in module.kernels().zip(Resources::of_kernels(module)) {
-        let kernel = Kernel::new(module, function);
+        let kernel = module.signature(function);
         lines.push(format!("\nkernel {}", kernel.name));
         let parameters = kernel.parameters.iter().enumerate();
         lines.extend(
@@ -66,11 +66,11 @@ fn ptx_text(module: &Module) -> String {
 
 fn ptx_json(module: &Module) -> Value {
     let kernels = module.kernels().zip(Resources::of_kernels(module)).map(|(function, resources)| {
-        let kernel = Kernel::new(module, function);
+        let kernel = module.signature(function);
         let parameters = kernel.parameters.iter().map(|parameter| {
             json!({
                 "name": parameter.name,
-                "type": parameter.ty.to_string(),
+                "type": parameter.ty,
                 "aggregate": parameter.is_aggregate,
                 "pointer": parameter.is_pointer,
                 "offset": parameter.offset,

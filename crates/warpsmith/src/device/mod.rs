@@ -54,7 +54,7 @@ impl Device {
     }
 
     fn new(device: impl runtime::Device + 'static) -> Device {
-        let (name, arch) = (device.name().to_owned(), device.target().map(|target| Arch(target.arch)));
+        let (name, arch) = (device.name().to_owned(), runtime::ptx_target(&device).map(|target| Arch(target.arch)));
         Device(Arc::new(Shared { name, arch, inner: Mutex::new(Box::new(device)) }))
     }
 
@@ -76,7 +76,7 @@ fn error(error: runtime::Error) -> Error {
 fn error_in(error: runtime::Error, sources: &Sources) -> Error {
     use runtime::ErrorKind::*;
     let kind = match error.kind {
-        Ptx => ErrorKind::InvalidInput,
+        Code => ErrorKind::InvalidInput,
         Request => ErrorKind::InvalidArgument,
         NotFound => ErrorKind::NotFound,
         OutOfMemory => ErrorKind::OutOfMemory,

@@ -26,7 +26,8 @@ impl Device {
     /// module's `.target` lacks, and any other instruction only when a kernel that can reach it is launched.
     pub fn load(&self, name: &str, ptx: impl AsRef<[u8]>) -> Result<Module> {
         let mut sources = Sources::default();
-        let loaded = sources.add(name, ptx.as_ref()).map_err(runtime::Error::ptx).and_then(|ptx| self.lock().load(ptx));
+        let loaded =
+            sources.add(name, ptx.as_ref()).map_err(runtime::Error::code).and_then(|ptx| self.lock().load(ptx));
         let loaded = loaded.map_err(|error| error_in(error, &sources))?;
         Ok(Module { device: self.clone(), loaded: Some(loaded), sources })
     }

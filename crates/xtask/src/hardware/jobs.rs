@@ -79,7 +79,7 @@ pub struct Worker {
 impl Worker {
     pub fn run(self) -> Result<()> {
         let mut gpu = Cuda::open()?;
-        let target = gpu.target().context("the device has no architecture")?;
+        let target = warpsmith_runtime::ptx_target(&gpu).context("the device has no architecture")?;
         for job in Job::all(&self.only).iter().skip(self.done) {
             match job.run(&mut gpu, target) {
                 Ok(outcome) => println!("{outcome}"),

@@ -62,7 +62,7 @@ impl Session {
         let jobs = Job::all(&self.only);
         ensure!(!jobs.is_empty(), "no instruction or kernel holds `{}`", self.only);
         let gpu = Cuda::open()?;
-        let target = gpu.target().context("the device has no architecture")?;
+        let target = warpsmith_runtime::ptx_target(&gpu).context("the device has no architecture")?;
         let is_stand_in = gpu.name().contains("Warpsmith");
         let device = format!("{} ({})", gpu.name(), target.arch);
         // A GPU may be set to serve one process at a time.

@@ -51,7 +51,7 @@ impl Sweep {
     pub fn run(self) -> Result<()> {
         ensure!(self.threads.is_multiple_of(BLOCK), "--threads has to be a multiple of {BLOCK}");
         let mut gpu = self.answers.is_none().then(|| self.open_gpu()).transpose()?;
-        let model = gpu.as_ref().and_then(|gpu| gpu.target()).map(|target| Gpu::of(target.arch));
+        let model = gpu.as_deref().and_then(warpsmith_runtime::ptx_target).map(|target| Gpu::of(target.arch));
         let (old_device, new_device) = (recording_device(), gpu.as_ref().map_or("", |gpu| gpu.name()).to_owned());
         let (mut recorded, mut agreeing, mut total, mut faults) = (FORMS.to_owned(), 0, 0, 0);
         for line in Line::all(FORMS).filter(|line| self.pattern.as_ref().is_none_or(|word| line.text.contains(word))) {

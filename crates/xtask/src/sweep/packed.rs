@@ -32,7 +32,7 @@ pub fn ask_both(line: &Line, newest: Target, gpu: &mut dyn Device, cpu: &mut dyn
     let target = Target { arch, version: newest.version.min(usual.version) };
     if target != usual {
         match gpu.load(Sources::default().add("sweep.ptx", form::module_for(target, &forms))?) {
-            Err(error) if error.kind == ErrorKind::Ptx => return Ok(None),
+            Err(error) if error.kind == ErrorKind::Code => return Ok(None),
             loaded => gpu.unload(loaded?)?,
         }
     }

@@ -9,14 +9,13 @@ use product::Product;
 use summation::Kind;
 use warpsmith_base::Result;
 use warpsmith_base::float::Format;
+use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
 use warpsmith_ptx::Type::{self, Float};
 
 use super::U32;
 use super::collective::converge;
-use crate::ErrorKind;
-use crate::access::{Context, Pointer, Window};
+use crate::access::Context;
 use crate::decode::Decoder;
-use crate::error::{Outcome, fault};
 use crate::step::{step, vectorised};
 use crate::warp::{LANES, Mask, Row, Slot, Target, Warp, lanes_of};
 
@@ -106,7 +105,7 @@ fn move_fragment(d: &mut Decoder<'_>, shape: Shape, stores: bool) -> Result<()> 
             let (start, stride) = (address.of_lane(warp, lane), warp.get(stride, lane));
             start.check_window(&[Window::Global, Window::Shared], "`wmma`")?;
             let verb = if stores { "writes" } else { "reads" };
-            start.check_alignment(context, warp, rows * columns * bits as usize / 8, align, verb)?;
+            context.check_alignment(warp, start, rows * columns * bits as usize / 8, align, verb)?;
             if !(stride * bits).is_multiple_of(8 * align) {
                 let deed = format!("gives `wmma` a stride of {stride} elements, which is no multiple of {align} bytes");
                 return fault(ErrorKind::Align, lane, deed);

@@ -68,7 +68,12 @@ impl Run {
             }
             Runnable::Kernels(input) => input,
         };
-        let module = device.load(invocation.settings.ptx_from(sources, input, &invocation.file, device.target())?)?;
+        let module = device.load(invocation.settings.ptx_from(
+            sources,
+            input,
+            &invocation.file,
+            warpsmith_runtime::ptx_target(&*device),
+        )?)?;
         let kernel = invocation.choose_kernel(&module)?;
         let arguments = invocation.parse_arguments(kernel)?;
         let (parameters, buffers) = arguments.place(Some(device.as_mut()))?;

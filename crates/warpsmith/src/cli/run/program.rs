@@ -52,7 +52,8 @@ impl Invocation {
         let mut modules = HashMap::new();
         for op in mlir::device_modules(document) {
             if let Some(name) = op.symbol_name().filter(|name| is_launched(name)) {
-                let ptx = self.settings.ptx_of_module(sources, (document, op), device.target())?;
+                let ptx =
+                    self.settings.ptx_of_module(sources, (document, op), warpsmith_runtime::ptx_target(&*device))?;
                 modules.insert(name.to_owned(), device.load(sources.add(format!("@{name} (as PTX)"), ptx)?)?);
             }
         }
@@ -60,7 +61,12 @@ impl Invocation {
             let id = add_ptx(sources, binary)?;
             modules.insert(
                 binary.name.to_owned(),
-                device.load(self.settings.ptx_from(sources, id, &self.file, device.target())?)?,
+                device.load(self.settings.ptx_from(
+                    sources,
+                    id,
+                    &self.file,
+                    warpsmith_runtime::ptx_target(&*device),
+                )?)?,
             );
         }
         warpsmith_host::run_main(&program, Gpu::new(device, &modules, observer, self.timeout).watching(self.watch()))

@@ -3,17 +3,19 @@
 use rustc_hash::FxHashMap;
 use warpsmith_base::Span;
 
+use crate::grid::coordinates;
+
 /// A store or an atomic instruction, as one thread did it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Store {
     pub block: [u32; 3],
     pub thread: [u32; 3],
-    /// Of the instruction, in the PTX.
+    /// Of the instruction, in the code that the device loaded.
     pub span: Span,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Writer {
+pub struct Writer {
     pub block: u64,
     pub thread: u32,
     pub span: Span,
@@ -23,7 +25,7 @@ const PAGE_WORDS: u64 = 64;
 
 /// Whole words are kept in pages. A narrower store is kept by its bytes, until the whole word is stored again.
 #[derive(Default)]
-pub(crate) struct Stores {
+pub struct Stores {
     pages: FxHashMap<u64, Box<[Option<Writer>]>>,
     bytes: FxHashMap<u64, Writer>,
     grid: [u32; 3],
@@ -54,7 +56,6 @@ impl Stores {
     pub fn last(&self, address: u64) -> Option<Store> {
         let of_word = || self.pages.get(&(address / 4 / PAGE_WORDS))?[(address / 4 % PAGE_WORDS) as usize];
         let Writer { block, thread, span } = self.bytes.get(&address).copied().or_else(of_word)?;
-        let place = warpsmith_ptx::coordinates;
-        Some(Store { block: place(block, self.grid), thread: place(thread.into(), self.block), span })
+        Some(Store { block: coordinates(block, self.grid), thread: coordinates(thread.into(), self.block), span })
     }
 }

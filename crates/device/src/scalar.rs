@@ -44,7 +44,8 @@ impl fmt::Display for Scalar {
         match *self {
             Scalar::Signed(size) => write!(f, "i{}", 8 * size),
             Scalar::Unsigned(size) => write!(f, "u{}", 8 * size),
-            Scalar::Float(format) => write!(f, "{}", warpsmith_ptx::Type::Float(format)),
+            Scalar::Float(Format::BF16) => f.write_str("bf16"),
+            Scalar::Float(format) => write!(f, "f{}", format.bits()),
         }
     }
 }

@@ -4,12 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use warpsmith_ptx::{Gpu, Kernel, volume};
-
-use crate::warp::LANES;
-use crate::{Error, ErrorKind};
-
-pub(crate) const MAX_STACK_BYTES: u64 = Gpu::MAX_LOCAL_BYTES as u64;
+use crate::error::{Error, ErrorKind};
+use crate::grid::volume;
+use crate::kernel::Kernel;
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -24,9 +21,9 @@ pub struct Launch {
     pub cancel: Option<Arc<AtomicBool>>,
     /// A GPU watches nothing.
     pub watch: Watch,
-    /// `CU_LIMIT_STACK_SIZE`: what a thread has for recursion and `alloca`, whose needs no driver can work out.
+    /// What a thread has for recursion and `alloca`, whose needs no driver can work out.
     pub stack_bytes: u32,
-    /// Of a cooperative launch, the address that the driver hands to `this_grid()` in `%envreg1` and `%envreg2`.
+    /// Of a cooperative launch, the address of the memory through which the whole grid synchronises.
     pub grid_workspace: u64,
 }
 
@@ -41,7 +38,7 @@ impl Default for Launch {
             timeout: None,
             cancel: None,
             watch: Watch::Nothing,
-            stack_bytes: Gpu::MAX_LOCAL_BYTES,
+            stack_bytes: Launch::MAX_LOCAL_BYTES,
             grid_workspace: 0,
         }
     }
@@ -77,16 +74,18 @@ fn shown([x, y, z]: [u32; 3]) -> String {
 }
 
 impl Launch {
+    pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
+    pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+    pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+    /// For one thread.
+    pub const MAX_LOCAL_BYTES: u32 = 512 << 10;
+
     pub fn blocks(&self) -> u64 {
         volume(self.grid)
     }
 
     pub fn threads_per_block(&self) -> u64 {
         volume(self.block)
-    }
-
-    pub(crate) fn warps_per_block(&self) -> u64 {
-        self.threads_per_block().div_ceil(LANES as u64)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -105,11 +104,11 @@ impl Launch {
 
     fn check_shape(&self, kernel: &Kernel) -> Result<(), String> {
         let (name, threads) = (&kernel.name, self.threads_per_block());
-        let limit = Gpu::MAX_THREADS_PER_BLOCK;
+        let limit = Launch::MAX_THREADS_PER_BLOCK;
         if threads > limit.into() {
             return Err(format!("a block of {threads} threads is too large: the limit is {limit}"));
         }
-        for (what, extent, limit) in [("block", self.block, Gpu::MAX_BLOCK), ("grid", self.grid, Gpu::MAX_GRID)] {
+        for (what, extent, limit) in [("block", self.block, Launch::MAX_BLOCK), ("grid", self.grid, Launch::MAX_GRID)] {
             if extent.iter().zip(limit).any(|(length, most)| !(1..=most).contains(length)) {
                 return Err(format!("a {what} of {} is outside the limits, 1,1,1 to {}", shown(extent), shown(limit)));
             }

@@ -7,34 +7,24 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use memmap2::{MmapMut, MmapRaw};
 use rustc_hash::FxHashMap;
 
+use crate::address::SLOT_BITS;
+use crate::error::{Error, ErrorKind, NamedOffset};
 use crate::heap::{DEFAULT_HEAP_BYTES, Heap, SPARE_BYTES};
-use crate::stores::Stores;
+use crate::storage::Storage;
+use crate::stores::{Store, Stores};
 use crate::written::{Written, WrittenByBuffer};
-use crate::{Error, ErrorKind, Place, Store};
 
-/// Each allocation stands in the middle of 2^40 addresses of its own, above any host address. So one shift finds it,
-/// and a stray address still says which buffer it strayed from.
-const SLOT_BITS: u32 = 40;
 const FIRST_SLOT: u64 = 0x210;
 /// Halfway between two multiples of 2^32, so that the lanes of a warp nearly always agree in their upper words.
 const PLACE_IN_SLOT: u64 = (1 << 39) + (1 << 31);
-const LARGEST_ALLOCATION: u64 = 1 << 38;
 /// How many freed addresses wait before the oldest is used again, so that a stale pointer faults.
 const QUARANTINE: usize = 4096;
-const HUGE_PAGE: usize = 2 << 20;
-
-/// Where the other state spaces appear among generic addresses. Each window is 2^32 bytes long.
-pub const SHARED_WINDOW: u64 = 0x201 << SLOT_BITS;
-pub const LOCAL_WINDOW: u64 = 0x202 << SLOT_BITS;
-pub(crate) const PARAMETER_WINDOW: u64 = 0x203 << SLOT_BITS;
-pub(crate) const FUNCTION_WINDOW: u64 = 0x204 << SLOT_BITS;
 
 /// Device addresses, and the host bytes behind them.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Region {
+pub struct Region {
     pub host: *mut u8,
     pub base: u64,
     pub size: u64,
@@ -50,14 +40,8 @@ impl Region {
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub(crate) struct CacheLine(#[expect(dead_code, reason = "reached through pointers")] [u8; 64]);
-
-#[expect(dead_code, reason = "held to keep the bytes alive")]
-pub(crate) enum Storage {
-    Small(Vec<CacheLine>),
-    Large(MmapRaw),
+enum Backing {
+    Owned(#[expect(dead_code, reason = "held to keep the bytes alive")] Storage),
     Borrowed,
     Freed,
 }
@@ -65,7 +49,7 @@ pub(crate) enum Storage {
 struct Mapping {
     region: Region,
     label: String,
-    storage: Storage,
+    backing: Backing,
     parts: Parts,
 }
 
@@ -104,7 +88,7 @@ pub struct Memory {
     heap_choice: HeapChoice,
     stores: Mutex<Stores>,
     /// Any launch that is not sanitized empties this, since nobody knows what it wrote.
-    pub(crate) written: WrittenByBuffer,
+    pub written: WrittenByBuffer,
 }
 
 // SAFETY: the pointers are to storage that the table owns, or that `map_host`'s caller vouched for.
@@ -115,12 +99,12 @@ unsafe impl Sync for Memory {}
 impl Memory {
     /// Allocates zeroed bytes. Faults will call them by `label`.
     pub fn allocate(&mut self, size: u64, label: &str) -> Result<u64, Error> {
-        let (host, storage) = zeroed(size)
+        let storage = Storage::zeroed(size)
             .ok_or_else(|| Error::new(ErrorKind::OutOfMemory, format!("no memory for the {size} bytes of {label}")))?;
         let reused = if self.freed.len() > QUARANTINE { self.freed.pop_front() } else { None };
         let base = ((FIRST_SLOT + reused.unwrap_or(self.allocations.len()) as u64) << SLOT_BITS) + PLACE_IN_SLOT;
-        let region = Region { host, base, size, writable: true };
-        let mapping = Mapping { region, label: label.into(), storage, parts: Parts::Whole };
+        let region = Region { host: storage.start(), base, size, writable: true };
+        let mapping = Mapping { region, label: label.into(), backing: Backing::Owned(storage), parts: Parts::Whole };
         match reused {
             Some(index) => self.allocations[index] = mapping,
             None => self.allocations.push(mapping),
@@ -146,7 +130,7 @@ impl Memory {
         if self.host_ranges[..after].last().is_some_and(|last| last.region.base + last.region.size > region.base) {
             return Err(Error::new(ErrorKind::Request, format!("{label} overlaps host memory that is already mapped")));
         }
-        let mapping = Mapping { region, label: label.into(), storage: Storage::Borrowed, parts: Parts::Whole };
+        let mapping = Mapping { region, label: label.into(), backing: Backing::Borrowed, parts: Parts::Whole };
         self.host_ranges.insert(after, mapping);
         Ok(region.base)
     }
@@ -157,9 +141,9 @@ impl Memory {
             return Ok(());
         }
         match self.allocations.get_mut(slot(address)) {
-            Some(mapping) if mapping.region.base == address && !matches!(mapping.storage, Storage::Freed) => {
+            Some(mapping) if mapping.region.base == address && !matches!(mapping.backing, Backing::Freed) => {
                 mapping.region.size = 0;
-                mapping.storage = Storage::Freed;
+                mapping.backing = Backing::Freed;
                 mapping.parts = Parts::Whole;
                 self.written.remove(&address);
                 self.freed.push_back(slot(address));
@@ -185,7 +169,7 @@ impl Memory {
     }
 
     /// Makes the chosen heap, unless it is there.
-    pub(crate) fn provide_heap(&mut self, is_sanitized: bool) -> Result<(), Error> {
+    pub fn provide_heap(&mut self, is_sanitized: bool) -> Result<(), Error> {
         let HeapChoice { context, size } = self.heap_choice;
         if !self.has_heap(context) {
             let length = size.saturating_add(if is_sanitized { SPARE_BYTES } else { 0 });
@@ -197,7 +181,7 @@ impl Memory {
     }
 
     /// The chosen heap, if it has been made.
-    pub(crate) fn heap(&self) -> Option<MutexGuard<'_, Heap>> {
+    pub fn heap(&self) -> Option<MutexGuard<'_, Heap>> {
         match &self.allocations[slot(*self.heaps.get(&self.heap_choice.context)?)].parts {
             Parts::Blocks(heap) => Some(locked(heap)),
             _ => None,
@@ -246,35 +230,38 @@ impl Memory {
         self.stores().last(address)
     }
 
-    pub(crate) fn stores(&self) -> MutexGuard<'_, Stores> {
+    pub fn stores(&self) -> MutexGuard<'_, Stores> {
         locked(&self.stores)
     }
 
     /// Names an address by the buffer that it is in or near.
     pub fn describe(&self, address: u64) -> String {
         match self.nearest(address) {
-            Some(Mapping { label, storage: Storage::Freed, .. }) => format!("an address in {label}, which was freed"),
+            Some(Mapping { label, backing: Backing::Freed, .. }) => format!("an address in {label}, which was freed"),
             Some(_) => format!("{:#}", self.place(address).unwrap_or_default()),
             None if address < 1 << 16 => format!("offset {address} of a null pointer"),
             None => format!("address {address:#x}, which is in no buffer"),
         }
     }
 
-    pub(crate) fn place(&self, address: u64) -> Option<Place> {
+    pub fn place(&self, address: u64) -> Option<NamedOffset> {
         let Mapping { region, label, parts, .. } = self.nearest(address)?;
         let part = match parts {
             Parts::Whole => None,
-            Parts::Variables(variables) => Place::nearest(address, variables.iter().cloned()),
+            Parts::Variables(variables) => NamedOffset::nearest(address, variables.iter().cloned()),
             Parts::Blocks(heap) => {
                 let label = |is_freed| if is_freed { "a freed block of the heap" } else { "a block of the heap" };
-                Place::nearest(address, locked(heap).neighbours(address).map(|it| (label(it.is_freed), it.bytes())))
+                NamedOffset::nearest(
+                    address,
+                    locked(heap).neighbours(address).map(|it| (label(it.is_freed), it.bytes())),
+                )
             }
         };
-        part.or_else(|| Place::nearest(address, [(label, region.base..region.base + region.size)]))
+        part.or_else(|| NamedOffset::nearest(address, [(label, region.base..region.base + region.size)]))
     }
 
     /// Makes an allocation the constant memory of a module: read-only, and divided into these labelled variables.
-    pub(crate) fn make_constant(&mut self, address: u64, variables: Vec<(String, Range<u64>)>) {
+    pub fn make_constant(&mut self, address: u64, variables: Vec<(String, Range<u64>)>) {
         let mapping = &mut self.allocations[slot(address)];
         mapping.region.writable = false;
         mapping.parts = Parts::Variables(variables);
@@ -282,12 +269,12 @@ impl Memory {
 
     /// Whether the mapping of an address is divided into variables or blocks.
     #[inline]
-    pub(crate) fn has_parts(&self, address: u64) -> bool {
+    pub fn has_parts(&self, address: u64) -> bool {
         self.allocations.get(slot(address)).is_some_and(|mapping| !matches!(mapping.parts, Parts::Whole))
     }
 
     /// Whether bytes of a mapping are not all in one of its variables or live blocks.
-    pub(crate) fn is_in_gap(&self, bytes: Range<u64>) -> bool {
+    pub fn is_in_gap(&self, bytes: Range<u64>) -> bool {
         match self.allocations.get(slot(bytes.start)).map(|mapping| &mapping.parts) {
             None | Some(Parts::Whole) => false,
             Some(Parts::Variables(variables)) => {
@@ -300,13 +287,13 @@ impl Memory {
 
     /// The only region that could hold `address`.
     #[inline]
-    pub(crate) fn region(&self, address: u64) -> Option<Region> {
+    pub fn region(&self, address: u64) -> Option<Region> {
         self.nearest(address).map(|mapping| mapping.region)
     }
 
     /// As `region`, for the device's own allocations alone.
     #[inline(always)]
-    pub(crate) fn allocation(&self, address: u64) -> Option<&Region> {
+    pub fn allocation(&self, address: u64) -> Option<&Region> {
         self.allocations.get(slot(address)).map(|mapping| &mapping.region)
     }
 
@@ -334,21 +321,6 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn slot(address: u64) -> usize {
     (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize
-}
-
-pub(crate) fn zeroed(size: u64) -> Option<(*mut u8, Storage)> {
-    let size = usize::try_from(size).ok().filter(|_| size <= LARGEST_ALLOCATION)?;
-    if size < HUGE_PAGE {
-        let mut lines = Vec::new();
-        lines.try_reserve_exact(size.div_ceil(64)).ok()?;
-        lines.resize(size.div_ceil(64), CacheLine([0; 64]));
-        return Some((lines.as_mut_ptr().cast(), Storage::Small(lines)));
-    }
-    let map = MmapRaw::from(MmapMut::map_anon(size.next_multiple_of(HUGE_PAGE)).ok()?);
-    // Kernels stride across their buffers, so small pages cost a TLB miss for nearly every access. It is only advice.
-    #[cfg(target_os = "linux")]
-    let _ = map.advise(memmap2::Advice::HugePage);
-    Some((map.as_mut_ptr(), Storage::Large(map)))
 }
 
 #[cfg(test)]

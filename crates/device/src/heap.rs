@@ -9,7 +9,7 @@ use std::ops::Range;
 /// As in CUDA.
 pub const DEFAULT_HEAP_BYTES: u64 = 8 << 20;
 /// Every block starts at a multiple of this.
-pub const GRANULE: u64 = 16;
+pub const HEAP_GRANULE: u64 = 16;
 /// What a sanitized heap has beyond its size, for gaps and freed blocks.
 pub const SPARE_BYTES: u64 = 8 << 20;
 /// Gaps are this wide until they take a quarter of the spare bytes, and then one granule.
@@ -27,7 +27,7 @@ pub struct Block {
 
 impl Block {
     fn rounded_size(&self) -> u64 {
-        self.size.max(1).next_multiple_of(GRANULE)
+        self.size.max(1).next_multiple_of(HEAP_GRANULE)
     }
 
     pub fn bytes(&self) -> Range<u64> {
@@ -56,10 +56,10 @@ impl Heap {
     }
 
     pub fn allocate(&mut self, size: u64, is_sanitized: bool) -> Option<u64> {
-        let rounded = size.max(1).checked_next_multiple_of(GRANULE).filter(|rounded| *rounded <= self.room)?;
+        let rounded = size.max(1).checked_next_multiple_of(HEAP_GRANULE).filter(|rounded| *rounded <= self.room)?;
         let mut gap = match self.gaps {
             gaps if !is_sanitized || gaps >= SPARE_BYTES => 0,
-            gaps if gaps >= SPARE_BYTES / 4 => GRANULE,
+            gaps if gaps >= SPARE_BYTES / 4 => HEAP_GRANULE,
             _ => WIDE_GAP,
         };
         let start = loop {
@@ -150,9 +150,9 @@ mod tests {
     fn gaps_and_freed_blocks_take_none_of_its_size() {
         let mut heap = Heap::new(0..SIZE + SPARE_BYTES, SIZE);
         for _ in 0..4 {
-            let blocks: Vec<_> = std::iter::from_fn(|| heap.allocate(GRANULE, true)).collect();
-            assert_eq!(blocks.len() as u64, SIZE / GRANULE);
-            assert!(blocks.iter().all(|start| !heap.holds(start + GRANULE..start + GRANULE + 1)));
+            let blocks: Vec<_> = std::iter::from_fn(|| heap.allocate(HEAP_GRANULE, true)).collect();
+            assert_eq!(blocks.len() as u64, SIZE / HEAP_GRANULE);
+            assert!(blocks.iter().all(|start| !heap.holds(start + HEAP_GRANULE..start + HEAP_GRANULE + 1)));
             assert!(blocks.into_iter().all(|start| heap.free(start, true).is_some() && !heap.holds(start..start + 1)));
         }
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use warpsmith_base::{Diagnostic, Span};
 
-use crate::program::Origin;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failed request, with a kind for programs and a diagnostic for people.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct Details {
     pub kernel: String,
     /// The thread that found the fault comes first.
     pub parties: Vec<Party>,
-    pub place: Option<Place>,
+    pub place: Option<NamedOffset>,
 }
 
 /// A thread that has a part in a fault, and its instruction.
@@ -34,7 +34,7 @@ pub struct Party {
     pub source: Option<SourceLine>,
 }
 
-/// What the PTX's line table says of an instruction.
+/// What a module's line table says of an instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceLine {
     pub file: String,
@@ -44,28 +44,28 @@ pub struct SourceLine {
 
 /// A byte in a buffer or a variable, or near one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct NamedOffset {
     pub name: String,
     pub offset: i64,
     pub size: u64,
 }
 
-impl Place {
+impl NamedOffset {
     /// An address as seen from the nearest of some named ranges.
-    pub(crate) fn nearest<N: Into<String>>(
+    pub fn nearest<N: Into<String>>(
         address: u64,
         ranges: impl IntoIterator<Item = (N, Range<u64>)>,
-    ) -> Option<Place> {
+    ) -> Option<NamedOffset> {
         let distance = |range: &Range<u64>| {
             range.start.saturating_sub(address).max(address.saturating_add(1).saturating_sub(range.end))
         };
         let (name, Range { start, end }) = ranges.into_iter().min_by_key(|(_, range)| distance(range))?;
-        Some(Place { name: name.into(), offset: address.wrapping_sub(start) as i64, size: end - start })
+        Some(NamedOffset { name: name.into(), offset: address.wrapping_sub(start) as i64, size: end - start })
     }
 }
 
 /// Such as "offset 160 of arg1"; the alternate form adds ", which has 160 bytes".
-impl fmt::Display for Place {
+impl fmt::Display for NamedOffset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "offset {} of {}", self.offset, self.name)?;
         if f.alternate() { write!(f, ", which has {} bytes", self.size) } else { Ok(()) }
@@ -74,8 +74,8 @@ impl fmt::Display for Place {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// The PTX is faulty, or has an instruction that the device lacks.
-    Ptx,
+    /// The code is faulty, or has an instruction that the device lacks.
+    Code,
     /// No such kernel, variable or module.
     NotFound,
     /// The host asked for something impossible, such as too large a block, or a copy past the end of a buffer.
@@ -110,8 +110,8 @@ impl Error {
         Error { kind, diagnostic: Diagnostic::new(message), details: None }
     }
 
-    pub fn ptx(diagnostic: Diagnostic) -> Error {
-        Error { kind: ErrorKind::Ptx, diagnostic, details: None }
+    pub fn code(diagnostic: Diagnostic) -> Error {
+        Error { kind: ErrorKind::Code, diagnostic, details: None }
     }
 
     pub fn cancelled() -> Error {
@@ -137,66 +137,3 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-/// What one lane did wrong. The scheduler adds which thread that is, and where.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    pub kind: ErrorKind,
-    pub lane: usize,
-    /// Starts with a verb, to follow the thread's name.
-    pub deed: String,
-    /// Where they are not the running warp and its instruction.
-    pub warp: Option<usize>,
-    pub origin: Option<Origin>,
-    pub place: Option<Place>,
-    pub other: Option<Act>,
-    pub help: Option<&'static str>,
-}
-
-/// What a thread did, and where.
-#[derive(Debug)]
-pub(crate) struct Act {
-    pub block: u64,
-    pub thread: usize,
-    pub origin: Origin,
-    pub deed: String,
-}
-
-impl Fault {
-    #[cold]
-    pub fn new(kind: ErrorKind, lane: usize, deed: impl Into<String>) -> Fault {
-        Fault { kind, lane, deed: deed.into(), warp: None, origin: None, place: None, other: None, help: None }
-    }
-
-    pub fn by_warp(self, warp: usize) -> Fault {
-        Fault { warp: Some(warp), ..self }
-    }
-
-    pub fn at(self, origin: Origin) -> Fault {
-        Fault { origin: Some(origin), ..self }
-    }
-
-    pub fn about(self, place: impl Into<Option<Place>>) -> Fault {
-        Fault { place: place.into(), ..self }
-    }
-
-    pub fn with(self, other: Act) -> Fault {
-        Fault { other: Some(other), ..self }
-    }
-
-    pub fn help(self, help: &'static str) -> Fault {
-        Fault { help: Some(help), ..self }
-    }
-
-    #[cold]
-    pub fn raise<T>(self) -> Outcome<T> {
-        Err(Box::new(self))
-    }
-}
-
-pub(crate) type Outcome<T = ()> = Result<T, Box<Fault>>;
-
-#[cold]
-pub(crate) fn fault<T>(kind: ErrorKind, lane: usize, deed: impl Into<String>) -> Outcome<T> {
-    Fault::new(kind, lane, deed).raise()
-}

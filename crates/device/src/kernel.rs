@@ -1,0 +1,43 @@
+//! What a host has to know of a kernel in order to launch it.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// The largest block that it takes, of which only the product counts.
+    pub max_block: Option<[u32; 3]>,
+    /// The only block that it takes.
+    pub required_block: Option<[u32; 3]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    /// As its code spells it. For an aggregate, that of its elements.
+    pub ty: String,
+    pub is_aggregate: bool,
+    /// Whether it is marked as one. Many producers mark none.
+    pub is_pointer: bool,
+    /// Its place among the kernel's parameters, in bytes.
+    pub offset: u64,
+    pub size: u64,
+    pub align: u32,
+}
+
+impl Kernel {
+    /// The size of all the parameters together.
+    pub fn parameter_bytes(&self) -> u64 {
+        self.parameters.last().map_or(0, |last| last.offset + last.size)
+    }
+}
+
+impl Parameter {
+    /// Such as `u32`, `u64 pointer` or `24 bytes`.
+    pub fn describe(&self) -> String {
+        match (self.is_aggregate, self.is_pointer) {
+            (true, _) => format!("{} bytes", self.size),
+            (false, true) => format!("{} pointer", self.ty),
+            (false, false) => self.ty.clone(),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What every device has, whatever its instruction set: memory, launches and faults. Internal to warpsmith: no stable
+//! API.
+//!
+//! A host uses a [`Device`]. A machine that is one keeps its buffers in a [`Memory`], and describes each launch to the
+//! sanitizer and to reports as a [`Dispatch`].
+
+mod address;
+mod device;
+mod dispatch;
+mod error;
+mod fault;
+mod grid;
+mod heap;
+mod kernel;
+mod launch;
+mod memory;
+mod scalar;
+mod storage;
+mod stores;
+mod written;
+
+pub use address::{
+    FUNCTION_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, Pointer, SHARED_START, SHARED_WINDOW, Window,
+};
+pub use device::{Architecture, Device, Module, Modules};
+pub use dispatch::{Dispatch, SharedVariable};
+pub use error::{Details, Error, ErrorKind, NamedOffset, Party, Result, SourceLine};
+pub use fault::{Act, Fault, LineEntry, Origin, Outcome, fault};
+pub use grid::{coordinates, thread_name, volume};
+pub use heap::{HEAP_GRANULE, Heap};
+pub use kernel::{Kernel, Parameter};
+pub use launch::{Launch, Observer, Watch};
+pub use memory::{HeapChoice, Memory, Region};
+pub use scalar::Scalar;
+pub use storage::Storage;
+pub use stores::{Store, Stores, Writer};
+pub use written::{Written, WrittenByBuffer};
