@@ -1,9 +1,10 @@
 //! How a function becomes a C symbol.
 
+use warpsmith_driver::{Error, Result};
 use warpsmith_ffi::guard;
 use warpsmith_ffi::kernels::verdict;
 
-use crate::status::{Result, Status};
+use crate::status::Status;
 
 /// Defines the entry points of a module, and its `address_of`, which finds them by name.
 ///
@@ -39,11 +40,15 @@ macro_rules! entry_points {
 }
 
 pub fn run(body: impl FnOnce() -> Result) -> Status {
-    let status = guard(body).map_or(Status::UNKNOWN, |result| result.err().unwrap_or(Status::SUCCESS));
-    if status.is_fault() {
+    guard(body).map_or(Status::UNKNOWN, tell)
+}
+
+/// The code that the program is about to get. Once it knows of a fault, the exit status is its own to choose.
+pub fn tell(result: Result) -> Status {
+    if let Err(Error::Fault(_)) = result {
         verdict::note_reported();
     }
-    status
+    result.map_or_else(Status::from, |()| Status::SUCCESS)
 }
 
 #[cfg(test)]

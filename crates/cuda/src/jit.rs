@@ -2,10 +2,8 @@
 
 use std::time::Instant;
 
-use warpsmith_fatbin::NoPtx;
+use warpsmith_driver::{Error, LoadError, Result, ensure};
 use warpsmith_ffi::{In, Out, report};
-
-use crate::status::{Result, Status, ensure};
 
 const WALL_TIME: u32 = 2;
 const INFO_LOG: u32 = 3;
@@ -14,19 +12,6 @@ const ERROR_LOG: u32 = 5;
 const ERROR_LOG_SIZE: u32 = 6;
 const TARGET_FROM_CONTEXT: u32 = 8;
 const TARGET: u32 = 9;
-
-/// Why an image cannot be loaded or linked.
-pub struct Failure {
-    pub status: Status,
-    pub report: String,
-}
-
-impl From<NoPtx> for Failure {
-    fn from(reason: NoPtx) -> Failure {
-        let status = if reason == NoPtx::Damaged { Status::INVALID_IMAGE } else { Status::NO_BINARY_FOR_GPU };
-        Failure { status, report: format!("error: {}", reason.explanation()) }
-    }
-}
 
 /// Where a program wants to hear how it went.
 #[derive(Default)]
@@ -75,7 +60,8 @@ impl Jit {
                 INFO_LOG | ERROR_LOG => log.buffer = Some(value.input().cast().read()?),
                 // It is an `unsigned int` in the place of a pointer.
                 INFO_LOG_SIZE | ERROR_LOG_SIZE => {
-                    (log.capacity, log.length) = (value.input().read()? as u32 as usize, Some(value));
+                    log.capacity = value.input().read()? as u32 as usize;
+                    log.length = Some(value);
                 }
                 _ => {}
             }
@@ -85,17 +71,17 @@ impl Jit {
 
     /// A failure goes to standard error where there is no log for it. So does the hint for a cubin, which few programs
     /// would show.
-    pub fn run<T>(&self, step: impl FnOnce() -> std::result::Result<T, Failure>) -> Result<T> {
+    pub fn run<T>(&self, step: impl FnOnce() -> Result<T, LoadError>) -> Result<T> {
         let started = Instant::now();
         let result = step();
         self.wall_time.inspect(|out| out.offer(1e3 * started.elapsed().as_secs_f32()));
         self.info.write("");
         let is_logged = self.errors.write(result.as_ref().err().map_or("", |failure| &failure.report));
         result.map_err(|failure| {
-            if !is_logged || failure.status == Status::NO_BINARY_FOR_GPU {
+            if !is_logged || failure.error == Error::NoBinaryForGpu {
                 report(&failure.report);
             }
-            failure.status
+            failure.error
         })
     }
 }

@@ -1,7 +1,7 @@
-//! `libwarpsmith_cuda.so`: the CUDA driver API, over the PTX machine. It has no Rust API.
+//! `libwarpsmith_cuda.so`: the CUDA driver API, as a C face on `warpsmith_driver`. It has no Rust API.
 //!
-//! There is one device, and one lock around all its `state`. Every call has done its work when it returns, which is an
-//! order that any use of streams and events allows. `entry` says how a function becomes a C symbol.
+//! It knows the names, numbers and layouts of `cuda.h`. It reads and writes the caller's pointers, and leaves the work
+//! to that crate. `entry` says how a function becomes a C symbol, and `status` which error is which `CUresult`.
 //!
 //! # Safety
 //! Each pointer that a caller passes is null, or valid as `cuda.h` describes it. Handles and device addresses are
@@ -16,19 +16,18 @@ mod entry;
 mod context;
 mod copy;
 mod device;
+mod event;
 mod fill;
 mod function;
+mod init;
 mod jit;
 mod launch;
-mod limit;
 mod link;
 mod lookup;
 mod memory;
 mod module;
 mod pointer;
 mod pool;
-mod rows;
-mod state;
 mod status;
 mod stream;
 mod unsupported;

@@ -1,11 +1,10 @@
-//! `cuGetProcAddress`: from a name without its suffix, and a version of CUDA, to an entry point.
+//! Looking things up: an entry point by its name and a version of CUDA, and the name and meaning of a `CUresult`.
 
+use warpsmith_driver::{Error, Result, ensure};
 use warpsmith_ffi::{In, Out, Text, report};
 
-use crate::status::{Result, Status, ensure};
-use crate::{
-    context, copy, device, fill, function, launch, limit, link, memory, module, pointer, pool, state, status, stream,
-};
+use crate::status::Status;
+use crate::{context, copy, device, event, fill, function, init, launch, link, memory, module, pointer, pool, stream};
 
 const FOUND: u32 = 0;
 const NOT_FOUND: u32 = 1;
@@ -38,17 +37,16 @@ fn exported(name: &str) -> Option<usize> {
         context::address_of,
         copy::address_of,
         device::address_of,
+        event::address_of,
         fill::address_of,
         function::address_of,
+        init::address_of,
         launch::address_of,
-        limit::address_of,
         link::address_of,
         memory::address_of,
         module::address_of,
         pointer::address_of,
         pool::address_of,
-        state::address_of,
-        status::address_of,
         stream::address_of,
         crate::unsupported::address_of,
     ];
@@ -62,7 +60,7 @@ fn first_version(name: &str) -> i32 {
 }
 
 /// The address, or else why there is none.
-fn resolve(name: &str, version: i32, is_per_thread: bool) -> std::result::Result<usize, u32> {
+fn resolve(name: &str, version: i32, is_per_thread: bool) -> Result<usize, u32> {
     let with = |suffix: &str| {
         let per_thread = is_per_thread.then(|| exported(&format!("{name}{suffix}_ptsz")));
         per_thread.flatten().or_else(|| exported(&format!("{name}{suffix}")))
@@ -83,17 +81,30 @@ fn look_up(name: Text, out: Out<usize>, version: i32, flags: u64) -> Result<u32>
     out.write(found.unwrap_or(0)).map(|()| found.err().unwrap_or(FOUND))
 }
 
+fn describe(text: Option<&'static str>, out: Out<*const u8>) -> Result {
+    out.write::<Error>(text.map_or(std::ptr::null(), str::as_ptr))?;
+    ensure(text.is_some())
+}
+
 entry_points! {
+    fn cuGetErrorName(status: Status, name: Out<*const u8>) {
+        describe(status.texts().map(|[name, _]| name), name)
+    }
+
+    fn cuGetErrorString(status: Status, meaning: Out<*const u8>) {
+        describe(status.texts().map(|[_, meaning]| meaning), meaning)
+    }
+
     /// NVIDIA's libraries ask for private entry points here. NVRTC does without them, so only the runtime is told of.
     fn cuGetExportTable(_out: usize, table: In<[u8; 16]>) {
         if table.read()? == RUNTIME_TABLE.to_be_bytes() {
             report("error: NVIDIA's runtime library (libcudart) is not supported: only the driver API is");
         }
-        Err(Status::NOT_SUPPORTED)
+        Err(Error::NotSupported)
     }
 
     fn cuGetProcAddress(name: Text, out: Out<usize>, version: i32, flags: u64) {
-        if look_up(name, out, version, flags)? == FOUND { Ok(()) } else { Err(Status::NOT_FOUND) }
+        if look_up(name, out, version, flags)? == FOUND { Ok(()) } else { Err(Error::NotFound) }
     }
 
     fn cuGetProcAddress_v2 | cuGetProcAddress_v2_ptsz(

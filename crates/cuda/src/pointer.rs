@@ -1,12 +1,8 @@
 //! Questions about an address, and advice on managed memory. That never moves here, so the advice is only checked.
 
-use warpsmith_ffi::{Handle, In, Out};
-
-use crate::context;
-use crate::memory::{Allocation, Kind};
-use crate::state::{Driver, with_context, with_driver};
-use crate::status::{Result, Status, ensure};
-use crate::stream::{is_legacy, per_thread, with_stream};
+use warpsmith_driver::process::{current, with_context, with_driver, with_stream};
+use warpsmith_driver::{Allocation, AllocationKind, Error, Result, StreamId, ensure};
+use warpsmith_ffi::{In, Out};
 
 // `CUpointer_attribute`
 const CONTEXT: u32 = 1;
@@ -49,36 +45,30 @@ const SET_ACCESSED_BY: u32 = 5;
 const UNSET_ACCESSED_BY: u32 = 6;
 
 /// Writes a `CUpointer_attribute`, in the type that it has. An address that is in no allocation gets the null answer.
-fn answer(which: u32, address: u64, found: Option<(u64, &Allocation)>, out: Out<u8>) -> Result {
-    let (start, allocation) = found.unzip();
+fn answer(which: u32, address: u64, allocation: Option<Allocation>, out: Out<u8>) -> Result {
     let kind = allocation.map(|allocation| allocation.kind);
     let wide = |value: Option<u64>| out.cast().write(value.unwrap_or(0));
     let narrow = |value: Option<u32>| out.cast().write(value.unwrap_or(0));
-    let is_pinned = |kind: Kind| kind.is_host_visible() && kind != Kind::Managed;
+    let is_pinned = |kind: AllocationKind| kind.is_host_visible() && kind != AllocationKind::Managed;
     match which {
-        CONTEXT => wide(allocation.map(|allocation| allocation.context.0 as u64)),
+        CONTEXT => wide(allocation.and_then(|allocation| allocation.context).map(|context| context.0 as u64)),
         MEMORY_TYPE => narrow(kind.map(|kind| if is_pinned(kind) { MEMORY_TYPE_HOST } else { MEMORY_TYPE_DEVICE })),
-        DEVICE_POINTER => wide(found.map(|_| address)),
+        DEVICE_POINTER => wide(allocation.map(|_| address)),
         HOST_POINTER => wide(kind.filter(|kind| kind.is_host_visible()).map(|_| address)),
         SYNC_OPERATIONS => narrow(allocation.map(|allocation| allocation.syncs_operations.into())),
         BUFFER_ID | BLOCK_ID => wide(allocation.map(|allocation| allocation.id)),
-        IS_MANAGED => narrow(kind.map(|kind| (kind == Kind::Managed).into())),
-        DEVICE_ORDINAL => out.cast().write(if found.is_some() { 0 } else { DEVICE_INVALID }),
-        RANGE_START | MAPPING_START => wide(start),
+        IS_MANAGED => narrow(kind.map(|kind| (kind == AllocationKind::Managed).into())),
+        DEVICE_ORDINAL => out.cast().write(if allocation.is_some() { 0 } else { DEVICE_INVALID }),
+        RANGE_START | MAPPING_START => wide(allocation.map(|allocation| allocation.start)),
         RANGE_SIZE | MAPPING_SIZE => wide(allocation.map(|allocation| allocation.size)),
-        ACCESS_FLAGS => narrow(found.map(|_| READ_AND_WRITE)),
-        POOL => wide(if let Some(Kind::Pooled { pool }) = kind { Some(pool.0 as u64) } else { None }),
+        ACCESS_FLAGS => narrow(allocation.map(|_| READ_AND_WRITE)),
+        POOL => wide(if let Some(AllocationKind::Pooled(pool)) = kind { Some(pool.0 as u64) } else { None }),
         // The booleans: whether it is mapped, and what it is capable of. Callers give them one byte or four.
-        IS_MAPPED => out.write(found.is_some().into()),
+        IS_MAPPED => out.write(allocation.is_some().into()),
         IS_IPC_CAPABLE | IS_RDMA_CAPABLE | CAN_DECOMPRESS => out.write(0),
         HANDLE_TYPES => narrow(None),
-        _ => Err(Status::INVALID_VALUE),
+        _ => Err(Error::InvalidValue),
     }
-}
-
-fn check_managed(driver: &mut Driver, address: u64, size: u64) -> Result {
-    let fits = |(start, it): (u64, &mut Allocation)| it.kind == Kind::Managed && size <= it.size - (address - start);
-    ensure(driver.allocation_at(address).is_some_and(fits))
 }
 
 /// `CUmemLocation`
@@ -96,20 +86,20 @@ impl Location {
 
     fn check(self) -> Result {
         match self.kind {
-            LOCATION_DEVICE if self.id != 0 => Err(Status::INVALID_DEVICE),
+            LOCATION_DEVICE if self.id != 0 => Err(Error::InvalidDevice),
             LOCATION_HOST_NODE => ensure(self.id >= 0),
             kind => ensure((LOCATION_DEVICE..=LOCATION_NEAREST_NODE).contains(&kind)),
         }
     }
 }
 
-fn prefetch(address: u64, size: u64, location: Location, stream: Handle) -> Result {
-    with_stream(stream, |driver, _| check_managed(driver, address, size).and(location.check()))
+fn prefetch(address: u64, size: u64, location: Location, stream: StreamId) -> Result {
+    with_stream(stream, |driver, _| ensure(driver.is_managed(address, size)).and(location.check()))
 }
 
 fn advise(address: u64, size: u64, advice: u32, location: Location) -> Result {
     with_context(|driver, _| {
-        check_managed(driver, address, size)?;
+        ensure(driver.is_managed(address, size))?;
         match advice {
             SET_PREFERRED_LOCATION => location.check(),
             SET_ACCESSED_BY | UNSET_ACCESSED_BY => ensure(location.kind <= LOCATION_HOST).and(location.check()),
@@ -119,29 +109,30 @@ fn advise(address: u64, size: u64, advice: u32, location: Location) -> Result {
 }
 
 /// Only a whole allocation can be attached.
-fn attach(stream: Handle, address: u64, size: u64, flags: u32) -> Result {
+fn attach(stream: StreamId, address: u64, size: u64, flags: u32) -> Result {
     with_stream(stream, |driver, _| {
-        let whole = driver.allocations.get(&address).filter(|allocation| allocation.kind == Kind::Managed);
+        let whole =
+            driver.allocation_starting_at(address).filter(|allocation| allocation.kind == AllocationKind::Managed);
         ensure(whole.is_some_and(|allocation| size == 0 || size == allocation.size))?;
-        ensure(matches!(flags, 1 | 2) || (flags == ATTACH_SINGLE && !is_legacy(stream)))
+        ensure(matches!(flags, 1 | 2) || (flags == ATTACH_SINGLE && !stream.is_legacy()))
     })
 }
 
 entry_points! {
     fn cuPointerGetAttribute(out: Out<u8>, which: u32, address: u64) {
         with_driver(|driver| {
-            if which == DEVICE_POINTER && context::current().is_none() {
-                return Err(Status::INVALID_CONTEXT);
+            if which == DEVICE_POINTER && current().is_none() {
+                return Err(Error::InvalidContext);
             }
-            let (start, allocation) = driver.allocation_at(address).ok_or(Status::INVALID_VALUE)?;
+            let allocation = driver.allocation_holding(address).ok_or(Error::InvalidValue)?;
             ensure(which != HOST_POINTER || allocation.kind.is_host_visible())?;
-            answer(which, address, Some((start, allocation)), out)
+            answer(which, address, Some(allocation), out)
         })
     }
 
     fn cuPointerGetAttributes(count: u32, which: In<u32>, outs: In<Out<u8>>, address: u64) {
         with_driver(|driver| {
-            let found = driver.allocation_at(address).map(|(start, allocation)| (start, &*allocation));
+            let found = driver.allocation_holding(address);
             (0..count as usize).try_for_each(|index| answer(which.at(index)?, address, found, outs.at(index)?))
         })
     }
@@ -149,17 +140,16 @@ entry_points! {
     fn cuPointerSetAttribute(value: In<u8>, which: u32, address: u64) {
         with_driver(|driver| {
             ensure(which == SYNC_OPERATIONS)?;
-            driver.allocation_at(address).ok_or(Status::INVALID_VALUE)?.1.syncs_operations = value.read()? != 0;
-            Ok(())
+            driver.set_syncs_operations(address, value.read()? != 0)
         })
     }
 
-    fn cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(address: u64, size: u64, device: i32, stream: Handle) {
+    fn cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(address: u64, size: u64, device: i32, stream: StreamId) {
         prefetch(address, size, Location::of_device(device), stream)
     }
 
     fn cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(
-        address: u64, size: u64, location: Location, flags: u32, stream: Handle,
+        address: u64, size: u64, location: Location, flags: u32, stream: StreamId,
     ) {
         prefetch(address, size, location, stream).and(ensure(flags == 0))
     }
@@ -172,11 +162,11 @@ entry_points! {
         advise(address, size, advice, location)
     }
 
-    fn cuStreamAttachMemAsync(stream: Handle, address: u64, size: u64, flags: u32) {
+    fn cuStreamAttachMemAsync(stream: StreamId, address: u64, size: u64, flags: u32) {
         attach(stream, address, size, flags)
     }
 
-    fn cuStreamAttachMemAsync_ptsz(stream: Handle, address: u64, size: u64, flags: u32) {
-        attach(per_thread(stream), address, size, flags)
+    fn cuStreamAttachMemAsync_ptsz(stream: StreamId, address: u64, size: u64, flags: u32) {
+        attach(stream.or_per_thread(), address, size, flags)
     }
 }

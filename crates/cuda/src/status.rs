@@ -1,62 +1,45 @@
-//! `CUresult`: its values, their names, and which of the machine's errors is which.
+//! `CUresult`: its values, their names, and which of the driver's errors is which.
 
-use warpsmith_ffi::{Null, Out};
-use warpsmith_runtime::{Error, ErrorKind};
+use warpsmith_driver::{Error, Fault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Status(u32);
 
-pub type Result<T = ()> = std::result::Result<T, Status>;
-
-/// Most refusals are of an argument.
-pub fn ensure(is_valid: bool) -> Result {
-    if is_valid { Ok(()) } else { Err(Status::INVALID_VALUE) }
-}
-
-impl Status {
-    /// Whether it is one that a kernel leaves behind, for every later call.
-    pub fn is_fault(self) -> bool {
-        matches!(self.0, 700 | 702 | 710 | 714..=719)
-    }
-}
-
-impl From<Null> for Status {
-    fn from(Null: Null) -> Status {
-        Status::INVALID_VALUE
-    }
-}
-
 impl From<Error> for Status {
     fn from(error: Error) -> Status {
-        match error.kind {
-            ErrorKind::Code => Status::INVALID_PTX,
-            ErrorKind::NotFound => Status::NOT_FOUND,
-            ErrorKind::Request => Status::INVALID_VALUE,
-            ErrorKind::OutOfMemory => Status::OUT_OF_MEMORY,
-            ErrorKind::Bounds => Status::ILLEGAL_ADDRESS,
-            ErrorKind::Align => Status::MISALIGNED_ADDRESS,
-            ErrorKind::Deadlock | ErrorKind::Timeout => Status::LAUNCH_TIMEOUT,
-            ErrorKind::Assertion => Status::ASSERT,
-            ErrorKind::StackOverflow => Status::HARDWARE_STACK_ERROR,
-            // A trap, and all that the sanitizers find.
-            _ => Status::LAUNCH_FAILED,
+        match error {
+            Error::InvalidValue => Status::INVALID_VALUE,
+            Error::InvalidHandle => Status::INVALID_HANDLE,
+            Error::OutOfMemory => Status::OUT_OF_MEMORY,
+            Error::NotFound => Status::NOT_FOUND,
+            Error::NotPermitted => Status::NOT_PERMITTED,
+            Error::NotSupported => Status::NOT_SUPPORTED,
+            Error::NotInitialized => Status::NOT_INITIALIZED,
+            Error::NoDevice => Status::NO_DEVICE,
+            Error::InvalidDevice => Status::INVALID_DEVICE,
+            Error::InvalidContext => Status::INVALID_CONTEXT,
+            Error::ContextIsDestroyed => Status::CONTEXT_IS_DESTROYED,
+            Error::UnsupportedLimit => Status::UNSUPPORTED_LIMIT,
+            Error::UnsupportedExecAffinity => Status::UNSUPPORTED_EXEC_AFFINITY,
+            Error::PeerAccessUnsupported => Status::PEER_ACCESS_UNSUPPORTED,
+            Error::PeerAccessNotEnabled => Status::PEER_ACCESS_NOT_ENABLED,
+            Error::HostMemoryAlreadyRegistered => Status::HOST_MEMORY_ALREADY_REGISTERED,
+            Error::HostMemoryNotRegistered => Status::HOST_MEMORY_NOT_REGISTERED,
+            Error::FileNotFound => Status::FILE_NOT_FOUND,
+            Error::InvalidImage => Status::INVALID_IMAGE,
+            Error::NoBinaryForGpu => Status::NO_BINARY_FOR_GPU,
+            Error::InvalidPtx => Status::INVALID_PTX,
+            Error::UnsupportedPtxVersion => Status::UNSUPPORTED_PTX_VERSION,
+            Error::LaunchOutOfResources => Status::LAUNCH_OUT_OF_RESOURCES,
+            Error::CooperativeLaunchTooLarge => Status::COOPERATIVE_LAUNCH_TOO_LARGE,
+            Error::Fault(Fault::IllegalAddress) => Status::ILLEGAL_ADDRESS,
+            Error::Fault(Fault::MisalignedAddress) => Status::MISALIGNED_ADDRESS,
+            Error::Fault(Fault::StackOverflow) => Status::HARDWARE_STACK_ERROR,
+            Error::Fault(Fault::Timeout) => Status::LAUNCH_TIMEOUT,
+            Error::Fault(Fault::Assertion) => Status::ASSERT,
+            Error::Fault(Fault::Other) => Status::LAUNCH_FAILED,
         }
-    }
-}
-
-fn describe(text: Option<&'static str>, out: Out<*const u8>) -> Result {
-    out.write::<Status>(text.map_or(std::ptr::null(), str::as_ptr))?;
-    ensure(text.is_some())
-}
-
-entry_points! {
-    fn cuGetErrorName(status: Status, name: Out<*const u8>) {
-        describe(status.texts().map(|[name, _]| name), name)
-    }
-
-    fn cuGetErrorString(status: Status, meaning: Out<*const u8>) {
-        describe(status.texts().map(|[_, meaning]| meaning), meaning)
     }
 }
 
@@ -67,7 +50,7 @@ macro_rules! errors {
             $(pub const $name: Status = Status($value);)*
 
             /// Its name and its meaning, each with a NUL.
-            fn texts(self) -> Option<[&'static str; 2]> {
+            pub fn texts(self) -> Option<[&'static str; 2]> {
                 match self {
                     Status::SUCCESS => Some(["CUDA_SUCCESS\0", "no error\0"]),
                     $(Status::$name => Some([concat!("CUDA_ERROR_", stringify!($name), "\0"), concat!($meaning, "\0")]),)*

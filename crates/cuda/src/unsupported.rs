@@ -4,13 +4,12 @@
 
 use std::sync::Once;
 
+use warpsmith_driver::{Error, Result};
 use warpsmith_ffi::report;
-
-use crate::status::{Result, Status};
 
 fn refuse(name: &str, told: &Once) -> Result {
     told.call_once(|| report(&format!("{name} is not supported")));
-    Err(Status::NOT_SUPPORTED)
+    Err(Error::NotSupported)
 }
 
 /// In C's calling conventions the caller owns the arguments, so a function may ignore them.

@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 pub mod environment;
-mod handles;
 #[cfg(feature = "kernels")]
 pub mod kernels;
 mod pointers;
@@ -13,7 +12,6 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use handles::{Handle, Handles};
 pub use pointers::{In, Null, Out, Text};
 
 /// The most stack that input within the limits needs, with room to spare. A caller's thread may have far less.

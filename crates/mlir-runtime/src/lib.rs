@@ -16,8 +16,9 @@ mod runtime;
 use std::sync::Mutex;
 
 use runtime::{Failure, Result, Runtime};
+use warpsmith_base::Handle;
 use warpsmith_ffi::kernels::{flush_streams, unsized_image, verdict};
-use warpsmith_ffi::{Handle, In, Text, guard, lock, report};
+use warpsmith_ffi::{In, Text, guard, lock, report};
 
 /// It is made at the first call. If that fails, so does every call, and only the first says why.
 static RUNTIME: Mutex<Option<Option<Runtime>>> = Mutex::new(None);
@@ -78,7 +79,8 @@ unsafe extern "C" fn mgpuLaunchKernel(
     _stream: Handle,
     arguments: In<In<u8>>,
 ) {
-    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let grid = [grid_x, grid_y, grid_z];
+    let block = [block_x, block_y, block_z];
     serve("mgpuLaunchKernel", |runtime| runtime.launch(function, [grid, block], shared, arguments));
 }
 
@@ -98,7 +100,8 @@ unsafe extern "C" fn mgpuLaunchClusterKernel(
     _stream: Handle,
     arguments: In<In<u8>>,
 ) {
-    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let grid = [grid_x, grid_y, grid_z];
+    let block = [block_x, block_y, block_z];
     serve("mgpuLaunchClusterKernel", |runtime| match [cluster_x, cluster_y, cluster_z] {
         [1, 1, 1] => runtime.launch(function, [grid, block], shared, arguments),
         _ => Err("a launch with clusters of several blocks is not supported".into()),

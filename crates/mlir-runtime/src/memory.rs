@@ -1,29 +1,18 @@
 //! The memory that kernels can reach: the device's own, what it shares with the host, and what the host registered.
 
+use warpsmith_driver::HostBuffer;
 use warpsmith_ffi::In;
-use warpsmith_ffi::kernels::HostBuffer;
 
-use crate::runtime::{Result, Runtime};
+use crate::runtime::{Range, RangeKind, Result, Runtime};
 
 const FILL_CHUNK_ELEMENTS: usize = 1 << 18;
-
-pub struct Range {
-    size: u64,
-    kind: Kind,
-}
-
-enum Kind {
-    Device,
-    Shared(#[expect(dead_code, reason = "held to keep the bytes alive")] HostBuffer),
-    /// Counts the registrations that it is made of.
-    Registered(usize),
-}
 
 /// The first byte that a memref can reach, and how many there are up to its last.
 ///
 /// A descriptor is two pointers, an offset, the sizes and the strides.
 pub fn extent(rank: usize, descriptor: In<i64>, element_size: i64) -> Result<(u64, u64)> {
-    let (aligned, offset) = (descriptor.at(1)?, descriptor.at(2)?);
+    let aligned = descriptor.at(1)?;
+    let offset = descriptor.at(2)?;
     let (mut first, mut last) = (offset, offset);
     for axis in 0..rank {
         let (size, stride) = (descriptor.at(3 + axis)?, descriptor.at(3 + rank + axis)?);
@@ -43,9 +32,9 @@ impl Runtime {
                 let buffer = HostBuffer::new(size as usize).ok_or("out of memory")?;
                 // SAFETY: `free` unmaps the buffer before it drops it.
                 unsafe { self.device.map_host(buffer.start(), size, "a gpu.alloc") }?;
-                (buffer.start() as u64, Kind::Shared(buffer))
+                (buffer.start() as u64, RangeKind::Shared(buffer))
             }
-            _ => (self.device.allocate_uninitialised(size, "a gpu.alloc")?, Kind::Device),
+            _ => (self.device.allocate_uninitialised(size, "a gpu.alloc")?, RangeKind::Device),
         };
         self.ranges.insert(address, Range { size, kind });
         Ok(address)
@@ -54,8 +43,8 @@ impl Runtime {
     pub fn free(&mut self, address: u64) -> Result {
         match self.ranges.get(&address).map(|range| &range.kind) {
             None if address == 0 => {}
-            Some(Kind::Device) => self.device.free(address)?,
-            Some(Kind::Shared(_)) => self.device.unmap_host(address)?,
+            Some(RangeKind::Device) => self.device.free(address)?,
+            Some(RangeKind::Shared(_)) => self.device.unmap_host(address)?,
             _ => return Err("this memory is not from a gpu.alloc, or is free already".into()),
         }
         self.ranges.remove(&address);
@@ -70,42 +59,45 @@ impl Runtime {
         if size == 0 {
             return Ok(());
         }
-        let (mut start, mut count) = (address, 1);
+        let mut count = 1;
+        let mut start = address;
         let mut end = address.checked_add(size).filter(|_| address != 0).ok_or("this is no memory of the host's")?;
         while let Some((&other, range)) = self.ranges.range(..end).next_back().filter(|(at, it)| *at + it.size > start)
         {
             // What a gpu.alloc gave is within reach as it is.
-            let Kind::Registered(earlier) = range.kind else { return Ok(()) };
-            (start, end, count) = (start.min(other), end.max(other + range.size), count + earlier);
+            let RangeKind::Registered(earlier) = range.kind else { return Ok(()) };
+            start = start.min(other);
+            end = end.max(other + range.size);
+            count += earlier;
             self.device.unmap_host(other)?;
             self.ranges.remove(&other);
         }
         // SAFETY: the caller's promise.
         unsafe { self.device.map_host(start as *mut u8, end - start, "a registered memref") }?;
-        self.ranges.insert(start, Range { size: end - start, kind: Kind::Registered(count) });
+        self.ranges.insert(start, Range { size: end - start, kind: RangeKind::Registered(count) });
         Ok(())
     }
 
     pub fn unregister(&mut self, address: u64) -> Result {
         match self.range_at(address).ok_or("this memory is not registered")? {
-            (start, Kind::Registered(1)) => {
+            (start, RangeKind::Registered(1)) => {
                 self.ranges.remove(&start);
                 self.device.unmap_host(start)?;
             }
-            (_, Kind::Registered(count)) => *count -= 1,
+            (_, RangeKind::Registered(count)) => *count -= 1,
             _ => {}
         }
         Ok(())
     }
 
-    fn range_at(&mut self, address: u64) -> Option<(u64, &mut Kind)> {
+    fn range_at(&mut self, address: u64) -> Option<(u64, &mut RangeKind)> {
         let (&start, range) = self.ranges.range_mut(..=address).next_back()?;
         (address - start < range.size).then_some((start, &mut range.kind))
     }
 
     /// No host address is null or has more than 48 bits, so the device is left to refuse a stale address of its own.
     fn is_on_device(&mut self, address: u64) -> bool {
-        matches!(self.range_at(address), Some((_, Kind::Device))) || !(1..1 << 48).contains(&address)
+        matches!(self.range_at(address), Some((_, RangeKind::Device))) || !(1..1 << 48).contains(&address)
     }
 
     /// # Safety

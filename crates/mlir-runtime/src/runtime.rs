@@ -1,14 +1,13 @@
-//! The device, and the modules that are loaded on it.
+//! The state of the library: the device, its memory, and the modules that are loaded on it.
 
 use std::collections::BTreeMap;
 
-use warpsmith_base::{Diagnostic, Sources};
+use warpsmith_base::{Diagnostic, Handle, Handles, Sources};
+use warpsmith_driver::{HostBuffer, Settings};
 use warpsmith_fatbin::ptx_in;
-use warpsmith_ffi::kernels::{Settings, Stdout, arguments_at, variable};
-use warpsmith_ffi::{Handle, Handles, In, Null};
+use warpsmith_ffi::kernels::{Console, arguments_at, settings_from_environment, variable};
+use warpsmith_ffi::{In, Null};
 use warpsmith_runtime::{Cpu, Cuda, Device, Error, Launch};
-
-use crate::memory::Range;
 
 /// A report, ready to be printed.
 pub struct Failure(pub String);
@@ -49,6 +48,19 @@ pub struct Runtime {
     functions: Handles<(Handle, usize)>,
 }
 
+/// Memory that kernels can reach.
+pub struct Range {
+    pub size: u64,
+    pub kind: RangeKind,
+}
+
+pub enum RangeKind {
+    Device,
+    Shared(#[expect(dead_code, reason = "held to keep the bytes alive")] HostBuffer),
+    /// Counts the registrations that it is made of.
+    Registered(usize),
+}
+
 struct Module {
     loaded: warpsmith_runtime::Module,
     sources: Sources,
@@ -62,7 +74,7 @@ impl Runtime {
     pub fn new() -> Result<Runtime> {
         let is_cuda = |name: &str| matches!(name, "cpu" | "cuda").then_some(name == "cuda");
         let is_cuda = variable("WARPSMITH_DEVICE", "cpu or cuda", is_cuda).map_err(|why| Failure::from(&*why))?;
-        let settings = Settings::from_environment().map_err(|why| Failure::from(&*why))?;
+        let settings = settings_from_environment().map_err(|why| Failure::from(&*why))?;
         Ok(Runtime {
             device: match is_cuda {
                 Some(true) => Box::new(Cuda::open()?),
@@ -78,9 +90,11 @@ impl Runtime {
     pub fn load(&mut self, image: &[u8]) -> Result<Handle> {
         let sm = warpsmith_runtime::ptx_target(&*self.device).map(|target| target.arch.sm());
         let sm = sm.or(self.settings.gpu.map(|gpu| gpu.sm)).unwrap_or(u8::MAX);
-        let (ptx, mut sources) = (ptx_in(image, sm).map_err(|reason| reason.explanation())?, Sources::default());
+        let ptx = ptx_in(image, sm).map_err(|reason| reason.explanation())?;
+        let mut sources = Sources::default();
         let loaded = sources.add("<module>", ptx).and_then(|ptx| Ok(self.device.load(ptx)?));
-        let (loaded, handle) = (loaded.map_err(|fault| Failure::quoting(fault, &sources))?, Handle::fresh());
+        let loaded = loaded.map_err(|fault| Failure::quoting(fault, &sources))?;
+        let handle = Handle::fresh();
         let functions = (0..loaded.kernels().len()).map(|index| self.functions.add((handle, index))).collect();
         self.modules.insert(handle, Module { loaded, sources, functions });
         Ok(handle)
@@ -105,6 +119,6 @@ impl Runtime {
         let [grid, block] = shape.map(|extent| extent.map(|length| length.try_into().unwrap_or(u32::MAX)));
         let arguments = arguments_at(arguments, kernel)?;
         let launch = Launch { grid, block, shared, arguments, ..self.settings.launch() };
-        self.device.launch(loaded, &kernel.name, &launch, &Stdout).map_err(|error| Failure::quoting(error, sources))
+        self.device.launch(loaded, &kernel.name, &launch, &Console).map_err(|error| Failure::quoting(error, sources))
     }
 }

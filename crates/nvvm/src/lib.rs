@@ -13,7 +13,8 @@ use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Mutex};
 
 use program::{Program, Role};
-use warpsmith_ffi::{Handle, Handles, In, Null, Out, Text, guard, lock};
+use warpsmith_base::{Handle, Handles};
+use warpsmith_ffi::{In, Null, Out, Text, guard, lock};
 
 /// The latest whose IR is read, for every architecture.
 const LLVM_VERSION: c_int = 22;

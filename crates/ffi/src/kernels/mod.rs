@@ -1,18 +1,23 @@
 //! What the libraries that run kernels share.
 
-mod host_buffer;
 mod image;
 mod settings;
 pub mod verdict;
 
-pub use host_buffer::HostBuffer;
 pub use image::unsized_image;
-pub use settings::Settings;
+pub use settings::settings_from_environment;
+use warpsmith_driver::{Error, Reporter};
 use warpsmith_ptx::Kernel;
 use warpsmith_runtime::Observer;
 
 pub use crate::environment::variable;
-use crate::{In, Null};
+use crate::{In, Null, report};
+
+impl From<Null> for Error {
+    fn from(Null: Null) -> Error {
+        Error::InvalidValue
+    }
+}
 
 /// The bytes of a kernel's arguments, given the address of each.
 pub fn arguments_at(addresses: In<In<u8>>, kernel: &Kernel) -> Result<Vec<Vec<u8>>, Null> {
@@ -20,10 +25,25 @@ pub fn arguments_at(addresses: In<In<u8>>, kernel: &Kernel) -> Result<Vec<Vec<u8
     parameters.map(|(index, parameter)| Ok(addresses.at(index)?.slice(parameter.size as usize)?.to_vec())).collect()
 }
 
-/// Prints for kernels through C's buffered `stdout`, so that their lines stay in order with the host's.
-pub struct Stdout;
+/// The program's standard streams and its exit status.
+pub struct Console;
 
-impl Observer for Stdout {
+impl Reporter for Console {
+    fn report(&self, message: &str) {
+        report(message);
+    }
+
+    fn note_fault(&self) {
+        verdict::note_unreported();
+    }
+
+    fn note_finding(&self) {
+        verdict::note_finding();
+    }
+}
+
+impl Observer for Console {
+    /// It goes through C's buffered `stdout`, so that a kernel's lines stay in order with the host's.
     fn print(&self, text: &[u8]) {
         for part in text.split(|&byte| byte == 0) {
             // SAFETY: the precision bounds what is read. A launch prints less than an `int` counts.

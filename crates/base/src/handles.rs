@@ -18,35 +18,36 @@ impl Handle {
     }
 }
 
-pub struct Handles<T>(BTreeMap<Handle, T>);
+/// A table of what handles name. `K` may be a type that only one kind of handle has.
+pub struct Handles<T, K = Handle>(BTreeMap<K, T>);
 
-impl<T> Handles<T> {
+impl<T, K: From<Handle> + Ord + Copy> Handles<T, K> {
     pub const fn new() -> Self {
         Handles(BTreeMap::new())
     }
 
-    pub fn add(&mut self, value: T) -> Handle {
-        let handle = Handle::fresh();
+    pub fn add(&mut self, value: T) -> K {
+        let handle = Handle::fresh().into();
         self.0.insert(handle, value);
         handle
     }
 }
 
-impl<T> Default for Handles<T> {
+impl<T, K> Default for Handles<T, K> {
     fn default() -> Self {
-        Self::new()
+        Handles(BTreeMap::new())
     }
 }
 
-impl<T> std::ops::Deref for Handles<T> {
-    type Target = BTreeMap<Handle, T>;
+impl<T, K> std::ops::Deref for Handles<T, K> {
+    type Target = BTreeMap<K, T>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-impl<T> std::ops::DerefMut for Handles<T> {
+impl<T, K> std::ops::DerefMut for Handles<T, K> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
     }

@@ -1,0 +1,112 @@
+//! Why a call fails. Each C library has its own codes for these.
+
+use warpsmith_base::{Diagnostic, Sources};
+use warpsmith_device::ErrorKind;
+use warpsmith_fatbin::NoPtx;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    InvalidValue,
+    InvalidHandle,
+    OutOfMemory,
+    NotFound,
+    NotPermitted,
+    NotSupported,
+
+    NotInitialized,
+    NoDevice,
+    InvalidDevice,
+
+    /// No context is current, or a context's id is stale.
+    InvalidContext,
+    /// The current context has been destroyed or released.
+    ContextIsDestroyed,
+    UnsupportedLimit,
+    UnsupportedExecAffinity,
+    PeerAccessUnsupported,
+    PeerAccessNotEnabled,
+
+    HostMemoryAlreadyRegistered,
+    HostMemoryNotRegistered,
+
+    FileNotFound,
+    InvalidImage,
+    NoBinaryForGpu,
+    InvalidPtx,
+    UnsupportedPtxVersion,
+
+    LaunchOutOfResources,
+    CooperativeLaunchTooLarge,
+    /// An earlier kernel has failed.
+    Fault(Fault),
+}
+
+/// How a kernel failed. Its launch succeeds, as on a GPU, and later calls give this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    IllegalAddress,
+    MisalignedAddress,
+    StackOverflow,
+    /// Or a deadlock.
+    Timeout,
+    Assertion,
+    /// A trap, or what the sanitizer finds.
+    Other,
+}
+
+/// Why an image cannot be loaded or linked.
+#[derive(Debug)]
+pub struct LoadError {
+    pub error: Error,
+    /// Ready to be printed.
+    pub report: String,
+}
+
+/// Refuses an argument that is not valid.
+pub fn ensure(is_valid: bool) -> Result {
+    if is_valid { Ok(()) } else { Err(Error::InvalidValue) }
+}
+
+impl From<ErrorKind> for Fault {
+    fn from(kind: ErrorKind) -> Fault {
+        match kind {
+            ErrorKind::Bounds => Fault::IllegalAddress,
+            ErrorKind::Align => Fault::MisalignedAddress,
+            ErrorKind::StackOverflow => Fault::StackOverflow,
+            ErrorKind::Deadlock | ErrorKind::Timeout => Fault::Timeout,
+            ErrorKind::Assertion => Fault::Assertion,
+            _ => Fault::Other,
+        }
+    }
+}
+
+impl From<warpsmith_device::Error> for Error {
+    fn from(error: warpsmith_device::Error) -> Error {
+        match error.kind {
+            ErrorKind::Code => Error::InvalidPtx,
+            ErrorKind::NotFound => Error::NotFound,
+            ErrorKind::Request => Error::InvalidValue,
+            ErrorKind::OutOfMemory => Error::OutOfMemory,
+            kind => Error::Fault(kind.into()),
+        }
+    }
+}
+
+impl LoadError {
+    pub(crate) fn invalid_ptx(diagnostic: &Diagnostic, sources: &Sources) -> LoadError {
+        LoadError { error: Error::InvalidPtx, report: diagnostic.render(sources) }
+    }
+
+    pub(crate) fn of_machine(error: warpsmith_device::Error, sources: &Sources) -> LoadError {
+        LoadError { report: error.diagnostic.render(sources), error: error.into() }
+    }
+}
+
+impl From<NoPtx> for LoadError {
+    fn from(reason: NoPtx) -> LoadError {
+        let error = if reason == NoPtx::Damaged { Error::InvalidImage } else { Error::NoBinaryForGpu };
+        LoadError { error, report: format!("error: {}", reason.explanation()) }
+    }
+}
