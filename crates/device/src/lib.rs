@@ -14,9 +14,11 @@ mod heap;
 mod kernel;
 mod launch;
 mod memory;
+pub mod racy;
 mod scalar;
 mod storage;
 mod stores;
+mod vectors;
 mod written;
 
 pub use address::{
@@ -34,4 +36,5 @@ pub use memory::{HeapChoice, Memory, Region};
 pub use scalar::Scalar;
 pub use storage::Storage;
 pub use stores::{Store, Stores, Writer};
+pub use vectors::Vectors;
 pub use written::{Written, WrittenByBuffer};

@@ -1,6 +1,6 @@
 //! Global memory: a table of mapped ranges. Whatever lies outside them faults.
 
-// Kernels on several threads write to these ranges at once, as they do on a GPU.
+// The bytes of a range are behind a pointer, since kernels on several threads use them at once.
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
@@ -22,7 +22,8 @@ const PLACE_IN_SLOT: u64 = (1 << 39) + (1 << 31);
 /// How many freed addresses wait before the oldest is used again, so that a stale pointer faults.
 const QUARANTINE: usize = 4096;
 
-/// Device addresses, and the host bytes behind them.
+/// Device addresses, and the host bytes behind them, which a kernel reaches only through [`racy`](crate::racy). Both
+/// kinds of address have the same alignment, up to 64 bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
     pub host: *mut u8,

@@ -46,6 +46,15 @@ impl Storage {
         Some(Storage { start: map.as_mut_ptr(), _owner: Owner::Large(map) })
     }
 
+    /// A copy of `bytes`. None if there is no memory for it.
+    #[allow(unsafe_code)]
+    pub fn holding(bytes: &[u8]) -> Option<Storage> {
+        let storage = Storage::zeroed(bytes.len() as u64)?;
+        // SAFETY: the storage is new, and has room for them.
+        unsafe { storage.start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Some(storage)
+    }
+
     /// Valid for as long as the storage lives, wherever that is moved.
     #[inline(always)]
     pub fn start(&self) -> *mut u8 {

@@ -4,11 +4,10 @@
 #![allow(unsafe_code)]
 
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
+use warpsmith_device::racy::{self, Word};
 use warpsmith_device::{
-    ErrorKind, Fault, LOCAL_START, LOCAL_WINDOW, Outcome, Pointer, Region, SHARED_START, SHARED_WINDOW, Window,
+    ErrorKind, Fault, LOCAL_START, LOCAL_WINDOW, Outcome, Pointer, Region, SHARED_START, SHARED_WINDOW, Vectors, Window,
 };
 
 use crate::fragment::{Outside, delegate};
@@ -116,6 +115,7 @@ enum Location<'a> {
 /// What the warps of one block have in common.
 pub struct Context<'a> {
     pub job: &'a Job<'a>,
+    pub vectors: Vectors,
     /// In rows only for their alignment.
     pub shared: Vec<Row>,
     /// Whether it has done something that another block could notice, or seen time pass.
@@ -140,6 +140,7 @@ impl<'a> Context<'a> {
         let (printed, log) = Default::default();
         Context {
             job,
+            vectors: Vectors::detect(),
             shared,
             had_effect: false,
             printed,
@@ -181,7 +182,7 @@ impl<'a> Context<'a> {
     pub fn read(&mut self, warp: &Warp, pointer: Pointer, bytes: &mut [u8], align: u64) -> Outcome {
         match self.locate(warp, pointer, bytes.len(), align, false)? {
             // SAFETY: `locate` found all of them inside a live region.
-            Location::Host(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
+            Location::Host(host) => unsafe { racy::read(host, bytes) },
             Location::Outside(outside) => delegate(pointer, |lane, address| outside.read(lane, address, bytes))?,
             Location::Local(start) => {
                 for (at, byte) in (start..).zip(&mut *bytes) {
@@ -197,14 +198,15 @@ impl<'a> Context<'a> {
         self.had_effect |= pointer.window == Window::Global;
         let location = self.locate(warp, pointer, bytes.len(), align, true)?;
         if self.is_logging {
-            // SAFETY: `locate` found all of them inside a live region, and a watched launch has one thread.
-            let holds_them = |host: *mut u8| unsafe { std::slice::from_raw_parts(host, bytes.len()) } == bytes;
+            // SAFETY: `locate` found all of them inside a live region.
+            let holds_them =
+                |host: *mut u8| (0..).zip(bytes).all(|(at, byte)| unsafe { u8::load(host.add(at)) } == *byte);
             let changes = !matches!(location, Location::Host(host) if holds_them(host));
             self.note(pointer, bytes.len(), Deed::Write { changes });
         }
         match location {
             // SAFETY: `locate` found all of them inside a live, writable region.
-            Location::Host(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+            Location::Host(host) => unsafe { racy::write(host, bytes) },
             Location::Outside(outside) => delegate(pointer, |lane, address| outside.write(lane, address, bytes))?,
             Location::Local(start) => {
                 for (at, byte) in (start..).zip(bytes) {
@@ -241,19 +243,16 @@ impl<'a> Context<'a> {
         /// No stable Rust has a 128-bit atomic, so these exclude each other with a lock.
         static WIDE: Mutex<()> = Mutex::new(());
         macro_rules! natively {
-            ($atomic:ty, $host:ident) => {{
-                // SAFETY: `locate` found it inside a live region, and aligned, as the region itself is.
-                let atomic = unsafe { <$atomic>::from_ptr($host.cast()) };
-                let (Ok(old) | Err(old)) =
-                    atomic.fetch_update(SeqCst, SeqCst, |old| Some(change(old.into()) as _).filter(|new| *new != old));
-                u128::from(old)
-            }};
+            ($word:ty, $host:ident) => {
+                // SAFETY: `locate` found it inside a live, writable region, and aligned.
+                u128::from(unsafe { <$word>::update($host, |old| change(old.into()) as _) })
+            };
         }
         let had_effect = self.had_effect;
         let old = match (self.locate(warp, pointer, size, size as u64, true)?, size) {
-            (Location::Host(host), 2) => natively!(AtomicU16, host),
-            (Location::Host(host), 4) => natively!(AtomicU32, host),
-            (Location::Host(host), 8) => natively!(AtomicU64, host),
+            (Location::Host(host), 2) => natively!(u16, host),
+            (Location::Host(host), 4) => natively!(u32, host),
+            (Location::Host(host), 8) => natively!(u64, host),
             _ => {
                 let _alone = WIDE.lock();
                 let old = self.read_value(warp, pointer, size)?;

@@ -40,7 +40,8 @@ impl Fragment {
         let launch = Launch { block: [LANES as u32, 1, 1], ..Launch::default() };
         let name = self.module.kernels().next().map_or("", |kernel| &kernel.name);
         let (kernel, program) = self.module.decoded(name, &launch)?;
-        let job = Job { outside: Some(outside), ..Job::new(&self.module, kernel, program, &launch, &self.memory)? };
+        let mut job = Job::new(&self.module, kernel, program, &launch, &self.memory)?;
+        job.outside = Some(outside);
         schedule::run(&job, NonZero::new(1), &())
     }
 }

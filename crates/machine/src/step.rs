@@ -4,7 +4,7 @@
 //! way of a branch, and a wrong guess costs more than adding two rows. So the commonest steps are data, and the loop
 //! finds their code by branches.
 
-use warpsmith_device::{Fault, Outcome};
+use warpsmith_device::{Fault, Outcome, Vectors};
 
 use crate::access::Context;
 use crate::common::Common;
@@ -27,11 +27,10 @@ pub fn step(action: impl Action) -> Step {
 }
 
 /// A step compiled for the best vector instructions that this CPU has. `action` has to be `#[inline(always)]`.
-/// NEON needs no such choice, since every 64-bit Arm has it.
 #[allow(unsafe_code)]
 pub fn vectorised(action: impl Action) -> Step {
     #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
+    if Vectors::detect().has_avx2() {
         /// A closure takes on the features of the function that it is written in.
         #[target_feature(enable = "avx2,fma,bmi2")]
         #[allow(clippy::redundant_closure)]
@@ -42,32 +41,6 @@ pub fn vectorised(action: impl Action) -> Step {
         return unsafe { with_avx2(action) };
     }
     step(action)
-}
-
-/// As `vectorised`, for work that is done now.
-#[allow(unsafe_code)]
-#[inline(always)]
-pub fn with_vectors<T>(work: impl FnOnce() -> T) -> T {
-    #[inline(never)]
-    fn without_avx2<T>(work: impl FnOnce() -> T) -> T {
-        work()
-    }
-    #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
-        #[target_feature(enable = "avx2,fma,bmi2")]
-        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the CPU has these features.
-        return unsafe { with_avx2(work) };
-    }
-    without_avx2(work)
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2") & is_x86_feature_detected!("fma") & is_x86_feature_detected!("bmi2")
 }
 
 impl Step {
@@ -90,13 +63,13 @@ pub type Outcomes = Result<(), (usize, Box<Fault>)>;
 
 #[inline(never)]
 pub fn run_all(steps: &[Step], warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
-    with_vectors(
+    context.vectors.run(
         #[inline(always)]
-        move || run_here(steps, warp, context, mask).map_err(|(_, fault)| fault),
+        move |_| run_here(steps, warp, context, mask).map_err(|(_, fault)| fault),
     )
 }
 
-/// For a caller that is already inside `with_vectors`.
+/// For a caller that is already inside [`Vectors::run`].
 #[inline(always)]
 pub fn run_here(steps: &[Step], warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcomes {
     let mut rest = steps.iter();

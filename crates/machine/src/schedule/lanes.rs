@@ -11,7 +11,7 @@ use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, fault};
 use super::calls::Stacks;
 use crate::access::Context;
 use crate::program::{BarrierKind, BlockId, Exit, Program};
-use crate::step::{run_here, with_vectors};
+use crate::step::run_here;
 use crate::warp::{Mask, Slot, Target, Warp, first_lane, has, mask_where};
 
 /// How many steps a warp runs before the next has its turn.
@@ -88,9 +88,9 @@ impl Lanes {
     /// Runs until every lane has exited, is blocked at a barrier, or has been set aside.
     pub fn run(&mut self, context: &mut Context<'_>) -> Result<Effort, Stop> {
         let mut effort = Effort::default();
-        with_vectors(
+        context.vectors.run(
             #[inline(always)]
-            || {
+            |_| {
                 while let Some(group) = self.ready.pop() {
                     self.run_group(context, group, &mut effort)?;
                 }

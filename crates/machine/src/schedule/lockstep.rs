@@ -17,7 +17,7 @@ use super::block::Block;
 use super::lanes::{Effort, Group, Lanes, Rank, Stop};
 use crate::access::Context;
 use crate::program::{BasicBlock, BlockId, Exit, Program};
-use crate::step::{Step, with_vectors};
+use crate::step::Step;
 use crate::transfer::together::Addresses;
 use crate::warp::{ALL, Mask, Predicate, Slot, lanes_of};
 
@@ -35,9 +35,9 @@ pub fn advance(blocks: &mut [Box<Block<'_>>], job: &Job<'_>, addresses: &mut Add
     while spent < ROUND {
         let Some(mut cohort) = Cohort::gather(blocks, job.program) else { return false };
         addresses.forget_all();
-        with_vectors(
+        addresses.vectors.run(
             #[inline(always)]
-            || cohort.run(job, addresses, &mut spent),
+            |_| cohort.run(job, addresses, &mut spent),
         );
         let Cohort { members, place, stopped, faults, .. } = cohort;
         members.into_iter().for_each(|member| member.lanes.make_ready(place.only(member.mask)));

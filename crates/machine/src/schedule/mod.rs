@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use warpsmith_device::{
-    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, coordinates,
+    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, coordinates,
 };
 use warpsmith_ptx::Gpu;
 
@@ -31,7 +31,9 @@ pub struct Job<'a> {
     pub program: &'a Program,
     pub launch: &'a Launch,
     /// With a few bytes to spare, so that a word can be read at any offset.
-    pub parameters: Vec<u8>,
+    parameters: Vec<u8>,
+    /// The same bytes, aligned for the kernel's loads.
+    parameter_storage: Storage,
     pub started: Instant,
     pub outside: Option<&'a dyn Outside>,
     pub grid_watch: Mutex<GridWatch>,
@@ -49,6 +51,8 @@ impl<'a> Job<'a> {
         for (parameter, argument) in kernel.parameters.iter().zip(&launch.arguments) {
             parameters[parameter.offset as usize..][..argument.len()].copy_from_slice(argument);
         }
+        let parameter_storage = Storage::holding(&parameters)
+            .ok_or_else(|| Error::new(ErrorKind::OutOfMemory, "no memory for the kernel's parameters"))?;
         let dynamic_shared_start =
             (program.shared_end + program.shared_gap).next_multiple_of(program.dynamic_shared_align);
         let end = if launch.shared == 0 { program.shared_end } else { dynamic_shared_start + u64::from(launch.shared) };
@@ -72,7 +76,16 @@ impl<'a> Job<'a> {
             dynamic_shared_start,
             shared_bytes,
         };
-        Ok(Job { dispatch, program, launch, parameters, started, outside, grid_watch: Mutex::default() })
+        Ok(Job {
+            dispatch,
+            program,
+            launch,
+            parameters,
+            parameter_storage,
+            started,
+            outside,
+            grid_watch: Mutex::default(),
+        })
     }
 
     #[inline]
@@ -81,7 +94,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {
-        let (host, size) = (self.parameters.as_ptr().cast_mut(), self.dispatch.kernel.parameter_bytes());
+        let (host, size) = (self.parameter_storage.start(), self.dispatch.kernel.parameter_bytes());
         let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
         (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
     }

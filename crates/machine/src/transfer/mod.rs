@@ -11,17 +11,16 @@ pub mod runs;
 pub mod shape;
 pub mod together;
 
-use warpsmith_device::{LOCAL_START, Outcome, Window};
+use warpsmith_device::racy::{self, CHUNK, Word};
+use warpsmith_device::{LOCAL_START, Outcome, Vectors, Window};
 
 use crate::access::{Address, Context};
 use crate::step::{Step, step, vectorised};
 use crate::warp::{ALL, Mask, Row, Slot, Target, Warp, first_lane, lanes_of, mask_where};
 
-/// How many lanes share a test for uniform or consecutive addresses: a block is seldom narrower.
-const CHUNK: usize = 8;
-
 /// Where every lane's bytes are, all checked: at `start + offsets[lane]`. An inactive lane repeats an active one.
 struct Checked {
+    vectors: Vectors,
     start: *mut u8,
     offsets: Row,
 }
@@ -81,7 +80,7 @@ fn route(warp: &Warp, context: &mut Context<'_>, address: &Address, size: u32, m
         return Route::LaneByLane;
     }
     context.had_effect |= writing && first.window == Window::Global;
-    Route::Host(Checked { start: host.wrapping_sub(below as usize), offsets })
+    Route::Host(Checked { vectors: context.vectors, start: host.wrapping_sub(below as usize), offsets })
 }
 
 #[inline(always)]
@@ -103,19 +102,19 @@ impl Checked {
     /// # Safety
     /// `skip` and the size of `T` together are no more than the size that was checked.
     #[inline(always)]
-    unsafe fn gather<T: Copy + Into<u32>>(&self, skip: usize, dense: bool) -> Row {
+    unsafe fn gather<T: Word + Into<u32>>(&self, skip: usize, dense: bool) -> Row {
         let mut row = Row::default();
         for (words, offsets) in row.0.as_chunks_mut::<CHUNK>().0.iter_mut().zip(self.offsets.0.as_chunks().0) {
             let at = |offset: u32| self.start.wrapping_add(offset as usize + skip);
             // SAFETY: every offset was checked, and consecutive ones cover the whole chunk.
             unsafe {
                 if dense && is_evenly_spaced(offsets, size_of::<T>() as u32) {
-                    *words = at(offsets[0]).cast::<[T; CHUNK]>().read_unaligned().map(Into::into);
+                    *words = racy::load_chunk::<T>(self.vectors, at(offsets[0]));
                 } else if dense && is_evenly_spaced(offsets, 0) {
-                    *words = [at(offsets[0]).cast::<T>().read_unaligned().into(); CHUNK];
+                    *words = [T::load(at(offsets[0])).into(); CHUNK];
                 } else {
                     for (word, offset) in words.iter_mut().zip(offsets) {
-                        *word = at(*offset).cast::<T>().read_unaligned().into();
+                        *word = T::load(at(*offset)).into();
                     }
                 }
             }
@@ -128,7 +127,7 @@ impl Checked {
     /// # Safety
     /// As for `gather`, and the check was one for writing.
     #[inline(always)]
-    unsafe fn scatter<T: Copy>(&self, skip: usize, dense: bool, row: &Row, mask: Mask, narrow: impl Fn(u32) -> T) {
+    unsafe fn scatter<T: Word>(&self, skip: usize, dense: bool, row: &Row, mask: Mask, narrow: impl Fn(u32) -> T) {
         let chunks = row.0.as_chunks::<CHUNK>().0.iter().zip(self.offsets.0.as_chunks().0);
         for (chunk, (words, offsets)) in chunks.enumerate() {
             let at = |offset: u32| self.start.wrapping_add(offset as usize + skip);
@@ -136,10 +135,15 @@ impl Checked {
             // SAFETY: as in `gather`.
             unsafe {
                 if dense && active == 0xff && is_evenly_spaced(offsets, size_of::<T>() as u32) {
-                    at(offsets[0]).cast::<[T; CHUNK]>().write_unaligned(words.map(&narrow));
+                    let start = at(offsets[0]);
+                    if size_of::<T>() == 4 {
+                        racy::store_chunk(self.vectors, start, *words);
+                    } else {
+                        (0..CHUNK).for_each(|lane| narrow(words[lane]).store(start.add(lane * size_of::<T>())));
+                    }
                 } else {
                     for lane in lanes_of(active) {
-                        at(offsets[lane % CHUNK]).cast::<T>().write_unaligned(narrow(words[lane % CHUNK]));
+                        narrow(words[lane % CHUNK]).store(at(offsets[lane % CHUNK]));
                     }
                 }
             }
@@ -177,7 +181,7 @@ pub fn load_by_lanes(address: Address, size: u32, targets: Vec<Target>) -> Step 
     step(move |warp, context, mask| load_each(warp, context, &address, size, &targets, mask))
 }
 
-fn load_word<T: Copy + Into<u32>>(address: Address, target: Target) -> Step {
+fn load_word<T: Word + Into<u32>>(address: Address, target: Target) -> Step {
     vectorised(
         #[inline(always)]
         move |warp, context, mask| {
@@ -246,7 +250,7 @@ pub fn store_by_lanes(address: Address, size: u32, sources: Vec<Slot>) -> Step {
     step(move |warp, context, mask| store_each(warp, context, &address, size, &sources, mask))
 }
 
-fn store_word<T: Copy>(address: Address, source: Slot, narrow: impl Fn(u32) -> T + Send + Sync + 'static) -> Step {
+fn store_word<T: Word>(address: Address, source: Slot, narrow: impl Fn(u32) -> T + Send + Sync + 'static) -> Step {
     vectorised(
         #[inline(always)]
         move |warp, context, mask| {

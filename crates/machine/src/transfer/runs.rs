@@ -1,7 +1,8 @@
 //! The short way for whole words: each half of the warp uses evenly spaced addresses, so only its ends need a check.
 //! That covers nearly all tuned code. Anything else goes the general way.
 
-use warpsmith_device::{Outcome, SHARED_START, Window};
+use warpsmith_device::racy::{self, CHUNK, Word};
+use warpsmith_device::{Outcome, SHARED_START, Vectors, Window};
 
 use super::shape::{Index, RUN, RunFinder, Runs};
 use crate::access::{Address, Context, TRAILS};
@@ -58,7 +59,7 @@ impl<const WORDS: usize> Transfer<WORDS> {
     pub fn run(&self, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
         let Some(runs) = self.locate(warp, context, mask) else { return self.general.run(warp, context, mask) };
         // SAFETY: the runs were checked for a word of each register, and for writing if that is done.
-        unsafe { runs.transfer(warp, self.registers, self.writes, mask) };
+        unsafe { runs.transfer(context.vectors, warp, self.registers, self.writes, mask) };
         Ok(())
     }
 
@@ -95,6 +96,7 @@ impl Checked {
     #[inline(always)]
     pub unsafe fn transfer<const WORDS: usize>(
         self,
+        vectors: Vectors,
         warp: &mut Warp,
         registers: [Target; WORDS],
         writes: bool,
@@ -102,12 +104,14 @@ impl Checked {
     ) {
         if writes {
             // SAFETY: the caller's promise.
-            return unsafe { self.scatter(registers.map(|source| warp.row(source.slot)), mask) };
+            return unsafe { self.scatter(vectors, registers.map(|source| warp.row(source.slot)), mask) };
         }
         for (word, target) in registers.iter().enumerate() {
             let is_whole = mask | target.spare == ALL;
             // SAFETY: the caller's promise.
-            unsafe { self.gather::<WORDS>(word, warp.row_mut(if is_whole { target.slot } else { Slot::LOADED })) };
+            unsafe {
+                self.gather::<WORDS>(vectors, word, warp.row_mut(if is_whole { target.slot } else { Slot::LOADED }))
+            };
             if !is_whole {
                 warp.set_row(*target, &warp.row(Slot::LOADED).clone(), mask);
             }
@@ -129,17 +133,22 @@ impl Checked {
     /// # Safety
     /// `word` is below the `WORDS` that were checked.
     #[inline(always)]
-    unsafe fn gather<const WORDS: usize>(self, word: usize, row: &mut Row) {
-        let [first, second] = self.starts.map(|start| start.cast::<u32>().wrapping_add(word));
-        let [low, high] = row.0.as_chunks_mut::<RUN>().0 else { unreachable!("a row has two runs") };
+    unsafe fn gather<const WORDS: usize>(self, vectors: Vectors, word: usize, row: &mut Row) {
+        let [first, second] = self.starts.map(|start| start.wrapping_add(4 * word));
         // SAFETY: both ends of each run were checked.
         unsafe {
             if self.stride == 4 && WORDS == 1 {
-                *low = first.cast::<Run>().read();
-                *high = second.cast::<Run>().read();
+                let [a, b, c, d] = chunks(row);
+                *a = racy::load_chunk::<u32>(vectors, first);
+                *b = racy::load_chunk::<u32>(vectors, first.add(4 * CHUNK));
+                *c = racy::load_chunk::<u32>(vectors, second);
+                *d = racy::load_chunk::<u32>(vectors, second.add(4 * CHUNK));
             } else if self.stride == 0 {
-                (*low, *high) = ([first.read_unaligned(); RUN], [second.read_unaligned(); RUN]);
+                let low = racy::load_repeated(vectors, first);
+                let high = racy::load_repeated(vectors, second);
+                *chunks(row) = [low, low, high, high];
             } else {
+                let [low, high] = row.0.as_chunks_mut::<RUN>().0 else { unreachable!("a row has two runs") };
                 strided(first, self.stride, low);
                 strided(second, self.stride, high);
             }
@@ -151,27 +160,21 @@ impl Checked {
     /// # Safety
     /// The check was one for writing `WORDS` words.
     #[inline(always)]
-    unsafe fn scatter<const WORDS: usize>(self, rows: [&Row; WORDS], mask: Mask) {
-        if WORDS == 1 && self.stride == 4 && mask == ALL {
-            for (start, run) in self.starts.into_iter().zip(rows[0].0.as_chunks::<RUN>().0) {
-                // SAFETY: both ends of the run were checked.
-                unsafe { start.cast::<Run>().write_unaligned(*run) };
-            }
-            return;
-        }
+    unsafe fn scatter<const WORDS: usize>(self, vectors: Vectors, rows: [&Row; WORDS], mask: Mask) {
         for (half, start) in self.starts.into_iter().enumerate() {
-            let (active, whole) = (mask >> (half * RUN) & ALL >> RUN, ALL >> RUN);
+            let active = mask >> (half * RUN) & ALL >> RUN;
             let runs = rows.map(|row| &row.0.as_chunks::<RUN>().0[half]);
             // SAFETY: both ends of the run were checked.
             unsafe {
-                if WORDS == 1 && self.stride == 4 && active == whole {
-                    start.copy_from_nonoverlapping(runs[0].as_ptr().cast(), size_of::<Run>());
+                if WORDS == 1 && self.stride == 4 && active == ALL >> RUN {
+                    for (index, words) in runs[0].as_chunks().0.iter().enumerate() {
+                        racy::store_chunk(vectors, start.add(4 * CHUNK * index), *words);
+                    }
                 } else {
                     for lane in lanes_of(active) {
-                        start
-                            .add(lane * self.stride)
-                            .cast::<[u32; WORDS]>()
-                            .write_unaligned(runs.map(|run| run[lane % RUN]));
+                        for (word, run) in runs.iter().enumerate() {
+                            run[lane % RUN].store(start.add(lane * self.stride + 4 * word));
+                        }
                     }
                 }
             }
@@ -179,12 +182,17 @@ impl Checked {
     }
 }
 
+#[inline(always)]
+fn chunks(row: &mut Row) -> &mut [[u32; CHUNK]; 4] {
+    row.0.as_chunks_mut().0.try_into().expect("a row has four chunks")
+}
+
 /// # Safety
 /// All the words can be read.
 #[inline(never)]
-unsafe fn strided(start: *mut u32, stride: usize, run: &mut Run) {
+unsafe fn strided(start: *mut u8, stride: usize, run: &mut Run) {
     for (lane, word) in run.iter_mut().enumerate() {
         // SAFETY: the caller's promise.
-        *word = unsafe { start.byte_add(lane * stride).read_unaligned() };
+        *word = unsafe { u32::load(start.add(lane * stride)) };
     }
 }

@@ -1,12 +1,11 @@
 //! Loads and stores of a word for warps in lockstep. One check covers the addresses of them all.
 
-use warpsmith_device::{Region, SHARED_START};
+use warpsmith_device::{Region, SHARED_START, Vectors};
 
 use super::runs::{Checked, WordTransfer};
 use super::shape::{Index, LAST_WORD, RUN, Runs, learn};
 use crate::access::TRAILS;
 use crate::schedule::{Job, Member};
-use crate::step::with_vectors;
 use crate::warp::{ALL, Slot, Target, Warp};
 
 /// No buffer is this large, and no shift of an index overflows it.
@@ -34,6 +33,7 @@ struct Trail {
 
 /// What is known of the addresses of the warps that now run together.
 pub struct Addresses {
+    pub vectors: Vectors,
     /// For each row, and true if it has the current `age`.
     extents: Vec<(u64, Extent)>,
     age: u64,
@@ -52,10 +52,10 @@ impl Trail {
 
 impl Extent {
     #[inline(never)]
-    fn of(members: &mut [Member<'_>], slot: Slot) -> Extent {
-        with_vectors(
+    fn of(vectors: Vectors, members: &mut [Member<'_>], slot: Slot) -> Extent {
+        vectors.run(
             #[inline(always)]
-            move || {
+            move |_| {
                 let (mut least, mut most, mut bits, mut any_stride, mut every_stride) = (u64::MAX, 0, 0, 0, u64::MAX);
                 for member in members {
                     let shape = learn(&mut member.lanes.warp, slot, member.mask);
@@ -95,7 +95,12 @@ impl Extent {
 
 impl Addresses {
     pub fn new(rows: u32) -> Addresses {
-        Addresses { extents: vec![Default::default(); rows as usize], age: 1, trails: [Trail::default(); TRAILS] }
+        Addresses {
+            vectors: Vectors::detect(),
+            extents: vec![Default::default(); rows as usize],
+            age: 1,
+            trails: [Trail::default(); TRAILS],
+        }
     }
 
     /// For when other warps or lanes join, or any register may have changed.
@@ -131,7 +136,7 @@ impl Addresses {
     fn extent(&mut self, members: &mut [Member<'_>], slot: Slot) -> Extent {
         let known = &mut self.extents[slot.row as usize];
         if known.0 != self.age {
-            *known = (self.age, Extent::of(members, slot));
+            *known = (self.age, Extent::of(self.vectors, members, slot));
         }
         known.1
     }
@@ -155,14 +160,14 @@ impl Addresses {
             }
             let shift = offset.wrapping_sub(SHARED_START) as usize;
             // SAFETY: each block has so many bytes of shared memory.
-            unsafe { sweep.run(members, move |member| member.shared.wrapping_add(shift), |_| ()) };
+            unsafe { sweep.run(self.vectors, members, move |member| member.shared.wrapping_add(shift), |_| ()) };
         } else {
             let is_usable = |it: &&Region| (it.writable || !step.writes) && extent.fits(it.base, it.size);
             let Some(region) = job.dispatch.memory.allocation(extent.least).filter(is_usable) else { return false };
             let origin = region.host.wrapping_add(offset.wrapping_sub(region.base) as usize);
             let ahead = self.trails[usize::from(step.trail) % TRAILS].follow(extent.least) as usize;
             // SAFETY: all the runs are in the region, which may be written if they are.
-            unsafe { sweep.run(members, move |_| origin, move |runs| runs.prefetch(ahead)) };
+            unsafe { sweep.run(self.vectors, members, move |_| origin, move |runs| runs.prefetch(ahead)) };
         }
         if !step.writes {
             self.forget(register.slot);
@@ -191,27 +196,28 @@ impl Sweep {
     #[inline(never)]
     unsafe fn run(
         self,
+        vectors: Vectors,
         members: &mut [Member<'_>],
         origin: impl Fn(&Member<'_>) -> *mut u8,
         prefetch: impl Fn(Checked),
     ) {
         macro_rules! with {
-            ($($field:ident: $value:expr),*) => {
+            ($vectors:ident; $($field:ident: $value:expr),*) => {
                 match self.index {
                     // SAFETY: the caller's promise.
-                    None => unsafe { Sweep { $($field: $value,)* index: None, ..self }.each(members, origin, prefetch) },
+                    None => unsafe { Sweep { $($field: $value,)* index: None, ..self }.each($vectors, members, origin, prefetch) },
                     // SAFETY: the caller's promise.
-                    index => unsafe { Sweep { $($field: $value,)* index, ..self }.each(members, origin, prefetch) },
+                    index => unsafe { Sweep { $($field: $value,)* index, ..self }.each($vectors, members, origin, prefetch) },
                 }
             };
         }
-        with_vectors(
+        vectors.run(
             #[inline(always)]
-            move || match (self.writes, self.is_whole, self.stride) {
-                (false, true, 0) => with!(writes: false, is_whole: true, stride: 0),
-                (false, true, 4) => with!(writes: false, is_whole: true, stride: 4),
-                (true, true, 4) => with!(writes: true, is_whole: true, stride: 4),
-                _ => with!(),
+            move |vectors| match (self.writes, self.is_whole, self.stride) {
+                (false, true, 0) => with!(vectors; writes: false, is_whole: true, stride: 0),
+                (false, true, 4) => with!(vectors; writes: false, is_whole: true, stride: 4),
+                (true, true, 4) => with!(vectors; writes: true, is_whole: true, stride: 4),
+                _ => with!(vectors;),
             },
         )
     }
@@ -221,6 +227,7 @@ impl Sweep {
     #[inline(always)]
     unsafe fn each(
         self,
+        vectors: Vectors,
         members: &mut [Member<'_>],
         origin: impl Fn(&Member<'_>) -> *mut u8,
         prefetch: impl Fn(Checked),
@@ -232,7 +239,7 @@ impl Sweep {
             let runs = Checked { starts, stride: self.stride as usize };
             prefetch(runs);
             // SAFETY: the caller's promise.
-            unsafe { runs.transfer(warp, [self.register], self.writes, mask) };
+            unsafe { runs.transfer(vectors, warp, [self.register], self.writes, mask) };
         }
     }
 }
