@@ -1,4 +1,4 @@
-//! A fault in what the user gave us, and how it is shown.
+//! Why a job failed, and how it is shown.
 
 use std::fmt;
 
@@ -18,6 +18,7 @@ pub struct Diagnostic(Box<Parts>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Parts {
+    kind: DiagnosticKind,
     message: String,
     span: Option<Span>,
     related: Vec<(Span, String)>,
@@ -25,17 +26,40 @@ struct Parts {
     help: Vec<String>,
 }
 
+/// What is at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiagnosticKind {
+    /// What the user gave us.
+    Input,
+    /// An outside program, such as clang or ptxas, which is missing or cannot be run.
+    Tool,
+    /// Warpsmith itself.
+    Internal,
+}
+
 impl Diagnostic {
-    /// A diagnostic with no place. The message starts in lower case and has no full stop.
+    /// A fault of the input, with no place. The message starts in lower case and has no full stop.
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        let (related, notes, help) = Default::default();
-        Diagnostic(Box::new(Parts { message: message.into(), span: None, related, notes, help }))
+        Diagnostic(Box::new(Parts {
+            kind: DiagnosticKind::Input,
+            message: message.into(),
+            span: None,
+            related: Vec::new(),
+            notes: Vec::new(),
+            help: Vec::new(),
+        }))
     }
 
     #[cold]
     pub fn at(span: Span, message: impl Into<String>) -> Self {
         Self::new(message).or_at(span)
+    }
+
+    #[must_use]
+    pub fn of_kind(mut self, kind: DiagnosticKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     /// Gives the diagnostic a place, unless it has one.
@@ -62,7 +86,7 @@ impl Diagnostic {
     /// Adds all that another diagnostic says, as a second place.
     #[must_use]
     pub fn with_cause(mut self, cause: Diagnostic) -> Self {
-        let Parts { message, span, related, notes, help } = *cause.0;
+        let Parts { message, span, related, notes, help, .. } = *cause.0;
         let label = [message].into_iter().chain(notes).collect::<Vec<_>>().join("; ");
         self.0.related.extend([(span.unwrap_or_default(), label)].into_iter().chain(related));
         self.0.help.extend(help);
@@ -99,6 +123,10 @@ impl Diagnostic {
         let texts = [message].into_iter().chain(related.iter_mut().map(|(_, label)| label)).chain(notes);
         texts.for_each(|text| *text = demangle_quoted(text));
         self
+    }
+
+    pub fn kind(&self) -> DiagnosticKind {
+        self.0.kind
     }
 
     pub fn message(&self) -> &str {

@@ -1,15 +1,16 @@
 //! Input files, and places in them.
 //!
-//! All the inputs of one job share a single space of 32-bit positions, so a span needs no file id.
+//! All the inputs of one job share a single space of 32-bit offsets, so a span needs no file id.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use crate::{Diagnostic, Result};
 
 /// The most that the inputs of one job may hold together.
 pub const MAX_INPUT_BYTES: usize = 1 << 30;
 
-/// A range of positions in [`Sources`].
+/// A range of offsets in [`Sources`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub start: u32,
@@ -55,7 +56,7 @@ impl<'a> Source<'a> {
 
 /// A span as a person looks for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place<'a> {
+pub struct Position<'a> {
     pub file: &'a str,
     /// Counted from 1.
     pub line: usize,
@@ -69,6 +70,8 @@ pub struct Place<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     files: Vec<File>,
+    /// The files that the job has read from disk by itself, such as libdevice. Its caller must not write over one.
+    pub paths_read: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -87,7 +90,7 @@ impl Sources {
     pub fn add(&mut self, name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Source<'_>> {
         let name = name.into();
         let bytes = bytes.into();
-        // Position 0 stands for no place, and the gap gives the end of each file a position of its own.
+        // Offset 0 stands for no place, and the gap gives the end of each file an offset of its own.
         let base = self.files.last().map_or(0, |last| last.base as usize + last.bytes.len()) + 1;
         if base + bytes.len() > MAX_INPUT_BYTES {
             return Err(Diagnostic::new(format!("{name} is too large: the limit for all inputs together is 1 GiB")));
@@ -119,14 +122,14 @@ impl Sources {
     }
 
     /// Finds the line and column of a span. This scans the file, so it is for reports, not for hot paths.
-    pub fn place(&self, span: Span) -> Option<Place<'_>> {
+    pub fn place(&self, span: Span) -> Option<Position<'_>> {
         let text = self.iter().rev().find(|source| source.base <= span.start)?.text();
         let bytes = text.bytes;
         let start = (span.start.saturating_sub(text.base) as usize).min(bytes.len());
         let line_start = memchr::memrchr(b'\n', &bytes[..start]).map_or(0, |at| at + 1);
         let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at);
         let end = (span.end.saturating_sub(text.base) as usize).clamp(start, line_end);
-        Some(Place {
+        Some(Position {
             file: text.name,
             line: memchr::memchr_iter(b'\n', &bytes[..start]).count() + 1,
             column: String::from_utf8_lossy(&bytes[line_start..start]).chars().count() + 1,

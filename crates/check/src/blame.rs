@@ -119,7 +119,8 @@ impl Investigation<'_, '_> {
         }
         for inst in module.bodies.values_mut().flatten().flat_map(|function| function.values.values_mut()) {
             if matches!(inst.op, Op::Load(_)) && inst.flags.contains(Flags::INVARIANT) {
-                (inst.flags, had_any) = (inst.flags - Flags::INVARIANT, true);
+                inst.flags -= Flags::INVARIANT;
+                had_any = true;
             }
         }
         had_any && self.compile(module, self.subject.options).is_some_and(|(_, ptx)| !self.is_wrong(ptx))

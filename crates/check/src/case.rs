@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use warpsmith_base::{Source, little_endian};
-use warpsmith_runtime::{Device, Launch, Module, Result, Scalar, Watch};
+use warpsmith_base::{Scalar, Source, little_endian};
+use warpsmith_runtime::{Device, Launch, Module, Result, Watch};
 
 pub struct Case<'a> {
     /// The kernel's name in the IR, and in the PTX.

@@ -23,7 +23,7 @@ use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
 use warpsmith_compiler::{Options, Stages};
 use warpsmith_interpreter::{FailureKind, Grid};
 use warpsmith_ir::Module;
-use warpsmith_runtime::{Cpu, Device, ErrorKind, Watch};
+use warpsmith_runtime::{Cpu, Device, Error, ErrorKind, Watch};
 
 /// What is checked.
 pub struct Subject<'a> {
@@ -41,7 +41,7 @@ pub type Report = (Verdict, Option<Vec<Vec<u8>>>);
 
 impl Subject<'_> {
     /// Compares the interpreter with the machine, and then with `gpu`. An error means that they could not be compared.
-    pub fn check(&self, sources: &mut Sources, case: &Case<'_>, gpu: Option<&mut dyn Device>) -> Result<Report> {
+    pub fn check(&self, sources: &mut Sources, case: &Case<'_>, gpu: Option<&mut dyn Device>) -> Result<Report, Error> {
         // The interpreter takes the addresses that each fresh machine gives, so that pointers compare equal.
         let addresses = case.allocate_on(&mut machine())?;
         let mut reference = match Reference::new(self.module, case, addresses, Grid::default()) {
@@ -49,13 +49,15 @@ impl Subject<'_> {
             Err(failure) if failure.kind == FailureKind::Fault => {
                 return Ok((Verdict::Fault(Finding::new(Culprit::Kernel, failure.diagnostic.into())), None));
             }
-            Err(failure) => return Err(failure.diagnostic.headed("the IR cannot be checked").demangled()),
+            Err(failure) => return Err(Error::code(failure.diagnostic.headed("the IR cannot be checked").demangled())),
         };
         let mut investigation = Investigation { subject: self, sources, case, reference: &mut reference };
-        match (investigation.judge(&mut machine(), Runner::Machine)?, gpu) {
-            ((Verdict::Agrees(_), _), Some(gpu)) => investigation.judge(gpu, Runner::Gpu),
-            (report, _) => Ok(report),
-        }
+        let report = match (investigation.judge(&mut machine(), Runner::Machine)?, gpu) {
+            ((Verdict::Agrees(_), _), Some(gpu)) => investigation.judge(gpu, Runner::Gpu)?,
+            (report, _) => report,
+        };
+        // The search for a culprit takes a run that was cut short for one that went well.
+        if case.launch.is_cancelled() { Err(Error::cancelled()) } else { Ok(report) }
     }
 }
 
@@ -83,14 +85,14 @@ impl Investigation<'_, '_> {
         self.case.run(device, self.sources.get(ptx), watch, self.reference.time_for_ptx())
     }
 
-    fn judge(&mut self, device: &mut dyn Device, runner: Runner) -> Result<Report> {
+    fn judge(&mut self, device: &mut dyn Device, runner: Runner) -> Result<Report, Error> {
         let watch = if runner == Runner::Gpu { Watch::Nothing } else { self.case.launch.watch };
         let results = match self.run(device, self.subject.ptx, watch) {
             Ok(results) => results,
             Err(error) if is_kernels_doing(error.kind) => {
                 return Ok((Verdict::Fault(self.blame(error.diagnostic.into(), runner)), None));
             }
-            Err(error) => return Err(error.diagnostic),
+            Err(error) => return Err(error),
         };
         let comparison = self.reference.compare(&results);
         let verdict = if !comparison.wrong.is_empty() {
@@ -131,5 +133,5 @@ impl Investigation<'_, '_> {
 /// Whether the code did wrong, and not the device or whoever set it up.
 fn is_kernels_doing(kind: ErrorKind) -> bool {
     use ErrorKind::*;
-    !matches!(kind, Code | NotFound | Request | OutOfMemory | StackOverflow | Driver)
+    !matches!(kind, Code | NotFound | Request | OutOfMemory | StackOverflow | Driver | Cancelled)
 }

@@ -1,8 +1,8 @@
 //! The values that one element has taken in the runs that use the IR's freedom.
 
 use smallvec::{SmallVec, smallvec};
+use warpsmith_base::Scalar;
 use warpsmith_ir::signed;
-use warpsmith_runtime::Scalar;
 
 pub struct Spread(SmallVec<[u64; 4]>);
 

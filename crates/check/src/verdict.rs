@@ -26,11 +26,15 @@ impl Agreement {
     pub fn include(&mut self, other: Agreement) {
         for new in other.tolerated {
             match self.tolerated.iter_mut().find(|known| known.position == new.position) {
-                Some(known) => (known.count, known.largest) = (known.count + new.count, known.largest.max(new.largest)),
+                Some(known) => {
+                    known.count += new.count;
+                    known.largest = known.largest.max(new.largest);
+                }
                 None => self.tolerated.push(new),
             }
         }
-        (self.freedom, self.open) = (self.freedom | other.freedom, self.open + other.open);
+        self.freedom |= other.freedom;
+        self.open += other.open;
         self.warning = self.warning.take().or(other.warning);
     }
 }

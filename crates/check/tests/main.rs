@@ -1,11 +1,11 @@
 //! What no file can show: faults in our own passes and below the PTX, and every intrinsic's two meanings.
 
-use warpsmith_base::{Result, Sources};
+use warpsmith_base::{Diagnostic, Result, Scalar, Sources};
 use warpsmith_check::{Buffer, Case, Culprit, Finding, Subject, Verdict};
 use warpsmith_compiler::{Inputs, Options, Stages, compile_in_stages, read_unoptimized};
 use warpsmith_intrinsics::{Kind, Row, Values};
 use warpsmith_ir::{Module, Op, Type};
-use warpsmith_runtime::{Cpu, Device, Launch, Scalar};
+use warpsmith_runtime::{Cpu, Device, Launch};
 
 const FLIP: &str = "define ptx_kernel void @kernel(ptr %data) {
   %slot = alloca i32
@@ -36,7 +36,9 @@ fn check(
         let launch = Launch { block: [threads, 1, 1], arguments: vec![Vec::new()], ..Launch::default() };
         let buffers = vec![Buffer { position: 0, label: "arg0".into(), scalar: Scalar::Unsigned(4), bytes: data }];
         let case = Case { kernel: "kernel", entry: "kernel", launch, buffers };
-        Subject { module: &module, ptx, is_ours: true, options: &options, compile }.check(&mut sources, &case, gpu)
+        Subject { module: &module, ptx, is_ours: true, options: &options, compile }
+            .check(&mut sources, &case, gpu)
+            .map_err(Diagnostic::from)
     };
     run().map(|(verdict, _)| verdict).map_err(|error| error.render(&sources))
 }

@@ -11,12 +11,16 @@ pub enum Format {
 }
 
 impl Format {
-    /// Judges by the content. PTX starts with a directive, which nothing else does.
     pub fn of(source: Source) -> Format {
-        if warpsmith_llvm::is_bitcode(source.bytes) {
+        Format::of_bytes(source.bytes)
+    }
+
+    /// Judges by the content. PTX starts with a directive, which nothing else does.
+    pub fn of_bytes(bytes: &[u8]) -> Format {
+        if warpsmith_llvm::is_bitcode(bytes) {
             return Format::LlvmBitcode;
         }
-        let mut rest = source.text().bytes;
+        let mut rest = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         loop {
             rest = rest.trim_ascii_start();
             let end: &[u8] = match rest {

@@ -33,7 +33,7 @@ pub fn serialize(
             ObjectFormat::Fatbin => fatbin(&cubin.bytes, &compiled.bytes, arch),
             _ => cubin.bytes,
         };
-        compiled.listings += &cubin.log;
+        compiled.warnings = cubin.log;
     }
     Ok(compiled)
 }

@@ -37,8 +37,10 @@ const FEWEST_VALUES_FOR_THREADS: usize = 20_000;
 
 pub struct Compiled {
     pub bytes: Vec<u8>,
-    /// What [`Options::print_after`] asked for, and any warnings of ptxas.
+    /// What [`Options::print_after`] asked for.
     pub listings: String,
+    /// What ptxas printed.
+    pub warnings: String,
     /// What [`Options::time_passes`] asked for.
     pub times: Vec<(&'static str, Duration)>,
 }
@@ -99,7 +101,8 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
     let compilation = Compilation { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
-    let mut listings = compilation.optimize(&mut module)?;
+    let listings = compilation.optimize(&mut module)?;
+    let mut warnings = String::new();
     let bytes = match options.emit {
         Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),
         Emit::Bitcode => warpsmith_llvm::write_bitcode(&module),
@@ -108,11 +111,11 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
             let (ptx, level) = (compilation.generate(&mut module, features)?, [format!("-O{}", options.level)]);
             let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
             let cubin = PassTimes::measure(compilation.times, "ptxas", assemble)?;
-            listings += &cubin.log;
+            warnings = cubin.log;
             cubin.bytes
         }
     };
-    Ok(Compiled { bytes, listings, times: times.map(PassTimes::into_totals).unwrap_or_default() })
+    Ok(Compiled { bytes, listings, warnings, times: times.map(PassTimes::into_totals).unwrap_or_default() })
 }
 
 /// Settles what depends on the target and on `--ftz`.

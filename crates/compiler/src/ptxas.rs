@@ -7,6 +7,8 @@ use std::{fs, io};
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::Arch;
 
+use crate::toolkit;
+
 pub(crate) struct Cubin {
     pub bytes: Vec<u8>,
     /// What ptxas printed: its warnings, and what options such as `-v` ask for.
@@ -30,5 +32,5 @@ pub(crate) fn assemble(program: &Path, ptx: &[u8], arch: Arch, options: &[String
         }
         Ok(Ok(Cubin { bytes: fs::read(output)?, log }))
     };
-    run().map_err(|error| Diagnostic::new(format!("cannot run {}: {error}", program.display())))?
+    run().map_err(|error| toolkit::cannot_run(program, &error))?
 }

@@ -31,7 +31,7 @@ pub fn read_modules(sources: &mut Sources, modules: &[SourceId]) -> Result<Modul
 pub(crate) fn open(sources: &mut Sources, path: &Path) -> Result<SourceId> {
     let bytes =
         std::fs::read(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", path.display())))?;
-    warpsmith_base::files_read::note(path);
+    sources.paths_read.push(path.to_owned());
     let id = sources.add(path.display().to_string(), bytes)?.id;
     mark_if_binary(sources, id);
     Ok(id)

@@ -1,9 +1,9 @@
 //! Finding the parts of NVIDIA's toolkit where people have them. No program is started for that.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, DiagnosticKind, Result};
 
 pub(crate) fn libdevice() -> Result<PathBuf> {
     // Debian keeps it without the `nvvm`.
@@ -19,8 +19,15 @@ pub(crate) fn libdevice() -> Result<PathBuf> {
 pub(crate) fn ptxas() -> Result<PathBuf> {
     let folders = |root: PathBuf| root.join("bin");
     let folders = named_roots().map(folders).chain(paths_in("PATH")).chain(other_roots().map(folders));
-    program_in(folders, "ptxas")
-        .ok_or_else(|| Diagnostic::new("NVIDIA's ptxas, which makes cubins, was not found").with_help(HOW_TO_GET_IT))
+    program_in(folders, "ptxas").ok_or_else(|| {
+        Diagnostic::new("NVIDIA's ptxas, which makes cubins, was not found")
+            .of_kind(DiagnosticKind::Tool)
+            .with_help(HOW_TO_GET_IT)
+    })
+}
+
+pub(crate) fn cannot_run(program: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot run {}: {error}", program.display())).of_kind(DiagnosticKind::Tool)
 }
 
 /// The folders of a toolkit's headers. CUDA 13 has libcu++, CUB and Thrust in one of their own.

@@ -30,14 +30,3 @@ impl Kernel {
         self.parameters.last().map_or(0, |last| last.offset + last.size)
     }
 }
-
-impl Parameter {
-    /// Such as `u32`, `u64 pointer` or `24 bytes`.
-    pub fn describe(&self) -> String {
-        match (self.is_aggregate, self.is_pointer) {
-            (true, _) => format!("{} bytes", self.size),
-            (false, true) => format!("{} pointer", self.ty),
-            (false, false) => self.ty.clone(),
-        }
-    }
-}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use warpsmith_amdgpu::object::CodeObject;
 use warpsmith_amdgpu::read::bundle;
 use warpsmith_amdgpu::{asm, dis, kernels};
-use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
+use warpsmith_base::{Diagnostic, DiagnosticKind, Result, SourceId, Sources};
 use warpsmith_compiler::{Emit, Inputs, Options};
 use warpsmith_mlir::Syntax;
 use warpsmith_runtime::{Cpu, Device, Launch};
@@ -31,7 +31,7 @@ pub fn with_source<T>(input: &[u8], job: impl FnOnce(&mut Sources, SourceId) -> 
     let outcome = sources.add("input", input).map(|source| source.id).and_then(|id| job(&mut sources, id));
     outcome.map_err(|error| {
         let report = error.render(&sources);
-        assert!(!error.help().iter().any(|help| help.starts_with("this is a fault in warpsmith")), "{report}");
+        assert!(error.kind() != DiagnosticKind::Internal, "{report}");
         report
     })
 }

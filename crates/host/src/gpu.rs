@@ -173,7 +173,8 @@ impl<'a> Gpu<'a> {
         let &[gx, gy, gz, bx, by, bz, 0 | 1, 0 | 1, 0 | 1, shared_bytes] = &sizes[..] else {
             return Err(Diagnostic::new("a launch with clusters of several blocks cannot be run"));
         };
-        let (mut arguments, mut shared) = (Vec::new(), BTreeSet::new());
+        let mut arguments = Vec::new();
+        let mut shared = BTreeSet::new();
         for param in &site.params {
             let place = buffer.wrapping_add(param.offset);
             // A pointer may also travel as an index or an i64.
@@ -199,7 +200,9 @@ impl<'a> Gpu<'a> {
         for &(start, buffer) in &shared {
             self.device.write(buffer.on_device, host.bytes(start, buffer.size as usize)?)?;
         }
-        self.device.launch(module, &site.kernel, &launch, self.observer)?;
+        let ending = self.device.launch(module, &site.kernel, &launch, self.observer);
+        // A diagnostic has no room for the kind of a kernel's fault, and a GPU tells the observer nothing by itself.
+        ending.inspect_err(|error| self.observer.fault(error))?;
         for (start, buffer) in shared {
             let size = buffer.size as usize;
             host.bytes_mut(start, size)?.copy_from_slice(&self.device.read(buffer.on_device, size)?);

@@ -123,7 +123,8 @@ pub(crate) fn maths(name: &str, args: &[u64]) -> Option<u64> {
         ("expm1", libm::expm1),
         ("log1p", libm::log1p),
     ];
-    let (name, &[bits]) = (name.strip_prefix("__nv_")?, args) else { return None };
+    let name = name.strip_prefix("__nv_")?;
+    let &[bits] = args else { return None };
     functions.into_iter().find_map(|(stem, function)| {
         let format = match name.strip_prefix(stem)? {
             "" => Format::F64,

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::{Diagnostic, DiagnosticKind, Result};
 use warpsmith_ir::{Context, Function, Op, SymbolId, verify_function};
 
 use crate::notes::Notes;
@@ -113,7 +113,7 @@ impl Driver<'_> {
             let stale = || Diagnostic::new("an edge has changed, but the analyses of control flow were kept");
             let fault = verify_function(scope.context, scope.signature, &self.function).err();
             let fault = fault.or_else(|| (!scope.flow.is_true_of(&self.function)).then(stale));
-            self.fault = fault.map(|fault| fault.with_help(blame));
+            self.fault = fault.map(|fault| fault.of_kind(DiagnosticKind::Internal).with_help(blame));
         }
         changed
     }
@@ -133,5 +133,6 @@ fn crash(pass: &Pass, function: &str) -> Diagnostic {
     let way_round =
         if pass.level > 0 { format!("; `--disable-pass {}` works round it", pass.name) } else { String::new() };
     Diagnostic::new(format!("the pass `{}` crashed on `{function}`", pass.name))
+        .of_kind(DiagnosticKind::Internal)
         .with_help(format!("this is a fault in warpsmith{way_round}"))
 }

@@ -240,6 +240,7 @@ mod tests {
         let functions = vec![(symbol, Function::new([]))];
         let fault = run_stage(stage, functions, &module.context, &SecondaryMap::new(), &OPTIONS).err().unwrap();
         assert_eq!(fault.message(), "the pass `broken` crashed on `f`");
+        assert_eq!(fault.kind(), warpsmith_base::DiagnosticKind::Internal);
         assert_eq!(fault.help(), ["this is a fault in warpsmith; `--disable-pass broken` works round it"]);
     }
 

@@ -1,8 +1,12 @@
 //! The one error type.
 
 use std::fmt;
+use std::sync::Arc;
 
-use warpsmith_base::{Diagnostic, Sources};
+use warpsmith_base::{Diagnostic, DiagnosticKind, Sources};
+
+use crate::fault::Fault;
+use crate::location::Location;
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -17,8 +21,12 @@ pub struct Error(Box<Parts>);
 #[derive(Clone)]
 struct Parts {
     kind: ErrorKind,
-    message: String,
+    diagnostic: Diagnostic,
+    /// What the diagnostic quotes.
+    sources: Arc<Sources>,
+    is_warning: bool,
     location: Option<Location>,
+    fault: Option<Fault>,
     report: String,
 }
 
@@ -56,21 +64,33 @@ pub enum ErrorKind {
     Uninitialised,
     /// In a sanitized kernel, not all the threads came to a barrier or a warp's operation that they should have.
     Divergence,
-}
-
-/// A place in an input that is text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Location {
-    /// The name that the input was given.
-    pub name: String,
-    /// Counted from 1.
-    pub line: usize,
-    /// In characters, counted from 1.
-    pub column: usize,
+    /// A sanitized kernel used the result of an integer division by zero.
+    DivisionByZero,
+    /// The launch's `CancelToken` was cancelled.
+    Cancelled,
+    /// A `Check` found a fault in a kernel or in its PTX.
+    CheckFailed,
+    /// clang or ptxas is needed, and is missing or cannot be run.
+    Tool,
+    /// A file or a stream cannot be read or written. This is for the errors of callbacks.
+    Io,
+    /// Warpsmith itself is at fault: a pass crashed, or made IR that is not valid.
+    Internal,
 }
 
 impl Error {
+    /// An error of the caller's own, for a callback to fail with.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
+        Error::from_parts(kind, Diagnostic::new(message), Arc::default())
+    }
+
+    /// Adds a piece of advice to the report.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Error {
+        self.0.diagnostic = self.0.diagnostic.with_help(help);
+        self.rendered()
+    }
+
     /// What sort of failure it is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -78,7 +98,7 @@ impl Error {
 
     /// The cause, in one line. The wording may change between releases.
     pub fn message(&self) -> &str {
-        &self.0.message
+        self.0.diagnostic.message()
     }
 
     /// Where the cause is, if that is in a text.
@@ -86,27 +106,58 @@ impl Error {
         self.0.location.as_ref()
     }
 
+    /// The pieces of advice in the report.
+    pub fn help(&self) -> &[String] {
+        self.0.diagnostic.help()
+    }
+
+    /// The threads and the memory, if a kernel faulted on the CPU.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.0.fault.as_ref()
+    }
+
     /// What the `warpsmith` program would print: the message, the line at fault, and any advice.
     pub fn report(&self) -> &str {
         &self.0.report
     }
 
-    pub(crate) fn new(kind: ErrorKind, fault: &Diagnostic, sources: &Sources) -> Error {
-        let place = fault.span().filter(|&span| sources.binary_place(span).is_none()).and_then(|at| sources.place(at));
-        let location = place.map(|place| Location { name: place.file.into(), line: place.line, column: place.column });
-        Error(Box::new(Parts { kind, message: fault.message().into(), location, report: fault.render(sources) }))
+    /// `kind` holds unless the diagnostic blames a tool, or Warpsmith.
+    pub(crate) fn from_parts(kind: ErrorKind, diagnostic: Diagnostic, sources: Arc<Sources>) -> Error {
+        let kind = match diagnostic.kind() {
+            DiagnosticKind::Input => kind,
+            DiagnosticKind::Tool => ErrorKind::Tool,
+            DiagnosticKind::Internal => ErrorKind::Internal,
+        };
+        let location = diagnostic.span().and_then(|span| Location::of(span, &sources));
+        let parts =
+            Parts { kind, diagnostic, sources, is_warning: false, location, fault: None, report: String::new() };
+        Error(Box::new(parts)).rendered()
     }
 
     pub(crate) fn argument(message: impl ToString) -> Error {
-        Error::new(ErrorKind::InvalidArgument, &Diagnostic::new(message.to_string()), &Sources::default())
+        Error::new(ErrorKind::InvalidArgument, message.to_string())
     }
-}
 
-/// Runs a job that reads its own inputs, and blames them if it fails.
-#[cfg(any(feature = "compiler", feature = "amd"))]
-pub(crate) fn with_sources<T>(job: impl FnOnce(&mut Sources) -> Result<T, Diagnostic>) -> Result<T> {
-    let mut sources = Sources::default();
-    job(&mut sources).map_err(|fault| Error::new(ErrorKind::InvalidInput, &fault, &sources))
+    /// Keeps the diagnostic's advice.
+    pub(crate) fn argument_from(diagnostic: Diagnostic) -> Error {
+        Error::from_parts(ErrorKind::InvalidArgument, diagnostic, Arc::default())
+    }
+
+    pub(crate) fn with_fault(mut self, fault: Option<Fault>) -> Error {
+        self.0.fault = fault;
+        self
+    }
+
+    pub(crate) fn into_warning(mut self) -> Error {
+        self.0.is_warning = true;
+        self.rendered()
+    }
+
+    fn rendered(mut self) -> Error {
+        let Parts { diagnostic, sources, is_warning, .. } = &*self.0;
+        self.0.report = if *is_warning { diagnostic.render_warning(sources) } else { diagnostic.render(sources) };
+        self
+    }
 }
 
 impl fmt::Display for Error {
@@ -125,9 +176,3 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.name, self.line, self.column)
-    }
-}

@@ -1,5 +1,6 @@
-//! A small, fast GPU tool chain: it compiles LLVM IR and MLIR to PTX, runs kernels on the CPU or on an NVIDIA GPU, and
-//! assembles and disassembles AMD code objects. It links no LLVM, and needs no CUDA to build.
+//! A small, fast GPU tool chain: it compiles LLVM IR, MLIR and CUDA source to PTX, runs and checks kernels on the CPU or on
+//! an NVIDIA GPU, and assembles and disassembles AMD code objects. It links no LLVM, and needs no CUDA to build. The
+//! `warpsmith` program is built on it.
 //!
 //! ```
 //! # #[cfg(all(feature = "compiler", feature = "device"))] {
@@ -34,12 +35,15 @@
 //!
 //! | feature | gives |
 //! | --- | --- |
-//! | `compiler` | `Compiler` |
+//! | `compiler` | `Compiler`, and the module `mlir` |
 //! | `device` | `Device`, `Module`, `Buffer` and `Launch` |
+//! | `run` | both, and what joins them: `Compiler::load`, `Check` and `Program` |
 //! | `amd` | the module `amd` |
-//! | `cli`, the default | all three, and the `warpsmith` program |
+//! | `cli`, the default | all of those, and the `warpsmith` program |
 
 #![deny(missing_docs)]
+// Each feature uses its own part of what they share.
+#![cfg_attr(not(all(feature = "run", feature = "amd")), allow(dead_code))]
 
 #[cfg(feature = "amd")]
 pub mod amd;
@@ -48,11 +52,27 @@ mod compiler;
 #[cfg(feature = "device")]
 mod device;
 mod error;
+mod failure;
+mod fault;
+mod input;
+mod location;
+#[cfg(feature = "compiler")]
+pub mod mlir;
+mod notice;
+pub mod ptx;
+#[cfg(feature = "run")]
+mod run;
 mod target;
 
 #[cfg(feature = "compiler")]
-pub use compiler::{Compiler, OptLevel};
+pub use compiler::{Compiler, Debugging, Embedding, Emit, OptLevel};
 #[cfg(feature = "device")]
-pub use device::{Buffer, Device, Launch, Module};
-pub use error::{Error, ErrorKind, Location, Result};
+pub use device::{Buffer, CancelToken, CpuOptions, Device, Launch, Module, Observer, Scalar};
+pub use error::{Error, ErrorKind, Result};
+pub use fault::{Fault, NamedOffset, Thread};
+pub use input::Input;
+pub use location::Location;
+pub use notice::Notice;
+#[cfg(feature = "run")]
+pub use run::{Agreement, Check, Culprit, Difference, Finding, Program, Tolerance, Verdict};
 pub use target::{Arch, PtxVersion};

@@ -4,16 +4,13 @@ mod cli;
 
 use std::process::ExitCode;
 
-use warpsmith_base::Sources;
-
 fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     keep_freed_pages();
-    let mut sources = Sources::default();
-    match cli::Cli::from_command_line().and_then(|cli| cli.run(&mut sources)) {
+    match cli::Cli::from_command_line().and_then(cli::Cli::run) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(diagnostic) => {
-            cli::complain(&(diagnostic.render(&sources) + "\n"));
+        Err(error) => {
+            cli::complain_of(&error);
             ExitCode::FAILURE
         }
     }

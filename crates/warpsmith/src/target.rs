@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
 
 /// An NVIDIA architecture, made by parsing its name: `sm_80`, `sm_90a` or `compute_80`.
 ///

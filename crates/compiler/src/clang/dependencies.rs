@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use warpsmith_base::files_read;
-
 /// A clang that stopped early has written no rule.
-pub(super) fn note_as_read(rule: &Path) {
-    prerequisites(&std::fs::read(rule).unwrap_or_default()).for_each(|path| files_read::note(&path));
+pub(super) fn paths_in(rule: &Path) -> impl Iterator<Item = PathBuf> {
+    prerequisites(&std::fs::read(rule).unwrap_or_default())
 }
 
 fn prerequisites(mut rule: &[u8]) -> impl Iterator<Item = PathBuf> + use<> {

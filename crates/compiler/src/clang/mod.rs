@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use warpsmith_base::{Diagnostic, Result, Source};
+use warpsmith_base::{Diagnostic, DiagnosticKind, Result, Source};
 use warpsmith_ptx::{Arch, Variant, Version};
 
 use crate::options::{Options, feature_for};
@@ -55,19 +55,19 @@ struct Parse<'a> {
 }
 
 impl Clang {
-    /// `source` is what was read from `path`, which may have been a pipe.
-    pub fn parse(&self, source: Source, path: &Path, options: &Options) -> Result<ParsedCuda> {
+    /// `source` is what was read from `path`, which may have been a pipe. The files that clang reads are added to `read`.
+    pub fn parse(&self, source: Source, path: &Path, options: &Options, read: &mut Vec<PathBuf>) -> Result<ParsedCuda> {
         let arch = options.arch.unwrap_or(Arch::DEFAULT);
         let parse = Parse { clang: self, options, source, path, arch, toolkit: toolkit::header_folders() };
         let mut passed_over = Vec::new();
         for program in self.candidates() {
-            let cannot_run = |error| Diagnostic::new(format!("cannot run {}: {error}", program.display()));
+            let cannot_run = |error| toolkit::cannot_run(&program, &error);
             let version = major_version(&program).map_err(cannot_run)?;
             if self.program.is_none() && parse.toolkit.is_some() && version < OLDEST_FOR_TOOLKIT {
                 passed_over.push(format!("{} is too old for the toolkit's headers", program.display()));
                 continue;
             }
-            let ended = parse.run(&program, version).map_err(cannot_run)?;
+            let ended = parse.run(&program, version, read).map_err(cannot_run)?;
             let report = String::from_utf8_lossy(&ended.stderr).into_owned();
             if ended.status.success() {
                 return Ok(ParsedCuda { bitcode: ended.stdout, warnings: report });
@@ -81,7 +81,9 @@ impl Clang {
         let fault =
             Diagnostic::new(format!("{} is CUDA source, and no clang that can parse it was found", source.name));
         let fault = passed_over.into_iter().fold(fault, Diagnostic::with_help);
-        Err(fault.with_help("install a recent clang, or name one with `--clang` or $CLANG"))
+        Err(fault
+            .of_kind(DiagnosticKind::Tool)
+            .with_help("install a recent clang, or name one with `--clang` or $CLANG"))
     }
 
     fn candidates(&self) -> Vec<PathBuf> {
@@ -117,7 +119,7 @@ fn newest_ptx(clang_version: u32) -> Version {
 }
 
 impl Parse<'_> {
-    fn run(&self, program: &Path, version: u32) -> io::Result<Output> {
+    fn run(&self, program: &Path, version: u32, read: &mut Vec<PathBuf>) -> io::Result<Output> {
         let (folder, mut command) = (tempfile::tempdir()?, Command::new(program));
         // Below -O1 clang would mark every function as one not to inline or optimise.
         command.args(["-x", "cuda", "--cuda-device-only", "-nocudalib", "-O3", "-Xclang", "-disable-llvm-passes"]);
@@ -134,7 +136,7 @@ impl Parse<'_> {
             fs::write(&copy, self.source.bytes)?;
             command.arg("-").stdin(File::open(copy)?);
         }
-        command.output().inspect(|_| dependencies::note_as_read(&rule))
+        command.output().inspect(|_| read.extend(dependencies::paths_in(&rule)))
     }
 
     fn add_target(&self, command: &mut Command, ptx: Version) {

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use warpsmith_amdgpu::asm::{self, Message, Options};
-use warpsmith_base::{Diagnostic, Result, Sources};
+use warpsmith::amd::Assembler;
+use warpsmith::{Input, Result};
 
-use super::{files, streams};
+use super::error::io_failure;
+use super::{files, notices};
 
 /// Assemble AMDGPU source into a code object
 ///
@@ -38,30 +39,24 @@ pub struct As {
 }
 
 impl As {
-    pub fn run(self, sources: &mut Sources) -> Result<()> {
+    pub fn run(self) -> Result<()> {
         let target = self.arch.as_deref().map(str::parse).transpose()?;
-        files::read(sources, &self.input)?;
-        let options = Options { target, wave64: self.wave64, version: self.code_object_version };
-        let mut include = |sources: &mut Sources, name: &str, includer: &str| self.include(sources, name, includer);
-        let mut messages = Vec::new();
-        let object = asm::assemble(sources, options, &mut include, &mut messages);
-        for message in messages {
-            match message {
-                Message::Warning(warning) => streams::complain(&(warning.render_warning(sources) + "\n")),
-                Message::Print(text) => files::write(None, &[&text[..], b"\n"].concat())?,
-            }
-        }
-        let object = object?;
-        files::write(Some(&self.output), &if self.shared { object.link()? } else { object.write() })
+        let assembler = (target.into_iter().fold(Assembler::new(), Assembler::target))
+            .wave64(self.wave64)
+            .code_object_version(self.code_object_version)
+            .shared(self.shared)
+            .on_include(move |name, includer| include(name, includer, &self.folders))
+            .on_notice(notices::deliver);
+        files::write(Some(&self.output), &assembler.assemble_input(files::read(&self.input)?)?)
     }
+}
 
-    fn include(&self, sources: &mut Sources, name: &str, includer: &str) -> Result<()> {
-        let near = Path::new(includer).parent().into_iter().chain([Path::new(".")]);
-        let mut paths = near.chain(self.folders.iter().map(PathBuf::as_path)).map(|folder| folder.join(name));
-        // A file called `-` is not standard input here.
-        let path = paths.find(|path| path.is_file() && path.as_os_str() != "-").ok_or_else(|| {
-            Diagnostic::new(format!("cannot find the file `{name}`")).with_help("`-I DIR` adds a folder to look in")
-        })?;
-        files::read(sources, &path).map(drop)
-    }
+fn include(name: &str, includer: &str, folders: &[PathBuf]) -> Result<Input> {
+    let near = Path::new(includer).parent().into_iter().chain([Path::new(".")]);
+    let mut paths = near.chain(folders.iter().map(PathBuf::as_path)).map(|folder| folder.join(name));
+    // A file called `-` is not standard input here.
+    let path = paths.find(|path| path.is_file() && !files::is_standard_stream(path)).ok_or_else(|| {
+        io_failure(format!("cannot find the file `{name}`")).with_help("`-I DIR` adds a folder to look in")
+    })?;
+    files::read(&path)
 }

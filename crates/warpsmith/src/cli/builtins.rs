@@ -1,9 +1,10 @@
 //! `warpsmith builtins`: the table of intrinsics, to look things up in.
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith::{Error, Result};
 use warpsmith_intrinsics::Entry;
 use warpsmith_ptx::Arch;
 
+use super::error::refusal;
 use super::files;
 
 /// A column grows to fit its cells up to this width. The few longer names push their own lines out.
@@ -50,17 +51,20 @@ fn matches(pattern: &str, text: &str) -> bool {
 }
 
 /// `lacking` is the architecture that has none of what the pattern matches.
-fn nothing_matches(pattern: &str, lacking: Option<Arch>) -> Diagnostic {
+fn nothing_matches(pattern: &str, lacking: Option<Arch>) -> Error {
     if let Some(arch) = lacking {
-        return Diagnostic::new(format!("nothing that matches `{pattern}` is on {arch}"))
+        return refusal(format!("nothing that matches `{pattern}` is on {arch}"))
             .with_help("leave out `--arch` to see the targets that have it");
     }
     let spellings = ["", "llvm.nvvm.", "__nvvm_"].map(|prefix| format!("{prefix}{pattern}"));
-    let diagnostic = Diagnostic::new(format!("no builtin, intrinsic or instruction matches `{pattern}`"));
+    let error = refusal(format!("no builtin, intrinsic or instruction matches `{pattern}`"));
     if let Some(older) = spellings.iter().find_map(|name| warpsmith_intrinsics::find(name)) {
-        return diagnostic.with_help(format!("`{}` is accepted, and is rewritten on reading", older.name()));
+        return error.with_help(format!("`{}` is accepted, and is rewritten on reading", older.name()));
     }
-    diagnostic.with_suggestion(spellings.iter().find_map(|name| warpsmith_intrinsics::nearest(name)))
+    match spellings.iter().find_map(|name| warpsmith_intrinsics::nearest(name)) {
+        Some(meant) => error.with_help(format!("did you mean `{meant}`?")),
+        None => error,
+    }
 }
 
 fn only_on(entry: &Entry) -> Vec<String> {
@@ -86,8 +90,14 @@ fn columns(entries: &[Entry]) -> String {
     let cells = |entry: &Entry| {
         let (arch, version) = entry.lowest_target();
         let builtin = entry.builtin.unwrap_or("-").to_owned();
-        let (intrinsic, ptx) = (entry.intrinsic.clone(), entry.ptx.clone());
-        [builtin, intrinsic, ptx, arch.to_string(), version.to_string(), only_on(entry).join(" ")]
+        [
+            builtin,
+            entry.intrinsic.clone(),
+            entry.ptx.clone(),
+            arch.to_string(),
+            version.to_string(),
+            only_on(entry).join(" "),
+        ]
     };
     let mut lines = vec![["BUILTIN", "INTRINSIC", "INSTRUCTION", "SM", "PTX", "ONLY ON"].map(str::to_owned)];
     lines.extend(entries.iter().map(cells));

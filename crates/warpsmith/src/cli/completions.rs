@@ -2,7 +2,7 @@
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use warpsmith_base::Result;
+use warpsmith::Result;
 
 use super::{Cli, files};
 

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use warpsmith_base::{Result, SourceId, Sources};
-use warpsmith_compiler::{Clang, Options};
+use warpsmith::{Compiler, Input, Result};
 
-#[derive(clap::Args, Default)]
+use super::{files, notices};
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "CUDA source")]
 pub struct Cuda {
     /// Take the input as CUDA source, whatever its name
@@ -33,27 +34,23 @@ fn after_std(rest: &str) -> Result<String, &'static str> {
 }
 
 impl Cuda {
-    /// The input itself, or if it is CUDA source the IR that clang makes of it.
-    pub fn parsed(
-        &self,
-        sources: &mut Sources,
-        (input, path): (SourceId, &Path),
-        options: &Options,
-        has_libraries: bool,
-    ) -> Result<SourceId> {
+    /// A compiler with these options, and the default of every other.
+    pub fn compiler(&self) -> Compiler {
+        let mut compiler = Compiler::new().on_notice(notices::deliver);
+        compiler = self.clang.iter().filter(|program| !program.is_empty()).fold(compiler, Compiler::clang);
+        compiler = self.include.iter().fold(compiler, Compiler::include_folder);
+        compiler = self.define.iter().map(String::as_str).fold(compiler, Compiler::define);
+        self.std.iter().chain(&self.std_as_clang_spells_it).map(String::as_str).fold(compiler, Compiler::cpp_standard)
+    }
+
+    /// Reads a file, which is CUDA source if its name or `-x` says so.
+    pub fn read(&self, path: &Path) -> Result<Input> {
         if self.language.is_none() && path.extension().is_none_or(|extension| extension != "cu") {
-            return Ok(input);
+            files::read(path)
+        } else if files::is_standard_stream(path) {
+            Ok(Input::cuda(files::name_of(path), files::read_bytes(path)?))
+        } else {
+            Ok(Input::cuda_from(path, files::read_bytes(path)?))
         }
-        let clang = Clang {
-            program: self.clang.as_ref().filter(|program| !program.is_empty()).map(PathBuf::from),
-            include_folders: self.include.clone(),
-            definitions: self.define.clone(),
-            standard: self.std.clone().or_else(|| self.std_as_clang_spells_it.clone()),
-            has_libraries,
-        };
-        let source = sources.get(input);
-        let (parsed, name) = (clang.parse(source, path, options)?, source.name.to_owned());
-        super::streams::complain(&parsed.warnings);
-        Ok(sources.add(name, parsed.bitcode)?.id)
     }
 }

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
-use warpsmith_compiler::{Embedded, Emit, Format, Host, Inputs, Options, write_host_object};
-use warpsmith_mlir::{self as mlir, Binary, ObjectFormat};
+use warpsmith::{Embedding, Emit, Result};
 
-use super::compile::Settings;
 use super::files;
+use super::settings::Settings;
 
 const AFTER_HELP: &str = "\
 In C:
@@ -55,45 +53,12 @@ enum Code {
 }
 
 impl Embed {
-    pub fn run(self, sources: &mut Sources) -> Result<()> {
-        let host = self.host.as_deref().map_or_else(Host::this_machine, Host::parse)?;
-        let source = files::read(sources, &self.input)?;
-        let id = source.id;
-        let document = (Format::of(source) == Format::Mlir).then(|| mlir::read(source)).transpose()?;
-        let binaries = document.as_ref().map_or(Ok(Vec::new()), mlir::binaries)?;
-        let object = match document.iter().flat_map(mlir::device_modules).next() {
-            _ if binaries.is_empty() => self.embed_module(sources, id, host)?,
-            None => self.embed_binaries(&binaries, host)?,
-            Some(module) => {
-                return Err(module.fault("would be left out").with_help("run --gpu-module-to-binary first"));
-            }
-        };
-        files::write(Some(&self.output), &object)
-    }
-
-    fn embed_binaries(&self, binaries: &[Binary], host: Host) -> Result<Vec<u8>> {
-        if let (Some(_), [_, second, ..]) = (&self.symbol, binaries) {
-            return Err(Diagnostic::at(second.span, "--symbol gives one name, but there are several binaries"));
-        }
-        let items = binaries.iter().map(|binary| Embedded {
-            name: self.symbol.as_deref().unwrap_or(binary.name),
-            bytes: binary.selected.bytes,
-            is_ptx: binary.selected.format == ObjectFormat::Ptx,
-        });
-        write_host_object(host, &items.collect::<Vec<_>>())
-    }
-
-    fn embed_module(&self, sources: &mut Sources, id: SourceId, host: Host) -> Result<Vec<u8>> {
-        let stem = self.input.file_stem().unwrap_or_default().to_string_lossy();
-        let name = self.symbol.clone().unwrap_or_else(|| stem.replace(|c: char| !c.is_alphanumeric(), "_"));
-        let is_ptx = self.emit == Code::Ptx;
-        let bytes = if is_ptx {
-            self.settings.ptx_from(sources, id, &self.input, None)?.text().bytes.to_vec()
-        } else {
-            let options = Options { emit: Emit::Cubin, ..self.settings.options() };
-            let id = self.settings.parsed(sources, id, &self.input, &options)?;
-            self.settings.compile(sources, Inputs { modules: vec![id], libraries: Vec::new() }, &options)?
-        };
-        write_host_object(host, &[Embedded { name: &name, bytes: &bytes, is_ptx }])
+    pub fn run(self) -> Result<()> {
+        let mut embedding = Embedding::default();
+        embedding.symbol = self.symbol;
+        embedding.emit = if self.emit == Code::Cubin { Emit::Cubin } else { Emit::Ptx };
+        embedding.host = self.host;
+        let input = self.settings.cuda.read(&self.input)?;
+        files::write(Some(&self.output), &self.settings.compiler()?.embed(input, &embedding)?)
     }
 }

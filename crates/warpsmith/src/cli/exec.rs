@@ -10,7 +10,9 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use clap::ValueEnum;
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith::{Error, Result};
+
+use super::error::{io_failure, refusal};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -77,8 +79,7 @@ impl Library {
 impl Exec {
     pub fn run(self) -> Result<()> {
         let libraries = self.libraries()?;
-        let program =
-            env::current_exe().map_err(|error| Diagnostic::new(format!("cannot find this program: {error}")))?;
+        let program = env::current_exe().map_err(|error| io_failure(format!("cannot find this program: {error}")))?;
         let home = program.parent().unwrap_or(&program);
         if let Some(missing) = libraries.iter().map(|it| it.names()[0]).find(|name| !home.join(name).is_file()) {
             return Err(how_to_build(missing, home));
@@ -103,14 +104,14 @@ impl Exec {
             }
             false => command.exec(),
         };
-        Err(Diagnostic::new(format!("cannot run {}: {error}", self.command[0].display())))
+        Err(io_failure(format!("cannot run {}: {error}", self.command[0].display())))
     }
 
     fn libraries(&self) -> Result<Vec<Library>> {
         let is_on_gpu = self.device == Device::Cuda;
         if is_on_gpu && (self.sanitize || self.only.contains(&Library::Cuda)) {
             let option = if self.sanitize { "--sanitize" } else { "--only cuda" };
-            return Err(Diagnostic::new(format!("`{option}` is for the CPU, so it does not go with `--device cuda`")));
+            return Err(refusal(format!("`{option}` is for the CPU, so it does not go with `--device cuda`")));
         }
         let all = Library::value_variants().iter().copied().filter(|library| !is_on_gpu || *library != Library::Cuda);
         Ok(all.filter(|library| self.only.is_empty() || self.only.contains(library)).collect())
@@ -130,13 +131,13 @@ fn joined(paths: impl Iterator<Item = PathBuf>) -> OsString {
 fn make_links(home: &Path, libraries: &[Library]) -> Result<PathBuf> {
     let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let refusal = |why: String| Diagnostic::new(why).with_help("set XDG_CACHE_HOME to a folder for a few links");
+    let no_folder = |why: String| io_failure(why).with_help("set XDG_CACHE_HOME to a folder for a few links");
     let mut hasher = DefaultHasher::new();
     (home, libraries).hash(&mut hasher);
-    let folder = cache.ok_or_else(|| refusal("HOME is not set".into()))?;
+    let folder = cache.ok_or_else(|| no_folder("HOME is not set".into()))?;
     let folder = folder.join(format!("warpsmith/exec-{:016x}", hasher.finish()));
     if folder.to_string_lossy().contains([':', ';']) {
-        return Err(refusal(format!("the loader cannot take a path with `:` or `;`: {}", folder.display())));
+        return Err(no_folder(format!("the loader cannot take a path with `:` or `;`: {}", folder.display())));
     }
     let link = |own: &str, name: &str| match std::os::unix::fs::symlink(home.join(own), folder.join(name)) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
@@ -144,12 +145,12 @@ fn make_links(home: &Path, libraries: &[Library]) -> Result<PathBuf> {
     };
     let mut names = libraries.iter().flat_map(|library| library.names().iter().map(|name| (library.names()[0], name)));
     let made = fs::create_dir_all(&folder).and_then(|()| names.try_for_each(|(own, name)| link(own, name)));
-    made.map_err(|error| refusal(format!("cannot make links in {}: {error}", folder.display())))?;
+    made.map_err(|error| no_folder(format!("cannot make links in {}: {error}", folder.display())))?;
     Ok(folder)
 }
 
 /// `cargo install` installs only programs, but it keeps the source that it built this one from.
-fn how_to_build(missing: &str, home: &Path) -> Diagnostic {
+fn how_to_build(missing: &str, home: &Path) -> Error {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
     let (place, enter) = match source.filter(|source| source.join("crates/cuda/Cargo.toml").is_file()) {
         Some(source) => ("", format!("cd {} && ", quoted(source))),
@@ -158,7 +159,7 @@ fn how_to_build(missing: &str, home: &Path) -> Diagnostic {
     let packages = "-p warpsmith-cuda -p warpsmith-nvvm -p warpsmith-mlir-runtime";
     let build = format!("cargo build --release --locked --target-dir target {packages}");
     let install = format!("install target/release/libwarpsmith_*.so {}", quoted(home));
-    Diagnostic::new(format!("there is no {missing} in {}", home.display()))
+    io_failure(format!("there is no {missing} in {}", home.display()))
         .with_help(format!("this builds the libraries and puts them there{place}:\n({enter}{build} && {install})"))
 }
 

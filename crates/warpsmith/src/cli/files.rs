@@ -6,21 +6,22 @@ use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
 use rustix::fs::{CWD, RenameFlags, renameat_with};
-use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result, Source, Sources, files_read};
+use warpsmith::{Input, Result};
+use warpsmith_base::MAX_INPUT_BYTES;
 
-use super::streams;
+use super::error::{io_failure, refusal};
+use super::{files_read, streams};
 
 /// As many symbolic links as Linux follows.
 const MAX_LINKS: usize = 40;
 
-/// Reads a file, or standard input for `-`, into `sources`.
-pub fn read<'a>(sources: &'a mut Sources, path: &Path) -> Result<Source<'a>> {
-    sources.add(name_of(path), read_bytes(path)?)
+/// Reads a file, or standard input for `-`.
+pub fn read(path: &Path) -> Result<Input> {
+    Ok(Input::new(name_of(path), read_bytes(path)?))
 }
 
-/// As `read`, for what no diagnostic will quote.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    read_within_limit(path).map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", name_of(path))))
+    read_within_limit(path).map_err(|error| io_failure(format!("cannot read {}: {error}", name_of(path))))
 }
 
 pub fn name_of(path: &Path) -> String {
@@ -39,7 +40,7 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
 pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
     refuse_to_overwrite(path)?;
     let fill = |mut file: &File| parts.iter().try_for_each(|part| file.write_all(part));
-    let cannot_write = |error| Diagnostic::new(format!("cannot write {}: {error}", path.display()));
+    let cannot_write = |error| io_failure(format!("cannot write {}: {error}", path.display()));
     match destination(path).map_err(cannot_write)? {
         Destination::Stream(file) => streams::delivered(fill(&file), &path.display().to_string()),
         Destination::File(target) => replace(&target, fill).map_err(cannot_write),
@@ -47,18 +48,18 @@ pub fn write_parts(path: &Path, parts: &[&[u8]]) -> Result<()> {
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).map_err(|error| Diagnostic::new(format!("cannot create {}: {error}", folder.display())))
+    fs::create_dir_all(folder).map_err(|error| io_failure(format!("cannot create {}: {error}", folder.display())))
 }
 
 /// Every write asks this. A command that may work for long asks before it starts, too.
 pub fn refuse_to_overwrite(output: &Path) -> Result<()> {
     match files_read::find(output) {
-        Some(input) => Err(Diagnostic::new(format!("writing would overwrite the input {}", input.display()))),
+        Some(input) => Err(refusal(format!("writing would overwrite the input {}", input.display()))),
         None => Ok(()),
     }
 }
 
-fn is_standard_stream(path: &Path) -> bool {
+pub fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 

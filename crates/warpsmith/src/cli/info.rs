@@ -3,12 +3,9 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use warpsmith_amdgpu::read::bundle;
-use warpsmith_base::{Result, Sources};
-use warpsmith_ptx::Resources;
-use warpsmith_ptx::syntax::Module;
+use warpsmith::ptx::{self, Description};
+use warpsmith::{Result, amd};
 
-use super::compile::Settings;
 use super::cuda::Cuda;
 use super::{files, info_amd};
 
@@ -29,48 +26,43 @@ pub struct Info {
 }
 
 impl Info {
-    pub fn run(self, sources: &mut Sources) -> Result<()> {
-        let input = files::read(sources, &self.file)?;
-        if bundle::is_container(input.bytes) {
-            return files::write(None, info_amd::report(input, self.json)?.as_bytes());
+    pub fn run(self) -> Result<()> {
+        let input = self.cuda.read(&self.file)?;
+        if amd::is_container(input.contents()) {
+            return files::write(None, info_amd::report(&input, self.json)?.as_bytes());
         }
-        let id = input.id;
-        let module = warpsmith_ptx::parse(Settings::with_cuda(self.cuda).ptx_from(sources, id, &self.file, None)?)?;
+        let module = ptx::describe(self.cuda.compiler().ptx_of(input)?)?;
         let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
         files::write(None, report.as_bytes())
     }
 }
 
-fn ptx_text(module: &Module) -> String {
-    let mut lines = vec![format!("PTX {} for {}", module.version, &module[module.target[0]])];
-    for (function, resources) in module.kernels().zip(Resources::of_kernels(module)) {
-        let kernel = module.signature(function);
+fn ptx_text(module: &Description) -> String {
+    let mut lines = vec![format!("PTX {} for {}", module.version, module.target)];
+    for (kernel, resources) in &module.kernels {
         lines.push(format!("\nkernel {}", kernel.name));
         let parameters = kernel.parameters.iter().enumerate();
-        lines.extend(
-            parameters.map(|(at, parameter)| format!("  arg{at:<4} {:12} {}", parameter.describe(), parameter.name)),
-        );
+        lines.extend(parameters.map(|(at, parameter)| format!("  arg{at:<4} {parameter:12} {}", parameter.name)));
         let dynamic = if resources.has_dynamic_shared { ", and dynamic (--shared)" } else { "" };
         lines.push(format!("  shared  {} bytes{dynamic}", resources.shared_bytes));
         lines.push(format!("  local   {} bytes", resources.local_bytes));
-        for (name, values) in &function.directives {
+        for (name, values) in &resources.directives {
             let values: Vec<String> = values.iter().map(u32::to_string).collect();
-            lines.push(format!("  {:7} {}", &module[*name], values.join(",")).trim_end().to_owned());
+            lines.push(format!("  {name:7} {}", values.join(",")).trim_end().to_owned());
         }
     }
-    if module.kernels().next().is_none() {
+    if module.kernels.is_empty() {
         lines.push("\nno kernels".to_owned());
     }
     lines.join("\n") + "\n"
 }
 
-fn ptx_json(module: &Module) -> Value {
-    let kernels = module.kernels().zip(Resources::of_kernels(module)).map(|(function, resources)| {
-        let kernel = module.signature(function);
+fn ptx_json(module: &Description) -> Value {
+    let kernels = module.kernels.iter().map(|(kernel, resources)| {
         let parameters = kernel.parameters.iter().map(|parameter| {
             json!({
                 "name": parameter.name,
-                "type": parameter.ty,
+                "type": parameter.type_name,
                 "aggregate": parameter.is_aggregate,
                 "pointer": parameter.is_pointer,
                 "offset": parameter.offset,
@@ -78,7 +70,7 @@ fn ptx_json(module: &Module) -> Value {
                 "align": parameter.align,
             })
         });
-        let directives = function.directives.iter().map(|(name, values)| (&module[*name], json!(values)));
+        let directives = resources.directives.iter().map(|(name, values)| (name, json!(values)));
         json!({
             "name": kernel.name,
             "parameters": Value::from_iter(parameters),
@@ -88,6 +80,6 @@ fn ptx_json(module: &Module) -> Value {
             "directives": Value::from_iter(directives),
         })
     });
-    let (version, target) = (module.version.to_string(), &module[module.target[0]]);
-    json!({ "format": "ptx", "version": version, "target": target, "kernels": Value::from_iter(kernels) })
+    let version = module.version.to_string();
+    json!({ "format": "ptx", "version": version, "target": module.target, "kernels": Value::from_iter(kernels) })
 }

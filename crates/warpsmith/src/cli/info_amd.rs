@@ -1,17 +1,11 @@
 //! `warpsmith info` for AMDGPU code objects.
 
 use serde_json::{Value, json};
-use warpsmith_amdgpu::kernels::{Argument, Kernel, kernels};
-use warpsmith_amdgpu::object::CodeObject;
-use warpsmith_amdgpu::read::bundle;
-use warpsmith_base::{Result, Source};
+use warpsmith::amd::{self, Argument, Description, Kernel};
+use warpsmith::{Input, Result};
 
-use super::disassemble::about;
-
-pub fn report(input: Source, as_json: bool) -> Result<String> {
-    let files = bundle::code_objects(input.bytes).map_err(|error| about(input.name, &error))?;
-    let objects: Result<Vec<_>> = files.iter().map(|file| CodeObject::read(file)).collect();
-    let objects = objects.map_err(|error| about(input.name, &error))?;
+pub fn report(input: &Input, as_json: bool) -> Result<String> {
+    let objects = amd::describe(input)?;
     if as_json {
         return Ok(format!(
             "{:#}\n",
@@ -23,10 +17,10 @@ pub fn report(input: Source, as_json: bool) -> Result<String> {
     Ok(texts.collect::<Vec<_>>().join("\n"))
 }
 
-fn object_text(object: &CodeObject) -> String {
-    let form = if object.was_linked { "linked" } else { "relocatable" };
+fn object_text(object: &Description) -> String {
+    let form = if object.is_linked { "linked" } else { "relocatable" };
     let mut lines = vec![format!("AMDGPU code object version {} for {}, {form}", object.version, object.target)];
-    lines.extend(kernels(object).iter().flat_map(kernel_lines));
+    lines.extend(object.kernels.iter().flat_map(kernel_lines));
     if lines.len() == 1 {
         lines.push("\nno kernels".to_owned());
     }
@@ -35,7 +29,7 @@ fn object_text(object: &CodeObject) -> String {
 
 fn kernel_lines(kernel: &Kernel) -> Vec<String> {
     let mut lines = vec![format!("\nkernel {}", kernel.name.escape_debug())];
-    for (index, Argument { name, kind, type_name, offset, size }) in kernel.arguments.iter().enumerate() {
+    for (index, Argument { name, kind, type_name, offset, size, .. }) in kernel.arguments.iter().enumerate() {
         let words = [Some(kind), type_name.as_ref(), name.as_ref()]
             .into_iter()
             .flatten()
@@ -45,7 +39,7 @@ fn kernel_lines(kernel: &Kernel) -> Vec<String> {
     let counts =
         [("VGPRs", Some(kernel.vgprs)), ("AGPRs", kernel.agprs.filter(|&agprs| agprs > 0)), ("SGPRs", kernel.sgprs)];
     let dynamic = if kernel.has_dynamic_stack { ", and a dynamic stack" } else { "" };
-    lines.push(format!("  kernarg {} bytes", kernel.argument_bytes));
+    lines.push(format!("  kernarg {} bytes", kernel.kernarg_bytes));
     lines.extend(counts.into_iter().filter_map(|(file, count)| Some(format!("  {file}   {}", count?))));
     lines.push(format!("  LDS     {} bytes", kernel.lds_bytes));
     lines.push(format!("  scratch {} bytes{dynamic}", kernel.scratch_bytes));
@@ -53,13 +47,13 @@ fn kernel_lines(kernel: &Kernel) -> Vec<String> {
     lines
 }
 
-fn object_json(object: &CodeObject) -> Value {
-    let parameter = |Argument { name, kind, type_name, offset, size }: &Argument| json!({ "name": name, "kind": kind, "type": type_name, "offset": offset, "size": size });
-    let kernels = kernels(object).into_iter().map(|kernel| {
+fn object_json(object: &Description) -> Value {
+    let parameter = |it: &Argument| json!({ "name": it.name, "kind": it.kind, "type": it.type_name, "offset": it.offset, "size": it.size });
+    let kernels = object.kernels.iter().map(|kernel| {
         json!({
             "name": kernel.name,
             "parameters": Value::from_iter(kernel.arguments.iter().map(parameter)),
-            "kernarg_bytes": kernel.argument_bytes,
+            "kernarg_bytes": kernel.kernarg_bytes,
             "vgprs": kernel.vgprs,
             "agprs": kernel.agprs,
             "sgprs": kernel.sgprs,
@@ -72,7 +66,7 @@ fn object_json(object: &CodeObject) -> Value {
     json!({
         "target": object.target.to_string(),
         "version": object.version,
-        "linked": object.was_linked,
+        "linked": object.is_linked,
         "kernels": Value::from_iter(kernels),
     })
 }

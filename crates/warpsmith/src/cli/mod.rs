@@ -1,4 +1,4 @@
-//! The command line: one module for each command.
+//! The command line: one module for each command, which parses its options, calls the library and prints.
 
 mod assemble;
 mod builtins;
@@ -8,22 +8,26 @@ mod completions;
 mod cuda;
 mod disassemble;
 mod embed;
+mod error;
 #[cfg(target_os = "linux")]
 mod exec;
 mod files;
+mod files_read;
 mod info;
 mod info_amd;
+mod notices;
 mod opt;
 mod run;
+mod settings;
 mod streams;
 
 use std::io::{self, Write};
 use std::process;
 
 use clap::{CommandFactory, Parser};
-use warpsmith_base::{Result, Sources};
+use warpsmith::Result;
 
-pub use streams::complain;
+pub use streams::complain_of;
 
 /// A small, fast GPU tool chain: compiles LLVM IR to PTX, and runs kernels with or without a GPU.
 #[derive(Parser)]
@@ -67,21 +71,20 @@ impl Cli {
         })
     }
 
-    /// Runs the command. What it reads goes into `sources`, so that a diagnostic can quote it.
-    pub fn run(self, sources: &mut Sources) -> Result<()> {
+    pub fn run(self) -> Result<()> {
         match self.command {
-            Command::As(command) => command.run(sources),
+            Command::As(command) => command.run(),
             Command::Builtins(command) => command.run(),
-            Command::Check(command) => command.run(sources),
-            Command::Compile(command) => command.run(sources),
+            Command::Check(command) => command.run(),
+            Command::Compile(command) => command.run(),
             Command::Completions(command) => command.run(),
-            Command::Dis(command) => command.run(sources),
-            Command::Info(command) => command.run(sources),
-            Command::Embed(command) => command.run(sources),
+            Command::Dis(command) => command.run(),
+            Command::Info(command) => command.run(),
+            Command::Embed(command) => command.run(),
             #[cfg(target_os = "linux")]
             Command::Exec(command) => command.run(),
-            Command::Opt(command) => command.run(sources),
-            Command::Run(command) => command.run(sources),
+            Command::Opt(command) => command.run(),
+            Command::Run(command) => command.run(),
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use warpsmith_base::{Result, Sources};
-use warpsmith_mlir::{self as mlir, BinaryOptions, Document, Syntax};
+use warpsmith::Result;
+use warpsmith::mlir::{Pass, Pipeline};
 
-use super::{files, streams};
+use super::{files, notices};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -34,105 +34,94 @@ pub struct Opt {
     #[arg(long)]
     mlir_print_op_generic: bool,
     #[command(flatten)]
-    pipeline: Pipeline,
+    passes: Passes,
 }
 
-#[derive(Clone, Copy)]
-enum Pass {
-    ConvertInlinePtx,
-    OutlineKernels,
-    AttachTarget,
-    ModulesToBinaries,
+/// A pass's flag.
+struct Flag {
+    pass: Pass,
+    name: &'static str,
+    takes_options: bool,
+    help: &'static str,
 }
+
+const FLAGS: [Flag; 4] = [
+    Flag {
+        pass: Pass::ConvertInlinePtx,
+        name: "convert-nvvm-to-llvm",
+        takes_options: false,
+        help: "Turn nvvm.inline_ptx into llvm.inline_asm",
+    },
+    Flag {
+        pass: Pass::OutlineKernels,
+        name: "gpu-kernel-outlining",
+        takes_options: false,
+        help: "Move the body of each gpu.launch to a gpu.module of its own",
+    },
+    Flag {
+        pass: Pass::AttachTarget,
+        name: "nvvm-attach-target",
+        takes_options: true,
+        help: "Add a target to each gpu.module. Options: chip=SM features=+ptxNN O=0..3 fast ftz l=LIB,... \
+               module=REGEX triple=TRIPLE ptxas-cmd-options=WORDS",
+    },
+    Flag {
+        pass: Pass::ModulesToBinaries,
+        name: "gpu-module-to-binary",
+        takes_options: true,
+        help: "Compile each gpu.module to a gpu.binary, for each of its targets. Options: \
+               format=isa|llvm|bin|fatbin l=LIB,... opts=WORDS section=NAME toolkit=DIR",
+    },
+];
 
 /// The passes on the command line, in order, each with its options.
-struct Pipeline(Vec<(Pass, String)>);
+struct Passes(Vec<(Pass, String)>);
 
 impl Opt {
-    pub fn run(self, sources: &mut Sources) -> Result<()> {
-        let source = files::read(sources, &self.input)?;
-        let documents = if self.split_input_file { mlir::read_split(source)? } else { vec![mlir::read(source)?] };
-        let syntax = if self.mlir_print_op_generic { Syntax::Generic } else { Syntax::Custom };
-        let mut texts = Vec::new();
-        for mut document in documents {
-            self.pipeline.0.iter().try_for_each(|(pass, options)| pass.run(sources, &mut document, options))?;
-            texts.push(mlir::print(&document, syntax));
-        }
-        files::write(self.output.as_deref(), texts.join("\n// -----\n").as_bytes())
+    pub fn run(self) -> Result<()> {
+        let pipeline =
+            self.passes.0.iter().fold(Pipeline::new(), |pipeline, (pass, options)| pipeline.pass(*pass, options));
+        let pipeline = pipeline.split_input(self.split_input_file).print_generic(self.mlir_print_op_generic);
+        let text = pipeline.on_notice(notices::deliver).run(files::read(&self.input)?)?;
+        files::write(self.output.as_deref(), text.as_bytes())
     }
 }
 
-impl Pass {
-    const ALL: [Pass; 4] = [Pass::ConvertInlinePtx, Pass::OutlineKernels, Pass::AttachTarget, Pass::ModulesToBinaries];
-
-    fn flag(self) -> &'static str {
-        ["convert-nvvm-to-llvm", "gpu-kernel-outlining", "nvvm-attach-target", "gpu-module-to-binary"][self as usize]
-    }
-
+impl Flag {
     fn argument(self) -> Arg {
-        let (takes_options, help) = match self {
-            Pass::ConvertInlinePtx => (false, "Turn nvvm.inline_ptx into llvm.inline_asm"),
-            Pass::OutlineKernels => (false, "Move the body of each gpu.launch to a gpu.module of its own"),
-            Pass::AttachTarget => (
-                true,
-                "Add a target to each gpu.module. Options: chip=SM features=+ptxNN O=0..3 fast ftz l=LIB,... \
-                 module=REGEX triple=TRIPLE ptxas-cmd-options=WORDS",
-            ),
-            Pass::ModulesToBinaries => (
-                true,
-                "Compile each gpu.module to a gpu.binary, for each of its targets. Options: \
-                 format=isa|llvm|bin|fatbin l=LIB,... opts=WORDS section=NAME toolkit=DIR",
-            ),
-        };
-        let argument = Arg::new(self.flag()).long(self.flag()).help(help).help_heading("Passes");
+        let argument = Arg::new(self.name).long(self.name).help(self.help).help_heading("Passes");
         let argument = argument.action(ArgAction::Append).default_missing_value("");
-        if takes_options {
+        if self.takes_options {
             argument.num_args(0..=1).require_equals(true).value_name("OPTIONS")
         } else {
             argument.num_args(0)
         }
     }
-
-    fn run(self, sources: &mut Sources, document: &mut Document, options: &str) -> Result<()> {
-        match self {
-            Pass::ConvertInlinePtx => mlir::convert_inline_ptx(document),
-            Pass::OutlineKernels => mlir::outline_kernels(document),
-            Pass::AttachTarget => mlir::attach_target(document, options),
-            Pass::ModulesToBinaries => {
-                let options = BinaryOptions::parse(options)?;
-                mlir::modules_to_binaries(document, &options, |module, target| {
-                    let compiled = warpsmith_compiler::serialize(sources, module, target, &options)?;
-                    streams::complain(&compiled.listings);
-                    Ok(compiled.bytes)
-                })
-            }
-        }
-    }
 }
 
-impl Args for Pipeline {
+impl Args for Passes {
     fn augment_args(command: Command) -> Command {
-        command.args(Pass::ALL.map(Pass::argument))
+        command.args(FLAGS.map(Flag::argument))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
-        Pipeline::augment_args(command)
+        Passes::augment_args(command)
     }
 }
 
-impl FromArgMatches for Pipeline {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Pipeline, clap::Error> {
+impl FromArgMatches for Passes {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Passes, clap::Error> {
         let mut placed = Vec::new();
-        for pass in Pass::ALL {
-            let places = matches.indices_of(pass.flag()).into_iter().flatten();
-            let options = matches.get_many::<String>(pass.flag()).into_iter().flatten();
+        for Flag { pass, name, .. } in FLAGS {
+            let places = matches.indices_of(name).into_iter().flatten();
+            let options = matches.get_many::<String>(name).into_iter().flatten();
             placed.extend(places.zip(options).map(|(place, options)| (place, (pass, options.clone()))));
         }
         placed.sort_by_key(|(place, _)| *place);
-        Ok(Pipeline(placed.into_iter().map(|(_, step)| step).collect()))
+        Ok(Passes(placed.into_iter().map(|(_, step)| step).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Pipeline::from_arg_matches(matches).map(|pipeline| *self = pipeline)
+        Passes::from_arg_matches(matches).map(|passes| *self = passes)
     }
 }

@@ -2,7 +2,9 @@
 
 use std::io::{self, Read, Write};
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith::{Error, Result};
+
+use super::error::io_failure;
 
 /// Writes to standard output.
 pub fn print(bytes: &[u8]) -> Result<()> {
@@ -19,11 +21,15 @@ pub fn complain(text: &str) {
     let _ = report(text);
 }
 
+pub fn complain_of(error: &Error) {
+    complain(&format!("{}\n", error.report()));
+}
+
 /// A reader that has seen enough, such as `head`, is no fault.
 pub fn delivered(written: io::Result<()>, stream: &str) -> Result<()> {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Diagnostic::new(format!("cannot write to {stream}: {error}")))
+            Err(io_failure(format!("cannot write to {stream}: {error}")))
         }
         _ => Ok(()),
     }

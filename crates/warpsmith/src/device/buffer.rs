@@ -4,19 +4,33 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::scalar::Scalar;
 use super::{Device, error};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// An array in a device's memory, which is freed when this is dropped.
 ///
 /// Its elements are numbers, arrays of them, or any other [`bytemuck::Pod`].
 #[derive(Debug)]
 pub struct Buffer<T> {
-    pub(super) device: Device,
-    address: u64,
+    pub(super) allocation: Allocation,
     len: usize,
     element: PhantomData<fn() -> T>,
 }
+
+/// A buffer of any type.
+#[derive(Debug)]
+pub(crate) struct Allocation {
+    pub(super) device: Device,
+    pub address: u64,
+    size: usize,
+    /// What reports call it.
+    pub name: String,
+    /// How a check compares and shows its elements.
+    pub scalar: Scalar,
+}
+
+type Allocate = fn(&mut dyn warpsmith_runtime::Device, u64, &str) -> warpsmith_runtime::Result<u64>;
 
 impl Device {
     /// A new buffer that holds a copy of `values`.
@@ -36,15 +50,30 @@ impl Device {
         self.buffer(len, |device, size, label| device.allocate_uninitialised(size, label))
     }
 
-    fn buffer<T>(
-        &self,
-        len: usize,
-        allocate: fn(&mut dyn warpsmith_runtime::Device, u64, &str) -> warpsmith_runtime::Result<u64>,
-    ) -> Result<Buffer<T>> {
-        let size = (len as u64).saturating_mul(size_of::<T>() as u64);
-        let label = format!("a buffer of {len} {}", std::any::type_name::<T>());
-        let address = allocate(self.lock().as_mut(), size, &label).map_err(error)?;
-        Ok(Buffer { device: self.clone(), address, len, element: PhantomData })
+    /// A new buffer for elements whose type is known only at run time, which is read and written as bytes. It has room for
+    /// `len` of them, and is [uninitialised](Device::uninitialised). The reports of faults call it by `name`.
+    ///
+    /// ```
+    /// let halves = warpsmith::Device::cpu().untyped("weights", "f16".parse()?, 2)?;
+    /// halves.write(&[0x00, 0x3C, 0x00, 0x40])?;
+    /// assert_eq!(halves.len(), 4);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn untyped(&self, name: &str, element: Scalar, len: usize) -> Result<Buffer<u8>> {
+        let size = len.saturating_mul(element.size());
+        self.named_buffer(name.into(), element, size, |device, size, label| device.allocate_uninitialised(size, label))
+    }
+
+    fn buffer<T: Pod>(&self, len: usize, allocate: Allocate) -> Result<Buffer<T>> {
+        let name = format!("a buffer of {len} {}", std::any::type_name::<T>());
+        self.named_buffer(name, Scalar::of::<T>(), len, allocate)
+    }
+
+    fn named_buffer<T>(&self, name: String, scalar: Scalar, len: usize, allocate: Allocate) -> Result<Buffer<T>> {
+        let size = len.saturating_mul(size_of::<T>());
+        let address = allocate(self.lock().as_mut(), size as u64, &name).map_err(error)?;
+        let allocation = Allocation { device: self.clone(), address, size, name, scalar };
+        Ok(Buffer { allocation, len, element: PhantomData })
     }
 }
 
@@ -61,21 +90,36 @@ impl<T: Pod> Buffer<T> {
 
     /// Its address on the device, for a pointer into its middle or inside a struct.
     pub fn address(&self) -> u64 {
-        self.address
+        self.allocation.address
     }
 
     /// Copies all of it to the host.
     pub fn read(&self) -> Result<Vec<T>> {
-        read(&self.device, self.address, self.len)
+        read(&self.allocation.device, self.address(), self.len)
+    }
+
+    /// Shows its bytes to `reader`. On the CPU they are not copied. The device is busy meanwhile, so `reader` must not use it.
+    pub fn with_bytes<R>(&self, reader: impl FnOnce(&[u8]) -> R) -> Result<R> {
+        self.allocation.with_bytes(reader)
     }
 
     /// Replaces all of it. There have to be as many values as it has elements.
     pub fn write(&self, values: &[T]) -> Result<()> {
-        write(&self.device, self.address, self.len * size_of::<T>(), values)
+        self.allocation.write(values)
     }
 }
 
-impl<T> Drop for Buffer<T> {
+impl Allocation {
+    pub fn with_bytes<R>(&self, reader: impl FnOnce(&[u8]) -> R) -> Result<R> {
+        self.device.lock().read(self.address, self.size).map(|bytes| reader(&bytes)).map_err(error)
+    }
+
+    pub fn write<T: Pod>(&self, values: &[T]) -> Result<()> {
+        write(&self.device, self.address, self.size, values)
+    }
+}
+
+impl Drop for Allocation {
     fn drop(&mut self) {
         // It fails only on a GPU that has faulted, whose memory is lost anyway.
         let _ = self.device.lock().free(self.address);

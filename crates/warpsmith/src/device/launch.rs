@@ -1,5 +1,6 @@
 //! The shape and the arguments of a launch.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,36 +8,46 @@ use std::time::Duration;
 use bytemuck::Pod;
 use warpsmith_runtime::{self as runtime, Watch};
 
-use super::{Buffer, Device};
-use crate::{Error, Result};
+use super::Device;
+use super::buffer::{Allocation, Buffer};
+use super::observer::{CancelToken, Observer};
+use crate::error::{Error, Result};
 
 /// How to run a kernel: on how many threads, and with what arguments. [`Module::launch`](crate::Module::launch) takes it.
 ///
-/// Call [`buffer`](Launch::buffer) or [`value`](Launch::value) once for each of the kernel's parameters, in order.
+/// Call [`buffer`](Launch::buffer), [`value`](Launch::value) or [`bytes`](Launch::bytes) once for each of the kernel's
+/// parameters, in order.
 #[derive(Clone)]
 #[must_use]
 pub struct Launch<'a> {
     inner: runtime::Launch,
-    /// Of each buffer among the arguments, which the borrow keeps alive.
-    devices: Vec<&'a Device>,
+    /// Each with its place among the arguments. The borrow keeps it alive.
+    buffers: Vec<(usize, &'a Allocation)>,
+    pub(super) observer: Option<&'a dyn Observer>,
     pub(super) on_print: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
 impl<'a> Launch<'a> {
     /// A `grid` of blocks, each a `block` of threads. Both are given as x, y and z.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Launch<'a> {
-        Launch { inner: runtime::Launch { grid, block, ..Default::default() }, devices: Vec::new(), on_print: None }
+        let inner = runtime::Launch { grid, block, ..Default::default() };
+        Launch { inner, buffers: Vec::new(), observer: None, on_print: None }
     }
 
     /// Passes a pointer to a buffer's first element.
     pub fn buffer<T: Pod>(mut self, buffer: &'a Buffer<T>) -> Launch<'a> {
-        self.devices.push(&buffer.device);
+        self.buffers.push((self.inner.arguments.len(), &buffer.allocation));
         self.value(buffer.address())
     }
 
     /// Passes a number, or a struct by value. It has to have the parameter's size.
-    pub fn value<T: Pod>(mut self, value: T) -> Launch<'a> {
-        self.inner.arguments.push(bytemuck::bytes_of(&value).to_vec());
+    pub fn value<T: Pod>(self, value: T) -> Launch<'a> {
+        self.bytes(bytemuck::bytes_of(&value))
+    }
+
+    /// Passes a value whose type is known only at run time, as its bytes in the order of memory.
+    pub fn bytes(mut self, bytes: &[u8]) -> Launch<'a> {
+        self.inner.arguments.push(bytes.to_vec());
         self
     }
 
@@ -49,6 +60,13 @@ impl<'a> Launch<'a> {
     /// Gives up on a kernel that runs for longer. A GPU goes on running it, and takes no more work.
     pub fn timeout(mut self, timeout: Duration) -> Launch<'a> {
         self.inner.timeout = Some(timeout);
+        self
+    }
+
+    /// Ends the launch when the token is cancelled. The CPU then goes on working, and its buffers hold what the kernel had
+    /// stored so far. A GPU goes on running the kernel, and takes no more work.
+    pub fn cancel_with(mut self, token: &CancelToken) -> Launch<'a> {
+        self.inner.cancel = Some(token.0.clone());
         self
     }
 
@@ -65,14 +83,28 @@ impl<'a> Launch<'a> {
         self
     }
 
-    pub(super) fn on(&self, device: &Device) -> Result<&runtime::Launch> {
-        if self.devices.iter().any(|owner| !Arc::ptr_eq(&owner.0, &device.0)) {
+    /// Takes the launch's progress, and the very bytes that it prints.
+    pub fn observer(mut self, observer: &'a dyn Observer) -> Launch<'a> {
+        self.observer = Some(observer);
+        self
+    }
+
+    pub(crate) fn on(&self, device: &Device) -> Result<&runtime::Launch> {
+        if self.buffers.iter().any(|(_, buffer)| !Arc::ptr_eq(&buffer.device.0, &device.0)) {
             return Err(Error::argument("a buffer among the arguments belongs to another device"));
         }
-        if self.inner.watch == Watch::Sanitize && device.arch().is_some() {
-            return Err(Error::argument("only the CPU can sanitize a launch"));
+        device.admit(self.inner.watch).map(|()| &self.inner)
+    }
+
+    /// The buffers with their places among the arguments, if none is passed twice.
+    pub(crate) fn distinct_buffers(&self) -> Result<&[(usize, &'a Allocation)]> {
+        let mut seen = HashSet::new();
+        match self.buffers.iter().find(|(_, buffer)| !seen.insert(std::ptr::from_ref(*buffer))) {
+            Some((position, _)) => {
+                Err(Error::argument(format!("argument {position} is a buffer that is passed already")))
+            }
+            None => Ok(&self.buffers),
         }
-        Ok(&self.inner)
     }
 }
 

@@ -3,17 +3,26 @@
 mod buffer;
 mod launch;
 mod module;
+mod observer;
+mod scalar;
 
 use std::fmt;
+use std::num::NonZero;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use buffer::Buffer;
 pub use launch::Launch;
 pub use module::Module;
-use warpsmith_base::Sources;
-use warpsmith_runtime as runtime;
+#[cfg(feature = "run")]
+pub(crate) use observer::Relay;
+pub use observer::{CancelToken, Observer};
+pub use scalar::Scalar;
+use warpsmith_ptx::Gpu;
+use warpsmith_runtime::{self as runtime, Watch};
 
-use crate::{Arch, Error, ErrorKind, Result};
+use crate::error::{Error, Result};
+use crate::failure::Failure;
+use crate::target::Arch;
 
 /// Something that holds memory and runs kernels.
 ///
@@ -28,14 +37,29 @@ struct Shared {
     inner: Mutex<Box<dyn runtime::Device>>,
 }
 
+/// What [`Device::cpu_with`] makes.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct CpuOptions {
+    /// The GPU whose limits and arithmetic it has. By default each module gets those of its own `.target`.
+    pub arch: Option<Arch>,
+    /// The most threads that a launch uses. By default it uses every core.
+    pub threads: Option<NonZero<usize>>,
+}
+
 impl Device {
     /// A new machine that runs PTX on the CPU's cores, and checks every access. Each has its own memory.
     pub fn cpu() -> Device {
-        Device::new(runtime::Cpu::new(None))
+        Device::cpu_with(CpuOptions::default())
+    }
+
+    /// The same, as one model of GPU or on fewer threads.
+    pub fn cpu_with(options: CpuOptions) -> Device {
+        Device::new(runtime::Cpu::new(options.threads).claiming(options.arch.map(|arch| Gpu::of(arch.0))))
     }
 
     /// The first GPU that NVIDIA's driver offers. The driver is loaded now, and without one the error is a
-    /// [`Driver`](ErrorKind::Driver).
+    /// [`Driver`](crate::ErrorKind::Driver).
     ///
     /// Each call on the device makes the GPU's primary context the calling thread's current one. A GPU does not recover
     /// from a kernel's fault: every later call fails, until the process ends.
@@ -48,17 +72,25 @@ impl Device {
         &self.0.name
     }
 
-    /// What to compile for. The CPU has none: it gives each module the limits and the arithmetic of its `.target`.
+    /// What to compile for. The CPU has none.
     pub fn arch(&self) -> Option<Arch> {
         self.0.arch
     }
 
     fn new(device: impl runtime::Device + 'static) -> Device {
-        let (name, arch) = (device.name().to_owned(), runtime::ptx_target(&device).map(|target| Arch(target.arch)));
+        let name = device.name().to_owned();
+        let arch = runtime::ptx_target(&device).map(|target| Arch(target.arch));
         Device(Arc::new(Shared { name, arch, inner: Mutex::new(Box::new(device)) }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Box<dyn runtime::Device>> {
+    pub(crate) fn admit(&self, watch: Watch) -> Result<()> {
+        match self.arch() {
+            Some(_) if watch == Watch::Sanitize => Err(Error::argument("only the CPU can sanitize a launch")),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Box<dyn runtime::Device>> {
         self.0.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -69,28 +101,7 @@ impl fmt::Debug for Device {
     }
 }
 
+/// For an error that quotes no text.
 fn error(error: runtime::Error) -> Error {
-    error_in(error, &Sources::default())
-}
-
-fn error_in(error: runtime::Error, sources: &Sources) -> Error {
-    use runtime::ErrorKind::*;
-    let kind = match error.kind {
-        Code => ErrorKind::InvalidInput,
-        Request => ErrorKind::InvalidArgument,
-        NotFound => ErrorKind::NotFound,
-        OutOfMemory => ErrorKind::OutOfMemory,
-        Driver => ErrorKind::Driver,
-        Bounds => ErrorKind::OutOfBounds,
-        Align => ErrorKind::Misaligned,
-        Deadlock => ErrorKind::Deadlock,
-        Timeout => ErrorKind::Timeout,
-        Assertion => ErrorKind::Assertion,
-        StackOverflow => ErrorKind::StackOverflow,
-        Race => ErrorKind::Race,
-        Uninitialised => ErrorKind::Uninitialised,
-        Barrier | Mask => ErrorKind::Divergence,
-        _ => ErrorKind::Trap,
-    };
-    Error::new(kind, &error.diagnostic, sources)
+    Failure::from(error).quoting(Arc::default())
 }

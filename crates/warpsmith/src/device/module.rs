@@ -1,14 +1,18 @@
 //! PTX that a device has loaded.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
-use warpsmith_base::Sources;
-use warpsmith_runtime::{self as runtime, Observer};
+use warpsmith_base::{SourceId, Sources};
+use warpsmith_runtime as runtime;
 
-use super::{Device, Launch, buffer, error, error_in};
-use crate::{Error, Result};
+use super::launch::Launch;
+use super::observer::{Observer, Relay};
+use super::{Device, buffer, error};
+use crate::error::{Error, Result};
+use crate::failure::{Failure, with_sources};
+use crate::ptx::Kernel;
 
 /// Kernels and variables on a device, which are unloaded when this is dropped.
 pub struct Module {
@@ -16,7 +20,7 @@ pub struct Module {
     /// Only `drop` takes it.
     loaded: Option<runtime::Module>,
     /// The PTX, which errors quote.
-    sources: Sources,
+    sources: Arc<Sources>,
 }
 
 impl Device {
@@ -25,10 +29,15 @@ impl Device {
     /// A GPU's driver compiles it now, and its log is in the error's report. The CPU refuses now what the
     /// module's `.target` lacks, and any other instruction only when a kernel that can reach it is launched.
     pub fn load(&self, name: &str, ptx: impl AsRef<[u8]>) -> Result<Module> {
-        let mut sources = Sources::default();
+        with_sources(|sources| {
+            let ptx = sources.add(name, ptx.as_ref())?.id;
+            Ok(self.load_source(Arc::new(std::mem::take(sources)), ptx)?)
+        })
+    }
+
+    pub(crate) fn load_source(&self, sources: Arc<Sources>, ptx: SourceId) -> Result<Module> {
         let loaded =
-            sources.add(name, ptx.as_ref()).map_err(runtime::Error::code).and_then(|ptx| self.lock().load(ptx));
-        let loaded = loaded.map_err(|error| error_in(error, &sources))?;
+            self.lock().load(sources.get(ptx)).map_err(|error| Failure::from(error).quoting(sources.clone()))?;
         Ok(Module { device: self.clone(), loaded: Some(loaded), sources })
     }
 }
@@ -37,6 +46,11 @@ impl Module {
     /// The names of its kernels.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         self.loaded().kernels().iter().map(|kernel| kernel.name.as_str())
+    }
+
+    /// The kernel of that name or, given none, the only one.
+    pub fn kernel(&self, name: Option<&str>) -> Result<Kernel> {
+        self.loaded().kernel(name).map(Kernel::new).map_err(error)
     }
 
     /// Runs a kernel to its end.
@@ -54,22 +68,25 @@ impl Module {
     ///       st.global.u32 [%data + 16], 0;
     ///     }";
     /// let device = Device::cpu();
-    /// let (module, four) = (device.load("clear.ptx", ptx)?, device.zeros::<u32>(4)?);
+    /// let module = device.load("clear.ptx", ptx)?;
+    /// let four = device.zeros::<u32>(4)?;
     /// let error = module.launch("clear_fifth", &Launch::new([1, 1, 1], [1, 1, 1]).buffer(&four)).unwrap_err();
     /// assert_eq!(error.kind(), ErrorKind::OutOfBounds);
     /// assert_eq!(error.location().unwrap().line, 6);
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn launch(&self, kernel: &str, launch: &Launch<'_>) -> Result<()> {
-        let (inner, printed) = (launch.on(&self.device)?, Printed::default());
-        self.loaded().kernel(Some(kernel)).map_err(error)?;
-        let result = self.device.lock().launch(self.loaded(), kernel, inner, &printed);
+        let inner = launch.on(&self.device)?;
+        self.admit(kernel, inner)?;
+        let printed = Printed::default();
+        let relay = Relay::to(launch.observer.into_iter().chain(launch.on_print.map(|_| &printed as &dyn Observer)));
+        let result = self.device.lock().launch(self.loaded(), kernel, inner, &relay);
         // The device is free again by now, so the receiver may use it.
         let printed = printed.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         if let Some(receiver) = launch.on_print.filter(|_| !printed.is_empty()) {
             receiver(&String::from_utf8_lossy(&printed));
         }
-        result.map_err(|error| error_in(error, &self.sources))
+        result.map_err(|error| Failure::from(error).quoting(self.sources.clone()))
     }
 
     /// Copies all of a `.global` or `.const` variable to the host.
@@ -85,6 +102,11 @@ impl Module {
     pub fn write_variable<T: Pod>(&self, name: &str, values: &[T]) -> Result<()> {
         let (address, size) = self.variable(name)?;
         buffer::write(&self.device, address, size, values)
+    }
+
+    /// Refuses a launch that does not suit the kernel.
+    pub(crate) fn admit(&self, kernel: &str, launch: &runtime::Launch) -> Result<()> {
+        self.loaded().kernel(Some(kernel)).and_then(|kernel| launch.check(kernel)).map_err(error)
     }
 
     fn variable(&self, name: &str) -> Result<(u64, usize)> {

@@ -1,12 +1,16 @@
 //! The `warpsmith` crate, beyond its doc tests.
 
 use std::fs;
+use std::panic::RefUnwindSafe;
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use assert_cmd::assert::OutputAssertExt;
 use warpsmith::amd::{Assembler, disassemble};
-use warpsmith::{Buffer, Compiler, Device, Error, ErrorKind, Launch, Module, OptLevel};
+use warpsmith::{
+    Buffer, CancelToken, Check, Compiler, Culprit, Debugging, Device, Emit, Error, ErrorKind, Input, Launch, Module,
+    Notice, Observer, OptLevel, Program, Verdict,
+};
 
 use crate::{KERNELS, assert_has, in_repository, scratch, under_exec};
 
@@ -38,7 +42,9 @@ fn share_among_threads(device: &Device) {
 #[test]
 fn threads_share_a_device() {
     fn is_shareable<T: Send + Sync>() {}
-    is_shareable::<(Compiler, Device, Module, Buffer<u8>, Launch, Error, Assembler)>();
+    is_shareable::<(Compiler, Device, Module, Buffer<u8>, Launch, Error, Assembler, Check, Program, Verdict)>();
+    fn outlives_a_panic<T: RefUnwindSafe>() {}
+    outlives_a_panic::<(Compiler, Device, Module, Buffer<u8>, Error, Assembler)>();
     share_among_threads(&Device::cpu());
 }
 
@@ -72,6 +78,12 @@ fn each_mistake_has_its_kind() {
         (module.launch("race", &block(64).buffer(&data).sanitize(true)), ErrorKind::Race),
         (module.launch("fail", &block(1)), ErrorKind::Assertion),
         ("sm_1".parse::<warpsmith::Arch>().map(drop), ErrorKind::InvalidArgument),
+        ("f128".parse::<warpsmith::Scalar>().map(drop), ErrorKind::InvalidArgument),
+        (device.untyped("huge", "f64".parse().unwrap(), usize::MAX).map(drop), ErrorKind::OutOfMemory),
+        (
+            Compiler::new().clang("no-such-clang").compile_to(Emit::Ptx, [Input::cuda("k.cu", "")]).map(drop),
+            ErrorKind::Tool,
+        ),
         (disassemble(b"not an object").map(drop), ErrorKind::InvalidInput),
         (Assembler::new().code_object_version(9).assemble("a.s", "").map(drop), ErrorKind::InvalidArgument),
     ] {
@@ -84,6 +96,137 @@ fn what_a_kernel_prints_is_handed_over() {
     let (module, printed) = (Device::cpu().load("kernels.ptx", KERNELS).unwrap(), Mutex::new(String::new()));
     module.launch("greet", &block(2).on_print(&|text| printed.lock().unwrap().push_str(text))).unwrap();
     assert_eq!(*printed.lock().unwrap(), "hello\nhello\n");
+}
+
+#[test]
+fn a_fault_is_data_too() {
+    let device = Device::cpu();
+    let module = device.load("kernels.ptx", KERNELS).unwrap();
+    let cell = device.untyped("the cell", "u32".parse().unwrap(), 1).unwrap();
+    let error = module.launch("race", &block(64).buffer(&cell).sanitize(true)).unwrap_err();
+    let fault = error.fault().unwrap();
+    assert_eq!((fault.kernel.as_str(), fault.threads.len()), ("race", 2));
+    assert_eq!(fault.memory.as_ref().map(|at| (at.name.as_str(), at.offset)), Some(("the cell", 0)));
+    assert_eq!(fault.threads[0].ptx.as_ref(), error.location());
+    assert_has(error.with_help("take turns").report(), &["kernels.ptx:", "help: take turns"]);
+}
+
+#[test]
+fn an_observer_can_cancel_and_the_device_goes_on() {
+    struct Impatient(CancelToken);
+    impl Observer for Impatient {
+        fn progress(&self, _done: u64, _blocks: u64) {
+            self.0.cancel();
+        }
+    }
+    let counting = "define ptx_kernel void @count(ptr %n) { br label %again
+                    again: atomicrmw add ptr %n, i64 1 monotonic br label %again }";
+    let device = Device::cpu();
+    let module = Compiler::new().load(&device, Input::new("count.ll", counting)).unwrap();
+    let count = device.zeros::<u64>(1).unwrap();
+    let observer = Impatient(CancelToken::new());
+    let launch = block(32).buffer(&count).observer(&observer).cancel_with(&observer.0);
+    assert_eq!(kind(module.launch("count", &launch)), Some(ErrorKind::Cancelled));
+    let reached = count.read().unwrap();
+    assert!(reached[0] > 0);
+    assert_eq!(kind(module.launch("count", &launch)), Some(ErrorKind::Cancelled));
+    assert_eq!(count.read().unwrap(), reached);
+}
+
+#[test]
+fn a_check_knows_the_type_of_each_buffer() {
+    let halving = "define ptx_kernel void @halve(ptr %from, ptr %to) {
+                   %x = load float, ptr %from %half = fmul float %x, 0.5 store float %half, ptr %to ret void }";
+    let ir = Input::new("halve.ll", halving);
+    let ptx = Compiler::new().compile("halve.ll", halving.replace("0.5", "0.25")).unwrap();
+    let device = Device::cpu();
+    let check = Check::against(&Compiler::new(), &device, ir, Input::new("quarter.ptx", ptx)).unwrap();
+    let from = device.upload(&[6.0f32]).unwrap();
+    let to = device.untyped("to", "f32".parse().unwrap(), 1).unwrap();
+    let Verdict::Fails(finding) = check.launch("halve", &block(1).buffer(&from).buffer(&to)).unwrap() else { panic!() };
+    assert_eq!((finding.culprit, finding.error.kind()), (Culprit::Compiler, ErrorKind::CheckFailed));
+    let difference = finding.difference.unwrap();
+    assert_eq!((difference.argument, &*difference.expected, &*difference.found), (1, "3.0", "1.5"));
+    assert_eq!(to.read().unwrap(), 1.5f32.to_le_bytes());
+
+    assert_eq!(kind(check.launch("halve", &block(1).buffer(&from).buffer(&from))), Some(ErrorKind::InvalidArgument));
+    assert_eq!(kind(check.launch("halve", &block(1).buffer(&from))), Some(ErrorKind::InvalidArgument));
+    assert_eq!(kind(check.launch("third", &block(1))), Some(ErrorKind::NotFound));
+}
+
+#[test]
+fn a_kernel_of_a_program_fails_with_its_own_kind() {
+    let text = fs::read_to_string(in_repository("crates/warpsmith/tests/mlir/program.mlir")).unwrap();
+    let racy = text.replace("store %y, %device[%c0, %tx]", "store %y, %device[%c0, %c0]");
+    let program = Program::find(&Input::new("racy.mlir", racy)).unwrap().unwrap().sanitize(true);
+    let error = program.run(&Compiler::new(), &Device::cpu()).unwrap_err();
+    assert!(error.kind() == ErrorKind::Race && error.fault().is_some(), "{error:?}");
+    assert_has(error.report(), &["launched here"]);
+    assert!(Program::find(&Input::new("kernels.ptx", KERNELS)).unwrap().is_none());
+}
+
+/// A compiler, and all that it has told.
+fn recording_compiler() -> (Compiler, Arc<Mutex<String>>) {
+    let told = Arc::new(Mutex::new(String::new()));
+    let record = told.clone();
+    let compiler = Compiler::new().on_notice(move |notice| {
+        record.lock().unwrap().push_str(&format!("{notice:?}\n"));
+        Ok(())
+    });
+    (compiler, told)
+}
+
+#[test]
+fn a_listener_takes_listings_and_may_fail() {
+    let ir = "define ptx_kernel void @k() { ret void }";
+    let mut debugging = Debugging::default();
+    debugging.time_passes = true;
+    let (compiler, told) = recording_compiler();
+    let compiler = compiler.debugging(debugging);
+    compiler.compile("k.ll", ir).unwrap();
+    assert_has(&*told.lock().unwrap(), &["Listing(", " ms  read"]);
+    let deaf = compiler.on_notice(|_: Notice| Err(Error::new(ErrorKind::Io, "the log is full")));
+    assert_eq!(kind(deaf.compile("k.ll", ir)), Some(ErrorKind::Io));
+}
+
+#[test]
+#[ignore = "needs clang and ptxas"]
+fn cuda_source_in_memory_runs_and_becomes_a_cubin() {
+    let folder = scratch();
+    fs::write(folder.path().join("step.h"), "#define STEP 3\n").unwrap();
+    let text = "\u{feff}#include <step.h>\n#warning mind the gap\n\
+                extern \"C\" __global__ void fill(int *out) { out[threadIdx.x] = FIRST + STEP * threadIdx.x; }";
+    let source = Input::cuda("a \"fill\".cu", text);
+    let (compiler, told) = recording_compiler();
+    let compiler = compiler.include_folder(folder.path()).define("FIRST=10").cpp_standard("c++17");
+    let device = Device::cpu();
+    let module = compiler.load(&device, source.clone()).unwrap();
+    assert_has(&*told.lock().unwrap(), &["FileRead(", "step.h", "Warning(", ".cu:2:2: warning: mind the gap"]);
+    let out = device.zeros::<i32>(2).unwrap();
+    module.launch("fill", &block(2).buffer(&out)).unwrap();
+    assert_eq!(out.read().unwrap(), [10, 13]);
+    let error = module.launch("fill", &block(3).buffer(&out)).unwrap_err();
+    assert_eq!(error.fault().unwrap().threads[0].source.as_ref().unwrap().line, 3);
+
+    assert!(compiler.compile_to(Emit::Cubin, [source]).unwrap().starts_with(b"\x7fELF"));
+    assert_eq!(kind(compiler.compile_to(Emit::Ptx, [Input::cuda("bad.cu", "int")])), Some(ErrorKind::InvalidInput));
+}
+
+/// What the commands need has to be public, so that any other program can have it too.
+#[test]
+fn the_commands_reach_no_inner_crate() {
+    // Utilities, the table that `builtins` prints, and the files that `exec` loads.
+    let allowed = ["base", "intrinsics", "ptx::Arch", "cuda.so", "nvvm.so", "mlir_runtime.so", "*.so"];
+    let mut paths = vec![in_repository("crates/warpsmith/src/cli")];
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        for rest in fs::read_to_string(&path).unwrap().split("warpsmith_").skip(1) {
+            assert!(allowed.iter().any(|name| rest.starts_with(name)), "{path:?} uses warpsmith_{rest:.12}");
+        }
+    }
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Runs both compilers' PTX for a kernel on both devices, and compares the buffers.
 
 use anyhow::{Context, Result, ensure};
-use warpsmith_base::little_endian;
-use warpsmith_runtime::{Device, Scalar};
+use warpsmith_base::{Scalar, little_endian};
+use warpsmith_runtime::Device;
 
 use super::launches::{Buffer, Compiler, Recipe};
 

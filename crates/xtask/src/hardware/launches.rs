@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use fastrand::Rng;
-use warpsmith_base::Sources;
 use warpsmith_base::float::{Format, Rounding};
-use warpsmith_runtime::{Device, Launch, Module, Scalar};
+use warpsmith_base::{Scalar, Sources};
+use warpsmith_runtime::{Device, Launch, Module};
 
 const LAUNCHES: &str = include_str!("../../../../bench/launches.txt");
 /// Random values repeat after so many, so that a large buffer is made quickly.

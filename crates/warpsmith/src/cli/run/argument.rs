@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use warpsmith::ptx::Kernel;
+use warpsmith::{Buffer, Device, Launch, Result};
 use warpsmith_base::float::{Format, Rounding};
-use warpsmith_base::{Diagnostic, MAX_INPUT_BYTES, Result};
-use warpsmith_ptx::Kernel;
-use warpsmith_runtime::{Device, Scalar};
+use warpsmith_base::{MAX_INPUT_BYTES, Scalar};
 
 use super::array::Array;
 use super::order::Order;
+use crate::cli::error::refusal;
 
 /// All the arguments of a launch, each with the word that it was made from.
 pub struct Arguments {
@@ -16,40 +17,28 @@ pub struct Arguments {
     seed: u32,
 }
 
-/// An array that a kernel was given.
-pub struct Buffer<'a> {
+/// An array among the arguments, and its copy on a device.
+pub struct Uploaded<'a> {
     pub position: usize,
-    pub word: &'a str,
-    /// What it held before the launch.
     pub array: &'a Array,
-    pub address: u64,
+    pub on_device: Buffer<u8>,
 }
 
-impl Buffer<'_> {
-    /// What reports call it.
-    pub fn label(&self) -> String {
-        format!("arg{} ({})", self.position, self.word)
-    }
-
-    fn copy_to(&self, device: &mut dyn Device) -> Result<u64> {
-        let (data, label) = (self.array.data(), self.label());
-        if self.word.starts_with("empty:") {
-            return Ok(device.allocate_uninitialised(data.len() as u64, &label)?);
-        }
-        let address = device.allocate(data.len() as u64, &label)?;
-        Ok(device.write(address, data).map(|()| address)?)
+impl Uploaded<'_> {
+    /// Such as `arg1: u32[2] = [0, 1]`, for what the device holds.
+    pub fn line_if_changed(&self, data: &[u8]) -> Option<String> {
+        (data != self.array.data()).then(|| format!("arg{}: {}\n", self.position, self.array.abridged(data)))
     }
 }
-
-/// The bytes of each parameter, and the buffers that some of them point to.
-pub type Placed<'a> = (Vec<Vec<u8>>, Vec<Buffer<'a>>);
 
 impl Arguments {
     pub fn parse(words: &[String], kernel: &Kernel, seed: u32) -> Result<Arguments> {
-        let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), words.len());
+        let name = &kernel.name;
+        let wanted = kernel.parameters.len();
+        let given = words.len();
         let mismatch = |message: String| {
-            let signature = kernel.parameters.iter().map(|parameter| parameter.describe()).collect::<Vec<_>>();
-            Diagnostic::new(message).with_help(format!("its parameters are ({})", signature.join(", ")))
+            let signature = kernel.parameters.iter().map(ToString::to_string).collect::<Vec<_>>();
+            refusal(message).with_help(format!("its parameters are ({})", signature.join(", ")))
         };
         if wanted != given {
             let plural = if wanted == 1 { "" } else { "s" };
@@ -58,7 +47,8 @@ impl Arguments {
         let mut all = Vec::new();
         for (position, (word, parameter)) in words.iter().zip(&kernel.parameters).enumerate() {
             let argument = Argument::parse(word, position, seed)?;
-            let (size, wanted) = (if let Argument::Value(bytes) = &argument { bytes.len() } else { 8 }, parameter.size);
+            let size = if let Argument::Value(bytes) = &argument { bytes.len() } else { 8 };
+            let wanted = parameter.size;
             if size as u64 != wanted {
                 let message =
                     format!("`{word}` passes {size} bytes, but parameter {position} of `{name}` has {wanted}");
@@ -80,21 +70,32 @@ impl Arguments {
         Ok(seed)
     }
 
-    /// Copies the buffers to a device. Without one, their pointers are null.
-    pub fn place(&self, mut device: Option<&mut dyn Device>) -> Result<Placed<'_>> {
-        let (mut parameters, mut buffers) = (Vec::new(), Vec::new());
+    /// Copies the arrays to a device.
+    pub fn upload(&self, device: &Device) -> Result<Vec<Uploaded<'_>>> {
+        let mut buffers = Vec::new();
         for (position, (word, argument)) in self.all.iter().enumerate() {
-            parameters.push(match argument {
-                Argument::Value(bytes) => bytes.clone(),
-                Argument::Buffer(array) => {
-                    let buffer = Buffer { position, word, array, address: 0 };
-                    let address = device.as_deref_mut().map_or(Ok(0), |device| buffer.copy_to(device))?;
-                    buffers.push(Buffer { address, ..buffer });
-                    address.to_le_bytes().into()
-                }
-            });
+            let Argument::Buffer(array) = argument else { continue };
+            let len = array.data().len() / array.scalar.size();
+            let on_device =
+                device.untyped(&format!("arg{position} ({word})"), array.scalar.to_string().parse()?, len)?;
+            if !word.starts_with("empty:") {
+                on_device.write(array.data())?;
+            }
+            buffers.push(Uploaded { position, array, on_device });
         }
-        Ok((parameters, buffers))
+        Ok(buffers)
+    }
+
+    /// Gives a launch the values, and the buffers that `upload` made.
+    pub fn pass<'a>(&self, mut launch: Launch<'a>, buffers: &'a [Uploaded<'_>]) -> Launch<'a> {
+        let mut buffers = buffers.iter().map(|buffer| &buffer.on_device);
+        for (_, argument) in &self.all {
+            launch = match argument {
+                Argument::Value(bytes) => launch.bytes(bytes),
+                Argument::Buffer(_) => launch.buffer(buffers.next().expect("each array has been uploaded")),
+            };
+        }
+        launch
     }
 }
 
@@ -107,7 +108,7 @@ impl Argument {
     /// `position` seeds a random buffer too, so that two of them differ.
     fn parse(word: &str, position: usize, seed: u32) -> Result<Argument> {
         let seed = u64::from(seed) << 32 | position as u64;
-        let faulty = |why: String| Diagnostic::new(format!("argument {position}, `{word}`: {why}"));
+        let faulty = |why: String| refusal(format!("argument {position}, `{word}`: {why}"));
         let (kind, rest) = word.split_once(':').unwrap_or(("", word));
         match kind {
             _ if word == "null" => Ok(Argument::Value(vec![0; 8])),
@@ -139,7 +140,8 @@ fn hex_bytes(text: &str) -> Result<Vec<u8>, String> {
 /// A hexadecimal number gives the bits themselves, whatever the type.
 fn value(scalar: Scalar, text: &str) -> Result<Vec<u8>, String> {
     let (is_negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
-    let (hex, all) = (digits.strip_prefix("0x").or(digits.strip_prefix("0X")), u128::MAX >> (128 - 8 * scalar.size()));
+    let hex = digits.strip_prefix("0x").or(digits.strip_prefix("0X"));
+    let all = u128::MAX >> (128 - 8 * scalar.size());
     let bits = match scalar {
         Scalar::Float(format) if hex.is_none() => format.parse(text).ok_or("expected a number")?.into(),
         _ => {
@@ -168,12 +170,14 @@ fn generated(kind: &str, description: &str, seed: u64) -> Result<Array, String> 
     let (scalar, shape) = parsed.ok_or_else(|| format!("expected a type and a length, as in {kind}:f32:1024"))?;
     let size = shape.iter().try_fold(scalar.size() as u64, |size, length| size.checked_mul(*length));
     let size = size.filter(|size| *size <= MAX_INPUT_BYTES as u64).ok_or("the limit for a buffer is 1 GiB")?;
-    let (mut data, mut random) = (Vec::new(), fastrand::Rng::with_seed(seed));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut data = Vec::new();
     data.try_reserve_exact(size as usize).map_err(|_| "there is no memory for it")?;
     data.resize(size as usize, 0);
     /// The bits of a double that a single has no room for.
     const BEYOND_SINGLE: u64 = (1 << 29) - 1;
-    let (elements, size) = (&mut data[..], scalar.size());
+    let elements = &mut data[..];
+    let size = scalar.size();
     match (kind, scalar) {
         ("zeros" | "empty", _) => {}
         ("iota", Scalar::Float(Format::F32)) => fill(elements, size, |index| (index as f32).to_bits().into()),

@@ -5,11 +5,12 @@ use std::fmt;
 use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
+use warpsmith::Result;
+use warpsmith_base::Scalar;
 use warpsmith_base::float::Format;
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_runtime::Scalar;
 
 use super::order::{self, Order};
+use crate::cli::error::refusal;
 use crate::cli::files;
 
 /// An array of up to this many elements is shown whole; of a longer one, `SHOWN_AT_EACH_END`.
@@ -47,8 +48,9 @@ impl Array {
 
     /// `wanted` is the order in which the kernel takes the elements, if the user has said.
     pub fn read(path: &Path, wanted: Option<Order>) -> Result<Array> {
-        let (mut bytes, name) = (files::read_bytes(path)?, files::name_of(path));
-        let faulty = |why: &dyn fmt::Display| Diagnostic::new(format!("cannot read {name} as a NumPy array: {why}"));
+        let mut bytes = files::read_bytes(path)?;
+        let name = files::name_of(path);
+        let faulty = |why: &dyn fmt::Display| refusal(format!("cannot read {name} as a NumPy array: {why}"));
         let mut data = &bytes[..];
         let header = NpyHeader::from_reader(&mut data).map_err(|error| faulty(&error))?;
         let dtype = header.dtype();
@@ -73,7 +75,7 @@ impl Array {
                 let bytes = order::flipped(array.data(), header.shape(), stored);
                 Ok(Array { bytes, start: 0, flipped: Some((header.shape().into(), wanted)), ..array })
             }
-            None => Err(Diagnostic::new(format!("{name} is in column-major (Fortran) order"))
+            None => Err(refusal(format!("{name} is in column-major (Fortran) order"))
                 .with_help(format!("`row-major:{name}` passes it in C's order, as most kernels expect"))
                 .with_help(format!("`column-major:{name}` passes it as it is stored"))),
         }
@@ -95,8 +97,8 @@ impl Array {
         let words: Vec<String> = match elements.len() {
             ..=SHOWN_WHOLE => elements.map(shown).collect(),
             count => {
-                let (first, last) =
-                    (elements.clone().take(SHOWN_AT_EACH_END), elements.skip(count - SHOWN_AT_EACH_END));
+                let first = elements.clone().take(SHOWN_AT_EACH_END);
+                let last = elements.skip(count - SHOWN_AT_EACH_END);
                 first.map(shown).chain(["...".to_owned()]).chain(last.map(shown)).collect()
             }
         };

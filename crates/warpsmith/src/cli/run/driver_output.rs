@@ -3,10 +3,10 @@
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_runtime::{Error, Observer};
+use warpsmith::{Error, Observer, Result};
 
 use super::invocation::DeviceKind;
+use crate::cli::error::io_failure;
 
 /// Runs `work` so that all that kernels print reaches `observer`, whichever the device is.
 pub fn observed<T>(
@@ -43,8 +43,8 @@ impl Relay<'_> {
     }
 }
 
-fn lost(error: io::Error) -> Diagnostic {
-    Diagnostic::new(format!("cannot catch what the GPU prints: {error}"))
+fn lost(error: io::Error) -> Error {
+    io_failure(format!("cannot catch what the GPU prints: {error}"))
 }
 
 impl Observer for Relay<'_> {
@@ -52,10 +52,6 @@ impl Observer for Relay<'_> {
         if self.forward().is_ok() {
             self.observer.print(text);
         }
-    }
-
-    fn fault(&self, error: &Error) {
-        self.observer.fault(error);
     }
 }
 

@@ -4,13 +4,13 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ptx::{Gpu, Kernel};
-use warpsmith_runtime::{Cpu, Cuda, Device, Launch, Module, Watch};
+use warpsmith::ptx::Kernel;
+use warpsmith::{CpuOptions, Device, Launch, Result};
 
-use super::argument::{Arguments, Buffer};
-use crate::cli::compile::Settings;
+use super::argument::{Arguments, Uploaded};
+use crate::cli::error::refusal;
 use crate::cli::files;
+use crate::cli::settings::Settings;
 
 pub const ARGUMENTS_HELP: &str = "\
 Arguments, one for each of the kernel's parameters:
@@ -75,21 +75,27 @@ pub enum DeviceKind {
 }
 
 impl Invocation {
-    pub fn open_device(&self) -> Result<Box<dyn Device>> {
-        Ok(match self.device {
-            DeviceKind::Cpu => Box::new(Cpu::new(self.jobs).claiming(self.settings.options().arch.map(Gpu::of))),
-            DeviceKind::Cuda if self.sanitize => {
-                return Err(Diagnostic::new("--sanitize works only on the CPU").with_help("leave out `--device cuda`"));
+    pub fn open_device(&self) -> Result<Device> {
+        match self.device {
+            DeviceKind::Cpu => {
+                let mut options = CpuOptions::default();
+                options.arch = self.settings.arch;
+                options.threads = self.jobs;
+                Ok(Device::cpu_with(options))
             }
-            DeviceKind::Cuda => Box::new(Cuda::open().map_err(|error| error.with_help("`--device cpu` needs no GPU"))?),
-        })
+            DeviceKind::Cuda if self.sanitize => {
+                Err(refusal("--sanitize works only on the CPU").with_help("leave out `--device cuda`"))
+            }
+            DeviceKind::Cuda => Device::cuda().map_err(|error| error.with_help("`--device cpu` needs no GPU")),
+        }
     }
 
-    pub fn choose_kernel<'a>(&self, module: &'a Module) -> Result<&'a Kernel> {
-        Ok(module.kernel(self.kernel.as_deref()).map_err(|error| match self.kernel {
-            None if module.kernels().len() > 1 => error.with_help("choose one with --kernel NAME"),
+    /// `find` looks among `count` kernels.
+    pub fn choose_kernel(&self, count: usize, find: impl FnOnce(Option<&str>) -> Result<Kernel>) -> Result<Kernel> {
+        find(self.kernel.as_deref()).map_err(|error| match self.kernel {
+            None if count > 1 => error.with_help("choose one with --kernel NAME"),
             _ => error,
-        })?)
+        })
     }
 
     /// Reads and makes the arguments, and checks them against the kernel's parameters.
@@ -97,35 +103,33 @@ impl Invocation {
         Arguments::parse(&self.arguments, kernel, self.seed)
     }
 
-    pub fn watch(&self) -> Watch {
-        if self.sanitize { Watch::Sanitize } else { Watch::Nothing }
-    }
-
-    /// A launch that the kernel accepts, given the bytes of each parameter.
-    pub fn launch(&self, kernel: &Kernel, arguments: Vec<Vec<u8>>) -> Result<Launch> {
+    pub fn launch<'a>(&self, kernel: &Kernel, arguments: &Arguments, buffers: &'a [Uploaded<'_>]) -> Launch<'a> {
         let block = self.block.or(kernel.required_block).unwrap_or([1; 3]);
-        let Invocation { grid, shared, timeout, .. } = *self;
-        let launch = Launch { grid, block, shared, arguments, timeout, watch: self.watch(), ..Launch::default() };
-        launch.check(kernel)?;
-        Ok(launch)
+        let launch = Launch::new(self.grid, block).shared_memory(self.shared).sanitize(self.sanitize);
+        arguments.pass(self.timeout.into_iter().fold(launch, Launch::timeout), buffers)
     }
 
     /// Makes sure, before a run that may be long, that `--save` can keep its results without losing an input.
-    pub fn prepare_to_save(&self, buffers: &[Buffer<'_>]) -> Result<()> {
+    pub fn prepare_to_save(&self, buffers: &[Uploaded<'_>]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
         files::create_folder(folder)?;
         let checked = buffers.iter().try_for_each(|buffer| files::refuse_to_overwrite(&saved_path(folder, buffer)));
         checked.map_err(|error| error.with_help("give --save another folder"))
     }
 
-    /// Writes what a buffer now holds, if `--save` asks for that.
-    pub fn save(&self, buffer: &Buffer<'_>, data: &[u8]) -> Result<()> {
+    /// Writes what the buffers hold, if `--save` asks for that.
+    pub fn save(&self, buffers: &[Uploaded<'_>]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
-        files::write_parts(&saved_path(folder, buffer), &[&buffer.array.header, &buffer.array.as_in_file(data)])
+        buffers.iter().try_for_each(|buffer| {
+            let write = |data: &[u8]| {
+                files::write_parts(&saved_path(folder, buffer), &[&buffer.array.header, &buffer.array.as_in_file(data)])
+            };
+            buffer.on_device.with_bytes(write)?
+        })
     }
 }
 
-fn saved_path(folder: &Path, buffer: &Buffer<'_>) -> PathBuf {
+fn saved_path(folder: &Path, buffer: &Uploaded<'_>) -> PathBuf {
     folder.join(format!("arg{}.npy", buffer.position))
 }
 

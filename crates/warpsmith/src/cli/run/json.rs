@@ -1,70 +1,61 @@
 //! `--json`: how a run ended, as one object for a program to read.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
-use warpsmith_base::{Diagnostic, Sources, Span};
-use warpsmith_runtime::{Error, ErrorKind, Observer, Party};
+use warpsmith::{Error, ErrorKind, Location, Observer, Thread};
 
 /// Keeps what is printed, since standard output is for the object alone.
 #[derive(Default)]
-pub struct Recorder {
-    printed: Mutex<Vec<u8>>,
-    fault: OnceLock<Error>,
-}
+pub struct Recorder(Mutex<Vec<u8>>);
 
 impl Observer for Recorder {
     fn print(&self, text: &[u8]) {
-        self.printed.lock().unwrap_or_else(PoisonError::into_inner).extend(text);
-    }
-
-    fn fault(&self, error: &Error) {
-        self.fault.get_or_init(|| error.clone());
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(text);
     }
 }
 
 impl Recorder {
-    pub fn report(self, failure: Option<&Diagnostic>, sources: &Sources) -> String {
-        let printed = self.printed.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let fault = failure.map(|diagnostic| describe(diagnostic, self.fault.get(), sources));
+    pub fn report(self, failure: Option<&Error>) -> String {
+        let printed = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let fault = failure.map(describe);
         format!("{:#}\n", json!({ "ok": fault.is_none(), "fault": fault, "output": String::from_utf8_lossy(&printed) }))
     }
 }
 
-fn describe(diagnostic: &Diagnostic, error: Option<&Error>, sources: &Sources) -> Value {
-    let details = error.and_then(|error| error.details.as_deref());
-    let place = details.and_then(|details| details.place.as_ref());
-    let parties = details.iter().flat_map(|details| &details.parties);
+fn describe(error: &Error) -> Value {
+    let fault = error.fault();
+    let memory = fault.and_then(|fault| fault.memory.as_ref());
     json!({
-        "kind": error.map_or("other", |error| word(error.kind)),
-        "message": diagnostic.message(),
-        "help": diagnostic.help(),
-        "at": diagnostic.span().and_then(|span| position(span, sources)),
-        "kernel": details.map(|details| &details.kernel),
-        "memory": place.map(|place| json!({ "name": place.name, "offset": place.offset })),
-        "threads": parties.map(|party| thread(party, sources)).collect::<Vec<_>>(),
+        "kind": word(error),
+        "message": error.message(),
+        "help": error.help(),
+        "at": error.location().map(position),
+        "kernel": fault.map(|fault| &fault.kernel),
+        "memory": memory.map(|memory| json!({ "name": memory.name, "offset": memory.offset })),
+        "threads": fault.iter().flat_map(|fault| &fault.threads).map(thread).collect::<Vec<_>>(),
     })
 }
 
-fn thread(party: &Party, sources: &Sources) -> Value {
-    let source = party.source.as_ref().map(|at| json!({ "file": at.file, "line": at.line, "column": at.column }));
-    json!({ "block": party.block, "thread": party.thread, "ptx": position(party.span, sources), "source": source })
+fn thread(it: &Thread) -> Value {
+    let [ptx, source] = [&it.ptx, &it.source].map(|location| location.as_ref().map(position));
+    json!({ "block": it.block, "thread": it.thread, "ptx": ptx, "source": source })
 }
 
-pub fn position(span: Span, sources: &Sources) -> Option<Value> {
-    sources.place(span).map(|at| json!({ "file": at.file, "line": at.line, "column": at.column }))
+pub fn position(at: &Location) -> Value {
+    json!({ "file": at.name, "line": at.line, "column": at.column })
 }
 
-fn word(kind: ErrorKind) -> &'static str {
-    match kind {
-        ErrorKind::Bounds => "bounds",
-        ErrorKind::Align => "align",
+fn word(error: &Error) -> &'static str {
+    match error.kind() {
+        ErrorKind::OutOfBounds => "bounds",
+        ErrorKind::Misaligned => "align",
         ErrorKind::Deadlock => "deadlock",
         ErrorKind::Race => "race",
         ErrorKind::Uninitialised => "uninitialised",
-        ErrorKind::Division => "division",
-        ErrorKind::Barrier => "barrier",
-        ErrorKind::Mask => "mask",
+        ErrorKind::DivisionByZero => "division",
+        ErrorKind::Divergence if error.fault().is_some_and(|fault| fault.is_wrong_mask) => "mask",
+        ErrorKind::Divergence => "barrier",
         ErrorKind::Trap => "trap",
         ErrorKind::Assertion => "assertion",
         ErrorKind::StackOverflow => "stack",

@@ -1,22 +1,20 @@
 //! `warpsmith run`: launches one kernel on buffers made from the command line.
 
 pub(super) mod argument;
-pub(super) mod array;
+mod array;
 pub(super) mod driver_output;
 pub(super) mod invocation;
 pub(super) mod json;
 mod order;
-pub(super) mod program;
-pub(super) mod progress;
+mod progress;
 
 use driver_output::observed;
 use invocation::{ARGUMENTS_HELP, Invocation};
 use json::Recorder;
-use program::Runnable;
 use progress::Terminal;
-use warpsmith_base::{Result, Sources};
-use warpsmith_runtime::Observer;
+use warpsmith::{Compiler, Device, Observer, Program, Result};
 
+use super::error::refusal;
 use super::files;
 
 const EXAMPLES: &str = "\
@@ -43,50 +41,56 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn run(mut self, sources: &mut Sources) -> Result<()> {
-        self.invocation.settings.is_for_sanitizer = self.invocation.sanitize;
+    pub fn run(self) -> Result<()> {
         let device = self.invocation.device;
         if !self.json {
             let terminal = Terminal::new();
-            let ending = observed(device, &terminal, |observer| self.launch(sources, observer));
+            let ending = observed(device, &terminal, |observer| self.launch(observer));
             return ending.and(terminal.finish());
         }
         let recorder = Recorder::default();
-        let ending = observed(device, &recorder, |observer| self.launch(sources, observer));
-        let written = files::write(None, recorder.report(ending.as_ref().err(), sources).as_bytes());
+        let ending = observed(device, &recorder, |observer| self.launch(observer));
+        let written = files::write(None, recorder.report(ending.as_ref().err()).as_bytes());
         ending.and(written)
     }
 
     /// `observer` also takes a line for each buffer that changed and is not saved.
-    fn launch(&self, sources: &mut Sources, observer: &dyn Observer) -> Result<()> {
+    fn launch(&self, observer: &dyn Observer) -> Result<()> {
         let invocation = &self.invocation;
-        let mut device = invocation.open_device()?;
-        let input = files::read(sources, &invocation.file)?.id;
-        let input = match invocation.runnable(sources, input)? {
-            Runnable::Program(document) => {
-                return invocation.run_program(sources, &document, device.as_mut(), observer);
-            }
-            Runnable::Kernels(input) => input,
-        };
-        let module = device.load(invocation.settings.ptx_from(
-            sources,
-            input,
-            &invocation.file,
-            warpsmith_runtime::ptx_target(&*device),
-        )?)?;
-        let kernel = invocation.choose_kernel(&module)?;
-        let arguments = invocation.parse_arguments(kernel)?;
-        let (parameters, buffers) = arguments.place(Some(device.as_mut()))?;
-        let launch = invocation.launch(kernel, parameters)?;
+        let device = invocation.open_device()?;
+        let input = invocation.settings.cuda.read(&invocation.file)?;
+        let compiler = invocation.settings.compiler()?.sanitize(invocation.sanitize);
+        // `--kernel`, or any argument, asks for one kernel of a program in place of its `@main`.
+        if invocation.kernel.is_none()
+            && invocation.arguments.is_empty()
+            && let Some(program) = Program::find(&input)?
+        {
+            return self.run_program(program.observer(observer), &compiler, &device);
+        }
+        let module = compiler.load(&device, input)?;
+        let kernel = invocation.choose_kernel(module.kernels().count(), |name| module.kernel(name))?;
+        let arguments = invocation.parse_arguments(&kernel)?;
+        let buffers = arguments.upload(&device)?;
         invocation.prepare_to_save(&buffers)?;
-        device.launch(&module, &kernel.name, &launch, observer)?;
+        module.launch(&kernel.name, &invocation.launch(&kernel, &arguments, &buffers).observer(observer))?;
+        if invocation.save.is_some() {
+            return invocation.save(&buffers);
+        }
         for buffer in &buffers {
-            let data = device.read(buffer.address, buffer.array.data().len())?;
-            invocation.save(buffer, &data)?;
-            if invocation.save.is_none() && *data != *buffer.array.data() {
-                observer.print(format!("arg{}: {}\n", buffer.position, buffer.array.abridged(&data)).as_bytes());
+            if let Some(line) = buffer.on_device.with_bytes(|data| buffer.line_if_changed(data))? {
+                observer.print(line.as_bytes());
             }
         }
         Ok(())
+    }
+
+    fn run_program(&self, program: Program<'_>, compiler: &Compiler, device: &Device) -> Result<()> {
+        let Invocation { save, block, grid, shared, timeout, sanitize, .. } = &self.invocation;
+        if save.is_some() || block.is_some() || *grid != [1; 3] || *shared != 0 {
+            let error =
+                refusal("--grid, --block, --shared and --save are for one kernel, and `@main` makes its own launches");
+            return Err(error.with_help("choose a kernel with --kernel NAME"));
+        }
+        timeout.iter().copied().fold(program, Program::timeout).sanitize(*sanitize).run(compiler, device)
     }
 }

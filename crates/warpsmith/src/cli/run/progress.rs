@@ -4,8 +4,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use warpsmith_base::{Diagnostic, Result};
-use warpsmith_runtime::Observer;
+use warpsmith::{Error, Observer, Result};
 
 use crate::cli::files;
 
@@ -17,7 +16,7 @@ pub struct Terminal {
     started: Instant,
     bar: OnceLock<ProgressBar>,
     /// Why some of the output was lost.
-    failure: OnceLock<Diagnostic>,
+    failure: OnceLock<Error>,
 }
 
 impl Terminal {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use warpsmith_base::float::Format;
-use warpsmith_base::little_endian;
+use crate::float::Format;
+use crate::little_endian;
 
 /// An integer holds its size in bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +29,8 @@ impl Scalar {
     }
 
     pub fn show(self, bytes: &[u8]) -> String {
-        let (bits, unused) = (little_endian(bytes), 64 - 8 * bytes.len());
+        let bits = little_endian(bytes);
+        let unused = 64 - 8 * bytes.len();
         match self {
             Scalar::Signed(_) => ((bits as i64) << unused >> unused).to_string(),
             Scalar::Unsigned(_) => bits.to_string(),

@@ -13,7 +13,6 @@ type Identity = PathBuf;
 
 static NAMES: Mutex<BTreeMap<Identity, PathBuf>> = Mutex::new(BTreeMap::new());
 
-/// Whatever reads a user's file says so here.
 pub fn note(path: &Path) {
     if let Some(identity) = identity(path) {
         NAMES.lock().unwrap_or_else(PoisonError::into_inner).insert(identity, path.to_owned());

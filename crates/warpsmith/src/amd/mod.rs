@@ -1,0 +1,23 @@
+//! Assembling, disassembling and describing AMDGPU code objects.
+//!
+//! Assembling what [`disassemble()`] prints gives the same bytes again.
+//!
+//! ```
+//! use warpsmith::amd::{Assembler, disassemble};
+//!
+//! let object = Assembler::new().target("gfx942".parse()?).assemble("end.s", "end: s_endpgm")?;
+//! let source = disassemble(&object)?;
+//! assert!(source.contains("s_endpgm"));
+//! assert_eq!(Assembler::new().assemble("again.s", &source)?, object);
+//! # Ok::<(), warpsmith::Error>(())
+//! ```
+
+mod assemble;
+mod describe;
+mod disassemble;
+mod target;
+
+pub use assemble::Assembler;
+pub use describe::{Argument, Description, Kernel, describe, is_container};
+pub use disassemble::{Selection, disassemble, disassemble_part, disassemble_raw};
+pub use target::Target;

@@ -1,0 +1,73 @@
+//! The options of every command that compiles.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use warpsmith::{Arch, Compiler, Debugging, OptLevel, PtxVersion, Result};
+
+use super::cuda::Cuda;
+use super::files;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Compiling")]
+pub struct Settings {
+    /// The GPU, from sm_50 to sm_121f [default: the module's target-cpu, else sm_75]
+    #[arg(long, value_name = "SM")]
+    pub arch: Option<Arch>,
+    /// The PTX version, such as 8.0 [default: the lowest that serves]
+    #[arg(long, value_name = "VERSION")]
+    ptx: Option<PtxVersion>,
+    /// How hard to optimise, from 0 to 3 [default: 3]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = 0..=3, overrides_with = "level")]
+    level: Option<i64>,
+    /// A library, of which only what is called is taken. NVIDIA's libdevice is found without it
+    #[arg(long, value_name = "LIB")]
+    link: Vec<PathBuf>,
+    /// Flush subnormal f32 values to zero
+    #[arg(long)]
+    ftz: bool,
+
+    /// Print each function to standard error after this pass, or after `all`
+    #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Debugging::passes().chain(["all"])))]
+    print_after: Vec<String>,
+    /// Leave out this pass
+    #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", value_parser = PossibleValuesParser::new(Debugging::passes()))]
+    disable_pass: Vec<String>,
+    /// Stop optimising after this many runs of a pass
+    #[arg(long, value_name = "N", help_heading = "Hunting a bug")]
+    pass_limit: Option<usize>,
+    /// Verify the IR after each pass
+    #[arg(long, help_heading = "Hunting a bug")]
+    verify_each: bool,
+    /// Print the time of each pass to standard error
+    #[arg(long, help_heading = "Hunting a bug")]
+    time_passes: bool,
+
+    #[command(flatten)]
+    pub cuda: Cuda,
+}
+
+impl Settings {
+    /// This reads the libraries.
+    pub fn compiler(&self) -> Result<Compiler> {
+        let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.level.unwrap_or(3) as usize];
+        let mut compiler = self.cuda.compiler().opt_level(level).flush_subnormals(self.ftz).debugging(self.debugging());
+        compiler = self.arch.into_iter().fold(compiler, Compiler::arch);
+        compiler = self.ptx.into_iter().fold(compiler, Compiler::ptx_version);
+        for path in &self.link {
+            compiler = compiler.library(&files::name_of(path), files::read_bytes(path)?);
+        }
+        Ok(compiler)
+    }
+
+    fn debugging(&self) -> Debugging {
+        let mut debugging = Debugging::default();
+        debugging.print_after = self.print_after.clone();
+        debugging.disabled_passes = self.disable_pass.clone();
+        debugging.pass_limit = self.pass_limit;
+        debugging.verify_each = self.verify_each;
+        debugging.time_passes = self.time_passes;
+        debugging
+    }
+}

@@ -1,0 +1,164 @@
+//! Comparing a kernel's IR with its PTX.
+
+use std::fmt;
+use std::sync::Arc;
+
+use warpsmith_base::{Diagnostic, SourceId, Sources};
+use warpsmith_check::{Case, Subject};
+use warpsmith_compiler::{Format, Inputs, Options, compile_in_stages, names_in_ptx, read_unoptimized};
+use warpsmith_runtime as runtime;
+
+use super::verdict::Verdict;
+use crate::compiler::Compiler;
+use crate::device::{Device, Launch, Module};
+use crate::error::{Error, ErrorKind, Result};
+use crate::failure::{Failure, with_sources};
+use crate::input::Input;
+use crate::ptx::Kernel;
+
+/// Finds out whether a kernel's PTX does what its IR says, and who is at fault if it does not.
+///
+/// The unoptimised IR runs on a reference interpreter and the PTX on the CPU, and every buffer is compared. If the device
+/// is a GPU, its results are compared too. This tests the given arguments, and proves nothing about others.
+///
+/// ```
+/// use warpsmith::{Check, Compiler, Culprit, Device, Input, Launch, Verdict};
+///
+/// let ir = Input::new("seven.ll", "define ptx_kernel void @seven(ptr %out) { store i32 7, ptr %out ret void }");
+/// let compiler = Compiler::new();
+/// let device = Device::cpu();
+/// let out = device.zeros::<u32>(1)?;
+/// let launch = Launch::new([1, 1, 1], [1, 1, 1]).buffer(&out);
+///
+/// let verdict = Check::new(&compiler, &device, ir.clone())?.launch("seven", &launch)?;
+/// assert!(matches!(verdict, Verdict::Agrees(_)));
+/// assert_eq!(out.read()?, [7]);
+///
+/// let lazy = Input::new("lazy.ptx", ".version 7.0 .target sm_80 .address_size 64 .entry seven(.param .u64 out) {}");
+/// out.write(&[0])?;
+/// let Verdict::Fails(finding) = Check::against(&compiler, &device, ir, lazy)?.launch("seven", &launch)? else { panic!() };
+/// assert_eq!(finding.culprit, Culprit::Compiler);
+/// assert_eq!(finding.difference.unwrap().expected, "7");
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+pub struct Check {
+    device: Device,
+    options: Options,
+    sources: Arc<Sources>,
+    /// As the optimiser would get it.
+    ir: warpsmith_ir::Module,
+    ptx: SourceId,
+    is_our_ptx: bool,
+    /// The PTX on a machine of its own, which lists the kernels.
+    listed: Module,
+}
+
+impl Check {
+    /// Checks the PTX that `compiler` makes of the input. A fault of the compiler's is traced to a pass.
+    pub fn new(compiler: &Compiler, device: &Device, input: Input) -> Result<Check> {
+        Check::prepare(&compiler.for_device(device), device, input, None)
+    }
+
+    /// Checks PTX that any compiler has made of the input.
+    pub fn against(compiler: &Compiler, device: &Device, input: Input, ptx: Input) -> Result<Check> {
+        Check::prepare(&compiler.for_device(device), device, input, Some(ptx))
+    }
+
+    /// The names of the PTX's kernels.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.listed.kernels()
+    }
+
+    /// The PTX's kernel of that name or, given none, the only one.
+    pub fn kernel(&self, name: Option<&str>) -> Result<Kernel> {
+        self.listed.kernel(name)
+    }
+
+    /// What the IR calls a kernel of the PTX: the kernel that compiles to that name, or else the only one.
+    pub fn name_in_ir(&self, kernel: &str) -> Result<&str> {
+        let names = names_in_ptx(&self.ir);
+        let kernels: Vec<_> =
+            self.ir.definitions().filter(|(_, info, _)| info.is_kernel).map(|(symbol, ..)| symbol).collect();
+        let found = kernels.iter().find(|&&symbol| kernels.len() == 1 || *names[symbol] == *kernel);
+        let missing = || Error::new(ErrorKind::NotFound, format!("the IR has no kernel `{kernel}`"));
+        found.map(|&symbol| &*self.ir.context.symbols[symbol].name).ok_or_else(missing)
+    }
+
+    /// Runs a kernel in each way, from what its buffers hold, and leaves the PTX's results in them. An error means that the
+    /// runs could not be compared.
+    ///
+    /// Each run has copies of the buffers, so the kernel has to get each of them once, through [`Launch::buffer`]. What it
+    /// prints is dropped. A [sanitized](Launch::sanitize) check also fails for undefined behaviour that changes no result.
+    /// Cancelling does not interrupt the interpreter, and takes effect after it.
+    pub fn launch(&self, kernel: &str, launch: &Launch<'_>) -> Result<Verdict> {
+        let inner = launch.on(&self.device)?;
+        self.listed.admit(kernel, inner)?;
+        let buffers = launch.distinct_buffers()?;
+        let contents =
+            buffers.iter().map(|(_, buffer)| buffer.with_bytes(<[u8]>::to_vec)).collect::<Result<Vec<_>>>()?;
+        let copies = buffers.iter().zip(&contents).map(|(&(position, buffer), bytes)| warpsmith_check::Buffer {
+            position,
+            label: buffer.name.clone(),
+            scalar: buffer.scalar.0,
+            bytes,
+        });
+        let case =
+            Case { kernel: self.name_in_ir(kernel)?, entry: kernel, launch: inner.clone(), buffers: copies.collect() };
+        let subject = Subject {
+            module: &self.ir,
+            ptx: self.ptx,
+            is_ours: self.is_our_ptx,
+            options: &self.options,
+            compile: &compile_in_stages,
+        };
+        // The search for a culprit adds the PTX of other compilations.
+        let mut sources = Sources::clone(&self.sources);
+        let mut gpu = self.device.arch().map(|_| self.device.lock());
+        let report =
+            subject.check(&mut sources, &case, gpu.as_mut().map(|gpu| gpu.as_mut() as &mut dyn runtime::Device));
+        drop(gpu);
+        let sources = Arc::new(sources);
+        let (verdict, results) = report.map_err(|error| Failure::from(error).quoting(sources.clone()))?;
+        buffers.iter().zip(results.iter().flatten()).try_for_each(|((_, buffer), bytes)| buffer.write(bytes))?;
+        Ok(Verdict::new(verdict, results.is_some(), &sources))
+    }
+
+    fn prepare(compiler: &Compiler, device: &Device, input: Input, other_ptx: Option<Input>) -> Result<Check> {
+        with_sources(|sources| {
+            let input = compiler.add_parsed(sources, input)?;
+            let name = sources.get(input).name.to_owned();
+            if Format::of(sources.get(input)) == Format::Ptx {
+                let refusal = Diagnostic::new(format!("{name} is PTX, and `check` needs IR to compare it with"));
+                return Err(refusal
+                    .with_help("give the IR that it was made from as FILE, and the PTX with --against")
+                    .into());
+            }
+            let inputs = Inputs { modules: vec![input], libraries: compiler.add_libraries(sources)? };
+            let ir = read_unoptimized(sources, &inputs, &compiler.options);
+            compiler.listener.tell_of_files(sources)?;
+            let ir = ir?;
+            let is_our_ptx = other_ptx.is_none();
+            let ptx = match other_ptx {
+                Some(ptx) => ptx.add_to(sources)?,
+                None => compiler.add_ptx(sources, input)?,
+            };
+            let sources = Arc::new(std::mem::take(sources));
+            let listed = Device::cpu().load_source(sources.clone(), ptx)?;
+            Ok(Check {
+                device: device.clone(),
+                options: compiler.options.clone(),
+                sources,
+                ir,
+                ptx,
+                is_our_ptx,
+                listed,
+            })
+        })
+    }
+}
+
+impl fmt::Debug for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Check").field("kernels", &self.kernels().collect::<Vec<_>>()).finish_non_exhaustive()
+    }
+}
