@@ -1,6 +1,7 @@
 //! What one run of a program costs.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -17,12 +18,15 @@ pub struct Cost {
 impl Cost {
     /// The least of so many runs, in `folder`. `words` are split at spaces.
     pub fn of(folder: &Path, program: impl AsRef<OsStr>, words: &str, runs: u32) -> Result<Cost> {
-        let (program, mut least) = (program.as_ref(), Cost { seconds: f64::MAX, megabytes: f64::MAX });
+        let program = program.as_ref();
+        let mut least = Cost { seconds: f64::MAX, megabytes: f64::MAX };
         for _ in 0..runs {
-            let child =
-                Command::new(program).args(words.split_whitespace()).current_dir(folder).stdout(Stdio::null()).spawn();
-            let used = child.with_context(|| format!("cannot run {}", program.display()))?.wait4()?;
-            ensure!(used.status.success(), "`{} {words}` failed", program.display());
+            // LLVM warns by the hundred on real files, so what a program says is shown only if it fails.
+            let log = tempfile::NamedTempFile::new()?;
+            let mut command = Command::new(program);
+            command.args(words.split_whitespace()).current_dir(folder).stdout(Stdio::null()).stderr(log.reopen()?);
+            let used = command.spawn().with_context(|| format!("cannot run {}", program.display()))?.wait4()?;
+            ensure!(used.status.success(), "`{} {words}` failed: {}", program.display(), fs::read_to_string(&log)?);
             least.seconds = least.seconds.min((used.rusage.utime + used.rusage.stime).as_secs_f64());
             least.megabytes = least.megabytes.min(used.rusage.maxrss as f64 / 1e6);
         }

@@ -41,10 +41,15 @@ fn measure(workshop: &Workshop, processor: &str, source: &str) -> Result<Costs> 
     })
 }
 
-/// The recorded instructions of every family, over and over.
+/// The recorded instructions of every family, over and over. llvm-mc has no spelling for an unused field.
 fn source(processor: &str) -> Result<String> {
     let recorded = std::fs::read_to_string(crate::root().join(RECORDED))?;
     let texts =
         recorded.lines().filter_map(|line| Some(line.strip_prefix(processor)?.strip_prefix(' ')?.split_once(' ')?.1));
-    Ok(texts.filter(|text| !text.contains("=>")).cycle().take(INSTRUCTIONS).flat_map(|text| [text, "\n"]).collect())
+    Ok(texts
+        .filter(|text| !text.contains("=>") && !text.contains(" unused_"))
+        .cycle()
+        .take(INSTRUCTIONS)
+        .flat_map(|text| [text, "\n"])
+        .collect())
 }

@@ -14,7 +14,9 @@ const BAR: &str = "#2f81d8";
 pub fn draw(headlines: &[Headline]) -> String {
     let scale = LONGEST / headlines.iter().map(|headline| headline.ratio).fold(1.0, f64::max);
     let row = |(number, Headline { job, peer, ratio }): (usize, &Headline)| {
-        let (top, length, label) = (TOP + ROW * number, scale * ratio, LEFT - 12);
+        let top = TOP + ROW * number;
+        let length = scale * ratio;
+        let label = LEFT - 12;
         let figure = if *ratio < 10.0 { format!("{ratio:.1}") } else { format!("{ratio:.0}") };
         format!(
             r#"<g transform="translate(0 {top})">
@@ -27,8 +29,10 @@ pub fn draw(headlines: &[Headline]) -> String {
             LEFT as f64 + length + 8.0
         )
     };
-    let (rows, bottom) = (headlines.iter().enumerate().map(row).collect::<String>(), TOP + ROW * headlines.len());
-    let (height, level) = (bottom + 18, LEFT as f64 + scale);
+    let rows = headlines.iter().enumerate().map(row).collect::<String>();
+    let bottom = TOP + ROW * headlines.len();
+    let height = bottom + 18;
+    let level = LEFT as f64 + scale;
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img"
   font-family="system-ui, sans-serif" font-size="14" fill="{INK}">

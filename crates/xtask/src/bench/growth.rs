@@ -33,7 +33,8 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     println!("At ten times the size, net of start-up");
     println!("  {:34} {:>16} {:>8} {:>10} {:>8}", "", "ms", "growth", "MB", "growth");
     for (name, size, _) in SHAPES {
-        let (small, large) = (cost(&file_name(name, size / 10))?, cost(&file_name(name, size))?);
+        let small = cost(&file_name(name, size / 10))?;
+        let large = cost(&file_name(name, size))?;
         let growth =
             |part: fn(Cost) -> f64| (part(large) - part(idle)) / (part(small) - part(idle)).max(part(idle) / 10.0);
         println!(

@@ -25,9 +25,21 @@ impl Headline {
         races: &[(&str, [Cost; 2])],
         start_up: [Cost; 2],
     ) -> Result<Headline> {
+        Headline::of_those_over(LEAST_MULTIPLE_OF_START_UP, job, peer, races, start_up)
+    }
+
+    /// The same, for the inputs on which the peer takes at least `multiple` times its start-up.
+    pub fn of_those_over(
+        multiple: f64,
+        job: &'static str,
+        peer: &'static str,
+        races: &[(&str, [Cost; 2])],
+        start_up: [Cost; 2],
+    ) -> Result<Headline> {
         println!("{job}, beside {peer}");
         println!("  {:22} {:>18} {:>10} {:>14} {:>8}", "", "ours/theirs, ms", "MB", "times as fast", "net");
-        let net = |costs: [Cost; 2]| net_ratio(costs, start_up);
+        let net =
+            |costs: [Cost; 2]| (costs[1].seconds >= multiple * start_up[1].seconds).then(|| net_ratio(costs, start_up));
         print_row("start-up", start_up, None);
         races.iter().for_each(|&(name, costs)| print_row(name, costs, net(costs)));
         let ratios: Vec<f64> = races.iter().filter_map(|race| net(race.1)).collect();
@@ -43,10 +55,9 @@ impl Headline {
     }
 }
 
-/// `None` for an input that is too small to tell.
-fn net_ratio(costs: [Cost; 2], start_up: [Cost; 2]) -> Option<f64> {
+fn net_ratio(costs: [Cost; 2], start_up: [Cost; 2]) -> f64 {
     let [ours, theirs] = [0, 1].map(|side| (costs[side].seconds - start_up[side].seconds).max(LEAST_SECONDS));
-    (costs[1].seconds >= LEAST_MULTIPLE_OF_START_UP * start_up[1].seconds).then_some(theirs / ours)
+    theirs / ours
 }
 
 fn print_row(name: &str, [ours, theirs]: [Cost; 2], net: Option<f64>) {

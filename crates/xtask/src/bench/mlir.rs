@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use super::{Headline, Workshop, inputs};
 
-const RUNS: u32 = 5;
+/// All the programs are small beside `mlir-opt`'s start-up. More runs make a smaller difference count.
+const RUNS: u32 = 25;
+const LEAST_MULTIPLE_OF_START_UP: f64 = 1.1;
 const OURS: &str = "opt in.mlir --gpu-kernel-outlining --nvvm-attach-target --gpu-module-to-binary=format=isa";
 const THEIRS: &str = "in.mlir --gpu-lower-to-nvvm-pipeline=cubin-format=isa";
 const EMPTY: &str =
@@ -20,5 +22,6 @@ pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
     let programs = inputs("mlir")?;
     let races = programs.iter().map(|(name, path)| Ok((name.as_str(), race(&fs::read(path)?)?)));
     let races = races.collect::<Result<Vec<_>>>()?;
-    Ok(vec![Headline::of("MLIR to PTX", "mlir-opt", &races, race(EMPTY.as_bytes())?)?])
+    let start_up = race(EMPTY.as_bytes())?;
+    Ok(vec![Headline::of_those_over(LEAST_MULTIPLE_OF_START_UP, "MLIR to PTX", "mlir-opt", &races, start_up)?])
 }

@@ -24,12 +24,15 @@ struct Job<'a> {
 }
 
 pub fn run(workshop: &Workshop, python: &Path) -> Result<()> {
-    let (program, toolkit) = (workshop.program, workshop.folder.join("cuda"));
+    let program = workshop.program;
+    let toolkit = workshop.folder.join("cuda");
     let libdevice = fs::read(toolkit.join("nvvm/libdevice/libdevice.10.bc")).context("no libdevice")?;
     let paths = [program.with_file_name("libwarpsmith_nvvm.so"), toolkit.join("nvvm/lib64/libnvvm.so")];
     // SAFETY: both are libraries that the user named, and neither is ever unloaded.
     let [ours, theirs] = paths.map(|path| unsafe { Library::new(path) }.map(|it| &*Box::leak(Box::new(it))));
-    let (libraries, scratch, mut rows) = ([ours?, theirs?], tempfile::tempdir()?, Vec::new());
+    let libraries = [ours?, theirs?];
+    let scratch = tempfile::tempdir()?;
+    let mut rows = Vec::new();
     for path in make_programs(program, python, &toolkit, scratch.path())? {
         let options = fs::read_to_string(path.join("options"))?;
         let options = options.split_whitespace().map(CString::new).collect::<Result<_, _>>()?;
@@ -72,8 +75,12 @@ impl Job<'_> {
         }
         type Words = *const *const c_char;
         let options: Vec<_> = self.options.iter().map(|option| option.as_ptr()).collect();
-        let (count, options, name) = (options.len() as c_int, options.as_ptr(), c"".as_ptr());
-        let (libdevice, mut program, mut size) = (self.libdevice, 0, 0);
+        let count = options.len() as c_int;
+        let options = options.as_ptr();
+        let name = c"".as_ptr();
+        let libdevice = self.libdevice;
+        let mut program = 0;
+        let mut size = 0;
         let started = cpu_seconds();
         call!(nvvmCreateProgram(&mut program => *mut usize));
         for module in &self.modules {

@@ -25,7 +25,8 @@ struct Race {
 }
 
 pub fn run(workshop: &Workshop) -> Result<()> {
-    let (folder, inputs) = (workshop.folder, crate::root().join("bench"));
+    let folder = workshop.folder;
+    let inputs = crate::root().join("bench");
     ["race.c", "scalar.c"].iter().try_for_each(|file| fs::copy(inputs.join(file), folder.join(file)).map(drop))?;
     output(folder, workshop.program, &format!("exec --only cuda -- {GCC}"))?;
     println!("{:18} {:>12} {:>12} {:>12} {:>12}", "run", "ours/C, ms", "times C", "2 cores gain", "--sanitize");
@@ -33,8 +34,8 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     for name in KERNELS {
         fs::copy(inputs.join(format!("kernels/{name}.cu")), folder.join("k.cu"))?;
         output(folder, "clang-22", &format!("{CLANG} k.cu -o k.ptx"))?;
-        let (plain, sanitized) =
-            (race(workshop, name, "", ROUNDS)?, race(workshop, name, "--sanitize", SANITIZED_ROUNDS)?);
+        let plain = race(workshop, name, "", ROUNDS)?;
+        let sanitized = race(workshop, name, "--sanitize", SANITIZED_ROUNDS)?;
         let ratios = [plain.ours / plain.c, plain.gain_on_two_cores, sanitized.ours / plain.ours];
         report(name, &format!("{:.1}/{:.1}", 1e3 * plain.ours, 1e3 * plain.c), ratios);
         rows.push(ratios);

@@ -232,7 +232,8 @@ fn aliases(count: usize) -> String {
 
 fn source_files(count: usize) -> String {
     let places = each(count, |n, _| {
-        let (place, file) = (2 * n, 2 * n + 1);
+        let place = 2 * n;
+        let file = 2 * n + 1;
         format!(
             "!{place} = !DILocation(line: 1, scope: !{file})\n!{file} = !DIFile(filename: \"{n}.h\", directory: \"/\")"
         )
