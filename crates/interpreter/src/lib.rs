@@ -19,6 +19,7 @@ mod host;
 mod integer;
 mod kernel;
 mod lanewise;
+mod layout;
 mod memory;
 mod nvidia;
 mod program;

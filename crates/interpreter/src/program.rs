@@ -1,19 +1,15 @@
 //! A module whose symbols have addresses.
 
 use std::cell::OnceCell;
-use std::ops::Range;
 
 use warpsmith_base::Result;
-use warpsmith_ir::{
-    EntityRef, Function, MemoryKind, Module, Op, SecondaryMap, SymbolId, SymbolKind, Type, Value, mask,
-};
+use warpsmith_ir::{EntityRef, Function, MemoryKind, Module, Op, SecondaryMap, SymbolId, SymbolKind, Type, mask};
 
 use crate::datum::{lane_words, word_count};
 use crate::flaw::{Cause, Flaw};
+use crate::layout::Layout;
 use crate::memory::{FUNCTION_WINDOW, window};
-use crate::referee::Referee;
-use crate::thread::{Stop, Thread};
-use crate::{Datum, Host, Memory, Word};
+use crate::{Memory, Word};
 
 pub struct Program<'m> {
     pub module: &'m Module,
@@ -21,22 +17,6 @@ pub struct Program<'m> {
     addresses: SecondaryMap<SymbolId, u64>,
     /// Each is made when its function is first called.
     layouts: Vec<OnceCell<Layout>>,
-}
-
-/// Where a function's values lie among the words of its frame.
-pub(crate) struct Layout {
-    /// Value `n` ends where value `n + 1` starts.
-    starts: Vec<usize>,
-    /// A fresh frame, with the constants in place.
-    pub initial: Vec<Word>,
-    pub flushes_subnormals: bool,
-}
-
-impl Layout {
-    #[inline]
-    pub fn range(&self, value: Value) -> Range<usize> {
-        self.starts[value.index()]..self.starts[value.index() + 1]
-    }
 }
 
 impl<'m> Program<'m> {
@@ -112,22 +92,6 @@ impl<'m> Program<'m> {
 
     fn pointer(&self, symbol: SymbolId, ty: Type) -> u64 {
         self.address(symbol).wrapping_sub(window(self.module.context.types.memory_kind(ty))) & mask(ty.bits())
-    }
-
-    /// Runs a function to its result. For a `byval` parameter, pass the address of the bytes.
-    pub fn call(&self, host: &mut dyn Host, function: SymbolId, arguments: &[Datum]) -> Result<Datum> {
-        let mut thread = Thread::new(self, host, function, arguments)?;
-        let mut referee = Referee::strict();
-        loop {
-            match thread.run(host, &mut referee, u64::MAX)? {
-                Stop::Returned(result) => return Ok(result),
-                Stop::Call(call) => {
-                    let resumed = host.call(&call).and_then(|result| thread.resume(&result));
-                    resumed.map_err(|error| error.or_at(call.span))?;
-                }
-                Stop::Paused | Stop::Polled => {}
-            }
-        }
     }
 
     pub(crate) fn function_at(&self, address: u64) -> Option<SymbolId> {

@@ -8,8 +8,8 @@ use warpsmith_ir::{Function, Inst, Op, Type, Types, Value, mask};
 use crate::datum::{decode, decode_shades, encode, encode_shades, lane_words, word_count, words_before};
 use crate::flaw::{Cause, worst};
 use crate::lanewise::Operation;
+use crate::layout::Layout;
 use crate::memory::window;
-use crate::program::Layout;
 use crate::referee::Referee;
 use crate::{Datum, Word};
 

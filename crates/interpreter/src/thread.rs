@@ -10,11 +10,11 @@ use warpsmith_ir::{
 
 use crate::access::copy;
 use crate::datum::{encode, word_count};
+use crate::layout::Layout;
 use crate::memory::window;
-use crate::program::Layout;
 use crate::pure::Registers;
 use crate::referee::Referee;
-use crate::{Call, Callee, Datum, Memory, Program, Word};
+use crate::{Call, Callee, Datum, Host, Memory, Program, Word};
 
 const MAX_CALL_DEPTH: usize = 100_000;
 /// The limit on a thread's stack slots, and apart from those on the values of its frames.
@@ -364,4 +364,22 @@ fn check_stack(bytes: u64) -> Result<()> {
         return Err(Diagnostic::new(format!("the stack is over its limit of {} MiB", MAX_STACK_BYTES >> 20)));
     }
     Ok(())
+}
+
+impl Program<'_> {
+    /// Runs a function to its result. For a `byval` parameter, pass the address of the bytes.
+    pub fn call(&self, host: &mut dyn Host, function: SymbolId, arguments: &[Datum]) -> Result<Datum> {
+        let mut thread = Thread::new(self, host, function, arguments)?;
+        let mut referee = Referee::strict();
+        loop {
+            match thread.run(host, &mut referee, u64::MAX)? {
+                Stop::Returned(result) => return Ok(result),
+                Stop::Call(call) => {
+                    let resumed = host.call(&call).and_then(|result| thread.resume(&result));
+                    resumed.map_err(|error| error.or_at(call.span))?;
+                }
+                Stop::Paused | Stop::Polled => {}
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Access, Align, AtomicOp, Build, Builder, Flags, Op, Ordering, Scope, Type, Value};
 
 use crate::call::{build_upgraded, convert};
-use crate::target::space;
+use crate::space;
 
 /// The caller converts what this gives to `result`.
 pub(crate) fn build(operation: &str, args: &[Value], result: Type, builder: &mut Builder) -> Result<Value> {

@@ -6,7 +6,7 @@ use warpsmith_base::Diagnostic;
 use warpsmith_ir::{Space, Type};
 
 use crate::Row;
-use crate::target::space;
+use crate::space;
 
 /// An argument of a call.
 #[derive(Clone, Copy, Debug)]

@@ -5,21 +5,8 @@ use warpsmith_ir::{Dimension, MemoryKind, PointerWidth, Primitive, Shuffle, Spac
 
 use crate::call::build_call;
 use crate::inline::may_end_thread;
+use crate::space;
 use crate::table::{BUILTIN_PREFIX, PREFIX};
-
-/// The numbers of their address spaces.
-pub mod space {
-    use warpsmith_ir::Space;
-
-    pub const GLOBAL: Space = Space(1);
-    pub const SHARED: Space = Space(3);
-    pub const CONSTANT: Space = Space(4);
-    pub const LOCAL: Space = Space(5);
-    pub const TENSOR: Space = Space(6);
-    /// The shared memory of any block of the cluster.
-    pub const CLUSTER: Space = Space(7);
-    pub const PARAM: Space = Space(101);
-}
 
 pub static NVPTX: Target = Target {
     triple: "nvptx64-nvidia-cuda",
