@@ -2,7 +2,7 @@
 //! constant is followed only one way, so code that would be dead is never made.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Build, Edge, Function, SecondaryMap, Value, Values};
+use warpsmith_ir::{Block, Build, Context, Edge, Function, Loc, SecondaryMap, Value, Values};
 
 use crate::cursor::Cursor;
 use crate::pass::Scope;
@@ -13,6 +13,8 @@ use crate::tidy::tidy;
 pub struct Copier<'a> {
     /// The function to copy from, if it is not the one that is copied into.
     source: Option<&'a Function>,
+    /// Where the call that is being inlined stands, if that has a line.
+    call: Option<(&'a Context, Loc)>,
     values: SecondaryMap<Value, Option<Value>>,
     blocks: SecondaryMap<Block, Option<Block>>,
     /// Within one function: each value that now has more than one definition, for [`Copier::finish`].
@@ -26,6 +28,16 @@ impl<'a> Copier<'a> {
         let mut values = SecondaryMap::new();
         values.resize(source.values.len());
         Copier { source: Some(source), values, ..Copier::default() }
+    }
+
+    /// What has no line of its own takes that of the call.
+    pub fn called_at(self, context: &'a Context, call: Loc) -> Self {
+        Copier { call: (context.locations[call].line != 0).then_some((context, call)), ..self }
+    }
+
+    #[inline]
+    fn loc(&self, own: Loc) -> Loc {
+        self.call.filter(|(context, _)| context.locations[own].line == 0).map_or(own, |(_, call)| call)
     }
 
     /// Copies `first`, with `args` for its parameters, and every block that it leads to for which `is_inside` holds. Edges
@@ -56,6 +68,7 @@ impl<'a> Copier<'a> {
             let data = &self.source.unwrap_or(function)[old];
             let params = data.params.clone();
             let mut exit = data.exit.clone();
+            exit.loc = self.loc(exit.loc);
             for (position, param) in params.into_iter().enumerate() {
                 let copy = if done == 0 {
                     args[position]
@@ -107,7 +120,8 @@ impl<'a> Copier<'a> {
             let inst = source[value];
             let mut args = source.copy_args(value);
             args.iter_mut().for_each(|arg| *arg = self.value(function, *arg));
-            let copy = Cursor { function, block: new, loc: inst.loc }.emit(inst.op, inst.ty, &args, inst.flags);
+            let copy =
+                Cursor { function, block: new, loc: self.loc(inst.loc) }.emit(inst.op, inst.ty, &args, inst.flags);
             self.define(value, old, copy, new);
         }
     }

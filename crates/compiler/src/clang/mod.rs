@@ -170,6 +170,8 @@ impl Parse<'_> {
         if let Some(headers) = &self.toolkit {
             headers.iter().for_each(|headers| _ = command.arg("-isystem").arg(as_operand(headers)));
             command.args(["-include", "__clang_cuda_runtime_wrapper.h", "-idirafter"]).arg(folder);
+            // With nvcc, a kernel has `new` and `delete` without asking.
+            command.args(["-include", "new"]);
             // Told of no version, clang would look for CUDA 9.0's way to launch a kernel.
             command.args(["-Xclang", "-target-sdk-version=11.0"]);
             return write_empty(&OPTIONAL_HEADERS);

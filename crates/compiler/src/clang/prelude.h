@@ -177,3 +177,8 @@ WARPSMITH_ATOMIC(Exch, float, xchg_gen_i, int)
 #if __CUDA_ARCH__ >= 600
 WARPSMITH_ATOMIC(Add, double, add_gen_d, double)
 #endif
+
+// With nvcc, a kernel has `new` and `delete` without asking. clang defines them around the C++ library's header.
+#if __has_include(<cstddef>)
+#include <new>
+#endif

@@ -3,7 +3,7 @@
 mod attributes;
 mod body;
 mod constant;
-mod cuda_atomics;
+mod cuda_builtins;
 mod instructions;
 mod intrinsics;
 mod layout;
@@ -15,7 +15,7 @@ mod types;
 pub use attributes::{FunctionAttributes, ParamAttributes, asm_effects};
 pub use body::Body;
 pub use constant::{Constant, ConstantKind};
-pub use cuda_atomics::relax_cuda_atomics;
+pub use cuda_builtins::adopt_cuda_builtins;
 pub use instructions::{
     alloca, call, cast, check_argument_count, compare_exchange, element_pointer, implied_align, member, shuffle, store,
     switch, variadic_arg,

@@ -50,7 +50,7 @@ pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> 
     reader.check_symbols()?;
     let mut module = Module { context: reader.context, bodies: reader.bodies };
     reader.tail_calls.apply(&mut module)?;
-    lower::relax_cuda_atomics(&mut module);
+    lower::adopt_cuda_builtins(&mut module);
     Ok(module)
 }
 

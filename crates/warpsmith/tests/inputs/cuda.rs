@@ -36,6 +36,21 @@ fn a_fault_names_the_line_of_the_source() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn a_fault_in_a_builtin_names_the_line_of_its_call() {
+    let source = "__global__ void count(int *out) {
+        int *own = new int[2];
+        atomicAdd(out + 1, 1);
+        delete[] own;
+    }";
+    let desk = Desk::with(&[("k.cu", source)]);
+    let words = "run k.cu zeros:i32:1";
+    for mut command in [desk.command(words), with_real_toolkit(desk.command(words))] {
+        assert_has(&printed(&mut command, 1), &["out of bounds", "k.cu:3"]);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn options_reach_clang_and_its_diagnostics_reach_the_user() {
     let source = "#include <name.h>\n#warning careful\nstatic_assert(__cplusplus > 202000);\n__global__ void NAME() {}";
     let desk = Desk::with(&[("-k.txt", source), ("my headers/name.h", "#define NAME named")]);

@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
         self.apply_metadata();
         let mut module = Module { context: self.context, bodies: self.bodies };
         self.tail_calls.apply(&mut module)?;
-        lower::relax_cuda_atomics(&mut module);
+        lower::adopt_cuda_builtins(&mut module);
         Ok(module)
     }
 

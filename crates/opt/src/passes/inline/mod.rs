@@ -87,7 +87,8 @@ impl Inliner<'_> {
         let ty = self.function.ty(call);
         let loc = self.function[call].loc;
         let args = self.arguments(block, call, symbol);
-        let mut blocks = Copier::from(body).region(self.function, Block::ENTRY, &args, |_| true);
+        let mut copier = Copier::from(body).called_at(self.scope.context, loc);
+        let mut blocks = copier.region(self.function, Block::ENTRY, &args, |_| true);
         let function = &mut *self.function;
         function[block].exit = Exit::jump(Edge::new(blocks[0], &[]), loc);
         let mut first = std::mem::take(&mut function[blocks[0]].insts);
