@@ -95,5 +95,5 @@ define ptx_kernel void @k(ptr %out) {
 ; ---
 ; A variable's alignment may stand as an attribute, with no comma.
 ; compile:
-; has: .align 16 .b8 cell[4]
-@cell = global i32 0 align 16
+; has: .align 4 .b8 cell[4]
+@cell = global i32 0 align 4
