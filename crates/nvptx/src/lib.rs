@@ -6,7 +6,7 @@
 mod abi;
 mod exports;
 mod features;
-mod legalize;
+mod legal;
 mod library;
 mod module;
 mod names;
@@ -14,6 +14,7 @@ mod notes;
 mod parts;
 mod reflect;
 mod select;
+mod signs;
 mod spaces;
 mod stack_atomics;
 mod text;
@@ -21,7 +22,7 @@ mod variables;
 
 pub use exports::{define_aliases, separate_called_kernels};
 pub use features::Features;
-pub use legalize::legalize;
+pub use legal::legalize;
 pub use library::call_math_library;
 pub use module::{Code, Emitter};
 pub use names::assign as names_in_ptx;

@@ -1,11 +1,12 @@
 //! Integers that are a whole number of 64-bit limbs, lowest first. Adding and subtracting are the selector's, as they
-//! need PTX's carry flag.
+//! need a carry flag.
 
 use warpsmith_ir::{Build, IntCond, Op, Type, Value, Values};
 
 use super::Legalizer;
+use crate::legality::Legality;
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     fn limbs(&mut self, value: Value) -> Values {
         let count = self.ty(value).bits() / 64;
         if count == 1 {

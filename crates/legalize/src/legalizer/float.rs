@@ -1,4 +1,4 @@
-//! Float operations that PTX lacks, or lacks for this format or target.
+//! Float operations that a back end lacks, or lacks for this format.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -6,7 +6,7 @@ use warpsmith_base::float::Format;
 use warpsmith_ir::{Build, Flags, FloatCond, IntCond, MathFunction, Op, Rounding, Type, Value, Values, mask};
 
 use super::Legalizer;
-use crate::features::Since;
+use crate::legality::Legality;
 
 // Masks of `Op::IsClass`, for either sign.
 const ZERO: u16 = 1 << 5 | 1 << 6;
@@ -14,7 +14,7 @@ const SUBNORMAL: u16 = 1 << 4 | 1 << 7;
 const NORMAL: u16 = 1 << 3 | 1 << 8;
 const INFINITE: u16 = 1 << 2 | 1 << 9;
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn float(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         use Op::*;
         let (a, b) = (args[0], args[args.len().min(2) - 1]);
@@ -27,7 +27,7 @@ impl Legalizer<'_> {
                 self.select(is_nan, nan, a)
             }
             IsClass(classes) => self.is_class(a, classes),
-            Fadd | Fsub | Fmul if format == Format::BF16 && self.features.has(Since::AMPERE) => {
+            _ if self.is_done_as_fma(op, ty) => {
                 let args = match op {
                     Fadd => [b, self.number(ty, 1.0), a],
                     Fsub => [b, self.number(ty, -1.0), a],
@@ -67,6 +67,12 @@ impl Legalizer<'_> {
             }
             _ => unreachable!("{op:?} on {ty} is legal, or became a library call"),
         }
+    }
+
+    /// Some processors have `Fma` for bfloats, and no other arithmetic.
+    pub(super) fn is_done_as_fma(&self, op: Op, ty: Type) -> bool {
+        let has = if ty.is_vector() { L::has_vector } else { L::has_scalar };
+        matches!(op, Op::Fadd | Op::Fsub | Op::Fmul) && ty.scalar() == Type::BF16 && has(self.legality, Op::Fma, ty, ty)
     }
 
     pub(super) fn format(&self, value: Value) -> Format {

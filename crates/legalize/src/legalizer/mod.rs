@@ -1,40 +1,32 @@
-//! Rewrites every operation that PTX lacks in terms of those that it has.
-//!
-//! An expansion may use any operation on any type: what it emits is legalised in turn. Types are left alone, since the
-//! selector holds a vector, an aggregate or a wide integer as a list of registers, and can move, select, load, store
-//! and repack such lists. An integer of an odd width lies in the next larger register with unspecified upper bits.
+//! The walk over a function, and the choice of an expansion for each instruction that is not legal.
 
 mod atomic;
 mod convert;
 mod float;
 mod integer;
-mod legal;
 mod memory;
-mod signs;
 mod vector;
 mod wide;
 
 use warpsmith_ir::{Block, Build, Cfg, Context, Edge, Exit, Flags, Function, Loc, Op, Type, Value, Values};
 
-use crate::Features;
+use crate::legality::{BITWISE, Legality, is_legal};
 
 /// Aggregates must have been split already, so that only calls and returns still hold them.
-pub fn legalize(context: &Context, function: &mut Function, features: &Features) {
-    let cfg = Cfg::new(function);
-    signs::mark_bitwise_changes(function, &cfg);
+pub fn legalize(context: &Context, function: &mut Function, cfg: &Cfg, legality: &impl Legality) {
     let mut legalizer =
-        Legalizer { context, features, function, block: Block::ENTRY, loc: Loc::NONE, frame: Vec::new() };
+        Legalizer { context, legality, function, block: Block::ENTRY, loc: Loc::NONE, frame: Vec::new() };
     let mut changed = false;
-    for block in cfg.order {
+    for &block in &cfg.order {
         changed |= legalizer.block(block, changed);
     }
     let frame = legalizer.frame;
     function[Block::ENTRY].insts.splice(0..0, frame);
 }
 
-struct Legalizer<'a> {
+struct Legalizer<'a, L> {
     context: &'a Context,
-    features: &'a Features,
+    legality: &'a L,
     function: &'a mut Function,
     /// Where instructions go. An expansion with a loop in it moves on to a new block.
     block: Block,
@@ -43,7 +35,12 @@ struct Legalizer<'a> {
     frame: Vec<Value>,
 }
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
+    #[inline]
+    fn is_legal(&self, op: Op, ty: Type, args: &[Value], flags: Flags) -> bool {
+        is_legal(self.legality, self.context, self.function, (op, ty, args, flags))
+    }
+
     /// Says whether anything was replaced.
     fn block(&mut self, block: Block, has_aliases: bool) -> bool {
         let is_legal = |this: &Self, value: Value| {
@@ -80,7 +77,7 @@ impl Legalizer<'_> {
             MemCopy(..) | MemMove(..) | MemSet(_) => self.memory_block(op, args, flags),
             Call(signature) => self.variadic_call(signature, ty, args),
             Insert(_) | ExtractLane | InsertLane => self.lane_access(op, ty, args),
-            Fneg | Fabs if flags.contains(legal::BITWISE) => self.sign_operation(op, args[0], args[0]),
+            Fneg | Fabs if flags.contains(BITWISE) => self.sign_operation(op, args[0], args[0]),
             _ if ty.is_vector() => self.by_lanes(op, ty, args, flags),
             FloatCast => self.float_cast(args[0], ty),
             FloatToSigned | FloatToUnsigned | FloatToSignedSat | FloatToUnsignedSat => {
@@ -129,7 +126,7 @@ impl Legalizer<'_> {
     }
 }
 
-impl Build for Legalizer<'_> {
+impl<L: Legality> Build for Legalizer<'_, L> {
     fn function(&self) -> &Function {
         self.function
     }

@@ -1,12 +1,11 @@
-//! `fneg` and `fabs` change one bit, even of a NaN. A GPU's `neg` and `abs` are arithmetic, which gives a NaN of its own
-//! and may flush, but they cost nothing as an operand of other arithmetic. So they serve where nothing sees the bits.
+//! `fneg` and `fabs` change one bit, even of a NaN. PTX's `neg` and `abs` are arithmetic: they give a NaN of their own,
+//! and may flush. But they cost nothing as an operand of other arithmetic, so they serve where nothing sees the bits.
 
 use warpsmith_ir::{Cfg, EntitySet, Function, Op, Value};
-
-use super::legal::BITWISE;
+use warpsmith_legalize::BITWISE;
 
 /// Marks each `Fneg` and `Fabs` whose bits may be seen.
-pub(super) fn mark_bitwise_changes(function: &mut Function, cfg: &Cfg) {
+pub fn mark_bitwise_changes(function: &mut Function, cfg: &Cfg) {
     let changes_sign = |op: Op| matches!(op, Op::Fneg | Op::Fabs);
     if !function.insts().any(|value| changes_sign(function.op(value))) {
         return;

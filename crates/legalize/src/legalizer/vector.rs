@@ -1,18 +1,16 @@
-//! Vectors: lane by lane, or by 32-bit registers where PTX has a packed instruction.
+//! Vectors: lane by lane, or by 32-bit registers where there is a packed instruction.
 
 use warpsmith_ir::{Build, Flags, IntCond, Op, Type, Value, Values};
 
 use super::Legalizer;
-use crate::features::Since;
+use crate::legality::Legality;
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn by_lanes(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         let per_register = (32 / ty.bits()).max(1);
         let piece = ty.vector(per_register);
-        let is_packed = self.is_legal_packed(op, piece, piece.with_scalar(self.ty(args[0]).scalar()));
-        let as_fma = ty.scalar() == Type::BF16
-            && matches!(op, Op::Fadd | Op::Fsub | Op::Fmul)
-            && self.features.has(Since::AMPERE);
+        let is_packed = self.legality.has_vector(op, piece, piece.with_scalar(self.ty(args[0]).scalar()));
+        let as_fma = self.is_done_as_fma(op, piece);
         if as_fma && ty == piece {
             return self.float(op, ty, args, flags);
         }

@@ -1,10 +1,9 @@
 //! Copying and filling memory, and the buffer of a variadic call.
 
-use warpsmith_intrinsics::space;
-use warpsmith_ir::{Align, Build, Flags, IntCond, Op, SignatureId, Type, Value, Values};
+use warpsmith_ir::{Align, Build, Flags, IntCond, MemoryKind, Op, SignatureId, Type, Value, Values};
 
 use super::Legalizer;
-use super::legal::PACKED;
+use crate::legality::{Legality, PACKED};
 
 /// A known length of up to this many accesses needs no loop.
 const MOST_UNROLLED: u64 = 32;
@@ -22,14 +21,15 @@ struct Transfer {
     backwards: bool,
 }
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn memory_block(&mut self, op: Op, args: &[Value], flags: Flags) -> Value {
         let align = match op {
             Op::MemCopy(to, from) | Op::MemMove(to, from) => to.min(from),
             Op::MemSet(to) => to,
             _ => unreachable!("{op:?} is no block operation"),
         };
-        let transfer = Transfer { to: args[0], from: args[1], unit: align.bytes().min(16), flags, backwards: false };
+        let unit = align.bytes().min(self.context.target().widest_access);
+        let transfer = Transfer { to: args[0], from: args[1], unit, flags, backwards: false };
         let length = self.resize(Op::Zext, args[2], Type::I64);
         match self.function.bits(length) {
             Some(length) if length / transfer.unit <= MOST_UNROLLED => self.straight(transfer, 0, length),
@@ -95,14 +95,18 @@ impl Legalizer<'_> {
     }
 
     fn fetch(&mut self, transfer: Transfer, at: Value, size: u64) -> Value {
-        let ty = if size == 16 { Type::I32.vector(4) } else { Type::int(8 * size as u32) };
+        let ty = if size > 8 { Type::I32.vector(size as u32 / 4) } else { Type::int(8 * size as u32) };
         if self.ty(transfer.from).is_pointer() {
             let pointer = self.advanced(transfer.from, at);
             return self.load(ty, pointer, Align::of(size), transfer.flags);
         }
         let byte = self.resize(Op::Zext, transfer.from, ty.scalar());
         let repeated = self.binary_const(Op::Mul, byte, 0x0101_0101_0101_0101);
-        if ty.is_vector() { self.make(Op::Build, ty, &[repeated; 4]) } else { repeated }
+        if ty.is_vector() {
+            self.make(Op::Build, ty, &Values::from_elem(repeated, ty.lanes() as usize))
+        } else {
+            repeated
+        }
     }
 
     fn put(&mut self, transfer: Transfer, at: Value, size: u64, value: Value) {
@@ -123,13 +127,14 @@ impl Legalizer<'_> {
         for ty in extra.iter().map(|&arg| self.ty(arg)) {
             size = size.next_multiple_of(types.align(ty).bytes());
             offsets.push(size);
-            (size, align) = (size + types.size(ty), align.max(types.align(ty)));
+            size += types.size(ty);
+            align = align.max(types.align(ty));
         }
         let mut buffer = self.constant(Type::PTR, 0);
         if !extra.is_empty() {
             let size = self.constant(Type::I64, size);
-            let local =
-                self.function.create(Op::Alloca(align), types.pointer(space::LOCAL), &[size], Flags::empty(), self.loc);
+            let pointer = types.pointer(self.context.target().space(MemoryKind::Stack));
+            let local = self.function.create(Op::Alloca(align), pointer, &[size], Flags::empty(), self.loc);
             self.frame.push(local);
             for (&arg, offset) in extra.iter().zip(offsets) {
                 let slot = self.offset(local, offset as i64);

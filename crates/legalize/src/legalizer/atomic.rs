@@ -1,9 +1,9 @@
-//! Atomic operations that PTX lacks become loops around compare-and-swap, on the enclosing word if they are narrow.
+//! Missing atomic operations become loops around compare-and-swap, on the enclosing word if they are narrow.
 
 use warpsmith_ir::{Access, Align, AtomicOp, Build, Flags, IntCond, Op, Type, Value, mask};
 
 use super::Legalizer;
-use crate::spaces::is_common;
+use crate::legality::{Legality, is_contended};
 
 /// The word that holds a value, and the value's place in it.
 struct Cell {
@@ -14,11 +14,11 @@ struct Cell {
     shift: Option<Value>,
 }
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn atomic(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         let pointer = args[0];
         match op {
-            _ if !is_common(self.ty(pointer).space()) => self.unshared(op, ty, args, flags),
+            _ if !is_contended(self.context, self.ty(pointer).space()) => self.unshared(op, ty, args, flags),
             Op::Load(_) => {
                 let bits = self.emit(op, Type::int(ty.total_bits()), args, flags);
                 self.reinterpret(bits, ty)
@@ -94,7 +94,7 @@ impl Legalizer<'_> {
     }
 
     fn cell(&mut self, pointer: Value, value: Type) -> Cell {
-        if value.bits() >= self.narrowest_exchange() {
+        if value.bits() >= self.legality.narrowest_exchange() {
             return Cell { pointer, word: value, value, shift: None };
         }
         let address = self.make(Op::PtrToInt, self.ty(pointer).as_int(), &[pointer]);

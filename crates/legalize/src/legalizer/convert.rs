@@ -1,11 +1,12 @@
-//! Conversions to and from floats that PTX lacks. Each rounds once.
+//! Conversions to and from floats that a back end lacks. Each rounds once.
 
 use warpsmith_base::float::Format;
 use warpsmith_ir::{Build, FloatCond, IntCond, Op, Type, Value};
 
 use super::Legalizer;
+use crate::legality::Legality;
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     /// One of the two formats is bfloat.
     pub(super) fn float_cast(&mut self, value: Value, to: Type) -> Value {
         let single = match self.ty(value) {
@@ -93,7 +94,8 @@ impl Legalizer<'_> {
     pub(super) fn int_to_float(&mut self, op: Op, value: Value, to: Type) -> Value {
         let bits = self.ty(value).bits();
         let extend = if op == Op::SignedToFloat { Op::Sext } else { Op::Zext };
-        let whole_registers = bits.next_multiple_of(if bits <= 32 { 16 } else { 64 });
+        let narrowest = if self.legality.has_scalar(op, Type::F32, Type::I16) { 16 } else { 32 };
+        let whole_registers = bits.next_multiple_of(if bits <= 32 { narrowest } else { 64 });
         if bits != whole_registers {
             let wider = self.make(extend, Type::int(whole_registers), &[value]);
             return self.make(op, to, &[wider]);

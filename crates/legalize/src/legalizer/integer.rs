@@ -1,10 +1,11 @@
-//! Integer operations that PTX lacks, or lacks at this width.
+//! Integer operations that a back end lacks, or lacks at this width.
 
 use warpsmith_ir::{Build, IntCond, Op, Overflow, Type, Value, Values};
 
 use super::Legalizer;
+use crate::legality::Legality;
 
-impl Legalizer<'_> {
+impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn integer(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         use Op::*;
         let (a, b) = (args[0], args[args.len().min(2) - 1]);
@@ -50,11 +51,10 @@ impl Legalizer<'_> {
     fn promoted(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         use Op::*;
         let bits = self.ty(args[0]).bits();
-        let wide = Type::int(match op {
-            _ if bits > 32 => bits.next_multiple_of(64),
-            Ctpop | Ctlz | Bitreverse | Bswap => 32,
-            _ => bits.next_multiple_of(16),
-        });
+        let has = |wide: &Type| self.legality.has_scalar(op, if let Icmp(_) = op { ty } else { *wide }, *wide);
+        let in_register = [Type::I16, Type::I32].into_iter().filter(|wide| wide.bits() > bits).find(has);
+        let wide = in_register.unwrap_or(Type::int(bits.next_multiple_of(64)));
+        debug_assert!(wide.bits() > bits, "every back end has {op:?} on {wide}");
         let is_signed =
             matches!(op, Sdiv | Srem | Ashr | Smin | Smax | Abs) || matches!(op, Icmp(cond) if cond.is_signed());
         let extend = |(position, &arg)| {
