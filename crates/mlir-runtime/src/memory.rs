@@ -13,9 +13,11 @@ const FILL_CHUNK_ELEMENTS: usize = 1 << 18;
 pub fn extent(rank: usize, descriptor: In<i64>, element_size: i64) -> Result<(u64, u64)> {
     let aligned = descriptor.at(1)?;
     let offset = descriptor.at(2)?;
-    let (mut first, mut last) = (offset, offset);
+    let mut first = offset;
+    let mut last = offset;
     for axis in 0..rank {
-        let (size, stride) = (descriptor.at(3 + axis)?, descriptor.at(3 + rank + axis)?);
+        let size = descriptor.at(3 + axis)?;
+        let stride = descriptor.at(3 + rank + axis)?;
         if size <= 0 {
             return Ok((aligned as u64, 0));
         }
@@ -106,7 +108,8 @@ impl Runtime {
         if size == 0 {
             return Ok(());
         }
-        let (is_to_device, is_from_device) = (self.is_on_device(to), self.is_on_device(from));
+        let is_to_device = self.is_on_device(to);
+        let is_from_device = self.is_on_device(from);
         if is_to_device && is_from_device {
             return Ok(self.device.copy(to, from, size)?);
         }

@@ -53,7 +53,8 @@ impl Features {
 
     /// The version for something that we cannot do without, or the reason why this target cannot have it.
     pub(crate) fn require(&self, since: Since, what: &str) -> Result<Version> {
-        let (arch, needed) = (self.arch, since.version());
+        let arch = self.arch;
+        let needed = since.version();
         match self.version {
             _ if arch.sm() < since.0 => {
                 Err(Diagnostic::new(format!("{what} needs sm_{} or later, but the target is {arch}", since.0)))

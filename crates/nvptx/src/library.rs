@@ -74,7 +74,8 @@ impl Library {
 
 /// The module may have the symbol already.
 fn declare(builder: &mut Builder, name: &str, signature: SignatureId) -> SymbolId {
-    let (span, kind) = (builder.context.span(builder.loc), SymbolKind::Function(FunctionInfo::new(signature)));
+    let span = builder.context.span(builder.loc);
+    let kind = SymbolKind::Function(FunctionInfo::new(signature));
     let symbols = &mut builder.context.symbols;
     let known = symbols.iter().find(|(_, symbol)| *symbol.name == *name).map(|(id, _)| id);
     let symbol = Symbol { name: name.into(), linkage: Linkage::External, retained: false, span, kind };

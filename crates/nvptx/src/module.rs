@@ -44,7 +44,8 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn finish(&self, functions: &[Code]) -> Result<String> {
-        let (context, arch) = (&self.module.context, self.features.arch);
+        let context = &self.module.context;
+        let arch = self.features.arch;
         let mut needed = functions.iter().map(|code| code.version).fold(arch.first_version(), Version::max);
         needed = needed.max(warpsmith_intrinsics::inline_ptx_version(&context.module_asm, arch).unwrap_or(needed));
         let mut declarations = String::new();
@@ -86,7 +87,8 @@ impl<'a> Emitter<'a> {
 
     /// Uses of aliases are resolved by now, so these serve only other modules.
     fn aliases(&self, version: &mut Version) -> Result<String> {
-        let (context, mut out) = (&self.module.context, String::new());
+        let context = &self.module.context;
+        let mut out = String::new();
         for (symbol, data) in &context.symbols {
             let SymbolKind::Alias(target, offset) = data.kind else { continue };
             let is_plain =

@@ -60,7 +60,8 @@ fn prune_constant_branches(function: &mut Function) {
         for position in 0..function[block].insts.len() {
             let value = function[block].insts[position];
             function.resolve_args(value);
-            let (inst, args) = (function[value], function.copy_args(value));
+            let inst = function[value];
+            let args = function.copy_args(value);
             if let Some(folded) = fold(function, inst.op, inst.ty, &args, inst.flags) {
                 function.replace(value, folded);
             }

@@ -50,7 +50,8 @@ struct Operands<'a> {
 
 fn operands(function: &Function, value: Value) -> Operands<'_> {
     use Op::*;
-    let (inst, args) = (&function[value], function.args(value));
+    let inst = &function[value];
+    let args = function.args(value);
     match inst.op {
         Fneg | Fabs | Select | Freeze | Build | Extract(_) | Insert(_) | ExtractLane | InsertLane => {
             Operands { seen: &[], passed_on: args }

@@ -87,7 +87,8 @@ impl Emitter<'_> {
 
     /// All but the initial value. Gives the size of the array's elements.
     fn head(&self, symbol: SymbolId, variable: &Variable, linkage: &str, out: &mut String) -> Result<usize> {
-        let (space, name) = (home_space(variable.space), &*self.names[symbol]);
+        let space = home_space(variable.space);
+        let name = &*self.names[symbol];
         if !matches!(space, space::GLOBAL | space::SHARED | space::CONSTANT) {
             return Err(Diagnostic::new(format!("a module's variable cannot be in address space {}", space.0)));
         }
@@ -150,7 +151,8 @@ impl Emitter<'_> {
     }
 
     fn address(&self, relocation: &Relocation, out: &mut String) -> Result<()> {
-        let (name, offset) = (&*self.names[relocation.symbol], Offset(relocation.addend));
+        let name = &*self.names[relocation.symbol];
+        let offset = Offset(relocation.addend);
         match self.module.context.variable(relocation.symbol) {
             Some(variable) if variable.space == space::SHARED => {
                 return Err(Diagnostic::new(format!(

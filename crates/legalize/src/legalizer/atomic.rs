@@ -79,8 +79,8 @@ impl<L: Legality> Legalizer<'_, L> {
         let new = change(self, old);
         let mut word = self.reinterpret(new, cell.value);
         if let Some(shift) = cell.shift {
-            let (new, ones) =
-                (self.make(Op::Zext, cell.word, &[word]), self.constant(cell.word, mask(cell.value.bits())));
+            let new = self.make(Op::Zext, cell.word, &[word]);
+            let ones = self.constant(cell.word, mask(cell.value.bits()));
             let [new, place] = [new, ones].map(|bits| self.binary(Op::Shl, bits, shift));
             let elsewhere = self.not(place);
             let others = self.binary(Op::And, expected, elsewhere);
@@ -120,7 +120,8 @@ impl<L: Legality> Legalizer<'_, L> {
                 return self.not(both);
             }
             AtomicOp::IncrementWrap => {
-                let (wraps, next) = (self.icmp(IntCond::Uge, old, operand), self.binary_const(Op::Add, old, 1));
+                let wraps = self.icmp(IntCond::Uge, old, operand);
+                let next = self.binary_const(Op::Add, old, 1);
                 let zero = self.constant(self.ty(old), 0);
                 return self.select(wraps, zero, next);
             }
@@ -130,7 +131,8 @@ impl<L: Legality> Legalizer<'_, L> {
                 return self.binary(Op::Umin, next, operand);
             }
             AtomicOp::SubIfEnough => {
-                let (is_enough, rest) = (self.icmp(IntCond::Uge, old, operand), self.binary(Op::Sub, old, operand));
+                let is_enough = self.icmp(IntCond::Uge, old, operand);
+                let rest = self.binary(Op::Sub, old, operand);
                 return self.select(is_enough, rest, old);
             }
             _ => update.binary().expect("the others are above"),

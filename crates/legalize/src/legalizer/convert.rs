@@ -38,7 +38,8 @@ impl<L: Legality> Legalizer<'_, L> {
         let bias = self.binary_const(Op::Add, is_odd, 0x7fff);
         let sum = self.binary(Op::Add, bits, bias);
         let rounded = self.binary_const(Op::Lshr, sum, 16);
-        let (is_nan, nan) = (self.fcmp(FloatCond::UNORDERED, value, value), self.int(Type::I32, 0x7fff));
+        let is_nan = self.fcmp(FloatCond::UNORDERED, value, value);
+        let nan = self.int(Type::I32, 0x7fff);
         let chosen = self.select(is_nan, nan, rounded);
         let narrow = self.make(Op::Trunc, Type::I16, &[chosen]);
         self.make(Op::Bitcast, Type::BF16, &[narrow])
@@ -59,9 +60,11 @@ impl<L: Legality> Legalizer<'_, L> {
     }
 
     fn saturated(&mut self, is_signed: bool, value: Value, to: Type) -> Value {
-        let (ty, magnitude_bits) = (self.ty(value), to.bits() - u32::from(is_signed));
+        let ty = self.ty(value);
+        let magnitude_bits = to.bits() - u32::from(is_signed);
         let result = self.make(if is_signed { Op::FloatToSigned } else { Op::FloatToUnsigned }, to, &[value]);
-        let (zero, highest) = (self.constant(to, 0), self.low_bits(to, magnitude_bits));
+        let zero = self.constant(to, 0);
+        let highest = self.low_bits(to, magnitude_bits);
         let lowest = if is_signed { self.not(highest) } else { zero };
         // A power of two is exact, or else infinite, and then only infinity is out of range.
         let end = 2f64.powi(magnitude_bits as i32);
@@ -83,7 +86,8 @@ impl<L: Legality> Legalizer<'_, L> {
         let down = self.negate(up);
         let [up, down] = [up, down].map(|amount| self.binary_const(Op::Smax, amount, 0));
         let down = self.binary_const(Op::Umin, down, 63);
-        let (up, down) = (self.make(Op::Zext, to, &[up]), self.make(Op::Zext, Type::I64, &[down]));
+        let up = self.make(Op::Zext, to, &[up]);
+        let down = self.make(Op::Zext, Type::I64, &[down]);
         let whole = self.binary(Op::Lshr, significand, down);
         let whole = self.make(Op::Zext, to, &[whole]);
         let magnitude = self.binary(Op::Shl, whole, up);
@@ -109,7 +113,8 @@ impl<L: Legality> Legalizer<'_, L> {
         }
         let magnitude = self.unary(Op::Abs, value);
         let positive = self.wide_to_float(magnitude, to);
-        let (is_negative, negative) = (self.icmp_const(IntCond::Slt, value, 0), self.unary(Op::Fneg, positive));
+        let is_negative = self.icmp_const(IntCond::Slt, value, 0);
+        let negative = self.unary(Op::Fneg, positive);
         self.select(is_negative, negative, positive)
     }
 
@@ -125,7 +130,8 @@ impl<L: Legality> Legalizer<'_, L> {
         let leading = self.binary(Op::Lshr, value, amount);
         let restored = self.binary(Op::Shl, leading, amount);
         let inexact = self.icmp(IntCond::Ne, restored, value);
-        let (leading, sticky) = (self.cast(Op::Trunc, leading, Type::I64), self.make(Op::Zext, Type::I64, &[inexact]));
+        let leading = self.cast(Op::Trunc, leading, Type::I64);
+        let sticky = self.make(Op::Zext, Type::I64, &[inexact]);
         let significand = self.binary(Op::Or, leading, sticky);
         let double = self.make(Op::UnsignedToFloat, Type::F64, &[significand]);
         let scaled = self.binary(Op::Ldexp, double, dropped);

@@ -17,13 +17,15 @@ const INFINITE: u16 = 1 << 2 | 1 << 9;
 impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn float(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         use Op::*;
-        let (a, b) = (args[0], args[args.len().min(2) - 1]);
+        let a = args[0];
+        let b = args[args.len().min(2) - 1];
         let format = self.format(a);
         match op {
             Fcmp(cond @ (FloatCond::TRUE | FloatCond::FALSE)) => self.constant(ty, (cond == FloatCond::TRUE).into()),
             Fneg | Fabs | Copysign => self.sign_operation(op, a, b),
             Canonicalize => {
-                let (is_nan, nan) = (self.fcmp(FloatCond::UNORDERED, a, a), self.constant(ty, format.nan()));
+                let is_nan = self.fcmp(FloatCond::UNORDERED, a, a);
+                let nan = self.constant(ty, format.nan());
                 self.select(is_nan, nan, a)
             }
             IsClass(classes) => self.is_class(a, classes),
@@ -46,7 +48,8 @@ impl<L: Legality> Legalizer<'_, L> {
             Frem => self.remainder(a, b),
             Minimum | Maximum => {
                 let chosen = self.binary(if op == Minimum { MinNum } else { MaxNum }, a, b);
-                let (has_nan, nan) = (self.fcmp(FloatCond::UNORDERED, a, b), self.constant(ty, format.nan()));
+                let has_nan = self.fcmp(FloatCond::UNORDERED, a, b);
+                let nan = self.constant(ty, format.nan());
                 self.select(has_nan, nan, chosen)
             }
             Round(_) => {
@@ -96,7 +99,8 @@ impl<L: Legality> Legalizer<'_, L> {
     }
 
     pub(super) fn sign_operation(&mut self, op: Op, value: Value, sign_source: Value) -> Value {
-        let (bits, sign) = (self.bits_of(value), self.format(value).sign_bit() as i64);
+        let bits = self.bits_of(value);
+        let sign = self.format(value).sign_bit() as i64;
         let mut result = if op == Op::Fneg {
             self.binary_const(Op::Xor, bits, sign)
         } else {
@@ -113,7 +117,9 @@ impl<L: Legality> Legalizer<'_, L> {
     /// Each class is a range of bit patterns, and neighbouring ranges are tested as one.
     fn is_class(&mut self, value: Value, classes: u16) -> Value {
         let format = self.format(value);
-        let (normal, infinity, sign) = (1 << format.fraction_bits(), format.infinity(), format.sign_bit());
+        let normal = 1 << format.fraction_bits();
+        let infinity = format.infinity();
+        let sign = format.sign_bit();
         let starts = [0, 1, normal, infinity, infinity + 1, format.nan(), sign];
         // For each sign, the bit in `classes` of zero, subnormal, normal, infinity, signalling and quiet NaN.
         let wanted = [[6, 7, 8, 9, 0, 1], [5, 4, 3, 2, 0, 1]].map(|bits| bits.map(|bit| classes >> bit & 1 != 0));
@@ -126,7 +132,8 @@ impl<L: Legality> Legalizer<'_, L> {
         for (wanted, base) in wanted.iter().zip([0, sign]).take(sides) {
             let mut first = 0;
             for run in wanted.chunk_by(|a, b| a == b) {
-                let (low, end) = (starts[first], starts[first + run.len()]);
+                let low = starts[first];
+                let end = starts[first + run.len()];
                 first += run.len();
                 if run[0] {
                     let distance = self.binary_const(Op::Sub, bits, (base + low) as i64);
@@ -196,7 +203,8 @@ impl<L: Legality> Legalizer<'_, L> {
 
     /// For a double: the fraction and the exponent.
     fn frexp(&mut self, value: Value) -> [Value; 2] {
-        let (is_subnormal, is_number) = (self.is_class(value, SUBNORMAL), self.is_class(value, SUBNORMAL | NORMAL));
+        let is_subnormal = self.is_class(value, SUBNORMAL);
+        let is_number = self.is_class(value, SUBNORMAL | NORMAL);
         let scale = self.number(Type::F64, 2f64.powi(54));
         let scaled = self.binary(Op::Fmul, value, scale);
         let normal = self.select(is_subnormal, scaled, value);
@@ -226,9 +234,10 @@ impl<L: Legality> Legalizer<'_, L> {
 
     /// `fmod`, exactly: long division of the significands, taking as many bits a round as fit in 64.
     fn remainder(&mut self, x: Value, y: Value) -> Value {
-        let (ty, format) = (self.ty(x), self.format(x));
-        let (x_is_finite, y_is_nonzero) =
-            (self.is_class(x, ZERO | SUBNORMAL | NORMAL), self.is_class(y, SUBNORMAL | NORMAL | INFINITE));
+        let ty = self.ty(x);
+        let format = self.format(x);
+        let x_is_finite = self.is_class(x, ZERO | SUBNORMAL | NORMAL);
+        let y_is_nonzero = self.is_class(y, SUBNORMAL | NORMAL | INFINITE);
         let is_valid = self.binary(Op::And, x_is_finite, y_is_nonzero);
         let nan = self.constant(ty, format.nan());
         let trivial = self.select(is_valid, x, nan);

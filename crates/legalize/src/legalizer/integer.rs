@@ -8,7 +8,8 @@ use crate::legality::Legality;
 impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn integer(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         use Op::*;
-        let (a, b) = (args[0], args[args.len().min(2) - 1]);
+        let a = args[0];
+        let b = args[args.len().min(2) - 1];
         let bits = self.ty(a).bits();
         match op {
             Add | Sub if bits == 1 => self.binary(Xor, a, b),
@@ -65,7 +66,8 @@ impl<L: Legality> Legalizer<'_, L> {
         if let Icmp(_) = op {
             return self.make(op, ty, &args);
         }
-        let (result, added) = (self.make(op, wide, &args), i64::from(wide.bits() - bits));
+        let result = self.make(op, wide, &args);
+        let added = i64::from(wide.bits() - bits);
         let result = match op {
             Ctlz => self.binary_const(Sub, result, added),
             Bitreverse | Bswap => self.binary_const(Lshr, result, added),
@@ -94,7 +96,8 @@ impl<L: Legality> Legalizer<'_, L> {
                 self.icmp_const(IntCond::Ne, high, 0)
             }
             Overflow::SignedMul => {
-                let (high, low) = (self.binary(Op::SmulHigh, a, b), self.binary(Op::Mul, a, b));
+                let high = self.binary(Op::SmulHigh, a, b);
+                let low = self.binary(Op::Mul, a, b);
                 let sign = self.sign_mask(low);
                 self.icmp(IntCond::Ne, high, sign)
             }
@@ -133,7 +136,8 @@ impl<L: Legality> Legalizer<'_, L> {
     /// The end of the signed range that lies on the side of `value`.
     fn signed_limit(&mut self, value: Value) -> Value {
         let ty = self.ty(value);
-        let (sign, highest) = (self.sign_mask(value), self.low_bits(ty, ty.bits() - 1));
+        let sign = self.sign_mask(value);
+        let highest = self.low_bits(ty, ty.bits() - 1);
         self.binary(Op::Xor, sign, highest)
     }
 
@@ -151,7 +155,8 @@ impl<L: Legality> Legalizer<'_, L> {
             Some(0) => return kept,
             Some(amount) => self.binary_const(away, other, bits - amount as i64),
             None => {
-                let (once, last) = (self.binary_const(away, other, 1), self.int(ty, bits - 1));
+                let once = self.binary_const(away, other, 1);
+                let last = self.int(ty, bits - 1);
                 let rest = self.binary(Op::Sub, last, amount);
                 self.binary(away, once, rest)
             }

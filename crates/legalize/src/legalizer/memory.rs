@@ -67,8 +67,8 @@ impl<L: Legality> Legalizer<'_, L> {
 
     /// Whole units, and then the bytes that are left; or all that in reverse.
     fn looped(&mut self, transfer: Transfer, length: Value) {
-        let (start, middle) =
-            (self.constant(Type::I64, 0), self.binary_const(Op::And, length, -(transfer.unit as i64)));
+        let start = self.constant(Type::I64, 0);
+        let middle = self.binary_const(Op::And, length, -(transfer.unit as i64));
         for is_tail in [transfer.backwards, !transfer.backwards] {
             match (is_tail, self.function.bits(middle).zip(self.function.bits(length))) {
                 (false, _) => self.stretch(transfer, [start, middle], transfer.unit),
@@ -123,7 +123,9 @@ impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn variadic_call(&mut self, signature: SignatureId, ty: Type, args: &[Value]) -> Value {
         let types = &self.context.types;
         let (fixed, extra) = args.split_at(1 + self.context.signatures[signature].params.len());
-        let (mut size, mut align, mut offsets) = (0u64, Align::of(8), Vec::new());
+        let mut size = 0u64;
+        let mut align = Align::of(8);
+        let mut offsets = Vec::new();
         for ty in extra.iter().map(|&arg| self.ty(arg)) {
             size = size.next_multiple_of(types.align(ty).bytes());
             offsets.push(size);

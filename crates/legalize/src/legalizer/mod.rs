@@ -115,7 +115,8 @@ impl<L: Legality> Legalizer<'_, L> {
 
     /// Runs `body` only if `condition` holds, and gives its values, or else `otherwise`.
     fn when(&mut self, condition: Value, otherwise: &[Value], body: impl FnOnce(&mut Self) -> Values) -> Values {
-        let (inside, after) = (self.function.add_block(), self.function.add_block());
+        let inside = self.function.add_block();
+        let after = self.function.add_block();
         let exit = Exit::branch(condition, Edge::new(inside, &[]), Edge::new(after, otherwise), self.loc);
         self.function[self.block].exit = exit;
         self.block = inside;

@@ -35,7 +35,8 @@ impl<L: Legality> Legalizer<'_, L> {
 
     pub(super) fn wide(&mut self, op: Op, ty: Type, a: Value, b: Value) -> Value {
         use Op::*;
-        let (left, right) = (self.limbs(a), self.limbs(b));
+        let left = self.limbs(a);
+        let right = self.limbs(b);
         let limbs: Values = match op {
             And | Or | Xor => left.iter().zip(&right).map(|(&a, &b)| self.binary(op, a, b)).collect(),
             Bswap | Bitreverse => left.iter().rev().map(|&limb| self.unary(op, limb)).collect(),
@@ -109,7 +110,8 @@ impl<L: Legality> Legalizer<'_, L> {
             for (op, start) in [(Op::Mul, row), (Op::UmulHigh, row + 1)].into_iter().filter(|&(_, start)| start < count)
             {
                 let terms: Values = left[..count - start].iter().map(|&limb| self.binary(op, limb, factor)).collect();
-                let (so_far, terms) = (self.join(&product[start..]), self.join(&terms));
+                let so_far = self.join(&product[start..]);
+                let terms = self.join(&terms);
                 let sum = self.binary(Op::Add, so_far, terms);
                 product[start..].copy_from_slice(&self.limbs(sum));
             }
@@ -162,11 +164,15 @@ impl<L: Legality> Legalizer<'_, L> {
             let aligned = this.binary(Op::Shl, divisor, amount);
 
             let (header, state) = this.begin_loop(&[zero, dividend, aligned, distance]);
-            let (quotient, remainder, aligned, left) = (state[0], state[1], state[2], state[3]);
+            let quotient = state[0];
+            let remainder = state[1];
+            let aligned = state[2];
+            let left = state[3];
             let fits = this.icmp(IntCond::Uge, remainder, aligned);
             let reduced = this.binary(Op::Sub, remainder, aligned);
             let remainder = this.select(fits, reduced, remainder);
-            let (doubled, bit) = (this.binary_const(Op::Shl, quotient, 1), this.make(Op::Zext, ty, &[fits]));
+            let doubled = this.binary_const(Op::Shl, quotient, 1);
+            let bit = this.make(Op::Zext, ty, &[fits]);
             let quotient = this.binary(Op::Or, doubled, bit);
             let next =
                 [quotient, remainder, this.binary_const(Op::Lshr, aligned, 1), this.binary_const(Op::Sub, left, 1)];

@@ -73,7 +73,8 @@ impl<'a> Selector<'a> {
     /// Puts such an address into a register.
     pub(super) fn named_address(&mut self, value: Value) -> Option<Operand> {
         let ((address, space), ty) = (self.name_of(value)?, self.function.ty(value));
-        let (own, space) = (self.fresh(Class::holding(ty.bits())), self.space_in_register(space));
+        let own = self.fresh(Class::holding(ty.bits()));
+        let space = self.space_in_register(space);
         self.emit(("mov.u", ty.bits()), (own, Address { offset: 0, ..address }));
         let mut operand =
             if space == ty.space() || ty.space() != Space::GENERIC { own } else { self.generic(own, space) };
@@ -117,8 +118,9 @@ impl<'a> Selector<'a> {
     /// A short pointer keeps its sign, so that one just below the start of its space stays there.
     pub(super) fn generic(&mut self, pointer: Operand, space: Space) -> Operand {
         let wide = self.extended(pointer, pointer.class().bits(), Class::B64, true);
-        let (wide, name, generic) =
-            (self.in_register(wide), self.convertible_space_name(space), self.fresh(Class::B64));
+        let wide = self.in_register(wide);
+        let name = self.convertible_space_name(space);
+        let generic = self.fresh(Class::B64);
         self.emit(("cvta", name, ".u64"), (generic, wide));
         generic
     }
@@ -135,7 +137,8 @@ impl<'a> Selector<'a> {
 
     pub(super) fn specific(&mut self, generic: Operand, to: Type) -> Operand {
         let name = self.convertible_space_name(self.space_in_register(to.space()));
-        let (generic, wide) = (self.in_register(generic), self.fresh(Class::B64));
+        let generic = self.in_register(generic);
+        let wide = self.fresh(Class::B64);
         self.emit(("cvta.to", name, ".u64"), (wide, generic));
         self.converted(wide, Class::holding(to.bits()))
     }
@@ -144,7 +147,9 @@ impl<'a> Selector<'a> {
         if self.name_of(value).is_some() {
             return;
         }
-        let (from, to, operand) = (self.function.ty(source), self.function.ty(value), self.operand(source));
+        let from = self.function.ty(source);
+        let to = self.function.ty(value);
+        let operand = self.operand(source);
         let result = match to.space() {
             Space::GENERIC
                 if matches!(from.space(), space::SHARED | space::CLUSTER) && self.name_of(source).is_none() =>

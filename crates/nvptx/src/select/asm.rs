@@ -23,7 +23,9 @@ enum Filling<'a> {
 
 impl<'a> Selector<'a> {
     pub(super) fn intrinsic(&mut self, value: Value, id: IntrinsicId) {
-        let (function, types, features) = (self.function, &self.context.types, self.emitter.features);
+        let function = self.function;
+        let types = &self.context.types;
+        let features = self.emitter.features;
         let args = function.args(value);
         let constant = |arg: Value| function.bits(arg).filter(|_| function.ty(arg).is_int());
         let operands: SmallVec<[_; 8]> =
@@ -66,10 +68,13 @@ impl<'a> Selector<'a> {
     }
 
     fn try_inline_asm(&mut self, value: Value, id: AsmId) -> Result<()> {
-        let (asm, types) = (&self.context.asms[id], &self.context.types);
+        let asm = &self.context.asms[id];
+        let types = &self.context.types;
         let mismatch = || Diagnostic::new(format!("the constraints \"{}\" do not match the operands", asm.constraints));
-        let (mut args, mut leaves) = (self.function.args(value).iter(), types.leaves(self.function.ty(value)));
-        let (mut fillings, mut outputs) = (SmallVec::<[Filling; 8]>::new(), SmallVec::<[_; 8]>::new());
+        let mut args = self.function.args(value).iter();
+        let mut leaves = types.leaves(self.function.ty(value));
+        let mut fillings = SmallVec::<[Filling; 8]>::new();
+        let mut outputs = SmallVec::<[_; 8]>::new();
         for Constraint { is_output, letters } in Constraint::each(&asm.constraints) {
             if is_output {
                 let ty = leaves.next().ok_or_else(mismatch)?.ty;
@@ -145,7 +150,8 @@ impl<'a> Selector<'a> {
     }
 
     fn asm_input(&mut self, letters: &str, arg: Value) -> Result<Filling<'a>> {
-        let (ty, takes_constant) = (self.function.ty(arg), letters.contains(['n', 'i', 's']));
+        let ty = self.function.ty(arg);
+        let takes_constant = letters.contains(['n', 'i', 's']);
         Ok(match (self.function.bits(arg), self.function.op(arg)) {
             (Some(bits), _) if takes_constant && ty.bits() > 1 => Filling::Number(signed(bits, ty.bits().min(64))),
             (Some(bits), _) if takes_constant => Filling::Number(bits as i64),
@@ -167,7 +173,8 @@ impl<'a> Selector<'a> {
 
     /// All the bits of a value, with zeros above them.
     fn in_one_register(&mut self, value: Value, class: Class) -> Result<Operand> {
-        let (ty, parts) = (self.function.ty(value), self.parts(value));
+        let ty = self.function.ty(value);
+        let parts = self.parts(value);
         if ty.is_aggregate() {
             return Err(Diagnostic::new("inline assembly cannot take an aggregate"));
         }
@@ -185,7 +192,9 @@ impl<'a> Selector<'a> {
         template: &str,
         mut operand: impl FnMut(&mut Self, usize, &str) -> Option<Filling<'a>>,
     ) -> Result<()> {
-        let (mut text, mut rest, mut unique) = (std::mem::take(&mut self.scratch), template.trim(), None);
+        let mut text = std::mem::take(&mut self.scratch);
+        let mut rest = template.trim();
+        let mut unique = None;
         while !rest.is_empty() {
             match next_piece(&mut rest)? {
                 Piece::Text(plain) => text.push_str(plain),

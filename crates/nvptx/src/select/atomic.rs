@@ -13,10 +13,8 @@ impl Selector<'_> {
         match scope {
             Scope::Thread => {}
             _ if self.has(Since::MEMORY_MODEL) => {
-                let (strength, scope) = (
-                    if ordering == Ordering::Sequential { "fence.sc" } else { "fence.acq_rel" },
-                    self.scope_name(scope),
-                );
+                let strength = if ordering == Ordering::Sequential { "fence.sc" } else { "fence.acq_rel" };
+                let scope = self.scope_name(scope);
                 self.emit((strength, scope), ());
             }
             Scope::Block => self.emit("membar.cta", ()),
@@ -94,10 +92,12 @@ impl Selector<'_> {
         let args = self.function.args(value);
         let bits = self.atomic_bits(args.get(1).copied().unwrap_or(value), access, Since(70, 83));
         let (address, space) = self.address(args[0]);
-        let (space, stored) = (self.space_name(space), args.get(1).map(|&stored| self.whole(stored)));
+        let space = self.space_name(space);
+        let stored = args.get(1).map(|&stored| self.whole(stored));
         self.ordered(access, stored.is_none(), stored.is_some(), |this, ordering| {
             let strength = ordering.map_or((".volatile", ""), |ordering| (ordering, this.scope_name(access.scope)));
-            let (rest, address) = ((strength, space, ".b", bits), ("[", address, "]"));
+            let rest = (strength, space, ".b", bits);
+            let address = ("[", address, "]");
             match stored {
                 Some(stored) => this.emit(("st", rest), (address, stored)),
                 None => this.with_whole_result(value, |this, result| this.emit(("ld", rest), (result, address))),
@@ -106,7 +106,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn atomic(&mut self, value: Value) {
-        let (inst, args) = (&self.function[value], self.function.args(value));
+        let inst = &self.function[value];
+        let args = self.function.args(value);
         let (name, access) = match inst.op {
             Op::Atomic(update, access) => (update_name(update), access),
             Op::CompareExchange(access) => (".cas.b", access),

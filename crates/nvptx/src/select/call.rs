@@ -55,7 +55,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn ret(&mut self, value: Option<Value>) {
-        let (types, result) = (&self.context.types, &self.context.signatures[self.info.signature].result);
+        let types = &self.context.types;
+        let result = &self.context.signatures[self.info.signature].result;
         if let Some(value) = value.filter(|&value| !self.function.is_undefined(value)) {
             self.send(Slot::of(types, result, false), Base::Name("%result").into(), result, value);
         }
@@ -89,11 +90,13 @@ impl Selector<'_> {
         if size > MAX_BY_VALUE_BYTES {
             return self.refuse("an argument that is passed by value is over the limit of 512 KiB");
         }
-        let (from, space) = (self.plain_address(pointer), self.space_name(self.function.ty(pointer).space()));
+        let from = self.plain_address(pointer);
+        let space = self.space_name(self.function.ty(pointer).space());
         let mut offset = 0;
         while offset < size {
             let bytes = align.bytes().min(8).min(1 << (size - offset).ilog2());
-            let (ty, align) = (Type::int(8 * bytes as u32), Align::of(bytes));
+            let ty = Type::int(8 * bytes as u32);
+            let align = Align::of(bytes);
             let piece = self.read(("ld", space, "", ""), from.plus(offset), ty, align);
             self.write(WRITE, to.plus(offset), ty, &piece, align);
             offset += bytes;
@@ -101,8 +104,10 @@ impl Selector<'_> {
     }
 
     pub(super) fn call(&mut self, value: Value, signature: SignatureId) {
-        let (context, args) = (self.context, self.function.args(value));
-        let (types, mut signature) = (&context.types, &context.signatures[signature]);
+        let context = self.context;
+        let args = self.function.args(value);
+        let types = &context.types;
+        let mut signature = &context.signatures[signature];
         let merged;
         let mut name = None;
         if let Some((symbol, info)) =
@@ -122,7 +127,8 @@ impl Selector<'_> {
         let callee = Address::from(name.unwrap_or_else(|| Base::Register(self.register(args[0]))));
 
         self.out.push_str("\t{\n");
-        let (result, variadic) = (Slot::of_result(types, signature), Param::new(Type::PTR));
+        let result = Slot::of_result(types, signature);
+        let variadic = Param::new(Type::PTR);
         for (position, slot) in Slot::of_params(types, signature, false).enumerate() {
             self.declare(slot, ("%arg", position));
             let param = signature.params.get(position).unwrap_or(&variadic);
@@ -149,7 +155,8 @@ impl Selector<'_> {
     }
 
     fn prototype(&mut self, result: Option<Slot>, params: impl Iterator<Item = Slot>) -> Label {
-        let (label, out) = (self.new_label(), &mut self.out);
+        let label = self.new_label();
+        let out = &mut self.out;
         (label, ": .callprototype (").put(out);
         if let Some(slot) = result {
             slot.declare("_", out);

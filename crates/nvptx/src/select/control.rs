@@ -67,7 +67,8 @@ impl Selector<'_> {
         let data = &self.function[block];
         let mut back_edges =
             self.plan.cfg.incoming(block).iter().filter(|edge| self.plan.dominators.dominates(block, edge.from));
-        let (back_edge, has_more) = (back_edges.next(), back_edges.next().is_some());
+        let back_edge = back_edges.next();
+        let has_more = back_edges.next().is_some();
         if back_edge.is_some() && data.unroll == Unroll::Never {
             self.emit(".pragma \"nounroll\"", ());
         }

@@ -12,8 +12,10 @@ const COMPARISONS: [&str; 16] =
 impl Selector<'_> {
     pub(super) fn float(&mut self, value: Value) {
         use Op::*;
-        let (inst, args) = (&self.function[value], self.function.args(value));
-        let (ty, allows) = (self.function.ty(args[0]), |flag| inst.flags.contains(flag));
+        let inst = &self.function[value];
+        let args = self.function.args(value);
+        let ty = self.function.ty(args[0]);
+        let allows = |flag| inst.flags.contains(flag);
         // An add or a multiply with no rounding mode is one that ptxas may fuse.
         let rounding = if allows(Flags::CONTRACT) { "" } else { ".rn" };
         let precision = if allows(Flags::APPROXIMATE) && ty == Type::F32 { ".approx" } else { ".rn" };
@@ -62,7 +64,9 @@ impl Selector<'_> {
     }
 
     fn convert(&mut self, value: Value, source: Value) {
-        let (op, from, to) = (self.function.op(value), self.function.ty(source), self.function.ty(value));
+        let op = self.function.op(value);
+        let from = self.function.ty(source);
+        let to = self.function.ty(value);
         let mode = match op {
             Op::Round(Rounding::Down) => ".rmi",
             Op::Round(Rounding::Up) => ".rpi",

@@ -10,7 +10,8 @@ use crate::parts::{self, Class, Operand};
 impl Selector<'_> {
     pub(super) fn integer(&mut self, value: Value) {
         use Op::*;
-        let (inst, args) = (&self.function[value], self.function.args(value));
+        let inst = &self.function[value];
+        let args = self.function.args(value);
         if let (Mul | Shl, Some(product)) = (inst.op, widening_product(self.function, value)) {
             let left = self.operand(product.left);
             let right = match product.right {
@@ -51,14 +52,17 @@ impl Selector<'_> {
     /// The opcode lacks only the width of the operands.
     #[inline]
     fn plain(&mut self, value: Value, opcode: &str, args: &[Value]) {
-        let (first, second) = (self.operand(args[0]), args.get(1).map(|&arg| (", ", self.operand(arg))));
+        let first = self.operand(args[0]);
+        let second = args.get(1).map(|&arg| (", ", self.operand(arg)));
         let result = self.result(value);
         self.emit((opcode, first.class().bits()), (result, (first, second)));
     }
 
     fn logic(&mut self, value: Value, args: &[Value]) {
         let inst = &self.function[value];
-        let (left, right, result) = (self.operand(args[0]), self.operand(args[1]), self.result(value));
+        let left = self.operand(args[0]);
+        let right = self.operand(args[1]);
+        let result = self.result(value);
         let suffix = result.class().suffix();
         match inst.op {
             Op::Xor if self.function.bits(args[1]) == Some(mask(inst.ty.bits())) => {
@@ -71,7 +75,8 @@ impl Selector<'_> {
     }
 
     fn shift(&mut self, value: Value, args: &[Value]) {
-        let (shifted, amount) = (self.operand(args[0]), self.operand(args[1]));
+        let shifted = self.operand(args[0]);
+        let amount = self.operand(args[1]);
         let amount = self.extended(amount, self.function.ty(value).bits(), Class::B32, false);
         let opcode = match self.function.op(value) {
             Op::Shl => "shl.b",
@@ -83,7 +88,8 @@ impl Selector<'_> {
     }
 
     fn bit_operation(&mut self, value: Value, args: &[Value]) {
-        let (op, first) = (self.function.op(value), self.operand(args[0]));
+        let op = self.function.op(value);
+        let first = self.operand(args[0]);
         if let Op::Ctpop | Op::Ctlz = op {
             let count = self.fresh(Class::B32);
             self.emit((if op == Op::Ctpop { "popc" } else { "clz" }, first.class().suffix()), (count, first));
@@ -94,26 +100,33 @@ impl Selector<'_> {
         if op == Op::Bswap {
             return self.emit("prmt.b32", (result, first, 0u32, "0x0123"));
         }
-        let (low, amount) = (self.operand(args[1]), self.operand(args[2]));
+        let low = self.operand(args[1]);
+        let amount = self.operand(args[2]);
         self.emit(if op == Op::Fshl { "shf.l.wrap.b32" } else { "shf.r.wrap.b32" }, (result, low, first, amount));
     }
 
     fn carry_chain(&mut self, value: Value, args: &[Value]) {
         let opcode = if self.function.op(value) == Op::Add { "add" } else { "sub" };
-        let (left, right, results) = (self.parts(args[0]), self.parts(args[1]), self.results(value));
+        let left = self.parts(args[0]);
+        let right = self.parts(args[1]);
+        let results = self.results(value);
         // 64-bit carries came with PTX 4.3, which is later than only the oldest targets' first version.
         self.require(Since(50, 43), "arithmetic on integers of over 64 bits");
         for (at, &result) in results.iter().enumerate() {
-            let (takes, gives) = ((at > 0).then_some("c"), (at + 1 < results.len()).then_some(".cc"));
+            let takes = (at > 0).then_some("c");
+            let gives = (at + 1 < results.len()).then_some(".cc");
             self.emit((opcode, takes, gives, ".u64"), (result, left[at], right[at]));
         }
     }
 
     fn resize(&mut self, value: Value, source: Value) {
-        let (inst, from) = (&self.function[value], self.function.ty(source).bits());
-        let (mut operands, classes) = (self.parts(source), parts::classes(&self.context.types, inst.ty));
+        let inst = &self.function[value];
+        let from = self.function.ty(source).bits();
+        let mut operands = self.parts(source);
+        let classes = parts::classes(&self.context.types, inst.ty);
         operands.truncate(classes.len());
-        let (top, is_signed) = (operands.len() - 1, inst.op == Op::Sext);
+        let top = operands.len() - 1;
+        let is_signed = inst.op == Op::Sext;
         operands[top] = match inst.op {
             Op::Trunc => self.converted(operands[top], classes[top]),
             _ => self.extended(operands[top], from - 64 * top as u32, classes[top], is_signed),
@@ -129,7 +142,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn select(&mut self, value: Value, args: &[Value]) {
-        let (condition, then, otherwise) = (self.register(args[0]), self.parts(args[1]), self.parts(args[2]));
+        let condition = self.register(args[0]);
+        let then = self.parts(args[1]);
+        let otherwise = self.parts(args[2]);
         for (at, result) in self.results(value).into_iter().enumerate() {
             if result.class() != Class::Pred {
                 self.emit(("selp", result.class().suffix()), (result, then[at], otherwise[at], condition));

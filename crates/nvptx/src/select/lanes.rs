@@ -43,10 +43,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn extract(&mut self, value: Value, whole: Value, index: u32) {
-        let (types, ty) = (&self.context.types, self.function.ty(whole));
+        let types = &self.context.types;
+        let ty = self.function.ty(whole);
         if parts::is_packed(ty) {
             let per_word = 32 / ty.bits();
-            let (word, lane) = (self.part(whole, (index / per_word) as usize), index % per_word);
+            let word = self.part(whole, (index / per_word) as usize);
+            let lane = index % per_word;
             let operand = match per_word {
                 2 => self.split(word, Class::B16, 2)[lane as usize],
                 _ => self.shifted_down(word, 8 * lane, Class::B16),

@@ -62,7 +62,8 @@ pub type Opcode<'a> = (&'a str, &'a str, &'a str, &'a str);
 
 impl Selector<'_> {
     pub(super) fn alloca(&mut self, value: Value, align: Align, block: Block) {
-        let (size, ty) = (self.function.args(value)[0], self.function.ty(value));
+        let size = self.function.args(value)[0];
+        let ty = self.function.ty(value);
         if !matches!(ty.space(), Space::GENERIC | space::LOCAL) {
             return self.refuse(format!("stack memory cannot be in address space {}", ty.space().0));
         }
@@ -78,7 +79,8 @@ impl Selector<'_> {
             }
             None => {
                 self.require(Since::DYNAMIC_STACK, "stack memory of a size that is not constant, or inside a loop,");
-                let (size, local) = (self.operand(size), self.fresh(Class::B64));
+                let size = self.operand(size);
+                let local = self.fresh(Class::B64);
                 self.emit("alloca.u64", (local, size, align.bytes().max(8)));
                 let pointer = if ty.space() == Space::GENERIC { self.generic(local, space::LOCAL) } else { local };
                 let pointer = self.converted(pointer, Class::holding(ty.bits()));
@@ -179,7 +181,8 @@ fn units(layout: &[(Class, u32)], ty: Type, align: Align) -> Units {
     {
         return layout.into();
     }
-    let (mut units, mut left) = (Units::new(), ty.total_bits().div_ceil(8));
+    let mut units = Units::new();
+    let mut left = ty.total_bits().div_ceil(8);
     while left > 0 {
         let bytes = (1 << left.ilog2()).min(align.bytes().min(8) as u32);
         units.push((Class::holding(8 * bytes), 8 * bytes));
@@ -190,7 +193,8 @@ fn units(layout: &[(Class, u32)], ty: Type, align: Align) -> Units {
 
 /// One instruction each: the units that it moves, its offset, and the end of its opcode.
 fn groups(units: &[(Class, u32)], align: Align) -> impl Iterator<Item = (std::ops::Range<usize>, u64, (&str, u32))> {
-    let (mut start, mut offset) = (0, 0);
+    let mut start = 0;
+    let mut offset = 0;
     std::iter::from_fn(move || {
         let &(_, bits) = units.get(start)?;
         let fits = |&count: &usize| {

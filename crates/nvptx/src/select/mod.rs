@@ -120,7 +120,8 @@ impl Selector<'_> {
 
     fn instruction(&mut self, value: Value, block: Block) {
         use Op::*;
-        let (inst, args) = (&self.function[value], self.function.args(value));
+        let inst = &self.function[value];
+        let args = self.function.args(value);
         match inst.op {
             Freeze | PtrToInt | IntToPtr => {
                 let operands = self.parts(args[0]);

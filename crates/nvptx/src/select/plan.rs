@@ -27,7 +27,8 @@ impl Plan {
         let cfg = Cfg::new(function);
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
-        let (mut needed, mut size) = (vec![false; function.values.len()], 0);
+        let mut needed = vec![false; function.values.len()];
+        let mut size = 0;
         // Backwards, a use is met before its definition.
         for &block in cfg.order.iter().rev() {
             function[block].exit.operands().for_each(|value| needed[value.index()] = true);

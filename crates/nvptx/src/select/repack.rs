@@ -31,14 +31,16 @@ impl Selector<'_> {
 
     /// A bitwise operation or a left shift, with a constant.
     fn combined(&mut self, opcode: &str, operand: Operand, constant: u64) -> Operand {
-        let (class, result) = (operand.class(), self.fresh(operand.class()));
+        let class = operand.class();
+        let result = self.fresh(operand.class());
         self.emit((opcode, class.suffix()), (result, operand, Operand::immediate(class, constant)));
         result
     }
 
     /// The low `bits` bits of the operand, extended to fill a register of class `to`.
     pub(super) fn extended(&mut self, operand: Operand, bits: u32, to: Class, is_signed: bool) -> Operand {
-        let (from, sign) = (operand.class(), if is_signed { ".s" } else { ".u" });
+        let from = operand.class();
+        let sign = if is_signed { ".s" } else { ".u" };
         match operand {
             _ if bits >= to.bits() => self.converted(operand, to),
             Operand::Immediate(_, value) => {
@@ -55,8 +57,10 @@ impl Selector<'_> {
                 result
             }
             _ if is_signed => {
-                let (wide, spare) = (self.converted(operand, to), to.bits() - bits);
-                let (raised, result) = (self.combined("shl", wide, spare.into()), self.fresh(to));
+                let wide = self.converted(operand, to);
+                let spare = to.bits() - bits;
+                let raised = self.combined("shl", wide, spare.into());
+                let result = self.fresh(to);
                 self.emit(("shr.s", to.bits()), (result, raised, spare));
                 result
             }
@@ -86,17 +90,16 @@ impl Selector<'_> {
     pub(super) fn repack(&mut self, from: &[(Operand, u32)], to: &[(Class, u32)]) -> Operands {
         let fills = |class: Class, bits: u32| class.bits() == bits && bits >= 16;
         let mut results = Operands::new();
-        let (mut source, mut used) = (0, 0);
+        let mut source = 0;
+        let mut used = 0;
         while let Some(&(class, bits)) = to.get(results.len()) {
             let Some(&(operand, width)) = from.get(source) else {
                 results.push(Operand::Immediate(class, 0));
                 continue;
             };
             let is_plain = used == 0 && fills(operand.class(), width) && fills(class, bits) && width != bits;
-            let (sources, targets) = (
-                from.get(source..source + (bits / width) as usize),
-                to[results.len()..].get(..(width / bits) as usize),
-            );
+            let sources = from.get(source..source + (bits / width) as usize);
+            let targets = to[results.len()..].get(..(width / bits) as usize);
             if let Some(pieces) = sources.filter(|pieces| {
                 is_plain
                     && bits > width
@@ -148,7 +151,9 @@ impl Selector<'_> {
         class: Class,
         bits: u32,
     ) -> Operand {
-        let (mut merged, mut constant, mut filled) = (None, 0, 0);
+        let mut merged = None;
+        let mut constant = 0;
+        let mut filled = 0;
         while let Some(&(operand, width)) = from.get(*source).filter(|_| filled < bits) {
             let length = (width - *used).min(bits - filled);
             let piece = match (*used, filled + length == bits) {
@@ -188,7 +193,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn bitcast(&mut self, value: Value, source: Value) {
-        let (from, to) = (self.function.ty(source), self.function.ty(value));
+        let from = self.function.ty(source);
+        let to = self.function.ty(value);
         let mut operands = self.parts(source);
         if !from.is_scalar() || !to.is_scalar() {
             operands = self.repack(&self.with_widths(&operands, from), &self.layout(to));

@@ -47,9 +47,11 @@ impl Selector<'_> {
             cases.iter().for_each(|&(case, to)| branch_if(self, "setp.eq.b", number, case, to));
             return self.emit("bra", (default,));
         }
-        let (first, span) = (cases[0].0, cases[cases.len() - 1].0 - cases[0].0);
+        let first = cases[0].0;
+        let span = cases[cases.len() - 1].0 - cases[0].0;
         if cases.len() >= FEWEST_TABLE_CASES && span < 2 * cases.len() as u64 && self.has(Since::JUMP_TABLES) {
-            let (distance, table) = (self.fresh(class), self.new_label());
+            let distance = self.fresh(class);
+            let table = self.new_label();
             self.emit(("sub.s", class.bits()), (distance, number, Operand::immediate(class, first)));
             branch_if(self, "setp.gt.u", distance, span, default);
             let index = self.converted(distance, Class::B32);

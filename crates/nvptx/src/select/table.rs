@@ -27,7 +27,8 @@ impl<'a> Table<'a> {
         let table = [false, true].into_iter().find_map(|is_signed| {
             let number =
                 |&case: &u64| if is_signed { signed(case, function.ty(value).bits()).into() } else { i128::from(case) };
-            let (first, last) = (cases.iter().map(number).min()?, cases.iter().map(number).max()?);
+            let first = cases.iter().map(number).min()?;
+            let last = cases.iter().map(number).max()?;
             (last - first < MAX_SPARSENESS * cases.len() as i128).then(|| {
                 let mut rows = vec![default; (last - first + 1) as usize];
                 cases.iter().zip(edges).for_each(|(case, edge)| rows[(number(case) - first) as usize] = edge);
@@ -53,16 +54,19 @@ impl<'a> Table<'a> {
 
 impl Selector<'_> {
     pub(super) fn look_up(&mut self, value: Value, table: &Table, default: &Edge) {
-        let (bits, operand) = (self.function.ty(value).bits(), self.operand(value));
+        let bits = self.function.ty(value).bits();
+        let operand = self.operand(value);
         let class = Class::holding(bits.max(32));
         let number = self.extended(operand, bits, class, table.is_signed);
-        let (distance, is_outside) = (self.fresh(class), self.fresh(Class::Pred));
+        let distance = self.fresh(class);
+        let is_outside = self.fresh(Class::Pred);
         self.emit(("sub.s", class.bits()), (distance, number, Operand::immediate(class, table.first as u64)));
         self.emit(("setp.ge.u", class.bits()), (is_outside, distance, table.rows.len()));
         self.pass(default);
         self.emit(("@", is_outside, " bra"), (self.label_of(default.to),));
 
-        let (index, edge) = (self.converted(distance, Class::B32), table.rows[0]);
+        let index = self.converted(distance, Class::B32);
+        let edge = table.rows[0];
         let mut at = self.inbox(edge.to).start as usize;
         for (position, &arg) in edge.args.iter().enumerate() {
             let parts = match table.varies(position) {
@@ -79,7 +83,8 @@ impl Selector<'_> {
 
     /// The table is in global memory, since constant memory serves the lanes of a warp one address at a time.
     fn entry(&mut self, table: &Table, position: usize, index: Operand) -> Operand {
-        let (function, name) = (self.function, self.new_label());
+        let function = self.function;
+        let name = self.new_label();
         let own_bits = function.ty(table.rows[0].args[position]).bits();
         let bits = own_bits.next_power_of_two().max(8);
         ("\t.global .u", bits, " ", name, "[", table.rows.len(), "]").put(&mut self.out);
