@@ -2,6 +2,7 @@
 //!
 //! It is the machine's own list, apart from the back end's gates, so that a mistake in one shows against the other.
 
+use crate::forms::is_malformed;
 use crate::{Variant, Version};
 
 /// The names that a rule is about, the modifiers that have to be there too, and the first SM and PTX version (times ten).
@@ -24,6 +25,7 @@ const RULES: &[Rule] = &[
     ("fns", "", 0, 60),
     ("bmsk szext", "", 70, 76),
     ("add min max", "u16x2|s16x2", 90, 80),
+    ("add sub", "sat u32|u16x2|s16x2", 107, 92),
     ("min max", "relu", 90, 80),
     ("mov", "b128", 70, 83),
     // Floats.
@@ -180,6 +182,12 @@ impl Header {
         };
         if NEVER.iter().any(|(names, wanted)| applies(names, wanted)) {
             return Some("names a state space that it cannot be used with".to_owned());
+        }
+        // Before PTX 3.2, roundings had defaults.
+        if self.version >= Version::new(3, 2) && is_malformed(name, &modifiers.split('.').skip(1).collect::<Vec<_>>()) {
+            return Some(
+                "lacks a modifier that it needs, or has one or a type that does not go with the rest".to_owned(),
+            );
         }
         let is_one_of = |sms: &[u8]| self.variant != Variant::Base && sms.contains(&self.sm);
         if let Some((.., sms)) = SPECIFIC.iter().find(|(names, wanted, sms)| !is_one_of(sms) && applies(names, wanted))

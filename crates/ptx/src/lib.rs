@@ -1,6 +1,7 @@
 //! PTX as a language: targets, versions and syntax. Internal to warpsmith: no stable API.
 
 mod features;
+mod forms;
 mod gpu;
 mod kernel;
 mod lexer;

@@ -23,6 +23,7 @@ impl Module {
         }
         self.check_features()?;
         self.kernels().try_for_each(|kernel| self.check_parameters(kernel))?;
+        self.check_initialisers()?;
         self.check_constants()?;
         self.check_shared_memory()
     }
@@ -73,6 +74,15 @@ impl Module {
             }
         }
         Ok(())
+    }
+
+    fn check_initialisers(&self) -> Result<()> {
+        let all = self.variables.iter().chain(self.functions.iter().flat_map(Function::variables));
+        let mut initialised = all.filter(|variable| !variable.bytes.is_empty() || !variable.relocations.is_empty());
+        let Some(variable) = initialised.find(|it| !matches!(it.space, Space::Global | Space::Const)) else {
+            return Ok(());
+        };
+        Err(Diagnostic::at(variable.span, format!("a .{} variable cannot have an initial value", variable.space)))
     }
 
     /// Those that a function declares share their room only with the module's.
