@@ -9,9 +9,9 @@ use warpsmith_device::racy::{self, Word};
 use warpsmith_device::{
     ErrorKind, Fault, LOCAL_START, LOCAL_WINDOW, Outcome, Pointer, Region, SHARED_START, SHARED_WINDOW, Vectors, Window,
 };
+use warpsmith_sanitizer::{Access, BlockRecord, Deed, LaunchRecord, Sanitizer};
 
 use crate::fragment::{Outside, delegate};
-use crate::sanitize::Watches;
 use crate::schedule::Job;
 use crate::warp::{Row, Slot, Warp};
 
@@ -62,50 +62,6 @@ impl Part {
     }
 }
 
-/// What one lane did to some bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct Access {
-    pub pointer: Pointer,
-    pub size: u64,
-    pub deed: Deed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Deed {
-    Read,
-    Write {
-        changes: bool,
-    },
-    Update,
-    /// Changes an mbarrier, which may complete its phase.
-    Signal {
-        completes: bool,
-    },
-    /// Tests an mbarrier's phase.
-    Await {
-        passes: bool,
-    },
-    /// Takes them fresh from the heap or the stack.
-    Allocate,
-    /// Gives them back to the heap, which races with other threads' accesses as a write does.
-    Free,
-}
-
-impl Deed {
-    pub fn writes(self) -> bool {
-        matches!(self, Deed::Write { .. } | Deed::Update | Deed::Signal { .. } | Deed::Free)
-    }
-
-    pub fn verb(self) -> &'static str {
-        match self {
-            Deed::Update | Deed::Signal { .. } => "updates",
-            Deed::Write { .. } => "writes",
-            Deed::Free => "frees",
-            _ => "reads",
-        }
-    }
-}
-
 enum Location<'a> {
     Host(*mut u8),
     Local(usize),
@@ -131,11 +87,17 @@ pub struct Context<'a> {
     pub is_logging: bool,
     /// Of the instruction at hand.
     pub part: Option<Part>,
-    pub watch: Option<Box<Watches>>,
+    pub watch: Option<Box<Records>>,
+}
+
+/// What the sanitizer keeps. The launch's record is here only while the block runs, so that no access needs a lock.
+pub struct Records {
+    pub launch: LaunchRecord,
+    pub block: BlockRecord,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(job: &'a Job<'a>, watch: Option<Box<Watches>>) -> Context<'a> {
+    pub fn new(job: &'a Job<'a>, watch: Option<Box<Records>>) -> Context<'a> {
         let shared = vec![Row::default(); (job.dispatch.shared_bytes as usize).div_ceil(size_of::<Row>())];
         let (printed, log) = Default::default();
         Context {
@@ -152,6 +114,31 @@ impl<'a> Context<'a> {
             part: None,
             watch,
         }
+    }
+
+    /// None unless the launch is sanitized.
+    #[inline]
+    pub fn sanitizer(&mut self) -> Option<Sanitizer<'_>> {
+        let Records { launch, block } = self.watch.as_deref_mut()?;
+        Some(Sanitizer { dispatch: &self.job.dispatch, code: &self.job.code, launch, block, warp: self.warp })
+    }
+
+    #[inline]
+    pub fn sanitize(&mut self, check: impl FnOnce(&mut Sanitizer<'_>) -> Outcome) -> Outcome {
+        self.sanitizer().map_or(Ok(()), |mut sanitizer| check(&mut sanitizer))
+    }
+
+    /// Takes the launch's record before the block runs, or gives it back.
+    pub fn swap_launch_record(&mut self) {
+        if let Some(records) = &mut self.watch {
+            std::mem::swap(&mut records.launch, &mut self.job.watch());
+        }
+    }
+
+    /// Whether any register of the running warp has been tainted.
+    #[inline(always)]
+    pub fn has_taint(&self) -> bool {
+        self.watch.as_ref().is_some_and(|records| records.block.has_taint(self.warp))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! At a kernel's first launch, `decode` turns it and all that it can call into a `program`: basic blocks of steps,
 //! each of which does one instruction for the 32 lanes of a `warp`. The files of `instructions` say which steps an
-//! instruction becomes, and `schedule` decides which lanes, warps and blocks run when. `sanitize` watches them.
+//! instruction becomes, and `schedule` decides which lanes, warps and blocks run when.
 
 mod access;
 mod common;
@@ -13,7 +13,6 @@ mod lanes;
 mod module;
 mod printf;
 mod program;
-mod sanitize;
 mod schedule;
 mod step;
 mod transfer;

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use warpsmith_device::{Origin, SharedVariable};
+use warpsmith_device::{LOCAL_START, Origin, SharedVariable};
+use warpsmith_sanitizer::{ControlFlow, FrameLayout, RegisterId, Site};
 
-use crate::sanitize::{RegisterId, Site};
 use crate::step::Step;
 use crate::warp::{Predicate, Slot};
 
@@ -36,6 +36,40 @@ pub struct Program {
     pub shared_gap: u64,
     /// The instructions that the sanitizer watches.
     pub sites: Vec<Site>,
+    /// Of each function. Only a sanitized kernel lists its variables.
+    pub frames: Vec<FrameLayout>,
+}
+
+impl Program {
+    /// Where the kernel's frame starts in local memory.
+    pub fn kernel_frame(&self) -> u32 {
+        LOCAL_START.next_multiple_of(self.functions[0].frame_align)
+    }
+
+    fn reaches(&self, from: BlockId, to: BlockId) -> bool {
+        let mut seen = vec![false; self.blocks.len()];
+        let mut stack = vec![from];
+        while let Some(block) = stack.pop() {
+            if !std::mem::replace(&mut seen[block as usize], true) {
+                stack.extend(self.blocks[block as usize].exit.successors());
+            }
+        }
+        seen[to as usize]
+    }
+}
+
+impl ControlFlow for Program {
+    fn comes_only_after(&self, store: Origin, wait: Origin) -> bool {
+        let blocks = || (0..).zip(&self.blocks);
+        let stores = |block: &BasicBlock| block.origins[..block.steps.len()].iter().any(|it| it.span == store.span);
+        let waits = |block: &BasicBlock| {
+            matches!(block.exit, Exit::Barrier { .. } | Exit::Meet { .. })
+                && block.origins[block.steps.len()].span == wait.span
+        };
+        let Some((store, _)) = blocks().find(|(_, block)| stores(block)) else { return false };
+        let Some((wait, _)) = blocks().find(|(_, block)| waits(block)) else { return false };
+        store != wait && self.reaches(wait, store) && !self.reaches(store, wait)
+    }
 }
 
 /// Steps that the same lanes run from first to last, with no other lanes of the warp running in between.
@@ -155,37 +189,10 @@ pub struct Function {
     pub least_stack_bytes: u32,
     pub parameters: Vec<Field>,
     pub results: Vec<Field>,
-    /// In order of offset. Only a sanitized kernel lists them.
-    pub locals: Vec<Local>,
-    /// How much of the frame is there only for their gaps.
-    pub gaps: u64,
     /// What a recursive call has to save.
     pub rows: Vec<u32>,
     pub predicates: std::ops::Range<u32>,
     pub registers: std::ops::Range<RegisterId>,
-}
-
-/// A variable in local memory, with room on both sides in which the sanitizer catches overruns.
-#[derive(Clone)]
-pub struct Local {
-    /// What faults call it.
-    pub label: String,
-    pub offset: u64,
-    pub size: u64,
-    pub align: u64,
-    pub gap: u64,
-}
-
-impl Local {
-    /// Places it at the first offset that leaves a gap after `end`.
-    pub fn after(end: u64, label: String, size: u64, align: u64) -> Local {
-        let gap = size.saturating_mul(8).clamp(32, 512);
-        Local { label, offset: (end + gap).next_multiple_of(align), size, align, gap }
-    }
-
-    pub fn with_gaps(&self) -> std::ops::Range<u64> {
-        self.offset - self.gap..self.offset.saturating_add(self.size).saturating_add(self.gap)
-    }
 }
 
 /// A word that stays the same for as long as a block runs.

@@ -4,11 +4,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::Span;
 use warpsmith_device::{SHARED_START, SharedVariable, Watch};
 use warpsmith_ptx::syntax::{Operand, Variable};
+use warpsmith_sanitizer::{Flow, RegisterId};
 
 use crate::Module;
 use crate::module::Item;
 use crate::program::{BasicBlock, Function, Preset, Program};
-use crate::sanitize::{Flow, RegisterId};
 use crate::warp::{Predicate, Slot};
 
 /// A multiple of nearly every alignment, so that gaps change nothing else about the layout.

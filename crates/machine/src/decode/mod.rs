@@ -7,6 +7,7 @@ mod narrow;
 mod operands;
 mod order;
 mod resolve;
+mod site;
 mod taint;
 mod usages;
 mod watch;
@@ -23,6 +24,7 @@ use usages::Usages;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_device::{Kernel, Origin, Watch};
 use warpsmith_ptx::{Space, syntax};
+use warpsmith_sanitizer::FrameLayout;
 
 use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Program};
 use crate::step::{Step, run_all, step};
@@ -102,12 +104,11 @@ impl<'a> Decoder<'a> {
             least_stack_bytes: locals.fold(RETURN_ADDRESS_BYTES, |sum, local| sum.saturating_add(local.size as u32)),
             parameters: fields(&body.parameters),
             results: fields(&body.results),
-            locals: body.locals.clone(),
-            gaps: body.gaps,
             predicates: linker.program.predicates..0,
             registers: linker.new_registers(body.registers.len()),
             ..Function::default()
         };
+        linker.program.frames.push(FrameLayout { locals: body.locals.clone(), gaps: body.gaps });
         let narrow_atomics = NarrowAtomics::of(body, linker);
         let usages = if linker.watch == Watch::Sanitize { Usages::of(body) } else { Usages::default() };
         Decoder {

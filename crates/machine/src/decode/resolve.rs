@@ -6,10 +6,11 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_device::{Kernel, Launch, LineEntry, Origin, Watch};
 use warpsmith_ptx::syntax::{Constant, Function, Instruction, Name, Operand, Statement, Variable};
 use warpsmith_ptx::{Space, Type};
+use warpsmith_sanitizer::Local;
 
 use super::fuse::Scaled;
 use crate::module::Item;
-use crate::program::{Field, Local};
+use crate::program::Field;
 use crate::{Module, instructions};
 
 /// An operand whose names are resolved. A register is an index into [`Body::registers`].

@@ -5,18 +5,36 @@ use warpsmith_device::{Pointer, Window};
 use warpsmith_ptx::Type;
 use warpsmith_ptx::notes::{EXPIRED, PADDING, SCOPE_END, SCOPE_START, UNSET, UNSET_INTEGER};
 use warpsmith_ptx::syntax::Constant;
+use warpsmith_sanitizer::{Cause, Flow, MAX_SITES, RegisterId, Rule};
 
 use super::{Arg, Decoder};
 use crate::access::Context;
-use crate::sanitize::{Cause, Flow, MAX_SITES, RegisterId, Rule};
 use crate::step::Step;
-use crate::warp::{Warp, mask_where};
+use crate::warp::{Predicate, Slot, Warp, mask_where};
+
+/// What a [`Rule`] asks about the values of an instruction's sources.
+#[derive(Clone, Copy)]
+enum Conditions {
+    None,
+    Hold([Predicate; 2]),
+    AreZero([Slot; 2]),
+}
+
+impl Conditions {
+    fn lanes(self, warp: &Warp) -> [u64; 2] {
+        match self {
+            Conditions::None => [0; 2],
+            Conditions::Hold(predicates) => predicates.map(|predicate| warp.test(predicate).into()),
+            Conditions::AreZero(slots) => slots.map(|slot| mask_where(|lane| warp.get(slot, lane) == 0).into()),
+        }
+    }
+}
 
 impl Decoder<'_> {
     /// Comes before the instruction and outside its guard.
     pub(super) fn follow_guard(&mut self, guard: &Arg<'_>) {
         let needs = self.register_id(guard).map(|register| (register, "branches on")).into_iter().collect();
-        self.emit_flow(Rule::Ignore, Vec::new(), Vec::new(), needs);
+        self.emit_flow(Rule::Ignore, Conditions::None, Vec::new(), Vec::new(), needs);
         self.flush();
     }
 
@@ -46,11 +64,17 @@ impl Decoder<'_> {
             sources.extend(registers.into_iter().filter(|_| purpose.is_empty()));
         }
         if name == "shfl" {
-            self.emit_flow(Rule::Move, sources[..sources.len().min(1)].into(), vec![Flow::OFFERED], Vec::new());
+            self.emit_flow(
+                Rule::Move,
+                Conditions::None,
+                sources[..sources.len().min(1)].into(),
+                vec![Flow::OFFERED],
+                Vec::new(),
+            );
             sources.clear();
         }
-        let rule = self.rule(name, operands)?;
-        self.emit_flow(rule, sources, results, needs);
+        let (rule, conditions) = self.rule(name, operands)?;
+        self.emit_flow(rule, conditions, sources, results, needs);
         Ok(())
     }
 
@@ -65,7 +89,7 @@ impl Decoder<'_> {
                 let divisor = self.read(divisor, Type::Unsigned(target.ty.bits() as u8))?;
                 self.emit_look(move |sanitizer, warp, site, mask| {
                     let zeros = mask_where(|lane| warp.get(divisor, lane) == 0);
-                    sanitizer.spoil(site, id, Cause::ZeroDivisor, false, mask & zeros);
+                    sanitizer.spoil(site, id, Cause::ZeroDivisor, false, (mask & zeros).into());
                 });
             }
             // The notes that our compiler leaves when it compiles for the sanitizer.
@@ -73,7 +97,7 @@ impl Decoder<'_> {
                 let (address, starts) = (self.read(address, Type::Bits(64))?, target.name == SCOPE_START);
                 self.emit_look(move |sanitizer, warp, _, mask| {
                     let local = |lane| Pointer::new(Window::Local, warp.get(address, lane), lane).address;
-                    sanitizer.change_scope(local, starts, mask);
+                    sanitizer.change_scope(local, starts, mask.into());
                 });
             }
             ("mov", [Arg::Register(source)])
@@ -89,17 +113,21 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn rule(&mut self, name: &str, operands: &[Arg<'_>]) -> Result<Rule> {
+    fn rule(&mut self, name: &str, operands: &[Arg<'_>]) -> Result<(Rule, Conditions)> {
         let (first, is_logic) =
             (operands.first().and_then(|arg| self.declared_type(arg)), self.words.contains(&"pred"));
-        Ok(match (name, operands) {
-            ("selp", [_, _, choice]) => Rule::Select(self.condition(choice)?),
-            ("and", [a, b]) if is_logic => Rule::Logic([self.condition(a)?.not(), self.condition(b)?.not()]),
-            ("or", [a, b]) if is_logic => Rule::Logic([self.condition(a)?, self.condition(b)?]),
+        let rule = match (name, operands) {
+            ("selp", [_, _, choice]) => return Ok((Rule::Select, Conditions::Hold([self.condition(choice)?; 2]))),
+            ("and", [a, b]) if is_logic => {
+                return Ok((Rule::Logic, Conditions::Hold([self.condition(a)?.not(), self.condition(b)?.not()])));
+            }
+            ("or", [a, b]) if is_logic => {
+                return Ok((Rule::Logic, Conditions::Hold([self.condition(a)?, self.condition(b)?])));
+            }
             // A constant with a hole clears a bit field, which is then as good as written.
             ("and", [_, Arg::Constant(mask)]) if has_hole(*mask) => Rule::ClearField,
             ("and", [a @ Arg::Register(_), b @ Arg::Register(_)]) if let Some(ty) = first => {
-                Rule::And([self.read_low(a, ty)?, self.read_low(b, ty)?])
+                return Ok((Rule::And, Conditions::AreZero([self.read_low(a, ty)?, self.read_low(b, ty)?])));
             }
             ("or", [Arg::Register(_), Arg::Register(_)]) if let Some(ty) = first => Rule::Or(Some(ty.bytes().into())),
             ("or", _) => Rule::Or(None),
@@ -114,12 +142,14 @@ impl Decoder<'_> {
                 Rule::Matrix(operands.iter().map(|it| self.leaves(it).len()).collect())
             }
             _ => Rule::Compute,
-        })
+        };
+        Ok((rule, Conditions::None))
     }
 
     fn emit_flow(
         &mut self,
         rule: Rule,
+        conditions: Conditions,
         sources: Vec<Option<RegisterId>>,
         results: Vec<RegisterId>,
         needs: Vec<(RegisterId, &'static str)>,
@@ -128,9 +158,9 @@ impl Decoder<'_> {
             return;
         }
         let flow = Flow { site: if needs.is_empty() { 0 } else { self.site() }, rule, sources, results, needs };
-        let action = move |warp: &mut Warp, context: &mut Context<'_>, mask| {
+        let action = move |warp: &mut Warp, context: &mut Context<'_>, mask: u32| {
             context.sanitize(|sanitizer| {
-                sanitizer.spread(&flow, warp, mask);
+                sanitizer.spread(&flow, || conditions.lanes(warp), mask.into());
                 Ok(())
             })
         };

@@ -1,14 +1,14 @@
 //! The steps that a watched kernel has, beside those that do its work.
 
 use warpsmith_device::{Outcome, Watch, Window, Writer};
+use warpsmith_sanitizer::{Access, Data, RegisterId, Sanitizer, Site, SiteId, Transfer, Usage};
 
 use super::usages::registers;
 use super::{Arg, Decoder};
-use crate::access::{Access, Address, Context};
-use crate::sanitize::{Data, RegisterId, Sanitizer, Site, SiteId, Transfer, Usage};
+use crate::access::{Address, Context, Part};
 use crate::step::{Step, step, vectorised};
 use crate::transfer::shape::RunFinder;
-use crate::warp::{LANES, Mask, Slot, Warp};
+use crate::warp::{LANES, Mask, Slot, Warp, first_lane, lanes_of};
 
 /// Runs a step, and then gives `review` all that it did to memory.
 fn logged(
@@ -35,7 +35,7 @@ impl Decoder<'_> {
     /// Of the instruction at hand.
     pub fn site(&mut self) -> SiteId {
         if self.linker.program.sites.last().is_none_or(|site| site.origin.span != self.origin.span) {
-            let site = Site::new(self.origin, self.opcode, self.usage());
+            let site = super::site::describe(self.origin, self.opcode, self.usage());
             let sites = &mut self.linker.program.sites;
             sites.resize_with(sites.len().max(1), Site::default);
             sites.push(site);
@@ -65,8 +65,8 @@ impl Decoder<'_> {
     }
 
     /// Tells the sanitizer, if there is one, of something that cannot be a fault.
-    pub fn emit_notice(&mut self, notice: impl Fn(&mut Sanitizer<'_>, SiteId, Mask) + Send + Sync + 'static) {
-        self.emit_look(move |sanitizer, _, site, mask| notice(sanitizer, site, mask));
+    pub fn emit_notice(&mut self, notice: impl Fn(&mut Sanitizer<'_>, SiteId, u64) + Send + Sync + 'static) {
+        self.emit_look(move |sanitizer, _, site, mask| notice(sanitizer, site, mask.into()));
     }
 
     /// As `emit_notice`, with the warp's registers.
@@ -81,10 +81,8 @@ impl Decoder<'_> {
     /// Emits a step whose every access goes through `access`.
     pub fn emit_access(&mut self, action: Step) {
         let registers = self.args.iter().filter(|arg| matches!(arg, Arg::Vector(_))).flat_map(|arg| self.leaves(arg));
-        let step = self.reviewed(
-            self.narrowed(action),
-            Data { registers: registers.collect(), part: self.part(), ..Data::default() },
-        );
+        let step =
+            self.reviewed(self.narrowed(action), Data { registers: registers.collect(), ..Data::default() }, None);
         self.emit_in_turn(step);
     }
 
@@ -101,18 +99,34 @@ impl Decoder<'_> {
         }
         let registers = elements.iter().map(|element| self.leaves(element).first().copied().flatten());
         let is_lone = self.usages.is_lone_load(self.args);
-        let data = Data { registers: registers.collect(), address: Some(address), part: self.part(), is_lone };
-        let (slow, site) = (self.reviewed(self.narrowed(by_lanes()), data.clone()), self.site());
+        let data = Data { registers: registers.collect(), is_elementwise: true, is_lone };
+        let (slow, site) =
+            (self.reviewed(self.narrowed(by_lanes()), data.clone(), (!WRITES).then_some(address.base)), self.site());
         let is_plain =
-            self.is_sanitized() && data.part.is_none() && self.linker.program.sites[site as usize].scope.is_none();
+            self.is_sanitized() && self.part().is_none() && self.linker.program.sites[site as usize].scope.is_none();
         let Some(finder) = RunFinder::new(address, None).filter(|_| is_plain) else { return self.emit(slow) };
-        let transfer = Transfer { site, data, address, size: size.into() };
         self.emit(vectorised(
             #[inline(always)]
             move |warp, context, mask| {
                 let runs = finder.find(warp, mask);
                 let passes = match context.sanitizer() {
-                    Some(mut sanitizer) => sanitizer.pass::<WRITES>(warp, &transfer, runs, mask),
+                    Some(mut sanitizer) => {
+                        let first = address.of_lane(warp, first_lane(mask));
+                        // A generic address becomes one of its own space.
+                        let shift = first.address.wrapping_sub(warp.get(address.base, first.lane));
+                        let runs = runs.moved(shift.wrapping_sub(address.offset as u64));
+                        let stack_end = warp.get(Slot::STACK, first.lane);
+                        let transfer = Transfer {
+                            site,
+                            data: &data,
+                            size: size.into(),
+                            mask: mask.into(),
+                            first,
+                            stack_end,
+                            runs,
+                        };
+                        sanitizer.pass::<WRITES>(transfer, |lane| warp.get(address.base, lane).wrapping_add(shift))
+                    }
                     None => true,
                 };
                 match if passes { &fast } else { &slow } {
@@ -123,7 +137,7 @@ impl Decoder<'_> {
         ));
     }
 
-    fn reviewed(&mut self, action: Step, data: Data) -> Step {
+    fn reviewed(&mut self, action: Step, data: Data, base: Option<Slot>) -> Step {
         let span = self.origin.span;
         match self.linker.watch {
             Watch::Nothing => action,
@@ -137,8 +151,17 @@ impl Decoder<'_> {
             }),
             Watch::Sanitize => {
                 let site = self.site();
+                let part = self.part();
                 logged(action, move |warp, context, log, mask| {
-                    context.sanitize(|sanitizer| sanitizer.review(warp, site, &data, log, mask))
+                    let narrow = |part: Part, access: &Access| {
+                        let (pointer, size) = part.of(warp, access.pointer, access.size);
+                        Access { pointer, size, ..*access }
+                    };
+                    let narrowed: Option<Vec<_>> =
+                        part.map(|part| log.iter().map(|access| narrow(part, access)).collect());
+                    let log = narrowed.as_deref().unwrap_or(log);
+                    let bases = base.map_or(0, |base| lanes_of(mask).fold(0, |bits, lane| bits | warp.get(base, lane)));
+                    context.sanitize(|sanitizer| sanitizer.review(site, &data, log, bases, mask.into()))
                 })
             }
         }
@@ -147,8 +170,15 @@ impl Decoder<'_> {
     /// Before lanes wait for the `members` of a meeting.
     pub fn emit_approach(&mut self, members: Slot) {
         let step = self.check_step(move |sanitizer, warp, site, mask| {
-            sanitizer.approach(site, mask);
-            sanitizer.check_members(warp, members, mask)
+            sanitizer.approach(site, mask.into());
+            let members = warp.row(members);
+            let mut rest = mask;
+            while rest != 0 {
+                let (named, namers) = members.leading_group(rest);
+                sanitizer.check_members(named.into(), namers.into(), mask.into(), |lane| members.0[lane].into())?;
+                rest &= !namers;
+            }
+            Ok(())
         });
         self.steps.extend(step);
     }

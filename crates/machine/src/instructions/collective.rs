@@ -104,7 +104,11 @@ pub fn shuffle(d: &mut Decoder<'_>) -> Result<()> {
         let from = d.lasting_rows(32);
         let trace = moving((Target::lasting(from), Predicate::SINK), d.preset(Preset::Lane, 32));
         let follow = d.check_step(move |sanitizer, warp, site, mask| {
-            sanitizer.shuffle(warp, site, from, result, mask);
+            let source = |lane| {
+                let from = warp.get(from, lane) as usize;
+                (from, has(warp.row(Slot::MEMBERS).0[lane] & warp.live, from))
+            };
+            sanitizer.shuffle(site, result, source, mask.into());
             Ok(())
         });
         action = sequence([trace].into_iter().chain(follow).chain([action]).collect());

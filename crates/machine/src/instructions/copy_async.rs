@@ -3,12 +3,13 @@
 use warpsmith_base::Result;
 use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
 use warpsmith_ptx::{Space, Type};
+use warpsmith_sanitizer::Deed;
 
 use super::atomic::Operation;
 use super::compare::select;
 use super::memory::{ignore_cache_hints, is_scope};
 use super::{U32, U64};
-use crate::access::{Context, Deed};
+use crate::access::Context;
 use crate::decode::Decoder;
 use crate::lanes::map1;
 use crate::step::step;

@@ -5,11 +5,12 @@ use std::sync::atomic::{self, Ordering};
 use warpsmith_base::Result;
 use warpsmith_device::{ErrorKind, Pointer, Window, fault};
 use warpsmith_ptx::{Space, Type};
+use warpsmith_sanitizer::Deed;
 
 use super::integer::add;
 use super::integer_type;
 use super::moves::{extend, join, part_of};
-use crate::access::{Address, Deed};
+use crate::access::Address;
 use crate::common::Kind;
 use crate::decode::{Arg, Decoder, Symbol};
 use crate::program::{Field, Preset};

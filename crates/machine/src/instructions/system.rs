@@ -2,9 +2,10 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
+use warpsmith_sanitizer::Deed;
 
 use super::memory::{field_address, poll};
-use crate::access::{Context, Deed};
+use crate::access::Context;
 use crate::decode::Decoder;
 use crate::printf;
 use crate::program::{Field, Preset};

@@ -4,13 +4,13 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use warpsmith_base::demangle;
-use warpsmith_device::{Act, Error, ErrorKind, LOCAL_START, Origin, Outcome, Watch, coordinates};
+use warpsmith_device::{Act, Error, ErrorKind, Origin, Outcome, Watch, coordinates};
+use warpsmith_sanitizer::{BlockRecord, LaunchRecord};
 
 use super::lanes::{Group, Lanes, SLICE, Stop};
 use super::{Job, grow_stack};
-use crate::access::Context;
+use crate::access::{Context, Records};
 use crate::program::{BarrierKind, Preset};
-use crate::sanitize::Watches;
 use crate::warp::{ALL, LANES, Predicate, Row, Slot, Target, Warp, first_lane, has, lanes_of};
 
 /// What a warp's waiting is charged, in steps, so that a block that only waits ends its turn soon.
@@ -71,7 +71,8 @@ impl<'a> Block<'a> {
             lanes
         };
         let warps: Vec<_> = (0..job.dispatch.warps_per_block()).map(warp).collect();
-        let watch = (job.launch.watch == Watch::Sanitize).then(|| Box::new(Watches::new(job, warps.len())));
+        let watch = (job.launch.watch == Watch::Sanitize)
+            .then(|| Box::new(Records { launch: LaunchRecord::default(), block: BlockRecord::new(&job.dispatch) }));
         let context = Context::new(job, watch);
         let barriers = Default::default();
         Block {
@@ -96,7 +97,7 @@ impl<'a> Block<'a> {
         self.context.block = index;
         self.watched(|block| block.context.sanitizer().into_iter().for_each(|mut it| it.start_block(index)));
         self.context.shared.fill(Row::default());
-        let frame = LOCAL_START.next_multiple_of(kernel.frame_align);
+        let frame = job.program.kernel_frame();
         for warp in 0..self.warps.len() {
             let lanes = &mut self.warps[warp];
             // These come first among the presets.
@@ -126,9 +127,9 @@ impl<'a> Block<'a> {
     }
 
     fn watched<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.context.swap_grid_watch();
+        self.context.swap_launch_record();
         let result = work(self);
-        self.context.swap_grid_watch();
+        self.context.swap_launch_record();
         result
     }
 
@@ -223,7 +224,7 @@ impl<'a> Block<'a> {
         self.pending |= 1 << first.id;
         release(lanes, |kind, _| kind == BarrierKind::Arrive);
         let (waits, is_whole) = (first.kind != BarrierKind::Arrive, barrier.threads.is_none());
-        self.context.sanitize(|sanitizer| sanitizer.arrive(first.id as usize, lanes.warp.live, waits, is_whole))
+        self.context.sanitize(|sanitizer| sanitizer.arrive(first.id as usize, lanes.warp.live.into(), waits, is_whole))
     }
 
     fn open_barriers(&mut self) -> Outcome {
@@ -258,8 +259,11 @@ impl<'a> Block<'a> {
         let waits = |warp: &usize| self.warps[*warp].at_barrier.iter().any(|at| at.id == id as u32);
         let waiting = lanes_of(arrived).filter(waits).fold(0, |waiting, warp| waiting | 1 << warp);
         let exited = self.warps.iter().map(|lanes| !lanes.warp.live).enumerate();
-        let exited: Vec<_> = exited.filter(|(warp, gone)| *gone != 0 && (is_for_all || has(arrived, *warp))).collect();
-        self.context.sanitize(|sanitizer| sanitizer.open(id, [arrived, waiting], &exited))
+        let exited: Vec<_> = exited
+            .filter(|(warp, gone)| *gone != 0 && (is_for_all || has(arrived, *warp)))
+            .map(|(warp, gone)| (warp, gone.into()))
+            .collect();
+        self.context.sanitize(|sanitizer| sanitizer.open(id, [arrived.into(), waiting], &exited))
     }
 
     #[cold]

@@ -77,7 +77,7 @@ fn copy_fields(
         }
         if let Some(mut sanitizer) = context.sanitizer() {
             let [from, to, size] = [from + source.offset, to + target.offset, source.size.min(target.size)];
-            sanitizer.copy_local(from.into(), to.into(), size.into(), mask);
+            sanitizer.copy_local(from.into(), to.into(), size.into(), mask.into());
         }
     }
 }
@@ -112,7 +112,7 @@ impl Stacks {
         let saved = if reentered == 0 { 0 } else { callee.rows.len() };
         let start = (u64::from(stack) + LINK_BYTES + 4 * saved as u64).next_multiple_of(callee.frame_align.into());
         if let Some(mut sanitizer) = context.sanitizer() {
-            sanitizer.enter_function(index, stack.into(), start, mask);
+            sanitizer.enter_function(index, stack.into(), start, mask.into());
         }
         grow_stack(warp, context, start + u64::from(callee.frame_size), mask)?;
         for lane in lanes_of(reentered) {
@@ -137,7 +137,7 @@ impl Stacks {
         self.inside[index] |= mask;
         warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(start as u32), mask);
         if let Some(mut sanitizer) = context.sanitizer() {
-            sanitizer.mark_local(stack.into()..start + u64::from(callee.frame_size), mask, false);
+            sanitizer.mark_local(stack.into()..start + u64::from(callee.frame_size), mask.into(), false);
         }
         copy_fields(warp, context, (frame, &call.arguments), (start as u32, &callee.parameters), mask);
         Ok(Group { block: callee.entry, depth: group.depth + 1, mask })
@@ -161,7 +161,7 @@ impl Stacks {
                 warp.set_predicate(Predicate::at(index), *kept, reentered);
             }
             if let Some(mut sanitizer) = context.sanitizer() {
-                sanitizer.forget_taints(callee.registers.clone(), reentered);
+                sanitizer.forget_taints(callee.registers.clone(), reentered.into());
             }
         }
         lanes_of(reentered).for_each(|lane| self.recursion_bytes.0[lane] -= callee.least_stack_bytes);

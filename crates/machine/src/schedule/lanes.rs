@@ -241,7 +241,7 @@ impl Lanes {
             let (members, present) = self.warp.row(Slot::MEMBERS).leading_group(waiting);
             if members & self.warp.live & !present == 0 {
                 complete |= present;
-                context.sanitize(|sanitizer| sanitizer.meet(members, present, self.warp.live))?;
+                context.sanitize(|sanitizer| sanitizer.meet(members.into(), present.into(), self.warp.live.into()))?;
             }
             waiting &= !present;
         }

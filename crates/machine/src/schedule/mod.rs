@@ -15,9 +15,9 @@ use warpsmith_device::{
     Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, coordinates,
 };
 use warpsmith_ptx::Gpu;
+use warpsmith_sanitizer::{Code, LaunchRecord};
 
 use crate::program::{Preset, Program};
-use crate::sanitize::GridWatch;
 use crate::warp::{LANES, Row};
 use crate::{Module, Outside};
 
@@ -28,6 +28,7 @@ pub use lockstep::Member;
 /// All that stays the same during one launch.
 pub struct Job<'a> {
     pub dispatch: Dispatch<'a>,
+    pub code: Code<'a>,
     pub program: &'a Program,
     pub launch: &'a Launch,
     /// With a few bytes to spare, so that a word can be read at any offset.
@@ -36,7 +37,7 @@ pub struct Job<'a> {
     parameter_storage: Storage,
     pub started: Instant,
     pub outside: Option<&'a dyn Outside>,
-    pub grid_watch: Mutex<GridWatch>,
+    pub grid_watch: Mutex<LaunchRecord>,
 }
 
 impl<'a> Job<'a> {
@@ -76,7 +77,14 @@ impl<'a> Job<'a> {
             dynamic_shared_start,
             shared_bytes,
         };
+        let code = Code {
+            sites: &program.sites,
+            frames: &program.frames,
+            kernel_frame: program.kernel_frame().into(),
+            control_flow: program,
+        };
         Ok(Job {
+            code,
             dispatch,
             program,
             launch,
@@ -89,7 +97,7 @@ impl<'a> Job<'a> {
     }
 
     #[inline]
-    pub fn watch(&self) -> MutexGuard<'_, GridWatch> {
+    pub fn watch(&self) -> MutexGuard<'_, LaunchRecord> {
         self.grid_watch.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

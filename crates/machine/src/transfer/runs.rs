@@ -2,9 +2,9 @@
 //! That covers nearly all tuned code. Anything else goes the general way.
 
 use warpsmith_device::racy::{self, CHUNK, Word};
-use warpsmith_device::{Outcome, SHARED_START, Vectors, Window};
+use warpsmith_device::{Outcome, RUN, Runs, SHARED_START, Vectors, Window};
 
-use super::shape::{Index, RUN, RunFinder, Runs};
+use super::shape::{Index, RunFinder};
 use crate::access::{Address, Context, TRAILS};
 use crate::step::{Step, vectorised};
 use crate::warp::{ALL, Mask, Row, Slot, Target, Warp, lanes_of};

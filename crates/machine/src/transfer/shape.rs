@@ -2,11 +2,11 @@
 //!
 //! A register's pattern is kept until the register is written, so one that a loop leaves alone is looked at once.
 
+use warpsmith_device::{RUN, Runs};
+
 use crate::access::Address;
 use crate::warp::{ALL, LANES, Mask, Row, Shape, Slot, Warp, first_lane};
 
-/// Half a warp, so that blocks of 16 by 16 have a pattern too.
-pub const RUN: usize = LANES / 2;
 /// The stride of a register that has no pattern. No such run fits in memory, and no shift of an index overflows it.
 const UNEVEN: u64 = 1 << 40;
 /// A lone word has a pattern only below its sign bit, so that it does not matter how it is extended.
@@ -20,48 +20,14 @@ pub struct Index {
     pub shift: u32,
 }
 
-/// The addresses of a warp: in each half, a start and then one stride after another. Inactive lanes keep their places.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Runs {
-    pub starts: [u64; 2],
-    pub stride: u64,
-}
-
-impl Runs {
-    /// From the shapes that the warp knows.
-    #[inline(always)]
-    pub fn of(warp: &Warp, base: Slot, index: Option<Index>) -> Runs {
-        let Shape { starts, stride } = warp.shape(base);
-        let Some(Index { slot, shift, .. }) = index else { return Runs { starts, stride } };
-        let index = warp.shape(slot);
-        let start = |half: usize| starts[half].wrapping_add(index.starts[half] << shift);
-        Runs { starts: [start(0), start(1)], stride: stride + (index.stride << shift) }
-    }
-
-    #[inline(always)]
-    pub fn address(&self, lane: usize) -> u64 {
-        self.starts[lane / RUN % 2].wrapping_add((lane % RUN) as u64 * self.stride)
-    }
-
-    #[inline(always)]
-    pub fn moved(self, step: u64) -> Runs {
-        Runs { starts: [self.starts[0].wrapping_add(step), self.starts[1].wrapping_add(step)], ..self }
-    }
-
-    /// From the start of a run to the end of its last access.
-    #[inline(always)]
-    pub fn length(&self, size: u64) -> u64 {
-        self.stride * (RUN as u64 - 1) + size
-    }
-
-    /// Whether every access of `size` bytes is aligned, and in the `room` bytes from `base`.
-    #[inline(always)]
-    pub fn fit(&self, size: u64, base: u64, room: u64) -> bool {
-        let [first, second] = self.starts;
-        let farthest = first.wrapping_sub(base).max(second.wrapping_sub(base));
-        room.checked_sub(self.length(size)).is_some_and(|last| farthest <= last)
-            && (first | second | self.stride) & (size - 1) == 0
-    }
+/// From the shapes that the warp knows.
+#[inline(always)]
+pub fn known_runs(warp: &Warp, base: Slot, index: Option<Index>) -> Runs {
+    let Shape { starts, stride } = warp.shape(base);
+    let Some(Index { slot, shift, .. }) = index else { return Runs { starts, stride } };
+    let index = warp.shape(slot);
+    let start = |half: usize| starts[half].wrapping_add(index.starts[half] << shift);
+    Runs { starts: [start(0), start(1)], stride: stride + (index.stride << shift) }
 }
 
 #[inline(always)]
@@ -135,7 +101,7 @@ impl RunFinder {
             let unknown = match self.index {
                 _ if !warp.knows_shape(self.base, mask) => self.base,
                 Some(index) if !warp.knows_shape(index.slot, mask) => index.slot,
-                _ => return Runs::of(warp, self.base, self.index).moved(self.offset as u64),
+                _ => return known_runs(warp, self.base, self.index).moved(self.offset as u64),
             };
             learn(warp, unknown, mask);
         }

@@ -1,9 +1,9 @@
 //! Loads and stores of a word for warps in lockstep. One check covers the addresses of them all.
 
-use warpsmith_device::{Region, SHARED_START, Vectors};
+use warpsmith_device::{RUN, Region, SHARED_START, Vectors};
 
 use super::runs::{Checked, WordTransfer};
-use super::shape::{Index, LAST_WORD, RUN, Runs, learn};
+use super::shape::{Index, LAST_WORD, known_runs, learn};
 use crate::access::TRAILS;
 use crate::schedule::{Job, Member};
 use crate::warp::{ALL, Slot, Target, Warp};
@@ -235,7 +235,8 @@ impl Sweep {
         for member in members {
             let (origin, mask) = (origin(member), if self.is_whole { ALL } else { member.mask });
             let warp: &mut Warp = &mut member.lanes.warp;
-            let starts = Runs::of(warp, self.base, self.index).starts.map(|start| origin.wrapping_add(start as usize));
+            let starts =
+                known_runs(warp, self.base, self.index).starts.map(|start| origin.wrapping_add(start as usize));
             let runs = Checked { starts, stride: self.stride as usize };
             prefetch(runs);
             // SAFETY: the caller's promise.

@@ -1,9 +1,8 @@
 //! One access by one thread, in eight bytes.
 
-use super::clock::Time;
-use super::order::Horizon;
-use super::site::SiteId;
-use crate::warp::LANES;
+use crate::clock::Time;
+use crate::order::LastMeetings;
+use crate::site::SiteId;
 
 pub const MAX_SITES: SiteId = 1 << 20;
 /// The launch has to end before this time.
@@ -50,7 +49,7 @@ impl Stamp {
         self.time == 0
     }
 
-    /// No access, but an index.
+    /// Stands in a line for the index of its sixteen separate stamps.
     pub fn link(index: u32) -> Stamp {
         Stamp { time: Time::MAX, who: index }
     }
@@ -95,7 +94,7 @@ impl Stamp {
         Stamp { who: self.who | JOINT, ..self }
     }
 
-    /// A volatile access to shared memory in which lanes use different words: data, and no flag.
+    /// A volatile access to shared memory in which lanes use different words, which is taken for data and not for a flag.
     pub fn is_tile(self) -> bool {
         self.who & TILE != 0
     }
@@ -105,16 +104,16 @@ impl Stamp {
     }
 
     #[inline(always)]
-    pub fn distance(self, horizon: Horizon, thread: usize) -> Distance {
-        if self.time < horizon.own {
+    pub fn distance(self, meetings: LastMeetings, thread: usize) -> Distance {
+        if self.time < meetings.own {
             if self.time == 0 { Distance::Ordered } else { Distance::Block }
-        } else if self.time < horizon.block {
+        } else if self.time < meetings.block {
             Distance::Ordered
         } else if self.is_pending() {
             Distance::Pending
-        } else if self.thread() ^ thread >= LANES {
+        } else if self.thread() ^ thread >= meetings.size.lanes() {
             Distance::Warp
-        } else if self.thread() == thread || self.time < horizon.warp {
+        } else if self.thread() == thread || self.time < meetings.warp {
             Distance::Ordered
         } else {
             Distance::Lane

@@ -5,10 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use warpsmith_device::{Pointer, Window, Written};
 
-use super::taint::{Cause, Taint};
-use super::{Data, Role, Sanitizer, SiteId, WarpWatch};
-use crate::access::{Access, Deed};
-use crate::warp::{LANES, Mask, Warp, has, lanes_of};
+use crate::access::{Access, Data, Deed};
+use crate::lanes::{Mask, has, lanes_of};
+use crate::site::{Role, SiteId, Update};
+use crate::taint::{Cause, Taint};
+use crate::{Sanitizer, WarpRecord};
 
 /// The widest alignment that a struct's padding is expected to serve.
 const PADDED_UNIT: u64 = 8;
@@ -17,7 +18,7 @@ const PADDED_UNIT: u64 = 8;
 /// thread.
 pub type Carried = FxHashMap<(u64, Option<usize>), Taint>;
 
-impl WarpWatch {
+impl WarpRecord {
     #[inline(always)]
     pub fn local_bytes(&mut self, bytes: Range<u64>) -> &mut [Mask] {
         if self.local.len() < bytes.end as usize {
@@ -28,7 +29,7 @@ impl WarpWatch {
 }
 
 impl Sanitizer<'_> {
-    pub(super) fn track_values(&mut self, warp: &Warp, site: SiteId, data: &Data, log: &[Access], mask: Mask) {
+    pub(crate) fn track_values(&mut self, site: SiteId, data: &Data, log: &[Access], bases: u64, mask: Mask) {
         if self.site(site).role == Role::Matrix {
             return self.track_matrix(site, data, log, mask);
         }
@@ -37,8 +38,8 @@ impl Sanitizer<'_> {
         for &Access { pointer, size, deed } in log {
             match (deed, self.site(site).role) {
                 (Deed::Allocate | Deed::Free, _) => self.mark(pointer, size, false),
-                (Deed::Read, _) if data.address.is_some() => self.load(warp, site, data, pointer, size, mask),
-                (Deed::Write { .. }, _) if data.address.is_some() => {
+                (Deed::Read, _) if data.is_elementwise => self.load(site, data, pointer, size, bases),
+                (Deed::Write { .. }, _) if data.is_elementwise => {
                     let size = size / data.registers.len() as u64;
                     for (index, register) in (0..).zip(&data.registers) {
                         let taint = register.and_then(|register| self.own().taints.get(register, pointer.lane));
@@ -47,7 +48,9 @@ impl Sanitizer<'_> {
                 }
                 (Deed::Read, Role::Copy | Role::BulkCopy) => copied = self.taint_at(site, pointer, size),
                 (Deed::Write { .. }, _) => self.store(site, pointer, size, copied.take()),
-                (Deed::Update, _) if self.site(site).opcode.contains(".exch") => self.store(site, pointer, size, None),
+                (Deed::Update, _) if self.site(site).update == Update::Exchange => {
+                    self.store(site, pointer, size, None)
+                }
                 _ => {
                     if let Some(taint) = self.taint_at(site, pointer, size) {
                         self.misuse(site, pointer.lane, if deed.writes() { "updates" } else { "uses" }, taint);
@@ -74,7 +77,7 @@ impl Sanitizer<'_> {
         }
     }
 
-    fn load(&mut self, warp: &Warp, site: SiteId, data: &Data, start: Pointer, whole: u64, mask: Mask) {
+    fn load(&mut self, site: SiteId, data: &Data, start: Pointer, whole: u64, bases: u64) {
         let size = whole / data.registers.len() as u64;
         for (index, register) in (0..).zip(&data.registers) {
             let (Some(register), pointer) = (register, start.plus(index * size)) else { continue };
@@ -83,17 +86,15 @@ impl Sanitizer<'_> {
                 // Padding is narrower than the alignment that it serves.
                 let has_room = self.local_alignment(pointer).is_none_or(|align| size < align);
                 taint.is_padding =
-                    has_room && (!self.is_blank(start, whole) || self.follows_a_field(warp, data, pointer, mask));
+                    has_room && (!self.is_blank(start, whole) || !data.is_lone && self.follows_a_field(pointer, bases));
             }
             self.own().taints.set(*register, start.lane, taint);
         }
     }
 
     /// Whether the load is at a fixed offset in a struct, whose aligned unit starts with something initialised.
-    fn follows_a_field(&mut self, warp: &Warp, data: &Data, pointer: Pointer, mask: Mask) -> bool {
-        let Some(address) = data.address.filter(|_| !data.is_lone) else { return false };
-        let bases = lanes_of(mask).fold(PADDED_UNIT, |bits, lane| bits | warp.get(address.base, lane));
-        let unit = Pointer { address: pointer.address & u64::MAX << bases.trailing_zeros(), ..pointer };
+    fn follows_a_field(&mut self, pointer: Pointer, bases: u64) -> bool {
+        let unit = Pointer { address: pointer.address & u64::MAX << (bases | PADDED_UNIT).trailing_zeros(), ..pointer };
         unit.address != pointer.address && !self.is_blank(unit, 1)
     }
 
@@ -129,7 +130,7 @@ impl Sanitizer<'_> {
                 return self.own().local_bytes(address..address + size).iter().all(|lanes| !has(*lanes, lane));
             }
             Window::Shared => Some(&self.block.written),
-            _ => self.writable_region(pointer).and_then(|region| self.grid.written.get(&region.base)),
+            _ => self.writable_region(pointer).and_then(|region| self.launch.written.get(&region.base)),
         };
         written.is_some_and(|written| u64::from(written.missing(address, size).count_ones()) == size)
     }
@@ -139,14 +140,15 @@ impl Sanitizer<'_> {
         match (pointer.window, self.writable_region(pointer)) {
             (Window::Local, _) => self.mark_local(bytes, 1 << pointer.lane, is_written),
             (Window::Shared, _) => self.block.written.set(bytes, is_written),
-            (_, Some(region)) if !is_written || self.grid.written.contains_key(&region.base) => {
-                let written = self.grid.written.entry(region.base);
+            (_, Some(region)) if !is_written || self.launch.written.contains_key(&region.base) => {
+                let written = self.launch.written.entry(region.base);
                 written.or_insert_with(|| Written::all(region.base, region.size)).set(bytes, is_written);
             }
             _ => {}
         }
     }
 
+    /// Bytes of local memory become initialised or not, in some lanes.
     pub fn mark_local(&mut self, bytes: Range<u64>, mask: Mask, is_written: bool) {
         for lanes in self.own().local_bytes(bytes) {
             *lanes = if is_written { *lanes | mask } else { *lanes & !mask };
@@ -159,7 +161,8 @@ impl Sanitizer<'_> {
             let written = self.own().local_bytes(from..from + 1)[0] & mask;
             let lanes = &mut self.own().local_bytes(to..to + 1)[0];
             *lanes = *lanes & !mask | written;
-            for thread in lanes_of(mask & !written).map(|lane| Some(self.warp * LANES + lane)) {
+            for lane in lanes_of(mask & !written) {
+                let thread = Some(self.thread(lane));
                 if let Some(taint) = self.block.carried.get(&(from, thread)).copied() {
                     self.block.carried.insert((to, thread), taint);
                 }

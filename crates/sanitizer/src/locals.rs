@@ -5,12 +5,12 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpsmith_device::{ErrorKind, Fault, LOCAL_START, NamedOffset, Outcome, Pointer, Window};
+use warpsmith_device::{ErrorKind, Fault, NamedOffset, Outcome, Pointer, Window};
 
-use super::Sanitizer;
+use crate::Sanitizer;
 use crate::access::Access;
-use crate::program::{Local, Program};
-use crate::warp::{ALL, LANES, Mask, first_lane, has, lanes_of};
+use crate::code::{Code, Local};
+use crate::lanes::{Mask, filter, first_lane, has};
 
 /// A stretch of the stacks of some lanes.
 struct Frame {
@@ -20,22 +20,22 @@ struct Frame {
 }
 
 enum Contents {
-    /// The variables of the program's function with this index.
+    /// The variables of the function with this index.
     Function(usize),
     Alloca(Local),
 }
 
 impl Frame {
-    fn locals<'a>(&'a self, program: &'a Program) -> &'a [Local] {
+    fn locals<'a>(&'a self, code: &'a Code<'_>) -> &'a [Local] {
         match &self.contents {
-            Contents::Function(index) => &program.functions[*index].locals,
+            Contents::Function(index) => &code.frames[*index].locals,
             Contents::Alloca(local) => std::slice::from_ref(local),
         }
     }
 
-    fn gaps(&self, program: &Program) -> u64 {
+    fn gaps(&self, code: &Code<'_>) -> u64 {
         match &self.contents {
-            Contents::Function(index) => program.functions[*index].gaps,
+            Contents::Function(index) => code.frames[*index].gaps,
             Contents::Alloca(local) => local.with_gaps().end - local.size,
         }
     }
@@ -58,10 +58,9 @@ struct Found<'a> {
 }
 
 impl Locals {
-    pub fn start_kernel(&mut self, program: &Program) {
-        let start = LOCAL_START.next_multiple_of(program.functions[0].frame_align).into();
+    pub fn start_kernel(&mut self, code: &Code<'_>) {
         self.frames.clear();
-        self.frames.push(Frame { start, mask: ALL, contents: Contents::Function(0) });
+        self.frames.push(Frame { start: code.kernel_frame, mask: Mask::MAX, contents: Contents::Function(0) });
         self.ended.clear();
     }
 
@@ -83,15 +82,15 @@ impl Locals {
             }
         }
         self.ended.retain(|address, lanes| {
-            *lanes &= if *address < end { ALL } else { !mask };
+            *lanes &= if *address < end { Mask::MAX } else { !mask };
             *lanes != 0
         });
     }
 
-    fn find<'a>(&'a self, program: &'a Program, address: u64, lane: usize) -> Option<Found<'a>> {
+    fn find<'a>(&'a self, code: &'a Code<'_>, address: u64, lane: usize) -> Option<Found<'a>> {
         let frame = self.frames.iter().rfind(|frame| has(frame.mask, lane) && frame.start <= address)?;
         let offset = address - frame.start;
-        let locals = frame.locals(program);
+        let locals = frame.locals(code);
         let local = locals.get(locals.partition_point(|local| local.with_gaps().end <= offset))?;
         let start = frame.start + local.offset;
         local.with_gaps().contains(&offset).then_some(Found {
@@ -109,7 +108,7 @@ impl Locals {
 impl Sanitizer<'_> {
     /// The lanes, whose stacks ended at `stack`, have a new frame at `start`.
     pub fn enter_function(&mut self, index: usize, stack: u64, start: u64, mask: Mask) {
-        let function = &self.job.program.functions[index];
+        let function = &self.code.frames[index];
         let locals = &mut self.own().locals;
         locals.cut(stack, mask);
         if !function.locals.is_empty() {
@@ -117,7 +116,7 @@ impl Sanitizer<'_> {
         }
     }
 
-    /// Places an `alloca` after a lane's stack. Gives its address, and the stack's new end.
+    /// History an `alloca` after a lane's stack. Gives its address, and the stack's new end.
     pub fn place_alloca(&mut self, stack: u64, size: u64, align: u64, lane: usize) -> (u64, u64) {
         let local = Local::after(stack, "memory from `alloca`".into(), size, align);
         let placed = (local.offset, local.with_gaps().end);
@@ -131,7 +130,7 @@ impl Sanitizer<'_> {
     /// How many bytes of a lane's stack are gaps, which a GPU would not need.
     pub fn stack_gaps(&self, lane: usize) -> u64 {
         let frames = self.block.warps[self.warp].locals.frames.iter().filter(|frame| has(frame.mask, lane));
-        frames.map(|frame| frame.gaps(self.job.program)).sum()
+        frames.map(|frame| frame.gaps(self.code)).sum()
     }
 
     /// The scope of the variable at an address starts or ends, in some lanes. Either way it loses its value.
@@ -139,8 +138,8 @@ impl Sanitizer<'_> {
         while mask != 0 {
             let (lane, start) = (first_lane(mask), address(first_lane(mask)));
             let Some(found) = self.find_local(start, self.thread(lane)) else { return };
-            let same = lanes_of(mask & found.mask).filter(|lane| address(*lane) == start);
-            let (lanes, bytes) = (same.fold(0, |lanes, lane| lanes | 1 << lane), found.bytes);
+            let lanes = filter(mask & found.mask, |lane| address(lane) == start);
+            let bytes = found.bytes;
             let ended = self.own().locals.ended.entry(bytes.start).or_default();
             *ended = if starts { *ended & !lanes } else { *ended | lanes };
             self.mark_local(bytes, lanes, false);
@@ -149,11 +148,11 @@ impl Sanitizer<'_> {
     }
 
     /// Whether none of the lanes finds a gap at these bytes, or a variable whose scope has ended.
-    pub(super) fn is_usable_local(&self, bytes: Range<u64>, mask: Mask) -> bool {
+    pub(crate) fn is_usable_local(&self, bytes: Range<u64>, mask: Mask) -> bool {
         let (locals, mut pending) = (&self.block.warps[self.warp].locals, mask);
         while pending != 0 {
             let lane = first_lane(pending);
-            match locals.find(self.job.program, bytes.start, lane) {
+            match locals.find(self.code, bytes.start, lane) {
                 Some(found) if bytes.start < found.bytes.start || bytes.end > found.bytes.end => return false,
                 Some(found) if locals.ended_lanes(&found) & found.mask & mask != 0 => return false,
                 Some(found) => pending &= !found.mask,
@@ -163,7 +162,7 @@ impl Sanitizer<'_> {
         true
     }
 
-    pub(super) fn check_local_bounds(&mut self, &Access { pointer, size, deed }: &Access) -> Outcome {
+    pub(crate) fn check_local_bounds(&mut self, &Access { pointer, size, deed }: &Access) -> Outcome {
         let Pointer { address, lane, .. } = pointer;
         let is_initialised = self.own().local_bytes(address..address + size).iter().all(|lanes| has(*lanes, lane));
         if is_initialised || self.is_usable_local(address..address + size, 1 << lane) {
@@ -179,19 +178,19 @@ impl Sanitizer<'_> {
     }
 
     /// The alignment of the local variable that holds an address.
-    pub(super) fn local_alignment(&self, pointer: Pointer) -> Option<u64> {
+    pub(crate) fn local_alignment(&self, pointer: Pointer) -> Option<u64> {
         let found = self.find_local(pointer.address, self.thread(pointer.lane));
         found.filter(|_| pointer.window == Window::Local).map(|found| found.local.align)
     }
 
     /// Of an access that a thread of the block has made.
-    pub(super) fn place(&self, pointer: Pointer, thread: usize) -> NamedOffset {
+    pub(crate) fn place(&self, pointer: Pointer, thread: usize) -> NamedOffset {
         let found = self.find_local(pointer.address, thread).filter(|_| pointer.window == Window::Local);
         let in_variable = found.and_then(|it| NamedOffset::nearest(pointer.address, [(&it.local.label, it.bytes)]));
-        in_variable.unwrap_or_else(|| self.job.dispatch.place(pointer))
+        in_variable.unwrap_or_else(|| self.dispatch.place(pointer))
     }
 
     fn find_local(&self, address: u64, thread: usize) -> Option<Found<'_>> {
-        self.block.warps[thread / LANES].locals.find(self.job.program, address, thread % LANES)
+        self.block.warps[self.size().warp_of(thread)].locals.find(self.code, address, self.size().lane_of(thread))
     }
 }

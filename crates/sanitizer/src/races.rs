@@ -3,15 +3,16 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_device::{Act, Error, ErrorKind, Fault, HEAP_GRANULE, Outcome, Pointer, Region, SHARED_START, Window};
+use warpsmith_device::{
+    Act, Error, ErrorKind, Fault, HEAP_GRANULE, Outcome, Pointer, Region, SHARED_START, Window, fault,
+};
 
-use super::order::{Order, Timeline};
-use super::shadow::Shadow;
-use super::site::{Role, Scope, Site, SiteId};
-use super::stamp::Stamp;
-use super::{GridWatch, Sanitizer, out_of_memory};
 use crate::access::{Access, Deed};
-use crate::warp::LANES;
+use crate::order::{Order, Timeline};
+use crate::shadow::Shadow;
+use crate::site::{Role, Scope, Site, SiteId};
+use crate::stamp::Stamp;
+use crate::{LaunchRecord, Sanitizer};
 
 /// Plain loads that race with atomics. That is how a loop of compare-and-swap begins, and how an `atomicMax` is skipped
 /// where it would change nothing. So a load is excused if it is ever seen to lead to such an atomic on the same word.
@@ -31,7 +32,7 @@ impl Peeks {
 
 /// An earlier access that is not ordered before the new one.
 #[derive(Clone, Copy)]
-struct Clash {
+struct Conflict {
     earlier: Stamp,
     block: u64,
     was_write: bool,
@@ -40,7 +41,7 @@ struct Clash {
 }
 
 /// One access, as it is compared with others.
-struct Newcomer<'a> {
+struct NewAccess<'a> {
     stamp: Stamp,
     deed: Deed,
     scope: Option<Scope>,
@@ -59,7 +60,7 @@ fn scope_of(site: &Site, is_shared: bool, is_in_atomics: bool) -> Option<Scope> 
     }
 }
 
-impl Newcomer<'_> {
+impl NewAccess<'_> {
     /// The earlier access's block, if nothing keeps the two from racing.
     fn meets(&self, earlier: Stamp, is_in_atomics: bool) -> Option<u64> {
         if earlier.time() < if self.is_shared { self.order.started } else { 1 } {
@@ -85,17 +86,21 @@ impl Newcomer<'_> {
     }
 
     /// Records the access in one cell, and gives the earlier ones there that it races with.
-    fn visit(&self, shadow: &mut Shadow, cell: usize) -> [Option<Clash>; 4] {
+    fn visit(&self, shadow: &mut Shadow, cell: usize) -> [Option<Conflict>; 4] {
         let (address, size) = shadow.bytes_of(cell);
-        let clash = |earlier: Stamp, was_write, is_in_atomics| {
-            self.meets(earlier, is_in_atomics).map(|block| Clash { earlier, block, was_write, address, size })
+        let conflict = |earlier: Stamp, was_write, is_in_atomics| {
+            self.meets(earlier, is_in_atomics).map(|block| Conflict { earlier, block, was_write, address, size })
         };
-        let mut write = clash(shadow.writes.get(cell), true, false);
-        let atomic = shadow.atomics.as_mut().and_then(|plane| clash(plane.get(cell), true, true));
+        let mut write = conflict(shadow.writes.get(cell), true, false);
+        let atomic = shadow.atomics.as_mut().and_then(|plane| conflict(plane.get(cell), true, true));
         if !self.deed.writes() {
             // Lanes that all store one value may each read it back.
             write.take_if(|it| it.earlier.is_joint() && !it.earlier.is_pending() && self.is_of_own_warp(it));
-            shadow.record_read(cell, self.stamp, self.order.horizon(self.stamp.thread() / LANES, self.is_shared));
+            shadow.record_read(
+                cell,
+                self.stamp,
+                self.order.meetings(self.order.size.warp_of(self.stamp.thread()), self.is_shared),
+            );
             if self.is_atomic()
                 && let Some(seen) = &mut shadow.atomics
             {
@@ -110,19 +115,20 @@ impl Newcomer<'_> {
         }
         *shadow.atomics.as_mut().filter(|_| self.is_atomic()).unwrap_or(&mut shadow.writes).get_mut(cell) = self.stamp;
         let [last, far] =
-            [shadow.last_reads.get(cell), shadow.far_reads.get(cell)].map(|read| clash(read, false, false));
+            [shadow.last_reads.get(cell), shadow.far_reads.get(cell)].map(|read| conflict(read, false, false));
         [write, atomic, last, far]
     }
 
-    fn is_of_own_warp(&self, clash: &Clash) -> bool {
-        clash.block == self.order.block && clash.earlier.thread() / LANES == self.stamp.thread() / LANES
+    fn is_of_own_warp(&self, conflict: &Conflict) -> bool {
+        conflict.block == self.order.block
+            && self.order.size.warp_of(conflict.earlier.thread()) == self.order.size.warp_of(self.stamp.thread())
     }
 
     /// The load that this atomic follows and excuses, if its warp has read the cell since the last barrier.
     fn peek_before(&self, shadow: &mut Shadow, cell: usize) -> Option<SiteId> {
-        let (read, warp) = (shadow.last_reads.get(cell), self.stamp.thread() / LANES);
-        let horizon = self.order.horizon(warp, self.is_shared);
-        let is_own = read.time() >= horizon.own.max(horizon.block) && read.thread() / LANES == warp;
+        let (read, warp) = (shadow.last_reads.get(cell), self.order.size.warp_of(self.stamp.thread()));
+        let meetings = self.order.meetings(warp, self.is_shared);
+        let is_own = read.time() >= meetings.own.max(meetings.block) && self.order.size.warp_of(read.thread()) == warp;
         let [atomic, load] = [self.stamp, read].map(|stamp| &self.sites[stamp.site() as usize]);
         (self.deed == Deed::Update && is_own && atomic.excuses(load)).then(|| read.site())
     }
@@ -149,15 +155,15 @@ pub fn shadow_of<'a>(
 impl Sanitizer<'_> {
     /// The region of an address, unless nothing can write it.
     #[inline(always)]
-    pub(super) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
+    pub(crate) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
-            let size = self.job.dispatch.shared_bytes;
+            let size = self.dispatch.shared_bytes;
             return Some(Region { host: std::ptr::null_mut(), base: SHARED_START, size, writable: true });
         }
-        self.job.dispatch.memory.region(pointer.address).filter(|region| region.writable)
+        self.dispatch.memory.region(pointer.address).filter(|region| region.writable)
     }
 
-    pub(super) fn check_races(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Outcome {
+    pub(crate) fn check_races(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Outcome {
         let &Access { pointer, size, deed } = access;
         let is_of_block = matches!(deed, Deed::Allocate | Deed::Free);
         // So that a block of an odd size does not make every cell of the heap a byte.
@@ -165,25 +171,27 @@ impl Sanitizer<'_> {
         let Some(region) = self.writable_region(pointer) else { return Ok(()) };
         let (is_shared, stamp) = (pointer.window == Window::Shared, self.stamp(site, access, is_tile));
         let scope = scope_of(self.site(site), is_shared, !matches!(deed, Deed::Read | Deed::Write { .. }));
-        let GridWatch { timeline, shadows, peeks, .. } = &mut *self.grid;
-        let (order, sites) = (&self.block.order, &self.job.program.sites[..]);
-        let newcomer = Newcomer { stamp, deed, scope, is_shared, order, timeline, sites };
+        let LaunchRecord { timeline, shadows, peeks, .. } = &mut *self.launch;
+        let (order, sites) = (&self.block.order, self.code.sites);
+        let new = NewAccess { stamp, deed, scope, is_shared, order, timeline, sites };
         let shadow = shadow_of(shadows, &mut self.block.shadow, &region, size).and_then(|shadow| {
             shadow.prepare(pointer.address, size, !matches!(deed, Deed::Read | Deed::Await { .. }))?;
-            if newcomer.is_atomic() && deed.writes() {
-                shadow.prepare_for_atomics().map(|()| shadow)
-            } else {
-                Some(shadow)
-            }
+            if new.is_atomic() && deed.writes() { shadow.prepare_for_atomics().map(|()| shadow) } else { Some(shadow) }
         });
-        let Some(shadow) = shadow else { return out_of_memory(1 << pointer.lane) };
-        let mut clashes = Vec::new();
+        let Some(shadow) = shadow else {
+            return fault(
+                ErrorKind::OutOfMemory,
+                pointer.lane,
+                "uses a buffer that is too large for the sanitizer to follow",
+            );
+        };
+        let mut conflicts = Vec::new();
         let mut visit = |shadow: &mut Shadow, cell| {
             if deed == Deed::Allocate {
                 shadow.planes().for_each(|plane| *plane.get_mut(cell) = Stamp::default());
             } else {
-                peeks.excused.extend(newcomer.peek_before(shadow, cell));
-                clashes.extend(newcomer.visit(shadow, cell).into_iter().flatten());
+                peeks.excused.extend(new.peek_before(shadow, cell));
+                conflicts.extend(new.visit(shadow, cell).into_iter().flatten());
             }
         };
         if is_of_block {
@@ -191,11 +199,11 @@ impl Sanitizer<'_> {
         } else {
             shadow.cells(pointer.address, size).for_each(|cell| visit(shadow, cell));
         }
-        clashes.into_iter().try_for_each(|clash| self.judge(site, access, clash))
+        conflicts.into_iter().try_for_each(|conflict| self.judge(site, access, conflict))
     }
 
     fn stamp(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Stamp {
-        let stamp = Stamp::new(self.grid.timeline.now, site, self.thread(access.pointer.lane));
+        let stamp = Stamp::new(self.launch.timeline.now, site, self.thread(access.pointer.lane));
         let is_copied =
             matches!(access.deed, Deed::Read | Deed::Write { .. }) && access.pointer.window == Window::Shared;
         match self.site(site).role {
@@ -206,48 +214,47 @@ impl Sanitizer<'_> {
     }
 
     /// Reports a race, or holds it back if it may be a peek.
-    fn judge(&mut self, site: SiteId, access: &Access, clash: Clash) -> Outcome {
-        let [ours, theirs] = [site, clash.earlier.site()].map(|site| self.site(site));
+    fn judge(&mut self, site: SiteId, access: &Access, conflict: Conflict) -> Outcome {
+        let [ours, theirs] = [site, conflict.earlier.site()].map(|site| self.site(site));
         let is_plain = |site: &Site| site.role == Role::Ordinary && site.scope.is_none();
         let is_atomic = |site: &Site| matches!(site.role, Role::Atomic | Role::Reduction);
         let peek = match access.deed {
             Deed::Read if is_plain(ours) && is_atomic(theirs) => site,
-            _ if is_atomic(ours) && is_plain(theirs) && !clash.was_write => clash.earlier.site(),
-            _ => return self.describe_race(ours, access, clash).raise(),
+            _ if is_atomic(ours) && is_plain(theirs) && !conflict.was_write => conflict.earlier.site(),
+            _ => return self.describe_race(ours, access, conflict).raise(),
         };
-        if !self.grid.peeks.excused.contains(&peek) && !self.grid.peeks.suspected.contains_key(&peek) {
-            let fault = self.describe_race(ours, access, clash);
-            let error = self.job.dispatch.report(self.block.order.block, self.warp, ours.origin, fault);
-            let rank = self.grid.peeks.suspected.len();
-            self.grid.peeks.suspected.insert(peek, (rank, error));
+        if !self.launch.peeks.excused.contains(&peek) && !self.launch.peeks.suspected.contains_key(&peek) {
+            let fault = self.describe_race(ours, access, conflict);
+            let error = self.dispatch.report(self.block.order.block, self.warp, ours.origin, fault);
+            let rank = self.launch.peeks.suspected.len();
+            self.launch.peeks.suspected.insert(peek, (rank, error));
         }
         Ok(())
     }
 
     #[cold]
-    fn describe_race(&self, ours: &Site, access: &Access, clash: Clash) -> Fault {
-        let Clash { earlier, block, was_write, address, size } = clash;
-        let (theirs, place) =
-            (self.site(earlier.site()), self.job.dispatch.place(Pointer { address, ..access.pointer }));
+    fn describe_race(&self, ours: &Site, access: &Access, conflict: Conflict) -> Fault {
+        let Conflict { earlier, block, was_write, address, size } = conflict;
+        let (theirs, place) = (self.site(earlier.site()), self.dispatch.place(Pointer { address, ..access.pointer }));
         let verb = match theirs.role {
             Role::Atomic | Role::Reduction | Role::Mbarrier | Role::ArriveAfterCopies if was_write => "updates",
             _ if was_write => "writes",
             _ => "reads",
         };
-        let other = self.job.dispatch.name_thread(block, earlier.thread());
+        let other = self.dispatch.name_thread(block, earlier.thread());
         let when = match earlier.is_pending() {
             true => format!("before the wait for an asynchronous copy by {other}, which {verb} them"),
             false => format!("while {other} {verb} them"),
         };
         let deed = format!("{} {size} bytes at {place} {when}", access.deed.verb());
         let other = Act { block, thread: earlier.thread(), origin: theirs.origin, deed: format!("{verb} them here") };
-        let help = self.remedy([ours, theirs], clash, self.thread(access.pointer.lane));
+        let help = self.remedy([ours, theirs], conflict, self.thread(access.pointer.lane));
         Fault::new(ErrorKind::Race, access.pointer.lane, deed).about(place).with(other).help(help)
     }
 
-    fn remedy(&self, sites: [&Site; 2], Clash { earlier, block, .. }: Clash, thread: usize) -> &'static str {
+    fn remedy(&self, sites: [&Site; 2], Conflict { earlier, block, .. }: Conflict, thread: usize) -> &'static str {
         let is_read_beside_atomic = sites.iter().any(|site| matches!(site.role, Role::Atomic | Role::Reduction))
-            && sites.iter().any(|site| site.scope.is_none() && site.opcode.starts_with("ld"));
+            && sites.iter().any(|site| site.scope.is_none() && site.is_load);
         if earlier.is_pending() {
             "the thread that starts a copy has to wait for it, with wait_group, wait_all or its mbarrier"
         } else if is_read_beside_atomic {
@@ -256,7 +263,7 @@ impl Sanitizer<'_> {
             "an atomic of scope .cta is atomic only within its block"
         } else if block != self.block.order.block {
             "blocks run in any order: use atomics, or hand the data over with __threadfence() and then an atomic flag"
-        } else if earlier.thread() / LANES == thread / LANES {
+        } else if self.size().warp_of(earlier.thread()) == self.size().warp_of(thread) {
             "the lanes of a warp do not move in step: put __syncwarp() or __syncthreads() between the two"
         } else {
             "put a barrier, such as __syncthreads(), between the two"

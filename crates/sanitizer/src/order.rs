@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clock::{Clock, Path, Progress, Time};
-use super::site::Scope;
-use crate::warp::{ALL, LANES, Mask, lanes_of};
+use crate::clock::{Clock, Path, Progress, Time};
+use crate::lanes::{Mask, WarpSize, lanes_of, lowest};
+use crate::site::Scope;
 
 /// The launch's time, and which block ran when.
 #[derive(Default)]
@@ -47,6 +47,7 @@ struct WarpOrder {
 pub struct Order {
     pub block: u64,
     blocks: u64,
+    pub size: WarpSize,
     pub started: Time,
     /// No other block has run since.
     resumed: Time,
@@ -60,18 +61,26 @@ pub struct Order {
 
 /// The order that needs no clock, as one warp sees it.
 #[derive(Clone, Copy)]
-pub struct Horizon {
+pub struct LastMeetings {
     /// Accesses from this time on are the block's own.
     pub own: Time,
+    /// When the whole block, and the whole warp, last met.
     pub block: Time,
     pub warp: Time,
+    pub size: WarpSize,
 }
 
 impl Order {
-    pub fn start(&mut self, timeline: &mut Timeline, block: u64, blocks: u64, warps: usize) {
-        (self.block, self.blocks) = (block, blocks);
+    pub fn new(blocks: u64, size: WarpSize) -> Order {
+        Order { blocks, size, ..Order::default() }
+    }
+
+    pub fn start(&mut self, timeline: &mut Timeline, block: u64, warps: usize) {
+        self.block = block;
         self.resume(timeline);
-        (self.started, self.met, self.common) = (self.resumed, self.resumed, Clock::default());
+        self.started = self.resumed;
+        self.met = self.resumed;
+        self.common = Clock::default();
         self.warps.clear();
         self.warps.resize_with(warps, WarpOrder::default);
         self.flags.clear();
@@ -85,45 +94,51 @@ impl Order {
     }
 
     #[inline(always)]
-    pub fn horizon(&self, warp: usize, is_shared: bool) -> Horizon {
-        Horizon { own: if is_shared { 0 } else { self.resumed }, block: self.met, warp: self.warps[warp].met }
+    pub fn meetings(&self, warp: usize, is_shared: bool) -> LastMeetings {
+        LastMeetings {
+            own: if is_shared { 0 } else { self.resumed },
+            block: self.met,
+            warp: self.warps[warp].met,
+            size: self.size,
+        }
     }
 
     /// Whether what `other` of `block` did at `time` happens before all that `thread` does now.
     pub fn is_before(&self, (block, other, time): (u64, usize, Time), thread: usize) -> bool {
-        let warp = &self.warps[thread / LANES];
-        let met = if other / LANES == thread / LANES { warp.met.max(self.met) } else { self.met };
-        let path = Path::new(self.blocks, block, other / LANES);
-        let mut clocks = [&self.common, &warp.common].into_iter().chain(warp.lanes.get(thread % LANES));
+        let warp = &self.warps[self.size.warp_of(thread)];
+        let met = if self.size.warp_of(other) == self.size.warp_of(thread) { warp.met.max(self.met) } else { self.met };
+        let path = Path::new(self.blocks, block, self.size.warp_of(other), self.size);
+        let mut clocks = [&self.common, &warp.common].into_iter().chain(warp.lanes.get(self.size.lane_of(thread)));
         block == self.block && (other == thread || time < met)
-            || clocks.any(|clock| clock.knows(path, other % LANES, time))
+            || clocks.any(|clock| clock.knows(path, self.size.lane_of(other), time))
     }
 
     /// Adds to a clock all that some lanes have done and know.
     pub fn release(&self, timeline: &mut Timeline, warp: usize, mask: Mask, clock: &mut Clock) {
-        let (order, now) = (&self.warps[warp], timeline.tick());
+        let order = &self.warps[warp];
+        let now = timeline.tick();
         let own = lanes_of(mask).filter_map(|lane| order.lanes.get(lane));
         [&self.common, &order.common].into_iter().chain(own).for_each(|known| clock.join(known));
-        let (met, lanes) = if mask == ALL { (now, 0) } else { (order.met, mask) };
+        let (met, lanes) = if mask == self.size.all() { (now, 0) } else { (order.met, mask) };
         clock.learn(
-            Path::new(self.blocks, self.block, warp),
+            Path::new(self.blocks, self.block, warp, self.size),
             &Progress { block: self.met, warp: met, lanes: (lanes, now) },
         );
     }
 
     pub fn acquire(&mut self, warp: usize, mask: Mask, clock: &Clock) {
         let order = &mut self.warps[warp];
-        if mask == ALL {
+        if mask == self.size.all() {
             order.common.join(clock);
         } else if !clock.is_empty() {
-            order.lanes.resize(LANES, Clock::default());
+            order.lanes.resize(self.size.lanes(), Clock::default());
             lanes_of(mask).for_each(|lane| order.lanes[lane].join(clock));
         }
     }
 
-    /// Some lanes meet; or with [`ALL`], every lane that has not exited.
+    /// Some lanes meet; or, given all of them, every lane that has not exited.
     pub fn meet_in_warp(&mut self, timeline: &mut Timeline, warp: usize, mask: Mask) {
-        if mask == ALL {
+        if mask == self.size.all() {
             let order = &mut self.warps[warp];
             order.met = timeline.tick();
             order.lanes.drain(..).for_each(|known| order.common.join(&known));
@@ -140,13 +155,14 @@ impl Order {
         for order in &mut self.warps {
             order.lanes.drain(..).chain([std::mem::take(&mut order.common)]).for_each(|known| self.common.join(&known));
         }
-        self.share_fences(ALL >> (LANES - self.warps.len()), ALL >> (LANES - self.warps.len()));
+        let everyone = lowest(self.warps.len());
+        self.share_fences(everyone, everyone);
     }
 
     /// The warps of `waiting` meet. The others of `arrived` have gone on, and left `clock` behind.
     pub fn meet_at_barrier(&mut self, timeline: &mut Timeline, arrived: Mask, waiting: Mask, mut clock: Clock) {
-        lanes_of(waiting).for_each(|warp| self.release(timeline, warp, ALL, &mut clock));
-        lanes_of(waiting).for_each(|warp| self.acquire(warp, ALL, &clock));
+        lanes_of(waiting).for_each(|warp| self.release(timeline, warp, self.size.all(), &mut clock));
+        lanes_of(waiting).for_each(|warp| self.acquire(warp, self.size.all(), &clock));
         self.share_fences(arrived, waiting);
     }
 
@@ -182,7 +198,7 @@ impl Order {
     /// A strong read of a word.
     pub fn read_flag(&mut self, thread: usize, word: u64, everywhere: &Flags) {
         for clock in [self.flags.get(&word).cloned(), everywhere.get(&word).cloned()].iter().flatten() {
-            self.acquire(thread / LANES, 1 << (thread % LANES), clock);
+            self.acquire(self.size.warp_of(thread), 1 << (self.size.lane_of(thread)), clock);
         }
     }
 }

@@ -4,13 +4,13 @@
 use rustc_hash::FxHashMap;
 use warpsmith_device::Pointer;
 
-use super::Sanitizer;
-use super::clock::{Clock, Time};
-use super::shadow::Shadow;
-use super::site::Role;
-use super::stamp::Stamp;
+use crate::Sanitizer;
 use crate::access::{Access, Deed};
-use crate::warp::{Mask, lanes_of};
+use crate::clock::{Clock, Time};
+use crate::lanes::{Mask, lanes_of};
+use crate::shadow::Shadow;
+use crate::site::Role;
+use crate::stamp::Stamp;
 
 /// The part of a copy that is in shared memory.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl Flight {
         self.for_each_stamp(shadow, |stamp| *stamp = stamp.at(time));
     }
 
-    fn is_in_the_air(self, shadow: &mut Option<Shadow>) -> bool {
+    fn is_pending(self, shadow: &mut Option<Shadow>) -> bool {
         let mut is_pending = false;
         self.for_each_stamp(shadow, |_| is_pending = true);
         is_pending
@@ -105,21 +105,24 @@ impl Sanitizer<'_> {
         for lane in lanes_of(mask) {
             let Some(queue) = self.block.copies.queues.get_mut(&(self.thread(lane), is_bulk)) else { continue };
             let done = queue.flights.partition_point(|flight| flight.group < queue.committed.saturating_sub(spared));
-            queue.flights.drain(..done).for_each(|flight| flight.land(&mut self.block.shadow, self.grid.timeline.now));
+            queue
+                .flights
+                .drain(..done)
+                .for_each(|flight| flight.land(&mut self.block.shadow, self.launch.timeline.now));
         }
     }
 
-    pub(super) fn follow_mbarrier(&mut self, role: Role, pointer: Pointer, deed: Deed) {
+    pub(crate) fn follow_mbarrier(&mut self, role: Role, pointer: Pointer, deed: Deed) {
         let thread = self.thread(pointer.lane);
         let (Copies { queues, mbarriers, unsignalled }, shadow) = (&mut self.block.copies, &mut self.block.shadow);
         match deed {
             Deed::Write { .. } if role == Role::MbarrierInit => drop(mbarriers.remove(&pointer.address)),
             Deed::Signal { completes } => {
                 let Mbarrier { current, complete } = mbarriers.entry(pointer.address).or_default();
-                self.block.order.release(&mut self.grid.timeline, self.warp, 1 << pointer.lane, &mut current.clock);
+                self.block.order.release(&mut self.launch.timeline, self.warp, 1 << pointer.lane, &mut current.clock);
                 current.flights.append(unsignalled);
                 if let Some(queue) = queues.get_mut(&(thread, false)).filter(|_| role == Role::ArriveAfterCopies) {
-                    queue.flights.retain(|flight| flight.is_in_the_air(shadow));
+                    queue.flights.retain(|flight| flight.is_pending(shadow));
                     current.flights.extend(&queue.flights);
                 }
                 if completes {

@@ -1,13 +1,13 @@
 //! A stamp for each cell of a buffer, kept by lines of sixteen.
 //!
-//! A line that half a warp has used in the order of its lanes is one stamp. Only other lines take a stamp for each cell.
+//! A line that sixteen neighbouring lanes have used in order is one stamp. Only other lines take a stamp for each cell.
 
 // The stamps lie in zeroed pages, which cost nothing until they are touched.
 #![allow(unsafe_code)]
 
 use warpsmith_device::Storage;
 
-use super::stamp::Stamp;
+use crate::stamp::Stamp;
 
 pub const LINE: usize = 16;
 
@@ -69,7 +69,7 @@ impl Plane {
         Some(self.parts().0[line]).filter(|first| first.linked().is_none())
     }
 
-    /// `first` is of the first lane in a half of a warp.
+    /// `first` is of the first of the sixteen lanes.
     #[inline(always)]
     pub fn set_line(&mut self, line: usize, first: Stamp) {
         if let Some(index) = std::mem::replace(&mut self.parts().0[line], first).linked() {

@@ -7,12 +7,9 @@
 use rustc_hash::FxHashMap;
 use warpsmith_device::{Act, ErrorKind, Fault, Pointer};
 
-use super::{Sanitizer, SiteId};
-use crate::access::Context;
-use crate::warp::{ALL, LANES, Mask, Predicate, Slot, Warp, first_lane, has, lanes_of, mask_where};
-
-/// Numbers the registers of a whole program, predicates included.
-pub type RegisterId = u32;
+use crate::Sanitizer;
+use crate::lanes::{Mask, first_lane, has, lanes_of};
+use crate::site::{RegisterId, SiteId};
 
 #[derive(Clone, Copy)]
 pub enum Cause {
@@ -76,6 +73,11 @@ pub struct Taints {
 }
 
 impl Taints {
+    #[inline(always)]
+    pub fn is_unused(&self) -> bool {
+        self.masks.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.masks.clear();
         self.details.clear();
@@ -124,12 +126,12 @@ pub enum Rule {
     ClearField,
     /// The results are good, or get their taint from elsewhere.
     Ignore,
-    /// From the first two sources as the predicate chooses, or from the third.
-    Select(Predicate),
-    /// From either of two sources, unless the other is good and this predicate of it holds.
-    Logic([Predicate; 2]),
-    /// From either of two sources, unless the other is good and zero.
-    And([Slot; 2]),
+    /// From the first two sources as the first condition chooses, or from the third.
+    Select,
+    /// From either of two sources, unless the other is good and its condition says that it decides the result.
+    Logic,
+    /// From either of two sources, unless the other is good and its condition says that it is zero.
+    And,
     /// Only from an operand whose registers are all tainted in all lanes; these are the lengths of the operands.
     Matrix(Vec<usize>),
 }
@@ -149,15 +151,15 @@ impl Flow {
     /// Holds the taint of the value that a lane offers in a shuffle.
     pub const OFFERED: RegisterId = 0;
 
-    fn taint_of_lane(&self, taints: &Taints, warp: &Warp, lane: usize) -> Option<Taint> {
+    fn taint_of_lane(&self, taints: &Taints, conditions: [Mask; 2], all_lanes: Mask, lane: usize) -> Option<Taint> {
         let source = |index: usize| taints.get((*self.sources.get(index)?)?, lane);
         let all = || (0..self.sources.len()).map(source);
         let computed = |taint: Taint| Taint { is_padding: false, ..taint };
         let partial = |taint: Taint| Taint { is_whole: false, ..taint };
         let packed = || all().reduce(|kept, next| next.and(kept)).flatten();
-        let unless_decided = |decides: [bool; 2]| match (source(0), source(1)) {
-            (Some(_), None) if decides[1] => None,
-            (None, Some(_)) if decides[0] => None,
+        let unless_decided = || match (source(0), source(1)) {
+            (Some(_), None) if has(conditions[1], lane) => None,
+            (None, Some(_)) if has(conditions[0], lane) => None,
             (first, second) => first.or(second),
         };
         match &self.rule {
@@ -175,32 +177,24 @@ impl Flow {
             },
             Rule::ClearField => source(0).filter(Taint::is_one_number),
             Rule::Ignore => None,
-            Rule::Select(choice) => {
-                source(2).map(computed).map(partial).or(source(usize::from(!has(warp.test(*choice), lane))))
-            }
-            Rule::Logic(decides) => unless_decided(decides.map(|decides| has(warp.test(decides), lane))).map(computed),
-            Rule::And(values) => unless_decided(values.map(|value| warp.get(value, lane) == 0)).map(partial),
+            Rule::Select => source(2).map(computed).map(partial).or(source(usize::from(!has(conditions[0], lane)))),
+            Rule::Logic => unless_decided().map(computed),
+            Rule::And => unless_decided().map(partial),
             Rule::Matrix(lengths) => {
                 let mut rest = &self.sources[..];
                 let mut operands = lengths.iter().filter_map(|length| rest.split_off(..*length));
-                let is_all_bad = |register: &Option<_>| register.is_some_and(|register| taints.lanes(register) == ALL);
+                let is_all_bad =
+                    |register: &Option<_>| register.is_some_and(|register| taints.lanes(register) == all_lanes);
                 taints.get((*operands.find(|operand| operand.iter().all(is_all_bad))?.first()?)?, lane).map(computed)
             }
         }
     }
 }
 
-impl Context<'_> {
-    /// Whether any register of the running warp has been tainted.
-    #[inline(always)]
-    pub fn has_taint(&self) -> bool {
-        self.watch.as_ref().is_some_and(|watches| !watches.block.warps[self.warp].taints.masks.is_empty())
-    }
-}
-
 impl Sanitizer<'_> {
-    /// Comes before the instruction.
-    pub fn spread(&mut self, flow: &Flow, warp: &Warp, mask: Mask) {
+    /// Comes before the instruction. `conditions` gives the lanes in which each condition of its [`Rule`] holds.
+    pub fn spread(&mut self, flow: &Flow, conditions: impl FnOnce() -> [Mask; 2], mask: Mask) {
+        let all = self.size().all();
         for &(register, purpose) in &flow.needs {
             let lane = first_lane(self.own().taints.lanes(register) & mask);
             if let Some(taint) = self.own().taints.get(register, lane).filter(|_| has(mask, lane)) {
@@ -209,7 +203,9 @@ impl Sanitizer<'_> {
         }
         let taints = &mut self.own().taints;
         let suspects = flow.sources.iter().flatten().fold(0, |lanes, source| lanes | taints.lanes(*source)) & mask;
-        let found: Vec<_> = lanes_of(suspects).map(|lane| (lane, flow.taint_of_lane(taints, warp, lane))).collect();
+        let conditions = if suspects == 0 { [0; 2] } else { conditions() };
+        let found: Vec<_> =
+            lanes_of(suspects).map(|lane| (lane, flow.taint_of_lane(taints, conditions, all, lane))).collect();
         for &result in &flow.results {
             taints.clean(result, mask);
             found.iter().for_each(|(lane, taint)| taints.set(result, *lane, *taint));
@@ -224,17 +220,21 @@ impl Sanitizer<'_> {
         }
     }
 
-    /// Gives a shuffle's result the taint of what was offered by the lane that `from` names.
-    pub fn shuffle(&mut self, warp: &Warp, site: SiteId, from: Slot, result: RegisterId, mask: Mask) {
-        let (from, members, first) = (warp.row(from), warp.row(Slot::MEMBERS), self.warp * LANES);
+    /// Gives a shuffle's result the taint of what was offered. `source` gives the lane that a lane reads, and whether
+    /// that one takes part.
+    #[inline]
+    pub fn shuffle(&mut self, site: SiteId, result: RegisterId, source: impl Fn(usize) -> (usize, bool), mask: Mask) {
+        let first = self.thread(0);
         let taints = &mut self.own().taints;
-        let good = warp.live & !taints.lanes(Flow::OFFERED);
         taints.clean(result, mask);
-        for lane in lanes_of(mask & !mask_where(|lane| has(members.0[lane] & good, from.0[lane] as usize % LANES))) {
-            let from = from.0[lane] as usize;
-            let absent = Taint::new(Cause::Shuffle(from), site, first + lane);
-            let is_present = has(members.0[lane] & warp.live, from);
-            taints.set(result, lane, if is_present { taints.get(Flow::OFFERED, from) } else { Some(absent) });
+        for lane in lanes_of(mask) {
+            let taint = match source(lane) {
+                (from, true) => taints.get(Flow::OFFERED, from),
+                (from, false) => Some(Taint::new(Cause::Shuffle(from), site, first + lane)),
+            };
+            if taint.is_some() {
+                taints.set(result, lane, taint);
+            }
         }
     }
 
@@ -247,8 +247,8 @@ impl Sanitizer<'_> {
 
     /// `purpose` says what the lane does, as in "branches on".
     #[cold]
-    pub(super) fn misuse(&mut self, site: SiteId, lane: usize, purpose: &str, taint: Taint) {
-        if self.grid.uninitialised.is_some() {
+    pub(crate) fn misuse(&mut self, site: SiteId, lane: usize, purpose: &str, taint: Taint) {
+        if self.launch.uninitialised.is_some() {
             return;
         }
         let (block, origin) = (self.block.order.block, self.site(taint.site).origin);
@@ -277,6 +277,6 @@ impl Sanitizer<'_> {
         };
         let source = Act { block, thread: taint.thread, origin, deed };
         let fault = if taint.site == site { fault } else { fault.with(source) };
-        self.grid.uninitialised = Some(self.job.dispatch.report(block, self.warp, self.site(site).origin, fault));
+        self.launch.uninitialised = Some(self.dispatch.report(block, self.warp, self.site(site).origin, fault));
     }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use crate::warp::{Mask, lanes_of};
+use crate::lanes::{Mask, WarpSize, lanes_of, lowest};
 
 /// Counts the launch's synchronisations, in the order in which the machine ran them. Nothing happens at time 0.
 pub type Time = u32;
@@ -30,11 +30,18 @@ pub struct Path {
     block: u64,
     block_digits: u32,
     warp: usize,
+    /// Whether the warp has more lanes than a node has entries, and so takes a level more.
+    is_wide: bool,
 }
 
 impl Path {
-    pub fn new(blocks: u64, block: u64, warp: usize) -> Path {
-        Path { block, block_digits: (blocks - 1).max(1).ilog2() / DIGIT_BITS + 1, warp }
+    pub fn new(blocks: u64, block: u64, warp: usize, size: WarpSize) -> Path {
+        Path {
+            block,
+            block_digits: (blocks - 1).max(1).ilog2() / DIGIT_BITS + 1,
+            warp,
+            is_wide: size.lanes() > FAN_OUT,
+        }
     }
 
     /// The digits of the block, from the highest.
@@ -58,7 +65,8 @@ impl Clock {
     /// Whether what a lane did at `time` is known.
     pub fn knows(&self, path: Path, lane: usize, time: Time) -> bool {
         let mut clock = self;
-        for digit in path.digits().chain([path.warp, lane]) {
+        let half = path.is_wide.then_some(lane / FAN_OUT);
+        for digit in path.digits().chain([path.warp]).chain(half).chain([lane % FAN_OUT]) {
             match &clock.0 {
                 Some(node) if node.times[digit] > time => return true,
                 Some(node) => clock = &node.children[digit],
@@ -75,9 +83,12 @@ impl Clock {
         let warps = blocks.raise(last, progress.block);
         let lanes = warps.raise(path.warp, progress.warp);
         let (mask, time) = progress.lanes;
-        if mask != 0 {
-            let node = lanes.node();
-            lanes_of(mask).for_each(|lane| node.times[lane] = node.times[lane].max(time));
+        for half in 0..2 {
+            let mask = mask >> (half * FAN_OUT) & lowest(FAN_OUT);
+            if mask != 0 {
+                let node = if path.is_wide { lanes.node().children[half].node() } else { lanes.node() };
+                lanes_of(mask).for_each(|lane| node.times[lane] = node.times[lane].max(time));
+            }
         }
     }
 
@@ -120,6 +131,11 @@ mod tests {
 
     #[test]
     fn a_clock_agrees_with_a_dense_one() {
+        compare_with_dense(WarpSize::new(32), [0, 1]);
+        compare_with_dense(WarpSize::new(64), [1, 33]);
+    }
+
+    fn compare_with_dense(size: WarpSize, lanes: [usize; 2]) {
         const BLOCKS: u64 = 70;
         let mut random = fastrand::Rng::with_seed(1);
         let mut clocks = vec![(Clock::default(), vec![[[0; 2]; 2]; BLOCKS as usize]); 4];
@@ -128,14 +144,14 @@ mod tests {
             let (clock, dense) = &mut clocks[random.usize(..4)];
             let (block, warp, lane) = (random.u64(..BLOCKS), random.usize(..2), random.usize(..2));
             let times = [3, 6, 9].map(|limit| random.u32(..limit));
-            let progress = Progress { block: times[0], warp: times[1], lanes: (1 << lane, times[2]) };
-            clock.learn(Path::new(BLOCKS, block, warp), &progress);
+            let progress = Progress { block: times[0], warp: times[1], lanes: (1 << lanes[lane], times[2]) };
+            clock.learn(Path::new(BLOCKS, block, warp, size), &progress);
             clock.join(&other);
             for (b, w, l) in (0..4 * BLOCKS as usize).map(|thread| (thread / 4, thread / 2 % 2, thread % 2)) {
                 let shared = [b as u64 == block, w == warp, l == lane].iter().take_while(|same| **same).count();
                 let wanted = times[..shared].iter().fold(dense[b][w][l].max(dense_other[b][w][l]), |a, b| a.max(*b));
                 dense[b][w][l] = wanted;
-                let knows = |time| clock.knows(Path::new(BLOCKS, b as u64, w), l, time);
+                let knows = |time| clock.knows(Path::new(BLOCKS, b as u64, w, size), lanes[l], time);
                 assert!(!knows(wanted) && (wanted == 0 || knows(wanted - 1)));
             }
         }

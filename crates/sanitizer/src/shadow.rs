@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::order::Horizon;
-use super::plane::{LINE, Plane};
-use super::stamp::{Distance, Stamp};
-use crate::transfer::shape::{RUN, Runs};
-use crate::warp::{ALL, Mask, lanes_of};
+use warpsmith_device::{RUN, Runs};
+
+use crate::lanes::{Mask, first_lane, lanes_of, lowest};
+use crate::order::LastMeetings;
+use crate::plane::{LINE, Plane};
+use crate::stamp::{Distance, Stamp};
 
 /// The widest access, to whose size every range is rounded.
 const WIDEST: u64 = 32;
@@ -16,17 +17,17 @@ const RECENT_SITES: usize = 32;
 
 /// A load or a store by some lanes of a warp.
 #[derive(Clone, Copy)]
-pub struct Sweep {
+pub struct WarpAccess {
     /// As if of the first lane.
     pub stamp: Stamp,
-    pub horizon: Horizon,
+    pub meetings: LastMeetings,
     pub size: u64,
     pub mask: Mask,
 }
 
 /// A load that is made `count` times, each a step further on.
 struct Deferred {
-    sweep: Sweep,
+    access: WarpAccess,
     runs: Runs,
     step: u64,
     count: u64,
@@ -46,7 +47,7 @@ pub struct Shadow {
     pub atomics: Option<Plane>,
     /// Whether every write so far is ordered before every thread. Then loads are put off until there is another write
     /// for them to race with. Most buffers never have one, and most tiles not before the next barrier.
-    is_calm: bool,
+    defers_reads: bool,
     deferred: Vec<Deferred>,
     /// Where the last of those is for each of some instructions.
     recent: [usize; RECENT_SITES],
@@ -59,11 +60,21 @@ fn cell_bits(address: u64, size: u64) -> u32 {
 impl Shadow {
     /// For a range of addresses, and first for an access of `size` bytes. None if there is no memory for it.
     pub fn new(range: Range<u64>, size: u64) -> Option<Shadow> {
-        let (start, cell_bits) = (range.start / WIDEST * WIDEST, cell_bits(0, size));
+        let start = range.start / WIDEST * WIDEST;
+        let cell_bits = cell_bits(0, size);
         let plane = || Plane::new(((range.end.next_multiple_of(WIDEST) - start) >> cell_bits) as usize);
         let (writes, last_reads, far_reads) = (plane()?, plane()?, plane()?);
-        let (deferred, recent) = (Vec::new(), [0; RECENT_SITES]);
-        Some(Shadow { start, cell_bits, writes, last_reads, far_reads, atomics: None, is_calm: true, deferred, recent })
+        Some(Shadow {
+            start,
+            cell_bits,
+            writes,
+            last_reads,
+            far_reads,
+            atomics: None,
+            defers_reads: true,
+            deferred: Vec::new(),
+            recent: [0; RECENT_SITES],
+        })
     }
 
     /// Gets ready for an access. None if there is no memory for that.
@@ -72,7 +83,7 @@ impl Shadow {
         if cell_bits(address, size) < self.cell_bits {
             self.refine(self.cell_bits - cell_bits(address, size))?;
         }
-        if writes && self.is_calm {
+        if writes && self.defers_reads {
             self.record_deferred();
         }
         Some(())
@@ -117,43 +128,45 @@ impl Shadow {
     }
 
     #[inline(always)]
-    pub fn record_read(&mut self, cell: usize, stamp: Stamp, horizon: Horizon) {
+    pub fn record_read(&mut self, cell: usize, stamp: Stamp, meetings: LastMeetings) {
         let last = std::mem::replace(self.last_reads.get_mut(cell), stamp);
-        let distance = last.distance(horizon, stamp.thread());
-        if distance != Distance::Ordered && distance > self.far_reads.get(cell).distance(horizon, stamp.thread()) {
+        let distance = last.distance(meetings, stamp.thread());
+        if distance != Distance::Ordered && distance > self.far_reads.get(cell).distance(meetings, stamp.thread()) {
             *self.far_reads.get_mut(cell) = last;
         }
     }
 
     /// Records a plain access with a pattern. False if it may race, and then it is recorded in part.
     #[inline(always)]
-    pub fn record_runs<const WRITES: bool>(&mut self, sweep: Sweep, runs: Runs) -> bool {
-        if !WRITES && self.defer(sweep, runs) {
+    pub fn record_runs<const WRITES: bool>(&mut self, access: WarpAccess, runs: Runs) -> bool {
+        if !WRITES && self.defer(access, runs) {
             return true;
         }
+        let base = first_lane(access.mask) / (2 * RUN) * (2 * RUN);
         for half in 0..2 {
-            let (whole, cell) = (ALL >> RUN << (half * RUN), self.cells(runs.starts[half], 0).start);
-            let mut mask = sweep.mask & whole;
-            let is_line = runs.stride == sweep.size && sweep.size == 1 << self.cell_bits && cell.is_multiple_of(LINE);
-            let first = sweep.stamp.plus(half * RUN);
-            if is_line && mask == whole && self.record_line::<WRITES>(cell / LINE, first, sweep.horizon).is_some() {
+            let whole = lowest(RUN) << (base + half * RUN);
+            let cell = self.cells(runs.starts[half], 0).start;
+            let mut mask = access.mask & whole;
+            let is_line = runs.stride == access.size && access.size == 1 << self.cell_bits && cell.is_multiple_of(LINE);
+            let first = access.stamp.plus(base + half * RUN);
+            if is_line && mask == whole && self.record_line::<WRITES>(cell / LINE, first, access.meetings).is_some() {
                 continue;
             }
             // What two lanes may read, the whole warp may, and two of its lanes stand for all.
             if !WRITES && runs.stride == 0 {
                 mask = lanes_of(mask).take(2).fold(0, |two, lane| two | 1 << lane);
             }
-            if !self.record_lanes::<WRITES>(Sweep { mask, ..sweep }, |lane| runs.address(lane)) {
+            if !self.record_lanes::<WRITES>(WarpAccess { mask, ..access }, |lane| runs.address(lane)) {
                 return false;
             }
         }
         true
     }
 
-    /// Each lane is as far from the one before it in its cell as the first is.
+    /// Only the first lane is tested, since every lane is at the same distance from its own cell's earlier access.
     #[inline(always)]
-    fn record_line<const WRITES: bool>(&mut self, line: usize, first: Stamp, horizon: Horizon) -> Option<()> {
-        let distance = |earlier: Stamp| earlier.distance(horizon, first.thread());
+    fn record_line<const WRITES: bool>(&mut self, line: usize, first: Stamp, meetings: LastMeetings) -> Option<()> {
+        let distance = |earlier: Stamp| earlier.distance(meetings, first.thread());
         let (last, far) = (self.last_reads.line(line)?, self.far_reads.line(line)?);
         let atomic = self.atomics.as_mut().map_or(Some(Stamp::default()), |plane| plane.line(line))?;
         if distance(self.writes.line(line)?).max(distance(atomic)) != Distance::Ordered {
@@ -171,16 +184,16 @@ impl Shadow {
 
     /// As `record_runs`, for any addresses.
     #[inline(always)]
-    pub fn record_lanes<const WRITES: bool>(&mut self, sweep: Sweep, address: impl Fn(usize) -> u64) -> bool {
-        for lane in lanes_of(sweep.mask) {
-            let stamp = sweep.stamp.plus(lane);
-            for cell in self.cells(address(lane), sweep.size) {
+    pub fn record_lanes<const WRITES: bool>(&mut self, access: WarpAccess, address: impl Fn(usize) -> u64) -> bool {
+        for lane in lanes_of(access.mask) {
+            let stamp = access.stamp.plus(lane);
+            for cell in self.cells(address(lane), access.size) {
                 let is_ordered =
-                    |plane: &mut Plane| plane.get(cell).distance(sweep.horizon, stamp.thread()) == Distance::Ordered;
+                    |plane: &mut Plane| plane.get(cell).distance(access.meetings, stamp.thread()) == Distance::Ordered;
                 if !is_ordered(&mut self.writes) || !self.atomics.as_mut().is_none_or(is_ordered) {
                     return false;
                 } else if !WRITES {
-                    self.record_read(cell, stamp, sweep.horizon);
+                    self.record_read(cell, stamp, access.meetings);
                 } else if is_ordered(&mut self.last_reads) && is_ordered(&mut self.far_reads) {
                     *self.writes.get_mut(cell) = stamp;
                 } else {
@@ -192,15 +205,15 @@ impl Shadow {
     }
 
     #[inline(always)]
-    fn defer(&mut self, sweep: Sweep, runs: Runs) -> bool {
-        if !self.is_calm {
+    fn defer(&mut self, access: WarpAccess, runs: Runs) -> bool {
+        if !self.defers_reads {
             return false;
         }
         let deferred = &mut self.deferred;
-        let recent = &mut self.recent[sweep.stamp.site() as usize % RECENT_SITES];
-        if !deferred.get_mut(*recent).is_some_and(|last| last.extend(sweep, runs)) {
+        let recent = &mut self.recent[access.stamp.site() as usize % RECENT_SITES];
+        if !deferred.get_mut(*recent).is_some_and(|last| last.extend(access, runs)) {
             *recent = deferred.len();
-            deferred.push(Deferred { sweep, runs, step: 0, count: 1 });
+            deferred.push(Deferred { access, runs, step: 0, count: 1 });
         }
         if deferred.len() >= MAX_DEFERRED {
             self.record_deferred();
@@ -210,11 +223,11 @@ impl Shadow {
 
     #[inline(never)]
     fn record_deferred(&mut self) {
-        self.is_calm = false;
+        self.defers_reads = false;
         for index in 0..self.deferred.len() {
-            let Deferred { sweep, runs, step, count } = self.deferred[index];
+            let Deferred { access, runs, step, count } = self.deferred[index];
             for times in 0..if step == 0 { 1 } else { count } {
-                self.record_runs::<false>(sweep, runs.moved(step.wrapping_mul(times)));
+                self.record_runs::<false>(access, runs.moved(step.wrapping_mul(times)));
             }
         }
         self.deferred.clear();
@@ -223,20 +236,21 @@ impl Shadow {
     /// All threads have met, so every access is in the past, but for copies that may be under way.
     pub fn pass_barrier(&mut self, has_copies: bool) {
         self.deferred.clear();
-        self.is_calm = !has_copies;
+        self.defers_reads = !has_copies;
     }
 }
 
 impl Deferred {
     /// Takes in one more load, if that is the next.
     #[inline(always)]
-    fn extend(&mut self, sweep: Sweep, runs: Runs) -> bool {
+    fn extend(&mut self, access: WarpAccess, runs: Runs) -> bool {
         let step = if self.count == 1 { runs.starts[0].wrapping_sub(self.runs.starts[0]) } else { self.step };
-        let is_same = (sweep.stamp, sweep.mask) == (self.sweep.stamp, self.sweep.mask);
+        let is_same = (access.stamp, access.mask) == (self.access.stamp, self.access.mask);
         if !is_same || runs != self.runs.moved(step.wrapping_mul(self.count)) {
             return false;
         }
-        (self.step, self.count) = (step, self.count + 1);
+        self.step = step;
+        self.count += 1;
         true
     }
 }

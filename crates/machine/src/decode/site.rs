@@ -1,0 +1,48 @@
+//! Describes an instruction to the sanitizer, which knows no PTX.
+
+use warpsmith_device::Origin;
+use warpsmith_sanitizer::{Role, Scope, Site, Update, Usage};
+
+pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
+    let has = |words: &[&str]| opcode.split('.').any(|word| words.contains(&word));
+    let name = opcode.split('.').next().unwrap_or(opcode);
+    let role = match name {
+        "atom" => Role::Atomic,
+        "red" => Role::Reduction,
+        "cp" if has(&["arrive"]) => Role::ArriveAfterCopies,
+        "cp" if has(&["bulk"]) => Role::BulkCopy,
+        "cp" => Role::Copy,
+        "mbarrier" if has(&["init"]) => Role::MbarrierInit,
+        "mbarrier" => Role::Mbarrier,
+        "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => Role::Matrix,
+        "bar" | "barrier" if !has(&["warp"]) && has(&["bar", "aligned"]) => Role::AlignedBarrier,
+        _ => Role::Ordinary,
+    };
+    let is_fence = matches!(name, "fence" | "membar");
+    let is_strong = match name {
+        "ld" | "st" => has(&["volatile", "relaxed", "acquire", "release", "cv"]),
+        _ => is_fence || matches!(name, "atom" | "red"),
+    };
+    let scope = is_strong.then_some(if has(&["cta", "cluster"]) { Scope::Block } else { Scope::Device });
+    let releases = match is_fence {
+        true => !has(&["proxy", "acquire", "mbarrier_init"]),
+        false => is_strong && has(&["release", "acq_rel"]),
+    };
+    let update = match () {
+        () if has(&["cas"]) => Update::CompareAndSwap,
+        () if has(&["exch"]) => Update::Exchange,
+        () if has(&["min", "max", "and", "or"]) => Update::Idempotent,
+        () => Update::Other,
+    };
+    Site {
+        origin,
+        opcode: opcode.into(),
+        role,
+        scope,
+        update,
+        is_load: name.starts_with("ld"),
+        is_volatile: has(&["volatile"]),
+        releases,
+        usage,
+    }
+}

@@ -1,0 +1,169 @@
+//! Finds races, overruns, uses of undefined values, divergent barriers and wrong masks, in the events of any machine.
+//! Internal to warpsmith: no stable API.
+//!
+//! A machine keeps a [`LaunchRecord`], and a [`BlockRecord`] for each block that is running. It runs the launch on one
+//! host thread, in any order, and reports what a warp does to a [`Sanitizer`], which borrows both records.
+//!
+//! | events | methods |
+//! | --- | --- |
+//! | a block starts, or goes on after others have run | `start_block`, `resume_block` |
+//! | accesses, with those of atomics, asynchronous copies and mbarriers | `review`; for plain ones, first `pass` |
+//! | fences | `fence` |
+//! | lanes meet in a warp | `approach`, `check_members`, `meet` |
+//! | warps meet at a barrier | `approach`, `arrive`, `open` |
+//! | asynchronous work is grouped and waited for | `commit_copies`, `await_copies` |
+//! | values move between registers | `spread`, `spoil`, `shuffle`, `forget_taints` |
+//! | stacks and scopes change | `enter_function`, `place_alloca`, `change_scope`, `mark_local`, `copy_local` |
+
+mod access;
+mod clock;
+mod code;
+mod convergence;
+mod copies;
+mod initialised;
+mod lanes;
+mod locals;
+mod order;
+mod plane;
+mod quick;
+mod races;
+mod review;
+mod shadow;
+mod site;
+mod stamp;
+mod taint;
+
+pub use access::{Access, Data, Deed};
+pub use code::{Code, ControlFlow, FrameLayout, Local};
+pub use lanes::Mask;
+use lanes::WarpSize;
+use order::{Flags, Order, Timeline};
+pub use quick::Transfer;
+use rustc_hash::FxHashMap;
+use shadow::Shadow;
+pub use site::{RegisterId, Role, Scope, Site, SiteId, Update, Usage};
+use stamp::END_OF_TIME;
+pub use stamp::MAX_SITES;
+pub use taint::{Cause, Flow, Rule};
+use warpsmith_device::{Dispatch, Error, ErrorKind, SHARED_START, Written, WrittenByBuffer};
+
+/// What the sanitizer keeps for a whole launch.
+#[derive(Default)]
+pub struct LaunchRecord {
+    timeline: Timeline,
+    /// By the start of each buffer.
+    shadows: FxHashMap<u64, Shadow>,
+    /// Taken from the memory before the launch, and given back after it.
+    pub written: WrittenByBuffer,
+    flags: Flags,
+    peeks: races::Peeks,
+    detours: convergence::Detours,
+    /// The first use of an uninitialised value. The launch goes on, since the cause may be a write that comes too late,
+    /// and then that race is the better report.
+    uninitialised: Option<Error>,
+}
+
+impl LaunchRecord {
+    /// The fault that a launch reports, given how it ended.
+    pub fn verdict(&mut self, ending: Result<(), Error>) -> Result<(), Error> {
+        let is_race = ending.as_ref().is_err_and(|error| error.kind == ErrorKind::Race);
+        let held = self.peeks.first_race().filter(|_| ending.is_ok()).or(self.uninitialised.take());
+        held.filter(|_| !is_race).map_or(ending, Err)
+    }
+}
+
+/// What the sanitizer keeps for one block.
+#[derive(Default)]
+pub struct BlockRecord {
+    order: Order,
+    shadow: Option<Shadow>,
+    written: Written,
+    warps: Vec<WarpRecord>,
+    carried: initialised::Carried,
+    copies: copies::Copies,
+    barriers: [convergence::Barrier; 16],
+}
+
+#[derive(Default)]
+struct WarpRecord {
+    /// For each byte of local memory, the lanes that have initialised it.
+    local: Vec<Mask>,
+    locals: locals::Locals,
+    taints: taint::Taints,
+    history: convergence::History,
+}
+
+impl BlockRecord {
+    /// It serves one block after another.
+    pub fn new(dispatch: &Dispatch<'_>) -> BlockRecord {
+        BlockRecord {
+            order: Order::new(dispatch.launch.blocks(), WarpSize::new(dispatch.warp_size)),
+            warps: std::iter::repeat_with(WarpRecord::default).take(dispatch.warps_per_block()).collect(),
+            written: Written::none(SHARED_START, dispatch.shared_bytes),
+            ..BlockRecord::default()
+        }
+    }
+
+    /// Whether any register of a warp has been tainted. Until then, [`Sanitizer::spread`] may be left out.
+    #[inline(always)]
+    pub fn has_taint(&self, warp: usize) -> bool {
+        !self.warps[warp].taints.is_unused()
+    }
+}
+
+/// The sanitizer, on behalf of one warp.
+pub struct Sanitizer<'c> {
+    pub dispatch: &'c Dispatch<'c>,
+    pub code: &'c Code<'c>,
+    pub launch: &'c mut LaunchRecord,
+    pub block: &'c mut BlockRecord,
+    /// Its index in the block.
+    pub warp: usize,
+}
+
+impl<'c> Sanitizer<'c> {
+    /// Stamps that an earlier block left in shared memory can stay: they are older than this one.
+    pub fn start_block(&mut self, index: u64) {
+        let block = &mut *self.block;
+        block.order.start(&mut self.launch.timeline, index, block.warps.len());
+        block.written.clear();
+        block.carried.clear();
+        block.copies.clear();
+        block.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(false));
+        block.barriers = Default::default();
+        for warp in &mut block.warps {
+            warp.local.clear();
+            warp.locals.start_kernel(self.code);
+            warp.taints.clear();
+            warp.history.clear();
+        }
+    }
+
+    pub fn resume_block(&mut self) -> Result<(), Error> {
+        if self.launch.timeline.now >= END_OF_TIME {
+            let message = "the launch is too long to sanitize: the limit is 2 billion barriers, shuffles and fences";
+            return Err(Error::new(ErrorKind::Request, message));
+        }
+        self.block.order.resume(&mut self.launch.timeline);
+        Ok(())
+    }
+
+    fn site(&self, site: SiteId) -> &'c Site {
+        &self.code.sites[site as usize]
+    }
+
+    #[inline(always)]
+    fn size(&self) -> WarpSize {
+        self.block.order.size
+    }
+
+    #[inline(always)]
+    fn thread(&self, lane: usize) -> usize {
+        self.size().thread(self.warp, lane)
+    }
+
+    #[inline(always)]
+    fn own(&mut self) -> &mut WarpRecord {
+        &mut self.block.warps[self.warp]
+    }
+}

@@ -1,0 +1,85 @@
+//! What the sanitizer needs to know of an instruction.
+
+use warpsmith_device::Origin;
+
+/// An index into [`Code::sites`](crate::Code::sites). No instruction has the first.
+pub type SiteId = u32;
+
+/// Numbers the registers of a whole program, predicates included.
+pub type RegisterId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// A cluster has one block.
+    Block,
+    Device,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// A load, a store, and all that does not use memory.
+    #[default]
+    Ordinary,
+    Atomic,
+    /// An atomic with no result, so that it acquires nothing.
+    Reduction,
+    /// An asynchronous copy that its own thread waits for.
+    Copy,
+    /// An asynchronous copy that signals an mbarrier, or has groups of its own.
+    BulkCopy,
+    /// Arrives at an mbarrier when the earlier copies of its thread are complete.
+    ArriveAfterCopies,
+    MbarrierInit,
+    Mbarrier,
+    /// It needs the whole warp.
+    Matrix,
+    /// A barrier that all its threads have to reach at the same instruction.
+    AlignedBarrier,
+}
+
+/// What becomes of the value that a load or an atomic gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Usage {
+    #[default]
+    Unused,
+    /// It is at most compared.
+    Tested,
+    /// It reaches memory or an address.
+    Kept,
+}
+
+/// What an atomic does to its word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Update {
+    CompareAndSwap,
+    Exchange,
+    /// Repeating it changes nothing: a minimum, a maximum, an and or an or.
+    Idempotent,
+    #[default]
+    Other,
+}
+
+#[derive(Debug, Default)]
+pub struct Site {
+    pub origin: Origin,
+    /// Reports quote it, and the lanes of a meeting have to agree on it.
+    pub opcode: Box<str>,
+    pub role: Role,
+    /// None for a plain access. Two strong accesses do not race if each is in the scope of the other.
+    pub scope: Option<Scope>,
+    pub update: Update,
+    pub is_load: bool,
+    pub is_volatile: bool,
+    /// Whether it is a fence, or has one before its write.
+    pub releases: bool,
+    pub usage: Usage,
+}
+
+impl Site {
+    /// Whether this atomic makes up for a stale value from a plain load of its word. A compare-and-swap checks the
+    /// value. Before an operation that changes nothing when it is repeated, a test only saves work.
+    pub(crate) fn excuses(&self, load: &Site) -> bool {
+        self.update == Update::CompareAndSwap && self.usage != Usage::Unused
+            || self.update != Update::Other && load.usage != Usage::Kept
+    }
+}
