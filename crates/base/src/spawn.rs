@@ -21,7 +21,8 @@ pub fn spawn_apart<'scope, T: Send + 'scope>(
         builder().spawn_scoped(scope, work).ok()
     };
     let threads: Vec<_> = pieces.into_iter().map_while(spawn).collect();
-    // Those that wait behind the caller must run before they can move. On a busy machine each yield costs a time slice.
+    // A new thread on the caller's CPU can move away only once it runs, so the caller yields. On a busy machine each
+    // yield costs a time slice.
     if !threads.is_empty() {
         thread::yield_now();
     }

@@ -15,7 +15,7 @@ const CLARIFYING_PASSES: [&str; 4] = ["sroa", "inline", "simplify", "spaces"];
 impl Investigation<'_, '_> {
     pub fn blame(&mut self, mut symptom: Symptom, runner: Runner) -> Finding {
         if let Some(cause) = self.reference.trace.misuse.clone().or_else(|| self.sanitizers_objection()) {
-            // A sanitizer that objects to the checked PTX too has said it all.
+            // If the sanitizer reports the checked PTX too, its report is the whole answer.
             let is_same = symptom.difference.is_none() && self.case.launch.watch == Watch::Sanitize;
             symptom.diagnostic = if is_same { symptom.diagnostic } else { symptom.diagnostic.with_cause(cause) };
             return Finding::new(Culprit::Kernel, symptom);

@@ -56,7 +56,7 @@ impl Subject<'_> {
             ((Verdict::Agrees(_), _), Some(gpu)) => investigation.judge(gpu, Runner::Gpu)?,
             (report, _) => report,
         };
-        // The search for a culprit takes a run that was cut short for one that went well.
+        // The search for a culprit would mistake a cancelled run for a correct one.
         if case.launch.is_cancelled() { Err(Error::cancelled()) } else { Ok(report) }
     }
 }

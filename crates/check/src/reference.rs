@@ -10,9 +10,10 @@ use warpsmith_ir::{Loc, Module};
 use crate::case::{Case, Element, Results};
 use crate::spread::{self, Spread};
 
-/// Where a value has two outcomes, all these runs miss one of them about once in a hundred million times.
+/// With this many runs, one of a value's two possible outcomes goes unseen about once in a hundred million checks.
 const VARIATIONS: u32 = 40;
-/// A run of more branches is repeated only this often, if most of the differences are still unexplained by then.
+/// A long run, counted in branches, is repeated only this often if most of the differences are still unexplained by
+/// then.
 const LONG_RUN_BRANCHES: u64 = 100_000;
 const LONG_RUN_VARIATIONS: u32 = 10;
 

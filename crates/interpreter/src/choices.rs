@@ -78,7 +78,8 @@ struct Product {
     key: (u64, u64),
     /// With signs that make it positive.
     factors: [u64; 2],
-    /// A sum, as with zero, has given the same value, so it is likelier to be that sum that comes again.
+    /// Some sum, such as one with zero, has since given this same value. A later use of the value more likely means
+    /// that sum than the product.
     is_spent: bool,
 }
 
@@ -131,7 +132,8 @@ impl Choices {
         if word.is_defined() || !self.uses(Freedom::FREEZE) {
             return Word::new(word.bits);
         }
-        // The width of a part of an aggregate or of a wide integer is not at hand, but each has a lowest bit.
+        // Only the lowest bit is varied in a part of an aggregate or of a wide integer, since its width is not known
+        // here.
         let width = if (1..=64).contains(&ty.bits()) { ty.bits() } else { 1 };
         let garbage = self.random.as_mut().map_or(if self.variation == 1 { u64::MAX } else { 0 }, |it| it.u64(..));
         let open = word.unknown & mask(width);

@@ -135,7 +135,7 @@ pub fn decode(types: &Types, ty: Type, bytes: &[u8], words: &mut Vec<Word>) {
     }
 }
 
-/// What [`encode`] leaves undefined, padding included. Where that is nothing, so is the result.
+/// Which bits [`encode`] leaves undefined, padding included. The result is empty if there are none.
 pub fn encode_shades(types: &Types, ty: Type, words: &[Word]) -> Vec<Shade> {
     if !ty.is_aggregate() && worst(words).is_none() {
         return Vec::new();

@@ -71,7 +71,8 @@ impl Exact for i128 {
         words[0].bits.into()
     }
 
-    /// An unsigned product may reach the sign bit. Its bits are still right, and it still fits in no 64.
+    /// An unsigned product may wrap into the sign bit of an `i128`. Its low bits are still right, and it is still seen
+    /// to overflow 64 bits.
     #[inline]
     fn times(self, other: i128) -> i128 {
         self.wrapping_mul(other)

@@ -52,7 +52,8 @@ impl Operation {
         };
         number.write(self.to.bits(), out);
         let result = &mut out[start..];
-        // What breaks a promise only because it is undefined is not to blame.
+        // Where an undefined operand is what breaks a flag such as `nsw`, the operand is reported and not this
+        // instruction.
         let is_flawed = operands.iter().any(|words| words.iter().any(|word| !word.is_defined()));
         match (is_flawed.then(|| worst(operands.into_iter().flatten())).flatten(), cause) {
             (Some(flaw), _) => self.spread::<N>(flaw, operands, result),

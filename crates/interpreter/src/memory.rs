@@ -51,7 +51,7 @@ pub trait Memory {
     /// Makes the allocation at `address` read-only.
     fn protect(&mut self, _address: u64) {}
 
-    /// The bytes, and the shades of as many of the first as may be undefined.
+    /// The bytes, and a `Shade` for each of the leading ones. Bytes beyond the last shade are defined.
     fn load(&self, address: u64, size: usize) -> Result<(&[u8], &[Shade])> {
         Ok((self.bytes(address, size)?, &[]))
     }

@@ -346,7 +346,7 @@ impl<'p> Thread<'p> {
     }
 }
 
-/// Of all that decides what it does next, but for memory.
+/// Hashes all the state that decides what the thread does next, except memory.
 impl Hash for Thread<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.callers.iter().chain([&self.frame]).for_each(|frame| (frame.block, frame.position).hash(state));

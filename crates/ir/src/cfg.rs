@@ -70,7 +70,8 @@ impl Cfg {
             positions[block.index()] = position as u32;
         }
 
-        // Counts go in two places to the right; summing and then filling each move them one to the left.
+        // A counting sort in one array. Each count is stored two places to the right, so that after the prefix sum and
+        // the fill each entry is its block's start.
         let mut starts = vec![0u32; order.len() + 2];
         for edge in order.iter().flat_map(|&block| &function[block].exit.edges) {
             starts[positions[edge.to.index()] as usize + 2] += 1;

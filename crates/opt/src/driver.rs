@@ -10,7 +10,7 @@ use warpsmith_ir::{Context, Function, Op, SymbolId, verify_function};
 use crate::notes::Notes;
 use crate::pass::{Pass, Scope};
 
-/// Is shown a function after a pass: the pass's name, and the function.
+/// Called after each pass, with the pass's name and the function.
 pub type Observer<'a> = &'a (dyn Fn(&str, &Context, SymbolId, &Function) + Sync);
 
 #[derive(Clone, Copy)]
@@ -21,12 +21,12 @@ pub struct Options<'a> {
     pub disabled: &'a [String],
     /// Whether a pointer may get fewer bits than the data layout gives its space, which LLVM IR cannot express.
     pub narrows_pointers: bool,
-    /// Where the code is for the sanitizer.
+    /// Set when compiling for the sanitizer.
     pub notes: Option<Notes>,
     pub verify_each: bool,
     pub observer: Option<Observer<'a>>,
     pub times: Option<&'a PassTimes>,
-    /// With more than one job, which passes it admits is left to chance.
+    /// Use it with one job only: with more, threads race for the runs that it allows.
     pub limit: Option<&'a PassLimit>,
 }
 

@@ -119,7 +119,8 @@ fn float(op: Op, format: Format, to: Type, args: &[u64]) -> Option<u64> {
     to.float_format().filter(|format| !format.is_nan(result) && !format.is_subnormal(result)).map(|_| result)
 }
 
-/// The constant that a value would be if `given` were so, looking only through the instructions that are `is_inside`.
+/// Folds a value to a constant, assuming the constants in `given`. Only instructions for which `is_inside` holds are
+/// followed.
 pub fn evaluate_with(
     function: &Function,
     value: Value,

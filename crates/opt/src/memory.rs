@@ -83,7 +83,7 @@ impl<'a> Memory<'a> {
         }
     }
 
-    /// Says whether an edge that goes back changed anything.
+    /// Says whether a back edge changed anything, in which case another sweep is needed.
     fn follow_pointers(&mut self, function: &Function, cfg: &Cfg) -> bool {
         let mut again = false;
         for &block in &cfg.order {

@@ -6,7 +6,7 @@ use warpsmith_ir::{Block, Cfg, Dominators, EdgeId, Function, LoopId, Loops, Seco
 
 use crate::pass::Scope;
 
-/// What looks at all of a loop's blocks leaves alone a loop with a deeper nest inside, so that time stays linear.
+/// Passes that scan all of a loop's blocks skip a loop with more levels than this inside it, so that time stays linear.
 pub const MAX_HEIGHT: u32 = 16;
 
 pub struct Nest {

@@ -16,7 +16,7 @@ pub struct Scope<'a> {
     pub level: u8,
     /// Whether a pointer may get fewer bits than the data layout gives its space.
     pub narrows_pointers: bool,
-    /// Where the code is for the sanitizer.
+    /// Set when compiling for the sanitizer.
     pub notes: Option<Notes>,
     pub flow: &'a Flow,
 }

@@ -37,7 +37,7 @@ const PASSES: [&Pass; 21] = [
 /// Bounds each step that is repeated while it makes progress, so that no input can make the pipeline long.
 const MAX_ROUNDS: usize = 8;
 
-/// For every function, before any is inlined: what each copy of it would otherwise have to go through.
+/// Runs on every function before inlining, so that the work is done once and not for each inlined copy.
 fn prepare(function: &mut Driver) {
     function.run(&INSTRUMENT);
     function.run(&SPLIT_AGGREGATES);
@@ -185,7 +185,7 @@ mod tests {
 
     use super::*;
 
-    /// The first of each pair has had its last turn before the second has its first.
+    /// In each pair, every run of the first pass comes before any run of the second.
     const ORDER: [(&Pass, &Pass, &str); 11] = [
         (&INSTRUMENT, &SPLIT_AGGREGATES, "a lifetime marker knows its place by the instruction before it"),
         (&SPLIT_AGGREGATES, &SROA, "a slice of a slot is a scalar or a vector"),
@@ -212,7 +212,7 @@ mod tests {
         limit: None,
     };
 
-    /// Its one function gives no pass any work.
+    /// The module's one function is empty, so no pass changes anything.
     fn idle_module() -> (Module, SymbolId) {
         let mut module = Module::new(&HOST);
         let kind = SymbolKind::Function(FunctionInfo::new(module.context.signature(&Signature::default())));

@@ -78,7 +78,7 @@ pub fn repair(scope: &Scope, function: &mut Function, versions: &[Version]) {
     });
 }
 
-/// The uses of copied values outside their own blocks. Being another value's copy is one too.
+/// The uses of copied values outside their own blocks. A value that serves as another's copy counts as used there.
 fn distant_uses(
     function: &Function,
     cfg: &Cfg,

@@ -62,7 +62,7 @@ fn bypass_empty_blocks(function: &mut Function, cfg: &Cfg) -> bool {
     changed
 }
 
-/// Drops the edges that make no difference: those like the last resort, and those to where nothing may arrive.
+/// Drops the cases that do the same as the default edge, and the edges that lead only to `unreachable`.
 fn narrow_exit(function: &mut Function, block: Block) -> bool {
     let exit = &function[block].exit;
     let is_impossible =

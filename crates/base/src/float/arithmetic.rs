@@ -93,7 +93,7 @@ impl Format {
     }
 }
 
-/// Both have at most 106 bits, so bits are lost only where too few can cancel for that to matter.
+/// Both have at most 106 bits. Aligning them loses bits only if their exponents are far apart, and then little cancels.
 fn sum(a: Exact, b: Exact, rounding: Rounding) -> Exact {
     let cancelled = Exact { negative: rounding == Rounding::Down, significand: 0, exponent: 0 };
     match (a.significand, b.significand) {

@@ -17,7 +17,7 @@ use crate::{Arena, Call, Cause, Datum, Flaw, Freedom, source_line};
 
 /// How many basic blocks a thread runs before the next has its turn.
 const TURN: u64 = 1000;
-/// For how many rounds lanes that poll may keep the others of their warp waiting for them to come along.
+/// How many rounds the rest of a warp waits for lanes that are spinning, before it goes on without them.
 const ROUNDS_OF_PATIENCE: u32 = 16;
 const MAX_PLACES_NAMED: usize = 4;
 
@@ -339,7 +339,7 @@ impl<'p> Block<'p> {
     }
 }
 
-/// Of all that decides what it does next, but for the memory that its threads share.
+/// Hashes all the state that decides what the block does next, except the memory that its threads share.
 impl Hash for Block<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         for (member, stack) in self.members.iter().zip(&self.stacks) {

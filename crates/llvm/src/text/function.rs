@@ -26,9 +26,10 @@ enum Local {
 /// Kept between functions, for its buffers.
 #[derive(Default)]
 pub(super) struct Locals<'a> {
-    /// Its entries stand in the order of the text, so those that are in use are in the cache even in a huge function.
+    /// Entries are in the order of the text, so the recent ones stay in the CPU's cache even in a huge function.
     named: IndexMap<Cow<'a, [u8]>, Local, FxBuildHasher>,
-    /// Each with the function that last used it. Clearing it would cost every function its highest number.
+    /// Each entry names the function that last used it. So the table is never cleared, which would take time in step
+    /// with the highest number seen.
     numbered: Vec<(u32, Local)>,
     /// How many functions have been started.
     function: u32,

@@ -194,7 +194,7 @@ impl<'a> Reader<'a> {
         }
         let position = self.find_definition(&name);
         let position = position.ok_or_else(|| Diagnostic::new(format!("undefined type {}", self.shown(token))))?;
-        // A struct that holds itself has no size, and this is what its inner mention finds.
+        // While a struct is being read its name stands for this, so a struct that holds itself is refused.
         self.types.known.insert(name.clone(), Parsed::Unusable("opaque"));
         let parsed = self.nested(|reader| reader.detour(position, Self::definition_body))?;
         self.types.known.insert(name, parsed);

@@ -63,7 +63,7 @@ fn header(module: &Op) -> Result<Module> {
     warpsmith_llvm::lower::apply_data_layout(&mut lowered.context.types, layout)?;
     let assembly = module.attr("llvm.module_asm").and_then(Attr::array).unwrap_or_default();
     assembly.iter().filter_map(Attr::text).for_each(|line| lowered.context.module_asm.extend([line, "\n"]));
-    // Once a module is in the llvm dialect, the width has done its work.
+    // A module in the llvm dialect has no `index` left, so its width does not matter there.
     if let Some(bits) = index_width(module).filter(|&bits| bits != "64")
         && module.body().iter().any(|op| op.is("gpu.func") || op.is("func.func"))
     {

@@ -9,7 +9,7 @@ use warpsmith_ir::{
 pub use self::bits::Known;
 use crate::pass::Scope;
 
-/// The windows of the address spaces are aligned far better than to this many bits.
+/// A cast between address spaces keeps at least this many low bits, since their windows are aligned to far more.
 const WINDOW_LOW_ZEROS: u32 = 8;
 
 pub struct KnownValues(SecondaryMap<Value, Known>);

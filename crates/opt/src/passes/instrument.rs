@@ -107,7 +107,8 @@ fn plain_integers(function: &Function) -> FxHashMap<Value, (Type, Align)> {
     integers
 }
 
-/// The markers of stack slots, less all of any slot of which one has lost its place since it was read.
+/// The lifetime markers of stack slots. If a marker's instruction has been removed, all markers of that slot are
+/// dropped.
 fn usable(function: &Function, mut lifetimes: Vec<Lifetime>) -> Vec<Lifetime> {
     let placed: FxHashSet<Value> = function.insts().collect();
     for Lifetime { pointer, .. } in &mut lifetimes {

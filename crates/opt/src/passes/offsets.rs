@@ -120,7 +120,8 @@ pub(super) fn is_exact(function: &Function, value: Value, extension: Option<Op>)
     extension.is_none_or(|extension| function[value].flags.contains(needed(extension)))
 }
 
-/// What to take an extension for. Of a number that is not negative it may be either, so the operand's flags decide.
+/// Whether to treat an extension as signed or unsigned. A number that is not negative allows both, and then the
+/// operand's no-wrap flags decide.
 pub(super) fn inner_extension(function: &Function, extended: Value) -> Op {
     let inst = &function[extended];
     let inner = &function[function.args(extended)[0]];

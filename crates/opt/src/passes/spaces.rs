@@ -98,7 +98,7 @@ impl Inference<'_> {
         if ty == Type::PTR && self.scope.info.is_kernel { self.pointer_to(MemoryKind::Global) } else { ty }
     }
 
-    /// Says whether an edge that goes back changed anything.
+    /// Says whether a back edge changed anything, in which case another sweep is needed.
     fn sweep(&mut self, function: &Function, cfg: &Cfg) -> bool {
         for (&value, param) in function.params().iter().zip(&self.scope.signature.params) {
             self.types[value] = Some(if param.by_value.is_some() { param.ty } else { self.of_host(param.ty) });

@@ -13,7 +13,7 @@ use crate::pass::{Pass, Scope};
 
 pub const STRIDES: Pass = Pass { name: "strides", level: 2, run };
 
-/// Each takes two registers for the whole loop.
+/// A stepped pointer holds two registers for the whole loop, so their number is bounded.
 const MAX_POINTERS: usize = 6;
 const MAX_DEPTH: u32 = 8;
 /// Several steps below this still fit in the offset of an access.

@@ -14,12 +14,12 @@ pub const VECTORIZE: Pass = Pass { name: "vectorize", level: 1, run };
 /// The most other accesses that one is moved past.
 const MAX_DISTANCE: usize = 256;
 
-/// Each is checked against where the others stand, so the two kinds take turns.
+/// Loads and stores are merged in separate rounds, since each move is checked against where the other accesses stand.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    /// They meet at the first one's place.
+    /// Merged loads stand where the first of them stood.
     Loads,
-    /// They meet at the last one's.
+    /// Merged stores stand where the last of them stood.
     Stores,
 }
 
@@ -149,7 +149,7 @@ impl Planner<'_> {
     }
 }
 
-/// The member at whose place a run meets.
+/// The access at whose position the merged one will stand.
 fn anchor(run: &[Candidate], kind: Kind) -> &Candidate {
     let found = match kind {
         Kind::Loads => run.iter().min_by_key(|member| member.position),

@@ -160,7 +160,8 @@ impl Reader<'_> {
         let kind = match self.literal(code, fields, parent.ty)? {
             Some(kind) => kind,
             None => {
-                // A cycle copies its records once for each level, so the copies are charged too.
+                // A constant that holds itself is copied at each level of nesting, so those copies count against the
+                // limit too.
                 let left = self.constants.allowance.checked_sub(fields.0.len() as u64);
                 let fields = SmallVec::<[u64; 8]>::from_slice(fields.0);
                 self.constants.allowance = left.ok_or_else(|| damaged("a constant holds itself"))?;

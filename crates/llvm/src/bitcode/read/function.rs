@@ -173,7 +173,7 @@ impl<'a> Reader<'a> {
 
     fn attachments(&mut self, current: &mut Current, mut stream: Stream) -> Result<()> {
         while stream.next_record()?.is_some() {
-            // With an even number of fields, they are the function's own.
+            // A record with an even number of fields is attached to the function, and not to an instruction.
             let Some((&number, pairs)) = stream.record.split_first().filter(|(_, pairs)| pairs.len() % 2 == 0) else {
                 continue;
             };

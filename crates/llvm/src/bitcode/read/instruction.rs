@@ -147,7 +147,7 @@ impl Reader<'_> {
     fn atomic(&mut self, current: &mut Current, code: u64, mut fields: Fields) -> Result<Value> {
         let pointer = self.typed_value(current, &mut fields)?;
         if code == inst::ATOMIC_OLD && current.operand(fields.peek(0), None).id >= current.next_id() {
-            // Only the typed pointer would tell its type.
+            // This old record has no type of its own, and we keep none with a pointer.
             let why =
                 "in bitcode before LLVM 13, an `atomicrmw` of a value that is defined further on is not supported";
             return Err(Diagnostic::new(why).with_help("give the module as text"));

@@ -92,7 +92,7 @@ impl<'a> Bits<'a> {
         let start = record.len();
         let count = self.count()?;
         record.resize(start + count, 0);
-        // A copy can stay in registers.
+        // A local copy of the reader's position can stay in registers.
         let mut bits = *self;
         let mut fields = record[start..].iter_mut();
         match element {

@@ -23,7 +23,7 @@ use crate::tidy::tidy;
 
 pub const SIMPLIFY: Pass = Pass { name: "simplify", level: 1, run };
 
-/// Rewrites lead to rewrites. They end by themselves, but not always soon.
+/// Bounds how deep one rewrite may lead to another. Each chain ends by itself, but may be long.
 const MAX_DEPTH: u32 = 12;
 /// To take an instruction out of a block costs the block's length, so nothing is lifted from a longer one.
 const MAX_LIFTING_BLOCK: usize = 256;
@@ -64,7 +64,7 @@ struct Simplifier<'a> {
     block: Block,
     loc: Loc,
     depth: u32,
-    /// The latest instruction for each computation. It serves wherever its home dominates.
+    /// The latest instruction for each computation. It can be reused in any block that its own block dominates.
     numbering: HashTable<Value>,
     homes: SecondaryMap<Value, Block>,
     known: KnownValues,
@@ -276,7 +276,7 @@ fn can_lift(
         }
 }
 
-/// The order of two operands does not count, so that commutative twins meet.
+/// The order of two operands does not count, so that `a + b` finds `b + a`.
 #[inline(always)]
 fn hash_of(op: Op, ty: Type, args: &[Value]) -> u64 {
     match *args {

@@ -68,7 +68,7 @@ pub struct Slots {
     slots: Vec<Slot>,
     places: SecondaryMap<Value, Option<SlotOffset>>,
     writes: Vec<(SlotOffset, u64, Block)>,
-    /// The slots that may be accessed outside their birthplace, and where.
+    /// The slots that may be accessed outside the block that first fills them, and where.
     visits: Vec<(u32, Block)>,
     /// Copies from slot to slot, with their lengths.
     links: Vec<([SlotOffset; 2], u64)>,
