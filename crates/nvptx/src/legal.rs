@@ -14,7 +14,7 @@ pub fn legalize(context: &Context, function: &mut Function, features: &Features)
 }
 
 impl Legality for Features {
-    #[inline]
+    #[inline(always)]
     fn has_scalar(&self, op: Op, ty: Type, first: Type) -> bool {
         use Op::*;
         let bits = ty.bits();

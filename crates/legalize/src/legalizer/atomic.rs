@@ -3,7 +3,7 @@
 use warpsmith_ir::{Access, Align, AtomicOp, Build, Flags, IntCond, Op, Type, Value, mask};
 
 use super::Legalizer;
-use crate::legality::{Legality, is_contended};
+use crate::legality::Legality;
 
 /// The word that holds a value, and the value's place in it.
 struct Cell {
@@ -18,7 +18,7 @@ impl<L: Legality> Legalizer<'_, L> {
     pub(super) fn atomic(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
         let pointer = args[0];
         match op {
-            _ if !is_contended(self.context, self.ty(pointer).space()) => self.unshared(op, ty, args, flags),
+            _ if !self.is_contended(self.ty(pointer).space()) => self.unshared(op, ty, args, flags),
             Op::Load(_) => {
                 let bits = self.emit(op, Type::int(ty.total_bits()), args, flags);
                 self.reinterpret(bits, ty)

@@ -3,7 +3,8 @@
 use warpsmith_ir::{Align, Build, Flags, IntCond, MemoryKind, Op, SignatureId, Type, Value, Values};
 
 use super::Legalizer;
-use crate::legality::{Legality, PACKED};
+use super::legal::PACKED;
+use crate::legality::Legality;
 
 /// A known length of up to this many accesses needs no loop.
 const MOST_UNROLLED: u64 = 32;

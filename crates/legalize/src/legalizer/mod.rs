@@ -4,13 +4,14 @@ mod atomic;
 mod convert;
 mod float;
 mod integer;
+mod legal;
 mod memory;
 mod vector;
 mod wide;
 
 use warpsmith_ir::{Block, Build, Cfg, Context, Edge, Exit, Flags, Function, Loc, Op, Type, Value, Values};
 
-use crate::legality::{BITWISE, Legality, is_legal};
+use crate::legality::{BITWISE, Legality};
 
 /// Aggregates must have been split already, so that only calls and returns still hold them.
 pub fn legalize(context: &Context, function: &mut Function, cfg: &Cfg, legality: &impl Legality) {
@@ -36,11 +37,6 @@ struct Legalizer<'a, L> {
 }
 
 impl<L: Legality> Legalizer<'_, L> {
-    #[inline]
-    fn is_legal(&self, op: Op, ty: Type, args: &[Value], flags: Flags) -> bool {
-        is_legal(self.legality, self.context, self.function, (op, ty, args, flags))
-    }
-
     /// Says whether anything was replaced.
     fn block(&mut self, block: Block, has_aliases: bool) -> bool {
         let is_legal = |this: &Self, value: Value| {

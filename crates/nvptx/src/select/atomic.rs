@@ -23,7 +23,7 @@ impl Selector<'_> {
         }
     }
 
-    /// Where there are no clusters, a block is its own.
+    /// On a target with no clusters, a cluster's scope is that of the block.
     fn scope_name(&self, scope: Scope) -> &'static str {
         match scope {
             Scope::Cluster if self.has(Since::HOPPER) => ".cluster",
@@ -137,7 +137,7 @@ impl Selector<'_> {
     }
 }
 
-/// All but the width, or for floats the type.
+/// The end of the opcode, less its width. For floats it lacks the whole type.
 fn update_name(update: AtomicOp) -> &'static str {
     match update {
         AtomicOp::Exchange => ".exch.b",

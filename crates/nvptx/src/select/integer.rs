@@ -110,7 +110,7 @@ impl Selector<'_> {
         let left = self.parts(args[0]);
         let right = self.parts(args[1]);
         let results = self.results(value);
-        // 64-bit carries came with PTX 4.3, which is later than only the oldest targets' first version.
+        // 64-bit carries came with PTX 4.3, and only the oldest targets start at an earlier version.
         self.require(Since(50, 43), "arithmetic on integers of over 64 bits");
         for (at, &result) in results.iter().enumerate() {
             let takes = (at > 0).then_some("c");

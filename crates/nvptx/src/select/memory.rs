@@ -14,7 +14,7 @@ use crate::text::{Text, Vector};
 
 /// The most local memory that a thread can have.
 const MAX_FRAME_BYTES: u64 = 512 << 10;
-/// ptxas takes no more.
+/// ptxas refuses a greater alignment.
 const MAX_STACK_ALIGN: u64 = 8 << 20;
 
 /// The stack memory whose size is known and that is allocated only once.

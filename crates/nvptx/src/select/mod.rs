@@ -85,7 +85,7 @@ struct Selector<'a> {
     operands: Vec<Operand>,
     /// The position of each parameter that is passed by value.
     by_value: FxHashMap<Value, usize>,
-    /// Of each aggregate that has been taken apart.
+    /// Where the registers of each leaf start, for each aggregate that has been taken apart.
     leaf_starts: FxHashMap<Type, Vec<usize>>,
     control: Control,
     frame: Frame,
