@@ -70,7 +70,7 @@ impl Case<'_> {
         device.unload(module).map(|()| Results { addresses, buffers })
     }
 
-    /// Another compiler may have called the only kernel something else than ours does.
+    /// A module's only kernel is taken whatever its name, since another compiler may have renamed it.
     fn entry_in<'m>(&self, module: &'m Module) -> Result<&'m str> {
         Ok(&module.kernel(Some(self.entry).filter(|_| module.kernels().len() > 1))?.name)
     }

@@ -153,7 +153,7 @@ impl<'a> Reference<'a> {
         self.memory.load(self.address(element), size).map_or(&[], |(_, shades)| shades)
     }
 
-    /// Why an element is undefined, unless that is nothing wrong.
+    /// Why an element is undefined, if the kernel is to blame for that.
     pub fn mistake(&self, element: Element) -> Option<Flaw> {
         self.shades(element).iter().find(|shade| !shade.cause.is_harmless()).map(|shade| shade.flaw())
     }

@@ -24,9 +24,9 @@ pub struct Difference {
     pub index: usize,
     pub expected: String,
     pub found: String,
-    /// Of all buffers.
+    /// How many elements differ, in all the buffers.
     pub count: usize,
-    /// On the machine.
+    /// The thread that last stored the element, when the PTX ran on the machine.
     pub store: Option<Store>,
 }
 

@@ -51,7 +51,7 @@ pub struct Finding {
     pub culprit: Culprit,
     pub diagnostic: Diagnostic,
     pub difference: Option<Difference>,
-    /// Of ours, the first after which the result changes.
+    /// The first of our passes after which the result changes.
     pub pass: Option<&'static str>,
 }
 

@@ -47,7 +47,7 @@ impl<'a> Gpu<'a> {
         Gpu { device, modules, observer, timeout, watch: Watch::Nothing, buffers: BTreeMap::new(), unreachable: None }
     }
 
-    /// Has every launch watch this.
+    /// Sets what every launch looks out for, such as races.
     #[must_use]
     pub fn watching(self, watch: Watch) -> Gpu<'a> {
         Gpu { watch, ..self }

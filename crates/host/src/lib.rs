@@ -66,7 +66,7 @@ impl Runner<'_, '_> {
         })
     }
 
-    /// The calls that `mlir-opt --gpu-to-llvm` leaves. Streams and events carry nothing, as tokens do.
+    /// The calls that `mlir-opt --gpu-to-llvm` leaves. All work is done at once, so streams and events need no state.
     fn serve_lowered(&mut self, name: &str, args: &[u64]) -> Result<Option<u64>> {
         let (service, args) = match (name, args) {
             _ if name.starts_with("Stream") || name.starts_with("Event") => return Ok(Some(0)),

@@ -89,10 +89,14 @@ impl Check {
         for trial in 0..self.trials.get() {
             seed = arguments.refill(trial)?;
             let buffers = arguments.upload(&device)?;
+            // A check holds several copies of each buffer, so one fewer lets larger ones fit.
+            if trial + 1 == self.trials.get() {
+                arguments.free_elements();
+            }
             invocation.prepare_to_save(&buffers)?;
             let verdict = check.launch(&entry.name, &invocation.launch(&entry, &arguments, &buffers))?;
             if !matches!(&verdict, Verdict::Fails(finding) if !finding.has_results) {
-                invocation.save(&buffers)?;
+                invocation.save(&arguments, &buffers)?;
             }
             match verdict {
                 Verdict::Agrees(agreement) => all.include(agreement),

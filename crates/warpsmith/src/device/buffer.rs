@@ -23,7 +23,7 @@ pub struct Buffer<T> {
 pub(crate) struct Allocation {
     pub(super) device: Device,
     pub address: u64,
-    size: usize,
+    pub size: usize,
     /// What reports call it.
     pub name: String,
     /// How a check compares and shows its elements.
@@ -100,7 +100,8 @@ impl<T: Pod> Buffer<T> {
 
     /// Shows its bytes to `reader`. On the CPU they are not copied. The device is busy meanwhile, so `reader` must not use it.
     pub fn with_bytes<R>(&self, reader: impl FnOnce(&[u8]) -> R) -> Result<R> {
-        self.allocation.with_bytes(reader)
+        let Allocation { device, address, size, .. } = &self.allocation;
+        device.lock().read(*address, *size).map(|bytes| reader(&bytes)).map_err(error)
     }
 
     /// Replaces all of it. There have to be as many values as it has elements.
@@ -110,10 +111,6 @@ impl<T: Pod> Buffer<T> {
 }
 
 impl Allocation {
-    pub fn with_bytes<R>(&self, reader: impl FnOnce(&[u8]) -> R) -> Result<R> {
-        self.device.lock().read(self.address, self.size).map(|bytes| reader(&bytes)).map_err(error)
-    }
-
     pub fn write<T: Pod>(&self, values: &[T]) -> Result<()> {
         write(&self.device, self.address, self.size, values)
     }

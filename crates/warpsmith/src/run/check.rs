@@ -1,5 +1,6 @@
 //! Comparing a kernel's IR with its PTX.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -94,33 +95,44 @@ impl Check {
         let inner = launch.on(&self.device)?;
         self.listed.admit(kernel, inner)?;
         let buffers = launch.distinct_buffers()?;
+        let kernel_in_ir = self.name_in_ir(kernel)?;
+        // The search for a culprit adds the PTX of other compilations.
+        let mut sources = Sources::clone(&self.sources);
+        let mut compare =
+            |contents: Vec<Cow<'_, [u8]>>, gpu: Option<&mut dyn runtime::Device>| {
+                let described = buffers.iter().zip(&contents).map(|(&(position, buffer), bytes)| {
+                    warpsmith_check::Buffer { position, label: buffer.name.clone(), scalar: buffer.scalar.0, bytes }
+                });
+                let case =
+                    Case { kernel: kernel_in_ir, entry: kernel, launch: inner.clone(), buffers: described.collect() };
+                self.subject().check(&mut sources, &case, gpu)
+            };
+        let mut device = self.device.lock();
+        // The CPU lends its memory, which saves a copy of every buffer.
+        let contents = buffers.iter().map(|(_, buffer)| device.read(buffer.address, buffer.size));
         let contents =
-            buffers.iter().map(|(_, buffer)| buffer.with_bytes(<[u8]>::to_vec)).collect::<Result<Vec<_>>>()?;
-        let copies = buffers.iter().zip(&contents).map(|(&(position, buffer), bytes)| warpsmith_check::Buffer {
-            position,
-            label: buffer.name.clone(),
-            scalar: buffer.scalar.0,
-            bytes,
-        });
-        let case =
-            Case { kernel: self.name_in_ir(kernel)?, entry: kernel, launch: inner.clone(), buffers: copies.collect() };
-        let subject = Subject {
+            contents.collect::<Result<Vec<_>, _>>().map_err(|error| Failure::from(error).quoting(Arc::default()))?;
+        let report = if self.device.arch().is_none() {
+            compare(contents, None)
+        } else {
+            let copies = contents.into_iter().map(|bytes| Cow::Owned(bytes.into_owned())).collect();
+            compare(copies, Some(device.as_mut()))
+        };
+        drop(device);
+        let sources = Arc::new(sources);
+        let (verdict, results) = report.map_err(|error| Failure::from(error).quoting(sources.clone()))?;
+        buffers.iter().zip(results.iter().flatten()).try_for_each(|((_, buffer), bytes)| buffer.write(bytes))?;
+        Ok(Verdict::new(verdict, results.is_some(), &sources))
+    }
+
+    fn subject(&self) -> Subject<'_> {
+        Subject {
             module: &self.ir,
             ptx: self.ptx,
             is_ours: self.is_our_ptx,
             options: &self.options,
             compile: &compile_in_stages,
-        };
-        // The search for a culprit adds the PTX of other compilations.
-        let mut sources = Sources::clone(&self.sources);
-        let mut gpu = self.device.arch().map(|_| self.device.lock());
-        let report =
-            subject.check(&mut sources, &case, gpu.as_mut().map(|gpu| gpu.as_mut() as &mut dyn runtime::Device));
-        drop(gpu);
-        let sources = Arc::new(sources);
-        let (verdict, results) = report.map_err(|error| Failure::from(error).quoting(sources.clone()))?;
-        buffers.iter().zip(results.iter().flatten()).try_for_each(|((_, buffer), bytes)| buffer.write(bytes))?;
-        Ok(Verdict::new(verdict, results.is_some(), &sources))
+        }
     }
 
     fn prepare(compiler: &Compiler, device: &Device, input: Input, other_ptx: Option<Input>) -> Result<Check> {

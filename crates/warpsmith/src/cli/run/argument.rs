@@ -17,18 +17,10 @@ pub struct Arguments {
     seed: u32,
 }
 
-/// An array among the arguments, and its copy on a device.
-pub struct Uploaded<'a> {
+/// The copy on a device of an array among the arguments.
+pub struct Uploaded {
     pub position: usize,
-    pub array: &'a Array,
     pub on_device: Buffer<u8>,
-}
-
-impl Uploaded<'_> {
-    /// Such as `arg1: u32[2] = [0, 1]`, for what the device holds.
-    pub fn line_if_changed(&self, data: &[u8]) -> Option<String> {
-        (data != self.array.data()).then(|| format!("arg{}: {}\n", self.position, self.array.abridged(data)))
-    }
 }
 
 impl Arguments {
@@ -71,7 +63,7 @@ impl Arguments {
     }
 
     /// Copies the arrays to a device.
-    pub fn upload(&self, device: &Device) -> Result<Vec<Uploaded<'_>>> {
+    pub fn upload(&self, device: &Device) -> Result<Vec<Uploaded>> {
         let mut buffers = Vec::new();
         for (position, (word, argument)) in self.all.iter().enumerate() {
             let Argument::Buffer(array) = argument else { continue };
@@ -81,13 +73,28 @@ impl Arguments {
             if !word.starts_with("empty:") {
                 on_device.write(array.data())?;
             }
-            buffers.push(Uploaded { position, array, on_device });
+            buffers.push(Uploaded { position, on_device });
         }
         Ok(buffers)
     }
 
+    /// The array that a buffer was uploaded from.
+    pub fn array(&self, buffer: &Uploaded) -> &Array {
+        let Argument::Buffer(array) = &self.all[buffer.position].1 else { unreachable!("only arrays are uploaded") };
+        array
+    }
+
+    /// Frees the elements of every array, once they have been uploaded for the last time.
+    pub fn free_elements(&mut self) {
+        for (_, argument) in &mut self.all {
+            if let Argument::Buffer(array) = argument {
+                array.free_elements();
+            }
+        }
+    }
+
     /// Gives a launch the values, and the buffers that `upload` made.
-    pub fn pass<'a>(&self, mut launch: Launch<'a>, buffers: &'a [Uploaded<'_>]) -> Launch<'a> {
+    pub fn pass<'a>(&self, mut launch: Launch<'a>, buffers: &'a [Uploaded]) -> Launch<'a> {
         let mut buffers = buffers.iter().map(|buffer| &buffer.on_device);
         for (_, argument) in &self.all {
             launch = match argument {

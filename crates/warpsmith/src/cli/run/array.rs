@@ -90,6 +90,12 @@ impl Array {
         &self.bytes[self.start..]
     }
 
+    /// Keeps only what saving other contents needs.
+    pub fn free_elements(&mut self) {
+        self.bytes = Vec::new();
+        self.start = 0;
+    }
+
     /// Such as `f32[2, 3] = [0.5, 1.0, ...]`, for other contents, in the order of memory.
     pub fn abridged(&self, data: &[u8]) -> String {
         let elements = data.chunks(self.scalar.size());

@@ -103,14 +103,14 @@ impl Invocation {
         Arguments::parse(&self.arguments, kernel, self.seed)
     }
 
-    pub fn launch<'a>(&self, kernel: &Kernel, arguments: &Arguments, buffers: &'a [Uploaded<'_>]) -> Launch<'a> {
+    pub fn launch<'a>(&self, kernel: &Kernel, arguments: &Arguments, buffers: &'a [Uploaded]) -> Launch<'a> {
         let block = self.block.or(kernel.required_block).unwrap_or([1; 3]);
         let launch = Launch::new(self.grid, block).shared_memory(self.shared).sanitize(self.sanitize);
         arguments.pass(self.timeout.into_iter().fold(launch, Launch::timeout), buffers)
     }
 
     /// Makes sure, before a run that may be long, that `--save` can keep its results without losing an input.
-    pub fn prepare_to_save(&self, buffers: &[Uploaded<'_>]) -> Result<()> {
+    pub fn prepare_to_save(&self, buffers: &[Uploaded]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
         files::create_folder(folder)?;
         let checked = buffers.iter().try_for_each(|buffer| files::refuse_to_overwrite(&saved_path(folder, buffer)));
@@ -118,18 +118,19 @@ impl Invocation {
     }
 
     /// Writes what the buffers hold, if `--save` asks for that.
-    pub fn save(&self, buffers: &[Uploaded<'_>]) -> Result<()> {
+    pub fn save(&self, arguments: &Arguments, buffers: &[Uploaded]) -> Result<()> {
         let Some(folder) = &self.save else { return Ok(()) };
         buffers.iter().try_for_each(|buffer| {
+            let array = arguments.array(buffer);
             let write = |data: &[u8]| {
-                files::write_parts(&saved_path(folder, buffer), &[&buffer.array.header, &buffer.array.as_in_file(data)])
+                files::write_parts(&saved_path(folder, buffer), &[&array.header, &array.as_in_file(data)])
             };
             buffer.on_device.with_bytes(write)?
         })
     }
 }
 
-fn saved_path(folder: &Path, buffer: &Uploaded<'_>) -> PathBuf {
+fn saved_path(folder: &Path, buffer: &Uploaded) -> PathBuf {
     folder.join(format!("arg{}.npy", buffer.position))
 }
 

@@ -74,11 +74,13 @@ impl Run {
         invocation.prepare_to_save(&buffers)?;
         module.launch(&kernel.name, &invocation.launch(&kernel, &arguments, &buffers).observer(observer))?;
         if invocation.save.is_some() {
-            return invocation.save(&buffers);
+            return invocation.save(&arguments, &buffers);
         }
         for buffer in &buffers {
-            if let Some(line) = buffer.on_device.with_bytes(|data| buffer.line_if_changed(data))? {
-                observer.print(line.as_bytes());
+            let array = arguments.array(buffer);
+            let if_changed = |data: &[u8]| (data != array.data()).then(|| array.abridged(data));
+            if let Some(shown) = buffer.on_device.with_bytes(if_changed)? {
+                observer.print(format!("arg{}: {shown}\n", buffer.position).as_bytes());
             }
         }
         Ok(())
