@@ -124,23 +124,23 @@ pub enum Feature {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct TargetId {
     pub processor: Processor,
     pub xnack: Feature,
     pub sramecc: Feature,
 }
 
-impl From<Processor> for Target {
-    fn from(processor: Processor) -> Target {
+impl From<Processor> for TargetId {
+    fn from(processor: Processor) -> TargetId {
         let (.., features) = PROCESSORS[usize::from(processor.0)];
         let feature = |has: bool| if has { Feature::Any } else { Feature::Unsupported };
-        Target { processor, xnack: feature(features != NONE), sramecc: feature(features == BOTH) }
+        TargetId { processor, xnack: feature(features != NONE), sramecc: feature(features == BOTH) }
     }
 }
 
-impl Target {
+impl TargetId {
     /// Whether `other` is this target, with perhaps more of its features settled.
-    pub fn admits(self, other: Target) -> bool {
+    pub fn admits(self, other: TargetId) -> bool {
         let admits = |own: Feature, other: Feature| own == other || own == Feature::Any;
         self.processor == other.processor && admits(self.xnack, other.xnack) && admits(self.sramecc, other.sramecc)
     }
@@ -158,30 +158,30 @@ impl Target {
         u32::from(self.processor.elf_number()) | features << 8 | u32::from(self.processor.is_generic()) << 24
     }
 
-    pub(crate) fn from_flags(flags: u32, version: u8) -> Result<Target> {
+    pub(crate) fn from_flags(flags: u32, version: u8) -> Result<TargetId> {
         let processor = Processor::all().find(|processor| processor.elf_number() == flags as u8);
         let unknown =
             || Diagnostic::new(format!("its processor, number {:#x}, is not one of gfx7 to gfx12", flags as u8));
-        let plain = Target::from(processor.ok_or_else(unknown)?);
+        let plain = TargetId::from(processor.ok_or_else(unknown)?);
         let feature = |supported: Feature, index: u32| match (supported, version) {
             (Feature::Unsupported, _) => Feature::Unsupported,
             (_, 3) => [Feature::Off, Feature::On][(flags >> (8 + index) & 1) as usize],
             _ => [Feature::Any, Feature::Any, Feature::Off, Feature::On][(flags >> (8 + 2 * index) & 3) as usize],
         };
-        Ok(Target { xnack: feature(plain.xnack, 0), sramecc: feature(plain.sramecc, 1), ..plain })
+        Ok(TargetId { xnack: feature(plain.xnack, 0), sramecc: feature(plain.sramecc, 1), ..plain })
     }
 }
 
-impl FromStr for Target {
+impl FromStr for TargetId {
     type Err = Diagnostic;
 
     /// Reads a target id, with or without the triple before it.
-    fn from_str(id: &str) -> Result<Target> {
+    fn from_str(id: &str) -> Result<TargetId> {
         let id = id.strip_prefix(TRIPLE).map_or(id, |rest| rest.trim_start_matches("-unknown").trim_start_matches('-'));
         let mut parts = id.split(':');
         let name = parts.next().unwrap_or(id);
         let processor = Processor::all().find(|processor| Some(processor.number()) == name.strip_prefix("gfx"));
-        let mut target = Target::from(processor.ok_or_else(|| unknown_processor(name))?);
+        let mut target = TargetId::from(processor.ok_or_else(|| unknown_processor(name))?);
         for part in parts {
             let (feature, setting) = match part {
                 "xnack+" => (&mut target.xnack, Feature::On),
@@ -209,7 +209,7 @@ fn unknown_processor(name: &str) -> Diagnostic {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for TargetId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.processor)?;
         [("sramecc", self.sramecc), ("xnack", self.xnack)].into_iter().try_for_each(|(name, feature)| match feature {

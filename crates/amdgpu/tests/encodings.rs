@@ -5,7 +5,7 @@ mod common;
 use common::{section, try_assemble};
 use warpsmith_amdgpu::dis;
 use warpsmith_amdgpu::isa::{self, File, Instruction, InstructionSet, Isa, Mnemonic, Modifier, Register, Value};
-use warpsmith_amdgpu::target::Target;
+use warpsmith_amdgpu::target::TargetId;
 
 #[test]
 fn recorded_instructions_assemble_and_disassemble() {
@@ -18,7 +18,7 @@ fn recorded_instructions_assemble_and_disassemble() {
             words.split('_').flat_map(|word| u32::from_str_radix(word, 16).unwrap().to_le_bytes()).collect();
         let object = try_assemble(Some(processor), wave64, written).unwrap_or_else(|report| panic!("{line}\n{report}"));
         assert_eq!(section(&object, ".text"), code, "{line}");
-        let isa = Isa::new(processor.parse::<Target>().unwrap().processor.set(), wave64);
+        let isa = Isa::new(processor.parse::<TargetId>().unwrap().processor.set(), wave64);
         assert_eq!(dis::raw(isa, &code).trim(), printed);
     }
 }

@@ -41,5 +41,5 @@ pub fn serialize(
 fn fatbin(cubin: &[u8], ptx: &[u8], arch: Arch) -> Vec<u8> {
     let stated = warpsmith_ptx::stated_version(ptx);
     let version = stated.map_or(arch.first_version(), |(major, minor)| Version::new(major, minor));
-    warpsmith_fatbin::write(cubin, ptx, warpsmith_ptx::Target { arch, version })
+    warpsmith_fatbin::write(cubin, ptx, warpsmith_ptx::PtxTarget { arch, version })
 }

@@ -94,7 +94,8 @@ fn read_linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
 
 fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {
     let features = specialize(&mut module, options)?;
-    let (arch, limit) = (features.arch, options.pass_limit.map(PassLimit::new));
+    let arch = features.arch;
+    let limit = options.pass_limit.map(PassLimit::new);
 
     let size: usize = module.bodies.values().flatten().map(|body| body.values.len()).sum();
     let all_cores = || std::thread::available_parallelism().ok();
@@ -108,7 +109,8 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
         Emit::Bitcode => warpsmith_llvm::write_bitcode(&module),
         Emit::Ptx => compilation.generate(&mut module, features)?.into_bytes(),
         Emit::Cubin => {
-            let (ptx, level) = (compilation.generate(&mut module, features)?, [format!("-O{}", options.level)]);
+            let ptx = compilation.generate(&mut module, features)?;
+            let level = [format!("-O{}", options.level)];
             let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
             let cubin = PassTimes::measure(compilation.times, "ptxas", assemble)?;
             warnings = cubin.log;

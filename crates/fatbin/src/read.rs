@@ -172,7 +172,7 @@ mod tests {
 
     #[test]
     fn what_is_written_reads_back() {
-        let target = warpsmith_ptx::Target { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
+        let target = warpsmith_ptx::PtxTarget { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
         assert_eq!(*ptx_in(&crate::write(b"\x7fELF", b"text", target), 80).unwrap(), *b"text\0\0\0\0");
     }
 

@@ -2,7 +2,7 @@
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
-use warpsmith_ptx::{Target, Variant, terminated};
+use warpsmith_ptx::{PtxTarget, Variant, terminated};
 
 use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_PTX, MAGIC};
 
@@ -15,7 +15,7 @@ const IS_BLACKWELL_OR_LATER: u64 = 0x100_0000;
 const ABI_VERSION_AT: usize = 8;
 
 /// Nothing in it is compressed.
-pub fn write(cubin: &[u8], ptx: &[u8], target: Target) -> Vec<u8> {
+pub fn write(cubin: &[u8], ptx: &[u8], target: PtxTarget) -> Vec<u8> {
     let entries = [entry(KIND_CUBIN, cubin, target), entry(KIND_PTX, &terminated(ptx), target)].concat();
     let version = 1u16;
     let header_bytes = HEADER_BYTES as u16;
@@ -28,7 +28,7 @@ fn compatibility(cubin: &[u8]) -> Option<&[u8]> {
     ElfFile64::<Endianness>::parse(cubin).ok()?.section_by_name(".nv.compat")?.data().ok()
 }
 
-fn entry(kind: u16, payload: &[u8], target: Target) -> Vec<u8> {
+fn entry(kind: u16, payload: &[u8], target: PtxTarget) -> Vec<u8> {
     let is_later_cubin = kind == KIND_CUBIN && target.arch.sm() >= 100;
     // A header may go on with more: options for ptxas, of which there are none, and a cubin's compatibility.
     let (more, [major, minor]) = match kind {
@@ -82,7 +82,7 @@ mod tests {
         for (arch, abi, flags) in
             [("sm_90", 7, [0x11, 0, 0, 0]), ("sm_90", 8, [0x11, 0, 0, 0]), ("sm_100f", 8, [0x11, 0, 0x20, 1])]
         {
-            let target = Target { arch: arch.parse().unwrap(), version: "8.8".parse().unwrap() };
+            let target = PtxTarget { arch: arch.parse().unwrap(), version: "8.8".parse().unwrap() };
             let header = entry(KIND_CUBIN, &[b"\x7fELF\x02\x01\x01A", &[abi][..]].concat(), target);
             assert_eq!((&header[24..28], &header[40..44]), (&[abi, 0, 1, 0][..], &flags[..]));
         }

@@ -92,7 +92,8 @@ fn run(sources: &Sources, id: SourceId) -> Result<()> {
             bytes
         };
         let arguments = kernel.parameters.iter().map(|parameter| argument(parameter.size)).collect();
-        let (block, timeout) = (kernel.required_block.unwrap_or([64, 1, 1]), Some(Duration::from_millis(5)));
+        let block = kernel.required_block.unwrap_or([64, 1, 1]);
+        let timeout = Some(Duration::from_millis(5));
         let launch = Launch { block, shared: 256, arguments, timeout, ..Launch::default() };
         cpu.launch(&module, &kernel.name, &launch, &()).map_err(|error| error.diagnostic)
     })

@@ -24,7 +24,8 @@ impl Reader {
 
 fn files(extension: &str) -> Vec<Vec<u8>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let (mut paths, mut found) = (["bench", "crates", "examples"].map(|folder| root.join(folder)).to_vec(), Vec::new());
+    let mut paths = ["bench", "crates", "examples"].map(|folder| root.join(folder)).to_vec();
+    let mut found = Vec::new();
     while let Some(path) = paths.pop() {
         paths.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
         found.extend(Some(path).filter(|path| path.extension().is_some_and(|own| own == extension)));

@@ -6,7 +6,8 @@ use fastrand::Rng;
 use warpsmith_fuzz::{Reader, damage_words};
 
 fn damaged(reader: Reader, seed: &[u8], random: &mut Rng) -> Vec<u8> {
-    let (mut bytes, at) = (seed.to_vec(), random.usize(..seed.len()));
+    let mut bytes = seed.to_vec();
+    let at = random.usize(..seed.len());
     match random.u8(..12) {
         0 => bytes.truncate(at),
         1 => bytes[at] = random.u8(..),
@@ -19,7 +20,9 @@ fn damaged(reader: Reader, seed: &[u8], random: &mut Rng) -> Vec<u8> {
 #[test]
 fn damaged_inputs_are_taken_or_refused() {
     for reader in Reader::ALL {
-        let (seeds, mut random, mut counts) = (reader.seeds(), Rng::with_seed(1), [0; 2]);
+        let seeds = reader.seeds();
+        let mut random = Rng::with_seed(1);
+        let mut counts = [0; 2];
         for seed in seeds.iter().filter(|seed| !seed.is_empty()).cycle().take(1500) {
             let input = damaged(reader, seed, &mut random);
             let outcome = catch_unwind(|| reader.exercise(&input));

@@ -162,7 +162,7 @@ const NEVER: &[(&str, &str)] = &[
     ("mbarrier ldmatrix stmatrix", "global|local|const|param"),
 ];
 
-/// What a module says that it is written for. It may be older than any [`Target`](crate::Target).
+/// What a module says that it is written for. It may be older than any [`PtxTarget`](crate::PtxTarget).
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
     pub sm: u8,

@@ -19,7 +19,7 @@ pub use gpu::Gpu;
 pub use link::link;
 pub use parser::{is_ptx, parse};
 pub use resources::Resources;
-pub use target::{Arch, ParseTargetError, Target, Variant, Version};
+pub use target::{Arch, ParseTargetError, PtxTarget, Variant, Version};
 pub use text::{stated_version, terminated};
 pub use types::{Space, Type};
 pub use warpsmith_device::{Kernel, Parameter};

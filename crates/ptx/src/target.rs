@@ -27,7 +27,7 @@ pub struct Arch {
 
 /// What a PTX module is written for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct PtxTarget {
     pub arch: Arch,
     pub version: Version,
 }

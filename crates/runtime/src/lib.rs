@@ -9,10 +9,10 @@ pub use warpsmith_device::{
     Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result, SourceLine,
     Store, Watch,
 };
-use warpsmith_ptx::Target;
+use warpsmith_ptx::PtxTarget;
 
 /// What PTX for a device has to be compiled for. None for the CPU, which takes any.
-pub fn ptx_target(device: &dyn Device) -> Option<Target> {
+pub fn ptx_target(device: &dyn Device) -> Option<PtxTarget> {
     let architecture = device.architecture()?;
-    Some(Target { arch: architecture.processor.parse().ok()?, version: architecture.code_version.parse().ok()? })
+    Some(PtxTarget { arch: architecture.processor.parse().ok()?, version: architecture.code_version.parse().ok()? })
 }

@@ -19,7 +19,8 @@ fn warpsmith(command: &str, file: &Path, words: &str, folder: &Path) -> (i32, St
 
 #[test]
 fn json_holds_the_verdict_and_save_keeps_the_results() {
-    let (folder, copy) = (tempfile::tempdir().unwrap(), case("copy.ll"));
+    let folder = tempfile::tempdir().unwrap();
+    let copy = case("copy.ll");
     let check = |words: &str| {
         let words = format!("--json --block 32 iota:u32:64 zeros:u32:64 {words}");
         serde_json::from_str::<serde_json::Value>(&warpsmith("check", &copy, &words, folder.path()).1).unwrap()

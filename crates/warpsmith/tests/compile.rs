@@ -103,7 +103,8 @@ fn no_file_is_lost_to_a_failure_or_a_slip() {
 
 #[test]
 fn a_reader_that_has_gone_is_no_fault() {
-    let (folder, (reader, writer)) = (folder_with(&[("k.ll", &example("copy.ll"))]), std::io::pipe().unwrap());
+    let folder = folder_with(&[("k.ll", &example("copy.ll"))]);
+    let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
     assert!(command.args(["compile", "k.ll"]).current_dir(&folder).stdout(writer).status().unwrap().success());

@@ -89,7 +89,8 @@ fn module(case: &Case, lanes: usize) -> String {
     let shaped = |scalar: &str| if lanes == 1 { scalar.to_owned() } else { format!("<{lanes} x {scalar}>") };
     let [(from, from_bits), (to, to_bits)] =
         [case.from, case.to].map(|scalar| (shaped(scalar.0), shaped(&format!("i{}", scalar.1))));
-    let (wide, cast) = (shaped("i128"), |scalar: Scalar, name| if scalar.1 == 128 { "bitcast" } else { name });
+    let wide = shaped("i128");
+    let cast = |scalar: Scalar, name| if scalar.1 == 128 { "bitcast" } else { name };
     let mut text = "define ptx_kernel void @k(ptr %pa, ptr %pb, ptr %pc, ptr %pr) {\n%t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()\n".to_owned();
     for x in ["a", "b", "c"] {
         text += &format!("%{x}0 = getelementptr {wide}, ptr %p{x}, i32 %t\n%{x}1 = load {wide}, ptr %{x}0, align 16\n");
@@ -116,7 +117,9 @@ fn check(cases: Vec<Case>) {
                 let Some(wanted) = (case.model)(*row).map(|wanted| wanted & case.to.mask()) else { continue };
                 let are_nans =
                     case.to.2.is_some_and(|format| format.is_nan(got as u64) && format.is_nan(wanted as u64));
-                let (text, from, to) = (&case.text, case.from.0, case.to.0);
+                let text = &case.text;
+                let from = case.from.0;
+                let to = case.to.0;
                 assert!(
                     got == wanted || are_nans,
                     "`{text}` from {from} to {to} on {arch}: {row:x?} gave {got:x}, not {wanted:x}"

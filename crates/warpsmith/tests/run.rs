@@ -22,7 +22,8 @@ fn warpsmith(command: &str, file: &Path, words: &str, folder: &Path) -> (i32, St
 
 #[test]
 fn saved_arrays_keep_their_shape_and_never_replace_an_input() {
-    let (folder, copy) = (tempfile::tempdir().unwrap(), kernel("wrapping_stride_copy.ptx"));
+    let folder = tempfile::tempdir().unwrap();
+    let copy = kernel("wrapping_stride_copy.ptx");
     let run = |words: &str| warpsmith("run", &copy, &format!("--block 32 {words}"), folder.path());
     assert_eq!(run("--save first zeros:f32:10x10 iota:f32:64"), (0, String::new(), String::new()));
     let (_, out, _) = run("first/arg0.npy zeros:f32:64");
@@ -39,7 +40,8 @@ fn saved_arrays_keep_their_shape_and_never_replace_an_input() {
 
 #[test]
 fn a_file_as_people_save_it_runs_the_same() {
-    let (folder, clean) = (tempfile::tempdir().unwrap(), kernel("recursion.ptx"));
+    let folder = tempfile::tempdir().unwrap();
+    let clean = kernel("recursion.ptx");
     let saved = folder.path().join("my kernel.txt");
     fs::write(&saved, format!("\u{feff}{}\0", fs::read_to_string(&clean).unwrap().replace('\n', "\r\n"))).unwrap();
     let [clean, saved] = [clean, saved].map(|file| warpsmith("run", &file, "--block 5 zeros:u32:5", folder.path()));
@@ -76,7 +78,8 @@ fn a_seed_changes_random_buffers() {
 
 #[test]
 fn ir_and_mlir_are_sanitized_too() {
-    let (here, root) = (Path::new("."), Path::new(env!("CARGO_MANIFEST_DIR")));
+    let here = Path::new(".");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     for level in ["-O0", "-O3"] {
         let run = |input: &str| {
             let words = format!("{level} --sanitize --block 32 {input}:u32:64 empty:u32:64");

@@ -7,7 +7,8 @@ use warpsmith_fuzz::Reader;
 
 pub fn run() -> Result<()> {
     for reader in Reader::ALL {
-        let (folder, seeds) = (crate::root().join("fuzz/corpus").join(reader.name()), reader.seeds());
+        let folder = crate::root().join("fuzz/corpus").join(reader.name());
+        let seeds = reader.seeds();
         fs::create_dir_all(&folder)?;
         for (number, seed) in seeds.iter().enumerate() {
             fs::write(folder.join(format!("seed-{number}")), seed)?;

@@ -9,7 +9,7 @@ use crate::isa::Generation;
 use crate::metadata;
 use crate::object::{Binding, RelocationKind, Section, SectionKind, SymbolKind, Visibility, flag};
 use crate::syntax::{Cursor, Definition, SectionOffset, SymbolId, Term};
-use crate::target::Target;
+use crate::target::TargetId;
 use crate::text::lossy;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Block {
 }
 
 /// The target that the last of `sources` names.
-pub fn declared_target(sources: &Sources) -> Result<Target> {
+pub fn declared_target(sources: &Sources) -> Result<TargetId> {
     if let Some(mut cursor) = sources.iter().next_back().map(Cursor::of_file) {
         while cursor.position < cursor.text.len() {
             if cursor.word() == b".amdgcn_target" {
@@ -53,7 +53,7 @@ pub fn declared_target(sources: &Sources) -> Result<Target> {
     Err(Diagnostic::new("the source has no `.amdgcn_target`").with_help("name the processor, as in `--arch gfx942`"))
 }
 
-fn target(cursor: &mut Cursor) -> Result<Target> {
+fn target(cursor: &mut Cursor) -> Result<TargetId> {
     let start = cursor.position;
     lossy(&cursor.string()?).parse().map_err(|error: Diagnostic| error.or_at(cursor.span_from(start)))
 }
@@ -79,7 +79,7 @@ impl Assembler {
         Ok(true)
     }
 
-    fn retarget(&mut self, declared: Target) -> Result<()> {
+    fn retarget(&mut self, declared: TargetId) -> Result<()> {
         let chosen = self.scope.target;
         if !chosen.admits(declared) {
             return Err(Diagnostic::new(format!(

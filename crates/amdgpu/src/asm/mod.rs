@@ -19,7 +19,7 @@ use warpsmith_base::{Diagnostic, Result, Sources, Span, nearest};
 use crate::isa::{Hole, Isa, Parser};
 use crate::object::CodeObject;
 use crate::syntax::{Cursor, Definition, Scope, SymbolId, Term};
-use crate::target::Target;
+use crate::target::TargetId;
 use crate::text::lossy;
 
 use finish::{Fixup, Use};
@@ -31,7 +31,7 @@ const MOST_MESSAGES: usize = 100_000;
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// Without one, the source's `.amdgcn_target` decides.
-    pub target: Option<Target>,
+    pub target: Option<TargetId>,
     pub wave64: bool,
     /// The code object version, unless the source has `.amdhsa_code_object_version`.
     pub version: u8,
@@ -90,7 +90,7 @@ struct Assembler {
 }
 
 impl Assembler {
-    fn new(target: Target, options: Options, growth: Growth) -> Assembler {
+    fn new(target: TargetId, options: Options, growth: Growth) -> Assembler {
         let mut assembler = Assembler {
             isa: Isa::new(target.processor.set(), options.wave64),
             version: options.version,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use warpsmith_amdgpu_spec::Generation;
 use warpsmith_base::{Diagnostic, Result, nearest};
 
-use crate::target::{Processor, Target};
+use crate::target::{Processor, TargetId};
 use fields::{FIELDS, Field};
 
 pub const SIZE: usize = 64;
@@ -17,7 +17,7 @@ pub const ENTRY: Range<usize> = 16..24;
 /// The values of the directives that a descriptor is written with, by their names after `.amdhsa_`.
 #[derive(Clone, Debug)]
 pub struct Directives {
-    target: Target,
+    target: TargetId,
     pub values: Vec<(&'static str, i64)>,
 }
 
@@ -53,12 +53,12 @@ fn require(holds: bool, directive: &'static str, rule: impl FnOnce() -> String) 
 }
 
 impl Directives {
-    pub fn new(target: Target, values: Vec<(&'static str, i64)>) -> Directives {
+    pub fn new(target: TargetId, values: Vec<(&'static str, i64)>) -> Directives {
         Directives { target, values }
     }
 
     /// What a descriptor's fields say. Register counts are stored rounded up, so these are the largest that fit.
-    pub fn decode(target: Target, bytes: &[u8; SIZE]) -> Directives {
+    pub fn decode(target: TargetId, bytes: &[u8; SIZE]) -> Directives {
         let bit = |at: u16| i64::from(bytes[usize::from(at / 8)] >> (at % 8) & 1);
         let stored = |field: &Field| (0..field.width).map(|index| bit(field.low + u16::from(index)) << index).sum();
         let values = fields(target.processor).filter(|field| field.width > 0).map(|field| (field.name, stored(field)));
@@ -78,7 +78,7 @@ impl Directives {
     }
 
     /// The directives that give exactly `bytes`, or why there are none.
-    pub fn exactly(target: Target, bytes: &[u8; SIZE]) -> Result<Directives, String> {
+    pub fn exactly(target: TargetId, bytes: &[u8; SIZE]) -> Result<Directives, String> {
         let directives = Directives::decode(target, bytes);
         let again = directives.encode().map_err(|fault| fault.message)?;
         match (0..SIZE).find(|&at| again[at] != bytes[at]) {

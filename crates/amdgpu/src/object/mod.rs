@@ -16,7 +16,7 @@ pub(crate) use image::{HSA, LDS_SECTION, add_sleb128, add_uleb128};
 pub use relocation::{Anchor, Relocation, RelocationKind};
 
 use crate::descriptor;
-use crate::target::Target;
+use crate::target::TargetId;
 
 /// The most that the sections of one object may hold together.
 pub const MOST_BYTES: u64 = 1 << 29;
@@ -28,7 +28,7 @@ pub const MOST_SECTIONS: usize = 21_000;
 /// A relocatable object. A linked one is read as the relocatable object that links to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeObject<'a> {
-    pub target: Target,
+    pub target: TargetId,
     /// The code object version, from 3 to 6.
     pub version: u8,
     pub was_linked: bool,

@@ -15,7 +15,7 @@ use crate::object::{
     Anchor, Binding, CodeObject, Group, HSA, Home, LDS_SECTION, MOST_BYTES, MOST_ZEROS, Relocation, RelocationKind,
     Section, SectionKind, Symbol, SymbolKind, Visibility, flag,
 };
-use crate::target::Target;
+use crate::target::TargetId;
 use crate::text::lossy;
 
 type Header = elf::FileHeader64<LE>;
@@ -54,7 +54,7 @@ impl<'a> CodeObject<'a> {
             return Err(error.with_help("`dis --raw` reads the bytes of its `.text` section"));
         }
         let object = CodeObject {
-            target: Target::from_flags(header.e_flags(LE).0, version)?,
+            target: TargetId::from_flags(header.e_flags(LE).0, version)?,
             version,
             was_linked: header.e_type(LE) != elf::ET_REL,
             sections: Vec::new(),

@@ -6,7 +6,7 @@ use warpsmith_base::{Diagnostic, Result};
 
 use super::{Cursor, Definition, Scope, SectionOffset, SymbolId};
 use crate::object::RelocationKind;
-use crate::target::Target;
+use crate::target::TargetId;
 use crate::text::lossy;
 
 const DEEPEST_BRACKETS: u32 = 256;
@@ -57,7 +57,7 @@ pub(super) enum Operator {
 
 impl Operator {
     /// Nothing for a division by zero. A comparison that holds gives -1.
-    pub(super) fn apply(self, a: i64, b: i64, target: Target) -> Option<i64> {
+    pub(super) fn apply(self, a: i64, b: i64, target: TargetId) -> Option<i64> {
         Some(match self {
             Operator::Either => (a != 0 || b != 0).into(),
             Operator::Both => (a != 0 && b != 0).into(),

@@ -6,7 +6,7 @@ use warpsmith_base::{Diagnostic, Result, Span};
 use super::Value;
 use super::expression::{Node, Term};
 use crate::object::{Binding, SymbolKind, Visibility};
-use crate::target::Target;
+use crate::target::TargetId;
 use crate::text::lossy;
 
 /// The parts of `s_version`'s operand, which every source can use as symbols.
@@ -96,7 +96,7 @@ pub struct Symbol {
 }
 
 pub struct Scope {
-    pub target: Target,
+    pub target: TargetId,
     pub symbols: Vec<Symbol>,
     /// The value of `.`.
     pub here: SectionOffset,
@@ -107,7 +107,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(target: Target) -> Scope {
+    pub fn new(target: TargetId) -> Scope {
         let (names, numbered) = Default::default();
         let mut scope =
             Scope { target, symbols: Vec::new(), here: SectionOffset::default(), names, numbered, nodes: Vec::new() };

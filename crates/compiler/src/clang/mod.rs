@@ -120,7 +120,8 @@ fn newest_ptx(clang_version: u32) -> Version {
 
 impl Parse<'_> {
     fn run(&self, program: &Path, version: u32, read: &mut Vec<PathBuf>) -> io::Result<Output> {
-        let (folder, mut command) = (tempfile::tempdir()?, Command::new(program));
+        let folder = tempfile::tempdir()?;
+        let mut command = Command::new(program);
         // Below -O1 clang would mark every function as one not to inline or optimise.
         command.args(["-x", "cuda", "--cuda-device-only", "-nocudalib", "-O3", "-Xclang", "-disable-llvm-passes"]);
         command.args(["-c", "-emit-llvm", "-gline-tables-only", "-Wno-unknown-cuda-version", "-o", "-"]);

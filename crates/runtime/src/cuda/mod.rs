@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use driver::{Driver, Handle, NOT_READY};
 use warpsmith_base::Source;
 use warpsmith_device::{Architecture, Device, Error, ErrorKind, Launch, Module, Modules, Observer, Result};
-use warpsmith_ptx::{Arch, Target, Variant, Version};
+use warpsmith_ptx::{Arch, PtxTarget, Variant, Version};
 
 const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
 const COMPUTE_CAPABILITY_MINOR: i32 = 76;
@@ -34,7 +34,7 @@ pub struct Cuda {
     device: i32,
     context: Handle,
     name: String,
-    target: Target,
+    target: PtxTarget,
     modules: Modules<Handle>,
     /// A kernel that timed out or was cancelled is still running. Only the end of the process stops it.
     is_busy: bool,
@@ -108,7 +108,7 @@ impl Device for Cuda {
             cuModuleLoadDataEx(&mut module, text.as_ptr(), 2, options.as_ptr(), values.as_mut_ptr())
         );
         loaded.map_err(|error| {
-            let Target { arch, version } = self.target;
+            let PtxTarget { arch, version } = self.target;
             let error = text_of(&log).lines().fold(error, Error::with_help);
             error.with_help(format!("{} is {arch}, and its driver takes PTX up to {version}", self.name))
         })?;
@@ -213,7 +213,7 @@ fn text_of(buffer: &[u8]) -> String {
 }
 
 /// The newest architecture that we know, the card runs and the driver takes. `release` is 12080 for CUDA 12.8.
-fn target_for(sm: i32, release: i32) -> Option<Target> {
+fn target_for(sm: i32, release: i32) -> Option<PtxTarget> {
     let (major, minor) = (release / 1000, (release % 1000 / 10) as u8);
     let version = match (major, minor) {
         (..=9, _) => Version::new(6, 0),
@@ -227,7 +227,7 @@ fn target_for(sm: i32, release: i32) -> Option<Target> {
     let version = Version::all().filter(|known| *known <= version).last()?;
     let serves =
         |arch: &Arch| arch.variant() == Variant::Base && i32::from(arch.sm()) <= sm && arch.first_version() <= version;
-    Some(Target { arch: Arch::all().filter(serves).last()?, version })
+    Some(PtxTarget { arch: Arch::all().filter(serves).last()?, version })
 }
 
 #[cfg(test)]

@@ -12,7 +12,8 @@ use crate::{Installation, LIBRARIES, assert_has, in_repository};
 #[test]
 #[ignore = "needs gcc, and cuda.h under CUDA_PATH"]
 fn a_c_program_links_and_runs() {
-    let (installation, here) = (Installation::new(&LIBRARIES), in_repository("crates/warpsmith/tests/embedding"));
+    let installation = Installation::new(&LIBRARIES);
+    let here = in_repository("crates/warpsmith/tests/embedding");
     let headers = Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH is not set")).join("include");
     for streams in ["-DLEGACY_STREAM", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"] {
         let mut build = installation.exec(&format!("gcc {streams} -o client -I"));
@@ -26,7 +27,8 @@ fn a_c_program_links_and_runs() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn mlir_runner_prints_what_run_does() {
-    let (installation, program) = (Installation::new(&LIBRARIES), in_repository("examples/squares.mlir"));
+    let installation = Installation::new(&LIBRARIES);
+    let program = in_repository("examples/squares.mlir");
     let mut lower = Command::new("mlir-opt-22");
     let lowered = lower.arg(&program).arg("--gpu-lower-to-nvvm-pipeline=cubin-format=isa").assert().success();
     fs::write(installation.path("lowered.mlir"), &lowered.get_output().stdout).unwrap();
@@ -45,7 +47,8 @@ fn mlir_runner_prints_what_run_does() {
 #[test]
 #[ignore = "needs a Python with numba-cuda, named by NUMBA_PYTHON, and libdevice under CUDA_PATH"]
 fn numba_compiles_and_runs_its_kernels() {
-    let (installation, python) = (Installation::new(&LIBRARIES), env::var_os("NUMBA_PYTHON"));
+    let installation = Installation::new(&LIBRARIES);
+    let python = env::var_os("NUMBA_PYTHON");
     let mut command = installation.exec("--");
     command.arg(python.expect("NUMBA_PYTHON is not set")).arg(in_repository("bench/numba_kernels.py"));
     command.assert().success().stdout("thread 0 has 1.500000\n");

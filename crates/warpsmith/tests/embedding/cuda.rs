@@ -82,14 +82,18 @@ impl Cuda {
 
     /// The status, the module and the log.
     pub fn load(&self, image: &[u8]) -> (i32, usize, String) {
-        let (image, mut module, mut log) = ([image, b"\0"].concat(), NULL, [0u8; 400]);
-        let (options, mut values) = ([5, 6], [log.as_mut_ptr() as usize, log.len()]);
+        let image = [image, b"\0"].concat();
+        let mut module = NULL;
+        let mut log = [0u8; 400];
+        let options = [5, 6];
+        let mut values = [log.as_mut_ptr() as usize, log.len()];
         let status = call!(self.library, cuModuleLoadDataEx(&mut module, image.as_ptr(), 2, &options, &mut values));
         (status, module, String::from_utf8(log[..values[1]].to_vec()).unwrap())
     }
 
     fn link(&self, inputs: &[&str]) -> Result<usize, i32> {
-        let (mut link, mut image) = (NULL, NULL);
+        let mut link = NULL;
+        let mut image = NULL;
         ok!(self, cuLinkCreate_v2(0, NULL, NULL, &mut link));
         for input in inputs.iter().map(|body| format!("{HEADER}{body}")) {
             ok!(self, cuLinkAddData_v2(link, 1, input.as_ptr(), input.len(), NULL, 0, NULL, NULL));
@@ -104,9 +108,11 @@ impl Cuda {
 #[test]
 fn arguments_come_one_by_one_or_in_a_buffer() {
     let cuda = Cuda::new();
-    let (scale, data) = (cuda.kernel(c"scale"), cuda.upload(&[1, 2, 3]));
+    let scale = cuda.kernel(c"scale");
+    let data = cuda.upload(&[1, 2, 3]);
     assert_eq!(cuda.launch(scale, 3, 0, &[2, data]), 0);
-    let (packed, mut size) = ([10, data], 16usize);
+    let packed = [10, data];
+    let mut size = 16usize;
     let extra = [1, packed.as_ptr() as usize, 2, &raw mut size as usize, 0];
     ok!(cuda, cuLaunchKernel_ptsz(scale, 1, 1, 1, 2, 1, 1, 0, NULL, NULL, &extra));
     assert_eq!(cuda.download(data), [75, 95, 11]);
@@ -118,7 +124,8 @@ fn arguments_come_one_by_one_or_in_a_buffer() {
 #[test]
 fn null_pointers_and_stale_handles_are_errors() {
     let cuda = Cuda::new();
-    let (scale, data) = (cuda.kernel(c"scale"), cuda.upload(&[1]));
+    let scale = cuda.kernel(c"scale");
+    let data = cuda.upload(&[1]);
     let (stream, event) = (get!(cuda, cuStreamCreate(0)), get!(cuda, cuEventCreate(0)));
     fails!(INVALID_VALUE, cuda, cuMemAlloc_v2(NULL, 4usize));
     fails!(INVALID_VALUE, cuda, cuDeviceGetName(NULL, 8, 0));
@@ -184,7 +191,9 @@ fn each_thread_has_its_own_current_context() {
 #[test]
 fn boxes_are_copied_and_filled_by_their_pitches() {
     let cuda = Cuda::new();
-    let (mut pitch, host, mut back) = (0usize, [1u32, 2, 3, 4, 5, 6], [0u32; 8]);
+    let mut pitch = 0usize;
+    let host = [1u32, 2, 3, 4, 5, 6];
+    let mut back = [0u32; 8];
     let data = get!(cuda, cuMemAllocPitch_v2(&mut pitch, 12usize, 4usize, 4));
     ok!(cuda, cuMemsetD2D32_v2(data, pitch, 9, 3usize, 4usize));
     // From the host's last two columns, to the second and third rows. Each end is x, y, type, host, device, array, pitch.
@@ -204,8 +213,11 @@ fn boxes_are_copied_and_filled_by_their_pitches() {
 
 #[test]
 fn kernels_reach_the_memory_that_the_host_registers() {
-    let (cuda, mut host) = (Cuda::new(), [1u32, 2]);
-    let (address, memory_type, range_size) = (host.as_mut_ptr() as usize, 2, 12);
+    let cuda = Cuda::new();
+    let mut host = [1u32, 2];
+    let address = host.as_mut_ptr() as usize;
+    let memory_type = 2;
+    let range_size = 12;
     fails!(INVALID_VALUE, cuda, cuPointerGetAttribute(&mut 0, memory_type, address));
     ok!(cuda, cuMemHostRegister_v2(address, 8usize, 0));
     fails!(712, cuda, cuMemHostRegister_v2(address + 4, 4usize, 0));
@@ -220,10 +232,12 @@ fn kernels_reach_the_memory_that_the_host_registers() {
 #[test]
 fn a_pool_counts_what_is_in_use() {
     let cuda = Cuda::new();
-    let (pool, data) = (get!(cuda, cuDeviceGetDefaultMemPool(0)), get!(cuda, cuMemAllocAsync(100usize, NULL)));
+    let pool = get!(cuda, cuDeviceGetDefaultMemPool(0));
+    let data = get!(cuda, cuMemAllocAsync(100usize, NULL));
     ok!(cuda, cuMemFreeAsync(data, NULL));
     get!(cuda, cuMemAllocFromPoolAsync(30usize, pool, NULL));
-    let (mut used, mut most) = (0u64, 0u64);
+    let mut used = 0u64;
+    let mut most = 0u64;
     ok!(cuda, cuMemPoolGetAttribute(pool, 7, &mut used));
     ok!(cuda, cuMemPoolGetAttribute(pool, 8, &mut most));
     assert_eq!([used, most], [30, 100]);
@@ -232,7 +246,8 @@ fn a_pool_counts_what_is_in_use() {
 #[test]
 fn a_kernel_has_attributes_that_bound_its_launches() {
     let cuda = Cuda::new();
-    let (race, data) = (cuda.kernel(c"race"), cuda.upload(&[0]));
+    let race = cuda.kernel(c"race");
+    let data = cuda.upload(&[0]);
     assert_eq!([0, 1, 8].map(|which| get!(cuda, cuFuncGetAttribute(which, race))), [256, 20000, 49152 - 20000]);
     assert_eq!(get!(cuda, cuOccupancyMaxActiveBlocksPerMultiprocessor(race, 64, 0usize)), 7);
     let mut block = 0;
@@ -273,8 +288,9 @@ fn what_the_machine_lacks_stops_only_its_own_kernel() {
 
 #[test]
 fn the_ptx_of_a_fatbin_is_loaded() {
-    let target = warpsmith_ptx::Target { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
-    let (cuda, fatbin) = (Cuda::new(), warpsmith_fatbin::write(b"\x7fELF", KERNELS.as_bytes(), target));
+    let target = warpsmith_ptx::PtxTarget { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
+    let cuda = Cuda::new();
+    let fatbin = warpsmith_fatbin::write(b"\x7fELF", KERNELS.as_bytes(), target);
     let wrapper = [0x1_4662_43b1, fatbin.as_ptr() as usize, 0];
     for image in [fatbin.as_ptr(), wrapper.as_ptr().cast()] {
         assert_eq!(get!(cuda, cuModuleGetFunctionCount(get!(cuda, cuModuleLoadFatBinary(image)))), 4);
@@ -291,7 +307,8 @@ fn inputs_are_linked_and_keep_their_private_names() {
         }";
     let callee = ".global .u32 own = 2;
         .visible .func (.param .b32 r) theirs() { .reg .u32 %a; ld.global.u32 %a, [own]; st.param.b32 [r], %a; }";
-    let (library, data) = (cuda.link(&[caller, callee]).unwrap(), cuda.upload(&[0, 0]));
+    let library = cuda.link(&[caller, callee]).unwrap();
+    let data = cuda.upload(&[0, 0]);
     assert_eq!(cuda.launch(get!(cuda, cuLibraryGetKernel(library, c"k".as_ptr())), 1, 0, &[data]), 0);
     assert_eq!(cuda.download(data), [1, 2]);
     assert_eq!([cuda.link(&[caller]), cuda.link(&[caller, callee, callee])], [Err(INVALID_PTX); 2]);
@@ -323,7 +340,8 @@ fn wait_across_a_grid() {
 #[test]
 fn calls_refuse_what_their_pages_forbid() {
     let cuda = Cuda::new();
-    let (data, managed) = (cuda.upload(&[0; 16]), get!(cuda, cuMemAllocManaged(64usize, 1)));
+    let data = cuda.upload(&[0; 16]);
+    let managed = get!(cuda, cuMemAllocManaged(64usize, 1));
     let (stream, event) = (get!(cuda, cuStreamCreate(0)), get!(cuda, cuEventCreate(0)));
     fails!(INVALID_VALUE, cuda, cuCtxCreate_v2(&mut 0usize, 3, 0));
     fails!(INVALID_VALUE, cuda, cuModuleGetGlobal_v2(NULL, NULL, cuda.module, c"bias".as_ptr()));
@@ -369,7 +387,8 @@ fn a_host_function_is_called_and_may_not_call_back() {
 #[test]
 fn an_event_has_a_time_once_it_is_recorded() {
     let cuda = Cuda::new();
-    let ([start, end, untimed], mut time) = ([0, 0, 2].map(|flags| get!(cuda, cuEventCreate(flags))), -1f32);
+    let [start, end, untimed] = [0, 0, 2].map(|flags| get!(cuda, cuEventCreate(flags)));
+    let mut time = -1f32;
     fails!(INVALID_HANDLE, cuda, cuEventElapsedTime(&mut time, start, end));
     [start, end, untimed].into_iter().for_each(|event| ok!(cuda, cuEventRecord(event, NULL)));
     fails!(INVALID_HANDLE, cuda, cuEventElapsedTime(&mut time, start, untimed));

@@ -34,8 +34,10 @@ fn the_links_may_have_a_space_in_their_path() {
 #[test]
 fn a_missing_library_comes_with_the_way_to_build_it() {
     let installation = Installation::new(&LIBRARIES[..1]);
-    let (source, home) = (in_repository("").canonicalize().unwrap(), installation.0.path().canonicalize().unwrap());
-    let (enter, install) = (format!("cd '{}'", source.display()), format!("_*.so '{}'", home.display()));
+    let source = in_repository("").canonicalize().unwrap();
+    let home = installation.0.path().canonicalize().unwrap();
+    let enter = format!("cd '{}'", source.display());
+    let install = format!("_*.so '{}'", home.display());
     let done = installation.exec("true").assert().code(1);
     assert_has(&done.get_output().stderr, &["no libwarpsmith_nvvm.so", &enter, "cargo build --release", &install]);
     installation.exec("--only cuda true").assert().success();

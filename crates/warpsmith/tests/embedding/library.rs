@@ -64,7 +64,8 @@ fn the_cuda_device_has_the_same_interface() {
 #[test]
 fn each_mistake_has_its_kind() {
     let device = Device::cpu();
-    let (module, data) = (device.load("kernels.ptx", KERNELS).unwrap(), device.zeros::<u32>(4).unwrap());
+    let module = device.load("kernels.ptx", KERNELS).unwrap();
+    let data = device.zeros::<u32>(4).unwrap();
     let foreign = Device::cpu().zeros::<u32>(1).unwrap();
     for (result, wanted) in [
         (device.load("bad.ptx", "ptx").map(drop), ErrorKind::InvalidInput),
@@ -93,7 +94,8 @@ fn each_mistake_has_its_kind() {
 
 #[test]
 fn what_a_kernel_prints_is_handed_over() {
-    let (module, printed) = (Device::cpu().load("kernels.ptx", KERNELS).unwrap(), Mutex::new(String::new()));
+    let module = Device::cpu().load("kernels.ptx", KERNELS).unwrap();
+    let printed = Mutex::new(String::new());
     module.launch("greet", &block(2).on_print(&|text| printed.lock().unwrap().push_str(text))).unwrap();
     assert_eq!(*printed.lock().unwrap(), "hello\nhello\n");
 }
@@ -263,7 +265,8 @@ fn the_compiler_alone_brings_nothing_else() {
 #[test]
 #[ignore = "builds the compiler again"]
 fn the_build_script_example_works_with_the_compiler_alone() {
-    let (folder, example) = (scratch(), in_repository("examples/build-script"));
+    let folder = scratch();
+    let example = in_repository("examples/build-script");
     let manifest = fs::read_to_string(example.join("Cargo.toml")).unwrap();
     fs::write(folder.path().join("Cargo.toml"), manifest.replace("../../crates/warpsmith", env!("CARGO_MANIFEST_DIR")))
         .unwrap();

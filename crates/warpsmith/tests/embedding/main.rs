@@ -89,7 +89,8 @@ fn under_exec(options: &str, variables: &[(&str, &str)], body: impl FnOnce()) ->
         body();
         std::process::exit(0);
     }
-    let (installation, test) = (Installation::new(&LIBRARIES), std::thread::current());
+    let installation = Installation::new(&LIBRARIES);
+    let test = std::thread::current();
     let mut command = installation.exec(options);
     command.arg("--").arg(env::current_exe().unwrap()).args(["--exact", test.name().unwrap(), "--nocapture"]);
     command.env("IS_UNDER_EXEC", "1").envs(variables.iter().copied()).assert()

@@ -16,7 +16,8 @@ fn launch(runtime: &Library, kernel: &CStr, threads: i64, arguments: &[usize]) {
 }
 
 fn use_each_kind_of_memory() {
-    let (runtime, mut host) = (fresh_library("libwarpsmith_mlir_runtime.so"), [1u32, 2, 3, 4]);
+    let runtime = fresh_library("libwarpsmith_mlir_runtime.so");
+    let mut host = [1u32, 2, 3, 4];
     let address = host.as_mut_ptr() as usize;
     let [own, shared] = [0u8, 1].map(|is_shared| call!(runtime, mgpuMemAlloc(8usize, NULL, is_shared) -> usize));
     call!(runtime, mgpuMemset32(own, 10, 2usize, NULL) -> ());

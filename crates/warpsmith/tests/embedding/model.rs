@@ -41,11 +41,12 @@ fn the_sizes_are_those_of_the_claimed_gpu() {
 
 #[test]
 fn ptx_for_another_gpu_is_refused() {
-    let (cuda, newer) = (Cuda::new(), KERNELS.replace("7.0\n.target sm_80", "7.8\n.target sm_90"));
+    let cuda = Cuda::new();
+    let newer = KERNELS.replace("7.0\n.target sm_80", "7.8\n.target sm_90");
     let (status, _, log) = cuda.load(newer.as_bytes());
     assert_eq!(status, INVALID_PTX);
     assert_has(log, &["PTX for sm_90 does not run on sm_80"]);
-    let target = warpsmith_ptx::Target { arch: "sm_90".parse().unwrap(), version: "7.8".parse().unwrap() };
+    let target = warpsmith_ptx::PtxTarget { arch: "sm_90".parse().unwrap(), version: "7.8".parse().unwrap() };
     assert_eq!(cuda.load(&warpsmith_fatbin::write(b"\x7fELF", newer.as_bytes(), target)).0, NO_BINARY_FOR_GPU);
 }
 
@@ -71,7 +72,8 @@ fn the_heap_and_the_buffer_of_printf_are_sized_before_their_first_use() {
           .reg .b64 %a, %out;
           ld.param.u64 %a, [size]; ld.param.u64 %out, [out]; call (%a), malloc, (%a); st.u64 [%out], %a;
         }";
-    let (kernel, out) = (kernel_of(cuda, allocate), cuda.upload(&[0, 0]));
+    let kernel = kernel_of(cuda, allocate);
+    let out = cuda.upload(&[0, 0]);
     ok!(cuda, cuCtxSetLimit(HEAP, 32usize << 20));
     for (mib, fits) in [(33, false), (16, true)] {
         assert_eq!(cuda.launch(kernel, 1, 0, &[mib << 20, out]), 0);
@@ -111,7 +113,8 @@ fn only_a_cooperative_launch_has_a_workspace() {
           setp.eq.u64 %p, %space, 0; @%p ret;
           ld.param.u64 %out, [out]; atom.add.u32 %low, [%space + 4], 1; red.max.u32 [%out], %low;
         }";
-    let (kernel, out) = (kernel_of(cuda, count), cuda.upload(&[0]));
+    let kernel = kernel_of(cuda, count);
+    let out = cuda.upload(&[0]);
     assert_eq!((cuda.launch(kernel, 8, 0, &[out]), cuda.download(out)), (0, [0]));
     for _ in 0..2 {
         ok!(cuda, cuLaunchCooperativeKernel(kernel, 3, 1, 1, 2, 1, 1, 0, NULL, &[&out]));
@@ -131,7 +134,8 @@ fn a_hidden_device_is_none() {
 #[test]
 fn a_forked_child_has_no_driver() {
     let done = under_exec("", &[], || {
-        let (cuda, mut status) = (Cuda::new(), 0);
+        let cuda = Cuda::new();
+        let mut status = 0;
         if fork() == 0 {
             _exit(10 * call!(cuda.library, cuInit(0)) + call!(cuda.library, cuCtxSynchronize()));
         }

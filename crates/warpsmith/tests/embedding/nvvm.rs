@@ -34,7 +34,8 @@ const LIBRARY: &str = r#"
 
 /// The statuses of verifying and of compiling, and then the PTX or the log.
 fn compile(nvvm: &Library, module: impl AsRef<[u8]>, options: &str) -> ([i32; 2], String) {
-    let (module, mut program) = (module.as_ref(), NULL);
+    let module = module.as_ref();
+    let mut program = NULL;
     let options: Vec<_> = options.split_whitespace().map(|word| CString::new(word).unwrap()).collect();
     let options: Vec<_> = options.iter().map(|word| word.as_ptr()).collect();
     assert_eq!(call!(nvvm, nvvmCreateProgram(&mut program)), 0);
@@ -42,7 +43,8 @@ fn compile(nvvm: &Library, module: impl AsRef<[u8]>, options: &str) -> ([i32; 2]
     assert_eq!(call!(nvvm, nvvmLazyAddModuleToProgram(program, LIBRARY.as_ptr(), LIBRARY.len(), NULL)), 0);
     let verified = call!(nvvm, nvvmVerifyProgram(program, options.len() as i32, options.as_ptr()));
     let compiled = call!(nvvm, nvvmCompileProgram(program, options.len() as i32, options.as_ptr()));
-    let (mut size, mut text) = (0usize, vec![b'?'; 1 << 16]);
+    let mut size = 0usize;
+    let mut text = vec![b'?'; 1 << 16];
     let statuses = match compiled {
         0 => [
             call!(nvvm, nvvmGetCompiledResultSize(program, &mut size)),
@@ -105,14 +107,16 @@ fn each_fault_has_its_code_and_its_log() {
 
 #[test]
 fn the_version_of_llvm_is_given_for_an_architecture() {
-    let (nvvm, mut major) = (fresh_library("libwarpsmith_nvvm.so"), 0);
+    let nvvm = fresh_library("libwarpsmith_nvvm.so");
+    let mut major = 0;
     assert_eq!(call!(nvvm, nvvmLLVMVersion(c"sm_80".as_ptr(), &mut major)), INVALID_INPUT);
     assert_eq!((call!(nvvm, nvvmLLVMVersion(c"compute_107f".as_ptr(), &mut major)), major), (0, 22));
 }
 
 #[test]
 fn null_pointers_and_stale_handles_are_errors() {
-    let (nvvm, mut program) = (fresh_library("libwarpsmith_nvvm.so"), NULL);
+    let nvvm = fresh_library("libwarpsmith_nvvm.so");
+    let mut program = NULL;
     assert_eq!(call!(nvvm, nvvmCreateProgram(NULL)), INVALID_PROGRAM);
     assert_eq!(call!(nvvm, nvvmCreateProgram(&mut program)), 0);
     assert_eq!(call!(nvvm, nvvmAddModuleToProgram(program, NULL, 4usize, NULL)), INVALID_INPUT);

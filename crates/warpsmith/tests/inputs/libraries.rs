@@ -70,7 +70,8 @@ fn a_function_that_libdevice_lacks_is_named() {
 
 #[test]
 fn a_fault_in_bitcode_names_the_file_and_the_function() {
-    let (desk, mut bytes) = (Desk::with(&[]), bitcode(&kernel("llvm.fabs.f32")));
+    let desk = Desk::with(&[]);
+    let mut bytes = bitcode(&kernel("llvm.fabs.f32"));
     let name = bytes.windows(4).position(|window| window == b"fabs").unwrap();
     bytes[name] = b'x';
     desk.write("k.bc", &bytes);

@@ -4,13 +4,13 @@ use anyhow::{Result, bail};
 use warpsmith_amdgpu_spec::{Encoding, Extension, Generation, InstructionSet, Layout};
 
 use super::oracle::{Code, Oracle};
-use super::sample::{Job, Sample, choices};
+use super::sample::{OpcodeForm, Sample, choices};
 use super::text::{Register, Text};
 use super::{modifiers, operands};
 
 /// One way to write an opcode.
 pub struct Form<'a> {
-    pub job: Job<'a>,
+    pub job: OpcodeForm<'a>,
     pub text: Text,
     pub code: Code,
     operands: Vec<String>,
@@ -37,7 +37,7 @@ pub fn discover<'a>(oracle: &mut Oracle, set: InstructionSet, layouts: &'a [Layo
     for layout in layouts.iter().filter(|layout| layout.encoding != Encoding::Graphics) {
         let choices = choices(set.generation(), layout);
         for opcode in (0..1 << layout.opcode.width()).filter(|&opcode| is_own(layouts, layout, opcode)) {
-            jobs.extend(choices.iter().map(|chosen| Job { set, layout, opcode, chosen: chosen.clone() }));
+            jobs.extend(choices.iter().map(|chosen| OpcodeForm { set, layout, opcode, chosen: chosen.clone() }));
         }
     }
     let mut forms = distinct(oracle, &jobs)?;
@@ -56,7 +56,7 @@ fn is_own(layouts: &[Layout], layout: &Layout, opcode: u32) -> bool {
 }
 
 /// The jobs' forms, without those that an earlier form of the same opcode covers.
-fn distinct<'a>(oracle: &mut Oracle, jobs: &[Job<'a>]) -> Result<Vec<Form<'a>>> {
+fn distinct<'a>(oracle: &mut Oracle, jobs: &[OpcodeForm<'a>]) -> Result<Vec<Form<'a>>> {
     let mut forms: Vec<Form> = Vec::new();
     for form in oracle.run(jobs, probe)?.into_iter().flatten() {
         let form = form?;
@@ -68,7 +68,7 @@ fn distinct<'a>(oracle: &mut Oracle, jobs: &[Job<'a>]) -> Result<Vec<Form<'a>>> 
     Ok(forms)
 }
 
-fn probe<'a>(oracle: &Oracle, job: &Job<'a>) -> Option<Result<Form<'a>>> {
+fn probe<'a>(oracle: &Oracle, job: &OpcodeForm<'a>) -> Option<Result<Form<'a>>> {
     let sample = job.sample(oracle)?;
     let operands: Vec<_> = (0..sample.fields.len()).map(|position| operands::describe(&sample, position)).collect();
     let modifiers = modifiers::find(&sample)?;
@@ -89,7 +89,8 @@ fn probe<'a>(oracle: &Oracle, job: &Job<'a>) -> Option<Result<Form<'a>>> {
 
 /// Names the bits that are always set, and those of a modifier that are always clear: `saddr=127`, `op_sel_hi.2=1`.
 fn pins(sample: &Sample, free: u128, locked: u128) -> Result<Vec<String>> {
-    let (layout, bits) = (sample.job.layout, sample.code.bits);
+    let layout = sample.job.layout;
+    let bits = sample.code.bits;
     let mut left = bits & !(free | layout.mask | layout.opcode.mask()) | locked;
     let mut pins = Vec::new();
     let (unused, shared): (Vec<_>, Vec<_>) = layout.places().partition(|(_, place)| place.mask() & free == 0);

@@ -34,7 +34,8 @@ pub fn find<'a>(sample: &Sample<'a>) -> Option<Vec<Found<'a>>> {
 
 fn probe<'a>(sample: &Sample, field: &'a ModifierField) -> Option<Found<'a>> {
     let present = sample.text.position_of(field).is_some();
-    let (mask, lowest) = (field.bits.mask(), field.bits.spread(1));
+    let mask = field.bits.mask();
+    let lowest = field.bits.spread(1);
     let found = |suffix: &str, free: u128, show: u128| {
         let described = Described { words: format!("{}{suffix}", field.name()), free };
         Found { field, described, locked: 0, show: if present { 0 } else { show } }
@@ -86,7 +87,9 @@ fn bit_by_bit(sample: &Sample, field: &ModifierField) -> Option<(String, u128)> 
         }
     };
     let printed = read(&sample.text);
-    let (mut picks, mut free, mut default) = (Vec::new(), 0, 0);
+    let mut picks = Vec::new();
+    let mut free = 0;
+    let mut default = 0;
     for (index, place) in field.bits.places().enumerate() {
         let Some((value, length)) = changed(sample, 1 << place).as_ref().and_then(read) else { continue };
         let was_set = sample.code.bits >> place & 1 == 1;

@@ -28,7 +28,8 @@ pub fn describe(sample: &Sample, position: usize) -> Option<Described> {
 }
 
 fn immediate(sample: &Sample, position: usize, field: &Field) -> Option<Described> {
-    let (mnemonic, two) = (&sample.text.mnemonic, &sample.text.operands[position]);
+    let mnemonic = &sample.text.mnemonic;
+    let two = &sample.text.operands[position];
     let shown = |value: u32| {
         let line = sample.oracle.disassemble(Code { bits: field.bits.set(sample.code.bits, value), ..sample.code })?;
         Text::new(line, sample.job.layout.encoding).operands.into_iter().nth(position)
@@ -141,7 +142,8 @@ impl Operand<'_> {
             false => taken,
         };
         let letter = |letter: &'static str, holds: bool| if holds { letter } else { "" };
-        let (constant, literal) = (self.gives("7", 135), self.gives(&format!("{LITERAL:#x}"), 255));
+        let constant = self.gives("7", 135);
+        let literal = self.gives(&format!("{LITERAL:#x}"), 255);
         [
             letter("v", own == Some('v')),
             letter("a", own == Some('a')),

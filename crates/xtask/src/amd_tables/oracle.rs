@@ -102,7 +102,8 @@ impl Oracle {
 impl Memo {
     fn settle(&mut self, direction: &Direction) -> Result<()> {
         let questions: Vec<String> = self.open.take().into_iter().collect();
-        let (mut answers, mut window) = (Vec::new(), questions.len());
+        let mut answers = Vec::new();
+        let mut window = questions.len();
         while answers.len() < questions.len() {
             let batch = &questions[answers.len()..questions.len().min(answers.len() + window)];
             let answered = call(&self.flags, direction, batch)?;

@@ -9,7 +9,7 @@ pub const LITERAL: u32 = 0x1357;
 
 /// An opcode, with the bits that choose among its forms set one way.
 #[derive(Clone)]
-pub struct Job<'a> {
+pub struct OpcodeForm<'a> {
     pub set: InstructionSet,
     pub layout: &'a Layout,
     pub opcode: u32,
@@ -17,7 +17,7 @@ pub struct Job<'a> {
 }
 
 pub struct Sample<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a OpcodeForm<'a>,
     pub oracle: &'a Oracle,
     pub code: Code,
     pub text: Text,
@@ -57,7 +57,7 @@ pub fn choices(generation: Generation, layout: &Layout) -> Vec<Vec<(Bits, u32)>>
     all
 }
 
-impl Job<'_> {
+impl OpcodeForm<'_> {
     pub fn opcode_bits(&self) -> u128 {
         self.layout.value | self.layout.opcode.spread(self.opcode)
     }
@@ -123,7 +123,8 @@ impl Job<'_> {
             }
             Holds::Immediate => {
                 let (one, other) = (shown(2), shown(1));
-                let (one, other) = (one?, other?);
+                let one = one?;
+                let other = other?;
                 let position = one.iter().zip(&other).position(|(one, other)| one != other)?;
                 let is_parameter = ["attr", "p0"].iter().any(|start| one[position].starts_with(start));
                 let wanted = is_parameter == matches!(field.name, "attribute" | "parameter");

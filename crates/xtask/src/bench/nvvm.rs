@@ -17,7 +17,7 @@ use crate::measure::geometric_mean;
 const RUNS: usize = 9;
 
 /// What Numba gives libNVVM for one kernel.
-struct Job<'a> {
+struct Compilation<'a> {
     modules: Vec<Vec<u8>>,
     options: Vec<CString>,
     libdevice: &'a [u8],
@@ -37,7 +37,7 @@ pub fn run(workshop: &Workshop, python: &Path) -> Result<()> {
         let options = fs::read_to_string(path.join("options"))?;
         let options = options.split_whitespace().map(CString::new).collect::<Result<_, _>>()?;
         let modules = entries(&path)?.into_iter().filter(|file| file.extension().is_some()).map(fs::read);
-        let job = Job { modules: modules.collect::<Result<_, _>>()?, options, libdevice: &libdevice };
+        let job = Compilation { modules: modules.collect::<Result<_, _>>()?, options, libdevice: &libdevice };
         let mut least = [f64::MAX; 2];
         for side in [0, 1].repeat(RUNS) {
             least[side] = job.seconds(libraries[side]).with_context(|| path.display().to_string())?.min(least[side]);
@@ -63,7 +63,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// The CPU time of all the calls that Numba makes, in its order.
     fn seconds(&self, nvvm: &Library) -> Result<f64> {
         macro_rules! call {

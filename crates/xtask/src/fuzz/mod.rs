@@ -46,7 +46,8 @@ impl Fuzz {
         if !self.files.is_empty() {
             return self.replay();
         }
-        let (end, mut failures) = (self.first + self.count, 0);
+        let end = self.first + self.count;
+        let mut failures = 0;
         for first in (self.first..end).step_by(self.jobs * BATCH as usize) {
             let batches = (first..end).step_by(BATCH as usize).take(self.jobs).map(|at| at..end.min(at + BATCH));
             let failed = parallel_map(self.jobs, batches.collect(), |seeds| {
@@ -69,7 +70,9 @@ impl Fuzz {
     }
 
     fn keep(&self, seed: u64, failure: &Failure) -> Result<()> {
-        let (trial, mut gpu, path) = (Trial::new(seed), self.gpu()?, self.keep.join(format!("{seed}.ll")));
+        let trial = Trial::new(seed);
+        let mut gpu = self.gpu()?;
+        let path = self.keep.join(format!("{seed}.ll"));
         println!("seed {seed}: {failure}");
         let before = shrink::size(&trial.text);
         let small = shrink::shrink(trial, failure.stage, &mut |trial| trial.run(device(&mut gpu)));

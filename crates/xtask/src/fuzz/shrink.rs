@@ -161,7 +161,8 @@ fn apply(function: &mut Function, edit: &Edit, has_threads: bool) -> Option<()> 
             replace(function, &cfg, value, constant);
         }
         Edit::Bypass(value, operand) => {
-            let (operand, ty) = (*function.args(value).get(operand)?, function.ty(value));
+            let operand = *function.args(value).get(operand)?;
+            let ty = function.ty(value);
             (is_used(function, value) && ty == function.ty(operand) && !(has_threads && ty == Type::PTR))
                 .then_some(())?;
             replace(function, &cfg, value, operand);

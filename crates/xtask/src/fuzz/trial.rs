@@ -76,14 +76,16 @@ impl Trial {
     pub fn read(file: &str) -> Option<Trial> {
         let (seed, rest) = file.split_once("; seed ")?.1.split_once(", threads ")?;
         let (threads, text) = rest.split_once('\n')?;
-        let (seed, threads) = (seed.parse().ok()?, threads.trim().parse().ok()?);
+        let seed = seed.parse().ok()?;
+        let threads = threads.trim().parse().ok()?;
         Some(Trial { seed, threads, text: text.to_owned(), disabled: None, is_hasty: false })
     }
 
     pub fn run(&self, gpu: Option<&mut dyn Device>) -> Result<(), Failure> {
         let mut random = Rng::with_seed(self.seed);
         let (plain, optimised) = self.options(&mut random);
-        let (is_printed, arguments) = (random.u8(..8) == 0, self.arguments(&mut random));
+        let is_printed = random.u8(..8) == 0;
+        let arguments = self.arguments(&mut random);
         let expected = at(Stage::Interpreter, || self.interpreted(&arguments))?;
         let mut cpu = Cpu::new(1.try_into().ok());
         let ptx = at(Stage::PlainCompile, || compiled(&self.text, &plain))?;
@@ -112,7 +114,8 @@ impl Trial {
 
     /// Half the words are small, so that comparisons go both ways.
     fn arguments(&self, random: &mut Rng) -> Arguments {
-        let (overlap, count) = ([0, 16, 64][random.usize(..3)], random.u32(0..12));
+        let overlap = [0, 16, 64][random.usize(..3)];
+        let count = random.u32(0..12);
         let buffers = [INPUT_BYTES, OUTPUT_BYTES].map(|share| {
             let mut random = random.fork();
             let mut word = || match random.u8(..8) {
@@ -127,8 +130,8 @@ impl Trial {
 
     fn interpreted(&self, arguments: &Arguments) -> Result<Vec<u8>, String> {
         with_source(self.text.as_bytes(), |sources, id| {
-            let (module, mut heap) =
-                (warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)?, Arena::default());
+            let module = warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)?;
+            let mut heap = Arena::default();
             warpsmith_ir::verify(&module)?;
             let mut buffers = [0; 2];
             for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
@@ -154,7 +157,8 @@ impl Trial {
         let timeout = Some(if self.is_hasty { Duration::from_millis(100) } else { Duration::from_secs(20) });
         with_source(ptx.as_bytes(), |sources, id| {
             let mut run = || -> warpsmith_runtime::Result<Vec<u8>> {
-                let (module, mut buffers) = (device.load(sources.get(id))?, [0; 2]);
+                let module = device.load(sources.get(id))?;
+                let mut buffers = [0; 2];
                 for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
                     *buffer = device.allocate(bytes.len() as u64, "a buffer")?;
                     device.write(*buffer, bytes)?;
@@ -195,6 +199,7 @@ pub fn compiled(text: &str, options: &Options) -> Result<String, String> {
 
 fn compare(expected: &[u8], found: &[u8]) -> Result<(), String> {
     let Some(at) = expected.iter().zip(found).position(|(expected, found)| expected != found) else { return Ok(()) };
-    let (thread, byte) = (at / OUTPUT_BYTES, at % OUTPUT_BYTES);
+    let thread = at / OUTPUT_BYTES;
+    let byte = at % OUTPUT_BYTES;
     Err(format!("byte {byte} of thread {thread} is {:#04x}, and should be {:#04x}", found[at], expected[at]))
 }

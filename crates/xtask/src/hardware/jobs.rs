@@ -5,7 +5,7 @@
 use std::fmt;
 
 use anyhow::{Context, Result};
-use warpsmith_ptx::{Gpu, Target};
+use warpsmith_ptx::{Gpu, PtxTarget};
 use warpsmith_runtime::{Cpu, Cuda, Device};
 
 use super::launches::{Compiler, Recipe};
@@ -49,7 +49,7 @@ impl Job {
         }
     }
 
-    fn run(&self, gpu: &mut dyn Device, target: Target) -> Result<Outcome> {
+    fn run(&self, gpu: &mut dyn Device, target: PtxTarget) -> Result<Outcome> {
         let cpu = &mut Cpu::new(None).claiming(Some(Gpu::of(target.arch)));
         let verdict = |agrees: bool| if agrees { Verdict::Passed } else { Verdict::Differs };
         Ok(match self {

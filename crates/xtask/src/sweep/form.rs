@@ -1,7 +1,7 @@
 //! The lines of `forms.txt`, and the kernels that they stand for.
 
 use anyhow::{Context, Result};
-use warpsmith_ptx::{Target, Version};
+use warpsmith_ptx::{PtxTarget, Version};
 
 use super::values::Operand;
 
@@ -65,17 +65,22 @@ impl Form {
 
     fn kernel(&self, index: usize) -> String {
         let named = [("d", &self.result)].into_iter().chain(NAMES.into_iter().zip(&self.operands));
-        let (mut parameters, mut body, mut loads, mut stores) =
-            (Vec::new(), self.ptx.clone(), String::new(), String::new());
+        let mut parameters = Vec::new();
+        let mut body = self.ptx.clone();
+        let mut loads = String::new();
+        let mut stores = String::new();
         for (name, operand) in named {
-            let (bits, count, size) = (operand.register_bits(), operand.registers, operand.bytes());
+            let bits = operand.register_bits();
+            let count = operand.registers;
+            let size = operand.bytes();
             parameters.push(format!(".param .u64 all_{name}"));
             loads += &format!(".reg .b{bits} %{name}<{count}>; .reg .b64 %at_{name};\n");
             loads += &format!(
                 "ld.param.u64 %at_{name}, [all_{name}]; mad.wide.u32 %at_{name}, %thread, {size}, %at_{name};\n"
             );
             for at in 0..count {
-                let (register, place) = (format!("%{name}{at}"), format!("[%at_{name}+{}]", at * size / count));
+                let register = format!("%{name}{at}");
+                let place = format!("[%at_{name}+{}]", at * size / count);
                 match name {
                     "d" => stores += &format!("st.b{bits} {place}, {register};\n"),
                     _ => loads += &format!("ld.b{bits} {register}, {place};\n"),
@@ -84,8 +89,8 @@ impl Form {
             let registers = (0..count).map(|at| format!("%{name}{at}")).collect::<Vec<_>>().join(", ");
             body = body.replace(&format!("${name}"), &if count == 1 { registers } else { format!("{{{registers}}}") });
         }
-        let (parameters, pool) =
-            (parameters.join(", "), if body.contains("%pool") || body.contains("%mine") { POOL } else { "" });
+        let parameters = parameters.join(", ");
+        let pool = if body.contains("%pool") || body.contains("%mine") { POOL } else { "" };
         format!(".visible .entry k{index}({parameters}) {{\n{PROLOGUE}{pool}{loads}{body}\n{stores}}}\n")
     }
 }
@@ -104,11 +109,11 @@ st.shared.b16 [%v], %h; add.u32 %t, %t, 1; setp.lt.u32 %p, %t, 16; @%p bra FILL;
 ";
 
 /// The lowest that has every form.
-pub fn usual_target() -> Target {
-    Target { arch: "sm_90".parse().expect("sm_90 is an architecture"), version: Version::new(8, 7) }
+pub fn usual_target() -> PtxTarget {
+    PtxTarget { arch: "sm_90".parse().expect("sm_90 is an architecture"), version: Version::new(8, 7) }
 }
 
-pub fn module_for(Target { arch, version }: Target, forms: &[Form]) -> String {
+pub fn module_for(PtxTarget { arch, version }: PtxTarget, forms: &[Form]) -> String {
     let kernels: String = forms.iter().enumerate().map(|(index, form)| form.kernel(index)).collect();
     format!(".version {version}\n.target {arch}\n.address_size 64\n{kernels}")
 }

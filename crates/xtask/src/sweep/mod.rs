@@ -16,7 +16,7 @@ use form::Form;
 pub use form::Line;
 pub use packed::{ask_both, lines, recorded};
 use warpsmith_base::Sources;
-use warpsmith_ptx::{Gpu, Target};
+use warpsmith_ptx::{Gpu, PtxTarget};
 use warpsmith_runtime::{Cpu, Cuda, Device, Launch};
 
 const FORMS: &str = include_str!("forms.txt");
@@ -52,8 +52,12 @@ impl Sweep {
         ensure!(self.threads.is_multiple_of(BLOCK), "--threads has to be a multiple of {BLOCK}");
         let mut gpu = self.answers.is_none().then(|| self.open_gpu()).transpose()?;
         let model = gpu.as_deref().and_then(warpsmith_runtime::ptx_target).map(|target| Gpu::of(target.arch));
-        let (old_device, new_device) = (recording_device(), gpu.as_ref().map_or("", |gpu| gpu.name()).to_owned());
-        let (mut recorded, mut agreeing, mut total, mut faults) = (FORMS.to_owned(), 0, 0, 0);
+        let old_device = recording_device();
+        let new_device = gpu.as_ref().map_or("", |gpu| gpu.name()).to_owned();
+        let mut recorded = FORMS.to_owned();
+        let mut agreeing = 0;
+        let mut total = 0;
+        let mut faults = 0;
         for line in Line::all(FORMS).filter(|line| self.pattern.as_ref().is_none_or(|word| line.text.contains(word))) {
             let forms = line.forms()?;
             let both =
@@ -123,8 +127,9 @@ fn compare<'a>(forms: &[Form], mut ours: &'a [u8], mut theirs: &'a [u8], threads
         let inputs = form.inputs(threads);
         for (thread, (ours, theirs)) in differing.into_iter().take(shown) {
             let operands = form.operands.iter().zip(&inputs).map(|(it, all)| it.show(&all[thread * it.bytes()..]));
-            let (operands, ours, theirs) =
-                (operands.collect::<Vec<_>>(), form.result.show(ours), form.result.show(theirs));
+            let operands = operands.collect::<Vec<_>>();
+            let ours = form.result.show(ours);
+            let theirs = form.result.show(theirs);
             println!("    thread {thread}, {}: CPU {ours}, GPU {theirs}", operands.join(", "));
         }
         false
@@ -141,8 +146,9 @@ fn answers(device: &mut dyn Device, forms: &[Form], threads: usize) -> Result<Ve
 }
 
 /// The results of all the forms, one after another.
-fn answers_for(target: Target, device: &mut dyn Device, forms: &[Form], threads: usize) -> Result<Vec<u8>> {
-    let (mut sources, mut answers) = (Sources::default(), Vec::new());
+fn answers_for(target: PtxTarget, device: &mut dyn Device, forms: &[Form], threads: usize) -> Result<Vec<u8>> {
+    let mut sources = Sources::default();
+    let mut answers = Vec::new();
     let module = device.load(sources.add("sweep.ptx", form::module_for(target, forms))?);
     let explained = |error: warpsmith_runtime::Error| anyhow!("{}", error.diagnostic.render(&sources));
     let module = module.map_err(explained)?;
@@ -154,7 +160,8 @@ fn answers_for(target: Target, device: &mut dyn Device, forms: &[Form], threads:
             device.write(buffers[buffers.len() - 1], &input)?;
         }
         let arguments = buffers.iter().map(|address| address.to_le_bytes().into()).collect();
-        let (grid, block) = ([(threads / BLOCK) as u32, 1, 1], [BLOCK as u32, 1, 1]);
+        let grid = [(threads / BLOCK) as u32, 1, 1];
+        let block = [BLOCK as u32, 1, 1];
         let launch = Launch { grid, block, arguments, ..Launch::default() };
         device.launch(&module, &kernel.name, &launch, &()).map_err(explained)?;
         answers.extend(&*device.read(buffers[0], size)?);
@@ -194,7 +201,8 @@ mod tests {
     fn every_form_is_valid_ptx() {
         let forms: Vec<Form> = Line::all(FORMS).flat_map(|line| line.forms().unwrap()).collect();
         let folder = tempfile::tempdir().unwrap();
-        let (path, text) = (folder.path().join("sweep.ptx"), form::module_for(form::usual_target(), &forms));
+        let path = folder.path().join("sweep.ptx");
+        let text = form::module_for(form::usual_target(), &forms);
         fs::write(&path, &text).unwrap();
         // With a virtual architecture, ptxas checks the text and makes no code.
         let ptxas = Command::new("ptxas").arg("-arch=compute_90").arg(&path).current_dir(&folder).output().unwrap();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use warpsmith_base::Sources;
-use warpsmith_ptx::Target;
+use warpsmith_ptx::PtxTarget;
 use warpsmith_runtime::{Device, ErrorKind};
 
 use super::form::{self, Line};
@@ -25,11 +25,11 @@ pub fn lines() -> impl Iterator<Item = Line<'static>> {
 }
 
 /// Prints the differences. There is no answer if `newest`, the GPU's target, is too old for the line.
-pub fn ask_both(line: &Line, newest: Target, gpu: &mut dyn Device, cpu: &mut dyn Device) -> Result<Option<Answer>> {
+pub fn ask_both(line: &Line, newest: PtxTarget, gpu: &mut dyn Device, cpu: &mut dyn Device) -> Result<Option<Answer>> {
     let forms = line.forms()?;
     let usual = form::usual_target();
     let arch = if newest.arch.sm() < usual.arch.sm() { newest.arch } else { usual.arch };
-    let target = Target { arch, version: newest.version.min(usual.version) };
+    let target = PtxTarget { arch, version: newest.version.min(usual.version) };
     if target != usual {
         match gpu.load(Sources::default().add("sweep.ptx", form::module_for(target, &forms))?) {
             Err(error) if error.kind == ErrorKind::Code => return Ok(None),
@@ -45,7 +45,11 @@ pub fn ask_both(line: &Line, newest: Target, gpu: &mut dyn Device, cpu: &mut dyn
 /// `forms.txt` with a device's digests, by the text of their lines. A line that has none says whose it keeps.
 ///
 /// An older GPU than the usual target has other arithmetic, so its digests do not serve.
-pub fn recorded<'a>(device: &str, newest: Target, digests: impl Iterator<Item = (&'a str, &'a str)>) -> Option<String> {
+pub fn recorded<'a>(
+    device: &str,
+    newest: PtxTarget,
+    digests: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Option<String> {
     let digests: HashMap<_, _> = digests.collect();
     if digests.is_empty() || newest.arch.sm() < form::usual_target().arch.sm() {
         return None;

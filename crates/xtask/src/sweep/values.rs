@@ -42,7 +42,8 @@ impl Random {
 
     /// Often ending in a run of equal bits, which makes ties likely.
     fn bits(&mut self, width: u32) -> u64 {
-        let (bits, run) = (self.next(), (1 << self.below(width)) - 1);
+        let bits = self.next();
+        let run = (1 << self.below(width)) - 1;
         [bits, bits & !run, bits | run][self.below(3) as usize] & u64::MAX >> (64 - width)
     }
 
@@ -65,7 +66,8 @@ impl Kind {
     }
 
     fn edge(self, index: usize) -> u64 {
-        let (top, negated) = (1u64 << (self.bits() - 1), index % 2 == 1);
+        let top = 1u64 << (self.bits() - 1);
+        let negated = index % 2 == 1;
         match self {
             Kind::Integer(bits) => {
                 let edge =
@@ -77,7 +79,9 @@ impl Kind {
                 base + u64::from(negated)
             }
             Kind::Float(format) | Kind::Tame(format) => {
-                let (normal, one, infinity) = (1 << format.fraction_bits(), format.one(), format.infinity());
+                let normal = 1 << format.fraction_bits();
+                let one = format.one();
+                let infinity = format.infinity();
                 let finite =
                     [0, 1, normal - 1, normal, normal + 1, one - 2, one - 1, one, one + normal / 2, format.largest()];
                 let edge =
@@ -133,7 +137,8 @@ impl Operand {
 
     /// The operand at `position` among `count`, for every thread.
     pub fn column(&self, position: usize, count: usize, threads: usize) -> Vec<u8> {
-        let (mut random, mut bytes) = (Random(position as u64), Vec::new());
+        let mut random = Random(position as u64);
+        let mut bytes = Vec::new();
         let edge_rows =
             if matches!(self.kind, Kind::Tame(_)) || self.registers > 1 { 0 } else { EDGES.pow(count.min(2) as u32) };
         for thread in 0..threads {

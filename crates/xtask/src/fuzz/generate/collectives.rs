@@ -11,8 +11,8 @@ impl Writer {
         match self.random.u8(..9) {
             0 => self.shuffle(-1),
             1 => {
-                let ((name, ty), vote) =
-                    (self.pick(&[("ballot", I32), ("any", I1), ("all", I1)]), self.expression(I1, 1));
+                let (name, ty) = self.pick(&[("ballot", I32), ("any", I1), ("all", I1)]);
+                let vote = self.expression(I1, 1);
                 let outcome = value!(self, "call {ty} @llvm.nvvm.vote.{name}.sync(i32 {}, i1 {vote})", self.lanes(-1));
                 self.assign(outcome, ty);
             }
@@ -22,7 +22,8 @@ impl Writer {
                 self.assign(count, I32);
             }
             3 => {
-                let ([odd, after], is_odd) = (self.names(), value!(self, "trunc i32 %tid to i1"));
+                let [odd, after] = self.names();
+                let is_odd = value!(self, "trunc i32 %tid to i1");
                 put!(self, "br i1 {is_odd}, label %{odd}, label %{after}\n{odd}:");
                 let outer = self.scope.clone();
                 self.shuffle(0xaaaa_aaaa_u32 as i32);
@@ -36,13 +37,14 @@ impl Writer {
 
     /// Those of `wanted` that this thread's warp has.
     fn lanes(&mut self, wanted: i32) -> String {
-        let (is_last, last) =
-            (value!(self, "icmp uge i32 %tid, {}", self.threads & !31), (1 << (self.threads % 32)) - 1);
+        let is_last = value!(self, "icmp uge i32 %tid, {}", self.threads & !31);
+        let last = (1 << (self.threads % 32)) - 1;
         value!(self, "select i1 {is_last}, i32 {}, i32 {wanted}", wanted & last)
     }
 
     fn shuffle(&mut self, wanted: i32) {
-        let (lanes, offered) = (self.lanes(wanted), self.expression(I32, 1));
+        let lanes = self.lanes(wanted);
+        let offered = self.expression(I32, 1);
         let operands = match self.pick(&["bfly", "idx", "up"]) {
             "up" => format!("up.i32(i32 {lanes}, i32 {offered}, i32 2, i32 0)"),
             "idx" => format!("idx.i32(i32 {lanes}, i32 {offered}, i32 3, i32 31)"),
@@ -54,14 +56,16 @@ impl Writer {
 
     /// Between two barriers, each thread has its neighbour's memory in place of its own.
     fn exchange(&mut self) {
-        let (neighbour, theirs) = (value!(self, "xor i32 %tid, 1"), format!("%{}", self.name()));
+        let neighbour = value!(self, "xor i32 %tid, 1");
+        let theirs = format!("%{}", self.name());
         let (space, variable) = self.pick(&[(3, "@shared"), (3, "@shared"), (1, "@own")]);
         self.share_of(&theirs, space, variable, &neighbour);
         let barrier = match self.one_in(4) {
             true => format!("call void @llvm.nvvm.bar.warp.sync(i32 {})", self.lanes(-1)),
             false => BARRIER.to_owned(),
         };
-        let (address, value) = (self.address(&theirs, 4), self.expression(I32, 0));
+        let address = self.address(&theirs, 4);
+        let value = self.expression(I32, 0);
         put!(self, "{barrier}");
         let old = value!(self, "load i32, ptr {address}");
         if self.random.bool() {
@@ -73,12 +77,14 @@ impl Writer {
 
     /// Even threads write for odd ones, whose own code has nothing but barriers between two reads of one place.
     fn hand_over(&mut self) {
-        let (neighbour, [ours, theirs]) =
-            (value!(self, "xor i32 %tid, 1"), self.names().map(|name| format!("%{name}")));
+        let neighbour = value!(self, "xor i32 %tid, 1");
+        let [ours, theirs] = self.names().map(|name| format!("%{name}"));
         self.share_of(&ours, 3, "@shared", "%tid");
         self.share_of(&theirs, 3, "@shared", &neighbour);
-        let ([odd, even, after], is_odd) = (self.names(), value!(self, "trunc i32 %tid to i1"));
-        let (barrier, value) = (BARRIER.replace(".aligned", ""), self.expression(I32, 0));
+        let [odd, even, after] = self.names();
+        let is_odd = value!(self, "trunc i32 %tid to i1");
+        let barrier = BARRIER.replace(".aligned", "");
+        let value = self.expression(I32, 0);
         put!(self, "br i1 {is_odd}, label %{odd}, label %{even}");
         put!(self, "{even}:\n{barrier}\nstore i32 {value}, ptr {theirs}\n{barrier}\nbr label %{after}\n{odd}:");
         let old = value!(self, "load i32, ptr {ours}");
@@ -93,9 +99,10 @@ impl Writer {
     pub(super) fn add_to_total(&mut self) {
         let updates = [("add", I32), ("xor", I64), ("umax", I32), ("add", I8), ("min", I8)];
         let index = self.random.usize(..updates.len());
-        let ((op, ty), offset) = (updates[index], self.threads as usize * OUTPUT_BYTES + [0, 8, 16, 20, 21][index]);
-        let (total, value) =
-            (value!(self, "getelementptr inbounds i8, ptr %out, i64 {offset}"), self.expression(ty, 1));
+        let (op, ty) = updates[index];
+        let offset = self.threads as usize * OUTPUT_BYTES + [0, 8, 16, 20, 21][index];
+        let total = value!(self, "getelementptr inbounds i8, ptr %out, i64 {offset}");
+        let value = self.expression(ty, 1);
         value!(self, "atomicrmw {op} ptr {total}, {ty} {value} monotonic");
     }
 }

@@ -83,7 +83,8 @@ impl Writer {
     pub(super) fn rearranged(&mut self, ty: Type, depth: u32) -> String {
         let a = self.expression(ty, depth - 1);
         if self.random.bool() {
-            let (new, lane) = (self.operand(ty.scalar(), depth), self.lane(ty));
+            let new = self.operand(ty.scalar(), depth);
+            let lane = self.lane(ty);
             return value!(self, "insertelement {ty} {a}, {} {new}, i32 {lane}", ty.scalar());
         }
         let b = self.operand(ty, depth);

@@ -95,7 +95,8 @@ impl Writer {
 
     fn change_sign_of_nan(&mut self) {
         let ty = if self.one_in(4) { HALF.vector(2) } else { self.pick(&FLOATS) };
-        let (suffix, bits) = (ty.suffix(), ty.with_bits(ty.bits));
+        let suffix = ty.suffix();
+        let bits = ty.with_bits(ty.bits);
         let mut value = self.nan(ty);
         for _ in 0..self.random.u8(1..4) {
             value = match self.random.u8(..5) {

@@ -32,8 +32,11 @@ impl Writer {
 
     pub(super) fn number(&mut self, bits: u32) -> i128 {
         let bits = bits.min(128);
-        let (power, top, any) = (1i128 << self.random.u32(..bits), 1i128 << (bits - 1), self.random.i128(..));
-        let (small, last) = (self.random.i128(-9..40), self.last_number);
+        let power = 1i128 << self.random.u32(..bits);
+        let top = 1i128 << (bits - 1);
+        let any = self.random.i128(..);
+        let small = self.random.i128(-9..40);
+        let last = self.last_number;
         let near_powers = [power, power.wrapping_sub(1), power.wrapping_neg(), top, top.wrapping_sub(1)];
         self.last_number = self.pick(&[&near_powers[..], &[0, 1, 1, -1, small, small, last, last, any]].concat());
         self.last_number
@@ -41,7 +44,8 @@ impl Writer {
 
     pub(super) fn constant(&mut self, ty: Type) -> String {
         if ty.lanes > 1 {
-            let (first, is_splat) = (self.constant(ty.scalar()), self.random.bool());
+            let first = self.constant(ty.scalar());
+            let is_splat = self.random.bool();
             let mut lane =
                 || format!("{} {}", ty.scalar(), if is_splat { first.clone() } else { self.constant(ty.scalar()) });
             return format!("<{}>", (0..ty.lanes).map(|_| lane()).collect::<Vec<_>>().join(", "));
@@ -61,7 +65,8 @@ impl Writer {
             }
             9 if self.random.bool() => (I32, self.table_entry()),
             9 => {
-                let (whole, (path, field)) = (self.record(), self.pick(&FIELDS));
+                let whole = self.record();
+                let (path, field) = self.pick(&FIELDS);
                 (field, value!(self, "extractvalue {RECORD} {whole}, {path}"))
             }
             10 if self.random.bool() => (I8, self.read_at_wrapping_index()),
@@ -86,7 +91,8 @@ impl Writer {
         if self.random.bool() {
             return old;
         }
-        let ((path, field), condition) = (self.pick(&FIELDS), self.expression(I1, 0));
+        let (path, field) = self.pick(&FIELDS);
+        let condition = self.expression(I1, 0);
         let part = self.expression(field, 0);
         let new = value!(self, "insertvalue {RECORD} {old}, {field} {part}, {path}");
         if self.random.bool() { new } else { value!(self, "select i1 {condition}, {RECORD} {new}, {RECORD} {old}") }
@@ -94,7 +100,8 @@ impl Writer {
 
     /// Often a minimum, a maximum or an absolute value, or nearly one.
     fn choice(&mut self, ty: Type, depth: u32) -> String {
-        let (a, mut b) = (self.expression(ty, depth - 1), self.operand(ty, depth));
+        let a = self.expression(ty, depth - 1);
+        let mut b = self.operand(ty, depth);
         let tested = if self.random.bool() { I1 } else { ty.with_bits(1) };
         let condition = match self.random.u8(..4) {
             0 | 1 if ty.float.is_none() && tested.lanes == ty.lanes => self.compared(ty, &a, &b),
@@ -128,7 +135,8 @@ impl Writer {
             }
             3 => {
                 let ty = self.pick(&FLOATS).vector(result.lanes);
-                let (a, b) = (self.expression(ty, depth - 1), self.operand(ty, depth));
+                let a = self.expression(ty, depth - 1);
+                let b = self.operand(ty, depth);
                 let cond = self.pick(&["oeq", "one", "olt", "oge", "ord", "uno", "ueq", "une", "ugt", "ule"]);
                 return value!(self, "fcmp {cond} {ty} {a}, {b}");
             }

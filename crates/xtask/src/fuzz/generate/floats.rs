@@ -15,7 +15,9 @@ impl Writer {
     }
 
     pub(super) fn float(&mut self, ty: Type, depth: u32) -> String {
-        let (a, b, suffix) = (self.expression(ty, depth - 1), self.operand(ty, depth), ty.suffix());
+        let a = self.expression(ty, depth - 1);
+        let b = self.operand(ty, depth);
+        let suffix = ty.suffix();
         let op = self.pick(&["fadd", "fsub", "fmul", "fdiv"]);
         match self.random.u8(..14) {
             0 | 1 => {
@@ -28,7 +30,8 @@ impl Writer {
                 value!(self, "call {ty} @llvm.{name}.{suffix}({ty} {a})")
             }
             4 => {
-                let (name, b) = (self.pick(&["minimum", "maximum", "copysign"]), self.without_nan(b, ty));
+                let name = self.pick(&["minimum", "maximum", "copysign"]);
+                let b = self.without_nan(b, ty);
                 value!(self, "call {ty} @llvm.{name}.{suffix}({ty} {a}, {ty} {b})")
             }
             5 => value!(self, "call {ty} @llvm.fma.{suffix}({ty} {a}, {ty} {b}, {ty} {})", self.operand(ty, 1)),

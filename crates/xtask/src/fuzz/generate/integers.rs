@@ -62,7 +62,8 @@ impl Writer {
 
     /// By neither 0 nor -1. A quotient and its remainder often come together.
     fn division(&mut self, ty: Type, a: &str, b: &str) -> String {
-        let (next, tested) = (value!(self, "add {ty} {b}, {}", ty.number(1)), ty.with_bits(1));
+        let next = value!(self, "add {ty} {b}, {}", ty.number(1));
+        let tested = ty.with_bits(1);
         let is_safe = value!(self, "icmp ugt {ty} {next}, {}", ty.number(1));
         let divisor = value!(self, "select {tested} {is_safe}, {ty} {b}, {ty} {}", ty.number(5));
         let [first, second] =
@@ -103,15 +104,18 @@ impl Writer {
 
     /// An operation with a flag, whose poison is never chosen. Its twin without the flag may be.
     fn guarded(&mut self, ty: Type, a: &str, b: &str) -> String {
-        let (op, sign) = (self.pick(&["add", "add", "sub", "mul"]), self.pick(&["s", "u"]));
-        let (tested, flagged) = (ty.with_bits(1), value!(self, "{op} n{sign}w {ty} {a}, {b}"));
+        let op = self.pick(&["add", "add", "sub", "mul"]);
+        let sign = self.pick(&["s", "u"]);
+        let tested = ty.with_bits(1);
+        let flagged = value!(self, "{op} n{sign}w {ty} {a}, {b}");
         let name = format!("llvm.{sign}{op}.with.overflow.{}", ty.suffix());
         let pair = value!(self, "call {{ {ty}, {tested} }} @{name}({ty} {a}, {ty} {b})");
         let [twin, wraps] = [0, 1].map(|field| value!(self, "extractvalue {{ {ty}, {tested} }} {pair}, {field}"));
         self.scope.values.push((ty, twin.clone()));
         // The same is asked of both, so that what is learnt of one could be wrongly taken for the other.
         let wide = ty.with_bits(if ty.bits < 64 { 64 } else { 128 });
-        let (kind, cond) = (self.random.u8(..3), self.pick(&["slt", "ult", "sge", "ugt"]));
+        let kind = self.random.u8(..3);
+        let cond = self.pick(&["slt", "ult", "sge", "ugt"]);
         let [flagged, twin] = [flagged, twin].map(|value| match kind {
             0 => {
                 let holds = value!(self, "icmp {cond} {ty} {value}, {a}");

@@ -72,8 +72,11 @@ impl Writer {
         let ty = self.pick(&[I32, I32, I32, I32, I64, I16, I8, I8]);
         let stride =
             self.pick(&[1, 1, 1, 1, 2, 3, 4, 5, 7, if ty == I8 { 9 } else { 32 }, if ty == I8 { 2 } else { 1001 }]);
-        let (is_signed, counts_down, is_exact) = (self.random.bool(), self.one_in(3), self.one_in(4));
-        let (wraps, is_inclusive) = (is_exact && self.random.bool(), !is_exact && self.one_in(4));
+        let is_signed = self.random.bool();
+        let counts_down = self.one_in(3);
+        let is_exact = self.one_in(4);
+        let wraps = is_exact && self.random.bool();
+        let is_inclusive = !is_exact && self.one_in(4);
         // The last value that the counter takes may be the very last before it wraps.
         let most = rounds.parse().unwrap_or(MAX_ROUNDS).max(1) + i128::from(is_inclusive);
         let lowest = if is_signed { -1 << (ty.bits - 1) } else { 0 };
@@ -111,12 +114,12 @@ impl Writer {
     }
 
     fn pointer_count(&mut self, rounds: &str) -> Count {
-        let (first, counts_down) =
-            (value!(self, "getelementptr i32, ptr {}, i64 1", self.whole_region()), self.random.bool());
+        let first = value!(self, "getelementptr i32, ptr {}, i64 1", self.whole_region());
+        let counts_down = self.random.bool();
         let last = value!(self, "getelementptr inbounds i32, ptr {first}, i32 {rounds}");
         let (start, end, order, step) = if counts_down { (last, first, "ugt", -1) } else { (first, last, "ult", 1) };
-        let (cond, step) =
-            (self.pick(&[order, "ne"]).to_owned(), format!("getelementptr inbounds i32, ptr #, i64 {step}"));
+        let cond = self.pick(&[order, "ne"]).to_owned();
+        let step = format!("getelementptr inbounds i32, ptr #, i64 {step}");
         Count { ty: "ptr".to_owned(), start, end, cond, step, kind: Kind::Pointer { counts_down } }
     }
 
@@ -139,7 +142,8 @@ impl Writer {
                 let mut widened = |value: &str| {
                     if ty == I64 { value.to_owned() } else { value!(self, "{extension} {ty} {value} to i64") }
                 };
-                let (first, index) = (widened(&count.start), widened(counter));
+                let first = widened(&count.start);
+                let index = widened(counter);
                 let back = value!(self, "sub i64 {}, {first}", if step < 0 { 60 } else { 2 });
                 let base = value!(self, "getelementptr i8, ptr {region}, i64 {back}");
                 (I8, value!(self, "getelementptr i8, ptr {base}, i64 {index}"))

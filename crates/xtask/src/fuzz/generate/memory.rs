@@ -25,7 +25,8 @@ impl Writer {
             0..3 => value!(self, "load ptr, ptr %chosen"),
             3..9 => "%record".to_owned(),
             9 => {
-                let ([a, b], condition) = ([(); 2].map(|()| self.whole_region()), self.expression(I1, 0));
+                let [a, b] = [(); 2].map(|()| self.whole_region());
+                let condition = self.expression(I1, 0);
                 value!(self, "select i1 {condition}, ptr {a}, ptr {b}")
             }
             10 if self.one_in(3) => {
@@ -81,7 +82,8 @@ impl Writer {
     pub(super) fn read(&mut self, region: &str, ty: Type) -> String {
         let is_plain = ty.bits >= 8 && ty.total_bits().is_power_of_two() && ty.total_bits() <= 128;
         let stored = if is_plain && !self.one_in(4) { ty } else { self.pick(&[I8, I16, I32, I32, I64]) };
-        let (place, kind) = (self.place(region, stored.total_bits() / 8), self.volatility(region));
+        let place = self.place(region, stored.total_bits() / 8);
+        let kind = self.volatility(region);
         let loaded = value!(self, "load {kind} {stored}, {place}");
         self.converted(loaded, stored, ty)
     }
@@ -98,7 +100,8 @@ impl Writer {
     }
 
     pub(super) fn read_at_wrapping_index(&mut self) -> String {
-        let (any, number) = (self.expression(I8, 0), self.constant(I8));
+        let any = self.expression(I8, 0);
+        let number = self.constant(I8);
         let index = value!(self, "{} i8 {any}, {number}", self.pick(&["add", "add", "sub", "mul", "or"]));
         self.input_byte(&index)
     }
@@ -126,19 +129,25 @@ impl Writer {
     }
 
     pub(super) fn store(&mut self) {
-        let (region, ty) = (self.region(), self.any_type());
+        let region = self.region();
+        let ty = self.any_type();
         let ty = if ty.lanes == 3 { I32 } else { ty };
         let value = self.expression(ty, 2);
         let (ty, value) = if ty.float.is_some() { (ty, self.without_nan(value, ty)) } else { self.bits_of(value, ty) };
-        let (place, kind) = (self.place(&region, ty.total_bits() / 8), self.volatility(&region));
+        let place = self.place(&region, ty.total_bits() / 8);
+        let kind = self.volatility(&region);
         put!(self, "store {kind} {ty} {value}, {place}");
     }
 
     /// Loads or stores that could be merged, in any order and with other accesses between them.
     pub(super) fn neighbours(&mut self) {
-        let (region, bytes, is_storing) = (self.region(), self.pick(&[1, 2, 4, 4, 4, 8]), self.random.bool());
-        let (count, ty) = (self.pick(&[2, 4]).min(16 / bytes), int(8 * bytes));
-        let (first, mut order) = (self.address(&region, bytes * count), (0..count).collect::<Vec<_>>());
+        let region = self.region();
+        let bytes = self.pick(&[1, 2, 4, 4, 4, 8]);
+        let is_storing = self.random.bool();
+        let count = self.pick(&[2, 4]).min(16 / bytes);
+        let ty = int(8 * bytes);
+        let first = self.address(&region, bytes * count);
+        let mut order = (0..count).collect::<Vec<_>>();
         if self.one_in(3) {
             self.random.shuffle(&mut order);
         }
@@ -148,7 +157,8 @@ impl Writer {
             let place = format!("ptr {address}, align {}", if index == 0 { bytes * count } else { bytes });
             if self.one_in(4) {
                 let other = if self.random.bool() { region.clone() } else { self.region() };
-                let (other, value) = (self.address(&other, bytes), self.expression(ty, 0));
+                let other = self.address(&other, bytes);
+                let value = self.expression(ty, 0);
                 put!(self, "store {ty} {value}, ptr {other}");
             }
             let more = if is_storing { self.expression(ty, 0) } else { value!(self, "load {ty}, {place}") };
@@ -162,7 +172,8 @@ impl Writer {
 
     /// Two accesses of one place, with anything between them.
     pub(super) fn revisit(&mut self) {
-        let (region, ty) = (self.region(), self.pick(&[I32, I32, I64, I16]));
+        let region = self.region();
+        let ty = self.pick(&[I32, I32, I64, I16]);
         let address = self.address(&region, ty.bits / 8);
         for is_first in [true, false] {
             if self.random.bool() {
@@ -184,7 +195,9 @@ impl Writer {
         });
         let is_fixed = to.1 || from.1 || self.random.bool();
         let length = if is_fixed { self.random.u32(0..=16).to_string() } else { self.index(16) };
-        let (to, from, rest) = (to.0, from.0, format!("i32 {length}, i1 false)"));
+        let to = to.0;
+        let from = from.0;
+        let rest = format!("i32 {length}, i1 false)");
         match self.random.u8(..4) {
             0 => put!(self, "call void @llvm.memset.p0.i32(ptr align 16 {to}, i8 {}, {rest}", self.expression(I8, 0)),
             1 => put!(self, "call void @llvm.memmove.p0.p0.i32(ptr align 4 {to}, ptr align 16 {from}, {rest}"),
@@ -204,8 +217,10 @@ impl Writer {
 
     /// On the thread's own memory, where any operation has one result.
     pub(super) fn atomic(&mut self) {
-        let (region, ty) = (self.whole_region(), self.pick(&[I32, I32, I32, I64, I16, I8]));
-        let (address, operand) = (self.address(region, ty.bits / 8), self.expression(ty, 1));
+        let region = self.whole_region();
+        let ty = self.pick(&[I32, I32, I32, I64, I16, I8]);
+        let address = self.address(region, ty.bits / 8);
+        let operand = self.expression(ty, 1);
         let order = self.pick(&["monotonic", "monotonic", "seq_cst", "syncscope(\"block\") acquire"]);
         let ops = "xchg add sub and nand or xor min max umin umax uinc_wrap udec_wrap usub_cond usub_sat cmpxchg cmpxchg load";
         let old = match self.pick(&ops.split(' ').collect::<Vec<_>>()) {

@@ -167,7 +167,8 @@ impl Writer {
         self.scope = Scope { is_uniform: true, ..Scope::default() };
         self.body(&["%global", "%global", "%shared", "%alias", "%own"], fuel);
         for (index, ty) in self.variables.clone().into_iter().enumerate() {
-            let (value, slot) = (value!(self, "load {ty}, ptr %x{index}"), self.output(128 + 16 * index));
+            let value = value!(self, "load {ty}, ptr %x{index}");
+            let slot = self.output(128 + 16 * index);
             let (ty, bits) = self.bits_of(value, ty);
             put!(self, "store {ty} {bits}, ptr {slot}, align 16");
         }

@@ -17,7 +17,8 @@ impl Writer {
             7 => put!(self, "store {RECORD} {}, ptr %aggregate", self.record()),
             8 | 9 if self.scope.counters.len() < 2 => self.call(),
             10 | 11 if !self.scope.exits.is_empty() => {
-                let (condition, after) = (self.expression(I1, 2), self.name());
+                let condition = self.expression(I1, 2);
+                let after = self.name();
                 put!(
                     self,
                     "br i1 {condition}, label %{}, label %{after}\n{after}:",
@@ -36,7 +37,8 @@ impl Writer {
             39..42 => self.revisit(),
             42.. if self.variables.len() < VARIABLES + TEMPORARIES => self.temporary(),
             _ => {
-                let (index, depth) = (self.random.usize(..self.variables.len()), self.random.u32(1..4));
+                let index = self.random.usize(..self.variables.len());
+                let depth = self.random.u32(1..4);
                 let value = self.expression(self.variables[index], depth);
                 self.set(index, value);
             }
@@ -62,9 +64,11 @@ impl Writer {
 
     /// A variable that lasts for two statements. It may get its first value on both sides of a branch.
     fn temporary(&mut self) {
-        let (slot, values) = (self.variables.len(), [(); 2].map(|()| self.expression(I32, 0)));
+        let slot = self.variables.len();
+        let values = [(); 2].map(|()| self.expression(I32, 0));
         if self.random.bool() {
-            let (condition, [then, otherwise, after]) = (self.expression(I1, 1), self.names());
+            let condition = self.expression(I1, 1);
+            let [then, otherwise, after] = self.names();
             put!(self, "br i1 {condition}, label %{then}, label %{otherwise}");
             for (arm, value) in [then, otherwise].into_iter().zip(values) {
                 put!(self, "{arm}:\nstore i32 {value}, ptr %x{slot}\nbr label %{after}");
@@ -111,7 +115,9 @@ impl Writer {
 
     /// `a && b` or `a || b`, with the phi that front ends make for those. `a` may be what makes a division in `b` safe.
     fn short_circuit(&mut self) -> String {
-        let ([first, second, join], is_or, divisor) = (self.names(), self.random.bool(), self.small());
+        let [first, second, join] = self.names();
+        let is_or = self.random.bool();
+        let divisor = self.small();
         let is_guard = self.one_in(4);
         let condition = match is_guard {
             true => value!(self, "icmp {} i32 {divisor}, 0", if is_or { "eq" } else { "ne" }),
@@ -132,11 +138,13 @@ impl Writer {
 
     /// Begins a switch on a few neighbouring numbers, which may lie on both sides of zero. `targets[0]` is the default.
     fn cases(&mut self, targets: &[String]) {
-        let (ty, lowest) = (self.pick(&[I32, I32, I8, I64]), self.pick(&[0, 0, 3, -8, 120]));
+        let ty = self.pick(&[I32, I32, I8, I64]);
+        let lowest = self.pick(&[0, 0, 3, -8, 120]);
         let any = if self.random.bool() { self.expression(ty, 1) } else { self.read("%input", ty) };
         let low = value!(self, "and {ty} {any}, 15");
         let value = value!(self, "add {ty} {low}, {}", ty.number(lowest));
-        let (range, step) = (self.random.i128(0..3)..self.random.i128(3..18), self.pick(&[1, 1, 1, 2, 3]));
+        let range = self.random.i128(0..3)..self.random.i128(3..18);
+        let step = self.pick(&[1, 1, 1, 2, 3]);
         let case = |case| format!(" {ty} {}, label %{}", ty.number(lowest + case), self.pick(targets));
         let cases: String = range.step_by(step).map(case).collect();
         put!(self, "switch {ty} {value}, label %{} [{cases} ]", targets[0]);
@@ -156,7 +164,9 @@ impl Writer {
 
     /// A switch that only chooses a constant.
     fn look_up(&mut self) {
-        let (arms, after, ty) = (self.names::<9>(), self.name(), self.any_type());
+        let arms = self.names::<9>();
+        let after = self.name();
+        let ty = self.any_type();
         let otherwise = self.operand(ty, 1);
         self.cases(&arms);
         arms.iter().for_each(|arm| put!(self, "{arm}:\nbr label %{after}"));
@@ -168,7 +178,8 @@ impl Writer {
 
     /// A cycle with two entries, which is no natural loop.
     fn tangle(&mut self) {
-        let (condition, [before, after]) = (self.expression(I1, 1), self.names());
+        let condition = self.expression(I1, 1);
+        let [before, after] = self.names();
         let sides = [self.names::<4>(), self.names()];
         put!(self, "br label %{before}\n{before}:\nbr i1 {condition}, label %{}, label %{}", sides[0][0], sides[1][0]);
         for ([name, body, end, left], [other, _, other_end, other_left]) in
