@@ -3,23 +3,14 @@
 use std::num::NonZero;
 
 use warpsmith_base::Source;
-use warpsmith_device::{
-    Error, ErrorKind, LOCAL_WINDOW, Launch, Memory, Outcome, Pointer, SHARED_WINDOW, Window, fault,
-};
+use warpsmith_device::{Error, Launch, Memory};
 use warpsmith_ptx::Gpu;
 
-use crate::schedule::Job;
-use crate::warp::LANES;
-use crate::{Module, schedule};
-
-/// Serves every access to an address that the machine does not have. The addresses are generic.
-pub trait Outside: Sync {
-    fn read(&self, lane: usize, address: u64, bytes: &mut [u8]) -> Result<(), Refused>;
-    fn write(&self, lane: usize, address: u64, bytes: &[u8]) -> Result<(), Refused>;
-}
-
-/// It ends the run. Whoever refused knows why.
-pub struct Refused;
+use crate::launch::LaunchState;
+use crate::module::Module;
+use crate::outside::Outside;
+use crate::row::LANES;
+use crate::schedule;
 
 /// PTX with one kernel that has no parameters, and no variables.
 pub struct Fragment {
@@ -40,20 +31,8 @@ impl Fragment {
         let launch = Launch { block: [LANES as u32, 1, 1], ..Launch::default() };
         let name = self.module.kernels().next().map_or("", |kernel| &kernel.name);
         let (kernel, program) = self.module.decoded(name, &launch)?;
-        let mut job = Job::new(&self.module, kernel, program, &launch, &self.memory)?;
-        job.outside = Some(outside);
-        schedule::run(&job, NonZero::new(1), &())
+        let mut state = LaunchState::new(self.module.image(), kernel, program, &launch, &self.memory)?;
+        state.outside = Some(outside);
+        schedule::run(&state, NonZero::new(1), &())
     }
-}
-
-/// Makes one lane's access outside the machine.
-#[cold]
-pub(crate) fn delegate(pointer: Pointer, access: impl FnOnce(usize, u64) -> Result<(), Refused>) -> Outcome {
-    let window = match pointer.window {
-        Window::Shared => SHARED_WINDOW,
-        Window::Local => LOCAL_WINDOW,
-        Window::Generic | Window::Global => 0,
-    };
-    access(pointer.lane, window + pointer.address)
-        .or_else(|Refused| fault(ErrorKind::Bounds, pointer.lane, "is refused"))
 }

@@ -1,22 +1,9 @@
-//! Makes steps out of what one lane does.
-//!
-//! `map1` to `map3` compute all 32 lanes in a loop that the compiler vectorises, and keep the active ones: their
-//! functions have to be cheap, free of branches and total. `per_lane` visits the active lanes alone, for the rest.
+//! Applies what one lane does to all 32, in a loop that the compiler vectorises, and keeps the active ones. The
+//! functions that are applied have to be cheap, free of branches and total.
 
-use crate::common::Kind;
-use crate::step::{Step, step, vectorised};
-use crate::warp::{LANES, Mask, Predicate, Row, Slot, Target, Warp, lanes_of, mask_where};
-
-/// A vectorised step that touches only registers, and cannot fail.
-pub fn pure(action: impl Fn(&mut Warp, Mask) + Send + Sync + 'static) -> Step {
-    vectorised(
-        #[inline(always)]
-        move |warp, _, mask| {
-            action(warp, mask);
-            Ok(())
-        },
-    )
-}
+use crate::operand::{Destination, Predicate, Slot};
+use crate::row::{LANES, Mask, Row, mask_where};
+use crate::warp::Warp;
 
 /// How a lane's value lies in one or two rows.
 pub trait Value: Copy {
@@ -62,7 +49,7 @@ values! {
 
 /// Reads a slot's lanes as values of type `T`.
 #[inline(always)]
-fn reader<T: Value>(warp: &Warp, slot: Slot) -> impl Fn(usize) -> T {
+fn reader<T: Value, const CHECKED: bool>(warp: &Warp<CHECKED>, slot: Slot) -> impl Fn(usize) -> T {
     let (low, high) = (warp.row(slot), warp.row(slot.word(T::WIDE.into())));
     #[inline(always)]
     move |lane| T::join(low.0[lane], high.0[lane])
@@ -78,103 +65,58 @@ fn compute<T: Value>(value: impl Fn(usize) -> T) -> (Row, Row) {
 }
 
 #[inline(always)]
-fn store<T: Value>(warp: &mut Warp, target: Target, (low, high): &(Row, Row), mask: Mask) {
-    warp.set_row(target, low, mask);
+fn store<T: Value, const CHECKED: bool>(
+    warp: &mut Warp<CHECKED>,
+    destination: Destination,
+    (low, high): &(Row, Row),
+    mask: Mask,
+) {
+    warp.set_row(destination, low, mask);
     if T::WIDE {
-        warp.set_row(target.word(1), high, mask);
+        warp.set_row(destination.word(1), high, mask);
     }
 }
 
-macro_rules! maps {
-    ($($map:ident, $apply:ident: $($source:ident: $ty:ident),+;)*) => {$(
+macro_rules! applications {
+    ($($apply:ident: $($source:ident: $ty:ident),+;)*) => {$(
         #[inline(always)]
-        pub fn $apply<$($ty: Value,)+ D: Value>(
-            warp: &mut Warp,
+        pub fn $apply<$($ty: Value,)+ D: Value, const CHECKED: bool>(
+            warp: &mut Warp<CHECKED>,
             mask: Mask,
-            target: Target,
+            destination: Destination,
             [$($source),+]: [Slot; [$(stringify!($source)),+].len()],
             function: impl Fn($($ty),+) -> D,
         ) {
             let result = {
-                $(let $source = reader::<$ty>(warp, $source);)+
+                $(let $source = reader::<$ty, _>(warp, $source);)+
                 compute(#[inline(always)] |lane| function($($source(lane)),+))
             };
-            store::<D>(warp, target, &result, mask);
-        }
-
-        pub fn $map<$($ty: Value,)+ D: Value>(
-            target: Target,
-            sources: [Slot; [$(stringify!($source)),+].len()],
-            function: impl Fn($($ty),+) -> D + Send + Sync + 'static,
-        ) -> Step {
-            pure(
-                #[inline(always)]
-                move |warp, mask| {
-                    $apply(warp, mask, target, sources, #[inline(always)] |$($source),+| function($($source),+));
-                },
-            )
+            store::<D, _>(warp, destination, &result, mask);
         }
     )*};
 }
 
-maps! {
-    map1, apply1: a: A;
-    map2, apply2: a: A, b: B;
-    map3, apply3: a: A, b: B, c: C;
+applications! {
+    apply1: a: A;
+    apply2: a: A, b: B;
+    apply3: a: A, b: B, c: C;
 }
 
 /// Sets a predicate to whether `test` holds, or with `flip` to whether it does not.
 #[inline(always)]
-pub fn compare_rows<T: Value>(
-    warp: &mut Warp,
+pub fn compare_rows<T: Value, const CHECKED: bool>(
+    warp: &mut Warp<CHECKED>,
     mask: Mask,
     result: Predicate,
     [a, b]: [Slot; 2],
     test: impl Fn(T, T) -> bool,
 ) {
     let holds = {
-        let (a, b) = (reader::<T>(warp, a), reader::<T>(warp, b));
+        let (a, b) = (reader::<T, _>(warp, a), reader::<T, _>(warp, b));
         mask_where(
             #[inline(always)]
             |lane| test(a(lane), b(lane)),
         )
     };
     warp.set_predicate(result, holds ^ result.flip, mask);
-}
-
-pub fn compare<T: Value>(
-    result: Predicate,
-    sources: [Slot; 2],
-    test: impl Fn(T, T) -> bool + Send + Sync + 'static,
-) -> Step {
-    pure(
-        #[inline(always)]
-        move |warp, mask| compare_rows(warp, mask, result, sources, &test),
-    )
-}
-
-/// Copies a value of any width.
-pub fn copy(target: Target, source: Slot) -> Step {
-    match source.rows() {
-        1 => Kind::Copy.of(target, [source]),
-        2 => Kind::CopyWide.of(target, [source]),
-        rows => step(move |warp, _, mask| {
-            (0..rows).for_each(|word| warp.set_row(target.word(word), &warp.row(source.word(word)).clone(), mask));
-            Ok(())
-        }),
-    }
-}
-
-/// Sources come extended with zeros, and a result is cut to its target's rows.
-pub fn per_lane<const N: usize>(
-    target: Target,
-    sources: [Slot; N],
-    function: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
-) -> Step {
-    step(move |warp, _, mask| {
-        for lane in lanes_of(mask) {
-            warp.set(target.slot, lane, function(sources.map(|source| warp.get(source, lane))));
-        }
-        Ok(())
-    })
 }

@@ -1,22 +1,31 @@
 //! What PTX means: runs it on the CPU, with every access checked. Internal to warpsmith: no stable API.
 //!
-//! At a kernel's first launch, `decode` turns it and all that it can call into a `program`: basic blocks of steps,
-//! each of which does one instruction for the 32 lanes of a `warp`. The files of `instructions` say which steps an
-//! instruction becomes, and `schedule` decides which lanes, warps and blocks run when.
+//! At a kernel's first launch, it and all that it can call go through these parts:
+//!
+//! | part | its launch | knows nothing of |
+//! | --- | --- | --- |
+//! | `decode` | turns PTX into a `program` of typed instructions | how they run |
+//! | `passes` | order blocks, fuse addresses, narrow atomics, add watches, allocate rows | text |
+//! | `program::Verified` | checks the index of every register, once | |
+//! | `execute` | runs instructions, for one warp or for several in lockstep | text |
+//! | `schedule` | decides which clusters, blocks, warps and lanes run when | what an instruction computes |
 
-mod access;
-mod common;
+mod arithmetic;
 mod decode;
+mod execute;
 mod fragment;
-mod instructions;
+mod image;
 mod lanes;
+mod launch;
 mod module;
-mod printf;
+mod operand;
+mod outside;
+mod passes;
 mod program;
+mod row;
 mod schedule;
-mod step;
-mod transfer;
 mod warp;
 
-pub use fragment::{Fragment, Outside, Refused};
+pub use fragment::Fragment;
 pub use module::Module;
+pub use outside::{Outside, Refused};

@@ -220,21 +220,28 @@ impl Sanitizer<'_> {
         }
     }
 
-    /// Gives a shuffle's result the taint of what was offered. `source` gives the lane that a lane reads, and whether
-    /// that one takes part.
+    /// Gives a shuffle's result the taint of what was offered. `source` gives the lane that a lane reads, and `served`
+    /// has the lanes whose source takes part.
     #[inline]
-    pub fn shuffle(&mut self, site: SiteId, result: RegisterId, source: impl Fn(usize) -> (usize, bool), mask: Mask) {
+    pub fn shuffle(
+        &mut self,
+        site: SiteId,
+        result: RegisterId,
+        source: impl Fn(usize) -> usize,
+        served: Mask,
+        mask: Mask,
+    ) {
         let first = self.thread(0);
         let taints = &mut self.own().taints;
         taints.clean(result, mask);
-        for lane in lanes_of(mask) {
-            let taint = match source(lane) {
-                (from, true) => taints.get(Flow::OFFERED, from),
-                (from, false) => Some(Taint::new(Cause::Shuffle(from), site, first + lane)),
-            };
-            if taint.is_some() {
-                taints.set(result, lane, taint);
-            }
+        let suspects = if taints.lanes(Flow::OFFERED) == 0 { mask & !served } else { mask };
+        for lane in lanes_of(suspects) {
+            let absent = Taint::new(Cause::Shuffle(source(lane)), site, first + lane);
+            taints.set(
+                result,
+                lane,
+                if has(served, lane) { taints.get(Flow::OFFERED, source(lane)) } else { Some(absent) },
+            );
         }
     }
 

@@ -6,10 +6,9 @@ use warpsmith_device::{SHARED_START, SharedVariable, Watch};
 use warpsmith_ptx::syntax::{Operand, Variable};
 use warpsmith_sanitizer::{Flow, RegisterId};
 
-use crate::Module;
-use crate::module::Item;
+use crate::image::{Image, Item};
+use crate::operand::{Predicate, RegisterCounts, Slot};
 use crate::program::{BasicBlock, Function, Preset, Program};
-use crate::warp::{Predicate, Slot};
 
 /// A multiple of nearly every alignment, so that gaps change nothing else about the layout.
 const SHARED_GAP: u64 = 512;
@@ -27,16 +26,15 @@ pub struct Linker {
     presets: FxHashMap<(Preset, Option<Preset>), u32>,
     /// The first row of each, and whether it has two.
     preset_rows: FxHashSet<(u32, bool)>,
-    /// Free rows, for values of one, two and four words.
-    pool: [Vec<u32>; 3],
+    /// Counts the loads and stores.
+    trail: u8,
     shared: FxHashMap<Span, u64>,
 }
 
 impl Linker {
     pub fn new(kernel: usize, parameter_bytes: u64, watch: Watch) -> Linker {
         let program = Program {
-            rows: Slot::RESERVED,
-            predicates: Predicate::RESERVED,
+            registers: RegisterCounts { rows: Slot::RESERVED, predicates: Predicate::RESERVED },
             shared_end: SHARED_START,
             dynamic_shared_align: 1,
             ..Program::default()
@@ -51,7 +49,7 @@ impl Linker {
             pointee_arities: FxHashSet::default(),
             presets: FxHashMap::default(),
             preset_rows: FxHashSet::default(),
-            pool: Default::default(),
+            trail: 0,
             shared: FxHashMap::default(),
         }
     }
@@ -80,7 +78,7 @@ impl Linker {
     }
 
     /// Any kernel may have left a pointer in memory, so every function whose address the module takes may be one.
-    pub fn require_pointees(&mut self, module: &Module, parameters: usize) {
+    pub fn require_pointees(&mut self, module: &Image, parameters: usize) {
         if !self.pointee_arities.insert(parameters) {
             return;
         }
@@ -99,45 +97,32 @@ impl Linker {
                 && function.parameters.len() == parameters
             {
                 let place = self.require(index);
-                self.program.pointees.insert(Module::function_address(index), place);
+                self.program.pointees.insert(Image::function_address(index), place);
             }
         }
     }
 
-    pub fn new_rows(&mut self, bits: u32) -> Slot {
-        let slot = Slot { row: self.program.rows, bits };
-        self.program.rows += slot.rows();
-        slot
-    }
-
-    pub fn new_registers(&mut self, count: usize) -> std::ops::Range<RegisterId> {
+    pub fn new_register_ids(&mut self, count: usize) -> std::ops::Range<RegisterId> {
         let first = self.registers;
         self.registers += count as RegisterId;
         first..self.registers
     }
 
     pub fn new_predicate(&mut self) -> Predicate {
-        self.program.predicates += 1;
-        Predicate::at(self.program.predicates - 1)
+        self.program.registers.predicates += 1;
+        Predicate::at(self.program.registers.predicates - 1)
     }
 
-    /// The rows that were given back last, which are likeliest to be in the cache.
-    pub fn borrow(&mut self, bits: u32) -> Slot {
-        match self.pool[bits.div_ceil(32).ilog2() as usize].pop() {
-            Some(row) => Slot { row, bits },
-            None => self.new_rows(bits),
-        }
-    }
-
-    pub fn give_back(&mut self, slot: Slot) {
-        self.pool[slot.rows().ilog2() as usize].push(slot.row);
+    pub fn new_trail(&mut self) -> u8 {
+        self.trail = self.trail.wrapping_add(1);
+        self.trail
     }
 
     /// A value of up to 64 bits. `high` counts only above 32.
     pub fn preset(&mut self, low: Preset, high: Preset, bits: u32) -> Slot {
         let key = (low, (bits > 32).then_some(high));
         if !self.presets.contains_key(&key) {
-            let row = self.new_rows(bits.min(64)).row;
+            let row = self.program.new_register(bits.min(64), false).row;
             self.program.presets.extend((row..).zip([low].into_iter().chain(key.1)));
             self.preset_rows.insert((row, bits > 32));
             self.presets.insert(key, row);
@@ -145,13 +130,14 @@ impl Linker {
         Slot { row: self.presets[&key], bits: bits.min(64) }
     }
 
-    /// A word of a wider preset is none, since a row has a shape for only one width.
+    /// Whether a slot is the whole of a preset. Half of a 64-bit one does not count: a row remembers one shape, which
+    /// would be wrong for a register of the other width.
     pub fn is_preset(&self, slot: Slot) -> bool {
         self.preset_rows.contains(&(slot.row, slot.bits > 32))
     }
 
     /// Only the shared variables that a kernel uses take room in its blocks.
-    pub fn shared_address(&mut self, module: &Module, variable: &Variable) -> u64 {
+    pub fn shared_address(&mut self, module: &Image, variable: &Variable) -> u64 {
         *self.shared.entry(variable.span).or_insert_with(|| {
             let address = (self.program.shared_end + self.program.shared_gap).next_multiple_of(variable.align.into());
             self.program.shared_gap = if self.watch == Watch::Sanitize { SHARED_GAP } else { 0 };

@@ -1,5 +1,4 @@
-//! The first walk over a function: resolves names through their scopes, lays out the frame, and finds how long each
-//! register lives.
+//! The first walk over a function: resolves names through their scopes, and lays out the frame.
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Span};
@@ -8,10 +7,8 @@ use warpsmith_ptx::syntax::{Constant, Function, Instruction, Name, Operand, Stat
 use warpsmith_ptx::{Space, Type};
 use warpsmith_sanitizer::Local;
 
-use super::fuse::Scaled;
-use crate::module::Item;
+use crate::image::{Image, Item};
 use crate::program::Field;
-use crate::{Module, instructions};
 
 /// An operand whose names are resolved. A register is an index into [`Body::registers`].
 #[derive(Clone, Debug)]
@@ -26,8 +23,6 @@ pub enum Arg<'a> {
     },
     /// A register plus a constant.
     Sum(usize, i64),
-    /// The second part of an address that `fuse` has folded a sum into.
-    Scaled(Scaled),
     Symbol(Symbol<'a>, i64),
     Label(usize),
     /// What a call through a pointer takes its callee to be.
@@ -55,23 +50,13 @@ pub enum Symbol<'a> {
 pub struct Register<'a> {
     pub name: &'a str,
     pub ty: Type,
-    /// The stretch of straight code that has all its uses, the first of which writes it in every active lane.
-    pub stretch: Option<u32>,
-    pub last_use: usize,
     /// No fewer than the instructions that write it.
     pub writes: u32,
 }
 
 pub enum Line<'a> {
     Label(usize),
-    /// Its work is done by later lines.
-    Folded,
-    Instruction {
-        origin: Origin,
-        guard: Option<Arg<'a>>,
-        opcode: &'a str,
-        args: Vec<Arg<'a>>,
-    },
+    Instruction { origin: Origin, guard: Option<Arg<'a>>, opcode: &'a str, args: Vec<Arg<'a>> },
 }
 
 /// A function's parameter or result. One declared `.reg` passes through the frame like the others.
@@ -118,7 +103,7 @@ struct Scope<'a> {
 }
 
 struct Resolver<'a> {
-    module: &'a Module,
+    module: &'a Image,
     body: Body<'a>,
     /// For each name, its bindings from the outermost, with the depth of their scopes.
     bindings: FxHashMap<Key<'a>, Vec<(usize, Binding<'a>)>>,
@@ -127,14 +112,12 @@ struct Resolver<'a> {
     register_ids: FxHashMap<(Span, u32, u32), usize>,
     frame_end: u32,
     has_gaps: bool,
-    stretch: u32,
-    /// Whether the operand at hand may be written, and whether it is then written in every active lane.
+    /// Whether the operand at hand may be written.
     may_write: bool,
-    overwrites: bool,
 }
 
 /// `kernel` is the function's signature, if it is one.
-pub fn body<'a>(module: &'a Module, function: &'a Function, kernel: Option<&Kernel>, watch: Watch) -> Result<Body<'a>> {
+pub fn body<'a>(module: &'a Image, function: &'a Function, kernel: Option<&Kernel>, watch: Watch) -> Result<Body<'a>> {
     let mut resolver = Resolver {
         module,
         body: Body { frame_align: 16, ..Body::default() },
@@ -143,9 +126,7 @@ pub fn body<'a>(module: &'a Module, function: &'a Function, kernel: Option<&Kern
         register_ids: FxHashMap::default(),
         frame_end: 0,
         has_gaps: watch == Watch::Sanitize,
-        stretch: 0,
         may_write: true,
-        overwrites: false,
     };
     if let Some(kernel) = kernel {
         for (variable, parameter) in function.parameters.iter().zip(&kernel.parameters) {
@@ -198,7 +179,6 @@ impl<'a> Resolver<'a> {
                 }
                 Statement::Declare(variable) => self.declare(variable)?,
                 Statement::Label(..) => {
-                    self.stretch += 1;
                     self.body.lines.push(Line::Label(index));
                 }
                 Statement::Targets(..) => {}
@@ -285,17 +265,13 @@ impl<'a> Resolver<'a> {
 
     fn instruction(&mut self, instruction: &'a Instruction, origin: Origin) {
         let opcode = &self.module.syntax[instruction.opcode];
-        let ends_block = instructions::ends_block(opcode.split('.').next().unwrap_or(opcode));
-        self.stretch += u32::from(ends_block);
         let mut args = Vec::with_capacity(instruction.operands.len());
-        // Only the first operand is ever written, and only after the others are read.
-        for (index, operand) in instruction.operands.iter().enumerate().rev() {
+        // Only the first operand is ever written.
+        for (index, operand) in instruction.operands.iter().enumerate() {
             self.may_write = index == 0 && !matches!(operand, Operand::Address(_));
-            self.overwrites = self.may_write && !ends_block && instruction.guard.is_none();
             args.push(self.operand(operand));
         }
-        args.reverse();
-        (self.may_write, self.overwrites) = (false, false);
+        self.may_write = false;
         let guard = instruction.guard.as_ref().map(|guard| self.operand(guard));
         self.body.lines.push(Line::Instruction { origin, guard, opcode, args });
     }
@@ -403,14 +379,10 @@ impl<'a> Resolver<'a> {
     fn mention(&mut self, variable: &Variable, name: &'a str, number: u32, component: u32) -> usize {
         let registers = &mut self.body.registers;
         let id = *self.register_ids.entry((variable.span, number, component)).or_insert_with(|| {
-            let stretch = self.overwrites.then_some(self.stretch);
-            registers.push(Register { name, ty: variable.ty, stretch, last_use: 0, writes: 0 });
+            registers.push(Register { name, ty: variable.ty, writes: 0 });
             registers.len() - 1
         });
-        let register = &mut registers[id];
-        register.stretch = register.stretch.filter(|stretch| *stretch == self.stretch);
-        register.last_use = self.body.lines.len();
-        register.writes += u32::from(self.may_write);
+        registers[id].writes += u32::from(self.may_write);
         id
     }
 }

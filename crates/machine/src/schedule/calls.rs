@@ -1,11 +1,13 @@
 //! Calls and returns. Arguments and results are copied between frames in local memory.
 
-use warpsmith_device::{ErrorKind, Fault, Launch, Outcome, fault};
+use warpsmith_device::{ErrorKind, Outcome, fault};
 
-use super::lanes::Group;
-use crate::access::Context;
+use super::group::Group;
+use crate::execute::{Context, check_stack_limit, grow_stack};
+use crate::operand::{Destination, Predicate, Slot};
 use crate::program::{BlockId, Call, Callee, Exit, Field, Function, Program};
-use crate::warp::{Mask, Predicate, Row, Slot, Target, Warp, first_lane, lanes_of};
+use crate::row::{Mask, Row, first_lane, lanes_of};
+use crate::warp::Warp;
 
 /// What a call is charged beyond its frame and any saved registers, so that every recursion meets the limit.
 const LINK_BYTES: u64 = 16;
@@ -31,27 +33,6 @@ pub struct Stacks {
     inside: Vec<Mask>,
     /// For each lane, the least stack that its recursive calls would take on a GPU.
     recursion_bytes: Row,
-}
-
-/// Moves the end of local memory, for the lanes of `mask`.
-pub fn grow_stack(warp: &mut Warp, context: &mut Context<'_>, end: u64, mask: Mask) -> Outcome {
-    let mut gaps = || context.sanitizer().map_or(0, |sanitizer| sanitizer.stack_gaps(first_lane(mask)));
-    if end > u64::from(Launch::MAX_LOCAL_BYTES) && end.saturating_sub(gaps()) > u64::from(Launch::MAX_LOCAL_BYTES) {
-        return fault(ErrorKind::StackOverflow, first_lane(mask), "needs more than 512 KiB of local memory");
-    }
-    warp.local.resize(warp.local.len().max(end.div_ceil(4) as usize), Row::default());
-    warp.set_row(Target::lasting(Slot::STACK), &Row::splat(end as u32), mask);
-    Ok(())
-}
-
-/// `bytes` are the least that a GPU would need for a lane's recursion or `alloca`.
-pub fn check_stack_limit(context: &Context<'_>, bytes: u64, lane: usize) -> Outcome {
-    let limit = context.job.launch.stack_bytes;
-    if bytes <= limit.into() {
-        return Ok(());
-    }
-    let deed = format!("needs more than the {limit} bytes of stack that its context gives a thread");
-    Fault::new(ErrorKind::StackOverflow, lane, deed).help("raise CU_LIMIT_STACK_SIZE with cuCtxSetLimit").raise()
 }
 
 /// Narrows a mask to the lanes that agree with its first in every row, and gives their words.
@@ -95,7 +76,7 @@ impl Stacks {
     /// Makes the call for those lanes of the group that agree with its first, and returns them.
     #[inline(never)]
     pub fn call(&mut self, warp: &mut Warp, context: &mut Context<'_>, call: &Call, group: Group) -> Outcome<Group> {
-        let (program, mut mask) = (context.job.program, group.mask);
+        let (program, mut mask) = (context.launch.program, group.mask);
         let [frame, stack] = agreeing([warp.row(Slot::FRAME), warp.row(Slot::STACK)], &mut mask);
         let index = match call.callee {
             Callee::Direct(index) => index,
@@ -135,7 +116,7 @@ impl Stacks {
             }
         }
         self.inside[index] |= mask;
-        warp.set_row(Target::lasting(Slot::FRAME), &Row::splat(start as u32), mask);
+        warp.set_row(Destination::from(Slot::FRAME), &Row::splat(start as u32), mask);
         if let Some(mut sanitizer) = context.sanitizer() {
             sanitizer.mark_local(stack.into()..start + u64::from(callee.frame_size), mask.into(), false);
         }
@@ -146,7 +127,7 @@ impl Stacks {
     /// Returns from the call, for those lanes of the group that agree with its first, and gives them.
     #[inline(never)]
     pub fn finish(&mut self, warp: &mut Warp, context: &mut Context<'_>, group: Group) -> Group {
-        let program = context.job.program;
+        let program = context.launch.program;
         let (level, mut mask) = (&self.levels[group.depth as usize - 1], group.mask);
         let [site, index, frame, start] =
             agreeing([&level.site, &level.callee, &level.frame, warp.row(Slot::FRAME)], &mut mask);
@@ -166,8 +147,8 @@ impl Stacks {
         }
         lanes_of(reentered).for_each(|lane| self.recursion_bytes.0[lane] -= callee.least_stack_bytes);
         self.inside[index as usize] &= !mask | reentered;
-        warp.set_row(Target::lasting(Slot::FRAME), &level.frame, mask);
-        warp.set_row(Target::lasting(Slot::STACK), &level.stack, mask);
+        warp.set_row(Destination::from(Slot::FRAME), &level.frame, mask);
+        warp.set_row(Destination::from(Slot::STACK), &level.stack, mask);
         Group { block: call.next, depth: group.depth - 1, mask }
     }
 

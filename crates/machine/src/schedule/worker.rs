@@ -1,7 +1,7 @@
-//! The blocks of one host thread.
+//! The clusters of one host thread.
 //!
-//! A worker usually runs a gang of neighbouring blocks to their end before it starts the next. When its blocks are only
-//! waiting, it starts more beside them, since they may be waiting for those. When every worker's blocks are stuck, that
+//! A worker usually runs a batch of neighbouring clusters to their end before it starts the next. When its clusters are only
+//! waiting, it starts more beside them, since they may be waiting for those. When every worker's clusters are stuck, that
 //! is a deadlock.
 
 use std::ops::Range;
@@ -10,42 +10,43 @@ use std::thread;
 
 use warpsmith_device::{Error, ErrorKind, Watch};
 
-use super::block::{Block, Pace};
+use super::cluster::{Cluster, Pace};
 use super::grid::Grid;
-use super::lockstep::GANG_WARPS;
-use super::{Job, lockstep};
-use crate::transfer::together::Addresses;
-use crate::warp::Row;
+use super::lockstep;
+use super::lockstep::BATCH_WARPS;
+use crate::execute::Addresses;
+use crate::launch::LaunchState;
+use crate::row::Row;
 
 /// How many warps one worker keeps in flight at most, which is as many as the largest GPU does, and how much memory they may
 /// take.
 const MAX_RESIDENT_WARPS: u64 = 148 * 64;
 const MAX_RESIDENT_BYTES: u64 = 256 << 20;
-/// How many blocks a worker claims at once, at most. Neighbours tend to use the same cache lines.
+/// How many clusters a worker claims at once, at most. Neighbours tend to use the same cache lines.
 const MAX_CLAIM: u64 = 64;
-/// A gang in lockstep takes turns in one pass of this many, so that a loop without end holds nothing up for long.
+/// A batch in lockstep takes turns in one pass of this many, so that a loop without end holds nothing up for long.
 const LOCKSTEP_PASSES: u32 = 128;
 
-/// How many blocks a worker takes at a time.
+/// How many clusters a worker takes at a time.
 #[derive(Clone, Copy)]
 pub struct Share {
-    /// A claim takes at most this fraction of the blocks that are left, so that all workers end at about the same time.
+    /// A claim takes at most this fraction of the clusters that are left, so that all workers end at about the same time.
     parts: u64,
     /// So many start together, and run in lockstep. None do in a launch that is watched, or has too few warps.
-    gang: Option<u64>,
+    batch: Option<u64>,
 }
 
 impl Share {
-    pub const ONE_BLOCK: Share = Share { parts: u64::MAX, gang: None };
+    pub const ONE_CLUSTER: Share = Share { parts: u64::MAX, batch: None };
 
-    pub fn new(job: &Job<'_>, threads: u64) -> Share {
-        let (parts, warps) = (if threads == 1 { 1 } else { 4 * threads }, job.dispatch.warps_per_block() as u64);
-        let gang = (GANG_WARPS / warps).min(job.launch.blocks() / parts).max(1);
-        Share { parts, gang: Some(gang).filter(|gang| gang * warps > 1 && job.launch.watch == Watch::Nothing) }
+    pub fn new(launch: &LaunchState<'_>, threads: u64) -> Share {
+        let (parts, warps) = (if threads == 1 { 1 } else { 4 * threads }, launch.warps_per_cluster());
+        let batch = (BATCH_WARPS / warps).min(launch.clusters() / parts).max(1);
+        Share { parts, batch: Some(batch).filter(|batch| batch * warps > 1 && launch.request.watch == Watch::Nothing) }
     }
 
     fn claim(self, unclaimed: u64) -> u64 {
-        (unclaimed / self.parts).clamp(1, MAX_CLAIM).next_multiple_of(self.gang.unwrap_or(1))
+        (unclaimed / self.parts).clamp(1, MAX_CLAIM).next_multiple_of(self.batch.unwrap_or(1))
     }
 }
 
@@ -53,11 +54,10 @@ pub struct Worker<'a> {
     grid: &'a Grid<'a>,
     pub share: Share,
     claimed: Range<u64>,
-    #[expect(clippy::vec_box, reason = "a block is large, and moves to `spare` and back each time one ends")]
-    resident: Vec<Box<Block<'a>>>,
-    #[expect(clippy::vec_box, reason = "as for `resident`")]
-    spare: Vec<Box<Block<'a>>>,
-    /// How many passes the gang has made, for as long as it keeps in lockstep.
+    resident: Vec<Cluster<'a>>,
+    /// Those that have ended, to be started again.
+    spare: Vec<Cluster<'a>>,
+    /// How many passes the batch has made, for as long as it keeps in lockstep.
     passes_in_step: Option<u32>,
     addresses: Addresses,
     /// Blocks that have ended since progress was last reported.
@@ -69,32 +69,40 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(grid: &'a Grid<'a>, share: Share) -> Self {
         grid.ledger().workers += 1;
-        let (claimed, resident, spare, passes_in_step) = Default::default();
-        let addresses = Addresses::new(grid.job.program.rows);
-        let (ended, has_moved, stuck_in) = (0, false, None);
-        Worker { grid, share, claimed, resident, spare, passes_in_step, addresses, ended, has_moved, stuck_in }
+        Worker {
+            grid,
+            share,
+            claimed: 0..0,
+            resident: Vec::new(),
+            spare: Vec::new(),
+            passes_in_step: None,
+            addresses: Addresses::new(grid.launch.program.registers.rows),
+            ended: 0,
+            has_moved: false,
+            stuck_in: None,
+        }
     }
 
-    /// Advances each of its blocks once. False when it has nothing left to do.
+    /// Advances each of its clusters once. False when it has nothing left to do.
     pub fn pass(&mut self) -> bool {
         let grid = self.grid;
-        if self.resident.is_empty() && !self.admit_gang() {
+        if self.resident.is_empty() && !self.admit_batch() {
             return false;
         }
         let is_in_step = self.advance_in_step();
-        let advance = |block: &mut Block<'_>| match block.has_ended() {
+        let advance = |cluster: &mut Cluster<'_>| match cluster.has_ended() {
             true => Ok(Pace::Ended),
             false if is_in_step => Ok(Pace::Working),
-            false => block.advance(),
+            false => cluster.advance(),
         };
         let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Endless, 0);
-        while let Some(block) = self.resident.get_mut(at) {
-            let outcome = (block.index < grid.limit.load(Relaxed)).then(|| advance(block));
-            grid.keep_printed(block);
+        while let Some(cluster) = self.resident.get_mut(at) {
+            let outcome = (cluster.index < grid.limit.load(Relaxed)).then(|| advance(cluster));
+            cluster.blocks.iter_mut().for_each(|block| grid.keep_printed(block));
             match outcome {
                 Some(Ok(Pace::Ended)) => {
                     self.spare.push(self.resident.remove(at));
-                    self.ended += 1;
+                    self.ended += grid.launch.blocks_per_cluster;
                 }
                 Some(Ok(pace)) => {
                     (best, at) = (best.max(pace), at + 1);
@@ -108,7 +116,7 @@ impl<'a> Worker<'a> {
         }
         self.has_moved |= best > Pace::Stuck;
         self.passes_in_step.take_if(|_| best < Pace::Working);
-        if best == Pace::Ended && (self.claimed.is_empty() || grid.job.must_stop()) {
+        if best == Pace::Ended && (self.claimed.is_empty() || grid.launch.must_stop()) {
             self.report_progress();
         }
         let wanted = if matches!(best, Pace::Stuck | Pace::Waiting) { self.resident.len() } else { 0 };
@@ -119,61 +127,64 @@ impl<'a> Worker<'a> {
         true
     }
 
-    /// Whether the blocks have had their pass in lockstep, and need no turns.
+    /// Whether the clusters have had their pass in lockstep, and need no turns.
     fn advance_in_step(&mut self) -> bool {
         let Some(passes) = &mut self.passes_in_step else { return false };
         *passes = (*passes + 1) % LOCKSTEP_PASSES;
         self.has_moved = true;
-        *passes != 0 && lockstep::advance(&mut self.resident, self.grid.job, &mut self.addresses)
+        *passes != 0 && lockstep::advance(&mut self.resident, self.grid.launch, &mut self.addresses)
     }
 
-    fn admit_gang(&mut self) -> bool {
-        self.passes_in_step = self.share.gang.map(|_| 0);
-        (0..self.share.gang.unwrap_or(1)).take_while(|_| self.admit()).count() > 0
+    fn admit_batch(&mut self) -> bool {
+        self.passes_in_step = self.share.batch.map(|_| 0);
+        (0..self.share.batch.unwrap_or(1)).take_while(|_| self.admit()).count() > 0
     }
 
-    /// Starts one more block, if there is one and there is room for it.
+    /// Starts one more cluster, if there is one and there is room for it.
     fn admit(&mut self) -> bool {
-        let (grid, job) = (self.grid, self.grid.job);
-        let rows = u64::from(job.program.rows + job.program.functions[0].frame_size / 4);
-        let warps = job.dispatch.warps_per_block() as u64;
+        let grid = self.grid;
+        let launch = self.grid.launch;
+        let rows = u64::from(launch.program.registers.rows + launch.program.functions[0].frame_size / 4);
+        let warps = launch.warps_per_cluster();
         let bytes = rows * warps * size_of::<Row>() as u64;
         let resident = self.resident.len() as u64;
-        if resident * warps >= MAX_RESIDENT_WARPS || resident * (bytes + job.dispatch.shared_bytes) > MAX_RESIDENT_BYTES
+        if resident * warps >= MAX_RESIDENT_WARPS
+            || resident * (bytes + launch.blocks_per_cluster * launch.dispatch.shared_bytes) > MAX_RESIDENT_BYTES
         {
             return false;
         }
         if self.claimed.is_empty() {
-            let count = self.share.claim(job.launch.blocks().saturating_sub(grid.unclaimed.load(Relaxed)));
+            let count = self.share.claim(launch.clusters().saturating_sub(grid.unclaimed.load(Relaxed)));
             let start = grid.unclaimed.fetch_add(count, Relaxed);
             self.claimed = start..start + count;
         }
         let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };
-        let mut block = self.spare.pop().unwrap_or_else(|| Box::new(Block::new(job)));
-        match block.start(index) {
-            Ok(()) => self.resident.push(block),
+        let mut cluster = self.spare.pop().unwrap_or_else(|| Cluster::new(launch));
+        match cluster.start(index) {
+            Ok(()) => self.resident.push(cluster),
             Err(error) => grid.fail(index, error),
         }
         self.resident.len() as u64 > resident
     }
 
     fn report_progress(&mut self) {
-        let (grid, launch) = (self.grid, self.grid.job.launch);
+        let grid = self.grid;
+        let launch = self.grid.launch.request;
         let newly = std::mem::take(&mut self.ended);
         let ended = grid.ended.fetch_add(newly, Relaxed) + newly;
         grid.observer.progress(ended, launch.blocks());
         if ended < launch.blocks() && launch.is_cancelled() {
             grid.abandon(Error::cancelled());
-        } else if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.job.is_overdue()) {
+        } else if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.launch.is_overdue()) {
             let when = format!("after {timeout:?}, when {ended} of {} blocks have ended", launch.blocks());
             grid.abandon(match self.resident.first() {
-                Some(block) => block.stalled(ErrorKind::Timeout, &format!("still, {when}")),
+                Some(cluster) => cluster.stalled(ErrorKind::Timeout, &format!("still, {when}")),
                 None => Error::new(ErrorKind::Timeout, format!("timeout: the kernel is still running {when}")),
             });
         }
     }
 
-    /// All its blocks were stuck in a pass that began in `epoch`.
+    /// All its clusters were stuck in a pass that began in `epoch`.
     fn note_stuck(&mut self, epoch: u64) {
         let grid = self.grid;
         if std::mem::take(&mut self.has_moved) {

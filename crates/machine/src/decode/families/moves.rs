@@ -1,0 +1,143 @@
+//! Moving values between registers, and addresses between spaces.
+
+use warpsmith_base::Result;
+use warpsmith_device::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, Window};
+use warpsmith_ptx::{Space, Type};
+
+use super::bits::combine_predicates;
+use super::{U64, integer_type};
+use crate::arithmetic::number;
+use crate::decode::build::{add, copy, keeping_low_bits, map1, map2, per_wide_lane, test_each};
+use crate::decode::decoder::Decoder;
+use crate::decode::resolve::Arg;
+use crate::operand::{Destination, Predicate, Slot};
+use crate::program::{Kind, Operation};
+
+/// Fills a destination, of the same width or wider, with a value and its sign or zeros.
+pub fn extend(destination: Destination, source: Slot, signed: bool) -> Operation {
+    let unused = 32 - source.bits.min(32);
+    keeping_low_bits(match (source.bits, destination.slot.bits, signed) {
+        (from, to, _) if from == to => copy(destination, source),
+        (_, ..=32, true) => map1(destination, [source], move |a: i32| a << unused >> unused),
+        (_, ..=32, false) => map1(destination, [source], move |a: u32| a << unused >> unused),
+        (32, 64, true) => Kind::ScaleSigned.scaling(destination, source, 0),
+        (32, 64, false) => Kind::Scale.scaling(destination, source, 0),
+        (_, 64, true) => {
+            map1(destination, [source], move |a: i32| ((a << unused >> unused) as u32, (a << unused >> 31) as u32))
+        }
+        (_, 64, false) => map1(destination, [source], move |a: u32| (a << unused >> unused, 0)),
+        _ => {
+            let ty = if signed { Type::Signed } else { Type::Unsigned }(source.bits as u8);
+            per_wide_lane(destination, source, move |value| number(ty, value as u64) as u128)
+        }
+    })
+}
+
+/// The words of a value that is made of parts of one width, the lowest first.
+pub fn join(d: &mut Decoder<'_>, parts: &[Slot]) -> Vec<Slot> {
+    let width = parts[0].bits;
+    if width >= 32 {
+        return parts.iter().flat_map(|part| (0..part.rows()).map(|word| part.word(word))).collect();
+    }
+    let word = |parts: &[Slot]| {
+        let merge = |(low, shift): (Slot, u32), part: &Slot| {
+            let merged = d.scratch(32);
+            d.emit(map2(merged, [low, *part], move |low: u32, high: u32| low & !(u32::MAX << shift) | high << shift));
+            (merged.slot, shift + width)
+        };
+        parts[1..].iter().fold((parts[0], width), merge).0
+    };
+    parts.chunks((32 / width) as usize).map(word).collect()
+}
+
+/// The bits of a value from `start` on, which lie in one word or start one.
+pub fn part_of(d: &mut Decoder<'_>, whole: Slot, start: u32, bits: u32) -> Slot {
+    let (word, shift) = (whole.word(start / 32), start % 32);
+    if shift == 0 {
+        return word.with_bits(bits);
+    }
+    let shifted = d.scratch(bits);
+    d.emit(map1(shifted, [word], move |word: u32| word >> shift));
+    shifted.slot
+}
+
+pub fn mov(d: &mut Decoder<'_>) -> Result<()> {
+    let (ty, length) = (d.ty()?, d.vector_length());
+    let part_type = |parts: &[Arg<'_>]| {
+        let is_even = matches!(parts.len(), 2 | 4) && ty.bits() >= 8 * parts.len() as u32;
+        is_even.then(|| Type::Bits((ty.bits() / parts.len() as u32) as u8))
+    };
+    match (d.arg(0)?, d.arg(1)?) {
+        (result, value) if ty == Type::Pred => {
+            let (value, result) = (d.condition(value)?, d.flag(result)?);
+            d.emit(combine_predicates(result, "or", [value, Predicate::FALSE]));
+        }
+        _ if length > 1 => {
+            // Through copies, since the two vectors may share registers.
+            let copies: Vec<Destination> = (0..length).map(|_| d.scratch(ty.bits())).collect();
+            for (element, held) in d.elements(1, length)?.iter().zip(&copies) {
+                let value = d.read(element, ty)?;
+                d.emit(copy(*held, value));
+            }
+            d.elements(0, length)?.iter().zip(copies).try_for_each(|(element, held)| d.assign(element, held.slot))?;
+        }
+        (result, Arg::Vector(parts)) if let Some(part) = part_type(parts) => {
+            let parts = parts.iter().map(|value| d.read(value, part)).collect::<Result<Vec<_>>>()?;
+            let (words, destination) = (join(d, &parts), d.write(result, ty.bits())?);
+            (0..).zip(words).for_each(|(index, word)| d.emit(copy(destination.word(index), word)));
+        }
+        (Arg::Vector(parts), value) if let Some(part) = part_type(parts) => {
+            let whole = d.read(value, ty)?;
+            for (index, result) in (0..).zip(parts).filter(|(_, result)| !matches!(result, Arg::Sink)) {
+                let value = part_of(d, whole, index * part.bits(), part.bits());
+                d.assign(result, value)?;
+            }
+        }
+        (result, value) => {
+            let value = d.read(value, ty)?;
+            d.assign(result, value)?;
+        }
+    }
+    Ok(())
+}
+
+/// The generic address of a space's address 0.
+fn window_start(d: &mut Decoder<'_>, space: Space) -> u64 {
+    match d.window(Some(space)) {
+        (Window::Shared, _) => SHARED_WINDOW,
+        (Window::Local, _) => LOCAL_WINDOW,
+        (_, start) => start,
+    }
+}
+
+pub fn convert_address(d: &mut Decoder<'_>) -> Result<()> {
+    let (from_generic, Some(space), ty) = (d.take("to"), d.space(), integer_type(d)?) else { return d.refuse() };
+    let (start, source, result) = (window_start(d, space), d.source(1, ty)?, d.arg(0)?);
+    if start == 0 {
+        return d.assign(result, source);
+    }
+    let destination = d.write(result, ty.bits())?;
+    // From sm_90 on ptxas keeps the lower word and sets the upper one, so an address below the window ends up above it.
+    if space == Space::Shared && ty.bits() == 64 && d.module.gpu.sm >= 90 {
+        let upper = if from_generic { 0 } else { (SHARED_WINDOW >> 32) as u32 };
+        d.emit(keeping_low_bits(map1(destination, [source.with_bits(32)], move |lower: u32| (lower, upper))));
+        return Ok(());
+    }
+    let offset = d.constant(if from_generic { start.wrapping_neg() } else { start }, ty.bits());
+    d.emit(add(destination, [source, offset]));
+    Ok(())
+}
+
+pub fn is_in_space(d: &mut Decoder<'_>) -> Result<()> {
+    let Some(space) = d.space() else { return d.refuse() };
+    let (address, result, constants) = (d.source(1, U64)?, d.destination_flag()?, d.module.constants.clone());
+    let is_inside = move |address: u64| match address & !0xffff_ffff {
+        SHARED_WINDOW => space == Space::Shared,
+        LOCAL_WINDOW => space == Space::Local,
+        // Constants and parameters have their windows inside the global one.
+        PARAMETER_WINDOW if space == Space::Param => true,
+        _ => space == Space::Global || (space == Space::Const && constants.contains(&address)),
+    };
+    d.emit(test_each(result, [address], move |[address]| is_inside(address)));
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! What instructions can reach beyond their own warp.
+
+use warpsmith_device::{Outcome, Pointer, Vectors, Watch};
+use warpsmith_sanitizer::{Access, BlockRecord, Deed, LaunchRecord, Sanitizer};
+
+use crate::launch::LaunchState;
+use crate::operand::Part;
+use crate::row::Row;
+
+/// How many loads and stores have their latest address remembered.
+pub const TRAILS: usize = 64;
+
+/// What the warps of one block have in common.
+pub struct Context<'a> {
+    pub launch: &'a LaunchState<'a>,
+    pub vectors: Vectors,
+    /// In rows only for their alignment.
+    pub shared: Vec<Row>,
+    /// Whether it has done something that another block could notice, or seen time pass.
+    pub had_effect: bool,
+    pub printed: Vec<u8>,
+    /// The last address that each of some loads and stores used, for guessing its next.
+    pub trails: [u64; TRAILS],
+    pub block: u64,
+    /// The one that is running.
+    pub warp: usize,
+    /// What the instruction at hand has done, if the launch watches it.
+    pub log: Vec<Access>,
+    pub is_logging: bool,
+    /// Of the instruction at hand.
+    pub part: Option<Part>,
+    records: Option<Box<Records>>,
+}
+
+/// What the sanitizer keeps. The launch's record is here only while the block runs, so that no access needs a lock.
+struct Records {
+    launch: LaunchRecord,
+    block: BlockRecord,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(launch: &'a LaunchState<'a>) -> Context<'a> {
+        let records = (launch.request.watch == Watch::Sanitize)
+            .then(|| Box::new(Records { launch: LaunchRecord::default(), block: BlockRecord::new(&launch.dispatch) }));
+        let shared = vec![Row::default(); (launch.dispatch.shared_bytes as usize).div_ceil(size_of::<Row>())];
+        Context {
+            launch,
+            vectors: Vectors::detect(),
+            shared,
+            had_effect: false,
+            printed: Vec::new(),
+            trails: [0; TRAILS],
+            block: 0,
+            warp: 0,
+            log: Vec::new(),
+            is_logging: false,
+            part: None,
+            records,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_sanitized(&self) -> bool {
+        self.records.is_some()
+    }
+
+    /// None unless the launch is sanitized.
+    #[inline]
+    pub fn sanitizer(&mut self) -> Option<Sanitizer<'_>> {
+        let Records { launch, block } = self.records.as_deref_mut()?;
+        Some(Sanitizer { dispatch: &self.launch.dispatch, code: &self.launch.code, launch, block, warp: self.warp })
+    }
+
+    #[inline]
+    pub fn sanitize(&mut self, check: impl FnOnce(&mut Sanitizer<'_>) -> Outcome) -> Outcome {
+        self.sanitizer().map_or(Ok(()), |mut sanitizer| check(&mut sanitizer))
+    }
+
+    /// Takes the launch's record before the block runs, or gives it back.
+    pub fn swap_launch_record(&mut self) {
+        if let Some(records) = &mut self.records {
+            std::mem::swap(&mut records.launch, &mut self.launch.record());
+        }
+    }
+
+    /// Whether any register of the running warp has been tainted.
+    #[inline(always)]
+    pub fn has_taint(&self) -> bool {
+        self.records.as_ref().is_some_and(|records| records.block.has_taint(self.warp))
+    }
+
+    #[inline(always)]
+    pub fn note(&mut self, pointer: Pointer, size: usize, deed: Deed) {
+        if self.is_logging {
+            self.log.push(Access { pointer, size: size as u64, deed });
+        }
+    }
+
+    /// Puts one access in the place of the last `count` in the log.
+    #[inline(always)]
+    pub fn note_instead(&mut self, count: usize, pointer: Pointer, size: usize, deed: Deed) {
+        self.log.truncate(self.log.len().saturating_sub(count));
+        self.note(pointer, size, deed);
+    }
+}

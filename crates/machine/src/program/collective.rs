@@ -1,0 +1,104 @@
+//! The operations in which lanes see one another's values.
+//!
+//! The members of a meeting may come to different instructions. So each leaves its value in [`Slot::EXCHANGE`] or
+//! [`Predicate::VOTE`] when it arrives, and the meeting's action reads those when all have come.
+
+use warpsmith_ptx::Type;
+
+use crate::arithmetic::combine::Combine;
+use crate::operand::{Destination, Predicate, Slot, Visitor};
+
+#[derive(Clone, Copy)]
+pub enum Collective {
+    ActiveMask(Destination),
+    Shuffle(Shuffle),
+    Ballot(Destination),
+    Vote {
+        result: Predicate,
+        quorum: Quorum,
+    },
+    Match {
+        values: Slot,
+        equal: Destination,
+        is_unanimous: Predicate,
+        needs_all: bool,
+    },
+    Reduce {
+        values: Slot,
+        total: Destination,
+        combine: Combine,
+        ty: Type,
+    },
+    Elect {
+        leader: Destination,
+        is_leader: Predicate,
+    },
+    /// Of an 8 by 8 matrix of half-words.
+    Transpose {
+        source: Slot,
+        destination: Destination,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Shuffle {
+    pub mode: ShuffleMode,
+    pub values: Slot,
+    /// The lane to read, or the distance to it.
+    pub operand: Slot,
+    /// The segment mask and the bound.
+    pub control: Slot,
+    pub destination: Destination,
+    pub is_in_range: Predicate,
+}
+
+#[derive(Clone, Copy)]
+pub enum ShuffleMode {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+/// Which votes make a result true.
+#[derive(Clone, Copy)]
+pub enum Quorum {
+    All,
+    Any,
+    /// All or none.
+    Uniform,
+}
+
+impl Collective {
+    pub fn visit(&mut self, visitor: &mut Visitor<'_>) {
+        if !matches!(self, Collective::ActiveMask(_) | Collective::Shuffle(_) | Collective::Transpose { .. }) {
+            visitor.reads_reserved(Slot::MEMBERS);
+        }
+        if matches!(self, Collective::Ballot(_) | Collective::Vote { .. }) {
+            visitor.tests([&mut { Predicate::VOTE }]);
+        }
+        match self {
+            Collective::ActiveMask(destination) | Collective::Ballot(destination) => visitor.writes([destination]),
+            Collective::Shuffle(Shuffle { values, operand, control, destination, is_in_range, .. }) => {
+                visitor.reads([values, operand, control]);
+                visitor.writes([destination]);
+                visitor.sets(is_in_range);
+            }
+            Collective::Vote { result, .. } => visitor.sets(result),
+            Collective::Match { values, equal, is_unanimous, .. } => {
+                visitor.reads([values]);
+                visitor.writes([equal]);
+                visitor.sets(is_unanimous);
+            }
+            Collective::Reduce { values: source, total: destination, .. }
+            | Collective::Transpose { source, destination } => {
+                visitor.reads([source]);
+                visitor.writes([destination]);
+            }
+            Collective::Elect { leader, is_leader } => {
+                visitor.writes([leader]);
+                visitor.sets(is_leader);
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The rarer operations in which each lane's result is a function of its own sources, and nothing else happens.
+//!
+//! There are thousands of forms, so the function is code. It is given its operands each time and holds none, so passes
+//! can see and replace them as they do any others.
+
+use crate::operand::{Destination, Predicate, Slot, Visitor};
+use crate::row::Mask;
+use crate::warp::Warp;
+
+pub struct Lanewise {
+    pub operands: LanewiseOperands,
+    /// Whether the result is its one source at another width or in another window.
+    pub keeps_low_bits: bool,
+    function: Box<dyn LanewiseFunction>,
+}
+
+/// A slot that is not used is [`Slot::UNUSED`].
+pub struct LanewiseOperands {
+    pub destination: Destination,
+    /// The result of a test, which has no destination.
+    pub flag: Predicate,
+    sources: [Slot; 4],
+}
+
+pub trait LanewiseFunction: Fn(&mut Warp, &LanewiseOperands, Mask) + Send + Sync + 'static {}
+impl<F: Fn(&mut Warp, &LanewiseOperands, Mask) + Send + Sync + 'static> LanewiseFunction for F {}
+
+impl LanewiseOperands {
+    pub fn of_value<const N: usize>(destination: Destination, sources: [Slot; N]) -> LanewiseOperands {
+        const { assert!(N <= 4) };
+        let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Slot::UNUSED));
+        LanewiseOperands { destination, flag: Predicate::SINK, sources }
+    }
+
+    pub fn of_test<const N: usize>(flag: Predicate, sources: [Slot; N]) -> LanewiseOperands {
+        LanewiseOperands { flag, ..LanewiseOperands::of_value(Slot::UNUSED.into(), sources) }
+    }
+
+    #[inline(always)]
+    pub fn sources<const N: usize>(&self) -> [Slot; N] {
+        std::array::from_fn(|index| self.sources[index])
+    }
+}
+
+impl Lanewise {
+    pub fn new(operands: LanewiseOperands, function: impl LanewiseFunction) -> Lanewise {
+        Lanewise { operands, keeps_low_bits: false, function: Box::new(function) }
+    }
+
+    /// As `new`, compiled for the best vector instructions that this CPU has. `function` has to be `#[inline(always)]`.
+    #[allow(unsafe_code)]
+    pub fn vectorised(operands: LanewiseOperands, function: impl LanewiseFunction) -> Lanewise {
+        #[cfg(target_arch = "x86_64")]
+        if warpsmith_device::Vectors::detect().has_avx2() {
+            /// A closure takes on the features of the function that it is written in.
+            #[target_feature(enable = "avx2,fma,bmi2")]
+            #[allow(clippy::redundant_closure)]
+            fn with_avx2(operands: LanewiseOperands, function: impl LanewiseFunction) -> Lanewise {
+                Lanewise::new(operands, move |warp, operands, mask| function(warp, operands, mask))
+            }
+            // SAFETY: the CPU has these features.
+            return unsafe { with_avx2(operands, function) };
+        }
+        Lanewise::new(operands, function)
+    }
+
+    #[inline(always)]
+    pub fn run(&self, warp: &mut Warp, mask: Mask) {
+        (self.function)(warp, &self.operands, mask);
+    }
+
+    pub fn visit(&mut self, visitor: &mut Visitor<'_>) {
+        let LanewiseOperands { destination, flag, sources } = &mut self.operands;
+        visitor.reads(sources.iter_mut().filter(|source| **source != Slot::UNUSED));
+        visitor.writes(Some(destination).filter(|destination| destination.slot != Slot::UNUSED));
+        if *flag != Predicate::SINK {
+            visitor.sets(flag);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A word for each lane of a warp, and sets of lanes.
+
+pub const LANES: usize = 32;
+
+/// One bit for each lane.
+pub type Mask = u32;
+pub const ALL: Mask = !0;
+
+/// The lanes of a mask, from the lowest.
+#[inline(always)]
+pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| first_lane(mask))?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+#[inline(always)]
+pub fn first_lane(mask: Mask) -> usize {
+    mask.trailing_zeros() as usize % LANES
+}
+
+/// The lanes for which `test` holds.
+#[inline(always)]
+pub fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
+    Row::from_fn(
+        #[inline(always)]
+        |lane| u32::from(test(lane)).wrapping_neg(),
+    )
+    .signs()
+}
+
+#[inline(always)]
+pub fn has(mask: Mask, lane: usize) -> bool {
+    mask & 1 << lane != 0
+}
+
+/// One 32-bit word in every lane. A narrower value leaves the upper bits unspecified; a wider one takes several rows,
+/// so that every loop has the same shape, and splitting or joining a value is a copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(align(64))]
+pub struct Row(pub [u32; LANES]);
+
+impl Row {
+    #[inline(always)]
+    pub fn splat(word: u32) -> Row {
+        Row([word; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(mut word: impl FnMut(usize) -> u32) -> Row {
+        let mut row = Row::default();
+        for lane in 0..LANES {
+            row.0[lane] = word(lane);
+        }
+        row
+    }
+
+    /// All ones in the lanes of `mask`. From a table, since a compiler that sees a choice here makes masked stores, which
+    /// some CPUs do slowly.
+    #[inline(always)]
+    fn of_mask(mask: Mask) -> Row {
+        #[repr(align(32))]
+        struct Spread([[u32; 8]; 256]);
+        static SPREAD: Spread = {
+            let (mut table, mut at) = ([[0; 8]; 256], 0);
+            while at < 256 * 8 {
+                table[at / 8][at % 8] = (((at / 8) >> (at % 8)) as u32 & 1).wrapping_neg();
+                at += 1;
+            }
+            Spread(table)
+        };
+        let mut row = Row::default();
+        let parts = row.0.as_chunks_mut::<8>().0.iter_mut().zip(mask.to_le_bytes());
+        parts.for_each(|(part, bits)| *part = SPREAD.0[usize::from(bits)]);
+        row
+    }
+
+    /// The lanes whose top bit is set. No compiler finds these instructions for itself.
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    #[inline(always)]
+    fn signs(self) -> Mask {
+        use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
+        // SAFETY: every x86-64 has SSE2, and both types are 128 plain bytes.
+        unsafe {
+            let [a, b, c, d, e, f, g, h] = std::mem::transmute::<[u32; LANES], [__m128i; 8]>(self.0);
+            let low = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)));
+            let high = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(e, f), _mm_packs_epi32(g, h)));
+            (high as Mask) << 16 | low as Mask
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    #[inline(always)]
+    fn signs(self) -> Mask {
+        (0..LANES).fold(0, |mask, lane| mask | (self.0[lane] as i32 >> 31) as u32 & 1 << lane)
+    }
+
+    /// Takes the lanes of `mask` from `new`.
+    #[inline(always)]
+    pub fn blend(&mut self, new: &Row, mask: Mask) {
+        if mask == ALL {
+            *self = *new;
+        } else {
+            let chosen = Row::of_mask(mask);
+            *self = Row::from_fn(|lane| self.0[lane] ^ (self.0[lane] ^ new.0[lane]) & chosen.0[lane]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_zero_in(mut self, mask: Mask) -> bool {
+        if mask != ALL {
+            self.blend(&Row::default(), !mask);
+        }
+        self.0.iter().fold(0, |bits, word| bits | word) == 0
+    }
+
+    /// Of an 8 by 8 matrix of half-words, which has a row in every four lanes.
+    pub fn transposed(&self) -> Row {
+        let element = |row: usize, column: usize| self.0[4 * row + column / 2] >> (column % 2 * 16) & 0xffff;
+        Row::from_fn(|lane| element(lane % 4 * 2, lane / 4) | element(lane % 4 * 2 + 1, lane / 4) << 16)
+    }
+
+    /// The word of the first lane of `mask`, and which of its lanes agree with that.
+    #[inline(always)]
+    pub fn leading_group(&self, mask: Mask) -> (u32, Mask) {
+        let word = self.0[first_lane(mask)];
+        (
+            word,
+            mask & mask_where(
+                #[inline(always)]
+                |lane| self.0[lane] == word,
+            ),
+        )
+    }
+}
