@@ -60,7 +60,8 @@ impl Pointer {
     #[cold]
     fn in_wrong_window(self, allowed: &[Window], instruction: &str) -> Outcome {
         let name = |window: &Window| format!("{window:?}").to_lowercase();
-        let (own, allowed) = (name(&self.window), allowed.iter().map(name).collect::<Vec<_>>().join(" and "));
+        let own = name(&self.window);
+        let allowed = allowed.iter().map(name).collect::<Vec<_>>().join(" and ");
         let deed = format!("gives {instruction} an address in {own} memory, but that reaches only {allowed} memory");
         Fault::new(ErrorKind::Bounds, self.lane, deed).raise()
     }

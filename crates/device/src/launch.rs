@@ -103,7 +103,8 @@ impl Launch {
     }
 
     fn check_shape(&self, kernel: &Kernel) -> Result<(), String> {
-        let (name, threads) = (&kernel.name, self.threads_per_block());
+        let name = &kernel.name;
+        let threads = self.threads_per_block();
         let limit = Launch::MAX_THREADS_PER_BLOCK;
         if threads > limit.into() {
             return Err(format!("a block of {threads} threads is too large: the limit is {limit}"));
@@ -125,13 +126,16 @@ impl Launch {
     }
 
     fn check_arguments(&self, kernel: &Kernel) -> Result<(), String> {
-        let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
+        let name = &kernel.name;
+        let wanted = kernel.parameters.len();
+        let given = self.arguments.len();
         if wanted != given {
             return Err(format!("`{name}` has {wanted} parameters, but the launch gives {given}"));
         }
         for (index, (parameter, argument)) in kernel.parameters.iter().zip(&self.arguments).enumerate() {
             if parameter.size != argument.len() as u64 {
-                let (given, wanted) = (argument.len(), parameter.size);
+                let given = argument.len();
+                let wanted = parameter.size;
                 return Err(format!("argument {index} has {given} bytes, but that parameter of `{name}` has {wanted}"));
             }
         }

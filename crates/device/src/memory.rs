@@ -213,7 +213,8 @@ impl Memory {
 
     /// Copies bytes, which may overlap, and with them whether they are initialised.
     pub fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<(), Error> {
-        let (target, source) = (self.host_address(to, size)?, self.host_address(from, size)?);
+        let target = self.host_address(to, size)?;
+        let source = self.host_address(from, size)?;
         // SAFETY: as in `bytes_mut`.
         unsafe { target.copy_from(source, size) };
         let source = self.allocation(from).and_then(|region| self.written.get(&region.base));
@@ -353,7 +354,8 @@ mod tests {
 
     #[test]
     fn host_memory_keeps_its_address() {
-        let (mut memory, mut host) = (Memory::default(), [0u8; 8]);
+        let mut memory = Memory::default();
+        let mut host = [0u8; 8];
         let start = host.as_mut_ptr();
         // SAFETY: `host` outlives the mappings, and is left alone until they are gone.
         let (address, overlap) = unsafe { (memory.map_host(start, 8, "a").unwrap(), memory.map_host(start, 4, "b")) };

@@ -37,9 +37,11 @@ impl Written {
     /// The words that hold the bits of some bytes, each with those bits.
     #[inline(always)]
     fn bits_of(&self, bytes: Range<u64>) -> impl Iterator<Item = (usize, u64)> + use<> {
-        let (mut at, end) = (bytes.start - self.start, bytes.end - self.start);
+        let mut at = bytes.start - self.start;
+        let end = bytes.end - self.start;
         std::iter::from_fn(move || {
-            let (first, count) = (at, (at < end).then(|| (64 - at % 64).min(end - at))?);
+            let first = at;
+            let count = (at < end).then(|| (64 - at % 64).min(end - at))?;
             at += count;
             Some(((first / 64) as usize, u64::MAX >> (64 - count) << (first % 64)))
         })

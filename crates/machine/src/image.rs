@@ -128,7 +128,8 @@ fn items(syntax: &syntax::Module) -> Result<FxHashMap<Name, Item>, Diagnostic> {
     let variables = variables.map(|(at, v)| (v.name, v.span, Item::Variable(at), v.linkage != Linkage::Extern));
     let functions = syntax.functions.iter().enumerate();
     let functions = functions.map(|(at, f)| (f.name, f.span, Item::Function(at), f.body.is_some()));
-    let (mut items, mut definitions) = (FxHashMap::default(), FxHashMap::default());
+    let mut items = FxHashMap::default();
+    let mut definitions = FxHashMap::default();
     for (name, span, item, is_definition) in variables.chain(functions) {
         if !is_definition {
             items.entry(name).or_insert(item);

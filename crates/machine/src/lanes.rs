@@ -50,14 +50,16 @@ values! {
 /// Reads a slot's lanes as values of type `T`.
 #[inline(always)]
 fn reader<T: Value, const CHECKED: bool>(warp: &Warp<CHECKED>, slot: Slot) -> impl Fn(usize) -> T {
-    let (low, high) = (warp.row(slot), warp.row(slot.word(T::WIDE.into())));
+    let low = warp.row(slot);
+    let high = warp.row(slot.word(T::WIDE.into()));
     #[inline(always)]
     move |lane| T::join(low.0[lane], high.0[lane])
 }
 
 #[inline(always)]
 fn compute<T: Value>(value: impl Fn(usize) -> T) -> (Row, Row) {
-    let (mut low, mut high) = (Row::default(), Row::default());
+    let mut low = Row::default();
+    let mut high = Row::default();
     for lane in 0..LANES {
         (low.0[lane], high.0[lane]) = value(lane).split();
     }

@@ -92,7 +92,8 @@ impl<'a> LaunchState<'a> {
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {
-        let (host, size) = (self.parameter_storage.start(), self.dispatch.kernel.parameter_bytes());
+        let host = self.parameter_storage.start();
+        let size = self.dispatch.kernel.parameter_bytes();
         let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
         (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
     }
@@ -136,8 +137,8 @@ impl<'a> LaunchState<'a> {
 
     /// Counts on from the first lane's, since dividing for each would take longer than a small kernel does.
     fn thread_ids(&self, warp: usize, axis: usize) -> Row {
-        let ([width, height, _], mut place) =
-            (self.request.block, coordinates((warp * LANES) as u64, self.request.block));
+        let [width, height, _] = self.request.block;
+        let mut place = coordinates((warp * LANES) as u64, self.request.block);
         Row::from_fn(|_| {
             let [x, y, z] = place;
             let next = match (x + 1 < width, y + 1 < height) {

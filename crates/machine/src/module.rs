@@ -62,7 +62,7 @@ impl Module {
         &self.image.syntax
     }
 
-    /// Decodes every kernel now, to refuse faulty PTX when a driver would. What is sound, but may be beyond the machine,
+    /// Decodes every kernel now, to refuse faulty PTX when a driver would. Valid PTX that the machine may not run
     /// is left for a launch to refuse, so that the module's other kernels run.
     pub fn verify(&self, watch: Watch) -> Result<(), Error> {
         for (kernel, function, programs) in &self.kernels {

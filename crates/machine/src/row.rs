@@ -64,7 +64,8 @@ impl Row {
         #[repr(align(32))]
         struct Spread([[u32; 8]; 256]);
         static SPREAD: Spread = {
-            let (mut table, mut at) = ([[0; 8]; 256], 0);
+            let mut table = [[0; 8]; 256];
+            let mut at = 0;
             while at < 256 * 8 {
                 table[at / 8][at % 8] = (((at / 8) >> (at % 8)) as u32 & 1).wrapping_neg();
                 at += 1;

@@ -136,7 +136,8 @@ impl<const CHECKED: bool> Warp<CHECKED> {
     /// For a register that had a shape until `amount`, which has one, was added to it.
     #[inline(always)]
     pub fn add_shape(&mut self, slot: Slot, amount: Slot, mask: Mask) {
-        let (old, amount) = (self.shape(slot), self.shape(amount));
+        let old = self.shape(slot);
+        let amount = self.shape(amount);
         let starts = [0, 1].map(|half| old.starts[half].wrapping_add(amount.starts[half]));
         self.remember_shape(slot, Shape { starts, stride: old.stride + amount.stride }, mask);
     }

@@ -21,7 +21,8 @@ struct Case {
 
 impl Case {
     fn random(random: &mut fastrand::Rng) -> Case {
-        let (stride, starts) = (random.choice([0, 1, 1, 1, 2, 7, -1]).unwrap(), [0; 2].map(|_| random.i32(-20..200)));
+        let stride = random.choice([0, 1, 1, 1, 2, 7, -1]).unwrap();
+        let starts = [0; 2].map(|_| random.i32(-20..200));
         let mut indices = std::array::from_fn(|lane| starts[lane / 16] + stride * (lane % 16) as i32);
         if random.u8(..4) == 0 {
             indices[random.usize(..32)] += random.i32(-3..4);
@@ -39,7 +40,9 @@ impl Case {
     }
 
     fn ptx(&self) -> String {
-        let (size, mask, step) = (4 * self.words, self.mask, self.step);
+        let size = 4 * self.words;
+        let mask = self.mask;
+        let step = self.step;
         let address = match self.form {
             0 => format!("mad.wide.s32 %at, %i, {size}, %base;"),
             1 => format!("mul.wide.s32 %x, %i, {size}; add.s64 %at, %x, %base;"),
@@ -71,14 +74,16 @@ impl Case {
             if !(0..ELEMENTS).contains(&index) {
                 return Err(ErrorKind::Bounds);
             }
-            let (element, own) = (&mut buffer[index as usize * size..][..size], &mut own[lane * size..][..size]);
+            let element = &mut buffer[index as usize * size..][..size];
+            let own = &mut own[lane * size..][..size];
             if self.stores { element.copy_from_slice(own) } else { own.copy_from_slice(element) }
         }
         Ok([buffer, own])
     }
 
     fn run(&self, [buffer, own]: &[Vec<u8>; 2], watch: Watch) -> Result<[Vec<u8>; 2], ErrorKind> {
-        let (mut sources, mut memory) = (Sources::default(), Memory::default());
+        let mut sources = Sources::default();
+        let mut memory = Memory::default();
         let syntax = warpsmith_ptx::parse(sources.add("k.ptx", self.ptx()).unwrap()).unwrap();
         let module = Module::load(syntax, &mut memory).unwrap();
         let at = [buffer, own, &self.indices.map(i32::to_le_bytes).concat()].map(|bytes| {

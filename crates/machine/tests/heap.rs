@@ -32,7 +32,8 @@ const PTX: &str = "
 
 #[test]
 fn a_block_outlives_its_launch_and_stays_freed() {
-    let (mut sources, mut memory) = (Sources::default(), Memory::default());
+    let mut sources = Sources::default();
+    let mut memory = Memory::default();
     let ptx = sources.add("heap.ptx", PTX).unwrap();
     let [one, other] = [(); 2].map(|()| Module::load(warpsmith_ptx::parse(ptx).unwrap(), &mut memory).unwrap());
     let [first, second] = ["first", "second"].map(|label| memory.allocate(8, label).unwrap());

@@ -44,10 +44,13 @@ fn kernel(declarations: &str, body: &str) -> String {
 
 /// What is printed, and the output.
 fn run(ptx: &str, launch: &Launch, threads: usize) -> Result<(Vec<u8>, Vec<u8>), Error> {
-    let (mut sources, mut memory, printed) = (Sources::default(), Memory::default(), Printed::default());
+    let mut sources = Sources::default();
+    let mut memory = Memory::default();
+    let printed = Printed::default();
     let module = Module::load(warpsmith_ptx::parse(sources.add("k.ptx", ptx).unwrap()).unwrap(), &mut memory)?;
     let size = 4 * COLUMNS as usize * (launch.blocks() * launch.threads_per_block()) as usize;
-    let (input, output) = (memory.allocate(4 * INPUT_WORDS as u64, "in")?, memory.allocate(size as u64, "out")?);
+    let input = memory.allocate(4 * INPUT_WORDS as u64, "in")?;
+    let output = memory.allocate(size as u64, "out")?;
     Rng::with_seed(1).fill(memory.bytes_mut(input, 4 * INPUT_WORDS)?);
     let launch = Launch { arguments: vec![input.to_le_bytes().into(), output.to_le_bytes().into()], ..launch.clone() };
     module.launch(&mut memory, "k", &launch, NonZero::new(threads), &printed)?;
@@ -71,7 +74,8 @@ impl Writer {
     }
 
     fn statement(&mut self, depth: u32, is_uniform: bool) {
-        let (offset, column) = (self.pick(&[0, 0, 0, 4, 4, 4, 64, 64, 128, 400]), self.random.u32(..COLUMNS));
+        let offset = self.pick(&[0, 0, 0, 4, 4, 4, 64, 64, 128, 400]);
+        let column = self.random.u32(..COLUMNS);
         let offset = if self.random.u8(..20) == 0 { self.pick(&[2, -4, 4 * INPUT_WORDS as i64 - 900]) } else { offset };
         let amount = self.pick(&["1", "32", "%size", "%all", "%t", "%tid.y"]);
         let mix = "mad.lo.u32 %sum, %sum, 31, %a;";
@@ -113,7 +117,8 @@ impl Writer {
     }
 
     fn repeat(&mut self, depth: u32, is_uniform: bool) {
-        let (label, rounds) = (self.label(), self.pick(&["2", "3", "%ctaid.x", "%sum", "%warpid"]));
+        let label = self.label();
+        let rounds = self.pick(&["2", "3", "%ctaid.x", "%sum", "%warpid"]);
         writeln!(self.text, "mov.u32 %n{depth}, {rounds}; and.b32 %n{depth}, %n{depth}, 3; {label}:").unwrap();
         self.statements(depth + 1, is_uniform && !matches!(rounds, "%sum" | "%warpid"));
         writeln!(self.text, "add.s32 %n{depth}, %n{depth}, -1; setp.gt.s32 %p, %n{depth}, 0; @%p bra {label};")
@@ -121,7 +126,8 @@ impl Writer {
     }
 
     fn skip(&mut self, depth: u32) {
-        let (label, test) = (self.label(), self.pick(&["%t, 5", "%t, 40", "%g, 100", "%sum, 0x80000000", "3, %t"]));
+        let label = self.label();
+        let test = self.pick(&["%t, 5", "%t, 40", "%g, 100", "%sum, 0x80000000", "3, %t"]);
         writeln!(self.text, "setp.lt.u32 %p, {test}; @%p bra {label};").unwrap();
         self.statements(depth + 1, false);
         writeln!(self.text, "{label}:").unwrap();
@@ -157,8 +163,8 @@ fn atomics_and_printing_keep_their_order() {
         .extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 arguments);";
     let body = "mad.wide.u32 %at, %g, 4, %out; atom.global.add.u32 %a, [next], 1; st.global.u32 [%at], %a;
         cvta.global.u64 %w, format; call (%b), vprintf, (%w, %at); call (%b), vprintf, (%w, %at);";
-    let (ptx, launch) =
-        (kernel(declarations, body), Launch { grid: [5, 1, 1], block: [96, 1, 1], ..Launch::default() });
+    let ptx = kernel(declarations, body);
+    let launch = Launch { grid: [5, 1, 1], block: [96, 1, 1], ..Launch::default() };
     let (printed, tickets) = run(&ptx, &launch, 1).unwrap();
     assert!(tickets.starts_with(&(0..480u32).flat_map(u32::to_le_bytes).collect::<Vec<_>>()));
     assert_eq!(printed, run(&ptx, &Launch { watch: Watch::Stores, ..launch }, 1).unwrap().0);

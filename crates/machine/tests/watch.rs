@@ -31,7 +31,8 @@ struct Device {
 
 impl Device {
     fn new() -> Device {
-        let (mut sources, mut memory) = (Sources::default(), Memory::default());
+        let mut sources = Sources::default();
+        let mut memory = Memory::default();
         let syntax = warpsmith_ptx::parse(sources.add("copy.ptx", PTX).unwrap()).unwrap();
         Device { module: Module::load(syntax, &mut memory).unwrap(), sources, memory }
     }

@@ -142,7 +142,9 @@ mod tests {
         for _ in 0..400 {
             let (other, dense_other) = clocks[random.usize(..4)].clone();
             let (clock, dense) = &mut clocks[random.usize(..4)];
-            let (block, warp, lane) = (random.u64(..BLOCKS), random.usize(..2), random.usize(..2));
+            let block = random.u64(..BLOCKS);
+            let warp = random.usize(..2);
+            let lane = random.usize(..2);
             let times = [3, 6, 9].map(|limit| random.u32(..limit));
             let progress = Progress { block: times[0], warp: times[1], lanes: (1 << lanes[lane], times[2]) };
             clock.learn(Path::new(BLOCKS, block, warp, size), &progress);

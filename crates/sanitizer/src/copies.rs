@@ -114,7 +114,8 @@ impl Sanitizer<'_> {
 
     pub(crate) fn follow_mbarrier(&mut self, role: Role, pointer: Pointer, deed: Deed) {
         let thread = self.thread(pointer.lane);
-        let (Copies { queues, mbarriers, unsignalled }, shadow) = (&mut self.block.copies, &mut self.block.shadow);
+        let Copies { queues, mbarriers, unsignalled } = &mut self.block.copies;
+        let shadow = &mut self.block.shadow;
         match deed {
             Deed::Write { .. } if role == Role::MbarrierInit => drop(mbarriers.remove(&pointer.address)),
             Deed::Signal { completes } => {

@@ -80,7 +80,8 @@ impl Sanitizer<'_> {
     fn load(&mut self, site: SiteId, data: &Data, start: Pointer, whole: u64, bases: u64) {
         let size = whole / data.registers.len() as u64;
         for (index, register) in (0..).zip(&data.registers) {
-            let (Some(register), pointer) = (register, start.plus(index * size)) else { continue };
+            let Some(register) = register else { continue };
+            let pointer = start.plus(index * size);
             let mut taint = self.taint_at(site, pointer, size);
             if let Some(taint) = taint.as_mut().filter(|taint| taint.site == site) {
                 // Padding is narrower than the alignment that it serves.

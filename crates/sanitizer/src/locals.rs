@@ -136,7 +136,8 @@ impl Sanitizer<'_> {
     /// The scope of the variable at an address starts or ends, in some lanes. Either way it loses its value.
     pub fn change_scope(&mut self, address: impl Fn(usize) -> u64, starts: bool, mut mask: Mask) {
         while mask != 0 {
-            let (lane, start) = (first_lane(mask), address(first_lane(mask)));
+            let lane = first_lane(mask);
+            let start = address(first_lane(mask));
             let Some(found) = self.find_local(start, self.thread(lane)) else { return };
             let lanes = filter(mask & found.mask, |lane| address(lane) == start);
             let bytes = found.bytes;
@@ -149,7 +150,8 @@ impl Sanitizer<'_> {
 
     /// Whether none of the lanes finds a gap at these bytes, or a variable whose scope has ended.
     pub(crate) fn is_usable_local(&self, bytes: Range<u64>, mask: Mask) -> bool {
-        let (locals, mut pending) = (&self.block.warps[self.warp].locals, mask);
+        let locals = &self.block.warps[self.warp].locals;
+        let mut pending = mask;
         while pending != 0 {
             let lane = first_lane(pending);
             match locals.find(self.code, bytes.start, lane) {

@@ -55,7 +55,7 @@ impl Sanitizer<'_> {
         };
         let stamp = Stamp::new(self.launch.timeline.now, site, self.thread(0));
         let meetings = self.block.order.meetings(self.warp, first.window == Window::Shared);
-        let access = WarpAccess { stamp, meetings, size: size, mask };
+        let access = WarpAccess { stamp, meetings, size, mask };
         if WRITES {
             self.own().history.note_store(site, mask);
         }

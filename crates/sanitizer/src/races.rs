@@ -14,7 +14,7 @@ use crate::site::{Role, Scope, Site, SiteId};
 use crate::stamp::Stamp;
 use crate::{LaunchRecord, Sanitizer};
 
-/// Plain loads that race with atomics. That is how a loop of compare-and-swap begins, and how an `atomicMax` is skipped
+/// Plain loads that race with atomics, here called peeks. That is how a loop of compare-and-swap begins, and how an `atomicMax` is skipped
 /// where it would change nothing. So a load is excused if it is ever seen to lead to such an atomic on the same word.
 #[derive(Default)]
 pub struct Peeks {
@@ -126,7 +126,8 @@ impl NewAccess<'_> {
 
     /// The load that this atomic follows and excuses, if its warp has read the cell since the last barrier.
     fn peek_before(&self, shadow: &mut Shadow, cell: usize) -> Option<SiteId> {
-        let (read, warp) = (shadow.last_reads.get(cell), self.order.size.warp_of(self.stamp.thread()));
+        let read = shadow.last_reads.get(cell);
+        let warp = self.order.size.warp_of(self.stamp.thread());
         let meetings = self.order.meetings(warp, self.is_shared);
         let is_own = read.time() >= meetings.own.max(meetings.block) && self.order.size.warp_of(read.thread()) == warp;
         let [atomic, load] = [self.stamp, read].map(|stamp| &self.sites[stamp.site() as usize]);
@@ -169,10 +170,12 @@ impl Sanitizer<'_> {
         // So that a block of an odd size does not make every cell of the heap a byte.
         let size = if is_of_block { size.next_multiple_of(HEAP_GRANULE) } else { size };
         let Some(region) = self.writable_region(pointer) else { return Ok(()) };
-        let (is_shared, stamp) = (pointer.window == Window::Shared, self.stamp(site, access, is_tile));
+        let is_shared = pointer.window == Window::Shared;
+        let stamp = self.stamp(site, access, is_tile);
         let scope = scope_of(self.site(site), is_shared, !matches!(deed, Deed::Read | Deed::Write { .. }));
         let LaunchRecord { timeline, shadows, peeks, .. } = &mut *self.launch;
-        let (order, sites) = (&self.block.order, self.code.sites);
+        let order = &self.block.order;
+        let sites = self.code.sites;
         let new = NewAccess { stamp, deed, scope, is_shared, order, timeline, sites };
         let shadow = shadow_of(shadows, &mut self.block.shadow, &region, size).and_then(|shadow| {
             shadow.prepare(pointer.address, size, !matches!(deed, Deed::Read | Deed::Await { .. }))?;
@@ -235,7 +238,8 @@ impl Sanitizer<'_> {
     #[cold]
     fn describe_race(&self, ours: &Site, access: &Access, conflict: Conflict) -> Fault {
         let Conflict { earlier, block, was_write, address, size } = conflict;
-        let (theirs, place) = (self.site(earlier.site()), self.dispatch.place(Pointer { address, ..access.pointer }));
+        let theirs = self.site(earlier.site());
+        let place = self.dispatch.place(Pointer { address, ..access.pointer });
         let verb = match theirs.role {
             Role::Atomic | Role::Reduction | Role::Mbarrier | Role::ArriveAfterCopies if was_write => "updates",
             _ if was_write => "writes",

@@ -46,7 +46,8 @@ impl Sanitizer<'_> {
 
     /// Passes on what threads know through a flag or an mbarrier.
     fn synchronise(&mut self, site: SiteId, &Access { pointer, size, deed }: &Access) {
-        let (Site { role, scope, .. }, thread) = (self.site(site), self.thread(pointer.lane));
+        let Site { role, scope, .. } = self.site(site);
+        let thread = self.thread(pointer.lane);
         let Some(scope) = scope else { return self.follow_mbarrier(*role, pointer, deed) };
         for word in pointer.address / 4..(pointer.address + size).div_ceil(4) {
             if !matches!(deed, Deed::Write { .. }) && *role != Role::Reduction {

@@ -63,7 +63,9 @@ impl Shadow {
         let start = range.start / WIDEST * WIDEST;
         let cell_bits = cell_bits(0, size);
         let plane = || Plane::new(((range.end.next_multiple_of(WIDEST) - start) >> cell_bits) as usize);
-        let (writes, last_reads, far_reads) = (plane()?, plane()?, plane()?);
+        let writes = plane()?;
+        let last_reads = plane()?;
+        let far_reads = plane()?;
         Some(Shadow {
             start,
             cell_bits,
@@ -152,7 +154,7 @@ impl Shadow {
             if is_line && mask == whole && self.record_line::<WRITES>(cell / LINE, first, access.meetings).is_some() {
                 continue;
             }
-            // What two lanes may read, the whole warp may, and two of its lanes stand for all.
+            // All these lanes read one address, and a cell keeps two readers, so two lanes stand for them all.
             if !WRITES && runs.stride == 0 {
                 mask = lanes_of(mask).take(2).fold(0, |two, lane| two | 1 << lane);
             }
@@ -167,7 +169,8 @@ impl Shadow {
     #[inline(always)]
     fn record_line<const WRITES: bool>(&mut self, line: usize, first: Stamp, meetings: LastMeetings) -> Option<()> {
         let distance = |earlier: Stamp| earlier.distance(meetings, first.thread());
-        let (last, far) = (self.last_reads.line(line)?, self.far_reads.line(line)?);
+        let last = self.last_reads.line(line)?;
+        let far = self.far_reads.line(line)?;
         let atomic = self.atomics.as_mut().map_or(Some(Stamp::default()), |plane| plane.line(line))?;
         if distance(self.writes.line(line)?).max(distance(atomic)) != Distance::Ordered {
             return None;

@@ -258,7 +258,8 @@ impl Sanitizer<'_> {
         if self.launch.uninitialised.is_some() {
             return;
         }
-        let (block, origin) = (self.block.order.block, self.site(taint.site).origin);
+        let block = self.block.order.block;
+        let origin = self.site(taint.site).origin;
         let fault = |kind, value: &str| Fault::new(kind, lane, format!("{purpose} {value}"));
         let (fault, deed) = match taint.cause {
             Cause::Read { pointer, size } => {

@@ -8,7 +8,8 @@ pub const SIGN: u32 = 1 << 31;
 /// does.
 #[inline(always)]
 pub fn odd_fma(a: f64, b: f64, c: f64) -> f64 {
-    let (product, sum) = (a * b, a * b + c);
+    let product = a * b;
+    let sum = a * b + c;
     let c_kept = sum - product;
     let error = (product - (sum - c_kept)) + (c - c_kept);
     let is_too_large = (error < 0.0) != (sum < 0.0);
@@ -19,7 +20,8 @@ pub fn odd_fma(a: f64, b: f64, c: f64) -> f64 {
 #[inline(always)]
 pub fn truncated(value: f64) -> (f32, bool) {
     let nearest = value as f32;
-    let (kept, whole) = (f64::from(nearest).abs(), value.abs());
+    let kept = f64::from(nearest).abs();
+    let whole = value.abs();
     (f32::from_bits(nearest.to_bits().wrapping_sub((kept > whole).into())), (kept > whole) | (kept < whole))
 }
 

@@ -118,7 +118,7 @@ impl Linker {
         self.trail
     }
 
-    /// A value of up to 64 bits. `high` counts only above 32.
+    /// A value of up to 64 bits. `high` is its upper word, if it has one.
     pub fn preset(&mut self, low: Preset, high: Preset, bits: u32) -> Slot {
         let key = (low, (bits > 32).then_some(high));
         if !self.presets.contains_key(&key) {

@@ -50,7 +50,7 @@ pub enum Symbol<'a> {
 pub struct Register<'a> {
     pub name: &'a str,
     pub ty: Type,
-    /// No fewer than the instructions that write it.
+    /// At least the number of instructions that write it.
     pub writes: u32,
 }
 
@@ -144,9 +144,10 @@ pub fn body<'a>(module: &'a Image, function: &'a Function, kernel: Option<&Kerne
     Ok(resolver.body)
 }
 
-/// The labels of each scope, by the index of its first statement. They are in sight before they are declared.
+/// The labels of each scope, by the index of its first statement. They may be used before they are declared.
 fn labels_by_scope(statements: &[Statement]) -> FxHashMap<usize, Vec<usize>> {
-    let (mut labels, mut open) = (FxHashMap::<usize, Vec<usize>>::default(), Vec::new());
+    let mut labels = FxHashMap::<usize, Vec<usize>>::default();
+    let mut open = Vec::new();
     for (index, statement) in statements.iter().enumerate() {
         match statement {
             Statement::Open => open.push(index + 1),
@@ -195,7 +196,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn bind(&mut self, name: Name, numbered: bool, binding: Binding<'a>) {
-        let (key, depth) = ((&self.module.syntax[name], numbered), self.scopes.len() - 1);
+        let key = (&self.module.syntax[name], numbered);
+        let depth = self.scopes.len() - 1;
         self.bindings.entry(key).or_default().push((depth, binding));
         self.scopes[depth].declared.push(key);
     }
@@ -308,7 +310,8 @@ impl<'a> Resolver<'a> {
 
     /// What a name stands for, and for a variable the size of its elements.
     fn name(&mut self, name: Name) -> (Arg<'a>, u32) {
-        let (module, text) = (self.module, &self.module.syntax[name]);
+        let module = self.module;
+        let text = &self.module.syntax[name];
         let (stem, suffix) = text.split_once('.').unwrap_or((text, ""));
         let arg = match self.lookup(stem) {
             Some((Binding::Registers(variable), number)) => self.registers(variable, text, number, suffix),

@@ -20,7 +20,7 @@ impl Usages {
         let bases =
             instructions(body).filter(|(name, ..)| *name == "ld").filter_map(|(.., args)| address_register(args));
         bases.for_each(|base| *loads.entry(base).or_default() += 1);
-        // The others matter only beside an atomic.
+        // The other sets are asked for only where there is an atomic.
         if !instructions(body).any(|(name, ..)| matches!(name, "atom" | "red")) {
             return Usages { loads, ..Usages::default() };
         }
@@ -28,7 +28,7 @@ impl Usages {
         Usages { read, kept: kept(body, &definitions(body)), loads }
     }
 
-    /// Whether these are the operands of the only load from its register, which therefore copies no struct in parts.
+    /// Whether no other load has the base register of this one, so that it cannot be copying a struct in parts.
     pub fn is_lone_load(&self, args: &[Arg<'_>]) -> bool {
         address_register(args).is_some_and(|base| self.loads.get(&base) == Some(&1))
     }

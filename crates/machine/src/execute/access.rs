@@ -87,7 +87,8 @@ impl<'a> Context<'a> {
             Location::Outside(outside) => delegate(pointer, |lane, address| outside.write(lane, address, bytes))?,
             Location::Local(start) => {
                 for (at, byte) in (start..).zip(bytes) {
-                    let (word, shift) = (&mut warp.local[at / 4].0[pointer.lane], at % 4 * 8);
+                    let word = &mut warp.local[at / 4].0[pointer.lane];
+                    let shift = at % 4 * 8;
                     *word = *word & !(0xff << shift) | u32::from(*byte) << shift;
                 }
             }
@@ -192,7 +193,8 @@ impl<'a> Context<'a> {
 
     #[cold]
     fn describe(&self, warp: &Warp, pointer: Pointer) -> String {
-        let (Pointer { window, address, lane }, place) = (pointer, self.launch.dispatch.place(pointer));
+        let Pointer { window, address, lane } = pointer;
+        let place = self.launch.dispatch.place(pointer);
         match window {
             Window::Local => {
                 let size = warp.get(Slot::STACK, lane) - u64::from(LOCAL_START);

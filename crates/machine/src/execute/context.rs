@@ -14,7 +14,7 @@ pub const TRAILS: usize = 64;
 pub struct Context<'a> {
     pub launch: &'a LaunchState<'a>,
     pub vectors: Vectors,
-    /// In rows only for their alignment.
+    /// Its shared memory, which is kept in rows only to align it.
     pub shared: Vec<Row>,
     /// Whether it has done something that another block could notice, or seen time pass.
     pub had_effect: bool,
@@ -22,7 +22,7 @@ pub struct Context<'a> {
     /// The last address that each of some loads and stores used, for guessing its next.
     pub trails: [u64; TRAILS],
     pub block: u64,
-    /// The one that is running.
+    /// The index of the warp that is running.
     pub warp: usize,
     /// What the instruction at hand has done, if the launch watches it.
     pub log: Vec<Access>,

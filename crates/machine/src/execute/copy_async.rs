@@ -32,7 +32,8 @@ fn update(
     }
     let completes = state.pending == 0 && state.bytes == 0;
     if completes {
-        (state.phase, state.pending) = (!state.phase, state.expected);
+        state.phase = !state.phase;
+        state.pending = state.expected;
     }
     context.write_value(warp, at, 8, state.to_bits().into())?;
     context.note_instead(2, at, 8, Deed::Signal { completes });

@@ -14,7 +14,8 @@ pub fn string(warp: &Warp, context: &mut Context<'_>, lane: usize, address: u64,
     if address == 0 {
         return Ok(b"(null)".into());
     }
-    let (start, mut text) = (Pointer::new(Window::Generic, address, lane), Vec::new());
+    let start = Pointer::new(Window::Generic, address, lane);
+    let mut text = Vec::new();
     while text.len() < most.min(MAX_FIELD) {
         match context.read_value(warp, start.plus(text.len() as u64), 1)? {
             0 => break,
@@ -68,7 +69,8 @@ impl<'a> Printer<'a, '_> {
 
     fn argument(&mut self, size: u64) -> Outcome<u64> {
         let address = self.next.wrapping_add(size - 1) & !(size - 1);
-        (self.next, self.taken) = (address.wrapping_add(size), self.taken + 1);
+        self.next = address.wrapping_add(size);
+        self.taken += 1;
         let value =
             self.context.read_value(self.warp, Pointer::new(Window::Generic, address, self.lane), size as usize)?;
         Ok(value as u64)
@@ -86,7 +88,8 @@ impl<'a> Printer<'a, '_> {
     /// From after a `%` to after its letter.
     fn conversion(&mut self) -> Outcome<Vec<u8>> {
         let start = self.rest;
-        let (flags, width) = (self.take_while(|byte| b"-+ #0".contains(&byte)), self.amount()?);
+        let flags = self.take_while(|byte| b"-+ #0".contains(&byte));
+        let width = self.amount()?;
         let precision = if self.eat(b'.') { self.amount()? } else { -1 };
         let length = self.take_while(|byte| b"hljztL".contains(&byte));
         let letter = self.rest.split_off_first().copied().unwrap_or(0);
@@ -133,7 +136,9 @@ fn formatted(flags: &[u8], [width, precision]: [i32; 2], letters: &[u8], value: 
     let format = [b"%", flags, b"*.*", letters, b"\0"].concat();
     // The longest double has 309 digits before its point.
     let mut text = vec![0u8; (width.abs() + precision.max(0)) as usize + 400];
-    let (buffer, room, format) = (text.as_mut_ptr().cast(), text.len(), format.as_ptr().cast());
+    let buffer = text.as_mut_ptr().cast();
+    let room = text.len();
+    let format = format.as_ptr().cast();
     // SAFETY: the format is made here, of flags and letters that were checked, and takes exactly these arguments.
     let length = unsafe {
         match value {

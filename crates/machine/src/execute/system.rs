@@ -73,6 +73,9 @@ fn fail_assertion(warp: &Warp, context: &mut Context<'_>, lane: usize, values: &
         printf::string(warp, context, lane, values[index], usize::MAX)
             .map(|text| String::from_utf8_lossy(&text).into_owned())
     };
-    let (claim, file, line, function) = (text(0)?, text(1)?, values[2] as u32, text(3)?);
+    let claim = text(0)?;
+    let file = text(1)?;
+    let line = values[2] as u32;
+    let function = text(3)?;
     fault(ErrorKind::Assertion, lane, format!("finds `{claim}` false in `{function}` ({file}:{line})"))
 }

@@ -66,7 +66,9 @@ fn skip_empty_blocks(blocks: &mut [BasicBlock]) {
 }
 
 fn reverse_post_order(blocks: &mut [BasicBlock]) -> Vec<BlockId> {
-    let (mut order, mut seen, mut stack) = (Vec::new(), vec![false; blocks.len()], vec![(0, false)]);
+    let mut order = Vec::new();
+    let mut seen = vec![false; blocks.len()];
+    let mut stack = vec![(0, false)];
     while let Some((block, is_finished)) = stack.pop() {
         if is_finished {
             order.push(block);
@@ -108,7 +110,8 @@ impl Arranger {
 
     /// Of the blocks yet to be placed, those that lead to the first of them are in a loop with it.
     fn loop_body(&mut self, header: BlockId, depth: u32) -> Vec<BlockId> {
-        let (mut body, mut stack) = (Vec::new(), self.predecessors[header as usize].to_vec());
+        let mut body = Vec::new();
+        let mut stack = self.predecessors[header as usize].to_vec();
         while let Some(block) = stack.pop() {
             if self.depths[block as usize] == depth {
                 self.depths[block as usize] = depth + 1;
@@ -122,7 +125,8 @@ impl Arranger {
 
     /// Lanes that go round early have to wait for the others, at a block that ends the loop.
     fn join_back_edges(&mut self, header: BlockId, body: &[BlockId]) {
-        let (last, latch) = (self.order[self.order.len() - 1], self.blocks.len() as BlockId);
+        let last = self.order[self.order.len() - 1];
+        let latch = self.blocks.len() as BlockId;
         let is_inside = |block: &BlockId| {
             body.binary_search_by_key(&self.ranks[*block as usize], |at| self.ranks[*at as usize]).is_ok()
         };

@@ -76,7 +76,8 @@ impl<'a> Block<'a> {
 
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
         let launch = self.context.launch;
-        let (kernel, place) = (&launch.program.functions[0], coordinates(index, launch.request.grid));
+        let kernel = &launch.program.functions[0];
+        let place = coordinates(index, launch.request.grid);
         self.index = index;
         self.live_warps = self.warps.len() as u32;
         lanes_of(std::mem::take(&mut self.pending).into()).for_each(|id| self.barriers[id] = Barrier::default());
@@ -182,7 +183,8 @@ impl<'a> Block<'a> {
         barrier.threads = first.threads.filter(|threads| *threads != 0);
         self.pending |= 1 << first.id;
         release(state, |kind, _| kind == BarrierKind::Arrive);
-        let (waits, is_whole) = (first.kind != BarrierKind::Arrive, barrier.threads.is_none());
+        let waits = first.kind != BarrierKind::Arrive;
+        let is_whole = barrier.threads.is_none();
         self.context.sanitize(|sanitizer| sanitizer.arrive(first.id as usize, state.warp.live.into(), waits, is_whole))
     }
 
@@ -228,8 +230,9 @@ impl<'a> Block<'a> {
     #[cold]
     fn report(&self, warp: usize, Stop { fault, group, origin }: Stop) -> Error {
         // A meeting's fault may be of lanes that are in other calls.
-        let (launch, lane, depth) =
-            (self.context.launch, fault.lane, if fault.origin.is_none() { group.depth } else { 0 });
+        let launch = self.context.launch;
+        let lane = fault.lane;
+        let depth = if fault.origin.is_none() { group.depth } else { 0 };
         let mut error = launch.dispatch.report(self.index, warp, origin, *fault);
         for (site, callee) in self.warps[warp].stacks.trace(depth, lane).take(MAX_NOTES) {
             let origin = launch.program.blocks[site as usize].exit_origin;

@@ -76,7 +76,8 @@ impl Stacks {
     /// Makes the call for those lanes of the group that agree with its first, and returns them.
     #[inline(never)]
     pub fn call(&mut self, warp: &mut Warp, context: &mut Context<'_>, call: &Call, group: Group) -> Outcome<Group> {
-        let (program, mut mask) = (context.launch.program, group.mask);
+        let program = context.launch.program;
+        let mut mask = group.mask;
         let [frame, stack] = agreeing([warp.row(Slot::FRAME), warp.row(Slot::STACK)], &mut mask);
         let index = match call.callee {
             Callee::Direct(index) => index,
@@ -89,7 +90,8 @@ impl Stacks {
         if self.levels.len() <= group.depth as usize {
             self.levels.push(Level::default());
         }
-        let (level, reentered) = (&mut self.levels[group.depth as usize], self.inside[index] & mask);
+        let level = &mut self.levels[group.depth as usize];
+        let reentered = self.inside[index] & mask;
         let saved = if reentered == 0 { 0 } else { callee.rows.len() };
         let start = (u64::from(stack) + LINK_BYTES + 4 * saved as u64).next_multiple_of(callee.frame_align.into());
         if let Some(mut sanitizer) = context.sanitizer() {
@@ -128,11 +130,13 @@ impl Stacks {
     #[inline(never)]
     pub fn finish(&mut self, warp: &mut Warp, context: &mut Context<'_>, group: Group) -> Group {
         let program = context.launch.program;
-        let (level, mut mask) = (&self.levels[group.depth as usize - 1], group.mask);
+        let level = &self.levels[group.depth as usize - 1];
+        let mut mask = group.mask;
         let [site, index, frame, start] =
             agreeing([&level.site, &level.callee, &level.frame, warp.row(Slot::FRAME)], &mut mask);
         let Exit::Call(call) = &program.blocks[site as usize].exit else { unreachable!("a site ends in a call") };
-        let (callee, reentered) = (&program.functions[index as usize], level.reentered & mask);
+        let callee = &program.functions[index as usize];
+        let reentered = level.reentered & mask;
         copy_fields(warp, context, (start, &callee.results), (frame, &call.results), mask);
         if reentered != 0 {
             for (kept, row) in level.rows.iter().zip(&callee.rows) {

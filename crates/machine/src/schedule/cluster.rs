@@ -30,7 +30,7 @@ pub struct Cluster<'a> {
     launch: &'a LaunchState<'a>,
     /// For how many turns it is watched for a state that repeats.
     patience: u32,
-    /// Then it most likely still is, which the shortest turns will show.
+    /// Whether it was stuck last time. It most likely still is, and very short turns are enough to show that.
     was_stuck: bool,
 }
 

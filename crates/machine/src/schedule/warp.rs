@@ -185,7 +185,8 @@ impl WarpState {
     pub fn leave(&mut self, context: &mut Context<'_>, exit: &Exit, group: Group, effort: &mut Effort) -> Outcome {
         let mut rest = group.mask;
         while rest != 0 {
-            let (group, lane) = (group.only(rest), first_lane(rest));
+            let group = group.only(rest);
+            let lane = first_lane(rest);
             rest &= !match exit {
                 Exit::Table { index, targets } => {
                     let (index, mask) = self.warp.row(*index).leading_group(rest);

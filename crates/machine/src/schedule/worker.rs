@@ -32,7 +32,7 @@ const LOCKSTEP_PASSES: u32 = 128;
 pub struct Share {
     /// A claim takes at most this fraction of the clusters that are left, so that all workers end at about the same time.
     parts: u64,
-    /// So many start together, and run in lockstep. None do in a launch that is watched, or has too few warps.
+    /// How many start together and run in lockstep. None, in a launch that is watched, or has too few warps.
     batch: Option<u64>,
 }
 
@@ -40,7 +40,8 @@ impl Share {
     pub const ONE_CLUSTER: Share = Share { parts: u64::MAX, batch: None };
 
     pub fn new(launch: &LaunchState<'_>, threads: u64) -> Share {
-        let (parts, warps) = (if threads == 1 { 1 } else { 4 * threads }, launch.warps_per_cluster());
+        let parts = if threads == 1 { 1 } else { 4 * threads };
+        let warps = launch.warps_per_cluster();
         let batch = (BATCH_WARPS / warps).min(launch.clusters() / parts).max(1);
         Share { parts, batch: Some(batch).filter(|batch| batch * warps > 1 && launch.request.watch == Watch::Nothing) }
     }
@@ -95,7 +96,9 @@ impl<'a> Worker<'a> {
             false if is_in_step => Ok(Pace::Working),
             false => cluster.advance(),
         };
-        let (epoch, mut best, mut at) = (grid.epoch.load(SeqCst), Pace::Endless, 0);
+        let epoch = grid.epoch.load(SeqCst);
+        let mut best = Pace::Endless;
+        let mut at = 0;
         while let Some(cluster) = self.resident.get_mut(at) {
             let outcome = (cluster.index < grid.limit.load(Relaxed)).then(|| advance(cluster));
             cluster.blocks.iter_mut().for_each(|block| grid.keep_printed(block));
@@ -105,7 +108,8 @@ impl<'a> Worker<'a> {
                     self.ended += grid.launch.blocks_per_cluster;
                 }
                 Some(Ok(pace)) => {
-                    (best, at) = (best.max(pace), at + 1);
+                    best = best.max(pace);
+                    at += 1;
                     self.report_progress();
                     continue;
                 }

@@ -96,7 +96,8 @@ impl Driver {
             // SAFETY: on success the driver points to a string that lasts for ever.
             unsafe { (describe(status, &mut text) == 0).then(|| CStr::from_ptr(text).to_string_lossy()) }
         });
-        let (text, name) = (text.unwrap_or("unknown error".into()), name.unwrap_or_else(|| status.to_string().into()));
+        let text = text.unwrap_or("unknown error".into());
+        let name = name.unwrap_or_else(|| status.to_string().into());
         Err(Error::new(kind, format!("NVIDIA's driver failed to {doing}: {text} ({name})")))
     }
 }

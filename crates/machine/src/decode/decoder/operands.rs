@@ -104,7 +104,8 @@ impl<'a> Decoder<'a> {
 
     fn check_width(&self, arg: &Arg<'_>, bits: u32, may_be_wider: bool) -> Result<()> {
         let (Arg::Register(id) | Arg::Sum(id, _)) = arg else { return Ok(()) };
-        let (name, ty) = (self.register(*id).name, self.register(*id).ty);
+        let name = self.register(*id).name;
+        let ty = self.register(*id).ty;
         if ty != Type::Pred && (ty.bits() == bits || (may_be_wider && ty.bits() > bits)) {
             return Ok(());
         }

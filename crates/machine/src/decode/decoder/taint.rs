@@ -30,7 +30,8 @@ impl Decoder<'_> {
         };
         let (results, operands) = self.args.split_at(has_result.into());
         let results: Vec<_> = results.iter().flat_map(|arg| self.leaves(arg)).flatten().collect();
-        let (mut sources, mut needs) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut needs = Vec::new();
         for operand in operands {
             let purpose = match (operand, name) {
                 (Arg::Address(_), _) => "uses as an address",
@@ -87,8 +88,8 @@ impl Decoder<'_> {
     }
 
     fn rule(&mut self, name: &str, operands: &[Arg<'_>]) -> Result<(Rule, Conditions)> {
-        let (first, is_logic) =
-            (operands.first().and_then(|arg| self.declared_type(arg)), self.words.contains(&"pred"));
+        let first = operands.first().and_then(|arg| self.declared_type(arg));
+        let is_logic = self.words.contains(&"pred");
         let rule = match (name, operands) {
             ("selp", [_, _, choice]) => return Ok((Rule::Select, Conditions::Hold([self.condition(choice)?; 2]))),
             ("and", [a, b]) if is_logic => {

@@ -9,11 +9,14 @@ use crate::decode::resolve::Arg;
 use crate::program::{Atomic, Operation};
 
 pub fn atomic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (Some(combine), ty) = (d.take_with(Combine::from_name), d.ty()?) else { return d.refuse() };
+    let Some(combine) = d.take_with(Combine::from_name) else { return d.refuse() };
+    let ty = d.ty()?;
     if ty.bits() < 16 {
         return d.refuse();
     }
-    let (space, length, first) = (d.space(), d.vector_length(), usize::from(name == "atom"));
+    let space = d.space();
+    let length = d.vector_length();
+    let first = usize::from(name == "atom");
     d.ignore(|word| matches!(word, "relaxed" | "acquire" | "release" | "acq_rel" | "noftz"));
     ignore_cache_hints(d);
     let address = d.address(first, space)?;

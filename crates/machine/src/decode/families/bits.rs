@@ -38,7 +38,8 @@ pub fn logic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         return Ok(());
     }
     for word in 0..a.rows() {
-        let (destination, sources) = (destination.word(word), [a.word(word), b.word(word)]);
+        let destination = destination.word(word);
+        let sources = [a.word(word), b.word(word)];
         d.emit(match name {
             "and" => Kind::And.of(destination, sources),
             "or" => Kind::Or.of(destination, sources),
@@ -50,7 +51,8 @@ pub fn logic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 
 pub fn lookup(d: &mut Decoder<'_>) -> Result<()> {
     d.require(&["b32"])?;
-    let (sources, table) = (d.sources([U32; 3])?, d.immediate(4)?);
+    let sources = d.sources([U32; 3])?;
+    let table = d.immediate(4)?;
     let (value, flag) = d.paired_destinations()?;
     let destination = d.write(value, 32)?;
     let rows: [u32; 8] = std::array::from_fn(|row| (table as u32 >> row & 1).wrapping_neg());
@@ -60,8 +62,10 @@ pub fn lookup(d: &mut Decoder<'_>) -> Result<()> {
         choose(a, half(0), half(4))
     }));
     if let Some(name) = d.one_of(&["and", "or"]) {
-        let (other, flag, is_nonzero, zero) =
-            (d.condition_at(5)?, d.flag(flag)?, d.scratch_predicate(), d.constant(0, 32));
+        let other = d.condition_at(5)?;
+        let flag = d.flag(flag)?;
+        let is_nonzero = d.scratch_predicate();
+        let zero = d.constant(0, 32);
         d.emit(Kind::Equal.comparing(is_nonzero.not(), [destination.slot, zero]));
         d.emit(combine_predicates(flag, name, [is_nonzero, other]));
     }
@@ -108,7 +112,9 @@ fn limiter(d: &mut Decoder<'_>) -> Result<impl Fn(u32) -> u32 + Copy + use<>> {
 }
 
 pub fn funnel_shift(d: &mut Decoder<'_>) -> Result<()> {
-    let (direction, limit, _) = (d.require(&["l", "r"])?, limiter(d)?, d.require(&["b32"])?);
+    let direction = d.require(&["l", "r"])?;
+    let limit = limiter(d)?;
+    d.require(&["b32"])?;
     let (destination, sources) = d.operands(U32)?;
     let right = |low: u32, high: u32, by: u32| low.unbounded_shr(by) | high.unbounded_shl(32 - by);
     d.emit(match direction {
@@ -120,7 +126,8 @@ pub fn funnel_shift(d: &mut Decoder<'_>) -> Result<()> {
 
 pub fn scan(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let ty = integer_type(d)?;
-    let (bits, as_shift) = (ty.bits(), name == "bfind" && d.take("shiftamt"));
+    let bits = ty.bits();
+    let as_shift = name == "bfind" && d.take("shiftamt");
     let (destination, sources) = d.mixed_operands(if name == "brev" { bits } else { 32 }, [ty])?;
     d.emit(match name {
         "popc" => per_lane(destination, sources, |[a]| a.count_ones().into()),
@@ -147,7 +154,8 @@ pub fn extract(d: &mut Decoder<'_>) -> Result<()> {
             (a >> (start & 0xff).min(31)).unbounded_shl(unused(length)) >> unused(length).min(31)
         }),
         _ => per_lane(destination, sources, move |[a, start, length]| {
-            let (shifted, length) = ((number(ty, a) >> start.min(64)) as u64, length.min(64) as u8);
+            let shifted = (number(ty, a) >> start.min(64)) as u64;
+            let length = length.min(64) as u8;
             if length == 0 {
                 0
             } else {
@@ -163,7 +171,8 @@ pub fn insert(d: &mut Decoder<'_>) -> Result<()> {
     let (destination, sources) = d.mixed_operands(ty.bits(), [ty, ty, U32, U32])?;
     let kept = if ty.bits() == 32 { 0xff } else { u32::MAX };
     d.emit(per_lane(destination, sources, move |[field, into, start, length]| {
-        let (start, length) = (start as u32 & kept, length as u32 & kept);
+        let start = start as u32 & kept;
+        let length = length as u32 & kept;
         let place = (!u64::MAX.unbounded_shl(length)).unbounded_shl(start);
         into & !place | field.unbounded_shl(start) & place
     }));
@@ -171,7 +180,8 @@ pub fn insert(d: &mut Decoder<'_>) -> Result<()> {
 }
 
 pub fn field_mask(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (limit, signed) = (limiter(d)?, d.require(&["b32", "u32", "s32"])? == "s32");
+    let limit = limiter(d)?;
+    let signed = d.require(&["b32", "u32", "s32"])? == "s32";
     let (destination, sources) = d.operands(U32)?;
     let ones = move |length: u64| (1u64 << limit(length as u32)) - 1;
     d.emit(match name {
@@ -188,7 +198,8 @@ pub fn find_nth(d: &mut Decoder<'_>) -> Result<()> {
     d.require(&["b32"])?;
     let (destination, sources) = d.operands(U32)?;
     d.emit(per_lane(destination, sources, |[bits, base, offset]| {
-        let (offset, is_set) = (offset as i32, |at: &u64| bits >> at & 1 != 0);
+        let offset = offset as i32;
+        let is_set = |at: &u64| bits >> at & 1 != 0;
         let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
         let found = match offset {
             _ if base > 31 => None,

@@ -99,7 +99,8 @@ fn fields(
     declared: &[Variable],
 ) -> Result<Vec<Field>> {
     if given.len() != declared.len() {
-        let (wanted, given) = (declared.len(), given.len());
+        let wanted = declared.len();
+        let given = given.len();
         return Err(Diagnostic::new(format!("`{callee}` has {wanted} {what}s, but the call gives {given}")));
     }
     let field = |(at, (given, declared)): (usize, (&Arg<'_>, &Variable))| {
@@ -110,7 +111,8 @@ fn fields(
                 d.new_field(size, declared.align)
             }
         };
-        let (size, align) = (declared.size, declared.align);
+        let size = declared.size;
+        let align = declared.align;
         // An array with no length takes any.
         if field.align == align && (u64::from(field.size) == size || size == 0) {
             return Ok(field);
@@ -160,7 +162,8 @@ fn load_field(d: &mut Decoder<'_>, register: &Arg<'_>, field: Field) -> Result<(
     if d.declared_type(register) != Some(Type::Pred) {
         return load_elements(d, address, element_type(d, register, field)?, elements(register));
     }
-    let (byte, flag) = (d.scratch(32), d.flag(register)?);
+    let byte = d.scratch(32);
+    let flag = d.flag(register)?;
     d.emit(byte_transfer(address, false, byte));
     let zero = d.constant(0, 32);
     d.emit(Kind::Equal.comparing(flag.not(), [byte.slot, zero]));
@@ -172,7 +175,8 @@ fn store_field(d: &mut Decoder<'_>, value: &Arg<'_>, field: Field) -> Result<()>
     if d.declared_type(value) != Some(Type::Pred) {
         return store_elements(d, address, element_type(d, value, field)?, elements(value));
     }
-    let (byte, condition) = (d.scratch(32), d.condition(value)?);
+    let byte = d.scratch(32);
+    let condition = d.condition(value)?;
     let choices = [1, 0].map(|value| d.constant(value, 32));
     select(d, byte, choices, condition);
     d.emit(byte_transfer(address, true, byte));

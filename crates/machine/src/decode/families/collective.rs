@@ -40,7 +40,8 @@ fn meet(d: &mut Decoder<'_>, members: usize, action: impl IntoIterator<Item = Op
 }
 
 fn offer(d: &mut Decoder<'_>, ty: Type) -> Result<Slot> {
-    let (value, place) = (d.source(1, ty)?, Slot::EXCHANGE.with_bits(ty.bits()));
+    let value = d.source(1, ty)?;
+    let place = Slot::EXCHANGE.with_bits(ty.bits());
     d.emit(copy(Destination::from(place), value));
     Ok(place)
 }
@@ -126,7 +127,8 @@ pub fn elect(d: &mut Decoder<'_>) -> Result<()> {
 
 pub fn barrier(d: &mut Decoder<'_>) -> Result<()> {
     if d.take("warp") {
-        let (_, members) = (d.require(&["sync"])?, d.source(0, U32)?);
+        d.require(&["sync"])?;
+        let members = d.source(0, U32)?;
         wait_for(d, members, None);
         return Ok(());
     }
@@ -155,8 +157,11 @@ pub fn barrier(d: &mut Decoder<'_>) -> Result<()> {
 
 /// Gives `bar.red` its result, from the counts that the barrier left.
 fn tally(d: &mut Decoder<'_>, result: &Arg<'_>) -> Result<()> {
-    let (operation, _) = (d.require(&["popc", "and", "or"])?, d.require(&["u32", "pred"])?);
-    let (ayes, noes, zero) = (Slot::EXCHANGE.word(0), Slot::EXCHANGE.word(1), d.constant(0, 32));
+    let operation = d.require(&["popc", "and", "or"])?;
+    d.require(&["u32", "pred"])?;
+    let ayes = Slot::EXCHANGE.word(0);
+    let noes = Slot::EXCHANGE.word(1);
+    let zero = d.constant(0, 32);
     let (flag, count) = match operation {
         "popc" => return d.assign(result, ayes),
         "and" => (d.flag(result)?, noes),

@@ -45,7 +45,7 @@ impl Relation {
     }
 }
 
-/// Swapping the operands and inverting the result turn most relations into a few, which have vectorised steps.
+/// Swapping the operands and inverting the result turn most relations into a few, which have vectorised operations.
 fn vectorised_comparison(
     result: Predicate,
     [a, b]: [Slot; 2],
@@ -92,11 +92,13 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn decode(d: &mut Decoder<'a>) -> Result<Self> {
-        let (Some(relation), ty) = (d.take_with(Relation::from_name), d.ty()?) else { return d.refuse() };
+        let Some(relation) = d.take_with(Relation::from_name) else { return d.refuse() };
+        let ty = d.ty()?;
         if !(16..=64).contains(&ty.bits()) {
             return d.refuse();
         }
-        let (ftz, sources) = (d.take("ftz"), d.sources([ty; 2])?);
+        let ftz = d.take("ftz");
+        let sources = d.sources([ty; 2])?;
         let combined = d.one_of(&["and", "or", "xor"]).map(|name| d.condition_at(3).map(|other| (name, other)));
         Ok(Comparison { relation, ty, ftz, sources, combined: combined.transpose()? })
     }
@@ -123,7 +125,9 @@ impl<'a> Comparison<'a> {
         if self.combined.is_none() && second == Predicate::SINK {
             return d.emit(self.operation(first, 0));
         }
-        let (low, high, other) = (d.scratch_predicate(), d.scratch_predicate(), d.scratch_predicate());
+        let low = d.scratch_predicate();
+        let high = d.scratch_predicate();
+        let other = d.scratch_predicate();
         let (name, given) = self.combined.unwrap_or(("or", Predicate::FALSE));
         d.emit(self.operation(low, 0));
         d.emit(match self.ty {
@@ -138,16 +142,18 @@ impl<'a> Comparison<'a> {
 }
 
 pub fn set_predicate(d: &mut Decoder<'_>) -> Result<()> {
-    let (comparison, (first, second)) = (Comparison::decode(d)?, d.paired_destinations()?);
+    let comparison = Comparison::decode(d)?;
+    let (first, second) = d.paired_destinations()?;
     let results = [d.flag(first)?, d.flag(second)?];
     comparison.emit(d, results);
     Ok(())
 }
 
 pub fn set(d: &mut Decoder<'_>) -> Result<()> {
-    let (ty, comparison) = (d.ty()?, Comparison::decode(d)?);
-    let (destination, results) =
-        (d.destination(ty.bits().clamp(16, 32))?, [d.scratch_predicate(), d.scratch_predicate()]);
+    let ty = d.ty()?;
+    let comparison = Comparison::decode(d)?;
+    let destination = d.destination(ty.bits().clamp(16, 32))?;
+    let results = [d.scratch_predicate(), d.scratch_predicate()];
     comparison.emit(d, results);
     let truth = ty.format().map_or(u32::MAX, |format| format.one() as u32);
     let halves = matches!(comparison.ty, FloatPair(_)).then(|| [d.scratch(32), d.scratch(32)]);
@@ -175,17 +181,19 @@ pub fn select(d: &mut Decoder<'_>, destination: Destination, [a, b]: [Slot; 2], 
 
 pub fn select_by_predicate(d: &mut Decoder<'_>) -> Result<()> {
     let ty = d.ty()?;
-    let ((destination, sources), condition) = (d.operands(ty)?, d.condition_at(3)?);
+    let (destination, sources) = d.operands(ty)?;
+    let condition = d.condition_at(3)?;
     select(d, destination, sources, condition);
     Ok(())
 }
 
 pub fn select_by_sign(d: &mut Decoder<'_>) -> Result<()> {
-    let (ty, ftz, by @ (Signed(32) | Float(Format::F32))) = (d.ty()?, d.take("ftz"), d.ty()?) else {
-        return d.refuse();
-    };
+    let ty = d.ty()?;
+    let ftz = d.take("ftz");
+    let by @ (Signed(32) | Float(Format::F32)) = d.ty()? else { return d.refuse() };
     let (destination, [a, b, c]) = d.mixed_operands(ty.bits(), [ty, ty, by])?;
-    let (sources, condition) = ([c, d.constant(0, 32)], d.scratch_predicate());
+    let sources = [c, d.constant(0, 32)];
+    let condition = d.scratch_predicate();
     d.emit(
         Comparison { relation: Relation(GREATER | EQUAL), ty: by, ftz, sources, combined: None }
             .operation(condition, 0),
@@ -206,7 +214,8 @@ pub fn classify(d: &mut Decoder<'_>) -> Result<()> {
             "normal" => |format, a| format.is_finite(a) && !format.is_subnormal(a),
             _ => Format::is_subnormal,
         };
-    let (sources, result) = (d.sources([ty])?, d.destination_flag()?);
+    let sources = d.sources([ty])?;
+    let result = d.destination_flag()?;
     d.emit(test_each(result, sources, move |[a]| test(format, a)));
     Ok(())
 }

@@ -23,7 +23,8 @@ pub fn branch(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         return Ok(());
     }
     d.require(&["idx"])?;
-    let (index, list) = (d.source(0, U32)?, d.arg(1)?);
+    let index = d.source(0, U32)?;
+    let list = d.arg(1)?;
     let Arg::List(labels) = list else { return Err(d.expected("a `.branchtargets` list", list)) };
     let targets = labels.iter().map(|target| label(d, target)).collect::<Result<_>>()?;
     d.end_block(|_| Exit::Table { index, targets });

@@ -18,12 +18,15 @@ pub fn convert(d: &mut Decoder<'_>) -> Result<()> {
     if d.take("pack") {
         return pack(d);
     }
-    let (to, from) = (d.ty()?, d.ty()?);
+    let to = d.ty()?;
+    let from = d.ty()?;
     if [to, from].iter().any(|ty| !(8..=64).contains(&ty.bits()) || (!ty.is_integer() && ty.format().is_none())) {
         return d.refuse();
     }
-    let (result, value) = (d.arg(0)?, d.arg(1)?);
-    let (source, destination) = (d.read_low(value, from)?, d.write_whole(result, to.bits())?);
+    let result = d.arg(0)?;
+    let value = d.arg(1)?;
+    let source = d.read_low(value, from)?;
+    let destination = d.write_whole(result, to.bits())?;
     let operation = match (to, from) {
         _ if to.is_integer() && from.is_integer() => between_integers(destination, source, to, from, d.take("sat")),
         (Float(format), _) if from.is_integer() => from_integer(d, destination, source, format, from),
@@ -67,7 +70,8 @@ fn to_integer(
 ) -> Result<Operation> {
     let Some(rounding) = d.integer_rounding() else { return d.refuse() };
     // It saturates whether or not it says so.
-    let (modes, _) = (Modes { ftz: d.take("ftz"), ..Modes::plain(format) }, d.take("sat"));
+    let modes = Modes { ftz: d.take("ftz"), ..Modes::plain(format) };
+    d.take("sat");
     let is_native = format == Format::F32 && to == Signed(32) && !modes.ftz && destination.slot.bits == 32;
     let nan = if format == Format::F64 || to.bits() == 64 { number(to, 1 << (to.bits() - 1)) as u64 } else { 0 };
     Ok(match rounding {
@@ -94,7 +98,8 @@ struct Conversion {
 impl Conversion {
     fn decode(d: &mut Decoder<'_>, to: Format, from: Format) -> Conversion {
         // Flushing is about single precision alone, and ptxas leaves it out on the way to `f16`.
-        let (ftz, whole) = (d.take("ftz"), d.integer_rounding());
+        let ftz = d.take("ftz");
+        let whole = d.integer_rounding();
         let rounding = whole.or_else(|| d.take("rna").then_some(Rounding::NearestAway)).or_else(|| d.rounding());
         Conversion {
             from: Modes { ftz: ftz && from == Format::F32 && to != Format::F16, ..Modes::plain(from) },
@@ -106,9 +111,10 @@ impl Conversion {
     }
 
     fn apply(self, a: u64) -> u64 {
-        let (from, to) = (self.from.format, self.to.format);
+        let from = self.from.format;
+        let to = self.to.format;
         if from.is_nan(a) && self.rounding == Rounding::NearestAway {
-            // ptxas makes this one of integer instructions, which cut a NaN short and take it for too large.
+            // ptxas does this with integer instructions, which cut off the low bits of a NaN and treat it as an overflow.
             return (a >> 13).wrapping_sub(self.satfinite.into()) << 13;
         }
         let a = if self.from.ftz { self.from.output(a) } else { a };
@@ -157,7 +163,8 @@ fn between_floats(
     from: Type,
 ) -> Result<Operation> {
     let (Some(to_format), Some(from_format)) = (to.format(), from.format()) else { return d.refuse() };
-    let (conversion, width) = (Conversion::decode(d, to_format, from_format), to_format.bits());
+    let conversion = Conversion::decode(d, to_format, from_format);
+    let width = to_format.bits();
     let pair = move |high, low| conversion.apply(high) << width | conversion.apply(low);
     Ok(match (to, from) {
         _ if from_format == Format::TF32 || from == FloatPair(Format::F32) => return d.refuse(),
@@ -165,8 +172,8 @@ fn between_floats(
             .native(destination, source)
             .unwrap_or_else(|| per_lane(destination, [source], move |[a]| conversion.apply(a))),
         (FloatPair(_), Float(Format::F32)) => {
-            let (sources, Conversion { from, to, rounding, satfinite, .. }) =
-                ([source, d.source(2, from)?], conversion);
+            let sources = [source, d.source(2, from)?];
+            let Conversion { from, to, rounding, satfinite, .. } = conversion;
             let is_usual = rounding == Rounding::NearestEven && !(satfinite || from.ftz) && to.is_plain();
             let native = is_usual.then(|| half::pair(to_format, destination, sources)).flatten();
             native.unwrap_or_else(|| per_lane(destination, sources, move |[high, low]| pair(high, low)))
@@ -180,12 +187,12 @@ fn between_floats(
 }
 
 fn pack(d: &mut Decoder<'_>) -> Result<()> {
-    let (_, to @ (Signed(..=16) | Unsigned(..=16)), from @ Signed(32)) = (d.require(&["sat"])?, d.ty()?, d.ty()?)
-    else {
-        return d.refuse();
-    };
+    d.require(&["sat"])?;
+    let to @ (Signed(..=16) | Unsigned(..=16)) = d.ty()? else { return d.refuse() };
+    let from @ Signed(32) = d.ty()? else { return d.refuse() };
     let (destination, [a, b]) = d.operands(from)?;
-    let (rest, width) = (if d.take("b32") { d.source(3, U32)? } else { d.constant(0, 32) }, to.bits());
+    let rest = if d.take("b32") { d.source(3, U32)? } else { d.constant(0, 32) };
+    let width = to.bits();
     let field = move |value: u64| saturate(to, number(from, value)) as u64 & ((1 << width) - 1);
     d.emit(per_lane(destination, [a, b, rest], move |[a, b, rest]| (rest << width | field(a)) << width | field(b)));
     Ok(())

@@ -25,7 +25,9 @@ pub fn mbarrier(d: &mut Decoder<'_>) -> Result<()> {
         "try_wait",
         "pending_count",
     ];
-    let (name, space, _) = (d.require(&names)?, d.space(), d.require(&["b64"])?);
+    let name = d.require(&names)?;
+    let space = d.space();
+    d.require(&["b64"])?;
     d.ignore(|word| is_scope(word) || matches!(word, "release" | "acquire" | "relaxed" | "noComplete"));
     match name {
         "arrive" | "arrive_drop" => return arrive(d, space, name == "arrive_drop"),
@@ -84,7 +86,8 @@ pub fn copy(d: &mut Decoder<'_>) -> Result<()> {
 
 /// Only the sanitizer minds which copies are still under way.
 fn manage_groups(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (is_bulk, spared) = (d.take("bulk"), if name == "wait_group" { d.immediate(0)? } else { 0 });
+    let is_bulk = d.take("bulk");
+    let spared = if name == "wait_group" { d.immediate(0)? } else { 0 };
     if matches!(name, "commit_group" | "wait_all") {
         d.emit_notice(Event::CommitCopies { is_bulk });
     }
@@ -98,7 +101,10 @@ fn manage_groups(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 
 /// Unless it is `.noinc`, it first adds the arrival that it then makes.
 fn arrive_after_copies(d: &mut Decoder<'_>) -> Result<()> {
-    let (_, _, count, space) = (d.require(&["arrive"])?, d.require(&["b64"])?, u64::from(d.take("noinc")), d.space());
+    d.require(&["arrive"])?;
+    d.require(&["b64"])?;
+    let count = u64::from(d.take("noinc"));
+    let space = d.space();
     let address = d.address(0, space)?;
     let operand = d.constant(count, 32);
     d.emit_access(Operation::Mbarrier(Mbarrier { action: MbarrierAction::ArriveAfterCopies, address, operand }));
@@ -115,16 +121,20 @@ fn source_size(d: &mut Decoder<'_>, size: u64, has_policy: bool) -> Result<Slot>
     if d.declared_type(operand) != Some(Type::Pred) {
         return d.read(operand, U32);
     }
-    let (ignores_source, none, chosen) = (d.condition(operand)?, d.constant(0, 32), d.scratch(32));
+    let ignores_source = d.condition(operand)?;
+    let none = d.constant(0, 32);
+    let chosen = d.scratch(32);
     select(d, chosen, [none, whole], ignores_source);
     Ok(chosen.slot)
 }
 
 fn small_copy(d: &mut Decoder<'_>) -> Result<()> {
-    let (has_policy, to_space, from_space) = (d.take("L2::cache_hint"), d.space(), d.space());
-    let (to, from, size @ (4 | 8 | 16)) = (d.address(0, to_space)?, d.address(1, from_space)?, d.immediate(2)?) else {
-        return d.refuse();
-    };
+    let has_policy = d.take("L2::cache_hint");
+    let to_space = d.space();
+    let from_space = d.space();
+    let to = d.address(0, to_space)?;
+    let from = d.address(1, from_space)?;
+    let size @ (4 | 8 | 16) = d.immediate(2)? else { return d.refuse() };
     let filled = source_size(d, size, has_policy)?;
     ignore_cache_hints(d);
     d.ignore_args();
@@ -138,8 +148,11 @@ fn bulk_copy(d: &mut Decoder<'_>) -> Result<()> {
         Some(_) => return d.refuse(),
         None => None,
     };
-    let (to_space, from_space) = (d.space(), d.space());
-    let (to, from, size) = (d.address(0, to_space)?, d.address(1, from_space)?, d.source(2, U32)?);
+    let to_space = d.space();
+    let from_space = d.space();
+    let to = d.address(0, to_space)?;
+    let from = d.address(1, from_space)?;
+    let size = d.source(2, U32)?;
     let signals = d.require(&["mbarrier::complete_tx::bytes", "bulk_group"])? != "bulk_group";
     let mbarrier = signals.then(|| d.address(3, Some(Space::Shared))).transpose()?;
     ignore_cache_hints(d);

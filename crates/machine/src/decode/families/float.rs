@@ -22,7 +22,7 @@ impl Modes {
         Ok((ty, Modes { format, ftz: d.take("ftz"), sat: d.take("sat"), relu: d.take("relu") }))
     }
 
-    /// A step that applies `function` to each value, or to each half of a pair.
+    /// An operation that applies `function` to each value, or to each half of a pair.
     fn each<const N: usize>(
         self,
         destination: Destination,
@@ -39,15 +39,18 @@ impl Modes {
 
 pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let accuracy = if matches!(name, "div" | "rcp" | "sqrt") { d.one_of(&["approx", "full"]) } else { None };
-    let ((ty, modes), rounding) = (Modes::decode(d)?, d.rounding().unwrap_or_default());
+    let (ty, modes) = Modes::decode(d)?;
+    let rounding = d.rounding().unwrap_or_default();
     let (name, a, b) = match name {
         "rcp" => ("div", d.constant(modes.format.one(), ty.bits()), d.source(1, ty)?),
         "sqrt" => (name, d.source(1, ty)?, d.source(1, ty)?),
         _ => (if name == "mad" { "fma" } else { name }, d.source(1, ty)?, d.source(2, ty)?),
     };
     let c = if name == "fma" { d.source(3, ty)? } else { a };
-    let (destination, format) = (d.destination(ty.bits())?, modes.format);
-    let (is_nearest, is_single) = (rounding == Rounding::NearestEven, ty == Type::Float(Format::F32));
+    let destination = d.destination(ty.bits())?;
+    let format = modes.format;
+    let is_nearest = rounding == Rounding::NearestEven;
+    let is_single = ty == Type::Float(Format::F32);
     let is_usual = is_nearest && modes.is_plain();
     let is_native = is_usual && matches!(ty, Type::Float(_));
     let operation = match (name, format) {
@@ -118,7 +121,8 @@ fn upper_word_only(destination: Destination, a: Slot, function: fn(f64) -> f64) 
 pub fn approximate(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     d.require(&["approx"])?;
     let (ty, modes) = Modes::decode(d)?;
-    let ((destination, [a]), format) = (d.operands(ty)?, modes.format);
+    let (destination, [a]) = d.operands(ty)?;
+    let format = modes.format;
     let function: fn(f64) -> f64 = match name {
         "rsqrt" => |x| with_payload(1.0 / x.sqrt(), [x]),
         "sin" => libm::sin,
@@ -140,8 +144,12 @@ pub fn approximate(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 }
 
 pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let ((ty, modes), is_max) = (Modes::decode(d)?, name == "max");
-    let (spreads, xor_sign, abs, format) = (d.take("NaN"), d.take("xorsign"), d.take("abs"), modes.format);
+    let (ty, modes) = Modes::decode(d)?;
+    let is_max = name == "max";
+    let spreads = d.take("NaN");
+    let xor_sign = d.take("xorsign");
+    let abs = d.take("abs");
+    let format = modes.format;
     let (destination, [a, b]) = d.operands(ty)?;
     let c = if d.arg_count() > 3 { d.source(3, ty)? } else { b };
     d.emit(if ty == Type::Float(Format::F32) && modes.is_plain() && !(spreads || abs) && c == b {
@@ -163,7 +171,9 @@ pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 
 pub fn sign(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let (ty, modes) = Modes::decode(d)?;
-    let ((destination, [a]), format, negates) = (d.operands(ty)?, modes.format, name == "neg");
+    let (destination, [a]) = d.operands(ty)?;
+    let format = modes.format;
+    let negates = name == "neg";
     d.emit(match ty {
         Type::Float(Format::F32) if modes.is_plain() => {
             map1(destination, [a], move |a: f32| if negates { -a } else { a.abs() })

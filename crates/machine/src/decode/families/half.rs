@@ -1,4 +1,4 @@
-//! Vectorised steps for `f16` and `bf16` when they round to nearest, by way of the host's `f32`.
+//! Vectorised operations for `f16` and `bf16` when they round to nearest, by way of the host's `f32`.
 
 use warpsmith_base::float::Format;
 
@@ -61,7 +61,7 @@ pub fn arithmetic(name: &str, format: Format, destination: Destination, [a, b, c
             })
         };
     }
-    // For a single value, the upper half is worked out too, and is of no account.
+    // For a single value, the upper half is worked out too, and ignored.
     Some(match (name, format) {
         ("add", Format::F16) => both!(map2, [a, b], from_f16, to_f16, a + b),
         ("sub", Format::F16) => both!(map2, [a, b], from_f16, to_f16, a - b),
@@ -103,7 +103,8 @@ mod tests {
 
     #[test]
     fn the_short_ways_agree_with_the_long_one() {
-        let (f16, mut random) = (Format::F16, fastrand::Rng::with_seed(1));
+        let f16 = Format::F16;
+        let mut random = fastrand::Rng::with_seed(1);
         let settled = |format, bits| Modes::plain(format).output(bits) as u32;
         for a in 0..=0xffff {
             let widened = settled(Format::F32, f16.convert(a.into(), Format::F32, NearestEven));

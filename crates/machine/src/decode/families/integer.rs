@@ -1,4 +1,4 @@
-//! Integer arithmetic. Where only the low bits matter, 16-bit operations share the 32-bit steps.
+//! Integer arithmetic. Where only the low bits matter, 16-bit operations share the 32-bit operations.
 
 use warpsmith_base::Result;
 use warpsmith_ptx::Type::{self, Signed, Unsigned};
@@ -25,8 +25,11 @@ fn packed_type(d: &mut Decoder<'_>) -> Result<(Type, Type)> {
 }
 
 pub fn sum(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let ((ty, part), subtracts) = (packed_type(d)?, name.starts_with("sub"));
-    let (carry_in, carry_out, saturates) = (name.ends_with('c'), d.take("cc"), d.take("sat"));
+    let (ty, part) = packed_type(d)?;
+    let subtracts = name.starts_with("sub");
+    let carry_in = name.ends_with('c');
+    let carry_out = d.take("cc");
+    let saturates = d.take("sat");
     let (destination, sources) = d.operands(ty)?;
     d.emit(if carry_in || carry_out {
         Operation::AddWithCarry(AddWithCarry { destination, sources, subtracts, carry_in, carry_out })
@@ -44,8 +47,10 @@ pub fn sum(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 }
 
 pub fn product(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (ty, part) = (integer_type(d)?, d.require(&["lo", "hi", "wide"])?);
-    let (carry_in, carry_out) = (name == "madc", name != "mul" && d.take("cc"));
+    let ty = integer_type(d)?;
+    let part = d.require(&["lo", "hi", "wide"])?;
+    let carry_in = name == "madc";
+    let carry_out = name != "mul" && d.take("cc");
     let saturates = name != "mul" && d.take("sat");
     let bits = match part {
         "wide" if ty.bits() == 64 => return d.refuse(),
@@ -103,8 +108,10 @@ fn multiply(destination: Destination, sources: [Slot; 2], ty: Type, part: &str, 
 }
 
 pub fn product24(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (ty, shift) = (integer_type(d)?, if d.require(&["lo", "hi"])? == "hi" { 16 } else { 0 });
-    let (narrow, saturates) = (if ty.is_signed() { Signed(24) } else { Unsigned(24) }, d.take("sat"));
+    let ty = integer_type(d)?;
+    let shift = if d.require(&["lo", "hi"])? == "hi" { 16 } else { 0 };
+    let narrow = if ty.is_signed() { Signed(24) } else { Unsigned(24) };
+    let saturates = d.take("sat");
     let (destination, [a, b]) = d.operands(ty)?;
     let c = if name == "mad24" { d.source(3, ty)? } else { d.constant(0, 32) };
     d.emit(per_lane(destination, [a, b, c], move |[a, b, c]| {
@@ -117,7 +124,8 @@ pub fn product24(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 /// The ISA leaves division by zero open. The code that ptxas makes for it sets every bit, of the quotient and of the
 /// remainder.
 pub fn quotient(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (ty, wants_remainder) = (integer_type(d)?, name == "rem");
+    let ty = integer_type(d)?;
+    let wants_remainder = name == "rem";
     let (destination, sources) = d.operands(ty)?;
     d.emit(per_lane(destination, sources, move |[a, b]| match (ty.is_signed(), wants_remainder) {
         _ if b == 0 => u64::MAX,
@@ -130,7 +138,9 @@ pub fn quotient(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 }
 
 pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let ((ty, part), is_max, relu) = (packed_type(d)?, name == "max", d.take("relu"));
+    let (ty, part) = packed_type(d)?;
+    let is_max = name == "max";
+    let relu = d.take("relu");
     let (destination, sources) = d.operands(ty)?;
     d.emit(match (part, is_max, relu) {
         (Signed(32), false, false) => Kind::Min.of(destination, sources),
@@ -149,7 +159,8 @@ pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 
 pub fn sign(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let ty = integer_type(d)?;
-    let ((destination, [a]), zero) = (d.operands(ty)?, d.constant(0, ty.bits()));
+    let (destination, [a]) = d.operands(ty)?;
+    let zero = d.constant(0, ty.bits());
     d.emit(match (name, ty) {
         ("neg", _) => subtract(destination, [zero, a]),
         (_, Signed(32)) => map1(destination, [a], i32::wrapping_abs),
@@ -169,7 +180,8 @@ pub fn absolute_difference(d: &mut Decoder<'_>) -> Result<()> {
 
 pub fn dot_product(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let first_byte = if name == "dp2a" && d.require(&["lo", "hi"])? == "hi" { 2 } else { 0 };
-    let (a_signed, b_signed) = (integer_type(d)?.is_signed(), integer_type(d)?.is_signed());
+    let a_signed = integer_type(d)?.is_signed();
+    let b_signed = integer_type(d)?.is_signed();
     let (destination, sources) = d.operands(Type::Bits(32))?;
     // Each field is extended with its sign, and the extension is masked off again if it is unsigned.
     let field = |word: u32, index: u32, width: u32, signed: bool| {

@@ -28,7 +28,8 @@ pub fn ignore_cache_hints(d: &mut Decoder<'_>) {
 
 /// The type and the elements of an access of 1 to 32 bytes.
 fn shape<'a>(d: &mut Decoder<'a>, operand: usize) -> Result<(Type, &'a [Arg<'a>])> {
-    let (ty, length) = (d.ty()?, d.vector_length());
+    let ty = d.ty()?;
+    let length = d.vector_length();
     ignore_cache_hints(d);
     if ty.bits() < 8 || ty.bits() * length > 256 {
         return d.refuse();
@@ -38,7 +39,8 @@ fn shape<'a>(d: &mut Decoder<'a>, operand: usize) -> Result<(Type, &'a [Arg<'a>]
 
 pub fn load(d: &mut Decoder<'_>) -> Result<()> {
     let may_poll = d.one_of(&["volatile", "relaxed", "acquire", "cv"]).is_some();
-    let (space, (ty, elements)) = (d.space(), shape(d, 0)?);
+    let space = d.space();
+    let (ty, elements) = shape(d, 0)?;
     if ty.bits() <= 64
         && let Some(offset) = known_parameter(d, ty.bytes() * elements.len() as u32, ty.bytes())?
     {
@@ -74,7 +76,8 @@ fn deliver(d: &mut Decoder<'_>, element: &Arg<'_>, value: Slot, ty: Type) -> Res
 }
 
 pub fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: &[Arg<'_>]) -> Result<()> {
-    let (bits, size) = (ty.bits(), ty.bytes() * elements.len() as u32);
+    let bits = ty.bits();
+    let size = ty.bytes() * elements.len() as u32;
     if bits < 32 && elements.len() > 1 {
         let whole = d.scratch((8 * size).min(128));
         d.emit_transfer(address, size, false, (0..whole.slot.rows()).map(|word| whole.word(word)).collect(), elements);
@@ -100,7 +103,8 @@ pub fn store(d: &mut Decoder<'_>) -> Result<()> {
     if d.one_of(&["volatile", "relaxed", "release"]) == Some("release") {
         d.emit(Operation::Fence(Ordering::Release));
     }
-    let (space, (ty, elements)) = (d.space(), shape(d, 1)?);
+    let space = d.space();
+    let (ty, elements) = shape(d, 1)?;
     let address = d.address(0, space)?;
     store_elements(d, address, ty, elements)
 }

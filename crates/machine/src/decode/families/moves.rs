@@ -52,7 +52,8 @@ pub fn join(d: &mut Decoder<'_>, parts: &[Slot]) -> Vec<Slot> {
 
 /// The bits of a value from `start` on, which lie in one word or start one.
 pub fn part_of(d: &mut Decoder<'_>, whole: Slot, start: u32, bits: u32) -> Slot {
-    let (word, shift) = (whole.word(start / 32), start % 32);
+    let word = whole.word(start / 32);
+    let shift = start % 32;
     if shift == 0 {
         return word.with_bits(bits);
     }
@@ -62,14 +63,16 @@ pub fn part_of(d: &mut Decoder<'_>, whole: Slot, start: u32, bits: u32) -> Slot 
 }
 
 pub fn mov(d: &mut Decoder<'_>) -> Result<()> {
-    let (ty, length) = (d.ty()?, d.vector_length());
+    let ty = d.ty()?;
+    let length = d.vector_length();
     let part_type = |parts: &[Arg<'_>]| {
         let is_even = matches!(parts.len(), 2 | 4) && ty.bits() >= 8 * parts.len() as u32;
         is_even.then(|| Type::Bits((ty.bits() / parts.len() as u32) as u8))
     };
     match (d.arg(0)?, d.arg(1)?) {
         (result, value) if ty == Type::Pred => {
-            let (value, result) = (d.condition(value)?, d.flag(result)?);
+            let value = d.condition(value)?;
+            let result = d.flag(result)?;
             d.emit(combine_predicates(result, "or", [value, Predicate::FALSE]));
         }
         _ if length > 1 => {
@@ -83,7 +86,8 @@ pub fn mov(d: &mut Decoder<'_>) -> Result<()> {
         }
         (result, Arg::Vector(parts)) if let Some(part) = part_type(parts) => {
             let parts = parts.iter().map(|value| d.read(value, part)).collect::<Result<Vec<_>>>()?;
-            let (words, destination) = (join(d, &parts), d.write(result, ty.bits())?);
+            let words = join(d, &parts);
+            let destination = d.write(result, ty.bits())?;
             (0..).zip(words).for_each(|(index, word)| d.emit(copy(destination.word(index), word)));
         }
         (Arg::Vector(parts), value) if let Some(part) = part_type(parts) => {
@@ -111,8 +115,12 @@ fn window_start(d: &mut Decoder<'_>, space: Space) -> u64 {
 }
 
 pub fn convert_address(d: &mut Decoder<'_>) -> Result<()> {
-    let (from_generic, Some(space), ty) = (d.take("to"), d.space(), integer_type(d)?) else { return d.refuse() };
-    let (start, source, result) = (window_start(d, space), d.source(1, ty)?, d.arg(0)?);
+    let from_generic = d.take("to");
+    let Some(space) = d.space() else { return d.refuse() };
+    let ty = integer_type(d)?;
+    let start = window_start(d, space);
+    let source = d.source(1, ty)?;
+    let result = d.arg(0)?;
     if start == 0 {
         return d.assign(result, source);
     }
@@ -130,7 +138,9 @@ pub fn convert_address(d: &mut Decoder<'_>) -> Result<()> {
 
 pub fn is_in_space(d: &mut Decoder<'_>) -> Result<()> {
     let Some(space) = d.space() else { return d.refuse() };
-    let (address, result, constants) = (d.source(1, U64)?, d.destination_flag()?, d.module.constants.clone());
+    let address = d.source(1, U64)?;
+    let result = d.destination_flag()?;
+    let constants = d.module.constants.clone();
     let is_inside = move |address: u64| match address & !0xffff_ffff {
         SHARED_WINDOW => space == Space::Shared,
         LOCAL_WINDOW => space == Space::Local,

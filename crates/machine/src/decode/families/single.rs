@@ -1,4 +1,4 @@
-//! Vectorised steps for `f32` with directed rounding, flushing or saturation, by way of the host's `f64`.
+//! Vectorised operations for `f32` with directed rounding, flushing or saturation, by way of the host's `f64`.
 
 use warpsmith_base::float::Rounding;
 
@@ -17,7 +17,8 @@ pub fn arithmetic(
     [a, b, c]: [Slot; 3],
     one: Slot,
 ) -> Operation {
-    let (is_product, sources) = (name == "mul", if matches!(name, "add" | "sub") { [a, one, b] } else { [a, b, c] });
+    let is_product = name == "mul";
+    let sources = if matches!(name, "add" | "sub") { [a, one, b] } else { [a, b, c] };
     let flip = if name == "sub" { SIGN } else { 0 };
     map3(
         destination,
@@ -34,7 +35,8 @@ pub fn arithmetic(
 pub fn quotient(destination: Destination, sources: [Slot; 2], ftz: bool, by_reciprocal: bool) -> Operation {
     map2(destination, sources, move |a: f32, b: f32| {
         let is_huge = by_reciprocal & (b.abs() > 1.0 / f32::MIN_POSITIVE);
-        let (a, b) = (flushed(a, ftz), if is_huge { f32::INFINITY.copysign(b) } else { flushed(b, ftz) });
+        let a = flushed(a, ftz);
+        let b = if is_huge { f32::INFINITY.copysign(b) } else { flushed(b, ftz) };
         let is_tiny = f64::from(a.abs()) < LEAST_KEPT_NEAREST * f64::from(b.abs());
         if ftz & is_tiny { 0f32.copysign(a / b) } else { a / b }
     })

@@ -11,7 +11,8 @@ pub fn hint(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     match name {
         "nanosleep" => d.emit(Operation::Poll),
         "createpolicy" => {
-            let (policy, result) = (d.constant(0, 64), d.arg(0)?);
+            let policy = d.constant(0, 64);
+            let result = d.arg(0)?;
             d.assign(result, policy)?;
         }
         _ => {}

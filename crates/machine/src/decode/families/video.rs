@@ -57,7 +57,8 @@ fn part(ty: Type, width: u8, value: u64, index: u32) -> i128 {
 }
 
 fn merged(into: u64, width: u8, index: u32, value: i128) -> u64 {
-    let (shift, field) = (index * u32::from(width) % 32, (1u64 << width) - 1);
+    let shift = index * u32::from(width) % 32;
+    let field = (1u64 << width) - 1;
     into & !(field << shift) | (value as u64 & field) << shift
 }
 
@@ -76,7 +77,8 @@ fn operation(d: &mut Decoder<'_>, stem: &str) -> Result<Binary> {
             Box::new(move |a, b| relation.holds(Some(a.cmp(&b))).into())
         }
         _ => {
-            let (wraps, left) = (d.require(&["clamp", "wrap"])? == "wrap", stem == "vshl");
+            let wraps = d.require(&["clamp", "wrap"])? == "wrap";
+            let left = stem == "vshl";
             let amount = move |by: i128| if wraps { by & 31 } else { by.clamp(0, 32) };
             // The intermediate result has 34 bits.
             Box::new(move |a, by| if left { number(Signed(34), (a << amount(by)) as u64) } else { a >> amount(by) })
@@ -88,10 +90,12 @@ pub fn video(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let stem = name.trim_end_matches(['2', '4']);
     let result_type = if stem == "vset" { U32 } else { integer_type(d)? };
     let types = [result_type, integer_type(d)?, integer_type(d)?];
-    let ((a, a_parts), (b, b_parts)) = (source(d, 1)?, source(d, 2)?);
+    let (a, a_parts) = source(d, 1)?;
+    let (b, b_parts) = source(d, 2)?;
     let (c, c_parts) = if d.arg_count() > 3 { source(d, 3)? } else { (d.constant(0, 32), a_parts) };
     let (result, result_parts) = selection(d, 0)?;
-    let (destination, parts) = (d.write(&result, 32)?, [result_parts, a_parts, b_parts]);
+    let destination = d.write(&result, 32)?;
+    let parts = [result_parts, a_parts, b_parts];
     let function = match name.as_bytes()[name.len() - 1] {
         b'2' => packed(d, stem, 16, types, parts)?,
         b'4' => packed(d, stem, 8, types, parts)?,
@@ -110,7 +114,8 @@ fn scalar(
     [ty, a_type, b_type]: [Type; 3],
     [to, x, y]: [Selection; 3],
 ) -> Result<Function> {
-    let (operation, saturates) = (operation(d, stem)?, d.take("sat"));
+    let operation = operation(d, stem)?;
+    let saturates = d.take("sat");
     let second: Option<fn(i128, i128) -> i128> = d.take_with(|word| match word {
         "add" => Some((|a, b| a + b) as fn(i128, i128) -> i128),
         "min" => Some(i128::min),
@@ -125,9 +130,11 @@ fn scalar(
 }
 
 fn multiply_add(d: &mut Decoder<'_>, [_, a_type, b_type]: [Type; 3], [x, y, z]: [Selection; 3]) -> Function {
-    let (saturates, plus_one) = (d.take("sat"), i128::from(d.take("po")));
+    let saturates = d.take("sat");
+    let plus_one = i128::from(d.take("po"));
     let shift = d.one_of(&["shr7", "shr15"]).map_or(0, |word| if word == "shr7" { 7 } else { 15 });
-    let (negates_product, negates_addend) = (x.negated != y.negated, z.negated && d.arg_count() > 3);
+    let negates_product = x.negated != y.negated;
+    let negates_addend = z.negated && d.arg_count() > 3;
     let is_signed = a_type.is_signed() || b_type.is_signed() || negates_product || negates_addend;
     let ty = if is_signed { Signed(32) } else { U32 };
     Box::new(move |[a, b, c]| {
@@ -145,7 +152,9 @@ fn packed(
     [ty, a_type, b_type]: [Type; 3],
     [to, x, y]: [Selection; 3],
 ) -> Result<Function> {
-    let (operation, saturates, accumulates) = (operation(d, stem)?, d.take("sat"), d.take("add"));
+    let operation = operation(d, stem)?;
+    let saturates = d.take("sat");
+    let accumulates = d.take("add");
     let count = 32 / u32::from(width);
     // The parts of `a` and then of `b` are numbered together, and by default each operand selects its own.
     let chosen = move |parts: Selection, first: u32, index: u32| {

@@ -14,7 +14,8 @@ impl Fragment {
     /// The register of each element, its shift in there, and its places.
     fn elements(&self) -> impl DoubleEndedIterator<Item = (Slot, u32, &[u16; LANES])> {
         self.places.iter().enumerate().map(|(index, places)| {
-            let (start, width) = (index as u32 * self.ty.bits(), self.registers[0].bits);
+            let start = index as u32 * self.ty.bits();
+            let width = self.registers[0].bits;
             (self.registers[(start / width) as usize], start % width, places)
         })
     }
@@ -24,7 +25,8 @@ impl Fragment {
     pub fn gather(&self, warp: &Warp, matrix: &mut [u64]) {
         let field = u64::MAX >> (64 - self.ty.bits());
         for (register, shift, places) in self.elements().rev() {
-            let (low, high) = (warp.row(register), warp.row(register.word(register.rows() - 1)));
+            let low = warp.row(register);
+            let high = warp.row(register.word(register.rows() - 1));
             for (lane, place) in places.iter().enumerate() {
                 matrix[usize::from(*place)] = u64::join(low.0[lane], high.0[lane]) >> shift & field;
             }

@@ -31,7 +31,8 @@ pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut
         fragment.gather(warp, &mut matrix);
     }
     for lane in lanes_of(mask) {
-        let (start, stride) = (warp.pointer(address, lane), warp.get(stride, lane));
+        let start = warp.pointer(address, lane);
+        let stride = warp.get(stride, lane);
         start.check_window(&[Window::Global, Window::Shared], "`wmma`")?;
         let verb = if stores { "writes" } else { "reads" };
         context.check_alignment(warp, start, rows * columns * bits as usize / 8, align, verb)?;
@@ -40,7 +41,8 @@ pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut
             return fault(ErrorKind::Align, lane, deed);
         }
         for place in fragment.places_of(lane) {
-            let (row, column) = ((place / columns) as u64, (place % columns) as u64);
+            let row = (place / columns) as u64;
+            let column = (place % columns) as u64;
             let bit = bits * if by_columns { column * stride + row } else { row * stride + column };
             if stores {
                 context.write_value(warp, start.plus(bit / 8), size, matrix[place].into())?;

@@ -60,7 +60,8 @@ impl Term {
     #[inline(always)]
     fn new(format: Format, bits: u64) -> Term {
         let bits = if format == Format::TF32 { bits >> 13 } else { bits };
-        let (fraction_bits, bias) = (format.fraction_bits(), (format.one() >> format.fraction_bits()) as i32);
+        let fraction_bits = format.fraction_bits();
+        let bias = (format.one() >> format.fraction_bits()) as i32;
         let field = (format.abs(bits) >> fraction_bits) as i32;
         let significand = bits & ((1 << fraction_bits) - 1) | u64::from(field != 0) << fraction_bits;
         let exponent = field.max(1) - bias;
@@ -68,7 +69,7 @@ impl Term {
         let finite = f64::from(significand as i32) * power_of_two(exponent - fraction_bits as i32);
         let magnitude = if format.is_finite(bits) { finite } else { special };
         let value = if format.is_negative(bits) { -magnitude } else { magnitude };
-        // A zero has no say in how the others are aligned.
+        // A zero must not affect how the other terms are aligned.
         Term { value, exponent: if significand == 0 { -400 } else { exponent } }
     }
 }
@@ -89,7 +90,8 @@ impl Product {
         if let Some((metadata, selector)) = self.sparsity {
             a = self.expand(&a, warp, metadata, selector);
         }
-        let (MatrixShape { m, n, k }, [to, _, _, from]) = (self.shape, self.formats());
+        let MatrixShape { m, n, k } = self.shape;
+        let [to, _, _, from] = self.formats();
         // Sums are in half precision only on a tensor core, and only if both C and D are.
         let is_half = to == Format::F16 && from == to && matches!(self.arithmetic, Arithmetic::Aligned(_));
         let inner = if is_half {
@@ -153,14 +155,18 @@ impl Product {
 
     #[inline(always)]
     fn accumulate_aligned(&self, a: &[u64], b: &[u64], c: &mut [u64], format: Format, summation: &Summation) {
-        let (MatrixShape { n, k, .. }, [_, a_format, b_format, _]) = (self.shape, self.formats());
+        let MatrixShape { n, k, .. } = self.shape;
+        let [_, a_format, b_format, _] = self.formats();
         let Summation { ref passes, kept_bits, is_emulated, .. } = *summation;
-        let (a_terms, b_terms) = (Term::all(a_format, a, is_emulated), Term::all(b_format, b, is_emulated));
+        let a_terms = Term::all(a_format, a, is_emulated);
+        let b_terms = Term::all(b_format, b, is_emulated);
         let (values, exponents): (Vec<f64>, Vec<i32>) = b_terms.iter().map(|term| (term.value, term.exponent)).unzip();
-        let (values, exponents, across) =
-            (values.as_chunks::<COLUMNS>().0, exponents.as_chunks::<COLUMNS>().0, n / COLUMNS);
+        let values = values.as_chunks::<COLUMNS>().0;
+        let exponents = exponents.as_chunks::<COLUMNS>().0;
+        let across = n / COLUMNS;
         for (index, sums) in c.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
-            let (row, leftmost) = (index / across * k, index % across);
+            let row = index / across * k;
+            let leftmost = index % across;
             for pass in passes {
                 let present = pass.iter().filter(|at| a[row + **at] != ABSENT);
                 let factors = present.map(|at| (a_terms[row + at], at * across + leftmost));
@@ -172,7 +178,8 @@ impl Product {
                         *largest = (*largest).max(a.exponent + exponent);
                     }
                 }
-                let (scales, mut totals) = (largest.map(|exponent| power_of_two(kept_bits - exponent)), [0.0; COLUMNS]);
+                let scales = largest.map(|exponent| power_of_two(kept_bits - exponent));
+                let mut totals = [0.0; COLUMNS];
                 for (a, b) in factors {
                     for ((total, value), scale) in totals.iter_mut().zip(values[b]).zip(scales) {
                         *total += (a.value * value * scale).trunc();
@@ -191,7 +198,8 @@ impl Product {
 
     /// Spreads a sparse A over its full width. Four bits of metadata say which two of four units are not zero.
     fn expand(&self, packed: &[u64], warp: &Warp, metadata: Slot, selector: usize) -> Vec<u64> {
-        let (MatrixShape { m, k, .. }, bits) = (self.shape, self.fragments[1].ty.bits() as usize);
+        let MatrixShape { m, k, .. } = self.shape;
+        let bits = self.fragments[1].ty.bits() as usize;
         let mut full = vec![ABSENT; m * k];
         // A unit is one element, but a pair of 4-bit ones, and half of a 32-bit one.
         let (group_width, unit) = match bits {
@@ -201,7 +209,8 @@ impl Product {
         };
         let groups = k / group_width;
         for (index, kept) in packed.chunks(group_width / 2).enumerate() {
-            let (row, group) = (index / groups, index % groups);
+            let row = index / groups;
+            let group = index % groups;
             let (lane, shift) = match bits {
                 16.. => (group / 4, 16 * (row / 8) + 4 * (group % 4)),
                 _ => (row / 8 + 2 * (group / 8), 4 * (group % 8)),

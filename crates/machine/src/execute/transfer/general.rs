@@ -41,7 +41,8 @@ fn route(warp: &Warp, context: &mut Context<'_>, address: &Address, size: u32, m
         }
     }
     if first.window == Window::Local {
-        let (start, stack) = (first.address as u32, warp.row(Slot::STACK));
+        let start = first.address as u32;
+        let stack = warp.row(Slot::STACK);
         let end = start.saturating_add(size);
         let strays = any(
             mask,
@@ -56,18 +57,22 @@ fn route(warp: &Warp, context: &mut Context<'_>, address: &Address, size: u32, m
     };
     let Some(host) = region.host_address(first.address, size.into()) else { return Route::LaneByLane };
     // How far below and above the first lane another may lie, inside the region and with the same upper word.
-    let (anchor, inside) = (low.0[lane], first.address - region.base);
+    let anchor = low.0[lane];
+    let inside = first.address - region.base;
     let below = inside.min(anchor.into()) as u32 & !(size - 1);
     let above = (region.size - u64::from(size) - inside).min((!anchor).into()) as u32;
-    let (lowest, span) = (anchor - below, below + above);
+    let lowest = anchor - below;
+    let span = below + above;
     let mut offsets = Row::from_fn(
         #[inline(always)]
         |lane| low.0[lane].wrapping_sub(lowest),
     );
     offsets.blend(&Row::splat(below), !mask);
-    let (mut greatest, mut bits) = (0, first.address as u32);
+    let mut greatest = 0;
+    let mut bits = first.address as u32;
     for offset in offsets.0 {
-        (greatest, bits) = (greatest.max(offset), bits | offset);
+        greatest = greatest.max(offset);
+        bits |= offset;
     }
     if greatest > span || bits & (size - 1) != 0 {
         return Route::LaneByLane;

@@ -10,7 +10,7 @@ use crate::warp::{Shape, Warp};
 
 /// The stride of a register that has no pattern. No such run fits in memory, and no shift of an index overflows it.
 const UNEVEN: u64 = 1 << 40;
-/// A lone word has a pattern only below its sign bit, so that it does not matter how it is extended.
+/// A 32-bit register has a pattern only if no lane sets its sign bit, so that it does not matter how it is extended.
 pub const LAST_WORD: u64 = i32::MAX as u64;
 
 /// From the shapes that the warp knows.
@@ -26,7 +26,8 @@ pub fn known_runs<const CHECKED: bool>(warp: &Warp<CHECKED>, base: Slot, index: 
 #[inline(always)]
 fn survey<const CHECKED: bool>(warp: &Warp<CHECKED>, slot: Slot, mask: Mask) -> Shape {
     let is_wide = slot.bits > 32;
-    let (low, high) = (&warp.row(slot).0, &warp.row(slot.word(is_wide.into())).0);
+    let low = &warp.row(slot).0;
+    let high = &warp.row(slot.word(is_wide.into())).0;
     let neighbours = mask & mask >> 1 & !(1 << (RUN - 1));
     let lane = first_lane(neighbours);
     let stride = if neighbours == 0 { 0 } else { low[(lane + 1) % LANES].wrapping_sub(low[lane]) };

@@ -37,7 +37,7 @@ struct Trail {
 /// What is known of the addresses of the warps that now run together.
 pub struct Addresses {
     pub vectors: Vectors,
-    /// For each row, and true if it has the current `age`.
+    /// For each row, an age and an extent. The extent holds only if the age is the current one.
     extents: Vec<(u64, Extent)>,
     age: u64,
     trails: [Trail; TRAILS],
@@ -59,13 +59,20 @@ impl Extent {
         vectors.run(
             #[inline(always)]
             move |_| {
-                let (mut least, mut most, mut bits, mut any_stride, mut every_stride) = (u64::MAX, 0, 0, 0, u64::MAX);
+                let mut least = u64::MAX;
+                let mut most = 0;
+                let mut bits = 0;
+                let mut any_stride = 0;
+                let mut every_stride = u64::MAX;
                 for member in members {
                     let mask = member.mask;
                     let shape = learn(member.warp(), slot, mask);
                     let [low, high] = shape.starts;
-                    (least, most, bits) = (least.min(low).min(high), most.max(low).max(high), bits | low | high);
-                    (any_stride, every_stride) = (any_stride | shape.stride, every_stride & shape.stride);
+                    least = least.min(low).min(high);
+                    most = most.max(low).max(high);
+                    bits |= low | high;
+                    any_stride |= shape.stride;
+                    every_stride &= shape.stride;
                 }
                 let spread = if any_stride == every_stride { most.wrapping_sub(least) } else { MAX_SPREAD };
                 Extent { least, spread: spread.min(MAX_SPREAD), stride: any_stride, bits }
@@ -120,7 +127,7 @@ impl Addresses {
     }
 
     /// For when `amount` has been added to a register. If that is an address, as it is in most loops, the sum of the two
-    /// shapes costs far less than a survey. The warps still have its old shape.
+    /// shapes costs far less than looking at every lane. The warps still have its old shape.
     #[inline(always)]
     pub fn add(&mut self, members: &mut [Member<'_, impl AsMut<Warp>>], register: Slot, amount: Slot) {
         let (age, old) = self.extents[register.row as usize];
@@ -247,7 +254,8 @@ impl JointTransfer {
         prefetch: impl Fn(Checked),
     ) {
         for member in members {
-            let (origin, mask) = (origin(member), if self.is_whole { ALL } else { member.mask });
+            let origin = origin(member);
+            let mask = if self.is_whole { ALL } else { member.mask };
             let warp = member.warp();
             let starts =
                 known_runs(warp, self.base, self.index).starts.map(|start| origin.wrapping_add(start as usize));

@@ -68,8 +68,9 @@ impl Fragment {
         elements: usize,
         place: impl Fn(usize, usize) -> usize,
     ) -> Result<Self> {
-        let (bits, total) = (ty.bits().max(32), elements as u32 * ty.bits());
-        if bits > 64 || total == 0 || total % bits != 0 {
+        let bits = ty.bits().max(32);
+        let total = elements as u32 * ty.bits();
+        if bits > 64 || total == 0 || !total.is_multiple_of(bits) {
             return d.refuse();
         }
         let registers = registers(d, operand, total / bits, bits, operand == 0)?;
@@ -87,8 +88,8 @@ impl Fragment {
         copies: usize,
     ) -> Result<Self> {
         let (rows, columns) = shape.of(role);
-        let (elements, run) =
-            (rows * columns / LANES, if role == Role::C { 2 } else { (32 / ty.bits() as usize).max(1) });
+        let elements = rows * columns / LANES;
+        let run = if role == Role::C { 2 } else { (32 / ty.bits() as usize).max(1) };
         if role != Role::C && !shape.k.is_multiple_of(4 * run) {
             return d.refuse();
         }
@@ -126,7 +127,8 @@ impl Fragment {
     ) -> Result<Self> {
         let elements = if role == Role::C { 8 } else { 4 };
         Fragment::new(d, operand, ty, elements, |lane, element| {
-            let (own, upper) = (lane % 4, lane / 16 * 4);
+            let own = lane % 4;
+            let upper = lane / 16 * 4;
             let place = match role {
                 Role::A if by_columns[0] => (upper + element) * 4 + own,
                 Role::A => (upper + own) * 4 + element,
@@ -147,7 +149,10 @@ fn swapped((row, column): (usize, usize)) -> (usize, usize) {
 /// A tile has eight rows, each spread over four lanes in runs of `run` elements. Tiles go from left to right, and then
 /// down; if `in_pairs`, two go one below the other before the next column.
 fn tile_place(lane: usize, element: usize, run: usize, rows: usize, columns: usize, in_pairs: bool) -> (usize, usize) {
-    let (tile, height, across) = (element / run, if in_pairs && rows > 8 { 2 } else { 1 }, columns / (4 * run));
-    let (down, right) = (tile % height + tile / height / across * height, tile / height % across);
+    let tile = element / run;
+    let height = if in_pairs && rows > 8 { 2 } else { 1 };
+    let across = columns / (4 * run);
+    let down = tile % height + tile / height / across * height;
+    let right = tile / height % across;
     (8 * down + lane / 4, (4 * right + lane % 4) * run + element % run)
 }

@@ -25,7 +25,8 @@ fn is_column_major(d: &mut Decoder<'_>) -> Result<bool> {
 }
 
 pub fn mma(d: &mut Decoder<'_>) -> Result<()> {
-    let (shape, is_sparse) = (start(d)?, d.one_of(&["sp", "sp::ordered_metadata"]).is_some());
+    let shape = start(d)?;
+    let is_sparse = d.one_of(&["sp", "sp::ordered_metadata"]).is_some();
     let layouts = [is_column_major(d)?, is_column_major(d)?];
     let types = [d.ty()?, d.ty()?, d.ty()?, d.ty()?];
     if !shape.is_for_mma(types[1], is_sparse) {
@@ -48,12 +49,16 @@ pub fn mma(d: &mut Decoder<'_>) -> Result<()> {
 }
 
 pub fn wmma(d: &mut Decoder<'_>) -> Result<()> {
-    let (action, shape) = (d.require(&["load", "store", "mma"])?, start(d)?);
+    let action = d.require(&["load", "store", "mma"])?;
+    let shape = start(d)?;
     if action != "mma" {
         return move_fragment(d, shape, action == "store");
     }
     // A fragment is the same whichever way its matrix lay in memory.
-    let (_, _, first, second) = (is_column_major(d)?, is_column_major(d)?, d.ty()?, d.ty()?);
+    is_column_major(d)?;
+    is_column_major(d)?;
+    let first = d.ty()?;
+    let second = d.ty()?;
     let half = Float(Format::F16);
     let types = if let Ok(third) = d.ty() { [first, second, third, d.ty()?] } else { [first, half, half, second] };
     let product = Product::decode(d, shape, types, ProductKind::Wmma, |d, operand, role, ty| {
@@ -69,8 +74,11 @@ fn move_fragment(d: &mut Decoder<'_>, shape: MatrixShape, stores: bool) -> Resul
         "b" => Role::B,
         _ => Role::C,
     };
-    let (by_columns, space, ty) = (is_column_major(d)?, d.space(), d.ty()?);
-    let (address, (rows, columns)) = (d.address(usize::from(!stores), space)?, shape.of(role));
+    let by_columns = is_column_major(d)?;
+    let space = d.space();
+    let ty = d.ty()?;
+    let address = d.address(usize::from(!stores), space)?;
+    let (rows, columns) = shape.of(role);
     let stride = if d.arg_count() > 2 {
         d.source(2, U32)?
     } else {
@@ -98,7 +106,9 @@ pub fn transpose(d: &mut Decoder<'_>) -> Result<()> {
 
 /// `ldmatrix` and `stmatrix`.
 pub fn transfer(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let (transposes, space, stores) = (start_8_by_8(d)?, d.space(), name == "stmatrix");
+    let transposes = start_8_by_8(d)?;
+    let space = d.space();
+    let stores = name == "stmatrix";
     let count = u32::from(d.require(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
     let address = d.address(usize::from(!stores), space)?;
     let registers = layout::registers(d, usize::from(stores), count, 32, !stores)?;

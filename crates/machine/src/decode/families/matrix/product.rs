@@ -47,7 +47,8 @@ impl Product {
             other => matches!(other, Arithmetic::Chained(F32, _)),
         };
         let [a, b] = [fragment(d, 1, Role::A, types[1])?, fragment(d, 2, Role::B, types[2])?];
-        let (c, result) = (fragment(d, 3, Role::C, types[3])?, fragment(d, 0, Role::C, types[0])?);
+        let c = fragment(d, 3, Role::C, types[3])?;
+        let result = fragment(d, 0, Role::C, types[0])?;
         Ok(Product { shape, fragments: [result, a, b, c], arithmetic, adds_last, sparsity: None })
     }
 }
