@@ -123,6 +123,33 @@ pub unsafe fn load_chunk<W: Word + Into<u32>>(vectors: Vectors, from: *mut u8) -
     std::array::from_fn(|index| unsafe { W::load(from.add(index * size_of::<W>())) }.into())
 }
 
+/// Loads a run of neighbouring 32-bit words.
+#[inline(always)]
+pub unsafe fn load_run(vectors: Vectors, from: *mut u8) -> [[u32; CHUNK]; 2] {
+    #[cfg(target_arch = "x86_64")]
+    if vectors.has_avx2() {
+        // SAFETY: the module's rule, and the CPU has AVX2.
+        return unsafe { avx2::load_run(from) };
+    }
+    // SAFETY: the module's rule.
+    unsafe { [load_chunk::<u32>(vectors, from), load_chunk::<u32>(vectors, from.add(4 * CHUNK))] }
+}
+
+/// Stores a run of neighbouring 32-bit words.
+#[inline(always)]
+pub unsafe fn store_run(vectors: Vectors, to: *mut u8, [low, high]: [[u32; CHUNK]; 2]) {
+    #[cfg(target_arch = "x86_64")]
+    if vectors.has_avx2() {
+        // SAFETY: the module's rule, and the CPU has AVX2.
+        return unsafe { avx2::store_run(to, [low, high]) };
+    }
+    // SAFETY: the module's rule.
+    unsafe {
+        store_chunk(vectors, to, low);
+        store_chunk(vectors, to.add(4 * CHUNK), high);
+    }
+}
+
 /// Loads one 32-bit word into every place of a chunk.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
@@ -182,6 +209,29 @@ mod avx2 {
 
     #[inline]
     #[target_feature(enable = "avx2")]
+    pub unsafe fn load_run(from: *mut u8) -> [[u32; CHUNK]; 2] {
+        [load!("vmovdqu {}, ymmword ptr [{}]", from), load!("vmovdqu {}, ymmword ptr [{} + 32]", from)]
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    pub unsafe fn store_run(to: *mut u8, words: [[u32; CHUNK]; 2]) {
+        // SAFETY: as in `store`.
+        unsafe {
+            let [low, high] = transmute::<[[u32; CHUNK]; 2], [__m256i; 2]>(words);
+            asm!(
+                "vmovdqu ymmword ptr [{to}], {low}",
+                "vmovdqu ymmword ptr [{to} + 32], {high}",
+                to = in(reg) to,
+                low = in(ymm_reg) low,
+                high = in(ymm_reg) high,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
     pub unsafe fn broadcast(from: *mut u8) -> [u32; CHUNK] {
         load!("vpbroadcastd {}, dword ptr [{}]", from)
     }
@@ -221,6 +271,8 @@ mod tests {
             assert_eq!(load_repeated(vectors, at(4)), [u32::load(at(4)); CHUNK]);
             store_chunk(vectors, at(4), [1, 2, 3, 4, 5, 6, 7, 8]);
             assert_eq!(load_chunk::<u32>(vectors, at(8))[..7], [2, 3, 4, 5, 6, 7, 8]);
+            store_run(vectors, at(0), [[1; CHUNK], [2; CHUNK]]);
+            assert_eq!(load_run(vectors, at(0)), [[1; CHUNK], [2; CHUNK]]);
         }
     }
 }

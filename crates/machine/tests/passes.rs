@@ -60,3 +60,11 @@ fn a_register_that_a_guard_sets_keeps_its_value_round_a_loop() {
         add.u32 %i, %i, 1; setp.lt.u32 %q, %i, 3; @%q bra again;";
     assert_eq!(results(body), each_lane(|lane| 3 * (lane + 7) - 5));
 }
+
+#[test]
+fn the_one_nan_shows_wherever_bits_do() {
+    let nan = "or.b32 %i, %t, 0xffc00100; add.f32 %y, %i, %i;";
+    for rest in ["mov.b32 %x, %y;", "mul.f32 %x, %y, %y;", "fma.rn.f32 %i, %y, %y, %y; and.b32 %x, %i, %y;"] {
+        assert_eq!(results(&format!("{nan} {rest}")), [0x7fff_ffff; 32], "{rest}");
+    }
+}

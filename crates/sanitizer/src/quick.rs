@@ -24,7 +24,7 @@ pub struct Transfer<'a> {
     pub mask: Mask,
     /// Of the first lane.
     pub first: Pointer,
-    /// Where that lane's local memory ends.
+    /// Where that lane's local memory ends, if it points there.
     pub stack_end: u64,
     /// In the window of `first`. If the addresses have no pattern, these fit nowhere.
     pub runs: Runs,

@@ -68,7 +68,7 @@ fn by_members(warp: &mut Warp, mut rest: Mask, action: impl Fn(&mut Warp, Mask, 
 }
 
 #[inline(always)]
-fn shuffle(shuffle: &Shuffle, warp: &mut Warp, mask: Mask) {
+pub fn shuffle(shuffle: &Shuffle, warp: &mut Warp, mask: Mask) {
     match shuffle.mode {
         ShuffleMode::Up => shuffle_by(shuffle, warp, mask, |lane, by, _, bound| (lane - by, lane - by >= bound)),
         ShuffleMode::Down => shuffle_by(shuffle, warp, mask, |lane, by, _, bound| (lane + by, lane + by <= bound)),

@@ -38,9 +38,21 @@ macro_rules! kinds {
     };
 }
 
+/// Applies float arithmetic, and leaves a NaN as the host made it where that is allowed.
+macro_rules! float {
+    ($apply:ident, $warp:ident, $mask:ident, $d:ident, [$($source:ident),+], $allows_any_nan:ident, $result:expr) => {
+        if $allows_any_nan {
+            $apply($warp, $mask, $d, [$($source),+], |$($source: f32),+| f32::to_bits($result))
+        } else {
+            $apply($warp, $mask, $d, [$($source),+], |$($source: f32),+| $result)
+        }
+    };
+}
+
 kinds! {
-    |Common { shift, destination: d, sources: [a, b, c], flags: [p, q, r], .. }, warp, mask|
-    Copy => apply1(warp, mask, d, [a], |a: u32| a),
+    |Common { shift, allows_any_nan, destination: d, sources: [a, b, c], flags: [p, q, r], .. }, warp, mask|
+    // The shift is zero. A copy that computes nothing would be compiled as two, by way of the stack.
+    Copy => apply1(warp, mask, d, [a], |a: u32| a | u32::from(shift)),
     CopyWide => apply1(warp, mask, d, [a], |a: Halves| a),
     Add => apply2(warp, mask, d, [a, b], u32::wrapping_add),
     AddWide => apply2(warp, mask, d, [a, b], add_halves),
@@ -64,10 +76,10 @@ kinds! {
         row.blend(warp.row(a), warp.test(p));
         warp.set_row(d, &row, mask);
     },
-    AddFloat => apply2(warp, mask, d, [a, b], |a: f32, b: f32| a + b),
-    SubtractFloat => apply2(warp, mask, d, [a, b], |a: f32, b: f32| a - b),
-    MultiplyFloat => apply2(warp, mask, d, [a, b], |a: f32, b: f32| a * b),
-    MultiplyAddFloat => apply3(warp, mask, d, [a, b, c], f32::mul_add),
+    AddFloat => float!(apply2, warp, mask, d, [a, b], allows_any_nan, a + b),
+    SubtractFloat => float!(apply2, warp, mask, d, [a, b], allows_any_nan, a - b),
+    MultiplyFloat => float!(apply2, warp, mask, d, [a, b], allows_any_nan, a * b),
+    MultiplyAddFloat => float!(apply3, warp, mask, d, [a, b, c], allows_any_nan, a.mul_add(b, c)),
     Equal => compare_rows(warp, mask, p, [a, b], |a: u32, b| a == b),
     Less => compare_rows(warp, mask, p, [a, b], |a: u32, b| a < b),
     LessSigned => compare_rows(warp, mask, p, [a, b], |a: i32, b| a < b),

@@ -29,8 +29,9 @@ pub fn run_block(
     assert!(warp.holds(program.registers));
     // SAFETY: these are the instructions of a verified program, whose registers the warp holds.
     let warp = unsafe { warp.unchecked() };
+    let mut has_taint = context.has_taint();
     for instruction in &program.blocks[block as usize].instructions {
-        run(instruction, warp, context, vectors, mask).map_err(|fault| (fault, instruction.origin))?;
+        run(instruction, warp, context, vectors, mask, &mut has_taint).map_err(|fault| (fault, instruction.origin))?;
     }
     Ok(())
 }
@@ -40,15 +41,17 @@ pub fn run_block(
 pub fn run_action(action: &[Instruction], warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
     context.vectors.run(
         #[inline(always)]
-        |vectors| {
+        move |vectors| {
+            let mut has_taint = context.has_taint();
             for instruction in action {
-                run(instruction, warp, context, vectors, mask)?;
+                run(instruction, warp, context, vectors, mask, &mut has_taint)?;
             }
             Ok(())
         },
     )
 }
 
+/// `has_taint` is a copy of [`Context::has_taint`], which nearly every instruction of a sanitized kernel asks for.
 #[inline(always)]
 fn run<const CHECKED: bool>(
     instruction: &Instruction,
@@ -56,6 +59,7 @@ fn run<const CHECKED: bool>(
     context: &mut Context<'_>,
     vectors: Vectors,
     mut mask: Mask,
+    has_taint: &mut bool,
 ) -> Outcome {
     if let Some(guard) = instruction.guard {
         mask &= warp.test(guard);
@@ -68,8 +72,16 @@ fn run<const CHECKED: bool>(
         Operation::Common(common) => common.run(warp, mask),
         Operation::Word(word) => return transfer::run_word(word, warp, context, vectors, mask),
         Operation::Lanewise(lanewise) => lanewise.run(warp.checked(), mask),
-        other if !context.has_taint() && matches!(other, Operation::Spread(_)) => {}
-        other => return run_rare(other, warp.checked(), context, mask),
+        other if !*has_taint && matches!(other, Operation::Spread(_)) => {}
+        other => {
+            if context.is_sanitized()
+                && let Some(outcome) = try_short_way(other, warp.checked(), context, mask)
+            {
+                return outcome;
+            }
+            run_rare(other, warp.checked(), context, mask)?;
+            *has_taint = context.has_taint();
+        }
     }
     Ok(())
 }
@@ -113,8 +125,20 @@ pub fn run_rare(operation: &Operation, warp: &mut Warp, context: &mut Context<'_
     Ok(())
 }
 
-/// Runs an access so that it is logged, and has the log reviewed, unless the sanitizer's short way passes it.
+/// Runs a plain load or store of a sanitized kernel, if the sanitizer's short way passes it. That taints nothing.
 #[inline(always)]
+fn try_short_way(operation: &Operation, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Option<Outcome> {
+    let Operation::Watched { access, watcher: Watcher::Sanitizer { note, is_plain: true } } = operation else {
+        return None;
+    };
+    match &**access {
+        Operation::Word(word) => watch::run_if_passed(word, note, warp, context, mask),
+        Operation::Transfer(other) => watch::run_if_passed(other, note, warp, context, mask),
+        _ => None,
+    }
+}
+
+/// Runs an access so that it is logged, and has the log reviewed.
 fn run_watched(
     access: &Operation,
     watcher: &Watcher,
@@ -122,16 +146,6 @@ fn run_watched(
     context: &mut Context<'_>,
     mask: Mask,
 ) -> Outcome {
-    if let Watcher::Sanitizer { note, is_plain: true } = watcher {
-        let passed = match access {
-            Operation::Word(word) => watch::run_if_passed(word, note, warp, context, mask),
-            Operation::Transfer(other) => watch::run_if_passed(other, note, warp, context, mask),
-            _ => None,
-        };
-        if let Some(outcome) = passed {
-            return outcome;
-        }
-    }
     context.is_logging = true;
     let outcome = run_rare(access, warp, context, mask);
     context.is_logging = false;

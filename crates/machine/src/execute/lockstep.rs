@@ -3,12 +3,13 @@
 
 use warpsmith_device::{Fault, Origin};
 
+use super::collective;
 use super::context::Context;
 use super::dispatch::{run_action, run_rare};
 use super::member::Member;
 use super::transfer::Addresses;
 use crate::launch::LaunchState;
-use crate::program::{BlockId, Instruction, Operation};
+use crate::program::{BlockId, Collective, Exit, Instruction, Operation};
 use crate::row::Mask;
 use crate::warp::Warp;
 
@@ -32,19 +33,26 @@ impl<'g, 'a, S: AsMut<Warp>> Lockstep<'g, 'a, S> {
         }
     }
 
+    /// Adds a block, and those of its warps for which `choose` gives a mask. That is also given the members so far, which
+    /// it may dismiss.
     #[inline(always)]
-    pub fn add_block(&mut self, context: &'g mut Context<'a>) {
+    pub fn add_block(
+        &mut self,
+        context: &'g mut Context<'a>,
+        warps: &'g mut [S],
+        mut choose: impl FnMut(&S, &mut Vec<Member<'g, S>>) -> Option<Mask>,
+    ) {
         assert!(std::ptr::eq(context.launch, self.launch));
+        let registers = self.launch.program.registers;
+        let block = self.contexts.len();
+        let shared = context.shared.as_mut_ptr().cast();
         self.contexts.push(context);
-    }
-
-    /// Adds a warp of the block that was added last.
-    #[inline(always)]
-    pub fn add_warp(&mut self, state: &'g mut S, mask: Mask, index: u32) {
-        assert!(state.as_mut().holds(self.launch.program.registers));
-        let block = self.contexts.len() - 1;
-        let shared = self.contexts[block].shared.as_mut_ptr().cast();
-        self.members.push(Member { state, mask, index, block, shared });
+        for (index, state) in ((block * warps.len()) as u32..).zip(warps) {
+            if let Some(mask) = choose(state, &mut self.members) {
+                assert!(state.as_mut().holds(registers));
+                self.members.push(Member { state, mask, index, block, shared });
+            }
+        }
     }
 
     #[inline(always)]
@@ -59,6 +67,23 @@ impl<'g, 'a, S: AsMut<Warp>> Lockstep<'g, 'a, S> {
         let launch = self.launch;
         for instruction in &launch.program.blocks[block as usize].instructions {
             if instruction.guard.is_some() || !self.run_together(&instruction.operation, addresses, is_full) {
+                self.run_each(instruction, addresses);
+            }
+        }
+    }
+
+    /// Runs the action of the meeting that a basic block ends in, as `run_block` does its instructions.
+    #[inline(always)]
+    pub fn run_action(&mut self, block: BlockId, addresses: &mut Addresses) {
+        let launch = self.launch;
+        let Exit::Meet { action, .. } = &launch.program.blocks[block as usize].exit else { return };
+        for instruction in action {
+            if let Operation::Collective(Collective::Shuffle(shuffle)) = &instruction.operation {
+                for member in &mut self.members {
+                    collective::shuffle(shuffle, member.state.as_mut(), member.mask);
+                }
+                addresses.forget(shuffle.destination.slot);
+            } else {
                 self.run_each(instruction, addresses);
             }
         }
@@ -89,7 +114,7 @@ impl<'g, 'a, S: AsMut<Warp>> Lockstep<'g, 'a, S> {
 
     /// Runs an instruction for one warp after another.
     #[inline(always)]
-    pub fn run_each(&mut self, instruction: &Instruction, addresses: &mut Addresses) {
+    fn run_each(&mut self, instruction: &Instruction, addresses: &mut Addresses) {
         addresses.forget_all();
         let is_rare = instruction.guard.is_none() && !matches!(instruction.operation, Operation::Word(_));
         let mut done = 0;

@@ -12,7 +12,7 @@ use crate::row::{LANES, Mask, Row, first_lane, has, lanes_of, mask_where};
 use crate::warp::Warp;
 
 /// Runs a plain load or store unlogged, if the sanitizer's short way finds nothing wrong with it.
-#[inline(never)]
+#[inline(always)]
 pub fn run_if_passed<R: AsRef<[Destination]>>(
     access: &Transfer<R>,
     note: &AccessNote,
@@ -22,7 +22,7 @@ pub fn run_if_passed<R: AsRef<[Destination]>>(
 ) -> Option<Outcome> {
     context.vectors.run(
         #[inline(always)]
-        |vectors| {
+        move |vectors| {
             let Address { base, offset, .. } = access.address;
             let runs = transfer::find_runs(warp, access.address, None, mask);
             let first = warp.pointer(access.address, first_lane(mask));
@@ -34,7 +34,7 @@ pub fn run_if_passed<R: AsRef<[Destination]>>(
                 size: access.size.into(),
                 mask: mask.into(),
                 first,
-                stack_end: warp.get(Slot::STACK, first.lane),
+                stack_end: if first.window == Window::Local { warp.get(Slot::STACK, first.lane) } else { 0 },
                 runs: runs.moved(shift.wrapping_sub(offset as u64)),
             };
             let at = |lane| warp.get(base, lane).wrapping_add(shift);

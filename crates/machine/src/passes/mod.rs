@@ -6,6 +6,7 @@ use crate::program::Program;
 
 mod allocate;
 mod fuse;
+mod nan;
 mod narrow;
 mod order;
 mod registers;
@@ -20,6 +21,7 @@ pub fn run(program: &mut Program, watch: Watch) {
     } else {
         watch::accesses(program, watch);
     }
+    nan::payloads(program);
     // Last, since the others tell values apart by their rows.
     allocate::rows(program);
 }

@@ -45,6 +45,8 @@ pub enum Kind {
 pub struct Common {
     pub kind: Kind,
     pub shift: u8,
+    /// Whether a float result may be any NaN, and not only the one that a GPU makes.
+    pub allows_any_nan: bool,
     pub destination: Destination,
     pub sources: [Slot; 3],
     /// The first is the condition of a selection, or else the result. The others are sources.
@@ -54,7 +56,14 @@ pub struct Common {
 impl Common {
     pub fn new<const N: usize>(kind: Kind, destination: Destination, sources: [Slot; N]) -> Common {
         let sources = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Slot::UNUSED));
-        Common { kind, shift: 0, destination, sources, flags: [Predicate::SINK, Predicate::FALSE, Predicate::FALSE] }
+        Common {
+            kind,
+            shift: 0,
+            allows_any_nan: false,
+            destination,
+            sources,
+            flags: [Predicate::SINK, Predicate::FALSE, Predicate::FALSE],
+        }
     }
 
     /// What it adds to its destination, if that is all that it does.

@@ -76,26 +76,29 @@ impl<'g, 'a> LeadingWarps<'g, 'a> {
         if batch.iter().all(Cluster::has_ended) {
             return None;
         }
-        let is_free = |group: &Group| !launch.program.blocks[group.block as usize].takes_turns;
+        let blocks = &launch.program.blocks[..];
+        let is_free = |group: &Group| !blocks[group.block as usize].takes_turns;
         let mut warps = Lockstep::new(launch, batch.len(), MAX_WARPS);
         let mut group = Group { block: LAST.1, depth: 0, mask: ALL };
         let mut reconvergence = LAST;
-        let mut count = 0;
         for block in batch.iter_mut().flat_map(|cluster| &mut cluster.blocks) {
-            warps.add_block(&mut block.context);
-            for state in &mut block.warps {
-                count += 1;
-                let Some(first) = state.ready.last().copied().filter(is_free) else { continue };
-                if first.rank() > group.rank() {
-                    reconvergence = reconvergence.min(first.rank());
-                    continue;
-                } else if first.rank() < group.rank() {
-                    reconvergence = group.rank();
-                    group = first;
-                    warps.members.clear();
-                }
-                warps.add_warp(state, first.mask, count - 1);
-            }
+            warps.add_block(
+                &mut block.context,
+                &mut block.warps,
+                #[inline(always)]
+                |state, members| {
+                    let first = state.ready.last().copied().filter(is_free)?;
+                    if first.rank() > group.rank() {
+                        reconvergence = reconvergence.min(first.rank());
+                        return None;
+                    } else if first.rank() < group.rank() {
+                        reconvergence = group.rank();
+                        group = first;
+                        members.clear();
+                    }
+                    Some(first.mask)
+                },
+            );
         }
         for member in &mut warps.members {
             member.state.ready.pop();
@@ -118,8 +121,8 @@ impl<'g, 'a> LeadingWarps<'g, 'a> {
                     self.branch(condition, taken, otherwise)
                 }
                 Exit::Branch { condition, taken, otherwise } => self.branch(condition.not(), otherwise, taken),
-                Exit::Meet { members, ref action, next } if self.meets_at_once(members) => {
-                    action.iter().for_each(|instruction| self.warps.run_each(instruction, addresses));
+                Exit::Meet { members, next, .. } if self.meets_at_once(members) => {
+                    self.warps.run_action(self.group.block, addresses);
                     next
                 }
                 _ => return self.leave(block),

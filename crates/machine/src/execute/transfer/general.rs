@@ -35,7 +35,7 @@ fn route(warp: &Warp, context: &mut Context<'_>, address: &Address, size: u32, m
         if any(
             mask,
             #[inline(always)]
-            |other| high.0[other] != high.0[lane],
+            move |other| high.0[other] != high.0[lane],
         ) {
             return Route::LaneByLane;
         }
@@ -47,7 +47,7 @@ fn route(warp: &Warp, context: &mut Context<'_>, address: &Address, size: u32, m
         let strays = any(
             mask,
             #[inline(always)]
-            |other| (low.0[other] != low.0[lane]) | (stack.0[other] < end),
+            move |other| (low.0[other] != low.0[lane]) | (stack.0[other] < end),
         );
         let is_sound = !strays && start >= LOCAL_START && start.is_multiple_of(size);
         return if is_sound { Route::Local(start as usize) } else { Route::LaneByLane };
@@ -65,7 +65,7 @@ fn route(warp: &Warp, context: &mut Context<'_>, address: &Address, size: u32, m
     let span = below + above;
     let mut offsets = Row::from_fn(
         #[inline(always)]
-        |lane| low.0[lane].wrapping_sub(lowest),
+        move |lane| low.0[lane].wrapping_sub(lowest),
     );
     offsets.blend(&Row::splat(below), !mask);
     let mut greatest = 0;
@@ -171,7 +171,7 @@ fn transfer_any(
     let address = &unfolded(transfer, warp, context.vectors, mask);
     context.vectors.run(
         #[inline(always)]
-        |_| {
+        move |_| {
             // Only `access` keeps a log.
             let route =
                 if context.is_logging { Route::LaneByLane } else { route(warp, context, address, size, mask, stores) };

@@ -49,7 +49,7 @@ pub fn run<R: AsRef<[Destination]>>(
     }
     context.vectors.run(
         #[inline(always)]
-        |vectors| run_here(transfer, warp, context, vectors, mask),
+        move |vectors| run_here(transfer, warp, context, vectors, mask),
     )
 }
 

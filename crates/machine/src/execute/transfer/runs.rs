@@ -116,11 +116,9 @@ impl Checked {
         // SAFETY: both ends of each run were checked.
         unsafe {
             if self.stride == 4 && WORDS == 1 {
-                let [a, b, c, d] = chunks(row);
-                *a = racy::load_chunk::<u32>(vectors, first);
-                *b = racy::load_chunk::<u32>(vectors, first.add(4 * CHUNK));
-                *c = racy::load_chunk::<u32>(vectors, second);
-                *d = racy::load_chunk::<u32>(vectors, second.add(4 * CHUNK));
+                let [a, b] = racy::load_run(vectors, first);
+                let [c, d] = racy::load_run(vectors, second);
+                *chunks(row) = [a, b, c, d];
             } else if self.stride == 0 {
                 let low = racy::load_repeated(vectors, first);
                 let high = racy::load_repeated(vectors, second);
@@ -145,9 +143,8 @@ impl Checked {
             // SAFETY: both ends of the run were checked.
             unsafe {
                 if WORDS == 1 && self.stride == 4 && active == ALL >> RUN {
-                    for (index, words) in runs[0].as_chunks().0.iter().enumerate() {
-                        racy::store_chunk(vectors, start.add(4 * CHUNK * index), *words);
-                    }
+                    let [low, high] = runs[0].as_chunks().0 else { unreachable!("a run has two chunks") };
+                    racy::store_run(vectors, start, [*low, *high]);
                 } else {
                     for lane in lanes_of(active) {
                         for (word, run) in runs.iter().enumerate() {
