@@ -98,8 +98,10 @@ impl Device for Cuda {
 
     fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
         let syntax = warpsmith_ptx::parse(ptx).map_err(Error::code)?;
-        let (driver, text) = (self.enter()?, [ptx.text().bytes, b"\0"].concat());
-        let (mut module, mut log) = (Handle::default(), vec![0u8; 1 << 14]);
+        let driver = self.enter()?;
+        let text = [ptx.text().bytes, b"\0"].concat();
+        let mut module = Handle::default();
+        let mut log = vec![0u8; 1 << 14];
         let options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE];
         let mut values = [log.as_mut_ptr() as usize, log.len() - 1];
         let loaded = call!(
@@ -116,13 +118,17 @@ impl Device for Cuda {
     }
 
     fn unload(&mut self, module: Module) -> Result<()> {
-        let (module, driver) = (self.modules.remove(&module)?, self.enter()?);
+        let module = self.modules.remove(&module)?;
+        let driver = self.enter()?;
         call!(driver, "unload a module", cuModuleUnload(module))
     }
 
     fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)> {
-        let (driver, module, symbol, mut address, mut size) =
-            (self.enter()?, *self.modules.get(module)?, c_name(name), 0, 0);
+        let driver = self.enter()?;
+        let module = *self.modules.get(module)?;
+        let symbol = c_name(name);
+        let mut address = 0;
+        let mut size = 0;
         call!(
             driver,
             &format!("find `{name}`"),
@@ -132,7 +138,9 @@ impl Device for Cuda {
     }
 
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
-        let (driver, doing, mut address) = (self.enter()?, format!("allocate the {size} bytes of {label}"), 0);
+        let driver = self.enter()?;
+        let doing = format!("allocate the {size} bytes of {label}");
+        let mut address = 0;
         call!(driver, &doing, cuMemAlloc_v2(&mut address, size.max(1) as usize))?;
         call!(driver, &doing, cuMemsetD8_v2(address, 0, size as usize)).map(|()| address)
     }
@@ -143,7 +151,9 @@ impl Device for Cuda {
     }
 
     unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<()> {
-        let (driver, doing, mut address) = (self.enter()?, format!("let the GPU reach {label}"), 0);
+        let driver = self.enter()?;
+        let doing = format!("let the GPU reach {label}");
+        let mut address = 0;
         call!(driver, &doing, cuMemHostRegister_v2(host, size as usize, REGISTER_DEVICE_MAP))?;
         call!(driver, &doing, cuMemHostGetDevicePointer_v2(&mut address, host, 0))?;
         if address == host as u64 {
@@ -169,15 +179,19 @@ impl Device for Cuda {
     }
 
     fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>> {
-        let (driver, mut bytes) = (self.enter()?, vec![0; size]);
+        let driver = self.enter()?;
+        let mut bytes = vec![0; size];
         call!(driver, "copy from the GPU", cuMemcpyDtoH_v2(bytes.as_mut_ptr(), address, size)).map(|()| bytes.into())
     }
 
     fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, _: &dyn Observer) -> Result<()> {
         // This also shows that each argument has all the bytes that the driver will read.
         launch.check(module.kernel(Some(kernel))?)?;
-        let (driver, module, symbol) = (self.enter()?, *self.modules.get(module)?, c_name(kernel));
-        let (doing, mut function) = (format!("launch `{kernel}`"), Handle::default());
+        let driver = self.enter()?;
+        let module = *self.modules.get(module)?;
+        let symbol = c_name(kernel);
+        let doing = format!("launch `{kernel}`");
+        let mut function = Handle::default();
         call!(driver, &doing, cuModuleGetFunction(&mut function, module, symbol.as_ptr()))?;
         let Launch { grid: [x, y, z], block: [width, height, depth], shared, .. } = *launch;
         if shared != 0 {
@@ -185,7 +199,8 @@ impl Device for Cuda {
             call!(driver, &doing, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE, shared as i32))?;
         }
         let arguments: Vec<*const u8> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
-        let (stream, extra) = (Handle::default(), std::ptr::null());
+        let stream = Handle::default();
+        let extra = std::ptr::null();
         call!(
             driver,
             &doing,
@@ -214,7 +229,8 @@ fn text_of(buffer: &[u8]) -> String {
 
 /// The newest architecture that we know, the card runs and the driver takes. `release` is 12080 for CUDA 12.8.
 fn target_for(sm: i32, release: i32) -> Option<PtxTarget> {
-    let (major, minor) = (release / 1000, (release % 1000 / 10) as u8);
+    let major = release / 1000;
+    let minor = (release % 1000 / 10) as u8;
     let version = match (major, minor) {
         (..=9, _) => Version::new(6, 0),
         (10, _) => Version::new(6, 3 + minor),
