@@ -2,7 +2,7 @@
 //!
 //! At a kernel's first launch, it and all that it can call go through these parts:
 //!
-//! | part | its launch | knows nothing of |
+//! | part | its job | knows nothing of |
 //! | --- | --- | --- |
 //! | `decode` | turns PTX into a `program` of typed instructions | how they run |
 //! | `passes` | order blocks, fuse addresses, narrow atomics, add watches, allocate rows | text |

@@ -12,6 +12,10 @@ use crate::image::Image;
 use crate::operand::{Address, Destination, Predicate, Slot};
 use crate::program::Preset;
 
+/// The instructions whose operands, predicates apart, are all integers or all floats, as their last modifier says.
+const ALL_OF_ONE_CLASS: [&str; 16] =
+    ["add", "sub", "mul", "mad", "fma", "div", "rem", "min", "max", "abs", "neg", "rcp", "sqrt", "setp", "selp", "mov"];
+
 /// An address in its own space: a value that is known only at run time, if it needs one, plus a constant.
 struct Sum {
     space: Option<Space>,
@@ -107,9 +111,30 @@ impl<'a> Decoder<'a> {
         let name = self.register(*id).name;
         let ty = self.register(*id).ty;
         if ty != Type::Pred && (ty.bits() == bits || (may_be_wider && ty.bits() > bits)) {
-            return Ok(());
+            return self.check_class(name, ty);
         }
         Err(Diagnostic::new(format!("`{name}` is a .{ty} register, but `{}` needs {bits} bits here", self.opcode)))
+    }
+
+    /// Integers and floats do not stand in for each other. ptxas takes a pair of floats for untyped bits.
+    fn check_class(&self, name: &str, declared: Type) -> Result<()> {
+        if matches!(declared, Type::Bits(_) | Type::FloatPair(_)) {
+            return Ok(());
+        }
+        let is_typed_integer = |ty| matches!(ty, Type::Signed(_) | Type::Unsigned(_));
+        let is_mixed = |a: Type, b: Type| is_typed_integer(a) && b.format().is_some();
+        let (Some((instruction, _)), Some((_, last))) = (self.opcode.split_once('.'), self.opcode.rsplit_once('.'))
+        else {
+            return Ok(());
+        };
+        let clashes = |wanted| is_mixed(declared, wanted) || is_mixed(wanted, declared);
+        if ALL_OF_ONE_CLASS.contains(&instruction) && Type::from_name(last).is_some_and(clashes) {
+            return Err(Diagnostic::new(format!(
+                "`{name}` is a .{declared} register, which `{}` cannot use",
+                self.opcode
+            )));
+        }
+        Ok(())
     }
 
     pub fn read(&mut self, arg: &Arg<'_>, ty: Type) -> Result<Slot> {
