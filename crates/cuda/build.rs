@@ -5,5 +5,8 @@ fn main() {
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
         // It may have left an exit handler, so it stays loaded.
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libcuda.so.1,-z,nodelete");
+        // One entry point calls another, and `cuGetProcAddress` hands them out. Those have to be our own, even if an
+        // earlier library in the process has the same names.
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions");
     }
 }
