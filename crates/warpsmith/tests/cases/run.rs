@@ -35,10 +35,10 @@ fn does_what_its_comments_say(file: &Path, launch: &Section) {
     }
 }
 
-/// Every file is valid PTX, but for the one of refusals.
+/// Every file is valid PTX, but for those that are named `refused_*`.
 fn ptxas_agrees(file: &Path) {
     let folder = tempfile::tempdir().unwrap();
     let ptxas = Command::new("ptxas").arg("-arch=sm_90a").arg(file).current_dir(&folder).output().unwrap();
-    let is_valid = !file.ends_with("fault_refusals.ptx");
+    let is_valid = !file.file_name().unwrap().to_string_lossy().starts_with("refused_");
     assert_eq!(ptxas.status.success(), is_valid, "{}", String::from_utf8_lossy(&ptxas.stderr));
 }
