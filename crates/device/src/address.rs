@@ -12,6 +12,8 @@ pub const SHARED_WINDOW: u64 = 0x201 << SLOT_BITS;
 pub const LOCAL_WINDOW: u64 = 0x202 << SLOT_BITS;
 pub const PARAMETER_WINDOW: u64 = 0x203 << SLOT_BITS;
 pub const FUNCTION_WINDOW: u64 = 0x204 << SLOT_BITS;
+/// The handles of a module's references to textures and surfaces. No memory is there.
+pub const REFERENCE_WINDOW: u64 = 0x205 << SLOT_BITS;
 
 /// The first addresses of shared and local memory. What lies below faults, as a null pointer should.
 pub const SHARED_START: u64 = 1024;

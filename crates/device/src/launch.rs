@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::error::{Error, ErrorKind};
 use crate::grid::volume;
 use crate::kernel::Kernel;
+use crate::texture::Descriptor;
 
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -25,6 +26,8 @@ pub struct Launch {
     pub stack_bytes: u32,
     /// Of a cooperative launch, the address of the memory through which the whole grid synchronises.
     pub grid_workspace: u64,
+    /// What the module's references to textures and surfaces are bound to, by their handles.
+    pub references: Vec<(u64, Descriptor)>,
 }
 
 /// One thread, with no arguments.
@@ -40,6 +43,7 @@ impl Default for Launch {
             watch: Watch::Nothing,
             stack_bytes: Launch::MAX_LOCAL_BYTES,
             grid_workspace: 0,
+            references: Vec::new(),
         }
     }
 }

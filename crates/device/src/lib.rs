@@ -18,6 +18,7 @@ pub mod racy;
 mod runs;
 mod storage;
 mod stores;
+pub mod texture;
 mod vectors;
 mod written;
 

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Span};
+use warpsmith_device::texture::HandleKind;
 use warpsmith_device::{Error, ErrorKind, FUNCTION_WINDOW, Memory};
 use warpsmith_ptx::syntax::{self, Function, Linkage, Name, Relocation, Variable};
-use warpsmith_ptx::{Gpu, Space};
+use warpsmith_ptx::{Gpu, Space, Type};
 
 /// The room between constant variables, in which the sanitizer catches overruns.
 const CONSTANT_GAP: u64 = 512;
@@ -46,7 +47,8 @@ impl Image {
         self.allocations.into_iter().try_for_each(|address| memory.free(address))
     }
 
-    /// The generic address and the size of a global or constant variable.
+    /// The generic address and the size of a global or constant variable. A reference to a texture or a surface has
+    /// its handle in place of an address.
     pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
         let mut named = self.syntax.variables.iter().filter(|variable| &self.syntax[variable.name] == name);
         named.find_map(|variable| Some((self.generic_address(variable)?, variable.size)))
@@ -66,7 +68,7 @@ impl Image {
         let mut allocate = |size, label: &str| memory.allocate(size, label).inspect(|at| self.allocations.push(*at));
         let mut constant_bytes = 0u64;
         let mut parts = Vec::new();
-        for variable in stored_variables(&self.syntax) {
+        for (index, variable) in stored_variables(&self.syntax).enumerate() {
             let name = &self.syntax[variable.name];
             let address = if variable.space == Space::Const {
                 let gap = if parts.is_empty() { 0 } else { CONSTANT_GAP };
@@ -74,6 +76,10 @@ impl Image {
                 constant_bytes = offset + variable.size;
                 parts.push((format!("the constant `{name}`"), offset, variable.size));
                 offset
+            } else if variable.ty == Type::TexRef {
+                HandleKind::Texture.reference(index)
+            } else if variable.ty == Type::SurfRef {
+                HandleKind::Surface.reference(index)
             } else {
                 allocate(variable.size, &format!("`{name}`"))?
             };

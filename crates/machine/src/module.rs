@@ -76,7 +76,7 @@ impl Module {
 
     /// Whether a refusal is of a kernel's directives, or of an instruction whose family the machine does not run whole.
     fn may_be_sound(&self, place: Option<Span>) -> bool {
-        const FAMILIES: &str = "tex. tld4. txq. suld. sust. sured. suq. istypep. wgmma. tcgen05. multimem. tensormap. \
+        const FAMILIES: &str = "tex. tld4. suld.p wgmma. tcgen05. multimem. tensormap. \
             clusterlaunchcontrol. barrier.cluster mapa. getctarank. st.async st.bulk red.async cp. mbarrier. mma. \
             ldmatrix. stmatrix. fma.rn.oob cvt.rs";
         let functions = &self.image.syntax.functions;

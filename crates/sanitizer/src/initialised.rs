@@ -46,6 +46,12 @@ impl Sanitizer<'_> {
                         self.store(site, pointer.plus(index * size), size, taint);
                     }
                 }
+                (Deed::Read, Role::Fetch) => {
+                    if let Some(taint) = self.taint_at(site, pointer, size) {
+                        let results = data.registers.iter().flatten();
+                        results.for_each(|register| self.own().taints.set(*register, pointer.lane, Some(taint)));
+                    }
+                }
                 (Deed::Read, Role::Copy | Role::BulkCopy) => copied = self.taint_at(site, pointer, size),
                 (Deed::Write { .. }, _) => self.store(site, pointer, size, copied.take()),
                 (Deed::Update, _) if self.site(site).update == Update::Exchange => {

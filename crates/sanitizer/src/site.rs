@@ -23,6 +23,8 @@ pub enum Role {
     Atomic,
     /// An atomic with no result, so that it acquires nothing.
     Reduction,
+    /// Reads texels, and blends them into its results.
+    Fetch,
     /// An asynchronous copy that its own thread waits for.
     Copy,
     /// An asynchronous copy that signals an mbarrier, or has groups of its own.

@@ -8,7 +8,8 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
     let name = opcode.split('.').next().unwrap_or(opcode);
     let role = match name {
         "atom" => Role::Atomic,
-        "red" => Role::Reduction,
+        "red" | "sured" => Role::Reduction,
+        "tex" | "tld4" => Role::Fetch,
         "cp" if has(&["arrive"]) => Role::ArriveAfterCopies,
         "cp" if has(&["bulk"]) => Role::BulkCopy,
         "cp" => Role::Copy,
@@ -20,8 +21,8 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
     };
     let is_fence = matches!(name, "fence" | "membar");
     let is_strong = match name {
-        "ld" | "st" => has(&["volatile", "relaxed", "acquire", "release", "cv"]),
-        _ => is_fence || matches!(name, "atom" | "red"),
+        "ld" | "st" | "suld" => has(&["volatile", "relaxed", "acquire", "release", "cv"]),
+        _ => is_fence || matches!(name, "atom" | "red" | "sured"),
     };
     let scope = is_strong.then_some(if has(&["cta", "cluster"]) { Scope::Block } else { Scope::Device });
     let releases = match is_fence {
@@ -40,7 +41,7 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
         role,
         scope,
         update,
-        is_load: name.starts_with("ld"),
+        is_load: name.starts_with("ld") || matches!(name, "suld" | "tex" | "tld4"),
         is_volatile: has(&["volatile"]),
         releases,
         usage,

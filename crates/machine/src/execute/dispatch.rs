@@ -8,7 +8,7 @@ use std::sync::atomic::fence;
 use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, Vectors, fault};
 
 use super::context::Context;
-use super::{atomic, collective, copy_async, matrix, stack, system, transfer, watch};
+use super::{atomic, collective, copy_async, matrix, stack, system, texture, transfer, watch};
 use crate::operand::Slot;
 use crate::program::{AddWithCarry, BlockId, Instruction, Operation, Watcher};
 use crate::row::{Mask, first_lane, lanes_of};
@@ -104,6 +104,7 @@ pub fn run_rare(operation: &Operation, warp: &mut Warp, context: &mut Context<'_
         Operation::BulkCopy(copy) => return copy_async::bulk_copy(copy, warp, context, mask),
         Operation::FragmentTransfer(moved) => return matrix::move_fragment(moved, warp, context, mask),
         Operation::MatrixTransfer(moved) => return matrix::move_matrices(moved, warp, context, mask),
+        Operation::Texture(operation) => return texture::run(operation, warp, context, mask),
         Operation::Stack(change) => return stack::change(change, warp, context, mask),
         Operation::SystemCall(call) => return system::call(call, warp, context, mask),
         Operation::Fence(ordering) => fence(*ordering),

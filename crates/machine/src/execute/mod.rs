@@ -13,6 +13,7 @@ mod member;
 mod printf;
 mod stack;
 mod system;
+mod texture;
 mod transfer;
 mod watch;
 

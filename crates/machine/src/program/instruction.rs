@@ -10,6 +10,7 @@ use super::common::{Common, Kind};
 use super::lanewise::Lanewise;
 use super::matrix::{FragmentTransfer, MatrixTransfer, Product};
 use super::memory::{Atomic, BulkCopy, Mbarrier, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer};
+use super::texture::{SurfaceAccess, SurfaceData, TextureAction, TextureOperation};
 use super::watch::{AccessNote, Event, Spread, Watcher};
 use crate::operand::{Address, Destination, Operand, Part, Predicate, Slot, Visitor};
 
@@ -39,6 +40,7 @@ pub enum Operation {
     BulkCopy(Box<BulkCopy>),
     FragmentTransfer(Box<FragmentTransfer>),
     MatrixTransfer(MatrixTransfer),
+    Texture(Box<TextureOperation>),
     Stack(StackChange),
     SystemCall(SystemCall),
     Fence(Ordering),
@@ -117,6 +119,7 @@ impl Operation {
             Operation::BulkCopy(copy) => copy.visit(visitor),
             Operation::FragmentTransfer(transfer) => transfer.visit(visitor),
             Operation::MatrixTransfer(transfer) => transfer.visit(visitor),
+            Operation::Texture(operation) => operation.visit(visitor),
             Operation::Stack(change) => change.visit(visitor),
             Operation::SystemCall(_) => visitor.reads_reserved(Slot::FRAME),
             Operation::Fence(_) | Operation::Poll | Operation::Trap(_) => {}
@@ -136,6 +139,9 @@ impl Operation {
         match self {
             Operation::Narrowed { access, .. } | Operation::Watched { access, .. } => access.takes_turns(),
             Operation::Word(_) | Operation::Transfer(_) => false,
+            Operation::Texture(operation) => {
+                matches!(operation.action, TextureAction::Surface(SurfaceAccess { data: SurfaceData::Reduce(..), .. }))
+            }
             other => other.is_access() || matches!(other, Operation::Poll),
         }
     }
@@ -143,7 +149,7 @@ impl Operation {
     pub fn is_access(&self) -> bool {
         use Operation::*;
         matches!(self, Word(_) | Transfer(_) | Atomic(_) | Mbarrier(_) | SmallCopy(_) | BulkCopy(_))
-            || matches!(self, FragmentTransfer(_) | MatrixTransfer(_) | Stack(_) | SystemCall(_))
+            || matches!(self, FragmentTransfer(_) | MatrixTransfer(_) | Texture(_) | Stack(_) | SystemCall(_))
             || matches!(self, Narrowed { .. } | Watched { .. })
     }
 

@@ -7,6 +7,7 @@ mod instruction;
 mod lanewise;
 mod matrix;
 mod memory;
+mod texture;
 mod verify;
 mod watch;
 
@@ -18,6 +19,9 @@ pub use lanewise::{Lanewise, LanewiseOperands};
 pub use matrix::{Arithmetic, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Product};
 pub use memory::{
     Atomic, BulkCopy, Mbarrier, MbarrierAction, Service, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer,
+};
+pub use texture::{
+    Attribute, Boundary, Coordinates, Fetch, Level, Method, SurfaceAccess, SurfaceData, TextureAction, TextureOperation,
 };
 pub use verify::Verified;
 pub use watch::{AccessNote, Conditions, Event, Spread, Watcher};

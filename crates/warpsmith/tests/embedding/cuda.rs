@@ -279,7 +279,7 @@ fn each_kind_of_bad_image_has_its_code_and_its_log() {
 fn what_the_machine_lacks_stops_only_its_own_kernel() {
     let cuda = Cuda::new();
     let (status, module, _) = cuda
-        .load(format!("{KERNELS} .entry new() {{ .reg .pred %p; .reg .b64 %w; istypep.texref %p, %w; }}").as_bytes());
+        .load(format!("{KERNELS} .entry new() {{ .reg .b32 %r; .reg .b64 %w; tex.2dms.v4.s32.s32 {{%r, %r, %r, %r}}, [%w, {{0, 0, 0, 0}}]; }}").as_bytes());
     let cuda = Cuda { module, ..cuda };
     assert_eq!([status, cuda.launch(cuda.kernel(c"new"), 1, 0, &[])], [0, NOT_SUPPORTED]);
     assert_eq!(cuda.launch(cuda.kernel(c"race"), 1, 0, &[cuda.upload(&[0])]), 0);

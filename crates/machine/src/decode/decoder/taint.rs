@@ -36,7 +36,7 @@ impl Decoder<'_> {
             let purpose = match (operand, name) {
                 (Arg::Address(_), _) => "uses as an address",
                 (_, "brx" | "call") => "branches on",
-                (_, "atom" | "red") => "gives an atomic",
+                (_, "atom" | "red" | "sured") => "gives an atomic",
                 (_, "cp" | "mbarrier" | "bar" | "barrier" | "alloca") => "uses",
                 _ => "",
             };

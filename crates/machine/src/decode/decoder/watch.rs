@@ -74,6 +74,15 @@ impl Decoder<'_> {
         });
     }
 
+    /// Emits an access to texels. `is_elementwise` says that `elements` are the parts of its bytes, unconverted.
+    pub fn emit_texture_access(&mut self, access: Operation, elements: &[Arg<'_>], is_elementwise: bool) {
+        self.emit_described(access, |decoder| Data {
+            registers: elements.iter().map(|element| decoder.register_id(element)).collect(),
+            is_elementwise,
+            is_lone: true,
+        });
+    }
+
     fn emit_described(&mut self, access: Operation, data: impl FnOnce(&Self) -> Data) {
         let note = self.is_sanitized().then(|| Box::new(AccessNote { site: self.site(), data: data(self) }));
         self.pending.push(Instruction { note, ..Instruction::new(access, self.origin) });

@@ -16,6 +16,7 @@ mod memory;
 mod moves;
 mod single;
 mod system;
+mod texture;
 mod video;
 
 pub use call::{emit_return, receive_parameters};
@@ -74,6 +75,11 @@ pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         "atom" | "red" => atomic::atomic(d, name),
         "cp" => copy_async::copy(d),
         "mbarrier" => copy_async::mbarrier(d),
+
+        "tex" | "tld4" => texture::fetch(d, name),
+        "suld" | "sust" | "sured" => texture::surface(d, name),
+        "txq" | "suq" => texture::query(d, name),
+        "istypep" => texture::is_of_kind(d),
 
         "bra" | "brx" => control::branch(d, name),
         "call" => call::call(d),
