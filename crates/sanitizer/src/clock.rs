@@ -2,7 +2,8 @@
 //!
 //! A vector clock over millions of threads has to be sparse and shared. This one is a persistent tree whose levels are
 //! the digits of a thread's number: blocks, then warps, then lanes. One entry can speak for a whole warp or block, and a
-//! join costs only as much as the two clocks differ.
+//! join costs only as much as the two clocks differ. It also skips a subtree that an entry above has overtaken, as
+//! every block's is after each barrier of a whole grid.
 
 use std::sync::Arc;
 
@@ -21,6 +22,8 @@ pub struct Clock(Option<Arc<Node>>);
 struct Node {
     /// All that the threads under each digit did before this time is known.
     times: [Time; FAN_OUT],
+    /// No time in the child of each digit is later than this.
+    latest: [Time; FAN_OUT],
     children: [Clock; FAN_OUT],
 }
 
@@ -79,14 +82,15 @@ impl Clock {
     pub fn learn(&mut self, path: Path, progress: &Progress) {
         let mut digits = path.digits();
         let last = digits.next_back().unwrap_or(0);
-        let blocks = digits.fold(self, |clock, digit| &mut clock.node().children[digit]);
-        let warps = blocks.raise(last, progress.block);
-        let lanes = warps.raise(path.warp, progress.warp);
         let (mask, time) = progress.lanes;
+        let latest = progress.block.max(progress.warp).max(time);
+        let blocks = digits.fold(self, |clock, digit| clock.raise(digit, 0, latest));
+        let warps = blocks.raise(last, progress.block, latest);
+        let lanes = warps.raise(path.warp, progress.warp, latest);
         for half in 0..2 {
             let mask = mask >> (half * FAN_OUT) & lowest(FAN_OUT);
             if mask != 0 {
-                let node = if path.is_wide { lanes.node().children[half].node() } else { lanes.node() };
+                let node = if path.is_wide { lanes.raise(half, 0, latest).node() } else { lanes.node() };
                 lanes_of(mask).for_each(|lane| node.times[lane] = node.times[lane].max(time));
             }
         }
@@ -99,29 +103,59 @@ impl Clock {
         } else if !self.covers(other) {
             let ours = self.node();
             for digit in 0..FAN_OUT {
-                ours.times[digit] = ours.times[digit].max(theirs.times[digit]);
-                ours.children[digit].join(&theirs.children[digit]);
+                let child = ours.raise(digit, theirs.times[digit], theirs.latest[digit]);
+                if let Some(child) = child.filter(|child| !child.is_same(&theirs.children[digit])) {
+                    child.join(&theirs.children[digit]);
+                }
             }
         }
     }
 
-    /// Whether every entry is at least the other's.
+    #[inline]
+    fn is_same(&self, other: &Clock) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    /// Whether it knows all that the other does.
     fn covers(&self, other: &Clock) -> bool {
         let (Some(ours), Some(theirs)) = (&self.0, &other.0) else { return other.is_empty() };
-        Arc::ptr_eq(ours, theirs)
-            || ours.times.iter().zip(&theirs.times).all(|(ours, theirs)| ours >= theirs)
-                && ours.children.iter().zip(&theirs.children).all(|(ours, theirs)| ours.covers(theirs))
+        if Arc::ptr_eq(ours, theirs) {
+            return true;
+        }
+        for digit in 0..FAN_OUT {
+            let [child, their_child] = [&ours.children[digit], &theirs.children[digit]];
+            let time = ours.times[digit];
+            if time < theirs.times[digit]
+                || time < theirs.latest[digit] && !child.is_same(their_child) && !child.covers(their_child)
+            {
+                return false;
+            }
+        }
+        true
     }
 
     fn node(&mut self) -> &mut Node {
         Arc::make_mut(self.0.get_or_insert_default())
     }
 
-    /// Raises one entry, and gives the clock below it.
-    fn raise(&mut self, digit: usize, time: Time) -> &mut Clock {
+    /// As [`Node::raise`], and gives the clock below the entry.
+    fn raise(&mut self, digit: usize, time: Time, latest: Time) -> &mut Clock {
         let node = self.node();
-        node.times[digit] = node.times[digit].max(time);
+        node.raise(digit, time, latest);
         &mut node.children[digit]
+    }
+}
+
+impl Node {
+    /// Raises one entry, before its child learns of times up to `latest`. Gives the child, unless those add nothing.
+    fn raise(&mut self, digit: usize, time: Time, latest: Time) -> Option<&mut Clock> {
+        let time = time.max(self.times[digit]);
+        if self.latest[digit] <= time {
+            self.children[digit] = Clock::default();
+        }
+        self.times[digit] = time;
+        self.latest[digit] = self.latest[digit].max(latest);
+        (latest > time).then(|| &mut self.children[digit])
     }
 }
 
@@ -139,13 +173,13 @@ mod tests {
         const BLOCKS: u64 = 70;
         let mut random = fastrand::Rng::with_seed(1);
         let mut clocks = vec![(Clock::default(), vec![[[0; 2]; 2]; BLOCKS as usize]); 4];
-        for _ in 0..400 {
+        for round in 0..400 {
             let (other, dense_other) = clocks[random.usize(..4)].clone();
             let (clock, dense) = &mut clocks[random.usize(..4)];
             let block = random.u64(..BLOCKS);
             let warp = random.usize(..2);
             let lane = random.usize(..2);
-            let times = [3, 6, 9].map(|limit| random.u32(..limit));
+            let times = [3, 6, 9].map(|limit| round / 20 + random.u32(..limit));
             let progress = Progress { block: times[0], warp: times[1], lanes: (1 << lanes[lane], times[2]) };
             clock.learn(Path::new(BLOCKS, block, warp, size), &progress);
             clock.join(&other);

@@ -16,6 +16,8 @@ use crate::warp::Warp;
 
 /// What a warp's waiting is charged, in instructions, so that a block that only waits ends its turn soon.
 const COST_OF_WAITING: usize = SLICE / 32;
+/// The sanitizer reviews every poll, which makes waiting about eight times as dear.
+const COST_OF_SANITIZED_WAITING: usize = 8 * COST_OF_WAITING;
 /// How many calls or other threads a report names.
 const MAX_NOTES: usize = 4;
 
@@ -136,7 +138,8 @@ impl<'a> Block<'a> {
         }
         self.context.warp = warp;
         let effort = self.warps[warp].run(&mut self.context).map_err(|stop| self.report(warp, stop))?;
-        total.instructions += effort.instructions + usize::from(effort.waited) * COST_OF_WAITING;
+        let cost_of_waiting = if self.context.is_sanitized() { COST_OF_SANITIZED_WAITING } else { COST_OF_WAITING };
+        total.instructions += effort.instructions + usize::from(effort.waited) * cost_of_waiting;
         total.waited |= effort.waited;
         self.settle(warp)
             .map_err(|fault| self.context.launch.dispatch.report(self.index, warp, Origin::default(), *fault))
