@@ -136,10 +136,6 @@ impl Shaped {
         Ok(Shaped { from: from.for_driver(types[0], extent)?, to: to.for_driver(types[1], extent)?, extent })
     }
 
-    pub fn of_linear(Linear { to, from, size, kind }: Linear) -> Result<Shaped> {
-        Shaped::new(End::rows(to, size), End::rows(from, size), Extent { width: size, height: 1, depth: 1 }, kind)
-    }
-
     pub fn for_program(self) -> Result<Parameters> {
         let unit = unit_bytes([self.from.array, self.to.array])?;
         let [from, to] =
@@ -158,6 +154,14 @@ impl Shaped {
             Timing::Blocking(_) => call!(cuMemcpy3D_v2(&self)),
             Timing::In(stream) => call!(cuMemcpy3DAsync_v2(&self, stream)),
         }
+    }
+}
+
+impl TryFrom<Linear> for Shaped {
+    type Error = Error;
+
+    fn try_from(Linear { to, from, size, kind }: Linear) -> Result<Shaped> {
+        Shaped::new(End::rows(to, size), End::rows(from, size), Extent { width: size, height: 1, depth: 1 }, kind)
     }
 }
 

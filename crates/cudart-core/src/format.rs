@@ -9,7 +9,7 @@ const UNSIGNED: u32 = 1;
 const FLOAT: u32 = 2;
 
 /// `cudaChannelFormatDesc`
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Channels {
     bits: [i32; 4],

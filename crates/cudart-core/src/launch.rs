@@ -55,27 +55,23 @@ impl Shape {
         self.shared.try_into().unwrap_or(u32::MAX)
     }
 
-    /// The runtime has an error of its own for a grid or a block that no kernel could have.
+    /// The driver has no error of its own for a faulty shape.
     fn explain(self, error: Error) -> Error {
-        if error == Error::InvalidValue && self.fits_device() == Ok(false) {
-            Error::InvalidConfiguration
-        } else {
-            error
-        }
+        if error == Error::InvalidValue { check_shape(self.grid, self.block).err().unwrap_or(error) } else { error }
     }
+}
 
-    fn fits_device(self) -> Result<bool> {
-        let device = device::current()?;
-        let limit = |which| device::attribute(which, device).map(|limit| limit as u32);
-        for (Dim3(sizes), first) in [(self.grid, MAX_GRID_WIDTH), (self.block, MAX_BLOCK_WIDTH)] {
-            for (size, which) in sizes.into_iter().zip(first..) {
-                if !(1..=limit(which)?).contains(&size) {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(self.block.0.into_iter().product::<u32>() <= limit(MAX_THREADS_PER_BLOCK)?)
+/// Refuses a grid or a block that no kernel could have.
+pub fn check_shape(grid: Dim3, block: Dim3) -> Result {
+    let device = device::current()?;
+    let check = |size: u32, which| match (1..=device::attribute(which, device)? as u32).contains(&size) {
+        true => Ok(()),
+        false => Err(Error::InvalidConfiguration),
+    };
+    for (Dim3(sizes), first) in [(grid, MAX_GRID_WIDTH), (block, MAX_BLOCK_WIDTH)] {
+        sizes.into_iter().zip(first..).try_for_each(|(size, which)| check(size, which))?;
     }
+    check(block.0.into_iter().product(), MAX_THREADS_PER_BLOCK)
 }
 
 impl Configuration {

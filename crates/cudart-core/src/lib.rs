@@ -22,6 +22,8 @@ mod error;
 mod fill;
 mod format;
 mod function;
+mod graph;
+pub mod graph_nodes;
 mod launch;
 pub mod library;
 mod memory;
@@ -29,7 +31,9 @@ pub mod properties;
 mod registry;
 mod status;
 mod stream;
+mod texture;
 mod types;
+mod unsupported;
 
 /// What every file of entry points needs.
 pub mod prelude {

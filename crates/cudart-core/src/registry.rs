@@ -105,6 +105,12 @@ pub fn function(stub: Pointer) -> Result<Handle> {
     function_of(kernel(stub)?)
 }
 
+/// The stub of a function that the driver names, or else the function itself.
+pub fn stub_of(function: Handle) -> Pointer {
+    let is_it = |symbols: &[Symbol]| symbols[0].handle.is_some_and(|kernel| function_of(kernel) == Ok(function));
+    lock(&REGISTRY).kernels.iter().find(|(_, symbols)| is_it(symbols)).map_or(function, |(stub, _)| *stub)
+}
+
 fn function_of(kernel: Handle) -> Result<Handle> {
     fetch(|out| call!(cuKernelGetFunction(out, kernel))).map_err(|error| match error {
         Error::InvalidResourceHandle | Error::InvalidValue => Error::InvalidDeviceFunction,

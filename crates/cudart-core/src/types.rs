@@ -30,7 +30,7 @@ pub struct Location {
 }
 
 /// `dim3`
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Dim3(pub [u32; 3]);
 

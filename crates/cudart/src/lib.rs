@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use warpsmith_cudart_core::prelude::*;
-use warpsmith_cudart_core::{device, library, properties};
+use warpsmith_cudart_core::{device, graph_nodes, library, properties};
 
 const VERSION: i32 = 12090;
 
@@ -17,6 +17,16 @@ entry_points! {
 
     fn cudaGetDeviceProperties | cudaGetDeviceProperties_v2(out: Out<u8>, device: i32) {
         out.write_all(&properties::describe(device, properties::Layout::Cuda12)?)
+    }
+
+    fn cudaGraphAddNode(out: Pointer, graph: Handle, after: Pointer, count: usize, node: Out<graph_nodes::Node>) {
+        graph_nodes::add(out, graph, after, NULL, count, node)
+    }
+
+    fn cudaGraphAddNode_v2(
+        out: Pointer, graph: Handle, after: Pointer, data: Pointer, count: usize, node: Out<graph_nodes::Node>,
+    ) {
+        graph_nodes::add(out, graph, after, data, count, node)
     }
 
     fn cudaGetDriverEntryPoint / cudaGetDriverEntryPoint_ptsz [default] (
@@ -54,9 +64,6 @@ forward! {
     cudaMemcpyBatchAsync / cudaMemcpyBatchAsync_ptsz => cuMemcpyBatchAsync(
         to: Pointer, from: Pointer, sizes: Pointer, count: usize, attributes: Pointer, starts: Pointer, runs: usize,
         failed: Pointer, stream: Stream,
-    );
-    cudaMemcpy3DBatchAsync / cudaMemcpy3DBatchAsync_ptsz => cuMemcpy3DBatchAsync(
-        count: usize, copies: Pointer, failed: Pointer, flags: u64, stream: Stream,
     );
 
     cudaStreamGetCaptureInfo / cudaStreamGetCaptureInfo_ptsz => cuStreamGetCaptureInfo(

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use warpsmith_cudart_core::prelude::*;
-use warpsmith_cudart_core::{library, properties};
+use warpsmith_cudart_core::{graph_nodes, library, properties};
 
 const VERSION: i32 = 13000;
 
@@ -17,6 +17,12 @@ entry_points! {
 
     fn cudaGetDeviceProperties(out: Out<u8>, device: i32) {
         out.write_all(&properties::describe(device, properties::Layout::Cuda13)?)
+    }
+
+    fn cudaGraphAddNode(
+        out: Pointer, graph: Handle, after: Pointer, data: Pointer, count: usize, node: Out<graph_nodes::Node>,
+    ) {
+        graph_nodes::add(out, graph, after, data, count, node)
     }
 
     fn cudaGetDriverEntryPoint / cudaGetDriverEntryPoint_ptsz [default] (
@@ -34,9 +40,6 @@ forward! {
     cudaMemcpyBatchAsync / cudaMemcpyBatchAsync_ptsz => cuMemcpyBatchAsync_v2(
         to: Pointer, from: Pointer, sizes: Pointer, count: usize, attributes: Pointer, starts: Pointer, runs: usize,
         stream: Stream,
-    );
-    cudaMemcpy3DBatchAsync / cudaMemcpy3DBatchAsync_ptsz => cuMemcpy3DBatchAsync_v2(
-        count: usize, copies: Pointer, flags: u64, stream: Stream,
     );
 
     cudaStreamGetCaptureInfo / cudaStreamGetCaptureInfo_ptsz => cuStreamGetCaptureInfo_v3(
