@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use libloading::Library;
-use warpsmith_ffi::report;
+use warpsmith_ffi_base::report;
 
 use crate::status::{Error, Result, Status};
 use crate::types::{Handle, NULL};

@@ -37,7 +37,7 @@ mod unsupported;
 
 /// What every file of entry points needs.
 pub mod prelude {
-    pub use warpsmith_ffi::{In, Out};
+    pub use warpsmith_ffi_base::{In, Out};
 
     pub use crate::status::{Error, Result, ensure};
     pub use crate::types::{Handle, Location, NULL, Pointer, Stream};

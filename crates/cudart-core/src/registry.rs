@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use warpsmith_ffi::lock;
+use warpsmith_ffi_base::lock;
 
 use crate::driver::fetch;
 use crate::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use warpsmith_ffi::Null;
+use warpsmith_ffi_base::Null;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]

@@ -4,7 +4,7 @@
 
 use std::sync::Once;
 
-use warpsmith_ffi::report;
+use warpsmith_ffi_base::report;
 
 use crate::prelude::*;
 

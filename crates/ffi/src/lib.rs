@@ -6,13 +6,10 @@
 pub mod environment;
 #[cfg(feature = "kernels")]
 pub mod kernels;
-mod pointers;
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use pointers::{In, Null, Out, Text};
+pub use warpsmith_ffi_base::{In, Null, Out, Text, lock, report};
 
 /// The most stack that input within the limits needs, with room to spare. A caller's thread may have far less.
 const NEEDED_STACK_BYTES: usize = 4 << 20;
@@ -22,18 +19,10 @@ pub fn guard<T>(body: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(|| stacker::maybe_grow(NEEDED_STACK_BYTES, 2 * NEEDED_STACK_BYTES, body))).ok()
 }
 
-/// A call that panicked has returned its error, and the calls after it go on.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Tells the person at the terminal what an error code cannot.
-pub fn report(message: &str) {
-    let _ = writeln!(std::io::stderr(), "warpsmith: {message}");
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::Mutex;
+
     use super::*;
 
     #[test]
