@@ -1,7 +1,7 @@
 //! Contexts, their settings and their limits.
 
 use warpsmith_driver::process::{
-    current, pop_current, push_current, with_context, with_current, with_device, with_driver,
+    current, pop_current, push_current, wait, wait_for_all_work, with_context, with_current, with_device, with_driver,
 };
 use warpsmith_driver::{Context, ContextId, Driver, Error, Limit, Result, Stream, ensure};
 use warpsmith_ffi::{In, Out};
@@ -14,7 +14,7 @@ fn with_settings(body: impl FnOnce(&mut Context) -> Result) -> Result {
 }
 
 /// For a call that takes a context, where null is the current one.
-fn with_given(context: ContextId, body: impl FnOnce(&mut Driver, ContextId) -> Result) -> Result {
+fn with_given<T>(context: ContextId, body: impl FnOnce(&mut Driver, ContextId) -> Result<T>) -> Result<T> {
     with_driver(|driver| {
         let context = current().filter(|_| context == ContextId::NULL).unwrap_or(context);
         driver.contexts.get(context)?;
@@ -50,10 +50,14 @@ entry_points! {
     }
 
     fn cuDevicePrimaryCtxRelease_v2 | cuDevicePrimaryCtxRelease(device: i32) {
+        if with_device(device, |driver| Ok(driver.contexts.is_primary_retained_once()))? {
+            wait_for_all_work()?;
+        }
         with_device(device, Driver::release_primary)
     }
 
     fn cuDevicePrimaryCtxReset_v2 | cuDevicePrimaryCtxReset(device: i32) {
+        wait_for_all_work()?;
         with_device(device, Driver::reset_primary)
     }
 
@@ -85,10 +89,12 @@ entry_points! {
     }
 
     fn cuCtxDestroy_v2 | cuCtxDestroy(context: ContextId) {
+        wait_for_all_work()?;
         with_driver(|driver| destroy(driver, context))
     }
 
     fn cuCtxDetach(context: ContextId) {
+        wait_for_all_work()?;
         with_current(|driver, current| {
             if context == current { destroy(driver, context) } else { Err(Error::InvalidContext) }
         })
@@ -138,12 +144,16 @@ entry_points! {
         with_given(context, |_, _| out.write(API_VERSION))
     }
 
-    fn cuCtxSynchronize | cuCtxResetPersistingL2Cache | cuProfilerStart | cuProfilerStop() {
+    fn cuCtxSynchronize() {
+        wait(with_context(|driver, context| Ok(driver.work_of(context)))?)
+    }
+
+    fn cuCtxResetPersistingL2Cache | cuProfilerStart | cuProfilerStop() {
         with_context(|_, _| Ok(()))
     }
 
     fn cuCtxSynchronize_v2(context: ContextId) {
-        with_given(context, |driver, context| driver.contexts.check_health(context))
+        wait(with_given(context, |driver, context| Ok(driver.work_of(context)))?)
     }
 
     fn cuCtxGetFlags(out: Out<u32>) {

@@ -1,7 +1,9 @@
 //! Copying memory, in one, two and three dimensions.
 
-use warpsmith_driver::process::with_stream;
-use warpsmith_driver::{Address, Command, ContextId, Error, Result, Rows, StreamId, Unified, ensure};
+use warpsmith_driver::process::{wait, with_stream};
+use warpsmith_driver::{
+    Address, Call, Command, ContextId, Driver, Error, Result, Rows, StreamId, Unified, Wait, ensure,
+};
 use warpsmith_ffi::{In, Out};
 
 const MEMORY_HOST: u32 = 1;
@@ -76,25 +78,32 @@ impl From<Shaped<End2d, 2>> for Shaped<End3d, 3> {
     }
 }
 
-fn copy(to: impl Into<Address>, from: impl Into<Address>, size: usize, stream: StreamId) -> Result {
-    with_stream(stream, |driver, queue| driver.submit(queue, Command::Copy { to: to.into(), from: from.into(), size }))
+/// Submits a copy or a fill, and waits if CUDA's rules say so. With no stream, it is the blocking form of the call.
+pub fn transfer(stream: Option<StreamId>, command: impl FnOnce(&mut Driver) -> Result<Command>) -> Result {
+    let call = if stream.is_some() { Call::Async } else { Call::Blocking };
+    wait(with_stream(stream.unwrap_or(StreamId::NULL), |driver, queue| {
+        let command = command(driver)?;
+        driver.transfer(queue, command, call)
+    })?)
 }
 
-fn copy_between(to: (u64, ContextId), from: (u64, ContextId), size: usize, stream: StreamId) -> Result {
-    with_stream(stream, |driver, queue| {
+fn copy(to: impl Into<Address>, from: impl Into<Address>, size: usize, stream: Option<StreamId>) -> Result {
+    transfer(stream, |_| Ok(Command::Copy { to: to.into(), from: from.into(), size }))
+}
+
+fn copy_between(to: (u64, ContextId), from: (u64, ContextId), size: usize, stream: Option<StreamId>) -> Result {
+    transfer(stream, |driver| {
         driver.contexts.get(to.1)?;
         driver.contexts.get(from.1)?;
-        driver.submit(queue, Command::Copy { to: Address::Device(to.0), from: Address::Device(from.0), size })
+        Ok(Command::Copy { to: Address::Device(to.0), from: Address::Device(from.0), size })
     })
 }
 
-fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: StreamId) -> Result {
-    with_stream(stream, |driver, queue| match description.read()?.into() {
+fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: Option<StreamId>) -> Result {
+    transfer(stream, |_| match description.read()?.into() {
         // The ends of an empty copy need make no sense.
-        Shaped { extent, .. } if extent.contains(&0) => Ok(()),
-        Shaped { from, to, extent } => {
-            driver.submit(queue, Command::CopyBox { from: from.rows()?, to: to.rows()?, extent })
-        }
+        Shaped { extent, .. } if extent.contains(&0) => Ok(Command::Nothing),
+        Shaped { from, to, extent } => Ok(Command::CopyBox { from: from.rows()?, to: to.rows()?, extent }),
     })
 }
 
@@ -115,109 +124,97 @@ impl Batch {
     /// Gives the index of a copy that fails to `note_failure`.
     fn copy(self, stream: StreamId, note_failure: impl Fn(usize)) -> Result {
         note_failure(usize::MAX);
-        with_stream(stream, |driver, queue| {
+        wait(with_stream(stream, |driver, queue| {
             let starts = self.starts.slice(self.runs)?;
-            ensure(!stream.is_legacy() && starts.first() == Some(&0) && starts.last() < Some(&self.count))?;
+            ensure(!queue.is_legacy() && starts.first() == Some(&0) && starts.last() < Some(&self.count))?;
             ensure(starts.is_sorted_by(|earlier, later| earlier < later))?;
             ensure(self.attributes.slice(self.runs)?.iter().all(|[order, ..]| (1..=3).contains(order)))?;
-            (0..self.count).try_for_each(|index| {
+            let mut last_wait = Wait::default();
+            for index in 0..self.count {
                 let [to, from] = [self.to.at(index)?, self.from.at(index)?].map(Address::Unified);
                 let command = Command::Copy { to, from, size: self.sizes.at(index)? };
-                driver.submit(queue, command).inspect_err(|_| note_failure(index))
-            })
-        })
+                let wait = driver.transfer(queue, command, Call::Async).inspect_err(|_| note_failure(index))?;
+                last_wait = if wait.is_nothing() { last_wait } else { wait };
+            }
+            Ok(last_wait)
+        })?)
     }
 }
 
 entry_points! {
     fn cuMemcpy | cuMemcpy_ptds(to: Unified, from: Unified, size: usize) {
-        copy(to, from, size, StreamId::NULL)
+        copy(to, from, size, None)
     }
 
     fn cuMemcpyAsync | cuMemcpyAsync_ptsz(to: Unified, from: Unified, size: usize, stream: StreamId) {
-        copy(to, from, size, stream)
+        copy(to, from, size, Some(stream))
     }
 
     fn cuMemcpyHtoD_v2 | cuMemcpyHtoD_v2_ptds(to: u64, from: Unified, size: usize) {
-        copy(Address::Device(to), from, size, StreamId::NULL)
+        copy(Address::Device(to), from, size, None)
     }
 
     fn cuMemcpyHtoDAsync_v2 | cuMemcpyHtoDAsync_v2_ptsz(to: u64, from: Unified, size: usize, stream: StreamId) {
-        copy(Address::Device(to), from, size, stream)
+        copy(Address::Device(to), from, size, Some(stream))
     }
 
     fn cuMemcpyDtoH_v2 | cuMemcpyDtoH_v2_ptds(to: Unified, from: u64, size: usize) {
-        copy(to, Address::Device(from), size, StreamId::NULL)
+        copy(to, Address::Device(from), size, None)
     }
 
     fn cuMemcpyDtoHAsync_v2 | cuMemcpyDtoHAsync_v2_ptsz(to: Unified, from: u64, size: usize, stream: StreamId) {
-        copy(to, Address::Device(from), size, stream)
+        copy(to, Address::Device(from), size, Some(stream))
     }
 
     fn cuMemcpyDtoD_v2 | cuMemcpyDtoD_v2_ptds(to: u64, from: u64, size: usize) {
-        copy(Address::Device(to), Address::Device(from), size, StreamId::NULL)
+        copy(Address::Device(to), Address::Device(from), size, None)
     }
 
     fn cuMemcpyDtoDAsync_v2 | cuMemcpyDtoDAsync_v2_ptsz(to: u64, from: u64, size: usize, stream: StreamId) {
-        copy(Address::Device(to), Address::Device(from), size, stream)
+        copy(Address::Device(to), Address::Device(from), size, Some(stream))
     }
 
     fn cuMemcpyPeer | cuMemcpyPeer_ptds(to: u64, to_context: ContextId, from: u64, from_context: ContextId, size: usize) {
-        copy_between((to, to_context), (from, from_context), size, StreamId::NULL)
+        copy_between((to, to_context), (from, from_context), size, None)
     }
 
     fn cuMemcpyPeerAsync | cuMemcpyPeerAsync_ptsz(
         to: u64, to_context: ContextId, from: u64, from_context: ContextId, size: usize, stream: StreamId,
     ) {
-        copy_between((to, to_context), (from, from_context), size, stream)
+        copy_between((to, to_context), (from, from_context), size, Some(stream))
     }
 
-    fn cuMemcpyBatchAsync(
+    fn cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz(
         to: In<Unified>, from: In<Unified>, sizes: In<usize>, count: usize,
         attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, failed: Out<usize>, stream: StreamId,
     ) {
         Batch { to, from, sizes, count, attributes, starts, runs }.copy(stream, |index| failed.offer(index))
     }
 
-    fn cuMemcpyBatchAsync_ptsz(
-        to: In<Unified>, from: In<Unified>, sizes: In<usize>, count: usize,
-        attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, failed: Out<usize>, stream: StreamId,
-    ) {
-        let batch = Batch { to, from, sizes, count, attributes, starts, runs };
-        batch.copy(stream.or_per_thread(), |index| failed.offer(index))
-    }
-
-    fn cuMemcpyBatchAsync_v2(
+    fn cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz(
         to: In<Unified>, from: In<Unified>, sizes: In<usize>, count: usize,
         attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, stream: StreamId,
     ) {
         Batch { to, from, sizes, count, attributes, starts, runs }.copy(stream, drop)
     }
 
-    fn cuMemcpyBatchAsync_v2_ptsz(
-        to: In<Unified>, from: In<Unified>, sizes: In<usize>, count: usize,
-        attributes: In<[u32; 6]>, starts: In<usize>, runs: usize, stream: StreamId,
-    ) {
-        Batch { to, from, sizes, count, attributes, starts, runs }.copy(stream.or_per_thread(), drop)
-    }
-
     fn cuMemcpy2D_v2 | cuMemcpy2D_v2_ptds | cuMemcpy2DUnaligned_v2 | cuMemcpy2DUnaligned_v2_ptds(
         description: In<Shaped<End2d, 2>>,
     ) {
-        copy_shaped(description, StreamId::NULL)
+        copy_shaped(description, None)
     }
 
     fn cuMemcpy2DAsync_v2 | cuMemcpy2DAsync_v2_ptsz(description: In<Shaped<End2d, 2>>, stream: StreamId) {
-        copy_shaped(description, stream)
+        copy_shaped(description, Some(stream))
     }
 
     fn cuMemcpy3D_v2 | cuMemcpy3D_v2_ptds | cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(description: In<Shaped<End3d, 3>>) {
-        copy_shaped(description, StreamId::NULL)
+        copy_shaped(description, None)
     }
 
     fn cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz | cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz(
         description: In<Shaped<End3d, 3>>, stream: StreamId,
     ) {
-        copy_shaped(description, stream)
+        copy_shaped(description, Some(stream))
     }
 }

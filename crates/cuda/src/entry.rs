@@ -8,7 +8,8 @@ use crate::status::Status;
 
 /// Defines the entry points of a module, and its `address_of`, which finds them by name.
 ///
-/// `fn first | second(parameters) { body }` exports one body under several names. The body gives a `Result`.
+/// `fn first | second(parameters) { body }` exports one body under several names. The body gives a `Result`. Under a
+/// later name that ends in `_ptsz` or `_ptds`, the null stream is the thread's own.
 macro_rules! entry_points {
     ($($(#[doc = $doc:literal])* fn $name:ident $(| $alias:ident)* ($($parameters:tt)*) $body:block)*) => {
         $(entry_points!(@define $name [$($alias)*] ($($parameters)*) $body);)*
@@ -34,7 +35,12 @@ macro_rules! entry_points {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $alias($($parameter: $type),*) -> $crate::status::Status {
             // SAFETY: the two have the same contract.
-            unsafe { $name($($parameter),*) }
+            let call = || unsafe { $name($($parameter),*) };
+            if stringify!($alias).ends_with("_ptsz") || stringify!($alias).ends_with("_ptds") {
+                warpsmith_driver::process::with_per_thread_default(call)
+            } else {
+                call()
+            }
         }
     };
 }

@@ -1,6 +1,6 @@
 //! Events.
 
-use warpsmith_driver::process::{with_context, with_driver, with_stream};
+use warpsmith_driver::process::{wait, with_context, with_driver, with_stream};
 use warpsmith_driver::{Command, ContextId, EventId, Result, StreamId, ensure};
 use warpsmith_ffi::Out;
 
@@ -34,15 +34,19 @@ entry_points! {
     }
 
     fn cuCtxRecordEvent(context: ContextId, event: EventId) {
-        with_driver(|driver| driver.contexts.get(context).map(drop).and_then(|()| driver.record(context, event)))
+        with_driver(|driver| driver.contexts.get(context).map(drop).and_then(|()| driver.record_context(context, event)))
     }
 
     fn cuCtxWaitEvent(context: ContextId, event: EventId) {
-        with_driver(|driver| driver.contexts.get(context).map(drop).and_then(|()| driver.event(event).map(drop)))
+        with_driver(|driver| driver.contexts.get(context).map(drop).and_then(|()| driver.hold_context(context, event)))
     }
 
-    fn cuEventSynchronize | cuEventQuery(event: EventId) {
-        with_driver(|driver| driver.event(event).map(drop))
+    fn cuEventSynchronize(event: EventId) {
+        wait(with_driver(|driver| driver.work_before(event))?)
+    }
+
+    fn cuEventQuery(event: EventId) {
+        with_driver(|driver| driver.work_before(event).and_then(|wait| driver.query(&wait)))
     }
 
     fn cuEventElapsedTime_v2 | cuEventElapsedTime(out: Out<f32>, start: EventId, end: EventId) {

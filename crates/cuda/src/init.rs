@@ -1,8 +1,10 @@
 //! `cuInit`: makes the driver, as the environment asks.
 
+use std::sync::Arc;
+
 use warpsmith_driver::{Driver, Error, Result, device, ensure, process};
 use warpsmith_ffi::kernels::{Console, settings_from_environment};
-use warpsmith_ffi::report;
+use warpsmith_ffi::{guard, report};
 
 /// The device's memory is the host's.
 fn host_memory() -> u64 {
@@ -14,7 +16,15 @@ fn host_memory() -> u64 {
 fn make_driver() -> Result<Driver> {
     device::check_visible(&std::env::var_os("CUDA_VISIBLE_DEVICES").unwrap_or("0".into()).to_string_lossy())?;
     let settings = settings_from_environment().inspect_err(|why| report(&format!("error: {why}")));
-    Ok(Driver::new(settings.map_err(|_| Error::InvalidValue)?, host_memory(), Box::new(Console)))
+    let settings = settings.map_err(|_| Error::InvalidValue)?;
+    // SAFETY: the library is linked so that it is never unloaded.
+    unsafe { libc::atexit(finish) };
+    Ok(Driver::new(settings, host_memory(), Arc::new(Console)))
+}
+
+/// A fault in a kernel that the program never waits for still counts.
+extern "C" fn finish() {
+    guard(process::finish);
 }
 
 entry_points! {

@@ -1,6 +1,6 @@
 //! Launching a kernel.
 
-use warpsmith_driver::process::with_stream;
+use warpsmith_driver::process::{wait, with_stream};
 use warpsmith_driver::{Command, Error, EventId, FunctionId, KernelLaunch, Result, StreamId, ensure};
 use warpsmith_ffi::kernels::arguments_at;
 use warpsmith_ffi::{In, report};
@@ -73,7 +73,7 @@ impl Arguments {
 
 fn launch(function: FunctionId, shape: Shape, arguments: Arguments, attributes: &[Attribute]) -> Result {
     let Shape { grid, block, shared, stream } = shape;
-    with_stream(stream, |driver, queue| {
+    wait(with_stream(stream, |driver, queue| {
         let mut is_cooperative = false;
         let mut events = Vec::new();
         for Attribute { id, value, .. } in attributes {
@@ -97,8 +97,9 @@ fn launch(function: FunctionId, shape: Shape, arguments: Arguments, attributes: 
         let arguments = arguments.read(&driver.modules.function(function)?.kernel)?;
         let launch = KernelLaunch { function, grid, block, shared, arguments, is_cooperative };
         driver.submit(queue, Command::Launch(launch))?;
-        events.into_iter().try_for_each(|event| driver.submit(queue, Command::Record(event)))
-    })
+        events.into_iter().try_for_each(|event| driver.submit(queue, Command::Record(event)))?;
+        Ok(driver.after_launch(queue))
+    })?)
 }
 
 entry_points! {

@@ -73,7 +73,7 @@ entry_points! {
     /// The result is the link's, until that is destroyed.
     fn cuLinkComplete(handle: Handle, out: Out<*const u8>, size: Out<usize>) {
         with_link(handle, |driver, LinkState { link, jit, linked }| {
-            *linked = jit.run(|| driver.link(link))?;
+            *linked = jit.run(|| link.complete())?;
             linked.push(0);
             size.offer(linked.len());
             out.write(linked.as_ptr())

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use warpsmith_driver::process::{with_context, with_driver};
+use warpsmith_driver::process::{wait_for_all_work, with_context, with_driver};
 use warpsmith_driver::{ContextId, Driver, Error, FunctionId, ModuleId, Result, ensure};
 use warpsmith_ffi::kernels::unsized_image;
 use warpsmith_ffi::{In, Out, Text};
@@ -62,6 +62,7 @@ entry_points! {
     }
 
     fn cuModuleUnload(module: ModuleId) {
+        wait_for_all_work()?;
         with_context(|driver, _| match driver.modules.get(module)?.context {
             Some(_) => driver.unload(module),
             None => Err(Error::NotPermitted),
@@ -69,6 +70,7 @@ entry_points! {
     }
 
     fn cuLibraryUnload(library: ModuleId) {
+        wait_for_all_work()?;
         with_driver(|driver| {
             ensure(driver.modules.get(library).is_ok_and(|library| library.context.is_none()))?;
             driver.unload(library)
@@ -109,6 +111,17 @@ entry_points! {
             ensure(!(address_out.is_null() && size_out.is_null()))?;
             driver.modules.get(module)?;
             let (address, size) = driver.variable(module, &name.read()?)?;
+            address_out.offer(address);
+            size_out.offer(size);
+            Ok(())
+        })
+    }
+
+    fn cuLibraryGetManaged(address_out: Out<u64>, size_out: Out<u64>, library: ModuleId, name: Text) {
+        with_driver(|driver| {
+            ensure(!(address_out.is_null() && size_out.is_null()))?;
+            let found = driver.variable(library, &name.read()?)?;
+            let (address, size) = Some(found).filter(|(at, size)| driver.is_managed(*at, *size)).ok_or(Error::NotFound)?;
             address_out.offer(address);
             size_out.offer(size);
             Ok(())

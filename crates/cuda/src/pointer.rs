@@ -49,15 +49,14 @@ fn answer(which: u32, address: u64, allocation: Option<Allocation>, out: Out<u8>
     let kind = allocation.map(|allocation| allocation.kind);
     let wide = |value: Option<u64>| out.cast().write(value.unwrap_or(0));
     let narrow = |value: Option<u32>| out.cast().write(value.unwrap_or(0));
-    let is_pinned = |kind: AllocationKind| kind.is_host_visible() && kind != AllocationKind::Managed;
     match which {
         CONTEXT => wide(allocation.and_then(|allocation| allocation.context).map(|context| context.0 as u64)),
-        MEMORY_TYPE => narrow(kind.map(|kind| if is_pinned(kind) { MEMORY_TYPE_HOST } else { MEMORY_TYPE_DEVICE })),
+        MEMORY_TYPE => narrow(kind.map(|kind| if kind.is_pinned() { MEMORY_TYPE_HOST } else { MEMORY_TYPE_DEVICE })),
         DEVICE_POINTER => wide(allocation.map(|_| address)),
         HOST_POINTER => wide(kind.filter(|kind| kind.is_host_visible()).map(|_| address)),
         SYNC_OPERATIONS => narrow(allocation.map(|allocation| allocation.syncs_operations.into())),
         BUFFER_ID | BLOCK_ID => wide(allocation.map(|allocation| allocation.id)),
-        IS_MANAGED => narrow(kind.map(|kind| (kind == AllocationKind::Managed).into())),
+        IS_MANAGED => narrow(kind.map(|kind| kind.is_managed().into())),
         DEVICE_ORDINAL => out.cast().write(if allocation.is_some() { 0 } else { DEVICE_INVALID }),
         RANGE_START | MAPPING_START => wide(allocation.map(|allocation| allocation.start)),
         RANGE_SIZE | MAPPING_SIZE => wide(allocation.map(|allocation| allocation.size)),
@@ -110,11 +109,10 @@ fn advise(address: u64, size: u64, advice: u32, location: Location) -> Result {
 
 /// Only a whole allocation can be attached.
 fn attach(stream: StreamId, address: u64, size: u64, flags: u32) -> Result {
-    with_stream(stream, |driver, _| {
-        let whole =
-            driver.allocation_starting_at(address).filter(|allocation| allocation.kind == AllocationKind::Managed);
+    with_stream(stream, |driver, queue| {
+        let whole = driver.allocation_starting_at(address).filter(|allocation| allocation.kind.is_managed());
         ensure(whole.is_some_and(|allocation| size == 0 || size == allocation.size))?;
-        ensure(matches!(flags, 1 | 2) || (flags == ATTACH_SINGLE && !stream.is_legacy()))
+        ensure(matches!(flags, 1 | 2) || (flags == ATTACH_SINGLE && !queue.is_legacy()))
     })
 }
 
@@ -162,11 +160,7 @@ entry_points! {
         advise(address, size, advice, location)
     }
 
-    fn cuStreamAttachMemAsync(stream: StreamId, address: u64, size: u64, flags: u32) {
+    fn cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: StreamId, address: u64, size: u64, flags: u32) {
         attach(stream, address, size, flags)
-    }
-
-    fn cuStreamAttachMemAsync_ptsz(stream: StreamId, address: u64, size: u64, flags: u32) {
-        attach(stream.or_per_thread(), address, size, flags)
     }
 }

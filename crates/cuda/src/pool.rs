@@ -1,7 +1,7 @@
 //! Allocation in stream order, and memory pools.
 
 use warpsmith_driver::process::{with_device, with_driver, with_stream};
-use warpsmith_driver::{Error, PoolId, Result, StreamId, ensure};
+use warpsmith_driver::{Command, Error, PoolId, Result, StreamId, ensure};
 use warpsmith_ffi::{In, Out};
 
 const ALLOCATION_PINNED: u32 = 1;
@@ -47,7 +47,7 @@ entry_points! {
     }
 
     fn cuMemFreeAsync | cuMemFreeAsync_ptsz(address: u64, stream: StreamId) {
-        with_stream(stream, |driver, _| driver.free(address))
+        with_stream(stream, |driver, queue| driver.submit(queue, Command::Free(address)))
     }
 
     fn cuDeviceGetDefaultMemPool(out: Out<PoolId>, device: i32) {

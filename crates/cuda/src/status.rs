@@ -15,6 +15,7 @@ impl From<Error> for Status {
             Error::NotFound => Status::NOT_FOUND,
             Error::NotPermitted => Status::NOT_PERMITTED,
             Error::NotSupported => Status::NOT_SUPPORTED,
+            Error::NotReady => Status::NOT_READY,
             Error::NotInitialized => Status::NOT_INITIALIZED,
             Error::NoDevice => Status::NO_DEVICE,
             Error::InvalidDevice => Status::INVALID_DEVICE,

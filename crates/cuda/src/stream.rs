@@ -1,10 +1,11 @@
 //! Streams, and the callbacks and values in them.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use warpsmith_driver::Integer::{self, U32, U64};
-use warpsmith_driver::process::{call_back, with_context, with_driver, with_stream};
-use warpsmith_driver::{Command, Condition, ContextId, Error, Result, Stream, StreamId, ensure};
+use warpsmith_driver::process::{call_back, current, meant_stream, wait, with_context, with_driver, with_stream};
+use warpsmith_driver::{Command, Condition, ContextId, Error, HostFunction, Result, Stream, StreamId, ensure};
 use warpsmith_ffi::{In, Out};
 
 use crate::entry::tell;
@@ -22,7 +23,7 @@ thread_local! {
 }
 
 fn with_properties<T>(stream: StreamId, body: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
-    with_stream(stream, |driver, queue| driver.with_properties(queue, body))
+    with_stream(stream, |driver, queue| body(driver.properties(queue)?))
 }
 
 fn create_stream(out: Out<StreamId>, flags: u32, priority: i32) -> Result {
@@ -32,10 +33,15 @@ fn create_stream(out: Out<StreamId>, flags: u32, priority: i32) -> Result {
     })
 }
 
+/// The function is skipped after a fault.
+pub fn host_function(function: Option<extern "C" fn(usize)>, data: usize) -> Result<Command> {
+    let function = function.ok_or(Error::InvalidValue)?;
+    let call = move |health: Result| health.into_iter().for_each(|()| call_back(|| function(data)));
+    Ok(Command::Call(HostFunction(Arc::new(call))))
+}
+
 fn launch_host_function(stream: StreamId, function: Option<extern "C" fn(usize)>, data: usize) -> Result {
-    let function = with_stream(stream, |_, _| function.ok_or(Error::InvalidValue))?;
-    call_back(|| function(data));
-    Ok(())
+    with_stream(stream, |driver, queue| driver.submit(queue, host_function(function, data)?))
 }
 
 fn write_value(stream: StreamId, address: u64, value: Integer) -> Result {
@@ -60,8 +66,12 @@ entry_points! {
         with_driver(|driver| driver.destroy_stream(stream))
     }
 
-    fn cuStreamSynchronize | cuStreamSynchronize_ptsz | cuStreamQuery | cuStreamQuery_ptsz(stream: StreamId) {
-        with_stream(stream, |_, _| Ok(()))
+    fn cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: StreamId) {
+        wait(with_stream(stream, |driver, queue| Ok(driver.work_in(queue)))?)
+    }
+
+    fn cuStreamQuery | cuStreamQuery_ptsz(stream: StreamId) {
+        with_stream(stream, |driver, queue| driver.query(&driver.work_in(queue)))
     }
 
     fn cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: StreamId, out: Out<u32>) {
@@ -73,7 +83,7 @@ entry_points! {
     }
 
     fn cuStreamGetId | cuStreamGetId_ptsz(stream: StreamId, out: Out<u64>) {
-        with_stream(stream, |_, _| out.write(stream.max(StreamId::LEGACY).0 as u64))
+        with_stream(stream, |_, queue| out.write(queue.stream.0 as u64))
     }
 
     fn cuStreamGetDevice | cuStreamGetDevice_ptsz(stream: StreamId, out: Out<i32>) {
@@ -138,14 +148,12 @@ entry_points! {
     fn cuStreamAddCallback | cuStreamAddCallback_ptsz(
         stream: StreamId, function: Option<extern "C" fn(StreamId, Status, usize)>, data: usize, flags: u32,
     ) {
-        let health = with_stream(stream, |_, _| Ok(()));
-        if health.is_err_and(|error| !matches!(error, Error::Fault(_))) {
-            return health;
-        }
-        let function = function.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
-        let status = tell(health);
-        call_back(|| function(stream, status, data));
-        Ok(())
+        with_driver(|driver| {
+            let queue = driver.queue_despite_faults(meant_stream(stream), current())?;
+            let function = function.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
+            let call = move |health| call_back(|| function(stream, tell(health), data));
+            driver.submit(queue, Command::Call(HostFunction(Arc::new(call))))
+        })
     }
 
     fn cuStreamWriteValue32_v2 | cuStreamWriteValue32_v2_ptsz(stream: StreamId, address: u64, value: u32, _flags: u32) {

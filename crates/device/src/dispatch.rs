@@ -53,7 +53,7 @@ impl Dispatch<'_> {
         thread_name(coordinates(thread as u64, self.launch.block), coordinates(block, self.launch.grid)).to_string()
     }
 
-    fn source_line(&self, origin: Origin) -> Option<SourceLine> {
+    pub fn source_line(&self, origin: Origin) -> Option<SourceLine> {
         let loc = origin.line?;
         let (_, path) = self.files.iter().find(|(number, _)| *number == loc.file)?;
         Some(SourceLine { file: path.to_string(), line: loc.line, column: loc.column })

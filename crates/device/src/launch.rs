@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::error::{Error, ErrorKind};
+use crate::footprint::Footprint;
 use crate::grid::volume;
 use crate::kernel::Kernel;
 use crate::texture::Descriptor;
@@ -69,6 +70,22 @@ pub trait Observer: Sync {
 
     /// Sees the fault that ends the launch, before the launch returns it.
     fn fault(&self, _error: &Error) {}
+
+    /// Every thread of the kernel keeps polling global memory. True if something outside the launch may yet end that,
+    /// and then the calling thread tries again; false is a deadlock.
+    fn wait_for_others(&self) -> bool {
+        false
+    }
+
+    /// The calling thread has been waiting for others, and does so no longer.
+    fn resume(&self) {}
+
+    /// Whether a sanitized launch should work out its footprint, and give it to [`note_footprint`](Self::note_footprint).
+    fn wants_footprint(&self) -> bool {
+        false
+    }
+
+    fn note_footprint(&self, _footprint: Footprint) {}
 }
 
 impl Observer for () {}

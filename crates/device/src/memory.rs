@@ -5,62 +5,24 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
-use crate::address::SLOT_BITS;
 use crate::error::{Error, ErrorKind, NamedOffset};
 use crate::heap::{DEFAULT_HEAP_BYTES, Heap, SPARE_BYTES};
+use crate::late::LateMappings;
+use crate::mappings::{Mapping, Mappings, Owner, Parts, Region, address_of_slot, slot};
 use crate::storage::Storage;
 use crate::stores::{Store, Stores};
 use crate::written::{Written, WrittenByBuffer};
 
-const FIRST_SLOT: u64 = 0x210;
-/// Halfway between two multiples of 2^32, so that the lanes of a warp nearly always agree in their upper words.
-const PLACE_IN_SLOT: u64 = (1 << 39) + (1 << 31);
 /// How many freed addresses wait before the oldest is used again, so that a stale pointer faults.
 const QUARANTINE: usize = 4096;
-
-/// Device addresses, and the host bytes behind them, which a kernel reaches only through [`racy`](crate::racy). Both
-/// kinds of address have the same alignment, up to 64 bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct Region {
-    pub host: *mut u8,
-    pub base: u64,
-    pub size: u64,
-    pub writable: bool,
-}
-
-impl Region {
-    /// The host's address of `size` bytes at `address`, if they are all inside.
-    #[inline]
-    pub fn host_address(&self, address: u64, size: u64) -> Option<*mut u8> {
-        let offset = address.wrapping_sub(self.base);
-        (offset <= self.size.checked_sub(size)?).then(|| self.host.wrapping_add(offset as usize))
-    }
-}
-
-enum Backing {
-    Owned(#[expect(dead_code, reason = "held to keep the bytes alive")] Storage),
-    Borrowed,
-    Freed,
-}
-
-struct Mapping {
-    region: Region,
-    label: String,
-    backing: Backing,
-    parts: Parts,
-}
-
-/// What a mapping is divided into, with gaps that only the sanitizer minds.
-enum Parts {
-    Whole,
-    /// Each with its label, in order of address.
-    Variables(Vec<(String, Range<u64>)>),
-    Blocks(Box<Mutex<Heap>>),
-}
+/// An address that the host can use is kept from reuse only by keeping its pages, and so many bytes of those are kept.
+const QUARANTINE_BYTES: u64 = 16 << 20;
+const PAGE_BYTES: u64 = 4096;
 
 /// Which heap a launch uses. As on a GPU, all the modules of a context share one.
 #[derive(Clone, Copy, Debug)]
@@ -80,44 +42,69 @@ impl Default for HeapChoice {
 /// The global memory of one device.
 #[derive(Default)]
 pub struct Memory {
-    allocations: Vec<Mapping>,
-    freed: VecDeque<usize>,
-    /// In order of address.
-    host_ranges: Vec<Mapping>,
+    /// Copied at a change, if a view still has it.
+    mappings: Arc<Mappings>,
+    late: LateMappings,
+    freed_slots: VecDeque<usize>,
+    /// The addresses of each, and its pages.
+    freed_ranges: VecDeque<(Range<u64>, Owner)>,
+    freed_bytes: u64,
     /// The address of each context's heap.
     heaps: FxHashMap<u64, u64>,
     heap_choice: HeapChoice,
     stores: Mutex<Stores>,
-    /// Any launch that is not sanitized empties this, since nobody knows what it wrote.
-    pub written: WrittenByBuffer,
+    written: Arc<Mutex<WrittenByBuffer>>,
 }
 
-// SAFETY: the pointers are to storage that the table owns, or that `map_host`'s caller vouched for.
-unsafe impl Send for Memory {}
-// SAFETY: through `&Memory` only a running kernel writes, and a launch holds `&mut Memory`.
-unsafe impl Sync for Memory {}
-
 impl Memory {
+    /// The same bytes, for work that goes on while this table changes. It keeps alive all that is mapped now.
+    ///
+    /// # Safety
+    /// Nothing is allocated or freed in the view. While a slice that either one has lent is in use, nobody else uses
+    /// those bytes.
+    pub unsafe fn view(&self) -> Memory {
+        Memory {
+            mappings: Arc::clone(&self.mappings),
+            late: self.late.share(),
+            heaps: self.heaps.clone(),
+            heap_choice: self.heap_choice,
+            written: Arc::clone(&self.written),
+            ..Memory::default()
+        }
+    }
+
+    fn mappings_mut(&mut self) -> &mut Mappings {
+        Arc::make_mut(&mut self.mappings)
+    }
+
     /// Allocates zeroed bytes. Faults will call them by `label`.
     pub fn allocate(&mut self, size: u64, label: &str) -> Result<u64, Error> {
-        let storage = Storage::zeroed(size)
-            .ok_or_else(|| Error::new(ErrorKind::OutOfMemory, format!("no memory for the {size} bytes of {label}")))?;
-        let reused = if self.freed.len() > QUARANTINE { self.freed.pop_front() } else { None };
-        let base = ((FIRST_SLOT + reused.unwrap_or(self.allocations.len()) as u64) << SLOT_BITS) + PLACE_IN_SLOT;
+        let storage = Storage::zeroed(size).ok_or_else(|| out_of_memory(size, label))?;
+        let reused = if self.freed_slots.len() > QUARANTINE { self.freed_slots.pop_front() } else { None };
+        let base = address_of_slot(reused.unwrap_or(self.mappings.slots.len()));
         let region = Region { host: storage.start(), base, size, writable: true };
-        let mapping = Mapping { region, label: label.into(), backing: Backing::Owned(storage), parts: Parts::Whole };
+        let mapping = Mapping::new(region, label, Some(Arc::new(storage)));
+        self.late.add(&mapping);
         match reused {
-            Some(index) => self.allocations[index] = mapping,
-            None => self.allocations.push(mapping),
+            Some(index) => self.mappings_mut().slots[index] = mapping,
+            None => self.mappings_mut().slots.push(mapping),
         }
         Ok(base)
+    }
+
+    /// As `allocate`, but in pages of its own, at an address that the host can use too.
+    pub fn allocate_for_host(&mut self, size: u64, label: &str) -> Result<u64, Error> {
+        let storage = Storage::in_pages(size).ok_or_else(|| out_of_memory(size, label))?;
+        let region = Region { host: storage.start(), base: storage.start() as u64, size, writable: true };
+        // SAFETY: the storage has that many bytes.
+        unsafe { self.map(region, label, Some(Arc::new(storage))) }
     }
 
     /// As `allocate`, but to a sanitized launch the bytes are uninitialised until `bytes_mut` lends them or a kernel
     /// stores them.
     pub fn allocate_uninitialised(&mut self, size: u64, label: &str) -> Result<u64, Error> {
         let base = self.allocate(size, label)?;
-        self.written.insert(base, Written::none(base, size));
+        self.written().insert(base, Written::none(base, size));
         Ok(base)
     }
 
@@ -126,31 +113,59 @@ impl Memory {
     /// # Safety
     /// The bytes have to stay valid until then, and the host has to leave them alone during any call that uses them.
     pub unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<u64, Error> {
-        let region = Region { host, base: host as u64, size, writable: true };
-        let after = self.host_ranges.partition_point(|range| range.region.base < region.base.saturating_add(size));
-        if self.host_ranges[..after].last().is_some_and(|last| last.region.base + last.region.size > region.base) {
+        // SAFETY: the caller's promise.
+        unsafe { self.map(Region { host, base: host as u64, size, writable: true }, label, None) }
+    }
+
+    /// Puts bytes at addresses below those of the device's own allocations, until the first of those is freed.
+    ///
+    /// # Safety
+    /// The bytes have to stay valid for as long as their owner lives. With none, that is until they are freed and no
+    /// older view uses them.
+    pub unsafe fn map(&mut self, region: Region, label: &str, owner: Option<Owner>) -> Result<u64, Error> {
+        let end = region.base.saturating_add(region.size.max(1));
+        if self.mappings.last_range_before(end).is_some_and(|last| last.region.addresses().end > region.base) {
             return Err(Error::new(ErrorKind::Request, format!("{label} overlaps host memory that is already mapped")));
         }
-        let mapping = Mapping { region, label: label.into(), backing: Backing::Borrowed, parts: Parts::Whole };
-        self.host_ranges.insert(after, mapping);
+        let mapping = Mapping::new(region, label, owner);
+        self.late.add(&mapping);
+        let index = self.mappings.ranges_before(end);
+        self.mappings_mut().ranges.insert(index, mapping);
         Ok(region.base)
     }
 
     pub fn free(&mut self, address: u64) -> Result<(), Error> {
-        if let Ok(index) = self.host_ranges.binary_search_by_key(&address, |range| range.region.base) {
-            self.host_ranges.remove(index);
-            return Ok(());
+        let is_live = |mapping: &&Mapping| mapping.region.base == address && !mapping.about.is_freed;
+        if self.mappings.nearest(address).filter(is_live).is_none() {
+            return Err(Error::new(ErrorKind::Request, format!("cannot free {}", self.describe(address))));
         }
-        match self.allocations.get_mut(slot(address)) {
-            Some(mapping) if mapping.region.base == address && !matches!(mapping.backing, Backing::Freed) => {
-                mapping.region.size = 0;
-                mapping.backing = Backing::Freed;
-                mapping.parts = Parts::Whole;
-                self.written.remove(&address);
-                self.freed.push_back(slot(address));
-                Ok(())
+        self.late.remove(address);
+        self.written().remove(&address);
+        match self.mappings.range_at(address) {
+            Some(index) => self.free_range(index),
+            None => {
+                self.mappings_mut().slots[slot(address)].free();
+                self.freed_slots.push_back(slot(address));
             }
-            _ => Err(Error::new(ErrorKind::Request, format!("cannot free {}", self.describe(address)))),
+        }
+        Ok(())
+    }
+
+    fn free_range(&mut self, index: usize) {
+        let ranges = &mut self.mappings_mut().ranges;
+        let region = ranges[index].region;
+        let may_wait = region.base == region.host as u64 && region.size <= QUARANTINE_BYTES;
+        let Some(pages) = ranges[index].free().filter(|_| may_wait) else { return drop(ranges.remove(index)) };
+        let addresses = region.base..region.base + region.size.max(1).next_multiple_of(PAGE_BYTES);
+        self.freed_bytes += addresses.end - addresses.start;
+        self.freed_ranges.push_back((addresses, pages));
+        while self.freed_bytes > QUARANTINE_BYTES
+            && let Some((oldest, _pages)) = self.freed_ranges.pop_front()
+        {
+            self.freed_bytes -= oldest.end - oldest.start;
+            if let Some(index) = self.mappings.range_at(oldest.start) {
+                self.mappings_mut().ranges.remove(index);
+            }
         }
     }
 
@@ -175,7 +190,8 @@ impl Memory {
         if !self.has_heap(context) {
             let length = size.saturating_add(if is_sanitized { SPARE_BYTES } else { 0 });
             let base = self.allocate(length, "the heap")?;
-            self.allocations[slot(base)].parts = Parts::Blocks(Box::new(Heap::new(base..base + length, size).into()));
+            let heap = Arc::new(Heap::new(base..base + length, size).into());
+            self.mappings_mut().slots[slot(base)].about_mut().parts = Parts::Blocks(heap);
             self.heaps.insert(context, base);
         }
         Ok(())
@@ -183,8 +199,8 @@ impl Memory {
 
     /// The chosen heap, if it has been made.
     pub fn heap(&self) -> Option<MutexGuard<'_, Heap>> {
-        match &self.allocations[slot(*self.heaps.get(&self.heap_choice.context)?)].parts {
-            Parts::Blocks(heap) => Some(locked(heap)),
+        match &self.mappings.slots[slot(*self.heaps.get(&self.heap_choice.context)?)].about.parts {
+            Parts::Blocks(heap) => Some(heap.lock()),
             _ => None,
         }
     }
@@ -202,11 +218,17 @@ impl Memory {
         Ok(unsafe { std::slice::from_raw_parts_mut(host, size) })
     }
 
-    fn mark_written(&mut self, address: u64, size: u64) {
-        let Some(&region) = self.allocation(address) else { return };
+    /// Which bytes are initialised. Any launch that is not sanitized empties this, since nobody knows what it wrote.
+    pub fn written(&self) -> MutexGuard<'_, WrittenByBuffer> {
+        self.written.lock()
+    }
+
+    pub fn mark_written(&self, address: u64, size: u64) {
+        let Some(region) = self.region(address) else { return };
+        let mut all = self.written();
         if size == region.size {
-            self.written.remove(&region.base);
-        } else if let Some(written) = self.written.get_mut(&region.base) {
+            all.remove(&region.base);
+        } else if let Some(written) = all.get_mut(&region.base) {
             written.set(address..address + size, true);
         }
     }
@@ -217,11 +239,12 @@ impl Memory {
         let source = self.host_address(from, size)?;
         // SAFETY: as in `bytes_mut`.
         unsafe { target.copy_from(source, size) };
-        let source = self.allocation(from).and_then(|region| self.written.get(&region.base));
-        let gaps = source.map(|written| written.gaps(from..from + size as u64)).unwrap_or_default();
+        let gaps_in = |region: &Region| Some(self.written().get(&region.base)?.gaps(from..from + size as u64));
+        let gaps = self.allocation(from).and_then(gaps_in).unwrap_or_default();
         self.mark_written(to, size as u64);
         if let Some(&Region { base, size, .. }) = self.allocation(to).filter(|_| !gaps.is_empty()) {
-            let written = self.written.entry(base).or_insert_with(|| Written::all(base, size));
+            let mut all = self.written();
+            let written = all.entry(base).or_insert_with(|| Written::all(base, size));
             gaps.into_iter().for_each(|gap| written.set(gap.start - from + to..gap.end - from + to, false));
         }
         Ok(())
@@ -233,13 +256,13 @@ impl Memory {
     }
 
     pub fn stores(&self) -> MutexGuard<'_, Stores> {
-        locked(&self.stores)
+        self.stores.lock()
     }
 
     /// Names an address by the buffer that it is in or near.
     pub fn describe(&self, address: u64) -> String {
-        match self.nearest(address) {
-            Some(Mapping { label, backing: Backing::Freed, .. }) => format!("an address in {label}, which was freed"),
+        match self.mappings.nearest(address) {
+            Some(Mapping { about, .. }) if about.is_freed => format!("an address in {}, which was freed", about.label),
             Some(_) => format!("{:#}", self.place(address).unwrap_or_default()),
             None if address < 1 << 16 => format!("offset {address} of a null pointer"),
             None => format!("address {address:#x}, which is in no buffer"),
@@ -247,82 +270,57 @@ impl Memory {
     }
 
     pub fn place(&self, address: u64) -> Option<NamedOffset> {
-        let Mapping { region, label, parts, .. } = self.nearest(address)?;
-        let part = match parts {
-            Parts::Whole => None,
-            Parts::Variables(variables) => NamedOffset::nearest(address, variables.iter().cloned()),
-            Parts::Blocks(heap) => {
-                let label = |is_freed| if is_freed { "a freed block of the heap" } else { "a block of the heap" };
-                NamedOffset::nearest(
-                    address,
-                    locked(heap).neighbours(address).map(|it| (label(it.is_freed), it.bytes())),
-                )
-            }
-        };
-        part.or_else(|| NamedOffset::nearest(address, [(label, region.base..region.base + region.size)]))
+        self.mappings.nearest(address)?.place(address)
     }
 
     /// Makes an allocation the constant memory of a module: read-only, and divided into these labelled variables.
     pub fn make_constant(&mut self, address: u64, variables: Vec<(String, Range<u64>)>) {
-        let mapping = &mut self.allocations[slot(address)];
+        let mapping = &mut self.mappings_mut().slots[slot(address)];
         mapping.region.writable = false;
-        mapping.parts = Parts::Variables(variables);
+        mapping.about_mut().parts = Parts::Variables(variables);
     }
 
     /// Whether the mapping of an address is divided into variables or blocks.
     #[inline]
     pub fn has_parts(&self, address: u64) -> bool {
-        self.allocations.get(slot(address)).is_some_and(|mapping| !matches!(mapping.parts, Parts::Whole))
+        self.mappings.slots.get(slot(address)).is_some_and(|mapping| !matches!(mapping.about.parts, Parts::Whole))
     }
 
     /// Whether bytes of a mapping are not all in one of its variables or live blocks.
     pub fn is_in_gap(&self, bytes: Range<u64>) -> bool {
-        match self.allocations.get(slot(bytes.start)).map(|mapping| &mapping.parts) {
-            None | Some(Parts::Whole) => false,
-            Some(Parts::Variables(variables)) => {
-                let after = variables.partition_point(|(_, variable)| variable.start <= bytes.start);
-                variables[..after].last().is_none_or(|(_, variable)| variable.end < bytes.end)
-            }
-            Some(Parts::Blocks(heap)) => !locked(heap).holds(bytes),
-        }
+        self.mappings.slots.get(slot(bytes.start)).is_some_and(|mapping| mapping.has_gap_at(bytes))
     }
 
     /// The only region that could hold `address`.
     #[inline]
     pub fn region(&self, address: u64) -> Option<Region> {
-        self.nearest(address).map(|mapping| mapping.region)
+        match self.mappings.nearest(address).map(|mapping| mapping.region) {
+            Some(region) if region.holds(address) => Some(region),
+            nearest => self.late.holding(address).or(nearest),
+        }
     }
 
-    /// As `region`, for the device's own allocations alone.
+    /// As `region`, for the device's own allocations alone. A view knows only those that are older than it.
     #[inline(always)]
     pub fn allocation(&self, address: u64) -> Option<&Region> {
-        self.allocations.get(slot(address)).map(|mapping| &mapping.region)
+        self.mappings.slots.get(slot(address)).map(|mapping| &mapping.region)
     }
 
-    #[inline]
-    fn nearest(&self, address: u64) -> Option<&Mapping> {
-        self.allocations.get(slot(address)).or_else(|| self.nearest_host_range(address))
+    /// Whether anything is mapped that the host, or another process, could change with no call.
+    pub fn has_host_ranges(&self) -> bool {
+        self.mappings.ranges.iter().any(|range| !range.about.is_freed)
     }
 
-    #[inline(never)]
-    fn nearest_host_range(&self, address: u64) -> Option<&Mapping> {
-        let after = self.host_ranges.partition_point(|range| range.region.base <= address);
-        self.host_ranges[..after].last().filter(|range| address - range.region.base < range.region.size + (1 << 20))
-    }
-
-    fn host_address(&self, address: u64, size: usize) -> Result<*mut u8, Error> {
+    /// Where the host finds some bytes, which have to lie in one region.
+    pub fn host_address(&self, address: u64, size: usize) -> Result<*mut u8, Error> {
         self.region(address).and_then(|region| region.host_address(address, size as u64)).ok_or_else(|| {
             Error::new(ErrorKind::Request, format!("out of bounds: {size} bytes at {}", self.describe(address)))
         })
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn slot(address: u64) -> usize {
-    (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize
+fn out_of_memory(size: u64, label: &str) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format!("no memory for the {size} bytes of {label}"))
 }
 
 #[cfg(test)]
@@ -363,5 +361,37 @@ mod tests {
         memory.bytes_mut(address + 7, 1).unwrap()[0] = 9;
         memory.free(address).unwrap();
         assert!(memory.bytes(address, 1).is_err() && host[7] == 9);
+    }
+
+    #[test]
+    fn a_view_keeps_what_is_freed_and_finds_what_is_new() {
+        let mut memory = Memory::default();
+        let old = memory.allocate(4, "old").unwrap();
+        memory.bytes_mut(old, 4).unwrap().fill(1);
+        // SAFETY: only one thread runs, and no slice is kept.
+        let view = unsafe { memory.view() };
+        memory.free(old).unwrap();
+        for new in [memory.allocate(4, "new"), memory.allocate_for_host(4, "new")].map(Result::unwrap) {
+            memory.bytes_mut(new, 4).unwrap().fill(2);
+            assert_eq!(view.bytes(new, 4).unwrap(), [2; 4]);
+            memory.free(new).unwrap();
+            assert_eq!(view.bytes(new, 4).unwrap(), [2; 4]);
+        }
+        assert_eq!(view.bytes(old, 4).unwrap(), [1; 4]);
+    }
+
+    #[test]
+    fn a_freed_address_of_the_host_is_not_soon_used_again() {
+        let mut memory = Memory::default();
+        let first = memory.allocate_for_host(10, "first").unwrap();
+        memory.free(first).unwrap();
+        assert_ne!(memory.allocate_for_host(10, "second").unwrap(), first);
+        assert_eq!(memory.describe(first + 4), "an address in first, which was freed");
+        assert!(memory.free(first).is_err());
+        for _ in 0..5 {
+            let large = memory.allocate_for_host(QUARANTINE_BYTES / 2, "large").unwrap();
+            memory.free(large).unwrap();
+        }
+        assert_eq!(memory.mappings.ranges.len(), 3);
     }
 }

@@ -39,7 +39,13 @@ impl Storage {
             lines.resize(size.div_ceil(64), CacheLine([0; 64]));
             return Some(Storage { start: lines.as_mut_ptr().cast(), _owner: Owner::Small(lines) });
         }
-        let map = MmapRaw::from(MmapMut::map_anon(size.next_multiple_of(HUGE_PAGE)).ok()?);
+        Storage::in_pages(size.next_multiple_of(HUGE_PAGE) as u64)
+    }
+
+    /// As `zeroed`, in pages that hold nothing else.
+    pub fn in_pages(size: u64) -> Option<Storage> {
+        let size = usize::try_from(size).ok().filter(|_| size <= LARGEST)?;
+        let map = MmapRaw::from(MmapMut::map_anon(size.max(1)).ok()?);
         // Kernels stride across their buffers, so small pages cost a TLB miss for nearly every access. It is only advice.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);

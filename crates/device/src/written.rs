@@ -62,13 +62,17 @@ impl Written {
     /// The runs of uninitialised bytes in a range.
     pub fn gaps(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
         let mut gaps: Vec<Range<u64>> = Vec::new();
-        let words = (bytes.start - self.start) / 64..(bytes.end - self.start).div_ceil(64);
-        let partial = words.filter(|word| self.words[*word as usize] != u64::MAX).map(|word| self.start + 64 * word);
-        let candidates = partial.flat_map(|first| first.max(bytes.start)..bytes.end.min(first + 64));
-        for byte in candidates.filter(|byte| self.missing(*byte, 1) != 0) {
-            match gaps.last_mut() {
-                Some(gap) if gap.end == byte => gap.end += 1,
-                _ => gaps.push(byte..byte + 1),
+        for (word, bits) in self.bits_of(bytes) {
+            let mut missing = !self.words[word] & bits;
+            while missing != 0 {
+                let skipped = missing.trailing_zeros();
+                let count = (missing >> skipped).trailing_ones();
+                let start = self.start + 64 * word as u64 + u64::from(skipped);
+                match gaps.last_mut() {
+                    Some(gap) if gap.end == start => gap.end += u64::from(count),
+                    _ => gaps.push(start..start + u64::from(count)),
+                }
+                missing &= u64::MAX.unbounded_shl(skipped + count);
             }
         }
         gaps

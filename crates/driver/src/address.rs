@@ -69,6 +69,16 @@ impl Address {
 }
 
 impl Rows {
+    /// For a box of one row.
+    pub(crate) fn single(start: Address) -> Rows {
+        Rows { start, origin: [0; 3], pitch: 0, height: 0 }
+    }
+
+    /// Where each row of a box starts.
+    pub(crate) fn starts(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = u64> {
+        (0..depth).flat_map(move |z| (0..height).map(move |y| self.row(y, z).number()))
+    }
+
     fn offset(self, [x, y, z]: [u64; 3]) -> u64 {
         z.saturating_mul(self.height).saturating_add(y).saturating_mul(self.pitch).saturating_add(x)
     }

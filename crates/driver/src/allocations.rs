@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 
 use warpsmith_base::Handle;
-use warpsmith_device::Device;
-use warpsmith_runtime::Cpu;
+use warpsmith_device::Memory;
 
+use crate::address::is_host_address;
 use crate::error::{Error, Result};
-use crate::host_buffer::HostBuffer;
 use crate::ids::{ContextId, ModuleId, PoolId};
 
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +23,8 @@ pub struct Allocation {
     pub id: u64,
     /// Only kept to be read back.
     pub syncs_operations: bool,
+    /// Whether a stream is going to free it.
+    pub(crate) is_given_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,7 @@ pub enum AllocationKind {
     Device,
     Pooled(PoolId),
     Variable(ModuleId),
+    ManagedVariable(ModuleId),
     Managed,
     /// The flags are only kept to be read back.
     Pinned {
@@ -39,14 +41,21 @@ pub enum AllocationKind {
     Registered,
 }
 
-/// Each allocation of pinned or managed memory lies here with its bytes.
 #[derive(Default)]
-pub(crate) struct Allocations(BTreeMap<u64, (Allocation, Option<HostBuffer>)>);
+pub(crate) struct Allocations(BTreeMap<u64, Allocation>);
 
 impl AllocationKind {
     /// Whether the host can use its address.
     pub fn is_host_visible(self) -> bool {
-        matches!(self, Self::Managed | Self::Pinned { .. } | Self::Registered)
+        self.is_managed() || self.is_pinned()
+    }
+
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::ManagedVariable(_))
+    }
+
+    pub fn is_pinned(self) -> bool {
+        matches!(self, Self::Pinned { .. } | Self::Registered)
     }
 
     /// What reports of faults call it.
@@ -54,7 +63,7 @@ impl AllocationKind {
         match self {
             Self::Device | Self::Variable(_) => "a buffer from cuMemAlloc",
             Self::Pooled(_) => "a buffer from cuMemAllocAsync",
-            Self::Managed => "a buffer from cuMemAllocManaged",
+            Self::Managed | Self::ManagedVariable(_) => "a buffer from cuMemAllocManaged",
             Self::Pinned { .. } => "a buffer from cuMemHostAlloc",
             Self::Registered => "memory given to cuMemHostRegister",
         }
@@ -63,7 +72,8 @@ impl AllocationKind {
 
 impl Allocation {
     fn new(start: u64, size: u64, kind: AllocationKind, context: Option<ContextId>) -> Allocation {
-        Allocation { start, size, kind, context, id: Handle::fresh().0 as u64, syncs_operations: false }
+        let id = Handle::fresh().0 as u64;
+        Allocation { start, size, kind, context, id, syncs_operations: false, is_given_back: false }
     }
 
     /// A pool's memory outlives the context that asked for it.
@@ -73,62 +83,69 @@ impl Allocation {
 }
 
 impl Allocations {
-    pub fn allocate(&mut self, cpu: &mut Cpu, size: u64, kind: AllocationKind, context: ContextId) -> Result<u64> {
-        let (start, bytes) = if kind.is_host_visible() {
-            let bytes = HostBuffer::new(size as usize).ok_or(Error::OutOfMemory)?;
-            // SAFETY: `release` unmaps the bytes before it drops them.
-            unsafe { cpu.map_host(bytes.start(), size, kind.label()) }?;
-            (bytes.start() as u64, Some(bytes))
-        } else {
-            (cpu.allocate_uninitialised(size, kind.label())?, None)
-        };
-        self.0.insert(start, (Allocation::new(start, size, kind, Some(context)), bytes));
+    /// Only a sanitizer needs to know which of its bytes are uninitialised.
+    pub fn allocate(
+        &mut self,
+        memory: &mut Memory,
+        size: u64,
+        kind: AllocationKind,
+        context: ContextId,
+        is_sanitized: bool,
+    ) -> Result<u64> {
+        let start = match kind.is_host_visible() {
+            true => memory.allocate_for_host(size, kind.label()),
+            false if is_sanitized => memory.allocate_uninitialised(size, kind.label()),
+            false => memory.allocate(size, kind.label()),
+        }?;
+        self.0.insert(start, Allocation::new(start, size, kind, Some(context)));
         Ok(start)
     }
 
     /// # Safety
     /// The bytes stay valid until they are released.
-    pub unsafe fn register(&mut self, cpu: &mut Cpu, host: *mut u8, size: u64, context: ContextId) -> Result {
+    pub unsafe fn register(&mut self, memory: &mut Memory, host: *mut u8, size: u64, context: ContextId) -> Result {
         let kind = AllocationKind::Registered;
         // SAFETY: the caller's promise.
-        unsafe { cpu.map_host(host, size, kind.label()) }.map_err(|_| Error::HostMemoryAlreadyRegistered)?;
-        self.0.insert(host as u64, (Allocation::new(host as u64, size, kind, Some(context)), None));
+        unsafe { memory.map_host(host, size, kind.label()) }.map_err(|_| Error::HostMemoryAlreadyRegistered)?;
+        self.0.insert(host as u64, Allocation::new(host as u64, size, kind, Some(context)));
         Ok(())
     }
 
-    pub fn release(&mut self, cpu: &mut Cpu, start: u64) -> Result<Allocation> {
-        let (allocation, bytes) = self.0.remove(&start).ok_or(Error::InvalidValue)?;
-        if allocation.kind.is_host_visible() { cpu.unmap_host(start) } else { cpu.free(start) }?;
-        drop(bytes);
+    pub fn release(&mut self, memory: &mut Memory, start: u64) -> Result<Allocation> {
+        let allocation = self.0.remove(&start).ok_or(Error::InvalidValue)?;
+        memory.free(start)?;
         Ok(allocation)
     }
 
     /// A variable's bytes are its module's. It is listed here so that a program can ask about its address.
     pub fn add_variable(&mut self, start: u64, size: u64, module: ModuleId, context: Option<ContextId>) {
-        let kind = AllocationKind::Variable(module);
-        self.0.entry(start).or_insert_with(|| (Allocation::new(start, size, kind, context), None));
+        let kind = match is_host_address(start) {
+            true => AllocationKind::ManagedVariable(module),
+            false => AllocationKind::Variable(module),
+        };
+        self.0.entry(start).or_insert_with(|| Allocation::new(start, size, kind, context));
     }
 
     pub fn forget_variables(&mut self, module: ModuleId) {
-        self.0.retain(|_, (allocation, _)| allocation.kind != AllocationKind::Variable(module));
+        let kinds = [AllocationKind::Variable(module), AllocationKind::ManagedVariable(module)];
+        self.0.retain(|_, allocation| !kinds.contains(&allocation.kind));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Allocation> {
-        self.0.values().map(|(allocation, _)| allocation)
+        self.0.values()
     }
 
     pub fn starting_at(&self, start: u64) -> Option<Allocation> {
-        self.0.get(&start).map(|(allocation, _)| *allocation)
+        self.0.get(&start).copied()
     }
 
     pub fn holding(&self, address: u64) -> Option<Allocation> {
-        let (start, (allocation, _)) = self.0.range(..=address).next_back()?;
+        let (start, allocation) = self.0.range(..=address).next_back()?;
         (address - start < allocation.size).then_some(*allocation)
     }
 
-    pub fn set_syncs_operations(&mut self, address: u64, syncs_operations: bool) -> Result {
+    pub fn holding_mut(&mut self, address: u64) -> Result<&mut Allocation> {
         let start = self.holding(address).ok_or(Error::InvalidValue)?.start;
-        self.0.entry(start).and_modify(|(allocation, _)| allocation.syncs_operations = syncs_operations);
-        Ok(())
+        self.0.get_mut(&start).ok_or(Error::InvalidValue)
     }
 }

@@ -1,6 +1,10 @@
 //! The work that a stream takes. A command is plain data, and borrows nothing from the call that made it.
 
+use std::fmt;
+use std::sync::Arc;
+
 use crate::address::{Address, Rows};
+use crate::error::Result;
 use crate::ids::{EventId, FunctionId};
 
 #[derive(Clone, Debug)]
@@ -35,6 +39,21 @@ pub enum Command {
         value: Integer,
         condition: Condition,
     },
+    Call(HostFunction),
+    /// Gives back device or pooled memory.
+    Free(u64),
+    /// Does nothing, but has its place in the order.
+    Nothing,
+}
+
+/// A function of the program's. It is called after a fault too, and is told of that.
+#[derive(Clone)]
+pub struct HostFunction(pub Arc<dyn Fn(Result) + Send + Sync>);
+
+impl fmt::Debug for HostFunction {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("HostFunction")
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -88,16 +88,25 @@ impl Contexts {
 
     /// Whether a context can take work.
     pub fn check_health(&mut self, id: ContextId) -> Result {
-        let own_fault = self.activate(id)?.has_failed_assertion.then_some(Fault::Assertion);
-        self.fault.or(own_fault).map_or(Ok(()), |fault| Err(Error::Fault(fault)))
+        self.activate(id)?;
+        self.fault_of(id).map_or(Ok(()), |fault| Err(Error::Fault(fault)))
     }
 
-    pub(crate) fn record_fault(&mut self, id: ContextId, fault: Fault) -> Result {
+    pub(crate) fn fault_of(&self, id: ContextId) -> Option<Fault> {
+        self.fault.or(self.all.get(&id).filter(|context| context.has_failed_assertion).map(|_| Fault::Assertion))
+    }
+
+    /// The first one stays.
+    pub(crate) fn record_fault(&mut self, id: ContextId, fault: Fault) {
         match fault {
-            Fault::Assertion => self.get(id)?.has_failed_assertion = true,
-            _ => self.fault = Some(fault),
+            Fault::Assertion => self.get(id).into_iter().for_each(|context| context.has_failed_assertion = true),
+            _ => self.fault = self.fault.or(Some(fault)),
         }
-        Ok(())
+    }
+
+    /// Whether releasing the primary context would reset it.
+    pub fn is_primary_retained_once(&self) -> bool {
+        self.primary_retains == 1
     }
 
     pub fn primary(&mut self) -> &mut Context {

@@ -1,27 +1,30 @@
 //! The owner of all the tables, and each operation that involves several of them.
 
+use std::sync::Arc;
+
 use warpsmith_base::Handles;
-use warpsmith_device::Device;
+use warpsmith_device::Memory;
 use warpsmith_ptx::Gpu;
 
 use crate::address::is_host_address;
-use crate::allocations::{Allocation, AllocationKind};
+use crate::allocations::{Allocation, AllocationKind, Allocations};
 use crate::contexts::Contexts;
 use crate::device::DEFAULT_SM;
 use crate::error::{Error, LoadError, Result, ensure};
 use crate::events::Event;
-use crate::executor::Executor;
-use crate::function::Function;
-use crate::ids::{ContextId, EventId, ModuleId, PoolId, StreamId};
+use crate::ids::{ContextId, EventId, ModuleId, StreamId};
 use crate::image::read_image;
 use crate::limits::Limit;
-use crate::link::Link;
-use crate::modules::Modules;
+use crate::modules::{Code, Modules};
 use crate::pools::Pools;
 use crate::settings::{Reporter, Settings};
-use crate::streams::{Queue, Stream};
+use crate::streams::{Queue, Stream, Streams};
+use crate::task::Job;
+use crate::watch::Watch;
+use crate::work::{Point, Wait, Work};
 
-/// A method that is given a context takes it to be healthy: see [`Contexts::check_health`].
+/// A method that is given a context takes it to be healthy: see [`Contexts::check_health`]. None of them waits, so a
+/// call that frees what work may be using first has to wait for [`all_work`](Driver::all_work).
 pub struct Driver {
     pub gpu: &'static Gpu,
     /// In bytes.
@@ -29,23 +32,37 @@ pub struct Driver {
     pub contexts: Contexts,
     pub modules: Modules,
     pub pools: Pools,
-    streams: Handles<Stream, StreamId>,
+    pub(crate) streams: Streams,
     events: Handles<Event, EventId>,
-    pub(crate) executor: Executor,
+    /// Contexts share its one address space.
+    pub(crate) memory: Memory,
+    pub(crate) allocations: Allocations,
+    pub(crate) work: Work<Job>,
+    /// As on a GPU, what kernels print appears when the host next waits.
+    pub(crate) printed: Vec<u8>,
+    /// Only when sanitizing.
+    pub(crate) watch: Option<Watch>,
+    pub(crate) settings: Settings,
+    pub(crate) reporter: Arc<dyn Reporter>,
 }
 
 impl Driver {
-    pub fn new(settings: Settings, total_memory: u64, reporter: Box<dyn Reporter>) -> Driver {
-        let gpu = settings.gpu.unwrap_or(Gpu::at_least(DEFAULT_SM));
+    pub fn new(settings: Settings, total_memory: u64, reporter: Arc<dyn Reporter>) -> Driver {
         Driver {
-            gpu,
+            gpu: settings.gpu.unwrap_or(Gpu::at_least(DEFAULT_SM)),
             total_memory,
             contexts: Contexts::new(),
             modules: Modules::new(),
             pools: Pools::new(),
-            streams: Handles::new(),
+            streams: Streams::default(),
             events: Handles::new(),
-            executor: Executor::new(gpu, settings, reporter),
+            memory: Memory::default(),
+            allocations: Allocations::default(),
+            work: Work::new(),
+            printed: Vec::new(),
+            watch: settings.sanitizes.then(|| Watch::new(Arc::clone(&reporter))),
+            settings,
+            reporter,
         }
     }
 }
@@ -68,11 +85,12 @@ impl Driver {
     }
 
     fn free_all_of(&mut self, context: ContextId) -> Result {
-        self.executor.cpu.memory().free_heap(context.0 as u64)?;
-        self.streams.retain(|_, stream| stream.context != context);
+        self.flush_printed();
+        self.memory.free_heap(context.0 as u64)?;
+        self.streams.destroy_all_of(context);
         self.events.retain(|_, event| event.context != context);
         self.modules.owned_by(context).into_iter().try_for_each(|module| self.unload(module))?;
-        let owned = self.executor.allocations.iter().filter(|allocation| allocation.dies_with(context));
+        let owned = self.allocations.iter().filter(|allocation| allocation.dies_with(context));
         let starts: Vec<u64> = owned.map(|allocation| allocation.start).collect();
         starts.into_iter().try_for_each(|start| self.release(start))
     }
@@ -85,7 +103,7 @@ impl Driver {
     /// The sizes of the heap and of `printf`'s buffer are fixed by the first kernel that uses them.
     pub fn set_limit(&mut self, context: ContextId, limit: Limit, value: u64) -> Result {
         limit.check_supported(self.gpu)?;
-        let has_heap = self.executor.cpu.memory().has_heap(context.0 as u64);
+        let has_heap = self.memory.has_heap(context.0 as u64);
         let context = self.contexts.get(context)?;
         ensure(match limit {
             Limit::Stack => value <= Gpu::MAX_LOCAL_BYTES.into(),
@@ -116,21 +134,15 @@ impl Driver {
         self.allocate(context, size, AllocationKind::Pinned { flags })
     }
 
-    pub fn allocate_pooled(&mut self, queue: Queue, size: u64, pool: PoolId) -> Result<u64> {
-        if !self.pools.get(pool)?.has_room_for(size) {
+    pub(crate) fn allocate(&mut self, context: ContextId, size: u64, kind: AllocationKind) -> Result<u64> {
+        if size == 0 {
+            return Ok(0);
+        } else if size > self.total_memory {
             return Err(Error::OutOfMemory);
         }
-        let address = self.allocate(queue.context, size, AllocationKind::Pooled(pool))?;
-        self.pools.get(pool)?.lend(size);
-        Ok(address)
-    }
-
-    fn allocate(&mut self, context: ContextId, size: u64, kind: AllocationKind) -> Result<u64> {
-        match size {
-            0 => Ok(0),
-            _ if size > self.total_memory => Err(Error::OutOfMemory),
-            _ => self.executor.allocations.allocate(&mut self.executor.cpu, size, kind, context),
-        }
+        let start = self.allocations.allocate(&mut self.memory, size, kind, context, self.settings.sanitizes)?;
+        self.watch.iter().for_each(|watch| watch.forget_addresses(start..start + size));
+        Ok(start)
     }
 
     /// Frees device, pooled or managed memory.
@@ -145,13 +157,14 @@ impl Driver {
 
     fn free_if(&mut self, address: u64, is_right_kind: impl Fn(AllocationKind) -> bool) -> Result {
         match self.allocation_starting_at(address) {
-            Some(allocation) if is_right_kind(allocation.kind) => self.release(address),
+            Some(allocation) if is_right_kind(allocation.kind) && !allocation.is_given_back => self.release(address),
             _ => ensure(address == 0),
         }
     }
 
-    fn release(&mut self, start: u64) -> Result {
-        let allocation = self.executor.allocations.release(&mut self.executor.cpu, start)?;
+    pub(crate) fn release(&mut self, start: u64) -> Result {
+        self.watch.iter().for_each(|watch| watch.leave_pages_of(start));
+        let allocation = self.allocations.release(&mut self.memory, start)?;
         if let AllocationKind::Pooled(pool) = allocation.kind {
             self.pools.take_back(pool, allocation.size);
         }
@@ -170,7 +183,7 @@ impl Driver {
             return Err(Error::NotSupported);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.executor.allocations.register(&mut self.executor.cpu, host, size, context) }
+        unsafe { self.allocations.register(&mut self.memory, host, size, context) }
     }
 
     pub fn unregister(&mut self, address: u64) -> Result {
@@ -182,24 +195,24 @@ impl Driver {
     }
 
     pub fn free_memory(&self) -> u64 {
-        self.total_memory.saturating_sub(self.executor.allocations.iter().map(|allocation| allocation.size).sum())
+        self.total_memory.saturating_sub(self.allocations.iter().map(|allocation| allocation.size).sum())
     }
 
     pub fn allocation_starting_at(&self, start: u64) -> Option<Allocation> {
-        self.executor.allocations.starting_at(start)
+        self.allocations.starting_at(start)
     }
 
     pub fn allocation_holding(&self, address: u64) -> Option<Allocation> {
-        self.executor.allocations.holding(address)
+        self.allocations.holding(address)
     }
 
     pub fn set_syncs_operations(&mut self, address: u64, syncs_operations: bool) -> Result {
-        self.executor.allocations.set_syncs_operations(address, syncs_operations)
+        self.allocations.holding_mut(address).map(|allocation| allocation.syncs_operations = syncs_operations)
     }
 
     /// Whether bytes lie in one allocation of managed memory.
     pub fn is_managed(&self, address: u64, size: u64) -> bool {
-        let fits = |it: Allocation| it.kind == AllocationKind::Managed && size <= it.size - (address - it.start);
+        let fits = |it: Allocation| it.kind.is_managed() && size <= it.size - (address - it.start);
         self.allocation_holding(address).is_some_and(fits)
     }
 }
@@ -209,57 +222,57 @@ impl Driver {
     /// With no context, it loads a library. Reports call the image by `name`.
     pub fn load(&mut self, context: Option<ContextId>, name: &str, image: &[u8]) -> Result<ModuleId, LoadError> {
         let sources = read_image(name, image, self.gpu)?;
-        let loaded = self.executor.load(&sources)?;
-        Ok(self.modules.add(context, loaded, sources, |id, loaded| {
-            let module = self.executor.cpu.loaded(loaded).expect("it has just been loaded");
-            Function::all_of(self.gpu, id, module.syntax())
-        }))
+        let code = Code::load(self.gpu, sources, &mut self.memory, self.settings.launch().watch)?;
+        Ok(self.modules.add(self.gpu, context, code))
     }
 
     pub fn unload(&mut self, id: ModuleId) -> Result {
         let module = self.modules.remove(id)?;
-        self.executor.allocations.forget_variables(id);
-        Ok(self.executor.unload(module.loaded)?)
+        self.allocations.forget_variables(id);
+        for address in module.code.machine.allocations() {
+            self.watch.iter().for_each(|watch| watch.leave_pages_of(address));
+        }
+        Ok(module.code.machine.unload(&mut self.memory)?)
     }
 
     /// The address and the size of a global or constant variable.
     pub fn variable(&mut self, id: ModuleId, name: &str) -> Result<(u64, u64)> {
         let module = self.modules.get(id)?;
-        let (address, size) = self.executor.cpu.variable(&module.loaded, name)?;
-        self.executor.allocations.add_variable(address, size, id, module.context);
+        let (address, size) = module.code.machine.variable(name).ok_or(Error::NotFound)?;
+        self.allocations.add_variable(address, size, id, module.context);
         Ok((address, size))
-    }
-
-    /// Gives an image that `load` takes.
-    pub fn link(&mut self, link: &Link) -> Result<Vec<u8>, LoadError> {
-        link.complete(&mut self.executor)
     }
 }
 
 /// Streams and events.
 impl Driver {
     pub fn create_stream(&mut self, context: ContextId, is_non_blocking: bool, priority: i32) -> StreamId {
-        self.streams.add(Stream::new(context, is_non_blocking, priority))
+        self.streams.create(context, is_non_blocking, priority)
     }
 
     pub fn destroy_stream(&mut self, stream: StreamId) -> Result {
-        self.streams.remove(&stream).map(drop).ok_or(Error::InvalidHandle)
+        self.forget_tails();
+        self.streams.destroy(stream)
     }
 
     /// Checks that a stream can take work. A default stream is that of the current context.
     pub fn queue(&mut self, stream: StreamId, current: Option<ContextId>) -> Result<Queue> {
-        let context = if stream.is_default() {
-            current.ok_or(Error::InvalidContext)?
-        } else {
-            self.streams.get(&stream).ok_or(Error::InvalidHandle)?.context
-        };
-        self.contexts.check_health(context)?;
-        Ok(Queue { stream, context })
+        let queue = self.queue_despite_faults(stream, current)?;
+        self.contexts.check_health(queue.context).map(|()| queue)
     }
 
-    /// Reads or sets a stream's properties. What is set in a default stream is not kept.
-    pub fn with_properties<T>(&mut self, queue: Queue, body: impl FnOnce(&mut Stream) -> T) -> T {
-        body(self.streams.get_mut(&queue.stream).unwrap_or(&mut Stream::new(queue.context, false, 0)))
+    pub fn queue_despite_faults(&mut self, stream: StreamId, current: Option<ContextId>) -> Result<Queue> {
+        if !stream.is_default() {
+            return self.streams.queue(stream);
+        }
+        let context = current.ok_or(Error::InvalidContext)?;
+        self.contexts.activate(context)?;
+        let stream = self.streams.default_of(context, stream);
+        self.streams.queue(stream)
+    }
+
+    pub fn properties(&mut self, queue: Queue) -> Result<&mut Stream> {
+        self.streams.get(queue.stream)
     }
 
     pub fn create_event(&mut self, context: ContextId, flags: u32) -> Result<EventId> {
@@ -277,15 +290,61 @@ impl Driver {
         Ok(event)
     }
 
-    /// Records an event after all of a context's work.
-    pub fn record(&mut self, context: ContextId, event: EventId) -> Result {
-        self.event(event)?.record(context)
-    }
-
     /// It is negative if `end` was recorded first.
     pub fn elapsed_milliseconds(&mut self, start: EventId, end: EventId) -> Result<f32> {
-        let start = self.event(start)?.time()?;
-        let end = self.event(end)?.time()?;
-        Ok(1e3 * (end.duration_since(start).as_secs_f32() - start.duration_since(end).as_secs_f32()))
+        let times = self.event(start)?.time()?.zip(self.event(end)?.time()?);
+        let (started, ended) = times.ok_or(Error::NotReady)?;
+        for event in [start, end] {
+            let wait = self.work_before(event)?;
+            self.query(&wait)?;
+        }
+        Ok(1e3 * (ended.duration_since(started).as_secs_f32() - started.duration_since(ended).as_secs_f32()))
+    }
+}
+
+/// What the host can wait for.
+impl Driver {
+    pub fn work_in(&self, queue: Queue) -> Wait {
+        Wait { points: self.streams.predecessors(queue), context: Some(queue.context) }
+    }
+
+    pub fn work_of(&self, context: ContextId) -> Wait {
+        Wait { points: self.streams.tails_if(|queue| queue.context == context).collect(), context: Some(context) }
+    }
+
+    pub fn work_before(&mut self, event: EventId) -> Result<Wait> {
+        let event = self.event(event)?;
+        Ok(Wait { points: Vec::from_iter(event.point()), context: Some(event.context) })
+    }
+
+    /// A wait for this never fails.
+    pub fn all_work(&self) -> Wait {
+        Wait { points: self.streams.tails_if(|_| true).collect(), context: None }
+    }
+
+    /// Fails unless a wait is over. If it is, the host's next steps are ordered after that work.
+    pub fn query(&mut self, wait: &Wait) -> Result {
+        if !wait.points.iter().all(|point| self.work.has_ended(point.id)) {
+            return Err(Error::NotReady);
+        }
+        if wait.context.is_some() || !wait.points.is_empty() {
+            self.flush_printed();
+            let pasts = wait.points.iter().filter_map(Point::past);
+            self.watch.iter().for_each(|watch| watch.order_host_after(pasts.clone(), self.work.len() == 0));
+            self.forget_tails();
+        }
+        wait.context.map_or(Ok(()), |context| self.contexts.check_health(context))
+    }
+
+    pub(crate) fn flush_printed(&mut self) {
+        if !self.printed.is_empty() {
+            self.reporter.print(&std::mem::take(&mut self.printed));
+        }
+    }
+
+    fn forget_tails(&mut self) {
+        let is_known =
+            |point: &Point| self.watch.as_ref().zip(point.past()).is_none_or(|(it, past)| it.host_knows(past));
+        self.streams.forget_tails(|point| self.work.has_ended(point.id) && is_known(point));
     }
 }

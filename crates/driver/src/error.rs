@@ -14,6 +14,8 @@ pub enum Error {
     NotFound,
     NotPermitted,
     NotSupported,
+    /// The work that was asked about has not ended.
+    NotReady,
 
     NotInitialized,
     NoDevice,

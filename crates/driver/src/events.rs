@@ -1,9 +1,11 @@
 //! Events.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use crate::error::{Error, Result, ensure};
 use crate::ids::ContextId;
+use crate::work::Point;
 
 const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
@@ -13,8 +15,11 @@ pub struct Event {
     pub(crate) context: ContextId,
     is_timed: bool,
     is_interprocess: bool,
-    recorded: Option<Instant>,
+    recording: Option<(Point, Time)>,
 }
+
+/// When a stream came to a recording.
+pub(crate) type Time = Arc<OnceLock<Instant>>;
 
 impl Event {
     /// Both of CUDA's APIs have the same flags.
@@ -22,7 +27,7 @@ impl Event {
         let is_timed = flags & DISABLE_TIMING == 0;
         let is_interprocess = flags & INTERPROCESS != 0;
         ensure(flags <= ALL_FLAGS && !(is_timed && is_interprocess))?;
-        Ok(Event { context, is_timed, is_interprocess, recorded: None })
+        Ok(Event { context, is_timed, is_interprocess, recording: None })
     }
 
     /// Whether it is neither timed nor shared between processes.
@@ -30,16 +35,18 @@ impl Event {
         !self.is_timed && !self.is_interprocess
     }
 
-    /// Only its own context can record it.
-    pub(crate) fn record(&mut self, context: ContextId) -> Result {
-        if context != self.context {
-            return Err(Error::InvalidHandle);
-        }
-        self.recorded = Some(Instant::now());
-        Ok(())
+    pub(crate) fn record(&mut self, point: Point, time: Time) {
+        self.recording = Some((point, time));
     }
 
-    pub(crate) fn time(&self) -> Result<Instant> {
-        self.recorded.filter(|_| self.is_timed).ok_or(Error::InvalidHandle)
+    /// Of its latest recording.
+    pub(crate) fn point(&self) -> Option<Point> {
+        self.recording.as_ref().map(|(point, _)| point.clone())
+    }
+
+    /// None until its stream has come to it.
+    pub(crate) fn time(&self) -> Result<Option<Instant>> {
+        let (_, time) = self.recording.as_ref().filter(|_| self.is_timed).ok_or(Error::InvalidHandle)?;
+        Ok(time.get().copied())
     }
 }

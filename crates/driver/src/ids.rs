@@ -36,10 +36,4 @@ impl StreamId {
     pub fn is_legacy(self) -> bool {
         self <= StreamId::LEGACY
     }
-
-    /// What it means to a program that was built for per-thread default streams.
-    #[must_use]
-    pub fn or_per_thread(self) -> StreamId {
-        if self == StreamId::NULL { StreamId::PER_THREAD } else { self }
-    }
 }

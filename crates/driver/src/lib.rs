@@ -3,10 +3,11 @@
 //! It knows nothing of C, and neither prints nor reads the environment. Its files form layers, from the top:
 //!
 //! 1. [`process`] has the one driver that C's calls reach, and each thread's current context.
-//! 2. `submit` takes all work for a stream, as a [`Command`]. That work has ended when it returns.
-//! 3. [`Driver`] owns the tables, and does what involves several of them.
-//! 4. `executor` copies, fills and runs kernels on the machine. It knows no context, stream or event.
-//! 5. The tables of contexts, allocations, pools, modules, streams and events name each other's entries only by id.
+//! 2. [`SharedDriver`] keeps a driver behind a lock, with the threads that do its work and the host's waits for them.
+//! 3. `submit` checks a [`Command`] and puts it after what it has to follow. `progress` starts and ends it.
+//! 4. [`Driver`] owns the tables, and does what involves several of them.
+//! 5. `task` copies, fills and runs kernels, with no lock. `watch` finds races between tasks, and with the host.
+//! 6. The tables of contexts, allocations, pools, modules, streams, events and work name each other's entries by id.
 
 mod address;
 mod allocations;
@@ -16,9 +17,7 @@ pub mod device;
 mod driver;
 mod error;
 mod events;
-mod executor;
 mod function;
-mod host_buffer;
 mod ids;
 mod image;
 mod limits;
@@ -26,23 +25,31 @@ mod link;
 mod modules;
 mod pools;
 pub mod process;
+mod progress;
 mod settings;
+mod shared;
+mod stall;
 mod streams;
 mod submit;
+mod task;
+mod watch;
+mod work;
 
 pub use address::{Address, Rows, Unified};
 pub use allocations::{Allocation, AllocationKind};
-pub use command::{Command, Condition, Integer, KernelLaunch};
+pub use command::{Command, Condition, HostFunction, Integer, KernelLaunch};
 pub use contexts::{Context, Contexts};
 pub use driver::Driver;
 pub use error::{Error, Fault, LoadError, Result, ensure};
 pub use events::Event;
 pub use function::Function;
-pub use host_buffer::HostBuffer;
 pub use ids::{ContextId, EventId, FunctionId, ModuleId, PoolId, StreamId};
 pub use limits::Limit;
 pub use link::{InputKind, Link};
 pub use modules::{Module, Modules};
 pub use pools::{Pool, Pools};
 pub use settings::{Reporter, Settings};
+pub use shared::SharedDriver;
 pub use streams::{Queue, Stream};
+pub use submit::Call;
+pub use work::Wait;

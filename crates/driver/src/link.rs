@@ -2,11 +2,12 @@
 
 use memchr::memmem;
 use warpsmith_base::Sources;
+use warpsmith_device::{Memory, Watch};
 use warpsmith_ptx::Gpu;
 
 use crate::error::{Error, LoadError, Result};
-use crate::executor::Executor;
 use crate::image::read_image;
+use crate::modules::Code;
 
 /// Stands in for the part of NVIDIA's `libcudadevrt.a` that synchronises a grid.
 const GRID_SYNC: &str = include_str!("grid_sync.ptx");
@@ -21,7 +22,7 @@ pub enum InputKind {
     Object,
 }
 
-/// The inputs of a link, which [`Driver::link`](crate::Driver::link) completes.
+/// The inputs of a link.
 pub struct Link {
     gpu: &'static Gpu,
     inputs: Sources,
@@ -50,17 +51,17 @@ impl Link {
         self.archive_names.push(name.to_owned());
     }
 
-    pub(crate) fn complete(&self, executor: &mut Executor) -> Result<Vec<u8>, LoadError> {
+    /// Gives an image that [`Driver::load`](crate::Driver::load) takes.
+    pub fn complete(&self) -> Result<Vec<u8>, LoadError> {
         let mut sources = self.inputs.clone();
         let linked = join(&mut sources).map_err(|fault| LoadError::invalid_ptx(&fault, &sources))?;
         // Loading it finds what no input defines.
-        let loaded = executor.load(&sources).map_err(|mut failure| {
+        Code::load(self.gpu, sources, &mut Memory::default(), Watch::Nothing).map_err(|mut failure| {
             for name in &self.archive_names {
                 failure.report += &format!("\nnote: {name} is a static library, and those are not searched");
             }
             failure
         })?;
-        executor.unload(loaded).map_err(|error| LoadError::of_machine(error, &sources))?;
         Ok(linked)
     }
 }

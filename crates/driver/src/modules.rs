@@ -1,8 +1,12 @@
 //! The loaded modules and their functions. A library is a module that belongs to no context.
 
-use warpsmith_base::{Handle, Handles, Sources};
+use std::sync::Arc;
 
-use crate::error::{Error, Result};
+use warpsmith_base::{Handle, Handles, Sources, demangle};
+use warpsmith_device::{Memory, Watch};
+use warpsmith_ptx::Gpu;
+
+use crate::error::{Error, LoadError, Result};
 use crate::function::Function;
 use crate::ids::{ContextId, FunctionId, ModuleId};
 
@@ -11,9 +15,33 @@ pub struct Module {
     pub context: Option<ContextId>,
     /// In the order of its kernels.
     pub functions: Vec<FunctionId>,
-    pub(crate) loaded: warpsmith_device::Module,
+    pub(crate) code: Arc<Code>,
+}
+
+/// What a running kernel needs of its module.
+pub(crate) struct Code {
+    pub machine: warpsmith_machine::Module,
     /// The PTX, which reports quote.
-    pub(crate) sources: Sources,
+    pub sources: Sources,
+}
+
+impl Code {
+    /// Loads the last of `sources`, and refuses it if any of its kernels is faulty.
+    pub fn load(gpu: &'static Gpu, sources: Sources, memory: &mut Memory, watch: Watch) -> Result<Code, LoadError> {
+        let failure = |error| LoadError::of_machine(error, &sources);
+        let ptx = sources.iter().next_back().expect("an image has been read");
+        let syntax = warpsmith_ptx::parse(ptx).map_err(|fault| LoadError::invalid_ptx(&fault, &sources))?;
+        let machine = warpsmith_machine::Module::load_on(gpu, syntax, memory).map_err(failure)?;
+        match machine.verify(watch) {
+            Ok(()) => Ok(Code { machine, sources }),
+            Err(error) => machine.unload(memory).and(Err(error)).map_err(failure),
+        }
+    }
+
+    /// Words what went wrong in a launch.
+    pub fn describe(&self, kernel: &str, error: &warpsmith_device::Error) -> String {
+        format!("in kernel `{}`:\n{}", demangle(kernel), error.diagnostic.render(&self.sources))
+    }
 }
 
 pub struct Modules {
@@ -26,17 +54,11 @@ impl Modules {
         Modules { all: Handles::new(), functions: Handles::new() }
     }
 
-    /// `describe` gives the functions, which have to know their module's id.
-    pub(crate) fn add(
-        &mut self,
-        context: Option<ContextId>,
-        loaded: warpsmith_device::Module,
-        sources: Sources,
-        describe: impl FnOnce(ModuleId, &warpsmith_device::Module) -> Vec<Function>,
-    ) -> ModuleId {
+    pub(crate) fn add(&mut self, gpu: &'static Gpu, context: Option<ContextId>, code: Code) -> ModuleId {
         let id = Handle::fresh().into();
-        let functions = describe(id, &loaded).into_iter().map(|function| self.functions.add(function)).collect();
-        self.all.insert(id, Module { context, functions, loaded, sources });
+        let functions = Function::all_of(gpu, id, code.machine.syntax());
+        let functions = functions.into_iter().map(|function| self.functions.add(function)).collect();
+        self.all.insert(id, Module { context, functions, code: Arc::new(code) });
         id
     }
 
@@ -65,7 +87,7 @@ impl Modules {
 
 impl Module {
     pub fn function_named(&self, name: &[u8]) -> Result<FunctionId> {
-        let index = self.loaded.kernels().iter().position(|kernel| kernel.name.as_bytes() == name);
+        let index = self.code.machine.kernels().position(|kernel| kernel.name.as_bytes() == name);
         index.map(|index| self.functions[index]).ok_or(Error::NotFound)
     }
 }

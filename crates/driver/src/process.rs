@@ -4,15 +4,17 @@
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::driver::Driver;
 use crate::error::{Error, Result};
 use crate::ids::{ContextId, StreamId};
+use crate::shared::SharedDriver;
 use crate::streams::Queue;
+use crate::work::Wait;
 
-static DRIVER: Mutex<Option<Driver>> = Mutex::new(None);
+static DRIVER: OnceLock<SharedDriver> = OnceLock::new();
 /// The id of the process that has called `initialize`, or 0. A forked child may not use the driver, whose lock may
 /// have been held by a thread that the child does not have.
 static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -20,12 +22,8 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 thread_local! {
     /// It is never dropped, since a program's destructors call the driver after a thread's own have run.
     static STACK: ManuallyDrop<RefCell<Vec<ContextId>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    static NULL_STREAM: Cell<StreamId> = const { Cell::new(StreamId::LEGACY) };
     static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-}
-
-/// A call that panicked has returned its error, and the calls after it go on.
-fn lock() -> MutexGuard<'static, Option<Driver>> {
-    DRIVER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Makes the process's driver, unless it has one.
@@ -34,22 +32,38 @@ pub fn initialize(make: impl FnOnce() -> Result<Driver>) -> Result {
     if claim.is_err_and(|owner| owner != std::process::id()) {
         return Err(Error::NotInitialized);
     }
-    let mut driver = lock();
-    if driver.is_none() {
-        *driver = Some(make()?);
+    if DRIVER.get().is_none() {
+        let driver = make()?;
+        DRIVER.get_or_init(|| SharedDriver::new(driver));
     }
     Ok(())
 }
 
-/// For a call that needs no context, and that still works after a fault.
-pub fn with_driver<T>(body: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
+fn shared() -> Result<&'static SharedDriver> {
     if IS_IN_CALLBACK.get() {
         return Err(Error::NotPermitted);
     }
-    if OWNER.load(Ordering::Relaxed) != std::process::id() {
-        return Err(Error::NotInitialized);
-    }
-    body(lock().as_mut().ok_or(Error::NotInitialized)?)
+    DRIVER.get().filter(|_| OWNER.load(Ordering::Relaxed) == std::process::id()).ok_or(Error::NotInitialized)
+}
+
+/// For a call that needs no context, and that still works after a fault.
+pub fn with_driver<T>(body: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
+    shared()?.with(body)
+}
+
+/// Waits for what one of the `with_` functions gave. Other threads can make calls meanwhile.
+pub fn wait(wait: Wait) -> Result {
+    if wait.is_nothing() { Ok(()) } else { shared()?.wait(&wait) }
+}
+
+/// For a call that takes away something that work may still be using.
+pub fn wait_for_all_work() -> Result {
+    wait(with_driver(|driver| Ok(driver.all_work()))?)
+}
+
+/// For a program that ends. See [`SharedDriver::finish`].
+pub fn finish() {
+    shared().into_iter().for_each(SharedDriver::finish);
 }
 
 /// The same, for a call that names a device by its number.
@@ -77,13 +91,17 @@ pub fn with_context<T>(body: impl FnOnce(&mut Driver, ContextId) -> Result<T>) -
 /// The same, for work in a stream. Only a default stream needs a current context.
 pub fn with_stream<T>(stream: StreamId, body: impl FnOnce(&mut Driver, Queue) -> Result<T>) -> Result<T> {
     with_driver(|driver| {
-        let queue = driver.queue(stream, current())?;
+        let queue = driver.queue(meant_stream(stream), current())?;
         body(driver, queue)
     })
 }
 
-/// The same, for giving memory back. Garbage collectors do that with no context current, so its owner's serves.
+/// The same, for giving memory back, which first waits for all work. Garbage collectors do that with no context
+/// current, so its owner's serves.
 pub fn with_owner_of<T>(address: u64, body: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
+    if address != 0 {
+        wait_for_all_work()?;
+    }
     with_driver(|driver| {
         let owner = driver.allocation_starting_at(address).and_then(|allocation| allocation.context);
         let context = owner.filter(|owner| driver.contexts.get(*owner).is_ok()).or_else(current);
@@ -92,7 +110,20 @@ pub fn with_owner_of<T>(address: u64, body: impl FnOnce(&mut Driver) -> Result<T
     })
 }
 
-/// Runs a program's callback, which may not call the driver. The lock is not held.
+/// Makes a call on behalf of code that was built for per-thread default streams.
+pub fn with_per_thread_default<T>(call: impl FnOnce() -> T) -> T {
+    let outer = NULL_STREAM.replace(StreamId::PER_THREAD);
+    let result = call();
+    NULL_STREAM.set(outer);
+    result
+}
+
+/// Replaces the null stream with the default stream that the caller means.
+pub fn meant_stream(stream: StreamId) -> StreamId {
+    if stream == StreamId::NULL { NULL_STREAM.get() } else { stream }
+}
+
+/// Runs a program's callback, which may not call the driver.
 pub fn call_back(callback: impl FnOnce()) {
     IS_IN_CALLBACK.set(true);
     callback();

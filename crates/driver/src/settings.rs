@@ -8,6 +8,8 @@ use warpsmith_ptx::Gpu;
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
     pub sanitizes: bool,
+    /// Whether a launch returns only when its kernel has ended.
+    pub blocks_launches: bool,
     /// What the device claims to be.
     pub gpu: Option<&'static Gpu>,
     /// For each kernel.

@@ -26,7 +26,7 @@ pub struct Image {
     pub addresses: FxHashMap<Span, u64>,
     /// The generic address of the constant space.
     pub constants: std::ops::Range<u64>,
-    allocations: Vec<u64>,
+    pub allocations: Vec<u64>,
 }
 
 impl Image {
@@ -43,8 +43,8 @@ impl Image {
         }
     }
 
-    pub fn unload(self, memory: &mut Memory) -> Result<(), Error> {
-        self.allocations.into_iter().try_for_each(|address| memory.free(address))
+    pub fn unload(&self, memory: &mut Memory) -> Result<(), Error> {
+        self.allocations.iter().try_for_each(|address| memory.free(*address))
     }
 
     /// The generic address and the size of a global or constant variable. A reference to a texture or a surface has
@@ -65,7 +65,10 @@ impl Image {
 
     /// Each global variable is an allocation of its own, so that an overrun is caught.
     fn allocate(&mut self, memory: &mut Memory) -> Result<(), Error> {
-        let mut allocate = |size, label: &str| memory.allocate(size, label).inspect(|at| self.allocations.push(*at));
+        let mut allocate = |size, label: &str, is_managed: bool| {
+            let address = if is_managed { memory.allocate_for_host(size, label) } else { memory.allocate(size, label) };
+            address.inspect(|at| self.allocations.push(*at))
+        };
         let mut constant_bytes = 0u64;
         let mut parts = Vec::new();
         for (index, variable) in stored_variables(&self.syntax).enumerate() {
@@ -81,11 +84,11 @@ impl Image {
             } else if variable.ty == Type::SurfRef {
                 HandleKind::Surface.reference(index)
             } else {
-                allocate(variable.size, &format!("`{name}`"))?
+                allocate(variable.size, &format!("`{name}`"), variable.is_managed)?
             };
             self.addresses.insert(variable.span, address);
         }
-        let base = allocate(constant_bytes, "constant memory")?;
+        let base = allocate(constant_bytes, "constant memory", false)?;
         self.constants = base..base + constant_bytes;
         let parts = parts.into_iter().map(|(label, offset, size)| (label, base + offset..base + offset + size));
         memory.make_constant(base, parts.collect());

@@ -4,7 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use warpsmith_device::{
-    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, coordinates,
+    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, Watch,
+    coordinates,
 };
 use warpsmith_ptx::Gpu;
 use warpsmith_sanitizer::{Code, LaunchRecord};
@@ -30,6 +31,30 @@ pub struct LaunchState<'a> {
     record: Mutex<LaunchRecord>,
 }
 
+/// Of each block.
+pub struct SharedLayout {
+    dynamic_shared_start: u64,
+    shared_bytes: u64,
+}
+
+impl SharedLayout {
+    pub fn new(gpu: &Gpu, program: &Program, launch: &Launch) -> Result<SharedLayout, Error> {
+        let dynamic_shared_start =
+            (program.shared_end + program.shared_gap).next_multiple_of(program.dynamic_shared_align);
+        let end = if launch.shared == 0 { program.shared_end } else { dynamic_shared_start + u64::from(launch.shared) };
+        let shared_bytes = end - SHARED_START;
+        let without_gaps = used_shared_bytes(program, launch, shared_bytes);
+        let limit = gpu.max_shared_bytes();
+        if without_gaps > limit.into() {
+            let Gpu { sm, name, .. } = gpu;
+            let message =
+                format!("{without_gaps} bytes of shared memory are over the limit of {limit} on sm_{sm} ({name})");
+            return Err(Error::new(ErrorKind::Request, message));
+        }
+        Ok(SharedLayout { dynamic_shared_start, shared_bytes })
+    }
+}
+
 impl<'a> LaunchState<'a> {
     pub fn new(
         module: &'a Image,
@@ -44,18 +69,7 @@ impl<'a> LaunchState<'a> {
         }
         let parameter_storage = Storage::holding(&parameters)
             .ok_or_else(|| Error::new(ErrorKind::OutOfMemory, "no memory for the kernel's parameters"))?;
-        let dynamic_shared_start =
-            (program.shared_end + program.shared_gap).next_multiple_of(program.dynamic_shared_align);
-        let end = if launch.shared == 0 { program.shared_end } else { dynamic_shared_start + u64::from(launch.shared) };
-        let shared_bytes = end - SHARED_START;
-        let without_gaps = used_shared_bytes(program, launch, shared_bytes);
-        let limit = module.gpu.max_shared_bytes();
-        if without_gaps > limit.into() {
-            let Gpu { sm, name, .. } = module.gpu;
-            let message =
-                format!("{without_gaps} bytes of shared memory are over the limit of {limit} on sm_{sm} ({name})");
-            return Err(Error::new(ErrorKind::Request, message));
-        }
+        let SharedLayout { dynamic_shared_start, shared_bytes } = SharedLayout::new(module.gpu, program, launch)?;
         let dispatch = Dispatch {
             kernel,
             launch,
@@ -89,6 +103,17 @@ impl<'a> LaunchState<'a> {
     #[inline]
     pub fn record(&self) -> MutexGuard<'_, LaunchRecord> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs a stretch of the kernel. Sanitized launches and copies take turns at knowing which bytes are initialised.
+    #[inline]
+    pub fn take_turn<T>(&self, stretch: impl FnOnce() -> T) -> T {
+        let mut written = (self.request.watch == Watch::Sanitize).then(|| self.dispatch.memory.written());
+        let mut swap = || written.iter_mut().for_each(|it| std::mem::swap(&mut **it, &mut self.record().written));
+        swap();
+        let result = stretch();
+        swap();
+        result
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {

@@ -27,5 +27,5 @@ mod schedule;
 mod warp;
 
 pub use fragment::Fragment;
-pub use module::Module;
+pub use module::{Habits, Module};
 pub use outside::{Outside, Refused};

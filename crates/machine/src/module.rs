@@ -9,7 +9,7 @@ use warpsmith_ptx::Gpu;
 use warpsmith_ptx::syntax::{self, Function};
 
 use crate::image::Image;
-use crate::launch::LaunchState;
+use crate::launch::{LaunchState, SharedLayout};
 use crate::program::Verified;
 use crate::{decode, passes, schedule};
 
@@ -17,6 +17,15 @@ pub struct Module {
     image: Image,
     /// Each with its index among the functions.
     kernels: Vec<(Kernel, usize, Decoded)>,
+}
+
+/// What a kernel may do, that its driver has to provide for.
+#[derive(Clone, Copy, Debug)]
+pub struct Habits {
+    pub prints: bool,
+    pub uses_heap: bool,
+    /// Whether it may be waiting for somebody else, for as long as it runs.
+    pub polls: bool,
 }
 
 /// For each [`Watch`].
@@ -46,8 +55,13 @@ impl Module {
         Ok(Module { image: Image::load(gpu, syntax, memory)?, kernels })
     }
 
-    pub fn unload(self, memory: &mut Memory) -> Result<(), Error> {
+    pub fn unload(&self, memory: &mut Memory) -> Result<(), Error> {
         self.image.unload(memory)
+    }
+
+    /// The start of each allocation that `unload` frees.
+    pub fn allocations(&self) -> impl Iterator<Item = u64> {
+        self.image.allocations.iter().copied()
     }
 
     pub(crate) fn image(&self) -> &Image {
@@ -106,26 +120,30 @@ impl Module {
         *memory.stores() = Stores::new(launch.grid, launch.block);
         // On one thread, what is watched happens in the same order every time.
         let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
-        let written = std::mem::take(&mut memory.written);
+        if launch.watch != Watch::Sanitize {
+            memory.written().clear();
+        }
         let state = LaunchState::new(&self.image, kernel, program, launch, memory)?;
-        state.record().written = written;
         let ending = schedule::run(&state, threads, observer);
         let mut record = std::mem::take(&mut *state.record());
-        if launch.watch == Watch::Sanitize {
-            memory.written = std::mem::take(&mut record.written);
+        if launch.watch == Watch::Sanitize && observer.wants_footprint() {
+            observer.note_footprint(record.footprint(&state.dispatch, &state.code));
         }
         record.verdict(ending).inspect_err(|error| observer.fault(error))
     }
 
     fn prepare(&self, function: usize, kernel: &Kernel, watch: Watch) -> Result<Verified, Diagnostic> {
         let mut program = decode::kernel(&self.image, function, kernel, watch)?;
+        program.polls = program.blocks.iter().flat_map(|block| &block.instructions).any(|it| it.operation.may_poll());
         passes::run(&mut program, watch);
         Verified::new(program)
     }
 
-    /// Whether a launch of this kernel may call `printf`.
-    pub fn may_print(&self, name: &str, launch: &Launch) -> bool {
-        self.decoded(name, launch).is_ok_and(|(_, program)| program.prints)
+    /// Refuses what `launch` would refuse before any thread has run.
+    pub fn check_launch(&self, name: &str, launch: &Launch) -> Result<Habits, Error> {
+        let (_, program) = self.decoded(name, launch)?;
+        SharedLayout::new(self.image.gpu, program, launch)?;
+        Ok(Habits { prints: program.prints, uses_heap: program.uses_heap, polls: program.polls })
     }
 
     /// The kernel of this name, if it takes the launch, and its program.

@@ -10,6 +10,7 @@
 // Every function here is a C entry point.
 #![allow(unsafe_code)]
 
+mod host_buffer;
 mod memory;
 mod runtime;
 

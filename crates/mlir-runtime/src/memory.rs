@@ -1,6 +1,6 @@
 //! The memory that kernels can reach: the device's own, what it shares with the host, and what the host registered.
 
-use warpsmith_driver::HostBuffer;
+use crate::host_buffer::HostBuffer;
 use warpsmith_ffi::In;
 
 use crate::runtime::{Range, RangeKind, Result, Runtime};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::host_buffer::HostBuffer;
 use warpsmith_base::{Diagnostic, Handle, Handles, Sources};
-use warpsmith_driver::{HostBuffer, Settings};
+use warpsmith_driver::Settings;
 use warpsmith_fatbin::ptx_in;
 use warpsmith_ffi::kernels::{Console, arguments_at, settings_from_environment, variable};
 use warpsmith_ffi::{In, Null};

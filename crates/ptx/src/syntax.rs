@@ -94,6 +94,8 @@ pub struct Variable {
     pub align: u32,
     /// Whether a parameter is marked `.ptr`.
     pub is_pointer: bool,
+    /// Whether the host can use its address too.
+    pub is_managed: bool,
     /// The 8 of `%r<8>`, which declares `%r0` to `%r7`.
     pub numbered: Option<u32>,
     /// The first bytes of its initial value. The rest are zero.

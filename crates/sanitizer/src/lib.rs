@@ -14,12 +14,15 @@
 //! | asynchronous work is grouped and waited for | `commit_copies`, `await_copies` |
 //! | values move between registers | `spread`, `spoil`, `shuffle`, `forget_taints` |
 //! | stacks and scopes change | `enter_function`, `place_alloca`, `change_scope`, `mark_local`, `copy_local` |
+//!
+//! A launch ends with a [footprint](LaunchRecord::footprint), which [`streams`] compares with other work and the host.
 
 mod access;
 mod clock;
 mod code;
 mod convergence;
 mod copies;
+mod footprint;
 mod initialised;
 mod lanes;
 mod locals;
@@ -31,6 +34,7 @@ mod review;
 mod shadow;
 mod site;
 mod stamp;
+pub mod streams;
 mod taint;
 
 pub use access::{Access, Data, Deed};
@@ -53,7 +57,7 @@ pub struct LaunchRecord {
     timeline: Timeline,
     /// By the start of each buffer.
     shadows: FxHashMap<u64, Shadow>,
-    /// Taken from the memory before the launch, and given back after it.
+    /// Lent by the memory, for as long as a block runs.
     pub written: WrittenByBuffer,
     flags: Flags,
     peeks: races::Peeks,

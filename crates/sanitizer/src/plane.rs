@@ -5,8 +5,11 @@
 // The stamps lie in zeroed pages, which cost nothing until they are touched.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use warpsmith_device::Storage;
 
+use crate::site::SiteId;
 use crate::stamp::Stamp;
 
 pub const LINE: usize = 16;
@@ -18,6 +21,8 @@ pub struct Plane {
     /// How much of that room has been used, and which parts of it are free again.
     used: u32,
     vacant: Vec<u32>,
+    /// No line outside these has been used.
+    touched: Range<usize>,
 }
 
 impl Plane {
@@ -25,7 +30,7 @@ impl Plane {
     pub fn new(cells: usize) -> Option<Plane> {
         let lines = u32::try_from(cells.div_ceil(LINE)).ok()? as usize;
         let storage = Storage::zeroed((lines * (1 + LINE) * size_of::<Stamp>()) as u64)?;
-        Some(Plane { storage, lines, used: 0, vacant: Vec::new() })
+        Some(Plane { storage, lines, used: 0, vacant: Vec::new(), touched: lines..0 })
     }
 
     pub fn cells(&self) -> usize {
@@ -55,6 +60,7 @@ impl Plane {
 
     #[inline(never)]
     fn spread(&mut self, line: usize) -> usize {
+        self.touch(line);
         let index = self.vacant.pop().unwrap_or(self.used);
         self.used = self.used.max(index + 1);
         let (lines, spread) = self.parts();
@@ -72,8 +78,31 @@ impl Plane {
     /// `first` is of the first of the sixteen lanes.
     #[inline(always)]
     pub fn set_line(&mut self, line: usize, first: Stamp) {
+        self.touch(line);
         if let Some(index) = std::mem::replace(&mut self.parts().0[line], first).linked() {
             self.vacant.push(index as u32);
+        }
+    }
+
+    #[inline(always)]
+    fn touch(&mut self, line: usize) {
+        self.touched = self.touched.start.min(line)..self.touched.end.max(line + 1);
+    }
+
+    /// Shows the cells that have a stamp, in order, some at a time.
+    pub fn for_each_used(&mut self, mut visit: impl FnMut(Range<usize>, SiteId)) {
+        let touched = self.touched.clone();
+        let (lines, spread) = self.parts();
+        for line in touched {
+            let first = line * LINE;
+            match lines[line].linked() {
+                Some(index) => {
+                    let used = (first..).zip(spread[index]).filter(|(_, stamp)| !stamp.is_none());
+                    used.for_each(|(cell, stamp)| visit(cell..cell + 1, stamp.site()));
+                }
+                None if lines[line].is_none() => {}
+                None => visit(first..first + LINE, lines[line].site()),
+            }
         }
     }
 

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use warpsmith_device::{RUN, Runs};
+use warpsmith_device::{RUN, Runs, Written};
 
+use crate::access::Deed;
 use crate::lanes::{Mask, first_lane, lanes_of, lowest};
 use crate::order::LastMeetings;
 use crate::plane::{LINE, Plane};
+use crate::site::SiteId;
 use crate::stamp::{Distance, Stamp};
 
 /// The widest access, to whose size every range is rounded.
@@ -236,6 +238,31 @@ impl Shadow {
         self.deferred.clear();
     }
 
+    /// Shows the bytes that have been used, what was done to them, and the instruction. `group_of` gives the
+    /// instruction that stands for another, so that the loads of an unrolled loop come as one.
+    pub fn for_each_use(
+        &mut self,
+        group_of: impl Fn(SiteId) -> SiteId,
+        mut visit: impl FnMut(Range<u64>, Deed, SiteId),
+    ) {
+        let start = self.start;
+        let cell_bits = self.cell_bits;
+        let address = |cell: usize| start + ((cell as u64) << cell_bits);
+        for (plane, deed) in self.planes().zip([Deed::Write { changes: true }, Deed::Read, Deed::Read, Deed::Update]) {
+            plane.for_each_used(|cells, site| visit(address(cells.start)..address(cells.end), deed, group_of(site)));
+        }
+        let group = |load: &Deferred| group_of(load.access.stamp.site());
+        self.deferred.sort_by_key(group);
+        for loads in self.deferred.chunk_by(|one, other| group(one) == group(other)) {
+            let hulls = loads.iter().map(Deferred::hull);
+            let hull =
+                hulls.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end)).unwrap_or_default();
+            let mut unread = Written::all(hull.start, hull.end - hull.start);
+            loads.iter().for_each(|load| load.for_each_range(|bytes| unread.set(bytes, false)));
+            unread.gaps(hull).into_iter().for_each(|bytes| visit(bytes, Deed::Read, group(&loads[0])));
+        }
+    }
+
     /// All threads have met, so every access is in the past, but for copies that may be under way.
     pub fn pass_barrier(&mut self, has_copies: bool) {
         self.deferred.clear();
@@ -244,6 +271,33 @@ impl Shadow {
 }
 
 impl Deferred {
+    fn hull(&self) -> Range<u64> {
+        let [first, second] = self.runs.starts;
+        let [third, fourth] = self.runs.moved(self.step.wrapping_mul(self.count - 1)).starts;
+        let last = first.max(second).max(third).max(fourth);
+        first.min(second).min(third).min(fourth)..last + self.runs.length(self.access.size)
+    }
+
+    fn for_each_range(&self, mut visit: impl FnMut(Range<u64>)) {
+        let WarpAccess { size, mask, .. } = self.access;
+        let base = first_lane(mask) / (2 * RUN) * (2 * RUN);
+        for half in 0..2 {
+            let whole = lowest(RUN) << (base + half * RUN);
+            let mut repeat = |start: u64, length: u64| match self.step {
+                0 => visit(start..start + length),
+                step if step <= length => visit(start..start + length + step * (self.count - 1)),
+                step => (0..self.count)
+                    .map(|times| start.wrapping_add(step.wrapping_mul(times)))
+                    .for_each(|start| visit(start..start + length)),
+            };
+            if mask & whole == whole && self.runs.stride <= size {
+                repeat(self.runs.starts[half], self.runs.length(size));
+            } else {
+                lanes_of(mask & whole).for_each(|lane| repeat(self.runs.address(lane), size));
+            }
+        }
+    }
+
     /// Takes in one more load, if that is the next.
     #[inline(always)]
     fn extend(&mut self, access: WarpAccess, runs: Runs) -> bool {

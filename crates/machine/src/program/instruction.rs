@@ -146,6 +146,11 @@ impl Operation {
         }
     }
 
+    /// Whether it may be looking for a change that somebody outside its cluster makes.
+    pub fn may_poll(&self) -> bool {
+        matches!(self, Operation::Poll) || matches!(self, Operation::Atomic(atomic) if !atomic.results.is_empty())
+    }
+
     pub fn is_access(&self) -> bool {
         use Operation::*;
         matches!(self, Word(_) | Transfer(_) | Atomic(_) | Mbarrier(_) | SmallCopy(_) | BulkCopy(_))

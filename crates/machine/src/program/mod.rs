@@ -53,6 +53,8 @@ pub struct Program {
     /// Whether it calls `malloc` or `free`, and whether `vprintf`.
     pub uses_heap: bool,
     pub prints: bool,
+    /// Whether any instruction [may poll](Operation::may_poll).
+    pub polls: bool,
     /// Rows that no instruction writes.
     pub presets: Vec<(u32, Preset)>,
     pub shared: Vec<SharedVariable>,

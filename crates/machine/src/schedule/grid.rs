@@ -32,6 +32,8 @@ pub struct Ledger {
     pub workers: usize,
     /// How many workers have found all their clusters stuck, in which epoch.
     pub stuck: (usize, u64),
+    /// The latest epoch in which a stuck cluster was polling.
+    pub polled_in: Option<u64>,
     failure: Option<(u64, Error)>,
     printed: BTreeMap<u64, Vec<u8>>,
     printed_bytes: usize,

@@ -1,8 +1,8 @@
 //! The clusters of one host thread.
 //!
 //! A worker usually runs a batch of neighbouring clusters to their end before it starts the next. When its clusters are only
-//! waiting, it starts more beside them, since they may be waiting for those. When every worker's clusters are stuck, that
-//! is a deadlock.
+//! waiting, it starts more beside them, since they may be waiting for those. When every worker's clusters are stuck, and
+//! nobody outside the launch can help them, that is a deadlock.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -65,6 +65,8 @@ pub struct Worker<'a> {
     ended: u64,
     has_moved: bool,
     stuck_in: Option<u64>,
+    /// Whether the observer has been told that this thread waits for somebody outside the launch.
+    waits_for_others: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -81,6 +83,7 @@ impl<'a> Worker<'a> {
             ended: 0,
             has_moved: false,
             stuck_in: None,
+            waits_for_others: false,
         }
     }
 
@@ -94,7 +97,7 @@ impl<'a> Worker<'a> {
         let advance = |cluster: &mut Cluster<'_>| match cluster.has_ended() {
             true => Ok(Pace::Ended),
             false if is_in_step => Ok(Pace::Working),
-            false => cluster.advance(),
+            false => grid.launch.take_turn(|| cluster.advance()),
         };
         let epoch = grid.epoch.load(SeqCst);
         let mut best = Pace::Endless;
@@ -118,7 +121,10 @@ impl<'a> Worker<'a> {
             }
             best = Pace::Ended;
         }
-        self.has_moved |= best > Pace::Stuck;
+        if best > Pace::Stuck {
+            self.has_moved = true;
+            self.resume();
+        }
         self.passes_in_step.take_if(|_| best < Pace::Working);
         if best == Pace::Ended && (self.claimed.is_empty() || grid.launch.must_stop()) {
             self.report_progress();
@@ -126,7 +132,7 @@ impl<'a> Worker<'a> {
         let wanted = if matches!(best, Pace::Stuck | Pace::Waiting) { self.resident.len() } else { 0 };
         let admitted = (0..wanted).filter(|_| self.admit()).count();
         if best <= Pace::Stuck && admitted == 0 {
-            self.note_stuck(epoch);
+            self.note_stuck(epoch, best);
         }
         true
     }
@@ -189,7 +195,7 @@ impl<'a> Worker<'a> {
     }
 
     /// All its clusters were stuck in a pass that began in `epoch`.
-    fn note_stuck(&mut self, epoch: u64) {
+    fn note_stuck(&mut self, epoch: u64, pace: Pace) {
         let grid = self.grid;
         if std::mem::take(&mut self.has_moved) {
             grid.epoch.fetch_add(1, SeqCst);
@@ -201,19 +207,30 @@ impl<'a> Worker<'a> {
         }
         let others = if ledger.stuck.1 == epoch { ledger.stuck.0 } else { 0 };
         ledger.stuck = (others + usize::from(self.stuck_in.replace(epoch) != Some(epoch)), epoch);
-        let is_deadlock = ledger.stuck.0 == ledger.workers;
+        let are_all_stuck = ledger.stuck.0 == ledger.workers;
+        ledger.polled_in =
+            if pace == Pace::Stuck && grid.launch.program.polls { Some(epoch) } else { ledger.polled_in };
+        let is_polling = ledger.polled_in == Some(epoch);
         drop(ledger);
-        if is_deadlock {
+        self.waits_for_others |= are_all_stuck && is_polling;
+        if are_all_stuck && !(is_polling && grid.observer.wait_for_others()) {
             grid.abandon(
                 self.resident[0].stalled(ErrorKind::Deadlock, "for ever, with no thread left to end its wait"),
             );
         }
         thread::yield_now();
     }
+
+    fn resume(&mut self) {
+        if std::mem::take(&mut self.waits_for_others) {
+            self.grid.observer.resume();
+        }
+    }
 }
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
+        self.resume();
         let mut ledger = self.grid.ledger();
         ledger.workers -= 1;
         self.grid.epoch.fetch_add(1, SeqCst);

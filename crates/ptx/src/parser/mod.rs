@@ -126,7 +126,7 @@ impl<'a> Parser<'a> {
 
     fn function(&mut self, linkage: Linkage, files: &mut Vec<(u32, String)>) -> Result<Function> {
         let is_kernel = self.advance()?.text == b".entry";
-        self.skip_attribute()?;
+        self.attributes()?;
         let results = self.parameters()?;
         let name = self.name()?;
         let span = self.previous;

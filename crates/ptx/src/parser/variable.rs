@@ -21,6 +21,7 @@ struct Head {
     vector: u32,
     align: u32,
     is_pointer: bool,
+    is_managed: bool,
 }
 
 /// An address in an initialiser.
@@ -46,17 +47,18 @@ impl Parser<'_> {
         self.declarator(head)
     }
 
-    /// Skips `.attribute(.managed)` and its like.
-    pub(super) fn skip_attribute(&mut self) -> Result<bool> {
-        let found = self.eat(".attribute")?;
-        if found {
-            self.expect("(")?;
-            self.closed_by(")", |parser| {
-                parser.advance()?;
-                if parser.eat("(")? { parser.skip_past(")") } else { Ok(()) }
-            })?;
+    /// Reads any `.attribute(...)`, and says whether that has `.managed`. The others change nothing here.
+    pub(super) fn attributes(&mut self) -> Result<Option<bool>> {
+        if !self.eat(".attribute")? {
+            return Ok(None);
         }
-        Ok(found)
+        self.expect("(")?;
+        let mut is_managed = false;
+        self.closed_by(")", |parser| {
+            is_managed |= parser.advance()?.as_str() == ".managed";
+            if parser.eat("(")? { parser.skip_past(")") } else { Ok(()) }
+        })?;
+        Ok(Some(is_managed))
     }
 
     fn head(&mut self, linkage: Linkage) -> Result<Head> {
@@ -66,8 +68,10 @@ impl Parser<'_> {
         let mut vector = 1;
         let mut align = None;
         let mut is_pointer = false;
+        let mut is_managed = false;
         while self.token.kind == Kind::Directive {
-            if self.skip_attribute()? {
+            if let Some(has_managed) = self.attributes()? {
+                is_managed |= has_managed;
                 continue;
             }
             let token = self.advance()?;
@@ -87,7 +91,7 @@ impl Parser<'_> {
             }
         }
         let ty = ty.ok_or_else(|| self.expected("a type"))?;
-        Ok(Head { linkage, space, ty, vector, align: align.unwrap_or(ty.bytes() * vector), is_pointer })
+        Ok(Head { linkage, space, ty, vector, align: align.unwrap_or(ty.bytes() * vector), is_pointer, is_managed })
     }
 
     fn alignment(&mut self) -> Result<u32> {
@@ -110,7 +114,7 @@ impl Parser<'_> {
             lengths.push(if self.at("]") { 0 } else { self.integer()? as u64 });
             self.expect("]")?;
         }
-        let Head { linkage, space, ty, vector, align, is_pointer } = head;
+        let Head { linkage, space, ty, vector, align, is_pointer, is_managed } = head;
         let is_array = !lengths.is_empty();
         lengths.extend((vector > 1).then_some(u64::from(vector)));
         // The size of the whole, of a row, and so on down to one element.
@@ -134,6 +138,7 @@ impl Parser<'_> {
             size,
             align,
             is_pointer,
+            is_managed,
             numbered,
             bytes,
             relocations,

@@ -1,8 +1,5 @@
 //! Memory that the host and kernels both use, at one address.
 
-// It hands out raw memory, which C writes.
-#![allow(unsafe_code)]
-
 use std::alloc::{Layout, alloc, dealloc};
 use std::ptr::NonNull;
 
