@@ -3,6 +3,7 @@
 use warpsmith_base::{Diagnostic, Sources};
 use warpsmith_device::ErrorKind;
 use warpsmith_fatbin::NoPtx;
+use warpsmith_ffi_base::Null;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -69,6 +70,12 @@ pub struct LoadError {
 /// Refuses an argument that is not valid.
 pub fn ensure(is_valid: bool) -> Result {
     if is_valid { Ok(()) } else { Err(Error::InvalidValue) }
+}
+
+impl From<Null> for Error {
+    fn from(Null: Null) -> Error {
+        Error::InvalidValue
+    }
 }
 
 impl From<ErrorKind> for Fault {

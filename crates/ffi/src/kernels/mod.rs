@@ -6,18 +6,12 @@ pub mod verdict;
 
 pub use image::unsized_image;
 pub use settings::settings_from_environment;
-use warpsmith_driver::{Error, Reporter};
+use warpsmith_driver::Reporter;
 use warpsmith_ptx::Kernel;
 use warpsmith_runtime::Observer;
 
 pub use crate::environment::variable;
 use crate::{In, Null, report};
-
-impl From<Null> for Error {
-    fn from(Null: Null) -> Error {
-        Error::InvalidValue
-    }
-}
 
 /// The bytes of a kernel's arguments, given the address of each.
 pub fn arguments_at(addresses: In<In<u8>>, kernel: &Kernel) -> Result<Vec<Vec<u8>>, Null> {
