@@ -2,7 +2,7 @@
 
 use warpsmith_driver::process::{wait, with_stream};
 use warpsmith_driver::{
-    Address, Call, Command, ContextId, Driver, Error, Result, Rows, StreamId, Unified, Wait, ensure,
+    Address, ArrayId, Call, Command, ContextId, Driver, Error, Result, Rows, StreamId, Unified, Wait, ensure,
 };
 use warpsmith_ffi::{In, Out};
 
@@ -19,7 +19,7 @@ struct Source {
     host: Unified,
     /// The memory type says whether it may be an address of the host's.
     device: Unified,
-    _array: usize,
+    array: ArrayId,
 }
 
 #[derive(Clone, Copy)]
@@ -50,14 +50,14 @@ struct Shaped<End, const N: usize> {
 }
 
 impl End3d {
-    fn rows(self) -> Result<Rows> {
+    fn rows(self, driver: &Driver, extent: [u64; 3]) -> Result<Rows> {
         ensure(self.level == 0)?;
-        let Source { memory_type, host, device, .. } = self.source;
+        let Source { memory_type, host, device, array } = self.source;
         let start = match memory_type {
             MEMORY_HOST if host.number() != 0 => Address::Unified(host),
             MEMORY_UNIFIED if device.number() != 0 => Address::Unified(device),
             MEMORY_DEVICE => Address::Device(device.number()),
-            MEMORY_ARRAY => return Err(Error::NotSupported),
+            MEMORY_ARRAY => return driver.rows_of_array(array, self.origin, extent),
             _ => return Err(Error::InvalidValue),
         };
         Ok(Rows { start, origin: self.origin, pitch: self.pitch, height: self.height })
@@ -100,10 +100,12 @@ fn copy_between(to: (u64, ContextId), from: (u64, ContextId), size: usize, strea
 }
 
 fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: Option<StreamId>) -> Result {
-    transfer(stream, |_| match description.read()?.into() {
+    transfer(stream, |driver| match description.read()?.into() {
         // The ends of an empty copy need make no sense.
         Shaped { extent, .. } if extent.contains(&0) => Ok(Command::Nothing),
-        Shaped { from, to, extent } => Ok(Command::CopyBox { from: from.rows()?, to: to.rows()?, extent }),
+        Shaped { from, to, extent } => {
+            Ok(Command::CopyBox { from: from.rows(driver, extent)?, to: to.rows(driver, extent)?, extent })
+        }
     })
 }
 

@@ -13,6 +13,7 @@
 #[macro_use]
 mod entry;
 
+mod array;
 mod context;
 mod copy;
 mod device;
@@ -20,6 +21,7 @@ mod event;
 mod fill;
 mod function;
 mod init;
+mod ipc;
 mod jit;
 mod launch;
 mod link;
@@ -28,6 +30,10 @@ mod memory;
 mod module;
 mod pointer;
 mod pool;
+mod reference;
+mod staged_launch;
 mod status;
 mod stream;
+mod texture;
 mod unsupported;
+mod virtual_memory;

@@ -48,6 +48,12 @@ fn exported(name: &str) -> Option<usize> {
         pointer::address_of,
         pool::address_of,
         stream::address_of,
+        crate::array::address_of,
+        crate::ipc::address_of,
+        crate::reference::address_of,
+        crate::staged_launch::address_of,
+        crate::texture::address_of,
+        crate::virtual_memory::address_of,
         crate::unsupported::address_of,
     ];
     modules.into_iter().find_map(|address_of| address_of(name))

@@ -1,7 +1,7 @@
 //! Questions about an address, and advice on managed memory. That never moves here, so the advice is only checked.
 
 use warpsmith_driver::process::{current, with_context, with_driver, with_stream};
-use warpsmith_driver::{Allocation, AllocationKind, Error, Result, StreamId, ensure};
+use warpsmith_driver::{Allocation, AllocationKind, Driver, Error, Result, StreamId, ensure};
 use warpsmith_ffi::{In, Out};
 
 // `CUpointer_attribute`
@@ -45,7 +45,7 @@ const SET_ACCESSED_BY: u32 = 5;
 const UNSET_ACCESSED_BY: u32 = 6;
 
 /// Writes a `CUpointer_attribute`, in the type that it has. An address that is in no allocation gets the null answer.
-fn answer(which: u32, address: u64, allocation: Option<Allocation>, out: Out<u8>) -> Result {
+fn answer(driver: &mut Driver, which: u32, address: u64, allocation: Option<Allocation>, out: Out<u8>) -> Result {
     let kind = allocation.map(|allocation| allocation.kind);
     let wide = |value: Option<u64>| out.cast().write(value.unwrap_or(0));
     let narrow = |value: Option<u32>| out.cast().write(value.unwrap_or(0));
@@ -58,32 +58,38 @@ fn answer(which: u32, address: u64, allocation: Option<Allocation>, out: Out<u8>
         BUFFER_ID | BLOCK_ID => wide(allocation.map(|allocation| allocation.id)),
         IS_MANAGED => narrow(kind.map(|kind| kind.is_managed().into())),
         DEVICE_ORDINAL => out.cast().write(if allocation.is_some() { 0 } else { DEVICE_INVALID }),
+        RANGE_START if let Some(reserved) = driver.reservation_holding(address) => wide(Some(reserved.start)),
+        RANGE_SIZE if let Some(reserved) = driver.reservation_holding(address) => {
+            wide(Some(reserved.end - reserved.start))
+        }
+        ACCESS_FLAGS if let Ok(access) = driver.access_at(address) => narrow(Some(access as u32)),
         RANGE_START | MAPPING_START => wide(allocation.map(|allocation| allocation.start)),
         RANGE_SIZE | MAPPING_SIZE => wide(allocation.map(|allocation| allocation.size)),
         ACCESS_FLAGS => narrow(allocation.map(|_| READ_AND_WRITE)),
         POOL => wide(if let Some(AllocationKind::Pooled(pool)) = kind { Some(pool.0 as u64) } else { None }),
         // The booleans: whether it is mapped, and what it is capable of. Callers give them one byte or four.
         IS_MAPPED => out.write(allocation.is_some().into()),
-        IS_IPC_CAPABLE | IS_RDMA_CAPABLE | CAN_DECOMPRESS => out.write(0),
-        HANDLE_TYPES => narrow(None),
+        IS_IPC_CAPABLE => out.write((kind == Some(AllocationKind::Device)).into()),
+        IS_RDMA_CAPABLE | CAN_DECOMPRESS => out.write(0),
+        HANDLE_TYPES => narrow(Some(driver.is_exportable_at(address).into())),
         _ => Err(Error::InvalidValue),
     }
 }
 
 /// `CUmemLocation`
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
-struct Location {
+pub struct Location {
     kind: u32,
     id: i32,
 }
 
 impl Location {
-    fn of_device(device: i32) -> Location {
+    pub fn of_device(device: i32) -> Location {
         Location { kind: if device == DEVICE_CPU { LOCATION_HOST } else { LOCATION_DEVICE }, id: device }
     }
 
-    fn check(self) -> Result {
+    pub fn check(self) -> Result {
         match self.kind {
             LOCATION_DEVICE if self.id != 0 => Err(Error::InvalidDevice),
             LOCATION_HOST_NODE => ensure(self.id >= 0),
@@ -124,14 +130,14 @@ entry_points! {
             }
             let allocation = driver.allocation_holding(address).ok_or(Error::InvalidValue)?;
             ensure(which != HOST_POINTER || allocation.kind.is_host_visible())?;
-            answer(which, address, Some(allocation), out)
+            answer(driver, which, address, Some(allocation), out)
         })
     }
 
     fn cuPointerGetAttributes(count: u32, which: In<u32>, outs: In<Out<u8>>, address: u64) {
         with_driver(|driver| {
             let found = driver.allocation_holding(address);
-            (0..count as usize).try_for_each(|index| answer(which.at(index)?, address, found, outs.at(index)?))
+            (0..count as usize).try_for_each(|index| answer(driver, which.at(index)?, address, found, outs.at(index)?))
         })
     }
 

@@ -169,6 +169,16 @@ impl Memory {
         }
     }
 
+    /// Puts other bytes behind one of the device's own allocations. Older views keep those that they had.
+    ///
+    /// # Safety
+    /// There are as many bytes, aligned to 64, and they stay valid for as long as their owner lives.
+    pub unsafe fn move_to(&mut self, address: u64, host: *mut u8, owner: Owner) {
+        let mapping = &mut self.mappings_mut().slots[slot(address)];
+        mapping.region.host = host;
+        mapping.about_mut().owner = Some(owner);
+    }
+
     /// For the launches from here on. A heap is made at the first launch from a module that calls `malloc`.
     pub fn choose_heap(&mut self, choice: HeapChoice) {
         self.heap_choice = choice;

@@ -207,8 +207,7 @@ pub struct Sampler {
     pub has_normalised_coordinates: bool,
     /// Whether filtering reaches across the edges of a cube.
     pub is_seamless: bool,
-    /// Kept for the program to ask. Filtering is always isotropic.
-    pub max_anisotropy: u8,
+    pub padding: u8,
 }
 
 /// What lies beyond the edge.

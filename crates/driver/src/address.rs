@@ -70,7 +70,7 @@ impl Address {
 
 impl Rows {
     /// For a box of one row.
-    pub(crate) fn single(start: Address) -> Rows {
+    pub fn single(start: Address) -> Rows {
         Rows { start, origin: [0; 3], pitch: 0, height: 0 }
     }
 

@@ -39,6 +39,13 @@ pub enum AllocationKind {
         flags: u32,
     },
     Registered,
+    Array,
+    /// Of a texture or a surface object.
+    Descriptor,
+    /// A mapping of virtual memory.
+    Mapped,
+    /// Another process's allocation.
+    Imported,
 }
 
 #[derive(Default)]
@@ -59,13 +66,17 @@ impl AllocationKind {
     }
 
     /// What reports of faults call it.
-    fn label(self) -> &'static str {
+    pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Device | Self::Variable(_) => "a buffer from cuMemAlloc",
             Self::Pooled(_) => "a buffer from cuMemAllocAsync",
             Self::Managed | Self::ManagedVariable(_) => "a buffer from cuMemAllocManaged",
             Self::Pinned { .. } => "a buffer from cuMemHostAlloc",
             Self::Registered => "memory given to cuMemHostRegister",
+            Self::Array => "a CUDA array",
+            Self::Descriptor => "a texture or surface object",
+            Self::Mapped => "memory from cuMemMap",
+            Self::Imported => "a buffer from cuIpcOpenMemHandle",
         }
     }
 }
@@ -123,7 +134,16 @@ impl Allocations {
             true => AllocationKind::ManagedVariable(module),
             false => AllocationKind::Variable(module),
         };
+        self.list(start, size, kind, context);
+    }
+
+    /// For bytes that something else has put in memory.
+    pub fn list(&mut self, start: u64, size: u64, kind: AllocationKind, context: Option<ContextId>) {
         self.0.entry(start).or_insert_with(|| Allocation::new(start, size, kind, context));
+    }
+
+    pub fn unlist(&mut self, start: u64) {
+        self.0.remove(&start);
     }
 
     pub fn forget_variables(&mut self, module: ModuleId) {

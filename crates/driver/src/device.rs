@@ -3,12 +3,14 @@
 use warpsmith_ptx::Gpu;
 
 use crate::error::{Error, Result, ensure};
+use crate::textures::limits;
 
 pub const DRIVER_VERSION: i32 = 12090;
 pub const NAME: &str = "Warpsmith CPU";
 pub const UUID: [u8; 16] = *b"warpsmith-cpu-00";
 pub const PCI_ADDRESS: &str = "0000:00:00.0";
 pub const PITCH_ALIGNMENT: u64 = 512;
+pub const MAX_LINEAR_TEXELS: u32 = limits::LINEAR_WIDTH;
 pub(crate) const MAX_PITCH: u64 = i32::MAX as u64;
 /// The compute capability that it claims, unless the settings name another.
 pub(crate) const DEFAULT_SM: u8 = 80;
@@ -29,11 +31,9 @@ pub fn attribute(which: u32, gpu: &Gpu) -> Result<i32> {
         13 => 1_000_000,                             // The clock in kHz: the machine's counts nanoseconds.
         36 => 1_000_000,                             // The memory's clock.
         37 => 128,                                   // The width of the memory's bus.
-        51 => 32,                                    // The alignment of a texture's pitch.
         87 => 2,                                     // How much faster `f32` is than `f64`.
         131 | 134 => return Ok(-1),                  // NUMA nodes.
         11 => MAX_PITCH as u32,
-        14 | 30 => PITCH_ALIGNMENT as u32,
         16 => gpu.multiprocessors,
         38 => gpu.l2_bytes,
         39 => gpu.threads_per_multiprocessor,
@@ -50,7 +50,9 @@ pub fn attribute(which: u32, gpu: &Gpu) -> Result<i32> {
         19 | 41 | 83 | 86 | 89 | 91 | 99 | 101 => 1,
         // Memory pools, and 64-bit values in streams.
         115 | 122 | 123 => 1,
-        _ => 0,
+        // Virtual memory, its export as a file descriptor, and events that processes share.
+        102 | 103 | 125 => 1,
+        _ => limits::attribute(which).unwrap_or(0),
     };
     Ok(value as i32)
 }

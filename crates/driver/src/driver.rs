@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use warpsmith_base::Handles;
 use warpsmith_device::Memory;
+use warpsmith_device::texture::HandleKind;
 use warpsmith_ptx::Gpu;
 
 use crate::address::is_host_address;
@@ -18,8 +19,10 @@ use crate::limits::Limit;
 use crate::modules::{Code, Modules};
 use crate::pools::Pools;
 use crate::settings::{Reporter, Settings};
+use crate::sharing::{Ipc, VirtualMemory};
 use crate::streams::{Queue, Stream, Streams};
 use crate::task::Job;
+use crate::textures::Textures;
 use crate::watch::Watch;
 use crate::work::{Point, Wait, Work};
 
@@ -37,6 +40,9 @@ pub struct Driver {
     /// Contexts share its one address space.
     pub(crate) memory: Memory,
     pub(crate) allocations: Allocations,
+    pub(crate) textures: Textures,
+    pub(crate) virtual_memory: VirtualMemory,
+    pub(crate) ipc: Ipc,
     pub(crate) work: Work<Job>,
     /// As on a GPU, what kernels print appears when the host next waits.
     pub(crate) printed: Vec<u8>,
@@ -58,6 +64,9 @@ impl Driver {
             events: Handles::new(),
             memory: Memory::default(),
             allocations: Allocations::default(),
+            textures: Textures::default(),
+            virtual_memory: VirtualMemory::default(),
+            ipc: Ipc::default(),
             work: Work::new(),
             printed: Vec::new(),
             watch: settings.sanitizes.then(|| Watch::new(Arc::clone(&reporter))),
@@ -88,6 +97,7 @@ impl Driver {
         self.flush_printed();
         self.memory.free_heap(context.0 as u64)?;
         self.streams.destroy_all_of(context);
+        self.textures.forget_context(context);
         self.events.retain(|_, event| event.context != context);
         self.modules.owned_by(context).into_iter().try_for_each(|module| self.unload(module))?;
         let owned = self.allocations.iter().filter(|allocation| allocation.dies_with(context));
@@ -165,6 +175,7 @@ impl Driver {
     pub(crate) fn release(&mut self, start: u64) -> Result {
         self.watch.iter().for_each(|watch| watch.leave_pages_of(start));
         let allocation = self.allocations.release(&mut self.memory, start)?;
+        self.ipc.forget(start);
         if let AllocationKind::Pooled(pool) = allocation.kind {
             self.pools.take_back(pool, allocation.size);
         }
@@ -229,6 +240,7 @@ impl Driver {
     pub fn unload(&mut self, id: ModuleId) -> Result {
         let module = self.modules.remove(id)?;
         self.allocations.forget_variables(id);
+        self.textures.forget_module(id);
         for address in module.code.machine.allocations() {
             self.watch.iter().for_each(|watch| watch.leave_pages_of(address));
         }
@@ -238,7 +250,8 @@ impl Driver {
     /// The address and the size of a global or constant variable.
     pub fn variable(&mut self, id: ModuleId, name: &str) -> Result<(u64, u64)> {
         let module = self.modules.get(id)?;
-        let (address, size) = module.code.machine.variable(name).ok_or(Error::NotFound)?;
+        let found = module.code.machine.variable(name);
+        let (address, size) = found.filter(|(at, _)| HandleKind::of_reference(*at).is_none()).ok_or(Error::NotFound)?;
         self.allocations.add_variable(address, size, id, module.context);
         Ok((address, size))
     }
@@ -313,6 +326,7 @@ impl Driver {
     }
 
     pub fn work_before(&mut self, event: EventId) -> Result<Wait> {
+        self.follow_recording(event)?;
         let event = self.event(event)?;
         Ok(Wait { points: Vec::from_iter(event.point()), context: Some(event.context) })
     }

@@ -5,16 +5,17 @@ use std::time::Instant;
 
 use crate::error::{Error, Result, ensure};
 use crate::ids::ContextId;
+use crate::sharing::SharedEvent;
 use crate::work::Point;
 
-const DISABLE_TIMING: u32 = 2;
+pub(crate) const DISABLE_TIMING: u32 = 2;
 const INTERPROCESS: u32 = 4;
 const ALL_FLAGS: u32 = 7;
 
 pub struct Event {
     pub(crate) context: ContextId,
     is_timed: bool,
-    is_interprocess: bool,
+    pub(crate) shared: Option<SharedEvent>,
     recording: Option<(Point, Time)>,
 }
 
@@ -27,12 +28,13 @@ impl Event {
         let is_timed = flags & DISABLE_TIMING == 0;
         let is_interprocess = flags & INTERPROCESS != 0;
         ensure(flags <= ALL_FLAGS && !(is_timed && is_interprocess))?;
-        Ok(Event { context, is_timed, is_interprocess, recording: None })
+        let shared = is_interprocess.then(SharedEvent::new).transpose()?;
+        Ok(Event { context, is_timed, shared, recording: None })
     }
 
     /// Whether it is neither timed nor shared between processes.
     pub fn is_only_for_order(&self) -> bool {
-        !self.is_timed && !self.is_interprocess
+        !self.is_timed && self.shared.is_none()
     }
 
     pub(crate) fn record(&mut self, point: Point, time: Time) {

@@ -8,6 +8,7 @@ use warpsmith_ptx::{Gpu, Resources, Space, syntax};
 use crate::device::has_cooperative_launches;
 use crate::error::{Error, Result, ensure};
 use crate::ids::ModuleId;
+use crate::staged_launch::StagedLaunch;
 
 const WARP_SIZE: i32 = 32;
 
@@ -23,6 +24,7 @@ pub struct Function {
     /// What the PTX was written for.
     pub ptx_sm: u8,
     pub gpu: &'static Gpu,
+    pub staged: StagedLaunch,
     max_dynamic_shared: i32,
     carveout: i32,
 }
@@ -44,6 +46,7 @@ impl Function {
             local_bytes: narrow(resources.local_bytes),
             ptx_sm: module.sm(),
             gpu,
+            staged: StagedLaunch::default(),
             max_dynamic_shared: (Gpu::DEFAULT_SHARED_BYTES as i32 - narrow(resources.shared_bytes)).max(0),
             carveout: -1,
         });

@@ -16,7 +16,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ContextId, EventId, FunctionId, ModuleId, PoolId, StreamId);
+ids!(ArrayId, ContextId, EventId, FunctionId, ModuleId, PhysicalId, PoolId, ReferenceId, StreamId);
 
 impl ContextId {
     pub const NULL: ContextId = ContextId(0);

@@ -5,7 +5,7 @@
 //! 1. [`process`] has the one driver that C's calls reach, and each thread's current context.
 //! 2. [`SharedDriver`] keeps a driver behind a lock, with the threads that do its work and the host's waits for them.
 //! 3. `submit` checks a [`Command`] and puts it after what it has to follow. `progress` starts and ends it.
-//! 4. [`Driver`] owns the tables, and does what involves several of them.
+//! 4. [`Driver`] owns the tables, and does what involves several of them. `textures` and `sharing` add their own.
 //! 5. `task` copies, fills and runs kernels, with no lock. `watch` finds races between tasks, and with the host.
 //! 6. The tables of contexts, allocations, pools, modules, streams, events and work name each other's entries by id.
 
@@ -28,10 +28,13 @@ pub mod process;
 mod progress;
 mod settings;
 mod shared;
+mod sharing;
+mod staged_launch;
 mod stall;
 mod streams;
 mod submit;
 mod task;
+mod textures;
 mod watch;
 mod work;
 
@@ -43,13 +46,17 @@ pub use driver::Driver;
 pub use error::{Error, Fault, LoadError, Result, ensure};
 pub use events::Event;
 pub use function::Function;
-pub use ids::{ContextId, EventId, FunctionId, ModuleId, PoolId, StreamId};
+pub use ids::{ArrayId, ContextId, EventId, FunctionId, ModuleId, PhysicalId, PoolId, ReferenceId, StreamId};
 pub use limits::Limit;
 pub use link::{InputKind, Link};
 pub use modules::{Module, Modules};
 pub use pools::{Pool, Pools};
 pub use settings::{Reporter, Settings};
 pub use shared::SharedDriver;
+pub use sharing::{Access, GRANULARITY, IpcHandle};
+pub use staged_launch::StagedLaunch;
 pub use streams::{Queue, Stream};
 pub use submit::Call;
+pub use textures::{Array, ArrayShape, Format, Object, Reference, Resource, Sampling, View};
+pub use warpsmith_device::texture::HandleKind;
 pub use work::Wait;

@@ -24,6 +24,12 @@ static WAITING_HOST_THREADS: AtomicUsize = AtomicUsize::new(0);
 static BUSY_TASKS: AtomicUsize = AtomicUsize::new(0);
 /// How often each thread that polls in vain has tried, by its id.
 static POLLERS: Mutex<BTreeMap<i32, u64>> = Mutex::new(BTreeMap::new());
+/// Whether memory may be changed by another process, of which nothing is known.
+static HAS_OTHER_PROCESS: AtomicBool = AtomicBool::new(false);
+
+pub fn note_other_process() {
+    HAS_OTHER_PROCESS.store(true, Ordering::Relaxed);
+}
 
 pub fn note_activity() {
     ACTIVITY.fetch_add(1, Ordering::Relaxed);
@@ -106,7 +112,7 @@ impl Lull {
     }
 
     fn is_final(&mut self, is_host_visible: bool) -> bool {
-        if self.last_look.elapsed() < TIME_BETWEEN_LOOKS {
+        if self.last_look.elapsed() < TIME_BETWEEN_LOOKS || HAS_OTHER_PROCESS.load(Ordering::Relaxed) {
             return false;
         }
         let tries = locked(&POLLERS).clone();

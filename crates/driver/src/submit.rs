@@ -96,12 +96,13 @@ impl Driver {
                 if self.event(event)?.context != queue.context {
                     return Err(Error::InvalidHandle);
                 }
+                let after = self.announce_recording(queue, event, after)?;
                 let time = Time::default();
                 let point = self.enqueue(queue, Task::Mark(Some(Arc::clone(&time))), after);
                 self.event(event)?.record(point.clone(), time);
                 return Ok(point);
             }
-            Command::WaitForEvent(event) => after.extend(self.event(event)?.point()),
+            Command::WaitForEvent(event) => after.extend(self.work_before(event)?.points),
             _ => {}
         }
         let task = self.prepare(queue.context, command)?;
@@ -193,8 +194,10 @@ impl Driver {
             return Ok(Task::Mark(None));
         }
         let allocation = self.allocations.holding_mut(address)?;
-        let is_right_kind =
-            matches!(allocation.kind, AllocationKind::Device | AllocationKind::Pooled(_) | AllocationKind::Managed);
+        let is_right_kind = matches!(
+            allocation.kind,
+            AllocationKind::Device | AllocationKind::Pooled(_) | AllocationKind::Managed | AllocationKind::Descriptor
+        );
         ensure(allocation.start == address && is_right_kind && !allocation.is_given_back)?;
         allocation.is_given_back = true;
         Ok(Task::Free(address..address + allocation.size))
@@ -210,7 +213,8 @@ impl Driver {
         let limits = &self.contexts.get(id)?.limits;
         let heap = HeapChoice { context: id.0 as u64, size: limits[Limit::Heap] };
         let stack_bytes = limits[Limit::Stack] as u32;
-        let launch = Launch { grid, block, shared, arguments, stack_bytes, ..self.settings.launch() };
+        let references = self.bound_references(function.module);
+        let launch = Launch { grid, block, shared, arguments, stack_bytes, references, ..self.settings.launch() };
         launch.check(&function.kernel).map_err(|error| self.refusal(error))?;
         ensure(shared <= function.max_dynamic_shared() as u32)?;
         if is_cooperative {
