@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use warpsmith_base::{Handle, Handles};
 use warpsmith_driver::process::{with_context, with_driver};
-use warpsmith_driver::{Driver, Error, InputKind, Link, Result, ensure};
+use warpsmith_driver::{Error, InputKind, Link, Result, ensure};
 use warpsmith_ffi::{In, Out, Text, lock};
 
 use crate::jit::{Jit, check_input_options};
@@ -29,12 +29,12 @@ struct LinkState {
     linked: Vec<u8>,
 }
 
-fn with_link(handle: Handle, body: impl FnOnce(&mut Driver, &mut LinkState) -> Result) -> Result {
-    with_driver(|driver| body(driver, lock(&LINKS).get_mut(&handle).ok_or(Error::InvalidHandle)?))
+fn with_link(handle: Handle, body: impl FnOnce(&mut LinkState) -> Result) -> Result {
+    with_driver(|_| body(lock(&LINKS).get_mut(&handle).ok_or(Error::InvalidHandle)?))
 }
 
 fn add(handle: Handle, kind: u32, name: &str, bytes: &[u8]) -> Result {
-    with_link(handle, |_, LinkState { link, jit, .. }| {
+    with_link(handle, |LinkState { link, jit, .. }| {
         ensure(!bytes.is_empty())?;
         match kind {
             INPUT_CUBIN | INPUT_FATBIN => jit.run(|| link.add(InputKind::Binary, name, bytes))?,
@@ -72,7 +72,7 @@ entry_points! {
 
     /// The result is the link's, until that is destroyed.
     fn cuLinkComplete(handle: Handle, out: Out<*const u8>, size: Out<usize>) {
-        with_link(handle, |driver, LinkState { link, jit, linked }| {
+        with_link(handle, |LinkState { link, jit, linked }| {
             *linked = jit.run(|| link.complete())?;
             linked.push(0);
             size.offer(linked.len());

@@ -381,6 +381,7 @@ fn a_host_function_is_called_and_may_not_call_back() {
     let cuda = Cuda::new();
     let mut data = (cuda, 0);
     ok!(cuda, cuLaunchHostFunc(NULL, on_host as *const (), &mut data));
+    ok!(cuda, cuCtxSynchronize());
     assert_eq!(data.1, 800);
 }
 

@@ -5,6 +5,7 @@ mod chart;
 mod growth;
 mod headline;
 mod kernels;
+mod launch;
 mod mlir;
 mod nvvm;
 mod real;
@@ -59,6 +60,8 @@ enum Part {
     Amd,
     /// `run` on the CPU, beside scalar C
     Run,
+    /// An empty launch through the driver, beside waking a thread
+    Launch,
     /// Our libNVVM beside NVIDIA's, on Numba's kernels
     Nvvm,
 }
@@ -79,6 +82,7 @@ impl Part {
             Part::Mlir => &["mlir-opt-22"],
             Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
             Part::Run => &["clang-22", "gcc", "cuda/include"],
+            Part::Launch => &["gcc", "cuda/include"],
             Part::Nvvm => &["cuda/nvvm/lib64/libnvvm.so"],
         }
     }
@@ -135,6 +139,7 @@ impl Bench {
             Part::Quality => corpus.quality()?,
             Part::Growth => growth::run(workshop)?,
             Part::Run => run::run(workshop)?,
+            Part::Launch => launch::run(workshop)?,
             Part::Nvvm => nvvm::run(workshop, self.python.as_deref().context("no --python")?)?,
         }
         Ok(Vec::new())
