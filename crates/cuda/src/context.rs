@@ -3,7 +3,7 @@
 use warpsmith_driver::process::{
     current, pop_current, push_current, wait, wait_for_all_work, with_context, with_current, with_device, with_driver,
 };
-use warpsmith_driver::{Context, ContextId, Driver, Error, Limit, Result, Stream, ensure};
+use warpsmith_driver::{Context, ContextId, Driver, Error, Limit, Result, Stream, Wait, ensure};
 use warpsmith_ffi::{In, Out};
 
 /// That of the `_v2` entry points, which every context has had since CUDA 3.2.
@@ -38,6 +38,10 @@ fn destroy(driver: &mut Driver, context: ContextId) -> Result {
         pop_current();
     }
     Ok(())
+}
+
+fn all_work_of(driver: &mut Driver, context: ContextId) -> Result<Wait> {
+    driver.check_context_uncaptured(context).map(|()| driver.work_of(context))
 }
 
 fn refuse_affinities(count: i32) -> Result {
@@ -145,7 +149,7 @@ entry_points! {
     }
 
     fn cuCtxSynchronize() {
-        wait(with_context(|driver, context| Ok(driver.work_of(context)))?)
+        wait(with_context(all_work_of)?)
     }
 
     fn cuCtxResetPersistingL2Cache | cuProfilerStart | cuProfilerStop() {
@@ -153,7 +157,7 @@ entry_points! {
     }
 
     fn cuCtxSynchronize_v2(context: ContextId) {
-        wait(with_given(context, |driver, context| Ok(driver.work_of(context)))?)
+        wait(with_given(context, all_work_of)?)
     }
 
     fn cuCtxGetFlags(out: Out<u32>) {

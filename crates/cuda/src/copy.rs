@@ -32,7 +32,7 @@ struct End2d {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct End3d {
+pub struct End3d {
     origin: [u64; 3],
     level: u64,
     source: Source,
@@ -43,13 +43,33 @@ struct End3d {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Shaped<End, const N: usize> {
+pub struct Shaped<End, const N: usize> {
     from: End,
     to: End,
     extent: [u64; N],
 }
 
+/// `CUDA_MEMCPY3D`
+pub type Copy3d = Shaped<End3d, 3>;
+
 impl End3d {
+    /// The opposite of `rows`.
+    fn describe(driver: &Driver, Rows { start, origin, pitch, height }: Rows) -> End3d {
+        // SAFETY: the addresses are only shown to the program.
+        let unified = |address| unsafe { Unified::new(address) };
+        let nowhere = Source { memory_type: MEMORY_ARRAY, host: unified(0), device: unified(0), array: ArrayId(0) };
+        let is_on_host = |address| driver.allocation_holding(address).is_none_or(|it| it.kind.is_pinned());
+        let source = match start {
+            Address::Unified(host) if is_on_host(host.number()) => Source { memory_type: MEMORY_HOST, host, ..nowhere },
+            Address::Unified(device) => Source { memory_type: MEMORY_UNIFIED, device, ..nowhere },
+            Address::Device(address) => match driver.array_at(address) {
+                Some(array) => Source { array, ..nowhere },
+                None => Source { memory_type: MEMORY_DEVICE, device: unified(address), ..nowhere },
+            },
+        };
+        End3d { origin, level: 0, source, _context: 0, pitch, height }
+    }
+
     fn rows(self, driver: &Driver, extent: [u64; 3]) -> Result<Rows> {
         ensure(self.level == 0)?;
         let Source { memory_type, host, device, array } = self.source;
@@ -64,7 +84,25 @@ impl End3d {
     }
 }
 
-impl From<Shaped<End2d, 2>> for Shaped<End3d, 3> {
+impl Copy3d {
+    pub fn command(self, driver: &Driver) -> Result<Command> {
+        let Shaped { from, to, extent } = self;
+        Ok(Command::CopyBox { from: from.rows(driver, extent)?, to: to.rows(driver, extent)?, extent })
+    }
+
+    /// Gives nothing for a command that is no copy.
+    pub fn describe(driver: &Driver, command: &Command) -> Option<Copy3d> {
+        let (ends, extent) = match *command {
+            Command::Copy { to, from, size } => ([from, to].map(Rows::single), [size as u64, 1, 1]),
+            Command::CopyBox { to, from, extent } => ([from, to], extent),
+            _ => return None,
+        };
+        let [from, to] = ends.map(|rows| End3d::describe(driver, rows));
+        Some(Shaped { from, to, extent })
+    }
+}
+
+impl From<Shaped<End2d, 2>> for Copy3d {
     fn from(Shaped { from, to, extent: [width, height] }: Shaped<End2d, 2>) -> Self {
         let [from, to] = [from, to].map(|End2d { origin: [x, y], source, pitch }| End3d {
             origin: [x, y, 0],
@@ -99,13 +137,11 @@ fn copy_between(to: (u64, ContextId), from: (u64, ContextId), size: usize, strea
     })
 }
 
-fn copy_shaped<T: Copy + Into<Shaped<End3d, 3>>>(description: In<T>, stream: Option<StreamId>) -> Result {
+fn copy_shaped<T: Copy + Into<Copy3d>>(description: In<T>, stream: Option<StreamId>) -> Result {
     transfer(stream, |driver| match description.read()?.into() {
         // The ends of an empty copy need make no sense.
         Shaped { extent, .. } if extent.contains(&0) => Ok(Command::Nothing),
-        Shaped { from, to, extent } => {
-            Ok(Command::CopyBox { from: from.rows(driver, extent)?, to: to.rows(driver, extent)?, extent })
-        }
+        copy => copy.command(driver),
     })
 }
 

@@ -16,7 +16,10 @@ macro_rules! entry_points {
 
         pub fn address_of(name: &str) -> Option<usize> {
             match name {
-                $(stringify!($name) $(| stringify!($alias))* => Some($name as *const () as usize),)*
+                $(
+                    stringify!($name) => Some($name as *const () as usize),
+                    $(stringify!($alias) => Some($alias as *const () as usize),)*
+                )*
                 _ => None,
             }
         }
@@ -72,6 +75,6 @@ mod tests {
     fn a_panic_is_an_error_code() {
         // SAFETY: it takes no pointer.
         assert_eq!(unsafe { [cuTestPanic(1), cuTestPanic_ptsz(0)] }, [Status::UNKNOWN, Status::SUCCESS]);
-        assert_eq!(address_of("cuTestPanic"), address_of("cuTestPanic_ptsz"));
+        assert_eq!(address_of("cuTestPanic_ptsz"), Some(cuTestPanic_ptsz as *const () as usize));
     }
 }

@@ -1,12 +1,19 @@
 //! Events.
 
+use warpsmith_driver::graph::Action;
 use warpsmith_driver::process::{wait, with_context, with_driver, with_stream};
-use warpsmith_driver::{Command, ContextId, EventId, Result, StreamId, ensure};
+use warpsmith_driver::{Command, ContextId, Error, EventId, Result, StreamId};
 use warpsmith_ffi::Out;
 
-/// The one flag of recording an event, and of waiting for one, is for a stream that is being captured.
-fn record(event: EventId, stream: StreamId, flags: u32) -> Result {
-    with_stream(stream, |driver, queue| ensure(flags == 0).and_then(|()| driver.submit(queue, Command::Record(event))))
+/// In a capture, it makes a node of the call. Otherwise events only give the graph its edges.
+const EXTERNAL: u32 = 1;
+
+fn submit(stream: StreamId, command: Command, flags: u32) -> Result {
+    with_stream(stream, |driver, queue| match flags {
+        0 => driver.submit(queue, command),
+        EXTERNAL => driver.capture_node(queue, Action::Command(command)),
+        _ => Err(Error::InvalidValue),
+    })
 }
 
 entry_points! {
@@ -19,18 +26,15 @@ entry_points! {
     }
 
     fn cuEventRecord | cuEventRecord_ptsz(event: EventId, stream: StreamId) {
-        record(event, stream, 0)
+        submit(stream, Command::Record(event), 0)
     }
 
     fn cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(event: EventId, stream: StreamId, flags: u32) {
-        record(event, stream, flags)
+        submit(stream, Command::Record(event), flags)
     }
 
     fn cuStreamWaitEvent | cuStreamWaitEvent_ptsz(stream: StreamId, event: EventId, flags: u32) {
-        with_stream(stream, |driver, queue| {
-            driver.event(event).and(ensure(flags == 0))?;
-            driver.submit(queue, Command::WaitForEvent(event))
-        })
+        submit(stream, Command::WaitForEvent(event), flags)
     }
 
     fn cuCtxRecordEvent(context: ContextId, event: EventId) {

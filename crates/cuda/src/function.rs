@@ -123,6 +123,10 @@ entry_points! {
         })
     }
 
+    fn cuFuncGetParamCount | cuKernelGetParamCount(function: FunctionId, out: Out<usize>) {
+        with_function(function, |function| out.write(function.kernel.parameters.len()))
+    }
+
     fn cuFuncIsLoaded(out: Out<u32>, function: FunctionId) {
         with_function(function, |_| out.write(LOADED))
     }

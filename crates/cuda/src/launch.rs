@@ -9,7 +9,7 @@ use warpsmith_ptx::Kernel;
 const EXTRA_END: usize = 0;
 const EXTRA_BUFFER: usize = 1;
 const EXTRA_BUFFER_SIZE: usize = 2;
-const ATTRIBUTE_COOPERATIVE: u32 = 2;
+pub const ATTRIBUTE_COOPERATIVE: u32 = 2;
 const ATTRIBUTE_CLUSTER_SIZE: u32 = 4;
 const ATTRIBUTE_PROGRAMMATIC_EVENT: u32 = 7;
 const ATTRIBUTE_COMPLETION_EVENT: u32 = 12;
@@ -44,13 +44,13 @@ struct Attribute {
 
 /// The two ways to give a kernel's arguments: the address of each, or a list that leads to all of them in one buffer.
 #[derive(Clone, Copy)]
-struct Arguments {
-    each: In<In<u8>>,
-    extra: Option<In<usize>>,
+pub struct Arguments {
+    pub each: In<In<u8>>,
+    pub extra: Option<In<usize>>,
 }
 
 impl Arguments {
-    fn read(self, kernel: &Kernel) -> Result<Vec<Vec<u8>>> {
+    pub fn read(self, kernel: &Kernel) -> Result<Vec<Vec<u8>>> {
         let Some(extra) = self.extra.filter(|extra| extra.read().is_ok_and(|key| key != EXTRA_END)) else {
             return Ok(arguments_at(self.each, kernel)?);
         };

@@ -1,10 +1,11 @@
 //! Looking things up: an entry point by its name and a version of CUDA, and the name and meaning of a `CUresult`.
 
+use std::sync::Once;
+
 use warpsmith_driver::{Error, Result, ensure};
 use warpsmith_ffi::{In, Out, Text, report};
 
 use crate::status::Status;
-use crate::{context, copy, device, event, fill, function, init, launch, link, memory, module, pointer, pool, stream};
 
 const FOUND: u32 = 0;
 const NOT_FOUND: u32 = 1;
@@ -16,46 +17,47 @@ const PER_THREAD_STREAM: u64 = 2;
 /// From the latest form of a name to its first.
 const SUFFIXES: [&str; 3] = ["_v3", "_v2", ""];
 const RUNTIME_TABLE: u128 = 0x6bd5fb6c_5bf4_e74a_8987_d93912fd9df9;
+const EMBEDDED_RUNTIME: &str = "\
+error: this program holds NVIDIA's runtime library (libcudart), which works only with NVIDIA's own driver
+  note: nvcc links it statically by default, and packages such as CuPy embed it
+  help: rebuild the program with `warpsmith cc`, or with `nvcc -cudart shared`, and run it under `warpsmith exec`";
 
 /// Where a later version has other parameters: the name, the first version of CUDA with each suffix, and that suffix.
 /// Any other name means its latest form.
-const CHANGED: [(&str, &[(i32, &str)]); 9] = [
+const CHANGED: &[(&str, &[(i32, &str)])] = &[
     ("cuCtxCreate", &[(11040, "_v3"), (12050, "_v4")]),
     ("cuCtxGetDevice", &[(13000, "_v2")]),
     ("cuCtxSynchronize", &[(13000, "_v2")]),
     ("cuGetProcAddress", &[(12000, "_v2")]),
+    ("cuGraphAddDependencies", &[(12030, "_v2")]),
+    ("cuGraphAddKernelNode", &[(12000, "_v2")]),
+    ("cuGraphAddNode", &[(12030, "_v2")]),
+    ("cuGraphExecKernelNodeSetParams", &[(12000, "_v2")]),
+    ("cuGraphExecUpdate", &[(12000, "_v2")]),
+    ("cuGraphGetEdges", &[(12030, "_v2")]),
+    ("cuGraphKernelNodeGetParams", &[(12000, "_v2")]),
+    ("cuGraphKernelNodeSetParams", &[(12000, "_v2")]),
+    ("cuGraphNodeGetDependencies", &[(12030, "_v2")]),
+    ("cuGraphNodeGetDependentNodes", &[(12030, "_v2")]),
+    ("cuGraphRemoveDependencies", &[(12030, "_v2")]),
     ("cuLaunchHostFunc", &[(13010, "_v2")]),
     ("cuMemAdvise", &[(12020, "_v2")]),
     ("cuMemPrefetchAsync", &[(12020, "_v2")]),
     ("cuMemcpyBatchAsync", &[(13000, "_v2")]),
+    ("cuStreamBeginCapture", &[(10010, "_v2")]),
+    ("cuStreamGetCaptureInfo", &[(11030, "_v2"), (12030, "_v3")]),
     ("cuStreamGetCtx", &[(12050, "_v2")]),
+    ("cuStreamUpdateCaptureDependencies", &[(12030, "_v2")]),
 ];
 
 fn exported(name: &str) -> Option<usize> {
-    let modules = [
-        address_of,
-        context::address_of,
-        copy::address_of,
-        device::address_of,
-        event::address_of,
-        fill::address_of,
-        function::address_of,
-        init::address_of,
-        launch::address_of,
-        link::address_of,
-        memory::address_of,
-        module::address_of,
-        pointer::address_of,
-        pool::address_of,
-        stream::address_of,
-        crate::array::address_of,
-        crate::ipc::address_of,
-        crate::reference::address_of,
-        crate::staged_launch::address_of,
-        crate::texture::address_of,
-        crate::virtual_memory::address_of,
-        crate::unsupported::address_of,
-    ];
+    macro_rules! of {
+        ($($module:ident)*) => { [$(crate::$module::address_of),*] };
+    }
+    let modules = of!(
+        array capture context copy device event executable fill function graph init ipc launch link lookup memory module
+        node pointer pool reference staged_launch stream texture unsupported values virtual_memory
+    );
     modules.into_iter().find_map(|address_of| address_of(name))
 }
 
@@ -68,8 +70,8 @@ fn first_version(name: &str) -> i32 {
 /// The address, or else why there is none.
 fn resolve(name: &str, version: i32, is_per_thread: bool) -> Result<usize, u32> {
     let with = |suffix: &str| {
-        let per_thread = is_per_thread.then(|| exported(&format!("{name}{suffix}_ptsz")));
-        per_thread.flatten().or_else(|| exported(&format!("{name}{suffix}")))
+        let endings: &[&str] = if is_per_thread { &["_ptsz", "_ptds", ""] } else { &[""] };
+        endings.iter().find_map(|ending| exported(&format!("{name}{suffix}{ending}")))
     };
     match CHANGED.iter().find(|(changed, _)| *changed == name) {
         _ if name.contains('_') => None,
@@ -104,7 +106,8 @@ entry_points! {
     /// NVIDIA's libraries ask for private entry points here. NVRTC does without them, so only the runtime is told of.
     fn cuGetExportTable(_out: usize, table: In<[u8; 16]>) {
         if table.read()? == RUNTIME_TABLE.to_be_bytes() {
-            report("error: NVIDIA's runtime library (libcudart) is not supported: only the driver API is");
+            static TOLD: Once = Once::new();
+            TOLD.call_once(|| report(EMBEDDED_RUNTIME));
         }
         Err(Error::NotSupported)
     }

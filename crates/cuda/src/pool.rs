@@ -8,6 +8,8 @@ const ALLOCATION_PINNED: u32 = 1;
 const LOCATION_DEVICE: u32 = 1;
 const LOCATION_HOST_NODE: u32 = 3;
 const READ_AND_WRITE: u32 = 3;
+/// As a `CUmemAccessDesc`: a location's type and number, and then its access.
+pub const DEVICE_ACCESS: [u32; 3] = [LOCATION_DEVICE, 0, READ_AND_WRITE];
 
 // `CUmemPool_attribute`
 const FIRST_REUSE: usize = 1;
@@ -18,10 +20,10 @@ const MOST_RESERVED: usize = 6;
 const USED: usize = 7;
 const MOST_USED: usize = 8;
 
-/// The start of `CUmemPoolProps`.
+/// `CUmemPoolProps`
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Properties {
+pub struct Properties {
     allocation_type: u32,
     handle_types: u32,
     location_type: u32,
@@ -29,6 +31,27 @@ struct Properties {
     _security: usize,
     /// Zero for no limit.
     max_size: u64,
+    _reserved: [u64; 7],
+}
+
+impl Properties {
+    pub const OF_DEVICE: Properties = Properties {
+        allocation_type: ALLOCATION_PINNED,
+        handle_types: 0,
+        location_type: LOCATION_DEVICE,
+        device: 0,
+        _security: 0,
+        max_size: 0,
+        _reserved: [0; 7],
+    };
+
+    pub fn check(self) -> Result {
+        ensure(matches!(self.location_type, LOCATION_DEVICE | LOCATION_HOST_NODE))?;
+        if self.handle_types != 0 || self.location_type != LOCATION_DEVICE {
+            return Err(Error::NotSupported);
+        }
+        ensure(self.allocation_type == ALLOCATION_PINNED && self.device == 0)
+    }
 }
 
 fn allocate(out: Out<u64>, size: u64, pool: Option<PoolId>, stream: StreamId) -> Result {
@@ -65,11 +88,7 @@ entry_points! {
     fn cuMemPoolCreate(out: Out<PoolId>, properties: In<Properties>) {
         with_driver(|driver| {
             let properties = properties.read()?;
-            ensure(matches!(properties.location_type, LOCATION_DEVICE | LOCATION_HOST_NODE))?;
-            if properties.handle_types != 0 || properties.location_type != LOCATION_DEVICE {
-                return Err(Error::NotSupported);
-            }
-            ensure(properties.allocation_type == ALLOCATION_PINNED && properties.device == 0)?;
+            properties.check()?;
             out.required()?.write(driver.pools.create(Some(properties.max_size).filter(|size| *size != 0)))
         })
     }
@@ -116,11 +135,11 @@ entry_points! {
         with_driver(|driver| driver.pools.get(pool).and_then(|_| out.write(READ_AND_WRITE)))
     }
 
-    /// Each description is a location's type and number, and then its access. The only device cannot lose its own.
+    /// The only device cannot lose its access.
     fn cuMemPoolSetAccess(pool: PoolId, descriptions: In<[u32; 3]>, count: usize) {
         with_driver(|driver| {
             driver.pools.get(pool)?;
-            ensure(descriptions.slice(count)?.iter().all(|access| *access == [LOCATION_DEVICE, 0, READ_AND_WRITE]))
+            ensure(descriptions.slice(count)?.iter().all(|access| *access == DEVICE_ACCESS))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! `CUresult`: its values, their names, and which of the driver's errors is which.
 
-use warpsmith_driver::{Error, Fault};
+use warpsmith_driver::{CaptureError, Error, Fault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -16,6 +16,19 @@ impl From<Error> for Status {
             Error::NotPermitted => Status::NOT_PERMITTED,
             Error::NotSupported => Status::NOT_SUPPORTED,
             Error::NotReady => Status::NOT_READY,
+            Error::IllegalState => Status::ILLEGAL_STATE,
+            Error::LossyQuery => Status::LOSSY_QUERY,
+            Error::OperatingSystem => Status::OPERATING_SYSTEM,
+            Error::GraphUpdateFailure => Status::GRAPH_EXEC_UPDATE_FAILURE,
+            Error::Capture(CaptureError::Unsupported) => Status::STREAM_CAPTURE_UNSUPPORTED,
+            Error::Capture(CaptureError::Invalidated) => Status::STREAM_CAPTURE_INVALIDATED,
+            Error::Capture(CaptureError::Merge) => Status::STREAM_CAPTURE_MERGE,
+            Error::Capture(CaptureError::Unmatched) => Status::STREAM_CAPTURE_UNMATCHED,
+            Error::Capture(CaptureError::Unjoined) => Status::STREAM_CAPTURE_UNJOINED,
+            Error::Capture(CaptureError::Isolation) => Status::STREAM_CAPTURE_ISOLATION,
+            Error::Capture(CaptureError::Implicit) => Status::STREAM_CAPTURE_IMPLICIT,
+            Error::Capture(CaptureError::Event) => Status::CAPTURED_EVENT,
+            Error::Capture(CaptureError::WrongThread) => Status::STREAM_CAPTURE_WRONG_THREAD,
             Error::NotInitialized => Status::NOT_INITIALIZED,
             Error::NoDevice => Status::NO_DEVICE,
             Error::InvalidDevice => Status::INVALID_DEVICE,

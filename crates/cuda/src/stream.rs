@@ -1,11 +1,7 @@
-//! Streams, and the callbacks and values in them.
+//! Streams, and the callbacks in them.
 
-use std::cell::Cell;
-use std::sync::Arc;
-
-use warpsmith_driver::Integer::{self, U32, U64};
 use warpsmith_driver::process::{call_back, current, meant_stream, wait, with_context, with_driver, with_stream};
-use warpsmith_driver::{Command, Condition, ContextId, Error, HostFunction, Result, Stream, StreamId, ensure};
+use warpsmith_driver::{Command, ContextId, Error, HostFunction, Result, Stream, StreamId, ensure};
 use warpsmith_ffi::{In, Out};
 
 use crate::entry::tell;
@@ -14,13 +10,6 @@ use crate::status::Status;
 const STREAM_NON_BLOCKING: u32 = 1;
 /// Of the attributes of a launch, those that a stream can have.
 const STREAM_ATTRIBUTES: [u32; 6] = [1, 3, 8, 9, 10, 16];
-/// By the lowest two bits of `CUstreamWaitValue_flags`.
-const CONDITIONS: [Condition; 4] = [Condition::AtLeast, Condition::Equal, Condition::And, Condition::Nor];
-
-thread_local! {
-    /// Only kept to be read back.
-    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
-}
 
 fn with_properties<T>(stream: StreamId, body: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
     with_stream(stream, |driver, queue| body(driver.properties(queue)?))
@@ -34,23 +23,15 @@ fn create_stream(out: Out<StreamId>, flags: u32, priority: i32) -> Result {
 }
 
 /// The function is skipped after a fault.
-pub fn host_function(function: Option<extern "C" fn(usize)>, data: usize) -> Result<Command> {
+pub fn host_function(function: Option<extern "C" fn(usize)>, data: usize) -> Result<HostFunction> {
     let function = function.ok_or(Error::InvalidValue)?;
-    let call = move |health: Result| health.into_iter().for_each(|()| call_back(|| function(data)));
-    Ok(Command::Call(HostFunction(Arc::new(call))))
+    let mut call = HostFunction::new(move |health| health.into_iter().for_each(|()| call_back(|| function(data))));
+    call.origin = Some((function, data));
+    Ok(call)
 }
 
 fn launch_host_function(stream: StreamId, function: Option<extern "C" fn(usize)>, data: usize) -> Result {
-    with_stream(stream, |driver, queue| driver.submit(queue, host_function(function, data)?))
-}
-
-fn write_value(stream: StreamId, address: u64, value: Integer) -> Result {
-    with_stream(stream, |driver, queue| driver.submit(queue, Command::WriteValue { address, value }))
-}
-
-fn wait_for_value(stream: StreamId, address: u64, value: Integer, flags: u32) -> Result {
-    let condition = CONDITIONS[flags as usize & 3];
-    with_stream(stream, |driver, queue| driver.submit(queue, Command::WaitForValue { address, value, condition }))
+    with_stream(stream, |driver, queue| driver.submit(queue, Command::Call(host_function(function, data)?)))
 }
 
 entry_points! {
@@ -67,11 +48,14 @@ entry_points! {
     }
 
     fn cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: StreamId) {
-        wait(with_stream(stream, |driver, queue| Ok(driver.work_in(queue)))?)
+        wait(with_stream(stream, |driver, queue| driver.check_uncaptured(queue).map(|()| driver.work_in(queue)))?)
     }
 
     fn cuStreamQuery | cuStreamQuery_ptsz(stream: StreamId) {
-        with_stream(stream, |driver, queue| driver.query(&driver.work_in(queue)))
+        with_stream(stream, |driver, queue| {
+            driver.check_uncaptured(queue)?;
+            driver.query(&driver.work_in(queue))
+        })
     }
 
     fn cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: StreamId, out: Out<u32>) {
@@ -122,18 +106,6 @@ entry_points! {
         })
     }
 
-    /// No stream ever is. The later versions have more results, which are only for one that is.
-    fn cuStreamIsCapturing | cuStreamIsCapturing_ptsz | cuStreamGetCaptureInfo | cuStreamGetCaptureInfo_ptsz
-        | cuStreamGetCaptureInfo_v2 | cuStreamGetCaptureInfo_v2_ptsz
-        | cuStreamGetCaptureInfo_v3 | cuStreamGetCaptureInfo_v3_ptsz(stream: StreamId, out: Out<u32>) {
-        with_stream(stream, |_, _| out.write(0))
-    }
-
-    fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) {
-        let new = mode.input().read()?;
-        ensure(new <= 2).and_then(|()| mode.write(CAPTURE_MODE.replace(new)))
-    }
-
     fn cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream: StreamId, function: Option<extern "C" fn(usize)>, data: usize) {
         launch_host_function(stream, function, data)
     }
@@ -152,23 +124,7 @@ entry_points! {
             let queue = driver.queue_despite_faults(meant_stream(stream), current())?;
             let function = function.filter(|_| flags == 0).ok_or(Error::InvalidValue)?;
             let call = move |health| call_back(|| function(stream, tell(health), data));
-            driver.submit(queue, Command::Call(HostFunction(Arc::new(call))))
+            driver.submit(queue, Command::Call(HostFunction::new(call)))
         })
-    }
-
-    fn cuStreamWriteValue32_v2 | cuStreamWriteValue32_v2_ptsz(stream: StreamId, address: u64, value: u32, _flags: u32) {
-        write_value(stream, address, U32(value))
-    }
-
-    fn cuStreamWriteValue64_v2 | cuStreamWriteValue64_v2_ptsz(stream: StreamId, address: u64, value: u64, _flags: u32) {
-        write_value(stream, address, U64(value))
-    }
-
-    fn cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz(stream: StreamId, address: u64, value: u32, flags: u32) {
-        wait_for_value(stream, address, U32(value), flags)
-    }
-
-    fn cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz(stream: StreamId, address: u64, value: u64, flags: u32) {
-        wait_for_value(stream, address, U64(value), flags)
     }
 }

@@ -48,7 +48,21 @@ pub enum Command {
 
 /// A function of the program's. It is called after a fault too, and is told of that.
 #[derive(Clone)]
-pub struct HostFunction(pub Arc<dyn Fn(Result) + Send + Sync>);
+pub struct HostFunction {
+    body: Arc<dyn Fn(Result) + Send + Sync>,
+    /// The C function and its argument, for a graph's node to give back. With none, it cannot become a node.
+    pub origin: Option<(extern "C" fn(usize), usize)>,
+}
+
+impl HostFunction {
+    pub fn new(body: impl Fn(Result) + Send + Sync + 'static) -> HostFunction {
+        HostFunction { body: Arc::new(body), origin: None }
+    }
+
+    pub(crate) fn call(&self, health: Result) {
+        (self.body)(health);
+    }
+}
 
 impl fmt::Debug for HostFunction {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -78,7 +92,7 @@ pub enum Integer {
 }
 
 /// What a stream waits for, of the value in memory and the one that it was given.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
     /// As for counters that wrap round: their difference is not negative.
     AtLeast,
@@ -91,7 +105,7 @@ pub enum Condition {
 
 impl Integer {
     /// In bytes.
-    pub(crate) fn size(self) -> usize {
+    pub fn size(self) -> usize {
         match self {
             Integer::U8(_) => 1,
             Integer::U16(_) => 2,
@@ -100,7 +114,7 @@ impl Integer {
         }
     }
 
-    fn widened(self) -> u64 {
+    pub fn widened(self) -> u64 {
         match self {
             Integer::U8(value) => value.into(),
             Integer::U16(value) => value.into(),

@@ -13,9 +13,12 @@ use crate::contexts::Contexts;
 use crate::device::DEFAULT_SM;
 use crate::error::{Error, LoadError, Result, ensure};
 use crate::events::Event;
+use crate::graph::capture::Captures;
+use crate::graph::{Executables, GraphMemory, Graphs};
 use crate::ids::{ContextId, EventId, ModuleId, StreamId};
 use crate::image::read_image;
 use crate::limits::Limit;
+use crate::link::supply_graph_functions;
 use crate::modules::{Code, Modules};
 use crate::pools::Pools;
 use crate::settings::{Reporter, Settings};
@@ -35,6 +38,10 @@ pub struct Driver {
     pub contexts: Contexts,
     pub modules: Modules,
     pub pools: Pools,
+    pub graphs: Graphs,
+    pub executables: Executables,
+    pub graph_memory: GraphMemory,
+    pub(crate) captures: Captures,
     pub(crate) streams: Streams,
     events: Handles<Event, EventId>,
     /// Contexts share its one address space.
@@ -44,6 +51,8 @@ pub struct Driver {
     pub(crate) virtual_memory: VirtualMemory,
     pub(crate) ipc: Ipc,
     pub(crate) work: Work<Job>,
+    /// Whether work that takes no time is left for a caller further up to start.
+    pub(crate) holds_instant_work: bool,
     /// As on a GPU, what kernels print appears when the host next waits.
     pub(crate) printed: Vec<u8>,
     /// Only when sanitizing.
@@ -60,6 +69,10 @@ impl Driver {
             contexts: Contexts::new(),
             modules: Modules::new(),
             pools: Pools::new(),
+            graphs: Graphs::default(),
+            executables: Executables::default(),
+            graph_memory: GraphMemory::default(),
+            captures: Captures::default(),
             streams: Streams::default(),
             events: Handles::new(),
             memory: Memory::default(),
@@ -68,6 +81,7 @@ impl Driver {
             virtual_memory: VirtualMemory::default(),
             ipc: Ipc::default(),
             work: Work::new(),
+            holds_instant_work: false,
             printed: Vec::new(),
             watch: settings.sanitizes.then(|| Watch::new(Arc::clone(&reporter))),
             settings,
@@ -96,6 +110,7 @@ impl Driver {
     fn free_all_of(&mut self, context: ContextId) -> Result {
         self.flush_printed();
         self.memory.free_heap(context.0 as u64)?;
+        self.abandon_captures(|queue| queue.context == context);
         self.streams.destroy_all_of(context);
         self.textures.forget_context(context);
         self.events.retain(|_, event| event.context != context);
@@ -150,6 +165,9 @@ impl Driver {
         } else if size > self.total_memory {
             return Err(Error::OutOfMemory);
         }
+        if !matches!(kind, AllocationKind::Pooled(_) | AllocationKind::Descriptor) {
+            self.captures.check_safe()?;
+        }
         let start = self.allocations.allocate(&mut self.memory, size, kind, context, self.settings.sanitizes)?;
         self.watch.iter().for_each(|watch| watch.forget_addresses(start..start + size));
         Ok(start)
@@ -167,12 +185,19 @@ impl Driver {
 
     fn free_if(&mut self, address: u64, is_right_kind: impl Fn(AllocationKind) -> bool) -> Result {
         match self.allocation_starting_at(address) {
-            Some(allocation) if is_right_kind(allocation.kind) && !allocation.is_given_back => self.release(address),
+            Some(allocation) if is_right_kind(allocation.kind) && !allocation.is_given_back => {
+                self.captures.check_safe()?;
+                self.allocations.holding_mut(address)?.is_given_back = true;
+                self.release(address)
+            }
             _ => ensure(address == 0),
         }
     }
 
     pub(crate) fn release(&mut self, start: u64) -> Result {
+        if self.keep_reserved(start) {
+            return Ok(());
+        }
         self.watch.iter().for_each(|watch| watch.leave_pages_of(start));
         let allocation = self.allocations.release(&mut self.memory, start)?;
         self.ipc.forget(start);
@@ -232,7 +257,8 @@ impl Driver {
 impl Driver {
     /// With no context, it loads a library. Reports call the image by `name`.
     pub fn load(&mut self, context: Option<ContextId>, name: &str, image: &[u8]) -> Result<ModuleId, LoadError> {
-        let sources = read_image(name, image, self.gpu)?;
+        let mut sources = read_image(name, image, self.gpu)?;
+        supply_graph_functions(&mut sources)?;
         let code = Code::load(self.gpu, sources, &mut self.memory, self.settings.launch().watch)?;
         Ok(self.modules.add(self.gpu, context, code))
     }
@@ -265,7 +291,7 @@ impl Driver {
 
     pub fn destroy_stream(&mut self, stream: StreamId) -> Result {
         self.forget_tails();
-        self.streams.destroy(stream)
+        self.streams.destroy(stream).map(|()| self.abandon_captures(|queue| queue.stream == stream))
     }
 
     /// Checks that a stream can take work. A default stream is that of the current context.
@@ -305,6 +331,7 @@ impl Driver {
 
     /// It is negative if `end` was recorded first.
     pub fn elapsed_milliseconds(&mut self, start: EventId, end: EventId) -> Result<f32> {
+        self.check_event_uncaptured(start).and(self.check_event_uncaptured(end))?;
         let times = self.event(start)?.time()?.zip(self.event(end)?.time()?);
         let (started, ended) = times.ok_or(Error::NotReady)?;
         for event in [start, end] {
@@ -326,6 +353,7 @@ impl Driver {
     }
 
     pub fn work_before(&mut self, event: EventId) -> Result<Wait> {
+        self.check_event_uncaptured(event)?;
         self.follow_recording(event)?;
         let event = self.event(event)?;
         Ok(Wait { points: Vec::from_iter(event.point()), context: Some(event.context) })

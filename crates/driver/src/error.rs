@@ -17,6 +17,8 @@ pub enum Error {
     NotSupported,
     /// The work that was asked about has not ended.
     NotReady,
+    /// The object is in no state for this call.
+    IllegalState,
 
     NotInitialized,
     NoDevice,
@@ -35,15 +37,43 @@ pub enum Error {
     HostMemoryNotRegistered,
 
     FileNotFound,
+    OperatingSystem,
     InvalidImage,
     NoBinaryForGpu,
     InvalidPtx,
     UnsupportedPtxVersion,
 
+    Capture(CaptureError),
+    GraphUpdateFailure,
+    /// The answer would leave something out.
+    LossyQuery,
+
     LaunchOutOfResources,
     CooperativeLaunchTooLarge,
     /// An earlier kernel has failed.
     Fault(Fault),
+}
+
+/// Which rule of capturing a call breaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaptureError {
+    /// The call cannot be captured, or be made during a capture.
+    Unsupported,
+    /// An earlier call has broken a rule.
+    Invalidated,
+    /// It would join two captures.
+    Merge,
+    /// The capture began in another stream.
+    Unmatched,
+    /// The stream that began the capture has not waited for all the others.
+    Unjoined,
+    /// It would depend on work outside the capture.
+    Isolation,
+    /// The legacy stream would wait for a capture.
+    Implicit,
+    /// It asks about an event that was last recorded in a capture.
+    Event,
+    WrongThread,
 }
 
 /// How a kernel failed. Its launch succeeds, as on a GPU, and later calls give this.

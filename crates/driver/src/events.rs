@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use crate::error::{Error, Result, ensure};
-use crate::ids::ContextId;
+use crate::ids::{CaptureId, ContextId, NodeId};
 use crate::sharing::SharedEvent;
 use crate::work::Point;
 
@@ -17,6 +17,8 @@ pub struct Event {
     is_timed: bool,
     pub(crate) shared: Option<SharedEvent>,
     recording: Option<(Point, Time)>,
+    /// If it was last recorded in a capture: that, and the nodes that it stands for.
+    pub(crate) captured: Option<(CaptureId, Vec<NodeId>)>,
 }
 
 /// When a stream came to a recording.
@@ -29,7 +31,7 @@ impl Event {
         let is_interprocess = flags & INTERPROCESS != 0;
         ensure(flags <= ALL_FLAGS && !(is_timed && is_interprocess))?;
         let shared = is_interprocess.then(SharedEvent::new).transpose()?;
-        Ok(Event { context, is_timed, shared, recording: None })
+        Ok(Event { context, is_timed, shared, recording: None, captured: None })
     }
 
     /// Whether it is neither timed nor shared between processes.
@@ -39,6 +41,7 @@ impl Event {
 
     pub(crate) fn record(&mut self, point: Point, time: Time) {
         self.recording = Some((point, time));
+        self.captured = None;
     }
 
     /// Of its latest recording.

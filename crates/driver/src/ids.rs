@@ -17,6 +17,7 @@ macro_rules! ids {
 }
 
 ids!(ArrayId, ContextId, EventId, FunctionId, ModuleId, PhysicalId, PoolId, ReferenceId, StreamId);
+ids!(CaptureId, ExecutableId, GraphId, NodeId, UserObjectId);
 
 impl ContextId {
     pub const NULL: ContextId = ContextId(0);

@@ -5,7 +5,7 @@
 //! 1. [`process`] has the one driver that C's calls reach, and each thread's current context.
 //! 2. [`SharedDriver`] keeps a driver behind a lock, with the threads that do its work and the host's waits for them.
 //! 3. `submit` checks a [`Command`] and puts it after what it has to follow. `progress` starts and ends it.
-//! 4. [`Driver`] owns the tables, and does what involves several of them. `textures` and `sharing` add their own.
+//! 4. [`Driver`] owns the tables, and does what involves several of them. `textures`, `sharing` and `graph` add their own.
 //! 5. `task` copies, fills and runs kernels, with no lock. `watch` finds races between tasks, and with the host.
 //! 6. The tables of contexts, allocations, pools, modules, streams, events and work name each other's entries by id.
 
@@ -18,6 +18,7 @@ mod driver;
 mod error;
 mod events;
 mod function;
+pub mod graph;
 mod ids;
 mod image;
 mod limits;
@@ -43,10 +44,13 @@ pub use allocations::{Allocation, AllocationKind};
 pub use command::{Command, Condition, HostFunction, Integer, KernelLaunch};
 pub use contexts::{Context, Contexts};
 pub use driver::Driver;
-pub use error::{Error, Fault, LoadError, Result, ensure};
+pub use error::{CaptureError, Error, Fault, LoadError, Result, ensure};
 pub use events::Event;
 pub use function::Function;
-pub use ids::{ArrayId, ContextId, EventId, FunctionId, ModuleId, PhysicalId, PoolId, ReferenceId, StreamId};
+pub use ids::{
+    ArrayId, CaptureId, ContextId, EventId, ExecutableId, FunctionId, GraphId, ModuleId, NodeId, PhysicalId, PoolId,
+    ReferenceId, StreamId, UserObjectId,
+};
 pub use limits::Limit;
 pub use link::{InputKind, Link};
 pub use modules::{Module, Modules};

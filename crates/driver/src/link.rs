@@ -11,6 +11,7 @@ use crate::modules::Code;
 
 /// Stands in for the part of NVIDIA's `libcudadevrt.a` that synchronises a grid.
 const GRID_SYNC: &str = include_str!("grid_sync.ptx");
+const SET_CONDITIONAL: &str = include_str!("graph/set_conditional.ptx");
 
 /// What a program says that an input is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,9 +67,24 @@ impl Link {
     }
 }
 
+/// Links a module with what NVIDIA's driver supplies for graphs, if it calls that.
+pub(crate) fn supply_graph_functions(sources: &mut Sources) -> Result<(), LoadError> {
+    if mentions(sources, "cudaGraphSetConditional") {
+        join(sources).map_err(|fault| LoadError::invalid_ptx(&fault, sources))?;
+    }
+    Ok(())
+}
+
+fn mentions(sources: &Sources, name: &str) -> bool {
+    sources.iter().any(|input| memmem::find(input.bytes, name.as_bytes()).is_some())
+}
+
 /// Gives the linked text, and makes it the last of `sources`.
 fn join(sources: &mut Sources) -> warpsmith_base::Result<Vec<u8>> {
-    if sources.iter().any(|input| memmem::find(input.bytes, b"cudaCG").is_some()) {
+    if mentions(sources, "cudaGraphSetConditional") {
+        sources.add("<conditional nodes>", SET_CONDITIONAL)?;
+    }
+    if mentions(sources, "cudaCG") {
         sources.add("<grid synchronisation>", GRID_SYNC)?;
     }
     let text = match &sources.iter().collect::<Vec<_>>()[..] {

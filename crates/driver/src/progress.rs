@@ -8,7 +8,7 @@ use warpsmith_device::{ErrorKind, Memory};
 use crate::driver::Driver;
 use crate::error::{Error, Fault};
 use crate::task::{Job, Outcome, Task};
-use crate::work::WorkId;
+use crate::work::{Point, WorkId};
 
 /// Two words for cooperative groups, and two for `grid_sync.ptx`.
 const GRID_WORKSPACE_BYTES: u64 = 16;
@@ -44,7 +44,7 @@ impl Started {
         let run = || match (&job.task, earlier_fault) {
             (task, None) => task.run(&mut memory, has_waited),
             (Task::Call(function), Some(fault)) => {
-                function.0(Err(Error::Fault(fault)));
+                function.call(Err(Error::Fault(fault)));
                 Outcome::default()
             }
             _ => Outcome::default(),
@@ -98,12 +98,25 @@ impl Driver {
 
     /// Gives the same as `end`.
     pub(crate) fn do_instant_work(&mut self) -> bool {
+        if std::mem::replace(&mut self.holds_instant_work, true) {
+            return false;
+        }
         let mut is_awaited = false;
         while let Some(id) = self.work.next_instant() {
             let ended = self.start(id).run(&AtomicBool::new(false));
             is_awaited |= self.conclude(ended, false);
         }
+        self.holds_instant_work = false;
         is_awaited
+    }
+
+    /// Adds work of which none starts before all is there.
+    pub(crate) fn all_at_once<T>(&mut self, add: impl FnOnce(&mut Driver) -> T) -> T {
+        let was_held = std::mem::replace(&mut self.holds_instant_work, true);
+        let result = add(self);
+        self.holds_instant_work = was_held;
+        self.do_instant_work();
+        result
     }
 
     fn conclude(&mut self, Ended { id, job, outcome }: Ended, has_waited: bool) -> bool {
@@ -112,6 +125,7 @@ impl Driver {
         if fault.is_some() || self.printed.len() > MAX_HELD_BYTES {
             self.flush_printed();
         }
+        let point = Point { id, past: job.ticket.as_ref().map(|ticket| ticket.past()) };
         let workspace = if let Task::Launch(kernel) = &job.task { kernel.launch.grid_workspace } else { 0 };
         if let Some((watch, ticket)) = self.watch.as_ref().zip(job.ticket) {
             footprint.uses.retain(|used| !(workspace..workspace + GRID_WORKSPACE_BYTES).contains(&used.bytes.start));
@@ -133,6 +147,7 @@ impl Driver {
         // Either fails only if the context has been destroyed meanwhile, with all its memory.
         match job.task {
             Task::Free(bytes) => _ = self.release(bytes.start),
+            Task::Graph(turn) => self.take_turn(turn, point),
             _ if workspace != 0 => _ = self.memory.free(workspace),
             _ => {}
         }

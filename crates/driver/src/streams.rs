@@ -67,7 +67,7 @@ impl Queue {
     }
 }
 
-fn this_thread() -> Origin {
+pub(crate) fn this_thread() -> Origin {
     thread_local! {
         static NUMBER: Cell<usize> = const { Cell::new(0) };
     }

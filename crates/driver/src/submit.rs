@@ -10,6 +10,7 @@ use crate::command::{Command, Integer, KernelLaunch};
 use crate::driver::Driver;
 use crate::error::{Error, Result, ensure};
 use crate::events::Time;
+use crate::graph::Action;
 use crate::ids::{ContextId, EventId, PoolId, StreamId};
 use crate::limits::Limit;
 use crate::streams::Queue;
@@ -26,6 +27,7 @@ pub enum Call {
 impl Driver {
     /// An error means that the command was refused. A kernel's fault comes back from later calls, as from a GPU.
     pub fn submit(&mut self, queue: Queue, command: Command) -> Result {
+        let Some(command) = self.capture(queue, command)? else { return Ok(()) };
         let point = self.submit_after(queue, command, self.streams.predecessors(queue))?;
         self.streams.set_tail(queue, point);
         Ok(())
@@ -33,6 +35,10 @@ impl Driver {
 
     /// As `submit`, for a copy or a fill whose caller may use pageable memory again once it has waited.
     pub fn transfer(&mut self, queue: Queue, command: Command, call: Call) -> Result<Wait> {
+        if call == Call::Blocking {
+            self.check_uncaptured(queue)?;
+        }
+        let Some(command) = self.capture(queue, command)? else { return Ok(Wait::default()) };
         let mut task = self.prepare(queue.context, command)?;
         let kind_at = |rows: Rows| self.allocation_holding(rows.row(0, 0).number()).map(|allocation| allocation.kind);
         let is_visible = |rows| kind_at(rows).is_some_and(AllocationKind::is_host_visible);
@@ -65,6 +71,11 @@ impl Driver {
         if !self.pools.get(pool)?.has_room_for(size) {
             return Err(Error::OutOfMemory);
         }
+        if self.is_capturing(queue)? && size > 0 {
+            let reservation = self.reserve(size)?;
+            let address = reservation.address;
+            return self.capture_node(queue, Action::Allocate(reservation)).map(|()| address);
+        }
         let address = self.allocate(queue.context, size, AllocationKind::Pooled(pool))?;
         self.pools.get(pool)?.lend(size);
         if self.settings.sanitizes && size > 0 {
@@ -76,12 +87,14 @@ impl Driver {
 
     /// Records an event after all of a context's work.
     pub fn record_context(&mut self, context: ContextId, event: EventId) -> Result {
+        self.check_context_uncaptured(context)?;
         let queue = self.queue(StreamId::LEGACY, Some(context))?;
         self.submit_after(queue, Command::Record(event), self.work_of(context).points).map(drop)
     }
 
     /// Puts all of a context's later work after an event.
     pub fn hold_context(&mut self, context: ContextId, event: EventId) -> Result {
+        self.check_context_uncaptured(context)?;
         let queue = self.queue(StreamId::LEGACY, Some(context))?;
         let after = Vec::from_iter(self.streams.gate(context));
         let point = self.submit_after(queue, Command::WaitForEvent(event), after)?;
@@ -109,7 +122,7 @@ impl Driver {
         Ok(self.enqueue(queue, task, after))
     }
 
-    fn enqueue(&mut self, queue: Queue, task: Task, after: Vec<Point>) -> Point {
+    pub(crate) fn enqueue(&mut self, queue: Queue, task: Task, after: Vec<Point>) -> Point {
         let ticket = self.watch.as_ref().map(|watch| watch.admit(queue, task.deed(), &after));
         let past = ticket.as_ref().map(|ticket| ticket.past());
         let is_instant = task.is_instant();
@@ -119,7 +132,7 @@ impl Driver {
         Point { id, past }
     }
 
-    fn prepare(&mut self, context: ContextId, command: Command) -> Result<Task> {
+    pub(crate) fn prepare(&mut self, context: ContextId, command: Command) -> Result<Task> {
         match command {
             Command::Copy { to, from, size } => {
                 self.prepare_copy(Rows::single(to), Rows::single(from), [size as u64, 1, 1])
@@ -200,7 +213,9 @@ impl Driver {
         );
         ensure(allocation.start == address && is_right_kind && !allocation.is_given_back)?;
         allocation.is_given_back = true;
-        Ok(Task::Free(address..address + allocation.size))
+        let size = allocation.size;
+        self.graph_memory.hold_until_freed(address);
+        Ok(Task::Free(address..address + size))
     }
 
     fn prepare_launch(&mut self, id: ContextId, request: KernelLaunch) -> Result<Task> {

@@ -14,6 +14,7 @@ use crate::address::{Address, Rows, Unified, is_host_address};
 use crate::command::{Condition, HostFunction, Integer};
 use crate::error::{Error, Result};
 use crate::events::Time;
+use crate::graph::plan::Turn;
 use crate::ids::ContextId;
 use crate::modules::Code;
 use crate::stall::Stall;
@@ -47,9 +48,10 @@ pub(crate) enum Task {
     Call(HostFunction),
     /// Only notes the time, if that is wanted.
     Mark(Option<Time>),
-    /// These two are the driver's to do. They are here for their place in the order.
+    /// These three are the driver's to do. They are here for their place in the order.
     Allocate(Range<u64>),
     Free(Range<u64>),
+    Graph(Turn),
 }
 
 pub(crate) struct BoxCopy {
@@ -89,7 +91,7 @@ pub(crate) struct Outcome {
 impl Task {
     /// Whether it needs no thread.
     pub fn is_instant(&self) -> bool {
-        matches!(self, Task::Mark(_) | Task::Allocate(_) | Task::Free(_))
+        matches!(self, Task::Mark(_) | Task::Allocate(_) | Task::Free(_) | Task::Graph(_))
     }
 
     /// Whether it may go on until the host, or other work, does something.
@@ -105,7 +107,7 @@ impl Task {
             Task::WriteValue { .. } | Task::WaitForValue { .. } => Deed::Other("an operation on a value"),
             Task::Allocate(_) => Deed::Other("the allocation"),
             Task::Free(_) => Deed::Other("the freeing"),
-            Task::Call(_) | Task::Mark(_) => Deed::Nothing,
+            Task::Call(_) | Task::Mark(_) | Task::Graph(_) => Deed::Nothing,
         }
     }
 
@@ -126,7 +128,7 @@ impl Task {
             Task::WriteValue { address, value } => signal(address, value, true),
             Task::WaitForValue { address, value, .. } => signal(address, value, false),
             Task::Allocate(ref bytes) | Task::Free(ref bytes) => vec![Use::plain(bytes.clone(), true)],
-            Task::Launch(_) | Task::Call(_) | Task::Mark(_) => Vec::new(),
+            Task::Launch(_) | Task::Call(_) | Task::Mark(_) | Task::Graph(_) => Vec::new(),
         }
     }
 
@@ -143,14 +145,14 @@ impl Task {
                 wait_for_value(memory, address, value, condition, has_waited)
             }
             Task::Call(ref function) => {
-                function.0(Ok(()));
+                function.call(Ok(()));
                 Ok(())
             }
             Task::Mark(ref time) => {
                 time.iter().for_each(|time| _ = time.set(Instant::now()));
                 Ok(())
             }
-            Task::Allocate(_) | Task::Free(_) => Ok(()),
+            Task::Allocate(_) | Task::Free(_) | Task::Graph(_) => Ok(()),
         };
         // Its memory was there when it was checked, so another stream has freed that since.
         let kind = |error: &warpsmith_device::Error| match error.kind {

@@ -79,6 +79,21 @@ impl<T> Work<T> {
         id
     }
 
+    /// Has an instant piece that has not started also follow a later one, and gives its job.
+    pub fn postpone(&mut self, id: WorkId, until: WorkId) -> Option<&mut T> {
+        let is_unended = self.pieces.get_mut(&until).map(|piece| piece.followers.push(id)).is_some();
+        let mut after = std::mem::take(&mut self.pieces.get_mut(&id)?.after);
+        after.retain(|earlier| !self.has_ended(*earlier));
+        let piece = self.pieces.get_mut(&id)?;
+        if is_unended {
+            self.instant.retain(|ready| *ready != id);
+            after.push(until);
+            piece.unended += 1;
+        }
+        piece.after = after;
+        piece.job.as_mut()
+    }
+
     fn make_ready(&mut self, id: WorkId) {
         if self.pieces[&id].is_instant {
             self.instant.push(id);

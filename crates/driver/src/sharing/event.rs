@@ -77,7 +77,7 @@ impl Driver {
         let recording = page.counters().latest.fetch_add(1, SeqCst) + 1;
         shared.known = recording;
         shared.is_foreign = false;
-        let reach = HostFunction(Arc::new(move |_| _ = page.slot(recording).fetch_max(recording, SeqCst)));
+        let reach = HostFunction::new(move |_| _ = page.slot(recording).fetch_max(recording, SeqCst));
         Ok(vec![self.submit_after(queue, Command::Call(reach), after)?])
     }
 
@@ -91,11 +91,11 @@ impl Driver {
         shared.is_foreign |= is_new;
         let command = match page.has_reached(recording) {
             true if shared.is_foreign => Command::Nothing,
-            false if is_new => Command::Call(HostFunction(Arc::new(move |_| {
+            false if is_new => Command::Call(HostFunction::new(move |_| {
                 while !page.has_reached(recording) {
                     thread::sleep(TIME_BETWEEN_LOOKS);
                 }
-            }))),
+            })),
             _ => return Ok(()),
         };
         let context = event.context;

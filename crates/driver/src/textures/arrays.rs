@@ -113,6 +113,11 @@ impl Driver {
         array.filter(|array| !matches!(array.role, Role::Mipmap { .. })).ok_or(Error::InvalidHandle)
     }
 
+    /// The array that is the end of a copy at this address, if any.
+    pub fn array_at(&self, start: u64) -> Option<ArrayId> {
+        self.textures.arrays.keys().copied().find(|id| self.array(*id).is_ok_and(|array| array.texels.base == start))
+    }
+
     pub fn mipmap(&self, id: ArrayId) -> Result<&Array> {
         let array = self.textures.arrays.get(&id);
         array.filter(|array| matches!(array.role, Role::Mipmap { .. })).ok_or(Error::InvalidHandle)

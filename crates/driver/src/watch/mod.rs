@@ -62,6 +62,11 @@ impl Ticket {
         Arc::clone(&self.past)
     }
 
+    /// The point has to follow all that the task was to follow before.
+    pub fn postpone(&mut self, until: &Point) {
+        self.after = Vec::from_iter(until.past.clone());
+    }
+
     /// Of a task that has started.
     fn before(&self) -> Past {
         let mut past = self.host.clone();

@@ -127,7 +127,7 @@ fn after_a_fault_work_is_skipped_and_host_functions_are_told() {
     let gate = hold(&it, it.queue);
     let (sender, receiver) = mpsc::channel();
     let sender = Mutex::new(sender);
-    let call = Command::Call(HostFunction(Arc::new(move |health| sender.lock().unwrap().send(health).unwrap())));
+    let call = Command::Call(HostFunction::new(move |health| sender.lock().unwrap().send(health).unwrap()));
     it.submit(call.clone()).unwrap();
     it.launch(it.queue, "trap;", [0, 0]);
     it.launch(it.queue, STORE, [out, 0]);

@@ -130,7 +130,7 @@ fn the_host_is_ordered_by_waits_flags_and_host_functions() {
     assert_eq!(with(|it, _, _| it.wait(it.queue).unwrap()), "");
     assert_eq!(with(|it, device, _| assert!(it.read::<4>(device).is_ok())), "");
     assert_eq!(with(|_, _, flag| assert_eq!(load(flag), 1)), "");
-    assert_eq!(with(|it, _, _| it.submit(Command::Call(HostFunction(Arc::new(|_| {})))).unwrap()), "");
+    assert_eq!(with(|it, _, _| it.submit(Command::Call(HostFunction::new(|_| {}))).unwrap()), "");
 }
 
 #[test]
