@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use warpsmith_base::{Result, Sources};
+use warpsmith_fatbin::Image;
 use warpsmith_ir::Module;
 use warpsmith_mlir::{BinaryOptions, NvvmTarget, ObjectFormat};
-use warpsmith_ptx::{Arch, Version};
 
 use crate::mlir::chip_and_version;
 use crate::{Compiled, Emit, Options, compile_module, ptxas, read, toolkit};
@@ -30,16 +30,13 @@ pub fn serialize(
         let options = [&[format!("-O{}", target.level)], &target.ptxas_options[..], &wanted.ptxas_options].concat();
         let cubin = ptxas::assemble(&program, &compiled.bytes, arch, &options)?;
         compiled.bytes = match wanted.format {
-            ObjectFormat::Fatbin => fatbin(&cubin.bytes, &compiled.bytes, arch),
+            ObjectFormat::Fatbin => {
+                let target = ptxas::target_of(&compiled.bytes, arch);
+                warpsmith_fatbin::write(&[Image::Cubin(cubin.bytes, target), Image::Ptx(compiled.bytes, target)])
+            }
             _ => cubin.bytes,
         };
         compiled.warnings = cubin.log;
     }
     Ok(compiled)
-}
-
-fn fatbin(cubin: &[u8], ptx: &[u8], arch: Arch) -> Vec<u8> {
-    let stated = warpsmith_ptx::stated_version(ptx);
-    let version = stated.map_or(arch.first_version(), |(major, minor)| Version::new(major, minor));
-    warpsmith_fatbin::write(cubin, ptx, warpsmith_ptx::PtxTarget { arch, version })
 }

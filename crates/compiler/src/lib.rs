@@ -8,22 +8,23 @@ mod host_object;
 mod libraries;
 mod mlir;
 mod options;
-mod ptxas;
+pub mod ptxas;
 mod read;
 mod sizes;
-mod toolkit;
+pub mod toolkit;
+mod whole_program;
 
 use std::num::NonZero;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use warpsmith_base::{Result, SourceId, Sources, parallel_map};
+use warpsmith_base::{Diagnostic, Result, SourceId, Sources, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SymbolId};
 use warpsmith_nvptx::{Emitter, Features, Reflection};
-use warpsmith_opt::{PassLimit, PassTimes};
+use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
 
-pub use clang::{Clang, ParsedCuda};
+pub use clang::{Clang, Frontend, Headers, ParsedCuda, as_operand, prerequisites_in};
 pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};
@@ -61,6 +62,17 @@ pub fn compile_module(
 ) -> Result<Compiled> {
     let module = libraries::complete(sources, module, libraries)?;
     compile_linked(module, options, options.time_passes.then(PassTimes::default))
+}
+
+/// Links modules that each have rules of arithmetic of their own, and compiles them as one.
+pub fn compile_units(sources: &mut Sources, units: &[(SourceId, Options)], options: &Options) -> Result<Compiled> {
+    let mut modules = units
+        .iter()
+        .map(|(source, own)| read_unoptimized(sources, &Inputs { modules: vec![*source], libraries: Vec::new() }, own));
+    let mut module = modules.next().ok_or_else(|| Diagnostic::new("there is nothing to compile"))??;
+    let mut linker = Linker::new(&mut module);
+    modules.try_for_each(|other| linker.add(other?, Role::Peer))?;
+    compile_linked(module, options, None)
 }
 
 /// The module as the optimiser would get it: linked, and with what depends on the target settled.
@@ -102,7 +114,13 @@ fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
     let compilation = Compilation { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
+    if options.is_whole_program {
+        whole_program::hide_functions(&mut module);
+    }
     let listings = compilation.optimize(&mut module)?;
+    if options.is_whole_program {
+        whole_program::refuse_undefined(&mut module)?;
+    }
     let mut warnings = String::new();
     let bytes = match options.emit {
         Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),

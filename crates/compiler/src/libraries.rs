@@ -67,7 +67,7 @@ fn lacking(module: &Module) -> Names {
     lacking.map(|(_, data)| data.name.clone()).collect()
 }
 
-fn is_answered_by_compiler(module: &Module, symbol: SymbolId) -> bool {
+pub(crate) fn is_answered_by_compiler(module: &Module, symbol: SymbolId) -> bool {
     let name = &module.context.symbols[symbol].name;
     name.starts_with("llvm.") || (module.context.target().has_intrinsic)(name)
 }

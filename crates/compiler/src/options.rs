@@ -20,6 +20,9 @@ pub struct Options {
     pub emit: Emit,
     /// Keeps in sight of the sanitizer the faults that optimising would hide.
     pub sanitize: bool,
+    /// Whether nothing will be linked to the result. Then only kernels and variables are exported, and a use of what
+    /// nothing defines is a fault.
+    pub is_whole_program: bool,
     /// `None` takes every core.
     pub jobs: Option<NonZero<usize>>,
     /// Names of passes, or `all`.
@@ -65,6 +68,7 @@ impl Default for Options {
             arithmetic: Arithmetic::default(),
             emit: Emit::Ptx,
             sanitize: false,
+            is_whole_program: false,
             jobs: None,
             print_after: Vec::new(),
             disabled_passes: Vec::new(),

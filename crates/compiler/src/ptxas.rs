@@ -5,18 +5,18 @@ use std::process::{Command, Stdio};
 use std::{fs, io};
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ptx::Arch;
+use warpsmith_ptx::{Arch, PtxTarget, Version};
 
 use crate::toolkit;
 
-pub(crate) struct Cubin {
+pub struct Cubin {
     pub bytes: Vec<u8>,
     /// What ptxas printed: its warnings, and what options such as `-v` ask for.
     pub log: String,
 }
 
 /// Runs ptxas, with `options` after our own. Its errors become the diagnostic.
-pub(crate) fn assemble(program: &Path, ptx: &[u8], arch: Arch, options: &[String]) -> Result<Cubin> {
+pub fn assemble(program: &Path, ptx: &[u8], arch: Arch, options: &[String]) -> Result<Cubin> {
     let run = || -> io::Result<Result<Cubin>> {
         let folder = tempfile::tempdir()?;
         let (input, output) = (folder.path().join("kernel.ptx"), folder.path().join("kernel.cubin"));
@@ -33,4 +33,10 @@ pub(crate) fn assemble(program: &Path, ptx: &[u8], arch: Arch, options: &[String
         Ok(Ok(Cubin { bytes: fs::read(output)?, log }))
     };
     run().map_err(|error| toolkit::cannot_run(program, &error))?
+}
+
+/// What a fatbin says of PTX for `arch`, and of its cubin.
+pub fn target_of(ptx: &[u8], arch: Arch) -> PtxTarget {
+    let stated = warpsmith_ptx::stated_version(ptx);
+    PtxTarget { arch, version: stated.map_or(arch.first_version(), |(major, minor)| Version::new(major, minor)) }
 }

@@ -5,7 +5,7 @@ use std::{env, io};
 
 use warpsmith_base::{Diagnostic, DiagnosticKind, Result};
 
-pub(crate) fn libdevice() -> Result<PathBuf> {
+pub fn libdevice() -> Result<PathBuf> {
     // Debian keeps it without the `nvvm`.
     let places =
         |root: PathBuf| ["nvvm/libdevice", "libdevice"].map(|folder| root.join(folder).join("libdevice.10.bc"));
@@ -16,7 +16,7 @@ pub(crate) fn libdevice() -> Result<PathBuf> {
     })
 }
 
-pub(crate) fn ptxas() -> Result<PathBuf> {
+pub fn ptxas() -> Result<PathBuf> {
     let folders = |root: PathBuf| root.join("bin");
     let folders = named_roots().map(folders).chain(paths_in("PATH")).chain(other_roots().map(folders));
     program_in(folders, "ptxas").ok_or_else(|| {
@@ -26,19 +26,27 @@ pub(crate) fn ptxas() -> Result<PathBuf> {
     })
 }
 
-pub(crate) fn cannot_run(program: &Path, error: &io::Error) -> Diagnostic {
+pub fn cannot_run(program: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot run {}: {error}", program.display())).of_kind(DiagnosticKind::Tool)
 }
 
 /// The folders of a toolkit's headers. CUDA 13 has libcu++, CUB and Thrust in one of their own.
-pub(crate) fn header_folders() -> Option<Vec<PathBuf>> {
+pub fn header_folders() -> Option<Vec<PathBuf>> {
+    let include = named_roots().chain(other_roots()).find_map(|root| headers_in(&root))?;
+    Some([include.join("cccl"), include].into_iter().filter(|folder| folder.is_dir()).collect())
+}
+
+/// The toolkit whose headers are used, or else the one that the user has pointed at.
+pub fn root() -> Option<PathBuf> {
+    named_roots().chain(other_roots()).find(|root| headers_in(root).is_some()).or_else(|| named_roots().next())
+}
+
+fn headers_in(root: &Path) -> Option<PathBuf> {
     // Conda keeps them by the host's processor.
     let for_host = format!("targets/{}-linux/include", env::consts::ARCH.replace("aarch64", "sbsa"));
     let is_whole =
         |folder: &PathBuf| ["cuda_runtime.h", "crt/host_config.h"].iter().all(|name| folder.join(name).is_file());
-    let places = |root: PathBuf| [root.join("include"), root.join(&for_host)];
-    let include = named_roots().chain(other_roots()).flat_map(places).find(is_whole)?;
-    Some([include.join("cccl"), include].into_iter().filter(|folder| folder.is_dir()).collect())
+    [root.join("include"), root.join(for_host)].into_iter().find(is_whole)
 }
 
 const HOW_TO_GET_IT: &str = "run `pip install nvidia-cuda-nvcc-cu12`, or set CUDA_PATH to a CUDA toolkit";
@@ -76,12 +84,12 @@ fn folder_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-pub(crate) fn paths_in(variable: &str) -> Vec<PathBuf> {
+pub fn paths_in(variable: &str) -> Vec<PathBuf> {
     let list = env::var_os(variable).unwrap_or_default();
     env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
 }
 
-pub(crate) fn program_in(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
+pub fn program_in(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
     let name = format!("{name}{}", env::consts::EXE_SUFFIX);
     folders.into_iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
 }

@@ -7,7 +7,7 @@ mod write;
 
 #[cfg(feature = "read")]
 pub use read::{NoPtx, ptx_in};
-pub use write::write;
+pub use write::{Image, write};
 
 pub const MAGIC: [u8; 4] = 0xba55_ed50u32.to_le_bytes();
 /// The last eight hold the size of the entries that follow.

@@ -173,7 +173,8 @@ mod tests {
     #[test]
     fn what_is_written_reads_back() {
         let target = warpsmith_ptx::PtxTarget { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
-        assert_eq!(*ptx_in(&crate::write(b"\x7fELF", b"text", target), 80).unwrap(), *b"text\0\0\0\0");
+        let images = [crate::Image::Cubin(b"\x7fELF".into(), target), crate::Image::Ptx(b"text".into(), target)];
+        assert_eq!(*ptx_in(&crate::write(&images), 80).unwrap(), *b"text\0\0\0\0");
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Writing a fatbin of one cubin and its PTX.
+//! Writing a fatbin of cubins and PTX.
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
@@ -14,9 +14,19 @@ const IS_BLACKWELL_OR_LATER: u64 = 0x100_0000;
 /// Where an ELF file has the version of its ABI.
 const ABI_VERSION_AT: usize = 8;
 
+/// The code for one target.
+pub enum Image {
+    Cubin(Vec<u8>, PtxTarget),
+    Ptx(Vec<u8>, PtxTarget),
+}
+
 /// Nothing in it is compressed.
-pub fn write(cubin: &[u8], ptx: &[u8], target: PtxTarget) -> Vec<u8> {
-    let entries = [entry(KIND_CUBIN, cubin, target), entry(KIND_PTX, &terminated(ptx), target)].concat();
+pub fn write(images: &[Image]) -> Vec<u8> {
+    let entries = images.iter().map(|image| match image {
+        Image::Cubin(cubin, target) => entry(KIND_CUBIN, cubin, *target),
+        Image::Ptx(ptx, target) => entry(KIND_PTX, &terminated(ptx), *target),
+    });
+    let entries = entries.collect::<Vec<_>>().concat();
     let version = 1u16;
     let header_bytes = HEADER_BYTES as u16;
     let size = entries.len() as u64;

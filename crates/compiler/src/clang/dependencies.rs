@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// A clang that stopped early has written no rule.
-pub(super) fn paths_in(rule: &Path) -> impl Iterator<Item = PathBuf> {
+pub fn prerequisites_in(rule: &Path) -> impl Iterator<Item = PathBuf> {
     prerequisites(&std::fs::read(rule).unwrap_or_default())
 }
 

@@ -1,5 +1,6 @@
 //! What LLVM's constructs mean in our IR. Nothing here folds: the IR says what the user wrote.
 
+mod annotations;
 mod attributes;
 mod body;
 mod constant;
@@ -12,6 +13,7 @@ mod subnormals;
 mod tail_calls;
 mod types;
 
+pub use annotations::Annotations;
 pub use attributes::{FunctionAttributes, ParamAttributes, asm_effects};
 pub use body::Body;
 pub use constant::{Constant, ConstantKind};

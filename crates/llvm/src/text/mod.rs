@@ -38,6 +38,7 @@ pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> 
         groups: FxHashMap::default(),
         attribute_uses: Vec::new(),
         tail_calls: TailCalls::default(),
+        annotations: lower::Annotations::default(),
         metadata: Default::default(),
         locals: Default::default(),
     };
@@ -48,6 +49,7 @@ pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> 
     reader.apply_attribute_groups()?;
     reader.apply_metadata()?;
     reader.check_symbols()?;
+    reader.annotations.apply(&mut reader.context);
     let mut module = Module { context: reader.context, bodies: reader.bodies };
     reader.tail_calls.apply(&mut module)?;
     lower::adopt_cuda_builtins(&mut module);
@@ -69,6 +71,7 @@ struct Reader<'a> {
     groups: FxHashMap<u64, FunctionAttributes>,
     attribute_uses: Vec<attributes::AttributeUse>,
     tail_calls: TailCalls,
+    annotations: lower::Annotations,
     metadata: metadata::Metadata,
     locals: function::Locals<'a>,
 }

@@ -156,13 +156,15 @@ impl<'a> Reader<'a> {
             Parsed::Unusable(_) if prefix.is_declaration => self.context.types.array(Type::I8, 0)?,
             _ => self.usable(parsed, type_start)?,
         };
-        let value = if prefix.is_declaration { None } else { Some(self.constant(ty)?) };
+        let mut value = if prefix.is_declaration { None } else { Some(self.constant(ty)?) };
         let mut align = None;
         let is_for_compiler = self.global_suffix(&mut align)?;
         let plain_name = String::from_utf8_lossy(&self.name(name)).into_owned();
         if lower::special_variable(&mut self.context, &plain_name, value.as_ref())? {
+            self.annotations.note_list(&plain_name, value.as_ref());
             return Ok(());
         }
+        let for_compiler = value.take_if(|_| is_for_compiler);
         let types = &self.context.types;
         let variable = Variable {
             space: prefix.space,
@@ -171,9 +173,11 @@ impl<'a> Reader<'a> {
             is_constant: prefix.is_constant,
             externally_initialized: prefix.externally_initialized,
             role: VariableRole::Data,
-            initializer: value.filter(|_| !is_for_compiler).map(|value| value.initializer(types)).transpose()?,
+            initializer: value.map(|value| value.initializer(types)).transpose()?,
         };
-        self.declare(name, &prefix, SymbolKind::Variable(variable)).map(drop)
+        let symbol = self.declare(name, &prefix, SymbolKind::Variable(variable))?;
+        self.annotations.note_part(symbol, for_compiler);
+        Ok(())
     }
 
     /// What follows the initialiser. Says whether the variable is in the section for metadata.

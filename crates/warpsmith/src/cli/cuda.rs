@@ -37,15 +37,35 @@ impl Cuda {
     /// A compiler with these options, and the default of every other.
     pub fn compiler(&self) -> Compiler {
         let mut compiler = Compiler::new().on_notice(notices::deliver);
-        compiler = self.clang.iter().filter(|program| !program.is_empty()).fold(compiler, Compiler::clang);
+        compiler = self.clang().into_iter().fold(compiler, Compiler::clang);
         compiler = self.include.iter().fold(compiler, Compiler::include_folder);
         compiler = self.define.iter().map(String::as_str).fold(compiler, Compiler::define);
-        self.std.iter().chain(&self.std_as_clang_spells_it).map(String::as_str).fold(compiler, Compiler::cpp_standard)
+        self.standard().into_iter().fold(compiler, Compiler::cpp_standard)
+    }
+
+    pub fn clang(&self) -> Option<&std::ffi::OsString> {
+        self.clang.as_ref().filter(|program| !program.is_empty())
+    }
+
+    fn standard(&self) -> Option<&str> {
+        self.std.as_deref().or(self.std_as_clang_spells_it.as_deref())
+    }
+
+    /// The same options, as clang takes them.
+    #[cfg(target_os = "linux")]
+    pub fn source_flags(&self) -> Vec<String> {
+        let folders = self.include.iter().map(|folder| format!("-I{}", Path::new(".").join(folder).display()));
+        let definitions = self.define.iter().map(|definition| format!("-D{definition}"));
+        folders.chain(definitions).chain(self.standard().map(|standard| format!("-std={standard}"))).collect()
+    }
+
+    pub fn is_source(&self, path: &Path) -> bool {
+        self.language.is_some() || path.extension().is_some_and(|extension| extension == "cu")
     }
 
     /// Reads a file, which is CUDA source if its name or `-x` says so.
     pub fn read(&self, path: &Path) -> Result<Input> {
-        if self.language.is_none() && path.extension().is_none_or(|extension| extension != "cu") {
+        if !self.is_source(path) {
             files::read(path)
         } else if files::is_standard_stream(path) {
             Ok(Input::cuda(files::name_of(path), files::read_bytes(path)?))

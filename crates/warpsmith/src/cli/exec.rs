@@ -1,4 +1,4 @@
-//! `warpsmith exec`: runs a command with our C libraries in place of NVIDIA's and MLIR's.
+//! `warpsmith exec`: runs a command with our nvcc and our C libraries in place of NVIDIA's and MLIR's.
 
 mod supervise;
 
@@ -10,14 +10,17 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use clap::ValueEnum;
+use tempfile::TempDir;
 use warpsmith::{Error, Result};
+use warpsmith_cc::{Library, StandIn};
 
 use super::error::{io_failure, refusal};
 
 const AFTER_HELP: &str = "\
 Examples:
+  warpsmith exec -- make test                         a CUDA project is built by `warpsmith cc`, and runs on the CPU
   warpsmith exec -- python kernels.py                 Numba compiles through Warpsmith, and runs on the CPU
-  warpsmith exec --sanitize -- ./tests                a program of the CUDA driver API, checked for races
+  warpsmith exec --sanitize -- ./tests                a CUDA program, checked for races
   warpsmith exec --only nvvm -- python kernels.py     our compiler, and NVIDIA's driver
   warpsmith exec -- mlir-runner lowered.mlir          the mgpu functions need no --shared-libs
 
@@ -25,10 +28,10 @@ Environment:
   WARPSMITH_ARCH=sm_90     the GPU whose limits and arithmetic the CPU device has [default: sm_80]
   WARPSMITH_TIMEOUT=10     the seconds after which a kernel is given up on";
 
-/// Run a command with Warpsmith in place of libcuda, libNVVM and MLIR's CUDA runtime
+/// Run a command with Warpsmith in place of nvcc, libcudart, libcuda, libNVVM and MLIR's CUDA runtime
 ///
-/// Programs that use the CUDA driver API, such as Numba, then run their kernels on the CPU, with every access checked.
-/// The three libraries have to lie beside this program; if they do not, it says how to build them. The exit status is
+/// Programs that use CUDA, such as Numba, then run their kernels on the CPU, with every access checked.
+/// The libraries have to lie beside this program; if they do not, it says how to build them. The exit status is
 /// the command's, but never 0 after a finding of --sanitize, or a fault that the program was not told of.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -39,9 +42,9 @@ pub struct Exec {
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t = Device::Cpu)]
     device: Device,
-    /// Put only these libraries in place [default: all]
-    #[arg(long, value_enum, value_name = "LIBRARY", value_delimiter = ',')]
-    only: Vec<Library>,
+    /// Put only these parts in place [default: all]
+    #[arg(long, value_enum, value_name = "PART", value_delimiter = ',')]
+    only: Vec<Part>,
     /// The program to run, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -51,71 +54,112 @@ pub struct Exec {
 enum Device {
     /// The built-in PTX machine
     Cpu,
-    /// NVIDIA's driver, which is then not replaced
+    /// NVIDIA's driver, which is then not replaced, nor is its runtime
     Cuda,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ValueEnum)]
-enum Library {
+enum Part {
     /// The CUDA driver API
     Cuda,
+    /// The CUDA runtime API
+    Cudart,
     /// The compiler's API, libNVVM
     Nvvm,
     /// The mgpu functions that MLIR's GPU programs call
     MlirRuntime,
+    /// `warpsmith cc` as nvcc, in a toolkit that CUDA_PATH and CUDA_HOME name
+    Nvcc,
 }
 
-impl Library {
-    /// Its own file's name, and then those that programs ask for.
-    fn names(self) -> &'static [&'static str] {
-        match self {
-            Library::Cuda => &["libwarpsmith_cuda.so", "libcuda.so.1", "libcuda.so"],
-            Library::Nvvm => &["libwarpsmith_nvvm.so", "libnvvm.so.4", "libnvvm.so"],
-            Library::MlirRuntime => &["libwarpsmith_mlir_runtime.so", "libmlir_cuda_runtime.so"],
-        }
+impl Part {
+    fn library(self) -> Option<Library> {
+        Some(match self {
+            Part::Cuda => Library::DRIVER,
+            Part::Cudart => Library::RUNTIME,
+            Part::Nvvm => Library { file: "libwarpsmith_nvvm.so", names: &["libnvvm.so.4", "libnvvm.so"] },
+            Part::MlirRuntime => Library { file: "libwarpsmith_mlir_runtime.so", names: &["libmlir_cuda_runtime.so"] },
+            Part::Nvcc => return None,
+        })
     }
 }
 
 impl Exec {
     pub fn run(self) -> Result<()> {
-        let libraries = self.libraries()?;
-        let program = env::current_exe().map_err(|error| io_failure(format!("cannot find this program: {error}")))?;
+        let is_on_gpu = self.device == Device::Cuda;
+        if is_on_gpu && (self.sanitize || self.only.contains(&Part::Cuda)) {
+            let option = if self.sanitize { "--sanitize" } else { "--only cuda" };
+            return Err(refusal(format!("`{option}` is for the CPU, so it does not go with `--device cuda`")));
+        }
+        let mut stand_ins = StandIns::all(self.sanitize, is_on_gpu);
+        if !self.only.is_empty() {
+            stand_ins.parts = Part::value_variants().iter().copied().filter(|part| self.only.contains(part)).collect();
+        }
+        stand_ins.start(Command::new(&self.command[0]).args(&self.command[1..]), None)
+    }
+}
+
+/// What a command finds in place of NVIDIA's parts.
+pub struct StandIns {
+    parts: Vec<Part>,
+    sanitize: bool,
+    is_on_gpu: bool,
+}
+
+impl StandIns {
+    fn all(sanitize: bool, is_on_gpu: bool) -> StandIns {
+        let is_replaced = |part: &Part| !is_on_gpu || !matches!(part, Part::Cuda | Part::Cudart);
+        StandIns { parts: Part::value_variants().iter().copied().filter(is_replaced).collect(), sanitize, is_on_gpu }
+    }
+
+    /// What a program that we have built needs.
+    pub fn for_built_program(sanitize: bool, is_on_gpu: bool) -> StandIns {
+        StandIns { parts: if is_on_gpu { Vec::new() } else { vec![Part::Cuda, Part::Cudart] }, sanitize, is_on_gpu }
+    }
+
+    /// Ends this process as the command ends, and returns only with an error. `folder` lasts as long as the command.
+    pub fn start(&self, command: &mut Command, folder: Option<TempDir>) -> Result<()> {
+        self.put_in_place(command)?;
+        command.env("WARPSMITH_DEVICE", if self.is_on_gpu { "cuda" } else { "cpu" });
+        command.envs(self.sanitize.then_some(("WARPSMITH_SANITIZE", "1")));
+        let Err(error) = match self.sanitize || folder.is_some() {
+            true => supervise::run(command, self.sanitize, folder),
+            false => Err(command.exec()),
+        };
+        Err(io_failure(format!("cannot run {}: {error}", command.get_program().display())))
+    }
+
+    fn put_in_place(&self, command: &mut Command) -> Result<()> {
+        let program = this_program()?;
         let home = program.parent().unwrap_or(&program);
-        if let Some(missing) = libraries.iter().map(|it| it.names()[0]).find(|name| !home.join(name).is_file()) {
-            return Err(how_to_build(missing, home));
+        let libraries: Vec<_> = self.parts.iter().filter_map(|part| part.library()).collect();
+        if let Some(missing) = libraries.iter().find(|library| !home.join(library.file).is_file()) {
+            return Err(how_to_build(missing.file));
         }
         let links = make_links(home, &libraries)?;
         // Preloading also wins where a program would find NVIDIA's library by a path of its own, as Python's wheels do.
         // A space would split a path there, but the loader finds a bare name too.
         let folder = if links.to_string_lossy().contains(' ') { Path::new("") } else { &links };
-        let preloaded = libraries.iter().map(|library| folder.join(library.names()[0]));
-        let mut command = Command::new(&self.command[0]);
-        command
-            .args(&self.command[1..])
-            .env("WARPSMITH_DEVICE", if self.device == Device::Cpu { "cpu" } else { "cuda" });
+        let preloaded = libraries.iter().map(|library| folder.join(library.file));
         command.env("LD_PRELOAD", joined(inherited("LD_PRELOAD").into_iter().chain(preloaded)));
-        for variable in ["LD_LIBRARY_PATH", "LIBRARY_PATH"] {
-            command.env(variable, joined([links.clone()].into_iter().chain(inherited(variable))));
-        }
-        let error = match self.sanitize {
-            true => {
-                let Err(error) = supervise::run(command.env("WARPSMITH_SANITIZE", "1"));
-                error
-            }
-            false => command.exec(),
+        let mut put_first = |variable, folders: Vec<PathBuf>| {
+            command.env(variable, joined(folders.into_iter().chain(inherited(variable))));
         };
-        Err(io_failure(format!("cannot run {}: {error}", self.command[0].display())))
-    }
-
-    fn libraries(&self) -> Result<Vec<Library>> {
-        let is_on_gpu = self.device == Device::Cuda;
-        if is_on_gpu && (self.sanitize || self.only.contains(&Library::Cuda)) {
-            let option = if self.sanitize { "--sanitize" } else { "--only cuda" };
-            return Err(refusal(format!("`{option}` is for the CPU, so it does not go with `--device cuda`")));
+        put_first("LD_LIBRARY_PATH", vec![links.clone()]);
+        if !self.parts.contains(&Part::Nvcc) {
+            put_first("LIBRARY_PATH", vec![links]);
+            return Ok(());
         }
-        let all = Library::value_variants().iter().copied().filter(|library| !is_on_gpu || *library != Library::Cuda);
-        Ok(all.filter(|library| self.only.is_empty() || self.only.contains(library)).collect())
+        let toolkit = StandIn::prepare(&program).map_err(no_folder)?;
+        put_first("LIBRARY_PATH", vec![links, toolkit.libraries()]);
+        put_first("PATH", vec![toolkit.programs()]);
+        command.env("CUDA_PATH", &toolkit.root).env("CUDA_HOME", &toolkit.root);
+        Ok(())
     }
+}
+
+pub fn this_program() -> Result<PathBuf> {
+    env::current_exe().map_err(|error| io_failure(format!("cannot find this program: {error}")))
 }
 
 /// The list that a variable holds already.
@@ -129,13 +173,10 @@ fn joined(paths: impl Iterator<Item = PathBuf>) -> OsString {
 
 /// A folder in which the libraries have the names that programs ask for. It outlasts us, since the command replaces us.
 fn make_links(home: &Path, libraries: &[Library]) -> Result<PathBuf> {
-    let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let no_folder = |why: String| io_failure(why).with_help("set XDG_CACHE_HOME to a folder for a few links");
     let mut hasher = DefaultHasher::new();
     (home, libraries).hash(&mut hasher);
-    let folder = cache.ok_or_else(|| no_folder("HOME is not set".into()))?;
-    let folder = folder.join(format!("warpsmith/exec-{:016x}", hasher.finish()));
+    let folder = warpsmith_cc::cache_folder().map_err(no_folder)?;
+    let folder = folder.join(format!("exec-{:016x}", hasher.finish()));
     if folder.to_string_lossy().contains([':', ';']) {
         return Err(no_folder(format!("the loader cannot take a path with `:` or `;`: {}", folder.display())));
     }
@@ -143,22 +184,29 @@ fn make_links(home: &Path, libraries: &[Library]) -> Result<PathBuf> {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         result => result,
     };
-    let mut names = libraries.iter().flat_map(|library| library.names().iter().map(|name| (library.names()[0], name)));
+    let mut names = libraries.iter().flat_map(|it| [&it.file].into_iter().chain(it.names).map(|name| (it.file, name)));
     let made = fs::create_dir_all(&folder).and_then(|()| names.try_for_each(|(own, name)| link(own, name)));
     made.map_err(|error| no_folder(format!("cannot make links in {}: {error}", folder.display())))?;
     Ok(folder)
 }
 
+fn no_folder(why: impl ToString) -> Error {
+    io_failure(why.to_string()).with_help("set XDG_CACHE_HOME to a folder for a few links")
+}
+
 /// `cargo install` installs only programs, but it keeps the source that it built this one from.
-fn how_to_build(missing: &str, home: &Path) -> Error {
+pub fn how_to_build(missing: &str) -> Error {
+    let program = this_program().unwrap_or_default();
+    let home = program.parent().unwrap_or(&program);
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
     let (place, enter) = match source.filter(|source| source.join("crates/cuda/Cargo.toml").is_file()) {
         Some(source) => ("", format!("cd {} && ", quoted(source))),
         None => (", in a checkout of Warpsmith's source", String::new()),
     };
-    let packages = "-p warpsmith-cuda -p warpsmith-nvvm -p warpsmith-mlir-runtime";
+    let packages = "-p warpsmith-cuda -p warpsmith-cudart -p warpsmith-nvvm -p warpsmith-mlir-runtime";
     let build = format!("cargo build --release --locked --target-dir target {packages}");
-    let install = format!("install target/release/libwarpsmith_*.so {}", quoted(home));
+    let install =
+        format!("install target/release/libwarpsmith_cudart.a target/release/libwarpsmith_*.so {}", quoted(home));
     io_failure(format!("there is no {missing} in {}", home.display()))
         .with_help(format!("this builds the libraries and puts them there{place}:\n({enter}{build} && {install})"))
 }

@@ -2,6 +2,8 @@
 
 mod assemble;
 mod builtins;
+#[cfg(target_os = "linux")]
+mod cc;
 mod check;
 mod compile;
 mod completions;
@@ -46,6 +48,8 @@ enum Command {
     Check(check::Check),
     #[cfg(target_os = "linux")]
     Exec(exec::Exec),
+    #[cfg(target_os = "linux")]
+    Cc(cc::Cc),
     Opt(opt::Opt),
     Embed(embed::Embed),
     As(assemble::As),
@@ -75,6 +79,8 @@ impl Cli {
         match self.command {
             Command::As(command) => command.run(),
             Command::Builtins(command) => command.run(),
+            #[cfg(target_os = "linux")]
+            Command::Cc(command) => command.run(),
             Command::Check(command) => command.run(),
             Command::Compile(command) => command.run(),
             Command::Completions(command) => command.run(),

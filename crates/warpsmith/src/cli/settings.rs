@@ -19,13 +19,13 @@ pub struct Settings {
     ptx: Option<PtxVersion>,
     /// How hard to optimise, from 0 to 3 [default: 3]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = 0..=3, overrides_with = "level")]
-    level: Option<i64>,
+    pub level: Option<i64>,
     /// A library, of which only what is called is taken. NVIDIA's libdevice is found without it
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
     /// Flush subnormal f32 values to zero
     #[arg(long)]
-    ftz: bool,
+    pub ftz: bool,
 
     /// Print each function to standard error after this pass, or after `all`
     #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", hide_possible_values = true)]
@@ -59,6 +59,21 @@ impl Settings {
             compiler = compiler.library(&files::name_of(path), files::read_bytes(path)?);
         }
         Ok(compiler)
+    }
+
+    /// One that was given, of those that a whole program's build does not have.
+    #[cfg(target_os = "linux")]
+    pub fn option_for_kernels_only(&self) -> Option<&'static str> {
+        let options = [
+            (self.ptx.is_some(), "--ptx"),
+            (!self.link.is_empty(), "--link"),
+            (!self.print_after.is_empty(), "--print-after"),
+            (!self.disable_pass.is_empty(), "--disable-pass"),
+            (self.pass_limit.is_some(), "--pass-limit"),
+            (self.verify_each, "--verify-each"),
+            (self.time_passes, "--time-passes"),
+        ];
+        options.into_iter().find(|(is_given, _)| *is_given).map(|(_, name)| name)
     }
 
     fn debugging(&self) -> Debugging {

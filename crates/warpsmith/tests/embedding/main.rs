@@ -1,4 +1,4 @@
-//! Warpsmith inside other programs: the Rust library, the three C libraries, and `exec`.
+//! Warpsmith inside other programs: the Rust library, the C libraries, and `exec`.
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, clippy::print_stdout)]
 
@@ -29,7 +29,8 @@ use assert_cmd::assert::{Assert, OutputAssertExt};
 use libloading::Library;
 use tempfile::TempDir;
 
-const LIBRARIES: [&str; 3] = ["libwarpsmith_cuda.so", "libwarpsmith_nvvm.so", "libwarpsmith_mlir_runtime.so"];
+const LIBRARIES: [&str; 4] =
+    ["libwarpsmith_cuda.so", "libwarpsmith_cudart.so", "libwarpsmith_nvvm.so", "libwarpsmith_mlir_runtime.so"];
 const KERNELS: &str = include_str!("kernels.ptx");
 const NULL: usize = 0;
 

@@ -82,6 +82,7 @@ struct Reader<'a> {
     /// That of an `alloca` that names none.
     stack_space: Space,
     tail_calls: TailCalls,
+    annotations: lower::Annotations,
 
     context: Context,
     bodies: SecondaryMap<SymbolId, Option<Function>>,
@@ -103,6 +104,7 @@ impl<'a> Reader<'a> {
             symbols: symbols::Symbols::new(outline),
             stack_space,
             tail_calls: TailCalls::default(),
+            annotations: lower::Annotations::default(),
             context,
             bodies: SecondaryMap::new(),
         };
@@ -132,6 +134,7 @@ impl<'a> Reader<'a> {
             self.define(index)?;
         }
         self.apply_metadata();
+        self.annotations.apply(&mut self.context);
         let mut module = Module { context: self.context, bodies: self.bodies };
         self.tail_calls.apply(&mut module)?;
         lower::adopt_cuda_builtins(&mut module);

@@ -136,9 +136,10 @@ impl<'a> Reader<'a> {
 
     fn variable(&mut self, index: usize, record: VariableRecord) -> Result<()> {
         let global = &self.outline.globals[index];
-        let value = record.initializer.map(|id| self.constant(id)).transpose()?;
+        let mut value = record.initializer.map(|id| self.constant(id)).transpose()?;
         let name = String::from_utf8_lossy(self.outline.name(index));
         if lower::special_variable(&mut self.context, &name, value.as_ref())? {
+            self.annotations.note_list(&name, value.as_ref());
             return Ok(());
         }
         let space: Space = self.address(index)?.ty.space();
@@ -149,7 +150,7 @@ impl<'a> Reader<'a> {
             (ty, _) => ty?,
         };
         let section = record.section.and_then(|section| self.outline.sections.get(section as usize));
-        let value = value.filter(|_| section.is_none_or(|section| section != "llvm.metadata"));
+        let for_compiler = value.take_if(|_| section.is_some_and(|section| section == "llvm.metadata"));
         let types = &self.context.types;
         let variable = Variable {
             space,
@@ -160,7 +161,9 @@ impl<'a> Reader<'a> {
             role: VariableRole::Data,
             initializer: value.map(|value| value.initializer(types)).transpose()?,
         };
-        self.declare(index, SymbolKind::Variable(variable)).map(drop)
+        let symbol = self.declare(index, SymbolKind::Variable(variable))?;
+        self.annotations.note_part(symbol, for_compiler);
+        Ok(())
     }
 
     fn function(&mut self, index: usize, is_kernel: bool, attributes: u64, body: Option<Block<'a>>) -> Result<()> {

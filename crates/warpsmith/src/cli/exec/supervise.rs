@@ -1,4 +1,4 @@
-//! Waits for a sanitized command, so that a finding in any of its processes fails it.
+//! Waits for a command, to clear up after it, and so that a finding in any of its processes fails it.
 
 // Signals are handled through C's functions.
 #![allow(unsafe_code)]
@@ -10,6 +10,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use tempfile::TempDir;
+
 use crate::cli::streams::complain;
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
@@ -20,11 +22,12 @@ extern "C" fn pass_on(signal: c_int) {
 }
 
 /// Ends this process as the command ends, but with 1 for 0 if the libraries have written down a finding.
-pub fn run(command: &mut Command) -> io::Result<Infallible> {
+/// `folder` lasts as long as the command.
+pub fn run(command: &mut Command, sanitize: bool, folder: Option<TempDir>) -> io::Result<Infallible> {
     let findings = tempfile::NamedTempFile::new()?;
     // SAFETY: `prctl` may be called between `fork` and `exec`. With it the command does not outlive a killed parent.
     unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
-    let mut child = command.env("WARPSMITH_FINDINGS", findings.path()).spawn()?;
+    let mut child = command.envs(sanitize.then(|| ("WARPSMITH_FINDINGS", findings.path()))).spawn()?;
     CHILD.store(child.id() as i32, Ordering::Relaxed);
     // SAFETY: these take no pointers, and the handler is safe at any time.
     unsafe {
@@ -39,6 +42,7 @@ pub fn run(command: &mut Command) -> io::Result<Infallible> {
     let status = child.wait()?;
     let has_findings = findings.as_file().metadata()?.len() > 0;
     drop(findings);
+    drop(folder);
     if let Some(signal) = status.signal() {
         // SAFETY: these take no pointers.
         unsafe {

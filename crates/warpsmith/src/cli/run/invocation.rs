@@ -90,6 +90,11 @@ impl Invocation {
         }
     }
 
+    /// Whether any option is given that a program, which makes its own launches, has no use for.
+    pub fn describes_launch(&self) -> bool {
+        self.save.is_some() || self.block.is_some() || self.grid != [1; 3] || self.shared != 0
+    }
+
     /// `find` looks among `count` kernels.
     pub fn choose_kernel(&self, count: usize, find: impl FnOnce(Option<&str>) -> Result<Kernel>) -> Result<Kernel> {
         find(self.kernel.as_deref()).map_err(|error| match self.kernel {

@@ -117,3 +117,5 @@ WARPSMITH_DEVICE float __powf(float x, float y) { return __nvvm_ex2_approx_f(y *
 #include <math.h>
 #include <stdlib.h>
 #endif
+
+#include "cuda_runtime.h"

@@ -1,3 +1,4 @@
+#pragma clang system_header
 
 // The commonest functions of libdevice, for a machine without it. They favour brevity over speed: all work in doubles,
 // and those for floats round the result.

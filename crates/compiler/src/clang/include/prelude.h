@@ -9,10 +9,8 @@
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
-#define __managed__ __attribute__((managed))
 #define __grid_constant__ __attribute__((grid_constant))
 #define __forceinline__ __inline__ __attribute__((always_inline))
-#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 
 // Without lines of their own, faults in these are reported at the user's call.
@@ -21,36 +19,7 @@
 
 #include <__clang_cuda_builtin_vars.h>
 #include <stddef.h>
-
-// Vectors.
-#define WARPSMITH_VECTORS(name, T)                                                                        \
-  struct name##1 { T x; };                                                                                \
-  struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                                    \
-  struct name##3 { T x, y, z; };                                                                          \
-  struct __align__(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };                         \
-  __host__ WARPSMITH_DEVICE name##1 make_##name##1(T x) { return {x}; }                                   \
-  __host__ WARPSMITH_DEVICE name##2 make_##name##2(T x, T y) { return {x, y}; }                           \
-  __host__ WARPSMITH_DEVICE name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                   \
-  __host__ WARPSMITH_DEVICE name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
-WARPSMITH_VECTORS(char, signed char)
-WARPSMITH_VECTORS(uchar, unsigned char)
-WARPSMITH_VECTORS(short, short)
-WARPSMITH_VECTORS(ushort, unsigned short)
-WARPSMITH_VECTORS(int, int)
-WARPSMITH_VECTORS(uint, unsigned)
-WARPSMITH_VECTORS(long, long)
-WARPSMITH_VECTORS(ulong, unsigned long)
-WARPSMITH_VECTORS(longlong, long long)
-WARPSMITH_VECTORS(ulonglong, unsigned long long)
-WARPSMITH_VECTORS(float, float)
-WARPSMITH_VECTORS(double, double)
-
-struct dim3 {
-  unsigned x, y, z;
-  __host__ __device__ constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-  __host__ __device__ constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z) {}
-  __host__ __device__ constexpr operator uint3() const { return {x, y, z}; }
-};
+#include "vector_types.h"
 
 #define WARPSMITH_INDEX(name)                                                                             \
   __device__ WARPSMITH_INLINE __cuda_builtin_##name##_t::operator dim3() const { return dim3(x, y, z); }  \
@@ -60,13 +29,12 @@ WARPSMITH_INDEX(blockIdx)
 WARPSMITH_INDEX(blockDim)
 WARPSMITH_INDEX(gridDim)
 
-// What the driver supplies. clang turns `printf` into `vprintf`, and looks for the last two at a `<<<…>>>`.
+// What the driver supplies. clang turns `printf` into `vprintf`, and looks for the last at a `<<<…>>>`.
 extern "C" {
 __device__ int printf(const char *, ...);
 __device__ void *malloc(size_t);
 __device__ void free(void *);
 __device__ void __assertfail(const char *, const char *, unsigned, const char *, size_t);
-int cudaConfigureCall(dim3, dim3, size_t = 0, void * = 0);
 int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void * = 0);
 }
 WARPSMITH_DEVICE void __assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
@@ -174,7 +142,7 @@ WARPSMITH_ATOMIC(Inc, unsigned, inc_gen_ui, unsigned)
 WARPSMITH_ATOMIC(Dec, unsigned, dec_gen_ui, unsigned)
 WARPSMITH_ATOMIC(Add, float, add_gen_f, float)
 WARPSMITH_ATOMIC(Exch, float, xchg_gen_i, int)
-#if __CUDA_ARCH__ >= 600
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 600
 WARPSMITH_ATOMIC(Add, double, add_gen_d, double)
 #endif
 
