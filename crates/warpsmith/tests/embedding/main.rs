@@ -20,6 +20,8 @@ mod library;
 mod mlir_runtime;
 mod model;
 mod nvvm;
+mod sharing;
+mod textures;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
