@@ -40,6 +40,12 @@ macro_rules! get {
     }};
 }
 
+/// With a cubin before the PTX, which the driver has to pass over.
+pub fn fatbin_of(ptx: &str, target: warpsmith_ptx::PtxTarget) -> Vec<u8> {
+    use warpsmith_fatbin::Image;
+    warpsmith_fatbin::write(&[Image::Cubin(b"\x7fELF".into(), target), Image::Ptx(ptx.into(), target)])
+}
+
 #[derive(Clone, Copy)]
 pub struct Cuda {
     pub library: &'static Library,
@@ -290,7 +296,7 @@ fn what_the_machine_lacks_stops_only_its_own_kernel() {
 fn the_ptx_of_a_fatbin_is_loaded() {
     let target = warpsmith_ptx::PtxTarget { arch: "sm_80".parse().unwrap(), version: "7.0".parse().unwrap() };
     let cuda = Cuda::new();
-    let fatbin = warpsmith_fatbin::write(b"\x7fELF", KERNELS.as_bytes(), target);
+    let fatbin = fatbin_of(KERNELS, target);
     let wrapper = [0x1_4662_43b1, fatbin.as_ptr() as usize, 0];
     for image in [fatbin.as_ptr(), wrapper.as_ptr().cast()] {
         assert_eq!(get!(cuda, cuModuleGetFunctionCount(get!(cuda, cuModuleLoadFatBinary(image)))), 4);

@@ -5,7 +5,7 @@ use std::process;
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::cuda::{Cuda, HEADER, INVALID_PTX, INVALID_VALUE, NO_BINARY_FOR_GPU, NOT_INITIALIZED};
+use crate::cuda::{Cuda, HEADER, INVALID_PTX, INVALID_VALUE, NO_BINARY_FOR_GPU, NOT_INITIALIZED, fatbin_of};
 use crate::{Installation, KERNELS, LIBRARIES, NULL, assert_has, fresh_library, under_exec};
 
 const STACK: u32 = 0;
@@ -47,7 +47,7 @@ fn ptx_for_another_gpu_is_refused() {
     assert_eq!(status, INVALID_PTX);
     assert_has(log, &["PTX for sm_90 does not run on sm_80"]);
     let target = warpsmith_ptx::PtxTarget { arch: "sm_90".parse().unwrap(), version: "7.8".parse().unwrap() };
-    assert_eq!(cuda.load(&warpsmith_fatbin::write(b"\x7fELF", newer.as_bytes(), target)).0, NO_BINARY_FOR_GPU);
+    assert_eq!(cuda.load(&fatbin_of(&newer, target)).0, NO_BINARY_FOR_GPU);
 }
 
 #[test]

@@ -65,7 +65,10 @@ impl Fixture {
     }
 
     fn start_fetch(&self, texture: usize, level: f32) {
-        assert_eq!(self.cuda.launch(self.kernel(c"by_object"), 3, 0, &[self.out, texture, level.to_bits() as usize]), 0);
+        assert_eq!(
+            self.cuda.launch(self.kernel(c"by_object"), 3, 0, &[self.out, texture, level.to_bits() as usize]),
+            0
+        );
     }
 
     fn fetch(&self, texture: usize, level: f32) -> [u32; 3] {
@@ -122,7 +125,9 @@ fn each_level_of_a_mipmap_is_an_array() {
 #[test]
 fn impossible_arrays_are_refused() {
     let cuda = Cuda::new();
-    for (extent, flags) in [([0, 1, 0], 0), ([1, 0, 1], 0), ([1 << 18, 0, 0], 0), ([2, 3, 6], CUBEMAP), ([2, 2, 0], LAYERED)] {
+    for (extent, flags) in
+        [([0, 1, 0], 0), ([1, 0, 1], 0), ([1 << 18, 0, 0], 0), ([2, 3, 6], CUBEMAP), ([2, 2, 0], LAYERED)]
+    {
         fails!(INVALID_VALUE, cuda, cuArray3DCreate_v2(&mut 0usize, &shape(extent, UNSIGNED_8, flags)));
     }
     ok!(cuda, cuArray3DCreate_v2(&mut 0usize, &shape([2, 2, 12], UNSIGNED_8, CUBEMAP | LAYERED)));
@@ -172,7 +177,8 @@ fn a_launch_keeps_the_references_and_arguments_that_it_was_made_with() {
 fn a_texture_sees_what_a_surface_wrote() {
     let it = Fixture::new();
     let canvas = get!(it.cuda, cuModuleGetSurfRef(it.module, c"canvas".as_ptr()));
-    let [plain, array] = [0, FOR_SURFACES].map(|flags| get!(it.cuda, cuArray3DCreate_v2(&shape([3, 2, 0], UNSIGNED_32, flags))));
+    let [plain, array] =
+        [0, FOR_SURFACES].map(|flags| get!(it.cuda, cuArray3DCreate_v2(&shape([3, 2, 0], UNSIGNED_32, flags))));
     fails!(INVALID_VALUE, it.cuda, cuSurfRefSetArray(canvas, plain, 0));
     ok!(it.cuda, cuSurfRefSetArray(canvas, array, 0));
     assert_eq!(it.cuda.launch(it.kernel(c"paint"), 3, 0, &[]), 0);
