@@ -2,6 +2,7 @@
 
 mod amd;
 mod chart;
+mod grid_sync;
 mod growth;
 mod headline;
 mod kernels;
@@ -62,6 +63,8 @@ enum Part {
     Run,
     /// An empty launch through the driver, beside waking a thread
     Launch,
+    /// A barrier across the grid with `--sanitize`, beside a plain run
+    GridSync,
     /// Our libNVVM beside NVIDIA's, on Numba's kernels
     Nvvm,
 }
@@ -83,6 +86,7 @@ impl Part {
             Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
             Part::Run => &["clang-22", "gcc", "cuda/include"],
             Part::Launch => &["gcc", "cuda/include"],
+            Part::GridSync => &["clang-22", "cuda/include/cooperative_groups.h"],
             Part::Nvvm => &["cuda/nvvm/lib64/libnvvm.so"],
         }
     }
@@ -140,6 +144,7 @@ impl Bench {
             Part::Growth => growth::run(workshop)?,
             Part::Run => run::run(workshop)?,
             Part::Launch => launch::run(workshop)?,
+            Part::GridSync => grid_sync::run(workshop)?,
             Part::Nvvm => nvvm::run(workshop, self.python.as_deref().context("no --python")?)?,
         }
         Ok(Vec::new())
