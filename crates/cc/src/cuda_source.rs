@@ -114,6 +114,23 @@ impl<'a> CudaSource<'a> {
 
     /// `None` means that a `main` was looked for, and there is none.
     pub fn object(&mut self) -> Result<Option<PathBuf>> {
+        let Some(mut command) = self.host_back_end()? else { return Ok(None) };
+        let object = self.build.scratch("o");
+        self.build.run(command.args(["-c", "-o"]).arg(&object))?;
+        Ok(Some(object))
+    }
+
+    /// C++ from which the host's compiler makes the same object. It holds only assembly.
+    pub fn as_cpp(&mut self) -> Result<Vec<u8>> {
+        let Some(mut command) = self.host_back_end()? else { return Ok(Vec::new()) };
+        let assembly = self.build.run(command.args(["-S", "-fno-integrated-as", "-g0", "-o", "-"]))?;
+        let quoted = |line: &[u8]| format!("\"{}\\n\"\n", line.escape_ascii());
+        let lines: String = assembly.split(|&byte| byte == b'\n').map(quoted).collect();
+        Ok(format!("__asm__(\n{lines}\".text\");\n").into_bytes())
+    }
+
+    /// Runs the passes, and gives a command that compiles the host's IR with the device code in it.
+    fn host_back_end(&mut self) -> Result<Option<Command>> {
         let build = self.build;
         let products = self.run_passes(true)?;
         if build.options.looks_for_main && !host_ir::defines_main(&products.host_ir) {
@@ -126,11 +143,10 @@ impl<'a> CudaSource<'a> {
         let records = records.transpose()?;
         let device = DeviceParts { fatbin: &fatbin, relocatable: records.as_deref().map(|file| (&*self.module, file)) };
         let ir = build.scratch_with("ll", host_ir::complete(&products.host_ir, &device))?;
-        let object = build.scratch("o");
         let mut command = Command::new(&self.frontend.program);
         self.add_host_flags(&mut command);
-        build.run(command.args(["-w", "-c"]).arg(ir).arg("-o").arg(&object))?;
-        Ok(Some(object))
+        command.arg("-w").arg(ir);
+        Ok(Some(command))
     }
 
     fn run_passes(&mut self, has_host: bool) -> Result<Products> {
@@ -169,7 +185,7 @@ impl<'a> CudaSource<'a> {
 
     fn run_pass(&self, pass: Pass) -> Result<Product> {
         match pass {
-            Pass::Host(mut command) => self.build.run(&mut command).map(Product::HostIr),
+            Pass::Host(mut command) => self.build.parse(&mut command).map(Product::HostIr),
             Pass::Device(command, target) => {
                 let (unit, ptx) = self.compile_device(command, target.arch)?;
                 Ok(Product::Device(
@@ -182,7 +198,7 @@ impl<'a> CudaSource<'a> {
 
     fn compile_device(&self, mut command: Command, arch: Arch) -> Result<(Unit, Vec<u8>)> {
         let options = self.build.options;
-        let bitcode = self.build.run(command.args(["-c", "-emit-llvm"]))?;
+        let bitcode = self.build.parse(command.args(["-c", "-emit-llvm"]))?;
         let unit = Unit { source: self.path.display().to_string(), arch, settings: Settings::of(options), bitcode };
         let ptx = self.build.ptx(&[&unit], arch, !options.is_relocatable && !options.keeps_device_functions)?;
         Ok((unit, ptx))
@@ -231,7 +247,7 @@ impl<'a> CudaSource<'a> {
     fn add_common_flags(&mut self, command: &mut Command) {
         let Build { options, toolkit, version, .. } = self.build;
         toolkit.headers.add_to(command, &toolkit.own_headers());
-        command.arg("-include").arg(toolkit.nvcc_macros()).arg("-idirafter").arg(toolkit.own_headers().join("openmp"));
+        command.arg("-include").arg(toolkit.nvcc_macros()).arg("-idirafter").arg(toolkit.own_headers().join("spare"));
         command.args([
             format!("-DWARPSMITH_CUDA_MAJOR={}", version.major),
             format!("-DWARPSMITH_CUDA_MINOR={}", version.minor),
@@ -241,7 +257,7 @@ impl<'a> CudaSource<'a> {
         command.args(announced.map(|name| format!("-DWARPSMITH_{name}")));
         let mut numbers: Vec<_> = self.targets.iter().map(|target| format!("{}0", target.arch.sm())).collect();
         numbers.dedup();
-        command.arg(format!("-D__CUDA_ARCH_LIST__={}", numbers.join(",")));
+        command.args(["-U__CUDA_ARCH_LIST__", &format!("-D__CUDA_ARCH_LIST__={}", numbers.join(","))]);
         command.arg(format!("-cuid={}", self.module));
         if options.is_relocatable {
             command.args(["-fgpu-rdc", "--no-offload-new-driver"]);

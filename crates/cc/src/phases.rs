@@ -32,7 +32,9 @@ pub fn build(options: &Options, caller: &dyn Caller) -> Result<Outcome> {
     build.check_inputs()?;
     match options.phase {
         Phase::Preprocess | Phase::Dependencies => build.print_texts().map(|()| Outcome::Done),
-        Phase::Ptx | Phase::Cubin | Phase::Fatbin | Phase::Object => build.compile_each().map(|()| Outcome::Done),
+        Phase::Ptx | Phase::Cpp | Phase::Cubin | Phase::Fatbin | Phase::Object => {
+            build.compile_each().map(|()| Outcome::Done)
+        }
         Phase::DeviceLink | Phase::Archive | Phase::Link | Phase::Run => build.combine(),
     }
 }
@@ -88,6 +90,9 @@ impl Build<'_> {
                 _ if options.is_dry_run => {}
                 _ => drop(input.metadata().map_err(cannot("read", input))?),
             }
+        }
+        if options.phase == Phase::Cpp && options.is_relocatable {
+            return Err(Error::Usage("`-cuda` does not go with relocatable device code".into()));
         }
         let has_output_for_each = (Phase::Ptx..=Phase::Object).contains(&options.phase);
         if has_output_for_each && options.output.is_some() && self.sources().count() > 1 {
@@ -148,6 +153,7 @@ impl Build<'_> {
         for (path, language) in self.sources() {
             let ending = match self.options.phase {
                 Phase::Ptx => "ptx",
+                Phase::Cpp => "cu.cpp.ii",
                 Phase::Cubin => "cubin",
                 Phase::Fatbin => "fatbin",
                 _ => "o",
@@ -162,7 +168,7 @@ impl Build<'_> {
         Ok(())
     }
 
-    /// For `-ptx`, `-cubin` and `-fatbin`.
+    /// For `-ptx`, `-cuda`, `-cubin` and `-fatbin`.
     fn device_file(&self, path: &Path, language: Language, output: &Path) -> Result<Vec<u8>> {
         let Options { phase, is_relocatable, .. } = *self.options;
         if language == Language::Ptx {
@@ -177,6 +183,8 @@ impl Build<'_> {
         let mut source = CudaSource::new(self, path)?;
         let made = if phase == Phase::Fatbin {
             source.fatbin()?
+        } else if phase == Phase::Cpp {
+            source.as_cpp()?
         } else {
             let (arch, gpu) = self.only_target()?;
             let ptx = source.ptx(arch)?;

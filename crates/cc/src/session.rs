@@ -2,16 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::num::NonZero;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
-use warpsmith_compiler::{Clang, Frontend, toolkit};
+use warpsmith_compiler::{Clang, Frontend, output_with_repairs, toolkit};
 
 use crate::options::Options;
 use crate::stand_in::{StandIn, Version};
@@ -93,12 +93,21 @@ impl<'a> Build<'a> {
 
     /// Gives what the tool printed on standard output. The rest is passed on, or is part of the error.
     pub fn run(&self, command: &mut Command) -> Result<Vec<u8>> {
+        self.run_by(command, Command::output)
+    }
+
+    /// As [`Build::run`], for a clang that reads CUDA source.
+    pub fn parse(&self, command: &mut Command) -> Result<Vec<u8>> {
+        self.run_by(command, output_with_repairs)
+    }
+
+    fn run_by(&self, command: &mut Command, start: fn(&mut Command) -> io::Result<Output>) -> Result<Vec<u8>> {
         self.trace(&as_typed([command.get_program()].into_iter().chain(command.get_args())));
         if self.options.is_dry_run {
             return Ok(Vec::new());
         }
         let program = PathBuf::from(command.get_program());
-        let ended = command.stdin(Stdio::null()).output().map_err(|error| toolkit::cannot_run(&program, &error))?;
+        let ended = start(command.stdin(Stdio::null())).map_err(|error| toolkit::cannot_run(&program, &error))?;
         let report = String::from_utf8_lossy(&ended.stderr);
         if !ended.status.success() {
             return Err(crate::Error::Failed(format!(

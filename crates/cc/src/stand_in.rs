@@ -10,7 +10,11 @@ use warpsmith_base::{Diagnostic, Result};
 use warpsmith_compiler::{Headers, toolkit};
 
 const NVCC_MACROS: (&str, &str) = ("warpsmith_nvcc.h", include_str!("include/nvcc.h"));
-const OPENMP: (&str, &str) = ("openmp/omp.h", include_str!("include/omp.h"));
+/// Found only where nothing else has a header of that name.
+const SPARE_HEADERS: [(&str, &str); 2] = [
+    ("spare/omp.h", include_str!("include/omp.h")),
+    ("spare/cuda_profiler_api.h", include_str!("include/cuda_profiler_api.h")),
+];
 /// The programs of a real toolkit that build scripts look for beside nvcc.
 const TOOLS: [&str; 7] = ["bin2c", "cu++filt", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "nvprune"];
 /// What the headers that we write ourselves declare.
@@ -115,7 +119,7 @@ impl StandIn {
 
 impl Contents {
     fn add_own_files(&mut self, headers: &Headers) {
-        let files = headers.own_files().chain([NVCC_MACROS, OPENMP]);
+        let files = headers.own_files().chain([NVCC_MACROS]).chain(SPARE_HEADERS);
         self.files.extend(files.map(|(name, text)| (Path::new("warpsmith").join(name), text)));
         // Build systems link the device's runtime whether or not it is used. This is an empty archive.
         self.files.push(("lib64/libcudadevrt.a".into(), "!<arch>\n"));

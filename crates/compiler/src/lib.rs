@@ -24,7 +24,7 @@ use warpsmith_nvptx::{Emitter, Features, Reflection};
 use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
 
-pub use clang::{Clang, Frontend, Headers, ParsedCuda, as_operand, prerequisites_in};
+pub use clang::{Clang, Frontend, Headers, ParsedCuda, as_operand, output_with_repairs, prerequisites_in};
 pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};

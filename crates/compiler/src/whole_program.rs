@@ -13,6 +13,9 @@ pub(crate) fn hide_functions(module: &mut Module) {
     for symbol in functions.map(|(symbol, ..)| symbol).collect::<Vec<_>>() {
         module.context.symbols[symbol].linkage = Linkage::Internal;
     }
+    // With this list clang keeps other modules' symbols alive until the link.
+    let lists = module.context.symbols.values_mut().filter(|data| data.name.starts_with("__clang_gpu_used_external"));
+    lists.for_each(|list| list.retained = false);
 }
 
 pub(crate) fn refuse_undefined(module: &mut Module) -> Result<()> {

@@ -20,6 +20,8 @@ pub enum Phase {
     Preprocess,
     Dependencies,
     Ptx,
+    /// C++ with the device code in it.
+    Cpp,
     Cubin,
     Fatbin,
     Object,
@@ -228,7 +230,7 @@ impl Options {
             _ if is_for_linker(input) => None,
             _ if self.language.is_some() => self.language,
             "c" => Some(Language::C),
-            "cc" | "cpp" | "cxx" | "c++" | "C" => Some(Language::Cpp),
+            "cc" | "cpp" | "cxx" | "c++" | "C" | "ii" => Some(Language::Cpp),
             "cu" => Some(Language::Cuda),
             "ptx" => Some(Language::Ptx),
             _ => None,

@@ -38,6 +38,7 @@ pub const OPTIONS: &[Spec] = &[
     option("preprocess", "E", Flag(|it| it.stop_at(Phase::Preprocess))),
     option("generate-dependencies", "M", Flag(|it| it.stop_at(Phase::Dependencies))),
     option("ptx", "ptx", Flag(|it| it.stop_at(Phase::Ptx))),
+    option("cuda", "cuda", Flag(|it| it.stop_at(Phase::Cpp))),
     option("cubin", "cubin", Flag(|it| it.stop_at(Phase::Cubin))),
     option("fatbin", "fatbin", Flag(|it| it.stop_at(Phase::Fatbin))),
     option("compile", "c", Flag(|it| it.stop_at(Phase::Object))),
@@ -191,7 +192,6 @@ pub const OPTIONS: &[Spec] = &[
     option("compress-mode", "compress-mode", IgnoredValue),
     option("frandom-seed", "frandom-seed", IgnoredValue),
     // What cannot be done.
-    option("cuda", "cuda", Refused("clang compiles the host's side, with no C++ text between")),
     option("optix-ir", "optix-ir", Refused("it needs NVIDIA's own compiler")),
     option("ltoir", "ltoir", Refused("it needs NVIDIA's own compiler")),
     option("apply-controls", "apply-controls", Refused("it needs NVIDIA's own compiler")),

@@ -3,6 +3,7 @@
 mod dependencies;
 mod frontend;
 mod headers;
+mod repairs;
 
 use std::fs::{self, File};
 use std::io;
@@ -12,6 +13,7 @@ use std::process::{Command, Output, Stdio};
 pub use dependencies::prerequisites_in;
 pub use frontend::Frontend;
 pub use headers::Headers;
+pub use repairs::output_with_repairs;
 use warpsmith_base::{Diagnostic, DiagnosticKind, Result, Source};
 use warpsmith_ptx::Arch;
 
@@ -117,7 +119,7 @@ fn run(
         fs::write(&copy, source.bytes)?;
         command.arg("-").stdin(File::open(copy)?);
     }
-    command.output().inspect(|_| read.extend(prerequisites_in(&rule)))
+    output_with_repairs(&mut command).inspect(|_| read.extend(prerequisites_in(&rule)))
 }
 
 /// To clang, a word that starts with `-` is an option, and one with `@` a file of options.

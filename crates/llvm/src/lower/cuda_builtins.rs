@@ -1,6 +1,7 @@
 //! CUDA's built-in functions, such as `atomicAdd` and `__shfl_sync`, which reach us as small wrappers from headers.
 
-use warpsmith_ir::{Access, Module, Op, Ordering, Scope};
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{Access, Linkage, Module, Op, Ordering, Scope, SymbolKind};
 
 /// Where clang defines the atomics. Once they have been inlined, only a line table still tells them apart.
 const HEADER: &str = "__clang_cuda_device_functions.h";
@@ -8,6 +9,23 @@ const HEADER: &str = "__clang_cuda_device_functions.h";
 pub fn adopt_cuda_builtins(module: &mut Module) {
     relax_atomics(module);
     hide_lines(module);
+    join_renamed_statics(module);
+}
+
+/// In relocatable code, clang renames a `static` variable once it sees the host use it. Kernels that it has compiled by
+/// then still use the old name.
+fn join_renamed_statics(module: &mut Module) {
+    let context = &mut module.context;
+    let variables = || context.symbols.iter().filter(|&(symbol, _)| context.variable(symbol).is_some());
+    let renamed: FxHashMap<_, _> = variables()
+        .filter(|(_, data)| data.name.starts_with("_Z"))
+        .filter_map(|(symbol, data)| Some((data.name.rsplit_once("__static__")?.0, symbol)))
+        .collect();
+    let pairs: Vec<_> = variables().filter_map(|(old, data)| Some((old, *renamed.get(&*data.name)?))).collect();
+    for (old, new) in pairs {
+        context.symbols[old].kind = SymbolKind::Alias(new, 0);
+        context.symbols[old].linkage = Linkage::Internal;
+    }
 }
 
 /// CUDA's `atomicAdd` and its kin are relaxed and for the device, but clang writes them as `seq_cst` for the system. It

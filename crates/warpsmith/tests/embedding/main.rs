@@ -20,6 +20,7 @@ mod library;
 mod mlir_runtime;
 mod model;
 mod nvvm;
+mod programs;
 mod sharing;
 mod textures;
 

@@ -1,6 +1,7 @@
-// The attributes of CUDA that clang drops. Warpsmith's reader of IR takes them from these annotations.
+// What nvcc has and clang lacks, with a toolkit or without.
 #pragma clang system_header
 
+// The attributes that clang drops. Our reader of IR takes them from these annotations.
 #undef __managed__
 #ifdef __CUDA_ARCH__
 #define __managed__ __attribute__((device, annotate("warpsmith.managed", 1)))
@@ -16,3 +17,15 @@
 #define __maxnreg__(count) __attribute__((annotate("warpsmith.maxnreg", count)))
 #undef __block_size__
 #define __block_size__(...) __attribute__((unavailable("__block_size__ is not supported")))
+
+// `min` and `max` for the host. A program's own, and those of `std`, are more special, and so are preferred.
+#if __cplusplus >= 201103L
+template <bool AreNumbers, class A, class B> struct __warpsmith_common {};
+template <class A, class B> struct __warpsmith_common<true, A, B> { typedef decltype(+A() + +B()) Type; };
+#define WARPSMITH_IS_NUMBER(T) (__is_arithmetic(T) || __is_enum(T))
+#define WARPSMITH_EXTREME(name, beats)                                                                    \
+  template <class A, class B, class T = typename __warpsmith_common<WARPSMITH_IS_NUMBER(A) && WARPSMITH_IS_NUMBER(B), A, B>::Type> \
+  static inline T name(A a, B b) { return (T)a beats (T)b || b != b ? (T)a : (T)b; }
+WARPSMITH_EXTREME(min, <)
+WARPSMITH_EXTREME(max, >)
+#endif

@@ -3,10 +3,83 @@
 
 #include <__clang_cuda_runtime_wrapper.h>
 
-// With nvcc, a kernel has `new` and `delete` without asking.
+// With nvcc, source has these without asking.
+#include <math.h>
 #include <new>
+#include <time.h>
 
 // Without this, only nvcc gets `cooperative_groups::cluster_group`.
 #if __clang_major__ >= 17
 #define _CG_CLUSTER_INTRINSICS_AVAILABLE
 #endif
+
+// The rest are functions that clang's headers lack. As templates, they give way to any of the same name.
+#if __cplusplus >= 201103L
+#define WARPSMITH_DEVICE static __device__ __inline__ __attribute__((always_inline, nodebug))
+
+// Loads and stores with a hint for the caches, of any type, in words as wide as its alignment.
+template <int Size> struct __warpsmith_word;
+#define WARPSMITH_HINT(hint, Word, type, constraint)                                                      \
+  WARPSMITH_DEVICE void load_##hint(Word &word, const char *from) {                                       \
+    asm volatile("ld.global." #hint type " %0, [%1];" : "=" constraint(word) : "l"(from) : "memory");     \
+  }                                                                                                       \
+  WARPSMITH_DEVICE void store_##hint(char *to, Word word) {                                               \
+    asm volatile("st.global." #hint type " [%0], %1;" : : "l"(to), constraint(word) : "memory");          \
+  }
+#define WARPSMITH_WORD(size, Word, type, constraint)                                                      \
+  template <> struct __warpsmith_word<size> {                                                             \
+    typedef Word Type;                                                                                    \
+    WARPSMITH_HINT(ca, Word, type, constraint) WARPSMITH_HINT(cg, Word, type, constraint)                 \
+    WARPSMITH_HINT(cs, Word, type, constraint) WARPSMITH_HINT(lu, Word, type, constraint)                 \
+    WARPSMITH_HINT(cv, Word, type, constraint) WARPSMITH_HINT(wb, Word, type, constraint)                 \
+    WARPSMITH_HINT(wt, Word, type, constraint)                                                            \
+  };
+WARPSMITH_WORD(1, unsigned short, ".u8", "h")
+WARPSMITH_WORD(2, unsigned short, ".b16", "h")
+WARPSMITH_WORD(4, unsigned, ".b32", "r")
+WARPSMITH_WORD(8, unsigned long long, ".b64", "l")
+
+#define WARPSMITH_EACH_WORD(T, ...)                                                                       \
+  constexpr int size = alignof(T) < 8 ? alignof(T) : 8;                                                   \
+  typedef __warpsmith_word<size> Words;                                                                   \
+  _Pragma("unroll") for (unsigned at = 0; at < sizeof(T); at += size) {                                   \
+    typename Words::Type word = 0;                                                                        \
+    __VA_ARGS__;                                                                                          \
+  }
+#define WARPSMITH_LOAD(hint)                                                                              \
+  template <class T> WARPSMITH_DEVICE T __ld##hint(const T *from) {                                       \
+    T value;                                                                                              \
+    WARPSMITH_EACH_WORD(T, Words::load_##hint(word, (const char *)from + at),                             \
+                        __builtin_memcpy((char *)&value + at, &word, size))                               \
+    return value;                                                                                         \
+  }
+template <class T> struct __warpsmith_same { typedef T Type; };
+#define WARPSMITH_STORE(hint)                                                                             \
+  template <class T> WARPSMITH_DEVICE void __st##hint(T *to, typename __warpsmith_same<T>::Type value) {  \
+    WARPSMITH_EACH_WORD(T, __builtin_memcpy(&word, (char *)&value + at, size),                            \
+                        Words::store_##hint((char *)to + at, word))                                       \
+  }
+WARPSMITH_LOAD(ca) WARPSMITH_LOAD(cg) WARPSMITH_LOAD(cs) WARPSMITH_LOAD(lu) WARPSMITH_LOAD(cv)
+WARPSMITH_STORE(wb) WARPSMITH_STORE(cg) WARPSMITH_STORE(cs) WARPSMITH_STORE(wt)
+
+template <class = void> WARPSMITH_DEVICE float __tanhf(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+template <class = void> WARPSMITH_DEVICE float saturate(float x) { return __saturatef(x); }
+
+#define WARPSMITH_HOST_EXTREME(name, T, beats) \
+  template <class = void> static inline T name(T a, T b) { return a beats b ? a : b; }
+WARPSMITH_HOST_EXTREME(umin, unsigned, <)
+WARPSMITH_HOST_EXTREME(umax, unsigned, >)
+WARPSMITH_HOST_EXTREME(llmin, long long, <)
+WARPSMITH_HOST_EXTREME(llmax, long long, >)
+WARPSMITH_HOST_EXTREME(ullmin, unsigned long long, <)
+WARPSMITH_HOST_EXTREME(ullmax, unsigned long long, >)
+#endif
+
+// The toolkit declares these, and leaves them to nvcc.
+#define WARPSMITH_BUILTIN extern "C" __device__ __inline__ __attribute__((always_inline, nodebug))
+WARPSMITH_BUILTIN unsigned short __nv_bswap16_impl(unsigned short x) { return __builtin_bswap16(x); }
+WARPSMITH_BUILTIN unsigned __nv_bswap32_impl(unsigned x) { return __builtin_bswap32(x); }
+WARPSMITH_BUILTIN unsigned long long __nv_bswap64_impl(unsigned long long x) { return __builtin_bswap64(x); }
