@@ -91,12 +91,14 @@ impl Build<'_> {
     }
 
     fn runtime_flags(&self) -> Result<&'static [&'static str]> {
+        let version = self.toolkit.version();
+        let [shared, _] = Library::runtimes(version);
         let (library, flags): (_, &[_]) = match self.options.runtime {
             Runtime::None => return Ok(&[]),
-            Runtime::Shared => (Library::RUNTIME, &["-lcudadevrt", "-lcudart"]),
+            Runtime::Shared => (shared, &["-lcudadevrt", "-lcudart"]),
             // Each program and shared library keeps its copy of the runtime to itself, as with NVIDIA's.
             Runtime::Static => (
-                Library::STATIC_RUNTIME,
+                Library::static_runtime(version),
                 &[
                     "-lcudadevrt",
                     "-lcudart_static",

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 
 pub use options::Options;
 pub use phases::{Outcome, build};
-pub use stand_in::{Library, StandIn, cache_folder};
+pub use stand_in::{Library, StandIn, Version, cache_folder};
 
 /// What a build needs from the program around it.
 pub trait Caller: Sync {

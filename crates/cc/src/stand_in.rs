@@ -31,15 +31,42 @@ pub struct Library {
 
 impl Library {
     pub const DRIVER: Library = Library { file: "libwarpsmith_cuda.so", names: &["libcuda.so.1", "libcuda.so"] };
-    pub const RUNTIME: Library =
-        Library { file: "libwarpsmith_cudart.so", names: &["libcudart.so.12", "libcudart.so.13", "libcudart.so"] };
-    pub const STATIC_RUNTIME: Library = Library { file: "libwarpsmith_cudart.a", names: &["libcudart_static.a"] };
+
+    /// The shared runtime for a version of the headers, which `-lcudart` finds, and then the other one.
+    pub fn runtimes(headers: Version) -> [Library; 2] {
+        let for_12 = |names| Library { file: "libwarpsmith_cudart.so", names };
+        let for_13 = |names| Library { file: "libwarpsmith_cudart13.so", names };
+        match headers.major {
+            ..=12 => [for_12(&["libcudart.so", "libcudart.so.12"]), for_13(&["libcudart.so.13"])],
+            _ => [for_13(&["libcudart.so", "libcudart.so.13"]), for_12(&["libcudart.so.12"])],
+        }
+    }
+
+    pub(crate) fn static_runtime(headers: Version) -> Library {
+        let file = if headers.major <= 12 { "libwarpsmith_cudart.a" } else { "libwarpsmith_cudart13.a" };
+        Library { file, names: &["libcudart_static.a"] }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Version {
     pub major: u32,
     pub minor: u32,
+}
+
+impl Version {
+    /// That of the headers with which programs are built.
+    pub fn find() -> Version {
+        Version::of(&Headers::find(false))
+    }
+
+    fn of(headers: &Headers) -> Version {
+        let include = headers.toolkit.as_ref().and_then(|folders| folders.last());
+        let text = include.and_then(|it| fs::read_to_string(it.join("cuda_runtime_api.h")).ok()).unwrap_or_default();
+        let number =
+            text.lines().find_map(|line| line.strip_prefix("#define CUDART_VERSION")?.trim().parse::<u32>().ok());
+        number.map_or(OWN_VERSION, |number| Version { major: number / 1000, minor: number % 1000 / 10 })
+    }
 }
 
 pub struct StandIn {
@@ -74,7 +101,7 @@ impl StandIn {
         if let Some(root) = real.as_ref().filter(|root| root.join("warpsmith").is_dir()).filter(is_ours) {
             return Ok(StandIn { root: root.clone(), headers });
         }
-        contents.add_own_libraries(program.parent().unwrap_or(program));
+        contents.add_own_libraries(program.parent().unwrap_or(program), Version::of(&headers));
         contents.add_real_parts(real.as_deref(), &headers);
         let cache = cache_folder()?;
         let root = cache.join(format!("toolkit-{:016x}", hash_of(&(&contents, program))));
@@ -110,10 +137,7 @@ impl StandIn {
 
     /// That of the headers.
     pub(crate) fn version(&self) -> Version {
-        let text = fs::read_to_string(self.root.join("include/cuda_runtime_api.h")).unwrap_or_default();
-        let number =
-            text.lines().find_map(|line| line.strip_prefix("#define CUDART_VERSION")?.trim().parse::<u32>().ok());
-        number.map_or(OWN_VERSION, |number| Version { major: number / 1000, minor: number % 1000 / 10 })
+        Version::of(&self.headers)
     }
 }
 
@@ -125,8 +149,9 @@ impl Contents {
         self.files.push(("lib64/libcudadevrt.a".into(), "!<arch>\n"));
     }
 
-    fn add_own_libraries(&mut self, home: &Path) {
-        for library in [Library::DRIVER, Library::RUNTIME, Library::STATIC_RUNTIME] {
+    fn add_own_libraries(&mut self, home: &Path, version: Version) {
+        for library in Library::runtimes(version).into_iter().chain([Library::DRIVER, Library::static_runtime(version)])
+        {
             library.names.iter().for_each(|name| self.link(Path::new("lib64").join(name), home.join(library.file)));
         }
         self.link("lib64/stubs/libcuda.so", home.join(Library::DRIVER.file));

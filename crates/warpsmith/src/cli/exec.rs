@@ -12,7 +12,7 @@ use std::{env, fs, io};
 use clap::ValueEnum;
 use tempfile::TempDir;
 use warpsmith::{Error, Result};
-use warpsmith_cc::{Library, StandIn};
+use warpsmith_cc::{Library, StandIn, Version};
 
 use super::error::{io_failure, refusal};
 
@@ -73,14 +73,16 @@ enum Part {
 }
 
 impl Part {
-    fn library(self) -> Option<Library> {
-        Some(match self {
-            Part::Cuda => Library::DRIVER,
-            Part::Cudart => Library::RUNTIME,
-            Part::Nvvm => Library { file: "libwarpsmith_nvvm.so", names: &["libnvvm.so.4", "libnvvm.so"] },
-            Part::MlirRuntime => Library { file: "libwarpsmith_mlir_runtime.so", names: &["libmlir_cuda_runtime.so"] },
-            Part::Nvcc => return None,
-        })
+    fn libraries(self) -> Vec<Library> {
+        match self {
+            Part::Cuda => vec![Library::DRIVER],
+            Part::Cudart => Library::runtimes(Version::find()).into(),
+            Part::Nvvm => vec![Library { file: "libwarpsmith_nvvm.so", names: &["libnvvm.so.4", "libnvvm.so"] }],
+            Part::MlirRuntime => {
+                vec![Library { file: "libwarpsmith_mlir_runtime.so", names: &["libmlir_cuda_runtime.so"] }]
+            }
+            Part::Nvcc => Vec::new(),
+        }
     }
 }
 
@@ -132,7 +134,7 @@ impl StandIns {
     fn put_in_place(&self, command: &mut Command) -> Result<()> {
         let program = this_program()?;
         let home = program.parent().unwrap_or(&program);
-        let libraries: Vec<_> = self.parts.iter().filter_map(|part| part.library()).collect();
+        let libraries: Vec<_> = self.parts.iter().flat_map(|part| part.libraries()).collect();
         if let Some(missing) = libraries.iter().find(|library| !home.join(library.file).is_file()) {
             return Err(how_to_build(missing.file));
         }
@@ -203,10 +205,10 @@ pub fn how_to_build(missing: &str) -> Error {
         Some(source) => ("", format!("cd {} && ", quoted(source))),
         None => (", in a checkout of Warpsmith's source", String::new()),
     };
-    let packages = "-p warpsmith-cuda -p warpsmith-cudart -p warpsmith-nvvm -p warpsmith-mlir-runtime";
+    let packages =
+        "-p warpsmith-cuda -p warpsmith-cudart -p warpsmith-cudart13 -p warpsmith-nvvm -p warpsmith-mlir-runtime";
     let build = format!("cargo build --release --locked --target-dir target {packages}");
-    let install =
-        format!("install target/release/libwarpsmith_cudart.a target/release/libwarpsmith_*.so {}", quoted(home));
+    let install = format!("install target/release/libwarpsmith_*.a target/release/libwarpsmith_*.so {}", quoted(home));
     io_failure(format!("there is no {missing} in {}", home.display()))
         .with_help(format!("this builds the libraries and puts them there{place}:\n({enter}{build} && {install})"))
 }

@@ -39,7 +39,7 @@ fn a_missing_library_comes_with_the_way_to_build_it() {
     let enter = format!("cd '{}'", source.display());
     let install = format!("_*.so '{}'", home.display());
     let done = installation.exec("true").assert().code(1);
-    assert_has(&done.get_output().stderr, &["no libwarpsmith_cudart.so", &enter, "cargo build --release", &install]);
+    assert_has(&done.get_output().stderr, &["no libwarpsmith_cudart", &enter, "cargo build --release", &install]);
     installation.exec("--only cuda true").assert().success();
 }
 
