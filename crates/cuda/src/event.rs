@@ -11,7 +11,7 @@ const EXTERNAL: u32 = 1;
 fn submit(stream: StreamId, command: Command, flags: u32) -> Result {
     with_stream(stream, |driver, queue| match flags {
         0 => driver.submit(queue, command),
-        EXTERNAL => driver.capture_node(queue, Action::Command(command)),
+        EXTERNAL if driver.is_capturing(queue)? => driver.capture_node(queue, Action::Command(command)),
         _ => Err(Error::InvalidValue),
     })
 }

@@ -29,6 +29,7 @@ mod jit;
 mod launch;
 mod link;
 mod lookup;
+mod managed;
 mod memory;
 mod module;
 mod node;

@@ -25,7 +25,7 @@ error: this program holds NVIDIA's runtime library (libcudart), which works only
 /// Where a later version has other parameters: the name, the first version of CUDA with each suffix, and that suffix.
 /// Any other name means its latest form.
 const CHANGED: &[(&str, &[(i32, &str)])] = &[
-    ("cuCtxCreate", &[(11040, "_v3"), (12050, "_v4")]),
+    ("cuCtxCreate", &[(3020, "_v2"), (11040, "_v3"), (12050, "_v4")]),
     ("cuCtxGetDevice", &[(13000, "_v2")]),
     ("cuCtxSynchronize", &[(13000, "_v2")]),
     ("cuGetProcAddress", &[(12000, "_v2")]),
@@ -55,8 +55,8 @@ fn exported(name: &str) -> Option<usize> {
         ($($module:ident)*) => { [$(crate::$module::address_of),*] };
     }
     let modules = of!(
-        array capture context copy device event executable fill function graph init ipc launch link lookup memory module
-        node pointer pool reference staged_launch stream texture unsupported values virtual_memory
+        array capture context copy device event executable fill function graph init ipc launch link lookup managed memory
+        module node pointer pool reference staged_launch stream texture unsupported values virtual_memory
     );
     modules.into_iter().find_map(|address_of| address_of(name))
 }

@@ -1,7 +1,7 @@
-//! Questions about an address, and advice on managed memory. That never moves here, so the advice is only checked.
+//! Questions about an address.
 
-use warpsmith_driver::process::{current, with_context, with_driver, with_stream};
-use warpsmith_driver::{Allocation, AllocationKind, Driver, Error, Result, StreamId, ensure};
+use warpsmith_driver::process::{current, with_driver};
+use warpsmith_driver::{Allocation, AllocationKind, Driver, Error, Result, ensure};
 use warpsmith_ffi::{In, Out};
 
 // `CUpointer_attribute`
@@ -28,21 +28,8 @@ const CAN_DECOMPRESS: u32 = 21;
 
 const MEMORY_TYPE_HOST: u32 = 1;
 const MEMORY_TYPE_DEVICE: u32 = 2;
-const DEVICE_CPU: i32 = -1;
-const DEVICE_INVALID: i32 = -2;
+pub const DEVICE_INVALID: i32 = -2;
 const READ_AND_WRITE: u32 = 3;
-const ATTACH_SINGLE: u32 = 4;
-
-// `CUmemLocationType`
-const LOCATION_DEVICE: u32 = 1;
-const LOCATION_HOST: u32 = 2;
-const LOCATION_HOST_NODE: u32 = 3;
-const LOCATION_NEAREST_NODE: u32 = 4;
-
-// `CUmem_advise`
-const SET_PREFERRED_LOCATION: u32 = 3;
-const SET_ACCESSED_BY: u32 = 5;
-const UNSET_ACCESSED_BY: u32 = 6;
 
 /// Writes a `CUpointer_attribute`, in the type that it has. An address that is in no allocation gets the null answer.
 fn answer(driver: &mut Driver, which: u32, address: u64, allocation: Option<Allocation>, out: Out<u8>) -> Result {
@@ -76,52 +63,6 @@ fn answer(driver: &mut Driver, which: u32, address: u64, allocation: Option<Allo
     }
 }
 
-/// `CUmemLocation`
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(C)]
-pub struct Location {
-    kind: u32,
-    id: i32,
-}
-
-impl Location {
-    pub fn of_device(device: i32) -> Location {
-        Location { kind: if device == DEVICE_CPU { LOCATION_HOST } else { LOCATION_DEVICE }, id: device }
-    }
-
-    pub fn check(self) -> Result {
-        match self.kind {
-            LOCATION_DEVICE if self.id != 0 => Err(Error::InvalidDevice),
-            LOCATION_HOST_NODE => ensure(self.id >= 0),
-            kind => ensure((LOCATION_DEVICE..=LOCATION_NEAREST_NODE).contains(&kind)),
-        }
-    }
-}
-
-fn prefetch(address: u64, size: u64, location: Location, stream: StreamId) -> Result {
-    with_stream(stream, |driver, _| ensure(driver.is_managed(address, size)).and(location.check()))
-}
-
-fn advise(address: u64, size: u64, advice: u32, location: Location) -> Result {
-    with_context(|driver, _| {
-        ensure(driver.is_managed(address, size))?;
-        match advice {
-            SET_PREFERRED_LOCATION => location.check(),
-            SET_ACCESSED_BY | UNSET_ACCESSED_BY => ensure(location.kind <= LOCATION_HOST).and(location.check()),
-            _ => ensure((1..=UNSET_ACCESSED_BY).contains(&advice)),
-        }
-    })
-}
-
-/// Only a whole allocation can be attached.
-fn attach(stream: StreamId, address: u64, size: u64, flags: u32) -> Result {
-    with_stream(stream, |driver, queue| {
-        let whole = driver.allocation_starting_at(address).filter(|allocation| allocation.kind.is_managed());
-        ensure(whole.is_some_and(|allocation| size == 0 || size == allocation.size))?;
-        ensure(matches!(flags, 1 | 2) || (flags == ATTACH_SINGLE && !queue.is_legacy()))
-    })
-}
-
 entry_points! {
     fn cuPointerGetAttribute(out: Out<u8>, which: u32, address: u64) {
         with_driver(|driver| {
@@ -146,27 +87,5 @@ entry_points! {
             ensure(which == SYNC_OPERATIONS)?;
             driver.set_syncs_operations(address, value.read()? != 0)
         })
-    }
-
-    fn cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz(address: u64, size: u64, device: i32, stream: StreamId) {
-        prefetch(address, size, Location::of_device(device), stream)
-    }
-
-    fn cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(
-        address: u64, size: u64, location: Location, flags: u32, stream: StreamId,
-    ) {
-        prefetch(address, size, location, stream).and(ensure(flags == 0))
-    }
-
-    fn cuMemAdvise(address: u64, size: u64, advice: u32, device: i32) {
-        advise(address, size, advice, Location::of_device(device))
-    }
-
-    fn cuMemAdvise_v2(address: u64, size: u64, advice: u32, location: Location) {
-        advise(address, size, advice, location)
-    }
-
-    fn cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: StreamId, address: u64, size: u64, flags: u32) {
-        attach(stream, address, size, flags)
     }
 }

@@ -7,7 +7,7 @@ use warpsmith_driver::process::{wait_for_all_work, with_driver};
 use warpsmith_driver::{Access, Error, GRANULARITY, PhysicalId, Result, ensure};
 use warpsmith_ffi::{In, Out};
 
-use crate::pointer::Location;
+use crate::managed::Location;
 
 const ALLOCATION_PINNED: u32 = 1;
 const HANDLE_NONE: u32 = 0;

@@ -113,6 +113,11 @@ impl Contexts {
         self.all.get_mut(&self.primary).expect("the primary context is never removed")
     }
 
+    /// Whether there is any but the primary one.
+    pub(crate) fn has_created(&self) -> bool {
+        self.all.len() > 1
+    }
+
     pub fn is_primary_active(&self) -> bool {
         self.is_primary_active
     }

@@ -8,6 +8,7 @@ use warpsmith_device::texture::HandleKind;
 use warpsmith_ptx::Gpu;
 
 use crate::address::is_host_address;
+use crate::advice::Advice;
 use crate::allocations::{Allocation, AllocationKind, Allocations};
 use crate::contexts::Contexts;
 use crate::device::DEFAULT_SM;
@@ -38,6 +39,7 @@ pub struct Driver {
     pub contexts: Contexts,
     pub modules: Modules,
     pub pools: Pools,
+    pub advice: Advice,
     pub graphs: Graphs,
     pub executables: Executables,
     pub graph_memory: GraphMemory,
@@ -69,6 +71,7 @@ impl Driver {
             contexts: Contexts::new(),
             modules: Modules::new(),
             pools: Pools::new(),
+            advice: Advice::default(),
             graphs: Graphs::default(),
             executables: Executables::default(),
             graph_memory: GraphMemory::default(),
@@ -102,8 +105,12 @@ impl Driver {
         if self.contexts.release_primary()? == 0 { self.reset_primary() } else { Ok(()) }
     }
 
+    /// Contexts share a library's variables, so those start afresh only if no other context could be using them.
     pub fn reset_primary(&mut self) -> Result {
         let primary = self.contexts.reset_primary();
+        if !self.contexts.has_created() {
+            self.modules.libraries().try_for_each(|library| library.code.machine.reset(&mut self.memory))?;
+        }
         self.free_all_of(primary)
     }
 
@@ -201,6 +208,7 @@ impl Driver {
         self.watch.iter().for_each(|watch| watch.leave_pages_of(start));
         let allocation = self.allocations.release(&mut self.memory, start)?;
         self.ipc.forget(start);
+        self.advice.forget(start..start + allocation.size);
         if let AllocationKind::Pooled(pool) = allocation.kind {
             self.pools.take_back(pool, allocation.size);
         }

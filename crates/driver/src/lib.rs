@@ -10,6 +10,7 @@
 //! 6. The tables of contexts, allocations, pools, modules, streams, events and work name each other's entries by id.
 
 mod address;
+pub mod advice;
 mod allocations;
 mod command;
 mod contexts;

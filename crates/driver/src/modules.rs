@@ -72,6 +72,10 @@ impl Modules {
         self.all.iter().filter(|(_, module)| module.context == Some(context)).map(|(id, _)| *id).collect()
     }
 
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = &Module> {
+        self.all.values().filter(|module| module.context.is_none())
+    }
+
     pub fn get(&self, id: ModuleId) -> Result<&Module> {
         self.all.get(&id).ok_or(Error::InvalidHandle)
     }

@@ -47,6 +47,15 @@ impl Image {
         self.allocations.iter().try_for_each(|address| memory.free(*address))
     }
 
+    pub fn reset(&self, memory: &mut Memory) -> Result<(), Error> {
+        for variable in stored_variables(&self.syntax).filter(|it| !matches!(it.ty, Type::TexRef | Type::SurfRef)) {
+            let bytes = memory.bytes_mut(self.generic_address(variable).unwrap_or(0), variable.size as usize)?;
+            // Writing to pages that were never used would make the system provide them.
+            bytes.chunks_mut(4096).filter(|page| page.iter().any(|byte| *byte != 0)).for_each(|page| page.fill(0));
+        }
+        self.initialise(memory)
+    }
+
     /// The generic address and the size of a global or constant variable. A reference to a texture or a surface has
     /// its handle in place of an address.
     pub fn variable(&self, name: &str) -> Option<(u64, u64)> {

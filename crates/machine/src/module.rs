@@ -59,6 +59,11 @@ impl Module {
         self.image.unload(memory)
     }
 
+    /// Gives the module's variables their initial values again.
+    pub fn reset(&self, memory: &mut Memory) -> Result<(), Error> {
+        self.image.reset(memory)
+    }
+
     /// The start of each allocation that `unload` frees.
     pub fn allocations(&self) -> impl Iterator<Item = u64> {
         self.image.allocations.iter().copied()

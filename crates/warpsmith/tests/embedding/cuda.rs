@@ -416,12 +416,19 @@ fn a_version_chooses_among_the_forms_of_a_name() {
         (c"cuCtxCreate", 12000, "cuCtxCreate_v3"),
         (c"cuMemAlloc", 12090, "cuMemAlloc_v2"),
         (c"cuMemAdvise", 8000, "cuMemAdvise"),
-        (c"cuGraphCreate", 10000, "cuGraphCreate"),
+        (c"cuGraphGetEdges", 12020, "cuGraphGetEdges"),
+        (c"cuGraphGetEdges", 13000, "cuGraphGetEdges_v2"),
+        (c"cuStreamGetCaptureInfo", 12000, "cuStreamGetCaptureInfo_v2"),
     ] {
         assert_eq!(find(name, version), crate::function::<usize>(cuda.library, symbol), "{symbol}");
     }
     assert_eq!([find(c"cuFrobnicate", 12090), find(c"cuMemAlloc", 2000), find(c"cuLaunchKernelEx", 11030)], [NULL; 3]);
-    fails!(NOT_SUPPORTED, cuda, cuGraphCreate(&mut 0usize, 0));
+    for (name, symbol) in [(c"cuMemcpyHtoD", "cuMemcpyHtoD_v2_ptds"), (c"cuGraphLaunch", "cuGraphLaunch_ptsz")] {
+        let mut address = NULL;
+        ok!(cuda, cuGetProcAddress_v2(name.as_ptr(), &mut address, 12090, 2u64, NULL));
+        assert_eq!(address, crate::function::<usize>(cuda.library, symbol), "{symbol}");
+    }
+    fails!(NOT_SUPPORTED, cuda, cuMulticastCreate(&mut 0usize, NULL));
     let mut name = null::<c_char>();
     ok!(cuda, cuGetErrorName(716, &mut name));
     // SAFETY: the name lasts for ever.

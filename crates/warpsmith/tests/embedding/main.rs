@@ -15,7 +15,9 @@ macro_rules! call {
 mod clients;
 #[macro_use]
 mod cuda;
+mod cudart;
 mod exec;
+mod graphs;
 mod library;
 mod mlir_runtime;
 mod model;
@@ -32,8 +34,13 @@ use assert_cmd::assert::{Assert, OutputAssertExt};
 use libloading::Library;
 use tempfile::TempDir;
 
-const LIBRARIES: [&str; 4] =
-    ["libwarpsmith_cuda.so", "libwarpsmith_cudart.so", "libwarpsmith_nvvm.so", "libwarpsmith_mlir_runtime.so"];
+const LIBRARIES: [&str; 5] = [
+    "libwarpsmith_cuda.so",
+    "libwarpsmith_cudart.so",
+    "libwarpsmith_cudart13.so",
+    "libwarpsmith_nvvm.so",
+    "libwarpsmith_mlir_runtime.so",
+];
 const KERNELS: &str = include_str!("kernels.ptx");
 const NULL: usize = 0;
 
