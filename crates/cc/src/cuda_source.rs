@@ -262,7 +262,10 @@ impl<'a> CudaSource<'a> {
         if options.is_relocatable {
             command.args(["-fgpu-rdc", "--no-offload-new-driver"]);
         }
-        command.args(options.has_stream_per_thread.then_some("-fgpu-default-stream=per-thread"));
+        if options.has_stream_per_thread {
+            // clang's driver passes this on only for HIP.
+            command.args(["-Xclang", "-fgpu-default-stream=per-thread"]);
+        }
         command.args(self.build.source_flags()).args(options.standard.iter().map(|name| format!("-std={name}")));
         self.dependencies.watch(self.build, command);
         command.args(["-o", "-"]).arg(as_operand(self.path));

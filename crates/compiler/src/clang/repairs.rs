@@ -7,7 +7,7 @@ use std::{fs, io};
 
 /// clang stops after twenty errors, so a file may need several rounds.
 const MAX_ROUNDS: usize = 16;
-const UNINITIALISED: &str = "__attribute__((loader_uninitialized)) ";
+const STORAGE_PREFIX: &str = "__warpsmith_";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Repair {
@@ -44,12 +44,7 @@ pub fn output_with_repairs(command: &mut Command) -> io::Result<Output> {
         if !has_changed {
             break;
         }
-        let again = command.output()?;
-        // The variable has a constructor too, and the first report says that more plainly.
-        if String::from_utf8_lossy(&again.stderr).contains("'loader_uninitialized' attribute") {
-            break;
-        }
-        ended = again;
+        ended = command.output()?;
     }
     Ok(ended)
 }
@@ -75,23 +70,38 @@ fn offset_of(text: &[u8], line: usize, column: usize) -> Option<usize> {
 impl Repair {
     /// `None` means that the text there is not what it mends.
     fn apply(self, text: &mut Vec<u8>, at: usize) -> Option<()> {
-        if self == Repair::SharedObject {
-            let is_new = !text[..at].ends_with(UNINITIALISED.as_bytes());
-            return is_new.then(|| drop(text.splice(at..at, UNINITIALISED.bytes())));
+        match self {
+            Repair::SpacedLaunch => close_up_brackets(text, at),
+            Repair::SharedObject => make_array_of_one(text, at),
         }
-        let opening = text[..at].trim_ascii_end().len();
-        if text[at] != b'<' || opening == at || !text[..opening].ends_with(b"<<") {
-            return None;
-        }
-        text[opening..=at].rotate_right(1);
-        // The closing brackets are the first `>> >` that the arguments follow.
-        let statement = text[at..].split_mut(|&byte| byte == b';').next()?;
-        let last = (0..statement.len()).find(|&last| {
-            let has_arguments = statement[last + 1..].trim_ascii_start().starts_with(b"(");
-            statement[last] == b'>' && has_arguments && statement[..last].trim_ascii_end().ends_with(b">>")
-        })?;
-        let closing = statement[..last].trim_ascii_end().len();
-        statement[closing..=last].rotate_right(1);
-        Some(())
     }
+}
+
+/// clang does not ask whether the elements of an array have a destructor.
+fn make_array_of_one(text: &mut Vec<u8>, at: usize) -> Option<()> {
+    let length = text[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    let name = str::from_utf8(&text[at..at + length]).ok()?;
+    if name.starts_with(STORAGE_PREFIX) || !text[at + length..].trim_ascii_start().starts_with(b";") {
+        return None;
+    }
+    let declarations = format!("{STORAGE_PREFIX}{name}[1]; static constexpr auto &{name} = {STORAGE_PREFIX}{name}[0]");
+    text.splice(at..at + length, declarations.bytes());
+    Some(())
+}
+
+fn close_up_brackets(text: &mut [u8], at: usize) -> Option<()> {
+    let opening = text[..at].trim_ascii_end().len();
+    if text[at] != b'<' || opening == at || !text[..opening].ends_with(b"<<") {
+        return None;
+    }
+    text[opening..=at].rotate_right(1);
+    // The closing brackets are the first `>> >` that the arguments follow.
+    let statement = text[at..].split_mut(|&byte| byte == b';').next()?;
+    let last = (0..statement.len()).find(|&last| {
+        let has_arguments = statement[last + 1..].trim_ascii_start().starts_with(b"(");
+        statement[last] == b'>' && has_arguments && statement[..last].trim_ascii_end().ends_with(b">>")
+    })?;
+    let closing = statement[..last].trim_ascii_end().len();
+    statement[closing..=last].rotate_right(1);
+    Some(())
 }
