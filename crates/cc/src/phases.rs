@@ -170,7 +170,9 @@ impl Build<'_> {
 
     /// For `-ptx`, `-cuda`, `-cubin` and `-fatbin`.
     fn device_file(&self, path: &Path, language: Language, output: &Path) -> Result<Vec<u8>> {
-        let Options { phase, is_relocatable, .. } = *self.options;
+        let Options { phase, is_relocatable, is_for_cpu, .. } = *self.options;
+        // PyCUDA loads what `-cubin` writes. The CPU needs PTX, and a driver takes a fatbin wherever it takes a cubin.
+        let phase = if phase == Phase::Cubin && is_for_cpu { Phase::Fatbin } else { phase };
         if language == Language::Ptx {
             let ptx = fs::read(path).map_err(cannot("read", path))?;
             if phase == Phase::Cubin {

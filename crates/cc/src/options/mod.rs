@@ -127,6 +127,8 @@ pub struct Options {
 
     /// Whether the code is for sanitized runs.
     pub sanitizes: bool,
+    /// Whether what is built will be loaded by the CPU's driver.
+    pub is_for_cpu: bool,
     /// How hard to optimise device code, from 0 to 3. `None` takes 3, or 1 with `-G`.
     pub device_level: Option<u8>,
     /// `None` takes the newest on the path.

@@ -30,6 +30,7 @@ impl Cc {
         let terminal = Terminal::new(is_on_gpu)?;
         let built = Options::parse_with_environment(self.arguments).and_then(|mut options| {
             options.sanitizes |= sanitize;
+            options.is_for_cpu = env::var_os("WARPSMITH_DEVICE").is_some_and(|device| device == "cpu");
             options.clang = env::var_os("CLANG").filter(|name| !name.is_empty()).map(PathBuf::from);
             warpsmith_cc::build(&options, &terminal)
         });
