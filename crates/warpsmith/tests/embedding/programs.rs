@@ -54,6 +54,15 @@ fn nvcc_is_ours_under_exec_and_names_what_it_refuses() {
 }
 
 #[test]
+fn the_driver_loads_what_cubin_writes_under_exec() {
+    let installation = installation();
+    fs::write(installation.path("k.ptx"), crate::KERNELS).unwrap();
+    installation.shell("nvcc --cubin -arch sm_80 k.ptx").success();
+    let (status, _, log) = crate::cuda::Cuda::new().load(&fs::read(installation.path("k.cubin")).unwrap());
+    assert_eq!(status, 0, "{log}");
+}
+
+#[test]
 #[ignore = "needs clang"]
 fn a_program_runs_with_a_toolkit_and_without() {
     let installation = installation();
