@@ -19,6 +19,20 @@ pub const REFERENCE_WINDOW: u64 = 0x205 << SLOT_BITS;
 pub const SHARED_START: u64 = 1024;
 pub const LOCAL_START: u32 = 16;
 
+/// As on a GPU, the top byte of a shared address is the rank, in its cluster, of the block that has those bytes.
+const RANK_SHIFT: u32 = 24;
+
+#[inline(always)]
+pub fn rank_of(shared_address: u64) -> usize {
+    usize::from((shared_address >> RANK_SHIFT) as u8)
+}
+
+/// The same place in the shared memory of another block. The address may be generic.
+#[inline(always)]
+pub fn in_block(shared_address: u64, rank: usize) -> u64 {
+    shared_address & !(0xff << RANK_SHIFT) | u64::from(rank as u8) << RANK_SHIFT
+}
+
 /// Constants and a kernel's parameters are read-only parts of the global space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Window {
@@ -51,6 +65,12 @@ impl Pointer {
     #[inline]
     pub fn plus(self, bytes: u64) -> Pointer {
         Pointer::new(self.window, self.address.wrapping_add(bytes), self.lane)
+    }
+
+    /// Of a pointer to shared memory. See [`in_block`].
+    #[inline]
+    pub fn in_block(self, rank: usize) -> Pointer {
+        Pointer { address: in_block(self.address, rank), ..self }
     }
 
     /// For an instruction that reaches only some spaces, which a generic address need not be in.

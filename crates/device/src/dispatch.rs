@@ -2,7 +2,7 @@
 
 use warpsmith_base::Diagnostic;
 
-use crate::address::{LOCAL_START, PARAMETER_WINDOW, Pointer, Window};
+use crate::address::{LOCAL_START, PARAMETER_WINDOW, Pointer, Window, in_block, rank_of};
 use crate::error::{Details, Error, ErrorKind, NamedOffset, Party, SourceLine};
 use crate::fault::{Act, Fault, Origin};
 use crate::grid::{coordinates, thread_name};
@@ -39,6 +39,7 @@ impl Dispatch<'_> {
 
     /// Whether bytes of a block's shared memory are in one variable, and not in a gap.
     pub fn is_in_shared_variable(&self, address: u64, size: u64) -> bool {
+        let address = in_block(address, 0);
         // MLIR declares dynamic shared memory as a variable of one byte.
         let is_unbounded = |variable: &SharedVariable| self.launch.shared > 0 && variable.size == 1;
         let holds = |variable: &SharedVariable| {
@@ -109,7 +110,12 @@ impl Dispatch<'_> {
                 let dynamic = self.dynamic_shared_start..self.dynamic_shared_start + u64::from(self.launch.shared);
                 let has_dynamic = self.launch.shared > 0 || self.shared_variables.is_empty();
                 let dynamic = has_dynamic.then(|| ("dynamic shared memory".into(), dynamic));
-                NamedOffset::nearest(address, variables.chain(dynamic))
+                let rank = rank_of(address);
+                if self.launch.blocks_per_cluster() == 1 {
+                    return NamedOffset::nearest(address, variables.chain(dynamic));
+                }
+                let place = NamedOffset::nearest(in_block(address, 0), variables.chain(dynamic))?;
+                Some(NamedOffset { name: format!("{} in the cluster's block {rank}", place.name), ..place })
             }
             _ if address >> 32 == PARAMETER_WINDOW >> 32 => {
                 within("the kernel's parameter space", PARAMETER_WINDOW, self.kernel.parameter_bytes())

@@ -8,6 +8,19 @@ pub struct Kernel {
     pub max_block: Option<[u32; 3]>,
     /// The only block that it takes.
     pub required_block: Option<[u32; 3]>,
+    pub clustering: Clustering,
+}
+
+/// What a kernel demands of the clusters that its blocks are grouped in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Clustering {
+    /// In blocks.
+    pub required: Option<[u32; 3]>,
+    pub max_blocks: Option<u32>,
+    /// Whether it or its launch has to give a size.
+    pub is_explicit: bool,
+    /// Whether the grid of a launch counts clusters, and not blocks.
+    pub grid_counts_clusters: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

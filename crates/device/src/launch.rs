@@ -1,12 +1,13 @@
 //! The shape and arguments of one launch.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::error::{Error, ErrorKind};
 use crate::footprint::Footprint;
-use crate::grid::volume;
+use crate::grid::{coordinates, index_of, volume};
 use crate::kernel::Kernel;
 use crate::texture::Descriptor;
 
@@ -14,6 +15,8 @@ use crate::texture::Descriptor;
 pub struct Launch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// In blocks. With none, each block is a cluster, unless the kernel has a size of its own.
+    pub cluster: Option<[u32; 3]>,
     /// Dynamic shared memory, in bytes.
     pub shared: u32,
     /// The bytes of each parameter.
@@ -37,6 +40,7 @@ impl Default for Launch {
         Launch {
             grid: [1; 3],
             block: [1; 3],
+            cluster: None,
             shared: 0,
             arguments: Vec::new(),
             timeout: None,
@@ -98,6 +102,7 @@ impl Launch {
     pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
     pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
     pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+    pub const MAX_BLOCKS_PER_CLUSTER: u32 = 16;
     /// For one thread.
     pub const MAX_LOCAL_BYTES: u32 = 512 << 10;
 
@@ -109,6 +114,45 @@ impl Launch {
         volume(self.block)
     }
 
+    #[inline]
+    pub fn cluster_size(&self) -> [u32; 3] {
+        self.cluster.unwrap_or([1; 3])
+    }
+
+    #[inline]
+    pub fn blocks_per_cluster(&self) -> usize {
+        volume(self.cluster_size()) as usize
+    }
+
+    /// The grid, in clusters.
+    pub fn clusters(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.grid[axis] / self.cluster_size()[axis])
+    }
+
+    /// The index in the grid of a cluster's block.
+    pub fn block_of(&self, cluster: u64, rank: usize) -> u64 {
+        let Some(size) = self.cluster else { return cluster };
+        let outer = coordinates(cluster, self.clusters());
+        let inner = coordinates(rank as u64, size);
+        index_of([0, 1, 2].map(|axis| outer[axis] * size[axis] + inner[axis]), self.grid)
+    }
+
+    /// The reverse of [`block_of`](Self::block_of): a block's cluster, and its rank there.
+    pub fn cluster_of(&self, block: u64) -> (u64, usize) {
+        let Some(size) = self.cluster else { return (block, 0) };
+        let place = coordinates(block, self.grid);
+        let rank = index_of([0, 1, 2].map(|axis| place[axis] % size[axis]), size);
+        (index_of([0, 1, 2].map(|axis| place[axis] / size[axis]), self.clusters()), rank as usize)
+    }
+
+    /// With what the kernel itself says of its clusters.
+    pub fn for_kernel(&self, kernel: &Kernel) -> Cow<'_, Launch> {
+        let Some(size) = kernel.clustering.required else { return Cow::Borrowed(self) };
+        let scale = if kernel.clustering.grid_counts_clusters { size } else { [1; 3] };
+        let grid = [0, 1, 2].map(|axis| self.grid[axis].saturating_mul(scale[axis]));
+        Cow::Owned(Launch { grid, cluster: self.cluster.or(Some(size)), ..self.clone() })
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancel.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
@@ -118,9 +162,35 @@ impl Launch {
         if self.is_cancelled() {
             return Err(Error::cancelled());
         }
-        self.check_shape(kernel)
+        self.for_kernel(kernel)
+            .check_shape(kernel)
             .and_then(|()| self.check_arguments(kernel))
-            .map_err(|message| Error::new(ErrorKind::Request, message))
+            .map_err(|message| Error::new(ErrorKind::Request, message))?;
+        self.check_clusters(kernel)
+    }
+
+    /// The part of [`check`](Self::check) for which a driver has an error of its own.
+    pub fn check_clusters(&self, kernel: &Kernel) -> Result<(), Error> {
+        let name = &kernel.name;
+        let launch = self.for_kernel(kernel);
+        let size = launch.cluster_size();
+        let most = kernel.clustering.max_blocks.unwrap_or(u32::MAX).min(Launch::MAX_BLOCKS_PER_CLUSTER);
+        let message = match kernel.clustering.required {
+            Some(own) if own != size => {
+                format!("`{name}` needs clusters of {} (.reqnctapercluster), not {}", shown(own), shown(size))
+            }
+            None if kernel.clustering.is_explicit && launch.cluster.is_none() => {
+                format!("`{name}` needs to be launched with the size of its clusters (.explicitcluster)")
+            }
+            _ if !(1..=most.into()).contains(&volume(size)) => {
+                format!("a cluster of {} is outside the limits: `{name}` takes 1 to {most} blocks in one", shown(size))
+            }
+            _ if launch.grid.iter().zip(size).any(|(blocks, each)| !blocks.is_multiple_of(each)) => {
+                format!("a grid of {} does not divide into clusters of {}", shown(launch.grid), shown(size))
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::Request, message))
     }
 
     fn check_shape(&self, kernel: &Kernel) -> Result<(), String> {

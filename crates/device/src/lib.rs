@@ -27,15 +27,16 @@ mod written;
 
 pub use address::{
     FUNCTION_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, Pointer, SHARED_START, SHARED_WINDOW, Window,
+    in_block, rank_of,
 };
 pub use device::{Architecture, Device, Module, Modules};
 pub use dispatch::{Dispatch, SharedVariable};
 pub use error::{Details, Error, ErrorKind, NamedOffset, Party, Result, SourceLine};
 pub use fault::{Act, Fault, LineEntry, Origin, Outcome, fault};
 pub use footprint::{Footprint, Manner, Use};
-pub use grid::{coordinates, thread_name, volume};
+pub use grid::{coordinates, index_of, thread_name, volume};
 pub use heap::{HEAP_GRANULE, Heap};
-pub use kernel::{Kernel, Parameter};
+pub use kernel::{Clustering, Kernel, Parameter};
 pub use launch::{Launch, Observer, Watch};
 pub use mappings::{Owner, Region};
 pub use memory::{HeapChoice, Memory};

@@ -1,11 +1,12 @@
 //! All that stays the same during one launch.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use warpsmith_device::{
     Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, Watch,
-    coordinates,
+    coordinates, in_block, index_of,
 };
 use warpsmith_ptx::Gpu;
 use warpsmith_sanitizer::{Code, LaunchRecord};
@@ -20,8 +21,9 @@ pub struct LaunchState<'a> {
     pub code: Code<'a>,
     pub program: &'a Verified,
     pub request: &'a Launch,
-    /// The decoder refuses any other number than 1.
     pub blocks_per_cluster: u64,
+    /// The first cluster that no worker has claimed, and no kernel has cancelled.
+    pub unclaimed: AtomicU64,
     /// With a few bytes to spare, so that a word can be read at any offset.
     parameters: Vec<u8>,
     /// The same bytes, aligned for the kernel's loads.
@@ -44,6 +46,9 @@ impl SharedLayout {
         let end = if launch.shared == 0 { program.shared_end } else { dynamic_shared_start + u64::from(launch.shared) };
         let shared_bytes = end - SHARED_START;
         let without_gaps = used_shared_bytes(program, launch, shared_bytes);
+        if launch.blocks_per_cluster() > 1 && gpu.sm < 90 {
+            return Err(Error::new(ErrorKind::Request, format!("sm_{} has no clusters: they need sm_90", gpu.sm)));
+        }
         let limit = gpu.max_shared_bytes();
         if without_gaps > limit.into() {
             let Gpu { sm, name, .. } = gpu;
@@ -91,7 +96,8 @@ impl<'a> LaunchState<'a> {
             dispatch,
             program,
             request: launch,
-            blocks_per_cluster: 1,
+            blocks_per_cluster: launch.blocks_per_cluster() as u64,
+            unclaimed: AtomicU64::new(0),
             parameters,
             parameter_storage,
             started: Instant::now(),
@@ -145,6 +151,15 @@ impl<'a> LaunchState<'a> {
             Preset::Parameter(at) => u32::from_le_bytes([0, 1, 2, 3].map(|byte| self.parameters[at as usize + byte])),
             Preset::Thread(axis) => return self.thread_ids(warp, axis),
             Preset::Block(axis) => block[axis],
+            Preset::Cluster(axis) => block[axis] / self.request.cluster_size()[axis],
+            Preset::BlockInCluster(axis) => block[axis] % self.request.cluster_size()[axis],
+            Preset::Rank => self.rank_at(block) as u32,
+            Preset::SharedBase => in_block(0, self.rank_at(block)) as u32,
+            Preset::OwnDynamicSharedStart => in_block(self.dispatch.dynamic_shared_start, self.rank_at(block)) as u32,
+            Preset::ClusterSize(axis) => self.request.cluster_size()[axis],
+            Preset::ClusterCount(axis) => self.request.clusters()[axis],
+            Preset::BlocksPerCluster => self.blocks_per_cluster as u32,
+            Preset::HasExplicitClusters => self.request.cluster.is_some().into(),
             Preset::BlockSize(axis) => self.request.block[axis],
             Preset::GridSize(axis) => self.request.grid[axis],
             Preset::Lane => return Row::from_fn(|lane| lane as u32),
@@ -158,6 +173,10 @@ impl<'a> LaunchState<'a> {
             Preset::DynamicSharedSize => self.request.shared,
             Preset::TotalSharedSize => used_shared_bytes(self.program, self.request, self.dispatch.shared_bytes) as u32,
         })
+    }
+
+    fn rank_at(&self, block: [u32; 3]) -> usize {
+        self.request.cluster_of(index_of(block, self.request.grid)).1
     }
 
     /// Counts on from the first lane's, since dividing for each would take longer than a small kernel does.

@@ -15,9 +15,11 @@ use crate::{decode, passes, schedule};
 
 pub struct Module {
     image: Image,
-    /// Each with its index among the functions.
-    kernels: Vec<(Kernel, usize, Decoded)>,
+    kernels: Vec<Entry>,
 }
+
+/// A kernel, with its index among the functions.
+type Entry = (Kernel, usize, Decoded);
 
 /// What a kernel may do, that its driver has to provide for.
 #[derive(Clone, Copy, Debug)]
@@ -28,8 +30,8 @@ pub struct Habits {
     pub polls: bool,
 }
 
-/// For each [`Watch`].
-type Decoded = [OnceLock<Result<Verified, Diagnostic>>; 3];
+/// For each [`Watch`], and then for clusters of one block and of several.
+type Decoded = [[OnceLock<Result<Verified, Diagnostic>>; 2]; 3];
 
 impl Module {
     /// As `load_on`, for the GPU that the module's `.target` names.
@@ -84,8 +86,8 @@ impl Module {
     /// Decodes every kernel now, to refuse faulty PTX when a driver would. Valid PTX that the machine may not run
     /// is left for a launch to refuse, so that the module's other kernels run.
     pub fn verify(&self, watch: Watch) -> Result<(), Error> {
-        for (kernel, function, programs) in &self.kernels {
-            let program = programs[watch as usize].get_or_init(|| self.prepare(*function, kernel, watch));
+        for entry in &self.kernels {
+            let program = self.program_for(entry, &Launch { watch, ..Launch::default() });
             if let Some(fault) = program.as_ref().err().filter(|fault| !self.may_be_sound(fault.span())) {
                 return Err(Error::code(fault.clone()));
             }
@@ -93,15 +95,13 @@ impl Module {
         Ok(())
     }
 
-    /// Whether a refusal is of a kernel's directives, or of an instruction whose family the machine does not run whole.
+    /// Whether a refusal is of an instruction whose family the machine does not run whole.
     fn may_be_sound(&self, place: Option<Span>) -> bool {
-        const FAMILIES: &str = "tex. tld4. suld.p wgmma. tcgen05. multimem. tensormap. \
-            clusterlaunchcontrol. barrier.cluster mapa. getctarank. st.async st.bulk red.async cp. mbarrier. mma. \
+        const FAMILIES: &str = "tex. tld4. suld.p wgmma. tcgen05. multimem. cp. mbarrier. mma. \
             ldmatrix. stmatrix. fma.rn.oob cvt.rs";
         let functions = &self.image.syntax.functions;
         let mut refused = functions.iter().flat_map(Function::instructions).filter(|at| Some(at.span) == place);
-        functions.iter().any(|function| function.is_kernel && Some(function.span) == place)
-            || refused.any(|at| FAMILIES.split(' ').any(|family| self.image.syntax[at.opcode].starts_with(family)))
+        refused.any(|at| FAMILIES.split(' ').any(|family| self.image.syntax[at.opcode].starts_with(family)))
     }
 
     /// The generic address and the size of a global or constant variable.
@@ -119,6 +119,7 @@ impl Module {
         observer: &dyn Observer,
     ) -> Result<(), Error> {
         let (kernel, program) = self.decoded(name, launch)?;
+        let launch = &*launch.for_kernel(kernel);
         if program.uses_heap {
             memory.provide_heap(launch.watch == Watch::Sanitize)?;
         }
@@ -137,8 +138,21 @@ impl Module {
         record.verdict(ending).inspect_err(|error| observer.fault(error))
     }
 
-    fn prepare(&self, function: usize, kernel: &Kernel, watch: Watch) -> Result<Verified, Diagnostic> {
-        let mut program = decode::kernel(&self.image, function, kernel, watch)?;
+    fn program_for<'a>(&self, entry: &'a Entry, launch: &Launch) -> &'a Result<Verified, Diagnostic> {
+        let (kernel, function, programs) = entry;
+        let is_clustered = launch.for_kernel(kernel).blocks_per_cluster() > 1;
+        let program = &programs[launch.watch as usize][usize::from(is_clustered)];
+        program.get_or_init(|| self.prepare(*function, kernel, launch.watch, is_clustered))
+    }
+
+    fn prepare(
+        &self,
+        function: usize,
+        kernel: &Kernel,
+        watch: Watch,
+        is_clustered: bool,
+    ) -> Result<Verified, Diagnostic> {
+        let mut program = decode::kernel(&self.image, function, kernel, watch, is_clustered)?;
         program.polls = program.blocks.iter().flat_map(|block| &block.instructions).any(|it| it.operation.may_poll());
         passes::run(&mut program, watch);
         Verified::new(program)
@@ -146,18 +160,18 @@ impl Module {
 
     /// Refuses what `launch` would refuse before any thread has run.
     pub fn check_launch(&self, name: &str, launch: &Launch) -> Result<Habits, Error> {
-        let (_, program) = self.decoded(name, launch)?;
-        SharedLayout::new(self.image.gpu, program, launch)?;
+        let (kernel, program) = self.decoded(name, launch)?;
+        SharedLayout::new(self.image.gpu, program, &launch.for_kernel(kernel))?;
         Ok(Habits { prints: program.prints, uses_heap: program.uses_heap, polls: program.polls })
     }
 
     /// The kernel of this name, if it takes the launch, and its program.
     pub(crate) fn decoded(&self, name: &str, launch: &Launch) -> Result<(&Kernel, &Verified), Error> {
         let found = self.kernels.iter().find(|(kernel, ..)| kernel.name == name);
-        let (kernel, function, program) =
+        let entry @ (kernel, ..) =
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}`")))?;
         launch.check(kernel)?;
-        let program = program[launch.watch as usize].get_or_init(|| self.prepare(*function, kernel, launch.watch));
+        let program = self.program_for(entry, launch);
         Ok((kernel, program.as_ref().map_err(|diagnostic| Error::code(diagnostic.clone()))?))
     }
 }

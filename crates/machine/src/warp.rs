@@ -31,6 +31,8 @@ pub struct Warp<const CHECKED: bool = true> {
     pub live: Mask,
     /// How often it has lately looked at memory that others may change. A loop that does is probably waiting.
     pub polls: u32,
+    /// The address of the mbarrier that it has last tested, and the phase, if that was in vain.
+    pub awaited: Option<(u64, bool)>,
 }
 
 /// A warp that is given only the operands of a verified program whose registers it holds.
@@ -50,6 +52,7 @@ impl Warp {
             local: Vec::new(),
             live: 0,
             polls: 0,
+            awaited: None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Describes a kernel to the host that launches it.
 
-use warpsmith_device::{Kernel, Parameter};
+use warpsmith_device::{Clustering, Kernel, Parameter};
 
 use crate::syntax::{Function, Module};
 
@@ -29,6 +29,12 @@ impl Module {
             parameters: parameters.collect(),
             max_block: extent("maxntid"),
             required_block: extent("reqntid"),
+            clustering: Clustering {
+                required: extent("reqnctapercluster"),
+                max_blocks: extent("maxclusterrank").map(|[blocks, ..]| blocks),
+                is_explicit: self.directive(function, "explicitcluster").is_some(),
+                grid_counts_clusters: self.directive(function, "blocksareclusters").is_some(),
+            },
         }
     }
 }

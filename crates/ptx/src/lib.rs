@@ -11,6 +11,7 @@ mod parser;
 mod resources;
 pub mod syntax;
 mod target;
+pub mod tensor_map;
 mod text;
 mod types;
 mod validate;

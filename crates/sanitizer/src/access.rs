@@ -15,6 +15,8 @@ pub struct Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deed {
     Read,
+    /// Reads what tells an asynchronous unit where its data is.
+    ReadDescriptor,
     Write {
         changes: bool,
     },

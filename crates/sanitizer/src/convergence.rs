@@ -204,7 +204,9 @@ impl Sanitizer<'_> {
         let is_gone = |warp| exited.contains(&(warp, self.size().all()));
         if arrived == waiting && (0..self.block.warps.len()).all(|warp| has(waiting, warp) || is_gone(warp)) {
             self.block.order.meet_in_block(&mut self.launch.timeline);
-            self.block.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(self.block.copies.are_used()));
+            if let [only] = &mut self.block.cluster.memories[..] {
+                only.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(self.block.copies.are_used()));
+            }
         } else {
             self.block.order.meet_at_barrier(&mut self.launch.timeline, arrived, waiting, clock);
         }

@@ -2,13 +2,13 @@
 //! race with everything, until a thread has waited for it.
 
 use rustc_hash::FxHashMap;
-use warpsmith_device::Pointer;
+use warpsmith_device::{Pointer, rank_of};
 
 use crate::Sanitizer;
 use crate::access::{Access, Deed};
 use crate::clock::{Clock, Time};
+use crate::cluster::{ClusterRecord, SharedRecord};
 use crate::lanes::{Mask, lanes_of};
-use crate::shadow::Shadow;
 use crate::site::Role;
 use crate::stamp::Stamp;
 
@@ -36,24 +36,25 @@ struct Phase {
 }
 
 #[derive(Default)]
-struct Mbarrier {
+pub struct Mbarrier {
     current: Phase,
     complete: Phase,
 }
+
+/// By address.
+pub type Mbarriers = FxHashMap<u64, Mbarrier>;
 
 #[derive(Default)]
 pub struct Copies {
     /// By thread, and by whether they are bulk copies.
     queues: FxHashMap<(usize, bool), Queue>,
-    mbarriers: FxHashMap<u64, Mbarrier>,
-    /// Bulk copies into shared memory, until the same instruction signals their mbarrier.
+    /// Those of the instruction at hand, until it signals their mbarrier or turns out to have none.
     unsignalled: Vec<Flight>,
 }
 
 impl Copies {
     pub fn clear(&mut self) {
         self.queues.clear();
-        self.mbarriers.clear();
     }
 
     pub fn are_used(&self) -> bool {
@@ -61,18 +62,23 @@ impl Copies {
     }
 
     pub fn issue(&mut self, role: Role, access: &Access, stamp: Stamp) -> Stamp {
-        let queue = self.queues.entry((stamp.thread(), role == Role::BulkCopy)).or_default();
+        let queue = self.queues.entry((stamp.thread(), role != Role::Copy)).or_default();
         let flight = Flight { address: access.pointer.address, size: access.size, stamp, group: queue.committed };
-        let signals = role == Role::BulkCopy && access.deed.writes();
-        if signals { &mut self.unsignalled } else { &mut queue.flights }.push(flight);
+        if role == Role::Copy { &mut queue.flights } else { &mut self.unsignalled }.push(flight);
         stamp
+    }
+
+    pub fn end_instruction(&mut self) {
+        for flight in self.unsignalled.drain(..) {
+            self.queues.entry((flight.stamp.thread(), true)).or_default().flights.push(flight);
+        }
     }
 }
 
 impl Flight {
     /// Calls `visit` with each of its stamps that is still there.
-    fn for_each_stamp(self, shadow: &mut Option<Shadow>, mut visit: impl FnMut(&mut Stamp)) {
-        let Some(shadow) = shadow else { return };
+    fn for_each_stamp(self, memories: &mut [SharedRecord], mut visit: impl FnMut(&mut Stamp)) {
+        let Some(shadow) = &mut memories[rank_of(self.address)].shadow else { return };
         for cell in shadow.cells(self.address, self.size) {
             for plane in shadow.planes() {
                 if plane.get(cell).joint() == self.stamp.joint() {
@@ -82,13 +88,13 @@ impl Flight {
         }
     }
 
-    fn land(self, shadow: &mut Option<Shadow>, time: Time) {
-        self.for_each_stamp(shadow, |stamp| *stamp = stamp.at(time));
+    fn land(self, memories: &mut [SharedRecord], time: Time) {
+        self.for_each_stamp(memories, |stamp| *stamp = stamp.at(time));
     }
 
-    fn is_pending(self, shadow: &mut Option<Shadow>) -> bool {
+    fn is_pending(self, memories: &mut [SharedRecord]) -> bool {
         let mut is_pending = false;
-        self.for_each_stamp(shadow, |_| is_pending = true);
+        self.for_each_stamp(memories, |_| is_pending = true);
         is_pending
     }
 }
@@ -108,14 +114,14 @@ impl Sanitizer<'_> {
             queue
                 .flights
                 .drain(..done)
-                .for_each(|flight| flight.land(&mut self.block.shadow, self.launch.timeline.now));
+                .for_each(|flight| flight.land(&mut self.block.cluster.memories, self.launch.timeline.now));
         }
     }
 
     pub(crate) fn follow_mbarrier(&mut self, role: Role, pointer: Pointer, deed: Deed) {
         let thread = self.thread(pointer.lane);
-        let Copies { queues, mbarriers, unsignalled } = &mut self.block.copies;
-        let shadow = &mut self.block.shadow;
+        let Copies { queues, unsignalled } = &mut self.block.copies;
+        let ClusterRecord { memories, mbarriers, .. } = &mut self.block.cluster;
         match deed {
             Deed::Write { .. } if role == Role::MbarrierInit => drop(mbarriers.remove(&pointer.address)),
             Deed::Signal { completes } => {
@@ -123,7 +129,7 @@ impl Sanitizer<'_> {
                 self.block.order.release(&mut self.launch.timeline, self.warp, 1 << pointer.lane, &mut current.clock);
                 current.flights.append(unsignalled);
                 if let Some(queue) = queues.get_mut(&(thread, false)).filter(|_| role == Role::ArriveAfterCopies) {
-                    queue.flights.retain(|flight| flight.is_pending(shadow));
+                    queue.flights.retain(|flight| flight.is_pending(memories));
                     current.flights.extend(&queue.flights);
                 }
                 if completes {
@@ -134,7 +140,7 @@ impl Sanitizer<'_> {
             Deed::Await { passes: true } => {
                 let Phase { clock, flights } = &mut mbarriers.entry(pointer.address).or_default().complete;
                 // The clock covers each copy's start, so whoever acquires it comes after the copy.
-                flights.drain(..).for_each(|flight| flight.land(shadow, flight.stamp.time()));
+                flights.drain(..).for_each(|flight| flight.land(memories, flight.stamp.time()));
                 self.block.order.acquire(self.warp, 1 << pointer.lane, clock);
             }
             _ => {}

@@ -52,6 +52,7 @@ impl Sanitizer<'_> {
                         results.for_each(|register| self.own().taints.set(*register, pointer.lane, Some(taint)));
                     }
                 }
+                (Deed::ReadDescriptor, _) => {}
                 (Deed::Read, Role::Copy | Role::BulkCopy) => copied = self.taint_at(site, pointer, size),
                 (Deed::Write { .. }, _) => self.store(site, pointer, size, copied.take()),
                 (Deed::Update, _) if self.site(site).update == Update::Exchange => {
@@ -136,7 +137,7 @@ impl Sanitizer<'_> {
             Window::Local => {
                 return self.own().local_bytes(address..address + size).iter().all(|lanes| !has(*lanes, lane));
             }
-            Window::Shared => Some(&self.block.written),
+            Window::Shared => Some(&self.block.cluster.memory_at(address).written),
             _ => self.writable_region(pointer).and_then(|region| self.launch.written.get(&region.base)),
         };
         written.is_some_and(|written| u64::from(written.missing(address, size).count_ones()) == size)
@@ -146,7 +147,7 @@ impl Sanitizer<'_> {
         let bytes = pointer.address..pointer.address + size;
         match (pointer.window, self.writable_region(pointer)) {
             (Window::Local, _) => self.mark_local(bytes, 1 << pointer.lane, is_written),
-            (Window::Shared, _) => self.block.written.set(bytes, is_written),
+            (Window::Shared, _) => self.block.cluster.memory_at(pointer.address).written.set(bytes, is_written),
             (_, Some(region)) if !is_written || self.launch.written.contains_key(&region.base) => {
                 let written = self.launch.written.entry(region.base);
                 written.or_insert_with(|| Written::all(region.base, region.size)).set(bytes, is_written);

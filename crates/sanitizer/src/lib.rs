@@ -7,10 +7,12 @@
 //! | events | methods |
 //! | --- | --- |
 //! | a block starts, or goes on after others have run | `start_block`, `resume_block` |
+//! | a block ends | `end_block` |
 //! | accesses, with those of atomics, asynchronous copies and mbarriers | `review`; for plain ones, first `pass` |
 //! | fences | `fence` |
 //! | lanes meet in a warp | `approach`, `check_members`, `meet` |
 //! | warps meet at a barrier | `approach`, `arrive`, `open` |
+//! | blocks meet at a cluster's barrier | `arrive_in_cluster`, `open_cluster_barrier`, `leave_cluster_barrier` |
 //! | asynchronous work is grouped and waited for | `commit_copies`, `await_copies` |
 //! | values move between registers | `spread`, `spoil`, `shuffle`, `forget_taints` |
 //! | stacks and scopes change | `enter_function`, `place_alloca`, `change_scope`, `mark_local`, `copy_local` |
@@ -19,6 +21,7 @@
 
 mod access;
 mod clock;
+mod cluster;
 mod code;
 mod convergence;
 mod copies;
@@ -38,6 +41,8 @@ pub mod streams;
 mod taint;
 
 pub use access::{Access, Data, Deed};
+use clock::Clock;
+use cluster::ClusterRecord;
 pub use code::{Code, ControlFlow, FrameLayout, Local};
 pub use lanes::Mask;
 use lanes::WarpSize;
@@ -49,7 +54,7 @@ pub use site::{RegisterId, Role, Scope, Site, SiteId, Update, Usage};
 use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Cause, Flow, Rule};
-use warpsmith_device::{Dispatch, Error, ErrorKind, SHARED_START, Written, WrittenByBuffer};
+use warpsmith_device::{Dispatch, Error, ErrorKind, WrittenByBuffer};
 
 /// What the sanitizer keeps for a whole launch.
 #[derive(Default)]
@@ -60,6 +65,8 @@ pub struct LaunchRecord {
     /// Lent by the memory, for as long as a block runs.
     pub written: WrittenByBuffer,
     flags: Flags,
+    /// All that any proxy fence has come after.
+    proxied: Clock,
     peeks: races::Peeks,
     detours: convergence::Detours,
     /// The first use of an uninitialised value. The launch goes on, since the cause may be a write that comes too late,
@@ -80,8 +87,9 @@ impl LaunchRecord {
 #[derive(Default)]
 pub struct BlockRecord {
     order: Order,
-    shadow: Option<Shadow>,
-    written: Written,
+    /// Its place in its cluster.
+    rank: usize,
+    cluster: ClusterRecord,
     warps: Vec<WarpRecord>,
     carried: initialised::Carried,
     copies: copies::Copies,
@@ -98,14 +106,20 @@ struct WarpRecord {
 }
 
 impl BlockRecord {
-    /// It serves one block after another.
-    pub fn new(dispatch: &Dispatch<'_>) -> BlockRecord {
+    /// It serves one block after another, all of one rank in their clusters.
+    pub fn new(dispatch: &Dispatch<'_>, rank: usize) -> BlockRecord {
         BlockRecord {
-            order: Order::new(dispatch.launch.blocks(), WarpSize::new(dispatch.warp_size)),
+            order: Order::new(dispatch.launch, WarpSize::new(dispatch.warp_size)),
             warps: std::iter::repeat_with(WarpRecord::default).take(dispatch.warps_per_block()).collect(),
-            written: Written::none(SHARED_START, dispatch.shared_bytes),
+            rank,
+            cluster: if rank == 0 { ClusterRecord::new(dispatch) } else { ClusterRecord::default() },
             ..BlockRecord::default()
         }
+    }
+
+    /// The first block of a cluster keeps what they have in common, and lends that to each other while it runs.
+    pub fn swap_cluster(&mut self, other: &mut BlockRecord) {
+        std::mem::swap(&mut self.cluster, &mut other.cluster);
     }
 
     /// Whether any register of a warp has been tainted. Until then, [`Sanitizer::spread`] may be left out.
@@ -126,14 +140,15 @@ pub struct Sanitizer<'c> {
 }
 
 impl<'c> Sanitizer<'c> {
-    /// Stamps that an earlier block left in shared memory can stay: they are older than this one.
+    /// The blocks of a cluster start together, in the order of their ranks.
     pub fn start_block(&mut self, index: u64) {
         let block = &mut *self.block;
         block.order.start(&mut self.launch.timeline, index, block.warps.len());
-        block.written.clear();
+        if block.rank == 0 {
+            block.cluster.start(block.order.met);
+        }
         block.carried.clear();
         block.copies.clear();
-        block.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(false));
         block.barriers = Default::default();
         for warp in &mut block.warps {
             warp.local.clear();

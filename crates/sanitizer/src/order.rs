@@ -4,6 +4,7 @@
 //! number. Only the rest needs a [`Clock`].
 
 use rustc_hash::FxHashMap;
+use warpsmith_device::Launch;
 
 use crate::clock::{Clock, Path, Progress, Time};
 use crate::lanes::{Mask, WarpSize, lanes_of, lowest};
@@ -40,7 +41,7 @@ struct WarpOrder {
     /// What each lane knows beyond that, if any does.
     lanes: Vec<Clock>,
     /// What its fences have covered, for each [`Scope`].
-    fenced: [Clock; 2],
+    fenced: [Clock; 3],
 }
 
 #[derive(Default)]
@@ -48,7 +49,8 @@ pub struct Order {
     pub block: u64,
     blocks: u64,
     pub size: WarpSize,
-    pub started: Time,
+    /// Whether other blocks can use its shared memory.
+    pub is_clustered: bool,
     /// No other block has run since.
     resumed: Time,
     /// When all its threads last met.
@@ -71,14 +73,13 @@ pub struct LastMeetings {
 }
 
 impl Order {
-    pub fn new(blocks: u64, size: WarpSize) -> Order {
-        Order { blocks, size, ..Order::default() }
+    pub fn new(launch: &Launch, size: WarpSize) -> Order {
+        Order { blocks: launch.blocks(), size, is_clustered: launch.blocks_per_cluster() > 1, ..Order::default() }
     }
 
     pub fn start(&mut self, timeline: &mut Timeline, block: u64, warps: usize) {
         self.block = block;
         self.resume(timeline);
-        self.started = self.resumed;
         self.met = self.resumed;
         self.common = Clock::default();
         self.warps.clear();
@@ -96,7 +97,7 @@ impl Order {
     #[inline(always)]
     pub fn meetings(&self, warp: usize, is_shared: bool) -> LastMeetings {
         LastMeetings {
-            own: if is_shared { 0 } else { self.resumed },
+            own: if is_shared && !self.is_clustered { 0 } else { self.resumed },
             block: self.met,
             warp: self.warps[warp].met,
             size: self.size,
@@ -111,6 +112,15 @@ impl Order {
         let mut clocks = [&self.common, &warp.common].into_iter().chain(warp.lanes.get(self.size.lane_of(thread)));
         block == self.block && (other == thread || time < met)
             || clocks.any(|clock| clock.knows(path, self.size.lane_of(other), time))
+    }
+
+    /// Whether a clock knows what a thread of some block did at `time`.
+    pub fn is_known(&self, clock: &Clock, (block, thread, time): (u64, usize, Time)) -> bool {
+        clock.knows(
+            Path::new(self.blocks, block, self.size.warp_of(thread), self.size),
+            self.size.lane_of(thread),
+            time,
+        )
     }
 
     /// Adds to a clock all that some lanes have done and know.
@@ -168,7 +178,7 @@ impl Order {
 
     /// A flag that one thread sets after a barrier also releases what the others fenced before it.
     fn share_fences(&mut self, from: Mask, to: Mask) {
-        for scope in 0..2 {
+        for scope in 0..3 {
             let mut all = Clock::default();
             lanes_of(from).for_each(|warp| all.join(&self.warps[warp].fenced[scope]));
             if !all.is_empty() {
@@ -183,21 +193,19 @@ impl Order {
         self.warps[warp].fenced[scope as usize] = fenced;
     }
 
-    /// A strong write of a word. `everywhere` is where other blocks look, if they can see the write.
-    pub fn set_flag(&mut self, warp: usize, word: u64, everywhere: Option<&mut Flags>) {
-        let [for_block, for_device] = &self.warps[warp].fenced;
-        let flags = everywhere.unwrap_or(&mut self.flags);
-        if !for_device.is_empty() {
-            flags.entry(word).or_default().join(for_device);
-        }
-        if !for_block.is_empty() {
-            self.flags.entry(word).or_default().join(for_block);
+    /// A strong write of a word, which threads within `scope` can see. `wider` is where its cluster looks, and where the
+    /// whole launch does.
+    pub fn set_flag(&mut self, warp: usize, word: u64, scope: Scope, wider: [&mut Flags; 2]) {
+        let [cluster, launch] = wider;
+        let all = [&mut self.flags, cluster, launch];
+        for (reach, fenced) in self.warps[warp].fenced.iter().enumerate().filter(|(_, fenced)| !fenced.is_empty()) {
+            all[reach.min(scope as usize)].entry(word).or_default().join(fenced);
         }
     }
 
     /// A strong read of a word.
-    pub fn read_flag(&mut self, thread: usize, word: u64, everywhere: &Flags) {
-        for clock in [self.flags.get(&word).cloned(), everywhere.get(&word).cloned()].iter().flatten() {
+    pub fn read_flag(&mut self, thread: usize, word: u64, wider: [&Flags; 2]) {
+        for clock in [&self.flags, wider[0], wider[1]].map(|flags| flags.get(&word).cloned()).iter().flatten() {
             self.acquire(self.size.warp_of(thread), 1 << (self.size.lane_of(thread)), clock);
         }
     }

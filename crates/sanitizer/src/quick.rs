@@ -1,12 +1,12 @@
 //! The short way for plain loads and stores: all in one region, initialised, and plainly ordered. What it turns down
 //! goes through the log, and comes to no harm from having been partly recorded here.
 
-use warpsmith_device::{LOCAL_START, Pointer, Region, Runs, SHARED_START, Window, Written};
+use warpsmith_device::{LOCAL_START, Pointer, Region, Runs, Window, Written};
 
 use crate::Sanitizer;
 use crate::access::Data;
 use crate::lanes::{Mask, lanes_of};
-use crate::races::shadow_of;
+use crate::races::{is_shared, shadow_of};
 use crate::shadow::{Shadow, WarpAccess};
 use crate::site::SiteId;
 use crate::stamp::Stamp;
@@ -47,7 +47,9 @@ impl Sanitizer<'_> {
             let is_inside = first.address >= LOCAL_START.into() && first.address + size <= stack_end;
             return is_uniform && is_inside && self.pass_local::<WRITES>(first.address, size, mask);
         }
-        if self.dispatch.memory.has_parts(first.address) && self.reaches_gap(runs, size, mask, &at) {
+        if self.is_remote(first)
+            || self.dispatch.memory.has_parts(first.address) && self.reaches_gap(runs, size, mask, &at)
+        {
             return false;
         }
         let Some(region) = self.writable_region(first) else {
@@ -115,7 +117,7 @@ impl Sanitizer<'_> {
 
     #[inline(always)]
     fn shadow_for<const WRITES: bool>(&mut self, region: &Region, size: u64) -> Option<&mut Shadow> {
-        let shadow = shadow_of(&mut self.launch.shadows, &mut self.block.shadow, region, size)?;
+        let shadow = shadow_of(&mut self.launch.shadows, &mut self.block.cluster, region, size)?;
         shadow.prepare(0, size, WRITES).map(|()| shadow)
     }
 
@@ -133,7 +135,7 @@ impl Sanitizer<'_> {
         let Some(written) = self.written_mut(region) else { return Some(()) };
         for at in lanes_of(access.mask).map(at) {
             if written.missing(at, size) != 0 {
-                let is_inside = region.base != SHARED_START || dispatch.is_in_shared_variable(at, size);
+                let is_inside = !is_shared(region) || dispatch.is_in_shared_variable(at, size);
                 (is_plain && is_inside).then(|| written.set(at..at + size, true))?;
             }
         }
@@ -142,8 +144,8 @@ impl Sanitizer<'_> {
 
     #[inline(always)]
     fn written_mut(&mut self, region: &Region) -> Option<&mut Written> {
-        if region.base == SHARED_START {
-            Some(&mut self.block.written)
+        if is_shared(region) {
+            Some(&mut self.block.cluster.memory_at(region.base).written)
         } else {
             self.launch.written.get_mut(&region.base)
         }

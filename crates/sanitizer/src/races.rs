@@ -4,10 +4,13 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_device::{
-    Act, Error, ErrorKind, Fault, HEAP_GRANULE, Outcome, Pointer, Region, SHARED_START, Window, fault,
+    Act, Error, ErrorKind, Fault, HEAP_GRANULE, Launch, Outcome, Pointer, Region, SHARED_START, Window, fault,
+    in_block, rank_of,
 };
 
 use crate::access::{Access, Deed};
+use crate::clock::{Clock, Time};
+use crate::cluster::ClusterRecord;
 use crate::order::{Order, Timeline};
 use crate::shadow::Shadow;
 use crate::site::{Role, Scope, Site, SiteId};
@@ -46,6 +49,9 @@ struct NewAccess<'a> {
     deed: Deed,
     scope: Option<Scope>,
     is_shared: bool,
+    /// Earlier stamps mean nothing.
+    since: Time,
+    launch: &'a Launch,
     order: &'a Order,
     timeline: &'a Timeline,
     sites: &'a [Site],
@@ -54,8 +60,9 @@ struct NewAccess<'a> {
 /// The scope of an access that is known by its stamp.
 fn scope_of(site: &Site, is_shared: bool, is_in_atomics: bool) -> Option<Scope> {
     match site.role {
-        Role::Mbarrier | Role::ArriveAfterCopies => Some(Scope::Block),
-        Role::BulkCopy if is_in_atomics => Some(if is_shared { Scope::Block } else { Scope::Device }),
+        Role::Mbarrier | Role::ArriveAfterCopies => Some(Scope::Cluster),
+        Role::AsyncStore => is_in_atomics.then_some(Scope::Cluster),
+        Role::BulkCopy if is_in_atomics => Some(if is_shared { Scope::Cluster } else { Scope::Device }),
         _ => site.scope,
     }
 }
@@ -63,22 +70,44 @@ fn scope_of(site: &Site, is_shared: bool, is_in_atomics: bool) -> Option<Scope> 
 impl NewAccess<'_> {
     /// The earlier access's block, if nothing keeps the two from racing.
     fn meets(&self, earlier: Stamp, is_in_atomics: bool) -> Option<u64> {
-        if earlier.time() < if self.is_shared { self.order.started } else { 1 } {
+        if earlier.time() < self.since {
             return None;
         }
-        let block = if self.is_shared { self.order.block } else { self.timeline.block_at(earlier.time()) };
+        let block = self.block_of(earlier);
         let theirs = scope_of(&self.sites[earlier.site() as usize], self.is_shared, is_in_atomics);
-        let are_strong = match (self.scope, theirs) {
+        let are_strong = match self.scope.min(theirs) {
             _ if earlier.is_tile() && self.stamp.is_tile() => false,
-            (Some(Scope::Device), Some(Scope::Device)) => true,
-            (Some(_), Some(_)) => block == self.order.block,
-            _ => false,
+            Some(Scope::Device) => true,
+            Some(Scope::Cluster) => self.launch.cluster_of(block).0 == self.launch.cluster_of(self.order.block).0,
+            Some(Scope::Block) => block == self.order.block,
+            None => false,
         };
         let is_ordered = || {
             !earlier.is_pending()
                 && self.order.is_before((block, earlier.thread(), earlier.time()), self.stamp.thread())
         };
         (!are_strong && !is_ordered()).then_some(block)
+    }
+
+    fn block_of(&self, earlier: Stamp) -> u64 {
+        if self.is_shared && !self.order.is_clustered {
+            self.order.block
+        } else {
+            self.timeline.block_at(earlier.time())
+        }
+    }
+
+    /// The plain write that an asynchronous unit might not see in a cell, for want of a proxy fence.
+    fn unfenced_write(&self, shadow: &mut Shadow, cell: usize, proxied: &Clock) -> Option<Conflict> {
+        let earlier = shadow.writes.get(cell);
+        let site = &self.sites[earlier.site() as usize];
+        if earlier.time() < self.since || !matches!(site.role, Role::Ordinary | Role::Matrix) {
+            return None;
+        }
+        let block = self.block_of(earlier);
+        let (address, size) = shadow.bytes_of(cell);
+        let conflict = Conflict { earlier, block, was_write: true, address, size };
+        (!self.order.is_known(proxied, (block, earlier.thread(), earlier.time()))).then_some(conflict)
     }
 
     fn is_atomic(&self) -> bool {
@@ -135,16 +164,22 @@ impl NewAccess<'_> {
     }
 }
 
+#[inline(always)]
+pub fn is_shared(region: &Region) -> bool {
+    region.host.is_null()
+}
+
 /// The shadow of a region, ready for an access. None if there is no memory for it.
 #[inline(always)]
 pub fn shadow_of<'a>(
     shadows: &'a mut FxHashMap<u64, Shadow>,
-    shared: &'a mut Option<Shadow>,
+    cluster: &'a mut ClusterRecord,
     region: &Region,
     size: u64,
 ) -> Option<&'a mut Shadow> {
     let new = || Shadow::new(region.base..region.base + region.size, size);
-    if region.base == SHARED_START {
+    if is_shared(region) {
+        let shared = &mut cluster.memory_at(region.base).shadow;
         return if shared.is_some() { shared.as_mut() } else { Some(shared.insert(new()?)) };
     }
     Some(match shadows.entry(region.base) {
@@ -159,7 +194,8 @@ impl Sanitizer<'_> {
     pub(crate) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
             let size = self.dispatch.shared_bytes;
-            return Some(Region { host: std::ptr::null_mut(), base: SHARED_START, size, writable: true });
+            let base = in_block(SHARED_START, rank_of(pointer.address));
+            return Some(Region { host: std::ptr::null_mut(), base, size, writable: true });
         }
         self.dispatch.memory.region(pointer.address).filter(|region| region.writable)
     }
@@ -172,13 +208,25 @@ impl Sanitizer<'_> {
         let Some(region) = self.writable_region(pointer) else { return Ok(()) };
         let is_shared = pointer.window == Window::Shared;
         let stamp = self.stamp(site, access, is_tile);
-        let scope = scope_of(self.site(site), is_shared, !matches!(deed, Deed::Read | Deed::Write { .. }));
-        let LaunchRecord { timeline, shadows, peeks, .. } = &mut *self.launch;
+        let scope = scope_of(
+            self.site(site),
+            is_shared,
+            !matches!(deed, Deed::Read | Deed::ReadDescriptor | Deed::Write { .. }),
+        );
+        let needs_proxy_fence =
+            deed == Deed::ReadDescriptor || deed == Deed::Read && is_shared && self.site(site).role.uses_proxy();
+        let LaunchRecord { timeline, shadows, peeks, proxied, .. } = &mut *self.launch;
         let order = &self.block.order;
         let sites = self.code.sites;
-        let new = NewAccess { stamp, deed, scope, is_shared, order, timeline, sites };
-        let shadow = shadow_of(shadows, &mut self.block.shadow, &region, size).and_then(|shadow| {
-            shadow.prepare(pointer.address, size, !matches!(deed, Deed::Read | Deed::Await { .. }))?;
+        let since = if is_shared { self.block.cluster.started } else { 1 };
+        let launch = self.dispatch.launch;
+        let new = NewAccess { stamp, deed, scope, is_shared, since, launch, order, timeline, sites };
+        let shadow = shadow_of(shadows, &mut self.block.cluster, &region, size).and_then(|shadow| {
+            shadow.prepare(
+                pointer.address,
+                size,
+                !matches!(deed, Deed::Read | Deed::ReadDescriptor | Deed::Await { .. }),
+            )?;
             if new.is_atomic() && deed.writes() { shadow.prepare_for_atomics().map(|()| shadow) } else { Some(shadow) }
         });
         let Some(shadow) = shadow else {
@@ -188,6 +236,9 @@ impl Sanitizer<'_> {
                 "uses a buffer that is too large for the sanitizer to follow",
             );
         };
+        let mut cells = shadow.cells(pointer.address, size);
+        let unfenced =
+            needs_proxy_fence.then(|| cells.find_map(|cell| new.unfenced_write(shadow, cell, proxied))).flatten();
         let mut conflicts = Vec::new();
         let mut visit = |shadow: &mut Shadow, cell| {
             if deed == Deed::Allocate {
@@ -202,7 +253,22 @@ impl Sanitizer<'_> {
         } else {
             shadow.cells(pointer.address, size).for_each(|cell| visit(shadow, cell));
         }
-        conflicts.into_iter().try_for_each(|conflict| self.judge(site, access, conflict))
+        conflicts.into_iter().try_for_each(|conflict| self.judge(site, access, conflict))?;
+        unfenced.map_or(Ok(()), |conflict| self.describe_missing_fence(access, conflict).raise())
+    }
+
+    #[cold]
+    fn describe_missing_fence(&self, access: &Access, Conflict { earlier, block, address, .. }: Conflict) -> Fault {
+        let place = self.dispatch.place(Pointer { address, ..access.pointer });
+        let writer = self.dispatch.name_thread(block, earlier.thread());
+        let deed = format!("has an asynchronous unit read {place}, with no proxy fence since {writer} wrote there");
+        let origin = self.site(earlier.site()).origin;
+        let other = Act { block, thread: earlier.thread(), origin, deed: "writes there".into() };
+        let help = match access.deed {
+            Deed::ReadDescriptor => "publish a tensor map with tensormap.cp_fenceproxy or fence.proxy.tensormap",
+            _ => "the unit may not see a plain store: put fence.proxy.async after the store",
+        };
+        Fault::new(ErrorKind::Race, access.pointer.lane, deed).about(place).with(other).help(help)
     }
 
     fn stamp(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Stamp {
@@ -210,7 +276,9 @@ impl Sanitizer<'_> {
         let is_copied =
             matches!(access.deed, Deed::Read | Deed::Write { .. }) && access.pointer.window == Window::Shared;
         match self.site(site).role {
-            role @ (Role::Copy | Role::BulkCopy) if is_copied => self.block.copies.issue(role, access, stamp.pending()),
+            role @ (Role::Copy | Role::BulkCopy | Role::AsyncStore) if is_copied => {
+                self.block.copies.issue(role, access, stamp.pending())
+            }
             _ if is_tile => stamp.tile(),
             _ => stamp,
         }
@@ -252,17 +320,21 @@ impl Sanitizer<'_> {
         };
         let deed = format!("{} {size} bytes at {place} {when}", access.deed.verb());
         let other = Act { block, thread: earlier.thread(), origin: theirs.origin, deed: format!("{verb} them here") };
-        let help = self.remedy([ours, theirs], conflict, self.thread(access.pointer.lane));
+        let help = self.remedy([ours, theirs], conflict, access.pointer);
         Fault::new(ErrorKind::Race, access.pointer.lane, deed).about(place).with(other).help(help)
     }
 
-    fn remedy(&self, sites: [&Site; 2], Conflict { earlier, block, .. }: Conflict, thread: usize) -> &'static str {
+    fn remedy(&self, sites: [&Site; 2], Conflict { earlier, block, .. }: Conflict, pointer: Pointer) -> &'static str {
+        let Pointer { window, lane, .. } = pointer;
+        let thread = self.thread(lane);
         let is_read_beside_atomic = sites.iter().any(|site| matches!(site.role, Role::Atomic | Role::Reduction))
             && sites.iter().any(|site| site.scope.is_none() && site.is_load);
         if earlier.is_pending() {
             "the thread that starts a copy has to wait for it, with wait_group, wait_all or its mbarrier"
         } else if is_read_beside_atomic {
             "others may update it at any time: use the value that the atomic returns, or read it after a barrier"
+        } else if block != self.block.order.block && window == Window::Shared {
+            "blocks of a cluster do not move in step: put cluster.sync() or an mbarrier between the two"
         } else if block != self.block.order.block && sites.iter().all(|site| site.scope.is_some()) {
             "an atomic of scope .cta is atomic only within its block"
         } else if block != self.block.order.block {

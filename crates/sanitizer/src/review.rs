@@ -13,6 +13,9 @@ impl Sanitizer<'_> {
         if let Site { releases: true, scope: Some(scope), .. } = *self.site(site) {
             self.block.order.fence(&mut self.launch.timeline, self.warp, mask, scope);
         }
+        if self.site(site).is_proxy_fence {
+            self.block.order.release(&mut self.launch.timeline, self.warp, mask, &mut self.launch.proxied);
+        }
     }
 
     /// Checks and records all that one instruction did to memory. For a load, `bases` is the bitwise or of the
@@ -30,11 +33,15 @@ impl Sanitizer<'_> {
             }
             self.check_variable_bounds(access)?;
             self.check_races(site, access, is_tile && access.pointer.window == Window::Shared)?;
+            if self.is_remote(access.pointer) {
+                self.note_visit(site, access.pointer);
+            }
             self.synchronise(site, access);
             if access.deed.writes() {
                 self.own().history.note_store(site, 1 << access.pointer.lane);
             }
         }
+        self.block.copies.end_instruction();
         self.track_values(site, data, log, bases, mask);
         // A matrix load hands values between lanes, so it orders them. Nothing waits for a matrix store.
         if self.site(site).role == Role::Matrix && !log.iter().any(|access| access.deed.writes()) {
@@ -48,24 +55,32 @@ impl Sanitizer<'_> {
     fn synchronise(&mut self, site: SiteId, &Access { pointer, size, deed }: &Access) {
         let Site { role, scope, .. } = self.site(site);
         let thread = self.thread(pointer.lane);
-        let Some(scope) = scope else { return self.follow_mbarrier(*role, pointer, deed) };
+        let Some(scope) = scope.filter(|_| *role != Role::AsyncStore) else {
+            return self.follow_mbarrier(*role, pointer, deed);
+        };
         for word in pointer.address / 4..(pointer.address + size).div_ceil(4) {
             if !matches!(deed, Deed::Write { .. }) && *role != Role::Reduction {
-                self.block.order.read_flag(thread, word, &self.launch.flags);
+                self.block.order.read_flag(thread, word, [&self.block.cluster.flags, &self.launch.flags]);
             }
             if deed.writes() {
-                let is_for_all = *scope == Scope::Device && pointer.window == Window::Global;
-                self.block.order.set_flag(self.warp, word, is_for_all.then_some(&mut self.launch.flags));
+                let scope = if pointer.window == Window::Shared { scope.min(Scope::Cluster) } else { scope };
+                self.block.order.set_flag(
+                    self.warp,
+                    word,
+                    scope,
+                    [&mut self.block.cluster.flags, &mut self.launch.flags],
+                );
             }
         }
     }
 
     /// Variables and blocks of the heap have gaps between them. Those in shared memory are never initialised.
-    fn check_variable_bounds(&self, &Access { pointer, size, deed }: &Access) -> Outcome {
+    fn check_variable_bounds(&mut self, &Access { pointer, size, deed }: &Access) -> Outcome {
         let Pointer { window, address, .. } = pointer;
         let is_in_gap = match window {
             Window::Shared => {
-                self.block.written.missing(address, size) != 0 && !self.dispatch.is_in_shared_variable(address, size)
+                self.block.cluster.memory_at(address).written.missing(address, size) != 0
+                    && !self.dispatch.is_in_shared_variable(address, size)
             }
             _ => {
                 !matches!(deed, Deed::Allocate | Deed::Free) && self.dispatch.memory.is_in_gap(address..address + size)

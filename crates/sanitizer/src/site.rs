@@ -8,10 +8,10 @@ pub type SiteId = u32;
 /// Numbers the registers of a whole program, predicates included.
 pub type RegisterId = u32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
-    /// A cluster has one block.
     Block,
+    Cluster,
     Device,
 }
 
@@ -29,6 +29,8 @@ pub enum Role {
     Copy,
     /// An asynchronous copy that signals an mbarrier, or has groups of its own.
     BulkCopy,
+    /// A store or an update that signals an mbarrier.
+    AsyncStore,
     /// Arrives at an mbarrier when the earlier copies of its thread are complete.
     ArriveAfterCopies,
     MbarrierInit,
@@ -74,7 +76,16 @@ pub struct Site {
     pub is_volatile: bool,
     /// Whether it is a fence, or has one before its write.
     pub releases: bool,
+    /// Whether it shows earlier plain writes to the asynchronous units, which read memory by a way of their own.
+    pub is_proxy_fence: bool,
     pub usage: Usage,
+}
+
+impl Role {
+    /// Whether one of the asynchronous units makes its accesses.
+    pub(crate) fn uses_proxy(self) -> bool {
+        matches!(self, Role::BulkCopy)
+    }
 }
 
 impl Site {

@@ -21,7 +21,13 @@ fn race(warp_size: usize, events: impl FnOnce(&mut Sanitizer<'_>, u64) -> Outcom
     let mut memory = Memory::default();
     let buffer = memory.allocate(1024, "the buffer").unwrap();
     let dispatch = Dispatch {
-        kernel: &Kernel { name: "k".into(), parameters: Vec::new(), max_block: None, required_block: None },
+        kernel: &Kernel {
+            name: "k".into(),
+            parameters: Vec::new(),
+            max_block: None,
+            required_block: None,
+            clustering: Default::default(),
+        },
         launch: &Launch { block: [128, 1, 1], ..Launch::default() },
         memory: &memory,
         warp_size,
@@ -40,7 +46,7 @@ fn race(warp_size: usize, events: impl FnOnce(&mut Sanitizer<'_>, u64) -> Outcom
         dispatch: &dispatch,
         code: &code,
         launch: &mut LaunchRecord::default(),
-        block: &mut BlockRecord::new(&dispatch),
+        block: &mut BlockRecord::new(&dispatch, 0),
         warp: 0,
     };
     sanitizer.start_block(0);

@@ -17,6 +17,7 @@ pub struct Linker {
     pub program: Program,
     pub parameter_bytes: u64,
     pub watch: Watch,
+    pub is_clustered: bool,
     registers: RegisterId,
     /// The module's functions that the kernel can reach, in the order of the program's.
     reached: Vec<usize>,
@@ -32,7 +33,7 @@ pub struct Linker {
 }
 
 impl Linker {
-    pub fn new(kernel: usize, parameter_bytes: u64, watch: Watch) -> Linker {
+    pub fn new(kernel: usize, parameter_bytes: u64, watch: Watch, is_clustered: bool) -> Linker {
         let program = Program {
             registers: RegisterCounts { rows: Slot::RESERVED, predicates: Predicate::RESERVED },
             shared_end: SHARED_START,
@@ -43,6 +44,7 @@ impl Linker {
             program,
             parameter_bytes,
             watch,
+            is_clustered,
             registers: Flow::OFFERED + 1,
             reached: vec![kernel],
             places: FxHashMap::default(),
@@ -66,7 +68,7 @@ impl Linker {
     }
 
     pub fn finish(mut self) -> Program {
-        self.program.presets.sort_by_key(|(_, preset)| !matches!(preset, Preset::Block(_)));
+        self.program.presets.sort_by_key(|(_, preset)| !preset.differs_between_blocks());
         self.program
     }
 

@@ -11,7 +11,7 @@ mod resolve;
 mod site;
 mod usages;
 
-use warpsmith_base::{Diagnostic, Result};
+use warpsmith_base::Result;
 use warpsmith_device::{Kernel, Watch};
 
 use crate::image::Image;
@@ -19,13 +19,8 @@ use crate::program::Program;
 use decoder::Decoder;
 use linker::Linker;
 
-pub fn kernel(module: &Image, index: usize, kernel: &Kernel, watch: Watch) -> Result<Program> {
-    let entry = &module.syntax.functions[index];
-    if module.syntax.directive(entry, "reqnctapercluster").is_some_and(|extent| extent.iter().any(|blocks| *blocks > 1))
-    {
-        return Err(Diagnostic::at(entry.span, "the CPU machine does not run clusters (.reqnctapercluster) yet"));
-    }
-    let mut linker = Linker::new(index, kernel.parameter_bytes(), watch);
+pub fn kernel(module: &Image, index: usize, kernel: &Kernel, watch: Watch, is_clustered: bool) -> Result<Program> {
+    let mut linker = Linker::new(index, kernel.parameter_bytes(), watch, is_clustered);
     while let Some(index) = linker.next_function() {
         let function = &module.syntax.functions[index];
         let body = resolve::body(module, function, function.is_kernel.then_some(kernel), watch)?;

@@ -7,6 +7,8 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
     let has = |words: &[&str]| opcode.split('.').any(|word| words.contains(&word));
     let name = opcode.split('.').next().unwrap_or(opcode);
     let role = match name {
+        "st" | "red" if has(&["mbarrier::complete_tx::bytes"]) => Role::AsyncStore,
+        "clusterlaunchcontrol" => Role::BulkCopy,
         "atom" => Role::Atomic,
         "red" | "sured" => Role::Reduction,
         "tex" | "tld4" => Role::Fetch,
@@ -16,7 +18,7 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
         "mbarrier" if has(&["init"]) => Role::MbarrierInit,
         "mbarrier" => Role::Mbarrier,
         "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => Role::Matrix,
-        "bar" | "barrier" if !has(&["warp"]) && has(&["bar", "aligned"]) => Role::AlignedBarrier,
+        "bar" | "barrier" if !has(&["warp", "cluster"]) && has(&["bar", "aligned"]) => Role::AlignedBarrier,
         _ => Role::Ordinary,
     };
     let is_fence = matches!(name, "fence" | "membar");
@@ -24,7 +26,11 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
         "ld" | "st" | "suld" => has(&["volatile", "relaxed", "acquire", "release", "cv"]),
         _ => is_fence || matches!(name, "atom" | "red" | "sured"),
     };
-    let scope = is_strong.then_some(if has(&["cta", "cluster"]) { Scope::Block } else { Scope::Device });
+    let scope = is_strong.then_some(match () {
+        () if has(&["cta"]) => Scope::Block,
+        () if has(&["cluster"]) => Scope::Cluster,
+        () => Scope::Device,
+    });
     let releases = match is_fence {
         true => !has(&["proxy", "acquire", "mbarrier_init"]),
         false => is_strong && has(&["release", "acq_rel"]),
@@ -44,6 +50,7 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
         is_load: name.starts_with("ld") || matches!(name, "suld" | "tex" | "tld4"),
         is_volatile: has(&["volatile"]),
         releases,
+        is_proxy_fence: has(&["cp_fenceproxy"]) || is_fence && has(&["proxy"]) && !has(&["alias"]),
         usage,
     }
 }

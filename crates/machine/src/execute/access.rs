@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use warpsmith_device::racy::{self, Word};
 use warpsmith_device::{
     ErrorKind, Fault, LOCAL_START, LOCAL_WINDOW, Outcome, Pointer, Region, SHARED_START, SHARED_WINDOW, Window,
+    in_block, rank_of,
 };
 use warpsmith_sanitizer::Deed;
 
@@ -49,8 +50,18 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub fn region(&mut self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
-            let host = self.shared.as_mut_ptr().cast();
-            return Some(Region { host, base: SHARED_START, size: self.launch.dispatch.shared_bytes, writable: true });
+            let rank = rank_of(pointer.address);
+            let host = if rank == self.rank {
+                self.shared.as_mut_ptr().cast()
+            } else {
+                self.neighbours.get(rank).copied()??.0
+            };
+            return Some(Region {
+                host,
+                base: in_block(SHARED_START, rank),
+                size: self.launch.dispatch.shared_bytes,
+                writable: true,
+            });
         }
         self.launch.dispatch.memory.region(pointer.address).or_else(|| self.launch.parameter_region(pointer.address))
     }
@@ -181,6 +192,20 @@ impl<'a> Context<'a> {
 
     #[cold]
     fn out_of_bounds<T>(&mut self, warp: &Warp, pointer: Pointer, size: usize, writing: bool) -> Outcome<T> {
+        let rank = rank_of(pointer.address);
+        if pointer.window == Window::Shared
+            && rank != self.rank
+            && rank < self.neighbours.len()
+            && self.neighbours[rank].is_none()
+        {
+            let place = self.launch.dispatch.place(pointer);
+            let deed = format!(
+                "{} {size} bytes at {place}, but that block has exited",
+                if writing { "writes" } else { "reads" }
+            );
+            let help = "a block has to stay until the others are done with its memory: end with cluster.sync()";
+            return Fault::new(ErrorKind::Race, pointer.lane, deed).about(place).help(help).raise();
+        }
         let is_read_only = pointer.window == Window::Global && self.region(pointer).is_some_and(|it| !it.writable);
         let (verb, note) = match (writing, is_read_only) {
             (false, _) => ("reads", ""),
@@ -199,6 +224,9 @@ impl<'a> Context<'a> {
             Window::Local => {
                 let size = warp.get(Slot::STACK, lane) - u64::from(LOCAL_START);
                 format!("offset {} of its local memory, which has {size} bytes", place.offset)
+            }
+            Window::Shared if (1..0x80).contains(&rank_of(address)) && rank_of(address) >= self.neighbours.len() => {
+                format!("shared address {address:#x}, which would be in block {} of its cluster", rank_of(address))
             }
             Window::Shared => format!("{place:#}"),
             _ if self.launch.parameter_region(address).is_some() => format!("{place:#}"),

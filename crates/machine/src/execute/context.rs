@@ -16,7 +16,11 @@ pub struct Context<'a> {
     pub vectors: Vectors,
     /// Its shared memory, which is kept in rows only to align it.
     pub shared: Vec<Row>,
-    /// Whether it has done something that another block could notice, or seen time pass.
+    /// Of the block in its cluster.
+    pub rank: usize,
+    /// The shared memory of each block of the cluster, by its rank, until that block ends. It is empty with one block.
+    pub neighbours: Vec<Option<Neighbour>>,
+    /// Whether it has done something that another cluster could notice, or seen time pass.
     pub had_effect: bool,
     pub printed: Vec<u8>,
     /// The last address that each of some loads and stores used, for guessing its next.
@@ -32,6 +36,14 @@ pub struct Context<'a> {
     records: Option<Box<Records>>,
 }
 
+/// The start of a block's [`Context::shared`]. The blocks of a cluster stay together, and run one at a time.
+#[derive(Clone, Copy)]
+pub struct Neighbour(pub *mut u8);
+
+// SAFETY: it moves to another thread only with its whole cluster.
+#[allow(unsafe_code)]
+unsafe impl Send for Neighbour {}
+
 /// What the sanitizer keeps. The launch's record is here only while the block runs, so that no access needs a lock.
 struct Records {
     launch: LaunchRecord,
@@ -39,14 +51,17 @@ struct Records {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(launch: &'a LaunchState<'a>) -> Context<'a> {
-        let records = (launch.request.watch == Watch::Sanitize)
-            .then(|| Box::new(Records { launch: LaunchRecord::default(), block: BlockRecord::new(&launch.dispatch) }));
+    pub fn new(launch: &'a LaunchState<'a>, rank: usize) -> Context<'a> {
+        let records = (launch.request.watch == Watch::Sanitize).then(|| {
+            Box::new(Records { launch: LaunchRecord::default(), block: BlockRecord::new(&launch.dispatch, rank) })
+        });
         let shared = vec![Row::default(); (launch.dispatch.shared_bytes as usize).div_ceil(size_of::<Row>())];
         Context {
             launch,
             vectors: Vectors::detect(),
             shared,
+            rank,
+            neighbours: Vec::new(),
             had_effect: false,
             printed: Vec::new(),
             trails: [0; TRAILS],
@@ -80,6 +95,13 @@ impl<'a> Context<'a> {
     pub fn swap_launch_record(&mut self) {
         if let Some(records) = &mut self.records {
             std::mem::swap(&mut records.launch, &mut self.launch.record());
+        }
+    }
+
+    /// Takes the cluster's record from its first block, or gives it back.
+    pub fn swap_cluster_record(&mut self, first: &mut Context<'_>) {
+        if let Some((own, first)) = self.records.as_mut().zip(first.records.as_mut()) {
+            own.block.swap_cluster(&mut first.block);
         }
     }
 

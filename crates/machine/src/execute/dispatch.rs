@@ -8,7 +8,7 @@ use std::sync::atomic::fence;
 use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, Vectors, fault};
 
 use super::context::Context;
-use super::{atomic, collective, copy_async, matrix, stack, system, texture, transfer, watch};
+use super::{atomic, cluster, collective, copy_async, matrix, stack, system, tensor, texture, transfer, watch};
 use crate::operand::Slot;
 use crate::program::{AddWithCarry, BlockId, Instruction, Operation, Watcher};
 use crate::row::{Mask, first_lane, lanes_of};
@@ -102,6 +102,12 @@ pub fn run_rare(operation: &Operation, warp: &mut Warp, context: &mut Context<'_
         Operation::Mbarrier(operation) => return copy_async::mbarrier(operation, warp, context, mask),
         Operation::SmallCopy(copy) => return copy_async::small_copy(copy, warp, context, mask),
         Operation::BulkCopy(copy) => return copy_async::bulk_copy(copy, warp, context, mask),
+        Operation::TensorCopy(copy) => return tensor::copy(copy, warp, context, mask),
+        Operation::MapChange(change) => return tensor::change_map(change, warp, context, mask),
+        Operation::AsyncStore(store) => return cluster::store(store, warp, context, mask),
+        Operation::CancelCluster(request) => return cluster::cancel(request, warp, context, mask),
+        &Operation::Clear { address, size } => return copy_async::clear(address, size, warp, context, mask),
+        &Operation::RequireOwnBlock(address) => return cluster::require_own_block(address, warp, context, mask),
         Operation::FragmentTransfer(moved) => return matrix::move_fragment(moved, warp, context, mask),
         Operation::MatrixTransfer(moved) => return matrix::move_matrices(moved, warp, context, mask),
         Operation::Texture(operation) => return texture::run(operation, warp, context, mask),

@@ -2,6 +2,7 @@
 
 mod access;
 mod atomic;
+mod cluster;
 mod collective;
 mod common;
 mod context;
@@ -13,11 +14,13 @@ mod member;
 mod printf;
 mod stack;
 mod system;
+mod tensor;
 mod texture;
 mod transfer;
 mod watch;
 
-pub use context::Context;
+pub use context::{Context, Neighbour};
+pub use copy_async::describe_wait;
 pub use dispatch::{run_action, run_block};
 pub use lockstep::Lockstep;
 pub use stack::{check_stack_limit, grow_stack};

@@ -5,11 +5,13 @@ use std::sync::atomic::Ordering;
 use warpsmith_device::Origin;
 use warpsmith_sanitizer::SiteId;
 
+use super::cluster::{AsyncStore, CancelCluster};
 use super::collective::Collective;
 use super::common::{Common, Kind};
 use super::lanewise::Lanewise;
 use super::matrix::{FragmentTransfer, MatrixTransfer, Product};
 use super::memory::{Atomic, BulkCopy, Mbarrier, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer};
+use super::tensor::{MapChange, TensorCopy};
 use super::texture::{SurfaceAccess, SurfaceData, TextureAction, TextureOperation};
 use super::watch::{AccessNote, Event, Spread, Watcher};
 use crate::operand::{Address, Destination, Operand, Part, Predicate, Slot, Visitor};
@@ -38,6 +40,17 @@ pub enum Operation {
     Mbarrier(Mbarrier),
     SmallCopy(SmallCopy),
     BulkCopy(Box<BulkCopy>),
+    TensorCopy(Box<TensorCopy>),
+    MapChange(Box<MapChange>),
+    AsyncStore(Box<AsyncStore>),
+    CancelCluster(Box<CancelCluster>),
+    /// Stores zeros in so many bytes.
+    Clear {
+        address: Address,
+        size: Slot,
+    },
+    /// Faults if an address is in the shared memory of another block.
+    RequireOwnBlock(Address),
     FragmentTransfer(Box<FragmentTransfer>),
     MatrixTransfer(MatrixTransfer),
     Texture(Box<TextureOperation>),
@@ -117,6 +130,12 @@ impl Operation {
             Operation::Mbarrier(mbarrier) => mbarrier.visit(visitor),
             Operation::SmallCopy(copy) => copy.visit(visitor),
             Operation::BulkCopy(copy) => copy.visit(visitor),
+            Operation::TensorCopy(copy) => copy.visit(visitor),
+            Operation::MapChange(change) => change.visit(visitor),
+            Operation::AsyncStore(store) => store.visit(visitor),
+            Operation::CancelCluster(request) => request.visit(visitor),
+            Operation::Clear { address, size } => visitor.reads([&mut address.base, size]),
+            Operation::RequireOwnBlock(address) => visitor.reads([&mut address.base]),
             Operation::FragmentTransfer(transfer) => transfer.visit(visitor),
             Operation::MatrixTransfer(transfer) => transfer.visit(visitor),
             Operation::Texture(operation) => operation.visit(visitor),
@@ -155,6 +174,7 @@ impl Operation {
         use Operation::*;
         matches!(self, Word(_) | Transfer(_) | Atomic(_) | Mbarrier(_) | SmallCopy(_) | BulkCopy(_))
             || matches!(self, FragmentTransfer(_) | MatrixTransfer(_) | Texture(_) | Stack(_) | SystemCall(_))
+            || matches!(self, TensorCopy(_) | MapChange(_) | AsyncStore(_) | CancelCluster(_) | Clear { .. })
             || matches!(self, Narrowed { .. } | Watched { .. })
     }
 

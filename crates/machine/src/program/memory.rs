@@ -3,6 +3,7 @@
 use warpsmith_device::Window;
 use warpsmith_ptx::Type;
 
+use super::cluster::Signal;
 use super::frame::Field;
 use crate::arithmetic::combine::Combine;
 use crate::operand::{Address, Destination, Index, Predicate, Slot, Visitor};
@@ -122,13 +123,16 @@ pub struct BulkCopy {
     pub size: Slot,
     /// How it combines elements of which type with those that are there, unless it replaces them.
     pub reduction: Option<(Combine, Type)>,
-    pub mbarrier: Option<Address>,
+    pub signal: Option<Signal>,
+    /// A bit for each of every 16 bytes, which says whether that is copied.
+    pub byte_mask: Option<Slot>,
 }
 
 impl BulkCopy {
     pub fn visit(&mut self, visitor: &mut Visitor<'_>) {
         visitor.reads([&mut self.to.base, &mut self.from.base, &mut self.size]);
-        visitor.reads(self.mbarrier.as_mut().map(|address| &mut address.base));
+        visitor.reads(&mut self.byte_mask);
+        self.signal.iter_mut().for_each(|signal| signal.visit(visitor));
     }
 }
 

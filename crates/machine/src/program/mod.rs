@@ -1,5 +1,6 @@
 //! A kernel and its callees as data: basic blocks of typed instructions, each with its guard, reads and writes.
 
+mod cluster;
 mod collective;
 mod common;
 mod frame;
@@ -7,10 +8,12 @@ mod instruction;
 mod lanewise;
 mod matrix;
 mod memory;
+mod tensor;
 mod texture;
 mod verify;
 mod watch;
 
+pub use cluster::{AsyncStore, CancelCluster, Signal};
 pub use collective::{Collective, Quorum, Shuffle, ShuffleMode};
 pub use common::{Common, Kind};
 pub use frame::Field;
@@ -20,6 +23,7 @@ pub use matrix::{Arithmetic, Fragment, FragmentTransfer, MatrixShape, MatrixTran
 pub use memory::{
     Atomic, BulkCopy, Mbarrier, MbarrierAction, Service, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer,
 };
+pub use tensor::{MapChange, TensorCopy, TensorMode};
 pub use texture::{
     Attribute, Boundary, Coordinates, Fetch, Level, Method, SurfaceAccess, SurfaceData, TextureAction, TextureOperation,
 };
@@ -55,6 +59,9 @@ pub struct Program {
     pub prints: bool,
     /// Whether any instruction [may poll](Operation::may_poll).
     pub polls: bool,
+    /// Whether it takes over clusters that have not started.
+    pub cancels_clusters: bool,
+    pub has_cluster_barriers: bool,
     /// Rows that no instruction writes.
     pub presets: Vec<(u32, Preset)>,
     pub shared: Vec<SharedVariable>,
@@ -178,6 +185,9 @@ pub enum BarrierKind {
     Wait,
     /// Waits, and leaves in [`Slot::EXCHANGE`] how many threads set [`Predicate::VOTE`], then how many did not.
     Count,
+    /// These two are at the barrier of the whole cluster, which has no number.
+    ArriveInCluster,
+    WaitInCluster,
 }
 
 impl Exit {
@@ -250,6 +260,13 @@ pub struct Function {
     pub registers: Range<RegisterId>,
 }
 
+impl Preset {
+    pub fn differs_between_blocks(self) -> bool {
+        use Preset::*;
+        matches!(self, Block(_) | Cluster(_) | BlockInCluster(_) | Rank | SharedBase | OwnDynamicSharedStart)
+    }
+}
+
 /// A word that stays the same for as long as a block runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Preset {
@@ -261,6 +278,18 @@ pub enum Preset {
     Block(usize),
     BlockSize(usize),
     GridSize(usize),
+    /// So does each of these four.
+    Cluster(usize),
+    BlockInCluster(usize),
+    ClusterSize(usize),
+    ClusterCount(usize),
+    /// Of the block in its cluster.
+    Rank,
+    BlocksPerCluster,
+    HasExplicitClusters,
+    /// What a kernel that is launched in clusters adds to each shared address, and the start of dynamic shared memory with that.
+    SharedBase,
+    OwnDynamicSharedStart,
     Lane,
     Warp,
     /// The lanes below this one, this one, and those above it, as the three bits choose.

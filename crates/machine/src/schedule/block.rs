@@ -3,10 +3,10 @@
 use std::hash::{Hash, Hasher};
 
 use warpsmith_base::demangle;
-use warpsmith_device::{Act, Error, ErrorKind, Origin, Outcome, coordinates};
+use warpsmith_device::{Act, Error, ErrorKind, Fault, Origin, Outcome, coordinates, fault};
 
 use super::group::Group;
-use super::warp::{Effort, SLICE, Stop, WarpState};
+use super::warp::{CLUSTER_BARRIER, Effort, SLICE, Stop, WarpState};
 use crate::execute::{Context, grow_stack};
 use crate::launch::LaunchState;
 use crate::operand::{Destination, Predicate, Slot};
@@ -18,7 +18,7 @@ use crate::warp::Warp;
 const COST_OF_WAITING: usize = SLICE / 32;
 /// The sanitizer reviews every poll, which makes waiting about eight times as dear.
 const COST_OF_SANITIZED_WAITING: usize = 8 * COST_OF_WAITING;
-/// How many calls or other threads a report names.
+/// How many calls a report names.
 const MAX_NOTES: usize = 4;
 
 #[derive(Clone, Copy, Default, Hash)]
@@ -40,6 +40,9 @@ pub struct Block<'a> {
     barriers: [Barrier; 16],
     /// The barriers that some warp has arrived at.
     pending: u16,
+    /// The warps that have arrived at the cluster's barrier, and those whose next wait there is already over.
+    arrived_in_cluster: u32,
+    passed_in_cluster: u32,
     /// Whether the kernel's frame is still set up, from the block before.
     has_frames: bool,
     /// What went wrong in lockstep, to be reported in the turn of each warp.
@@ -49,13 +52,14 @@ pub struct Block<'a> {
 /// All that decides what the block does next, apart from global memory.
 impl Hash for Block<'_> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (&self.warps, &self.barriers, &self.context.shared).hash(hasher);
+        (&self.warps, &self.barriers, self.arrived_in_cluster, self.passed_in_cluster, &self.context.shared)
+            .hash(hasher);
     }
 }
 
 impl<'a> Block<'a> {
     /// A block that has to be started, and can be started again when it has ended.
-    pub fn new(launch: &'a LaunchState<'a>) -> Self {
+    pub fn new(launch: &'a LaunchState<'a>, rank: usize) -> Self {
         let warp = |index| {
             let mut state = WarpState::new(Warp::new(launch.program.registers));
             for &(row, preset) in &launch.program.presets {
@@ -66,11 +70,13 @@ impl<'a> Block<'a> {
         let warps: Vec<_> = (0..launch.dispatch.warps_per_block()).map(warp).collect();
         Block {
             index: 0,
-            context: Context::new(launch),
+            context: Context::new(launch, rank),
             warps,
             live_warps: 0,
             barriers: Default::default(),
             pending: 0,
+            arrived_in_cluster: 0,
+            passed_in_cluster: 0,
             has_frames: false,
             held: Vec::new(),
         }
@@ -83,6 +89,8 @@ impl<'a> Block<'a> {
         self.index = index;
         self.live_warps = self.warps.len() as u32;
         lanes_of(std::mem::take(&mut self.pending).into()).for_each(|id| self.barriers[id] = Barrier::default());
+        self.arrived_in_cluster = 0;
+        self.passed_in_cluster = 0;
         self.context.block = index;
         self.watched(|block| block.context.sanitizer().into_iter().for_each(|mut it| it.start_block(index)));
         self.context.shared.fill(Row::default());
@@ -91,12 +99,16 @@ impl<'a> Block<'a> {
             let state = &mut self.warps[warp];
             // These come first among the presets.
             for &(row, preset) in &launch.program.presets {
-                let Preset::Block(axis) = preset else { break };
-                *state.warp.row_mut(Slot::at(row)) = Row::splat(place[axis]);
+                *state.warp.row_mut(Slot::at(row)) = match preset {
+                    Preset::Block(axis) => Row::splat(place[axis]),
+                    _ if preset.differs_between_blocks() => launch.preset(preset, place, warp),
+                    _ => break,
+                };
             }
             let threads = (launch.request.threads_per_block() as usize - warp * LANES).min(LANES);
             let group = Group { block: kernel.entry, depth: 0, mask: ALL >> (LANES - threads) };
             state.warp.live = group.mask;
+            state.warp.awaited = None;
             state.ready.push(group);
             state.stacks.clear(launch.program);
             if self.has_frames {
@@ -141,8 +153,7 @@ impl<'a> Block<'a> {
         let cost_of_waiting = if self.context.is_sanitized() { COST_OF_SANITIZED_WAITING } else { COST_OF_WAITING };
         total.instructions += effort.instructions + usize::from(effort.waited) * cost_of_waiting;
         total.waited |= effort.waited;
-        self.settle(warp)
-            .map_err(|fault| self.context.launch.dispatch.report(self.index, warp, Origin::default(), *fault))
+        self.settle(warp).map_err(|fault| self.report_at_barrier(warp, *fault))
     }
 
     pub fn has_ended(&self) -> bool {
@@ -153,8 +164,8 @@ impl<'a> Block<'a> {
         self.held.push((warp, stop));
     }
 
-    /// Does what ends a warp's turn, if the warp has no lanes left to run. Only a sanitizer could find a fault in that,
-    /// and a launch that runs in lockstep has none.
+    /// Does what ends a warp's turn, if the warp has no lanes left to run. Only a sanitizer or a cluster's barrier could
+    /// find a fault in that, and a launch that runs in lockstep has neither.
     pub fn settle_if_stopped(&mut self, warp: usize) {
         if self.warps[warp].ready.is_empty() {
             let outcome = self.settle(warp);
@@ -166,7 +177,51 @@ impl<'a> Block<'a> {
     fn settle(&mut self, warp: usize) -> Outcome {
         self.live_warps -= u32::from(self.warps[warp].warp.live == 0);
         self.arrive(warp)?;
-        self.open_barriers()
+        self.open_barriers()?;
+        if self.has_ended() { self.context.sanitize(|sanitizer| sanitizer.end_block()) } else { Ok(()) }
+    }
+
+    fn reach_cluster_barrier(&mut self, warp: usize, kind: BarrierKind) -> Outcome {
+        if kind == BarrierKind::ArriveInCluster {
+            if has(self.arrived_in_cluster, warp) {
+                let lane = first_lane(self.warps[warp].warp.live);
+                return fault(ErrorKind::Barrier, lane, "arrives at its cluster's barrier twice in one phase");
+            }
+            self.arrived_in_cluster |= 1 << warp;
+            self.context.sanitizer().into_iter().for_each(|mut sanitizer| sanitizer.arrive_in_cluster());
+        } else if has(self.passed_in_cluster, warp) {
+            self.passed_in_cluster &= !(1 << warp);
+            self.context.sanitizer().into_iter().for_each(|mut sanitizer| sanitizer.leave_cluster_barrier());
+        } else {
+            return Ok(());
+        }
+        release(&mut self.warps[warp], |_, id| id == CLUSTER_BARRIER);
+        Ok(())
+    }
+
+    /// Whether some of its warps have arrived at the cluster's barrier, and whether all have that have not exited.
+    pub fn arrivals_in_cluster(&self) -> [bool; 2] {
+        let is_accounted_for =
+            |(warp, state): (usize, &WarpState)| has(self.arrived_in_cluster, warp) || state.warp.live == 0;
+        [self.arrived_in_cluster != 0, self.warps.iter().enumerate().all(is_accounted_for)]
+    }
+
+    pub fn open_cluster_barrier(&mut self) -> Result<(), Error> {
+        self.passed_in_cluster |= std::mem::take(&mut self.arrived_in_cluster);
+        self.watched(|block| {
+            block.context.sanitizer().into_iter().for_each(|mut sanitizer| sanitizer.open_cluster_barrier());
+            for warp in lanes_of(block.passed_in_cluster) {
+                block.context.warp = warp;
+                if block.warps[warp].at_barrier.first().is_some_and(|at| at.id == CLUSTER_BARRIER) {
+                    block.arrive(warp).map_err(|fault| block.report_at_barrier(warp, *fault))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn report_at_barrier(&self, warp: usize, fault: Fault) -> Error {
+        self.context.launch.dispatch.report(self.index, warp, Origin::default(), fault)
     }
 
     /// A warp arrives at a barrier when all of its lanes that have not exited are there.
@@ -174,10 +229,13 @@ impl<'a> Block<'a> {
         let state = &mut self.warps[warp];
         let Some(&first) = state.at_barrier.first() else { return Ok(()) };
         let same = state.at_barrier.iter().filter(|other| other.id == first.id);
-        let barrier = &mut self.barriers[first.id as usize];
         if same.fold(0, |mask, other| mask | other.group.mask) != state.warp.live {
             return Ok(());
+        } else if first.id == CLUSTER_BARRIER {
+            let origin = self.context.launch.program.blocks[first.group.block as usize].exit_origin;
+            return self.reach_cluster_barrier(warp, first.kind).map_err(|fault| Box::new(fault.at(origin)));
         }
+        let barrier = &mut self.barriers[first.id as usize];
         let ayes = (state.warp.test(Predicate::VOTE) & state.warp.live).count_ones();
         barrier.ayes += ayes;
         barrier.noes += state.warp.live.count_ones() - ayes;
@@ -246,21 +304,18 @@ impl<'a> Block<'a> {
         error
     }
 
-    /// Says where the threads are, when they are not going to end.
+    /// What each group of threads that has not exited is doing.
     #[cold]
-    pub fn stalled(&self, kind: ErrorKind, how_long: &str) -> Error {
-        let launch = self.context.launch;
-        let mut acts: Vec<Act> = Vec::new();
-        for (warp, state) in self.warps.iter().enumerate() {
-            for (group, deed, origin) in state.whereabouts(launch.program) {
-                if !acts.iter().any(|other| other.origin.span == origin.span && other.deed == deed) {
-                    acts.push(Act { block: self.index, thread: warp * LANES + first_lane(group.mask), origin, deed });
-                }
-            }
-        }
-        acts.truncate(1 + MAX_NOTES);
-        acts.iter_mut().take(1).for_each(|first| first.deed = format!("{} {how_long}", first.deed));
-        launch.dispatch.error(kind, &acts, None)
+    pub fn whereabouts(&self) -> impl Iterator<Item = Act> {
+        self.warps.iter().enumerate().flat_map(move |(warp, state)| {
+            let act = move |(group, deed, origin): (Group, _, _)| Act {
+                block: self.index,
+                thread: warp * LANES + first_lane(group.mask),
+                origin,
+                deed,
+            };
+            state.whereabouts(&self.context).into_iter().map(act)
+        })
     }
 }
 

@@ -3,14 +3,18 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
-use warpsmith_device::{Error, ErrorKind};
+use warpsmith_device::{Act, Error, ErrorKind};
 
 use super::block::Block;
 use super::warp::{Effort, SLICE};
+use crate::execute::Neighbour;
 use crate::launch::LaunchState;
 
 /// The most turns in which a cluster is watched for a state that it has been in before.
 const MAX_PATIENCE: u32 = 64;
+
+/// How many threads a report names, each of which does something else.
+const MAX_NAMED: usize = 9;
 
 /// How a cluster fared, from the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,15 +41,51 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     /// A cluster that has to be started, and can be started again when it has ended.
     pub fn new(launch: &'a LaunchState<'a>) -> Self {
-        let blocks = (0..launch.blocks_per_cluster).map(|_| Block::new(launch)).collect();
+        let blocks = (0..launch.blocks_per_cluster as usize).map(|rank| Block::new(launch, rank)).collect();
         Cluster { index: 0, blocks, launch, patience: 0, was_stuck: false }
     }
 
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
         self.index = index;
         self.patience = 2;
-        let first = index * self.launch.blocks_per_cluster;
-        (first..).zip(&mut self.blocks).try_for_each(|(index, block)| block.start(index))
+        let request = self.launch.request;
+        (0..self.blocks.len())
+            .try_for_each(|rank| self.with_block(rank, |block| block.start(request.block_of(index, rank))))?;
+        if self.blocks.len() > 1 {
+            let memories =
+                self.blocks.iter_mut().map(|block| Some(Neighbour(block.context.shared.as_mut_ptr().cast())));
+            let neighbours: Vec<_> = memories.collect();
+            self.blocks.iter_mut().for_each(|block| block.context.neighbours.clone_from(&neighbours));
+        }
+        Ok(())
+    }
+
+    /// Lends a block what the sanitizer keeps for the whole cluster.
+    #[inline(always)]
+    fn with_block<T>(&mut self, rank: usize, work: impl FnOnce(&mut Block<'a>) -> T) -> T {
+        let Ok([first, block]) = self.blocks.get_disjoint_mut([0, rank]) else { return work(&mut self.blocks[0]) };
+        block.context.swap_cluster_record(&mut first.context);
+        let result = work(block);
+        block.context.swap_cluster_record(&mut first.context);
+        result
+    }
+
+    /// Gives each block a turn, and opens the cluster's barrier if all have come to it.
+    #[inline(always)]
+    fn run_blocks(&mut self, effort: &mut Effort) -> Result<(), Error> {
+        for rank in 0..self.blocks.len() {
+            self.with_block(rank, |block| block.run_warps(effort))?;
+            if self.blocks.len() > 1 && self.blocks[rank].has_ended() {
+                self.blocks.iter_mut().for_each(|block| block.context.neighbours[rank] = None);
+            }
+        }
+        if self.launch.program.has_cluster_barriers {
+            let arrivals = || self.blocks.iter().map(Block::arrivals_in_cluster);
+            if arrivals().any(|[some, _]| some) && arrivals().all(|[_, all]| all) {
+                (0..self.blocks.len()).try_for_each(|rank| self.with_block(rank, Block::open_cluster_barrier))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn has_ended(&self) -> bool {
@@ -83,7 +123,7 @@ impl<'a> Cluster<'a> {
         let mut effort = Effort::default();
         while effort.instructions < length {
             let before = effort.instructions;
-            self.blocks.iter_mut().try_for_each(|block| block.run_warps(&mut effort))?;
+            self.run_blocks(&mut effort)?;
             if self.has_ended() {
                 return Ok(Pace::Ended);
             } else if effort.instructions == before {
@@ -93,8 +133,17 @@ impl<'a> Cluster<'a> {
         Ok(if effort.waited { Pace::Waiting } else { Pace::Working })
     }
 
-    /// Says where the threads of its first unfinished block are, when they are not going to end.
+    /// Says where its threads are, when they are not going to end.
+    #[cold]
     pub fn stalled(&self, kind: ErrorKind, how_long: &str) -> Error {
-        self.blocks.iter().find(|block| !block.has_ended()).unwrap_or(&self.blocks[0]).stalled(kind, how_long)
+        let mut acts: Vec<Act> = Vec::new();
+        for act in self.blocks.iter().flat_map(Block::whereabouts) {
+            if !acts.iter().any(|other| other.origin.span == act.origin.span && other.deed == act.deed) {
+                acts.push(act);
+            }
+        }
+        acts.truncate(MAX_NAMED);
+        acts.iter_mut().take(1).for_each(|first| first.deed = format!("{} {how_long}", first.deed));
+        self.launch.dispatch.error(kind, &acts, None)
     }
 }

@@ -1,4 +1,4 @@
-//! What the workers of a launch have in common: the clusters that are left, the first fault, and what was printed.
+//! What the workers of a launch have in common: its progress, the first fault, and what was printed.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
@@ -16,8 +16,6 @@ const MAX_PRINTED_BYTES: usize = 256 << 20;
 pub struct Grid<'a> {
     pub launch: &'a LaunchState<'a>,
     pub observer: &'a dyn Observer,
-    /// The first cluster that no worker has claimed.
-    pub unclaimed: AtomicU64,
     /// Counts blocks.
     pub ended: AtomicU64,
     /// Clusters from this one on need not run. Those before a fault still do, so that the first fault is reported.
@@ -41,8 +39,8 @@ pub struct Ledger {
 
 impl<'a> Grid<'a> {
     pub fn new(launch: &'a LaunchState<'a>, observer: &'a dyn Observer) -> Grid<'a> {
-        let [unclaimed, ended, epoch] = [0; 3].map(AtomicU64::new);
-        Grid { launch, observer, unclaimed, ended, limit: launch.clusters().into(), epoch, ledger: Mutex::default() }
+        let [ended, epoch] = [0; 2].map(AtomicU64::new);
+        Grid { launch, observer, ended, limit: launch.clusters().into(), epoch, ledger: Mutex::default() }
     }
 
     /// Hands over what was printed, and gives the first fault.

@@ -9,9 +9,9 @@ use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, Vectors, fault};
 
 use super::calls::Stacks;
 use super::group::Group;
-use crate::execute::{Context, run_action, run_block};
+use crate::execute::{Context, describe_wait, run_action, run_block};
 use crate::operand::{Destination, Slot};
-use crate::program::{BarrierKind, BlockId, Exit, Program};
+use crate::program::{BarrierKind, BlockId, Exit};
 use crate::row::{Mask, first_lane, has, mask_where};
 use crate::warp::Warp;
 
@@ -19,6 +19,9 @@ use crate::warp::Warp;
 pub const SLICE: usize = 1 << 18;
 /// How many polls show that a loop is waiting.
 const POLLS: u32 = 16;
+
+/// Stands for the barrier of the whole cluster, among the numbers of the block's own.
+pub const CLUSTER_BARRIER: u32 = 16;
 
 /// Lanes at the end of a basic block that ends in a barrier.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -217,6 +220,8 @@ impl WarpState {
                         let deed = "names a barrier above 15, or a number of threads that is no multiple of 32";
                         return fault(ErrorKind::Trap, lane, deed);
                     }
+                    let is_for_cluster = matches!(kind, BarrierKind::ArriveInCluster | BarrierKind::WaitInCluster);
+                    let id = if is_for_cluster { CLUSTER_BARRIER } else { id };
                     self.at_barrier.push(AtBarrier { group: group.only(mask), id, threads, kind, next });
                     mask
                 }
@@ -257,10 +262,14 @@ impl WarpState {
     }
 
     /// Each group that has not exited, with what it is doing and where.
-    pub fn whereabouts(&self, program: &Program) -> Vec<(Group, String, Origin)> {
+    pub fn whereabouts(&self, context: &Context<'_>) -> Vec<(Group, String, Origin)> {
+        let program = context.launch.program;
         let block = |group: Group| &program.blocks[group.block as usize];
         let last = |group| block(group).exit_origin;
-        let running = self.ready.iter().rev().map(|&group| (group, "loops".to_owned(), block(group).first_origin()));
+        let running = self.ready.iter().rev().map(|&group| {
+            let wait = describe_wait(&self.warp, context).filter(|_| block(group).takes_turns);
+            (group, wait.unwrap_or_else(|| "loops".to_owned()), block(group).first_origin())
+        });
         let meeting = self.meeting.iter().map(|&group| {
             let members = self.warp.row(Slot::MEMBERS);
             let wanted = members.0[first_lane(group.mask)];
@@ -268,8 +277,10 @@ impl WarpState {
             let missing = wanted & self.warp.live & !mask_where(present);
             (group, format!("waits for the lanes {missing:#010x} of its warp"), last(group))
         });
-        let blocked =
-            self.at_barrier.iter().map(|at| (at.group, format!("waits at barrier {}", at.id), last(at.group)));
+        let blocked = self.at_barrier.iter().map(|at| match at.id {
+            CLUSTER_BARRIER => (at.group, "waits at its cluster's barrier".to_owned(), last(at.group)),
+            id => (at.group, format!("waits at barrier {id}"), last(at.group)),
+        });
         running.chain(meeting).chain(blocked).collect()
     }
 }

@@ -32,7 +32,8 @@ const LOCKSTEP_PASSES: u32 = 128;
 pub struct Share {
     /// A claim takes at most this fraction of the clusters that are left, so that all workers end at about the same time.
     parts: u64,
-    /// How many start together and run in lockstep. None, in a launch that is watched, or has too few warps.
+    /// How many start together and run in lockstep. None, in a launch that is watched, uses clusters, or has too few
+    /// warps.
     batch: Option<u64>,
 }
 
@@ -40,10 +41,16 @@ impl Share {
     pub const ONE_CLUSTER: Share = Share { parts: u64::MAX, batch: None };
 
     pub fn new(launch: &LaunchState<'_>, threads: u64) -> Share {
+        if launch.program.cancels_clusters {
+            return Share::ONE_CLUSTER;
+        }
         let parts = if threads == 1 { 1 } else { 4 * threads };
         let warps = launch.warps_per_cluster();
         let batch = (BATCH_WARPS / warps).min(launch.clusters() / parts).max(1);
-        Share { parts, batch: Some(batch).filter(|batch| batch * warps > 1 && launch.request.watch == Watch::Nothing) }
+        let is_plain = launch.request.watch == Watch::Nothing
+            && launch.blocks_per_cluster == 1
+            && !launch.program.has_cluster_barriers;
+        Share { parts, batch: Some(batch).filter(|batch| batch * warps > 1 && is_plain) }
     }
 
     fn claim(self, unclaimed: u64) -> u64 {
@@ -129,7 +136,8 @@ impl<'a> Worker<'a> {
         if best == Pace::Ended && (self.claimed.is_empty() || grid.launch.must_stop()) {
             self.report_progress();
         }
-        let wanted = if matches!(best, Pace::Stuck | Pace::Waiting) { self.resident.len() } else { 0 };
+        let may_wait_for_others = grid.launch.program.polls && matches!(best, Pace::Stuck | Pace::Waiting);
+        let wanted = if may_wait_for_others { self.resident.len() } else { 0 };
         let admitted = (0..wanted).filter(|_| self.admit()).count();
         if best <= Pace::Stuck && admitted == 0 {
             self.note_stuck(epoch, best);
@@ -164,8 +172,8 @@ impl<'a> Worker<'a> {
             return false;
         }
         if self.claimed.is_empty() {
-            let count = self.share.claim(launch.clusters().saturating_sub(grid.unclaimed.load(Relaxed)));
-            let start = grid.unclaimed.fetch_add(count, Relaxed);
+            let count = self.share.claim(launch.clusters().saturating_sub(launch.unclaimed.load(Relaxed)));
+            let start = launch.unclaimed.fetch_add(count, Relaxed);
             self.claimed = start..start + count;
         }
         let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };

@@ -18,7 +18,9 @@ use super::resolve::{Arg, Body, Line, Parameter, Register};
 use super::usages::Usages;
 use crate::image::Image;
 use crate::operand::{Operand, Predicate};
-use crate::program::{BasicBlock, BlockId, Exit, Field, Function, Instruction, Kind, Operation, Service, SystemCall};
+use crate::program::{
+    BarrierKind, BasicBlock, BlockId, Exit, Field, Function, Instruction, Kind, Operation, Service, SystemCall,
+};
 
 const RETURN_ADDRESS_BYTES: u32 = 8;
 
@@ -53,7 +55,7 @@ pub struct Decoder<'a> {
 /// Whether other lanes of the warp may run between the instruction before this one and the one after it.
 fn ends_block(name: &str) -> bool {
     matches!(name, "bra" | "brx" | "call" | "ret" | "exit" | "bar" | "barrier")
-        || matches!(name, "shfl" | "vote" | "match" | "redux" | "elect")
+        || matches!(name, "shfl" | "vote" | "match" | "redux" | "elect" | "tensormap" | "setmaxnreg")
         || matches!(name, "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix")
 }
 
@@ -197,6 +199,8 @@ impl<'a> Decoder<'a> {
         self.flush();
         let block = &mut self.blocks[std::mem::replace(&mut self.current, next) as usize];
         block.takes_turns = block.instructions.iter().any(|instruction| instruction.operation.takes_turns());
+        self.linker.program.has_cluster_barriers |=
+            matches!(exit, Exit::Barrier { kind: BarrierKind::ArriveInCluster, .. });
         block.exit = exit;
         block.exit_origin = self.origin;
     }
@@ -238,6 +242,15 @@ impl<'a> Decoder<'a> {
         self.linker.program.uses_heap |= matches!(call.service, Service::Malloc | Service::Free);
         self.linker.program.prints |= call.service == Service::Print;
         self.emit_access(Operation::SystemCall(call));
+    }
+
+    /// Whether the program is for clusters of several blocks. Only then do shared addresses hold their block's rank.
+    pub fn is_clustered(&self) -> bool {
+        self.linker.is_clustered
+    }
+
+    pub fn note_cancelling(&mut self) {
+        self.linker.program.cancels_clusters = true;
     }
 
     /// Decodes, in their turn, all the functions that a call through a pointer might reach.

@@ -10,7 +10,7 @@ use crate::decode::build::{add, copy};
 use crate::decode::resolve::{Arg, Symbol};
 use crate::image::Image;
 use crate::operand::{Address, Destination, Predicate, Slot};
-use crate::program::Preset;
+use crate::program::{Kind, Operation, Preset};
 
 /// The instructions whose operands, predicates apart, are all integers or all floats, as their last modifier says.
 const ALL_OF_ONE_CLASS: [&str; 16] =
@@ -230,8 +230,12 @@ impl<'a> Decoder<'a> {
     /// A predicate to be read.
     pub fn condition(&mut self, arg: &Arg<'_>) -> Result<Predicate> {
         match *arg {
-            Arg::Constant(Constant::Signed(0) | Constant::Unsigned(0)) | Arg::Unknown("%is_explicit_cluster") => {
-                Ok(Predicate::FALSE)
+            Arg::Constant(Constant::Signed(0) | Constant::Unsigned(0)) => Ok(Predicate::FALSE),
+            Arg::Unknown("%is_explicit_cluster") => {
+                let sides = [self.preset(Preset::HasExplicitClusters, 32), self.constant(1, 32)];
+                let holds = self.scratch_predicate();
+                self.emit(Kind::Equal.comparing(holds, sides));
+                Ok(holds)
             }
             Arg::Constant(_) => Ok(Predicate::FALSE.not()),
             Arg::Not(id) => self.flag(&Arg::Register(id)).map(Predicate::not),
@@ -266,6 +270,26 @@ impl<'a> Decoder<'a> {
             symbol @ Arg::Symbol(..) => self.sum(symbol)?,
             other => return Err(self.expected("an address in brackets", other)),
         };
+        let address = self.address_of(sum, space)?;
+        let reaches_cluster = self.opcode.split('.').any(|word| matches!(word, "shared::cluster" | "cta_group::2"));
+        if self.is_clustered() && space == Some(Space::Shared) && !reaches_cluster {
+            self.emit(Operation::RequireOwnBlock(address));
+        }
+        Ok(address)
+    }
+
+    /// An operand such as `[map, {x, y}]`: the generic address, and the elements of the vector.
+    pub fn address_with_vector(&mut self, index: usize) -> Result<(Address, &'a [Arg<'a>])> {
+        let operand = self.arg(index)?;
+        let Arg::Address(parts) = operand else { return Err(self.expected("an address in brackets", operand)) };
+        let [start, Arg::Vector(elements)] = &parts[..] else {
+            return Err(self.expected("an address and a vector of coordinates", operand));
+        };
+        let sum = self.sum(start)?;
+        Ok((self.address_of(sum, None)?, elements))
+    }
+
+    fn address_of(&mut self, sum: Sum, space: Option<Space>) -> Result<Address> {
         let (window, start) = match (space, sum.space) {
             (Some(Space::Param), Some(Space::Local)) => (Window::Local, 0),
             (None, own) => self.window(own),
@@ -324,9 +348,14 @@ impl<'a> Decoder<'a> {
             Symbol::Stored(variable) if variable.linkage == Linkage::Extern || variable.size == 0 => {
                 let align = &mut self.linker.program.dynamic_shared_align;
                 *align = (*align).max(variable.align.max(16).into());
-                (Space::Shared, Some(self.preset(Preset::DynamicSharedStart, 64)), 0)
+                let start =
+                    if self.is_clustered() { Preset::OwnDynamicSharedStart } else { Preset::DynamicSharedStart };
+                (Space::Shared, Some(self.preset(start, 64)), 0)
             }
-            Symbol::Stored(variable) => (Space::Shared, None, self.linker.shared_address(self.module, variable)),
+            Symbol::Stored(variable) => {
+                let base = self.is_clustered().then(|| self.preset(Preset::SharedBase, 64));
+                (Space::Shared, base, self.linker.shared_address(self.module, variable))
+            }
         };
         Ok(Sum { space: Some(space), base, offset: offset.wrapping_add(start as i64) })
     }

@@ -5,19 +5,23 @@ use crate::operand::Slot;
 use crate::program::{Operation, Preset};
 
 impl Decoder<'_> {
-    /// The machine has one multiprocessor, and each block is a cluster of its own.
+    /// The machine has one multiprocessor.
     pub(super) fn special_register(&mut self, name: &str, bits: u32) -> Option<Slot> {
         let (name, axis) = name.strip_prefix('%').map(|name| name.split_once('.').unwrap_or((name, "")))?;
         let preset = match (name, ["x", "y", "z"].iter().position(|known| *known == axis)) {
             ("tid", Some(axis)) => Preset::Thread(axis),
             ("ntid", Some(axis)) => Preset::BlockSize(axis),
-            ("ctaid" | "clusterid", Some(axis)) => Preset::Block(axis),
-            ("nctaid" | "nclusterid", Some(axis)) => Preset::GridSize(axis),
+            ("ctaid", Some(axis)) => Preset::Block(axis),
+            ("nctaid", Some(axis)) => Preset::GridSize(axis),
+            ("clusterid", Some(axis)) => Preset::Cluster(axis),
+            ("nclusterid", Some(axis)) => Preset::ClusterCount(axis),
+            ("cluster_ctaid", Some(axis)) => Preset::BlockInCluster(axis),
+            ("cluster_nctaid", Some(axis)) => Preset::ClusterSize(axis),
+            ("cluster_ctarank", None) => Preset::Rank,
+            ("cluster_nctarank", None) => Preset::BlocksPerCluster,
             ("tid" | "ntid" | "ctaid" | "nctaid", None) if axis == "w" => Preset::Constant(0),
-            ("cluster_ctaid", Some(_)) | ("cluster_ctarank" | "smid" | "current_graph_exec", None) => {
-                Preset::Constant(0)
-            }
-            ("cluster_nctaid", Some(_)) | ("cluster_nctarank" | "nsmid" | "gridid", None) => Preset::Constant(1),
+            ("smid" | "current_graph_exec", None) => Preset::Constant(0),
+            ("nsmid" | "gridid", None) => Preset::Constant(1),
             ("laneid", None) => Preset::Lane,
             ("warpid", None) => Preset::Warp,
             ("nwarpid", None) => Preset::Constant(64),

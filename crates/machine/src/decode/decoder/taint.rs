@@ -37,7 +37,7 @@ impl Decoder<'_> {
                 (Arg::Address(_), _) => "uses as an address",
                 (_, "brx" | "call") => "branches on",
                 (_, "atom" | "red" | "sured") => "gives an atomic",
-                (_, "cp" | "mbarrier" | "bar" | "barrier" | "alloca") => "uses",
+                (_, "cp" | "tensormap" | "mbarrier" | "bar" | "barrier" | "alloca") => "uses",
                 _ => "",
             };
             let registers = self.leaves(operand);

@@ -74,8 +74,8 @@ impl Decoder<'_> {
         });
     }
 
-    /// Emits an access to texels. `is_elementwise` says that `elements` are the parts of its bytes, unconverted.
-    pub fn emit_texture_access(&mut self, access: Operation, elements: &[Arg<'_>], is_elementwise: bool) {
+    /// Emits an access that moves registers. `is_elementwise` says that `elements` are the parts of its bytes, unconverted.
+    pub fn emit_access_with(&mut self, access: Operation, elements: &[Arg<'_>], is_elementwise: bool) {
         self.emit_described(access, |decoder| Data {
             registers: elements.iter().map(|element| decoder.register_id(element)).collect(),
             is_elementwise,

@@ -17,7 +17,7 @@ pub fn atomic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let space = d.space();
     let length = d.vector_length();
     let first = usize::from(name == "atom");
-    d.ignore(|word| matches!(word, "relaxed" | "acquire" | "release" | "acq_rel" | "noftz"));
+    d.ignore(|word| matches!(word, "relaxed" | "acquire" | "release" | "acq_rel" | "noftz" | "async"));
     ignore_cache_hints(d);
     let address = d.address(first, space)?;
     let values = d.elements(first + 1, length)?.iter().map(|value| d.read(value, ty)).collect::<Result<Vec<_>>>()?;

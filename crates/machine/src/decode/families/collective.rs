@@ -1,6 +1,6 @@
 //! What threads do together: barriers, shuffles, votes, matches and reductions.
 
-use warpsmith_base::Result;
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::Type;
 
 use super::bits::combine_predicates;
@@ -56,6 +56,17 @@ fn cast_vote(d: &mut Decoder<'_>, operand: usize) -> Result<()> {
 fn value_and_flag(d: &mut Decoder<'_>) -> Result<(Destination, Predicate)> {
     let (value, flag) = d.paired_destinations()?;
     Ok((d.write(value, 32)?, d.flag(flag)?))
+}
+
+/// The machine has as many registers as any warp could ask for, so the lanes only meet.
+pub fn set_register_count(d: &mut Decoder<'_>) -> Result<()> {
+    d.require(&["inc", "dec"])?;
+    d.ignore(|word| matches!(word, "sync" | "aligned" | "u32"));
+    if !matches!(d.immediate(0)?, count @ 24..=256 if count.is_multiple_of(8)) {
+        return Err(Diagnostic::new("`setmaxnreg` needs a multiple of 8, from 24 to 256"));
+    }
+    converge(d);
+    Ok(())
 }
 
 pub fn active_mask(d: &mut Decoder<'_>) -> Result<()> {
@@ -131,9 +142,6 @@ pub fn barrier(d: &mut Decoder<'_>) -> Result<()> {
         let members = d.source(0, U32)?;
         wait_for(d, members, None);
         return Ok(());
-    }
-    if d.take("cluster") {
-        return d.refuse();
     }
     d.ignore(|word| matches!(word, "cta" | "aligned"));
     let (kind, first, last) = match d.require(&["sync", "arrive", "red"])? {

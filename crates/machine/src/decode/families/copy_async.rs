@@ -11,7 +11,7 @@ use crate::arithmetic::mbarrier::MbarrierState;
 use crate::decode::build::map1;
 use crate::decode::decoder::Decoder;
 use crate::operand::Slot;
-use crate::program::{BulkCopy, Event, Mbarrier, MbarrierAction, Operation, SmallCopy};
+use crate::program::{BulkCopy, Event, Mbarrier, MbarrierAction, Operation, Signal, SmallCopy};
 
 pub fn mbarrier(d: &mut Decoder<'_>) -> Result<()> {
     let names = [
@@ -71,9 +71,7 @@ fn wait(d: &mut Decoder<'_>, space: Option<Space>) -> Result<()> {
 
 pub fn copy(d: &mut Decoder<'_>) -> Result<()> {
     d.require(&["async"])?;
-    if d.take("tensor") {
-        d.refuse()
-    } else if let Some(name) = d.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]) {
+    if let Some(name) = d.one_of(&["commit_group", "wait_group", "wait_all", "prefetch"]) {
         manage_groups(d, name)
     } else if d.take("mbarrier") {
         arrive_after_copies(d)
@@ -154,8 +152,17 @@ fn bulk_copy(d: &mut Decoder<'_>) -> Result<()> {
     let from = d.address(1, from_space)?;
     let size = d.source(2, U32)?;
     let signals = d.require(&["mbarrier::complete_tx::bytes", "bulk_group"])? != "bulk_group";
-    let mbarrier = signals.then(|| d.address(3, Some(Space::Shared))).transpose()?;
+    let signal = signals.then(|| signal(d, 3, 4)).transpose()?;
+    let byte_mask = d.take("cp_mask").then(|| d.source(d.arg_count() - 1, Type::Bits(16))).transpose()?;
     ignore_cache_hints(d);
-    d.emit_access(Operation::BulkCopy(Box::new(BulkCopy { to, from, size, reduction, mbarrier })));
+    d.emit_access(Operation::BulkCopy(Box::new(BulkCopy { to, from, size, reduction, signal, byte_mask })));
     Ok(())
+}
+
+/// Is given the operand that is the mbarrier, and the one that would be the mask of a multicast.
+pub fn signal(d: &mut Decoder<'_>, mbarrier: usize, mask: usize) -> Result<Signal> {
+    let mbarrier = d.address(mbarrier, Some(Space::Shared))?;
+    let multicast = d.take("multicast::cluster").then(|| d.source(mask, Type::Bits(16))).transpose()?;
+    let is_for_pair = d.one_of(&["cta_group::1", "cta_group::2"]) == Some("cta_group::2");
+    Ok(Signal { mbarrier, multicast, is_for_pair })
 }

@@ -99,7 +99,23 @@ pub fn load_elements(d: &mut Decoder<'_>, address: Address, ty: Type, elements: 
     Ok(())
 }
 
+/// `st.bulk`
+pub fn clear(d: &mut Decoder<'_>) -> Result<()> {
+    d.take("weak");
+    let space = d.space();
+    let address = d.address(0, space)?;
+    let size = d.arg(1)?;
+    let size = d.read_low(size, Type::Unsigned(32))?;
+    if d.immediate(2)? != 0 {
+        return d.refuse();
+    }
+    d.emit_access(Operation::Clear { address, size });
+    Ok(())
+}
+
 pub fn store(d: &mut Decoder<'_>) -> Result<()> {
+    // With no mbarrier, nothing shows when such a store is made.
+    d.take("async");
     if d.one_of(&["volatile", "relaxed", "release"]) == Some("release") {
         d.emit(Operation::Fence(Ordering::Release));
     }

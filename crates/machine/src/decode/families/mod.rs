@@ -3,6 +3,7 @@
 mod atomic;
 mod bits;
 mod call;
+mod cluster;
 mod collective;
 mod compare;
 mod control;
@@ -16,6 +17,7 @@ mod memory;
 mod moves;
 mod single;
 mod system;
+mod tensor;
 mod texture;
 mod video;
 
@@ -69,11 +71,18 @@ pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         "cvt" => convert::convert(d),
 
         "ld" | "ldu" => memory::load(d),
+        "st" | "red" if d.take("mbarrier::complete_tx::bytes") => cluster::store_async(d, name),
+        "st" if d.take("bulk") => memory::clear(d),
         "st" => memory::store(d),
         "fence" | "membar" => memory::fence(d),
         "alloca" | "stacksave" | "stackrestore" => memory::stack(d, name),
         "atom" | "red" => atomic::atomic(d, name),
+        "cp" if d.take("tensor") => tensor::copy(d),
         "cp" => copy_async::copy(d),
+        "tensormap" => tensor::change_map(d),
+        "mapa" => cluster::map_address(d),
+        "getctarank" => cluster::rank_of_address(d),
+        "clusterlaunchcontrol" => cluster::launch_control(d),
         "mbarrier" => copy_async::mbarrier(d),
 
         "tex" | "tld4" => texture::fetch(d, name),
@@ -85,6 +94,7 @@ pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         "call" => call::call(d),
         "ret" | "exit" | "trap" | "brkpt" => control::leave(d, name),
 
+        "barrier" if d.take("cluster") => cluster::barrier(d),
         "bar" | "barrier" => collective::barrier(d),
         "shfl" => collective::shuffle(d),
         "vote" => collective::vote(d),
@@ -99,7 +109,8 @@ pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         "movmatrix" => matrix::transpose(d),
 
         "nanosleep" | "createpolicy" | "prefetch" | "prefetchu" | "applypriority" | "discard" | "pmevent"
-        | "griddepcontrol" | "setmaxnreg" => system::hint(d, name),
+        | "griddepcontrol" => system::hint(d, name),
+        "setmaxnreg" => collective::set_register_count(d),
         _ => d.refuse(),
     }
 }

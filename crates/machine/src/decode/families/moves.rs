@@ -1,7 +1,8 @@
 //! Moving values between registers, and addresses between spaces.
 
+use crate::program::Preset;
 use warpsmith_base::Result;
-use warpsmith_device::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, Window};
+use warpsmith_device::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, Window, rank_of};
 use warpsmith_ptx::{Space, Type};
 
 use super::bits::combine_predicates;
@@ -137,9 +138,17 @@ pub fn convert_address(d: &mut Decoder<'_>) -> Result<()> {
 }
 
 pub fn is_in_space(d: &mut Decoder<'_>) -> Result<()> {
-    let Some(space) = d.space() else { return d.refuse() };
+    let reaches_cluster = d.take("shared::cluster");
+    let Some(space) = d.space().or(reaches_cluster.then_some(Space::Shared)) else { return d.refuse() };
     let address = d.source(1, U64)?;
     let result = d.destination_flag()?;
+    if space == Space::Shared && !reaches_cluster && d.is_clustered() {
+        let own = d.preset(Preset::SharedBase, 64);
+        let is_own =
+            |[address, own]: [u64; 2]| address >> 32 == SHARED_WINDOW >> 32 && rank_of(address) == rank_of(own);
+        d.emit(test_each(result, [address, own], is_own));
+        return Ok(());
+    }
     let constants = d.module.constants.clone();
     let is_inside = move |address: u64| match address & !0xffff_ffff {
         SHARED_WINDOW => space == Space::Shared,

@@ -122,7 +122,7 @@ pub fn fetch(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let results: Vec<Destination> = (0..4).map(|_| d.scratch(32)).collect();
     let words: Vec<Slot> = results.iter().map(|result| result.slot).collect();
     let fetch = Fetch { coordinates, is_cube: geometry.is_cube, method, level, offsets, results };
-    d.emit_texture_access(operation(handle, TextureAction::Fetch(fetch)), elements, false);
+    d.emit_access_with(operation(handle, TextureAction::Fetch(fetch)), elements, false);
     deliver_channels(d, &words, elements, ty)?;
     if !matches!(is_resident, Arg::Sink) {
         let flag = d.flag(is_resident)?;
@@ -191,7 +191,7 @@ pub fn surface(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         }
     };
     let access = SurfaceAccess { coordinates, is_formatted, boundary, ty, data };
-    d.emit_texture_access(operation(handle, TextureAction::Surface(access)), elements, !is_formatted);
+    d.emit_access_with(operation(handle, TextureAction::Surface(access)), elements, !is_formatted);
     for (element, value) in elements.iter().zip(loaded) {
         let destination = d.write_whole(element, ty.bits())?;
         d.emit(extend(destination, value.slot, false));

@@ -2,7 +2,7 @@
 //! That covers nearly all tuned code. Anything else goes the general way.
 
 use warpsmith_device::racy::{self, CHUNK, Word};
-use warpsmith_device::{Dispatch, RUN, Runs, SHARED_START, Vectors, Window};
+use warpsmith_device::{Dispatch, RUN, Runs, SHARED_START, Vectors, Window, in_block};
 
 use super::shape::find_runs;
 use crate::execute::context::{Context, TRAILS};
@@ -44,7 +44,8 @@ pub fn transfer<R, const WORDS: usize, const CHECKED: bool>(
 fn locate<R>(transfer: &Transfer<R>, runs: Runs, size: u64, context: &mut Context<'_>) -> Option<Checked> {
     let Dispatch { memory, shared_bytes, .. } = context.launch.dispatch;
     if transfer.address.window == Window::Shared {
-        return Checked::new(runs, size, context.shared.as_mut_ptr().cast(), SHARED_START, shared_bytes);
+        let start = in_block(SHARED_START, context.rank);
+        return Checked::new(runs, size, context.shared.as_mut_ptr().cast(), start, shared_bytes);
     }
     let region = memory.allocation(runs.starts[0]).filter(|region| region.writable || !transfer.stores)?;
     let checked = Checked::new(runs, size, region.host, region.base, region.size)?;
