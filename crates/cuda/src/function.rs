@@ -8,6 +8,11 @@ use warpsmith_ffi::Out;
 
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const SHARED_CARVEOUT: u32 = 9;
+const NEEDS_CLUSTER_SIZE: u32 = 10;
+const CLUSTER_WIDTH: u32 = 11;
+const CLUSTER_DEPTH: u32 = 13;
+const ALLOWS_LARGE_CLUSTERS: u32 = 14;
+const CLUSTER_POLICY: u32 = 15;
 const LOADED: u32 = 1;
 
 fn with_function(function: FunctionId, body: impl FnOnce(&Function) -> Result) -> Result {
@@ -28,8 +33,12 @@ fn get_attribute(out: Out<i32>, which: u32, function: FunctionId, device: i32) -
             6 => function.gpu.sm.into(),
             MAX_DYNAMIC_SHARED => function.max_dynamic_shared(),
             SHARED_CARVEOUT => function.carveout(),
-            // The cache mode, and all about clusters.
-            7 | 10..=15 => 0,
+            // The cache mode.
+            7 => 0,
+            NEEDS_CLUSTER_SIZE => function.kernel.clustering.is_explicit.into(),
+            CLUSTER_WIDTH..=CLUSTER_DEPTH => function.required_cluster[(which - CLUSTER_WIDTH) as usize] as i32,
+            ALLOWS_LARGE_CLUSTERS => function.allows_large_clusters.into(),
+            CLUSTER_POLICY => function.cluster_policy,
             _ => return Err(Error::InvalidValue),
         })
     })
@@ -41,9 +50,11 @@ fn set_attribute(function: FunctionId, which: u32, value: i32, device: i32) -> R
         match which {
             MAX_DYNAMIC_SHARED => function.set_max_dynamic_shared(value),
             SHARED_CARVEOUT => function.set_carveout(value),
-            // Clusters of one block, and hints about larger ones.
-            11..=14 => ensure((0..=1).contains(&value)),
-            15 => ensure((0..=2).contains(&value)),
+            CLUSTER_WIDTH..=CLUSTER_DEPTH => function.require_cluster((which - CLUSTER_WIDTH) as usize, value),
+            ALLOWS_LARGE_CLUSTERS => {
+                ensure((0..=1).contains(&value)).map(|()| function.allows_large_clusters = value == 1)
+            }
+            CLUSTER_POLICY => ensure((0..=2).contains(&value)).map(|()| function.cluster_policy = value),
             _ => Err(Error::InvalidValue),
         }
     })

@@ -1,16 +1,16 @@
 //! Launching a kernel.
 
-use warpsmith_driver::process::{wait, with_stream};
+use warpsmith_driver::process::{wait, with_context, with_stream};
 use warpsmith_driver::{Command, Error, EventId, FunctionId, KernelLaunch, Result, StreamId, ensure};
 use warpsmith_ffi::kernels::arguments_at;
-use warpsmith_ffi::{In, report};
+use warpsmith_ffi::{In, Out};
 use warpsmith_ptx::Kernel;
 
 const EXTRA_END: usize = 0;
 const EXTRA_BUFFER: usize = 1;
 const EXTRA_BUFFER_SIZE: usize = 2;
 pub const ATTRIBUTE_COOPERATIVE: u32 = 2;
-const ATTRIBUTE_CLUSTER_SIZE: u32 = 4;
+pub const ATTRIBUTE_CLUSTER_SIZE: u32 = 4;
 const ATTRIBUTE_PROGRAMMATIC_EVENT: u32 = 7;
 const ATTRIBUTE_COMPLETION_EVENT: u32 = 12;
 const ATTRIBUTE_UPDATABLE_NODE: u32 = 13;
@@ -71,6 +71,15 @@ impl Arguments {
     }
 }
 
+fn cluster_size(attributes: &[Attribute]) -> Option<[u32; 3]> {
+    let size = attributes.iter().rfind(|attribute| attribute.id == ATTRIBUTE_CLUSTER_SIZE)?.value.first_chunk();
+    size.copied().filter(|size| *size != [0; 3])
+}
+
+fn volume(extent: [u32; 3]) -> i32 {
+    extent.into_iter().fold(1, u32::saturating_mul).try_into().unwrap_or(i32::MAX)
+}
+
 fn launch(function: FunctionId, shape: Shape, arguments: Arguments, attributes: &[Attribute]) -> Result {
     let Shape { grid, block, shared, stream } = shape;
     wait(with_stream(stream, |driver, queue| {
@@ -79,10 +88,6 @@ fn launch(function: FunctionId, shape: Shape, arguments: Arguments, attributes: 
         for Attribute { id, value, .. } in attributes {
             match *id {
                 ATTRIBUTE_COOPERATIVE => is_cooperative = value[0] != 0,
-                ATTRIBUTE_CLUSTER_SIZE if value[..3].iter().any(|blocks| *blocks > 1) => {
-                    report("error: a launch with clusters of several blocks is not supported");
-                    return Err(Error::NotSupported);
-                }
                 ATTRIBUTE_PROGRAMMATIC_EVENT | ATTRIBUTE_COMPLETION_EVENT => {
                     let event = EventId((u64::from(value[1]) << 32 | u64::from(value[0])) as usize);
                     ensure(driver.event(event)?.is_only_for_order())?;
@@ -90,12 +95,13 @@ fn launch(function: FunctionId, shape: Shape, arguments: Arguments, attributes: 
                 }
                 // It is for a launch that is being captured.
                 ATTRIBUTE_UPDATABLE_NODE => ensure(value[0] == 0)?,
-                // The rest are hints.
+                // The rest are hints, but for the size of a cluster.
                 _ => {}
             }
         }
         let arguments = arguments.read(&driver.modules.function(function)?.kernel)?;
-        let launch = KernelLaunch { function, grid, block, shared, arguments, is_cooperative };
+        let cluster = cluster_size(attributes);
+        let launch = KernelLaunch { function, grid, block, cluster, shared, arguments, is_cooperative };
         driver.submit(queue, Command::Launch(launch))?;
         events.into_iter().try_for_each(|event| driver.submit(queue, Command::Record(event)))?;
         Ok(driver.after_launch(queue))
@@ -125,5 +131,24 @@ entry_points! {
     ) {
         let Configuration { shape, attributes, attribute_count } = configuration.read()?;
         launch(function, shape, Arguments { each, extra: Some(extra) }, attributes.slice(attribute_count as usize)?)
+    }
+
+    fn cuOccupancyMaxActiveClusters(out: Out<u32>, function: FunctionId, configuration: In<Configuration>) {
+        let Configuration { shape, attributes, attribute_count } = configuration.read()?;
+        let cluster = cluster_size(attributes.slice(attribute_count as usize)?);
+        with_context(|driver, _| {
+            let function = driver.modules.function(function)?;
+            out.write(function.resident_clusters(cluster, volume(shape.block), shape.shared.into())?)
+        })
+    }
+
+    fn cuOccupancyMaxPotentialClusterSize(out: Out<u32>, function: FunctionId, configuration: In<Configuration>) {
+        let Shape { block, shared, .. } = configuration.read()?.shape;
+        with_context(|driver, _| {
+            let function = driver.modules.function(function)?;
+            let fits = function.blocks_per_multiprocessor(volume(block), shared.into()) > 0;
+            let own = function.kernel.clustering.required.map(|size| volume(size) as u32);
+            out.write(if fits { own.unwrap_or(function.max_blocks_per_cluster()) } else { 0 })
+        })
     }
 }

@@ -40,6 +40,7 @@ mod reference;
 mod staged_launch;
 mod status;
 mod stream;
+mod tensor_map;
 mod texture;
 mod unsupported;
 mod values;

@@ -56,7 +56,7 @@ fn exported(name: &str) -> Option<usize> {
     }
     let modules = of!(
         array capture context copy device event executable fill function graph init ipc launch link lookup managed memory
-        module node pointer pool reference staged_launch stream texture unsupported values virtual_memory
+        module node pointer pool reference staged_launch stream tensor_map texture unsupported values virtual_memory
     );
     modules.into_iter().find_map(|address_of| address_of(name))
 }

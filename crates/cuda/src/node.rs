@@ -2,12 +2,14 @@
 
 use warpsmith_driver::graph::{Action, EdgeData, Node};
 use warpsmith_driver::process::{current, with_driver};
-use warpsmith_driver::{Command, ContextId, Driver, Error, ExecutableId, GraphId, NodeId, Result, ensure};
+use warpsmith_driver::{
+    Command, ContextId, Driver, Error, ExecutableId, GraphId, KernelLaunch, NodeId, Result, ensure,
+};
 use warpsmith_ffi::{In, Out};
 
 use crate::copy::Copy3d;
 use crate::graph::read_edges;
-use crate::launch::ATTRIBUTE_COOPERATIVE;
+use crate::launch::{ATTRIBUTE_CLUSTER_SIZE, ATTRIBUTE_COOPERATIVE};
 use crate::node_parameters::{
     Allocation, Empty, Fill, Free, Function, HostCall, Kernel, Parameters, Place, Record, Tagged, Values, WaitForEvent,
 };
@@ -53,12 +55,10 @@ fn update(id: ExecutableId, node: NodeId, parameters: impl Parameters) -> Result
 
 type Hints = std::collections::BTreeMap<u32, [u8; 64]>;
 
-/// The body gets whether a kernel's launch is cooperative, and its hints.
-fn with_attributes<T>(node: NodeId, body: impl FnOnce(&mut bool, &mut Hints) -> Result<T>) -> Result<T> {
+/// The body gets a kernel's launch, and its hints.
+fn with_attributes<T>(node: NodeId, body: impl FnOnce(&mut KernelLaunch, &mut Hints) -> Result<T>) -> Result<T> {
     with_driver(|driver| match driver.graphs.node_mut(node)? {
-        Node { action: Action::Command(Command::Launch(launch)), attributes, .. } => {
-            body(&mut launch.is_cooperative, attributes)
-        }
+        Node { action: Action::Command(Command::Launch(launch)), attributes, .. } => body(launch, attributes),
         _ => Err(Error::InvalidValue),
     })
 }
@@ -259,16 +259,18 @@ entry_points! {
     }
 
     fn cuGraphKernelNodeGetAttribute(node: NodeId, which: u32, out: Out<[u8; 64]>) {
-        with_attributes(node, |is_cooperative, hints| match which {
-            ATTRIBUTE_COOPERATIVE => out.cast().write(i32::from(*is_cooperative)),
+        with_attributes(node, |launch, hints| match which {
+            ATTRIBUTE_COOPERATIVE => out.cast().write(i32::from(launch.is_cooperative)),
+            ATTRIBUTE_CLUSTER_SIZE => out.cast().write(launch.cluster.unwrap_or_default()),
             _ => ensure(HINTS.contains(&which)).and_then(|()| out.write(hints.get(&which).copied().unwrap_or([0; 64]))),
         })
     }
 
     fn cuGraphKernelNodeSetAttribute(node: NodeId, which: u32, value: In<[u8; 64]>) {
-        with_attributes(node, |is_cooperative, hints| {
+        with_attributes(node, |launch, hints| {
             match which {
-                ATTRIBUTE_COOPERATIVE => *is_cooperative = value.cast::<i32>().read()? != 0,
+                ATTRIBUTE_COOPERATIVE => launch.is_cooperative = value.cast::<i32>().read()? != 0,
+                ATTRIBUTE_CLUSTER_SIZE => launch.cluster = Some(value.cast().read()?).filter(|size| *size != [0; 3]),
                 _ if HINTS.contains(&which) => _ = hints.insert(which, value.read()?),
                 _ => return Err(Error::InvalidValue),
             }
@@ -277,9 +279,9 @@ entry_points! {
     }
 
     fn cuGraphKernelNodeCopyAttributes(to: NodeId, from: NodeId) {
-        let attributes = with_attributes(from, |is_cooperative, hints| Ok((*is_cooperative, hints.clone())))?;
-        with_attributes(to, |is_cooperative, hints| {
-            (*is_cooperative, *hints) = attributes;
+        let attributes = with_attributes(from, |launch, hints| Ok((launch.is_cooperative, launch.cluster, hints.clone())))?;
+        with_attributes(to, |launch, hints| {
+            (launch.is_cooperative, launch.cluster, *hints) = attributes;
             Ok(())
         })
     }

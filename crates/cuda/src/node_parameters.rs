@@ -84,6 +84,7 @@ impl Parameters for Function {
             function,
             grid,
             block,
+            cluster: None,
             shared,
             arguments,
             is_cooperative: false,

@@ -46,6 +46,7 @@ impl From<Error> for Status {
             Error::InvalidPtx => Status::INVALID_PTX,
             Error::UnsupportedPtxVersion => Status::UNSUPPORTED_PTX_VERSION,
             Error::LaunchOutOfResources => Status::LAUNCH_OUT_OF_RESOURCES,
+            Error::InvalidClusterSize => Status::INVALID_CLUSTER_SIZE,
             Error::CooperativeLaunchTooLarge => Status::COOPERATIVE_LAUNCH_TOO_LARGE,
             Error::Fault(Fault::IllegalAddress) => Status::ILLEGAL_ADDRESS,
             Error::Fault(Fault::MisalignedAddress) => Status::MISALIGNED_ADDRESS,

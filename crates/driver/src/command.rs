@@ -75,6 +75,8 @@ pub struct KernelLaunch {
     pub function: FunctionId,
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// In blocks. With none, the function's own size counts.
+    pub cluster: Option<[u32; 3]>,
     /// Dynamic shared memory, in bytes.
     pub shared: u32,
     /// The bytes of each parameter.

@@ -50,6 +50,8 @@ pub fn attribute(which: u32, gpu: &Gpu) -> Result<i32> {
         19 | 41 | 83 | 86 | 89 | 91 | 99 | 101 => 1,
         // Memory pools, and 64-bit values in streams.
         115 | 122 | 123 => 1,
+        // Clusters, and tensor maps.
+        120 | 127 => (gpu.sm >= 90).into(),
         // Virtual memory, its export as a file descriptor, and events that processes share.
         102 | 103 | 125 => 1,
         _ => limits::attribute(which).unwrap_or(0),

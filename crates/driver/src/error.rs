@@ -50,6 +50,7 @@ pub enum Error {
 
     LaunchOutOfResources,
     CooperativeLaunchTooLarge,
+    InvalidClusterSize,
     /// An earlier kernel has failed.
     Fault(Fault),
 }

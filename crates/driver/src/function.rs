@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use warpsmith_device::Kernel;
+use warpsmith_device::{Kernel, Launch};
 use warpsmith_ptx::{Gpu, Resources, Space, syntax};
 
 use crate::device::has_cooperative_launches;
@@ -11,6 +11,8 @@ use crate::ids::ModuleId;
 use crate::staged_launch::StagedLaunch;
 
 const WARP_SIZE: i32 = 32;
+/// Every GPU with clusters runs those of so many blocks.
+const PORTABLE_CLUSTER: u32 = 8;
 
 #[derive(Clone)]
 pub struct Function {
@@ -27,6 +29,11 @@ pub struct Function {
     pub staged: StagedLaunch,
     max_dynamic_shared: i32,
     carveout: i32,
+    /// The kernel's own, or what the program has set. An axis that it has not set is 0.
+    pub required_cluster: [u32; 3],
+    pub allows_large_clusters: bool,
+    /// It is only kept to be read back.
+    pub cluster_policy: i32,
 }
 
 impl Function {
@@ -49,6 +56,9 @@ impl Function {
             staged: StagedLaunch::default(),
             max_dynamic_shared: (Gpu::DEFAULT_SHARED_BYTES as i32 - narrow(resources.shared_bytes)).max(0),
             carveout: -1,
+            required_cluster: module.signature(kernel).clustering.required.unwrap_or_default(),
+            allows_large_clusters: false,
+            cluster_policy: 0,
         });
         functions.collect()
     }
@@ -79,6 +89,38 @@ impl Function {
         ensure((-1..=100).contains(&percent))?;
         self.carveout = percent;
         Ok(())
+    }
+
+    pub(crate) fn cluster_size(&self) -> Option<[u32; 3]> {
+        Some(self.required_cluster).filter(|size| *size != [0; 3])
+    }
+
+    /// A size that the kernel has of its own cannot be changed.
+    pub fn require_cluster(&mut self, axis: usize, blocks: i32) -> Result {
+        if self.kernel.clustering.required.is_some() {
+            return Err(Error::NotPermitted);
+        }
+        self.required_cluster[axis] = blocks.try_into().map_err(|_| Error::InvalidValue)?;
+        Ok(())
+    }
+
+    pub fn max_blocks_per_cluster(&self) -> u32 {
+        let most = match self.gpu.sm {
+            ..90 => 1,
+            90..110 if self.allows_large_clusters => Launch::MAX_BLOCKS_PER_CLUSTER,
+            _ => PORTABLE_CLUSTER,
+        };
+        most.min(self.kernel.clustering.max_blocks.unwrap_or(u32::MAX))
+    }
+
+    /// How many clusters the GPU holds at once.
+    pub fn resident_clusters(&self, cluster: Option<[u32; 3]>, threads: i32, dynamic_shared: u64) -> Result<u32> {
+        let size = cluster.or(self.cluster_size()).filter(|size| self.cluster_size().is_none_or(|own| own == *size));
+        let blocks = size.map_or(0, |size| size.into_iter().fold(1, u32::saturating_mul));
+        if !(1..=self.max_blocks_per_cluster()).contains(&blocks) {
+            return Err(Error::InvalidClusterSize);
+        }
+        Ok(self.blocks_per_multiprocessor(threads, dynamic_shared) as u32 * self.gpu.multiprocessors / blocks)
     }
 
     pub fn blocks_per_multiprocessor(&self, threads: i32, dynamic_shared: u64) -> i32 {

@@ -45,6 +45,6 @@ impl StagedLaunch {
         ensure(u64::from(self.size) >= kernel.parameter_bytes())?;
         let argument = |offset: u64, size: u64| self.parameters[offset as usize..][..size as usize].to_vec();
         let arguments = kernel.parameters.iter().map(|parameter| argument(parameter.offset, parameter.size)).collect();
-        Ok(KernelLaunch { function, grid, block, shared: self.shared, arguments, is_cooperative: false })
+        Ok(KernelLaunch { function, grid, block, cluster: None, shared: self.shared, arguments, is_cooperative: false })
     }
 }

@@ -219,7 +219,7 @@ impl Driver {
     }
 
     fn prepare_launch(&mut self, id: ContextId, request: KernelLaunch) -> Result<Task> {
-        let KernelLaunch { function, grid, block, shared, arguments, is_cooperative } = request;
+        let KernelLaunch { function, grid, block, cluster, shared, arguments, is_cooperative } = request;
         let function = self.modules.function(function)?;
         let module = self.modules.get(function.module)?;
         if module.context.is_some_and(|owner| owner != id) {
@@ -229,7 +229,15 @@ impl Driver {
         let heap = HeapChoice { context: id.0 as u64, size: limits[Limit::Heap] };
         let stack_bytes = limits[Limit::Stack] as u32;
         let references = self.bound_references(function.module);
-        let launch = Launch { grid, block, shared, arguments, stack_bytes, references, ..self.settings.launch() };
+        let cluster = cluster.or(function.cluster_size());
+        let launch =
+            Launch { grid, block, cluster, shared, arguments, stack_bytes, references, ..self.settings.launch() };
+        if let Err(error) = launch.check_clusters(&function.kernel) {
+            self.refusal(error);
+            return Err(Error::InvalidClusterSize);
+        } else if launch.blocks_per_cluster() > function.max_blocks_per_cluster() as usize {
+            return Err(Error::InvalidClusterSize);
+        }
         launch.check(&function.kernel).map_err(|error| self.refusal(error))?;
         ensure(shared <= function.max_dynamic_shared() as u32)?;
         if is_cooperative {

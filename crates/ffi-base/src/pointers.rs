@@ -88,6 +88,10 @@ impl<T: Copy> Out<T> {
         let _: Result<(), Null> = self.write(value);
     }
 
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
     pub fn input(self) -> In<T> {
         In(self.0)
     }

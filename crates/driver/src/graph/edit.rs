@@ -112,6 +112,7 @@ impl Driver {
 fn keep_attributes<G>(new: &mut Action, old: &Action<G>) {
     if let (Action::Command(Command::Launch(new)), Action::Command(Command::Launch(old))) = (new, old) {
         new.is_cooperative = old.is_cooperative;
+        new.cluster = old.cluster;
     }
 }
 

@@ -58,7 +58,15 @@ pub fn ptx(body: &str) -> Vec<u8> {
 pub fn launch_of(function: FunctionId, threads: u32, pointers: [u64; 2]) -> Command {
     let arguments = pointers.map(|pointer| pointer.to_le_bytes().to_vec()).to_vec();
     let block = [threads, 1, 1];
-    Command::Launch(KernelLaunch { function, grid: [1; 3], block, shared: 0, arguments, is_cooperative: false })
+    Command::Launch(KernelLaunch {
+        function,
+        grid: [1; 3],
+        block,
+        cluster: None,
+        shared: 0,
+        arguments,
+        is_cooperative: false,
+    })
 }
 
 /// The tests keep the host's memory alive until their copies have ended.

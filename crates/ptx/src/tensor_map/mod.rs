@@ -3,6 +3,10 @@
 //! Its 128 bytes are opaque to programs, so the layout is our own. All zeros is where a kernel starts from, and the
 //! second 64-bit word holds nothing, since Triton and CUTLASS clear a bit there.
 
+mod encode;
+
+pub use encode::{Description, Shape};
+
 use crate::types::Type;
 
 pub const BYTES: usize = 128;
