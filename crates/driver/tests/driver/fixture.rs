@@ -7,6 +7,7 @@ use warpsmith_driver::{
     Address, Call, Command, ContextId, Driver, Error, EventId, FunctionId, KernelLaunch, Queue, Reporter, Settings,
     SharedDriver, StreamId, Unified,
 };
+use warpsmith_ptx::Gpu;
 
 pub const MEMORY_BYTES: u64 = 1 << 20;
 const HEADER: &str = ".version 7.0\n.target sm_80\n.address_size 64\n";
@@ -87,9 +88,14 @@ pub fn store(address: u64, value: u32) {
 
 impl Fixture {
     pub fn new(sanitizes: bool) -> Fixture {
+        Fixture::on(80, sanitizes)
+    }
+
+    pub fn on(sm: u8, sanitizes: bool) -> Fixture {
+        let gpu = Some(Gpu::at_least(sm));
         let log = Log::default();
         let mut driver =
-            Driver::new(Settings { sanitizes, ..Settings::default() }, MEMORY_BYTES, Arc::new(log.clone()));
+            Driver::new(Settings { sanitizes, gpu, ..Settings::default() }, MEMORY_BYTES, Arc::new(log.clone()));
         let context = driver.contexts.create(0).unwrap();
         let stream = driver.create_stream(context, false, 0);
         let queue = driver.queue(stream, None).unwrap();

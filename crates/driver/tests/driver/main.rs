@@ -5,3 +5,4 @@ mod calls;
 mod fixture;
 mod order;
 mod races;
+mod tensors;
