@@ -5,7 +5,7 @@ use warpsmith_ir::{Linkage, Module};
 
 use crate::libraries::is_answered_by_compiler;
 
-const SUPPLIED_BY_DRIVER: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+const SUPPLIED_BY_DRIVER: [&str; 5] = ["vprintf", "malloc", "free", "__assertfail", "cudaGraphSetConditional"];
 
 /// The host can name only kernels and variables.
 pub(crate) fn hide_functions(module: &mut Module) {

@@ -83,8 +83,17 @@ fn resolve(name: &str, version: i32, is_per_thread: bool) -> Result<usize, u32> 
     .ok_or(NOT_FOUND)
 }
 
+fn refuse_embedded_runtime() {
+    static TOLD: Once = Once::new();
+    TOLD.call_once(|| report(EMBEDDED_RUNTIME));
+}
+
 fn look_up(name: Text, out: Out<usize>, version: i32, flags: u64) -> Result<u32> {
     ensure(flags <= PER_THREAD_STREAM)?;
+    // NVIDIA's runtime starts with this question. That of CUDA 13 finds the driver too old, and asks for no table.
+    if version == 0 && name.bytes()?.is_empty() {
+        refuse_embedded_runtime();
+    }
     let found = resolve(&name.read()?, version, flags == PER_THREAD_STREAM);
     out.write(found.unwrap_or(0)).map(|()| found.err().unwrap_or(FOUND))
 }
@@ -106,8 +115,7 @@ entry_points! {
     /// NVIDIA's libraries ask for private entry points here. NVRTC does without them, so only the runtime is told of.
     fn cuGetExportTable(_out: usize, table: In<[u8; 16]>) {
         if table.read()? == RUNTIME_TABLE.to_be_bytes() {
-            static TOLD: Once = Once::new();
-            TOLD.call_once(|| report(EMBEDDED_RUNTIME));
+            refuse_embedded_runtime();
         }
         Err(Error::NotSupported)
     }

@@ -107,6 +107,7 @@ impl Task {
             Task::WriteValue { .. } | Task::WaitForValue { .. } => Deed::Other("an operation on a value"),
             Task::Allocate(_) => Deed::Other("the allocation"),
             Task::Free(_) => Deed::Other("the freeing"),
+            Task::Graph(Turn::Decide { .. }) => Deed::Other("a conditional node"),
             Task::Call(_) | Task::Mark(_) | Task::Graph(_) => Deed::Nothing,
         }
     }
@@ -128,6 +129,9 @@ impl Task {
             Task::WriteValue { address, value } => signal(address, value, true),
             Task::WaitForValue { address, value, .. } => signal(address, value, false),
             Task::Allocate(ref bytes) | Task::Free(ref bytes) => vec![Use::plain(bytes.clone(), true)],
+            Task::Graph(Turn::Decide { ref conditional, .. }) => {
+                vec![Use::plain(conditional.condition..conditional.condition + size_of::<u32>() as u64, false)]
+            }
             Task::Launch(_) | Task::Call(_) | Task::Mark(_) | Task::Graph(_) => Vec::new(),
         }
     }

@@ -1,7 +1,7 @@
 //! Work runs while the host goes on, in the order that streams and events give it.
 
+use std::sync::Mutex;
 use std::sync::mpsc;
-use std::sync::{Arc, Mutex};
 
 use warpsmith_driver::{Address, Call, Command, Condition, Error, Fault, HostFunction, Integer, Queue, StreamId};
 

@@ -1,7 +1,5 @@
 //! Races between streams, and with the host, are judged by order alone.
 
-use std::sync::Arc;
-
 use warpsmith_driver::{Address, Call, Command, HostFunction, Integer, StreamId};
 
 use crate::fixture::{COPY, Fixture, STORE, launch_of, load, ptx, store, unified};
