@@ -131,10 +131,7 @@ impl<'a> Build<'a> {
 
     /// `None` is standard output.
     pub fn deliver(&self, output: Option<&Path>, bytes: &[u8]) -> Result<()> {
-        match output.filter(|path| !["-", "/dev/stdout"].map(Path::new).contains(path)) {
-            Some(output) => self.replace(output, bytes, 0o666),
-            None => self.caller.print(bytes),
-        }
+        self.replace(output.unwrap_or(Path::new("-")), bytes, 0o666)
     }
 
     /// Copies what a tool has made, with its permissions.
@@ -161,6 +158,9 @@ impl<'a> Build<'a> {
         self.refuse_to_overwrite(output)?;
         if self.options.is_dry_run {
             return Ok(());
+        }
+        if ["-", "/dev/stdout"].map(Path::new).contains(&output) {
+            return self.caller.print(bytes);
         }
         let write = || {
             if output.metadata().is_ok_and(|found| !found.is_file()) {

@@ -13,7 +13,7 @@
 #define _CG_CLUSTER_INTRINSICS_AVAILABLE
 #endif
 
-// The rest are functions that clang's headers lack. As templates, they give way to any of the same name.
+// Functions that clang's headers lack. As templates, they give way to any of the same name.
 #if __cplusplus >= 201103L
 #define WARPSMITH_DEVICE static __device__ __inline__ __attribute__((always_inline, nodebug))
 
@@ -83,3 +83,14 @@ WARPSMITH_HOST_EXTREME(ullmax, unsigned long long, >)
 WARPSMITH_BUILTIN unsigned short __nv_bswap16_impl(unsigned short x) { return __builtin_bswap16(x); }
 WARPSMITH_BUILTIN unsigned __nv_bswap32_impl(unsigned x) { return __builtin_bswap32(x); }
 WARPSMITH_BUILTIN unsigned long long __nv_bswap64_impl(unsigned long long x) { return __builtin_bswap64(x); }
+#define WARPSMITH_DOT(name, instruction, T)                                                               \
+  WARPSMITH_BUILTIN T __nv_##name##_impl(T a, T b, T sum) {                                               \
+    asm(instruction " %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));                                     \
+    return sum;                                                                                           \
+  }
+WARPSMITH_DOT(idp4a_s_s, "dp4a.s32.s32", int)
+WARPSMITH_DOT(idp4a_u_u, "dp4a.u32.u32", unsigned)
+WARPSMITH_DOT(idp2a_lo_s_s, "dp2a.lo.s32.s32", int)
+WARPSMITH_DOT(idp2a_lo_u_u, "dp2a.lo.u32.u32", unsigned)
+WARPSMITH_DOT(idp2a_hi_s_s, "dp2a.hi.s32.s32", int)
+WARPSMITH_DOT(idp2a_hi_u_u, "dp2a.hi.u32.u32", unsigned)
