@@ -238,7 +238,8 @@ impl<'a> CudaSource<'a> {
 
     fn add_host_flags(&self, command: &mut Command) {
         command.args(["-Qunused-arguments", "-Wno-ignored-optimization-argument"]);
-        command.args(self.build.host_code_flags());
+        // With mangled names in the line tables, a report can tell a launch from the stub that it calls.
+        command.arg("-fdebug-info-for-profiling").args(self.build.host_code_flags());
         // The program is linked by another compiler, which has neither clang's OpenMP library nor its optimiser.
         let is_usable = |flag: &&String| !["-fopenmp", "-flto", "-fno-fat-lto"].iter().any(|it| flag.starts_with(it));
         command.args(self.build.options.host_flags.iter().filter(is_usable));

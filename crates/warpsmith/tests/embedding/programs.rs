@@ -129,3 +129,16 @@ fn options_and_attributes_reach_the_ptx() {
         &[".target sm_90", "sin.approx.ftz", "div.full.ftz"],
     );
 }
+
+#[test]
+#[ignore = "needs clang and CUDA's headers"]
+fn what_the_toolkit_leaves_to_nvcc_is_there() {
+    installation().warpsmith("run toolkit.cu").assert().success().stdout("2 6 1\n");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_race_with_the_host_names_the_lines_of_the_launch_and_the_read() {
+    let done = installation().warpsmith("run histogram.cu --sanitize -DHASTY").assert().code(1);
+    assert_has(&done.get_output().stderr, &["race", "histogram.cu:19", "histogram.cu:27"]);
+}

@@ -1,6 +1,9 @@
 // A toolkit's headers, as clang needs them, with what nvcc would add.
 #pragma clang system_header
 
+// clang's header defines this function, but its name would be taken for that of a built-in one.
+#define __nvvm_get_smem_pointer __warpsmith_get_smem_pointer
+
 #include <__clang_cuda_runtime_wrapper.h>
 
 // With nvcc, source has these without asking.
