@@ -88,7 +88,7 @@ impl Build<'_> {
                     return Err(failure(format!("{name} has no device code; `-x cu` makes it CUDA source")));
                 }
                 _ if options.is_dry_run => {}
-                _ => drop(input.metadata().map_err(cannot("read", input))?),
+                _ => _ = input.metadata().map_err(cannot("read", input))?,
             }
         }
         if options.phase == Phase::Cpp && options.is_relocatable {
