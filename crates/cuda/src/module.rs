@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use warpsmith_driver::process::{wait_for_all_work, with_context, with_driver};
+use warpsmith_driver::process::{finish, is_exiting, wait_for_all_work, with_context, with_driver};
 use warpsmith_driver::{ContextId, Driver, Error, FunctionId, ModuleId, Result, ensure};
 use warpsmith_ffi::kernels::unsized_image;
 use warpsmith_ffi::{In, Out, Text};
@@ -70,6 +70,11 @@ entry_points! {
     }
 
     fn cuLibraryUnload(library: ModuleId) {
+        // The runtime unloads its libraries at exit, which must not wait for a kernel that waits for the host.
+        if is_exiting() {
+            finish();
+            return Ok(());
+        }
         wait_for_all_work()?;
         with_driver(|driver| {
             ensure(driver.modules.get(library).is_ok_and(|library| library.context.is_none()))?;

@@ -5,7 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::driver::Driver;
 use crate::error::{Error, Result};
@@ -18,6 +18,7 @@ static DRIVER: OnceLock<SharedDriver> = OnceLock::new();
 /// The id of the process that has called `initialize`, or 0. A forked child may not use the driver, whose lock may
 /// have been held by a thread that the child does not have.
 static OWNER: AtomicU32 = AtomicU32::new(0);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// It is never dropped, since a program's destructors call the driver after a thread's own have run.
@@ -63,10 +64,15 @@ pub fn wait_for_all_work() -> Result {
 
 /// For a program that ends. See [`SharedDriver::finish`].
 pub fn finish() {
+    IS_EXITING.store(true, Ordering::Relaxed);
     shared().into_iter().for_each(SharedDriver::finish);
 }
 
-/// The same, for a call that names a device by its number.
+pub fn is_exiting() -> bool {
+    IS_EXITING.load(Ordering::Relaxed)
+}
+
+/// As `with_driver`, for a call that names a device by its number.
 pub fn with_device<T>(device: i32, body: impl FnOnce(&mut Driver) -> Result<T>) -> Result<T> {
     with_driver(|driver| if device == 0 { body(driver) } else { Err(Error::InvalidDevice) })
 }

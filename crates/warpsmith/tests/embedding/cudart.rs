@@ -129,6 +129,24 @@ fn each_version_has_its_own_layout_of_the_properties() {
 }
 
 #[test]
+fn a_programs_symbol_version_chooses_the_runtime() {
+    unsafe extern "C" {
+        safe fn dlvsym(
+            everywhere: usize,
+            name: *const c_char,
+            version: *const c_char,
+        ) -> extern "C" fn(&mut i32) -> i32;
+    }
+    with_runtime("", |_| {
+        for (name, major) in [(c"libcudart.so.12", 12), (c"libcudart.so.13", 13)] {
+            let mut version = 0;
+            dlvsym(NULL, c"cudaRuntimeGetVersion".as_ptr(), name.as_ptr())(&mut version);
+            assert_eq!(version / 1000, major);
+        }
+    });
+}
+
+#[test]
 fn an_array_takes_a_run_of_bytes_across_its_rows() {
     with_runtime("", |it| {
         let array = get!(it, cudaMallocArray(&[32, 0, 0, 0, 1], 3usize, 4usize, 0));
@@ -157,6 +175,13 @@ fn advice_is_read_back_by_pages() {
 fn what_is_lacking_says_so_once() {
     let told = with_runtime("", |it| (0..2).for_each(|_| fails!(801, it, cudaImportExternalMemory(NULL, NULL))));
     assert_eq!(told, "warpsmith: cudaImportExternalMemory is not supported\n");
+}
+
+#[test]
+fn a_newer_runtime_of_nvidias_is_known_by_its_first_question() {
+    let told =
+        with_runtime("", |it| ok!(it, cudaGetDriverEntryPointByVersion(c"".as_ptr(), &mut 0usize, 0, 0u64, NULL)));
+    assert_has(told, &["NVIDIA's runtime library", "warpsmith cc"]);
 }
 
 #[test]
