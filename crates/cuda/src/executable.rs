@@ -78,7 +78,8 @@ entry_points! {
     ) {
         let given = parameters.input().read()?;
         let result = instantiate(out, graph, given.flags);
-        parameters.offer(Instantiation { faulty_node: NO_NODE, result: if result.is_ok() { SUCCEEDED } else { FAILED }, ..given });
+        let outcome = if result.is_ok() { SUCCEEDED } else { FAILED };
+        parameters.offer(Instantiation { faulty_node: NO_NODE, result: outcome, ..given });
         result
     }
 

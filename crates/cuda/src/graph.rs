@@ -169,7 +169,9 @@ entry_points! {
         change_edges(Graphs::remove_edges, graph, [from, to], None, count)
     }
 
-    fn cuGraphRemoveDependencies_v2(graph: GraphId, from: In<NodeId>, to: In<NodeId>, data: In<EdgeData>, count: usize) {
+    fn cuGraphRemoveDependencies_v2(
+        graph: GraphId, from: In<NodeId>, to: In<NodeId>, data: In<EdgeData>, count: usize,
+    ) {
         change_edges(Graphs::remove_edges, graph, [from, to], Some(data), count)
     }
 
@@ -194,7 +196,10 @@ entry_points! {
     }
 
     fn cuGraphNodeGetToolsId(node: NodeId, out: Out<u64>) {
-        with_graphs(|graphs| graphs.node(node).and_then(|node| out.write((node.graph.0 as u64) << 32 | u64::from(node.number))))
+        with_graphs(|graphs| {
+            let node = graphs.node(node)?;
+            out.write((node.graph.0 as u64) << 32 | u64::from(node.number))
+        })
     }
 
     /// No memory is held back for later launches.

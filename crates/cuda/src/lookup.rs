@@ -55,8 +55,9 @@ fn exported(name: &str) -> Option<usize> {
         ($($module:ident)*) => { [$(crate::$module::address_of),*] };
     }
     let modules = of!(
-        array capture context copy device event executable fill function graph init ipc launch link lookup managed memory
-        module node pointer pool reference staged_launch stream tensor_map texture unsupported values virtual_memory
+        array capture context copy device event executable fill function graph init ipc launch link lookup managed
+        memory module node pointer pool reference staged_launch stream tensor_map texture unsupported values
+        virtual_memory
     );
     modules.into_iter().find_map(|address_of| address_of(name))
 }

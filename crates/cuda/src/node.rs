@@ -83,7 +83,10 @@ entry_points! {
     }
 
     fn cuGraphExecNodeSetParams(id: ExecutableId, node: NodeId, parameters: Tagged) {
-        with_driver(|driver| parameters.action(driver).and_then(|action| driver.update_node(context(), id, node, action)))
+        with_driver(|driver| {
+            let action = parameters.action(driver)?;
+            driver.update_node(context(), id, node, action)
+        })
     }
 
     fn cuGraphAddEmptyNode(out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize) {
@@ -231,7 +234,9 @@ entry_points! {
         update(id, node, child)
     }
 
-    fn cuGraphAddMemAllocNode(out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize, given: Out<Allocation>) {
+    fn cuGraphAddMemAllocNode(
+        out: Out<NodeId>, graph: GraphId, after: In<NodeId>, count: usize, given: Out<Allocation>,
+    ) {
         add_with(out, graph, After(after, None, count), |driver, place| {
             let node = given.input().read()?.add(driver, place)?;
             Allocation::answer(driver, node, given).map(|()| node)

@@ -79,9 +79,9 @@ macro_rules! call {
         $symbol.$method(|address| {
             // SAFETY: the driver exports the function with these parameters, and the program vouches for its pointers.
             unsafe {
-                ::std::mem::transmute::<usize, unsafe extern "C" fn($($crate::call!(@type $bound)),*) -> $crate::entry::Status>(
-                    address,
-                )($($bound),*)
+                let function: unsafe extern "C" fn($($crate::call!(@type $bound)),*) -> $crate::entry::Status =
+                    *(&raw const address).cast();
+                function($($bound),*)
             }
         })
     };

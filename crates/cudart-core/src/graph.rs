@@ -26,7 +26,9 @@ entry_points! {
         call!(cuGraphConditionalHandleCreate(out, graph, context()?, default_value, flags))
     }
 
-    fn cudaGraphConditionalHandleCreate_v2(out: Pointer, graph: Handle, _context: Handle, default_value: u32, flags: u32) {
+    fn cudaGraphConditionalHandleCreate_v2(
+        out: Pointer, graph: Handle, _context: Handle, default_value: u32, flags: u32,
+    ) {
         call!(cuGraphConditionalHandleCreate(out, graph, context()?, default_value, flags))
     }
 }
@@ -63,7 +65,9 @@ forward! {
     cudaGraphMemsetNodeGetParams => cuGraphMemsetNodeGetParams(node: Handle, out: Pointer);
     cudaGraphMemsetNodeSetParams => cuGraphMemsetNodeSetParams(node: Handle, fill: Pointer);
 
-    cudaGraphAddHostNode => cuGraphAddHostNode(out: Pointer, graph: Handle, after: Pointer, count: usize, call: Pointer);
+    cudaGraphAddHostNode => cuGraphAddHostNode(
+        out: Pointer, graph: Handle, after: Pointer, count: usize, call: Pointer,
+    );
     cudaGraphHostNodeGetParams => cuGraphHostNodeGetParams(node: Handle, out: Pointer);
     cudaGraphHostNodeSetParams => cuGraphHostNodeSetParams(node: Handle, call: Pointer);
     cudaGraphExecHostNodeSetParams => cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, call: Pointer);

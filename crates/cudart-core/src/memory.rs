@@ -124,7 +124,9 @@ forward! {
     cudaStreamAttachMemAsync / cudaStreamAttachMemAsync_ptsz => cuStreamAttachMemAsync(
         stream: Stream, address: Pointer, size: usize, flags: u32,
     );
-    cudaMemRangeGetAttribute => cuMemRangeGetAttribute(out: Pointer, room: usize, which: u32, address: Pointer, size: usize);
+    cudaMemRangeGetAttribute => cuMemRangeGetAttribute(
+        out: Pointer, room: usize, which: u32, address: Pointer, size: usize,
+    );
     cudaMemRangeGetAttributes => cuMemRangeGetAttributes(
         outs: Pointer, rooms: Pointer, which: Pointer, count: usize, address: Pointer, size: usize,
     );

@@ -32,7 +32,9 @@ forward! {
     cudaStreamGetFlags / cudaStreamGetFlags_ptsz => cuStreamGetFlags(stream: Stream, out: Pointer);
     cudaStreamGetId / cudaStreamGetId_ptsz => cuStreamGetId(stream: Stream, out: Pointer);
     cudaStreamGetDevice / cudaStreamGetDevice_ptsz => cuStreamGetDevice(stream: Stream, out: Pointer);
-    cudaStreamGetAttribute / cudaStreamGetAttribute_ptsz => cuStreamGetAttribute(stream: Stream, which: u32, out: Pointer);
+    cudaStreamGetAttribute / cudaStreamGetAttribute_ptsz => cuStreamGetAttribute(
+        stream: Stream, which: u32, out: Pointer,
+    );
     cudaStreamSetAttribute / cudaStreamSetAttribute_ptsz => cuStreamSetAttribute(
         stream: Stream, which: u32, value: Pointer,
     );

@@ -78,7 +78,9 @@ forward! {
     cudaStreamUpdateCaptureDependencies / cudaStreamUpdateCaptureDependencies_ptsz
         => cuStreamUpdateCaptureDependencies(stream: Stream, nodes: Pointer, count: usize, flags: u32);
     cudaStreamUpdateCaptureDependencies_v2 / cudaStreamUpdateCaptureDependencies_v2_ptsz
-        => cuStreamUpdateCaptureDependencies_v2(stream: Stream, nodes: Pointer, data: Pointer, count: usize, flags: u32);
+        => cuStreamUpdateCaptureDependencies_v2(
+            stream: Stream, nodes: Pointer, data: Pointer, count: usize, flags: u32,
+        );
 
     cudaGraphAddDependencies => cuGraphAddDependencies(graph: Handle, from: Pointer, to: Pointer, count: usize);
     cudaGraphAddDependencies_v2 => cuGraphAddDependencies_v2(
@@ -89,7 +91,9 @@ forward! {
         graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: usize,
     );
     cudaGraphGetEdges => cuGraphGetEdges(graph: Handle, from: Pointer, to: Pointer, count: Pointer);
-    cudaGraphGetEdges_v2 => cuGraphGetEdges_v2(graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: Pointer);
+    cudaGraphGetEdges_v2 => cuGraphGetEdges_v2(
+        graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: Pointer,
+    );
     cudaGraphNodeGetDependencies => cuGraphNodeGetDependencies(node: Handle, nodes: Pointer, count: Pointer);
     cudaGraphNodeGetDependencies_v2 => cuGraphNodeGetDependencies_v2(
         node: Handle, nodes: Pointer, data: Pointer, count: Pointer,

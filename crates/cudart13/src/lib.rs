@@ -46,7 +46,9 @@ forward! {
         stream: Stream, status: Pointer, id: Pointer, graph: Pointer, nodes: Pointer, data: Pointer, count: Pointer,
     );
     cudaStreamUpdateCaptureDependencies / cudaStreamUpdateCaptureDependencies_ptsz
-        => cuStreamUpdateCaptureDependencies_v2(stream: Stream, nodes: Pointer, data: Pointer, count: usize, flags: u32);
+        => cuStreamUpdateCaptureDependencies_v2(
+            stream: Stream, nodes: Pointer, data: Pointer, count: usize, flags: u32,
+        );
 
     cudaGraphAddDependencies => cuGraphAddDependencies_v2(
         graph: Handle, from: Pointer, to: Pointer, data: Pointer, count: usize,
