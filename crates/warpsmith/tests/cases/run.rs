@@ -38,7 +38,10 @@ fn does_what_its_comments_say(file: &Path, launch: &Section) {
 /// Every file is valid PTX, but for those that are named `refused_*`.
 fn ptxas_agrees(file: &Path) {
     let folder = tempfile::tempdir().unwrap();
-    let ptxas = Command::new("ptxas").arg("-arch=sm_90a").arg(file).current_dir(&folder).output().unwrap();
+    let text = std::fs::read_to_string(file).unwrap();
+    let target = text.lines().find_map(|line| line.strip_prefix(".target sm_1"));
+    let arch = target.map_or("-arch=sm_90a".into(), |rest| format!("-arch=sm_1{rest}"));
+    let ptxas = Command::new("ptxas").arg(arch).arg(file).current_dir(&folder).output().unwrap();
     let is_valid = !file.file_name().unwrap().to_string_lossy().starts_with("refused_");
     assert_eq!(ptxas.status.success(), is_valid, "{}", String::from_utf8_lossy(&ptxas.stderr));
 }
