@@ -45,7 +45,8 @@ impl Case<'_> {
     pub(crate) fn arguments(&self, addresses: &[u64]) -> Vec<Vec<u8>> {
         let mut arguments = self.launch.arguments.clone();
         for (buffer, address) in self.buffers.iter().zip(addresses) {
-            arguments[buffer.position] = address.to_le_bytes().into();
+            // A tensor map starts with its address.
+            arguments[buffer.position][..8].copy_from_slice(&address.to_le_bytes());
         }
         arguments
     }

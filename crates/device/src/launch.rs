@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::error::{Error, ErrorKind};
 use crate::footprint::Footprint;
-use crate::grid::{coordinates, index_of, volume};
+use crate::grid::{Tiling, volume};
 use crate::kernel::Kernel;
 use crate::texture::Descriptor;
 
@@ -21,6 +21,8 @@ pub struct Launch {
     pub shared: u32,
     /// The bytes of each parameter.
     pub arguments: Vec<Vec<u8>>,
+    /// Which of the arguments are tensor maps in the machine's layout, which a GPU's driver has to encode again.
+    pub tensor_maps: Vec<usize>,
     pub timeout: Option<Duration>,
     /// Any thread may set this flag, which ends the launch with [`ErrorKind::Cancelled`].
     pub cancel: Option<Arc<AtomicBool>>,
@@ -43,6 +45,7 @@ impl Default for Launch {
             cluster: None,
             shared: 0,
             arguments: Vec::new(),
+            tensor_maps: Vec::new(),
             timeout: None,
             cancel: None,
             watch: Watch::Nothing,
@@ -124,25 +127,9 @@ impl Launch {
         volume(self.cluster_size()) as usize
     }
 
-    /// The grid, in clusters.
-    pub fn clusters(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.grid[axis] / self.cluster_size()[axis])
-    }
-
-    /// The index in the grid of a cluster's block.
-    pub fn block_of(&self, cluster: u64, rank: usize) -> u64 {
-        let Some(size) = self.cluster else { return cluster };
-        let outer = coordinates(cluster, self.clusters());
-        let inner = coordinates(rank as u64, size);
-        index_of([0, 1, 2].map(|axis| outer[axis] * size[axis] + inner[axis]), self.grid)
-    }
-
-    /// The reverse of [`block_of`](Self::block_of): a block's cluster, and its rank there.
-    pub fn cluster_of(&self, block: u64) -> (u64, usize) {
-        let Some(size) = self.cluster else { return (block, 0) };
-        let place = coordinates(block, self.grid);
-        let rank = index_of([0, 1, 2].map(|axis| place[axis] % size[axis]), size);
-        (index_of([0, 1, 2].map(|axis| place[axis] / size[axis]), self.clusters()), rank as usize)
+    #[inline]
+    pub fn tiling(&self) -> Tiling {
+        Tiling { blocks: self.grid, cluster: self.cluster_size() }
     }
 
     /// With what the kernel itself says of its clusters.

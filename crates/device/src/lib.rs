@@ -34,7 +34,7 @@ pub use dispatch::{Dispatch, SharedVariable};
 pub use error::{Details, Error, ErrorKind, NamedOffset, Party, Result, SourceLine};
 pub use fault::{Act, Fault, LineEntry, Origin, Outcome, fault};
 pub use footprint::{Footprint, Manner, Use};
-pub use grid::{coordinates, index_of, thread_name, volume};
+pub use grid::{Tiling, coordinates, index_of, thread_name, volume};
 pub use heap::{HEAP_GRANULE, Heap};
 pub use kernel::{Clustering, Kernel, Parameter};
 pub use launch::{Launch, Observer, Watch};

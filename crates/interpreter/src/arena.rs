@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_device::{in_block, rank_of};
 use warpsmith_ir::MemoryKind;
 
 use crate::memory::{FUNCTION_WINDOW, kind_at, window};
@@ -68,6 +69,18 @@ impl Arena {
     pub fn place(&mut self, address: u64, bytes: &[u8], label: &str) -> Result<()> {
         self.push(address, bytes.len() as u64, label)?;
         self.store(address, bytes, &[])
+    }
+
+    /// The shared memory of a whole cluster, given that of one block. None if its addresses leave no room for a rank.
+    pub(crate) fn for_cluster(&self, blocks: usize) -> Option<Arena> {
+        let mut all = self.clone();
+        for rank in 1..blocks {
+            for object in &self.objects {
+                let label = format!("{} in the cluster's block {rank}", self.label(object));
+                all.push(in_block(object.address, rank), object.bytes.len() as u64, &label).ok()?;
+            }
+        }
+        (blocks == 1 || rank_of(self.unused.start) == 0).then_some(all)
     }
 
     /// Whether this is the address of something that the interpreter placed, and a device would place elsewhere.

@@ -3,12 +3,13 @@
 use std::cell::OnceCell;
 
 use warpsmith_base::Result;
+use warpsmith_device::in_block;
 use warpsmith_ir::{EntityRef, Function, MemoryKind, Module, Op, SecondaryMap, SymbolId, SymbolKind, Type, mask};
 
 use crate::datum::{lane_words, word_count};
 use crate::flaw::{Cause, Flaw};
 use crate::layout::Layout;
-use crate::memory::{FUNCTION_WINDOW, window};
+use crate::memory::{FUNCTION_WINDOW, kind_at, window};
 use crate::{Memory, Word};
 
 pub struct Program<'m> {
@@ -55,6 +56,14 @@ impl<'m> Program<'m> {
             program.initialize(id, memory).map_err(|error| error.or_at(symbol.span))?;
         }
         Ok(program)
+    }
+
+    /// The same, for another block of a cluster. Its shared addresses hold its rank.
+    pub(crate) fn for_rank(&self, rank: usize) -> Program<'m> {
+        let mut addresses = self.addresses.clone();
+        let shared = addresses.values_mut().filter(|address| kind_at(**address) == MemoryKind::Shared);
+        shared.for_each(|address| *address = in_block(*address, rank));
+        Program { module: self.module, addresses, layouts: self.layouts.iter().map(|_| OnceCell::new()).collect() }
     }
 
     fn initialize(&self, symbol: SymbolId, memory: &mut dyn Memory) -> Result<()> {

@@ -157,7 +157,7 @@ impl<'a> LaunchState<'a> {
             Preset::SharedBase => in_block(0, self.rank_at(block)) as u32,
             Preset::OwnDynamicSharedStart => in_block(self.dispatch.dynamic_shared_start, self.rank_at(block)) as u32,
             Preset::ClusterSize(axis) => self.request.cluster_size()[axis],
-            Preset::ClusterCount(axis) => self.request.clusters()[axis],
+            Preset::ClusterCount(axis) => self.request.tiling().clusters()[axis],
             Preset::BlocksPerCluster => self.blocks_per_cluster as u32,
             Preset::HasExplicitClusters => self.request.cluster.is_some().into(),
             Preset::BlockSize(axis) => self.request.block[axis],
@@ -176,7 +176,7 @@ impl<'a> LaunchState<'a> {
     }
 
     fn rank_at(&self, block: [u32; 3]) -> usize {
-        self.request.cluster_of(index_of(block, self.request.grid)).1
+        self.request.tiling().cluster_of(index_of(block, self.request.grid)).1
     }
 
     /// Counts on from the first lane's, since dividing for each would take longer than a small kernel does.

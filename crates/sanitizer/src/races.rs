@@ -78,7 +78,9 @@ impl NewAccess<'_> {
         let are_strong = match self.scope.min(theirs) {
             _ if earlier.is_tile() && self.stamp.is_tile() => false,
             Some(Scope::Device) => true,
-            Some(Scope::Cluster) => self.launch.cluster_of(block).0 == self.launch.cluster_of(self.order.block).0,
+            Some(Scope::Cluster) => {
+                self.launch.tiling().cluster_of(block).0 == self.launch.tiling().cluster_of(self.order.block).0
+            }
             Some(Scope::Block) => block == self.order.block,
             None => false,
         };

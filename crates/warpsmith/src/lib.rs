@@ -67,7 +67,7 @@ mod target;
 #[cfg(feature = "compiler")]
 pub use compiler::{Compiler, Debugging, Embedding, Emit, OptLevel};
 #[cfg(feature = "device")]
-pub use device::{Buffer, CancelToken, CpuOptions, Device, Launch, Module, Observer, Scalar};
+pub use device::{Buffer, CancelToken, CpuOptions, Device, Launch, Module, Observer, Scalar, TensorMap};
 pub use error::{Error, ErrorKind, Result};
 pub use fault::{Fault, NamedOffset, Thread};
 pub use input::Input;

@@ -27,7 +27,6 @@ pub struct Block<'p> {
     members: Vec<Member<'p>>,
     /// Apart from the members, so that the machine can borrow them.
     stacks: Vec<Arena>,
-    shared: Arena,
     barriers: [Barrier; BARRIERS],
     /// Of each warp.
     impatience: Vec<u32>,
@@ -39,6 +38,8 @@ struct Member<'p> {
     state: State<'p>,
     /// The flag of `add.cc`, which outlives a statement of inline assembly.
     carry: bool,
+    /// How often it has arrived at its cluster's barrier, and how often it has waited there.
+    cluster_steps: [u64; 2],
 }
 
 enum State<'p> {
@@ -63,23 +64,26 @@ impl<'p> Member<'p> {
 }
 
 impl<'p> Block<'p> {
-    pub fn start(launch: &mut Launch<'p, '_>, index: u64) -> Result<Block<'p>, Failure> {
+    pub fn start(
+        launch: &mut Launch<'p, '_>,
+        shared: &mut Arena,
+        index: u64,
+        rank: usize,
+    ) -> Result<Block<'p>, Failure> {
         let count = volume(launch.grid.threads) as usize;
         let mut stacks = vec![Arena::new(MemoryKind::Stack); count];
-        let mut shared = launch.shared.clone();
         let mut members = Vec::new();
         for stack in &mut stacks {
-            let memory = &mut launch.spaces.view(&mut shared, stack);
-            let thread = Thread::new(launch.program, memory, launch.kernel, &launch.arguments)?;
-            members.push(Member { thread, state: State::Ready, carry: false });
+            let memory = &mut launch.spaces.view(shared, stack);
+            let thread = Thread::new(&launch.programs[rank], memory, launch.kernel, &launch.arguments)?;
+            members.push(Member { thread, state: State::Ready, carry: false, cluster_steps: [0; 2] });
         }
-        let warp_size = launch.program.module.context.target().warp_size as usize;
+        let warp_size = launch.programs[0].module.context.target().warp_size as usize;
         Ok(Block {
             first: Position::new(launch.grid, index, 0),
             warp_size,
             members,
             stacks,
-            shared,
             barriers: Default::default(),
             impatience: vec![0; count.div_ceil(warp_size)],
             order: (0..count).collect(),
@@ -95,7 +99,7 @@ impl<'p> Block<'p> {
     }
 
     /// Gives each thread a turn, and then lets go those whose wait is over. Says whether any has polled.
-    pub fn round(&mut self, launch: &mut Launch<'p, '_>) -> Result<bool, Failure> {
+    pub fn round(&mut self, launch: &mut Launch<'p, '_>, shared: &mut Arena) -> Result<bool, Failure> {
         if launch.grid.reorders {
             launch.referee.choices.arrange(&mut self.order);
         }
@@ -103,7 +107,8 @@ impl<'p> Block<'p> {
         for turn in 0..self.order.len() {
             let index = self.order[turn];
             if self.members[index].is_ready() {
-                let outcome = self.take_turn(launch, index).map_err(|failure| self.trace(launch, index, failure));
+                let outcome =
+                    self.take_turn(launch, shared, index).map_err(|failure| self.trace(launch, index, failure));
                 launch.misuser = launch.misuser.or(launch.referee.misuse.map(|_| self.first.ahead(index)));
                 polling_warps |= u32::from(outcome?) << (index / self.warp_size);
             }
@@ -113,23 +118,41 @@ impl<'p> Block<'p> {
         }
         for warp in 0..self.impatience.len() {
             self.end_meetings(self.warp(warp))?;
-            self.run_gathered(launch, warp, polling_warps >> warp & 1 == 1)?;
+            self.run_gathered(launch, shared, warp, polling_warps >> warp & 1 == 1)?;
             self.arrive(self.warp(warp))?;
             self.open_barriers()?;
-        }
-        if !self.has_ended() && !self.members.iter().any(Member::is_ready) {
-            return Err(self.whereabouts(launch, "deadlock", " for threads that never come").into());
         }
         Ok(polling_warps != 0)
     }
 
+    pub fn can_go_on(&self) -> bool {
+        self.members.iter().any(Member::is_ready)
+    }
+
+    /// How often all its threads that have not ended have arrived at the cluster's barrier.
+    pub fn cluster_arrivals(&self) -> u64 {
+        let live = self.members.iter().filter(|member| !member.has_ended());
+        live.map(|member| member.cluster_steps[0]).min().unwrap_or(u64::MAX)
+    }
+
+    /// Lets go the threads that wait for one of the first `phases` of that barrier.
+    pub fn open_cluster_barrier(&mut self, phases: u64) -> Result<(), Failure> {
+        for member in &mut self.members {
+            if matches!(member.state, State::Waiting(Wait::Cluster, _)) && member.cluster_steps[1] < phases {
+                member.cluster_steps[1] += 1;
+                member.resume(&Datum::void())?;
+            }
+        }
+        Ok(())
+    }
+
     /// Says whether the thread has polled.
-    fn take_turn(&mut self, launch: &mut Launch<'p, '_>, index: usize) -> Result<bool, Failure> {
+    fn take_turn(&mut self, launch: &mut Launch<'p, '_>, shared: &mut Arena, index: usize) -> Result<bool, Failure> {
         let place = self.first.ahead(index);
-        let context = &launch.program.module.context;
+        let context = &launch.programs[0].module.context;
         let member = &mut self.members[index];
         let referee = &mut launch.referee;
-        let memory = &mut launch.spaces.view(&mut self.shared, &mut self.stacks[index]);
+        let memory = &mut launch.spaces.view(shared, &mut self.stacks[index]);
         let end = referee.branches + TURN;
         referee.choices.thread = place.number();
         loop {
@@ -154,10 +177,14 @@ impl<'p> Block<'p> {
                 // An atomic operation or a spin takes its turn alone, and asks again if it cannot go on.
                 Reply::Wait(Wait::Code(code)) if code.polls_alone() => {
                     member.state = State::Waiting(Wait::Code(code.clone()), call);
-                    if !self.run_code(launch, &*code, &[index])? {
+                    if !self.run_code(launch, shared, &*code, &[index])? {
                         self.members[index].state = State::Ready;
                     }
                     return Ok(true);
+                }
+                Reply::Wait(Wait::ClusterArrival) => {
+                    member.cluster_steps[0] += 1;
+                    member.thread.resume(&Datum::void())?;
                 }
                 Reply::Wait(wait) => {
                     member.state = State::Waiting(wait, call);
@@ -191,7 +218,13 @@ impl<'p> Block<'p> {
 
     /// Runs the lanes that are at the same call together. Those that are earliest in the program go first, and only when
     /// no other lane can come along, so that lanes which parted meet again as they do on a GPU.
-    fn run_gathered(&mut self, launch: &mut Launch<'p, '_>, number: usize, has_polled: bool) -> Result<(), Failure> {
+    fn run_gathered(
+        &mut self,
+        launch: &mut Launch<'p, '_>,
+        shared: &mut Arena,
+        number: usize,
+        has_polled: bool,
+    ) -> Result<(), Failure> {
         let gathers =
             |&index: &usize| matches!(self.members[index].state, State::Waiting(Wait::ActiveMask | Wait::Code(_), _));
         let mut waiting: Vec<usize> = self.warp(number).filter(gathers).collect();
@@ -212,7 +245,7 @@ impl<'p> Block<'p> {
         for group in waiting.chunk_by(together).collect::<Vec<_>>() {
             let has_run = match &self.members[group[0]].state {
                 State::Waiting(Wait::Code(code), _) => {
-                    let outcome = self.run_code(launch, &*code.clone(), group);
+                    let outcome = self.run_code(launch, shared, &*code.clone(), group);
                     outcome.map_err(|failure| self.trace(launch, group[0], failure))?
                 }
                 State::Waiting(_, call) => {
@@ -234,12 +267,13 @@ impl<'p> Block<'p> {
     fn run_code(
         &mut self,
         launch: &mut Launch<'p, '_>,
+        shared: &mut Arena,
         code: &dyn MachineCode,
         group: &[usize],
     ) -> Result<bool, Failure> {
         let warp = self.warp(group[0] / self.warp_size);
         let at = self.members[group[0]].thread.next_loc();
-        let context = &launch.program.module.context;
+        let context = &launch.programs[0].module.context;
         let lanes = warp.clone().map(|index| match &self.members[index] {
             Member { state: State::Waiting(_, call), carry, .. } if group.contains(&index) => Lane::Here(call, *carry),
             member if member.has_ended() => Lane::Ended,
@@ -247,7 +281,7 @@ impl<'p> Block<'p> {
         });
         let around = Surroundings {
             spaces: &mut launch.spaces,
-            shared: &mut self.shared,
+            shared,
             stacks: &mut self.stacks[warp.clone()],
             referee: &mut launch.referee,
             place: self.first.ahead(warp.start),
@@ -309,7 +343,7 @@ impl<'p> Block<'p> {
     /// Adds the line of the source at which a thread failed, and the calls that led there.
     #[cold]
     fn trace(&self, launch: &Launch<'p, '_>, index: usize, failure: Failure) -> Failure {
-        let context = &launch.program.module.context;
+        let context = &launch.programs[0].module.context;
         let thread = &self.members[index].thread;
         let mut diagnostic = failure.diagnostic;
         if let Some(line) = source_line(context, thread.next_loc()).strip_prefix(", ") {
@@ -324,7 +358,7 @@ impl<'p> Block<'p> {
 
     /// Says where the threads are, when they are not going to end.
     pub fn whereabouts(&self, launch: &Launch<'p, '_>, heading: &str, how_long: &str) -> Diagnostic {
-        let context = &launch.program.module.context;
+        let context = &launch.programs[0].module.context;
         let mut live: Vec<_> = self.members.iter().enumerate().filter(|(_, member)| !member.has_ended()).collect();
         live.sort_by_key(|(_, member)| (!member.is_ready(), member.thread.next_loc()));
         live.dedup_by_key(|(_, member)| member.thread.next_loc());
@@ -343,7 +377,7 @@ impl<'p> Block<'p> {
 impl Hash for Block<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         for (member, stack) in self.members.iter().zip(&self.stacks) {
-            (&member.thread, std::mem::discriminant(&member.state), stack.contents()).hash(state);
+            (&member.thread, std::mem::discriminant(&member.state), member.cluster_steps, stack.contents()).hash(state);
         }
         (self.barriers, &self.impatience).hash(state);
     }

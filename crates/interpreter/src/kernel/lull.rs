@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
-use super::block::Block;
+use super::cluster::Cluster;
 
 /// Taking the threads' state costs about as much as this many rounds, or this many branches.
 const ROUNDS_BETWEEN: u64 = 256;
@@ -23,14 +23,14 @@ pub struct Lull {
 
 impl Lull {
     /// Counts a round, and says whether the threads are back in a state that they were in before.
-    pub fn repeats(&mut self, blocks: &[Block<'_>], branches: u64) -> bool {
+    pub fn repeats(&mut self, clusters: &[Cluster<'_>], branches: u64) -> bool {
         self.rounds += 1;
         let (round, then) = *self.taken.get_or_insert((self.rounds, branches));
         if self.rounds - round < ROUNDS_BETWEEN && branches - then < BRANCHES_BETWEEN {
             return false;
         }
         let mut hasher = FxHasher::default();
-        blocks.hash(&mut hasher);
+        clusters.hash(&mut hasher);
         let state = Some(hasher.finish());
         let before = self.remembered;
         (self.taken, self.takes) = (Some((self.rounds, branches)), self.takes + 1);

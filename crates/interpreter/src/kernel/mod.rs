@@ -1,7 +1,8 @@
-//! Whole kernels. Blocks run one after another, unless they wait for each other, and a block's threads take turns.
+//! Whole kernels. Clusters run one after another, unless they wait for each other, and a block's threads take turns.
 
 mod barrier;
 mod block;
+mod cluster;
 mod lull;
 mod position;
 mod vendor;
@@ -10,13 +11,13 @@ mod view;
 use std::time::{Duration, Instant};
 
 pub(crate) use barrier::{Arrival, BARRIERS, BarrierKind};
-use block::Block;
+use cluster::Cluster;
 use lull::Lull;
 pub(crate) use position::Position;
 pub(crate) use vendor::{Caller, Lane, MachineCode, Outcome, Party, Reply, Surroundings, Vendor, Wait, WarpAction};
 use view::Spaces;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_device::volume;
+use warpsmith_device::{Tiling, volume};
 use warpsmith_ir::{Loc, MemoryKind, Module, Param, SymbolId};
 
 use crate::datum::decode;
@@ -24,6 +25,7 @@ use crate::referee::Referee;
 use crate::{Arena, Datum, Freedom, Memory, Program};
 
 const MAX_THREADS: u64 = 1024;
+const MAX_BLOCKS_PER_CLUSTER: u64 = 16;
 /// How many threads may be in flight, when blocks wait for later ones.
 const MAX_RESIDENT_THREADS: u64 = 1 << 16;
 /// A larger grid runs in its own order in every variation.
@@ -37,6 +39,8 @@ pub struct Grid {
     pub blocks: [u32; 3],
     /// Of each block.
     pub threads: [u32; 3],
+    /// In blocks. With none, each block is a cluster, unless the kernel has a size of its own.
+    pub cluster: Option<[u32; 3]>,
     pub dynamic_shared: u64,
     /// How it uses the freedom that the IR leaves. Variation 0 uses none.
     pub variation: u32,
@@ -54,6 +58,7 @@ impl Default for Grid {
         Grid {
             blocks: [1; 3],
             threads: [1; 3],
+            cluster: None,
             dynamic_shared: 0,
             variation: 0,
             reorders: false,
@@ -106,11 +111,12 @@ impl From<Diagnostic> for Failure {
 /// What all blocks have in common.
 struct Launch<'p, 'g> {
     grid: &'p Grid,
-    program: &'p Program<'p>,
+    /// For each rank in a cluster.
+    programs: &'p [Program<'p>],
     kernel: SymbolId,
     arguments: Vec<Datum>,
     spaces: Spaces<'g>,
-    /// As each block finds it.
+    /// As each cluster finds it.
     shared: Arena,
     referee: Referee,
     vendor: &'g mut dyn Vendor,
@@ -148,16 +154,28 @@ impl Grid {
         let arguments = params.iter().zip(arguments).map(|(param, bytes)| argument(module, &mut memory, param, bytes));
         let arguments = arguments.collect::<Result<_>>().map_err(Failure::unsupported)?;
 
+        let own_cluster = info.bounds.cluster.filter(|size| size[0] != 0);
+        let scale = own_cluster.filter(|_| info.bounds.blocks_are_clusters).unwrap_or([1; 3]);
+        let blocks = [0, 1, 2].map(|axis| self.blocks[axis].saturating_mul(scale[axis]));
+        let grid = &Grid { blocks, cluster: self.cluster.or(own_cluster), ..*self };
+        let ranks = grid.cluster.map_or(1, volume);
+        if !(1..=MAX_BLOCKS_PER_CLUSTER).contains(&ranks) {
+            return Err(unsupported(format!("a cluster must have from 1 to {MAX_BLOCKS_PER_CLUSTER} blocks")));
+        }
+        let shared = shared.for_cluster(ranks as usize);
+        let shared = shared.ok_or_else(|| unsupported("there are too many shared variables for a cluster".into()))?;
+        let others: Vec<_> = (1..ranks as usize).map(|rank| program.for_rank(rank)).collect();
+        let programs = &[program].into_iter().chain(others).collect::<Vec<_>>();
+
         let referee = Referee::new(self.variation, self.watched);
-        let mut launch =
-            Launch { grid: self, program: &program, kernel, arguments, spaces, shared, referee, vendor, misuser: None };
+        let mut launch = Launch { grid, programs, kernel, arguments, spaces, shared, referee, vendor, misuser: None };
         let outcome = launch.run();
         let misuse = launch.referee.misuse.zip(launch.misuser);
         let misuse = misuse.map(|(misuse, place)| place.blame(misuse.diagnostic(&module.context)));
         match (outcome, misuse) {
             (Ok(()), misuse) => {
                 let Referee { choices, branches, last_store, .. } = launch.referee;
-                let last_store = last_store.map(|(thread, loc)| (Position::numbered(self, thread).to_string(), loc));
+                let last_store = last_store.map(|(thread, loc)| (Position::numbered(grid, thread).to_string(), loc));
                 Ok(Trace { freedom: choices.met, branches, misuse, last_store })
             }
             (Err(Failure { kind: FailureKind::Fault, diagnostic }), Some(misuse)) => {
@@ -186,36 +204,39 @@ impl<'p> Launch<'p, '_> {
     fn run(&mut self) -> Result<(), Failure> {
         let grid = self.grid;
         let started = Instant::now();
-        let count = volume(grid.blocks);
+        let tiling = Tiling { blocks: grid.blocks, cluster: grid.cluster.unwrap_or([1; 3]) };
+        let count = volume(tiling.clusters());
         let mut order: Vec<u64> =
             if grid.reorders && count <= MAX_SHUFFLED_BLOCKS { (0..count).collect() } else { Vec::new() };
         self.referee.choices.arrange(&mut order);
         let mut unstarted = (0..count).map(|turn| order.get(turn as usize).copied().unwrap_or(turn)).peekable();
-        let (mut resident, mut lull): (Vec<Block<'p>>, _) = Default::default();
+        let (mut resident, mut lull): (Vec<Cluster<'p>>, _) = Default::default();
         while !resident.is_empty() || unstarted.peek().is_some() {
             let changes = self.spaces.changes;
             let mut has_polled = false;
-            for block in &mut resident {
-                has_polled |= block.round(self)?;
+            for cluster in &mut resident {
+                has_polled |= cluster.round(self)?;
             }
             let had = resident.len();
-            resident.retain(|block| !block.has_ended());
+            resident.retain(|cluster| !cluster.has_ended());
             if self.spaces.changes != changes || resident.len() < had {
                 lull = Lull::default();
             }
-            let has_room = (resident.len() as u64) * volume(grid.threads) < MAX_RESIDENT_THREADS;
+            let has_room =
+                (resident.len() as u64) * volume(tiling.cluster) * volume(grid.threads) < MAX_RESIDENT_THREADS;
             let is_waiting = has_polled && lull.rounds >= ROUNDS_OF_PATIENCE;
             if let Some(index) = unstarted.next_if(|_| resident.is_empty() || is_waiting && has_room) {
-                resident.push(Block::start(self, index)?);
+                resident.push(Cluster::start(self, tiling, index)?);
                 lull = Lull::default();
             } else if !resident.is_empty() && lull.repeats(&resident, self.referee.branches) {
                 return Err(resident[0].whereabouts(self, "deadlock", " for ever").into());
             }
             let is_overdue = grid.timeout.is_some_and(|timeout| started.elapsed() > timeout);
-            if let Some(block) = resident.first().filter(|_| is_overdue || self.referee.branches > grid.max_branches) {
+            if let Some(cluster) = resident.first().filter(|_| is_overdue || self.referee.branches > grid.max_branches)
+            {
                 return Err(Failure {
                     kind: FailureKind::Unfinished,
-                    diagnostic: block.whereabouts(self, "timeout", " when its time is up"),
+                    diagnostic: cluster.whereabouts(self, "timeout", " when its time is up"),
                 });
             }
         }

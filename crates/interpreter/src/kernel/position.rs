@@ -3,7 +3,7 @@
 use std::fmt;
 
 use warpsmith_base::Diagnostic;
-use warpsmith_device::{coordinates, thread_name};
+use warpsmith_device::{Tiling, coordinates, thread_name};
 
 use super::{Grid, MAX_THREADS};
 
@@ -11,6 +11,7 @@ use super::{Grid, MAX_THREADS};
 pub struct Position {
     /// Of the grid, and of a block.
     pub extents: [[u32; 3]; 2],
+    pub cluster: Option<[u32; 3]>,
     pub dynamic_shared: u64,
     pub block: u64,
     pub thread: usize,
@@ -18,7 +19,17 @@ pub struct Position {
 
 impl Position {
     pub fn new(grid: &Grid, block: u64, thread: usize) -> Position {
-        Position { extents: [grid.blocks, grid.threads], dynamic_shared: grid.dynamic_shared, block, thread }
+        let Grid { blocks, threads, cluster, dynamic_shared, .. } = *grid;
+        Position { extents: [blocks, threads], cluster, dynamic_shared, block, thread }
+    }
+
+    pub fn tiling(self) -> Tiling {
+        Tiling { blocks: self.extents[0], cluster: self.cluster.unwrap_or([1; 3]) }
+    }
+
+    /// Of its block in its cluster.
+    pub fn rank(self) -> usize {
+        self.tiling().cluster_of(self.block).1
     }
 
     /// That of a later thread of the same block.

@@ -40,6 +40,10 @@ pub enum Wait {
     /// For the rest of its warp, and then, once that is counted, for the other warps.
     Barrier(Arrival),
     Counted(Arrival),
+    /// Until its arrival at the cluster's barrier has been counted.
+    ClusterArrival,
+    /// For all the threads of the cluster to have arrived there.
+    Cluster,
     /// For whichever lanes come to the same call.
     ActiveMask,
     /// The same, and then they run this together.

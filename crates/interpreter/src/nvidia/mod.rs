@@ -2,6 +2,7 @@
 
 mod barrier;
 mod borrowed;
+mod cluster;
 mod fragment;
 mod nature;
 mod registers;
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Context, Function, IntrinsicId, Module, PrimaryMap, Type, Value};
 
+use self::cluster::ClusterCall;
 use self::fragment::Borrowed;
 use self::registers::register;
 use self::scalar::Scalar;
@@ -32,6 +34,7 @@ enum Meaning {
     Scalar(Scalar),
     Warp(Action),
     Barrier(BarrierKind, bool),
+    Cluster(ClusterCall),
     ActiveMask,
     /// Threads take turns, so memory is always in order, and a fence has nothing to do.
     Nothing,
@@ -51,6 +54,7 @@ impl Meaning {
             ["membar" | "fence" | "nanosleep" | "prefetch" | "prefetchu", ..] => Meaning::Nothing,
             ["exit"] => Meaning::Exit,
             _ if let Some((kind, is_counted)) = barrier::kind_named(&parts) => Meaning::Barrier(kind, is_counted),
+            _ if let Some(call) = ClusterCall::named(&parts) => Meaning::Cluster(call),
             _ if let Some(action) = Action::named(&parts) => Meaning::Warp(action),
             _ => Scalar::named(&parts).map_or(Meaning::Borrowed, Meaning::Scalar),
         }
@@ -86,7 +90,7 @@ impl Vendor for Nvidia {
             Callee::Intrinsic(id) => self.intrinsics[id],
             Callee::Asm(_) => match barrier::inline_arrival(call, caller.referee) {
                 Some(arrival) => return Ok(Reply::Wait(Wait::Barrier(arrival?))),
-                None => Meaning::Borrowed,
+                None => ClusterCall::inline(call.name).map_or(Meaning::Borrowed, Meaning::Cluster),
             },
         };
         let referee = &mut *caller.referee;
@@ -117,6 +121,7 @@ impl Vendor for Nvidia {
                 let operands: Vec<_> = call.arguments.iter().map(|argument| argument.words[0]).collect();
                 Reply::Wait(Wait::Barrier(barrier::arrival(kind, is_counted, &operands, referee)?))
             }
+            Meaning::Cluster(meaning) => meaning.reply(call, caller.place),
             Meaning::ActiveMask => Reply::Wait(Wait::ActiveMask),
             Meaning::Nothing => Reply::Result(Datum::void()),
             Meaning::Exit => Reply::Exit,

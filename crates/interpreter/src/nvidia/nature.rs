@@ -28,6 +28,9 @@ impl Nature {
             let why = "it holds a barrier among other instructions, or uses the constant or the parameter space";
             return Err(Diagnostic::new(why));
         }
+        if starts(&["wgmma", "tcgen05"]) {
+            return Err(Diagnostic::new("it is the work of a whole warpgroup, or uses tensor memory"));
+        }
         let is_collective = has(&["sync"]) || starts(&["shfl", "vote", "activemask"]);
         let is_one_statement = text.matches(';').count() <= 1;
         Ok(Nature {

@@ -108,7 +108,7 @@ impl Scalar {
             ["d2i", half @ ("lo" | "hi")] => Kind::Half { upper: half == "hi" },
             ["lohi", "i2d"] => Kind::Join,
             ["isspacep", "global"] => Kind::IsIn(MemoryKind::Global),
-            ["isspacep", "shared"] => Kind::IsIn(MemoryKind::Shared),
+            ["isspacep", "shared", "cluster"] => Kind::IsIn(MemoryKind::Shared),
             ["isspacep", "local"] => Kind::IsIn(MemoryKind::Stack),
             ["isspacep", "const"] => Kind::IsIn(MemoryKind::Constant),
             _ => return None,

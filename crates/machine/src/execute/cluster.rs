@@ -44,7 +44,7 @@ pub fn cancel(request: &CancelCluster, warp: &mut Warp, context: &mut Context<'_
         let cluster = launch.unclaimed.fetch_add(1, Relaxed);
         let mut answer = 0;
         if cluster < launch.clusters() {
-            let place = coordinates(launch.request.block_of(cluster, 0), launch.request.grid);
+            let place = coordinates(launch.request.tiling().block_of(cluster, 0), launch.request.grid);
             answer = place.into_iter().rfold(1, |answer, word| answer << 32 | u128::from(word));
             context.had_effect = true;
         }

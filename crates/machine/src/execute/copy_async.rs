@@ -86,7 +86,7 @@ fn test(
     let mut complete = 0;
     for lane in lanes_of(mask) {
         let at = warp.pointer(operation.address, lane);
-        if at.window == Window::Shared && rank_of(at.address) != context.rank {
+        if at.window == Window::Shared && rank_of(at.address) != context.rank && context.launch.outside.is_none() {
             return fault(ErrorKind::Bounds, lane, "waits for an mbarrier that is not in its own block");
         }
         let awaited = warp.get(operation.operand, lane);
@@ -103,7 +103,7 @@ fn test(
 
 /// Says what a warp waits for, if its last test of an mbarrier was in vain.
 pub fn describe_wait(warp: &Warp, context: &Context<'_>) -> Option<String> {
-    let (address, phase) = warp.awaited?;
+    let (address, phase) = warp.awaited.filter(|_| context.launch.outside.is_none())?;
     let word = (in_block(address, 0) - SHARED_START) as usize / 4;
     let [low, high] = [word, word + 1].map(|word| u64::from(context.shared[word / LANES].0[word % LANES]));
     let state = MbarrierState::from_bits(high << 32 | low);

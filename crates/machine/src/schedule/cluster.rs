@@ -50,7 +50,7 @@ impl<'a> Cluster<'a> {
         self.patience = 2;
         let request = self.launch.request;
         (0..self.blocks.len())
-            .try_for_each(|rank| self.with_block(rank, |block| block.start(request.block_of(index, rank))))?;
+            .try_for_each(|rank| self.with_block(rank, |block| block.start(request.tiling().block_of(index, rank))))?;
         if self.blocks.len() > 1 {
             let memories =
                 self.blocks.iter_mut().map(|block| Some(Neighbour(block.context.shared.as_mut_ptr().cast())));

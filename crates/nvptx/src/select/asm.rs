@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_intrinsics::{self as intrinsics, Constraint, Piece, next_piece};
-use warpsmith_ir::{AsmId, IntrinsicId, Op, Type, Value, signed};
+use warpsmith_ir::{AsmId, IntrinsicId, MemoryKind, Op, Type, Value, signed};
 
 use super::Selector;
 use super::address::{Address, Base};
@@ -39,11 +39,22 @@ impl<'a> Selector<'a> {
         let mut results = self.results(value).into_iter();
         let results: SmallVec<[Operands; 2]> =
             leaves.iter().map(|&leaf| results.by_ref().take(self.layout(leaf).len()).collect()).collect();
+        let wide_result = self.is_short_pointer(function.ty(value)).then(|| self.fresh(Class::B64));
         let filled = self.fill(&selection.template, |this, number, modifier| match results.get(number) {
-            Some(result) => Some(Filling::Registers(result.clone())),
+            Some(result) => {
+                Some(Filling::Registers(wide_result.map_or(result.clone(), |wide| Operands::from_slice(&[wide]))))
+            }
             None => args.get(number - results.len()).map(|&arg| this.intrinsic_argument(arg, modifier)),
         });
         self.or_fault(filled);
+        if let Some(wide) = wide_result {
+            self.emit("cvt.u32.u64", (results[0][0], wide));
+        }
+    }
+
+    /// Where the table uses a pointer to shared memory as a value, it takes that to have 64 bits.
+    fn is_short_pointer(&self, ty: Type) -> bool {
+        ty.is_pointer() && ty.bits() == 32 && self.context.types.memory_kind(ty) == MemoryKind::Shared
     }
 
     fn intrinsic_argument(&mut self, arg: Value, modifier: &str) -> Filling<'a> {
@@ -52,6 +63,11 @@ impl<'a> Selector<'a> {
             ("a", _) => Filling::Address(self.plain_address(arg)),
             ("i", Some(bits)) if ty.is_int() && ty.is_small_scalar() => {
                 Filling::Number(if ty.bits() < 16 { bits as i64 } else { signed(bits, ty.bits()) })
+            }
+            _ if self.is_short_pointer(ty) => {
+                let short = self.operand(arg);
+                let wide = self.extended(short, 32, Class::B64, false);
+                Filling::Registers(Operands::from_slice(&[self.in_register(wide)]))
             }
             _ if ty == Type::I8 => {
                 let byte = self.operand(arg);

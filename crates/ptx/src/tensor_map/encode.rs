@@ -2,6 +2,9 @@
 
 use super::{BYTES, Field, MAX_RANK, TensorMap};
 
+/// The types whose number in `cuda.h` is not the one in PTX.
+const RENUMBERED: [[u32; 2]; 3] = [[8, 9], [9, 10], [10, 8]];
+
 /// The modes have the numbers of `cuda.h`, and the axes start with the innermost.
 pub struct Description<'a> {
     pub element: u32,
@@ -43,14 +46,8 @@ impl Description<'_> {
         }
         let mut map = TensorMap([0; BYTES]);
         map.set(Field::Rank, self.sizes.len() as u64 - 1);
-        // Three types have other numbers in PTX.
-        let element = match self.element {
-            8 => 9,
-            9 => 10,
-            10 => 8,
-            same => same,
-        };
-        map.set(Field::Element, element.into());
+        let renumbered = RENUMBERED.iter().find(|[in_header, _]| *in_header == self.element);
+        map.set(Field::Element, renumbered.map_or(self.element, |[_, in_ptx]| *in_ptx).into());
         map.set(Field::Interleave, self.interleave.into());
         map.set(Field::Swizzle, self.swizzle.min(3).into());
         map.set(Field::Atomicity, self.swizzle.saturating_sub(3).into());
@@ -73,6 +70,14 @@ impl Description<'_> {
 }
 
 impl TensorMap {
+    /// The numbers that `cuda.h` has for its type and its swizzle.
+    pub fn element_and_swizzle(&self) -> [u32; 2] {
+        let element = self.get(Field::Element) as u32;
+        let renumbered = RENUMBERED.iter().find(|[_, in_ptx]| *in_ptx == element);
+        let swizzle = self.get(Field::Swizzle) + self.get(Field::Atomicity);
+        [renumbered.map_or(element, |[in_header, _]| *in_header), swizzle as u32]
+    }
+
     /// The same, for a tensor at another address.
     pub fn at(mut self, address: u64) -> Result<TensorMap, &'static str> {
         self.set(Field::Address, address);

@@ -16,10 +16,11 @@ pub const NOT_READY: Status = 600;
 pub struct Handle(usize);
 
 macro_rules! functions {
-    ($($name:ident($($parameter:ty),*);)*) => {
+    ($($name:ident($($parameter:ty),*);)* @later $($later:ident($($later_parameter:ty),*);)*) => {
         #[allow(non_snake_case)]
         pub struct Driver {
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
+            $(pub $later: Option<unsafe extern "C" fn($($later_parameter),*) -> Status>,)*
         }
 
         impl Driver {
@@ -27,7 +28,12 @@ macro_rules! functions {
             /// The library implements NVIDIA's driver API.
             unsafe fn find(library: &Library) -> Result<Driver, libloading::Error> {
                 // SAFETY: these are the signatures that the API documents.
-                unsafe { Ok(Driver { $($name: *library.get(stringify!($name))?,)* }) }
+                unsafe {
+                    Ok(Driver {
+                        $($name: *library.get(stringify!($name))?,)*
+                        $($later: library.get(stringify!($later)).ok().map(|found| *found),)*
+                    })
+                }
             }
         }
     };
@@ -61,7 +67,27 @@ functions! {
     cuMemcpyDtoH_v2(*mut u8, u64, usize);
     cuMemcpyDtoD_v2(u64, u64, usize);
     cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const u8, *const c_void);
+
+    // A driver from before CUDA 12 may lack these.
+    @later
+    cuLaunchKernelEx(&Configuration, Handle, *const *const u8, *const c_void);
+    cuTensorMapEncodeTiled(&mut EncodedMap, u32, u32, u64, &[u64; 5], &[u64; 5], &[u32; 5], &[u32; 5], u32, u32, u32, u32);
 }
+
+/// `CUlaunchConfig`, with one attribute.
+#[repr(C)]
+pub struct Configuration<'a> {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+    pub stream: Handle,
+    /// Its number, a word of padding, and its value.
+    pub attribute: &'a [u32; 18],
+    pub attribute_count: u32,
+}
+
+#[repr(C, align(128))]
+pub struct EncodedMap(pub [u8; 128]);
 
 impl Driver {
     pub fn open() -> Result<Driver> {

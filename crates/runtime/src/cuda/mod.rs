@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod driver;
+mod hopper;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
@@ -198,7 +199,15 @@ impl Device for Cuda {
             let doing = format!("give `{kernel}` {shared} bytes of dynamic shared memory");
             call!(driver, &doing, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE, shared as i32))?;
         }
-        let arguments: Vec<*const u8> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
+        let mut arguments: Vec<*const u8> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
+        let maps = launch.tensor_maps.iter().map(|at| hopper::encode_again(driver, &launch.arguments[*at]));
+        let maps = maps.collect::<Result<Vec<_>>>()?;
+        launch.tensor_maps.iter().zip(&maps).for_each(|(at, map)| arguments[*at] = map.0.as_ptr());
+        if launch.cluster.is_some() {
+            // SAFETY: the launch has been checked.
+            unsafe { hopper::launch_in_clusters(driver, function, launch, &arguments, &doing) }?;
+            return self.wait(launch);
+        }
         let stream = Handle::default();
         let extra = std::ptr::null();
         call!(

@@ -8,6 +8,7 @@ use warpsmith::{Agreement, Difference, Error, Result, Tolerance, Verdict};
 use warpsmith_base::demangle;
 
 use super::error::refusal;
+use super::run::argument::makes;
 use super::run::driver_output::observed;
 use super::run::invocation::{ARGUMENTS_HELP, DeviceKind, Invocation};
 use super::run::json::{Recorder, position};
@@ -71,7 +72,7 @@ impl Check {
 
     fn check(&self) -> Result<Outcome> {
         let invocation = &self.invocation;
-        if self.trials.get() > 1 && !invocation.arguments.iter().any(|word| word.starts_with("random:")) {
+        if self.trials.get() > 1 && !invocation.arguments.iter().any(|word| makes(word, "random")) {
             return Err(refusal("--trials needs a `random:` buffer, or every trial is the same"));
         }
         let device = invocation.open_device()?;
@@ -94,7 +95,7 @@ impl Check {
                 arguments.free_elements();
             }
             invocation.prepare_to_save(&buffers)?;
-            let verdict = check.launch(&entry.name, &invocation.launch(&entry, &arguments, &buffers))?;
+            let verdict = check.launch(&entry.name, &invocation.launch(&entry, &arguments, &buffers)?)?;
             if !matches!(&verdict, Verdict::Fails(finding) if !finding.has_results) {
                 invocation.save(&arguments, &buffers)?;
             }

@@ -11,6 +11,7 @@ use warpsmith_runtime::{self as runtime, Watch};
 use super::Device;
 use super::buffer::{Allocation, Buffer};
 use super::observer::{CancelToken, Observer};
+use super::tensor_map::TensorMap;
 use crate::error::{Error, Result};
 
 /// How to run a kernel: on how many threads, and with what arguments. [`Module::launch`](crate::Module::launch) takes it.
@@ -38,6 +39,20 @@ impl<'a> Launch<'a> {
     pub fn buffer<T: Pod>(mut self, buffer: &'a Buffer<T>) -> Launch<'a> {
         self.buffers.push((self.inner.arguments.len(), &buffer.allocation));
         self.value(buffer.address())
+    }
+
+    /// Passes a tensor map by value.
+    pub fn tensor_map(mut self, map: &TensorMap<'a>) -> Launch<'a> {
+        let position = self.inner.arguments.len();
+        self.buffers.push((position, map.buffer));
+        self.inner.tensor_maps.push(position);
+        self.bytes(&map.encode().expect("a map is checked when it is made").0)
+    }
+
+    /// Groups the blocks in clusters of this many, as x, y and z. By default the kernel's own size counts, if it has one.
+    pub fn cluster(mut self, blocks: [u32; 3]) -> Launch<'a> {
+        self.inner.cluster = Some(blocks);
+        self
     }
 
     /// Passes a number, or a struct by value. It has to have the parameter's size.

@@ -5,6 +5,7 @@ mod launch;
 mod module;
 mod observer;
 mod scalar;
+mod tensor_map;
 
 use std::fmt;
 use std::num::NonZero;
@@ -17,6 +18,7 @@ pub use module::Module;
 pub(crate) use observer::Relay;
 pub use observer::{CancelToken, Observer};
 pub use scalar::Scalar;
+pub use tensor_map::TensorMap;
 use warpsmith_ptx::Gpu;
 use warpsmith_runtime::{self as runtime, Watch};
 

@@ -19,6 +19,8 @@ use crate::warp::Warp;
 /// What a swizzle keeps together, and the most that moves at a time.
 const CHUNK: u64 = 16;
 const SHARED_ALIGNMENT: u64 = 128;
+/// No GPU has more shared memory.
+const MAX_BOX_BYTES: u64 = 256 << 10;
 /// Each 16 bits of the NaN that stands for an element outside its tensor.
 const OUTSIDE_NAN: [u8; 2] = 0x7ff7u16.to_le_bytes();
 
@@ -72,7 +74,7 @@ pub fn copy(copy: &TensorCopy, warp: &mut Warp, context: &mut Context<'_>, mask:
         let map = read_map(warp, context, at, Deed::ReadDescriptor)?;
         let mut start = Place::default();
         start.iter_mut().zip(&copy.coordinates).for_each(|(it, slot)| *it = (warp.get(*slot, lane) as i32).into());
-        if let Err(rule) = check(copy, &map, start, context.launch.dispatch.shared_bytes) {
+        if let Err(rule) = check(copy, &map, start) {
             return fault(ErrorKind::Trap, lane, format!("makes a tensor copy that does not suit its map: {rule}"));
         }
         let offsets: Vec<i64> = copy.offsets.iter().map(|slot| warp.get(*slot, lane) as i64).collect();
@@ -92,7 +94,7 @@ pub fn copy(copy: &TensorCopy, warp: &mut Warp, context: &mut Context<'_>, mask:
 }
 
 /// Says which rule a copy breaks. A GPU calls that an illegal instruction.
-fn check(copy: &TensorCopy, map: &TensorMap, start: Place, shared_bytes: u64) -> Result<(), &'static str> {
+fn check(copy: &TensorCopy, map: &TensorMap, start: Place) -> Result<(), &'static str> {
     let demand = |holds: bool, rule| if holds { Ok(()) } else { Err(rule) };
     map.check()?;
     let (mode, rank) = match copy.mode {
@@ -104,7 +106,7 @@ fn check(copy: &TensorCopy, map: &TensorMap, start: Place, shared_bytes: u64) ->
     demand(map.get(Field::Mode) == mode, "it was made for another mode")?;
     demand(map.rank() == rank, "it has another number of dimensions")?;
     demand(mode == 0 || map.get(Field::Interleave) == 0, "the CPU machine does not run im2col on interleaved tensors")?;
-    demand(mode != 0 || row_count(map) * map.row_bytes() <= shared_bytes, "its box is larger than shared memory")?;
+    demand(mode != 0 || row_count(map) * map.row_bytes() <= MAX_BOX_BYTES, "its box is larger than shared memory")?;
     demand(copy.mode != TensorMode::FourRows || row_count(map) == 1, "its box has to be one row high")?;
     let first_bit = start[0] * map.unit_bits() as i64;
     demand(first_bit % (8 * CHUNK as i64) == 0, "the box has to start at a multiple of 16 bytes along the first axis")?;

@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use warpsmith::ptx::Kernel;
-use warpsmith::{Buffer, Device, Launch, Result};
+use warpsmith::{Buffer, Device, Launch, Result, TensorMap};
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_base::{MAX_INPUT_BYTES, Scalar};
 
 use super::array::Array;
 use super::order::Order;
 use crate::cli::error::refusal;
+
+const TENSOR_MAP_BYTES: usize = 128;
 
 /// All the arguments of a launch, each with the word that it was made from.
 pub struct Arguments {
@@ -39,7 +41,11 @@ impl Arguments {
         let mut all = Vec::new();
         for (position, (word, parameter)) in words.iter().zip(&kernel.parameters).enumerate() {
             let argument = Argument::parse(word, position, seed)?;
-            let size = if let Argument::Value(bytes) = &argument { bytes.len() } else { 8 };
+            let size = match &argument {
+                Argument::Value(bytes) => bytes.len(),
+                Argument::Buffer(_, None) => 8,
+                Argument::Buffer(_, Some(_)) => TENSOR_MAP_BYTES,
+            };
             let wanted = parameter.size;
             if size as u64 != wanted {
                 let message =
@@ -55,7 +61,7 @@ impl Arguments {
     pub fn refill(&mut self, trial: u32) -> Result<u32> {
         let seed = self.seed.wrapping_add(trial);
         for (position, (word, argument)) in self.all.iter_mut().enumerate() {
-            if word.starts_with("random:") {
+            if makes(word, "random") {
                 *argument = Argument::parse(word, position, seed)?;
             }
         }
@@ -66,11 +72,11 @@ impl Arguments {
     pub fn upload(&self, device: &Device) -> Result<Vec<Uploaded>> {
         let mut buffers = Vec::new();
         for (position, (word, argument)) in self.all.iter().enumerate() {
-            let Argument::Buffer(array) = argument else { continue };
+            let Argument::Buffer(array, _) = argument else { continue };
             let len = array.data().len() / array.scalar.size();
             let on_device =
                 device.untyped(&format!("arg{position} ({word})"), array.scalar.to_string().parse()?, len)?;
-            if !word.starts_with("empty:") {
+            if !makes(word, "empty") {
                 on_device.write(array.data())?;
             }
             buffers.push(Uploaded { position, on_device });
@@ -80,58 +86,121 @@ impl Arguments {
 
     /// The array that a buffer was uploaded from.
     pub fn array(&self, buffer: &Uploaded) -> &Array {
-        let Argument::Buffer(array) = &self.all[buffer.position].1 else { unreachable!("only arrays are uploaded") };
+        let Argument::Buffer(array, _) = &self.all[buffer.position].1 else { unreachable!("only arrays are uploaded") };
         array
     }
 
     /// Frees the elements of every array, once they have been uploaded for the last time.
     pub fn free_elements(&mut self) {
         for (_, argument) in &mut self.all {
-            if let Argument::Buffer(array) = argument {
+            if let Argument::Buffer(array, _) = argument {
                 array.free_elements();
             }
         }
     }
 
     /// Gives a launch the values, and the buffers that `upload` made.
-    pub fn pass<'a>(&self, mut launch: Launch<'a>, buffers: &'a [Uploaded]) -> Launch<'a> {
+    pub fn pass<'a>(&self, mut launch: Launch<'a>, buffers: &'a [Uploaded]) -> Result<Launch<'a>> {
         let mut buffers = buffers.iter().map(|buffer| &buffer.on_device);
         for (_, argument) in &self.all {
             launch = match argument {
                 Argument::Value(bytes) => launch.bytes(bytes),
-                Argument::Buffer(_) => launch.buffer(buffers.next().expect("each array has been uploaded")),
+                Argument::Buffer(array, map) => {
+                    let buffer = buffers.next().expect("each array has been uploaded");
+                    match map {
+                        Some(map) => launch.tensor_map(&map.of(buffer, &array.shape)?),
+                        None => launch.buffer(buffer),
+                    }
+                }
             };
         }
-        launch
+        Ok(launch)
     }
 }
 
 enum Argument {
     Value(Vec<u8>),
-    Buffer(Array),
+    /// It is passed as a pointer, or as a tensor map.
+    Buffer(Array, Option<MapOptions>),
+}
+
+/// Such as `64x32,swizzle128,nan`.
+struct MapOptions {
+    box_shape: Vec<u32>,
+    swizzle: Option<u32>,
+    fills_with_nan: bool,
+    /// Whether the first axis, of both the array and the box, is the innermost.
+    is_column_major: bool,
+}
+
+impl MapOptions {
+    fn parse(text: &str) -> Option<MapOptions> {
+        let mut parts = text.split(',');
+        let box_shape = parts.next()?.split('x').map(|side| side.parse().ok()).collect::<Option<_>>()?;
+        let mut options = MapOptions { box_shape, swizzle: None, fills_with_nan: false, is_column_major: false };
+        for part in parts {
+            match part {
+                "nan" => options.fills_with_nan = true,
+                _ => options.swizzle = Some(part.strip_prefix("swizzle")?.parse().ok()?),
+            }
+        }
+        Some(options)
+    }
+
+    fn of<'a>(&self, buffer: &'a Buffer<u8>, shape: &[u64]) -> Result<TensorMap<'a>> {
+        let mut shape = shape.to_vec();
+        let mut box_shape = self.box_shape.clone();
+        if self.is_column_major {
+            shape.reverse();
+            box_shape.reverse();
+        }
+        let map = TensorMap::new(buffer, &shape, &box_shape)?;
+        let map = self.swizzle.into_iter().try_fold(map, TensorMap::swizzled)?;
+        if self.fills_with_nan { map.filled_with_nan() } else { Ok(map) }
+    }
+}
+
+/// Whether a word makes a new buffer of some kind, such as `random`, for a pointer or for a tensor map.
+pub fn makes(word: &str, kind: &str) -> bool {
+    let skipped = if word.starts_with("map:") { 2 } else { 0 };
+    word.split(':').nth(skipped) == Some(kind) && word.contains(':')
 }
 
 impl Argument {
     /// `position` seeds a random buffer too, so that two of them differ.
-    fn parse(word: &str, position: usize, seed: u32) -> Result<Argument> {
-        let seed = u64::from(seed) << 32 | position as u64;
+    fn parse(word: &str, position: usize, run_seed: u32) -> Result<Argument> {
+        let seed = u64::from(run_seed) << 32 | position as u64;
         let faulty = |why: String| refusal(format!("argument {position}, `{word}`: {why}"));
         let (kind, rest) = word.split_once(':').unwrap_or(("", word));
+        let pointer_to = |array| Argument::Buffer(array, None);
         match kind {
+            "map" => {
+                let expected = || faulty("expected a box and a buffer, as in map:64x32,swizzle128:data.npy".into());
+                let (options, buffer) =
+                    rest.split_once(':').filter(|(_, it)| !it.starts_with("map:")).ok_or_else(expected)?;
+                let options = MapOptions::parse(options).ok_or_else(expected)?;
+                match Argument::parse(buffer, position, run_seed)? {
+                    Argument::Buffer(array, _) => {
+                        let is_column_major = buffer.starts_with("column-major:");
+                        Ok(Argument::Buffer(array, Some(MapOptions { is_column_major, ..options })))
+                    }
+                    Argument::Value(_) => Err(expected()),
+                }
+            }
             _ if word == "null" => Ok(Argument::Value(vec![0; 8])),
             "bytes" => hex_bytes(rest).map(Argument::Value).map_err(faulty),
-            "zeros" | "empty" | "iota" | "random" => generated(kind, rest, seed).map(Argument::Buffer).map_err(faulty),
-            "row-major" => Array::read(Path::new(rest), Some(Order::RowMajor)).map(Argument::Buffer),
-            "column-major" => Array::read(Path::new(rest), Some(Order::ColumnMajor)).map(Argument::Buffer),
+            "zeros" | "empty" | "iota" | "random" => generated(kind, rest, seed).map(pointer_to).map_err(faulty),
+            "row-major" => Array::read(Path::new(rest), Some(Order::RowMajor)).map(pointer_to),
+            "column-major" => Array::read(Path::new(rest), Some(Order::ColumnMajor)).map(pointer_to),
             _ => match Scalar::from_name(kind) {
                 Some(scalar) => value(scalar, rest).map(Argument::Value).map_err(faulty),
-                None => Array::read(Path::new(word), None).map(Argument::Buffer).map_err(|error| {
-                    match word.ends_with(".npy") {
+                None => {
+                    Array::read(Path::new(word), None).map(pointer_to).map_err(|error| match word.ends_with(".npy") {
                         true => error,
                         false => error
                             .with_help("a scalar is written as i32:5 or f32:1.5, and a new buffer as zeros:f32:1024"),
-                    }
-                }),
+                    })
+                }
             },
         }
     }

@@ -25,7 +25,7 @@ pub struct Array {
     start: usize,
     /// How it is shown. What has no scalar type is shown as bytes.
     pub scalar: Scalar,
-    shape: Vec<u64>,
+    pub shape: Vec<u64>,
     /// The file's shape and the order of the data here, if the file has the other order.
     flipped: Option<(Vec<u64>, Order)>,
 }

@@ -22,6 +22,8 @@ Arguments, one for each of the kernel's parameters:
   empty:f32:1024              the same, but uninitialised as far as --sanitize knows
   iota:u32:64                 the same, holding 0, 1, 2, ...
   random:f32:1024             the same, seeded: floats from 0 to 1, integers of any value
+  map:64x32:data.npy          a tensor map of any of those buffers, with a box of 64 rows of 32
+  map:64x32,swizzle128,nan:…  the same, swizzled in shared memory, and with NaN outside the tensor
   bytes:0a0b0c0d              an aggregate, by value
   null                        a null pointer";
 
@@ -41,6 +43,9 @@ pub struct Invocation {
     /// How many threads in each block [default: what the kernel requires, else 1]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
     pub block: Option<[u32; 3]>,
+    /// How many blocks in each cluster [default: what the kernel requires, else 1]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
+    pub cluster: Option<[u32; 3]>,
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     pub shared: u32,
@@ -92,7 +97,7 @@ impl Invocation {
 
     /// Whether any option is given that a program, which makes its own launches, has no use for.
     pub fn describes_launch(&self) -> bool {
-        self.save.is_some() || self.block.is_some() || self.grid != [1; 3] || self.shared != 0
+        self.save.is_some() || self.block.or(self.cluster).is_some() || self.grid != [1; 3] || self.shared != 0
     }
 
     /// `find` looks among `count` kernels.
@@ -108,9 +113,10 @@ impl Invocation {
         Arguments::parse(&self.arguments, kernel, self.seed)
     }
 
-    pub fn launch<'a>(&self, kernel: &Kernel, arguments: &Arguments, buffers: &'a [Uploaded]) -> Launch<'a> {
+    pub fn launch<'a>(&self, kernel: &Kernel, arguments: &Arguments, buffers: &'a [Uploaded]) -> Result<Launch<'a>> {
         let block = self.block.or(kernel.required_block).unwrap_or([1; 3]);
         let launch = Launch::new(self.grid, block).shared_memory(self.shared).sanitize(self.sanitize);
+        let launch = self.cluster.into_iter().fold(launch, Launch::cluster);
         arguments.pass(self.timeout.into_iter().fold(launch, Launch::timeout), buffers)
     }
 

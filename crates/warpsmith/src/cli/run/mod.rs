@@ -94,7 +94,7 @@ impl Run {
         let arguments = invocation.parse_arguments(&kernel)?;
         let buffers = arguments.upload(&device)?;
         invocation.prepare_to_save(&buffers)?;
-        module.launch(&kernel.name, &invocation.launch(&kernel, &arguments, &buffers).observer(observer))?;
+        module.launch(&kernel.name, &invocation.launch(&kernel, &arguments, &buffers)?.observer(observer))?;
         if invocation.save.is_some() {
             return invocation.save(&arguments, &buffers);
         }
