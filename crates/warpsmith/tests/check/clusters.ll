@@ -4,14 +4,14 @@ target triple = "nvptx64-nvidia-cuda"
 
 @cell = internal addrspace(3) global i32 undef
 
-; check: --arch sm_90 --grid 6 --cluster 3 zeros:u32:6
+; check: --grid 6 --cluster 3 zeros:u32:6
 ; out: agrees exactly
-; check: --arch sm_90 --grid 4,2 --cluster 2,2 zeros:u32:8
+; check: --grid 4,2 --cluster 2,2 zeros:u32:8
 ; out: agrees exactly
-; check: --arch sm_90 --grid 6 --cluster 3 zeros:u32:6
+; check: --grid 6 --cluster 3 zeros:u32:6
 ; change: %cluster_nctarank => %nclusterid.x
 ; error: the compiler is at fault: `arg0[1]` is 0, but the IR gives 2
-define ptx_kernel void @ring(ptr addrspace(1) %out) {
+define ptx_kernel void @ring(ptr addrspace(1) %out) "target-cpu"="sm_90" {
   %x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
   %y = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
   %row = mul i32 %y, 4

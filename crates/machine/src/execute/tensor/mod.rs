@@ -19,6 +19,7 @@ use crate::warp::Warp;
 /// What a swizzle keeps together, and the most that moves at a time.
 const CHUNK: u64 = 16;
 const SHARED_ALIGNMENT: u64 = 128;
+const GRID_CONSTANT: &str = "a map that is a kernel's parameter has to be `const __grid_constant__`";
 /// No GPU has more shared memory.
 const MAX_BOX_BYTES: u64 = 256 << 10;
 /// Each 16 bits of the NaN that stands for an element outside its tensor.
@@ -70,7 +71,11 @@ pub fn change_map(change: &MapChange, warp: &mut Warp, context: &mut Context<'_>
 pub fn copy(copy: &TensorCopy, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
     for lane in lanes_of(mask) {
         let at = warp.pointer(copy.map, lane);
-        at.check_window(&[Window::Global], "a tensor copy, for its map,")?;
+        // The interpreter keeps every parameter on the stack.
+        if context.launch.outside.is_none() {
+            at.check_window(&[Window::Global], "the map of a tensor copy")
+                .map_err(|fault| Box::new(fault.help(GRID_CONSTANT)))?;
+        }
         let map = read_map(warp, context, at, Deed::ReadDescriptor)?;
         let mut start = Place::default();
         start.iter_mut().zip(&copy.coordinates).for_each(|(it, slot)| *it = (warp.get(*slot, lane) as i32).into());
