@@ -84,7 +84,7 @@ fn our_own_headers_agree_with_the_toolkit() {
 #[ignore = "needs clang and g++"]
 fn what_nvcc_takes_is_built() {
     let installation = installation();
-    installation.warpsmith("cc -w -run lenient.cu").assert().success().stdout("7 2 7 7\n");
+    installation.warpsmith("cc -w -DWidth=1 -DC=2 -run lenient.cu").assert().success().stdout("7 2 7 7\n");
     installation.without_toolkit("cc -w -run lenient.cu").assert().success().stdout("7 2 7 7\n");
     installation
         .shell("nvcc -w -cuda lenient.cu; g++ lenient.cu.cpp.ii -lcudart; ./a.out")

@@ -13,8 +13,8 @@ namespace std {}
   WARPSMITH_DEVICE float name##f(float x, float y) { return prefix##name##f(x, y); }                      \
   WARPSMITH_DEVICE float name(float x, float y) { return prefix##name##f(x, y); }                         \
   WARPSMITH_DEVICE double name(double x, double y) { return prefix##name(x, y); }                         \
-  template <class A, class B, class = decltype(double(A() * B()))>                                        \
-  WARPSMITH_DEVICE double name(A x, B y) { return prefix##name(x, y); }                                   \
+  template <class _Ap, class _Bp, class = decltype(double(_Ap() * _Bp()))>                                \
+  WARPSMITH_DEVICE double name(_Ap x, _Bp y) { return prefix##name(x, y); }                               \
   namespace std { using ::name; using ::name##f; }
 #define WARPSMITH_LIBRARY_UNARY(name)                                                                     \
   extern "C" __device__ float __nv_##name##f(float);                                                      \

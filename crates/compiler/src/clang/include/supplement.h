@@ -1,4 +1,4 @@
-// What nvcc has and clang lacks, with a toolkit or without.
+// What nvcc has and clang lacks, with a toolkit or without. Names are reserved ones, which no macro of the user has.
 #pragma clang system_header
 
 // The attributes that clang drops. Our reader of IR takes them from these annotations.
@@ -20,12 +20,12 @@
 
 // `min` and `max` for the host. A program's own, and those of `std`, are more special, and so are preferred.
 #if __cplusplus >= 201103L
-template <bool AreNumbers, class A, class B> struct __warpsmith_common {};
-template <class A, class B> struct __warpsmith_common<true, A, B> { typedef decltype(+A() + +B()) Type; };
-#define WARPSMITH_IS_NUMBER(T) (__is_arithmetic(T) || __is_enum(T))
+template <bool _AreNumbers, class _Ap, class _Bp> struct __warpsmith_common {};
+template <class _Ap, class _Bp> struct __warpsmith_common<true, _Ap, _Bp> { typedef decltype(+_Ap() + +_Bp()) _Type; };
+#define WARPSMITH_IS_NUMBER(_Tp) (__is_arithmetic(_Tp) || __is_enum(_Tp))
 #define WARPSMITH_EXTREME(name, beats)                                                                    \
-  template <class A, class B, class T = typename __warpsmith_common<WARPSMITH_IS_NUMBER(A) && WARPSMITH_IS_NUMBER(B), A, B>::Type> \
-  static inline T name(A a, B b) { return (T)a beats (T)b || b != b ? (T)a : (T)b; }
+  template <class _Ap, class _Bp, class _Tp = typename __warpsmith_common<WARPSMITH_IS_NUMBER(_Ap) && WARPSMITH_IS_NUMBER(_Bp), _Ap, _Bp>::_Type> \
+  static inline _Tp name(_Ap a, _Bp b) { return (_Tp)a beats (_Tp)b || b != b ? (_Tp)a : (_Tp)b; }
 WARPSMITH_EXTREME(min, <)
 WARPSMITH_EXTREME(max, >)
 #endif
