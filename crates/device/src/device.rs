@@ -19,6 +19,9 @@ pub struct Architecture {
     pub code_version: String,
 }
 
+/// A launch that has been checked, for any thread to run. It returns when the kernel has ended.
+pub type Detached = Box<dyn FnOnce(&dyn Observer) -> Result<()> + Send>;
+
 /// Something that holds memory and runs kernels. Every call has ended when it returns.
 pub trait Device: Send {
     fn name(&self) -> &str;
@@ -58,10 +61,23 @@ pub trait Device: Send {
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
 
+    /// Writes a tiled tensor map that is in the machine's layout, which a GPU's driver has to encode again.
+    fn write_tensor_map(&mut self, address: u64, map: &[u8]) -> Result<()> {
+        self.write(address, map)
+    }
+
     fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>>;
 
     /// A GPU tells `observer` nothing: its driver prints for itself.
     fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()>;
+
+    /// A launch that may run beside other launches, and while the device is put to other uses.
+    ///
+    /// # Safety
+    /// Until it has returned, its module stays loaded, the host memory that it uses stays mapped, and no other call
+    /// uses the bytes that it uses.
+    #[allow(unsafe_code)]
+    unsafe fn detach(&mut self, module: &Module, kernel: &str, launch: Launch) -> Result<Detached>;
 
     /// Who last stored a byte of global memory in the latest launch, if that was one with [`Watch::Stores`](crate::Watch::Stores) on the CPU.
     fn last_store(&self, _address: u64) -> Option<Store> {

@@ -4,7 +4,7 @@ use warpsmith_base::Diagnostic;
 
 use crate::address::{LOCAL_START, PARAMETER_WINDOW, Pointer, Window, in_block, rank_of};
 use crate::error::{Details, Error, ErrorKind, NamedOffset, Party, SourceLine};
-use crate::fault::{Act, Fault, Origin};
+use crate::fault::{Act, Assertion, Fault, Origin};
 use crate::grid::{coordinates, thread_name};
 use crate::kernel::Kernel;
 use crate::launch::Launch;
@@ -72,7 +72,19 @@ impl Dispatch<'_> {
         let thread = fault.warp.unwrap_or(warp) * self.warp_size + fault.lane;
         let origin = fault.origin.unwrap_or(origin);
         let acts = [Act { block, thread, origin, deed: fault.deed }].into_iter().chain(fault.other).collect::<Vec<_>>();
-        fault.help.into_iter().fold(self.error(fault.kind, &acts, fault.place), Error::with_help)
+        const MOST_ASSERTIONS: usize = 4;
+        let printed = fault.assertions.iter().take(MOST_ASSERTIONS).map(|it| self.as_a_gpu_prints(block, warp, it));
+        let help = fault.help.map(String::from).into_iter().chain(printed);
+        help.fold(self.error(fault.kind, &acts, fault.place), Error::with_help)
+    }
+
+    /// Tests and logs look for these words.
+    fn as_a_gpu_prints(&self, block: u64, warp: usize, assertion: &Assertion) -> String {
+        let Assertion { lane, claim, file, line, function } = assertion;
+        let [bx, by, bz] = coordinates(block, self.launch.grid);
+        let [x, y, z] = coordinates((warp * self.warp_size + lane) as u64, self.launch.block);
+        let thread = format!("block: [{bx},{by},{bz}], thread: [{x},{y},{z}]");
+        format!("a GPU prints: {file}:{line}: {function}: {thread} Assertion `{claim}` failed.")
     }
 
     /// The first act makes the message, and the others its notes.

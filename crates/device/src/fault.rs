@@ -34,6 +34,18 @@ pub struct Fault {
     pub place: Option<NamedOffset>,
     pub other: Option<Act>,
     pub help: Option<&'static str>,
+    /// Of all the lanes that fail theirs at once.
+    pub assertions: Vec<Assertion>,
+}
+
+/// An assertion that one lane has failed.
+#[derive(Debug)]
+pub struct Assertion {
+    pub lane: usize,
+    pub claim: String,
+    pub file: String,
+    pub line: u32,
+    pub function: String,
 }
 
 /// What a thread did, and where.
@@ -48,7 +60,17 @@ pub struct Act {
 impl Fault {
     #[cold]
     pub fn new(kind: ErrorKind, lane: usize, deed: impl Into<String>) -> Fault {
-        Fault { kind, lane, deed: deed.into(), warp: None, origin: None, place: None, other: None, help: None }
+        Fault {
+            kind,
+            lane,
+            deed: deed.into(),
+            warp: None,
+            origin: None,
+            place: None,
+            other: None,
+            help: None,
+            assertions: Vec::new(),
+        }
     }
 
     pub fn by_warp(self, warp: usize) -> Fault {

@@ -29,10 +29,10 @@ pub use address::{
     FUNCTION_WINDOW, LOCAL_START, LOCAL_WINDOW, PARAMETER_WINDOW, Pointer, SHARED_START, SHARED_WINDOW, Window,
     in_block, rank_of,
 };
-pub use device::{Architecture, Device, Module, Modules};
+pub use device::{Architecture, Detached, Device, Module, Modules};
 pub use dispatch::{Dispatch, SharedVariable};
 pub use error::{Details, Error, ErrorKind, NamedOffset, Party, Result, SourceLine};
-pub use fault::{Act, Fault, LineEntry, Origin, Outcome, fault};
+pub use fault::{Act, Assertion, Fault, LineEntry, Origin, Outcome, fault};
 pub use footprint::{Footprint, Manner, Use};
 pub use grid::{Tiling, coordinates, index_of, thread_name, volume};
 pub use heap::{HEAP_GRANULE, Heap};

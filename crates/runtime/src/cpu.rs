@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 use std::num::NonZero;
+use std::sync::Arc;
 
 use warpsmith_base::Source;
 use warpsmith_device::{
-    Architecture, Device, Error, ErrorKind, Launch, Memory, Module, Modules, Observer, Result, Store,
+    Architecture, Detached, Device, Error, ErrorKind, Launch, Memory, Module, Modules, Observer, Result, Store, Watch,
 };
 use warpsmith_machine as machine;
 use warpsmith_ptx::Gpu;
 
 pub struct Cpu {
     memory: Memory,
-    modules: Modules<machine::Module>,
+    modules: Modules<Arc<machine::Module>>,
     threads: Option<NonZero<usize>>,
     gpu: Option<&'static Gpu>,
 }
@@ -36,7 +37,7 @@ impl Cpu {
 
     /// The machine's own form of a module that this device loaded.
     pub fn loaded(&self, module: &Module) -> Result<&machine::Module> {
-        self.modules.get(module)
+        self.modules.get(module).map(Arc::as_ref)
     }
 }
 
@@ -54,7 +55,7 @@ impl Device for Cpu {
         let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
         let module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
         let kernels = module.kernels().cloned().collect();
-        Ok(self.modules.add(module, kernels))
+        Ok(self.modules.add(Arc::new(module), kernels))
     }
 
     fn unload(&mut self, module: Module) -> Result<()> {
@@ -102,6 +103,19 @@ impl Device for Cpu {
 
     fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, observer: &dyn Observer) -> Result<()> {
         self.modules.get(module)?.launch(&mut self.memory, kernel, launch, self.threads, observer)
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn detach(&mut self, module: &Module, kernel: &str, launch: Launch) -> Result<Detached> {
+        let module = Arc::clone(self.modules.get(module)?);
+        if module.check_launch(kernel, &launch)?.uses_heap {
+            self.memory.provide_heap(launch.watch == Watch::Sanitize)?;
+        }
+        // SAFETY: with its heap made, a launch allocates nothing. The caller promises the rest.
+        let mut memory = unsafe { self.memory.view() };
+        let kernel = kernel.to_owned();
+        let threads = self.threads;
+        Ok(Box::new(move |observer| module.launch(&mut memory, &kernel, &launch, threads, observer)))
     }
 
     fn last_store(&self, address: u64) -> Option<Store> {

@@ -6,8 +6,8 @@ mod cuda;
 pub use cpu::Cpu;
 pub use cuda::Cuda;
 pub use warpsmith_device::{
-    Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result, SourceLine,
-    Store, Watch,
+    Detached, Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result,
+    SourceLine, Store, Watch,
 };
 use warpsmith_ptx::PtxTarget;
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
+use warpsmith_device::{Assertion, ErrorKind, Fault, Outcome, Pointer, Window, fault};
 use warpsmith_sanitizer::Deed;
 
 use super::context::Context;
@@ -24,6 +24,7 @@ pub fn read_clock(destination: Destination, shift: u32, warp: &mut Warp, context
 }
 
 pub fn call(call: &SystemCall, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
+    let mut assertions = Vec::new();
     for lane in lanes_of(mask) {
         let read = |field: &Field| {
             let pointer = warp.pointer(field.address(), lane);
@@ -34,12 +35,20 @@ pub fn call(call: &SystemCall, warp: &mut Warp, context: &mut Context<'_>, mask:
             Service::Print => printf::print(warp, context, lane, values[0], values[1])?,
             Service::Malloc => malloc(context, lane, &values),
             Service::Free => free(context, lane, &values)?,
-            Service::FailAssertion => fail_assertion(warp, context, lane, &values)?,
+            Service::FailAssertion => {
+                assertions.push(failed_assertion(warp, context, lane, &values)?);
+                continue;
+            }
         };
         if let Some(field) = call.result {
             let pointer = warp.pointer(field.address(), lane);
             context.write(warp, pointer, &value.to_le_bytes()[..field.size.min(8) as usize], 1)?;
         }
+    }
+    if let Some(Assertion { lane, claim, file, line, function }) = assertions.first() {
+        let fault =
+            Fault::new(ErrorKind::Assertion, *lane, format!("finds `{claim}` false in `{function}` ({file}:{line})"));
+        return Fault { assertions, ..fault }.raise();
     }
     context.had_effect = true;
     Ok(())
@@ -68,14 +77,10 @@ fn free(context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> 
     fault(ErrorKind::Trap, lane, format!("frees {place}, but malloc did not give that, or it is free already"))
 }
 
-fn fail_assertion(warp: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<u64> {
+fn failed_assertion(warp: &Warp, context: &mut Context<'_>, lane: usize, values: &[u64]) -> Outcome<Assertion> {
     let mut text = |index: usize| {
         printf::string(warp, context, lane, values[index], usize::MAX)
             .map(|text| String::from_utf8_lossy(&text).into_owned())
     };
-    let claim = text(0)?;
-    let file = text(1)?;
-    let line = values[2] as u32;
-    let function = text(3)?;
-    fault(ErrorKind::Assertion, lane, format!("finds `{claim}` false in `{function}` ({file}:{line})"))
+    Ok(Assertion { lane, claim: text(0)?, file: text(1)?, line: values[2] as u32, function: text(3)? })
 }

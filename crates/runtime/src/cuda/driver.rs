@@ -10,7 +10,7 @@ const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 pub type Status = c_int;
 pub const NOT_READY: Status = 600;
 
-/// A context, a module or a function. The driver lets any thread use it.
+/// A context, a module, a function or a stream. The driver lets any thread use it.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
 pub struct Handle(usize);
@@ -18,6 +18,7 @@ pub struct Handle(usize);
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)* @later $($later:ident($($later_parameter:ty),*);)*) => {
         #[allow(non_snake_case)]
+        #[derive(Clone)]
         pub struct Driver {
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
             $(pub $later: Option<unsafe extern "C" fn($($later_parameter),*) -> Status>,)*
@@ -50,8 +51,10 @@ functions! {
     cuDevicePrimaryCtxRetain(&mut Handle, c_int);
     cuDevicePrimaryCtxRelease_v2(c_int);
     cuCtxSetCurrent(Handle);
-    cuCtxSynchronize();
+    cuStreamCreate(&mut Handle, c_uint);
+    cuStreamDestroy_v2(Handle);
     cuStreamQuery(Handle);
+    cuStreamSynchronize(Handle);
     cuModuleLoadDataEx(&mut Handle, *const u8, c_uint, *const c_int, *mut usize);
     cuModuleUnload(Handle);
     cuModuleGetFunction(&mut Handle, Handle, *const c_char);

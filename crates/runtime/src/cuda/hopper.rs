@@ -50,6 +50,7 @@ pub unsafe fn launch_in_clusters(
     driver: &Driver,
     function: Handle,
     launch: &Launch,
+    stream: Handle,
     arguments: &[*const u8],
     doing: &str,
 ) -> Result<()> {
@@ -63,7 +64,6 @@ pub unsafe fn launch_in_clusters(
     attribute[0] = CLUSTER_SIZE;
     attribute[2..5].copy_from_slice(&size);
     let Launch { grid, block, shared, .. } = *launch;
-    let stream = Handle::default();
     let configuration = Configuration { grid, block, shared, stream, attribute: &attribute, attribute_count: 1 };
     // SAFETY: the caller's promise.
     driver.check(unsafe { start(&configuration, function, arguments.as_ptr(), std::ptr::null()) }, doing)

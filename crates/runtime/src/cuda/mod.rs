@@ -8,11 +8,13 @@ mod hopper;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use driver::{Driver, Handle, NOT_READY};
 use warpsmith_base::Source;
-use warpsmith_device::{Architecture, Device, Error, ErrorKind, Launch, Module, Modules, Observer, Result};
+use warpsmith_device::{Architecture, Detached, Device, Error, ErrorKind, Launch, Module, Modules, Observer, Result};
 use warpsmith_ptx::{Arch, PtxTarget, Variant, Version};
 
 const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
@@ -31,14 +33,20 @@ macro_rules! call {
 }
 
 pub struct Cuda {
-    driver: Driver,
+    context: Context,
     device: i32,
-    context: Handle,
     name: String,
     target: PtxTarget,
     modules: Modules<Handle>,
+}
+
+/// What any thread needs to use the GPU.
+#[derive(Clone)]
+struct Context {
+    driver: Driver,
+    handle: Handle,
     /// A kernel that timed out or was cancelled is still running. Only the end of the process stops it.
-    is_busy: bool,
+    is_busy: Arc<AtomicBool>,
 }
 
 impl Cuda {
@@ -59,32 +67,74 @@ impl Cuda {
             Error::new(ErrorKind::Driver, format!("{name} is sm_{major}{minor}, but the oldest that serves is sm_50"))
         })?;
         call!(driver, doing, cuDevicePrimaryCtxRetain(&mut context, device))?;
-        Ok(Cuda { driver, device, context, name, target, modules: Modules::default(), is_busy: false })
+        let context = Context { driver, handle: context, is_busy: Arc::default() };
+        Ok(Cuda { context, device, name, target, modules: Modules::default() })
     }
 
+    /// The function that a launch starts, once that is checked.
+    fn function(&self, module: &Module, kernel: &str, launch: &Launch) -> Result<Handle> {
+        // This also shows that each argument has all the bytes that the driver will read.
+        launch.check(module.kernel(Some(kernel))?)?;
+        let driver = self.context.enter()?;
+        let module = *self.modules.get(module)?;
+        let symbol = c_name(kernel);
+        let mut function = Handle::default();
+        call!(driver, &format!("launch `{kernel}`"), cuModuleGetFunction(&mut function, module, symbol.as_ptr()))?;
+        Ok(function)
+    }
+}
+
+impl Context {
     /// The driver, with our context current on this thread.
     fn enter(&self) -> Result<&Driver> {
-        if self.is_busy {
+        if self.is_busy.load(Ordering::Relaxed) {
             return Err(Error::new(ErrorKind::Timeout, "the GPU is still running a kernel that was given up on"));
         }
-        call!(self.driver, "use the GPU", cuCtxSetCurrent(self.context)).map(|()| &self.driver)
+        call!(self.driver, "use the GPU", cuCtxSetCurrent(self.handle)).map(|()| &self.driver)
     }
 
-    fn wait(&mut self, launch: &Launch) -> Result<()> {
+    /// The launch has been checked against the function.
+    fn run(&self, function: Handle, kernel: &str, launch: &Launch, stream: Handle) -> Result<()> {
+        let driver = &self.driver;
+        let doing = format!("launch `{kernel}`");
+        let Launch { grid: [x, y, z], block: [width, height, depth], shared, .. } = *launch;
+        if shared != 0 {
+            let doing = format!("give `{kernel}` {shared} bytes of dynamic shared memory");
+            call!(driver, &doing, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE, shared as i32))?;
+        }
+        let mut arguments: Vec<*const u8> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
+        let maps = launch.tensor_maps.iter().map(|at| hopper::encode_again(driver, &launch.arguments[*at]));
+        let maps = maps.collect::<Result<Vec<_>>>()?;
+        launch.tensor_maps.iter().zip(&maps).for_each(|(at, map)| arguments[*at] = map.0.as_ptr());
+        if launch.cluster.is_some() {
+            // SAFETY: the launch has been checked.
+            unsafe { hopper::launch_in_clusters(driver, function, launch, stream, &arguments, &doing) }?;
+            return self.wait(launch, stream);
+        }
+        let extra = std::ptr::null();
+        call!(
+            driver,
+            &doing,
+            cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, arguments.as_ptr(), extra)
+        )?;
+        self.wait(launch, stream)
+    }
+
+    fn wait(&self, launch: &Launch, stream: Handle) -> Result<()> {
         let started = Instant::now();
         let may_give_up = launch.timeout.is_some() || launch.cancel.is_some();
-        // SAFETY: the null stream always exists.
-        while may_give_up && unsafe { (self.driver.cuStreamQuery)(Handle::default()) } == NOT_READY {
+        // SAFETY: the stream lasts until its launch has returned.
+        while may_give_up && unsafe { (self.driver.cuStreamQuery)(stream) } == NOT_READY {
             let late = launch.timeout.filter(|timeout| started.elapsed() > *timeout).map(|timeout| {
                 Error::new(ErrorKind::Timeout, format!("timeout: the kernel is still running after {timeout:?}"))
             });
             if let Some(error) = launch.is_cancelled().then(Error::cancelled).or(late) {
-                self.is_busy = true;
+                self.is_busy.store(true, Ordering::Relaxed);
                 return Err(error);
             }
             std::thread::sleep(Duration::from_micros(200));
         }
-        call!(self.driver, "run the kernel", cuCtxSynchronize())
+        call!(self.driver, "run the kernel", cuStreamSynchronize(stream))
     }
 }
 
@@ -99,7 +149,7 @@ impl Device for Cuda {
 
     fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
         let syntax = warpsmith_ptx::parse(ptx).map_err(Error::code)?;
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         let text = [ptx.text().bytes, b"\0"].concat();
         let mut module = Handle::default();
         let mut log = vec![0u8; 1 << 14];
@@ -120,12 +170,12 @@ impl Device for Cuda {
 
     fn unload(&mut self, module: Module) -> Result<()> {
         let module = self.modules.remove(&module)?;
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         call!(driver, "unload a module", cuModuleUnload(module))
     }
 
     fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         let module = *self.modules.get(module)?;
         let symbol = c_name(name);
         let mut address = 0;
@@ -139,7 +189,7 @@ impl Device for Cuda {
     }
 
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         let doing = format!("allocate the {size} bytes of {label}");
         let mut address = 0;
         call!(driver, &doing, cuMemAlloc_v2(&mut address, size.max(1) as usize))?;
@@ -147,12 +197,12 @@ impl Device for Cuda {
     }
 
     fn free(&mut self, address: u64) -> Result<()> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         call!(driver, "free a buffer", cuMemFree_v2(address))
     }
 
     unsafe fn map_host(&mut self, host: *mut u8, size: u64, label: &str) -> Result<()> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         let doing = format!("let the GPU reach {label}");
         let mut address = 0;
         call!(driver, &doing, cuMemHostRegister_v2(host, size as usize, REGISTER_DEVICE_MAP))?;
@@ -165,64 +215,54 @@ impl Device for Cuda {
     }
 
     fn unmap_host(&mut self, address: u64) -> Result<()> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         call!(driver, "release host memory", cuMemHostUnregister(address))
     }
 
     fn copy(&mut self, to: u64, from: u64, size: usize) -> Result<()> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         call!(driver, "copy within the GPU", cuMemcpyDtoD_v2(to, from, size))
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         call!(driver, "copy to the GPU", cuMemcpyHtoD_v2(address, bytes.as_ptr(), bytes.len()))
     }
 
+    fn write_tensor_map(&mut self, address: u64, map: &[u8]) -> Result<()> {
+        let encoded = hopper::encode_again(self.context.enter()?, map)?;
+        self.write(address, &encoded.0)
+    }
+
     fn read(&self, address: u64, size: usize) -> Result<Cow<'_, [u8]>> {
-        let driver = self.enter()?;
+        let driver = self.context.enter()?;
         let mut bytes = vec![0; size];
         call!(driver, "copy from the GPU", cuMemcpyDtoH_v2(bytes.as_mut_ptr(), address, size)).map(|()| bytes.into())
     }
 
     fn launch(&mut self, module: &Module, kernel: &str, launch: &Launch, _: &dyn Observer) -> Result<()> {
-        // This also shows that each argument has all the bytes that the driver will read.
-        launch.check(module.kernel(Some(kernel))?)?;
-        let driver = self.enter()?;
-        let module = *self.modules.get(module)?;
-        let symbol = c_name(kernel);
-        let doing = format!("launch `{kernel}`");
-        let mut function = Handle::default();
-        call!(driver, &doing, cuModuleGetFunction(&mut function, module, symbol.as_ptr()))?;
-        let Launch { grid: [x, y, z], block: [width, height, depth], shared, .. } = *launch;
-        if shared != 0 {
-            let doing = format!("give `{kernel}` {shared} bytes of dynamic shared memory");
-            call!(driver, &doing, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_SIZE, shared as i32))?;
-        }
-        let mut arguments: Vec<*const u8> = launch.arguments.iter().map(|bytes| bytes.as_ptr()).collect();
-        let maps = launch.tensor_maps.iter().map(|at| hopper::encode_again(driver, &launch.arguments[*at]));
-        let maps = maps.collect::<Result<Vec<_>>>()?;
-        launch.tensor_maps.iter().zip(&maps).for_each(|(at, map)| arguments[*at] = map.0.as_ptr());
-        if launch.cluster.is_some() {
-            // SAFETY: the launch has been checked.
-            unsafe { hopper::launch_in_clusters(driver, function, launch, &arguments, &doing) }?;
-            return self.wait(launch);
-        }
-        let stream = Handle::default();
-        let extra = std::ptr::null();
-        call!(
-            driver,
-            &doing,
-            cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, arguments.as_ptr(), extra)
-        )?;
-        self.wait(launch)
+        self.context.run(self.function(module, kernel, launch)?, kernel, launch, Handle::default())
+    }
+
+    unsafe fn detach(&mut self, module: &Module, kernel: &str, launch: Launch) -> Result<Detached> {
+        let function = self.function(module, kernel, &launch)?;
+        let context = self.context.clone();
+        let kernel = kernel.to_owned();
+        Ok(Box::new(move |_| {
+            let driver = context.enter()?;
+            let mut stream = Handle::default();
+            // With no flags, it follows the copies and fills in the null stream.
+            call!(driver, "make a stream", cuStreamCreate(&mut stream, 0))?;
+            let ending = context.run(function, &kernel, &launch, stream);
+            ending.and(call!(driver, "destroy a stream", cuStreamDestroy_v2(stream)))
+        }))
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        if !self.is_busy {
-            let _ = call!(self.driver, "close the GPU", cuDevicePrimaryCtxRelease_v2(self.device));
+        if !self.context.is_busy.load(Ordering::Relaxed) {
+            let _ = call!(self.context.driver, "close the GPU", cuDevicePrimaryCtxRelease_v2(self.device));
         }
     }
 }
