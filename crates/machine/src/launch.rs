@@ -19,6 +19,7 @@ use crate::row::{LANES, Row};
 pub struct LaunchState<'a> {
     pub dispatch: Dispatch<'a>,
     pub code: Code<'a>,
+    pub gpu: &'a Gpu,
     pub program: &'a Verified,
     pub request: &'a Launch,
     pub blocks_per_cluster: u64,
@@ -94,6 +95,7 @@ impl<'a> LaunchState<'a> {
         Ok(LaunchState {
             code,
             dispatch,
+            gpu: module.gpu,
             program,
             request: launch,
             blocks_per_cluster: launch.blocks_per_cluster() as u64,

@@ -24,6 +24,7 @@ mod passes;
 mod program;
 mod row;
 mod schedule;
+mod tensor_memory;
 mod warp;
 
 pub use fragment::Fragment;

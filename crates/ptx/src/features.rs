@@ -42,6 +42,7 @@ const RULES: &[Rule] = &[
     ("fma neg abs min max", BFLOATS, 80, 70),
     ("add sub mul set setp ex2 tanh", BFLOATS, 90, 78),
     ("add sub mul fma", "f32x2", 100, 86),
+    ("add sub fma", "f32.f16|f32.bf16", 100, 86),
     // Conversions.
     ("cvt", "pack", 72, 65),
     ("cvt", "pack u4|s4|u2|s2", 75, 65),
@@ -143,12 +144,19 @@ const RULES: &[Rule] = &[
     ("%aggr_smem_size", "", 90, 81),
 ];
 
+const BLACKWELL: &[u8] = &[100, 101, 103, 107, 110, 120, 121];
+
 /// What only the `a` or `f` variants of some SMs have.
 const SPECIFIC: &[(&str, &str, &[u8])] = &[
     ("wgmma", "", &[90]),
     ("setmaxnreg", "", &[90, 100, 101, 103, 107, 110, 120, 121]),
     ("tcgen05", "", &[100, 101, 103, 107, 110]),
+    ("tcgen05", "ld.red", &[101, 103, 107, 110]),
     ("redux", "f32", &[100, 103, 107]),
+    ("cvt", "rs", &[100, 103, 107]),
+    ("cvt", "e2m1x2|e2m3x2|e3m2x2|ue8m0x2|s2f6x2", BLACKWELL),
+    ("ldmatrix stmatrix", "m16n16|m8n16|m16n8", BLACKWELL),
+    ("mma", "block_scale", &[120, 121]),
 ];
 
 /// The state spaces that an instruction has on no target.

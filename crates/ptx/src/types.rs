@@ -24,6 +24,9 @@ impl Type {
     /// Reads a name without its dot.
     pub fn from_name(name: &str) -> Option<Type> {
         let float = |name| match name {
+            "e2m1" => Some(Format::E2M1),
+            "e2m3" => Some(Format::E2M3),
+            "e3m2" => Some(Format::E3M2),
             "e4m3" => Some(Format::E4M3),
             "e5m2" => Some(Format::E5M2),
             "f16" => Some(Format::F16),
@@ -38,7 +41,9 @@ impl Type {
             "b1" | "b8" | "b16" | "b32" | "b64" | "b128" => Type::Bits(name[1..].parse().ok()?),
             "u2" | "u4" | "u8" | "u16" | "u32" | "u64" => Type::Unsigned(name[1..].parse().ok()?),
             "s2" | "s4" | "s8" | "s16" | "s32" | "s64" => Type::Signed(name[1..].parse().ok()?),
-            "e4m3x2" | "e5m2x2" | "f16x2" | "bf16x2" | "f32x2" => Type::FloatPair(float(&name[..name.len() - 2])?),
+            "e2m1x2" | "e2m3x2" | "e3m2x2" | "e4m3x2" | "e5m2x2" | "f16x2" | "bf16x2" | "f32x2" => {
+                Type::FloatPair(float(&name[..name.len() - 2])?)
+            }
             "texref" => Type::TexRef,
             "samplerref" => Type::SamplerRef,
             "surfref" => Type::SurfRef,
@@ -52,7 +57,7 @@ impl Type {
             Type::Pred => 1,
             Type::Bits(bits) | Type::Unsigned(bits) | Type::Signed(bits) => bits.into(),
             Type::Float(format) => format.bits().next_power_of_two(),
-            Type::FloatPair(format) => 2 * format.bits(),
+            Type::FloatPair(format) => 2 * format.bits().next_power_of_two(),
             Type::TexRef | Type::SamplerRef | Type::SurfRef => 64,
         }
     }

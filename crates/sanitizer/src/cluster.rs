@@ -7,10 +7,11 @@ use warpsmith_device::{
 
 use crate::Sanitizer;
 use crate::clock::{Clock, Time};
-use crate::copies::Mbarriers;
+use crate::copies::{Mbarriers, Pipelines};
 use crate::order::Flags;
 use crate::shadow::Shadow;
 use crate::site::SiteId;
+use crate::tensor_memory::Cell;
 
 /// The block that is running has it. See [`BlockRecord::swap_cluster`](crate::BlockRecord::swap_cluster).
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub struct ClusterRecord {
     /// By the rank of the block.
     pub memories: Vec<SharedRecord>,
     pub mbarriers: Mbarriers,
+    pub pipelines: Pipelines,
     /// What only its blocks may acquire.
     pub flags: Flags,
     /// What was known at the arrivals so far at its barrier, and at all those of the phases that are complete.
@@ -27,10 +29,12 @@ pub struct ClusterRecord {
     passed: Clock,
 }
 
-/// Of one block's shared memory.
+/// Of one block's shared memory, and its tensor memory.
 pub struct SharedRecord {
     pub shadow: Option<Shadow>,
     pub written: Written,
+    /// Empty until it is used.
+    pub tensor_memory: Vec<Cell>,
     /// The last access by each thread of another block.
     visits: FxHashMap<(u64, usize), Visit>,
 }
@@ -45,6 +49,7 @@ impl ClusterRecord {
     pub fn new(dispatch: &Dispatch<'_>) -> ClusterRecord {
         let memory = |rank| SharedRecord {
             shadow: None,
+            tensor_memory: Vec::new(),
             written: Written::none(in_block(SHARED_START, rank), dispatch.shared_bytes),
             visits: FxHashMap::default(),
         };
@@ -56,6 +61,7 @@ impl ClusterRecord {
     pub fn start(&mut self, now: Time) {
         self.started = now;
         self.mbarriers.clear();
+        self.pipelines.clear();
         self.flags.clear();
         self.arrived = Clock::default();
         self.passed = Clock::default();

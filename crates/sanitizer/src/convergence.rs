@@ -127,7 +127,7 @@ impl Sanitizer<'_> {
         let waits = &self.block.warps[self.warp].history.waits;
         let (site, together) = waits.leading_group(present);
         let ours = self.site(site);
-        let is_matrix = ours.role == Role::Matrix;
+        let is_matrix = ours.role.needs_whole_warp();
         let fault = |deed: String| Fault::new(ErrorKind::Mask, first_lane(present), deed).at(ours.origin);
         let mut others = lanes_of(present & !together);
         if let Some(other) = others.find(|other| is_matrix || self.site(waits.of_lane(*other)).opcode != ours.opcode) {
@@ -204,8 +204,9 @@ impl Sanitizer<'_> {
         let is_gone = |warp| exited.contains(&(warp, self.size().all()));
         if arrived == waiting && (0..self.block.warps.len()).all(|warp| has(waiting, warp) || is_gone(warp)) {
             self.block.order.meet_in_block(&mut self.launch.timeline);
+            let has_copies = self.block.copies.are_used() || !self.block.cluster.pipelines.is_empty();
             if let [only] = &mut self.block.cluster.memories[..] {
-                only.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(self.block.copies.are_used()));
+                only.shadow.iter_mut().for_each(|shadow| shadow.pass_barrier(has_copies));
             }
         } else {
             self.block.order.meet_at_barrier(&mut self.launch.timeline, arrived, waiting, clock);

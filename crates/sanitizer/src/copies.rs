@@ -28,11 +28,51 @@ struct Queue {
     committed: u64,
 }
 
+/// Each kind has groups of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Group {
+    Copies,
+    BulkCopies,
+    Products,
+}
+
+impl Group {
+    fn of_copies(is_bulk: bool) -> Group {
+        if is_bulk { Group::BulkCopies } else { Group::Copies }
+    }
+}
+
+/// What one thread has started in the pipeline of tensor memory.
+#[derive(Default)]
+pub struct Pipeline {
+    flights: Vec<Flight>,
+    /// All that it started before this time is complete.
+    pub retired: Time,
+}
+
+/// By the block and the thread.
+pub type Pipelines = FxHashMap<(u64, usize), Pipeline>;
+
+impl Pipeline {
+    pub fn issue(&mut self, access: &Access, stamp: Stamp) -> Stamp {
+        self.flights.push(Flight { address: access.pointer.address, size: access.size, stamp, group: 0 });
+        stamp
+    }
+
+    fn retire(&mut self, time: Time, memories: &mut [SharedRecord]) {
+        self.retired = self.retired.max(time);
+        let done = self.flights.partition_point(|flight| flight.stamp.time() < time);
+        self.flights.drain(..done).for_each(|flight| flight.land(memories, flight.stamp.time()));
+    }
+}
+
 /// What comes with a phase of an mbarrier.
 #[derive(Default)]
 struct Phase {
     clock: Clock,
     flights: Vec<Flight>,
+    /// The pipelines that have committed to it, and when.
+    commits: Vec<((u64, usize), Time)>,
 }
 
 #[derive(Default)]
@@ -46,8 +86,8 @@ pub type Mbarriers = FxHashMap<u64, Mbarrier>;
 
 #[derive(Default)]
 pub struct Copies {
-    /// By thread, and by whether they are bulk copies.
-    queues: FxHashMap<(usize, bool), Queue>,
+    /// By thread.
+    queues: FxHashMap<(usize, Group), Queue>,
     /// Those of the instruction at hand, until it signals their mbarrier or turns out to have none.
     unsignalled: Vec<Flight>,
 }
@@ -62,15 +102,16 @@ impl Copies {
     }
 
     pub fn issue(&mut self, role: Role, access: &Access, stamp: Stamp) -> Stamp {
-        let queue = self.queues.entry((stamp.thread(), role != Role::Copy)).or_default();
+        let kind = if role == Role::WarpgroupProduct { Group::Products } else { Group::of_copies(role != Role::Copy) };
+        let queue = self.queues.entry((stamp.thread(), kind)).or_default();
         let flight = Flight { address: access.pointer.address, size: access.size, stamp, group: queue.committed };
-        if role == Role::Copy { &mut queue.flights } else { &mut self.unsignalled }.push(flight);
+        if kind == Group::BulkCopies { &mut self.unsignalled } else { &mut queue.flights }.push(flight);
         stamp
     }
 
     pub fn end_instruction(&mut self) {
         for flight in self.unsignalled.drain(..) {
-            self.queues.entry((flight.stamp.thread(), true)).or_default().flights.push(flight);
+            self.queues.entry((flight.stamp.thread(), Group::BulkCopies)).or_default().flights.push(flight);
         }
     }
 }
@@ -101,15 +142,23 @@ impl Flight {
 
 impl Sanitizer<'_> {
     pub fn commit_copies(&mut self, is_bulk: bool, mask: Mask) {
+        self.commit_group(Group::of_copies(is_bulk), mask);
+    }
+
+    pub(crate) fn commit_group(&mut self, kind: Group, mask: Mask) {
         for lane in lanes_of(mask) {
-            self.block.copies.queues.entry((self.thread(lane), is_bulk)).or_default().committed += 1;
+            self.block.copies.queues.entry((self.thread(lane), kind)).or_default().committed += 1;
         }
     }
 
     /// Waits for all committed groups but the `spared` latest.
     pub fn await_copies(&mut self, is_bulk: bool, spared: u64, mask: Mask) {
+        self.await_groups(Group::of_copies(is_bulk), spared, mask);
+    }
+
+    pub(crate) fn await_groups(&mut self, kind: Group, spared: u64, mask: Mask) {
         for lane in lanes_of(mask) {
-            let Some(queue) = self.block.copies.queues.get_mut(&(self.thread(lane), is_bulk)) else { continue };
+            let Some(queue) = self.block.copies.queues.get_mut(&(self.thread(lane), kind)) else { continue };
             let done = queue.flights.partition_point(|flight| flight.group < queue.committed.saturating_sub(spared));
             queue
                 .flights
@@ -121,26 +170,33 @@ impl Sanitizer<'_> {
     pub(crate) fn follow_mbarrier(&mut self, role: Role, pointer: Pointer, deed: Deed) {
         let thread = self.thread(pointer.lane);
         let Copies { queues, unsignalled } = &mut self.block.copies;
-        let ClusterRecord { memories, mbarriers, .. } = &mut self.block.cluster;
+        let ClusterRecord { memories, mbarriers, pipelines, .. } = &mut self.block.cluster;
         match deed {
             Deed::Write { .. } if role == Role::MbarrierInit => drop(mbarriers.remove(&pointer.address)),
             Deed::Signal { completes } => {
                 let Mbarrier { current, complete } = mbarriers.entry(pointer.address).or_default();
                 self.block.order.release(&mut self.launch.timeline, self.warp, 1 << pointer.lane, &mut current.clock);
                 current.flights.append(unsignalled);
-                if let Some(queue) = queues.get_mut(&(thread, false)).filter(|_| role == Role::ArriveAfterCopies) {
+                if let Some(queue) =
+                    queues.get_mut(&(thread, Group::Copies)).filter(|_| role == Role::ArriveAfterCopies)
+                {
                     queue.flights.retain(|flight| flight.is_pending(memories));
                     current.flights.extend(&queue.flights);
                 }
+                if role == Role::ArriveAfterPipeline {
+                    current.commits.push(((self.block.order.block, thread), self.launch.timeline.now));
+                }
                 if completes {
+                    complete.commits.append(&mut current.commits);
                     complete.clock.join(&std::mem::take(&mut current.clock));
                     complete.flights.append(&mut current.flights);
                 }
             }
             Deed::Await { passes: true } => {
-                let Phase { clock, flights } = &mut mbarriers.entry(pointer.address).or_default().complete;
+                let Phase { clock, flights, commits } = &mut mbarriers.entry(pointer.address).or_default().complete;
                 // The clock covers each copy's start, so whoever acquires it comes after the copy.
                 flights.drain(..).for_each(|flight| flight.land(memories, flight.stamp.time()));
+                commits.drain(..).for_each(|(who, time)| pipelines.entry(who).or_default().retire(time, memories));
                 self.block.order.acquire(self.warp, 1 << pointer.lane, clock);
             }
             _ => {}

@@ -52,7 +52,7 @@ impl Sanitizer<'_> {
                         results.for_each(|register| self.own().taints.set(*register, pointer.lane, Some(taint)));
                     }
                 }
-                (Deed::ReadDescriptor, _) => {}
+                (Deed::ReadDescriptor, _) | (Deed::Read, Role::WarpgroupProduct | Role::Pipelined) => {}
                 (Deed::Read, Role::Copy | Role::BulkCopy) => copied = self.taint_at(site, pointer, size),
                 (Deed::Write { .. }, _) => self.store(site, pointer, size, copied.take()),
                 (Deed::Update, _) if self.site(site).update == Update::Exchange => {
@@ -131,7 +131,7 @@ impl Sanitizer<'_> {
     }
 
     /// Whether none of the bytes is initialised.
-    fn is_blank(&mut self, pointer: Pointer, size: u64) -> bool {
+    pub(crate) fn is_blank(&mut self, pointer: Pointer, size: u64) -> bool {
         let Pointer { window, address, lane } = pointer;
         let written = match window {
             Window::Local => {

@@ -14,6 +14,8 @@
 //! | warps meet at a barrier | `approach`, `arrive`, `open` |
 //! | blocks meet at a cluster's barrier | `arrive_in_cluster`, `open_cluster_barrier`, `leave_cluster_barrier` |
 //! | asynchronous work is grouped and waited for | `commit_copies`, `await_copies` |
+//! | a warpgroup's products start and end | `start_product`, `commit_products`, `await_products`, `leave_product_wait`, `use_registers` |
+//! | tensor cores use whole matrices, and tensor memory | `review_matrices`, `await_tensor_transfers` |
 //! | values move between registers | `spread`, `spoil`, `shuffle`, `forget_taints` |
 //! | stacks and scopes change | `enter_function`, `place_alloca`, `change_scope`, `mark_local`, `copy_local` |
 //!
@@ -39,6 +41,8 @@ mod site;
 mod stamp;
 pub mod streams;
 mod taint;
+mod tensor_memory;
+mod warpgroup;
 
 pub use access::{Access, Data, Deed};
 use clock::Clock;
@@ -54,6 +58,8 @@ pub use site::{RegisterId, Role, Scope, Site, SiteId, Update, Usage};
 use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Cause, Flow, Rule};
+pub use tensor_memory::{MatrixLog, TENSOR_COLUMNS, TENSOR_LANES, TensorAccess, TensorDeed};
+pub use warpgroup::{PRODUCT_LANE, RegisterUse, WARPS_PER_GROUP};
 use warpsmith_device::{Dispatch, Error, ErrorKind, WrittenByBuffer};
 
 /// What the sanitizer keeps for a whole launch.
@@ -103,6 +109,7 @@ struct WarpRecord {
     locals: locals::Locals,
     taints: taint::Taints,
     history: convergence::History,
+    products: warpgroup::Products,
 }
 
 impl BlockRecord {
@@ -155,6 +162,7 @@ impl<'c> Sanitizer<'c> {
             warp.locals.start_kernel(self.code);
             warp.taints.clear();
             warp.history.clear();
+            warp.products = Default::default();
         }
     }
 

@@ -136,6 +136,12 @@ impl Order {
         );
     }
 
+    /// Adds to a clock what one lane has done, but not what it knows.
+    pub fn release_alone(&self, timeline: &mut Timeline, warp: usize, lane: usize, clock: &mut Clock) {
+        let progress = Progress { block: 0, warp: 0, lanes: (1 << lane, timeline.tick()) };
+        clock.learn(Path::new(self.blocks, self.block, warp, self.size), &progress);
+    }
+
     pub fn acquire(&mut self, warp: usize, mask: Mask, clock: &Clock) {
         let order = &mut self.warps[warp];
         if mask == self.size.all() {

@@ -60,7 +60,7 @@ struct NewAccess<'a> {
 /// The scope of an access that is known by its stamp.
 fn scope_of(site: &Site, is_shared: bool, is_in_atomics: bool) -> Option<Scope> {
     match site.role {
-        Role::Mbarrier | Role::ArriveAfterCopies => Some(Scope::Cluster),
+        role if role.is_mbarrier_update() => Some(Scope::Cluster),
         Role::AsyncStore => is_in_atomics.then_some(Scope::Cluster),
         Role::BulkCopy if is_in_atomics => Some(if is_shared { Scope::Cluster } else { Scope::Device }),
         _ => site.scope,
@@ -278,7 +278,11 @@ impl Sanitizer<'_> {
         let is_copied =
             matches!(access.deed, Deed::Read | Deed::Write { .. }) && access.pointer.window == Window::Shared;
         match self.site(site).role {
-            role @ (Role::Copy | Role::BulkCopy | Role::AsyncStore) if is_copied => {
+            Role::Pipelined if is_copied => {
+                let issuer = (self.block.order.block, stamp.thread());
+                self.block.cluster.pipelines.entry(issuer).or_default().issue(access, stamp.pending())
+            }
+            role @ (Role::Copy | Role::BulkCopy | Role::AsyncStore | Role::WarpgroupProduct) if is_copied => {
                 self.block.copies.issue(role, access, stamp.pending())
             }
             _ if is_tile => stamp.tile(),
@@ -311,13 +315,15 @@ impl Sanitizer<'_> {
         let theirs = self.site(earlier.site());
         let place = self.dispatch.place(Pointer { address, ..access.pointer });
         let verb = match theirs.role {
-            Role::Atomic | Role::Reduction | Role::Mbarrier | Role::ArriveAfterCopies if was_write => "updates",
+            Role::Atomic | Role::Reduction if was_write => "updates",
+            role if was_write && role.is_mbarrier_update() => "updates",
             _ if was_write => "writes",
             _ => "reads",
         };
         let other = self.dispatch.name_thread(block, earlier.thread());
+        let work = if matches!(theirs.role, Role::WarpgroupProduct | Role::Pipelined) { "instruction" } else { "copy" };
         let when = match earlier.is_pending() {
-            true => format!("before the wait for an asynchronous copy by {other}, which {verb} them"),
+            true => format!("before the wait for an asynchronous {work} by {other}, which {verb} them"),
             false => format!("while {other} {verb} them"),
         };
         let deed = format!("{} {size} bytes at {place} {when}", access.deed.verb());
@@ -331,7 +337,11 @@ impl Sanitizer<'_> {
         let thread = self.thread(lane);
         let is_read_beside_atomic = sites.iter().any(|site| matches!(site.role, Role::Atomic | Role::Reduction))
             && sites.iter().any(|site| site.scope.is_none() && site.is_load);
-        if earlier.is_pending() {
+        if earlier.is_pending() && sites[1].role == Role::WarpgroupProduct {
+            "a product uses its operands until wgmma.wait_group has waited for its group"
+        } else if earlier.is_pending() && sites[1].role == Role::Pipelined {
+            "follow it with tcgen05.commit, and wait for that mbarrier"
+        } else if earlier.is_pending() {
             "the thread that starts a copy has to wait for it, with wait_group, wait_all or its mbarrier"
         } else if is_read_beside_atomic {
             "others may update it at any time: use the value that the atomic returns, or read it after a barrier"

@@ -37,6 +37,15 @@ pub enum Role {
     Mbarrier,
     /// It needs the whole warp.
     Matrix,
+    /// An asynchronous product of a whole warpgroup, or one of its fences and waits.
+    WarpgroupProduct,
+    /// These two move a whole warp's registers from and to tensor memory, or wait for that.
+    TensorLoad,
+    TensorStore,
+    /// A product, a copy or a shift in tensor memory, which one thread starts.
+    Pipelined,
+    /// Arrives at an mbarrier when those of its thread are complete.
+    ArriveAfterPipeline,
     /// A barrier that all its threads have to reach at the same instruction.
     AlignedBarrier,
 }
@@ -84,7 +93,19 @@ pub struct Site {
 impl Role {
     /// Whether one of the asynchronous units makes its accesses.
     pub(crate) fn uses_proxy(self) -> bool {
-        matches!(self, Role::BulkCopy)
+        matches!(self, Role::BulkCopy | Role::WarpgroupProduct | Role::Pipelined)
+    }
+
+    pub(crate) fn is_tensor_transfer(self) -> bool {
+        matches!(self, Role::TensorLoad | Role::TensorStore)
+    }
+
+    pub(crate) fn needs_whole_warp(self) -> bool {
+        matches!(self, Role::Matrix | Role::WarpgroupProduct) || self.is_tensor_transfer()
+    }
+
+    pub(crate) fn is_mbarrier_update(self) -> bool {
+        matches!(self, Role::Mbarrier | Role::ArriveAfterCopies | Role::ArriveAfterPipeline)
     }
 }
 

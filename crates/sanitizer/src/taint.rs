@@ -17,6 +17,10 @@ pub enum Cause {
         pointer: Pointer,
         size: u64,
     },
+    TensorMemory {
+        lane: usize,
+        column: usize,
+    },
     /// A shuffle from this lane, which took no part.
     Shuffle(usize),
     /// A variable that the compiler keeps in a register, before its first store.
@@ -266,6 +270,11 @@ impl Sanitizer<'_> {
                 let place = self.place(pointer, taint.thread);
                 let value = format!("a value from {place}, which nothing has written");
                 (fault(ErrorKind::Uninitialised, &value).about(place), format!("reads those {size} bytes here"))
+            }
+            Cause::TensorMemory { lane, column } => {
+                let value = format!("a value from lane {lane}, column {column} of tensor memory, which is undefined");
+                let help = "nothing has written it, or a product has added to it or taken an undefined operand";
+                (fault(ErrorKind::Uninitialised, &value).help(help), "loads it here".into())
             }
             Cause::Shuffle(from) => {
                 let value = format!("a value shuffled from lane {from}, which is outside the mask or has exited");

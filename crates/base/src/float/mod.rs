@@ -13,6 +13,10 @@ use std::cmp::Ordering;
 /// A binary floating-point encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
+    /// These three have four or six bits, and only numbers. Whatever is too large for one becomes its largest.
+    E2M1,
+    E2M3,
+    E3M2,
     /// Eight bits, with no infinities: what would be infinite is NaN.
     E4M3,
     E5M2,
@@ -56,6 +60,8 @@ impl Format {
     #[inline]
     pub const fn exponent_bits(self) -> u32 {
         match self {
+            Format::E2M1 | Format::E2M3 => 2,
+            Format::E3M2 => 3,
             Format::E4M3 => 4,
             Format::E5M2 | Format::F16 => 5,
             Format::BF16 | Format::TF32 | Format::F32 => 8,
@@ -67,8 +73,9 @@ impl Format {
     #[inline]
     pub const fn fraction_bits(self) -> u32 {
         match self {
-            Format::E5M2 => 2,
-            Format::E4M3 => 3,
+            Format::E2M1 => 1,
+            Format::E3M2 | Format::E5M2 => 2,
+            Format::E2M3 | Format::E4M3 => 3,
             Format::BF16 => 7,
             Format::F16 | Format::TF32 => 10,
             Format::F32 => 23,
@@ -86,17 +93,23 @@ impl Format {
         (self.bias() as u64) << self.fraction_bits()
     }
 
+    /// Whether it has neither infinities nor NaNs.
+    #[inline]
+    pub const fn has_only_numbers(self) -> bool {
+        matches!(self, Format::E2M1 | Format::E2M3 | Format::E3M2)
+    }
+
     /// The largest finite value.
     #[inline]
     pub const fn largest(self) -> u64 {
-        self.infinity() - 1
+        self.infinity() - !self.has_only_numbers() as u64
     }
 
-    /// Positive infinity; NaN for [`Format::E4M3`].
+    /// Positive infinity; NaN for [`Format::E4M3`], and the largest value where there are only numbers.
     #[inline]
     pub const fn infinity(self) -> u64 {
         match self {
-            Format::E4M3 => 0x7f,
+            Format::E2M1 | Format::E2M3 | Format::E3M2 | Format::E4M3 => self.sign_bit() - 1,
             _ => ((1 << self.exponent_bits()) - 1) << self.fraction_bits(),
         }
     }
@@ -135,12 +148,12 @@ impl Format {
 
     #[inline]
     pub const fn is_finite(self, a: u64) -> bool {
-        self.abs(a) < self.infinity()
+        self.abs(a) <= self.largest()
     }
 
     #[inline]
     pub const fn is_infinite(self, a: u64) -> bool {
-        self.abs(a) == self.infinity() && !matches!(self, Format::E4M3)
+        self.abs(a) == self.infinity() && !matches!(self, Format::E4M3) && !self.has_only_numbers()
     }
 
     #[inline]

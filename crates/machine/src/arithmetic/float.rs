@@ -7,6 +7,9 @@ pub const fn canonical_nan(format: Format) -> u64 {
     format.sign_bit() - 1
 }
 
+/// Each 16 bits of the NaN that a tensor copy gives for an element outside its tensor.
+pub const OUTSIDE_NAN: u16 = 0x7ff7;
+
 /// What an invalid operation gives in `f64`.
 const INVALID: u64 = 0xfff8_0000_0000_0000;
 

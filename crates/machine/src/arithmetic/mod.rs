@@ -5,6 +5,7 @@ use warpsmith_ptx::Type;
 pub mod combine;
 pub mod float;
 pub mod mbarrier;
+pub mod narrow;
 pub mod single;
 pub mod summation;
 

@@ -1,9 +1,9 @@
 //! How each generation of tensor cores adds up floats, which the ISA leaves open.
 //!
-//! The figures are those that Khattak and Mikaitis measured (arXiv 2512.07004). `docs/machine.md` says which of them
+//! The figures are those that Khattak and Mikaitis measured (arXiv 2512.07004). `docs/tensor-cores.md` says which of them
 //! recorded answers confirm.
 
-use warpsmith_base::float::Format::{self, E4M3, E5M2, F16, TF32};
+use warpsmith_base::float::Format::{self, E2M1, E4M3, E5M2, F16, TF32};
 use warpsmith_ptx::Gpu;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub enum ProductKind {
     Dense,
     Sparse,
     Wmma,
+    /// `wgmma` and `tcgen05.mma`, dense or sparse.
+    Asynchronous,
 }
 
 /// Each pass adds up the exact products at some values of k, and the sum so far, aligned to the largest and cut off.
@@ -25,23 +27,26 @@ pub struct Summation {
 }
 
 impl Summation {
-    /// For `k` products of floats in the format `input`.
+    /// For `k` products of floats that are as wide as `input`.
     pub fn new(gpu: &Gpu, input: Format, k: usize, kind: ProductKind) -> Summation {
         let is_eight_bit = matches!(input, E4M3 | E5M2);
         // How many products of 16-bit floats a pass takes.
         let (width, kept_bits, floors) = match gpu.sm {
             ..75 => (4, 23, [i32::MIN, -19]),
             89 if is_eight_bit => (8, 13, [-132, -20]),
+            90 if is_eight_bit && kind == ProductKind::Asynchronous => (16, 13, [-133, -21]),
             75..90 => (8, 24, [-132, -20]),
             _ => (16, 25, [-133, -21]),
         };
         let spread = if kind == ProductKind::Sparse { 2 } else { 1 };
-        let is_emulated = is_eight_bit && (90..120).contains(&gpu.sm);
+        let is_emulated = is_eight_bit && (90..120).contains(&gpu.sm) && kind != ProductKind::Asynchronous;
         let passes = if is_emulated {
             // The two passes take turns at pairs of products.
             [0, 1].map(|pass| (0..k).filter(|at| at / (2 * spread) % 2 == pass).collect()).into()
         } else {
             let length = match input {
+                _ if kind == ProductKind::Asynchronous => k,
+                E2M1 => 4 * width,
                 TF32 if kind == ProductKind::Wmma => 4,
                 TF32 => width / 2,
                 E4M3 | E5M2 => 2 * width,

@@ -268,9 +268,10 @@ impl<'a> Resolver<'a> {
     fn instruction(&mut self, instruction: &'a Instruction, origin: Origin) {
         let opcode = &self.module.syntax[instruction.opcode];
         let mut args = Vec::with_capacity(instruction.operands.len());
-        // Only the first operand is ever written.
+        // Only the first operand is written, but for the total of a load from tensor memory.
+        let results = 1 + usize::from(opcode.starts_with("tcgen05.ld"));
         for (index, operand) in instruction.operands.iter().enumerate() {
-            self.may_write = index == 0 && !matches!(operand, Operand::Address(_));
+            self.may_write = index < results && !matches!(operand, Operand::Address(_));
             args.push(self.operand(operand));
         }
         self.may_write = false;

@@ -10,6 +10,8 @@ pub struct Usages {
     pub read: FxHashSet<usize>,
     /// The registers whose values reach memory or an address, other than through a comparison.
     pub kept: FxHashSet<usize>,
+    /// The registers of asynchronous products, and those that they are copied to.
+    pub in_products: FxHashSet<usize>,
     /// How many loads there are from each register, at any offset.
     loads: FxHashMap<usize, u32>,
 }
@@ -20,12 +22,13 @@ impl Usages {
         let bases =
             instructions(body).filter(|(name, ..)| *name == "ld").filter_map(|(.., args)| address_register(args));
         bases.for_each(|base| *loads.entry(base).or_default() += 1);
+        let in_products = in_products(body);
         // The other sets are asked for only where there is an atomic.
         if !instructions(body).any(|(name, ..)| matches!(name, "atom" | "red")) {
-            return Usages { loads, ..Usages::default() };
+            return Usages { loads, in_products, ..Usages::default() };
         }
         let read = instructions(body).flat_map(|(.., args)| split(args).1).flat_map(registers).collect();
-        Usages { read, kept: kept(body, &definitions(body)), loads }
+        Usages { read, kept: kept(body, &definitions(body)), in_products, loads }
     }
 
     /// Whether no other load has the base register of this one, so that it cannot be copying a struct in parts.
@@ -70,6 +73,22 @@ pub fn registers(arg: &Arg<'_>) -> Vec<usize> {
 /// The base of the operand in brackets.
 pub fn address_register(args: &[Arg<'_>]) -> Option<usize> {
     registers(args.iter().find(|arg| matches!(arg, Arg::Address(_)))?).first().copied()
+}
+
+fn in_products(body: &Body<'_>) -> FxHashSet<usize> {
+    let products = instructions(body).filter(|(name, ..)| *name == "wgmma").flat_map(|(.., args)| args);
+    let mut pending: Vec<_> = products.filter(|arg| matches!(arg, Arg::Vector(_))).flat_map(registers).collect();
+    let mut copies: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
+    for (.., args) in instructions(body).filter(|(name, ..)| *name == "mov" && !pending.is_empty()) {
+        let [to, from] = args else { continue };
+        registers(from).into_iter().for_each(|source| copies.entry(source).or_default().extend(registers(to)));
+    }
+    let mut found = FxHashSet::default();
+    while let Some(register) = pending.pop() {
+        found.insert(register);
+        pending.extend(copies.remove(&register).unwrap_or_default());
+    }
+    found
 }
 
 /// A generic store may be to the stack, where unoptimised code keeps every variable, so it does not count.

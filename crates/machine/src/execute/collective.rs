@@ -2,6 +2,7 @@
 
 use warpsmith_device::{Vectors, Window};
 
+use crate::arithmetic::float::canonical_nan;
 use crate::operand::{Predicate, Slot};
 use crate::program::{Collective, Quorum, Shuffle, ShuffleMode};
 use crate::row::{ALL, Mask, Row, first_lane, lanes_of, mask_where};
@@ -45,11 +46,19 @@ pub fn run(operation: &Collective, warp: &mut Warp, vectors: Vectors, mask: Mask
                 }
             })
         }
-        Collective::Reduce { values, total, combine, ty } => by_members(warp, mask, |warp, members, mask| {
-            let all = lanes_of(members).map(|lane| u128::from(warp.get(values, lane)));
-            let combined = all.reduce(|a, b| combine.apply(ty, Window::Shared, a, b, 0)).unwrap_or(0);
-            warp.set_row(total.slot.into(), &Row::splat(combined as u32), mask);
-        }),
+        Collective::Reduce { values, total, combine, ty, spreads_nan } => {
+            by_members(warp, mask, |warp, members, mask| {
+                let all = lanes_of(members).map(|lane| u128::from(warp.get(values, lane)));
+                let mut combined = all.reduce(|a, b| combine.apply(ty, Window::Shared, a, b, 0)).unwrap_or(0);
+                if let Some(format) = ty.format()
+                    && (format.is_nan(combined as u64)
+                        || spreads_nan && lanes_of(members).any(|lane| format.is_nan(warp.get(values, lane))))
+                {
+                    combined = canonical_nan(format).into();
+                }
+                warp.set_row(total.slot.into(), &Row::splat(combined as u32), mask);
+            })
+        }
         Collective::Elect { leader, is_leader } => by_members(warp, mask, |warp, members, mask| {
             warp.set_row(leader.slot.into(), &Row::splat(first_lane(members) as u32), mask);
             warp.set_predicate(is_leader, members & 1 << first_lane(members), mask);

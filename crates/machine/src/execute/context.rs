@@ -1,11 +1,12 @@
 //! What instructions can reach beyond their own warp.
 
 use warpsmith_device::{Outcome, Pointer, Vectors, Watch};
-use warpsmith_sanitizer::{Access, BlockRecord, Deed, LaunchRecord, Sanitizer};
+use warpsmith_sanitizer::{Access, BlockRecord, Deed, LaunchRecord, MatrixLog, Sanitizer};
 
 use crate::launch::LaunchState;
 use crate::operand::Part;
 use crate::row::Row;
+use crate::tensor_memory::TensorMemory;
 
 /// How many loads and stores have their latest address remembered.
 pub const TRAILS: usize = 64;
@@ -20,6 +21,8 @@ pub struct Context<'a> {
     pub rank: usize,
     /// The shared memory of each block of the cluster, by its rank, until that block ends. It is empty with one block.
     pub neighbours: Vec<Option<Neighbour>>,
+    /// Of each block of the cluster, by its rank. The first block keeps them, and lends them to the one that runs.
+    pub tensor_memories: Vec<TensorMemory>,
     /// Whether it has done something that another cluster could notice, or seen time pass.
     pub had_effect: bool,
     pub printed: Vec<u8>,
@@ -30,6 +33,7 @@ pub struct Context<'a> {
     pub warp: usize,
     /// What the instruction at hand has done, if the launch watches it.
     pub log: Vec<Access>,
+    pub matrix_log: MatrixLog,
     pub is_logging: bool,
     /// Of the instruction at hand.
     pub part: Option<Part>,
@@ -62,12 +66,14 @@ impl<'a> Context<'a> {
             shared,
             rank,
             neighbours: Vec::new(),
+            tensor_memories: Vec::new(),
             had_effect: false,
             printed: Vec::new(),
             trails: [0; TRAILS],
             block: 0,
             warp: 0,
             log: Vec::new(),
+            matrix_log: MatrixLog::default(),
             is_logging: false,
             part: None,
             records,
@@ -98,8 +104,9 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Takes the cluster's record from its first block, or gives it back.
-    pub fn swap_cluster_record(&mut self, first: &mut Context<'_>) {
+    /// Takes what the whole cluster has from its first block, or gives it back.
+    pub fn swap_cluster_state(&mut self, first: &mut Context<'_>) {
+        std::mem::swap(&mut self.tensor_memories, &mut first.tensor_memories);
         if let Some((own, first)) = self.records.as_mut().zip(first.records.as_mut()) {
             own.block.swap_cluster(&mut first.block);
         }

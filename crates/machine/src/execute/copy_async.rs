@@ -141,6 +141,10 @@ pub fn complete_bytes(warp: &mut Warp, context: &mut Context<'_>, mbarrier: Poin
     update(warp, context, mbarrier, |state| state.bytes -= bytes as i64).map(drop)
 }
 
+pub fn arrive(warp: &mut Warp, context: &mut Context<'_>, mbarrier: Pointer) -> Outcome {
+    update(warp, context, mbarrier, |state| state.pending -= 1).map(drop)
+}
+
 pub fn clear(address: Address, size: Slot, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
     for lane in lanes_of(mask) {
         let start = warp.pointer(address, lane);

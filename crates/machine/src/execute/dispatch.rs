@@ -8,7 +8,9 @@ use std::sync::atomic::fence;
 use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, Vectors, fault};
 
 use super::context::Context;
-use super::{atomic, cluster, collective, copy_async, matrix, stack, system, tensor, texture, transfer, watch};
+use super::{
+    atomic, cluster, collective, copy_async, matrix, stack, system, tensor, tensor_memory, texture, transfer, watch,
+};
 use crate::operand::Slot;
 use crate::program::{AddWithCarry, BlockId, Instruction, Operation, Watcher};
 use crate::row::{Mask, first_lane, lanes_of};
@@ -110,6 +112,8 @@ pub fn run_rare(operation: &Operation, warp: &mut Warp, context: &mut Context<'_
         &Operation::RequireOwnBlock(address) => return cluster::require_own_block(address, warp, context, mask),
         Operation::FragmentTransfer(moved) => return matrix::move_fragment(moved, warp, context, mask),
         Operation::MatrixTransfer(moved) => return matrix::move_matrices(moved, warp, context, mask),
+        Operation::WarpgroupProduct(product) => return matrix::warpgroup::multiply(product, warp, context, mask),
+        Operation::TensorMemory(operation) => return tensor_memory::run(operation, warp, context, mask),
         Operation::Texture(operation) => return texture::run(operation, warp, context, mask),
         Operation::Stack(change) => return stack::change(change, warp, context, mask),
         Operation::SystemCall(call) => return system::call(call, warp, context, mask),

@@ -15,6 +15,7 @@ mod printf;
 mod stack;
 mod system;
 mod tensor;
+mod tensor_memory;
 mod texture;
 mod transfer;
 mod watch;

@@ -66,6 +66,13 @@ pub fn review(access: &Operation, watcher: &Watcher, warp: &Warp, context: &mut 
         _ => 0,
     };
     let outcome = context.sanitize(|sanitizer| sanitizer.review(note.site, &note.data, &log, bases, mask.into()));
+    let outcome = outcome.and_then(|()| match access {
+        Operation::WarpgroupProduct(_) | Operation::TensorMemory(_) => {
+            let more = std::mem::take(&mut context.matrix_log);
+            context.sanitize(|sanitizer| sanitizer.review_matrices(note.site, &note.data, &log, &more, mask.into()))
+        }
+        _ => Ok(()),
+    });
     context.log = log;
     outcome
 }
@@ -89,6 +96,12 @@ pub fn notify(site: SiteId, event: &Event, warp: &Warp, context: &mut Context<'_
         Event::Fence => sanitizer.fence(site, lanes),
         Event::CommitCopies { is_bulk } => sanitizer.commit_copies(is_bulk, lanes),
         Event::AwaitCopies { is_bulk, spared } => sanitizer.await_copies(is_bulk, spared, lanes),
+        Event::StartProduct(ref registers) => return sanitizer.start_product(site, &registers[0], &registers[1]),
+        Event::CommitProducts => sanitizer.commit_products(),
+        Event::AwaitProducts { spared } => sanitizer.await_products(spared),
+        Event::LeaveProductWait => sanitizer.leave_product_wait(),
+        Event::UseRegisters(ref usage) => return sanitizer.use_registers(usage, lanes),
+        Event::AwaitTensorTransfers(role) => sanitizer.await_tensor_transfers(role),
         Event::Spoil { register, cause, is_padding } => sanitizer.spoil(site, register, cause, is_padding, lanes),
         Event::Divide { register, divisor } => {
             sanitizer.spoil(site, register, Cause::ZeroDivisor, false, lanes & zeros(warp, divisor));

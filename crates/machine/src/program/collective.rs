@@ -28,6 +28,8 @@ pub enum Collective {
         total: Destination,
         combine: Combine,
         ty: Type,
+        /// Whether one NaN makes the least or the greatest a NaN.
+        spreads_nan: bool,
     },
     Elect {
         leader: Destination,

@@ -9,9 +9,10 @@ use super::cluster::{AsyncStore, CancelCluster};
 use super::collective::Collective;
 use super::common::{Common, Kind};
 use super::lanewise::Lanewise;
-use super::matrix::{FragmentTransfer, MatrixTransfer, Product};
+use super::matrix::{FragmentTransfer, MatrixTransfer, Product, WarpgroupProduct};
 use super::memory::{Atomic, BulkCopy, Mbarrier, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer};
 use super::tensor::{MapChange, TensorCopy};
+use super::tensor_memory::TensorMemoryOperation;
 use super::texture::{SurfaceAccess, SurfaceData, TextureAction, TextureOperation};
 use super::watch::{AccessNote, Event, Spread, Watcher};
 use crate::operand::{Address, Destination, Operand, Part, Predicate, Slot, Visitor};
@@ -53,6 +54,8 @@ pub enum Operation {
     RequireOwnBlock(Address),
     FragmentTransfer(Box<FragmentTransfer>),
     MatrixTransfer(MatrixTransfer),
+    WarpgroupProduct(Box<WarpgroupProduct>),
+    TensorMemory(Box<TensorMemoryOperation>),
     Texture(Box<TextureOperation>),
     Stack(StackChange),
     SystemCall(SystemCall),
@@ -138,6 +141,8 @@ impl Operation {
             Operation::RequireOwnBlock(address) => visitor.reads([&mut address.base]),
             Operation::FragmentTransfer(transfer) => transfer.visit(visitor),
             Operation::MatrixTransfer(transfer) => transfer.visit(visitor),
+            Operation::WarpgroupProduct(product) => product.visit(visitor),
+            Operation::TensorMemory(operation) => operation.visit(visitor),
             Operation::Texture(operation) => operation.visit(visitor),
             Operation::Stack(change) => change.visit(visitor),
             Operation::SystemCall(_) => visitor.reads_reserved(Slot::FRAME),
@@ -175,7 +180,7 @@ impl Operation {
         matches!(self, Word(_) | Transfer(_) | Atomic(_) | Mbarrier(_) | SmallCopy(_) | BulkCopy(_))
             || matches!(self, FragmentTransfer(_) | MatrixTransfer(_) | Texture(_) | Stack(_) | SystemCall(_))
             || matches!(self, TensorCopy(_) | MapChange(_) | AsyncStore(_) | CancelCluster(_) | Clear { .. })
-            || matches!(self, Narrowed { .. } | Watched { .. })
+            || matches!(self, WarpgroupProduct(_) | TensorMemory(_) | Narrowed { .. } | Watched { .. })
     }
 
     /// Of a plain load or store: its address, and whether it stores.

@@ -3,8 +3,9 @@
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type;
 
+use crate::arithmetic::narrow::ScaleFormat;
 use crate::arithmetic::summation::Summation;
-use crate::operand::{Address, Slot, Visitor};
+use crate::operand::{Address, Predicate, Slot, Visitor};
 use crate::row::LANES;
 
 /// D = A B + C, where A is `m` by `k` and B is `k` by `n`.
@@ -16,6 +17,7 @@ pub struct MatrixShape {
 }
 
 /// The registers that hold a matrix.
+#[derive(Clone)]
 pub struct Fragment {
     pub ty: Type,
     pub registers: Vec<Slot>,
@@ -46,20 +48,84 @@ pub struct Product {
     pub shape: MatrixShape,
     /// D, A, B and C.
     pub fragments: [Fragment; 4],
+    /// The types of A and B. Their fragments may give a whole byte to one that is narrower.
+    pub factors: [Type; 2],
     pub arithmetic: Arithmetic,
     /// Where ptxas makes the product of other instructions, the sum starts at zero, and C is added to it as to any
     /// float.
     pub adds_last: bool,
-    /// The metadata of a sparse A, and which lanes of every four give it.
-    pub sparsity: Option<(Slot, usize)>,
+    pub sparsity: Option<Sparsity>,
+    pub scales: Option<BlockScales>,
+}
+
+/// The metadata of a sparse A, and which lanes of every four give it.
+#[derive(Clone, Copy)]
+pub struct Sparsity {
+    pub metadata: Slot,
+    pub selector: usize,
+}
+
+/// Each row of A and each column of B has `count` blocks, with a scale for each.
+pub struct BlockScales {
+    pub format: ScaleFormat,
+    pub count: usize,
+    pub sources: [ScaleSource; 2],
+}
+
+/// A register with scales, the first of its bytes that counts, and which lanes of every four give it.
+pub struct ScaleSource {
+    pub data: Slot,
+    pub byte: Slot,
+    pub thread: Slot,
 }
 
 impl Product {
     pub fn visit(&mut self, visitor: &mut Visitor<'_>) {
         let [result, inputs @ ..] = &mut self.fragments;
         visitor.reads(inputs.iter_mut().flat_map(|fragment| &mut fragment.registers));
-        visitor.reads(self.sparsity.as_mut().map(|(metadata, _)| metadata));
+        visitor.reads(self.sparsity.as_mut().map(|sparsity| &mut sparsity.metadata));
+        for ScaleSource { data, byte, thread } in self.scales.iter_mut().flat_map(|scales| &mut scales.sources) {
+            visitor.reads([data, byte, thread]);
+        }
         visitor.writes_lanes(&mut result.registers);
+    }
+}
+
+/// One warp's part of `wgmma`.
+pub struct WarpgroupProduct {
+    pub shape: MatrixShape,
+    /// These two have the same registers. A pass has to see each slot once, either as read or as written.
+    pub addends: Fragment,
+    pub sums: Fragment,
+    pub a: WarpgroupFactor,
+    /// A descriptor.
+    pub b: Slot,
+    /// These two are for A and B.
+    pub factors: [Type; 2],
+    pub transposes: [bool; 2],
+    pub arithmetic: Arithmetic,
+    pub sparsity: Option<Sparsity>,
+    /// Whether the product is added to the sums, and does not replace them.
+    pub accumulates: Predicate,
+    pub negates: bool,
+}
+
+pub enum WarpgroupFactor {
+    Registers(Fragment),
+    /// By its descriptor.
+    Shared(Slot),
+}
+
+impl WarpgroupProduct {
+    pub fn visit(&mut self, visitor: &mut Visitor<'_>) {
+        match &mut self.a {
+            WarpgroupFactor::Registers(fragment) => visitor.reads(&mut fragment.registers),
+            WarpgroupFactor::Shared(descriptor) => visitor.reads([descriptor]),
+        }
+        visitor.reads([&mut self.b].into_iter().chain(&mut self.addends.registers));
+        visitor.reads(self.sparsity.as_mut().map(|sparsity| &mut sparsity.metadata));
+        visitor.tests([&mut self.accumulates]);
+        visitor.writes_lanes(&mut self.sums.registers);
     }
 }
 
@@ -86,8 +152,19 @@ impl FragmentTransfer {
 pub struct MatrixTransfer {
     pub registers: Vec<Slot>,
     pub address: Address,
-    pub transposes: bool,
+    pub transposition: Transposition,
+    /// 4 or 6 for a load that gives each value of so many bits a byte, and otherwise 8.
+    pub packed_bits: u32,
     pub stores: bool,
+}
+
+/// By the size of the elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transposition {
+    None,
+    Halves,
+    /// A load takes sixteen rows, into two registers.
+    Bytes,
 }
 
 impl MatrixTransfer {

@@ -9,6 +9,7 @@ mod lanewise;
 mod matrix;
 mod memory;
 mod tensor;
+mod tensor_memory;
 mod texture;
 mod verify;
 mod watch;
@@ -19,11 +20,18 @@ pub use common::{Common, Kind};
 pub use frame::Field;
 pub use instruction::{AddWithCarry, Instruction, Operation};
 pub use lanewise::{Lanewise, LanewiseOperands};
-pub use matrix::{Arithmetic, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Product};
+pub use matrix::{
+    Arithmetic, BlockScales, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Product, ScaleSource, Sparsity,
+    Transposition, WarpgroupFactor, WarpgroupProduct,
+};
 pub use memory::{
     Atomic, BulkCopy, Mbarrier, MbarrierAction, Service, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer,
 };
 pub use tensor::{MapChange, TensorCopy, TensorMode};
+pub use tensor_memory::{
+    CopyShape, CopyToTensorMemory, TensorAction, TensorFactor, TensorKind, TensorMemoryOperation, TensorProduct,
+    TensorScales, TensorTransfer, TransferShape,
+};
 pub use texture::{
     Attribute, Boundary, Coordinates, Fetch, Level, Method, SurfaceAccess, SurfaceData, TextureAction, TextureOperation,
 };
@@ -62,6 +70,7 @@ pub struct Program {
     /// Whether it takes over clusters that have not started.
     pub cancels_clusters: bool,
     pub has_cluster_barriers: bool,
+    pub uses_tensor_memory: bool,
     /// Rows that no instruction writes.
     pub presets: Vec<(u32, Preset)>,
     pub shared: Vec<SharedVariable>,
@@ -188,6 +197,8 @@ pub enum BarrierKind {
     /// These two are at the barrier of the whole cluster, which has no number.
     ArriveInCluster,
     WaitInCluster,
+    /// Waits for the other warps of the warpgroup. It has no number either, and orders no memory.
+    WaitInWarpgroup,
 }
 
 impl Exit {

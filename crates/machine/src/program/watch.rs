@@ -1,7 +1,7 @@
 //! What a sanitized kernel tells the sanitizer, and how a watched access is reviewed.
 
 use warpsmith_base::Span;
-use warpsmith_sanitizer::{Cause, Data, Flow, RegisterId, SiteId};
+use warpsmith_sanitizer::{Cause, Data, Flow, RegisterId, RegisterUse, Role, SiteId};
 
 use crate::operand::{Predicate, Slot, Visitor};
 
@@ -34,6 +34,17 @@ pub enum Event {
         is_bulk: bool,
         spared: u64,
     },
+    /// A warpgroup's product starts, with these registers for its sums and for A.
+    StartProduct(Box<[Vec<RegisterId>; 2]>),
+    CommitProducts,
+    /// Waits for all groups but the `spared` latest. The second comes when the whole warpgroup has.
+    AwaitProducts {
+        spared: u64,
+    },
+    LeaveProductWait,
+    UseRegisters(Box<RegisterUse>),
+    /// Waits for the loads from tensor memory, or for the stores.
+    AwaitTensorTransfers(Role),
     /// A register gets an undefined value.
     Spoil {
         register: RegisterId,
@@ -67,6 +78,8 @@ impl Event {
                 visitor.reads_reserved(Slot::MEMBERS);
             }
             Event::Fence | Event::CommitCopies { .. } | Event::AwaitCopies { .. } | Event::Spoil { .. } => {}
+            Event::StartProduct(_) | Event::CommitProducts | Event::AwaitProducts { .. } | Event::LeaveProductWait => {}
+            Event::UseRegisters(_) | Event::AwaitTensorTransfers(_) => {}
         }
     }
 }

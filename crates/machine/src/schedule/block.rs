@@ -4,9 +4,10 @@ use std::hash::{Hash, Hasher};
 
 use warpsmith_base::demangle;
 use warpsmith_device::{Act, Error, ErrorKind, Fault, Origin, Outcome, coordinates, fault};
+use warpsmith_sanitizer::WARPS_PER_GROUP;
 
 use super::group::Group;
-use super::warp::{CLUSTER_BARRIER, Effort, SLICE, Stop, WarpState};
+use super::warp::{CLUSTER_BARRIER, Effort, SLICE, Stop, WARPGROUP_BARRIER, WarpState};
 use crate::execute::{Context, grow_stack};
 use crate::launch::LaunchState;
 use crate::operand::{Destination, Predicate, Slot};
@@ -43,6 +44,8 @@ pub struct Block<'a> {
     /// The warps that have arrived at the cluster's barrier, and those whose next wait there is already over.
     arrived_in_cluster: u32,
     passed_in_cluster: u32,
+    /// The warps that wait for the rest of their warpgroup.
+    waiting_in_warpgroup: u32,
     /// Whether the kernel's frame is still set up, from the block before.
     has_frames: bool,
     /// What went wrong in lockstep, to be reported in the turn of each warp.
@@ -54,6 +57,7 @@ impl Hash for Block<'_> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.warps, &self.barriers, self.arrived_in_cluster, self.passed_in_cluster, &self.context.shared)
             .hash(hasher);
+        self.context.tensor_memories.hash(hasher);
     }
 }
 
@@ -77,6 +81,7 @@ impl<'a> Block<'a> {
             pending: 0,
             arrived_in_cluster: 0,
             passed_in_cluster: 0,
+            waiting_in_warpgroup: 0,
             has_frames: false,
             held: Vec::new(),
         }
@@ -91,6 +96,7 @@ impl<'a> Block<'a> {
         lanes_of(std::mem::take(&mut self.pending).into()).for_each(|id| self.barriers[id] = Barrier::default());
         self.arrived_in_cluster = 0;
         self.passed_in_cluster = 0;
+        self.waiting_in_warpgroup = 0;
         self.context.block = index;
         self.watched(|block| block.context.sanitizer().into_iter().for_each(|mut it| it.start_block(index)));
         self.context.shared.fill(Row::default());
@@ -164,8 +170,8 @@ impl<'a> Block<'a> {
         self.held.push((warp, stop));
     }
 
-    /// Does what ends a warp's turn, if the warp has no lanes left to run. Only a sanitizer or a cluster's barrier could
-    /// find a fault in that, and a launch that runs in lockstep has neither.
+    /// Does what ends a warp's turn, if the warp has no lanes left to run. Only a sanitizer, a cluster's barrier or
+    /// tensor memory could show a fault in that, and a launch that runs in lockstep has none of them.
     pub fn settle_if_stopped(&mut self, warp: usize) {
         if self.warps[warp].ready.is_empty() {
             let outcome = self.settle(warp);
@@ -178,7 +184,26 @@ impl<'a> Block<'a> {
         self.live_warps -= u32::from(self.warps[warp].warp.live == 0);
         self.arrive(warp)?;
         self.open_barriers()?;
-        if self.has_ended() { self.context.sanitize(|sanitizer| sanitizer.end_block()) } else { Ok(()) }
+        if self.waiting_in_warpgroup != 0 {
+            self.open_warpgroup_barrier(warp);
+        }
+        if !self.has_ended() {
+            return Ok(());
+        }
+        self.context.tensor_memories.get(self.context.rank).map_or(Ok(()), |memory| memory.check_all_freed())?;
+        self.context.sanitize(|sanitizer| sanitizer.end_block())
+    }
+
+    /// Lets the warpgroup of a warp go on, if all of it has come or exited.
+    fn open_warpgroup_barrier(&mut self, warp: usize) {
+        let first = warp / WARPS_PER_GROUP * WARPS_PER_GROUP;
+        let members = first..self.warps.len().min(first + WARPS_PER_GROUP);
+        if members.clone().all(|warp| has(self.waiting_in_warpgroup, warp) || self.warps[warp].warp.live == 0) {
+            for warp in members {
+                self.waiting_in_warpgroup &= !(1 << warp);
+                release(&mut self.warps[warp], |_, id| id == WARPGROUP_BARRIER);
+            }
+        }
     }
 
     fn reach_cluster_barrier(&mut self, warp: usize, kind: BarrierKind) -> Outcome {
@@ -230,6 +255,9 @@ impl<'a> Block<'a> {
         let Some(&first) = state.at_barrier.first() else { return Ok(()) };
         let same = state.at_barrier.iter().filter(|other| other.id == first.id);
         if same.fold(0, |mask, other| mask | other.group.mask) != state.warp.live {
+            return Ok(());
+        } else if first.id == WARPGROUP_BARRIER {
+            self.waiting_in_warpgroup |= 1 << warp;
             return Ok(());
         } else if first.id == CLUSTER_BARRIER {
             let origin = self.context.launch.program.blocks[first.group.block as usize].exit_origin;

@@ -9,6 +9,7 @@ use super::block::Block;
 use super::warp::{Effort, SLICE};
 use crate::execute::Neighbour;
 use crate::launch::LaunchState;
+use crate::tensor_memory::TensorMemory;
 
 /// The most turns in which a cluster is watched for a state that it has been in before.
 const MAX_PATIENCE: u32 = 64;
@@ -48,6 +49,12 @@ impl<'a> Cluster<'a> {
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
         self.index = index;
         self.patience = 2;
+        if self.launch.program.uses_tensor_memory {
+            let count = self.blocks.len();
+            let memories = &mut self.blocks[0].context.tensor_memories;
+            memories.resize_with(count, TensorMemory::new);
+            memories.iter_mut().for_each(TensorMemory::reset);
+        }
         let request = self.launch.request;
         (0..self.blocks.len())
             .try_for_each(|rank| self.with_block(rank, |block| block.start(request.tiling().block_of(index, rank))))?;
@@ -60,13 +67,13 @@ impl<'a> Cluster<'a> {
         Ok(())
     }
 
-    /// Lends a block what the sanitizer keeps for the whole cluster.
+    /// Lends a block what is kept for the whole cluster.
     #[inline(always)]
     fn with_block<T>(&mut self, rank: usize, work: impl FnOnce(&mut Block<'a>) -> T) -> T {
         let Ok([first, block]) = self.blocks.get_disjoint_mut([0, rank]) else { return work(&mut self.blocks[0]) };
-        block.context.swap_cluster_record(&mut first.context);
+        block.context.swap_cluster_state(&mut first.context);
         let result = work(block);
-        block.context.swap_cluster_record(&mut first.context);
+        block.context.swap_cluster_state(&mut first.context);
         result
     }
 

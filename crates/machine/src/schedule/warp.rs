@@ -22,6 +22,8 @@ const POLLS: u32 = 16;
 
 /// Stands for the barrier of the whole cluster, among the numbers of the block's own.
 pub const CLUSTER_BARRIER: u32 = 16;
+/// The same for that of a warpgroup.
+pub const WARPGROUP_BARRIER: u32 = 17;
 
 /// Lanes at the end of a basic block that ends in a barrier.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -220,8 +222,11 @@ impl WarpState {
                         let deed = "names a barrier above 15, or a number of threads that is no multiple of 32";
                         return fault(ErrorKind::Trap, lane, deed);
                     }
-                    let is_for_cluster = matches!(kind, BarrierKind::ArriveInCluster | BarrierKind::WaitInCluster);
-                    let id = if is_for_cluster { CLUSTER_BARRIER } else { id };
+                    let id = match kind {
+                        BarrierKind::ArriveInCluster | BarrierKind::WaitInCluster => CLUSTER_BARRIER,
+                        BarrierKind::WaitInWarpgroup => WARPGROUP_BARRIER,
+                        _ => id,
+                    };
                     self.at_barrier.push(AtBarrier { group: group.only(mask), id, threads, kind, next });
                     mask
                 }
@@ -279,6 +284,7 @@ impl WarpState {
         });
         let blocked = self.at_barrier.iter().map(|at| match at.id {
             CLUSTER_BARRIER => (at.group, "waits at its cluster's barrier".to_owned(), last(at.group)),
+            WARPGROUP_BARRIER => (at.group, "waits for the other warps of its warpgroup".to_owned(), last(at.group)),
             id => (at.group, format!("waits at barrier {id}"), last(at.group)),
         });
         running.chain(meeting).chain(blocked).collect()

@@ -49,7 +49,8 @@ impl Share {
         let batch = (BATCH_WARPS / warps).min(launch.clusters() / parts).max(1);
         let is_plain = launch.request.watch == Watch::Nothing
             && launch.blocks_per_cluster == 1
-            && !launch.program.has_cluster_barriers;
+            && !launch.program.has_cluster_barriers
+            && !launch.program.uses_tensor_memory;
         Share { parts, batch: Some(batch).filter(|batch| batch * warps > 1 && is_plain) }
     }
 

@@ -53,10 +53,11 @@ pub struct Decoder<'a> {
 }
 
 /// Whether other lanes of the warp may run between the instruction before this one and the one after it.
-fn ends_block(name: &str) -> bool {
-    matches!(name, "bra" | "brx" | "call" | "ret" | "exit" | "bar" | "barrier")
+fn ends_block(name: &str, words: &[&str]) -> bool {
+    name == "tcgen05" && words.contains(&"sync")
+        || matches!(name, "bra" | "brx" | "call" | "ret" | "exit" | "bar" | "barrier")
         || matches!(name, "shfl" | "vote" | "match" | "redux" | "elect" | "tensormap" | "setmaxnreg")
-        || matches!(name, "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix")
+        || matches!(name, "mma" | "wmma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix")
 }
 
 impl<'a> Decoder<'a> {
@@ -136,13 +137,14 @@ impl<'a> Decoder<'a> {
         // An instruction that ends a basic block is guarded by a branch around it.
         let mut after = None;
         if name != "bra"
-            && ends_block(name)
+            && ends_block(name, &self.words)
             && let Some(condition) = self.guard.take()
         {
             let otherwise = *after.insert(self.new_block());
             self.end_block(|taken| Exit::Branch { condition, taken, otherwise });
         }
         if self.is_sanitized() {
+            self.watch_product_registers(name);
             self.follow_operands(name)?;
             self.follow_origins(name)?;
         }
@@ -247,6 +249,10 @@ impl<'a> Decoder<'a> {
     /// Whether the program is for clusters of several blocks. Only then do shared addresses hold their block's rank.
     pub fn is_clustered(&self) -> bool {
         self.linker.is_clustered
+    }
+
+    pub fn note_tensor_memory(&mut self) {
+        self.linker.program.uses_tensor_memory = true;
     }
 
     pub fn note_cancelling(&mut self) {

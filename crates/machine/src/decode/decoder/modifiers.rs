@@ -33,6 +33,11 @@ impl<'a> Decoder<'a> {
         self.take_with(|word| words.contains(&word).then_some(word))
     }
 
+    /// Whether the opcode's last modifier is this one, taken or not.
+    pub fn ends_with(&self, word: &str) -> bool {
+        self.opcode.rsplit('.').next() == Some(word)
+    }
+
     /// As `one_of`, where there has to be one.
     pub fn require(&mut self, words: &[&str]) -> Result<&'a str> {
         self.one_of(words).ok_or_else(|| self.refusal())

@@ -8,6 +8,7 @@ use warpsmith_sanitizer::{Cause, Flow, MAX_SITES, RegisterId, Rule};
 
 use super::Decoder;
 use crate::decode::resolve::Arg;
+use crate::operand::Predicate;
 use crate::program::{Conditions, Event, Operation, Spread};
 
 impl Decoder<'_> {
@@ -18,17 +19,40 @@ impl Decoder<'_> {
         self.flush();
     }
 
+    /// Whether the instruction writes its first operand.
+    pub(super) fn has_result(&self, name: &str) -> bool {
+        match name {
+            _ if matches!(self.args, [Arg::Address(_), ..] | []) => false,
+            "bar" | "barrier" => self.words.contains(&"red"),
+            "tcgen05" => self.words.contains(&"ld"),
+            _ => !matches!(name, "brx" | "call" | "stackrestore" | "nanosleep"),
+        }
+    }
+
+    /// For `wgmma`. Its sums stay undefined only where it adds to them.
+    pub fn follow_product(&mut self, accumulates: Predicate) {
+        let ([sums, a, ..], true) = (self.args, self.is_sanitized()) else { return };
+        let registers = [sums, a].map(|arg| match arg {
+            Arg::Vector(_) => self.leaves(arg).into_iter().flatten().collect(),
+            _ => Vec::new(),
+        });
+        for &sum in &registers[0] {
+            self.emit_flow(Rule::Select, Conditions::Hold([accumulates; 2]), vec![Some(sum)], vec![sum], Vec::new());
+        }
+        self.emit_notice(Event::StartProduct(Box::new(registers)));
+    }
+
     /// Says where the taint of the instruction's operands goes. The taint of what it loads is added when that is reviewed.
     pub(super) fn follow_operands(&mut self, name: &str) -> Result<()> {
         if self.linker.program.sites.len() + 2 > MAX_SITES as usize {
             return Err(Diagnostic::new("the kernel is too large to sanitize: the limit is a million instructions"));
         }
-        let has_result = match name {
-            "prefetch" | "prefetchu" | "nanosleep" => return Ok(()),
-            "bar" | "barrier" => self.words.contains(&"red"),
-            _ => !matches!(name, "brx" | "call" | "stackrestore") && !matches!(self.args, [Arg::Address(_), ..] | []),
-        };
-        let (results, operands) = self.args.split_at(has_result.into());
+        if matches!(name, "prefetch" | "prefetchu" | "nanosleep") {
+            return Ok(());
+        }
+        let (results, operands) = self.args.split_at(self.has_result(name).into());
+        // What becomes of a product's sums is said by `follow_product`.
+        let results = if name == "wgmma" { &[] } else { results };
         let results: Vec<_> = results.iter().flat_map(|arg| self.leaves(arg)).flatten().collect();
         let mut sources = Vec::new();
         let mut needs = Vec::new();
@@ -36,6 +60,9 @@ impl Decoder<'_> {
             let purpose = match (operand, name) {
                 (Arg::Address(_), _) => "uses as an address",
                 (_, "brx" | "call") => "branches on",
+                (Arg::Vector(_), "wgmma" | "tcgen05") => "",
+                (_, "wgmma") => "uses",
+                (_, "tcgen05") if !self.words.contains(&"ld") && !self.words.contains(&"st") => "uses",
                 (_, "atom" | "red" | "sured") => "gives an atomic",
                 (_, "cp" | "tensormap" | "mbarrier" | "bar" | "barrier" | "alloca") => "uses",
                 _ => "",
@@ -112,6 +139,7 @@ impl Decoder<'_> {
             }
             ("mov", _) => Rule::Move,
             ("cvt" | "shl" | "shr" | "shf" | "and" | "bfe" | "prmt", _) => Rule::Rearrange,
+            ("tcgen05", _) => Rule::Ignore,
             ("mma" | "wmma" | "movmatrix", _) => {
                 Rule::Matrix(operands.iter().map(|it| self.leaves(it).len()).collect())
             }

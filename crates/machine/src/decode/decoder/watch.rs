@@ -1,7 +1,7 @@
 //! Describes a sanitized kernel's accesses and events, in the terms of the PTX's own registers.
 
 use warpsmith_device::Watch;
-use warpsmith_sanitizer::{Data, RegisterId, Site, SiteId, Usage};
+use warpsmith_sanitizer::{Data, RegisterId, RegisterUse, Site, SiteId, Usage};
 
 use super::Decoder;
 use crate::decode::resolve::Arg;
@@ -46,6 +46,22 @@ impl Decoder<'_> {
     pub fn emit_notice(&mut self, event: Event) {
         if let Some(notice) = self.notice(event) {
             self.emit(notice);
+        }
+    }
+
+    /// Tells the sanitizer of an instruction that has a register which an asynchronous product may be using.
+    pub(super) fn watch_product_registers(&mut self, name: &str) {
+        if name == "wgmma" || self.usages.in_products.is_empty() {
+            return;
+        }
+        let (results, operands) = self.args.split_at(self.has_result(name).into());
+        let [writes, reads] = [results, operands].map(|args| -> Vec<_> {
+            let watched = args.iter().flat_map(registers).filter(|it| self.usages.in_products.contains(it));
+            watched.map(|id| self.function.registers.start + id as RegisterId).collect()
+        });
+        let is_move = name == "mov" && !matches!(operands, [Arg::Constant(_)]);
+        if !(writes.is_empty() && reads.is_empty()) {
+            self.emit_notice(Event::UseRegisters(Box::new(RegisterUse { reads, writes, is_move })));
         }
     }
 

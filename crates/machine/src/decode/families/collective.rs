@@ -1,12 +1,13 @@
 //! What threads do together: barriers, shuffles, votes, matches and reductions.
 
+use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ptx::Type;
 
 use super::bits::combine_predicates;
 use super::{U32, integer_type};
 use crate::arithmetic::combine::Combine;
-use crate::decode::build::copy;
+use crate::decode::build::{copy, map1};
 use crate::decode::decoder::Decoder;
 use crate::decode::resolve::Arg;
 use crate::operand::{Destination, Predicate, Slot};
@@ -126,8 +127,14 @@ pub fn match_values(d: &mut Decoder<'_>) -> Result<()> {
 
 pub fn reduce(d: &mut Decoder<'_>) -> Result<()> {
     let Some(combine) = d.take_with(Combine::from_name) else { return d.refuse() };
-    let ty = integer_type(d)?;
-    let action = Collective::Reduce { values: offer(d, ty)?, total: d.destination(32)?, combine, ty };
+    let is_float = matches!(combine, Combine::Min | Combine::Max) && d.take("f32");
+    let ty = if is_float { Type::Float(Format::F32) } else { integer_type(d)? };
+    let values = offer(d, ty)?;
+    if is_float && d.take("abs") {
+        d.emit(map1(values.into(), [values], |value: f32| value.abs()));
+    }
+    let spreads_nan = is_float && d.take("NaN");
+    let action = Collective::Reduce { values, total: d.destination(32)?, combine, ty, spreads_nan };
     meet(d, 2, [Operation::Collective(action)])
 }
 

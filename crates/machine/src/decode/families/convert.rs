@@ -1,11 +1,11 @@
-//! `cvt`, in all its forms.
+//! `cvt`, but for stochastic rounding and the formats that are no ordinary floats.
 
 use warpsmith_base::Result;
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type::{self, Float, FloatPair, Signed, Unsigned};
 
 use super::moves::extend;
-use super::{U32, half};
+use super::{U32, half, narrow};
 use crate::arithmetic::float::Modes;
 use crate::arithmetic::single::{is_tiny, saturated};
 use crate::arithmetic::{number, saturate};
@@ -17,6 +17,9 @@ use crate::program::Operation;
 pub fn convert(d: &mut Decoder<'_>) -> Result<()> {
     if d.take("pack") {
         return pack(d);
+    }
+    if let Some(outcome) = narrow::convert(d) {
+        return outcome;
     }
     let to = d.ty()?;
     let from = d.ty()?;
@@ -117,6 +120,9 @@ impl Conversion {
             // ptxas does this with integer instructions, which cut off the low bits of a NaN and treat it as an overflow.
             return (a >> 13).wrapping_sub(self.satfinite.into()) << 13;
         }
+        if from.is_nan(a) && to.has_only_numbers() {
+            return to.largest();
+        }
         let a = if self.from.ftz { self.from.output(a) } else { a };
         let whole = if self.to_whole { from.round_to_integral(a, self.rounding) } else { a };
         let mut result = from.convert(whole, to, self.rounding);
@@ -164,7 +170,7 @@ fn between_floats(
 ) -> Result<Operation> {
     let (Some(to_format), Some(from_format)) = (to.format(), from.format()) else { return d.refuse() };
     let conversion = Conversion::decode(d, to_format, from_format);
-    let width = to_format.bits();
+    let width = Float(to_format).bits();
     let pair = move |high, low| conversion.apply(high) << width | conversion.apply(low);
     Ok(match (to, from) {
         _ if from_format == Format::TF32 || from == FloatPair(Format::F32) => return d.refuse(),
@@ -179,7 +185,7 @@ fn between_floats(
             native.unwrap_or_else(|| per_lane(destination, sources, move |[high, low]| pair(high, low)))
         }
         (FloatPair(_), FloatPair(_)) => {
-            let half = from_format.bits();
+            let half = Float(from_format).bits();
             per_lane(destination, [source], move |[both]| pair(both >> half, both & ((1 << half) - 1)))
         }
         _ => return d.refuse(),

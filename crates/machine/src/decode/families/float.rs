@@ -6,7 +6,7 @@ use warpsmith_ptx::Type;
 
 use super::{half, single};
 use crate::arithmetic::fieldwise;
-use crate::arithmetic::float::{Modes, add, extremum, fma, settled, with_payload};
+use crate::arithmetic::float::{Modes, OUTSIDE_NAN, add, extremum, fma, settled, with_payload};
 use crate::arithmetic::single::is_tiny;
 use crate::decode::build::{map1, map2, map3, per_lane};
 use crate::decode::decoder::Decoder;
@@ -41,6 +41,10 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let accuracy = if matches!(name, "div" | "rcp" | "sqrt") { d.one_of(&["approx", "full"]) } else { None };
     let (ty, modes) = Modes::decode(d)?;
     let rounding = d.rounding().unwrap_or_default();
+    if ty == Type::Float(Format::F32) && matches!(name, "add" | "sub" | "fma") && d.is_float() {
+        return mixed_arithmetic(d, name, modes, rounding);
+    }
+    let masks_outside = name == "fma" && modes.format.bits() == 16 && d.take("oob");
     let (name, a, b) = match name {
         "rcp" => ("div", d.constant(modes.format.one(), ty.bits()), d.source(1, ty)?),
         "sqrt" => (name, d.source(1, ty)?, d.source(1, ty)?),
@@ -54,6 +58,10 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let is_usual = is_nearest && modes.is_plain();
     let is_native = is_usual && matches!(ty, Type::Float(_));
     let operation = match (name, format) {
+        _ if masks_outside => modes.each(destination, [a, b, c], move |operands| {
+            let is_outside = operands[..2].iter().any(|factor| format.abs(*factor) == OUTSIDE_NAN.into());
+            if is_outside { 0 } else { fma(format, operands, rounding) }
+        }),
         _ if is_usual && let Some(vectorised) = half::arithmetic(name, format, destination, [a, b, c]) => vectorised,
         ("div", Format::F64) if accuracy.is_some() => upper_word_only(destination, b, |x| 1.0 / x),
         ("div", Format::F32) if accuracy.is_some() || (is_single && modes.ftz && is_nearest) => {
@@ -84,6 +92,24 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         _ => modes.each(destination, [a], move |[a]| settled(format, format.sqrt(a, rounding), [a])),
     };
     d.emit(operation);
+    Ok(())
+}
+
+/// In `f32`, with 16-bit floats for all but the last operand.
+fn mixed_arithmetic(d: &mut Decoder<'_>, name: &str, modes: Modes, rounding: Rounding) -> Result<()> {
+    let narrow @ Type::Float(format) = d.ty()? else { return d.refuse() };
+    let ty = Type::Float(Format::F32);
+    let last = if name == "fma" { 3 } else { 2 };
+    let mut sources = [d.source(last, ty)?; 3];
+    for operand in 1..last {
+        let wide = d.scratch(32);
+        let widening = half::conversion(Format::F32, format, wide, d.source(operand, narrow)?);
+        d.emit(widening.ok_or_else(|| d.refusal())?);
+        sources[operand - 1] = wide.slot;
+    }
+    let one = d.constant(Format::F32.one(), 32);
+    let destination = d.destination(32)?;
+    d.emit(single::arithmetic(name, modes, rounding, destination, sources, one));
     Ok(())
 }
 

@@ -15,9 +15,11 @@ mod integer;
 mod matrix;
 mod memory;
 mod moves;
+mod narrow;
 mod single;
 mod system;
 mod tensor;
+mod tensor_memory;
 mod texture;
 mod video;
 
@@ -105,6 +107,8 @@ pub fn decode(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 
         "mma" => matrix::mma(d),
         "wmma" => matrix::wmma(d),
+        "wgmma" => matrix::wgmma(d),
+        "tcgen05" => tensor_memory::tcgen05(d),
         "ldmatrix" | "stmatrix" => matrix::transfer(d, name),
         "movmatrix" => matrix::transpose(d),
 

@@ -3,7 +3,7 @@
 use crate::lanes::Value;
 use crate::operand::Slot;
 use crate::program::Fragment;
-use crate::row::{LANES, Mask, lanes_of};
+use crate::row::{LANES, Mask, Row, lanes_of};
 use crate::warp::Warp;
 
 impl Fragment {
@@ -37,6 +37,11 @@ impl Fragment {
     pub fn scatter(&self, warp: &mut Warp, matrix: &[u64], mask: Mask) {
         let field = u64::MAX >> (64 - self.ty.bits());
         for (register, shift, places) in self.elements() {
+            if self.ty.bits() == 32 {
+                let row = Row::from_fn(|lane| matrix[usize::from(places[lane])] as u32);
+                warp.set_row(register.into(), &row, mask);
+                continue;
+            }
             for lane in lanes_of(mask) {
                 let lower = if shift == 0 { 0 } else { warp.get(register, lane) };
                 warp.set(register, lane, lower | (matrix[usize::from(places[lane])] & field) << shift);

@@ -3,19 +3,23 @@
 use warpsmith_device::{ErrorKind, Outcome, Pointer, Vectors, Window, fault};
 
 use super::context::Context;
-use crate::operand::{Destination, Slot};
-use crate::program::{FragmentTransfer, MatrixTransfer, Product};
+use crate::arithmetic::narrow::spread_to_bytes;
+use crate::program::{FragmentTransfer, MatrixTransfer, Product, Transposition};
 use crate::row::{LANES, Mask, Row, lanes_of};
 use crate::warp::Warp;
 
+pub mod descriptor;
+pub mod factor;
 mod fragment;
 mod product;
+pub mod sum;
+pub mod warpgroup;
 
 #[inline(never)]
 pub fn multiply(product: &Product, warp: &mut Warp, vectors: Vectors, mask: Mask) {
     vectors.run(
         #[inline(always)]
-        |_| product.run(warp, mask),
+        |_| product.run(warp, vectors, mask),
     );
 }
 
@@ -57,37 +61,58 @@ pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut
     Ok(())
 }
 
+/// Eight rows of 16 bytes, or sixteen.
+type Rows = [[u8; 16]; 16];
+
 pub fn move_matrices(transfer: &MatrixTransfer, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
-    let oriented = |matrix: &Row| if transfer.transposes { matrix.transposed() } else { *matrix };
-    let instruction = if transfer.stores { "`stmatrix`" } else { "`ldmatrix`" };
-    let rows: [Pointer; LANES] = std::array::from_fn(|lane| warp.pointer(transfer.address, lane));
-    for (register, rows) in transfer.registers.iter().zip(rows.chunks(8)) {
-        rows.iter().try_for_each(|row| row.check_window(&[Window::Shared], instruction))?;
-        match transfer.stores {
-            true => store_matrix(warp, context, rows, oriented(warp.row(*register)))?,
-            false => load_matrix(warp, context, rows, *register, mask, oriented)?,
+    let MatrixTransfer { ref registers, address, transposition, packed_bits, stores } = *transfer;
+    let instruction = if stores { "`stmatrix`" } else { "`ldmatrix`" };
+    let pointers: [Pointer; LANES] = std::array::from_fn(|lane| warp.pointer(address, lane));
+    let count = if transposition == Transposition::Bytes && !stores { 2 } else { 1 };
+    for (registers, pointers) in registers.chunks(count).zip(pointers.chunks(8 * count)) {
+        pointers.iter().try_for_each(|row| row.check_window(&[Window::Shared], instruction))?;
+        if stores {
+            let rows = to_rows(warp.row(registers[0]), transposition);
+            pointers.iter().zip(&rows).try_for_each(|(pointer, row)| context.write(warp, *pointer, row, 16))?;
+            continue;
+        }
+        let mut rows = Rows::default();
+        for (pointer, row) in pointers.iter().zip(&mut rows) {
+            context.read(warp, *pointer, &mut row[..2 * packed_bits as usize], 16)?;
+            if packed_bits < 8 {
+                *row = spread_to_bytes(*row, packed_bits);
+            }
+        }
+        for (index, register) in registers.iter().enumerate() {
+            warp.set_row((*register).into(), &from_rows(&rows, transposition, index), mask);
         }
     }
     Ok(())
 }
 
-fn store_matrix(warp: &mut Warp, context: &mut Context<'_>, rows: &[Pointer], matrix: Row) -> Outcome {
-    let bytes = matrix.0.map(u32::to_le_bytes);
-    rows.iter().zip(bytes.chunks(4)).try_for_each(|(row, words)| context.write(warp, *row, words.as_flattened(), 16))
+fn to_rows(register: &Row, transposition: Transposition) -> Rows {
+    let mut rows = Rows::default();
+    if transposition == Transposition::Bytes {
+        for (lane, word) in register.0.iter().enumerate() {
+            for (at, byte) in word.to_le_bytes().into_iter().enumerate() {
+                rows[lane % 4 * 2 + at % 2][lane / 4 + at / 2 * 8] = byte;
+            }
+        }
+        return rows;
+    }
+    let words = if transposition == Transposition::Halves { register.transposed() } else { *register };
+    rows.as_flattened_mut()[..size_of::<Row>()].copy_from_slice(words.0.map(u32::to_le_bytes).as_flattened());
+    rows
 }
 
-fn load_matrix(
-    warp: &mut Warp,
-    context: &mut Context<'_>,
-    rows: &[Pointer],
-    register: Slot,
-    mask: Mask,
-    oriented: impl Fn(&Row) -> Row,
-) -> Outcome {
-    let mut bytes = [[0; 4]; LANES];
-    rows.iter()
-        .zip(bytes.chunks_mut(4))
-        .try_for_each(|(row, words)| context.read(warp, *row, words.as_flattened_mut(), 16))?;
-    warp.set_row(Destination::from(register), &oriented(&Row(bytes.map(u32::from_le_bytes))), mask);
-    Ok(())
+/// The register with some index among those of one matrix.
+fn from_rows(rows: &Rows, transposition: Transposition, index: usize) -> Row {
+    let in_order = || Row::from_fn(|lane| u32::from_le_bytes(rows.as_flattened().as_chunks().0[lane]));
+    match transposition {
+        Transposition::None => in_order(),
+        Transposition::Halves => in_order().transposed(),
+        Transposition::Bytes => Row::from_fn(|lane| {
+            u32::from_le_bytes(std::array::from_fn(|at| rows[lane % 4 * 4 + at][lane / 4 + 8 * index]))
+        }),
+    }
 }

@@ -12,6 +12,7 @@ use warpsmith_sanitizer::Deed;
 use super::context::Context;
 use super::copy_async::{complete_bytes, deposit, receivers};
 use crate::arithmetic::combine::Combine;
+use crate::arithmetic::float::OUTSIDE_NAN;
 use crate::program::{MapChange, TensorCopy, TensorMode};
 use crate::row::{Mask, first_lane, lanes_of};
 use crate::warp::Warp;
@@ -22,8 +23,6 @@ const SHARED_ALIGNMENT: u64 = 128;
 const GRID_CONSTANT: &str = "a map that is a kernel's parameter has to be `const __grid_constant__`";
 /// No GPU has more shared memory.
 const MAX_BOX_BYTES: u64 = 256 << 10;
-/// Each 16 bits of the NaN that stands for an element outside its tensor.
-const OUTSIDE_NAN: [u8; 2] = 0x7ff7u16.to_le_bytes();
 
 /// Up to 16 bytes of a box.
 struct Piece {
@@ -178,7 +177,7 @@ fn place_of(map: &TensorMap, piece: &Piece, shared: Pointer) -> (Pointer, bool) 
 fn load(map: &TensorMap, piece: &Piece, shared: Pointer, warp: &mut Warp, context: &mut Context<'_>) -> Outcome {
     let mut bytes = [0; CHUNK as usize];
     if map.get(Field::Fill) != 0 {
-        bytes.as_chunks_mut().0.fill(OUTSIDE_NAN);
+        bytes.as_chunks_mut().0.fill(OUTSIDE_NAN.to_le_bytes());
     }
     if let Some((address, size)) = piece.inside {
         context.read(warp, Pointer::new(Window::Global, address, shared.lane), &mut bytes[..size], 1)?;

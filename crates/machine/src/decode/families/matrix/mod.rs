@@ -2,6 +2,7 @@
 
 mod layout;
 mod product;
+mod warpgroup;
 
 use warpsmith_base::Result;
 use warpsmith_base::float::Format;
@@ -9,10 +10,15 @@ use warpsmith_ptx::Type::{self, Float};
 
 use super::U32;
 use super::collective::converge;
+use crate::arithmetic::narrow::ScaleFormat;
 use crate::arithmetic::summation::ProductKind;
 use crate::decode::decoder::Decoder;
-use crate::program::{Collective, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Operation, Product};
+use crate::program::{
+    BlockScales, Collective, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Operation, Product, ScaleSource,
+    Sparsity, Transposition,
+};
 use layout::Role;
+pub use warpgroup::wgmma;
 
 fn start(d: &mut Decoder<'_>) -> Result<MatrixShape> {
     d.ignore(|word| matches!(word, "sync" | "aligned"));
@@ -28,7 +34,17 @@ pub fn mma(d: &mut Decoder<'_>) -> Result<()> {
     let shape = start(d)?;
     let is_sparse = d.one_of(&["sp", "sp::ordered_metadata"]).is_some();
     let layouts = [is_column_major(d)?, is_column_major(d)?];
-    let types = [d.ty()?, d.ty()?, d.ty()?, d.ty()?];
+    let mut types = [d.ty()?, d.ty()?, d.ty()?, d.ty()?];
+    let factors = [types[1], types[2]];
+    let family = d.take_with(|word| word.strip_prefix("kind::"));
+    let are_narrow = factors.iter().all(|ty| matches!(ty, Float(format) if format.bits() <= 8));
+    match family {
+        // Each element has a byte to itself.
+        Some("f8f6f4" | "mxf8f6f4") if are_narrow => types[1..3].fill(Float(Format::E4M3)),
+        Some("mxf4" | "mxf4nvf4") if factors == [Float(Format::E2M1); 2] => {}
+        None if !factors.contains(&Float(Format::E2M1)) => {}
+        _ => return d.refuse(),
+    }
     if !shape.is_for_mma(types[1], is_sparse) {
         return d.refuse();
     }
@@ -41,11 +57,36 @@ pub fn mma(d: &mut Decoder<'_>) -> Result<()> {
         }
         false => Fragment::tiled(d, operand, role, ty, shape, 1),
     })?;
-    if is_sparse {
-        product.sparsity = Some((d.source(4, U32)?, d.immediate(5)? as usize % 4));
+    product.factors = factors;
+    product.sparsity = is_sparse.then(|| sparsity(d, 4)).transpose()?;
+    if let Some(family) = family.filter(|family| family.starts_with("mx")) {
+        product.scales = Some(block_scales(d, family, if is_sparse { 6 } else { 4 })?);
     }
     d.emit(Operation::Product(Box::new(product)));
     Ok(())
+}
+
+fn sparsity(d: &mut Decoder<'_>, first: usize) -> Result<Sparsity> {
+    Ok(Sparsity { metadata: d.source(first, U32)?, selector: d.immediate(first + 1)? as usize % 4 })
+}
+
+fn block_scales(d: &mut Decoder<'_>, family: &str, first: usize) -> Result<BlockScales> {
+    d.require(&["block_scale"])?;
+    let size = d.take_with(|word| word.strip_prefix("scale_vec::"));
+    let (count, format) = match (family, size, d.require(&["ue8m0", "ue4m3"])?) {
+        ("mxf8f6f4", None | Some("1X"), "ue8m0") => (1, ScaleFormat::UE8M0),
+        ("mxf4", None, "ue8m0") | ("mxf4" | "mxf4nvf4", Some("2X"), "ue8m0") => (2, ScaleFormat::UE8M0),
+        ("mxf4nvf4", Some("4X"), "ue8m0") => (4, ScaleFormat::UE8M0),
+        ("mxf4nvf4", Some("4X"), _) => (4, ScaleFormat::UE4M3),
+        _ => return d.refuse(),
+    };
+    let mut source = |at: usize| -> Result<ScaleSource> {
+        let selectors = d.elements(at + 1, 2)?;
+        let byte = d.read_low(&selectors[0], Type::Unsigned(16))?;
+        let thread = d.read_low(&selectors[1], Type::Unsigned(16))?;
+        Ok(ScaleSource { data: d.source(at, U32)?, byte, thread })
+    };
+    Ok(BlockScales { format, count, sources: [source(first)?, source(first + 2)?] })
 }
 
 pub fn wmma(d: &mut Decoder<'_>) -> Result<()> {
@@ -90,28 +131,41 @@ fn move_fragment(d: &mut Decoder<'_>, shape: MatrixShape, stores: bool) -> Resul
     Ok(())
 }
 
-fn start_8_by_8(d: &mut Decoder<'_>) -> Result<bool> {
-    d.ignore(|word| matches!(word, "sync" | "aligned"));
+pub fn transpose(d: &mut Decoder<'_>) -> Result<()> {
+    d.ignore(|word| matches!(word, "sync" | "aligned" | "trans"));
     converge(d);
     d.require(&["m8n8"]).and(d.require(&["b16"]))?;
-    Ok(d.take("trans"))
-}
-
-pub fn transpose(d: &mut Decoder<'_>) -> Result<()> {
-    start_8_by_8(d)?;
     let (destination, [source]) = d.operands(Type::Bits(32))?;
     d.emit(Operation::Collective(Collective::Transpose { source, destination }));
     Ok(())
 }
 
+/// The bits of each value that is to get a byte to itself, or 8 if nothing is unpacked.
+pub fn packed_bits(d: &mut Decoder<'_>) -> Result<u32> {
+    if !d.take("b8x16") {
+        return Ok(8);
+    }
+    Ok(if d.require(&["b6x16_p32", "b4x16_p64"])? == "b6x16_p32" { 6 } else { 4 })
+}
+
 /// `ldmatrix` and `stmatrix`.
 pub fn transfer(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let transposes = start_8_by_8(d)?;
+    d.ignore(|word| matches!(word, "sync" | "aligned"));
+    converge(d);
     let space = d.space();
     let stores = name == "stmatrix";
+    let packed_bits = if stores { 8 } else { packed_bits(d)? };
+    let element = if packed_bits == 8 { d.require(&["b16", "b8"])? } else { "packed" };
     let count = u32::from(d.require(&["x1", "x2", "x4"])?.as_bytes()[1] - b'0');
+    let (transposition, count) = match (d.require(&["m8n8", "m8n16", "m16n16", "m16n8"])?, element, d.take("trans")) {
+        ("m8n8", "b16", false) | ("m8n16", "packed", false) => (Transposition::None, count),
+        ("m8n8", "b16", true) => (Transposition::Halves, count),
+        ("m16n16", "b8" | "packed", true) if !stores && count <= 2 => (Transposition::Bytes, 2 * count),
+        ("m16n8", "b8", true) if stores => (Transposition::Bytes, count),
+        _ => return d.refuse(),
+    };
     let address = d.address(usize::from(!stores), space)?;
     let registers = layout::registers(d, usize::from(stores), count, 32, !stores)?;
-    d.emit_access(Operation::MatrixTransfer(MatrixTransfer { registers, address, transposes, stores }));
+    d.emit_access(Operation::MatrixTransfer(MatrixTransfer { registers, address, transposition, packed_bits, stores }));
     Ok(())
 }

@@ -37,6 +37,7 @@ impl Product {
                 Arithmetic::Chained(F32, Rounding::NearestEven)
             }
             [Float(F16 | F32), Float(input @ (E4M3 | E5M2)), Float(E4M3 | E5M2), Float(F16 | F32)]
+            | [Float(F32), Float(input @ E2M1), Float(E2M1), Float(F32)]
             | [Float(F16 | F32), Float(input @ (F16 | BF16 | TF32)), Float(F16 | BF16 | TF32), Float(F16 | F32)] => {
                 Arithmetic::Aligned(Summation::new(gpu, input, shape.k, kind))
             }
@@ -49,6 +50,15 @@ impl Product {
         let [a, b] = [fragment(d, 1, Role::A, types[1])?, fragment(d, 2, Role::B, types[2])?];
         let c = fragment(d, 3, Role::C, types[3])?;
         let result = fragment(d, 0, Role::C, types[0])?;
-        Ok(Product { shape, fragments: [result, a, b, c], arithmetic, adds_last, sparsity: None })
+        let factors = [types[1], types[2]];
+        Ok(Product {
+            shape,
+            fragments: [result, a, b, c],
+            factors,
+            arithmetic,
+            adds_last,
+            sparsity: None,
+            scales: None,
+        })
     }
 }
