@@ -184,7 +184,7 @@ impl Multiplication<'_> {
         let lanes = quarter.user.access(start, [height, if width < 16 { 2 } else { 1 }], TensorDeed::Read, context)?;
         Ok(a.expanded(width, |row, group| match width {
             // Two rows that are eight apart share two words, and each word has half of the groups of both.
-            16.. => lanes[row & !8 | group / 4 * 8][start.column] >> (row / 8 % 2 * 16 + group % 4 * 4),
+            16.. => lanes[row & !8 | (group / 4 * 8)][start.column] >> (row / 8 % 2 * 16 + group % 4 * 4),
             _ => lanes[row][start.column + group / 8] >> (group % 8 * 4),
         }))
     }
