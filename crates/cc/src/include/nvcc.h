@@ -14,6 +14,11 @@
 #define __CUDACC_VER_MINOR__ WARPSMITH_CUDA_MINOR
 #define __CUDACC_VER_BUILD__ 0
 
+// CUTLASS leaves this out for clang. Its tensor maps would then be copied to the stack, where no GPU reads them.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700 && !defined(CUTLASS_GRID_CONSTANT)
+#define CUTLASS_GRID_CONSTANT __grid_constant__
+#endif
+
 #ifdef WARPSMITH_RDC
 #define __CUDACC_RDC__ 1
 // A kernel cannot launch another, which Thrust and CUB would otherwise prepare for.
