@@ -1,105 +1,117 @@
 //! The device as the host program sees it.
 //!
-//! The program only ever holds addresses of the host's memory. Device memory has an empty host allocation to stand for
-//! it, so that the host faults on touching it. Memory that both may use has a copy on the device, which is brought up
-//! to date around each launch that is given a pointer into it. So any [`Device`] serves.
+//! The host's memory has the addresses of this process, so a kernel reaches what is registered at the same address, and
+//! can follow any pointer into it. The host holds the device's own addresses too, but faults on touching them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_interpreter::Memory;
 use warpsmith_mlir::{LaunchSite, Service};
-use warpsmith_runtime::{Device, Launch, Module, Observer, Watch};
+use warpsmith_runtime::{Device, Launch, Module, Observer, TiledMemRef, Watch};
 
 use crate::library::c_string;
+use crate::memory::HostMemory;
 use crate::memref::{MemRef, load};
+use crate::streams::{Streams, launched_at};
 
 /// Where kernels run.
 pub struct Gpu<'a> {
-    device: &'a mut dyn Device,
+    pub device: &'a mut dyn Device,
     /// By the name of the `gpu.module` or `gpu.binary`.
-    modules: &'a HashMap<String, Module>,
-    pub(crate) observer: &'a dyn Observer,
-    timeout: Option<Duration>,
-    watch: Watch,
-    /// By host address.
-    buffers: BTreeMap<u64, Buffer>,
+    pub modules: &'a HashMap<String, Module>,
+    pub observer: &'a dyn Observer,
+    /// For each launch.
+    pub timeout: Option<Duration>,
+    /// What every launch looks out for, such as races.
+    pub watch: Watch,
+}
+
+/// A program's use of the device.
+pub(crate) struct Session<'scope, 'env> {
+    pub gpu: Gpu<'env>,
+    pub streams: Streams<'scope, 'env>,
+    pub host: HostMemory,
+    sites: &'env [LaunchSite],
+    /// Where each range of the host's memory that kernels can reach starts, and where it ends.
+    mapped: BTreeMap<u64, u64>,
     /// What a kernel gets for a pointer to any other host memory: it faults there, and only if it uses it.
     unreachable: Option<u64>,
 }
 
-#[derive(Clone, Copy)]
-struct Buffer {
-    on_device: u64,
-    size: u64,
-    is_shared: bool,
-}
-
-impl<'a> Gpu<'a> {
-    /// `timeout` is for each launch.
-    pub fn new(
-        device: &'a mut dyn Device,
-        modules: &'a HashMap<String, Module>,
-        observer: &'a dyn Observer,
-        timeout: Option<Duration>,
-    ) -> Gpu<'a> {
-        Gpu { device, modules, observer, timeout, watch: Watch::Nothing, buffers: BTreeMap::new(), unreachable: None }
+impl<'scope, 'env> Session<'scope, 'env> {
+    pub fn new(gpu: Gpu<'env>, streams: Streams<'scope, 'env>, sites: &'env [LaunchSite]) -> Self {
+        Session { gpu, streams, host: HostMemory::default(), sites, mapped: BTreeMap::new(), unreachable: None }
     }
 
-    /// Sets what every launch looks out for, such as races.
-    #[must_use]
-    pub fn watching(self, watch: Watch) -> Gpu<'a> {
-        Gpu { watch, ..self }
-    }
-
-    pub(crate) fn serve(
-        &mut self,
-        service: Service,
-        args: &[u64],
-        sites: &[LaunchSite],
-        host: &mut dyn Memory,
-    ) -> Result<u64> {
+    pub fn serve(&mut self, service: Service, args: &[u64]) -> Result<u64> {
         match (service, args) {
-            (Service::Allocate, &[size, is_shared]) => {
-                let (room, label) =
-                    if is_shared != 0 { (size, "a gpu.alloc") } else { (0, "the host's view of device memory") };
-                let address = host.allocate(room, label)?;
-                self.add(address, size, is_shared != 0, "a gpu.alloc")?;
+            (Service::Allocate, &[size, 0]) => {
+                let address = self.gpu.device.allocate_uninitialised(size, "a gpu.alloc")?;
+                self.host.on_device.insert(address, size);
                 return Ok(address);
             }
+            (Service::Allocate, &[size, _]) => {
+                let address = self.host.allocate(size, "a gpu.alloc")?;
+                return self.map(address, size, "a gpu.alloc").map(|()| address);
+            }
+            (Service::Free, &[address]) if self.host.on_device.remove(&address).is_some() => {
+                self.streams.wait_for_all()?;
+                self.gpu.device.free(address)?;
+            }
             (Service::Free, &[address]) => {
-                self.remove(address)?;
-                host.free(address)?;
+                self.unregister(address)?;
+                self.host.free(address)?;
             }
             (Service::Register, &[rank, descriptor, element]) => {
-                let memref = MemRef::read(host, rank, descriptor)?;
-                let size = memref.extent().saturating_mul(element);
-                host.bytes(memref.aligned, size as usize)?;
-                if self.find(memref.aligned).is_none_or(|(start, buffer)| start + buffer.size < memref.aligned + size) {
-                    self.add(memref.aligned, size, true, "a registered memref")?;
+                let memref = MemRef::read(&self.host, rank, descriptor)?;
+                if !self.host.is_on_device(memref.aligned) {
+                    self.map(memref.aligned, memref.extent().saturating_mul(element), "a registered memref")?;
                 }
             }
-            (Service::Unregister, &[address]) => self.remove(address)?,
+            (Service::Unregister, &[address]) => self.unregister(address)?,
             (Service::Copy, &[to, from, size]) => {
-                let bytes = match self.device_only(from) {
-                    Some(from) => self.device.read(from, size as usize)?.into_owned(),
-                    None => host.bytes(from, size as usize)?.to_vec(),
+                let bytes = match self.host.is_on_device(from) {
+                    true => self.gpu.device.read(from, size as usize)?.into_owned(),
+                    false => self.host.bytes(from, size as usize)?.to_vec(),
                 };
-                self.write(to, &bytes, host)?;
+                self.write(to, &bytes)?;
             }
             (Service::Fill, &[to, size, element, element_size]) if element_size > 0 => {
-                let element = host.bytes(element, element_size as usize)?.to_vec();
-                self.fill(to, size, &element, host)?;
+                let element = self.host.bytes(element, element_size as usize)?.to_vec();
+                self.fill(to, size, &element)?;
             }
-            (Service::Launch, &[site, buffer, ref sizes @ ..]) if let Some(site) = sites.get(site as usize) => {
-                self.launch(site, buffer, sizes, host).map_err(|fault| match fault.span() {
-                    Some(_) => fault.with_related(site.span, "launched here"),
-                    None => fault.or_at(site.span),
-                })?;
+            (Service::Launch, &[site, buffer, ref sizes @ .., stream])
+                if let Some(site) = self.sites.get(site as usize) =>
+            {
+                self.launch(site, buffer, sizes, stream)?;
+            }
+            (Service::NewStream, []) => return Ok(self.streams.create()),
+            (Service::Follow, &[stream, other]) => self.streams.follow(stream, other),
+            (Service::Wait, &[stream]) => self.streams.wait(stream)?,
+            (Service::TensorMap, &[rank, descriptor, element, interleave, swizzle, _, fill, sides]) => {
+                let MemRef { aligned, offset, sizes, strides } = MemRef::read(&self.host, rank, descriptor)?;
+                let side = |axis: u64| load(&self.host, sides.wrapping_add(8 * axis), 8).map(|side| side as i64);
+                let sides = (0..rank).map(side).collect::<Result<Vec<_>>>()?;
+                let [element, interleave, swizzle] = [element, interleave, swizzle].map(|mode| mode as u32);
+                let aligned = self.reachable(aligned)?;
+                let memref = TiledMemRef {
+                    aligned,
+                    offset,
+                    sizes: &sizes,
+                    strides: &strides,
+                    sides: &sides,
+                    element,
+                    interleave,
+                    swizzle,
+                    fills_with_nan: fill != 0,
+                };
+                return Ok(memref.place(self.gpu.device)?);
             }
             (Service::Fail, &[message]) => {
-                let message = c_string(host, message)?;
+                let message = c_string(&self.host, message)?;
                 return Err(Diagnostic::new(format!("assertion failed: {}", String::from_utf8_lossy(&message))));
             }
             _ => return Err(Diagnostic::new(format!("`{}` cannot take these arguments", service.name()))),
@@ -108,105 +120,143 @@ impl<'a> Gpu<'a> {
     }
 
     /// Repeats `element`, which is not empty, over `size` bytes.
-    pub(crate) fn fill(&mut self, to: u64, size: u64, element: &[u8], host: &mut dyn Memory) -> Result<()> {
+    pub fn fill(&mut self, to: u64, size: u64, element: &[u8]) -> Result<()> {
         const CHUNK: usize = 1 << 16;
         let chunk = element.repeat(CHUNK.div_ceil(element.len()));
         let part = |start: u64| &chunk[..chunk.len().min((size - start) as usize)];
-        (0..size).step_by(chunk.len()).try_for_each(|start| self.write(to.wrapping_add(start), part(start), host))
+        (0..size).step_by(chunk.len()).try_for_each(|start| self.write(to.wrapping_add(start), part(start)))
     }
 
-    fn add(&mut self, address: u64, size: u64, is_shared: bool, label: &str) -> Result<()> {
-        let on_device = self.device.allocate_uninitialised(size, label)?;
-        let replaced = self.buffers.insert(address, Buffer { on_device, size, is_shared });
-        Ok(replaced.map_or(Ok(()), |old| self.device.free(old.on_device))?)
-    }
-
-    fn remove(&mut self, address: u64) -> Result<()> {
-        let buffer = self.buffers.remove(&address);
-        let buffer =
-            buffer.ok_or_else(|| Diagnostic::new("the device does not have this memory, or no longer has it"))?;
-        Ok(self.device.free(buffer.on_device)?)
-    }
-
-    /// Drops the device's copy of host memory that is about to be freed, if it has one.
-    pub(crate) fn forget(&mut self, address: u64) -> Result<()> {
-        if self.buffers.contains_key(&address) { self.remove(address) } else { Ok(()) }
-    }
-
-    /// The buffer that an address is in or at the end of, and its start.
-    fn find(&self, address: u64) -> Option<(u64, Buffer)> {
-        let (&start, &buffer) = self.buffers.range(..=address).next_back()?;
-        (address - start <= buffer.size).then_some((start, buffer))
-    }
-
-    fn device_only(&self, address: u64) -> Option<u64> {
-        self.find(address)
-            .filter(|(_, buffer)| !buffer.is_shared)
-            .map(|(start, buffer)| buffer.on_device + address - start)
-    }
-
-    fn write(&mut self, to: u64, bytes: &[u8], host: &mut dyn Memory) -> Result<()> {
-        match self.device_only(to) {
-            Some(to) => self.device.write(to, bytes)?,
-            None => host.bytes_mut(to, bytes.len())?.copy_from_slice(bytes),
+    fn write(&mut self, to: u64, bytes: &[u8]) -> Result<()> {
+        match self.host.is_on_device(to) {
+            true => self.gpu.device.write(to, bytes)?,
+            false => self.host.bytes_mut(to, bytes.len())?.copy_from_slice(bytes),
         }
         Ok(())
     }
 
-    /// The device's address for a pointer. The start of any shared buffer behind it goes to `shared`.
-    fn translate(&mut self, address: u64, shared: &mut BTreeSet<u64>) -> Result<u64> {
-        match (self.find(address), self.unreachable) {
-            _ if address == 0 => Ok(0),
-            (Some((start, buffer)), _) => {
-                shared.extend(buffer.is_shared.then_some(start));
-                Ok(buffer.on_device + address - start)
-            }
-            (None, Some(unreachable)) => Ok(unreachable),
-            (None, None) => {
-                Ok(*self.unreachable.insert(self.device.allocate(0, "memory that is freed or not registered")?))
+    /// Programs register views of what they have registered, so ranges that overlap merge.
+    fn map(&mut self, mut start: u64, size: u64, label: &str) -> Result<()> {
+        self.host.bytes(start, size as usize)?;
+        let mut end = start + size;
+        if self.range_at(start).is_some_and(|known| self.mapped[&known] >= end) {
+            return Ok(());
+        }
+        while let Some((&other, &other_end)) = self.mapped.range(..end).next_back().filter(|(_, end)| **end > start) {
+            start = start.min(other);
+            end = end.max(other_end);
+            self.unmap(other)?;
+        }
+        if end > start {
+            // SAFETY: the bytes are the host's own, and `release` unmaps them before they are freed.
+            #[allow(unsafe_code)]
+            unsafe { self.gpu.device.map_host(start as *mut u8, end - start, label) }?;
+        }
+        self.mapped.insert(start, end);
+        Ok(())
+    }
+
+    fn unmap(&mut self, start: u64) -> Result<()> {
+        self.streams.wait_for_all()?;
+        match self.mapped.remove(&start) {
+            Some(end) if end > start => Ok(self.gpu.device.unmap_host(start)?),
+            _ => Ok(()),
+        }
+    }
+
+    fn unregister(&mut self, address: u64) -> Result<()> {
+        let start = self.range_at(address);
+        self.unmap(start.ok_or_else(|| Diagnostic::new("the device does not have this memory, or no longer has it"))?)
+    }
+
+    /// Frees host memory, which need not have been unregistered.
+    pub fn release(&mut self, address: u64) -> Result<()> {
+        let addresses = address..=address.saturating_add(self.host.size_at(address));
+        while let Some((&start, _)) = self.mapped.range(addresses.clone()).next() {
+            self.unmap(start)?;
+        }
+        self.host.free(address)
+    }
+
+    /// The start of the mapped range that an address is in or at the end of.
+    fn range_at(&self, address: u64) -> Option<u64> {
+        self.mapped.range(..=address).next_back().filter(|(_, end)| address <= **end).map(|(start, _)| *start)
+    }
+
+    /// The pointer itself, unless it leads to host memory that kernels cannot reach.
+    fn reachable(&mut self, address: u64) -> Result<u64> {
+        match self.unreachable {
+            _ if !self.host.is_or_was_own(address) || self.range_at(address).is_some() => Ok(address),
+            Some(unreachable) => Ok(unreachable),
+            None => {
+                Ok(*self.unreachable.insert(self.gpu.device.allocate(0, "memory that is freed or not registered")?))
             }
         }
     }
 
-    fn launch(&mut self, site: &LaunchSite, buffer: u64, sizes: &[u64], host: &mut dyn Memory) -> Result<()> {
+    fn launch(&mut self, site: &LaunchSite, buffer: u64, sizes: &[u64], stream: u64) -> Result<()> {
+        let here = |fault: Diagnostic| launched_at(site.span, fault);
+        let launch = self.describe(site, buffer, sizes).map_err(here)?;
+        let Gpu { modules, observer, .. } = self.gpu;
+        let module = modules
+            .get(&site.module)
+            .ok_or_else(|| here(Diagnostic::new(format!("`@{}` is not loaded", site.module))))?;
+        module
+            .kernel(Some(&site.kernel))
+            .and_then(|kernel| launch.check(kernel))
+            .map_err(|error| here(error.into()))?;
+        // A diagnostic has no room for the kind of a kernel's fault, and a GPU tells the observer nothing by itself.
+        let failed = |error| {
+            observer.fault(&error);
+            here(error.into())
+        };
+        if stream == 0 && self.streams.is_idle() {
+            self.streams.check()?;
+            return self.gpu.device.launch(module, &site.kernel, &launch, observer).map_err(failed);
+        }
+        let launch = Launch { cancel: Some(Arc::clone(&self.streams.board.cancel)), ..launch };
+        // SAFETY: the modules outlive the session, and nothing is unmapped before all launches have ended. The host uses
+        // the kernel's bytes meanwhile only if the program does, as it may on a GPU.
+        #[allow(unsafe_code)]
+        let detached = unsafe { self.gpu.device.detach(module, &site.kernel, launch) }.map_err(failed)?;
+        self.streams.start(stream, detached, site.span)?;
+        if stream == 0 { self.streams.wait(stream) } else { Ok(()) }
+    }
+
+    fn describe(&mut self, site: &LaunchSite, buffer: u64, sizes: &[u64]) -> Result<Launch> {
         let sizes: Vec<u32> = sizes.iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
-        let &[gx, gy, gz, bx, by, bz, 0 | 1, 0 | 1, 0 | 1, shared_bytes] = &sizes[..] else {
-            return Err(Diagnostic::new("a launch with clusters of several blocks cannot be run"));
+        let &[gx, gy, gz, bx, by, bz, cx, cy, cz, shared] = &sizes[..] else {
+            return Err(Diagnostic::new("a launch cannot take these arguments"));
         };
         let mut arguments = Vec::new();
-        let mut shared = BTreeSet::new();
         for param in &site.params {
             let place = buffer.wrapping_add(param.offset);
-            // A pointer may also travel as an index or an i64.
-            let is_address = param.is_pointer || param.size == 8 && self.find(load(host, place, 8)?).is_some();
-            arguments.push(match is_address {
-                true => self.translate(load(host, place, 8)?, &mut shared)?.to_le_bytes().to_vec(),
-                false => host.bytes(place, param.size as usize)?.to_vec(),
+            arguments.push(match param.is_pointer {
+                true => self.reachable(load(&self.host, place, 8)?)?.to_le_bytes().to_vec(),
+                false => self.host.bytes(place, param.size as usize)?.to_vec(),
             });
         }
-        let module = self.modules.get(&site.module);
-        let module = module.ok_or_else(|| Diagnostic::new(format!("`@{}` is not loaded", site.module)))?;
-        let launch = Launch {
+        Ok(Launch {
             grid: [gx, gy, gz],
             block: [bx, by, bz],
-            shared: shared_bytes,
+            cluster: Some([cx, cy, cz]).filter(|sizes| *sizes != [0; 3]),
+            shared,
             arguments,
-            timeout: self.timeout,
-            watch: self.watch,
+            timeout: self.gpu.timeout,
+            watch: self.gpu.watch,
             ..Launch::default()
-        };
-        launch.check(module.kernel(Some(&site.kernel))?)?;
-        let shared = shared.into_iter().map(|start| (start, self.buffers[&start])).collect::<Vec<_>>();
-        for &(start, buffer) in &shared {
-            self.device.write(buffer.on_device, host.bytes(start, buffer.size as usize)?)?;
+        })
+    }
+}
+
+/// The device outlives the host's memory, and must keep no pointer into it.
+impl Drop for Session<'_, '_> {
+    fn drop(&mut self) {
+        self.streams.board.abandon();
+        // The program has ended, and has had its say on any fault.
+        let _ = self.streams.wait_for_all();
+        for (&start, _) in self.mapped.iter().filter(|(start, end)| end > start) {
+            let _ = self.gpu.device.unmap_host(start);
         }
-        let ending = self.device.launch(module, &site.kernel, &launch, self.observer);
-        // A diagnostic has no room for the kind of a kernel's fault, and a GPU tells the observer nothing by itself.
-        ending.inspect_err(|error| self.observer.fault(error))?;
-        for (start, buffer) in shared {
-            let size = buffer.size as usize;
-            host.bytes_mut(start, size)?.copy_from_slice(&self.device.read(buffer.on_device, size)?);
-        }
-        Ok(())
     }
 }

@@ -13,6 +13,7 @@
 mod host_buffer;
 mod memory;
 mod runtime;
+mod tensor_map;
 
 use std::sync::Mutex;
 
@@ -82,7 +83,7 @@ unsafe extern "C" fn mgpuLaunchKernel(
 ) {
     let grid = [grid_x, grid_y, grid_z];
     let block = [block_x, block_y, block_z];
-    serve("mgpuLaunchKernel", |runtime| runtime.launch(function, [grid, block], shared, arguments));
+    serve("mgpuLaunchKernel", |runtime| runtime.launch(function, [grid, block], None, shared, arguments));
 }
 
 #[unsafe(no_mangle)]
@@ -103,10 +104,8 @@ unsafe extern "C" fn mgpuLaunchClusterKernel(
 ) {
     let grid = [grid_x, grid_y, grid_z];
     let block = [block_x, block_y, block_z];
-    serve("mgpuLaunchClusterKernel", |runtime| match [cluster_x, cluster_y, cluster_z] {
-        [1, 1, 1] => runtime.launch(function, [grid, block], shared, arguments),
-        _ => Err("a launch with clusters of several blocks is not supported".into()),
-    });
+    let cluster = Some([cluster_x, cluster_y, cluster_z]);
+    serve("mgpuLaunchClusterKernel", |runtime| runtime.launch(function, [grid, block], cluster, shared, arguments));
 }
 
 #[unsafe(no_mangle)]

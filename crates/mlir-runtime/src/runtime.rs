@@ -113,13 +113,22 @@ impl Runtime {
         Ok(functions[loaded.kernels().element_offset(kernel).unwrap_or_default()])
     }
 
-    pub fn launch(&mut self, function: Handle, shape: [[i64; 3]; 2], shared: u32, arguments: In<In<u8>>) -> Result {
+    pub fn launch(
+        &mut self,
+        function: Handle,
+        shape: [[i64; 3]; 2],
+        cluster: Option<[i64; 3]>,
+        shared: u32,
+        arguments: In<In<u8>>,
+    ) -> Result {
         let &(module, index) = self.functions.get(&function).ok_or("the function is null, or its module is gone")?;
         let Module { loaded, sources, .. } = &self.modules[&module];
         let kernel = &loaded.kernels()[index];
-        let [grid, block] = shape.map(|extent| extent.map(|length| length.try_into().unwrap_or(u32::MAX)));
+        let narrowed = |extent: [i64; 3]| extent.map(|length| length.try_into().unwrap_or(u32::MAX));
+        let [grid, block] = shape.map(narrowed);
         let arguments = arguments_at(arguments, kernel)?;
-        let launch = Launch { grid, block, shared, arguments, ..self.settings.launch() };
+        let launch =
+            Launch { grid, block, cluster: cluster.map(narrowed), shared, arguments, ..self.settings.launch() };
         self.device.launch(loaded, &kernel.name, &launch, &Console).map_err(|error| Failure::quoting(error, sources))
     }
 }

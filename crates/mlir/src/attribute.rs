@@ -25,7 +25,7 @@ pub enum Attr {
     Opaque(Rc<str>),
 }
 
-/// A dialect's attribute whose parameters are attributes, each with or without a key: `#nvvm.target<O = 3>`.
+/// A dialect's attribute or type whose parameters are attributes, each with or without a key: `#nvvm.target<O = 3>`.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Record {
     pub name: &'static str,
@@ -169,18 +169,21 @@ impl Display for Attr {
             Attr::Ints(bits, values) if values.is_empty() => write!(f, "array<i{bits}>"),
             Attr::Ints(bits, values) => write!(f, "array<i{bits}: {}>", Separated(values.iter())),
             Attr::Dense(text, ty) => write!(f, "dense<{text}> : {ty}"),
-            Attr::Record(record) if record.fields.is_empty() => write!(f, "#{}", record.name),
-            Attr::Record(record) => {
-                let fields = record.fields.iter().map(|(key, value)| {
-                    fmt::from_fn(move |f| match key {
-                        Some(key) => write!(f, "{key} = {}", value.short()),
-                        None => value.short().fmt(f),
-                    })
-                });
-                write!(f, "#{}<{}>", record.name, Separated(fields))
-            }
+            Attr::Record(record) => write!(f, "#{record}"),
             Attr::Opaque(text) => f.write_str(text),
         }
+    }
+}
+
+impl Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let fields = self.fields.iter().map(|(key, value)| {
+            fmt::from_fn(move |f| match key {
+                Some(key) => write!(f, "{key} = {}", value.short()),
+                None => value.short().fmt(f),
+            })
+        });
+        if self.fields.is_empty() { f.write_str(self.name) } else { write!(f, "{}<{}>", self.name, Separated(fields)) }
     }
 }
 
@@ -188,12 +191,6 @@ impl Display for Dictionary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{{{}}}", Separated(self.iter().map(|(name, value)| entry(name, value))))
     }
-}
-
-/// The affine map that picks the last of so many dimensions.
-pub(crate) fn innermost_map(rank: usize) -> Attr {
-    let dimensions = Separated((0..rank).map(|axis| format!("d{axis}")));
-    Attr::opaque(&format!("affine_map<({dimensions}) -> (d{})>", rank.saturating_sub(1)))
 }
 
 pub(crate) fn entry(name: &str, value: &Attr) -> impl Display {

@@ -1,8 +1,9 @@
 //! MLIR in and out, the passes of `warpsmith opt`, and the way into our IR. Internal to warpsmith: no stable API.
 //!
-//! A file is a generic tree of ops. `syntax/ops.txt` has a row for each op that we know, from which its custom syntax
+//! A file is a generic tree of ops. `syntax/ops/` has a row for each op that we know, from which its custom syntax
 //! is read and printed and its types are checked.
 
+mod affine;
 mod attribute;
 mod lower;
 mod passes;

@@ -12,6 +12,7 @@ use crate::syntax::{self, Bindings, Group, Spec};
 use crate::{Attr, Dictionary, FunctionType, Type};
 
 pub(crate) const SEGMENTS: &str = "operandSegmentSizes";
+pub(crate) const RESULT_SEGMENTS: &str = "resultSegmentSizes";
 
 /// One file of MLIR.
 pub struct Document {
@@ -40,6 +41,8 @@ pub struct Op {
     /// `None` for an op that we know only by its generic form.
     pub(crate) spec: Option<&'static Spec>,
     pub span: Span,
+    /// The `loc(…)` of an assertion, which names it when it fails. Other ops drop theirs.
+    pub(crate) location: Option<Rc<str>>,
     pub operands: ValueList,
     pub results: ValueList,
     /// Positions among the blocks of the region around it.
@@ -95,6 +98,7 @@ impl Op {
             name: name.into(),
             spec: syntax::find(name),
             span,
+            location: None,
             operands: ValueList::new(),
             results: ValueList::new(),
             successors: Vec::new(),
@@ -172,8 +176,9 @@ impl Op {
     pub(crate) fn groups(&self) -> Option<impl Iterator<Item = (&'static Group, &[Value])>> {
         let spec = self.spec?;
         let operands = self.operand_ranges()?.into_iter().map(|range| &self.operands[range]);
-        let results =
-            syntax::split(&spec.results, self.results.len(), None)?.into_iter().map(|range| &self.results[range]);
+        let segments = (spec.results.len() > 1).then(|| self.attr(RESULT_SEGMENTS)?.ints()).flatten();
+        let results = syntax::split(&spec.results, self.results.len(), segments)?;
+        let results = results.into_iter().map(|range| &self.results[range]);
         Some(spec.operands.iter().chain(&spec.results).zip(operands.chain(results)))
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
-use crate::attribute::{Attr, Quoted, Separated};
+use crate::attribute::{Attr, Quoted, Record, Separated};
 
 /// A size, stride or offset that is known only at run time.
 pub const DYNAMIC: i64 = i64::MIN;
@@ -23,6 +23,12 @@ pub enum Type {
     MemRef(Rc<MemRef>),
     Function(Rc<FunctionType>),
     Token,
+    /// `!gpu.mma_matrix`, with the letter of the operand that it is.
+    Matrix(Rc<Shaped>, char),
+    /// `!async.value`
+    Future(Rc<Type>),
+    /// One of the nvgpu dialect's, with its parameters in order of name.
+    Record(Rc<Record>),
     Pointer(u32),
     Array(u64, Rc<Type>),
     Struct(Rc<Struct>),
@@ -69,17 +75,41 @@ pub struct Struct {
 
 impl Type {
     pub fn vector(lanes: i64, element: Type) -> Type {
-        Type::Vector(Rc::new(Shaped { shape: vec![lanes], element }))
+        Type::shaped([lanes], element)
+    }
+
+    /// A vector of any rank.
+    pub fn shaped(shape: impl IntoIterator<Item = i64>, element: Type) -> Type {
+        Type::Vector(Rc::new(Shaped { shape: shape.into_iter().collect(), element }))
+    }
+
+    /// That of a vector, a matrix or a memref. Any other type has no dimensions.
+    pub fn shape(&self) -> &[i64] {
+        match self {
+            Type::Vector(shaped) | Type::Matrix(shaped, _) => &shaped.shape,
+            Type::MemRef(memref) => memref.shape.as_deref().unwrap_or_default(),
+            _ => &[],
+        }
+    }
+
+    pub fn record(&self, name: &str) -> Option<&Record> {
+        if let Type::Record(record) = self { Some(&**record).filter(|record| record.name == name) } else { None }
+    }
+
+    /// A parameter of one of the nvgpu dialect's types.
+    pub fn parameter(&self, key: &str) -> Option<&Attr> {
+        if let Type::Record(record) = self { record.get(key) } else { None }
     }
 
     pub fn structure(fields: Vec<Type>) -> Type {
         Type::Struct(Rc::new(Struct { name: None, packed: false, fields }))
     }
 
-    /// The element of a vector, tensor or memref; any other type is its own.
+    /// The element of a vector, tensor, matrix, memref or future; any other type is its own.
     pub fn element(&self) -> &Type {
         match self {
-            Type::Vector(shaped) | Type::Tensor(shaped) => &shaped.element,
+            Type::Vector(shaped) | Type::Tensor(shaped) | Type::Matrix(shaped, _) => &shaped.element,
+            Type::Future(value) => value,
             Type::MemRef(memref) => &memref.element,
             _ => self,
         }
@@ -134,6 +164,11 @@ impl Type {
                 write!(f, "({}) -> {}", Separated(&function.inputs), Results(&function.results))
             }
             Type::Token => f.write_str("!gpu.async.token"),
+            Type::Matrix(shaped, operand) => {
+                write!(f, "!gpu.mma_matrix<{}{}, \"{operand}Op\">", dimensions(&shaped.shape), shaped.element)
+            }
+            Type::Future(value) => write!(f, "!async.value<{value}>"),
+            Type::Record(record) => record.fmt(f),
             Type::Pointer(0) => write!(f, "{llvm}ptr"),
             Type::Pointer(space) => write!(f, "{llvm}ptr<{space}>"),
             Type::Array(count, element) => write!(f, "{llvm}array<{count} x {}>", element.nested()),

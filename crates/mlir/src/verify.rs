@@ -1,6 +1,7 @@
 //! The definition of a valid document.
 //!
-//! 1. An op that has a row has the operands, results, regions, successors and attributes that the row asks for.
+//! 1. An op that has a row has the operands, results, regions, successors and attributes that the row asks for, and
+//!    its recipe has a choice for each of them.
 //! 2. Each block ends in a terminator, and has none before its end.
 //! 3. A branch, a `return` or a `yield` passes the types that its target takes; so does a call or a launch.
 //! 4. The definition of a value dominates its uses.
@@ -12,7 +13,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::Result;
 
 use crate::attribute::Separated;
-use crate::syntax::{Bindings, Kind, NamedAttribute, Spec, TypeRule};
+use crate::syntax::{Bindings, Kind, NamedAttribute, Spec, TypeRule, recipe};
 use crate::{Attr, Block, Document, Op, Region, Type, Value, Values};
 
 pub fn verify(document: &Document) -> Result<()> {
@@ -145,13 +146,15 @@ impl<'a> Verifier<'a> {
             }
         }
         check_regions(op, spec)?;
-        check_attributes(op, spec, &bindings)
+        check_attributes(op, spec, &bindings)?;
+        spec.recipe.map_or(Ok(()), |text| recipe::resolve(text, op, self.values).map(drop))
     }
 
     /// Rules 3 and 5, and what else a row cannot say.
     fn meaning(&mut self, op: &'a Op, parent: &Op) -> Result<()> {
         let types = |values: &[Value]| self.values.types(values);
         let entry = |index: usize| op.regions.get(index).map_or(&[][..], Region::args);
+        let awaited = |futures: &[Value]| Vec::from_iter(futures.iter().map(|&it| self.values[it].element().clone()));
         let indices = |count: usize| vec![Type::Index; count];
         match (&*op.name, &*parent.name) {
             ("func.func" | "llvm.func" | "gpu.func", _) => {
@@ -162,25 +165,38 @@ impl<'a> Verifier<'a> {
             ("func.return", "func.func") | ("llvm.return", "llvm.func") | ("gpu.return", "gpu.func") => {
                 self.passes(op, &op.operands, &parent.function_type()?.results)
             }
+            // A function that is partly lowered. MLIR does not look at these types either.
+            ("llvm.return", "func.func" | "gpu.func") => Ok(()),
             ("llvm.return", "llvm.mlir.global") => {
                 self.passes(op, &op.operands, std::slice::from_ref(parent.require("global_type", Attr::ty)?))
             }
             ("scf.yield", "scf.while") => self.passes(op, &op.operands, &types(&parent.operands)),
             ("scf.condition", "scf.while") => self.passes(op, op.group("values"), &types(&parent.results)),
             ("scf.yield", "scf.for" | "scf.if" | "scf.index_switch" | "scf.execute_region")
+            | ("affine.yield", "affine.for")
             | ("scf.reduce", "scf.parallel")
             | ("gpu.yield", "gpu.all_reduce")
             | ("memref.atomic_yield", "memref.generic_atomic_rmw") => {
                 self.passes(op, &op.operands, &types(&parent.results))
             }
-            ("scf.reduce.return", "scf.reduce") | ("gpu.terminator", "gpu.launch") => Ok(()),
+            ("async.yield", "async.execute") => self.passes(op, &op.operands, &awaited(&parent.results[1..])),
+            ("async.execute", _) => self.passes(op, entry(0), &awaited(op.group("futures"))),
+            ("scf.reduce.return", "scf.reduce")
+            | ("gpu.terminator", "gpu.launch")
+            | ("gpu.yield", "gpu.warp_execute_on_lane_0")
+            | ("scf.forall.in_parallel", "scf.forall") => Ok(()),
             ("func.return" | "gpu.return" | "gpu.terminator" | "gpu.yield" | "memref.atomic_yield", _)
             | ("llvm.return" | "scf.yield" | "scf.condition" | "scf.reduce" | "scf.reduce.return", _)
+            | ("affine.yield" | "async.yield" | "scf.forall.in_parallel", _)
                 if parent.spec.is_some() =>
             {
                 Err(op.fault(format!("cannot end a block of `{}`", parent.name)))
             }
             ("scf.for", _) => self.passes(op, entry(0), &types(&op.operands[2..])),
+            ("affine.for", _) => self.passes(op, entry(0), &[indices(1), types(&op.results)].concat()),
+            ("scf.forall", _) => ["staticLowerBound", "staticUpperBound", "staticStep"].iter().try_for_each(|name| {
+                self.passes(op, entry(0), &[indices(op.require(name, Attr::ints)?.len()), types(&op.results)].concat())
+            }),
             ("scf.while", _) => {
                 self.passes(op, entry(0), &types(&op.operands))?;
                 self.passes(op, entry(1), &types(&op.results))
@@ -218,6 +234,7 @@ impl<'a> Verifier<'a> {
         let count = op.group("indices").len();
         match ty {
             Type::MemRef(memref) if memref.shape.as_ref().map(Vec::len) == Some(count) => Ok(()),
+            Type::Tensor(tensor) if tensor.shape.len() == count => Ok(()),
             _ => Err(op.fault(format!("has {count} indices for {ty}"))),
         }
     }

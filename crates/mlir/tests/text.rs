@@ -8,11 +8,16 @@ use warpsmith_mlir::{
     Document, Syntax, convert_inline_ptx, device_modules, lower_device, lower_host, outline_kernels, print, read,
 };
 
-const SAMPLES: [&str; 4] = [
+const SAMPLES: [&str; 9] = [
     include_str!("syntax/core.mlir"),
     include_str!("syntax/gpu.mlir"),
     include_str!("syntax/llvm.mlir"),
     include_str!("syntax/nvvm.mlir"),
+    include_str!("syntax/hopper.mlir"),
+    include_str!("../../warpsmith/tests/mlir/vectors.mlir"),
+    include_str!("../../warpsmith/tests/mlir/loops.mlir"),
+    include_str!("../../warpsmith/tests/mlir/warp_matrices.mlir"),
+    include_str!("../../warpsmith/tests/mlir/warpgroup.mlir"),
 ];
 
 fn parse(text: impl Into<Vec<u8>>) -> Result<Document> {
@@ -83,6 +88,10 @@ fn faults_are_named() {
             "one region for each case",
         ),
         ("%x = llvm.mlir.constant(dense<1> : tensor<2xi8>) : !llvm.array<1 x struct<(i8, i32)>>", "cannot fill"),
+        ("nvvm.tcgen05.wait <later>", "cannot have `later` for its `kind`"),
+        ("nvvm.fence.sync_restrict", "needs a valid `order`"),
+        ("%i = index.constant 0\n%x = affine.apply affine_map<(i) -> (i + j)>(%i)", "valid affine map"),
+        ("%x = vector.broadcast %a : i32 to vector<64x65xi32>", "4096 lanes"),
         ("call @g() : () -> ()", "`@g`"),
         ("nvvm.inline_ptx \"{$r1}\" ro(%a : i32)", "no operand for `{$r1}`"),
         ("%x = nvvm.inline_ptx \"\" -> i8", "cannot put i8"),
@@ -137,6 +146,23 @@ fn lower_all(text: impl Into<Vec<u8>>) -> Result<()> {
     outline_kernels(&mut document)?;
     device_modules(&document).iter().try_for_each(|module| lower_device(module, &document.values, None).map(drop))?;
     lower_host(&document).map(drop)
+}
+
+#[test]
+fn the_ops_of_the_newer_gpus_are_the_intrinsics_that_they_name() {
+    let document = parse(SAMPLES[4]).unwrap();
+    let module = warpsmith_llvm::print(&lower_device(&document.root, &document.values, None).unwrap());
+    let wanted = [
+        "cp.async.bulk.tensor.g2s.im2col.3d",
+        "mbarrier.arrive.drop.scope.cluster.space.cluster",
+        "mbarrier.try.wait.tl.relaxed.scope.cta.space.cta",
+        "ff.to.e2m1x2.rn.relu.satfinite",
+        "tcgen05.ld.16x256b.x2",
+        "tcgen05.mma.sp.shared.disable_output_lane.cg1",
+        "m64n8k16.f32.bf16.bf16 {$0, $1, $2, $3}, $4, $5, adds, -1, 1, 0, 0;",
+        "mma.sp.m16n8k32.row.col.satfinite.u8",
+    ];
+    wanted.iter().for_each(|name| assert!(module.contains(name), "{name} is not in {module}"));
 }
 
 #[test]

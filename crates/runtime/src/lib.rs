@@ -2,9 +2,11 @@
 
 mod cpu;
 mod cuda;
+mod tensor_map;
 
 pub use cpu::Cpu;
 pub use cuda::Cuda;
+pub use tensor_map::{TiledMemRef, place_tensor_map};
 pub use warpsmith_device::{
     Detached, Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result,
     SourceLine, Store, Watch,

@@ -46,7 +46,11 @@ pub(super) fn binary(name: &str) -> Option<Ir> {
 
 /// A kind of reduction, where `add` and `mul` serve floats too.
 pub(super) fn combining(op: &Op, attribute: &str, ty: Type) -> Result<Ir> {
-    match op.require_word(attribute)? {
+    combining_by(op, op.require_word(attribute)?, ty)
+}
+
+pub(super) fn combining_by(op: &Op, kind: &str, ty: Type) -> Result<Ir> {
+    match kind {
         "add" if ty.is_float() => Ok(Ir::Fadd),
         "mul" if ty.is_float() => Ok(Ir::Fmul),
         word => binary(word).ok_or_else(|| unsupported(op)),
@@ -109,7 +113,7 @@ impl Body<'_, '_> {
     }
 
     /// Division truncates, so an inexact quotient moves by one if it lies on the other side.
-    fn rounded_quotient(&mut self, name: &str, x: Value, y: Value) -> Value {
+    pub fn rounded_quotient(&mut self, name: &str, x: Value, y: Value) -> Value {
         let builder = &mut self.builder;
         let is_signed = name.contains("divs");
         let is_up = name.starts_with("ceil");

@@ -53,6 +53,8 @@ impl<'u> Body<'_, 'u> {
             "llvm" => self.llvm(op, name),
             "nvvm" if self.unit.side == Side::Device => self.nvvm(op, name),
             _ if op.spec.is_none() => Err(unsupported(op)),
+            "nvgpu" => self.nvgpu(op, name),
+            "affine" => self.affine(op, name),
             "arith" | "index" => self.arith(op, name),
             "math" => self.math(op, name),
             "memref" => self.memref(op, name),
@@ -223,6 +225,12 @@ impl<'u> Body<'_, 'u> {
                 .map(|index| warpsmith_llvm::lower::member(&mut self.builder, whole, &[index], None))
                 .collect(),
         }
+    }
+
+    /// Some lanes that follow each other, as a vector.
+    pub fn lanes_of(&mut self, vector: ir::Value, lanes: std::ops::Range<u32>) -> ir::Value {
+        let lanes: Parts = lanes.map(|lane| self.builder.lane(vector, lane)).collect();
+        self.builder.make(ir::Op::Build, self.builder.ty(vector).scalar().vector(lanes.len() as u32), &lanes)
     }
 
     /// Applies `each` to scalars, or lane by lane to vectors.

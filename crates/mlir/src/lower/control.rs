@@ -9,6 +9,17 @@ use super::constant::numbers;
 use super::{Parts, Service, Side, unsupported};
 use crate::{Attr, FunctionType, Op, Region, Value};
 
+const UNKNOWN: &str = "unknown";
+
+/// The file, the line and the function of the first `"file":7:9` or `"function"("file":7:9)` in a location.
+fn place_in(location: &str) -> Option<(&str, u32, &str)> {
+    let pieces: Vec<&str> = location.split('"').collect();
+    (1..pieces.len() - 1).step_by(2).find_map(|at| {
+        let line = pieces[at + 1].strip_prefix(':')?.split([':', ')']).next()?.parse().ok()?;
+        Some((pieces[at], line, if at > 1 && pieces[at - 1] == "(" { pieces[at - 2] } else { UNKNOWN }))
+    })
+}
+
 impl Body<'_, '_> {
     /// Lowers a region from the current block on. What it yields goes to `join`.
     pub fn blocks(&mut self, region: &Region, args: &[ir::Value], join: Option<Block>) -> Result<()> {
@@ -174,6 +185,10 @@ impl Body<'_, '_> {
             }
             "scf.while" => self.while_loop(op),
             "scf.parallel" => self.parallel(op),
+            "scf.forall" => self.forall(op),
+            // What a task depends on stands before it, so the order of the text is one in which the tasks can run.
+            "async.execute" => self.inline(&op.regions[0], &self.parts(op.group("futures"))),
+            "async.await" => Ok(self.parts(&op.operands)),
             "scf.execute_region" => {
                 let (join, results) = self.block_for(&op.results)?;
                 self.blocks(&op.regions[0], &[], Some(join))?;
@@ -251,10 +266,12 @@ impl Body<'_, '_> {
             if this.unit.side == Side::Host {
                 this.call_external(Service::Fail.name(), &[message], ir::Type::VOID);
             } else {
-                let unknown = this.c_string(b"unknown");
-                let line = this.int32(0);
+                let place = op.location.as_deref().and_then(place_in);
+                let (file, line, function) = place.unwrap_or((UNKNOWN, 0, UNKNOWN));
+                let [file, function] = [file, function].map(|text| this.c_string(text.as_bytes()));
+                let line = this.int32(line.into());
                 let char_size = this.index(1);
-                this.call_external("__assertfail", &[message, unknown, line, unknown, char_size], ir::Type::VOID);
+                this.call_external("__assertfail", &[message, file, line, function, char_size], ir::Type::VOID);
             }
             Ok(Parts::new())
         })
@@ -290,7 +307,8 @@ impl Body<'_, '_> {
         self.unit.signature(self.builder.context, stated.unwrap_or(&seen), op)
     }
 
-    /// Between types that lower alike, or between a memref and the struct that the llvm dialect has for it.
+    /// Between types that lower alike, or between a memref or a vector of several dimensions and what the llvm
+    /// dialect has for it.
     fn conversion(&mut self, op: &Op) -> Result<Parts> {
         let given = self.parts(&op.operands);
         let wanted = self.part_types(&op.results)?;
@@ -302,6 +320,23 @@ impl Body<'_, '_> {
                 Ok((0..).zip(wanted).map(|(leaf, ty)| self.builder.make(ir::Op::Extract(leaf), ty, &[whole])).collect())
             }
             ([_, _, ..], &[whole]) => Ok(smallvec![self.builder.make(ir::Op::Build, whole, &given)]),
+            (&[array], &[vector]) if vector.is_vector() && self.builder.ty(array).is_aggregate() => {
+                let rows: Vec<_> =
+                    types.leaves(self.builder.ty(array)).take(vector.lanes() as usize).map(|leaf| leaf.ty).collect();
+                let mut lanes = Parts::new();
+                for (index, ty) in (0..).zip(rows) {
+                    let row = self.builder.make(ir::Op::Extract(index), ty, &[array]);
+                    lanes.extend((0..ty.lanes()).map(|lane| self.builder.lane(row, lane)));
+                }
+                Ok(smallvec![self.builder.make(ir::Op::Build, vector, &lanes)])
+            }
+            (&[vector], &[array]) if array.is_aggregate() && self.builder.ty(vector).is_vector() => {
+                let count = self.builder.ty(vector).lanes();
+                let length = types.leaves(array).next().map_or(count, |row| row.ty.lanes());
+                let rows: Parts =
+                    (0..count / length).map(|row| self.lanes_of(vector, row * length..(row + 1) * length)).collect();
+                Ok(smallvec![self.builder.make(ir::Op::Build, array, &rows)])
+            }
             _ => Ok(given),
         }
     }

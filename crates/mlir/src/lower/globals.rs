@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_intrinsics::{NVPTX, space};
 use warpsmith_ir::{
     self as ir, Align, Context, Initializer, MemoryKind, Space, SymbolId, SymbolKind, Types, Variable, VariableRole,
 };
@@ -13,7 +14,7 @@ use warpsmith_llvm::names;
 use super::constant::{constant, dense_bytes};
 use super::symbols::Unit;
 use super::types::static_size;
-use super::unsupported;
+use super::{Side, unsupported};
 use crate::{Attr, Op, Type, Value};
 
 /// How deep the constant that an initialiser builds may nest.
@@ -70,7 +71,10 @@ impl Unit<'_> {
         let Type::MemRef(memref) = op.require("type", Attr::ty)? else { return Err(op.fault("must be a memref")) };
         let element = self.side.ty(types, &memref.element)?;
         let size = static_size(memref, types.size(element))?;
+        let is_shared = Side::Device.space(&NVPTX, memref).is_ok_and(|found| found == space::SHARED);
         let initializer = match op.attr("initial_value") {
+            // No other module can define shared memory. That of no size is the part whose size the launch gives.
+            None if is_shared && (size > 0 || self.side == Side::Host) => Some(Initializer::default()),
             None => None,
             Some(Attr::Unit) => Some(Initializer::default()),
             Some(value) => {

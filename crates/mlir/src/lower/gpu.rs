@@ -15,6 +15,9 @@ impl Body<'_, '_> {
             "printf" => smallvec![self.printf(op)?],
             "all_reduce" => smallvec![self.reduce_block(op)?],
             "subgroup_reduce" => smallvec![self.reduce_warp(op)?],
+            "subgroup_broadcast" => self.broadcast(op)?,
+            "warp_execute_on_lane_0" => self.on_first_lane(op)?,
+            _ if let Some(name) = name.strip_prefix("subgroup_mma_") => smallvec![self.subgroup_matrix(op, name)?],
             "shuffle" => {
                 let mode = match op.require_word("mode")? {
                     "xor" => Shuffle::Butterfly,
@@ -106,16 +109,25 @@ impl Body<'_, '_> {
 
     /// The thread's number in its block, and the number of threads there.
     pub fn flat_thread(&mut self) -> Result<[Value; 2]> {
-        let mut thread = self.along(Dimension::ThreadIndex, 2)?;
-        let mut count = self.along(Dimension::BlockSize, 2)?;
+        self.flat_place(Dimension::ThreadIndex, Dimension::BlockSize)
+    }
+
+    /// An index in three dimensions as one number, and how many there are. Both have 32 bits for threads, else 64.
+    pub fn flat_place(&mut self, index: Dimension, size: Dimension) -> Result<[Value; 2]> {
+        let ty = if index == Dimension::ThreadIndex { Type::I32 } else { Type::I64 };
+        let along = |this: &mut Self, dimension, axis| {
+            this.along(dimension, axis).map(|it| this.builder.resize(Ir::Zext, it, ty))
+        };
+        let mut number = along(self, index, 2)?;
+        let mut count = along(self, size, 2)?;
         for axis in [1, 0] {
-            let index = self.along(Dimension::ThreadIndex, axis)?;
-            let size = self.along(Dimension::BlockSize, axis)?;
-            let before = self.builder.binary(Ir::Mul, thread, size);
-            thread = self.builder.binary(Ir::Add, before, index);
+            let index = along(self, index, axis)?;
+            let size = along(self, size, axis)?;
+            let before = self.builder.binary(Ir::Mul, number, size);
+            number = self.builder.binary(Ir::Add, before, index);
             count = self.builder.binary(Ir::Mul, count, size);
         }
-        Ok([thread, count])
+        Ok([number, count])
     }
 
     pub fn warps_of(&mut self, threads: Value) -> Value {

@@ -1,4 +1,6 @@
-//! The ops of the gpu dialect that the host runs. Each has ended when it returns, so tokens carry nothing.
+//! The ops of the gpu dialect that the host runs.
+//!
+//! A token is a stream, as it is in MLIR's own lowering: an op goes into the stream of its first token, and gives that.
 
 use smallvec::smallvec;
 use warpsmith_base::{Result, Span};
@@ -43,16 +45,26 @@ pub enum Service {
     Register,
     /// The aligned pointer of a memref.
     Unregister,
-    /// The number of the site, the buffer, the sizes of the grid, block and cluster (0 for none), shared bytes.
+    /// The number of the site, the buffer, the sizes of the grid, block and cluster (0 for none), shared bytes,
+    /// and the stream. With stream 0, the kernel has ended when this returns.
     Launch,
+    /// Gives a stream, which is never 0.
+    NewStream,
+    /// Puts later work in one stream after the work so far in another.
+    Follow,
+    /// Waits for the work so far in a stream.
+    Wait,
+    /// As `mgpuTensorMapEncodeTiledMemref`: the rank and the descriptor of a memref, the numbers that `cuda.h` has for its
+    /// element, interleave, swizzle, promotion and fill, and the address of the sides of the box. Gives a pointer.
+    TensorMap,
     /// A message.
     Fail,
 }
 
 impl Service {
-    const ALL: [Service; 8] = {
+    const ALL: [Service; 12] = {
         use Service::*;
-        [Allocate, Free, Copy, Fill, Register, Unregister, Launch, Fail]
+        [Allocate, Free, Copy, Fill, Register, Unregister, Launch, NewStream, Follow, Wait, TensorMap, Fail]
     };
 
     pub fn name(self) -> &'static str {
@@ -64,6 +76,10 @@ impl Service {
             Service::Register => "gpu.host_register",
             Service::Unregister => "gpu.host_unregister",
             Service::Launch => "gpu.launch_func",
+            Service::NewStream => "gpu.stream",
+            Service::Follow => "gpu.follow",
+            Service::Wait => "gpu.wait",
+            Service::TensorMap => "nvgpu.tma.create.descriptor",
             Service::Fail => "cf.assert",
         }
     }
@@ -75,6 +91,27 @@ impl Service {
 
 impl Body<'_, '_> {
     pub fn gpu_on_host(&mut self, op: &Op, name: &str) -> Result<Parts> {
+        let after = self.list(op, "after")?;
+        let is_async = op.results.last().is_some_and(|&last| *self.type_of(last) == crate::Type::Token);
+        let stream = is_async.then(|| match after.first() {
+            Some(&first) if name != "wait" => first,
+            _ => self.call_external(Service::NewStream.name(), &[], Type::I64),
+        });
+        // Only launches run beside the host, which does all else itself.
+        let is_queued = matches!(name, "wait" | "alloc" | "launch_func");
+        for other in after {
+            match stream.filter(|_| is_queued) {
+                Some(stream) if stream == other => {}
+                Some(stream) => _ = self.call_external(Service::Follow.name(), &[stream, other], Type::VOID),
+                None => _ = self.call_external(Service::Wait.name(), &[other], Type::VOID),
+            }
+        }
+        let mut results = self.request(op, name, stream)?;
+        results.extend(stream);
+        Ok(results)
+    }
+
+    fn request(&mut self, op: &Op, name: &str, stream: Option<Value>) -> Result<Parts> {
         let (service, args): (Service, Parts) = match name {
             "wait" => return Ok(Parts::new()),
             "alloc" => {
@@ -106,13 +143,18 @@ impl Body<'_, '_> {
                 let size = self.bytes_of(self.builder.ty(value), &[]);
                 (Service::Fill, smallvec![to, bytes, self.spill(&[value])?.0, size])
             }
-            "launch_func" => (Service::Launch, self.launch(op)?),
+            "launch" => return Err(op.fault("has to be outlined first")),
+            "launch_func" => (Service::Launch, self.launch(op, stream)?),
             "set_default_device" if self.builder.function.bits(self.one(op, "device")?) == Some(0) => {
                 return Ok(Parts::new());
             }
+            _ if op.spec.is_some_and(|spec| spec.group("after").is_some()) => {
+                return Err(op.fault("belongs to the sparse library, which is not supported"));
+            }
             _ => return Err(op.fault("cannot run on the host")),
         };
-        Ok(smallvec![self.call_external(service.name(), &args, Type::VOID)])
+        self.call_external(service.name(), &args, Type::VOID);
+        Ok(Parts::new())
     }
 
     /// Where the elements of a memref start, and their bytes.
@@ -127,7 +169,7 @@ impl Body<'_, '_> {
         Ok([self.address(&memref, &[]), self.bytes_of(memref.element, &memref.sizes)])
     }
 
-    fn launch(&mut self, op: &Op) -> Result<Parts> {
+    fn launch(&mut self, op: &Op, stream: Option<Value>) -> Result<Parts> {
         let values = self.parts(op.group("args"));
         let (buffer, layout) = self.spill(&values)?;
         let types = &self.builder.context.types;
@@ -145,6 +187,41 @@ impl Body<'_, '_> {
             let size = self.list(op, group)?.pop().unwrap_or_else(|| self.index(0));
             args.push(self.builder.resize(Ir::Zext, size, Type::I64));
         }
+        args.push(stream.or(self.list(op, "stream")?.pop()).unwrap_or_else(|| self.index(0)));
         Ok(args)
+    }
+
+    pub fn tensor_map(&mut self, op: &Op) -> Result<Value> {
+        let mut args = self.parts(op.group("memref"));
+        if args.len() != 2 {
+            return Err(op.fault("takes a memref with no rank"));
+        }
+        let element = self.type_of(op.operands[0]).element();
+        args.push(self.index(match &*element.to_string() {
+            "i8" | "si8" | "ui8" => 0,
+            "i16" | "si16" | "ui16" => 1,
+            "ui32" => 2,
+            "i32" | "si32" => 3,
+            "ui64" => 4,
+            "i64" | "si64" => 5,
+            "f16" => 6,
+            "f32" => 7,
+            "f64" => 8,
+            "bf16" => 9,
+            _ => return Err(op.fault(format!("cannot describe a tensor of {element}"))),
+        }));
+        let modes: [(&str, &[&str]); 4] = [
+            ("interleave", &["none", "interleave_16b", "interleave_32b"]),
+            ("swizzle", &["none", "swizzle_32b", "swizzle_64b", "swizzle_128b"]),
+            ("l2promo", &["none", "l2promo_64b", "l2promo_128b", "l2promo_256b"]),
+            ("oob", &["zero", "nan"]),
+        ];
+        for (key, words) in modes {
+            let given = self.type_of(op.results[0]).parameter(key).map(Attr::to_string);
+            let number = words.iter().position(|&word| Some(word) == given.as_deref());
+            args.push(self.index(number.ok_or_else(|| op.fault(format!("needs a type with a valid `{key}`")))? as i64));
+        }
+        args.push(self.spill(&self.list(op, "box")?)?.0);
+        Ok(self.call_external(Service::TensorMap.name(), &args, Type::PTR))
     }
 }

@@ -1,29 +1,36 @@
 //! From ops to our IR. Nothing here folds.
 //!
-//! A value becomes a list of parts: none for a token, the fields of its descriptor for a memref, and otherwise one.
+//! A value becomes a list of parts: the fields of its descriptor for a memref, none for a token that stands for
+//! nothing but order, and otherwise one. A vector of several dimensions is one vector, row after row.
 //! Ops that need the host's runtime become calls, which [`Service`] names.
 
+mod affine;
 mod arith;
 mod body;
 mod constant;
 mod control;
 mod convergence;
+mod forall;
 mod globals;
 mod gpu;
 mod host;
 mod llvm;
+mod matrix;
 mod memref;
+mod nvgpu;
 mod nvvm;
 mod reduce;
 mod symbols;
 mod types;
 mod vector;
+mod warp;
+mod warpgroup;
 
 pub use host::{HostProgram, LaunchParam, LaunchSite, Service};
 use symbols::Unit;
 use warpsmith_base::Result;
-use warpsmith_intrinsics::NVPTX;
-use warpsmith_ir::{self as ir, Flags, Module};
+use warpsmith_intrinsics::{NVPTX, space};
+use warpsmith_ir::{self as ir, Align, Flags, Module, SymbolKind};
 
 use crate::{Attr, Document, NvvmTarget, Op, Values};
 
@@ -40,6 +47,7 @@ enum Side {
 pub fn lower_device(module: &Op, values: &Values, target: Option<&NvvmTarget>) -> Result<Module> {
     let (mut lowered, _) =
         Unit::lower(module, values, Side::Device, header(module).map_err(|fault| fault.or_at(module.span))?)?;
+    align_for_tensor_copies(module, &mut lowered);
     let triple = target.map(|target| &*target.triple).or(module.attr("llvm.target_triple").and_then(Attr::text));
     (NVPTX.check_triple)(triple.unwrap_or("")).map_err(|fault| fault.or_at(module.span))?;
     if let Some(target) = target {
@@ -54,6 +62,21 @@ pub fn lower_device(module: &Op, values: &Values, target: Option<&NvvmTarget>) -
         }
     }
     Ok(lowered)
+}
+
+/// A swizzled tile has to start at a multiple of 1024 bytes and any other at one of 128, which no memref's type says.
+fn align_for_tensor_copies(module: &Op, lowered: &mut Module) {
+    const SWIZZLE_BYTES: u64 = 1024;
+    let mut has_tiles = false;
+    module.walk(&mut |op| has_tiles |= op.name.starts_with("nvgpu.tma.") || op.name.starts_with("nvgpu.warpgroup."));
+    for symbol in lowered.context.symbols.values_mut().filter(|_| has_tiles) {
+        if let SymbolKind::Variable(variable) = &mut symbol.kind
+            && variable.space == space::SHARED
+        {
+            let wanted = if (1..SWIZZLE_BYTES).contains(&variable.size) { 128 } else { SWIZZLE_BYTES };
+            variable.align = variable.align.max(Align::of(wanted));
+        }
+    }
 }
 
 /// An empty module with the data layout and the assembly that the op's attributes give.

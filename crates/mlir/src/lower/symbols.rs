@@ -20,6 +20,8 @@ pub(super) struct Unit<'a> {
     pub parts: FxHashMap<Value, Parts>,
     pub launches: Vec<LaunchSite>,
     pub tail_calls: TailCalls,
+    /// Whether the module may use any of the numbered barriers but the first.
+    pub numbers_barriers: bool,
     symbols: FxHashMap<Box<str>, SymbolId>,
 }
 
@@ -31,7 +33,10 @@ impl<'a> Unit<'a> {
         side: Side,
         mut lowered: Module,
     ) -> Result<(Module, Vec<LaunchSite>)> {
+        let mut numbers_barriers = false;
+        module.walk(&mut |op| numbers_barriers |= may_number_a_barrier(op));
         let mut unit = Unit {
+            numbers_barriers,
             side,
             values,
             parts: Default::default(),
@@ -68,6 +73,8 @@ impl<'a> Unit<'a> {
             "llvm.mlir.global" => SymbolKind::Variable(self.llvm_global(context, op)?),
             "memref.global" => SymbolKind::Variable(self.memref_global(context, op)?),
             "gpu.module" | "gpu.binary" | "gpu.module_end" | "llvm.comdat" | "llvm.module_flags" => return Ok(None),
+            // No op outside can name what is in it.
+            "builtin.module" if self.side == Side::Host => return Ok(None),
             _ => return Err(unsupported(op)),
         };
         let name = op.require("sym_name", Attr::text)?;
@@ -155,6 +162,16 @@ impl<'a> Unit<'a> {
         let kind = SymbolKind::Variable(variable);
         context.symbols.push(Symbol { name: name.into(), linkage, retained: false, span, kind })
     }
+}
+
+fn may_number_a_barrier(op: &Op) -> bool {
+    let text = match &*op.name {
+        "nvvm.barrier" | "nvvm.barrier.arrive" => return !op.group("id").is_empty(),
+        "llvm.inline_asm" => op.attr("asm_string"),
+        "llvm.call_intrinsic" => op.attr("intrin"),
+        _ => None,
+    };
+    text.and_then(Attr::text).is_some_and(|text| text.contains("bar.") || text.contains("barrier.cta"))
 }
 
 fn describe_function(context: &mut Context, symbol: SymbolId, op: &Op) -> Result<()> {

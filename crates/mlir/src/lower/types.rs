@@ -11,6 +11,14 @@ use crate::{Attr, Type};
 
 pub(super) type PartTypes = SmallVec<[ir::Type; 4]>;
 
+/// The threads that share an accumulator.
+pub(super) const WARPGROUP: u64 = 128;
+
+/// How many elements a shape has; 0 unless that is fixed.
+pub(super) fn volume(shape: &[i64]) -> u64 {
+    shape.iter().fold(1, |all, &size| all.saturating_mul(size.max(0) as u64))
+}
+
 pub(super) fn unsupported(ty: &Type) -> Diagnostic {
     Diagnostic::new(format!("the type {ty} cannot be compiled here"))
 }
@@ -27,9 +35,21 @@ impl Side {
             Type::F64 => ir::Type::F64,
             Type::Function(_) => ir::Type::PTR,
             Type::Pointer(space) => types.pointer(self.numbered_space((*space).into())?),
-            Type::Vector(vector) if vector.shape.len() <= 1 => {
-                vector_type(self.ty(types, &vector.element)?, vector.shape.first().map_or(1, |&lanes| lanes as u64))?
+            Type::Vector(vector) => vector_type(self.ty(types, &vector.element)?, volume(&vector.shape))?,
+            Type::Matrix(matrix, operand) => {
+                // Each lane holds a part, but twice its share of a factor of half floats.
+                let is_doubled = matrix.element == Type::F16 && *operand != 'C';
+                vector_type(self.ty(types, &matrix.element)?, if is_doubled { 16 } else { volume(&matrix.shape) / 32 })?
             }
+            Type::Token if self == Side::Host => ir::Type::I64,
+            Type::Record(record) => match (record.name, record.get("fragmented").and_then(Attr::ty)) {
+                ("!nvgpu.mbarrier.group", _) => types.pointer(types.target.space(MemoryKind::Shared)),
+                ("!nvgpu.tensormap.descriptor", _) => ir::Type::PTR,
+                ("!nvgpu.warpgroup.descriptor", _) => ir::Type::I64,
+                (_, Some(sums)) => vector_type(self.ty(types, sums.element())?, volume(sums.shape()) / WARPGROUP)?,
+                _ => return Err(unsupported(ty)),
+            },
+            Type::Opaque(name) if &**name == "!nvgpu.mbarrier.token" => ir::Type::I64,
             Type::Array(count, element) => {
                 let element = self.ty(types, element)?;
                 types.array(element, *count)?
@@ -48,7 +68,11 @@ impl Side {
     /// A memref has two pointers, an offset, sizes and strides. With no rank, it has the rank and a pointer to those.
     pub(super) fn parts(self, types: &mut Types, ty: &Type) -> Result<PartTypes> {
         let memref = match ty {
-            Type::Token => return Ok(PartTypes::new()),
+            Type::Token if self == Side::Device => return Ok(PartTypes::new()),
+            Type::Opaque(name) if let "!async.token" | "!nvgpu.device.async.token" = &**name => {
+                return Ok(PartTypes::new());
+            }
+            Type::Future(value) => return self.parts(types, value),
             Type::MemRef(memref) if !matches!(memref.layout, Layout::Map(_)) => memref,
             _ => return Ok(smallvec![self.ty(types, ty)?]),
         };

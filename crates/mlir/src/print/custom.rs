@@ -3,9 +3,10 @@
 use std::fmt::Display;
 
 use super::Printer;
+use crate::affine::Map;
 use crate::attribute::{Name, Separated, entry, parse_integer};
-use crate::syntax::{Bindings, Form, Group, Item, Kind, Spec, TypeRule};
-use crate::tree::SEGMENTS;
+use crate::syntax::{Bindings, Form, Group, Item, Kind, MapForm, Spec, TypeRule};
+use crate::tree::{RESULT_SEGMENTS, SEGMENTS};
 use crate::types::{DYNAMIC, DYNAMIC_INDEX, Results};
 use crate::{Attr, Op, Region, Type, Value};
 
@@ -61,7 +62,7 @@ impl Printer<'_> {
             bindings: op.bindings(self.values)?,
             successors: &op.successors,
             arguments: op.regions.first().map_or(&[], Region::args),
-            said: vec![SEGMENTS],
+            said: vec![SEGMENTS, RESULT_SEGMENTS],
             text: if op.is("builtin.module") { "module" } else { &op.name }.to_owned(),
             regions: Vec::new(),
             dictionary: None,
@@ -85,7 +86,18 @@ impl Printer<'_> {
                 let first = draft.groups[group].split_off(..1)?;
                 draft.say(self.listed(first));
             }
-            Item::Mixed(group, name) => self.mixed(group, name, draft)?,
+            Item::Mixed(group, name) => self.mixed(group, name, ['[', ']'], draft)?,
+            Item::Tuple(group, name) => self.mixed(group, name, ['(', ')'], draft)?,
+            Item::Mapped(group, name, form) => self.mapped(group, name, form, draft)?,
+            Item::OperandTypes => draft.say(self.listed_types(&op.operands)),
+            Item::TypeOf(group) => draft.say(self.listed_types(op.group(draft.spec.operands[group].name))),
+            Item::Unwrapped(group) => {
+                let futures = std::mem::take(&mut draft.groups[group]);
+                let pairs = futures.iter().zip(draft.arguments.split_off(..futures.len())?).map(|(&future, name)| {
+                    format!("{} as {} : {}", self.names[future.index()], self.names[name.index()], self.values[future])
+                });
+                draft.say(Separated(pairs));
+            }
             Item::Types(variable) | Item::ResultType(variable) => {
                 let types =
                     Some(draft.bindings.get(variable)).filter(|types| variable.is_list() || types.len() == 1)?;
@@ -109,7 +121,16 @@ impl Printer<'_> {
             Item::Dictionary { has_keyword } => {
                 draft.dictionary = Some(DictionaryPlace { at: draft.text.len(), has_keyword })
             }
-            Item::Async if op.results.len() == draft.spec.results.len() => draft.say("async"),
+            Item::Traits => {
+                let maps = draft.take("indexing_maps")?;
+                let words = draft.take("iterator_types")?.array()?.iter().map(|it| it.enumerator().map(Attr::string));
+                let iterators = Attr::Array(words.collect::<Option<_>>()?);
+                let kind = draft.take("kind")?;
+                draft.say(format_args!("{{indexing_maps = {maps}, iterator_types = {iterators}, kind = {kind}}}"));
+            }
+            Item::Async if op.results.last().is_some_and(|&last| self.values[last] == Type::Token) => {
+                draft.say("async")
+            }
             Item::Async => {}
             Item::Successor(group) => self.successor(group, draft.groups[group].len(), draft)?,
             Item::Cases => self.cases(draft)?,
@@ -127,7 +148,8 @@ impl Printer<'_> {
                 draft.region(0)?;
             }
             Item::Argument(_) | Item::IndexArguments => {
-                let count = if matches!(item, Item::Argument(_)) { 1 } else { draft.arguments.len() };
+                let indices = draft.arguments.iter().take_while(|&&argument| self.values[argument] == Type::Index);
+                let count = if matches!(item, Item::Argument(_)) { 1 } else { indices.count() };
                 let named = draft.arguments.split_off(..count)?;
                 draft.say(self.listed(named));
             }
@@ -143,14 +165,37 @@ impl Printer<'_> {
         Some(())
     }
 
-    fn mixed(&self, group: usize, name: &'static str, draft: &mut Draft) -> Option<()> {
+    fn mixed(&self, group: usize, name: &'static str, [open, close]: [char; 2], draft: &mut Draft) -> Option<()> {
         let is_dynamic = |number: i64| number == DYNAMIC || name == "rawConstantIndices" && number == DYNAMIC_INDEX;
         let numbers = draft.take(name)?.ints()?.iter().map(|&number| match is_dynamic(number) {
             true => draft.groups[group].split_off(..1).map(|value| self.listed(value)),
             false => Some(number.to_string()),
         });
         let numbers = numbers.collect::<Option<Vec<_>>>()?;
-        draft.say(format_args!("[{}]", numbers.join(", ")));
+        draft.say(format_args!("{open}{}{close}", numbers.join(", ")));
+        Some(())
+    }
+
+    fn mapped(&self, group: usize, name: &'static str, form: MapForm, draft: &mut Draft) -> Option<()> {
+        let attr = draft.take(name)?;
+        let operands = std::mem::take(&mut draft.groups[group]);
+        let map = Map::of(attr).filter(|map| map.inputs == operands.len())?;
+        let input = |index: usize| self.listed(&operands[index..=index]);
+        let (dimensions, symbols) = operands.split_at(map.dimensions);
+        let symbols = if symbols.is_empty() { String::new() } else { format!("[{}]", self.listed(symbols)) };
+        let applied = format!("{attr}({}){symbols}", self.listed(dimensions));
+        draft.say(match (form, &map.results[..]) {
+            (MapForm::Subscripts, _) => {
+                let marked =
+                    |index| if index < map.dimensions { input(index) } else { format!("symbol({})", input(index)) };
+                format!("[{}]", map.spelt(marked)?)
+            }
+            (MapForm::Bound(_), [only]) if only.len() == 1 && map.dimensions == 0 && map.inputs <= 1 => {
+                map.spelt(input)?
+            }
+            (MapForm::Bound(keyword), [_, _, ..]) => format!("{keyword} {applied}"),
+            _ => applied,
+        });
         Some(())
     }
 
@@ -241,7 +286,7 @@ impl<'a> Draft<'a> {
     fn say(&mut self, token: impl Display) {
         let token = token.to_string();
         let stands_apart =
-            [",", ":", "=", "->", "]", ")", " in", " to", " step", " async", " init", ".while", ".parallel"];
+            [",", ":", "=", "->", "]", ")", " in", " to", " step", " async", " init", ".while", ".parallel", ".forall"];
         let is_joined = match token.bytes().next() {
             None | Some(b',' | b')' | b']' | b'>') => true,
             Some(b'(' | b'[' | b'<') => {
@@ -257,6 +302,7 @@ impl<'a> Draft<'a> {
 
     fn ends_in_header(&self) -> bool {
         matches!(&*self.op.name, "gpu.module" | "gpu.binary" | "gpu.wait" | "gpu.alloc" | "vector.reduction")
+            || matches!(&*self.op.name, "async.execute" | "memref.transpose" | "vector.multi_reduction")
     }
 
     fn say_operands(&mut self, group: usize, spell: impl FnOnce(&[Value]) -> String) {
@@ -273,7 +319,7 @@ impl<'a> Draft<'a> {
     fn has(&self, item: &Item) -> bool {
         match item {
             Item::Optional(items) => items.iter().any(|item| self.has(item)),
-            Item::Operands(group) | Item::TypedOperands(group) | Item::Assignments(group) => {
+            Item::Operands(group) | Item::TypedOperands(group) | Item::Assignments(group) | Item::Unwrapped(group) => {
                 !self.groups[*group].is_empty()
             }
             Item::Types(list) | Item::ResultTypes(list) => !self.bindings.get(*list).is_empty(),
@@ -328,6 +374,7 @@ fn spelt(kind: &Kind, value: &Attr) -> Option<String> {
         (Kind::Int(_), Attr::Int(number, _)) => number.to_string(),
         (Kind::List(_), Attr::Ints(_, numbers)) => format!("[{}]", Separated(numbers.iter())),
         (Kind::Empty, Attr::Ints(_, numbers)) if numbers.is_empty() => String::new(),
+        (Kind::Map, Attr::Opaque(text)) => text.strip_prefix("affine_map<")?.strip_suffix('>')?.to_owned(),
         (Kind::Angle(name), Attr::Opaque(text)) => text.strip_prefix(name)?.to_owned(),
         (Kind::Word(Form::Quoted, _), _) => format!("\"{}\"", kind.word_for(value)?),
         (Kind::Word(..), _) => kind.word_for(value)?.to_owned(),

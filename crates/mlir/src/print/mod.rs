@@ -93,6 +93,7 @@ impl Printer<'_> {
         if self.syntax == Syntax::Generic || !self.custom_op(op) {
             self.generic_op(op);
         }
+        op.location.iter().for_each(|location| self.write(format_args!(" {location}")));
         self.next = outer;
     }
 

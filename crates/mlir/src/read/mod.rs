@@ -130,7 +130,12 @@ impl<'a> Reader<'a> {
     fn op(&mut self) -> Result<Op> {
         let names = self.result_names()?;
         let (mut op, types) = if self.peek() == b'"' { self.generic_op()? } else { self.custom_op()? };
+        let start = self.here();
         self.skip_location()?;
+        if self.at > start && op.is("cf.assert") {
+            // The aliases of locations are dropped.
+            op.location = Some(self.text_since(start)?).filter(|text| !text.contains('#'));
+        }
         let named: usize = names.iter().map(|&(_, count)| count as usize).sum();
         if named != types.len() && !names.is_empty() {
             return Err(op.fault(format!("has {} results, but {named} are named", types.len())));

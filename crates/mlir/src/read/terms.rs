@@ -14,6 +14,13 @@ use crate::{Attr, Dictionary, Type};
 const MAX_ALIAS_BYTES: usize = 1 << 20;
 const RECORDS: [&str; 3] = ["nvvm.target", "gpu.object", "gpu.select_object"];
 
+const RECORD_TYPES: [&str; 4] = [
+    "!nvgpu.mbarrier.group",
+    "!nvgpu.tensormap.descriptor",
+    "!nvgpu.warpgroup.descriptor",
+    "!nvgpu.warpgroup.accumulator",
+];
+
 pub(super) struct Alias {
     value: Attr,
     bytes: usize,
@@ -70,6 +77,11 @@ impl<'a> Reader<'a> {
         self.nested(|reader| reader.any_type(false))
     }
 
+    /// Where only a pointer can stand, `<3>` is one.
+    pub(super) fn pointer_or_type(&mut self) -> Result<Type> {
+        if self.peek() == b'<' { self.llvm_type("ptr") } else { self.ty() }
+    }
+
     fn llvm_member(&mut self) -> Result<Type> {
         self.nested(|reader| reader.any_type(true))
     }
@@ -123,10 +135,48 @@ impl<'a> Reader<'a> {
     fn dialect_type(&mut self, start: usize) -> Result<Type> {
         Ok(match self.named("!")? {
             "gpu.async.token" => Type::Token,
+            "gpu.mma_matrix" => self.matrix()?,
+            "async.value" => {
+                self.expect("<")?;
+                let value = self.ty()?;
+                self.expect(">").map(|()| Type::Future(Rc::new(value)))?
+            }
+            name if let Some(name) = RECORD_TYPES.iter().find(|known| known[1..] == *name) => self.record_type(name)?,
             name if let Some(name) = name.strip_prefix("llvm.") => self.llvm_type(name)?,
             name if name.contains('.') || self.rest().starts_with(b"<") => Type::Opaque(self.opaque(start)?),
             name => self.alias(b'!', name, start)?.ty().cloned().ok_or_else(|| self.fault(start, "expected a type"))?,
         })
+    }
+
+    /// The `<…>` of one of the nvgpu dialect's types, in a form that is equal for equal types.
+    pub(super) fn record_type(&mut self, name: &'static str) -> Result<Type> {
+        self.expect("<")?;
+        let mut fields = self.list(">", |reader| {
+            let key = reader.name()?;
+            reader.expect("=")?;
+            let is_keyword = matches!(&*key, "swizzle" | "l2promo" | "oob" | "interleave");
+            Ok((Some(key), if is_keyword { Attr::Opaque(reader.name()?) } else { reader.attribute()? }))
+        })?;
+        fields.retain(|(key, value)| key.as_deref() != Some("num_barriers") || value.int() != Some(1));
+        fields.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(Type::Record(Rc::new(Record { name, fields })))
+    }
+
+    fn matrix(&mut self) -> Result<Type> {
+        let start = self.here();
+        self.expect("<")?;
+        let shaped = Shaped { shape: self.shape()?, element: self.ty()? };
+        self.expect(",")?;
+        let operand = self.string()?;
+        self.expect(">")?;
+        match (&shaped.shape[..], &operand[..]) {
+            ([1..=256, 1..=256], &[letter @ b'A'..=b'C', b'O', b'p']) => {
+                Ok(Type::Matrix(Rc::new(shaped), letter.into()))
+            }
+            _ => {
+                Err(self.fault(start, "a matrix has two sizes of up to 256, and is an \"AOp\", a \"BOp\" or a \"COp\""))
+            }
+        }
     }
 
     fn llvm_type(&mut self, name: &str) -> Result<Type> {

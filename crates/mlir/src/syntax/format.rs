@@ -1,6 +1,6 @@
 //! The items that an op's custom syntax is made of.
 
-use super::{NamedAttribute, Spec, Variable};
+use super::{NamedAttribute, Spec, TypeRule, Variable};
 use crate::{Attr, Type};
 
 /// Operand groups are named by their position in the signature.
@@ -15,6 +15,14 @@ pub(crate) enum Item {
     TypedOperands(usize),
     /// `[%a, 4]`: operands, and the attribute that has the numbers between them.
     Mixed(usize, &'static str),
+    /// The same in parentheses.
+    Tuple(usize, &'static str),
+    /// Operands, and the attribute that has the affine map of them.
+    Mapped(usize, &'static str, MapForm),
+    /// The types of all the operands.
+    OperandTypes,
+    /// The type of an operand whose row fixes it.
+    TypeOf(usize),
     Types(Variable),
     FirstType(Variable),
     /// What follows an arrow.
@@ -32,6 +40,8 @@ pub(crate) enum Item {
     Dictionary {
         has_keyword: bool,
     },
+    /// The dictionary in front of a contraction, which has its iterators as strings.
+    Traits,
     /// The keyword that gives the op a token as its last result.
     Async,
     /// `^block(%a : i32)`
@@ -45,16 +55,28 @@ pub(crate) enum Item {
     CaseRegions,
 
     // These name the arguments of the next region.
-    Argument(Variable),
+    Argument(TypeRule),
     IndexArguments,
     /// `%argument = %operand, …`
     Assignments(usize),
+    /// `%operand as %argument : !async.value<T>, …`
+    Unwrapped(usize),
     /// A function's parameters and results.
     Signature,
     /// `workgroup(…) private(…)`
     Attributions,
     /// `blocks(…) in (…) threads(…) in (…)`
     LaunchGrid,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MapForm {
+    /// `#map(%dimension)[%symbol]`
+    Applied,
+    /// `[%i + 1, symbol(%n)]`
+    Subscripts,
+    /// A number, a symbol, or an applied map after this keyword.
+    Bound(&'static str),
 }
 
 /// How an attribute is spelt.
@@ -80,6 +102,8 @@ pub(crate) enum Kind {
     Empty,
     /// The `<…>` of the dialect attribute of this name.
     Angle(&'static str),
+    /// An affine map without its `affine_map<>`.
+    Map,
     /// One of these keywords.
     Word(Form, Vec<&'static str>),
     /// Keywords that each stand for some bits, with this separator.
@@ -172,16 +196,27 @@ fn item(word: &'static str, spec: &mut Spec, is_required: bool) -> Item {
         ("first", _) => Item::FirstOperand(group(tail)),
         ("typed", _) => Item::TypedOperands(group(tail)),
         ("assign", _) => Item::Assignments(group(tail)),
-        ("mixed", _) => {
-            let (operands, numbers) = tail.split_once(':').expect("`mixed` names operands and an attribute");
-            Item::Mixed(group(operands), numbers)
+        ("mixed" | "tuple" | "applied" | "subscripts" | "max" | "min", _)
+            if let Some((operands, name)) = tail.split_once(':') =>
+        {
+            match head {
+                "mixed" => Item::Mixed(group(operands), name),
+                "tuple" => Item::Tuple(group(operands), name),
+                "applied" => Item::Mapped(group(operands), name, MapForm::Applied),
+                "subscripts" => Item::Mapped(group(operands), name, MapForm::Subscripts),
+                _ => Item::Mapped(group(operands), name, MapForm::Bound(head)),
+            }
         }
+        ("unwrap", _) => Item::Unwrapped(group(tail)),
+        ("type", _) => Item::TypeOf(group(tail)),
+        ("operand_types", _) => Item::OperandTypes,
         ("first_type", _) => Item::FirstType(Variable::named(tail)),
         ("results", _) => Item::ResultTypes(Variable::named(tail)),
         ("index_or", _) => Item::IndexOr(Variable::named(tail)),
         ("implied", _) => Item::ImpliedBool(Variable::named(tail.trim_end_matches("=i1"))),
         ("older_types", _) => Item::OlderTypes(Variable::named(tail)),
-        ("arg", _) => Item::Argument(Variable::named(tail)),
+        ("arg", _) => Item::Argument(TypeRule::parse(tail)),
+        ("traits", _) => Item::Traits,
         ("async", _) => Item::Async,
         ("index_args", _) => Item::IndexArguments,
         ("signature", _) => Item::Signature,
@@ -223,6 +258,8 @@ fn kind(text: &'static str) -> Kind {
         ("typed", _) => Kind::Typed(Variable::named(list)),
         ("initial", _) => Kind::Initial,
         ("index", _) => Kind::Int(None),
+        ("map", _) => Kind::Map,
+        ("i16", _) => Kind::Int(Some(16)),
         ("i32", true) => Kind::Int(Some(32)),
         ("i64", true) => Kind::Int(Some(64)),
         ("list32", _) => Kind::List(32),

@@ -1,15 +1,23 @@
-//! What each op looks like. One row of `ops.txt` drives the reader, the printer and the verifier.
+//! What each op looks like. One row under `ops/` drives the reader, the printer, the verifier and, where the op is
+//! an intrinsic, its lowering.
 
 mod format;
+pub(crate) mod recipe;
 mod signature;
 
 use std::sync::OnceLock;
 
-pub(crate) use format::{Form, Item, Kind};
+pub(crate) use format::{Form, Item, Kind, MapForm};
 use rustc_hash::FxHashMap;
-pub(crate) use signature::{Arity, Bindings, Class, Group, TypeRule, Variable, split};
+pub(crate) use signature::{Arity, Bindings, Class, Group, TypeRule, Variable, needs_segments, split};
 
-const TABLE: &str = include_str!("ops.txt");
+const TABLES: [&str; 5] = [
+    include_str!("ops/core.txt"),
+    include_str!("ops/gpu.txt"),
+    include_str!("ops/llvm.txt"),
+    include_str!("ops/nvvm.txt"),
+    include_str!("ops/nvgpu.txt"),
+];
 
 #[derive(Default)]
 pub(crate) struct Spec {
@@ -31,6 +39,8 @@ pub(crate) struct Spec {
     pub successors: Vec<&'static str>,
     pub has_cases: bool,
     pub attributes: Vec<NamedAttribute>,
+    /// The intrinsic that it is, and the arguments to that.
+    pub recipe: Option<&'static str>,
 }
 
 /// An attribute that an op's format names.
@@ -50,16 +60,16 @@ impl Spec {
     }
 
     pub fn has_segments(&self) -> bool {
-        self.operands.iter().filter(|group| group.arity != Arity::One).count() > 1
+        needs_segments(&self.operands)
     }
 
-    fn parse(row: &'static str, macros: &[(&str, &str)]) -> Spec {
-        let (signature, formats) = row.split_once(" | ").expect("a row has three columns");
-        let mut spec = Spec { regions: Some(0), ..Spec::default() };
+    fn parse(row: &Row, macros: &Macros) -> Spec {
+        let (signature, formats) = expanded(row.columns, macros).split_once(" | ").expect("a row has three columns");
+        let recipe = row.recipe.map(|text| expanded(text, macros));
+        let mut spec = Spec { recipe, ..Spec::default() };
         signature::parse(signature, &mut spec);
-        // A macro may use those before it, so the later ones go first.
-        let expanded = macros.iter().rev().fold(formats.to_owned(), |text, (name, body)| expand(&text, name, body));
-        for text in expanded.leak().split(" || ") {
+        for text in formats.split(" || ") {
+            spec.regions = Some(0);
             let items = format::parse(text, &mut spec);
             spec.formats.push(items);
         }
@@ -71,40 +81,54 @@ impl Spec {
     }
 }
 
-/// Replaces each `&name`.
-fn expand(text: &str, name: &str, body: &str) -> String {
-    let mut pieces = text.split('&');
-    let mut out = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with(' ')) {
-            Some(rest) => out.extend([body, rest]),
-            None => out.extend(["&", piece]),
+type Macros = FxHashMap<&'static str, &'static str>;
+
+/// The text with the body of a `let` for each `&name`.
+fn expanded(text: &str, macros: &Macros) -> &'static str {
+    fn expand(text: &str, macros: &Macros, out: &mut String) {
+        let mut pieces = text.split('&');
+        out.extend(pieces.next());
+        for piece in pieces {
+            let end = piece.find(|c: char| !c.is_ascii_lowercase() && c != '_').unwrap_or(piece.len());
+            expand(macros[&piece[..end]], macros, out);
+            out.push_str(&piece[end..]);
         }
     }
-    out
+    let mut out = String::new();
+    expand(text, macros, &mut out);
+    out.leak()
+}
+
+struct Row {
+    /// All but the names.
+    columns: &'static str,
+    recipe: Option<&'static str>,
+    spec: OnceLock<Spec>,
 }
 
 /// Indexed on first use, and each row is parsed only when an op needs it.
 #[derive(Default)]
 struct Table {
     names: FxHashMap<String, usize>,
-    rows: Vec<(&'static str, OnceLock<Spec>)>,
-    macros: Vec<(&'static str, &'static str)>,
+    rows: Vec<Row>,
+    macros: Macros,
 }
 
 fn table() -> &'static Table {
     static INDEX: OnceLock<Table> = OnceLock::new();
     INDEX.get_or_init(|| {
         let mut table = Table::default();
-        for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
-            if let Some(definition) = line.strip_prefix("let ") {
-                table.macros.extend(definition.split_once(" = "));
-            } else if let Some((names, row)) = line.split_once(" | ") {
+        for line in TABLES.iter().flat_map(|text| text.lines()).filter(|line| !line.starts_with('#')) {
+            if let Some((name, body)) = line.strip_prefix("let ").and_then(|rest| rest.split_once(" = ")) {
+                assert!(table.macros.insert(name, body).is_none(), "`{name}` is defined twice");
+            } else if let (Some(recipe), Some(row)) = (line.strip_prefix("  => "), table.rows.last_mut()) {
+                row.recipe = Some(recipe);
+            } else if let Some((names, columns)) = line.split_once(" | ") {
                 for pattern in names.split(' ') {
                     let (stem, endings) = pattern.trim_end_matches('}').split_once('{').unwrap_or((pattern, ""));
                     table.names.extend(endings.split(',').map(|ending| ([stem, ending].concat(), table.rows.len())));
                 }
-                table.rows.push((row, OnceLock::new()));
+                table.rows.push(Row { columns, recipe: None, spec: OnceLock::new() });
             }
         }
         table
@@ -114,8 +138,8 @@ fn table() -> &'static Table {
 pub(crate) fn find(name: &str) -> Option<&'static Spec> {
     let table = table();
     let name = if name.starts_with("nvvm.read.ptx.sreg.") { "nvvm.read.ptx.sreg.*" } else { name };
-    let (row, spec) = &table.rows[*table.names.get(name)?];
-    Some(spec.get_or_init(|| Spec::parse(row, &table.macros)))
+    let row = &table.rows[*table.names.get(name)?];
+    Some(row.spec.get_or_init(|| Spec::parse(row, &table.macros)))
 }
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::Spec;
+use crate::affine::Map;
 use crate::{Attr, FunctionType, Op, Type};
 
 /// `T` stands for one type, and `Ts` for a list.
@@ -33,6 +34,11 @@ pub(crate) enum TypeRule {
     Int(u32),
     F32,
     Token,
+    Pointer(u32),
+    /// Two `i16`.
+    Pair,
+    /// A dialect's type that has no parameters.
+    Named(&'static str),
     Is(Variable),
     Element(Variable),
     Bool(Variable),
@@ -40,8 +46,12 @@ pub(crate) enum TypeRule {
     Flagged(Variable),
     /// The member at the op's `position`.
     Member(Variable),
-    /// A vector of the same element, as long as the op's `mask`.
+    /// The same vector, but as long as the op's `mask`.
     Masked(Variable),
+    /// The mask of a transfer, whose dimensions are those of the memory.
+    Transferred(Variable),
+    /// The outer product of a vector with a vector or a scalar.
+    Outer(Variable, Variable),
     Function(Variable, Variable),
 }
 
@@ -52,6 +62,9 @@ pub(crate) enum Class {
     Vector,
     MemRef,
     Pointer,
+    Matrix,
+    /// A dialect's type of this name.
+    Named(&'static str),
 }
 
 /// The types that the variables stand for in one op.
@@ -75,9 +88,11 @@ impl Variable {
 impl Class {
     /// Types that are kept as text, such as `f8E5M2`, get the benefit of the doubt.
     pub fn holds(self, ty: &Type) -> bool {
-        let lane = if matches!(ty, Type::MemRef(_)) { ty } else { ty.element() };
-        matches!(lane, Type::Opaque(_))
+        let lane = if matches!(ty, Type::Vector(_) | Type::Tensor(_)) { ty.element() } else { ty };
+        matches!(lane, Type::Opaque(_)) && !matches!(self, Class::Matrix | Class::Named(_))
             || match self {
+                Class::Matrix => matches!(ty, Type::Matrix(..)),
+                Class::Named(name) => ty.record(name).is_some() || matches!(ty, Type::Opaque(text) if **text == *name),
                 Class::Int => matches!(lane, Type::Int(_) | Type::Index),
                 Class::Float => lane.is_float(),
                 Class::Vector => matches!(ty, Type::Vector(_)),
@@ -93,6 +108,8 @@ impl Class {
             Class::Vector => "a vector",
             Class::MemRef => "a memref",
             Class::Pointer => "a pointer",
+            Class::Matrix => "a !gpu.mma_matrix",
+            Class::Named(name) => name,
         }
     }
 }
@@ -129,12 +146,28 @@ impl Bindings {
             TypeRule::Int(bits) => Type::Int(bits),
             TypeRule::F32 => Type::F32,
             TypeRule::Token => Type::Token,
+            TypeRule::Pointer(space) => Type::Pointer(space),
+            TypeRule::Pair => Type::vector(2, Type::Int(16)),
+            TypeRule::Named(name) => Type::Opaque(name.into()),
             TypeRule::Is(variable) => self.get(variable).get(if variable.is_list() { position } else { 0 })?.clone(),
             TypeRule::Element(variable) => one(variable)?.element().clone(),
             TypeRule::Bool(variable) => one(variable)?.as_bool(),
             TypeRule::Flagged(variable) => Type::structure(vec![one(variable)?.clone(), Type::Int(1)]),
             TypeRule::Member(variable) => ints("position")?.iter().try_fold(one(variable)?, member)?.clone(),
-            TypeRule::Masked(variable) => Type::vector(ints("mask")?.len() as i64, one(variable)?.element().clone()),
+            TypeRule::Masked(variable) => {
+                let inner = one(variable)?.shape().iter().skip(1).copied();
+                Type::shaped([ints("mask")?.len() as i64].into_iter().chain(inner), one(variable)?.element().clone())
+            }
+            TypeRule::Transferred(variable) => {
+                let Some(map) = op.attr("permutation_map") else { return Some(one(variable)?.as_bool()) };
+                let axes = Map::of(map)?.projection()?.into_iter().zip(one(variable)?.shape());
+                let mut axes: Vec<_> = axes.filter(|(axis, _)| axis.is_some()).collect();
+                axes.sort();
+                Type::shaped(axes.into_iter().map(|(_, &size)| size), Type::Int(1))
+            }
+            TypeRule::Outer(a, b) => {
+                Type::shaped([one(a)?.shape(), one(b)?.shape()].concat(), one(a)?.element().clone())
+            }
             TypeRule::Function(inputs, results) => {
                 let (inputs, results) = (self.get(inputs).to_vec(), self.get(results).to_vec());
                 Type::Function(Rc::new(FunctionType { inputs, results, variadic: false }))
@@ -149,6 +182,11 @@ fn member<'a>(outer: &'a Type, index: &i64) -> Option<&'a Type> {
         Type::Struct(structure) => structure.fields.get(*index as usize),
         _ => None,
     }
+}
+
+/// Whether an attribute has to say how many values each group has.
+pub(crate) fn needs_segments(groups: &[Group]) -> bool {
+    groups.iter().filter(|group| group.arity != Arity::One).count() > 1
 }
 
 /// Where each group lies among `count` values, or `None` if they do not fit.
@@ -192,6 +230,8 @@ pub(super) fn parse(text: &'static str, spec: &mut Spec) {
                     "vector" => Class::Vector,
                     "memref" => Class::MemRef,
                     "pointer" => Class::Pointer,
+                    "matrix" => Class::Matrix,
+                    _ if class.starts_with('!') => Class::Named(class),
                     _ => panic!("unknown trait `{word}`"),
                 };
                 spec.classes.push((Variable::named(variable), class));
@@ -207,21 +247,32 @@ fn group(word: &'static str) -> Group {
         Some(b'?') => Arity::Optional,
         _ => Arity::One,
     };
-    let rule = rule.trim_end_matches(['*', '?', ')']);
-    let rule = match rule.split_once('(').unwrap_or((rule, "")) {
-        ("_", _) => TypeRule::Free,
-        ("index", _) => TypeRule::Index,
-        ("i1", _) => TypeRule::Int(1),
-        ("i32", _) => TypeRule::Int(32),
-        ("f32", _) => TypeRule::F32,
-        ("token", _) => TypeRule::Token,
-        ("element", of) => TypeRule::Element(Variable::named(of)),
-        ("bool", of) => TypeRule::Bool(Variable::named(of)),
-        ("flagged", of) => TypeRule::Flagged(Variable::named(of)),
-        ("member", of) => TypeRule::Member(Variable::named(of)),
-        ("masked", of) => TypeRule::Masked(Variable::named(of)),
-        ("function", of) => TypeRule::Function(Variable::named(&of[..2]), Variable::named(&of[3..])),
-        (variable, _) => TypeRule::Is(Variable::named(variable)),
-    };
-    Group { name, rule, arity }
+    Group { name, rule: TypeRule::parse(rule.trim_end_matches(['*', '?'])), arity }
+}
+
+impl TypeRule {
+    pub fn parse(text: &'static str) -> TypeRule {
+        let number = |prefix: char| text.strip_prefix(prefix).and_then(|digits| digits.parse().ok());
+        let (head, inside) = text.trim_end_matches(')').split_once('(').unwrap_or((text, ""));
+        let variable = |position: usize| Variable::named(inside.split(',').nth(position).unwrap_or_default());
+        match head {
+            "_" => TypeRule::Free,
+            "index" => TypeRule::Index,
+            "f32" => TypeRule::F32,
+            "v2i16" => TypeRule::Pair,
+            "token" => TypeRule::Token,
+            "element" => TypeRule::Element(variable(0)),
+            "bool" => TypeRule::Bool(variable(0)),
+            "flagged" => TypeRule::Flagged(variable(0)),
+            "member" => TypeRule::Member(variable(0)),
+            "masked" => TypeRule::Masked(variable(0)),
+            "transferred" => TypeRule::Transferred(variable(0)),
+            "outer" => TypeRule::Outer(variable(0), variable(1)),
+            "function" => TypeRule::Function(variable(0), variable(1)),
+            _ if let Some(bits) = number('i') => TypeRule::Int(bits),
+            _ if let Some(space) = number('p') => TypeRule::Pointer(space),
+            _ if head.starts_with('!') => TypeRule::Named(head),
+            _ => TypeRule::Is(Variable::named(head)),
+        }
+    }
 }

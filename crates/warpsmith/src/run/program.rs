@@ -105,8 +105,10 @@ impl<'a> Program<'a> {
         modules: &HashMap<String, runtime::Module>,
     ) -> Result<(), Failure> {
         let relay = Relay::to(self.observer);
-        let ending =
-            warpsmith_host::run_main(host, Gpu::new(device, modules, &relay, self.timeout).watching(self.watch));
+        let ending = warpsmith_host::run_main(
+            host,
+            Gpu { device, modules, observer: &relay, timeout: self.timeout, watch: self.watch },
+        );
         // The host's diagnostic also says where the kernel was launched.
         ending.map_err(|diagnostic| match relay.fault.into_inner() {
             Some(fault) => runtime::Error { diagnostic, ..fault }.into(),

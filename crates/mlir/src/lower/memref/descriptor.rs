@@ -92,7 +92,7 @@ impl<'u> Body<'_, 'u> {
         counts.iter().fold(size, |bytes, &count| self.times(count, bytes))
     }
 
-    pub(super) fn advance(&mut self, pointer: Value, bytes: Value) -> Value {
+    pub fn advance(&mut self, pointer: Value, bytes: Value) -> Value {
         let ty = self.builder.ty(pointer);
         let bytes = self.builder.resize(Ir::Sext, bytes, ty.as_int());
         self.builder.emit(Ir::PtrAdd, ty, &[pointer, bytes], Flags::IN_BOUNDS)
@@ -119,7 +119,7 @@ impl<'u> Body<'_, 'u> {
         all.ok_or_else(|| Diagnostic::new("there must be one operand for each dynamic size, offset or stride"))
     }
 
-    pub(super) fn space_cast(&mut self, pointer: Value, to: ir::Type) -> Value {
+    pub fn space_cast(&mut self, pointer: Value, to: ir::Type) -> Value {
         let pointer = if self.builder.ty(pointer) == to {
             pointer
         } else {

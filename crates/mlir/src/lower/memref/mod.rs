@@ -58,6 +58,7 @@ impl Body<'_, '_> {
             "reinterpret_cast" => self.reinterpret(op)?,
             "view" => self.view(op)?.parts(),
             "subview" => self.subview(op)?.parts(),
+            "transpose" => self.transpose(op)?.parts(),
             "collapse_shape" | "expand_shape" => self.reshape(op)?.parts(),
             _ => return Err(unsupported(op)),
         })

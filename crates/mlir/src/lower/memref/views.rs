@@ -4,6 +4,7 @@ use smallvec::smallvec;
 use warpsmith_base::Result;
 
 use super::descriptor::Descriptor;
+use crate::affine::Map;
 use crate::lower::Parts;
 use crate::lower::body::Body;
 use crate::{Attr, Op};
@@ -66,6 +67,14 @@ impl Body<'_, '_> {
             }
         }
         Ok(view)
+    }
+
+    pub(super) fn transpose(&mut self, op: &Op) -> Result<Descriptor> {
+        let source = self.descriptor(op, "memref")?;
+        let map = op.require("permutation", |map| Map::of(map).filter(|map| map.dimensions == source.sizes.len()))?;
+        let axes = op.require("permutation", |_| map.projection()?.into_iter().collect::<Option<Vec<_>>>())?;
+        let permuted = |all: &Parts| axes.iter().map(|&axis| all[axis]).collect();
+        Ok(Descriptor { sizes: permuted(&source.sizes), strides: permuted(&source.strides), ..source })
     }
 
     pub(super) fn reshape(&mut self, op: &Op) -> Result<Descriptor> {

@@ -11,6 +11,22 @@ use crate::types::Shaped;
 use crate::{Attr, Type};
 
 impl Reader<'_> {
+    pub(super) fn traits(&mut self, draft: &mut Draft) -> Result<()> {
+        let start = self.here();
+        let traits = self.attribute()?;
+        for (name, value) in traits.dictionary().ok_or_else(|| self.fault(start, "expected a dictionary"))?.iter() {
+            let iterator = |word: &Attr| match word.text() {
+                Some(word @ ("parallel" | "reduction")) => Attr::opaque(&format!("#vector.iterator_type<{word}>")),
+                _ => word.clone(),
+            };
+            match value.array().filter(|_| name == "iterator_types") {
+                Some(words) => draft.op.set(name, Attr::Array(words.iter().map(iterator).collect())),
+                None => draft.op.set(name, value.clone()),
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn spelt(&mut self, kind: &Kind, draft: &mut Draft) -> Result<Attr> {
         let start = self.here();
         Ok(match kind {
@@ -42,6 +58,13 @@ impl Reader<'_> {
                 Attr::Ints(*bits, self.list("]", |reader| reader.integer_of(*bits))?.into())
             }
             Kind::Empty => Attr::Ints(32, Rc::new([])),
+            Kind::Map => {
+                self.brackets("(")?;
+                self.expect("->")?;
+                self.brackets("(")?;
+                Attr::opaque(&format!("affine_map<{}>", self.text_since(start)?))
+            }
+            Kind::Angle(_) if self.peek() == b'#' => self.attribute()?,
             Kind::Angle(name) => {
                 self.brackets("<")?;
                 Attr::Opaque(format!("{name}{}", self.text_since(start)?).into())

@@ -1,6 +1,7 @@
 //! Reads an op's custom syntax by following its format.
 
 mod attributes;
+mod maps;
 mod regions;
 
 use smallvec::SmallVec;
@@ -8,7 +9,8 @@ use warpsmith_base::Result;
 
 use super::{Reader, Use, defaults};
 use crate::attribute::Separated;
-use crate::syntax::{Arity, Bindings, Item, Kind, Spec, TypeRule, Variable};
+use crate::syntax::{Arity, Bindings, Class, Item, Kind, Spec, TypeRule, Variable, needs_segments};
+use crate::tree::RESULT_SEGMENTS;
 use crate::types::{DYNAMIC, DYNAMIC_INDEX};
 use crate::{Attr, Op, Region, Type, Value, ValueList};
 
@@ -83,7 +85,9 @@ impl<'a> Reader<'a> {
         }
         op.set_groups(&lists.iter().map(|list| &list[..]).collect::<SmallVec<[&[Value]; 4]>>());
         let mut results = Vec::new();
+        let mut sizes: SmallVec<[i64; 4]> = SmallVec::new();
         for group in &spec.results {
+            let before = results.len();
             match (group.rule, group.arity) {
                 (TypeRule::Is(list), _) if list.is_list() => results.extend_from_slice(bindings.get(list)),
                 (TypeRule::Element(of), Arity::Any) if let [Type::Vector(vector)] = bindings.get(of) => {
@@ -91,11 +95,16 @@ impl<'a> Reader<'a> {
                     let lanes = lanes.filter(|&lanes| lanes <= warpsmith_ir::Type::MAX_LANES as usize);
                     results.resize(lanes.ok_or_else(|| op.fault("has too many results"))?, vector.element.clone());
                 }
+                (TypeRule::Element(of), Arity::Any) if !matches!(bindings.get(of), [Type::Future(_)]) => {}
                 (_, Arity::Optional) if !is_async => {}
                 (rule, _) => results.push(bindings.apply(rule, 0, &op).ok_or_else(|| unknown(&op))?),
             }
+            sizes.push((results.len() - before) as i64);
         }
-        defaults::infer(&mut op, &self.values);
+        if needs_segments(&spec.results) {
+            op.set(RESULT_SEGMENTS, Attr::Ints(32, sizes[..].into()));
+        }
+        defaults::infer(&mut op, &results, &self.values);
         Ok((op, results))
     }
 
@@ -132,7 +141,12 @@ impl<'a> Reader<'a> {
                     draft.groups[group].push((name, Some(ty)));
                 }
             }
-            Item::Mixed(group, name) => self.mixed(group, name, draft)?,
+            Item::Mixed(group, name) => self.mixed(group, name, ["[", "]"], draft)?,
+            Item::Tuple(group, name) => self.mixed(group, name, ["(", ")"], draft)?,
+            Item::Mapped(group, name, form) => self.mapped(group, name, form, draft)?,
+            Item::OperandTypes => self.operand_types(draft)?,
+            Item::TypeOf(group) => draft.groups[group][0].1 = Some(self.pointer_or_type()?),
+            Item::Unwrapped(group) => self.unwrapped(group, draft)?,
             Item::Types(list) if list.is_list() && self.peek() == b')' => {}
             Item::Types(list) if list.is_list() => draft.bindings.list(list).extend(self.types()?),
             Item::Types(variable) => self.bind(variable, draft)?,
@@ -156,6 +170,7 @@ impl<'a> Reader<'a> {
                     .iter()
                     .for_each(|(name, value)| draft.op.attributes.set(name, value.clone()));
             }
+            Item::Traits => self.traits(draft)?,
             Item::Async => draft.is_async = self.eat("async"),
             Item::Successor(group) => drop(self.successor(group, draft)?),
             Item::Cases => self.cases(draft)?,
@@ -167,7 +182,7 @@ impl<'a> Reader<'a> {
                 }
             }
             Item::CaseRegions => self.case_regions(draft)?,
-            Item::Argument(ty) => draft.arguments.push((self.value()?, ArgumentType::Rule(TypeRule::Is(ty), 0))),
+            Item::Argument(rule) => draft.arguments.push((self.value()?, ArgumentType::Rule(rule, 0))),
             Item::IndexArguments => {
                 draft.arguments.extend(self.values()?.into_iter().map(|name| (name, ArgumentType::Known(Type::Index))));
             }
@@ -200,12 +215,26 @@ impl<'a> Reader<'a> {
 
     fn bind(&mut self, variable: Variable, draft: &mut Draft) -> Result<()> {
         let start = self.here();
-        let ty = self.ty()?;
+        let ty = match draft.spec.classes.iter().find(|entry| entry.0 == variable) {
+            Some(&(_, Class::Named(name))) if self.peek() == b'<' => self.record_type(name)?,
+            Some((_, Class::Pointer)) => self.pointer_or_type()?,
+            _ => self.ty()?,
+        };
         match draft.bindings.get(variable) {
             [] => draft.bindings.list(variable).push(ty),
             [known, ..] if *known != ty => return Err(self.fault(start, format!("expected the type {known}"))),
             _ => {}
         }
+        Ok(())
+    }
+
+    fn operand_types(&mut self, draft: &mut Draft) -> Result<()> {
+        let mut types = self.types()?.into_iter();
+        let count = draft.groups.iter().map(SmallVec::len).sum();
+        if types.len() != count {
+            return Err(draft.op.fault(format!("has {count} operands, but {} types", types.len())));
+        }
+        draft.groups.iter_mut().flatten().for_each(|(_, ty)| *ty = types.next());
         Ok(())
     }
 
@@ -219,10 +248,10 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn mixed(&mut self, group: usize, name: &str, draft: &mut Draft<'a>) -> Result<()> {
+    fn mixed(&mut self, group: usize, name: &str, [open, close]: [&str; 2], draft: &mut Draft<'a>) -> Result<()> {
         let (bits, dynamic) = if name == "rawConstantIndices" { (32, DYNAMIC_INDEX) } else { (64, DYNAMIC) };
-        self.expect("[")?;
-        let numbers = self.list("]", |reader| {
+        self.expect(open)?;
+        let numbers = self.list(close, |reader| {
             if reader.peek() != b'%' {
                 return reader.integer_of(bits);
             }

@@ -15,6 +15,17 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    pub(super) fn unwrapped(&mut self, group: usize, draft: &mut Draft<'a>) -> Result<()> {
+        while self.peek() == b'%' || !draft.groups[group].is_empty() && self.eat(",") {
+            let future = self.value()?;
+            self.expect("as")?;
+            let (name, ty) = self.argument()?;
+            draft.arguments.push((name, ArgumentType::Known(ty.element().clone())));
+            draft.groups[group].push((future, Some(ty)));
+        }
+        Ok(())
+    }
+
     pub(super) fn region_of(&mut self, draft: &mut Draft<'a>) -> Result<Region> {
         let mut arguments = Vec::new();
         for (name, ty) in draft.arguments.drain(..) {
@@ -31,7 +42,9 @@ impl<'a> Reader<'a> {
         if let (Some(terminator), Some(block)) = (draft.spec.ends, region.blocks.last_mut())
             && !block.ops.last().and_then(|op| op.spec).is_some_and(|spec| spec.is_terminator)
         {
-            block.ops.push(Op::new(terminator, draft.op.span));
+            let mut end = Op::new(terminator, draft.op.span);
+            end.regions.resize(end.spec.and_then(|spec| spec.regions).unwrap_or(0), Region::of(vec![], vec![]));
+            block.ops.push(end);
         }
         Ok(region)
     }
