@@ -181,10 +181,23 @@ impl<'a> Selector<'a> {
             }
             _ => {
                 let class = self.constrained_class(letters, ty)?;
-                let operand = self.in_one_register(arg, class)?;
-                Filling::Registers(Operands::from_slice(&[self.in_register(operand)]))
+                Filling::Registers(Operands::from_slice(&[self.input_register(arg, class)?]))
             }
         })
+    }
+
+    /// A constant keeps its register to the end of the block. CUTLASS writes to such an input in one statement, and
+    /// expects the value in the next.
+    fn input_register(&mut self, arg: Value, class: Class) -> Result<Operand> {
+        if let Some(register) = self.asm_constants.get(&(arg, class.bits())) {
+            return Ok(*register);
+        }
+        let operand = self.in_one_register(arg, class)?;
+        let register = self.in_register(operand);
+        if self.function.bits(arg).is_some() {
+            self.asm_constants.insert((arg, class.bits()), register);
+        }
+        Ok(register)
     }
 
     /// All the bits of a value, with zeros above them.

@@ -41,6 +41,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         plan: &plan,
         out: String::with_capacity(32 * plan.size),
         scratch: String::new(),
+        asm_constants: FxHashMap::default(),
         version: code.version,
         counts: [0; 5],
         homes: vec![Home::default(); function.values.len()],
@@ -78,6 +79,8 @@ struct Selector<'a> {
     out: String,
     /// A spare buffer, for filling templates.
     scratch: String,
+    /// The registers in which the block at hand has given constants to inline assembly, by their width.
+    asm_constants: FxHashMap<(Value, u32), Operand>,
     version: Version,
     /// The registers of each class so far.
     counts: [u32; 5],
@@ -107,6 +110,7 @@ impl Selector<'_> {
     fn block(&mut self, block: Block, next: Option<Block>) -> Result<()> {
         let data = &self.function[block];
         self.enter(block);
+        self.asm_constants.clear();
         for &value in data.insts.iter().filter(|&&value| self.plan.is_needed(value)) {
             let loc = self.function[value].loc;
             self.locate(loc);

@@ -47,3 +47,14 @@ define ptx_kernel void @k(ptr %out, i32 %word, i64 %wide) {
   store [3 x i64] %3, ptr %out
   ret void
 }
+; ---
+; One statement writes to a constant input, and the next reads it, as in CUTLASS's changes to tensor maps.
+; run: --block 1 zeros:u32:1
+; out: arg0: u32[1] = [7]
+target triple = "nvptx64-nvidia-cuda"
+
+define ptx_kernel void @written_input(ptr %out) {
+  call void asm sideeffect "mov.u32 $0, 7;", "r"(i32 0)
+  call void asm sideeffect "st.u32 [$0], $1;", "l,r,~{memory}"(ptr %out, i32 0)
+  ret void
+}
