@@ -8,6 +8,9 @@ use crate::inline::may_end_thread;
 use crate::space;
 use crate::table::{BUILTIN_PREFIX, PREFIX};
 
+/// An ordinary function in clang's CUDA headers, though it is named like a builtin.
+const DEFINED_BY_CLANG: &str = "__nvvm_get_smem_pointer";
+
 pub static NVPTX: Target = Target {
     triple: "nvptx64-nvidia-cuda",
     check_triple,
@@ -22,7 +25,7 @@ pub static NVPTX: Target = Target {
     ],
     warp_size: 32,
     widest_access: 16,
-    has_intrinsic: |name| name.starts_with(PREFIX) || name.starts_with(BUILTIN_PREFIX),
+    has_intrinsic: |name| name.starts_with(PREFIX) || (name.starts_with(BUILTIN_PREFIX) && name != DEFINED_BY_CLANG),
     call_intrinsic: build_call,
     primitives: PRIMITIVES,
     link_time_functions: &["__nvvm_reflect", "llvm.nvvm.reflect", "__nvvm_reflect_ocl"],

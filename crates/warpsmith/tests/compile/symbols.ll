@@ -171,3 +171,22 @@ define ptx_kernel void @k(ptr %out) {
   store { i32, i16, i16, i16 } %3, ptr %out
   ret void
 }
+; ---
+; clang's CUDA headers define this function, though it is named like a builtin.
+; run: zeros:u32:1
+; out: arg0: u32[1] = [8]
+@tile = internal addrspace(3) global [4 x i32] undef
+define linkonce_odr i32 @__nvvm_get_smem_pointer(ptr %generic) {
+  %shared = addrspacecast ptr %generic to ptr addrspace(3)
+  %address = ptrtoint ptr addrspace(3) %shared to i32
+  ret i32 %address
+}
+define ptx_kernel void @k(ptr %out) {
+  %first = addrspacecast ptr addrspace(3) @tile to ptr
+  %third = getelementptr i32, ptr %first, i32 2
+  %low = call i32 @__nvvm_get_smem_pointer(ptr %first)
+  %high = call i32 @__nvvm_get_smem_pointer(ptr %third)
+  %distance = sub i32 %high, %low
+  store i32 %distance, ptr %out
+  ret void
+}

@@ -1,10 +1,7 @@
 // A toolkit's headers, as clang needs them, with what nvcc would add.
 #pragma clang system_header
 
-// clang's header defines this function, but its name would be taken for that of a built-in one.
-#define __nvvm_get_smem_pointer __warpsmith_get_smem_pointer
-
-// It uses these names, which users of nvcc are free to define, as with `-DN=1024`.
+// clang's header uses these names, which users of nvcc are free to define, as with `-DN=1024`.
 #pragma push_macro("C")
 #undef C
 #pragma push_macro("N")
