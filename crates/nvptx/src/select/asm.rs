@@ -134,6 +134,7 @@ impl<'a> Selector<'a> {
             operands.extend(self.repack(&pieces, &self.layout(ty)));
         }
         self.define(value, &operands);
+        self.products.extend(asm.template.contains("wgmma.mma_async").then_some(value));
         Ok(())
     }
 

@@ -21,6 +21,10 @@ impl Control {
     pub fn new(function: &Function) -> Control {
         Control { inboxes: vec![None; function.blocks.len()], extra_labels: 0 }
     }
+
+    pub(super) fn inbox(&self, block: Block) -> Option<Home> {
+        self.inboxes[block.index()]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +51,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn inbox(&mut self, block: Block) -> Home {
-        self.control.inboxes[block.index()].unwrap_or_else(|| {
+        self.control.inbox(block).unwrap_or_else(|| {
             let registers: Operands = self.function[block]
                 .params
                 .iter()

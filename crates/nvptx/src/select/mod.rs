@@ -2,7 +2,9 @@
 //!
 //! Each value is a list of operands (see `parts`). Building, extracting and bit casts mostly just share operands, and so
 //! cost nothing. That is safe because a register is written in one place, or else only on the edges into its block.
+//! `accumulators` merges some of them afterwards.
 
+mod accumulators;
 mod address;
 mod asm;
 mod atomic;
@@ -49,6 +51,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         by_value: FxHashMap::default(),
         leaf_starts: FxHashMap::default(),
         control: Control::new(function),
+        products: Vec::new(),
         frame: Frame::default(),
         line: 0,
         fault: None,
@@ -58,6 +61,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         selector.block(block, plan.order().get(position + 1).copied())?;
     }
 
+    selector.coalesce_accumulators();
     let out = &mut code.text;
     out.reserve(selector.out.len() + 256);
     out.push_str("{\n");
@@ -91,6 +95,8 @@ struct Selector<'a> {
     /// Where the registers of each leaf start, for each aggregate that has been taken apart.
     leaf_starts: FxHashMap<Type, Vec<usize>>,
     control: Control,
+    /// The inline assembly that has a `wgmma.mma_async`.
+    products: Vec<Value>,
     frame: Frame,
     /// The entry of the line table that is in force.
     line: u32,

@@ -58,7 +58,7 @@ impl Plan {
     }
 }
 
-fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(Value)) {
+pub fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(Value)) {
     let args = function.args(value);
     match function.op(value) {
         Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => {
