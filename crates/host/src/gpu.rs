@@ -12,10 +12,10 @@ use warpsmith_interpreter::Memory;
 use warpsmith_mlir::{LaunchSite, Service};
 use warpsmith_runtime::{Device, Launch, Module, Observer, TiledMemRef, Watch};
 
+use crate::launches::{Launches, launched_at};
 use crate::library::c_string;
 use crate::memory::HostMemory;
 use crate::memref::{MemRef, load};
-use crate::streams::{Streams, launched_at};
 
 /// Where kernels run.
 pub struct Gpu<'a> {
@@ -32,7 +32,7 @@ pub struct Gpu<'a> {
 /// A program's use of the device.
 pub(crate) struct Session<'scope, 'env> {
     pub gpu: Gpu<'env>,
-    pub streams: Streams<'scope, 'env>,
+    pub launches: Launches<'scope, 'env>,
     pub host: HostMemory,
     sites: &'env [LaunchSite],
     /// Where each range of the host's memory that kernels can reach starts, and where it ends.
@@ -42,8 +42,8 @@ pub(crate) struct Session<'scope, 'env> {
 }
 
 impl<'scope, 'env> Session<'scope, 'env> {
-    pub fn new(gpu: Gpu<'env>, streams: Streams<'scope, 'env>, sites: &'env [LaunchSite]) -> Self {
-        Session { gpu, streams, host: HostMemory::default(), sites, mapped: BTreeMap::new(), unreachable: None }
+    pub fn new(gpu: Gpu<'env>, launches: Launches<'scope, 'env>, sites: &'env [LaunchSite]) -> Self {
+        Session { gpu, launches, host: HostMemory::default(), sites, mapped: BTreeMap::new(), unreachable: None }
     }
 
     pub fn serve(&mut self, service: Service, args: &[u64]) -> Result<u64> {
@@ -58,7 +58,7 @@ impl<'scope, 'env> Session<'scope, 'env> {
                 return self.map(address, size, "a gpu.alloc").map(|()| address);
             }
             (Service::Free, &[address]) if self.host.on_device.remove(&address).is_some() => {
-                self.streams.wait_for_all()?;
+                self.launches.wait_for_all()?;
                 self.gpu.device.free(address)?;
             }
             (Service::Free, &[address]) => {
@@ -88,9 +88,9 @@ impl<'scope, 'env> Session<'scope, 'env> {
             {
                 self.launch(site, buffer, sizes, stream)?;
             }
-            (Service::NewStream, []) => return Ok(self.streams.create()),
-            (Service::Follow, &[stream, other]) => self.streams.follow(stream, other),
-            (Service::Wait, &[stream]) => self.streams.wait(stream)?,
+            (Service::NewStream, []) => return Ok(self.launches.streams.create()),
+            (Service::Follow, &[stream, other]) => self.launches.streams.follow(stream, other),
+            (Service::Wait, &[stream]) => self.launches.wait(stream)?,
             (Service::TensorMap, &[rank, descriptor, element, interleave, swizzle, _, fill, sides]) => {
                 let MemRef { aligned, offset, sizes, strides } = MemRef::read(&self.host, rank, descriptor)?;
                 let side = |axis: u64| load(&self.host, sides.wrapping_add(8 * axis), 8).map(|side| side as i64);
@@ -157,7 +157,7 @@ impl<'scope, 'env> Session<'scope, 'env> {
     }
 
     fn unmap(&mut self, start: u64) -> Result<()> {
-        self.streams.wait_for_all()?;
+        self.launches.wait_for_all()?;
         match self.mapped.remove(&start) {
             Some(end) if end > start => Ok(self.gpu.device.unmap_host(start)?),
             _ => Ok(()),
@@ -210,17 +210,17 @@ impl<'scope, 'env> Session<'scope, 'env> {
             observer.fault(&error);
             here(error.into())
         };
-        if stream == 0 && self.streams.is_idle() {
-            self.streams.check()?;
+        if stream == 0 && self.launches.streams.is_idle() {
+            self.launches.check()?;
             return self.gpu.device.launch(module, &site.kernel, &launch, observer).map_err(failed);
         }
-        let launch = Launch { cancel: Some(Arc::clone(&self.streams.board.cancel)), ..launch };
+        let launch = Launch { cancel: Some(Arc::clone(&self.launches.cancel)), ..launch };
         // SAFETY: the modules outlive the session, and nothing is unmapped before all launches have ended. The host uses
         // the kernel's bytes meanwhile only if the program does, as it may on a GPU.
         #[allow(unsafe_code)]
         let detached = unsafe { self.gpu.device.detach(module, &site.kernel, launch) }.map_err(failed)?;
-        self.streams.start(stream, detached, site.span)?;
-        if stream == 0 { self.streams.wait(stream) } else { Ok(()) }
+        self.launches.start(stream, detached, site.span)?;
+        if stream == 0 { self.launches.wait(stream) } else { Ok(()) }
     }
 
     fn describe(&mut self, site: &LaunchSite, buffer: u64, sizes: &[u64]) -> Result<Launch> {
@@ -252,9 +252,7 @@ impl<'scope, 'env> Session<'scope, 'env> {
 /// The device outlives the host's memory, and must keep no pointer into it.
 impl Drop for Session<'_, '_> {
     fn drop(&mut self) {
-        self.streams.board.abandon();
-        // The program has ended, and has had its say on any fault.
-        let _ = self.streams.wait_for_all();
+        self.launches.abandon();
         for (&start, _) in self.mapped.iter().filter(|(start, end)| end > start) {
             let _ = self.gpu.device.unmap_host(start);
         }

@@ -2,33 +2,30 @@
 //! Internal to warpsmith: no stable API.
 
 mod gpu;
+mod launches;
 mod library;
 mod memory;
 mod memref;
-mod streams;
 
 use std::time::SystemTime;
 
 pub use gpu::Gpu;
 use gpu::Session;
-use streams::{Board, Streams};
+use launches::Launches;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_interpreter::{Call, Callee, Datum, Host, Memory, Program};
 use warpsmith_ir::Type;
 use warpsmith_mlir::{HostProgram, Service};
 
 /// What `@main` prints goes to the observer that `gpu` has. Its results are ignored.
-pub fn run_main(program: &HostProgram, gpu: Gpu) -> Result<()> {
-    let board = Board::default();
-    // The device is borrowed anew, for no longer than the board lasts.
-    let gpu = Gpu { device: &mut *gpu.device, ..gpu };
+pub fn run_main<'a>(program: &'a HostProgram, gpu: Gpu<'a>) -> Result<()> {
     std::thread::scope(|scope| {
-        let streams = Streams::new(scope, &board, gpu.observer);
-        let mut session = Session::new(gpu, streams, &program.launches);
+        let launches = Launches::new(scope, gpu.observer);
+        let mut session = Session::new(gpu, launches, &program.launches);
         let loaded = Program::load(&program.module, &mut session)?;
         let main = loaded.find("main").ok_or_else(|| Diagnostic::new("this program has no `@main`"))?;
         loaded.call(&mut session, main, &[])?;
-        session.streams.wait_for_all()
+        session.launches.wait_for_all()
     })
 }
 
@@ -66,7 +63,7 @@ impl Session<'_, '_> {
     /// The calls that `mlir-opt --gpu-to-llvm` leaves.
     fn answer_lowered(&mut self, name: &str, args: &[u64]) -> Result<Option<u64>> {
         if let ("MemFree" | "Memcpy" | "Memset16" | "Memset32", &[.., stream]) = (name, args) {
-            self.streams.wait(stream)?;
+            self.launches.wait(stream)?;
         }
         let (service, args) = match (name, args) {
             ("StreamCreate" | "EventCreate", _) => (Service::NewStream, vec![]),
@@ -74,7 +71,7 @@ impl Session<'_, '_> {
             ("StreamSynchronize" | "EventSynchronize", _) => (Service::Wait, args.to_vec()),
             ("StreamWaitEvent", _) => (Service::Follow, args.to_vec()),
             ("EventRecord", &[event, stream]) => {
-                self.streams.record(event, stream);
+                self.launches.streams.record(event, stream);
                 return Ok(Some(0));
             }
             ("MemAlloc", &[size, _, is_shared]) => (Service::Allocate, vec![size, is_shared]),
@@ -106,7 +103,7 @@ impl Memory for Session<'_, '_> {
 
     fn bytes(&self, address: u64, size: usize) -> Result<&[u8]> {
         // A host that polls for a kernel's answer would never hear of its fault otherwise.
-        self.streams.check()?;
+        self.launches.check()?;
         self.host.bytes(address, size)
     }
 

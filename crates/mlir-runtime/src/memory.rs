@@ -43,6 +43,7 @@ impl Runtime {
     }
 
     pub fn free(&mut self, address: u64) -> Result {
+        self.streams.wait_for_all();
         match self.ranges.get(&address).map(|range| &range.kind) {
             None if address == 0 => {}
             Some(RangeKind::Device) => self.device.free(address)?,
@@ -71,6 +72,7 @@ impl Runtime {
             start = start.min(other);
             end = end.max(other + range.size);
             count += earlier;
+            self.streams.wait_for_all();
             self.device.unmap_host(other)?;
             self.ranges.remove(&other);
         }
@@ -83,6 +85,7 @@ impl Runtime {
     pub fn unregister(&mut self, address: u64) -> Result {
         match self.range_at(address).ok_or("this memory is not registered")? {
             (start, RangeKind::Registered(1)) => {
+                self.streams.wait_for_all();
                 self.ranges.remove(&start);
                 self.device.unmap_host(start)?;
             }

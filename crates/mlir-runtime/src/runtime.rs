@@ -1,14 +1,15 @@
 //! The state of the library: the device, its memory, and the modules that are loaded on it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::host_buffer::HostBuffer;
 use warpsmith_base::{Diagnostic, Handle, Handles, Sources};
 use warpsmith_driver::Settings;
 use warpsmith_fatbin::ptx_in;
-use warpsmith_ffi::kernels::{Console, arguments_at, settings_from_environment, variable};
-use warpsmith_ffi::{In, Null};
-use warpsmith_runtime::{Cpu, Cuda, Device, Error, Launch};
+use warpsmith_ffi::kernels::{Console, arguments_at, flush_streams, settings_from_environment, variable, verdict};
+use warpsmith_ffi::{In, Null, report};
+use warpsmith_runtime::{Cpu, Cuda, Device, Error, Launch, Observer, Streams};
 
 /// A report, ready to be printed.
 pub struct Failure(pub String);
@@ -34,6 +35,11 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
+    pub fn tell(&self, function: &str) {
+        flush_streams();
+        report(&format!("in {function}:\n{}", self.0));
+    }
+
     fn quoting(fault: impl Into<Diagnostic>, sources: &Sources) -> Failure {
         Failure(fault.into().render(sources))
     }
@@ -42,6 +48,7 @@ impl Failure {
 pub struct Runtime {
     pub device: Box<dyn Device>,
     pub settings: Settings,
+    pub streams: Streams,
     /// By address.
     pub ranges: BTreeMap<u64, Range>,
     modules: Handles<Module>,
@@ -64,7 +71,7 @@ pub enum RangeKind {
 
 struct Module {
     loaded: warpsmith_runtime::Module,
-    sources: Sources,
+    sources: Arc<Sources>,
     /// In the order of its kernels. A program asks for the function again at each launch.
     functions: Vec<Handle>,
 }
@@ -82,6 +89,7 @@ impl Runtime {
                 _ => Box::new(Cpu::new(None).claiming(settings.gpu)),
             },
             settings,
+            streams: Streams::default(),
             ranges: BTreeMap::new(),
             modules: Handles::new(),
             functions: Handles::new(),
@@ -97,11 +105,12 @@ impl Runtime {
         let loaded = loaded.map_err(|fault| Failure::quoting(fault, &sources))?;
         let handle = Handle::fresh();
         let functions = (0..loaded.kernels().len()).map(|index| self.functions.add((handle, index))).collect();
-        self.modules.insert(handle, Module { loaded, sources, functions });
+        self.modules.insert(handle, Module { loaded, sources: Arc::new(sources), functions });
         Ok(handle)
     }
 
     pub fn unload(&mut self, module: Handle) -> Result {
+        self.streams.wait_for_all();
         let module = self.modules.remove(&module).ok_or(NO_MODULE)?;
         module.functions.iter().for_each(|function| _ = self.functions.remove(function));
         Ok(self.device.unload(module.loaded)?)
@@ -119,6 +128,7 @@ impl Runtime {
         shape: [[i64; 3]; 2],
         cluster: Option<[i64; 3]>,
         shared: u32,
+        stream: u64,
         arguments: In<In<u8>>,
     ) -> Result {
         let &(module, index) = self.functions.get(&function).ok_or("the function is null, or its module is gone")?;
@@ -129,6 +139,29 @@ impl Runtime {
         let arguments = arguments_at(arguments, kernel)?;
         let launch =
             Launch { grid, block, cluster: cluster.map(narrowed), shared, arguments, ..self.settings.launch() };
-        self.device.launch(loaded, &kernel.name, &launch, &Console).map_err(|error| Failure::quoting(error, sources))
+        // The sanitizer ends the program at its first finding, so there the host must not run ahead.
+        if self.settings.sanitizes || stream == 0 && self.streams.is_idle() {
+            return self
+                .device
+                .launch(loaded, &kernel.name, &launch, &Console)
+                .map_err(|error| Failure::quoting(error, sources));
+        }
+        // SAFETY: unloading and unmapping wait for all launches, and copies for their streams.
+        let detached = unsafe { self.device.detach(loaded, &kernel.name, launch) };
+        let detached = detached.map_err(|error| Failure::quoting(error, sources))?;
+        let sources = Arc::clone(sources);
+        let run = move |listener: &dyn Observer| {
+            if let Err(error) = detached(listener) {
+                Failure::quoting(error, &sources).tell("mgpuLaunchKernel");
+                verdict::note_unreported();
+            }
+        };
+        let turn = self.streams.enqueue(stream);
+        let thread = std::thread::Builder::new().spawn(move || turn.run(&Console, run));
+        thread.map_err(|_| "cannot start a thread for this launch")?;
+        if stream == 0 {
+            self.streams.wait(stream);
+        }
+        Ok(())
     }
 }

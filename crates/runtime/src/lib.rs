@@ -2,10 +2,12 @@
 
 mod cpu;
 mod cuda;
+mod streams;
 mod tensor_map;
 
 pub use cpu::Cpu;
 pub use cuda::Cuda;
+pub use streams::{Streams, Turn};
 pub use tensor_map::{TiledMemRef, place_tensor_map};
 pub use warpsmith_device::{
     Detached, Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result,

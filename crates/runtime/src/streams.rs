@@ -1,14 +1,11 @@
-//! Launches that run beside the host, each on a thread of its own, and the streams that put them in order.
+//! Puts launches that run beside the host in order, and tells those that wait for others from those that wait for ever.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::Scope;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use warpsmith_base::{Diagnostic, Result, Span};
-use warpsmith_runtime::{Detached, Error, Observer};
+use warpsmith_device::Observer;
 
 /// A launch beyond these waits for room.
 const MOST_LAUNCHES: usize = 64;
@@ -19,11 +16,9 @@ const TRIES: u32 = 3;
 
 /// What the host and the launches' threads share.
 #[derive(Default)]
-pub(crate) struct Board {
+struct Board {
     state: Mutex<State>,
     has_changed: Condvar,
-    /// Ends every launch.
-    pub cancel: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -31,8 +26,6 @@ struct State {
     unended: BTreeMap<u64, Progress>,
     /// What the host waits for, if it does.
     awaited: Option<Goal>,
-    /// The first fault, with the place of its launch.
-    fault: Option<Diagnostic>,
 }
 
 enum Goal {
@@ -77,38 +70,17 @@ impl State {
     }
 }
 
-impl Board {
-    /// Ends all launches soon, for a host that goes no further.
-    pub fn abandon(&self) {
-        self.cancel.store(true, Ordering::Relaxed);
-    }
-
-    /// Fails with the first fault of any launch.
-    fn wait_until(&self, goal: Goal) -> Result<()> {
-        let mut state = self.state.lock();
-        state.note_activity();
-        state.awaited = Some(goal);
-        self.has_changed.wait_while(&mut state, |state| state.is_host_waiting());
-        state.awaited = None;
-        state.fault.clone().map_or(Ok(()), Err)
-    }
-}
-
-pub(crate) struct Streams<'scope, 'env> {
-    scope: &'scope Scope<'scope, 'env>,
-    pub board: &'env Board,
-    observer: &'env dyn Observer,
-    /// The launches that later work in a stream has to follow. An event is a stream with no work of its own.
+/// An event is a stream with no work of its own.
+#[derive(Default)]
+pub struct Streams {
+    board: Arc<Board>,
+    /// The launches that later work in a stream has to follow.
     tails: HashMap<u64, Vec<u64>>,
-    /// Streams and launches are numbered together.
+    /// Streams and launches are numbered together, from 1.
     last_number: u64,
 }
 
-impl<'scope, 'env> Streams<'scope, 'env> {
-    pub fn new(scope: &'scope Scope<'scope, 'env>, board: &'env Board, observer: &'env dyn Observer) -> Self {
-        Streams { scope, board, observer, tails: HashMap::new(), last_number: 0 }
-    }
-
+impl Streams {
     pub fn create(&mut self) -> u64 {
         self.last_number += 1;
         self.last_number
@@ -128,26 +100,31 @@ impl<'scope, 'env> Streams<'scope, 'env> {
         self.follow(event, stream);
     }
 
-    pub fn wait(&mut self, stream: u64) -> Result<()> {
-        let tail = self.tails.remove(&stream).unwrap_or_default();
-        self.board.wait_until(Goal::Ended(tail))
+    fn wait_until(&self, goal: Goal) {
+        let mut state = self.board.state.lock();
+        state.note_activity();
+        state.awaited = Some(goal);
+        self.board.has_changed.wait_while(&mut state, |state| state.is_host_waiting());
+        state.awaited = None;
     }
 
-    pub fn wait_for_all(&self) -> Result<()> {
-        self.board.wait_until(Goal::Left(0))
+    pub fn wait(&mut self, stream: u64) {
+        if let Some(tail) = self.tails.remove(&stream) {
+            self.wait_until(Goal::Ended(tail));
+        }
+    }
+
+    pub fn wait_for_all(&self) {
+        self.wait_until(Goal::Left(0));
     }
 
     pub fn is_idle(&self) -> bool {
         self.board.state.lock().unended.is_empty()
     }
 
-    /// Fails if a launch has.
-    pub fn check(&self) -> Result<()> {
-        if self.board.cancel.load(Ordering::Relaxed) { self.wait_for_all() } else { Ok(()) }
-    }
-
-    pub fn start(&mut self, stream: u64, launch: Detached, site: Span) -> Result<()> {
-        self.board.wait_until(Goal::Left(MOST_LAUNCHES - 1))?;
+    /// Takes the next place in a stream.
+    pub fn enqueue(&mut self, stream: u64) -> Turn {
+        self.wait_until(Goal::Left(MOST_LAUNCHES - 1));
         let number = self.create();
         let mut state = self.board.state.lock();
         self.tails.retain(|_, tail| {
@@ -156,46 +133,35 @@ impl<'scope, 'env> Streams<'scope, 'env> {
         });
         let before = self.tails.insert(stream, vec![number]).unwrap_or_default();
         state.unended.insert(number, Progress::Queued(before));
-        drop(state);
-        let runner = Runner { number, board: self.board, observer: self.observer };
-        // If there is no thread, the runner is dropped, which ends the launch.
-        let thread = std::thread::Builder::new().spawn_scoped(self.scope, move || runner.run(launch, site));
-        thread.map(drop).map_err(|error| Diagnostic::new(format!("cannot start a thread for this launch: {error}")))
+        Turn { number, board: Arc::clone(&self.board) }
     }
 }
 
-/// A launch's fault, as the host reports it.
-pub(crate) fn launched_at(site: Span, fault: Diagnostic) -> Diagnostic {
-    if fault.span().is_some() { fault.with_related(site, "launched here") } else { fault.or_at(site) }
+/// A launch's place in the order. The launch has ended when this is dropped.
+pub struct Turn {
+    number: u64,
+    board: Arc<Board>,
 }
 
-/// The thread of one launch.
-struct Runner<'a> {
+/// What a running launch tells of itself.
+struct Listener<'a> {
     number: u64,
     board: &'a Board,
     observer: &'a dyn Observer,
 }
 
-impl Runner<'_> {
-    fn run(self, launch: Detached, site: Span) {
+impl Turn {
+    /// Waits for the launches before it, and so needs a thread of its own. What `launch` prints goes to `observer`.
+    pub fn run(self, observer: &dyn Observer, launch: impl FnOnce(&dyn Observer)) {
         let mut state = self.board.state.lock();
         self.board.has_changed.wait_while(&mut state, |state| state.is_stuck(&state.unended[&self.number]));
         state.unended.insert(self.number, Progress::Working);
         drop(state);
-        let ending = if self.board.cancel.load(Ordering::Relaxed) { Ok(()) } else { launch(&self) };
-        ending.unwrap_or_else(|error| self.fail(error, site));
-    }
-
-    fn fail(&self, error: Error, site: Span) {
-        let mut state = self.board.state.lock();
-        if !self.board.cancel.swap(true, Ordering::Relaxed) {
-            self.observer.fault(&error);
-            state.fault = Some(launched_at(site, error.into()));
-        }
+        launch(&Listener { number: self.number, board: &self.board, observer });
     }
 }
 
-impl Drop for Runner<'_> {
+impl Drop for Turn {
     fn drop(&mut self) {
         let mut state = self.board.state.lock();
         state.unended.remove(&self.number);
@@ -204,7 +170,7 @@ impl Drop for Runner<'_> {
     }
 }
 
-impl Observer for Runner<'_> {
+impl Observer for Listener<'_> {
     fn print(&self, text: &[u8]) {
         self.observer.print(text);
     }
