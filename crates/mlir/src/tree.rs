@@ -13,6 +13,9 @@ use crate::{Attr, Dictionary, FunctionType, Type};
 
 pub(crate) const SEGMENTS: &str = "operandSegmentSizes";
 pub(crate) const RESULT_SEGMENTS: &str = "resultSegmentSizes";
+/// The keyword of each kind of a kernel's own memory, and the attribute that describes each of its memrefs.
+pub(crate) const ATTRIBUTIONS: [(&str, &str); 2] =
+    [("workgroup", "workgroup_attrib_attrs"), ("private", "private_attrib_attrs")];
 
 /// One file of MLIR.
 pub struct Document {

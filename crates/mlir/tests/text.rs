@@ -8,7 +8,7 @@ use warpsmith_mlir::{
     Document, Syntax, convert_inline_ptx, device_modules, lower_device, lower_host, outline_kernels, print, read,
 };
 
-const SAMPLES: [&str; 9] = [
+const SAMPLES: [&str; 10] = [
     include_str!("syntax/core.mlir"),
     include_str!("syntax/gpu.mlir"),
     include_str!("syntax/llvm.mlir"),
@@ -18,6 +18,7 @@ const SAMPLES: [&str; 9] = [
     include_str!("../../warpsmith/tests/mlir/loops.mlir"),
     include_str!("../../warpsmith/tests/mlir/warp_matrices.mlir"),
     include_str!("../../warpsmith/tests/mlir/warpgroup.mlir"),
+    include_str!("../../warpsmith/tests/mlir/aligned_attribution.mlir"),
 ];
 
 fn parse(text: impl Into<Vec<u8>>) -> Result<Document> {

@@ -14,6 +14,7 @@ use super::globals::variable;
 use super::symbols::Unit;
 use super::types::{PartTypes, packed};
 use super::{Parts, Side, unsupported};
+use crate::tree::ATTRIBUTIONS;
 use crate::{Attr, Op, Type, Value};
 
 pub(super) struct Body<'a, 'u> {
@@ -38,7 +39,10 @@ pub(super) fn lower(unit: &mut Unit, context: &mut Context, symbol: SymbolId, op
     let attributions = &op.regions[0].args()[op.function_type()?.inputs.len()..];
     let shared = op.attr("workgroup_attributions").and_then(Attr::int).unwrap_or(0);
     for (index, &memref) in (0..).zip(attributions) {
-        args.extend(body.attribution(memref, index < shared)?);
+        let (kind, position) = if index < shared { (0, index) } else { (1, index - shared) };
+        let described = op.attr(ATTRIBUTIONS[kind].1).and_then(|all| all.array()?.get(position as usize)?.dictionary());
+        let stated = described.and_then(|all| all.get("llvm.align")?.int()).filter(|&bytes| bytes > 0);
+        args.extend(body.attribution(memref, index < shared, Align::of(stated.unwrap_or(1) as u64))?);
     }
     body.blocks(&op.regions[0], &args, None)?;
     Ok(function)

@@ -6,7 +6,7 @@ use super::Printer;
 use crate::affine::Map;
 use crate::attribute::{Name, Separated, entry, parse_integer};
 use crate::syntax::{Bindings, Form, Group, Item, Kind, MapForm, Spec, TypeRule};
-use crate::tree::{RESULT_SEGMENTS, SEGMENTS};
+use crate::tree::{ATTRIBUTIONS, RESULT_SEGMENTS, SEGMENTS};
 use crate::types::{DYNAMIC, DYNAMIC_INDEX, Results};
 use crate::{Attr, Op, Region, Type, Value};
 
@@ -257,10 +257,15 @@ impl Printer<'_> {
     fn attributions(&self, draft: &mut Draft) -> Option<()> {
         let shared = draft.take("workgroup_attributions").and_then(Attr::int).unwrap_or(0);
         let (shared, private) = std::mem::take(&mut draft.arguments).split_at_checked(shared as usize)?;
-        for (keyword, list) in [("workgroup", shared), ("private", private)] {
-            if !list.is_empty() {
-                draft.say(format_args!("{keyword}({})", self.declared(list, " : ")));
-            }
+        for ((keyword, key), list) in
+            ATTRIBUTIONS.into_iter().zip([shared, private]).filter(|(_, list)| !list.is_empty())
+        {
+            let attributes = draft.take(key).and_then(Attr::array).unwrap_or_default();
+            let items = list.iter().enumerate().map(|(index, &memref)| {
+                let attributes = attributes.get(index).and_then(Attr::dictionary).filter(|all| !all.is_empty());
+                self.declared(&[memref], " : ") + &attributes.map(|all| format!(" {all}")).unwrap_or_default()
+            });
+            draft.say(format_args!("{keyword}({})", Separated(items)));
         }
         Some(())
     }

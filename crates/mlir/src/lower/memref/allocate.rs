@@ -40,11 +40,11 @@ impl Body<'_, '_> {
     }
 
     /// The memory of a kernel's `workgroup` or `private` argument.
-    pub fn attribution(&mut self, value: mlir::Value, is_shared: bool) -> Result<Parts> {
+    pub fn attribution(&mut self, value: mlir::Value, is_shared: bool, least_align: Align) -> Result<Parts> {
         let memref = self.ranked(value)?.0;
         let element = self.lowered(&memref.element)?;
         let size = static_size(memref, self.builder.context.types.size(element))?;
-        let align = self.builder.context.types.align(element);
+        let align = self.builder.context.types.align(element).max(least_align);
         let place = |this: &mut Self, _, _| match is_shared {
             true => Ok(this.allocate_static("workgroup", this.shared_variable(size, align))),
             false => Ok(this.frame_slot(ir::Type::PTR, size, align)),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use warpsmith_base::Result;
 
 use super::{ArgumentType, Draft, Reader};
+use crate::tree::ATTRIBUTIONS;
 use crate::{Attr, Block, Dictionary, FunctionType, Op, Region, Type};
 
 impl<'a> Reader<'a> {
@@ -96,21 +97,18 @@ impl<'a> Reader<'a> {
         function.results.retain(|ty| *ty != Type::Void);
         let wrap = if draft.op.is("llvm.func") { Type::LlvmFunction } else { Type::Function };
         draft.op.set("function_type", Attr::Type(wrap(Rc::new(function))));
-        for (name, list) in [("arg_attrs", arg_attrs), ("res_attrs", res_attrs)] {
-            if !list.iter().all(Dictionary::is_empty) {
-                draft.op.set(name, Attr::Array(list.into_iter().map(Rc::new).map(Attr::Dictionary).collect()));
-            }
-        }
+        describe_each(&mut draft.op, "arg_attrs", arg_attrs);
+        describe_each(&mut draft.op, "res_attrs", res_attrs);
         Ok(())
     }
 
     pub(super) fn attributions(&mut self, draft: &mut Draft<'a>) -> Result<()> {
-        for keyword in ["workgroup", "private"] {
-            let list = if self.eat(keyword) {
-                self.expect("(").and_then(|()| self.list(")", Self::argument))?
-            } else {
-                vec![]
-            };
+        for (keyword, attributes_name) in ATTRIBUTIONS {
+            let described = |reader: &mut Self| Ok((reader.argument()?, reader.optional_dictionary()?));
+            let list =
+                if self.eat(keyword) { self.expect("(").and_then(|()| self.list(")", described))? } else { vec![] };
+            let (list, attributes): (Vec<_>, _) = list.into_iter().unzip();
+            describe_each(&mut draft.op, attributes_name, attributes);
             if keyword == "workgroup" {
                 draft.op.set("workgroup_attributions", Attr::Int(list.len() as i128, Type::Int(64)));
             }
@@ -143,5 +141,12 @@ impl<'a> Reader<'a> {
         let names = [blocks.0, threads.0, blocks.1, threads.1, clusters.0, clusters.1].into_iter().flatten();
         draft.arguments.extend(names.map(|name| (name, ArgumentType::Known(Type::Index))));
         Ok(())
+    }
+}
+
+/// Keeps the attributes of each of some values, unless none has any.
+fn describe_each(op: &mut Op, name: &str, list: Vec<Dictionary>) {
+    if !list.iter().all(Dictionary::is_empty) {
+        op.set(name, Attr::Array(list.into_iter().map(Rc::new).map(Attr::Dictionary).collect()));
     }
 }
