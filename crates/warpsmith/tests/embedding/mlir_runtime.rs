@@ -112,7 +112,9 @@ fn a_cluster_copies_through_either_kind_of_map_while_the_host_goes_on() {
             let each = [&map, &flag];
             let mut result = 0u32;
             call!(runtime, mgpuMemset32(flag, 0, 1usize, NULL) -> ());
-            call!(runtime, mgpuLaunchClusterKernel(function, two, one, one, two, one, one, one, one, one, 0, stream, &each, NULL) -> ());
+            call!(runtime, mgpuLaunchClusterKernel(
+                function, two, one, one, two, one, one, one, one, one, 0, stream, &each, NULL
+            ) -> ());
             call!(runtime, mgpuMemset32(flag, 1, 1usize, NULL) -> ());
             call!(runtime, mgpuMemcpy(&mut result, flag, 4usize, stream) -> ());
             assert_eq!(result, 71);
