@@ -169,6 +169,11 @@ impl Memory {
         }
     }
 
+    /// What keeps the bytes of the mapping at an address alive, if they are the device's.
+    pub fn owner(&self, address: u64) -> Option<Owner> {
+        self.mappings.nearest(address)?.about.owner.clone()
+    }
+
     /// Puts other bytes behind one of the device's own allocations. Older views keep those that they had.
     ///
     /// # Safety

@@ -206,7 +206,11 @@ impl Driver {
             return Ok(());
         }
         self.watch.iter().for_each(|watch| watch.leave_pages_of(start));
+        let pages = self.memory.owner(start);
         let allocation = self.allocations.release(&mut self.memory, start)?;
+        if let (Some(watch), Some(pages), true) = (&self.watch, pages, allocation.kind.is_host_visible()) {
+            watch.close_pages_of(allocation, pages);
+        }
         self.ipc.forget(start);
         self.advice.forget(start..start + allocation.size);
         if let AllocationKind::Pooled(pool) = allocation.kind {

@@ -138,14 +138,14 @@ impl Sanitizer<'_> {
                 return self.own().local_bytes(address..address + size).iter().all(|lanes| !has(*lanes, lane));
             }
             Window::Shared => Some(&self.block.cluster.memory_at(address).written),
-            _ => self.writable_region(pointer).and_then(|region| self.launch.written.get(&region.base)),
+            _ => self.region_of(pointer).and_then(|region| self.launch.written.get(&region.base)),
         };
         written.is_some_and(|written| u64::from(written.missing(address, size).count_ones()) == size)
     }
 
     fn mark(&mut self, pointer: Pointer, size: u64, is_written: bool) {
         let bytes = pointer.address..pointer.address + size;
-        match (pointer.window, self.writable_region(pointer)) {
+        match (pointer.window, self.region_of(pointer)) {
             (Window::Local, _) => self.mark_local(bytes, 1 << pointer.lane, is_written),
             (Window::Shared, _) => self.block.cluster.memory_at(pointer.address).written.set(bytes, is_written),
             (_, Some(region)) if !is_written || self.launch.written.contains_key(&region.base) => {

@@ -52,9 +52,7 @@ impl Sanitizer<'_> {
         {
             return false;
         }
-        let Some(region) = self.writable_region(first) else {
-            return self.dispatch.memory.region(first.address).is_some_and(|it| runs.fit(size, it.base, it.size));
-        };
+        let Some(region) = self.region_of(first) else { return false };
         let stamp = Stamp::new(self.launch.timeline.now, site, self.thread(0));
         let meetings = self.block.order.meetings(self.warp, first.window == Window::Shared);
         let access = WarpAccess { stamp, meetings, size, mask };

@@ -191,15 +191,15 @@ pub fn shadow_of<'a>(
 }
 
 impl Sanitizer<'_> {
-    /// The region of an address, unless nothing can write it.
+    /// What no kernel can write counts too, since a copy in another stream can.
     #[inline(always)]
-    pub(crate) fn writable_region(&self, pointer: Pointer) -> Option<Region> {
+    pub(crate) fn region_of(&self, pointer: Pointer) -> Option<Region> {
         if pointer.window == Window::Shared {
             let size = self.dispatch.shared_bytes;
             let base = in_block(SHARED_START, rank_of(pointer.address));
             return Some(Region { host: std::ptr::null_mut(), base, size, writable: true });
         }
-        self.dispatch.memory.region(pointer.address).filter(|region| region.writable)
+        self.dispatch.memory.region(pointer.address)
     }
 
     pub(crate) fn check_races(&mut self, site: SiteId, access: &Access, is_tile: bool) -> Outcome {
@@ -207,7 +207,7 @@ impl Sanitizer<'_> {
         let is_of_block = matches!(deed, Deed::Allocate | Deed::Free);
         // So that a block of an odd size does not make every cell of the heap a byte.
         let size = if is_of_block { size.next_multiple_of(HEAP_GRANULE) } else { size };
-        let Some(region) = self.writable_region(pointer) else { return Ok(()) };
+        let Some(region) = self.region_of(pointer) else { return Ok(()) };
         let is_shared = pointer.window == Window::Shared;
         let stamp = self.stamp(site, access, is_tile);
         let scope = scope_of(

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod caller;
+mod freed;
 mod pages;
 mod report;
 mod trap;
@@ -16,16 +17,17 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use caller::Caller;
+use freed::Freed;
 use pages::Pages;
 pub use pages::is_mapped;
 pub use report::Deed;
 use report::{Side, Submission};
 use trap::{HostAccess, Trapper, Verdict};
-use warpsmith_device::{Footprint, Manner, Memory, Use};
+use warpsmith_device::{Footprint, Manner, Memory, Owner, Use};
 use warpsmith_sanitizer::streams::{History, Past, Race};
 
 use crate::address::is_host_address;
-use crate::allocations::{AllocationKind, Allocations};
+use crate::allocations::{Allocation, AllocationKind, Allocations};
 use crate::settings::Reporter;
 use crate::streams::Queue;
 use crate::work::Point;
@@ -41,6 +43,7 @@ struct Watched {
     /// All the host's threads count as one, since nothing shows how they wait for each other.
     host: Past,
     pages: Pages,
+    freed: Freed,
     /// How many tasks use memory just now.
     running: usize,
     reported: BTreeSet<String>,
@@ -81,6 +84,7 @@ impl Watch {
             history: History::default(),
             host: Past::default(),
             pages: Pages::default(),
+            freed: Freed::default(),
             running: 0,
             reported: BTreeSet::new(),
             reporter,
@@ -175,6 +179,12 @@ impl Watch {
             watched.guard_pages();
         }
     }
+
+    /// A managed or pinned buffer has been freed.
+    pub fn close_pages_of(&self, Allocation { start, size, kind, .. }: Allocation, pages: Owner) {
+        trap::install();
+        self.lock().freed.add(start..start + size, kind.label(), pages);
+    }
 }
 
 impl Watched {
@@ -200,9 +210,13 @@ impl Watched {
     }
 
     fn report(&mut self, race: &Race<Arc<Submission>>, later: Side<'_>, place: &str) {
+        self.report_once(report::identity(race, &later), || report::describe(race, &later, place));
+    }
+
+    fn report_once(&mut self, identity: String, describe: impl FnOnce() -> String) {
         self.reporter.note_finding();
-        if self.reported.len() < MAX_REPORTS && self.reported.insert(report::identity(race, &later)) {
-            self.reporter.report(&report::describe(race, &later, place));
+        if self.reported.len() < MAX_REPORTS && self.reported.insert(identity) {
+            self.reporter.report(&describe());
         }
     }
 }
@@ -211,6 +225,11 @@ impl Trapper for Mutex<Watched> {
     fn judge(&self, access: HostAccess) -> Verdict {
         let watched = &mut *self.lock().unwrap_or_else(PoisonError::into_inner);
         let address = access.address;
+        if let Some(place) = watched.freed.open(address) {
+            let caller = Caller::interrupted_at(access.instruction);
+            watched.report_once(format!("{caller:?}"), || report::describe_freed(&caller, access.writes, &place));
+            return Verdict::GoOn;
+        }
         if !watched.pages.is_guarded(address) {
             return Verdict::NotOurs { changes: watched.pages.changes() };
         }

@@ -57,6 +57,18 @@ fn protect(pages: &Range<u64>, protection: c_int) {
     unsafe { libc::mprotect(pages.start as *mut _, (pages.end - pages.start) as usize, protection) };
 }
 
+/// Closes the pages of a freed buffer, and gives their memory back.
+pub fn discard(bytes: &Range<u64>) {
+    let pages = outward(bytes);
+    protect(&pages, PROT_NONE);
+    // SAFETY: the pages hold nothing else, and nobody may use what they held.
+    unsafe { libc::madvise(pages.start as *mut _, (pages.end - pages.start) as usize, libc::MADV_DONTNEED) };
+}
+
+pub fn reopen(bytes: &Range<u64>) {
+    protect(&outward(bytes), OPEN);
+}
+
 /// Whether the process has any memory at an address.
 pub fn is_mapped(address: u64) -> bool {
     // SAFETY: with this flag it only looks the address up.

@@ -1,4 +1,4 @@
-//! The wording of a race between streams, or with the host.
+//! The wording of a race between streams or with the host, and of the host's use of freed memory.
 
 use std::sync::Arc;
 
@@ -61,6 +61,19 @@ fn verb(writes: bool) -> &'static str {
     if writes { "writes" } else { "reads" }
 }
 
+fn host_note(caller: &Caller, writes: bool) -> String {
+    match caller.place() {
+        Some(place) => format!("the host {} them at {place}", verb(writes)),
+        None => "build the host's code with -g to see its line".to_owned(),
+    }
+}
+
+pub fn describe_freed(caller: &Caller, writes: bool, place: &str) -> String {
+    Diagnostic::new(format!("out of bounds: the host {} bytes at {place}, which was freed", verb(writes)))
+        .with_note(host_note(caller, writes))
+        .render(&Sources::default())
+}
+
 /// Two races with the same identity are one mistake.
 pub fn identity(race: &Race<Arc<Submission>>, later: &Side<'_>) -> String {
     let later = match later {
@@ -77,10 +90,7 @@ pub fn describe(race: &Race<Arc<Submission>>, later: &Side<'_>, place: &str) -> 
     let (who, note, help) = match later {
         Side::Host(caller) => (
             "the host".to_owned(),
-            match caller.place() {
-                Some(place) => format!("the host {does} them at {place}"),
-                None => "build the host's code with -g to see its line".to_owned(),
-            },
+            host_note(caller, race.later.writes),
             format!(
                 "the host has to wait for {stream} first: with cudaStreamSynchronize, cudaDeviceSynchronize, or \
                  cudaEventSynchronize on an event that is recorded after {}",

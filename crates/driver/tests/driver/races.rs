@@ -143,3 +143,34 @@ fn a_system_call_may_fill_the_part_of_a_buffer_that_is_not_in_flight() {
     });
     assert_eq!(report, "");
 }
+
+#[test]
+fn a_copy_to_constant_memory_races_with_a_kernel_that_reads_it() {
+    let with = |offset: u64| {
+        report_of(|it, device, pinned| {
+            let reader = String::from_utf8(ptx("ld.const.u32 %r, [table+4]; st.u32 [%a], %r;")).unwrap();
+            let reader = reader.replace(".visible .entry", ".const .align 4 .u32 table[4]; .visible .entry");
+            let (function, table) = it.driver.with(|driver| {
+                let module = driver.load(Some(it.context), "work.ptx", reader.as_bytes()).unwrap();
+                let function = driver.modules.get(module).unwrap().function_named(b"work").unwrap();
+                (function, driver.variable(module, "table").unwrap().0)
+            });
+            it.submit(launch_of(function, 32, [device, 0])).unwrap();
+            it.transfer(it.stream(false), Address::Device(table + offset), unified(pinned), 4, Call::Async).unwrap();
+        })
+    };
+    assert_race(&with(4), &["a copy in stream 2 writes bytes at offset 4 of the constant `table`", "may be reading"]);
+    assert_eq!([with(0), with(8)], ["", ""]);
+}
+
+#[test]
+fn the_host_is_caught_using_a_buffer_that_it_has_freed() {
+    let report = report_of(|it, _, pinned| {
+        it.driver.with(|driver| driver.free_pinned(pinned)).unwrap();
+        let next = it.pinned(1 << 16);
+        store(next, 1);
+        assert_eq!(it.log(), "");
+        store(pinned + 5000, 1);
+    });
+    assert_race(&report, &["the host writes bytes at offset 5000 of a buffer from cuMemHostAlloc, which was freed"]);
+}
