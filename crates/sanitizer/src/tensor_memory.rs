@@ -9,6 +9,7 @@ use warpsmith_device::{Act, ErrorKind, Fault, Outcome};
 
 use crate::Sanitizer;
 use crate::access::{Access, Data};
+use crate::clock::Time;
 use crate::lanes::{Mask, first_lane};
 use crate::site::{Role, SiteId};
 use crate::stamp::Stamp;
@@ -63,9 +64,17 @@ impl MatrixLog {
 
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    write: Stamp,
-    reads: [Stamp; 2],
+    write: Use,
+    reads: [Use; 2],
     is_defined: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Use {
+    /// Of its start.
+    stamp: Stamp,
+    /// When a load or a store was waited for.
+    awaited: Option<Time>,
 }
 
 impl TensorAccess {
@@ -115,10 +124,10 @@ impl Sanitizer<'_> {
         let mut cells = std::mem::take(&mut self.block.cluster.memories[access.rank].tensor_memory);
         cells.resize(TENSOR_LANES / CELL_LANES * TENSOR_COLUMNS, Cell::default());
         let writes = !matches!(access.deed, TensorDeed::Load { .. } | TensorDeed::Read);
-        let recorded = if self.site(stamp.site()).role.is_tensor_transfer() { stamp.pending() } else { stamp };
+        let recorded = Use { stamp, awaited: None };
         let mut was_defined = false;
         // Neighbouring cells mostly have the same past.
-        let mut passed = [Stamp::default(); 3];
+        let mut passed = [Use::default(); 3];
         for index in access.cells() {
             let cell = &mut cells[index];
             if access.deed == TensorDeed::Allocate {
@@ -137,7 +146,7 @@ impl Sanitizer<'_> {
                 let is_defined = defines && (cell.is_defined || access.deed != TensorDeed::Update);
                 *cell = Cell { write: recorded, reads: Default::default(), is_defined };
             } else {
-                let is_of_another = !cell.reads[0].is_none() && cell.reads[0].thread() != stamp.thread();
+                let is_of_another = !cell.reads[0].stamp.is_none() && cell.reads[0].stamp.thread() != stamp.thread();
                 cell.reads = [recorded, cell.reads[usize::from(!is_of_another)]];
             }
         }
@@ -145,40 +154,55 @@ impl Sanitizer<'_> {
         Ok(was_defined)
     }
 
-    fn is_under_way(&self, stamp: Stamp) -> bool {
-        let is_retired = || {
-            let issuer = (self.launch.timeline.block_at(stamp.time()), stamp.thread());
-            self.block.cluster.pipelines.get(&issuer).is_some_and(|pipeline| stamp.time() < pipeline.retired)
-        };
-        stamp.is_pending() || self.site(stamp.site()).role == Role::Pipelined && !is_retired()
+    /// Whether an earlier use has to be complete before a later one, and not only to have started.
+    fn needs_wait(&self, earlier: Stamp, later: Stamp, deed: TensorDeed) -> bool {
+        match [earlier, later].map(|stamp| self.site(stamp.site()).role) {
+            [Role::Pipelined, role] => role != Role::Pipelined,
+            [Role::TensorStore, Role::TensorLoad] => earlier.thread() == later.thread(),
+            // CUTLASS relies on the order of the other loads and stores of a quarter.
+            [first, second] => first.is_tensor_transfer() && !second.is_tensor_transfer() && deed != TensorDeed::Free,
+        }
     }
 
-    fn may_follow(&self, earlier: Stamp, later: Stamp, deed: TensorDeed) -> bool {
-        if earlier.is_none() {
-            return true;
+    /// The time that a later use has to come after. None if that is the end of one which is still under way.
+    fn time_to_follow(&self, Use { stamp, awaited }: Use, later: Stamp, deed: TensorDeed) -> Option<Time> {
+        if !self.needs_wait(stamp, later, deed) {
+            return Some(stamp.time());
         }
-        let block = self.launch.timeline.block_at(earlier.time());
-        let is_own = block == self.block.order.block && earlier.thread() == later.thread();
-        let needs_no_wait = match [earlier, later].map(|stamp| self.site(stamp.site()).role) {
-            [Role::Pipelined, Role::Pipelined] => true,
-            // What a warp stores comes from what it has loaded, and has to wait for that.
-            [Role::TensorLoad | Role::TensorStore, Role::TensorStore] => is_own,
-            [Role::TensorLoad, _] => deed == TensorDeed::Free,
-            _ => false,
+        if self.site(stamp.site()).role != Role::Pipelined {
+            return awaited;
+        }
+        let issuer = (self.launch.timeline.block_at(stamp.time()), stamp.thread());
+        let pipeline = self.block.cluster.pipelines.get(&issuer)?;
+        (stamp.time() < pipeline.retired).then_some(stamp.time())
+    }
+
+    fn may_follow(&self, earlier: Use, later: Stamp, deed: TensorDeed) -> bool {
+        let is_before = |time| {
+            let block = self.launch.timeline.block_at(earlier.stamp.time());
+            self.block.order.is_before((block, earlier.stamp.thread(), time), later.thread())
         };
-        (needs_no_wait || !self.is_under_way(earlier))
-            && self.block.order.is_before((block, earlier.thread(), earlier.time()), later.thread())
+        earlier.stamp.is_none() || self.time_to_follow(earlier, later, deed).is_some_and(is_before)
     }
 
     /// The whole warp waits for its loads from tensor memory, or for its stores.
     pub fn await_tensor_transfers(&mut self, role: Role) {
         let thread = self.thread(0);
         let now = self.launch.timeline.now;
+        let sites = self.code.sites;
         let cells = &mut self.block.cluster.memories[self.block.rank].tensor_memory;
         let Some(quarter) = cells.chunks_mut(32 / CELL_LANES * TENSOR_COLUMNS).nth(self.warp % 4) else { return };
-        for stamp in quarter.iter_mut().flat_map(|cell| cell.reads.iter_mut().chain([&mut cell.write])) {
-            if stamp.is_pending() && stamp.thread() == thread && self.code.sites[stamp.site() as usize].role == role {
-                *stamp = stamp.at(now);
+        let role_of = |it: &Use| sites[it.stamp.site() as usize].role;
+        let is_own = |it: &Use| it.awaited.is_none() && it.stamp.thread() == thread && role_of(it).is_tensor_transfer();
+        let last_store = quarter.iter().map(|cell| cell.write).filter(is_own).map(|it| it.stamp.time()).max();
+        for it in quarter.iter_mut().flat_map(|cell| cell.reads.iter_mut().chain([&mut cell.write])) {
+            let is_covered = match role {
+                // What a warp stores comes from what it has loaded, so those loads are complete too.
+                Role::TensorStore => last_store.is_some_and(|last| it.stamp.time() <= last),
+                _ => role_of(it) == role,
+            };
+            if is_covered && is_own(it) {
+                it.awaited = Some(now);
             }
         }
         let all = self.size().all();
@@ -188,12 +212,14 @@ impl Sanitizer<'_> {
     #[cold]
     fn describe_tensor_race(
         &self,
-        earlier: Stamp,
+        earlier: Use,
         was_write: bool,
         later: Stamp,
         deed: TensorDeed,
         cell: usize,
     ) -> Fault {
+        let is_under_way = self.time_to_follow(earlier, later, deed).is_none();
+        let earlier = earlier.stamp;
         let block = self.launch.timeline.block_at(earlier.time());
         let theirs = self.site(earlier.site());
         let other = self.dispatch.name_thread(block, earlier.thread());
@@ -203,7 +229,6 @@ impl Sanitizer<'_> {
             TensorDeed::Free => "frees",
             _ => "writes",
         };
-        let is_under_way = self.is_under_way(earlier);
         let when = match is_under_way {
             true => format!("before the wait for an asynchronous instruction of {other}, which {their_verb} it"),
             false => format!("while {other} {their_verb} it"),
