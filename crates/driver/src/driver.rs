@@ -14,7 +14,7 @@ use crate::contexts::Contexts;
 use crate::device::DEFAULT_SM;
 use crate::error::{Error, LoadError, Result, ensure};
 use crate::events::Event;
-use crate::graph::capture::Captures;
+use crate::graph::captures::Captures;
 use crate::graph::{Executables, GraphMemory, Graphs};
 use crate::ids::{ContextId, EventId, ModuleId, StreamId};
 use crate::image::read_image;

@@ -1,17 +1,13 @@
 //! What the blocks of a cluster have in common: their shared memory, their barrier, and their lifetimes.
 
-use rustc_hash::FxHashMap;
-use warpsmith_device::{
-    Act, Dispatch, ErrorKind, Fault, Outcome, Pointer, SHARED_START, Window, Written, in_block, rank_of,
-};
+use warpsmith_device::{Act, Dispatch, ErrorKind, Fault, Outcome, Pointer, Window, rank_of};
 
 use crate::Sanitizer;
 use crate::clock::{Clock, Time};
 use crate::copies::{Mbarriers, Pipelines};
 use crate::order::Flags;
-use crate::shadow::Shadow;
+use crate::shared::{SharedRecord, Visit};
 use crate::site::SiteId;
-use crate::tensor_memory::Cell;
 
 /// The block that is running has it. See [`BlockRecord::swap_cluster`](crate::BlockRecord::swap_cluster).
 #[derive(Default)]
@@ -29,30 +25,9 @@ pub struct ClusterRecord {
     passed: Clock,
 }
 
-/// Of one block's shared memory, and its tensor memory.
-pub struct SharedRecord {
-    pub shadow: Option<Shadow>,
-    pub written: Written,
-    /// Empty until it is used.
-    pub tensor_memory: Vec<Cell>,
-    /// The last access by each thread of another block.
-    visits: FxHashMap<(u64, usize), Visit>,
-}
-
-struct Visit {
-    time: Time,
-    site: SiteId,
-    pointer: Pointer,
-}
-
 impl ClusterRecord {
     pub fn new(dispatch: &Dispatch<'_>) -> ClusterRecord {
-        let memory = |rank| SharedRecord {
-            shadow: None,
-            tensor_memory: Vec::new(),
-            written: Written::none(in_block(SHARED_START, rank), dispatch.shared_bytes),
-            visits: FxHashMap::default(),
-        };
+        let memory = |rank| SharedRecord::new(rank, dispatch.shared_bytes);
         let memories = (0..dispatch.launch.blocks_per_cluster()).map(memory).collect();
         ClusterRecord { memories, ..ClusterRecord::default() }
     }

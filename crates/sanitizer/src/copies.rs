@@ -7,8 +7,8 @@ use warpsmith_device::{Pointer, rank_of};
 use crate::Sanitizer;
 use crate::access::{Access, Deed};
 use crate::clock::{Clock, Time};
-use crate::cluster::{ClusterRecord, SharedRecord};
 use crate::lanes::{Mask, lanes_of};
+use crate::shared::SharedRecord;
 use crate::site::Role;
 use crate::stamp::Stamp;
 
@@ -170,7 +170,8 @@ impl Sanitizer<'_> {
     pub(crate) fn follow_mbarrier(&mut self, role: Role, pointer: Pointer, deed: Deed) {
         let thread = self.thread(pointer.lane);
         let Copies { queues, unsignalled } = &mut self.block.copies;
-        let ClusterRecord { memories, mbarriers, pipelines, .. } = &mut self.block.cluster;
+        let cluster = &mut self.block.cluster;
+        let (memories, mbarriers, pipelines) = (&mut cluster.memories, &mut cluster.mbarriers, &mut cluster.pipelines);
         match deed {
             Deed::Write { .. } if role == Role::MbarrierInit => drop(mbarriers.remove(&pointer.address)),
             Deed::Signal { completes } => {

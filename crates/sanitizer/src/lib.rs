@@ -37,6 +37,7 @@ mod quick;
 mod races;
 mod review;
 mod shadow;
+mod shared;
 mod site;
 mod stamp;
 pub mod streams;

@@ -2,10 +2,11 @@
 //!
 //! `action` says what a node does, and `table` holds the graphs that a program edits. `plan` is a graph frozen in
 //! order, which `executable` keeps and updates. `resources` has what outlives a graph for as long as anything uses it.
-//! The driver's operations are in `edit`, `capture` and `launch`.
+//! `captures` holds those that are being recorded. The driver's operations are in `edit`, `capture` and `launch`.
 
 mod action;
-pub(crate) mod capture;
+mod capture;
+pub(crate) mod captures;
 mod dot;
 mod edit;
 mod executable;
@@ -15,7 +16,7 @@ pub(crate) mod resources;
 mod table;
 
 pub use action::{Action, Branching, Conditional, Edge, EdgeData, NodeKind};
-pub use capture::{CaptureInfo, CaptureMode};
+pub use captures::{CaptureInfo, CaptureMode};
 pub use executable::{Executable, Executables, Mismatch, MismatchKind};
 pub use resources::{GraphMemory, Reservation, UserObjects};
 pub use table::{Graph, Graphs, Node};
