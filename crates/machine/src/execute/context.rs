@@ -25,6 +25,8 @@ pub struct Context<'a> {
     pub tensor_memories: Vec<TensorMemory>,
     /// Whether it has done something that another cluster could notice, or seen time pass.
     pub had_effect: bool,
+    /// Whether a wait for an mbarrier has succeeded in the turn of the warp that runs.
+    pub has_passed_mbarrier: bool,
     pub printed: Vec<u8>,
     /// The last address that each of some loads and stores used, for guessing its next.
     pub trails: [u64; TRAILS],
@@ -68,6 +70,7 @@ impl<'a> Context<'a> {
             neighbours: Vec::new(),
             tensor_memories: Vec::new(),
             had_effect: false,
+            has_passed_mbarrier: false,
             printed: Vec::new(),
             trails: [0; TRAILS],
             block: 0,

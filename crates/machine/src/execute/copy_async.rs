@@ -96,6 +96,7 @@ fn test(
         complete |= u32::from(passes) << lane;
         warp.awaited = (!passes).then_some((at.address, phase));
     }
+    context.has_passed_mbarrier |= complete != 0;
     warp.set_predicate(result, complete, mask);
     warp.polls = warp.polls.saturating_add(u32::from(complete != mask));
     Ok(())

@@ -159,6 +159,7 @@ impl<'a> Block<'a> {
         let cost_of_waiting = if self.context.is_sanitized() { COST_OF_SANITIZED_WAITING } else { COST_OF_WAITING };
         total.instructions += effort.instructions + usize::from(effort.waited) * cost_of_waiting;
         total.waited |= effort.waited;
+        total.worked |= effort.worked;
         self.settle(warp).map_err(|fault| self.report_at_barrier(warp, *fault))
     }
 

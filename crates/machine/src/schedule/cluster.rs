@@ -1,6 +1,7 @@
 //! Runs one cluster: blocks that start together, stay on one host thread, and may wait for one another.
 
 use std::hash::BuildHasher;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
 use warpsmith_device::{Act, Error, ErrorKind};
@@ -13,6 +14,10 @@ use crate::tensor_memory::TensorMemory;
 
 /// The most turns in which a cluster is watched for a state that it has been in before.
 const MAX_PATIENCE: u32 = 64;
+
+/// A cluster whose warps have done nothing but wait for mbarriers for so long is stuck, even if its state keeps changing,
+/// as when they read the clock to choose how long to sleep.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
 /// How many threads a report names, each of which does something else.
 const MAX_NAMED: usize = 9;
@@ -37,18 +42,21 @@ pub struct Cluster<'a> {
     patience: u32,
     /// Whether it was stuck last time. It most likely still is, and very short turns are enough to show that.
     was_stuck: bool,
+    /// Since when its turns have been spent on nothing but waiting for mbarriers.
+    waiting_since: Option<Instant>,
 }
 
 impl<'a> Cluster<'a> {
     /// A cluster that has to be started, and can be started again when it has ended.
     pub fn new(launch: &'a LaunchState<'a>) -> Self {
         let blocks = (0..launch.blocks_per_cluster as usize).map(|rank| Block::new(launch, rank)).collect();
-        Cluster { index: 0, blocks, launch, patience: 0, was_stuck: false }
+        Cluster { index: 0, blocks, launch, patience: 0, was_stuck: false, waiting_since: None }
     }
 
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
         self.index = index;
         self.patience = 2;
+        self.waiting_since = None;
         if self.launch.program.uses_tensor_memory {
             let count = self.blocks.len();
             let memories = &mut self.blocks[0].context.tensor_memories;
@@ -107,7 +115,7 @@ impl<'a> Cluster<'a> {
         let mut pace = Pace::Working;
         for _ in 0..self.patience {
             pace = self.turn(length)?;
-            if pace == Pace::Ended
+            if matches!(pace, Pace::Ended | Pace::Stuck)
                 || self.blocks.iter().any(|block| block.context.had_effect)
                 || self.launch.must_stop()
             {
@@ -136,6 +144,11 @@ impl<'a> Cluster<'a> {
             } else if effort.instructions == before {
                 return Err(self.stalled(ErrorKind::Deadlock, "for ever"));
             }
+        }
+        if effort.worked {
+            self.waiting_since = None;
+        } else if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_WAIT {
+            return Ok(Pace::Stuck);
         }
         Ok(if effort.waited { Pace::Waiting } else { Pace::Working })
     }

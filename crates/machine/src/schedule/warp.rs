@@ -47,6 +47,8 @@ pub struct Stop {
 pub struct Effort {
     pub instructions: usize,
     pub waited: bool,
+    /// Whether it did anything but wait in vain for an mbarrier.
+    pub worked: bool,
 }
 
 #[derive(Hash)]
@@ -59,6 +61,8 @@ pub struct WarpState {
     /// At the end of a basic block that ends in a meeting.
     pub meeting: Vec<Group>,
     pub at_barrier: Vec<AtBarrier>,
+    /// Whether its last turn was spent waiting for an mbarrier.
+    waits_for_mbarrier: bool,
 }
 
 impl AsMut<Warp> for WarpState {
@@ -77,6 +81,7 @@ impl WarpState {
             set_aside: Vec::new(),
             meeting: Vec::new(),
             at_barrier: Vec::new(),
+            waits_for_mbarrier: false,
         }
     }
 
@@ -96,6 +101,9 @@ impl WarpState {
             self.make_ready(group);
         }
         self.warp.polls = 0;
+        effort.worked |=
+            std::mem::take(&mut context.has_passed_mbarrier) || !effort.waited || self.warp.awaited.is_none();
+        self.waits_for_mbarrier = !effort.worked;
         Ok(effort)
     }
 
@@ -178,7 +186,9 @@ impl WarpState {
 
     fn queue(&mut self, group: Group, may_be_loop: bool, effort: &mut Effort) {
         if may_be_loop && self.should_yield(effort) {
-            effort.waited |= std::mem::take(&mut self.warp.polls) >= POLLS;
+            let is_waiting = std::mem::take(&mut self.warp.polls) >= POLLS;
+            effort.waited |= is_waiting;
+            effort.worked |= !is_waiting;
             self.set_aside.push(group);
         } else {
             self.make_ready(group);
@@ -272,7 +282,8 @@ impl WarpState {
         let block = |group: Group| &program.blocks[group.block as usize];
         let last = |group| block(group).exit_origin;
         let running = self.ready.iter().rev().map(|&group| {
-            let wait = describe_wait(&self.warp, context).filter(|_| block(group).takes_turns);
+            let wait =
+                describe_wait(&self.warp, context).filter(|_| self.waits_for_mbarrier || block(group).takes_turns);
             (group, wait.unwrap_or_else(|| "loops".to_owned()), block(group).first_origin())
         });
         let meeting = self.meeting.iter().map(|&group| {
