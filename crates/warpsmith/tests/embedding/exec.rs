@@ -57,7 +57,10 @@ fn the_cuda_device_works_with_a_driver() {
     let mut check = installation.exec("./warpsmith check --device cuda copy.ll --block 32 iota:u32:64 zeros:u32:64");
     check.assert().success().stdout("`copy`: the PTX agrees exactly with the IR, on the CPU and on the GPU\n");
     let on_cpu = installation.exec("./warpsmith run squares.mlir").output().unwrap().stdout;
-    run("squares.mlir").assert().success().stdout(on_cpu);
+    let on_gpu = run("squares.mlir").assert().success();
+    // A memref is printed after its address, which differs.
+    let data = |text: &[u8]| String::from_utf8_lossy(text).split_once("data =").unwrap().1.to_owned();
+    assert_eq!(data(&on_gpu.get_output().stdout), data(&on_cpu));
 
     let faulty = run("kernels.ptx --kernel scale --block 2 u32:1 zeros:u32:1").assert().code(1);
     assert_has(&faulty.get_output().stderr, &["failed to run the kernel", "CUDA_ERROR_ILLEGAL_ADDRESS"]);
