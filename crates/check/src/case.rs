@@ -9,7 +9,7 @@ pub struct Case<'a> {
     /// The kernel's name in the IR, and in the PTX.
     pub kernel: &'a str,
     pub entry: &'a str,
-    /// The arguments that point to buffers are filled in for each run.
+    /// An argument that points to a buffer has room for its address, which is filled in for each run.
     pub launch: Launch,
     pub buffers: Vec<Buffer<'a>>,
 }

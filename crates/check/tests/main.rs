@@ -33,7 +33,7 @@ fn check(
         let inputs = Inputs { modules: vec![sources.add("test.ll", text)?.id], ..Inputs::default() };
         let module = read_unoptimized(&mut sources, &inputs, &options)?;
         let ptx = sources.add("test.ptx", compile(module.clone(), &options)?.ptx)?.id;
-        let launch = Launch { block: [threads, 1, 1], arguments: vec![Vec::new()], ..Launch::default() };
+        let launch = Launch { block: [threads, 1, 1], arguments: vec![vec![0; 8]], ..Launch::default() };
         let buffers = vec![Buffer { position: 0, label: "arg0".into(), scalar: Scalar::Unsigned(4), bytes: data }];
         let case = Case { kernel: "kernel", entry: "kernel", launch, buffers };
         Subject { module: &module, ptx, is_ours: true, options: &options, compile }

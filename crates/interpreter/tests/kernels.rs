@@ -96,7 +96,7 @@ fn matches_and_reductions_keep_to_their_masks() {
 fn faults_name_their_cause() {
     for (body, cause) in [
         ("%r = udiv i32 1, %t", "thread (0,0,0) of block (0,0,0)"),
-        ("%r = call i32 @llvm.nvvm.getctarank(ptr %out)", "cannot run `llvm.nvvm.getctarank`"),
+        ("%r = add i32 0, 0\ncall void @llvm.nvvm.wgmma.fence.sync.aligned()", "cannot run `llvm.nvvm.wgmma.fence"),
         ("%r = call i32 @llvm.nvvm.vote.ballot.sync(i32 1, i1 true)", "its mask leaves out"),
         ("%r = and i32 %t, 1\ncall void @llvm.nvvm.bar.sync(i32 %r)", "threads that never come"),
         ("%r = add i32 0, 0\nbr label %spin\nspin: br label %spin\nafter:", "loops for ever"),
