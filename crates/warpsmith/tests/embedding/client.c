@@ -44,6 +44,6 @@ int main(int argc, char **argv) {
   OK(cuLaunchKernel(greet, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
   OK(cuCtxSynchronize());
   puts("after");
-  CHECK(cuStreamBeginCapture(NULL, CU_STREAM_CAPTURE_MODE_GLOBAL) == CUDA_ERROR_NOT_SUPPORTED);
+  CHECK(cuDestroyExternalMemory(NULL) == CUDA_ERROR_NOT_SUPPORTED);
   return cuCtxDestroy(context);
 }
