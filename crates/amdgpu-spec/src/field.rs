@@ -162,3 +162,8 @@ impl Layout {
         instruction & self.mask == self.value
     }
 }
+
+/// A mnemonic without the endings that ask for a layout.
+pub fn stem(mnemonic: &str) -> &str {
+    ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
+}

@@ -11,7 +11,7 @@ mod modifier;
 mod set;
 
 pub use bits::Bits;
-pub use field::{Encoding, Extension, Field, Holds, Layout, Mark, ModifierField};
+pub use field::{Encoding, Extension, Field, Holds, Layout, Mark, ModifierField, stem};
 pub use layouts::layouts;
 pub use modifier::{Modifier, Style};
 pub use set::{Generation, InstructionSet};

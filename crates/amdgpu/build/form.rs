@@ -5,6 +5,8 @@ use warpsmith_amdgpu_spec::{Bits, Encoding, Holds, Layout, Mark, Modifier, Modif
 /// The parts of the library's `Signature`, with slots and settings as Rust expressions.
 #[derive(Default)]
 pub struct Signature {
+    /// The operands as the table has them.
+    pub operands: Vec<String>,
     pub slots: Vec<String>,
     pub settings: Vec<String>,
     pub start: u128,
@@ -37,6 +39,7 @@ impl Signature {
     }
 
     fn add_operand(&mut self, layout: &Layout, word: &str) {
+        self.operands.push(word.to_owned());
         let words: Vec<&str> = word.split(':').collect();
         let Some(field) = layout.fields.iter().find(|field| field.name == words[0]) else {
             return self.slots.push(format!("Slot {{ class: Class::{word}, ..Slot::EMPTY }}"));

@@ -1,6 +1,7 @@
 //! Joins the tables in `tables/` with the layouts of `warpsmith-amdgpu-spec`, into arrays that hold only integers.
 #![allow(clippy::print_stdout)]
 
+mod effects;
 mod form;
 #[path = "../src/isa/hash.rs"]
 mod hash;
@@ -9,8 +10,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::{env, fs};
 
+use effects::{Behaviour, EffectsTable};
 use form::Signature;
-use warpsmith_amdgpu_spec::{Encoding, Extension, Generation, InstructionSet, Layout, layouts};
+use warpsmith_amdgpu_spec::{Encoding, Extension, Generation, InstructionSet, Layout, layouts, stem};
 
 const HASH_SLOTS: usize = 1 << 15;
 
@@ -20,6 +22,7 @@ struct Form {
     name: String,
     sets: u32,
     signature: usize,
+    behaviour: usize,
 }
 
 /// Rust expressions for the elements of an array, each run of them stored once.
@@ -51,6 +54,8 @@ struct Tables {
     takes: HashMap<usize, u64>,
     slots: Pool,
     settings: Pool,
+    behaviours: Pool,
+    uses: Pool,
     aliases: Vec<(String, String, u32)>,
     names: Vec<String>,
     text: String,
@@ -59,16 +64,17 @@ struct Tables {
 fn main() {
     println!("cargo::rerun-if-changed=tables");
     let mut tables = Tables::default();
+    let read = |name: &str| fs::read_to_string(Path::new("tables").join(name)).expect("a table is missing");
+    let mut effects = EffectsTable::parse(&read("effects.txt"));
     for generation in Generation::ALL {
-        let table = fs::read_to_string(Path::new("tables").join(generation.table_name())).expect("a table is missing");
-        tables.read(generation, &table);
+        tables.read(generation, &read(&generation.table_name()), &mut effects);
     }
     let out = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("tables.rs");
     fs::write(out, tables.source()).expect("cannot write the tables");
 }
 
 impl Tables {
-    fn read(&mut self, generation: Generation, table: &str) {
+    fn read(&mut self, generation: Generation, table: &str, effects: &mut EffectsTable) {
         let first = self.formats.len();
         self.formats.extend(layouts(generation).into_iter().map(|layout| (generation, layout)));
         let mut format = first;
@@ -87,7 +93,7 @@ impl Tables {
                         signatures.clear();
                     }
                     let signature = Signature::parse(&self.formats[format].1, &line["form".len()..]);
-                    signatures.push(self.add_signature(&signature));
+                    signatures.push((self.add_signature(&signature), signature.operands));
                 }
                 ["alias", name, meant] => self.aliases.push((name.to_owned(), meant.to_owned(), sets)),
                 ["name" | "synonym", kind, value, name] => {
@@ -97,8 +103,11 @@ impl Tables {
                 }
                 [opcode, name] => {
                     let opcode = u32::from_str_radix(opcode, 16).expect("an opcode is hexadecimal");
-                    let form = |&signature: &usize| Form { format, opcode, name: name.to_owned(), sets, signature };
-                    self.forms.extend(signatures.iter().map(form));
+                    for &(signature, ref operands) in &signatures {
+                        let behaviour = effects.behaviour(self.formats[format].1.encoding, stem(name), operands);
+                        let behaviour = self.add_behaviour(&behaviour);
+                        self.forms.push(Form { format, opcode, name: name.to_owned(), sets, signature, behaviour });
+                    }
                     after_opcode = true;
                 }
                 _ => panic!("cannot read `{line}`"),
@@ -118,6 +127,11 @@ impl Tables {
         index
     }
 
+    fn add_behaviour(&mut self, Behaviour { fields, uses }: &Behaviour) -> usize {
+        let uses = self.uses.run(uses);
+        self.behaviours.start(&[format!("Behaviour {{ {fields}, uses: {uses} }}")])
+    }
+
     fn add_text(&mut self, text: &str) -> String {
         self.text += text;
         run_at(self.text.len() - text.len(), text.len())
@@ -131,8 +145,7 @@ impl Tables {
         }
         let mut all: BTreeMap<String, Vec<(usize, u32)>> = BTreeMap::new();
         for (index, form) in self.forms.iter().enumerate() {
-            let strip = |name, suffix| str::strip_suffix(name, suffix).unwrap_or(name);
-            let stem = ["_dpp", "_sdwa", "_e32", "_e64"].into_iter().fold(form.name.as_str(), strip);
+            let stem = stem(&form.name);
             let mut suffixes = suffixes(&self.formats[form.format].1).to_vec();
             suffixes.extend(Some(&form.name[stem.len()..]).filter(|suffix| !suffixes.contains(suffix)));
             for (stem, sets) in aliases.get(stem).into_iter().flatten().chain([&(stem, u32::MAX)]) {
@@ -167,8 +180,8 @@ impl Tables {
         }
         assert!(mnemonics.len() < HASH_SLOTS / 2, "the hash table is too full");
         let index_of: HashMap<&String, usize> = spellings.keys().zip(0..).collect();
-        let forms = self.forms.iter().map(|Form { format, opcode, name, sets, signature }| {
-            format!("Form::new({}, {format}, {opcode}, {signature}, {sets:#x})", index_of[name])
+        let forms = self.forms.iter().map(|Form { format, opcode, name, sets, signature, behaviour }| {
+            format!("Form::new({}, {format}, {opcode}, {signature}, {behaviour}, {sets:#x})", index_of[name])
         });
         let generations = Generation::ALL.map(|generation| run_of(&self.formats, |format| format.0.cmp(&generation)));
         [
@@ -177,6 +190,8 @@ impl Tables {
             array("INDEX", "u16", self.index()),
             array("FORMS", "Form", forms),
             array("SIGNATURES", "Signature", self.signatures.elements),
+            array("BEHAVIOURS", "Behaviour", self.behaviours.elements),
+            array("USES", "Use", self.uses.elements),
             array("SLOTS", "Slot", self.slots.elements),
             array("SETTINGS", "Setting", self.settings.elements),
             array("SPELLINGS", "Spelling", mnemonics),

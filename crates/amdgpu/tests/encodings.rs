@@ -2,23 +2,21 @@
 
 mod common;
 
-use common::{section, try_assemble};
+use common::{isa_of, section, try_assemble};
 use warpsmith_amdgpu::dis;
 use warpsmith_amdgpu::isa::{self, File, Instruction, InstructionSet, Isa, Mnemonic, Modifier, Register, Value};
-use warpsmith_amdgpu::target::TargetId;
 
 #[test]
 fn recorded_instructions_assemble_and_disassemble() {
     for line in include_str!("sources/encodings.txt").lines().filter(|line| !line.starts_with('#')) {
         let [processor, words, text] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        let (processor, wave64) =
-            processor.strip_suffix("/64").map_or((processor, false), |processor| (processor, true));
+        let (processor, isa) = isa_of(processor);
         let (written, printed) = text.split_once(" => ").unwrap_or((text, text));
         let code: Vec<u8> =
             words.split('_').flat_map(|word| u32::from_str_radix(word, 16).unwrap().to_le_bytes()).collect();
-        let object = try_assemble(Some(processor), wave64, written).unwrap_or_else(|report| panic!("{line}\n{report}"));
+        let object =
+            try_assemble(Some(processor), isa.wave64, written).unwrap_or_else(|report| panic!("{line}\n{report}"));
         assert_eq!(section(&object, ".text"), code, "{line}");
-        let isa = Isa::new(processor.parse::<TargetId>().unwrap().processor.set(), wave64);
         assert_eq!(dis::raw(isa, &code).trim(), printed);
     }
 }

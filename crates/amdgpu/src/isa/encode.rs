@@ -26,15 +26,31 @@ pub enum Hole {
 
 /// Encodes `instruction` in the shortest form that can hold it.
 pub fn encode(isa: Isa, instruction: &Instruction) -> Result<Encoded, Refusal> {
-    let is_single = |form: &&Form| !matches!(form.format().encoding, Encoding::VopdX | Encoding::VopdY);
+    shortest(isa, instruction, Writer::finish)
+}
+
+/// The form in which `instruction` is encoded, alone or as half of a pair.
+pub(super) fn form_of(isa: Isa, instruction: &Instruction) -> Result<&'static Form, Refusal> {
+    match instruction.mnemonic.forms(isa).find(|form| form.is_half_of_pair()) {
+        Some(form) => Writer::new(isa).write(form, instruction).map(|()| form),
+        None => shortest(isa, instruction, |_, form| form),
+    }
+}
+
+#[inline]
+fn shortest<T>(
+    isa: Isa,
+    instruction: &Instruction,
+    finish: impl FnOnce(Writer, &'static Form) -> T,
+) -> Result<T, Refusal> {
     let mut best = Refusal::from(Reason::NotOnProcessor);
     for form in instruction.mnemonic.forms(isa) {
-        if !is_single(&form) {
+        if form.is_half_of_pair() {
             return Err(Rule("a dual-issue instruction needs `::` and a second one").into());
         }
         let mut writer = Writer::new(isa);
         match writer.write(form, instruction).and_then(|()| Ok(rules::check(isa, form, instruction, &writer.reads)?)) {
-            Ok(()) => return Ok(writer.finish(form)),
+            Ok(()) => return Ok(finish(writer, form)),
             Err(refusal) if refusal.progress() >= best.progress() => best = refusal,
             Err(_) => {}
         }

@@ -1,6 +1,9 @@
 //! Instructions as typed values, and the four ways between those, bits and text.
 
+mod behaviour;
+mod counters;
 mod decode;
+mod effects;
 mod encode;
 mod hash;
 mod number;
@@ -13,9 +16,12 @@ mod spelling;
 mod tables;
 
 use smallvec::SmallVec;
-pub use warpsmith_amdgpu_spec::{Generation, InstructionSet, Modifier};
+pub use warpsmith_amdgpu_spec::{Encoding, Extension, Generation, InstructionSet, Modifier};
 
+pub use behaviour::{Access, Flow, Implicit, Kind, Memory, NumberType, Role, Unit, Use};
+pub use counters::{Counter, Counters};
 pub use decode::{Decoded, Decoder, Step};
+pub use effects::Effects;
 pub use encode::{Encoded, Hole, encode, encode_pair};
 pub(crate) use parse::Parser;
 pub use refusal::{Reason, Refusal};

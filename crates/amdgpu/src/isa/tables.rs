@@ -6,6 +6,7 @@ use std::ops::Range;
 use warpsmith_amdgpu_spec::{Bits, Encoding, Extension, Generation, InstructionSet, Mark, Modifier, Style};
 
 use super::Isa;
+use super::behaviour::{Access, Flow, Implicit, Kind, Memory, NumberType, Role, Unit, Use};
 use super::hash::hash;
 use super::number::Number;
 
@@ -61,12 +62,13 @@ pub struct Form {
     format: u8,
     opcode: u16,
     signature: u16,
+    behaviour: u16,
     sets: u32,
 }
 
 impl Form {
-    const fn new(mnemonic: u16, format: u8, opcode: u16, signature: u16, sets: u32) -> Form {
-        Form { mnemonic: Mnemonic(mnemonic), format, opcode, signature, sets }
+    const fn new(mnemonic: u16, format: u8, opcode: u16, signature: u16, behaviour: u16, sets: u32) -> Form {
+        Form { mnemonic: Mnemonic(mnemonic), format, opcode, signature, behaviour, sets }
     }
 
     pub(super) fn any() -> &'static Form {
@@ -81,6 +83,14 @@ impl Form {
         &SIGNATURES[usize::from(self.signature)]
     }
 
+    pub(super) fn behaviour(&self) -> &'static Behaviour {
+        &BEHAVIOURS[usize::from(self.behaviour)]
+    }
+
+    pub(super) fn is_half_of_pair(&self) -> bool {
+        matches!(self.format().encoding, Encoding::VopdX | Encoding::VopdY)
+    }
+
     /// The bits that name the layout and the opcode.
     pub(super) fn opcode_bits(&self) -> u128 {
         self.format().value | self.format().opcode.spread(self.opcode.into())
@@ -88,6 +98,22 @@ impl Form {
 
     fn is_on(&self, isa: Isa, sets: u32) -> bool {
         sets & isa.set.bit() != 0 && self.signature().wave64.is_none_or(|wave64| wave64 == isa.wave64)
+    }
+}
+
+/// What a form does, whatever its modifiers.
+pub struct Behaviour {
+    pub unit: Unit,
+    pub flow: Flow,
+    pub memory: Memory,
+    pub reads: Implicit,
+    pub writes: Implicit,
+    uses: Run,
+}
+
+impl Behaviour {
+    pub fn uses(&self) -> &'static [Use] {
+        &USES[self.uses.range()]
     }
 }
 
@@ -265,6 +291,11 @@ impl Mnemonic {
     #[inline]
     pub fn name(self) -> &'static str {
         &TEXT[self.spelling().text.range()]
+    }
+
+    /// Its name without `_e32`, `_e64`, `_dpp` or `_sdwa`.
+    pub fn stem(self) -> &'static str {
+        warpsmith_amdgpu_spec::stem(self.name())
     }
 
     /// The instruction sets that have it.

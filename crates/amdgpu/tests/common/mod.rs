@@ -2,7 +2,9 @@
 
 use warpsmith_amdgpu::asm::{self, Message, Options};
 use warpsmith_amdgpu::dis;
+use warpsmith_amdgpu::isa::{Decoded, Decoder, Isa, Step};
 use warpsmith_amdgpu::object::CodeObject;
+use warpsmith_amdgpu::target::TargetId;
 use warpsmith_base::{Diagnostic, Sources};
 
 /// The object, or the whole report.
@@ -34,6 +36,31 @@ pub fn assemble(target: &str, text: &str) -> CodeObject<'static> {
 
 pub fn section(object: &CodeObject, name: &str) -> Vec<u8> {
     object.sections.iter().find(|section| *section.name == *name.as_bytes()).unwrap().data.to_vec()
+}
+
+/// A processor's instructions. `gfx1100/64` is in wave64.
+pub fn isa_of(processor: &str) -> (&str, Isa) {
+    let (name, wave64) = processor.strip_suffix("/64").map_or((processor, false), |name| (name, true));
+    (name, Isa::new(name.parse::<TargetId>().unwrap().processor.set(), wave64))
+}
+
+/// The instructions of `text`, each with its length in bytes. A dual-issue pair has two halves.
+pub fn decoded(processor: &str, text: &str) -> Vec<(Vec<Decoded>, usize)> {
+    let (name, isa) = isa_of(processor);
+    let object = try_assemble(Some(name), isa.wave64, text).unwrap_or_else(|report| panic!("{report}"));
+    let mut code = &section(&object, ".text")[..];
+    let mut decoder = Decoder::new(isa);
+    let mut all = Vec::new();
+    while !code.is_empty() {
+        let (step, length) = decoder.decode(code);
+        match step {
+            Step::Single(one) => all.push((vec![one.clone()], length)),
+            Step::Pair(halves) => all.push((halves.to_vec(), length)),
+            other => panic!("{other:?} in {text}"),
+        }
+        code = &code[length..];
+    }
+    all
 }
 
 /// Disassembles a file, checks that the source gives the identical file, and returns the source.

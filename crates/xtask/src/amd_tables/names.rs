@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use warpsmith_amdgpu_spec::{Generation, InstructionSet};
+use warpsmith_amdgpu_spec::{Generation, InstructionSet, stem};
 
 use super::forms::Form;
 use super::oracle::{Code, Oracle};
@@ -52,10 +52,6 @@ pub fn older_registers(oracle: &mut Oracle, own: &[String], others: &BTreeSet<St
         Some(format!("synonym HardwareRegister {:3} {name}", code.bits & 63))
     })?;
     Ok(lines.into_iter().flatten().filter(|_| own.iter().any(|line| line.contains("HW_REG_"))).collect())
-}
-
-pub fn stem(mnemonic: &str) -> &str {
-    ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(mnemonic, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
 }
 
 /// Names that may stand for an instruction, each with the operands to try it with.

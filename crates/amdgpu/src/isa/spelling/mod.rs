@@ -7,6 +7,8 @@ mod counters;
 mod lanes;
 mod memory;
 
+pub(super) use counters::waits as wait_fields;
+
 use warpsmith_amdgpu_spec::Style;
 use warpsmith_base::{Diagnostic, Result, nearest};
 
