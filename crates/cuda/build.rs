@@ -8,5 +8,7 @@ fn main() {
         // One entry point calls another, and `cuGetProcAddress` hands them out. Those have to be our own, even if an
         // earlier library in the process has the same names.
         println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions");
+        // For `warpsmithOpenBeside`. The older kind of path goes before `LD_LIBRARY_PATH`, where NVIDIA's may be.
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-rpath,$ORIGIN,--disable-new-dtags");
     }
 }

@@ -8,11 +8,11 @@ use warpsmith_compiler::{Frontend, as_operand};
 use warpsmith_fatbin::Image;
 use warpsmith_ptx::{Arch, Variant};
 
+use crate::cache::hash_of;
 use crate::dependencies::Dependencies;
 use crate::device_code::{Settings, Unit};
 use crate::host_ir::{self, DeviceParts};
 use crate::session::Build;
-use crate::stand_in::hash_of;
 use crate::targets::Target;
 use crate::{Result, relocatable};
 

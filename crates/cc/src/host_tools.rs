@@ -7,9 +7,9 @@ use std::process::Command;
 use warpsmith_compiler::{as_operand, toolkit};
 
 use crate::dependencies::Dependencies;
+use crate::libraries::Library;
 use crate::options::{Language, Runtime};
 use crate::session::Build;
-use crate::stand_in::Library;
 use crate::{Error, Result};
 
 impl Build<'_> {
@@ -91,14 +91,13 @@ impl Build<'_> {
     }
 
     fn runtime_flags(&self) -> Result<&'static [&'static str]> {
-        let version = self.toolkit.version();
-        let [shared, _] = Library::runtimes(version);
+        let [shared, _] = Library::runtimes(self.version.major);
         let (library, flags): (_, &[_]) = match self.options.runtime {
             Runtime::None => return Ok(&[]),
             Runtime::Shared => (shared, &["-lcudadevrt", "-lcudart"]),
             // Each program and shared library keeps its copy of the runtime to itself, as with NVIDIA's.
             Runtime::Static => (
-                Library::static_runtime(version),
+                Library::static_runtime(self.version.major),
                 &[
                     "-lcudadevrt",
                     "-lcudart_static",

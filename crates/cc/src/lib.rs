@@ -4,12 +4,14 @@
 
 #![cfg(target_os = "linux")]
 
+mod cache;
 mod cuda_source;
 mod dependencies;
 mod device_code;
 mod device_link;
 mod host_ir;
 mod host_tools;
+mod libraries;
 mod options;
 mod phases;
 mod relocatable;
@@ -17,11 +19,11 @@ mod session;
 mod stand_in;
 mod targets;
 
-use std::path::PathBuf;
-
+pub use cache::cache_folder;
+pub use libraries::{Installation, Library};
 pub use options::Options;
 pub use phases::{Outcome, build};
-pub use stand_in::{Library, StandIn, Version, cache_folder};
+pub use stand_in::{StandIn, Version};
 
 /// What a build needs from the program around it.
 pub trait Caller: Sync {
@@ -31,8 +33,7 @@ pub trait Caller: Sync {
     fn complain(&self, text: &str);
     /// What `-arch=native` means, such as `sm_80`.
     fn native_gpu(&self) -> Result<String>;
-    /// The `warpsmith` program, beside which its libraries lie.
-    fn program(&self) -> PathBuf;
+    fn installation(&self) -> Result<Installation>;
 }
 
 /// Why a build failed.
@@ -42,7 +43,7 @@ pub enum Error {
     Usage(String),
     /// The whole report, as it is to be printed.
     Failed(String),
-    /// One of our libraries, with this file name, is needed and is not beside the program.
+    /// One of our libraries, with this file name, is needed and is not in the installation.
     MissingLibrary(&'static str),
 }
 

@@ -32,7 +32,7 @@ pub struct Build<'a> {
 
 impl<'a> Build<'a> {
     pub fn new(options: &'a Options, caller: &'a dyn Caller) -> Result<Build<'a>> {
-        let toolkit = StandIn::prepare(&caller.program())?;
+        let toolkit = StandIn::prepare(&caller.installation()?)?;
         let version = toolkit.version();
         Ok(Build {
             options,

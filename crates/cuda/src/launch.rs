@@ -82,6 +82,7 @@ fn volume(extent: [u32; 3]) -> i32 {
 
 fn launch(function: FunctionId, shape: Shape, arguments: Arguments, attributes: &[Attribute]) -> Result {
     let Shape { grid, block, shared, stream } = shape;
+    crate::harness::announce_launch(function);
     wait(with_stream(stream, |driver, queue| {
         let mut is_cooperative = false;
         let mut events = Vec::new();

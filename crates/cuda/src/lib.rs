@@ -23,6 +23,7 @@ mod executable;
 mod fill;
 mod function;
 mod graph;
+mod harness;
 mod init;
 mod ipc;
 mod jit;

@@ -104,6 +104,11 @@ impl Contexts {
         }
     }
 
+    pub(crate) fn forget_faults(&mut self) {
+        self.fault = None;
+        self.all.values_mut().for_each(|context| context.has_failed_assertion = false);
+    }
+
     /// Whether releasing the primary context would reset it.
     pub fn is_primary_retained_once(&self) -> bool {
         self.primary_retains == 1

@@ -68,6 +68,23 @@ pub fn finish() {
     shared().into_iter().for_each(SharedDriver::finish);
 }
 
+/// For a test harness: lets all work end that needs nothing more of the host, and makes the device usable again.
+///
+/// At the end of a test it also ends what is being captured, and orders the next test after this one's work.
+pub fn recover(ends_test: bool) {
+    let Ok(shared) = shared() else { return };
+    shared.finish();
+    shared.with(|driver| {
+        driver.contexts.forget_faults();
+        driver.watch.iter().for_each(|watch| watch.forget_reports());
+        if ends_test {
+            driver.abandon_captures(|_| true);
+            // It fails only for work that still waits for the host.
+            let _ = driver.query(&driver.all_work());
+        }
+    });
+}
+
 pub fn is_exiting() -> bool {
     IS_EXITING.load(Ordering::Relaxed)
 }

@@ -137,9 +137,10 @@ impl Driver {
         }
         if let Some((kind, report)) = fault {
             self.reporter.report(&report);
-            self.reporter.note_fault();
             // A test may make a kernel trap or assert on purpose, and check that it does.
-            if self.settings.sanitizes && !matches!(kind, ErrorKind::Trap | ErrorKind::Assertion) {
+            let may_be_meant = matches!(kind, ErrorKind::Trap | ErrorKind::Assertion);
+            self.reporter.note_fault(may_be_meant);
+            if self.settings.sanitizes && !may_be_meant {
                 self.reporter.note_finding();
             }
             self.contexts.record_fault(job.context, kind.into());

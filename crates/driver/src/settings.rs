@@ -28,8 +28,8 @@ impl Settings {
 pub trait Reporter: Observer + Send {
     fn report(&self, message: &str);
 
-    /// A kernel has failed, and no call has told the program yet.
-    fn note_fault(&self);
+    /// A kernel has failed, and no call has told the program yet. A trap or an assertion may be meant.
+    fn note_fault(&self, may_be_meant: bool);
 
     /// The sanitizer has found a mistake, which counts whatever the program makes of it.
     fn note_finding(&self);

@@ -96,6 +96,25 @@ impl Error {
         self.0.kind
     }
 
+    /// The `kind` that `warpsmith run --json` gives it: a word for each fault of a kernel, such as `bounds`, or `other`.
+    pub fn word(&self) -> &'static str {
+        match self.kind() {
+            ErrorKind::OutOfBounds => "bounds",
+            ErrorKind::Misaligned => "align",
+            ErrorKind::Deadlock => "deadlock",
+            ErrorKind::Race => "race",
+            ErrorKind::Uninitialised => "uninitialised",
+            ErrorKind::DivisionByZero => "division",
+            ErrorKind::Divergence if self.fault().is_some_and(|fault| fault.is_wrong_mask) => "mask",
+            ErrorKind::Divergence => "barrier",
+            ErrorKind::Trap => "trap",
+            ErrorKind::Assertion => "assertion",
+            ErrorKind::StackOverflow => "stack",
+            ErrorKind::Timeout => "timeout",
+            _ => "other",
+        }
+    }
+
     /// The cause, in one line. The wording may change between releases.
     pub fn message(&self) -> &str {
         self.0.diagnostic.message()

@@ -39,7 +39,8 @@
 //! | `device` | `Device`, `Module`, `Buffer` and `Launch` |
 //! | `run` | both, and what joins them: `Compiler::load`, `Check` and `Program` |
 //! | `amd` | the module `amd` |
-//! | `cli`, the default | all of those, and the `warpsmith` program |
+//! | `cli`, a default | all of those, and the `warpsmith` program |
+//! | `libraries`, a default | the C libraries that `exec` and `cc` need, inside that program |
 
 #![deny(missing_docs)]
 // Each feature uses its own part of what they share.

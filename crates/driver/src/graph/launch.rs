@@ -135,7 +135,7 @@ impl Driver {
         let last = self.submit_plan(&mut submission, body, vec![point]);
         if let Some(error) = submission.error {
             self.reporter.report(&format!("error: a node in the body of a conditional node cannot run: {error:?}"));
-            self.reporter.note_fault();
+            self.reporter.note_fault(false);
             self.contexts.record_fault(queue.context, Fault::Other);
         }
         if conditional.branching == Branching::While {

@@ -107,6 +107,11 @@ impl Watch {
         }
     }
 
+    /// From here on, a race that has been reported is reported again.
+    pub fn forget_reports(&self) {
+        self.lock().reported.clear();
+    }
+
     pub fn start_on_device(&self) {
         let mut watched = self.lock();
         watched.running += 1;

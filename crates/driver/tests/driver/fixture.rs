@@ -33,7 +33,7 @@ impl Reporter for Log {
         self.0.lock().unwrap().push_str(message);
     }
 
-    fn note_fault(&self) {
+    fn note_fault(&self, _may_be_meant: bool) {
         self.report("<fault>");
     }
 

@@ -1,6 +1,7 @@
 //! What the libraries that run kernels share.
 
 mod image;
+mod journal;
 mod settings;
 pub mod verdict;
 
@@ -25,14 +26,19 @@ pub struct Console;
 impl Reporter for Console {
     fn report(&self, message: &str) {
         report(message);
+        journal::note_report(message);
     }
 
-    fn note_fault(&self) {
+    fn note_fault(&self, may_be_meant: bool) {
         verdict::note_unreported();
+        if !may_be_meant {
+            journal::note_failure();
+        }
     }
 
     fn note_finding(&self) {
         verdict::note_finding();
+        journal::note_failure();
     }
 }
 

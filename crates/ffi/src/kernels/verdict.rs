@@ -34,6 +34,12 @@ pub fn note_finding() {
     }
 }
 
+/// For a harness that answers for the failures so far. Gives whether one of them was never reported.
+pub fn acquit() -> bool {
+    FOUND.store(0, Ordering::Relaxed);
+    UNREPORTED.swap(0, Ordering::Relaxed) == process::id()
+}
+
 fn watch_exit() {
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(register);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{self, Command};
 
 use warpsmith::{Arch, Device, Error, Result};
-use warpsmith_cc::{Caller, Options, Outcome};
+use warpsmith_cc::{Caller, Installation, Options, Outcome};
 
 use super::error::refusal;
 use super::exec::{self, StandIns};
@@ -27,7 +27,7 @@ impl Cc {
     pub fn run(self) -> Result<()> {
         let is_on_gpu = env::var_os("WARPSMITH_DEVICE").is_some_and(|device| device == "cuda");
         let sanitize = env::var_os("WARPSMITH_SANITIZE").is_some_and(|value| !value.is_empty() && value != "0");
-        let terminal = Terminal::new(is_on_gpu)?;
+        let terminal = Terminal { is_on_gpu };
         let built = Options::parse_with_environment(self.arguments).and_then(|mut options| {
             options.sanitizes |= sanitize;
             options.is_for_cpu = env::var_os("WARPSMITH_DEVICE").is_some_and(|device| device == "cpu");
@@ -47,7 +47,7 @@ impl Cc {
 /// A build's reports hold those of other tools, and are printed as they are.
 pub fn exit_or_convert(error: warpsmith_cc::Error) -> Error {
     let (report, status) = match error {
-        warpsmith_cc::Error::MissingLibrary(file) => return exec::how_to_build(file),
+        warpsmith_cc::Error::MissingLibrary(file) => return exec::missing_library(file),
         warpsmith_cc::Error::Usage(message) => (refusal(message).report().to_owned(), 2),
         warpsmith_cc::Error::Failed(report) => (report, 1),
     };
@@ -56,15 +56,10 @@ pub fn exit_or_convert(error: warpsmith_cc::Error) -> Error {
 }
 
 pub struct Terminal {
-    program: PathBuf,
-    is_on_gpu: bool,
+    pub is_on_gpu: bool,
 }
 
 impl Terminal {
-    pub fn new(is_on_gpu: bool) -> Result<Terminal> {
-        Ok(Terminal { program: exec::this_program()?, is_on_gpu })
-    }
-
     /// The GPU that programs will find.
     pub fn gpu(&self) -> Result<String> {
         let named = env::var("WARPSMITH_ARCH").ok().filter(|name| !name.is_empty());
@@ -96,8 +91,8 @@ impl Caller for Terminal {
         self.gpu().map_err(as_failure)
     }
 
-    fn program(&self) -> PathBuf {
-        self.program.clone()
+    fn installation(&self) -> warpsmith_cc::Result<Installation> {
+        exec::installation().map_err(as_failure)
     }
 }
 

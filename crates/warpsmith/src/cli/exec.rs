@@ -1,18 +1,19 @@
 //! `warpsmith exec`: runs a command with our nvcc and our C libraries in place of NVIDIA's and MLIR's.
 
+#[cfg(feature = "libraries")]
+mod bundle;
 mod supervise;
 
+use std::env;
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
 
 use clap::ValueEnum;
 use tempfile::TempDir;
 use warpsmith::{Error, Result};
-use warpsmith_cc::{Library, StandIn, Version};
+use warpsmith_cc::{Installation, Library, StandIn, Version};
 
 use super::error::{io_failure, refusal};
 
@@ -31,8 +32,8 @@ Environment:
 /// Run a command with Warpsmith in place of nvcc, libcudart, libcuda, libNVVM and MLIR's CUDA runtime
 ///
 /// Programs that use CUDA, such as Numba, then run their kernels on the CPU, with every access checked.
-/// The libraries have to lie beside this program; if they do not, it says how to build them. The exit status is
-/// the command's, but never 0 after a finding of --sanitize, or a fault that the program was not told of.
+/// The exit status is the command's, but never 0 after a finding of --sanitize, or a fault that the program
+/// was not told of.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Exec {
@@ -58,7 +59,7 @@ enum Device {
     Cuda,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
     /// The CUDA driver API
     Cuda,
@@ -73,14 +74,12 @@ enum Part {
 }
 
 impl Part {
-    fn libraries(self) -> Vec<Library> {
+    fn libraries(self, headers: Version) -> Vec<Library> {
         match self {
             Part::Cuda => vec![Library::DRIVER],
-            Part::Cudart => Library::runtimes(Version::find()).into(),
-            Part::Nvvm => vec![Library { file: "libwarpsmith_nvvm.so", names: &["libnvvm.so.4", "libnvvm.so"] }],
-            Part::MlirRuntime => {
-                vec![Library { file: "libwarpsmith_mlir_runtime.so", names: &["libmlir_cuda_runtime.so"] }]
-            }
+            Part::Cudart => Library::runtimes(headers.major).into(),
+            Part::Nvvm => vec![Library::NVVM],
+            Part::MlirRuntime => vec![Library::MLIR_RUNTIME],
             Part::Nvcc => Vec::new(),
         }
     }
@@ -132,13 +131,15 @@ impl StandIns {
     }
 
     fn put_in_place(&self, command: &mut Command) -> Result<()> {
-        let program = this_program()?;
-        let home = program.parent().unwrap_or(&program);
-        let libraries: Vec<_> = self.parts.iter().flat_map(|part| part.libraries()).collect();
-        if let Some(missing) = libraries.iter().find(|library| !home.join(library.file).is_file()) {
-            return Err(how_to_build(missing.file));
+        let installation = installation()?;
+        let toolkit = self.parts.contains(&Part::Nvcc).then(|| StandIn::prepare(&installation));
+        let toolkit = toolkit.transpose().map_err(no_folder)?;
+        let headers = toolkit.as_ref().map_or_else(Version::find, StandIn::version);
+        let libraries: Vec<_> = self.parts.iter().flat_map(|part| part.libraries(headers)).collect();
+        if let Some(missing) = libraries.iter().find(|library| !installation.libraries.join(library.file).is_file()) {
+            return Err(missing_library(missing.file));
         }
-        let links = make_links(home, &libraries)?;
+        let links = installation.links_to(&libraries).map_err(no_folder)?;
         // Preloading also wins where a program would find NVIDIA's library by a path of its own, as Python's wheels do.
         // A space would split a path there, but the loader finds a bare name too.
         let folder = if links.to_string_lossy().contains(' ') { Path::new("") } else { &links };
@@ -148,11 +149,10 @@ impl StandIns {
             command.env(variable, joined(folders.into_iter().chain(inherited(variable))));
         };
         put_first("LD_LIBRARY_PATH", vec![links.clone()]);
-        if !self.parts.contains(&Part::Nvcc) {
+        let Some(toolkit) = toolkit else {
             put_first("LIBRARY_PATH", vec![links]);
             return Ok(());
-        }
-        let toolkit = StandIn::prepare(&program).map_err(no_folder)?;
+        };
         put_first("LIBRARY_PATH", vec![links, toolkit.libraries()]);
         put_first("PATH", vec![toolkit.programs()]);
         command.env("CUDA_PATH", &toolkit.root).env("CUDA_HOME", &toolkit.root);
@@ -160,8 +160,13 @@ impl StandIns {
     }
 }
 
-pub fn this_program() -> Result<PathBuf> {
-    env::current_exe().map_err(|error| io_failure(format!("cannot find this program: {error}")))
+pub fn installation() -> Result<Installation> {
+    let program = env::current_exe().map_err(|error| io_failure(format!("cannot find this program: {error}")))?;
+    #[cfg(feature = "libraries")]
+    let libraries = bundle::unpack(&program)?;
+    #[cfg(not(feature = "libraries"))]
+    let libraries = program.with_file_name("");
+    Ok(Installation { program, libraries })
 }
 
 /// The list that a variable holds already.
@@ -173,47 +178,11 @@ fn joined(paths: impl Iterator<Item = PathBuf>) -> OsString {
     paths.map(PathBuf::into_os_string).collect::<Vec<_>>().join(":".as_ref())
 }
 
-/// A folder in which the libraries have the names that programs ask for. It outlasts us, since the command replaces us.
-fn make_links(home: &Path, libraries: &[Library]) -> Result<PathBuf> {
-    let mut hasher = DefaultHasher::new();
-    (home, libraries).hash(&mut hasher);
-    let folder = warpsmith_cc::cache_folder().map_err(no_folder)?;
-    let folder = folder.join(format!("exec-{:016x}", hasher.finish()));
-    if folder.to_string_lossy().contains([':', ';']) {
-        return Err(no_folder(format!("the loader cannot take a path with `:` or `;`: {}", folder.display())));
-    }
-    let link = |own: &str, name: &str| match std::os::unix::fs::symlink(home.join(own), folder.join(name)) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        result => result,
-    };
-    let mut names = libraries.iter().flat_map(|it| [&it.file].into_iter().chain(it.names).map(|name| (it.file, name)));
-    let made = fs::create_dir_all(&folder).and_then(|()| names.try_for_each(|(own, name)| link(own, name)));
-    made.map_err(|error| no_folder(format!("cannot make links in {}: {error}", folder.display())))?;
-    Ok(folder)
-}
-
 fn no_folder(why: impl ToString) -> Error {
-    io_failure(why.to_string()).with_help("set XDG_CACHE_HOME to a folder for a few links")
+    io_failure(why.to_string()).with_help("set XDG_CACHE_HOME to a folder that can be written")
 }
 
-/// `cargo install` installs only programs, but it keeps the source that it built this one from.
-pub fn how_to_build(missing: &str) -> Error {
-    let program = this_program().unwrap_or_default();
-    let home = program.parent().unwrap_or(&program);
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
-    let (place, enter) = match source.filter(|source| source.join("crates/cuda/Cargo.toml").is_file()) {
-        Some(source) => ("", format!("cd {} && ", quoted(source))),
-        None => (", in a checkout of Warpsmith's source", String::new()),
-    };
-    let packages =
-        "-p warpsmith-cuda -p warpsmith-cudart -p warpsmith-cudart13 -p warpsmith-nvvm -p warpsmith-mlir-runtime";
-    let build = format!("cargo build --release --locked --target-dir target {packages}");
-    let install = format!("install target/release/libwarpsmith_*.a target/release/libwarpsmith_*.so {}", quoted(home));
-    io_failure(format!("there is no {missing} in {}", home.display()))
-        .with_help(format!("this builds the libraries and puts them there{place}:\n({enter}{build} && {install})"))
-}
-
-/// For a POSIX shell.
-fn quoted(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+pub fn missing_library(file: &str) -> Error {
+    io_failure(format!("{file} is missing"))
+        .with_help("a program that was built without the feature `libraries` looks for them in its own folder")
 }

@@ -6,13 +6,13 @@ use std::{env, fs};
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::{Installation, LIBRARIES, assert_has, in_repository};
+use crate::{Installation, assert_has, in_repository};
 
 /// The header decides which symbol each name is, and how the structs are laid out.
 #[test]
 #[ignore = "needs gcc, and cuda.h under CUDA_PATH"]
 fn a_c_program_links_and_runs() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let here = in_repository("crates/warpsmith/tests/embedding");
     let headers = Path::new(&env::var_os("CUDA_PATH").expect("CUDA_PATH is not set")).join("include");
     for streams in ["-DLEGACY_STREAM", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"] {
@@ -27,7 +27,7 @@ fn a_c_program_links_and_runs() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn mlir_runner_prints_what_run_does() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let program = in_repository("examples/squares.mlir");
     let mut lower = Command::new("mlir-opt-22");
     let lowered = lower.arg(&program).arg("--gpu-lower-to-nvvm-pipeline=cubin-format=isa").assert().success();
@@ -47,7 +47,7 @@ fn mlir_runner_prints_what_run_does() {
 #[test]
 #[ignore = "needs a Python with numba-cuda, named by NUMBA_PYTHON, and libdevice under CUDA_PATH"]
 fn numba_compiles_and_runs_its_kernels() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let python = env::var_os("NUMBA_PYTHON");
     let mut command = installation.exec("--");
     command.arg(python.expect("NUMBA_PYTHON is not set")).arg(in_repository("bench/numba_kernels.py"));

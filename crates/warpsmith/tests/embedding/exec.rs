@@ -1,14 +1,15 @@
 //! `exec`, `--device cuda` with our own library for a driver, and `completions`.
 
 use std::fs;
+use std::path::Path;
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::{Installation, KERNELS, LIBRARIES, assert_has, in_repository};
+use crate::{Installation, KERNELS, assert_has, in_repository};
 
 #[test]
 fn the_command_gets_its_arguments_and_gives_its_status() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     installation.exec("sh -c").args(["echo $0; exit 7", "--help"]).assert().code(7).stdout("--help\n");
     installation.exec("--sanitize sh -c").arg("exit 7").assert().code(7);
     installation.exec("--sanitize sh -c").arg("kill $$").assert().interrupted();
@@ -17,7 +18,7 @@ fn the_command_gets_its_arguments_and_gives_its_status() {
 
 #[test]
 fn only_the_chosen_libraries_are_put_in_place() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let list = |options| installation.exec(options).args(["sh", "-c", "cd ${LD_LIBRARY_PATH%%:*}; echo *"]).assert();
     list("--only nvvm --").stdout("libnvvm.so libnvvm.so.4 libwarpsmith_nvvm.so\n");
     assert!(!String::from_utf8_lossy(&list("--device cuda --").success().get_output().stdout).contains("libcuda"));
@@ -26,26 +27,38 @@ fn only_the_chosen_libraries_are_put_in_place() {
 
 #[test]
 fn the_links_may_have_a_space_in_their_path() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let mut command = installation.exec("grep -q libwarpsmith_cuda /proc/self/maps");
     command.env("XDG_CACHE_HOME", installation.path("my cache")).assert().success().stderr("");
 }
 
 #[test]
-fn a_missing_library_comes_with_the_way_to_build_it() {
-    let installation = Installation::new(&LIBRARIES[..1]);
-    let source = in_repository("").canonicalize().unwrap();
-    let home = installation.0.path().canonicalize().unwrap();
-    let enter = format!("cd '{}'", source.display());
-    let install = format!("_*.so '{}'", home.display());
-    let done = installation.exec("true").assert().code(1);
-    assert_has(&done.get_output().stderr, &["no libwarpsmith_cudart", &enter, "cargo build --release", &install]);
-    installation.exec("--only cuda true").assert().success();
+fn the_libraries_are_unpacked_again_if_they_are_damaged_or_of_another_version() {
+    let installation = Installation::new();
+    let driver = installation.exec("sh -c").arg("realpath ${LD_PRELOAD%%:*}").output().unwrap().stdout;
+    let driver = Path::new(str::from_utf8(&driver).unwrap().trim());
+    let contents = fs::read(driver).unwrap();
+    let assert_is_mended = || {
+        installation.exec("true").assert().success().stderr("");
+        assert!(fs::read(driver).unwrap() == contents);
+    };
+    fs::write(driver, &contents[..100]).unwrap();
+    assert_is_mended();
+    fs::write(driver, vec![0; contents.len()]).unwrap();
+    fs::write(driver.with_file_name("digest"), "old").unwrap();
+    assert_is_mended();
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_is_named() {
+    let installation = Installation::new();
+    let done = installation.exec("true").env("XDG_CACHE_HOME", installation.path("warpsmith")).assert().code(1);
+    assert_has(&done.get_output().stderr, &["cannot write libraries to", "XDG_CACHE_HOME"]);
 }
 
 #[test]
 fn the_cuda_device_works_with_a_driver() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let run = |words: &str| installation.exec(&format!("./warpsmith run --device cuda {words}"));
     fs::write(installation.path("kernels.ptx"), KERNELS).unwrap();
     fs::write(installation.path("bad.ptx"), format!("{KERNELS} .entry k() {{ frobnicate; }}")).unwrap();
@@ -71,7 +84,7 @@ fn the_cuda_device_works_with_a_driver() {
 
 #[test]
 fn what_the_driver_prints_is_caught() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     fs::copy(in_repository("crates/warpsmith/tests/run/printf.ptx"), installation.path("printf.ptx")).unwrap();
     let run = |words: &str| installation.exec(&format!("./warpsmith run printf.ptx null {words}"));
     for words in ["", "--json"] {
@@ -87,7 +100,7 @@ fn what_the_driver_prints_is_caught() {
 
 #[test]
 fn a_driver_that_cannot_be_loaded_is_named() {
-    let installation = Installation::new(&[]);
+    let installation = Installation::new();
     fs::write(installation.path("libcuda.so.1"), "").unwrap();
     let mut run = assert_cmd::Command::new(installation.path("warpsmith"));
     let done =

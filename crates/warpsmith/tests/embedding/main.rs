@@ -34,13 +34,6 @@ use assert_cmd::assert::{Assert, OutputAssertExt};
 use libloading::Library;
 use tempfile::TempDir;
 
-const LIBRARIES: [&str; 5] = [
-    "libwarpsmith_cuda.so",
-    "libwarpsmith_cudart.so",
-    "libwarpsmith_cudart13.so",
-    "libwarpsmith_nvvm.so",
-    "libwarpsmith_mlir_runtime.so",
-];
 const KERNELS: &str = include_str!("kernels.ptx");
 const NULL: usize = 0;
 
@@ -70,14 +63,13 @@ fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
-/// A folder with the program and some of its libraries.
+/// A folder with the program alone, as `cargo install` leaves it.
 struct Installation(TempDir);
 
 impl Installation {
-    fn new(libraries: &[&str]) -> Installation {
+    fn new() -> Installation {
         let folder = scratch();
         fs::hard_link(env!("CARGO_BIN_EXE_warpsmith"), folder.path().join("warpsmith")).unwrap();
-        libraries.iter().for_each(|name| fs::hard_link(built(name), folder.path().join(name)).unwrap());
         Installation(folder)
     }
 
@@ -100,7 +92,7 @@ fn under_exec(options: &str, variables: &[(&str, &str)], body: impl FnOnce()) ->
         body();
         std::process::exit(0);
     }
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let test = std::thread::current();
     let mut command = installation.exec(options);
     command.arg("--").arg(env::current_exe().unwrap()).args(["--exact", test.name().unwrap(), "--nocapture"]);

@@ -6,7 +6,7 @@ use std::process;
 use assert_cmd::assert::OutputAssertExt;
 
 use crate::cuda::{Cuda, HEADER, INVALID_PTX, INVALID_VALUE, NO_BINARY_FOR_GPU, NOT_INITIALIZED, fatbin_of};
-use crate::{Installation, KERNELS, LIBRARIES, NULL, assert_has, fresh_library, under_exec};
+use crate::{Installation, KERNELS, NULL, assert_has, fresh_library, under_exec};
 
 const STACK: u32 = 0;
 const PRINTF_BUFFER: u32 = 1;
@@ -52,7 +52,7 @@ fn ptx_for_another_gpu_is_refused() {
 
 #[test]
 fn a_module_keeps_its_variant_on_a_gpu_that_runs_it() {
-    let installation = Installation::new(&LIBRARIES);
+    let installation = Installation::new();
     let ir = r#"define ptx_kernel void @k() "target-cpu"="sm_90a" {
           call void @llvm.nvvm.setmaxnreg.inc.sync.aligned.u32(i32 64)
           ret void

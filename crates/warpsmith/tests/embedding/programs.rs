@@ -5,11 +5,11 @@ use std::process::Command;
 
 use assert_cmd::assert::{Assert, OutputAssertExt};
 
-use crate::{Installation, LIBRARIES, assert_has, in_repository};
+use crate::{Installation, assert_has, in_repository};
 
 /// With the sources of `programs/` in its folder.
 fn installation() -> Installation {
-    let installation = Installation::new(&[&LIBRARIES[..], &["libwarpsmith_cudart.a"]].concat());
+    let installation = Installation::new();
     let sources = in_repository("crates/warpsmith/tests/embedding/programs").read_dir().unwrap();
     for source in sources.map(|entry| entry.unwrap().path()).chain([in_repository("examples/histogram.cu")]) {
         fs::copy(&source, installation.0.path().join(source.file_name().unwrap())).unwrap();

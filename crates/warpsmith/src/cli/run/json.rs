@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
-use warpsmith::{Error, ErrorKind, Location, Observer, Thread};
+use warpsmith::{Error, Location, Observer, Thread};
 
 /// Keeps what is printed, since standard output is for the object alone.
 #[derive(Default)]
@@ -27,7 +27,7 @@ fn describe(error: &Error) -> Value {
     let fault = error.fault();
     let memory = fault.and_then(|fault| fault.memory.as_ref());
     json!({
-        "kind": word(error),
+        "kind": error.word(),
         "message": error.message(),
         "help": error.help(),
         "at": error.location().map(position),
@@ -44,22 +44,4 @@ fn thread(it: &Thread) -> Value {
 
 pub fn position(at: &Location) -> Value {
     json!({ "file": at.name, "line": at.line, "column": at.column })
-}
-
-fn word(error: &Error) -> &'static str {
-    match error.kind() {
-        ErrorKind::OutOfBounds => "bounds",
-        ErrorKind::Misaligned => "align",
-        ErrorKind::Deadlock => "deadlock",
-        ErrorKind::Race => "race",
-        ErrorKind::Uninitialised => "uninitialised",
-        ErrorKind::DivisionByZero => "division",
-        ErrorKind::Divergence if error.fault().is_some_and(|fault| fault.is_wrong_mask) => "mask",
-        ErrorKind::Divergence => "barrier",
-        ErrorKind::Trap => "trap",
-        ErrorKind::Assertion => "assertion",
-        ErrorKind::StackOverflow => "stack",
-        ErrorKind::Timeout => "timeout",
-        _ => "other",
-    }
 }

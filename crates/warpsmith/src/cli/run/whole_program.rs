@@ -19,7 +19,7 @@ impl Run {
     pub(super) fn run_if_whole_program(&self, input: &Input) -> Result<()> {
         let invocation = &self.invocation;
         let is_on_gpu = invocation.device == DeviceKind::Cuda;
-        let terminal = Terminal::new(is_on_gpu)?;
+        let terminal = Terminal { is_on_gpu };
         let gpu = match invocation.settings.arch {
             Some(arch) => arch.to_string(),
             None if is_on_gpu => terminal.gpu()?,

@@ -1,0 +1,74 @@
+//! Folders of links and small files that outlast the process, each named after what it holds.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use warpsmith_base::{Diagnostic, Result};
+
+/// What a folder holds, by paths within it.
+#[derive(Default, Hash)]
+pub(crate) struct Contents {
+    links: Vec<(PathBuf, PathBuf)>,
+    pub files: Vec<(PathBuf, &'static str)>,
+    pub scripts: Vec<(PathBuf, Vec<u8>)>,
+}
+
+/// Where the folder of this kind and identity belongs, among the user's caches.
+pub fn cache_folder(kind: &str, identity: &impl Hash) -> Result<PathBuf> {
+    let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let cache = cache.ok_or_else(|| Diagnostic::new("neither HOME nor XDG_CACHE_HOME is set"))?;
+    Ok(cache.join("warpsmith").join(format!("{kind}-{:016x}", hash_of(identity))))
+}
+
+pub(crate) fn hash_of(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Contents {
+    /// The first link, file or script of a name stands.
+    pub fn link(&mut self, name: impl Into<PathBuf>, target: impl Into<PathBuf>) {
+        let name = name.into();
+        let files = self.files.iter().map(|it| &it.0).chain(self.scripts.iter().map(|it| &it.0));
+        if !self.links.iter().map(|it| &it.0).chain(files).any(|taken| *taken == name) {
+            self.links.push((name, target.into()));
+        }
+    }
+
+    pub fn link_if_there(&mut self, name: impl Into<PathBuf>, target: &Path) {
+        if let Ok(target) = target.canonicalize() {
+            self.link(name, target);
+        }
+    }
+
+    /// Makes the folder, unless it is there.
+    pub fn provide(&self, root: &Path) -> Result<()> {
+        if root.is_dir() {
+            return Ok(());
+        }
+        self.write(root).map_err(|error| Diagnostic::new(format!("cannot make {}: {error}", root.display())))
+    }
+
+    /// Builds run side by side, so the folder appears whole or not at all.
+    fn write(&self, root: &Path) -> io::Result<()> {
+        let cache = root.parent().unwrap_or(root);
+        fs::create_dir_all(cache)?;
+        let draft = tempfile::tempdir_in(cache)?;
+        let place = |name: &Path| {
+            let path = draft.path().join(name);
+            path.parent().map_or(Ok(()), fs::create_dir_all).map(|()| path)
+        };
+        self.files.iter().try_for_each(|(name, text)| fs::write(place(name)?, text))?;
+        self.links.iter().try_for_each(|(name, target)| symlink(target, place(name)?))?;
+        for (name, text) in &self.scripts {
+            let script = place(name)?;
+            fs::write(&script, text)?;
+            fs::set_permissions(script, fs::Permissions::from_mode(0o755))?;
+        }
+        fs::rename(draft.path(), root).or_else(|error| if root.is_dir() { Ok(()) } else { Err(error) })
+    }
+}

@@ -1,0 +1,47 @@
+//! Entry points of our own, with which the pytest plugin runs many tests in one process. They are no stable API.
+
+use std::ffi::{CString, c_char};
+use std::sync::{PoisonError, RwLock};
+
+use warpsmith_base::demangle;
+use warpsmith_driver::{FunctionId, process};
+use warpsmith_ffi::guard;
+use warpsmith_ffi::kernels::verdict;
+
+type LaunchListener = unsafe extern "C" fn(kernel: *const c_char);
+
+static LISTENER: RwLock<Option<LaunchListener>> = RwLock::new(None);
+
+/// Lets the work end, and then forgets every fault, also for the exit status. Memory, modules and handles stay as they are.
+/// Gives whether there was a fault that no call had reported.
+#[unsafe(no_mangle)]
+extern "C" fn warpsmithRecover(ends_test: bool) -> bool {
+    guard(|| process::recover(ends_test));
+    verdict::acquit()
+}
+
+/// The listener is called before each launch, on the launching thread, with the name that reports call the kernel by.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn warpsmithListenToLaunches(listener: Option<LaunchListener>) {
+    *LISTENER.write().unwrap_or_else(PoisonError::into_inner) = listener;
+}
+
+/// The driver must not be locked, since the listener may wait for a thread that is calling it.
+pub fn announce_launch(function: FunctionId) {
+    let Some(listener) = *LISTENER.read().unwrap_or_else(PoisonError::into_inner) else { return };
+    let name = process::with_driver(|driver| Ok(demangle(&driver.modules.function(function)?.kernel.name).to_string()));
+    if let Ok(Ok(name)) = name.map(CString::new) {
+        // SAFETY: whoever set the listener has promised that it takes a C string.
+        unsafe { listener(name.as_ptr()) };
+    }
+}
+
+/// Has the loader find one of the links beside this library, such as `libcuda.so`, which it then knows by that name.
+///
+/// A running process cannot add to its `LD_LIBRARY_PATH`. But `dlopen` also searches its caller's own path, and build.rs
+/// makes that our folder.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn warpsmithOpenBeside(name: *const c_char) -> bool {
+    // SAFETY: the caller passes a C string, which names a library of ours.
+    !unsafe { libc::dlopen(name, libc::RTLD_NOW | libc::RTLD_GLOBAL) }.is_null()
+}

@@ -1,0 +1,102 @@
+//! Inputs, and the compiler with its options.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use warpsmith::{Emit, Input, OptLevel};
+
+use crate::error::{Result, refusal};
+use crate::job::{self, Job};
+use crate::module::{Check, Device, Module};
+
+/// `warpsmith._sources.Text`
+#[derive(FromPyObject)]
+pub struct Text {
+    name: String,
+    contents: Vec<u8>,
+    path: Option<PathBuf>,
+    is_cuda: bool,
+}
+
+impl From<Text> for Input {
+    fn from(Text { name, contents, path, is_cuda }: Text) -> Input {
+        match path {
+            _ if !is_cuda => Input::new(name, contents),
+            Some(path) => Input::cuda_from(path, contents),
+            None => Input::cuda(name, contents),
+        }
+    }
+}
+
+#[pyclass(frozen, module = "warpsmith._native")]
+pub struct Compiler(warpsmith::Compiler);
+
+#[pymethods]
+impl Compiler {
+    #[new]
+    #[pyo3(signature = (
+        *, arch = None, ptx = None, opt = 3, ftz = false, sanitize = false, link = Vec::new(),
+        include = Vec::new(), define = Vec::new(), std = None, clang = None,
+    ))]
+    #[allow(clippy::too_many_arguments)]
+    fn new(
+        arch: Option<&str>,
+        ptx: Option<&str>,
+        opt: usize,
+        ftz: bool,
+        sanitize: bool,
+        link: Vec<Text>,
+        include: Vec<PathBuf>,
+        define: Vec<String>,
+        std: Option<&str>,
+        clang: Option<PathBuf>,
+    ) -> Result<Compiler> {
+        let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3].get(opt).copied();
+        let level = level.ok_or_else(|| refusal(format!("opt is {opt}, but it has to be from 0 to 3")))?;
+        let mut compiler = warpsmith::Compiler::new().opt_level(level).flush_subnormals(ftz).sanitize(sanitize);
+        compiler = arch.map(str::parse).transpose()?.into_iter().fold(compiler, warpsmith::Compiler::arch);
+        compiler = ptx.map(str::parse).transpose()?.into_iter().fold(compiler, warpsmith::Compiler::ptx_version);
+        compiler = link.iter().fold(compiler, |compiler, library| compiler.library(&library.name, &library.contents));
+        compiler = include.into_iter().fold(compiler, warpsmith::Compiler::include_folder);
+        compiler = define.iter().map(String::as_str).fold(compiler, warpsmith::Compiler::define);
+        compiler = std.into_iter().fold(compiler, warpsmith::Compiler::cpp_standard);
+        Ok(Compiler(clang.into_iter().fold(compiler, warpsmith::Compiler::clang)))
+    }
+
+    fn compile(&self, py: Python<'_>, inputs: Vec<Text>, emit: &str) -> Result<Vec<u8>> {
+        let emit = match emit {
+            "ptx" => Emit::Ptx,
+            "cubin" => Emit::Cubin,
+            "llvm" => Emit::LlvmIr,
+            _ => return Err(refusal(format!("emit is `{emit}`, but it has to be ptx, cubin or llvm")).into()),
+        };
+        self.run(py, move |compiler| compiler.compile_to(emit, inputs.into_iter().map(Input::from)))
+    }
+
+    fn load(&self, py: Python<'_>, device: &Device, input: Text) -> Result<Module> {
+        let device = device.0.clone();
+        self.run(py, move |compiler| compiler.load(&device, input.into()).map(|module| Module::new(device, module)))
+    }
+
+    fn check(&self, py: Python<'_>, device: &Device, input: Text, against: Option<Text>) -> Result<Check> {
+        let device = device.0.clone();
+        self.run(py, move |compiler| {
+            let check = match against {
+                Some(ptx) => warpsmith::Check::against(&compiler, &device, input.into(), ptx.into()),
+                None => warpsmith::Check::new(&compiler, &device, input.into()),
+            };
+            check.map(|check| Check::new(device, check))
+        })
+    }
+}
+
+impl Compiler {
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(warpsmith::Compiler) -> warpsmith::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let compiler = self.0.clone();
+        job::run(py, move |job: &Job| Ok(work(compiler.on_notice(job.listener()))?))
+    }
+}

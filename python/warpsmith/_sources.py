@@ -1,0 +1,35 @@
+"""The forms in which code is given: text, bytes or a file."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from ._results import Error
+
+Source: TypeAlias = str | bytes | bytearray | memoryview | os.PathLike[str]
+"""Code as text or as bytes, or the `pathlib.Path` of a file. A `str` is never a file's name."""
+
+
+class Text(NamedTuple):
+    """A source as the extension module takes it."""
+
+    name: str
+    contents: bytes
+    path: str | None
+    is_cuda: bool
+
+
+def read(source: Source, name: str = "<input>", language: str | None = None) -> Text:
+    """`name` is what errors call a source that is no file."""
+    if language not in (None, "cuda"):
+        raise Error(f"language is {language!r}, but only 'cuda' is ever named: all else is known from its contents")
+    is_cuda = language == "cuda"
+    if isinstance(source, os.PathLike):
+        path = Path(source)
+        shown = os.fsencode(path).decode(errors="replace")
+        return Text(shown, path.read_bytes(), str(path), is_cuda or path.suffix == ".cu")
+    if not isinstance(source, str):
+        return Text(name, bytes(memoryview(source)), None, is_cuda)
+    if "\n" not in source and os.path.isfile(source):
+        raise Error(f"a str is the code itself, so give the file as pathlib.Path({source!r})")
+    return Text(name, source.encode(), None, is_cuda)
