@@ -46,6 +46,7 @@ impl Subject<'_> {
         let addresses = case.allocate_on(&mut machine())?;
         let mut reference = match Reference::new(self.module, case, addresses, Grid::default()) {
             Ok(reference) => reference,
+            Err(_) if case.launch.is_cancelled() => return Err(Error::cancelled()),
             Err(failure) if failure.kind == FailureKind::Fault => {
                 return Ok((Verdict::Fault(Finding::new(Culprit::Kernel, failure.diagnostic.into())), None));
             }

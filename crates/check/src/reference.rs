@@ -56,7 +56,9 @@ impl<'a> Reference<'a> {
         let blocks = launch.grid;
         let threads = launch.block;
         let dynamic_shared = launch.shared.into();
-        let grid = Grid { blocks, threads, cluster: launch.cluster, dynamic_shared, timeout: launch.timeout, ..grid };
+        let cancel = launch.cancel.as_deref();
+        let grid =
+            Grid { blocks, threads, cluster: launch.cluster, dynamic_shared, timeout: launch.timeout, cancel, ..grid };
         let trace = grid.launch(module, &mut memory, case.kernel, &case.arguments(&addresses))?;
         let buffers =
             case.buffers.iter().zip(&addresses).map(|(it, &at)| memory.bytes(at, it.bytes.len()).map(Vec::from));

@@ -30,10 +30,9 @@ pub fn cannot_run(program: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot run {}: {error}", program.display())).of_kind(DiagnosticKind::Tool)
 }
 
-/// The folders of a toolkit's headers. CUDA 13 has libcu++, CUB and Thrust in one of their own.
+/// The folders of a toolkit's headers. The last has the runtime's.
 pub fn header_folders() -> Option<Vec<PathBuf>> {
-    let include = named_roots().chain(other_roots()).find_map(|root| headers_in(&root))?;
-    Some([include.join("cccl"), include].into_iter().filter(|folder| folder.is_dir()).collect())
+    named_roots().chain(other_roots()).find_map(|root| headers_in(&root))
 }
 
 /// The toolkit whose headers are used, or else the one that the user has pointed at.
@@ -41,12 +40,19 @@ pub fn root() -> Option<PathBuf> {
     named_roots().chain(other_roots()).find(|root| headers_in(root).is_some()).or_else(|| named_roots().next())
 }
 
-fn headers_in(root: &Path) -> Option<PathBuf> {
+fn headers_in(root: &Path) -> Option<Vec<PathBuf>> {
+    // CUDA 13 has libcu++, CUB and Thrust in a folder of their own.
+    let within = |include: PathBuf| vec![include.join("cccl"), include];
     // Conda keeps them by the host's processor.
     let for_host = format!("targets/{}-linux/include", env::consts::ARCH.replace("aarch64", "sbsa"));
-    let is_whole =
-        |folder: &PathBuf| ["cuda_runtime.h", "crt/host_config.h"].iter().all(|name| folder.join(name).is_file());
-    [root.join("include"), root.join(for_host)].into_iter().find(is_whole)
+    // Each of CUDA 12's wheels has a part of them.
+    let wheels = ["curand", "cuda_cccl", "cuda_nvcc", "cuda_runtime"].map(|it| root.with_file_name(it).join("include"));
+    let of_wheels = root.ends_with("cuda_nvcc").then(|| wheels.into());
+    let is_whole = |folders: &Vec<PathBuf>| {
+        ["cuda_runtime.h", "crt/host_config.h"].iter().all(|name| folders.iter().any(|it| it.join(name).is_file()))
+    };
+    let mut layouts = [within(root.join("include")), within(root.join(for_host))].into_iter().chain(of_wheels);
+    layouts.find(is_whole).map(|folders| folders.into_iter().filter(|it| it.is_dir()).collect())
 }
 
 const HOW_TO_GET_IT: &str = "run `pip install nvidia-cuda-nvcc-cu12`, or set CUDA_PATH to a CUDA toolkit";
@@ -70,14 +76,43 @@ fn other_roots() -> impl Iterator<Item = PathBuf> {
         .chain(python_packages().flat_map(wheels))
 }
 
+/// Those beside Warpsmith come first, since its environment need not be the active one.
 fn python_packages() -> impl Iterator<Item = PathBuf> {
+    // The program lies in PREFIX/bin, and Python's extension module in PACKAGES/warpsmith.
+    let program =
+        env::current_exe().into_iter().filter(|path| path.file_stem().is_some_and(|name| name == "warpsmith"));
+    let own_files = program.chain(own_shared_library());
+    let own = own_files.filter_map(|file| Some(file.ancestors().nth(2)?.to_owned()));
+    let own = own.flat_map(|folder| packages_under(&folder).into_iter().chain([folder]));
     let environments = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_in);
     let on_path = paths_in("PATH").into_iter().filter_map(|programs| programs.parent().map(Path::to_owned));
     let prefixes = environments.chain(on_path).chain(folder_in("HOME").map(|home| home.join(".local")));
-    paths_in("PYTHONPATH").into_iter().chain(prefixes.flat_map(|prefix| {
-        let libraries = versions(&prefix.join("lib"), "python3").into_iter().chain([prefix.join("Lib")]);
-        libraries.flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)))
-    }))
+    own.chain(paths_in("PYTHONPATH")).chain(prefixes.flat_map(|prefix| packages_under(&prefix)))
+}
+
+fn packages_under(prefix: &Path) -> Vec<PathBuf> {
+    let libraries = versions(&prefix.join("lib"), "python3").into_iter().chain([prefix.join("Lib")]);
+    libraries.flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name))).collect()
+}
+
+/// The file that this code was loaded from. For a program, the loader knows only the name that it was started by.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn own_shared_library() -> Option<PathBuf> {
+    use std::os::unix::ffi::OsStrExt;
+
+    // SAFETY: the record is plain data. If `dladdr` fills it, the name is a C string that lasts as long as this code.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(own_shared_library as *const _, &mut found) != 0)
+            .then(|| std::ffi::CStr::from_ptr(found.dli_fname))
+    };
+    Some(PathBuf::from(std::ffi::OsStr::from_bytes(name?.to_bytes()))).filter(|path| path.is_absolute())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn own_shared_library() -> Option<PathBuf> {
+    None
 }
 
 fn folder_in(variable: &str) -> Option<PathBuf> {

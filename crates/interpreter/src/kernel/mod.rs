@@ -8,6 +8,7 @@ mod position;
 mod vendor;
 mod view;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub(crate) use barrier::{Arrival, BARRIERS, BarrierKind};
@@ -35,7 +36,7 @@ const ROUNDS_OF_PATIENCE: u64 = 4;
 
 /// One run of a kernel: its shape, and how it is interpreted.
 #[derive(Clone, Copy, Debug)]
-pub struct Grid {
+pub struct Grid<'a> {
     pub blocks: [u32; 3],
     /// Of each block.
     pub threads: [u32; 3],
@@ -51,10 +52,12 @@ pub struct Grid {
     /// Of all threads together.
     pub max_branches: u64,
     pub timeout: Option<Duration>,
+    /// Once it is set, the run ends as if its time were up.
+    pub cancel: Option<&'a AtomicBool>,
 }
 
-impl Default for Grid {
-    fn default() -> Grid {
+impl Default for Grid<'_> {
+    fn default() -> Self {
         Grid {
             blocks: [1; 3],
             threads: [1; 3],
@@ -65,6 +68,7 @@ impl Default for Grid {
             watched: None,
             max_branches: u64::MAX,
             timeout: None,
+            cancel: None,
         }
     }
 }
@@ -110,7 +114,7 @@ impl From<Diagnostic> for Failure {
 
 /// What all blocks have in common.
 struct Launch<'p, 'g> {
-    grid: &'p Grid,
+    grid: &'p Grid<'p>,
     /// For each rank in a cluster.
     programs: &'p [Program<'p>],
     kernel: SymbolId,
@@ -124,7 +128,7 @@ struct Launch<'p, 'g> {
     misuser: Option<Position>,
 }
 
-impl Grid {
+impl Grid<'_> {
     pub(crate) fn launch_with(
         &self,
         vendor: &mut dyn Vendor,
@@ -231,7 +235,8 @@ impl<'p> Launch<'p, '_> {
             } else if !resident.is_empty() && lull.repeats(&resident, self.referee.branches) {
                 return Err(resident[0].whereabouts(self, "deadlock", " for ever").into());
             }
-            let is_overdue = grid.timeout.is_some_and(|timeout| started.elapsed() > timeout);
+            let is_overdue = grid.timeout.is_some_and(|timeout| started.elapsed() > timeout)
+                || grid.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed));
             if let Some(cluster) = resident.first().filter(|_| is_overdue || self.referee.branches > grid.max_branches)
             {
                 return Err(Failure {

@@ -70,7 +70,7 @@ struct Nvidia {
     actions: FxHashMap<Action, Rc<Action>>,
 }
 
-impl Grid {
+impl Grid<'_> {
     /// Loads the module's variables beside the buffers in `global`, and runs a kernel on the bytes of its parameters.
     pub fn launch(
         &self,

@@ -90,7 +90,6 @@ impl Check {
     ///
     /// Each run has copies of the buffers, so the kernel has to get each of them once, through [`Launch::buffer`]. What it
     /// prints is dropped. A [sanitized](Launch::sanitize) check also fails for undefined behaviour that changes no result.
-    /// Cancelling does not interrupt the interpreter, and takes effect after it.
     pub fn launch(&self, kernel: &str, launch: &Launch<'_>) -> Result<Verdict> {
         let inner = launch.on(&self.device)?;
         self.listed.admit(kernel, inner)?;
