@@ -7,12 +7,16 @@ from .._stand_in import Settings, stand_in
 from .faults import Faults
 from .workers import Dispatcher, Worker
 
-MARKER = "warpsmith(arch=None, sanitize=None): under --warpsmith, run the test on this GPU, or with the sanitizer on or off"
+MARKER = (
+    "warpsmith(arch=None, sanitize=None): under --warpsmith, run the test on this GPU, or with the sanitizer on or off"
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("warpsmith", "running CUDA kernels on the CPU")
-    group.addoption("--warpsmith", action="store_true", help="run kernels on the CPU, and fail a test whose kernel faults")
+    group.addoption(
+        "--warpsmith", action="store_true", help="run kernels on the CPU, and fail a test whose kernel faults"
+    )
     group.addoption(
         "--warpsmith-sanitize",
         action="store_true",
