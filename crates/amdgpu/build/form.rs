@@ -15,6 +15,7 @@ pub struct Signature {
     pub takes: u64,
     pub needs: u64,
     pub wave64: Option<bool>,
+    pub halves: Option<bool>,
 }
 
 impl Signature {
@@ -113,7 +114,11 @@ impl Signature {
     /// Gives the bits that it pins.
     fn add_pin(&mut self, layout: &Layout, word: &str) -> u128 {
         let Some((name, value)) = word.split_once('=') else {
-            self.wave64 = Some(word == "wave64");
+            match word {
+                "wave32" | "wave64" => self.wave64 = Some(word == "wave64"),
+                "whole" | "halves" => self.halves = Some(word == "halves"),
+                _ => panic!("no such pin: {word}"),
+            }
             return 0;
         };
         let (name, index) = name.split_once('.').map_or((name, None), |(name, index)| (name, index.parse().ok()));

@@ -116,12 +116,12 @@ impl Tables {
     }
 
     fn add_signature(&mut self, signature: &Signature) -> usize {
-        let Signature { start, fixed, free, takes, needs, wave64, .. } = signature;
+        let Signature { start, fixed, free, takes, needs, wave64, halves, .. } = signature;
         let slots = self.slots.run(&signature.slots);
         let settings = self.settings.run(&signature.settings);
         let index = self.signatures.start(&[format!(
             "Signature {{ start: {start:#x}, fixed: {fixed:#x}, free: {free:#x}, takes: {takes:#x}, needs: {needs:#x}, \
-             wave64: {wave64:?}, slots: {slots}, settings: {settings} }}"
+             wave64: {wave64:?}, halves: {halves:?}, slots: {slots}, settings: {settings} }}"
         )]);
         self.takes.insert(index, *takes);
         index

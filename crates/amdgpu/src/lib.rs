@@ -5,7 +5,7 @@
 //! source ◄─ dis ─ CodeObject ◄─ read, read::bundle ───────── .o, .hsaco, bundle, HIP library
 //! ```
 //!
-//! Each of `asm`, `dis`, `kernels`, `read`, `isa`, `syntax`, `object` and `descriptor` uses only those named after it.
+//! Each of `asm`, `dis`, `hazards`, `kernels`, `read`, `isa`, `syntax`, `object` and `descriptor` uses only those named after it.
 //!
 //! Assembling what `dis` prints gives the same bytes, symbols and relocations. That holds because `dis` encodes every
 //! instruction, descriptor and metadata note again before it prints it, and prints bytes where the two differ.
@@ -13,6 +13,7 @@
 pub mod asm;
 mod descriptor;
 pub mod dis;
+pub mod hazards;
 pub mod isa;
 pub mod kernels;
 mod metadata;

@@ -8,7 +8,8 @@ use warpsmith_amdgpu::isa::{self, File, Instruction, InstructionSet, Isa, Mnemon
 
 #[test]
 fn recorded_instructions_assemble_and_disassemble() {
-    for line in include_str!("sources/encodings.txt").lines().filter(|line| !line.starts_with('#')) {
+    let files = [include_str!("sources/encodings.txt"), include_str!("sources/own_encodings.txt")];
+    for line in files.into_iter().flat_map(str::lines).filter(|line| !line.starts_with('#')) {
         let [processor, words, text] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let (processor, isa) = isa_of(processor);
         let (written, printed) = text.split_once(" => ").unwrap_or((text, text));

@@ -14,7 +14,7 @@ const CODE_END: u32 = 0xBF9F_0000;
 /// The instructions of bare code, with `.long` for the words that are none.
 pub fn raw(isa: Isa, mut code: &[u8]) -> String {
     let mut out = String::new();
-    let mut decoder = Decoder::new(isa);
+    let mut decoder = Decoder::for_text(isa);
     while !code.is_empty() {
         let (step, bytes) = decoder.decode(code);
         print(isa, step, &code[..bytes], None, &mut out);
@@ -67,7 +67,7 @@ impl<'o> Printer<'o> {
         let data = &self.object.sections[section].data[..range.end as usize];
         let mut offset = range.start;
         let mut mark = self.next_mark(section, range.clone());
-        let mut decoder = Decoder::new(self.isa);
+        let mut decoder = Decoder::for_text(self.isa);
         while offset < range.end {
             let code = &data[offset as usize..];
             if !is_function && let Some(bytes) = self.fill(&code[..(mark - offset) as usize]) {

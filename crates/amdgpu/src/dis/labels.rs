@@ -71,7 +71,7 @@ impl Labels {
 
     /// Takes every word that could be a branch for one. A literal that looks so only adds a label that nothing uses.
     fn add_branches(&mut self, isa: Isa, section: &Section, index: u32) {
-        let mut decoder = Decoder::new(isa);
+        let mut decoder = Decoder::for_text(isa);
         // Every branch has one of the scalar encodings that start with these four bits.
         let may_branch = |word: &[u8; 4]| word[3] >> 4 == 0b1011;
         let words = section.data.as_chunks::<4>().0.iter().zip((4_u64..).step_by(4));

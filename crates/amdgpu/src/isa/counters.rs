@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpsmith_amdgpu_spec::Bits;
 
-use super::{Generation, Instruction, Isa, Value, spelling};
+use super::{Generation, Instruction, Isa, Operand, Value, spelling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Counter {
@@ -70,7 +70,41 @@ impl FromIterator<Counter> for Counters {
     }
 }
 
+/// A field of `s_waitcnt_depctr` and `s_wait_alu`: work of the ALUs that may still be under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependency {
+    ScalarWrites,
+    VectorWrites,
+    VectorWritesToScalars,
+    VectorWritesToVcc,
+    /// Vector memory instructions that have yet to read their registers.
+    MemoryReads,
+}
+
+impl Dependency {
+    pub fn name(self) -> &'static str {
+        ["depctr_sa_sdst", "depctr_va_vdst", "depctr_va_sdst", "depctr_va_vcc", "depctr_vm_vsrc"][self as usize]
+    }
+
+    /// The operand that waits for all of this, and for nothing else.
+    pub fn operand(self, isa: Isa) -> u16 {
+        let others = spelling::dependency_fields(isa).into_iter().filter(|(name, _)| *name != self.name());
+        others.fold(0, |operand, (_, bits)| operand | bits.mask() as u16)
+    }
+}
+
 impl Instruction {
+    /// Whether it waits for all of `dependency`.
+    pub fn awaits(&self, isa: Isa, dependency: Dependency) -> bool {
+        let ("s_waitcnt_depctr" | "s_wait_alu", [Operand { value: Value::Int(word), .. }]) =
+            (self.mnemonic.name(), &self.operands[..])
+        else {
+            return false;
+        };
+        let mut fields = spelling::dependency_fields(isa).into_iter();
+        fields.any(|(name, bits)| name == dependency.name() && bits.get(*word as u128) == 0)
+    }
+
     /// The counters that it waits for, each with the count down to which. A full field waits for nothing, and is left
     /// out. The register of `s_waitcnt_vscnt` and its kin is taken to be `null`.
     pub fn waits(&self, isa: Isa) -> SmallVec<[(Counter, u8); 3]> {

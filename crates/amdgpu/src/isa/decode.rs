@@ -5,7 +5,7 @@ use warpsmith_amdgpu_spec::{Encoding, Mark};
 use super::number::{LITERAL, Number, inline_value};
 use super::register::{FIRST_VECTOR, scalar};
 use super::tables::{Class, Form, Format, Slot, Syntax, Takes};
-use super::{File, Half, Instruction, Isa, Operand, Reason, Register, Special, Value, encode, encode_pair};
+use super::{File, Generation, Half, Instruction, Isa, Operand, Reason, Register, Special, Value, encode, encode_pair};
 
 /// An instruction, with the form that says how to print it.
 #[derive(Clone, Debug)]
@@ -29,17 +29,35 @@ pub enum Step<'d> {
     Unknown,
 }
 
+/// A `Step` that does not borrow the decoder.
+#[derive(Clone, Copy)]
+enum Outcome {
+    Single,
+    Pair,
+    Refused(Reason),
+    Graphics,
+    Unknown,
+}
+
 /// Reads instructions into space that it reuses: moving one costs as much as decoding it.
 pub struct Decoder {
     isa: Isa,
-    halves: [Decoded; 2],
+    /// Whether to name the halves of registers even where gfx12 has a spelling without them.
+    names_halves: bool,
+    pair: [Decoded; 2],
 }
 
 impl Decoder {
+    /// A decoder that names the half of every 16-bit operand from gfx11 on.
     pub fn new(isa: Isa) -> Decoder {
         let form = Form::any();
         let empty = Decoded { instruction: Instruction::new(form.mnemonic), form, literal: None };
-        Decoder { isa, halves: [empty.clone(), empty] }
+        Decoder { isa, names_halves: true, pair: [empty.clone(), empty] }
+    }
+
+    /// A decoder that follows llvm-mc, which has no halves on gfx12. It names them only where nothing else will do.
+    pub fn for_text(isa: Isa) -> Decoder {
+        Decoder { names_halves: false, ..Decoder::new(isa) }
     }
 
     /// Reads one instruction, and tells how many bytes it has. What is returned as an instruction encodes to those.
@@ -48,10 +66,26 @@ impl Decoder {
             || code.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
             |bytes| u128::from_le_bytes(*bytes),
         );
+        let (mut step, mut bytes) = self.read(bits, code.len(), self.names_halves);
+        if matches!(step, Outcome::Refused(_) | Outcome::Unknown) && self.isa.generation() == Generation::Gfx12 {
+            (step, bytes) = self.read(bits, code.len(), !self.names_halves);
+        }
+        let step = match step {
+            Outcome::Single => Step::Single(&self.pair[0]),
+            Outcome::Pair => Step::Pair(&self.pair),
+            Outcome::Refused(reason) => Step::Refused(reason),
+            Outcome::Graphics => Step::Graphics,
+            Outcome::Unknown => Step::Unknown,
+        };
+        (step, bytes)
+    }
+
+    #[inline]
+    fn read(&mut self, bits: u128, available: usize, names_halves: bool) -> (Outcome, usize) {
         let formats = Format::all(self.isa.generation());
         for (index, format) in formats.iter().enumerate().filter(|(_, format)| format.matches(bits)) {
-            let mut reader = Reader { isa: self.isa, bits, format, literal_uses: 0 };
-            let [x, y] = &mut self.halves;
+            let mut reader = Reader { isa: self.isa, bits, format, names_halves, literal_uses: 0 };
+            let [x, y] = &mut self.pair;
             let read = match format.encoding {
                 Encoding::Graphics => Some(()),
                 Encoding::VopdX => reader.read(format, x).and_then(|()| reader.read(&formats[index + 1], y)),
@@ -59,28 +93,28 @@ impl Decoder {
                 _ => reader.read(format, x),
             };
             let bytes = 4 * (usize::from(format.words) + usize::from(reader.literal_uses > 0));
-            if read.is_some() && bytes <= code.len() {
+            if read.is_some() && bytes <= available {
                 return (
                     self.checked(format.encoding, bits & !u128::MAX.unbounded_shl(8 * bytes as u32), bytes),
                     bytes,
                 );
             }
         }
-        (Step::Unknown, code.len().min(4))
+        (Outcome::Unknown, available.min(4))
     }
 
     #[inline]
-    fn checked(&self, encoding: Encoding, bits: u128, bytes: usize) -> Step<'_> {
-        let [x, y] = &self.halves;
+    fn checked(&self, encoding: Encoding, bits: u128, bytes: usize) -> Outcome {
+        let [x, y] = &self.pair;
         let (step, again) = match encoding {
-            Encoding::Graphics => return Step::Graphics,
-            Encoding::VopdX => (Step::Pair(&self.halves), encode_pair(self.isa, &x.instruction, &y.instruction)),
-            _ => (Step::Single(x), encode(self.isa, &x.instruction)),
+            Encoding::Graphics => return Outcome::Graphics,
+            Encoding::VopdX => (Outcome::Pair, encode_pair(self.isa, &x.instruction, &y.instruction)),
+            _ => (Outcome::Single, encode(self.isa, &x.instruction)),
         };
         match again {
             Ok(again) if (again.bits, again.bytes) == (bits, bytes) => step,
-            Ok(_) => Step::Unknown,
-            Err(refusal) => Step::Refused(refusal.reason),
+            Ok(_) => Outcome::Unknown,
+            Err(refusal) => Outcome::Refused(refusal.reason),
         }
     }
 }
@@ -102,6 +136,7 @@ struct Reader {
     isa: Isa,
     bits: u128,
     format: &'static Format,
+    names_halves: bool,
     literal_uses: u8,
 }
 
@@ -110,8 +145,10 @@ impl Reader {
     fn read(&mut self, format: &'static Format, decoded: &mut Decoded) -> Option<()> {
         let words = u128::MAX >> (128 - 32 * u32::from(format.words));
         let rest = self.bits & words & !(format.mask | format.opcode.mask());
-        let form =
-            format.forms(self.isa, self.bits).find(|form| rest & !form.signature().free == form.signature().fixed)?;
+        let form = format.forms(self.isa, self.bits).find(|form| {
+            let signature = form.signature();
+            rest & !signature.free == signature.fixed && signature.halves != Some(!self.names_halves)
+        })?;
         (decoded.instruction.mnemonic, decoded.form, decoded.literal) = (form.mnemonic, form, None);
         decoded.instruction.operands.clear();
         decoded.instruction.modifiers.clear();

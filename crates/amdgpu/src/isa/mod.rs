@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 pub use warpsmith_amdgpu_spec::{Encoding, Extension, Generation, InstructionSet, Modifier};
 
 pub use behaviour::{Access, Flow, Implicit, Kind, Memory, NumberType, Role, Unit, Use};
-pub use counters::{Counter, Counters};
+pub use counters::{Counter, Counters, Dependency};
 pub use decode::{Decoded, Decoder, Step};
 pub use effects::Effects;
 pub use encode::{Encoded, Hole, encode, encode_pair};

@@ -52,6 +52,11 @@ impl File {
         }
     }
 
+    /// The operand code of its first register.
+    pub fn first_code(self) -> u16 {
+        self.codes(Gfx9).0 as u16
+    }
+
     /// The code of its first register, and how many it has.
     #[inline]
     pub(super) fn codes(self, generation: Generation) -> (u32, u32) {
@@ -146,6 +151,12 @@ impl Special {
             239 | 251 | 252 | 254 => (generation <= Gfx10).then_some(code),
             _ => Some(code),
         }
+    }
+
+    /// The code and the count of the scalar registers that it names, if it names some.
+    pub fn scalars(self, generation: Generation) -> Option<(u16, u16)> {
+        let code = self.code(generation).filter(|&code| code < 128 && self != Special::Null)?;
+        Some((code as u16, self.facts().1.into()))
     }
 
     pub(super) fn spans(self, count: u8) -> bool {

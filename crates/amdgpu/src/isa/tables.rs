@@ -129,6 +129,8 @@ pub struct Signature {
     pub takes: u64,
     pub needs: u64,
     wave64: Option<bool>,
+    /// Where an opcode has two spellings, whether this is the one that names the halves of registers.
+    pub halves: Option<bool>,
     slots: Run,
     settings: Run,
 }

@@ -8,6 +8,9 @@ use super::sample::{OpcodeForm, Sample, choices};
 use super::text::{Register, Text};
 use super::{modifiers, operands};
 
+const WAVE64: &str = "wavefrontsize64";
+const HALVES: &str = "real-true16";
+
 /// One way to write an opcode.
 pub struct Form<'a> {
     pub job: OpcodeForm<'a>,
@@ -42,9 +45,44 @@ pub fn discover<'a>(oracle: &mut Oracle, set: InstructionSet, layouts: &'a [Layo
     }
     let mut forms = distinct(oracle, &jobs)?;
     if (Generation::Gfx10..=Generation::Gfx12).contains(&set.generation()) {
-        add_wave64(&mut Oracle::new(set.name(), true), &mut forms)?;
+        add_wave64(&mut Oracle::new(set.name(), &[WAVE64]), &mut forms)?;
+    }
+    // llc sets these bits, and llvm-mc drops them.
+    if let Some(form) =
+        forms.iter_mut().find(|form| set == InstructionSet::Gfx90a && form.text.mnemonic == "buffer_wbl2")
+    {
+        form.modifiers.extend(["glc", "scc"].map(str::to_owned));
+    }
+    if set.generation() == Generation::Gfx12 {
+        add_halves(set, layouts, jobs, &mut forms)?;
     }
     Ok(forms)
+}
+
+/// For gfx12, llvm-mc names the halves of registers only when asked to. An opcode gets its forms in both spellings.
+fn add_halves<'a>(
+    set: InstructionSet,
+    layouts: &[Layout],
+    mut jobs: Vec<OpcodeForm<'a>>,
+    forms: &mut Vec<Form<'a>>,
+) -> Result<()> {
+    use Encoding::{Vop1, Vop2, Vop3, Vopc};
+    jobs.retain(|job| matches!(job.layout.encoding, Vop1 | Vop2 | Vopc | Vop3));
+    let mut halved = distinct(&mut Oracle::new(set.name(), &[HALVES]), &jobs)?;
+    add_wave64(&mut Oracle::new(set.name(), &[HALVES, WAVE64]), &mut halved)?;
+    for mut form in halved {
+        if let Some(whole) = forms.iter_mut().find(|whole| whole.same_opcode(&form)) {
+            if whole.line() == form.line() {
+                continue;
+            }
+            whole.pins.push("whole".to_owned());
+            form.pins.push("halves".to_owned());
+        }
+        forms.push(form);
+    }
+    let place = |form: &Form| layouts.iter().position(|layout| std::ptr::eq(layout, form.job.layout));
+    forms.sort_by_key(|form| (place(form), form.job.opcode));
+    Ok(())
 }
 
 /// The highest opcodes of some layouts are the prefixes of others.

@@ -30,7 +30,7 @@ pub fn run() -> Result<()> {
     let layouts = Generation::ALL.map(layouts);
     let mut all = Vec::new();
     for &set in InstructionSet::ALL {
-        let oracle = &mut Oracle::new(set.name(), false);
+        let oracle = &mut Oracle::new(set.name(), &[]);
         let forms = forms::discover(oracle, set, &layouts[set.generation() as usize])?;
         println!("{}: {} forms", set.name(), forms.len());
         all.push(Learned { set, names: names::symbolic(oracle, set, &forms)?, forms });
@@ -51,7 +51,7 @@ fn add_older_names(all: &mut [Learned]) -> Result<()> {
     let lines = all.iter().flat_map(|learned| &learned.names);
     let symbolic: BTreeSet<String> = lines.filter_map(|line| line.rsplit(' ').next().map(str::to_owned)).collect();
     for learned in all {
-        let oracle = &mut Oracle::new(learned.set.name(), false);
+        let oracle = &mut Oracle::new(learned.set.name(), &[]);
         let registers = names::older_registers(oracle, &learned.names, &symbolic)?;
         learned.names.extend(registers);
         learned.names.extend(candidates.aliases(oracle, &learned.forms)?);

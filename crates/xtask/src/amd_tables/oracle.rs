@@ -37,10 +37,10 @@ const DISASSEMBLE: Direction = Direction("--disassemble", "[0xff 0 0x65 0x80 0x7
 const ASSEMBLE: Direction = Direction("-show-encoding", ".byte 0", "\t.byte\t0\n");
 
 impl Oracle {
-    pub fn new(processor: &str, wave64: bool) -> Oracle {
+    pub fn new(processor: &str, features: &[&str]) -> Oracle {
         let memo = |processor: &str| {
             let mut flags = vec!["-triple=amdgcn-amd-amdhsa".to_owned(), format!("-mcpu={processor}")];
-            flags.extend(wave64.then(|| "-mattr=+wavefrontsize64".to_owned()));
+            flags.extend(features.iter().map(|feature| format!("-mattr=+{feature}")));
             Memo { flags, ..Memo::default() }
         };
         // llvm-mc cannot disassemble gfx7. Its successor makes the guesses, and the round trip keeps the right ones.

@@ -7,7 +7,7 @@ mod counters;
 mod lanes;
 mod memory;
 
-pub(super) use counters::waits as wait_fields;
+pub(super) use counters::{dependencies as dependency_fields, waits as wait_fields};
 
 use warpsmith_amdgpu_spec::Style;
 use warpsmith_base::{Diagnostic, Result, nearest};
