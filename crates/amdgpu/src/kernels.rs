@@ -24,6 +24,10 @@ pub struct Kernel {
     pub wave_size: u8,
     pub argument_bytes: u64,
     pub arguments: Vec<Argument>,
+    pub has_metadata: bool,
+    /// In work-items.
+    pub max_workgroup_size: Option<u64>,
+    pub required_workgroup_size: Option<[u64; 3]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +38,8 @@ pub struct Argument {
     pub type_name: Option<String>,
     pub offset: u64,
     pub size: u64,
+    /// Of what a pointer to dynamic LDS points to.
+    pub pointee_align: Option<u64>,
 }
 
 pub fn kernels(object: &CodeObject) -> Vec<Kernel> {
@@ -57,6 +63,12 @@ pub fn kernels(object: &CodeObject) -> Vec<Kernel> {
             wave_size: if directives.is_wave32() { 32 } else { 64 },
             argument_bytes: facts[".kernarg_segment_size"].as_u64().unwrap_or(get("kernarg_size")),
             arguments: facts[".args"].as_array().into_iter().flatten().map(argument).collect(),
+            has_metadata: !facts.is_nil(),
+            max_workgroup_size: facts[".max_flat_workgroup_size"].as_u64(),
+            required_workgroup_size: facts[".reqd_workgroup_size"]
+                .as_array()
+                .and_then(|sizes| sizes.iter().map(Value::as_u64).collect::<Option<Vec<_>>>()?.try_into().ok())
+                .filter(|sizes| *sizes != [0; 3]),
         }
     };
     object.descriptors().map(kernel).collect()
@@ -82,5 +94,6 @@ fn argument(facts: &Value) -> Argument {
         type_name: text(".type_name"),
         offset: facts[".offset"].as_u64().unwrap_or(0),
         size: facts[".size"].as_u64().unwrap_or(0),
+        pointee_align: facts[".pointee_align"].as_u64(),
     }
 }

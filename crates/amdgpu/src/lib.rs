@@ -11,7 +11,7 @@
 //! instruction, descriptor and metadata note again before it prints it, and prints bytes where the two differ.
 
 pub mod asm;
-mod descriptor;
+pub mod descriptor;
 pub mod dis;
 pub mod hazards;
 pub mod isa;

@@ -17,6 +17,6 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Result};
 pub use handles::{Handle, Handles};
 pub use parallel::parallel_map;
 pub use scalar::Scalar;
-pub use source::{MAX_INPUT_BYTES, Position, Source, SourceId, Sources, Span};
+pub use source::{Listing, MAX_INPUT_BYTES, Position, Source, SourceId, Sources, Span};
 pub use spawn::spawn_apart;
 pub use suggest::nearest;

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use crate::{Diagnostic, Result};
 
@@ -80,10 +81,21 @@ struct File {
     bytes: Vec<u8>,
     base: u32,
     name_at: Option<NameAt>,
+    /// It is made when a report first needs it.
+    listing: Option<(List, OnceLock<Listing>)>,
+}
+
+/// The text that reports quote in place of a binary input.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub text: String,
+    /// Offsets in the input, in order, each with the part of the text that stands for what is there.
+    pub places: Vec<(usize, Range<usize>)>,
 }
 
 /// Given a binary file and an offset into it, the name of what is there.
 type NameAt = fn(&[u8], usize) -> Option<String>;
+type List = fn(&[u8]) -> Listing;
 
 impl Sources {
     /// Adds an input under the name that diagnostics will call it by.
@@ -95,7 +107,7 @@ impl Sources {
         if base + bytes.len() > MAX_INPUT_BYTES {
             return Err(Diagnostic::new(format!("{name} is too large: the limit for all inputs together is 1 GiB")));
         }
-        self.files.push(File { name, bytes, base: base as u32, name_at: None });
+        self.files.push(File { name, bytes, base: base as u32, name_at: None, listing: None });
         Ok(self.get(SourceId(self.files.len() - 1)))
     }
 
@@ -114,6 +126,13 @@ impl Sources {
         self.files[id.0].name_at = Some(name_at);
     }
 
+    /// Says that an input is machine code, of which reports quote a listing.
+    pub fn mark_listed(&mut self, id: SourceId, list: List) {
+        let file = &mut self.files[id.0];
+        file.name.push_str(" (disassembled)");
+        file.listing = Some((list, OnceLock::new()));
+    }
+
     /// The file and the name at a span, if that lies in a binary input.
     pub fn binary_place(&self, span: Span) -> Option<String> {
         let file = self.files.iter().rev().find(|file| file.base <= span.start)?;
@@ -123,12 +142,20 @@ impl Sources {
 
     /// Finds the line and column of a span. This scans the file, so it is for reports, not for hot paths.
     pub fn place(&self, span: Span) -> Option<Position<'_>> {
-        let text = self.iter().rev().find(|source| source.base <= span.start)?.text();
-        let bytes = text.bytes;
-        let start = (span.start.saturating_sub(text.base) as usize).min(bytes.len());
+        let index = self.files.iter().rposition(|file| file.base <= span.start)?;
+        let text = self.get(SourceId(index)).text();
+        let offset = |at: u32| at.saturating_sub(text.base) as usize;
+        let (bytes, Range { start, end }) = match &self.files[index].listing {
+            Some((list, listing)) => {
+                let Listing { text, places } = listing.get_or_init(|| list(&self.files[index].bytes));
+                let found = places.binary_search_by_key(&offset(span.start), |place| place.0).ok()?;
+                (text.as_bytes(), places[found].1.clone())
+            }
+            None => (text.bytes, offset(span.start).min(text.bytes.len())..offset(span.end)),
+        };
         let line_start = memchr::memrchr(b'\n', &bytes[..start]).map_or(0, |at| at + 1);
         let line_end = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at);
-        let end = (span.end.saturating_sub(text.base) as usize).clamp(start, line_end);
+        let end = end.clamp(start, line_end);
         Some(Position {
             file: text.name,
             line: memchr::memchr_iter(b'\n', &bytes[..start]).count() + 1,

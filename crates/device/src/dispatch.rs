@@ -26,9 +26,16 @@ pub struct Dispatch<'a> {
 }
 
 pub struct SharedVariable {
+    /// Empty for all of a kernel's variables together, where the code does not tell them apart.
     pub name: String,
     pub address: u64,
     pub size: u64,
+}
+
+impl SharedVariable {
+    fn label(&self) -> String {
+        if self.name.is_empty() { "shared memory".into() } else { format!("the shared variable `{}`", self.name) }
+    }
 }
 
 impl Dispatch<'_> {
@@ -117,8 +124,7 @@ impl Dispatch<'_> {
             Window::Local => within("local memory", LOCAL_START.into(), 0),
             Window::Shared => {
                 let variables = self.shared_variables.iter();
-                let variables = variables
-                    .map(|it| (format!("the shared variable `{}`", it.name), it.address..it.address + it.size));
+                let variables = variables.map(|it| (it.label(), it.address..it.address + it.size));
                 let dynamic = self.dynamic_shared_start..self.dynamic_shared_start + u64::from(self.launch.shared);
                 let has_dynamic = self.launch.shared > 0 || self.shared_variables.is_empty();
                 let dynamic = has_dynamic.then(|| ("dynamic shared memory".into(), dynamic));
@@ -152,6 +158,7 @@ fn heading(kind: ErrorKind) -> &'static str {
         ErrorKind::Division => "division by zero",
         ErrorKind::Barrier => "divergent barrier",
         ErrorKind::Mask => "wrong mask",
+        ErrorKind::Wait => "missing wait",
         ErrorKind::Assertion => "assertion failed",
         ErrorKind::StackOverflow => "stack overflow",
         ErrorKind::OutOfMemory => "out of memory",

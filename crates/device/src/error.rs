@@ -94,6 +94,8 @@ pub enum ErrorKind {
     Barrier,
     /// The mask of a shuffle, a vote or the like does not match the lanes that take part.
     Mask,
+    /// A register or LDS is used before the wait for its load, or an instruction comes too soon after another.
+    Wait,
     /// `trap`, or an instruction whose operands make no sense.
     Trap,
     Assertion,

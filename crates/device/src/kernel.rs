@@ -9,6 +9,32 @@ pub struct Kernel {
     /// The only block that it takes.
     pub required_block: Option<[u32; 3]>,
     pub clustering: Clustering,
+    pub limits: &'static Limits,
+}
+
+/// The launches that a vendor's GPUs take.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub block: [u32; 3],
+    pub grid: [u32; 3],
+    /// What the vendor's code calls [`Kernel::max_block`] and [`Kernel::required_block`].
+    pub max_block_name: &'static str,
+    pub required_block_name: &'static str,
+}
+
+impl Limits {
+    pub const NVIDIA: Limits = Limits {
+        block: [1024, 1024, 64],
+        grid: [i32::MAX as u32, 65535, 65535],
+        max_block_name: ".maxntid",
+        required_block_name: ".reqntid",
+    };
+    pub const AMD: Limits = Limits {
+        block: [1024; 3],
+        grid: [u32::MAX, 65536, 65536],
+        max_block_name: ".max_flat_workgroup_size",
+        required_block_name: ".reqd_workgroup_size",
+    };
 }
 
 /// What a kernel demands of the clusters that its blocks are grouped in.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::error::{Error, ErrorKind};
 use crate::footprint::Footprint;
 use crate::grid::{Tiling, volume};
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Limits};
 use crate::texture::Descriptor;
 
 #[derive(Clone, Debug)]
@@ -103,8 +103,8 @@ fn shown([x, y, z]: [u32; 3]) -> String {
 
 impl Launch {
     pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
-    pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-    pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+    pub const MAX_BLOCK: [u32; 3] = Limits::NVIDIA.block;
+    pub const MAX_GRID: [u32; 3] = Limits::NVIDIA.grid;
     pub const MAX_BLOCKS_PER_CLUSTER: u32 = 16;
     /// For one thread.
     pub const MAX_LOCAL_BYTES: u32 = 512 << 10;
@@ -187,18 +187,21 @@ impl Launch {
         if threads > limit.into() {
             return Err(format!("a block of {threads} threads is too large: the limit is {limit}"));
         }
-        for (what, extent, limit) in [("block", self.block, Launch::MAX_BLOCK), ("grid", self.grid, Launch::MAX_GRID)] {
+        let Limits { block, grid, max_block_name, required_block_name } = *kernel.limits;
+        for (what, extent, limit) in [("block", self.block, block), ("grid", self.grid, grid)] {
             if extent.iter().zip(limit).any(|(length, most)| !(1..=most).contains(length)) {
                 return Err(format!("a {what} of {} is outside the limits, 1,1,1 to {}", shown(extent), shown(limit)));
             }
         }
         if let Some(most) = kernel.max_block.map(volume).filter(|most| threads > *most) {
-            return Err(format!("`{name}` takes at most {most} threads in a block (.maxntid), not {threads}"));
+            return Err(format!("`{name}` takes at most {most} threads in a block ({max_block_name}), not {threads}"));
         }
         match kernel.required_block.filter(|required| *required != self.block) {
-            Some(block) => {
-                Err(format!("`{name}` needs a block of {} (.reqntid), not {}", shown(block), shown(self.block)))
-            }
+            Some(block) => Err(format!(
+                "`{name}` needs a block of {} ({required_block_name}), not {}",
+                shown(block),
+                shown(self.block)
+            )),
             None => Ok(()),
         }
     }

@@ -13,6 +13,8 @@ use crate::heap::Heap;
 const FIRST_SLOT: u64 = 0x210;
 /// Halfway between two multiples of 2^32, so that the lanes of a warp nearly always agree in their upper words.
 const PLACE_IN_SLOT: u64 = (1 << 39) + (1 << 31);
+/// An allocation starts less than this power of two after that place.
+const STAGGER_BITS: u32 = 37;
 /// How far past a range of the host's a stray address is still said to be near it.
 const NEAR_BYTES: u64 = 1 << 20;
 
@@ -165,6 +167,9 @@ pub(crate) fn slot(address: u64) -> usize {
     (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT) as usize
 }
 
+/// Slots that agree in the low 48 bits of their addresses hold their allocations as far apart as they can.
 pub(crate) fn address_of_slot(slot: usize) -> u64 {
-    ((FIRST_SLOT + slot as u64) << SLOT_BITS) + PLACE_IN_SLOT
+    let number = FIRST_SLOT + slot as u64;
+    let round = (number >> (48 - SLOT_BITS)) - (FIRST_SLOT >> (48 - SLOT_BITS));
+    (number << SLOT_BITS) + PLACE_IN_SLOT + (round.reverse_bits() >> (64 - STAGGER_BITS))
 }

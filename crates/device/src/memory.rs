@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, ErrorKind, NamedOffset};
 use crate::heap::{DEFAULT_HEAP_BYTES, Heap, SPARE_BYTES};
 use crate::late::LateMappings;
+use crate::launch::{Launch, Watch};
 use crate::mappings::{Mapping, Mappings, Owner, Parts, Region, address_of_slot, slot};
 use crate::storage::Storage;
 use crate::stores::{Store, Stores};
@@ -265,6 +266,24 @@ impl Memory {
         Ok(())
     }
 
+    /// Forgets what a new launch will outdate.
+    pub fn prepare_for(&mut self, launch: &Launch) {
+        *self.stores() = Stores::new(launch.grid, launch.block);
+        if launch.watch != Watch::Sanitize {
+            self.written().clear();
+        }
+    }
+
+    /// The whole of an address of which only the low 48 bits were kept, as in AMD's buffer descriptors.
+    pub fn widen(&self, low_bits: u64) -> u64 {
+        let distance = |address: &u64| {
+            let region = self.mappings.nearest(*address).filter(|it| !it.about.is_freed).map(|it| it.region);
+            region.map_or(u64::MAX, |it| if it.holds(*address) { 0 } else { address.abs_diff(it.base) })
+        };
+        let last = address_of_slot(self.mappings.slots.len());
+        (0..=last >> 48).map(|high| high << 48 | low_bits).min_by_key(distance).unwrap_or(low_bits)
+    }
+
     /// Who last stored a byte in the latest launch, if that watched stores.
     pub fn last_store(&self, address: u64) -> Option<Store> {
         self.stores().last(address)
@@ -351,6 +370,15 @@ mod tests {
         memory.free(first).unwrap();
         assert!(memory.bytes(first, 1).unwrap_err().to_string().contains("first, which was freed"));
         assert!(memory.free(first).is_err() && memory.free(second + 1).is_err());
+    }
+
+    #[test]
+    fn the_low_48_bits_of_an_address_tell_its_buffer() {
+        let mut memory = Memory::default();
+        let all: Vec<u64> = (0..2000).map(|_| memory.allocate(64, "one").unwrap()).collect();
+        for address in all.into_iter().flat_map(|start| [start - 16, start, start + 63]) {
+            assert_eq!(memory.widen(address % (1 << 48)), address);
+        }
     }
 
     #[test]

@@ -1,15 +1,12 @@
 //! All that stays the same during one launch.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
-
+use warpsmith_device::schedule::Course;
 use warpsmith_device::{
-    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, Watch,
-    coordinates, in_block, index_of,
+    Dispatch, Error, ErrorKind, Kernel, Launch, Memory, PARAMETER_WINDOW, Region, SHARED_START, Storage, coordinates,
+    in_block, index_of,
 };
 use warpsmith_ptx::Gpu;
-use warpsmith_sanitizer::{Code, LaunchRecord};
+use warpsmith_sanitizer::{Code, SharedLaunchRecord};
 
 use crate::image::Image;
 use crate::outside::Outside;
@@ -23,15 +20,13 @@ pub struct LaunchState<'a> {
     pub program: &'a Verified,
     pub request: &'a Launch,
     pub blocks_per_cluster: u64,
-    /// The first cluster that no worker has claimed, and no kernel has cancelled.
-    pub unclaimed: AtomicU64,
+    pub course: Course<'a>,
     /// With a few bytes to spare, so that a word can be read at any offset.
     parameters: Vec<u8>,
     /// The same bytes, aligned for the kernel's loads.
     parameter_storage: Storage,
-    pub started: Instant,
     pub outside: Option<&'a dyn Outside>,
-    record: Mutex<LaunchRecord>,
+    pub record: SharedLaunchRecord,
 }
 
 /// Of each block.
@@ -99,29 +94,12 @@ impl<'a> LaunchState<'a> {
             program,
             request: launch,
             blocks_per_cluster: launch.blocks_per_cluster() as u64,
-            unclaimed: AtomicU64::new(0),
+            course: Course::new(launch),
             parameters,
             parameter_storage,
-            started: Instant::now(),
             outside: None,
-            record: Mutex::default(),
+            record: SharedLaunchRecord::default(),
         })
-    }
-
-    #[inline]
-    pub fn record(&self) -> MutexGuard<'_, LaunchRecord> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Runs a stretch of the kernel. Sanitized launches and copies take turns at knowing which bytes are initialised.
-    #[inline]
-    pub fn take_turn<T>(&self, stretch: impl FnOnce() -> T) -> T {
-        let mut written = (self.request.watch == Watch::Sanitize).then(|| self.dispatch.memory.written());
-        let mut swap = || written.iter_mut().for_each(|it| std::mem::swap(&mut **it, &mut self.record().written));
-        swap();
-        let result = stretch();
-        swap();
-        result
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {
@@ -129,22 +107,6 @@ impl<'a> LaunchState<'a> {
         let size = self.dispatch.kernel.parameter_bytes();
         let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
         (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
-    }
-
-    pub fn clusters(&self) -> u64 {
-        self.request.blocks() / self.blocks_per_cluster
-    }
-
-    pub fn warps_per_cluster(&self) -> u64 {
-        self.blocks_per_cluster * self.dispatch.warps_per_block() as u64
-    }
-
-    pub fn is_overdue(&self) -> bool {
-        self.request.timeout.is_some_and(|timeout| self.started.elapsed() > timeout)
-    }
-
-    pub fn must_stop(&self) -> bool {
-        self.request.is_cancelled() || self.is_overdue()
     }
 
     pub fn preset(&self, preset: Preset, block: [u32; 3], warp: usize) -> Row {

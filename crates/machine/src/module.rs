@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::sync::OnceLock;
 
 use warpsmith_base::{Diagnostic, Span};
-use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Stores, Watch};
+use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Watch};
 use warpsmith_ptx::Gpu;
 use warpsmith_ptx::syntax::{self, Function};
 
@@ -123,19 +123,10 @@ impl Module {
         if program.uses_heap {
             memory.provide_heap(launch.watch == Watch::Sanitize)?;
         }
-        *memory.stores() = Stores::new(launch.grid, launch.block);
-        // On one thread, what is watched happens in the same order every time.
-        let threads = if launch.watch == Watch::Nothing { threads } else { NonZero::new(1) };
-        if launch.watch != Watch::Sanitize {
-            memory.written().clear();
-        }
+        memory.prepare_for(launch);
         let state = LaunchState::new(&self.image, kernel, program, launch, memory)?;
         let ending = schedule::run(&state, threads, observer);
-        let mut record = std::mem::take(&mut *state.record());
-        if launch.watch == Watch::Sanitize && observer.wants_footprint() {
-            observer.note_footprint(record.footprint(&state.dispatch, &state.code));
-        }
-        record.verdict(ending).inspect_err(|error| observer.fault(error))
+        state.record.finish(&state.dispatch, &state.code, ending, observer)
     }
 
     fn program_for<'a>(&self, entry: &'a Entry, launch: &Launch) -> &'a Result<Verified, Diagnostic> {

@@ -29,6 +29,7 @@ impl Module {
             parameters: parameters.collect(),
             max_block: extent("maxntid"),
             required_block: extent("reqntid"),
+            limits: &warpsmith_device::Limits::NVIDIA,
             clustering: Clustering {
                 required: extent("reqnctapercluster"),
                 max_blocks: extent("maxclusterrank").map(|[blocks, ..]| blocks),

@@ -45,12 +45,14 @@ mod taint;
 mod tensor_memory;
 mod warpgroup;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use access::{Access, Data, Deed};
 use clock::Clock;
 use cluster::ClusterRecord;
 pub use code::{Code, ControlFlow, FrameLayout, Local};
-pub use lanes::Mask;
 use lanes::WarpSize;
+pub use lanes::{Mask, first_lane, lanes_of};
 use order::{Flags, Order, Timeline};
 pub use quick::Transfer;
 use rustc_hash::FxHashMap;
@@ -61,7 +63,7 @@ pub use stamp::MAX_SITES;
 pub use taint::{Cause, Flow, Rule};
 pub use tensor_memory::{MatrixLog, TENSOR_COLUMNS, TENSOR_LANES, TensorAccess, TensorDeed};
 pub use warpgroup::{PRODUCT_LANE, RegisterUse, WARPS_PER_GROUP};
-use warpsmith_device::{Dispatch, Error, ErrorKind, WrittenByBuffer};
+use warpsmith_device::{Dispatch, Error, ErrorKind, Observer, Watch, WrittenByBuffer};
 
 /// What the sanitizer keeps for a whole launch.
 #[derive(Default)]
@@ -81,12 +83,42 @@ pub struct LaunchRecord {
     uninitialised: Option<Error>,
 }
 
-impl LaunchRecord {
-    /// The fault that a launch reports, given how it ended.
-    pub fn verdict(&mut self, ending: Result<(), Error>) -> Result<(), Error> {
+/// A launch's record, which its blocks borrow in turn.
+#[derive(Default)]
+pub struct SharedLaunchRecord(Mutex<LaunchRecord>);
+
+impl SharedLaunchRecord {
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, LaunchRecord> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs a stretch of the kernel. Sanitized launches and copies take turns at knowing which bytes are initialised.
+    #[inline]
+    pub fn take_turn<T>(&self, dispatch: &Dispatch<'_>, stretch: impl FnOnce() -> T) -> T {
+        let mut written = (dispatch.launch.watch == Watch::Sanitize).then(|| dispatch.memory.written());
+        let mut swap = || written.iter_mut().for_each(|it| std::mem::swap(&mut **it, &mut self.lock().written));
+        swap();
+        let result = stretch();
+        swap();
+        result
+    }
+
+    /// The fault that a launch reports, given how it ended. `observer` sees that first, and the launch's footprint.
+    pub fn finish(
+        &self,
+        dispatch: &Dispatch<'_>,
+        code: &Code<'_>,
+        ending: Result<(), Error>,
+        observer: &dyn Observer,
+    ) -> Result<(), Error> {
+        let mut record = std::mem::take(&mut *self.lock());
+        if dispatch.launch.watch == Watch::Sanitize && observer.wants_footprint() {
+            observer.note_footprint(record.footprint(dispatch, code));
+        }
         let is_race = ending.as_ref().is_err_and(|error| error.kind == ErrorKind::Race);
-        let held = self.peeks.first_race().filter(|_| ending.is_ok()).or(self.uninitialised.take());
-        held.filter(|_| !is_race).map_or(ending, Err)
+        let held = record.peeks.first_race().filter(|_| ending.is_ok()).or(record.uninitialised);
+        held.filter(|_| !is_race).map_or(ending, Err).inspect_err(|error| observer.fault(error))
     }
 }
 

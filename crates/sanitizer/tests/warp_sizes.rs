@@ -27,6 +27,7 @@ fn race(warp_size: usize, events: impl FnOnce(&mut Sanitizer<'_>, u64) -> Outcom
             max_block: None,
             required_block: None,
             clustering: Default::default(),
+            limits: &warpsmith_device::Limits::NVIDIA,
         },
         launch: &Launch { block: [128, 1, 1], ..Launch::default() },
         memory: &memory,

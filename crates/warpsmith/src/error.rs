@@ -76,6 +76,8 @@ pub enum ErrorKind {
     Io,
     /// Warpsmith itself is at fault: a pass crashed, or made IR that is not valid.
     Internal,
+    /// An AMD kernel used what a load had not yet brought, or left out wait states that the hardware needs.
+    MissingWait,
 }
 
 impl Error {
@@ -110,6 +112,7 @@ impl Error {
             ErrorKind::Trap => "trap",
             ErrorKind::Assertion => "assertion",
             ErrorKind::StackOverflow => "stack",
+            ErrorKind::MissingWait => "wait",
             ErrorKind::Timeout => "timeout",
             _ => "other",
         }

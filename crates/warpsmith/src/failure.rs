@@ -90,6 +90,7 @@ mod device {
             Deadlock => ErrorKind::Deadlock,
             Timeout => ErrorKind::Timeout,
             Cancelled => ErrorKind::Cancelled,
+            Wait => ErrorKind::MissingWait,
             Trap => ErrorKind::Trap,
             Assertion => ErrorKind::Assertion,
             StackOverflow => ErrorKind::StackOverflow,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Printer;
+use super::{Line, Printer};
 use crate::isa::{self, BAD_BRANCH_OFFSET, Decoded, Decoder, Isa, NOP, Step};
 use crate::object::Relocation;
 use crate::text::Text;
@@ -86,6 +86,7 @@ impl<'o> Printer<'o> {
             if let (Step::Single(decoded), None) = (step, &symbolic) {
                 symbolic = self.branch_target(section as u32, extent.end, decoded);
             }
+            let start = self.out.len();
             print(
                 self.isa,
                 step,
@@ -93,6 +94,10 @@ impl<'o> Printer<'o> {
                 symbolic.as_ref().map(|(operand, text)| (*operand, &**text)),
                 &mut self.out,
             );
+            if let Some(lines) = &mut self.lines {
+                // Without the tab and the line's end.
+                lines.push(Line { section, offset, text: start + 1..self.out.len() - 1 });
+            }
             offset = extent.end;
         }
     }

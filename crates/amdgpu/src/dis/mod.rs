@@ -32,11 +32,30 @@ struct Printer<'o> {
     kernels_are_wave64: bool,
     /// Whether each symbol's binding and visibility have been printed.
     is_declared: Vec<bool>,
+    /// If they are wanted.
+    lines: Option<Vec<Line>>,
+}
+
+/// Where an instruction stands in the source.
+pub struct Line {
+    pub section: usize,
+    pub offset: u64,
+    pub text: std::ops::Range<usize>,
 }
 
 /// The source of a whole object.
 pub fn disassemble(object: &CodeObject) -> String {
-    let mut printer = Printer::new(object, None);
+    print_whole(Printer::new(object, None)).out
+}
+
+/// The same, and the place of each instruction in it.
+pub fn disassemble_with_lines(object: &CodeObject) -> (String, Vec<Line>) {
+    let printer = print_whole(Printer { lines: Some(Vec::new()), ..Printer::new(object, None) });
+    (printer.out, printer.lines.unwrap_or_default())
+}
+
+fn print_whole(mut printer: Printer<'_>) -> Printer<'_> {
+    let object = printer.object;
     if let Some(checksum) = object.debug_checksum() {
         printer.out.add(".set ").add(DEBUG_CHECKSUM).add(", ").hex(checksum);
         printer.out.add(" ; An edit to the code drops the debug sections, which could not follow it.\n");
@@ -54,7 +73,7 @@ pub fn disassemble(object: &CodeObject) -> String {
         printer.section(index, repeats, 0..section.size(), &symbols);
     }
     printer.other_symbols();
-    printer.out
+    printer
 }
 
 /// The source of one function, descriptor or variable.
@@ -98,6 +117,7 @@ impl<'o> Printer<'o> {
         let labels = labels::Labels::new(object, isa, &names, only);
         let kernels = kernel::find(object);
         let kernels_are_wave64 = !kernels.is_empty() && kernels.values().all(|kernel| kernel.wave64);
-        Printer { object, out, isa, kernels_are_wave64, labels, is_declared: vec![false; names.len()], names, kernels }
+        let is_declared = vec![false; names.len()];
+        Printer { object, out, isa, kernels_are_wave64, labels, is_declared, names, kernels, lines: None }
     }
 }

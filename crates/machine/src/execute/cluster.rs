@@ -41,9 +41,9 @@ pub fn store(store: &AsyncStore, warp: &mut Warp, context: &mut Context<'_>, mas
 pub fn cancel(request: &CancelCluster, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
     let launch = context.launch;
     for lane in lanes_of(mask) {
-        let cluster = launch.unclaimed.fetch_add(1, Relaxed);
+        let cluster = launch.course.unclaimed.fetch_add(1, Relaxed);
         let mut answer = 0;
-        if cluster < launch.clusters() {
+        if cluster < launch.course.clusters() {
             let place = coordinates(launch.request.tiling().block_of(cluster, 0), launch.request.grid);
             answer = place.into_iter().rfold(1, |answer, word| answer << 32 | u128::from(word));
             context.had_effect = true;

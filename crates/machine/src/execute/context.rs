@@ -103,7 +103,7 @@ impl<'a> Context<'a> {
     /// Takes the launch's record before the block runs, or gives it back.
     pub fn swap_launch_record(&mut self) {
         if let Some(records) = &mut self.records {
-            std::mem::swap(&mut records.launch, &mut self.launch.record());
+            std::mem::swap(&mut records.launch, &mut self.launch.record.lock());
         }
     }
 

@@ -18,7 +18,7 @@ pub fn poll(warp: &mut Warp) {
 }
 
 pub fn read_clock(destination: Destination, shift: u32, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) {
-    let now = context.launch.started.elapsed().as_nanos() as u64 >> shift;
+    let now = context.launch.course.started.elapsed().as_nanos() as u64 >> shift;
     lanes_of(mask).for_each(|lane| warp.set(destination.slot, lane, now));
     context.had_effect = true;
 }

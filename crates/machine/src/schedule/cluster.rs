@@ -1,80 +1,38 @@
 //! Runs one cluster: blocks that start together, stay on one host thread, and may wait for one another.
 
-use std::hash::BuildHasher;
+use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxBuildHasher;
-use warpsmith_device::{Act, Error, ErrorKind};
+use warpsmith_device::schedule::{self, Pace, Patience};
+use warpsmith_device::{Act, Dispatch, Error, ErrorKind};
 
 use super::block::Block;
+use super::lockstep;
 use super::warp::{Effort, SLICE};
-use crate::execute::Neighbour;
+use crate::execute::{Addresses, Neighbour};
 use crate::launch::LaunchState;
 use crate::tensor_memory::TensorMemory;
-
-/// The most turns in which a cluster is watched for a state that it has been in before.
-const MAX_PATIENCE: u32 = 64;
 
 /// A cluster whose warps have done nothing but wait for mbarriers for so long is stuck, even if its state keeps changing,
 /// as when they read the clock to choose how long to sleep.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
-/// How many threads a report names, each of which does something else.
-const MAX_NAMED: usize = 9;
-
-/// How a cluster fared, from the worst to the best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pace {
-    /// It came back to the same state, without polling.
-    Endless,
-    /// It came back to the same state while polling, so it ends only if another cluster changes memory.
-    Stuck,
-    Waiting,
-    Working,
-    Ended,
-}
-
 pub struct Cluster<'a> {
-    pub index: u64,
+    index: u64,
     pub blocks: Vec<Block<'a>>,
     launch: &'a LaunchState<'a>,
-    /// For how many turns it is watched for a state that repeats.
-    patience: u32,
-    /// Whether it was stuck last time. It most likely still is, and very short turns are enough to show that.
-    was_stuck: bool,
+    patience: Patience,
     /// Since when its turns have been spent on nothing but waiting for mbarriers.
     waiting_since: Option<Instant>,
 }
 
+impl Hash for Cluster<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.blocks.hash(state);
+    }
+}
+
 impl<'a> Cluster<'a> {
-    /// A cluster that has to be started, and can be started again when it has ended.
-    pub fn new(launch: &'a LaunchState<'a>) -> Self {
-        let blocks = (0..launch.blocks_per_cluster as usize).map(|rank| Block::new(launch, rank)).collect();
-        Cluster { index: 0, blocks, launch, patience: 0, was_stuck: false, waiting_since: None }
-    }
-
-    pub fn start(&mut self, index: u64) -> Result<(), Error> {
-        self.index = index;
-        self.patience = 2;
-        self.waiting_since = None;
-        if self.launch.program.uses_tensor_memory {
-            let count = self.blocks.len();
-            let memories = &mut self.blocks[0].context.tensor_memories;
-            memories.resize_with(count, TensorMemory::new);
-            memories.iter_mut().for_each(TensorMemory::reset);
-        }
-        let request = self.launch.request;
-        (0..self.blocks.len())
-            .try_for_each(|rank| self.with_block(rank, |block| block.start(request.tiling().block_of(index, rank))))?;
-        if self.blocks.len() > 1 {
-            let memories =
-                self.blocks.iter_mut().map(|block| Some(Neighbour(block.context.shared.as_mut_ptr().cast())));
-            let neighbours: Vec<_> = memories.collect();
-            self.blocks.iter_mut().for_each(|block| block.context.neighbours.clone_from(&neighbours));
-        }
-        Ok(())
-    }
-
     /// Lends a block what is kept for the whole cluster.
     #[inline(always)]
     fn with_block<T>(&mut self, rank: usize, work: impl FnOnce(&mut Block<'a>) -> T) -> T {
@@ -102,39 +60,61 @@ impl<'a> Cluster<'a> {
         }
         Ok(())
     }
+}
 
-    pub fn has_ended(&self) -> bool {
+impl<'a> schedule::Cluster<'a> for Cluster<'a> {
+    type Launch = LaunchState<'a>;
+    type Lockstep = Addresses;
+
+    fn new(launch: &'a LaunchState<'a>) -> Self {
+        let blocks = (0..launch.blocks_per_cluster as usize).map(|rank| Block::new(launch, rank)).collect();
+        Cluster { index: 0, blocks, launch, patience: Patience::default(), waiting_since: None }
+    }
+
+    fn new_lockstep(launch: &LaunchState<'_>) -> Addresses {
+        Addresses::new(launch.program.registers.rows)
+    }
+
+    fn dispatch(&self) -> &'a Dispatch<'a> {
+        &self.launch.dispatch
+    }
+
+    fn start(&mut self, index: u64) -> Result<(), Error> {
+        self.index = index;
+        self.waiting_since = None;
+        if self.launch.program.uses_tensor_memory {
+            let count = self.blocks.len();
+            let memories = &mut self.blocks[0].context.tensor_memories;
+            memories.resize_with(count, TensorMemory::new);
+            memories.iter_mut().for_each(TensorMemory::reset);
+        }
+        let request = self.launch.request;
+        (0..self.blocks.len())
+            .try_for_each(|rank| self.with_block(rank, |block| block.start(request.tiling().block_of(index, rank))))?;
+        if self.blocks.len() > 1 {
+            let memories =
+                self.blocks.iter_mut().map(|block| Some(Neighbour(block.context.shared.as_mut_ptr().cast())));
+            let neighbours: Vec<_> = memories.collect();
+            self.blocks.iter_mut().for_each(|block| block.context.neighbours.clone_from(&neighbours));
+        }
+        Ok(())
+    }
+
+    fn index(&self) -> u64 {
+        self.index
+    }
+
+    fn has_ended(&self) -> bool {
         self.blocks.iter().all(Block::has_ended)
     }
 
-    /// Runs for a few milliseconds, or for longer while it seems to be getting nowhere.
-    pub fn advance(&mut self) -> Result<Pace, Error> {
-        let length = if std::mem::take(&mut self.was_stuck) { 1 } else { SLICE };
-        self.blocks.iter_mut().for_each(|block| block.context.had_effect = false);
-        let mut first_state = None;
-        let mut pace = Pace::Working;
-        for _ in 0..self.patience {
-            pace = self.turn(length)?;
-            if matches!(pace, Pace::Ended | Pace::Stuck)
-                || self.blocks.iter().any(|block| block.context.had_effect)
-                || self.launch.must_stop()
-            {
-                return Ok(pace);
-            }
-            let state = Some(FxBuildHasher.hash_one(&self.blocks));
-            if first_state == state {
-                self.was_stuck = true;
-                return Ok(if pace == Pace::Waiting { Pace::Stuck } else { Pace::Endless });
-            }
-            first_state = first_state.or(state);
-        }
-        self.patience = (2 * self.patience).min(MAX_PATIENCE);
-        Ok(pace)
+    fn patience(&mut self) -> &mut Patience {
+        &mut self.patience
     }
 
-    /// Runs at least `length` instructions. Every warp has the same number of chances, so that what happens next depends
-    /// on the cluster's state alone.
-    fn turn(&mut self, length: usize) -> Result<Pace, Error> {
+    /// Every warp has the same number of chances.
+    fn turn(&mut self, is_brief: bool) -> Result<Pace, Error> {
+        let length = if is_brief { 1 } else { SLICE };
         let mut effort = Effort::default();
         while effort.instructions < length {
             let before = effort.instructions;
@@ -153,17 +133,25 @@ impl<'a> Cluster<'a> {
         Ok(if effort.waited { Pace::Waiting } else { Pace::Working })
     }
 
-    /// Says where its threads are, when they are not going to end.
-    #[cold]
-    pub fn stalled(&self, kind: ErrorKind, how_long: &str) -> Error {
-        let mut acts: Vec<Act> = Vec::new();
-        for act in self.blocks.iter().flat_map(Block::whereabouts) {
-            if !acts.iter().any(|other| other.origin.span == act.origin.span && other.deed == act.deed) {
-                acts.push(act);
-            }
+    fn take_effect(&mut self) -> bool {
+        self.blocks.iter_mut().fold(false, |any, block| any | std::mem::take(&mut block.context.had_effect))
+    }
+
+    fn take_printed(&mut self, mut keep: impl FnMut(u64, Vec<u8>)) {
+        for block in self.blocks.iter_mut().filter(|block| !block.context.printed.is_empty()) {
+            keep(block.index, std::mem::take(&mut block.context.printed));
         }
-        acts.truncate(MAX_NAMED);
-        acts.iter_mut().take(1).for_each(|first| first.deed = format!("{} {how_long}", first.deed));
-        self.launch.dispatch.error(kind, &acts, None)
+    }
+
+    fn whereabouts(&self) -> impl Iterator<Item = Act> {
+        self.blocks.iter().flat_map(Block::whereabouts)
+    }
+
+    fn in_turn<T>(launch: &LaunchState<'_>, turns: impl FnOnce() -> T) -> T {
+        launch.record.take_turn(&launch.dispatch, turns)
+    }
+
+    fn advance_in_step(batch: &mut [Self], launch: &'a LaunchState<'a>, addresses: &mut Addresses) -> bool {
+        lockstep::advance(batch, launch, addresses)
     }
 }

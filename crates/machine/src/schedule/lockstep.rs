@@ -1,8 +1,16 @@
 //! Runs the warps of a few neighbouring blocks together, each instruction for all of them before the next.
 //!
-//! Kernels are written for a GPU, where neighbouring warps use std::cmp::Reverse;
+//! Kernels are written for a GPU, where neighbouring warps use neighbouring addresses at the same time. One warp that
+//! runs to its end strides through memory instead, and misses every cache. Together, the warps also share the cost of
+//! finding each step's code, and of checking its addresses.
+//!
+//! This only takes a head start. A warp stops before anything whose order shows, such as an atomic or `printf`, and a
+//! fault is held back. The warps then take their usual turns, so a kernel without races gives the same results and the
+//! same report as if they always had.
 
 use std::cmp::Reverse;
+
+use warpsmith_device::schedule::Cluster as _;
 
 use super::cluster::Cluster;
 use super::group::{Group, Rank};

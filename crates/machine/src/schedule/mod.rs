@@ -2,7 +2,7 @@
 //!
 //! | level | its state | decides |
 //! | --- | --- | --- |
-//! | launch | `Grid`, and a `Worker` for each host thread | which clusters run on which thread, and which fault is reported |
+//! | launch | in `device::schedule` | which clusters run on which thread, and which fault is reported |
 //! | cluster | `Cluster` | when its blocks have their turns, and whether they are stuck |
 //! | block | `Block` | when its warps have their turns, and when barriers open |
 //! | warp | `WarpState` | which lanes run next, their meetings and their calls |
@@ -12,45 +12,37 @@
 mod block;
 mod calls;
 mod cluster;
-mod grid;
 mod group;
 mod lockstep;
 mod warp;
-mod worker;
 
 use std::num::NonZero;
-use std::thread;
-use std::time::Duration;
 
-use warpsmith_base::spawn_apart;
-use warpsmith_device::{Error, Observer};
+use warpsmith_device::schedule::{self, Demands};
+use warpsmith_device::{Error, Observer, Watch};
 
 use crate::launch::LaunchState;
-use grid::Grid;
-use worker::{Share, Worker};
+use crate::row::Row;
+use cluster::Cluster;
 
-/// A launch that ends sooner than this starts no threads.
-const TIME_ALONE: Duration = Duration::from_micros(200);
-
-pub fn run(launch: &LaunchState<'_>, threads: Option<NonZero<usize>>, observer: &dyn Observer) -> Result<(), Error> {
-    let grid = Grid::new(launch, observer);
-    let mut first = Worker::new(&grid, Share::ONE_CLUSTER);
-    // On one thread, nothing that happens depends on the clock.
-    let mut is_busy = true;
-    while is_busy && threads != NonZero::new(1) && launch.started.elapsed() < TIME_ALONE {
-        is_busy = first.pass();
-    }
-    if is_busy {
-        let threads = threads.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get) as u64;
-        let threads = threads.min(launch.clusters());
-        first.share = Share::new(launch, threads);
-        thread::scope(|scope| {
-            let others = (1..threads).map(|_| Worker::new(&grid, first.share));
-            // Where the system has no thread to give, the others do its share.
-            spawn_apart(scope, thread::Builder::new, others.map(|mut worker| move || while worker.pass() {}));
-            while first.pass() {}
-            drop(first);
-        });
-    }
-    grid.finish()
+pub fn run<'a>(
+    launch: &'a LaunchState<'a>,
+    threads: Option<NonZero<usize>>,
+    observer: &'a dyn Observer,
+) -> Result<(), Error> {
+    let program = launch.program;
+    let rows = u64::from(program.registers.rows + program.functions[0].frame_size / 4);
+    let warps = launch.blocks_per_cluster * launch.dispatch.warps_per_block() as u64;
+    let is_plain = launch.request.watch == Watch::Nothing
+        && launch.blocks_per_cluster == 1
+        && !program.has_cluster_barriers
+        && !program.uses_tensor_memory;
+    let demands = Demands {
+        warps,
+        bytes: rows * warps * size_of::<Row>() as u64 + launch.blocks_per_cluster * launch.dispatch.shared_bytes,
+        polls: program.polls,
+        cancels_clusters: program.cancels_clusters,
+        batch_warps: is_plain.then_some(lockstep::BATCH_WARPS),
+    };
+    schedule::run::<Cluster<'a>>(launch, &launch.course, demands, threads, observer)
 }

@@ -90,7 +90,7 @@ pub fn describe(file: &Input) -> Result<Vec<Description>> {
 
 impl Description {
     fn new(object: &CodeObject) -> Description {
-        let argument = |kernels::Argument { name, kind, type_name, offset, size }| Argument {
+        let argument = |kernels::Argument { name, kind, type_name, offset, size, .. }| Argument {
             name,
             kind,
             type_name,

@@ -8,15 +8,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread;
 
-use warpsmith_device::{Error, ErrorKind, Watch};
-
-use super::cluster::{Cluster, Pace};
+use super::cluster::{self, Cluster, Pace, Patience};
 use super::grid::Grid;
-use super::lockstep;
-use super::lockstep::BATCH_WARPS;
-use crate::execute::Addresses;
-use crate::launch::LaunchState;
-use crate::row::Row;
+use crate::error::{Error, ErrorKind};
 
 /// How many warps one worker keeps in flight at most, which is as many as the largest GPU does, and how much memory they may
 /// take.
@@ -32,26 +26,21 @@ const LOCKSTEP_PASSES: u32 = 128;
 pub struct Share {
     /// A claim takes at most this fraction of the clusters that are left, so that all workers end at about the same time.
     parts: u64,
-    /// How many start together and run in lockstep. None, in a launch that is watched, uses clusters, or has too few
-    /// warps.
+    /// How many start together and run in lockstep. None, where they cannot or have too few warps.
     batch: Option<u64>,
 }
 
 impl Share {
     pub const ONE_CLUSTER: Share = Share { parts: u64::MAX, batch: None };
 
-    pub fn new(launch: &LaunchState<'_>, threads: u64) -> Share {
-        if launch.program.cancels_clusters {
+    pub fn new(grid: &Grid<'_>, threads: u64) -> Share {
+        if grid.demands.cancels_clusters {
             return Share::ONE_CLUSTER;
         }
         let parts = if threads == 1 { 1 } else { 4 * threads };
-        let warps = launch.warps_per_cluster();
-        let batch = (BATCH_WARPS / warps).min(launch.clusters() / parts).max(1);
-        let is_plain = launch.request.watch == Watch::Nothing
-            && launch.blocks_per_cluster == 1
-            && !launch.program.has_cluster_barriers
-            && !launch.program.uses_tensor_memory;
-        Share { parts, batch: Some(batch).filter(|batch| batch * warps > 1 && is_plain) }
+        let warps = grid.demands.warps;
+        let batch = grid.demands.batch_warps.map(|most| (most / warps).min(grid.course.clusters() / parts).max(1));
+        Share { parts, batch: batch.filter(|batch| batch * warps > 1) }
     }
 
     fn claim(self, unclaimed: u64) -> u64 {
@@ -59,16 +48,17 @@ impl Share {
     }
 }
 
-pub struct Worker<'a> {
-    grid: &'a Grid<'a>,
+pub struct Worker<'a, 'g, C: Cluster<'a>> {
+    launch: &'a C::Launch,
+    grid: &'g Grid<'g>,
     pub share: Share,
     claimed: Range<u64>,
-    resident: Vec<Cluster<'a>>,
+    resident: Vec<C>,
     /// Those that have ended, to be started again.
-    spare: Vec<Cluster<'a>>,
+    spare: Vec<C>,
     /// How many passes the batch has made, for as long as it keeps in lockstep.
     passes_in_step: Option<u32>,
-    addresses: Addresses,
+    lockstep: C::Lockstep,
     /// Blocks that have ended since progress was last reported.
     ended: u64,
     has_moved: bool,
@@ -77,17 +67,18 @@ pub struct Worker<'a> {
     waits_for_others: bool,
 }
 
-impl<'a> Worker<'a> {
-    pub fn new(grid: &'a Grid<'a>, share: Share) -> Self {
+impl<'a, 'g, C: Cluster<'a>> Worker<'a, 'g, C> {
+    pub fn new(launch: &'a C::Launch, grid: &'g Grid<'g>, share: Share) -> Self {
         grid.ledger().workers += 1;
         Worker {
+            launch,
             grid,
             share,
             claimed: 0..0,
             resident: Vec::new(),
             spare: Vec::new(),
             passes_in_step: None,
-            addresses: Addresses::new(grid.launch.program.registers.rows),
+            lockstep: C::new_lockstep(launch),
             ended: 0,
             has_moved: false,
             stuck_in: None,
@@ -102,21 +93,22 @@ impl<'a> Worker<'a> {
             return false;
         }
         let is_in_step = self.advance_in_step();
-        let advance = |cluster: &mut Cluster<'_>| match cluster.has_ended() {
+        let launch = self.launch;
+        let advance = |cluster: &mut C| match cluster.has_ended() {
             true => Ok(Pace::Ended),
             false if is_in_step => Ok(Pace::Working),
-            false => grid.launch.take_turn(|| cluster.advance()),
+            false => C::in_turn(launch, || cluster::advance(cluster, grid.course)),
         };
         let epoch = grid.epoch.load(SeqCst);
         let mut best = Pace::Endless;
         let mut at = 0;
         while let Some(cluster) = self.resident.get_mut(at) {
-            let outcome = (cluster.index < grid.limit.load(Relaxed)).then(|| advance(cluster));
-            cluster.blocks.iter_mut().for_each(|block| grid.keep_printed(block));
+            let outcome = (cluster.index() < grid.limit.load(Relaxed)).then(|| advance(cluster));
+            cluster.take_printed(|block, text| grid.keep_printed(block, text));
             match outcome {
                 Some(Ok(Pace::Ended)) => {
                     self.spare.push(self.resident.remove(at));
-                    self.ended += grid.launch.blocks_per_cluster;
+                    self.ended += grid.course.request.blocks_per_cluster() as u64;
                 }
                 Some(Ok(pace)) => {
                     best = best.max(pace);
@@ -124,7 +116,7 @@ impl<'a> Worker<'a> {
                     self.report_progress();
                     continue;
                 }
-                Some(Err(error)) => grid.fail(self.resident.remove(at).index, error),
+                Some(Err(error)) => grid.fail(self.resident.remove(at).index(), error),
                 None => drop(self.resident.remove(at)),
             }
             best = Pace::Ended;
@@ -134,10 +126,10 @@ impl<'a> Worker<'a> {
             self.resume();
         }
         self.passes_in_step.take_if(|_| best < Pace::Working);
-        if best == Pace::Ended && (self.claimed.is_empty() || grid.launch.must_stop()) {
+        if best == Pace::Ended && (self.claimed.is_empty() || grid.course.must_stop()) {
             self.report_progress();
         }
-        let may_wait_for_others = grid.launch.program.polls && matches!(best, Pace::Stuck | Pace::Waiting);
+        let may_wait_for_others = grid.demands.polls && matches!(best, Pace::Stuck | Pace::Waiting);
         let wanted = if may_wait_for_others { self.resident.len() } else { 0 };
         let admitted = (0..wanted).filter(|_| self.admit()).count();
         if best <= Pace::Stuck && admitted == 0 {
@@ -151,7 +143,7 @@ impl<'a> Worker<'a> {
         let Some(passes) = &mut self.passes_in_step else { return false };
         *passes = (*passes + 1) % LOCKSTEP_PASSES;
         self.has_moved = true;
-        *passes != 0 && lockstep::advance(&mut self.resident, self.grid.launch, &mut self.addresses)
+        *passes != 0 && C::advance_in_step(&mut self.resident, self.launch, &mut self.lockstep)
     }
 
     fn admit_batch(&mut self) -> bool {
@@ -162,23 +154,19 @@ impl<'a> Worker<'a> {
     /// Starts one more cluster, if there is one and there is room for it.
     fn admit(&mut self) -> bool {
         let grid = self.grid;
-        let launch = self.grid.launch;
-        let rows = u64::from(launch.program.registers.rows + launch.program.functions[0].frame_size / 4);
-        let warps = launch.warps_per_cluster();
-        let bytes = rows * warps * size_of::<Row>() as u64;
+        let course = grid.course;
         let resident = self.resident.len() as u64;
-        if resident * warps >= MAX_RESIDENT_WARPS
-            || resident * (bytes + launch.blocks_per_cluster * launch.dispatch.shared_bytes) > MAX_RESIDENT_BYTES
-        {
+        if resident * grid.demands.warps >= MAX_RESIDENT_WARPS || resident * grid.demands.bytes > MAX_RESIDENT_BYTES {
             return false;
         }
         if self.claimed.is_empty() {
-            let count = self.share.claim(launch.clusters().saturating_sub(launch.unclaimed.load(Relaxed)));
-            let start = launch.unclaimed.fetch_add(count, Relaxed);
+            let count = self.share.claim(course.clusters().saturating_sub(course.unclaimed.load(Relaxed)));
+            let start = course.unclaimed.fetch_add(count, Relaxed);
             self.claimed = start..start + count;
         }
         let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };
-        let mut cluster = self.spare.pop().unwrap_or_else(|| Cluster::new(launch));
+        let mut cluster = self.spare.pop().unwrap_or_else(|| C::new(self.launch));
+        *cluster.patience() = Patience::default();
         match cluster.start(index) {
             Ok(()) => self.resident.push(cluster),
             Err(error) => grid.fail(index, error),
@@ -188,13 +176,13 @@ impl<'a> Worker<'a> {
 
     fn report_progress(&mut self) {
         let grid = self.grid;
-        let launch = self.grid.launch.request;
+        let launch = grid.course.request;
         let newly = std::mem::take(&mut self.ended);
         let ended = grid.ended.fetch_add(newly, Relaxed) + newly;
         grid.observer.progress(ended, launch.blocks());
         if ended < launch.blocks() && launch.is_cancelled() {
             grid.abandon(Error::cancelled());
-        } else if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.launch.is_overdue()) {
+        } else if let Some(timeout) = launch.timeout.filter(|_| ended < launch.blocks() && grid.course.is_overdue()) {
             let when = format!("after {timeout:?}, when {ended} of {} blocks have ended", launch.blocks());
             grid.abandon(match self.resident.first() {
                 Some(cluster) => cluster.stalled(ErrorKind::Timeout, &format!("still, {when}")),
@@ -217,8 +205,7 @@ impl<'a> Worker<'a> {
         let others = if ledger.stuck.1 == epoch { ledger.stuck.0 } else { 0 };
         ledger.stuck = (others + usize::from(self.stuck_in.replace(epoch) != Some(epoch)), epoch);
         let are_all_stuck = ledger.stuck.0 == ledger.workers;
-        ledger.polled_in =
-            if pace == Pace::Stuck && grid.launch.program.polls { Some(epoch) } else { ledger.polled_in };
+        ledger.polled_in = if pace == Pace::Stuck && grid.demands.polls { Some(epoch) } else { ledger.polled_in };
         let is_polling = ledger.polled_in == Some(epoch);
         drop(ledger);
         self.waits_for_others |= are_all_stuck && is_polling;
@@ -237,7 +224,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-impl Drop for Worker<'_> {
+impl<'a, C: Cluster<'a>> Drop for Worker<'a, '_, C> {
     fn drop(&mut self) {
         self.resume();
         let mut ledger = self.grid.ledger();

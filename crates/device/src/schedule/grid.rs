@@ -5,16 +5,16 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use warpsmith_device::{Error, Observer};
-
-use super::block::Block;
-use crate::launch::LaunchState;
+use super::{Course, Demands};
+use crate::error::Error;
+use crate::launch::Observer;
 
 /// How much of what a launch prints is kept.
 const MAX_PRINTED_BYTES: usize = 256 << 20;
 
 pub struct Grid<'a> {
-    pub launch: &'a LaunchState<'a>,
+    pub course: &'a Course<'a>,
+    pub demands: Demands,
     pub observer: &'a dyn Observer,
     /// Counts blocks.
     pub ended: AtomicU64,
@@ -38,9 +38,9 @@ pub struct Ledger {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(launch: &'a LaunchState<'a>, observer: &'a dyn Observer) -> Grid<'a> {
+    pub fn new(course: &'a Course<'a>, demands: Demands, observer: &'a dyn Observer) -> Grid<'a> {
         let [ended, epoch] = [0; 2].map(AtomicU64::new);
-        Grid { launch, observer, ended, limit: launch.clusters().into(), epoch, ledger: Mutex::default() }
+        Grid { course, demands, observer, ended, limit: course.clusters().into(), epoch, ledger: Mutex::default() }
     }
 
     /// Hands over what was printed, and gives the first fault.
@@ -68,14 +68,11 @@ impl<'a> Grid<'a> {
         self.limit.store(0, SeqCst);
     }
 
-    pub fn keep_printed(&self, block: &mut Block<'_>) {
-        if !block.context.printed.is_empty() {
-            let text = std::mem::take(&mut block.context.printed);
-            let mut ledger = self.ledger();
-            ledger.printed_bytes += text.len();
-            if ledger.printed_bytes <= MAX_PRINTED_BYTES {
-                ledger.printed.entry(block.index).or_default().extend(text);
-            }
+    pub fn keep_printed(&self, block: u64, text: Vec<u8>) {
+        let mut ledger = self.ledger();
+        ledger.printed_bytes += text.len();
+        if ledger.printed_bytes <= MAX_PRINTED_BYTES {
+            ledger.printed.entry(block).or_default().extend(text);
         }
     }
 }
