@@ -23,7 +23,7 @@ pub struct Writer {
 
 const PAGE_WORDS: u64 = 64;
 
-/// Whole words are kept in pages. A narrower store is kept by its bytes, until the whole word is stored again.
+/// Whole words are kept in pages. Any other store is kept by its bytes, until the whole word is stored again.
 #[derive(Default)]
 pub struct Stores {
     pages: FxHashMap<u64, Box<[Option<Writer>]>>,
@@ -37,9 +37,8 @@ impl Stores {
         Stores { grid, block, ..Stores::default() }
     }
 
-    /// A store of a word or more is aligned to a word.
     pub fn record(&mut self, address: u64, size: u64, writer: Writer) {
-        if size < 4 {
+        if !(address | size).is_multiple_of(4) {
             return self.bytes.extend((address..address + size).map(|byte| (byte, writer)));
         }
         for word in address / 4..(address + size) / 4 {

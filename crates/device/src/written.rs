@@ -27,11 +27,13 @@ impl Written {
         self.words.fill(0);
     }
 
-    /// A bit for each uninitialised byte of an aligned access, which has at most 32.
+    /// A bit for each uninitialised byte of an access, which has at most 64.
     #[inline(always)]
-    pub fn missing(&self, address: u64, size: u64) -> u32 {
+    pub fn missing(&self, address: u64, size: u64) -> u64 {
         let offset = address - self.start;
-        (!self.words[(offset / 64) as usize] >> (offset % 64) & ((1 << size) - 1)) as u32
+        let (word, shift) = ((offset / 64) as usize, offset % 64);
+        let beyond = if shift + size > 64 { self.words[word + 1] << (64 - shift) } else { 0 };
+        !(self.words[word] >> shift | beyond) & u64::MAX.unbounded_shr(64 - size as u32)
     }
 
     /// The words that hold the bits of some bytes, each with those bits.

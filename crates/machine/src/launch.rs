@@ -6,7 +6,7 @@ use warpsmith_device::{
     in_block, index_of,
 };
 use warpsmith_ptx::Gpu;
-use warpsmith_sanitizer::{Code, SharedLaunchRecord};
+use warpsmith_sanitizer::{Advice, Code, SharedLaunchRecord};
 
 use crate::image::Image;
 use crate::outside::Outside;
@@ -86,6 +86,7 @@ impl<'a> LaunchState<'a> {
             frames: &program.frames,
             kernel_frame: program.kernel_frame().into(),
             control_flow: &**program,
+            advice: &Advice::CUDA,
         };
         Ok(LaunchState {
             code,

@@ -1,9 +1,10 @@
-//! The CPU machine as a device.
+//! The machines for PTX and for AMD's code objects, as one device.
 
 use std::borrow::Cow;
 use std::num::NonZero;
 use std::sync::Arc;
 
+use warpsmith_amd_machine as amd_machine;
 use warpsmith_base::Source;
 use warpsmith_device::{
     Architecture, Detached, Device, Error, ErrorKind, Launch, Memory, Module, Modules, Observer, Result, Store, Watch,
@@ -13,9 +14,30 @@ use warpsmith_ptx::Gpu;
 
 pub struct Cpu {
     memory: Memory,
-    modules: Modules<Arc<machine::Module>>,
+    modules: Modules<Arc<Loaded>>,
     threads: Option<NonZero<usize>>,
     gpu: Option<&'static Gpu>,
+}
+
+enum Loaded {
+    Ptx(machine::Module),
+    Amd(amd_machine::Module),
+}
+
+impl Loaded {
+    fn launch(
+        &self,
+        memory: &mut Memory,
+        kernel: &str,
+        launch: &Launch,
+        threads: Option<NonZero<usize>>,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        match self {
+            Loaded::Ptx(module) => module.launch(memory, kernel, launch, threads, observer),
+            Loaded::Amd(module) => module.launch(memory, kernel, launch, threads, observer),
+        }
+    }
 }
 
 impl Cpu {
@@ -34,11 +56,6 @@ impl Cpu {
     pub fn memory(&mut self) -> &mut Memory {
         &mut self.memory
     }
-
-    /// The machine's own form of a module that this device loaded.
-    pub fn loaded(&self, module: &Module) -> Result<&machine::Module> {
-        self.modules.get(module).map(Arc::as_ref)
-    }
 }
 
 impl Device for Cpu {
@@ -50,21 +67,32 @@ impl Device for Cpu {
         None
     }
 
-    fn load(&mut self, ptx: Source<'_>) -> Result<Module> {
-        let syntax = warpsmith_ptx::parse(ptx).map_err(Error::code)?;
+    fn load(&mut self, code: Source<'_>) -> Result<Module> {
+        if amd_machine::is_code_object(code.bytes) {
+            let module = amd_machine::Module::load(code, &mut self.memory)?;
+            let kernels = module.kernels().cloned().collect();
+            return Ok(self.modules.add(Arc::new(Loaded::Amd(module)), kernels));
+        }
+        let syntax = warpsmith_ptx::parse(code).map_err(Error::code)?;
         let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
         let module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
         let kernels = module.kernels().cloned().collect();
-        Ok(self.modules.add(Arc::new(module), kernels))
+        Ok(self.modules.add(Arc::new(Loaded::Ptx(module)), kernels))
     }
 
     fn unload(&mut self, module: Module) -> Result<()> {
-        self.modules.remove(&module)?.unload(&mut self.memory)
+        match &*self.modules.remove(&module)? {
+            Loaded::Ptx(module) => module.unload(&mut self.memory),
+            Loaded::Amd(module) => module.unload(&mut self.memory),
+        }
     }
 
     fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)> {
         let missing = || Error::new(ErrorKind::NotFound, format!("there is no global or constant variable `{name}`"));
-        self.modules.get(module)?.variable(name).ok_or_else(missing)
+        match &**self.modules.get(module)? {
+            Loaded::Ptx(module) => module.variable(name).ok_or_else(missing),
+            Loaded::Amd(module) => module.variable(name).ok_or_else(missing),
+        }
     }
 
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
@@ -108,7 +136,11 @@ impl Device for Cpu {
     #[allow(unsafe_code)]
     unsafe fn detach(&mut self, module: &Module, kernel: &str, launch: Launch) -> Result<Detached> {
         let module = Arc::clone(self.modules.get(module)?);
-        if module.check_launch(kernel, &launch)?.uses_heap {
+        let uses_heap = match &*module {
+            Loaded::Ptx(module) => module.check_launch(kernel, &launch)?.uses_heap,
+            Loaded::Amd(module) => module.check_launch(kernel, &launch).map(|()| false)?,
+        };
+        if uses_heap {
             self.memory.provide_heap(launch.watch == Watch::Sanitize)?;
         }
         // SAFETY: with its heap made, a launch allocates nothing. The caller promises the rest.

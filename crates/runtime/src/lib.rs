@@ -1,4 +1,4 @@
-//! The devices that run PTX: the CPU machine, and a GPU. Internal to warpsmith: no stable API.
+//! The devices that run kernels: the CPU, and NVIDIA's GPUs. Internal to warpsmith: no stable API.
 
 mod cpu;
 mod cuda;
@@ -9,6 +9,7 @@ pub use cpu::Cpu;
 pub use cuda::Cuda;
 pub use streams::{Streams, Turn};
 pub use tensor_map::{TiledMemRef, place_tensor_map};
+pub use warpsmith_amd_machine::{is_code_object, listing};
 pub use warpsmith_device::{
     Detached, Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result,
     SourceLine, Store, Watch,

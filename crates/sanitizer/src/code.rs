@@ -11,6 +11,21 @@ pub struct Code<'a> {
     /// Where the kernel's frame starts in local memory.
     pub kernel_frame: u64,
     pub control_flow: &'a dyn ControlFlow,
+    pub advice: &'a Advice,
+}
+
+/// The help for races whose remedy depends on the GPU.
+pub struct Advice {
+    pub within_warp: &'static str,
+    pub between_blocks: &'static str,
+}
+
+impl Advice {
+    pub const CUDA: Advice = Advice {
+        within_warp: "the lanes of a warp do not move in step: put __syncwarp() or __syncthreads() between the two",
+        between_blocks: "blocks run in any order: use atomics, or hand the data over with __threadfence() and then an \
+            atomic flag",
+    };
 }
 
 pub trait ControlFlow: Sync {

@@ -9,8 +9,8 @@
 //! | a block starts, or goes on after others have run | `start_block`, `resume_block` |
 //! | a block ends | `end_block` |
 //! | accesses, with those of atomics, asynchronous copies and mbarriers | `review`; for plain ones, first `pass` |
-//! | fences | `fence` |
-//! | lanes meet in a warp | `approach`, `check_members`, `meet` |
+//! | fences, and what they are made of on AMD's GPUs | `fence`, `invalidate`, `review_late` |
+//! | lanes meet in a warp | `approach`, `check_members`, `meet`; in lockstep, `keep_step` |
 //! | warps meet at a barrier | `approach`, `arrive`, `open` |
 //! | blocks meet at a cluster's barrier | `arrive_in_cluster`, `open_cluster_barrier`, `leave_cluster_barrier` |
 //! | asynchronous work is grouped and waited for | `commit_copies`, `await_copies` |
@@ -50,14 +50,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use access::{Access, Data, Deed};
 use clock::Clock;
 use cluster::ClusterRecord;
-pub use code::{Code, ControlFlow, FrameLayout, Local};
+pub use code::{Advice, Code, ControlFlow, FrameLayout, Local};
 use lanes::WarpSize;
 pub use lanes::{Mask, first_lane, lanes_of};
 use order::{Flags, Order, Timeline};
 pub use quick::Transfer;
 use rustc_hash::FxHashMap;
 use shadow::Shadow;
-pub use site::{RegisterId, Role, Scope, Site, SiteId, Update, Usage};
+pub use site::{Cache, RegisterId, Role, Scope, Site, SiteId, Update, Usage};
 use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Cause, Flow, Rule};
@@ -133,6 +133,8 @@ pub struct BlockRecord {
     carried: initialised::Carried,
     copies: copies::Copies,
     barriers: [convergence::Barrier; 16],
+    /// All that an invalidation of its cache has come after.
+    invalidated: Clock,
 }
 
 #[derive(Default)]
@@ -143,6 +145,7 @@ struct WarpRecord {
     taints: taint::Taints,
     history: convergence::History,
     products: warpgroup::Products,
+    invalidated: Clock,
 }
 
 impl BlockRecord {
@@ -190,12 +193,14 @@ impl<'c> Sanitizer<'c> {
         block.carried.clear();
         block.copies.clear();
         block.barriers = Default::default();
+        block.invalidated = Clock::default();
         for warp in &mut block.warps {
             warp.local.clear();
             warp.locals.start_kernel(self.code);
             warp.taints.clear();
             warp.history.clear();
             warp.products = Default::default();
+            warp.invalidated = Clock::default();
         }
     }
 

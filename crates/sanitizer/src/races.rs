@@ -13,7 +13,7 @@ use crate::clock::{Clock, Time};
 use crate::cluster::ClusterRecord;
 use crate::order::{Order, Timeline};
 use crate::shadow::Shadow;
-use crate::site::{Role, Scope, Site, SiteId};
+use crate::site::{Cache, Role, Scope, Site, SiteId};
 use crate::stamp::Stamp;
 use crate::{LaunchRecord, Sanitizer};
 
@@ -74,8 +74,14 @@ impl NewAccess<'_> {
             return None;
         }
         let block = self.block_of(earlier);
-        let theirs = scope_of(&self.sites[earlier.site() as usize], self.is_shared, is_in_atomics);
-        let are_strong = match self.scope.min(theirs) {
+        let [our_site, their_site] = [self.stamp, earlier].map(|stamp| &self.sites[stamp.site() as usize]);
+        let theirs = scope_of(their_site, self.is_shared, is_in_atomics);
+        let scope = match () {
+            () if our_site.may_be_flag => theirs,
+            () if their_site.may_be_flag => self.scope,
+            () => self.scope.min(theirs),
+        };
+        let are_strong = match scope {
             _ if earlier.is_tile() && self.stamp.is_tile() => false,
             Some(Scope::Device) => true,
             Some(Scope::Cluster) => {
@@ -110,6 +116,28 @@ impl NewAccess<'_> {
         let (address, size) = shadow.bytes_of(cell);
         let conflict = Conflict { earlier, block, was_write: true, address, size };
         (!self.order.is_known(proxied, (block, earlier.thread(), earlier.time()))).then_some(conflict)
+    }
+
+    /// The ordered write to a cell that has not been followed by an invalidation of each cache between the two.
+    fn stale_write(
+        &self,
+        shadow: &mut Shadow,
+        cell: usize,
+        cache: Cache,
+        invalidated: [&Clock; 2],
+    ) -> Option<Conflict> {
+        let (address, size) = shadow.bytes_of(cell);
+        let writes = [Some(shadow.writes.get(cell)), shadow.atomics.as_mut().map(|plane| plane.get(cell))];
+        let ordered =
+            writes.into_iter().flatten().filter(|write| !write.is_none() && self.meets(*write, false).is_none());
+        ordered.map(|earlier| Conflict { earlier, block: self.block_of(earlier), was_write: true, address, size }).find(
+            |write| {
+                let is_hidden_by =
+                    |clock| !self.order.is_known(clock, (write.block, write.earlier.thread(), write.earlier.time()));
+                write.block != self.order.block && is_hidden_by(invalidated[0])
+                    || cache == Cache::OfWarp && !self.is_of_own_warp(write) && is_hidden_by(invalidated[1])
+            },
+        )
     }
 
     fn is_atomic(&self) -> bool {
@@ -241,6 +269,10 @@ impl Sanitizer<'_> {
         let mut cells = shadow.cells(pointer.address, size);
         let unfenced =
             needs_proxy_fence.then(|| cells.find_map(|cell| new.unfenced_write(shadow, cell, proxied))).flatten();
+        let invalidated = [&self.block.invalidated, &self.block.warps[self.warp].invalidated];
+        let stale = sites[site as usize].cache.filter(|_| deed == Deed::Read && !is_shared).and_then(|cache| {
+            shadow.cells(pointer.address, size).find_map(|cell| new.stale_write(shadow, cell, cache, invalidated))
+        });
         let mut conflicts = Vec::new();
         let mut visit = |shadow: &mut Shadow, cell| {
             if deed == Deed::Allocate {
@@ -256,6 +288,7 @@ impl Sanitizer<'_> {
             shadow.cells(pointer.address, size).for_each(|cell| visit(shadow, cell));
         }
         conflicts.into_iter().try_for_each(|conflict| self.judge(site, access, conflict))?;
+        stale.map_or(Ok(()), |conflict| self.describe_stale_read(access, conflict).raise())?;
         unfenced.map_or(Ok(()), |conflict| self.describe_missing_fence(access, conflict).raise())
     }
 
@@ -270,6 +303,21 @@ impl Sanitizer<'_> {
             Deed::ReadDescriptor => "publish a tensor map with tensormap.cp_fenceproxy or fence.proxy.tensormap",
             _ => "the unit may not see a plain store: put fence.proxy.async after the store",
         };
+        Fault::new(ErrorKind::Race, access.pointer.lane, deed).about(place).with(other).help(help)
+    }
+
+    #[cold]
+    fn describe_stale_read(&self, access: &Access, Conflict { earlier, block, address, .. }: Conflict) -> Fault {
+        let place = self.dispatch.place(Pointer { address, ..access.pointer });
+        let writer = self.dispatch.name_thread(block, earlier.thread());
+        let deed = format!("reads {place} through a cache that has not been invalidated since {writer} wrote there");
+        let other = Act {
+            block,
+            thread: earlier.thread(),
+            origin: self.site(earlier.site()).origin,
+            deed: "writes there".into(),
+        };
+        let help = "an acquire waits for its flag or its barrier, and then invalidates the caches";
         Fault::new(ErrorKind::Race, access.pointer.lane, deed).about(place).with(other).help(help)
     }
 
@@ -337,7 +385,9 @@ impl Sanitizer<'_> {
         let thread = self.thread(lane);
         let is_read_beside_atomic = sites.iter().any(|site| matches!(site.role, Role::Atomic | Role::Reduction))
             && sites.iter().any(|site| site.scope.is_none() && site.is_load);
-        if earlier.is_pending() && sites[1].role == Role::WarpgroupProduct {
+        if sites.iter().any(|site| site.role == Role::Late) {
+            "the store is still in flight at the barrier: wait for its counter before that"
+        } else if earlier.is_pending() && sites[1].role == Role::WarpgroupProduct {
             "a product uses its operands until wgmma.wait_group has waited for its group"
         } else if earlier.is_pending() && sites[1].role == Role::Pipelined {
             "follow it with tcgen05.commit, and wait for that mbarrier"
@@ -350,9 +400,9 @@ impl Sanitizer<'_> {
         } else if block != self.block.order.block && sites.iter().all(|site| site.scope.is_some()) {
             "an atomic of scope .cta is atomic only within its block"
         } else if block != self.block.order.block {
-            "blocks run in any order: use atomics, or hand the data over with __threadfence() and then an atomic flag"
+            self.code.advice.between_blocks
         } else if self.size().warp_of(earlier.thread()) == self.size().warp_of(thread) {
-            "the lanes of a warp do not move in step: put __syncwarp() or __syncthreads() between the two"
+            self.code.advice.within_warp
         } else {
             "put a barrier, such as __syncthreads(), between the two"
         }

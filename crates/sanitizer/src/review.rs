@@ -2,10 +2,10 @@
 
 use warpsmith_device::{ErrorKind, Fault, Outcome, Pointer, Window};
 
-use crate::Sanitizer;
 use crate::access::{Access, Data, Deed};
 use crate::lanes::Mask;
-use crate::site::{Role, Scope, Site, SiteId};
+use crate::site::{Cache, Role, Scope, Site, SiteId};
+use crate::{BlockRecord, Sanitizer};
 
 impl Sanitizer<'_> {
     /// Some lanes come to a fence, or to an instruction that may have one before its write.
@@ -16,6 +16,28 @@ impl Sanitizer<'_> {
         if self.site(site).is_proxy_fence {
             self.block.order.release(&mut self.launch.timeline, self.warp, mask, &mut self.launch.proxied);
         }
+    }
+
+    /// The warp drops what a cache holds, so that loads through it see all that the warp knows of.
+    pub fn invalidate(&mut self, cache: Cache) {
+        let all = self.size().all();
+        let BlockRecord { order, invalidated, warps, .. } = &mut *self.block;
+        let clock = if cache == Cache::OfBlock { invalidated } else { &mut warps[self.warp].invalidated };
+        order.release(&mut self.launch.timeline, self.warp, all, clock);
+    }
+
+    /// Orders all that the warp's lanes have done before all that they will do.
+    pub fn keep_step(&mut self) {
+        let all = self.size().all();
+        self.block.order.meet_in_warp(&mut self.launch.timeline, self.warp, all);
+    }
+
+    /// Stores that have been reviewed may land as late as now.
+    pub fn review_late(&mut self, site: SiteId, log: &[Access]) -> Outcome {
+        self.keep_step();
+        log.iter().try_for_each(|access| {
+            self.check_races(site, &Access { deed: Deed::Write { changes: false }, ..*access }, false)
+        })
     }
 
     /// Checks and records all that one instruction did to memory. For a load, `bases` is the bitwise or of the
@@ -45,17 +67,16 @@ impl Sanitizer<'_> {
         self.track_values(site, data, log, bases, mask);
         // A matrix load hands values between lanes, so it orders them. Nothing waits for a matrix store.
         if self.site(site).role == Role::Matrix && !log.iter().any(|access| access.deed.writes()) {
-            let all = self.size().all();
-            self.block.order.meet_in_warp(&mut self.launch.timeline, self.warp, all);
+            self.keep_step();
         }
         Ok(())
     }
 
     /// Passes on what threads know through a flag or an mbarrier.
     fn synchronise(&mut self, site: SiteId, &Access { pointer, size, deed }: &Access) {
-        let Site { role, scope, .. } = self.site(site);
+        let Site { role, scope, may_be_flag, .. } = self.site(site);
         let thread = self.thread(pointer.lane);
-        let Some(scope) = scope.filter(|_| *role != Role::AsyncStore) else {
+        let Some(scope) = scope.or(may_be_flag.then_some(Scope::Device)).filter(|_| *role != Role::AsyncStore) else {
             return self.follow_mbarrier(*role, pointer, deed);
         };
         for word in pointer.address / 4..(pointer.address + size).div_ceil(4) {

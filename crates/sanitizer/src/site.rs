@@ -48,6 +48,16 @@ pub enum Role {
     ArriveAfterPipeline,
     /// A barrier that all its threads have to reach at the same instruction.
     AlignedBarrier,
+    /// A store that was still in flight at a barrier.
+    Late,
+}
+
+/// Who shares a cache that stores from elsewhere do not reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cache {
+    OfBlock,
+    /// It stands before that of the block.
+    OfWarp,
 }
 
 /// What becomes of the value that a load or an atomic gives.
@@ -88,6 +98,10 @@ pub struct Site {
     /// Whether it shows earlier plain writes to the asynchronous units, which read memory by a way of their own.
     pub is_proxy_fence: bool,
     pub usage: Usage,
+    /// Whether it is a store whose code would be the same if it were strong. To a strong access, it is.
+    pub may_be_flag: bool,
+    /// The nearest cache that it reads through, if that has to be invalidated before it sees others' stores.
+    pub cache: Option<Cache>,
 }
 
 impl Role {

@@ -41,6 +41,7 @@ fn race(warp_size: usize, events: impl FnOnce(&mut Sanitizer<'_>, u64) -> Outcom
         sites: &[Site::default(), Site::default()],
         frames: &[FrameLayout::default()],
         kernel_frame: 16,
+        advice: &warpsmith_sanitizer::Advice::CUDA,
         control_flow: &StraightCode,
     };
     let mut sanitizer = Sanitizer {

@@ -105,6 +105,11 @@ impl Directives {
         self.get("wavefront_size32") == 1
     }
 
+    /// How many scalar registers a wave gets before gfx10, the special ones included.
+    pub fn allocated_sgprs(bytes: &[u8; SIZE]) -> usize {
+        8 * (usize::from(u16::from_le_bytes([bytes[48], bytes[49]]) >> 6 & 15) + 1)
+    }
+
     fn vgpr_granule(&self) -> i64 {
         let set = self.target.processor.set();
         let in_wave64 = if set.has_unified_registers() || set.generation() == Generation::Gfx125 { 8 } else { 4 };

@@ -60,7 +60,7 @@ kinds! {
 }
 
 impl RelocationKind {
-    pub(crate) fn numbered(number: u32) -> Option<Self> {
+    pub fn numbered(number: u32) -> Option<Self> {
         Self::ALL.iter().copied().find(|&kind| kind as u32 == number)
     }
 

@@ -58,5 +58,6 @@ pub fn describe(origin: Origin, opcode: &str, usage: Usage) -> Site {
         releases,
         is_proxy_fence: has(&["cp_fenceproxy"]) || is_fence && has(&["proxy"]) && !has(&["alias"]),
         usage,
+        ..Site::default()
     }
 }

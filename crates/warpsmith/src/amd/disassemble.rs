@@ -45,7 +45,7 @@ pub fn disassemble_raw(code: &[u8], target: Target, is_wave64: bool) -> String {
 }
 
 /// An error about a binary has no place, so it has to name the file.
-pub(super) fn cannot_use(file: &Input, cause: &Diagnostic) -> Error {
+pub(crate) fn cannot_use(file: &Input, cause: &Diagnostic) -> Error {
     let named = Error::new(ErrorKind::InvalidInput, format!("cannot use {}: {}", file.name(), cause.message()));
     cause.help().iter().fold(named, Error::with_help)
 }

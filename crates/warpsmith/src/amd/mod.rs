@@ -19,5 +19,7 @@ mod target;
 
 pub use assemble::Assembler;
 pub use describe::{Argument, Description, Kernel, describe, is_container};
+#[cfg(feature = "device")]
+pub(crate) use disassemble::cannot_use;
 pub use disassemble::{Selection, disassemble, disassemble_part, disassemble_raw};
 pub use target::Target;

@@ -1,6 +1,7 @@
-//! Running PTX, on the CPU or on a GPU.
+//! Running kernels, on the CPU or on a GPU.
 
 mod buffer;
+mod code_object;
 mod launch;
 mod module;
 mod observer;
@@ -12,6 +13,7 @@ use std::num::NonZero;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use buffer::Buffer;
+pub(crate) use code_object::add_code_object;
 pub use launch::Launch;
 pub use module::Module;
 #[cfg(feature = "run")]
@@ -50,7 +52,7 @@ pub struct CpuOptions {
 }
 
 impl Device {
-    /// A new machine that runs PTX on the CPU's cores, and checks every access. Each has its own memory.
+    /// A new machine that runs PTX and AMD's code objects on the CPU's cores, and checks every access. Each has its own memory.
     pub fn cpu() -> Device {
         Device::cpu_with(CpuOptions::default())
     }

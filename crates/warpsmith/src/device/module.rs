@@ -1,4 +1,4 @@
-//! PTX that a device has loaded.
+//! Code that a device has loaded.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,9 +9,10 @@ use warpsmith_runtime as runtime;
 
 use super::launch::Launch;
 use super::observer::{Observer, Relay};
-use super::{Device, buffer, error};
+use super::{Device, add_code_object, buffer, error};
 use crate::error::{Error, Result};
 use crate::failure::{Failure, with_sources};
+use crate::input::Input;
 use crate::ptx::Kernel;
 
 /// Kernels and variables on a device, which are unloaded when this is dropped.
@@ -19,25 +20,29 @@ pub struct Module {
     device: Device,
     /// Only `drop` takes it.
     loaded: Option<runtime::Module>,
-    /// The PTX, which errors quote.
+    /// The code, which errors quote.
     sources: Arc<Sources>,
 }
 
 impl Device {
-    /// Loads PTX from any compiler.
+    /// Loads PTX from any compiler. The CPU also takes an AMD code object, linked or not, or its assembly.
     ///
     /// A GPU's driver compiles it now, and its log is in the error's report. The CPU refuses now what the
     /// module's `.target` lacks, and any other instruction only when a kernel that can reach it is launched.
-    pub fn load(&self, name: &str, ptx: impl AsRef<[u8]>) -> Result<Module> {
+    pub fn load(&self, name: &str, code: impl AsRef<[u8]>) -> Result<Module> {
         with_sources(|sources| {
-            let ptx = sources.add(name, ptx.as_ref())?.id;
-            Ok(self.load_source(Arc::new(std::mem::take(sources)), ptx)?)
+            let input = Input::new(name, code.as_ref());
+            let code = add_code_object(sources, &input)?.map_or_else(|| input.add_to(sources), Ok)?;
+            Ok(self.load_source(Arc::new(std::mem::take(sources)), code)?)
         })
     }
 
-    pub(crate) fn load_source(&self, sources: Arc<Sources>, ptx: SourceId) -> Result<Module> {
+    pub(crate) fn load_source(&self, sources: Arc<Sources>, code: SourceId) -> Result<Module> {
+        if self.arch().is_some() && runtime::is_code_object(sources.get(code).bytes) {
+            return Err(Error::argument("only the CPU runs an AMD code object"));
+        }
         let loaded =
-            self.lock().load(sources.get(ptx)).map_err(|error| Failure::from(error).quoting(sources.clone()))?;
+            self.lock().load(sources.get(code)).map_err(|error| Failure::from(error).quoting(sources.clone()))?;
         Ok(Module { device: self.clone(), loaded: Some(loaded), sources })
     }
 }

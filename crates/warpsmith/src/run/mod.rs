@@ -13,13 +13,13 @@ pub use verdict::{Agreement, Culprit, Difference, Finding, Tolerance, Verdict};
 use warpsmith_base::Sources;
 
 use crate::compiler::Compiler;
-use crate::device::{Device, Module};
+use crate::device::{Device, Module, add_code_object};
 use crate::error::Result;
 use crate::failure::Failure;
 use crate::input::Input;
 
 impl Compiler {
-    /// Loads an input on a device, and first compiles it unless it is PTX, or MLIR that holds only a `gpu.binary`.
+    /// Loads an input on a device, and first compiles it unless it is PTX, AMD code, or MLIR that holds only a `gpu.binary`.
     ///
     /// With no [`arch`](Compiler::arch), it is compiled for the device's GPU.
     ///
@@ -35,6 +35,9 @@ impl Compiler {
         let compiler = self.for_device(device);
         let mut sources = Sources::default();
         let add_ptx = || -> Result<_, Failure> {
+            if let Some(code) = add_code_object(&mut sources, &input)? {
+                return Ok(code);
+            }
             let input = compiler.add_parsed(&mut sources, input)?;
             let code = binary::add_only_binary(&mut sources, input)?.unwrap_or(input);
             compiler.add_ptx(&mut sources, code)

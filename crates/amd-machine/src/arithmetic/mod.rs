@@ -1,0 +1,39 @@
+//! What each instruction computes, found by its name.
+
+pub mod atomic;
+mod compare;
+mod convert;
+mod division;
+mod dot;
+pub mod element;
+mod float;
+mod integer;
+mod lanewise;
+pub mod scalar;
+
+pub use convert::random_fraction;
+pub use dot::mixed;
+pub use float::scale;
+pub use integer::next_random;
+pub use lanewise::{Circumstances, Function, Places};
+
+/// What else than its name decides what a vector instruction computes.
+#[derive(Clone, Copy, Default)]
+pub struct Variant {
+    /// An integer result saturates.
+    pub clamps: bool,
+    /// A minimum or a maximum of a signalling NaN is a NaN.
+    pub heeds_signals: bool,
+    /// The floats of 8 bits are those of gfx942, which have one zero and one NaN.
+    pub has_fnuz: bool,
+    /// Whether each of the first two sources is signed, where the name leaves that open.
+    pub are_signed: [bool; 2],
+    pub truth_table: u8,
+}
+
+/// `name` has no prefix and no suffix of an encoding, as in `add_f32`.
+pub fn vector(name: &str, variant: Variant) -> Option<Function> {
+    [integer::named, float::named, compare::named, convert::named, division::named, dot::named]
+        .into_iter()
+        .find_map(|family| family(name, variant))
+}

@@ -1,0 +1,250 @@
+//! Accesses, lane by lane. This is the way that can do everything, finds faults, and can be watched.
+
+use smallvec::SmallVec;
+use warpsmith_base::little_endian;
+use warpsmith_device::{ErrorKind, Fault, Outcome, Pointer, Vectors, Window};
+use warpsmith_sanitizer::Deed;
+
+use super::addresses::Target;
+use super::matrix::{bits_at, set_bits};
+use super::spaces::{Arriving, after, in_lds};
+use super::vector::place_part;
+use super::{Context, quick};
+use crate::flights::Ticket;
+use crate::program::memory::{Access, Action, ScalarAccess, ScalarAction};
+use crate::program::scalar::M0;
+use crate::row::{MAX_LANES, RESULTS, RowId, STAGED, first_lane, lanes_of};
+use crate::wave::Wave;
+
+type Targets = SmallVec<[Target; MAX_LANES]>;
+
+#[inline(always)]
+pub fn run(access: &Access, wave: &mut Wave, context: &mut Context<'_>, vectors: Vectors) -> Outcome {
+    let ticket = wave.flights.begin(wave.next, &access.issue);
+    let may_be_quick = !context.watcher.is_on() && context.arriving.is_empty();
+    if wave.exec() == 0 || may_be_quick && quick::run(access, wave, context, vectors) {
+        return Ok(());
+    }
+    run_by_lanes(access, ticket, wave, context)
+}
+
+#[inline(never)]
+fn run_by_lanes(access: &Access, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    // A result may replace the address, so every address comes first.
+    let mut all: SmallVec<[Targets; 2]> = SmallVec::new();
+    for (offset, action) in &access.actions {
+        let targets =
+            lanes_of(wave.exec()).map(|lane| context.target(access.addressing, *offset, action.bytes(), wave, lane));
+        all.push(targets.collect::<Outcome<_>>()?);
+    }
+    for (part, ((offset, action), targets)) in access.actions.iter().zip(&all).enumerate() {
+        if !context.arriving.is_empty() {
+            targets.iter().try_for_each(|target| context.check_arrival(target.pointer, action.bytes()))?;
+        }
+        match *action {
+            Action::Load { to, bytes, is_signed, part } => {
+                let old = wave.rows[to];
+                load_all(targets, to, bytes, is_signed, wave, context)?;
+                if let Some(part) = part {
+                    let mut new = wave.rows[to];
+                    place_part(part, &mut new, &old);
+                    lanes_of(wave.exec()).for_each(|lane| wave.rows[to][lane] = new[lane]);
+                }
+            }
+            Action::LoadTransposed { to, bytes, bits, lanes } => {
+                if wave.exec() != wave.all {
+                    return Fault::new(
+                        ErrorKind::Mask,
+                        first_lane(wave.exec()),
+                        "transposes a load while some lanes are not active",
+                    )
+                    .raise();
+                }
+                load_all(targets, STAGED[0], bytes, false, wave, context)?;
+                transpose(to, 8 * bytes / bits, bits, lanes, wave);
+            }
+            Action::LoadToLds { bytes, is_signed } => {
+                load_all(targets, STAGED[0], bytes, is_signed, wave, context)?;
+                deposit(bytes, *offset, ticket, wave, context)?;
+            }
+            Action::Store { from, bytes, shift } => {
+                targets.iter().try_for_each(|target| store(*target, from, bytes, shift, wave, context))?;
+            }
+            Action::Update { atomic, bytes, data, to } => {
+                for target in targets {
+                    let lane = target.pointer.lane;
+                    let operands = data.map(|row| wave.value(row, bytes == 8, lane));
+                    let old = if target.skipped == 0 {
+                        update(target.pointer, bytes, |old| atomic.apply(old, operands, bytes), context)?
+                    } else {
+                        0
+                    };
+                    to.into_iter().for_each(|to| wave.set_value(to, bytes == 8, lane, old));
+                }
+            }
+            Action::Count { to, adds } => {
+                let count = u64::from(wave.exec().count_ones());
+                let old = update(
+                    targets[0].pointer,
+                    4,
+                    |old| if adds { old + count } else { old.wrapping_sub(count) },
+                    context,
+                )?;
+                lanes_of(wave.exec()).for_each(|lane| wave.rows[to][lane] = old as u32);
+            }
+        }
+        context.watcher.review(part, ticket, wave, context.wave)?;
+    }
+    Ok(())
+}
+
+/// The runs of bytes that an access is made of: its whole, or else each word that is in range.
+fn pieces(target: Target, bytes: usize) -> impl Iterator<Item = (Pointer, std::ops::Range<usize>)> {
+    let length = if target.skipped == 0 && target.step == 4 { bytes } else { bytes.min(4) };
+    let kept = (0..bytes / length).filter(move |word| target.skipped >> word & 1 == 0);
+    kept.map(move |word| (after(target.pointer, word * target.step), word * length..(word + 1) * length))
+}
+
+fn load_all(
+    targets: &[Target],
+    to: RowId,
+    bytes: usize,
+    is_signed: bool,
+    wave: &mut Wave,
+    context: &mut Context<'_>,
+) -> Outcome {
+    for target in targets {
+        let mut value = [0; 16];
+        for (pointer, range) in pieces(*target, bytes) {
+            let length = context.readable(pointer, range.len(), (range.len() as u64 / 2).min(4));
+            context.read(wave, pointer, &mut value[range.start..][..length])?;
+            context.watcher.log(pointer, length, Deed::Read, length == bytes);
+        }
+        let lane = target.pointer.lane;
+        for (word, part) in value[..bytes.next_multiple_of(4)].as_chunks().0.iter().enumerate() {
+            wave.rows[to + word][lane] = u32::from_le_bytes(*part);
+        }
+        if is_signed {
+            wave.rows[to][lane] = extended(wave.rows[to][lane], bytes);
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn extended(word: u32, bytes: usize) -> u32 {
+    let unused = 32 - 8 * bytes.min(4) as u32;
+    ((word << unused) as i32 >> unused) as u32
+}
+
+fn store(target: Target, from: RowId, bytes: usize, shift: u32, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    let mut value = [[0; 4]; 4];
+    for (word, part) in value.iter_mut().enumerate().take(bytes.div_ceil(4)) {
+        *part = (wave.rows[from + word][target.pointer.lane] >> shift).to_le_bytes();
+    }
+    for (pointer, range) in pieces(target, bytes) {
+        let length = range.len();
+        let changes = context.write(wave, pointer, &value.as_flattened()[range])?;
+        context.watcher.log(pointer, length, Deed::Write { changes }, length == bytes);
+    }
+    Ok(())
+}
+
+fn update(pointer: Pointer, bytes: usize, change: impl Fn(u64) -> u64, context: &mut Context<'_>) -> Outcome<u64> {
+    let old = context.update(pointer, bytes, change)?;
+    context.watcher.log(pointer, bytes, Deed::Update, true);
+    Ok(old)
+}
+
+/// A group of lanes has loaded a matrix row by row, each row in one lane or several. Each gets a column.
+fn transpose(to: RowId, items: usize, bits: usize, group: usize, wave: &mut Wave) {
+    for lane in 0..wave.lanes() {
+        let column = lane % group;
+        for item in 0..items {
+            let source = lane - column + item * (group / items) + column / items;
+            let value = bits_at(wave, STAGED[0], source, column % items * bits, bits);
+            set_bits(wave, to, lane, item * bits, bits, value);
+        }
+    }
+}
+
+/// Puts what each lane has loaded in LDS. A value takes a word at the least, and three words take the room of four.
+fn deposit(bytes: usize, offset: i64, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    const { assert!(STAGED[0] + 4 <= RESULTS[0]) };
+    let bytes = bytes.max(4);
+    let start = (wave.scalars[usize::from(M0)] % (1 << 18)).wrapping_add(offset as u32);
+    let place = |lane: usize| in_lds(start.wrapping_add((lane * bytes.next_power_of_two()) as u32), lane);
+    let exec = wave.exec();
+    for lane in lanes_of(exec) {
+        store(Target { pointer: place(lane), skipped: 0, step: 4 }, STAGED[0], bytes, 0, wave, context)?;
+    }
+    let addresses = place(first_lane(exec)).address..place(exec.ilog2() as usize).address + bytes as u64;
+    context.arriving.retain(|load| load.addresses != addresses);
+    context.arriving.push(Arriving { wave: context.wave, step: wave.next, ticket, addresses });
+    Ok(())
+}
+
+#[inline(always)]
+pub fn run_scalar(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    let ticket = wave.flights.begin(wave.next, &access.issue);
+    if !context.watcher.is_on() && quick::load_scalars(access, wave, context) {
+        return Ok(());
+    }
+    run_scalar_with_care(access, ticket, wave, context)
+}
+
+#[inline(never)]
+fn run_scalar_with_care(access: &ScalarAccess, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    let offset = wave.scalar(access.scalar_offset).wrapping_add_signed(access.offset);
+    let (base, room) = match access.is_buffer {
+        true => {
+            let descriptor = context.descriptor(wave, access.base, false);
+            (descriptor.base, (descriptor.stride.max(1) * descriptor.records).saturating_sub(offset))
+        }
+        false => (wave.pair(access.base), u64::MAX),
+    };
+    let pointer = Pointer { window: Window::Global, address: base.wrapping_add(offset), lane: first_lane(wave.exec()) };
+    let unit = access.bytes.min(4);
+    let bytes = (access.bytes as u64).min(room) as usize / unit * unit;
+    if bytes > 0 && !pointer.address.is_multiple_of(unit as u64) {
+        let place = context.launch.dispatch.place(pointer);
+        let fault = Fault::new(
+            ErrorKind::Align,
+            pointer.lane,
+            format!("uses {bytes} bytes at {place} with a scalar instruction"),
+        );
+        return fault.about(place).help("the hardware drops the low bits of such an address").raise();
+    }
+    let data = usize::from(access.data)..usize::from(access.data) + access.bytes.div_ceil(4);
+    let mut value = [0; 64];
+    match access.action {
+        ScalarAction::Load { is_signed } => {
+            // A load of less than a word may be widened to one.
+            let length = context.readable(pointer, bytes, (bytes as u64 / 2).max(4));
+            if length > 0 {
+                context.read(wave, pointer, &mut value[..length])?;
+                context.watcher.log(pointer, length, Deed::Read, length == access.bytes);
+            }
+            for (word, part) in wave.scalars[data].iter_mut().zip(value.as_chunks().0) {
+                *word = u32::from_le_bytes(*part);
+                *word = if is_signed { extended(*word, access.bytes) } else { *word };
+            }
+        }
+        _ if bytes == 0 => {}
+        ScalarAction::Store => {
+            let value: Vec<u8> = wave.scalars[data].iter().flat_map(|word| word.to_le_bytes()).take(bytes).collect();
+            let changes = context.write(wave, pointer, &value)?;
+            context.watcher.log(pointer, bytes, Deed::Write { changes }, false);
+        }
+        ScalarAction::Update { atomic, returns } => {
+            let words = (access.bytes / 4) as u8;
+            let operand = |first: u8| little_endian(&wave.pair(first).to_le_bytes()[..access.bytes]);
+            let operands = [operand(access.data), operand(access.data + words)];
+            let old = update(pointer, access.bytes, |old| atomic.apply(old, operands, access.bytes), context)?;
+            if returns {
+                wave.set_scalar(access.data, words, old);
+            }
+        }
+    }
+    context.watcher.review(0, ticket, wave, context.wave)
+}

@@ -1,0 +1,31 @@
+//! What AMD's machine code means: runs a code object on the CPU, with every access and every wait checked. Internal to
+//! warpsmith: no stable API.
+//!
+//! | part | its job | knows nothing of |
+//! | --- | --- | --- |
+//! | `image`, `entry`, `launch` | what the HSA runtime does: loading, descriptors, arguments, a wave's first registers | instructions |
+//! | `decode` | turns all that a kernel can reach into a `program` of typed operations | how they run |
+//! | `arithmetic` | what an instruction computes for one lane | registers |
+//! | `execute` | runs operations for one wave, and follows what it has in flight | encodings |
+//! | `watch` | tells the sanitizer what a wave does, and which of its waits and cache instructions order anything | |
+//! | `block` | gives the waves of a workgroup their turns, and opens its barrier | what an instruction computes |
+
+mod arithmetic;
+mod block;
+mod decode;
+mod entry;
+mod execute;
+mod flights;
+mod image;
+mod launch;
+mod lines;
+mod listing;
+mod mode;
+mod module;
+mod program;
+mod row;
+mod watch;
+mod wave;
+
+pub use listing::listing;
+pub use module::{Module, is_code_object};

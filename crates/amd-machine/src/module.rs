@@ -1,0 +1,106 @@
+//! A loaded code object, and its launches.
+
+use std::num::NonZero;
+use std::sync::OnceLock;
+
+use warpsmith_amdgpu::isa::Generation;
+use warpsmith_amdgpu::kernels::kernels;
+use warpsmith_amdgpu::object::CodeObject;
+use warpsmith_base::{Diagnostic, Source};
+use warpsmith_device::schedule::{self, Demands};
+use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Result, Watch};
+
+use crate::block::Block;
+use crate::decode;
+use crate::entry::Entry;
+use crate::image::{Image, refusal};
+use crate::launch::{LaunchState, Sizes};
+use crate::lines::Lines;
+use crate::program::Program;
+use crate::row::Row;
+use crate::watch::Plan;
+
+pub struct Module {
+    image: Image,
+    lines: Lines,
+    kernels: Vec<LazyKernel>,
+}
+
+struct LazyKernel {
+    entry: Entry,
+    program: OnceLock<Result<Program, Diagnostic>>,
+    plan: OnceLock<Plan>,
+}
+
+/// Whether a file starts as AMD's code objects do.
+pub fn is_code_object(file: &[u8]) -> bool {
+    file.starts_with(b"\x7fELF") && file.get(18..20) == Some(&object::elf::EM_AMDGPU.0.to_le_bytes())
+}
+
+impl Module {
+    /// The code object has to be linked.
+    pub fn load(source: Source<'_>, memory: &mut Memory) -> Result<Module> {
+        let object = CodeObject::read(source.bytes).map_err(|error| refusal(source.name, error))?;
+        let processor = object.target.processor;
+        if !(Generation::Gfx9..=Generation::Gfx12).contains(&processor.generation()) {
+            return Err(refusal(source.name, format!("it is for {processor}, and the machine runs gfx900 to gfx1201")));
+        }
+        let image = Image::load(source, memory)?;
+        let lazy = |entry| LazyKernel { entry, program: OnceLock::new(), plan: OnceLock::new() };
+        let entries =
+            kernels(&object).into_iter().map(|kernel| Entry::new(kernel, object.target, &image, memory).map(lazy));
+        match entries.collect() {
+            Ok(kernels) => Ok(Module { image, lines: Lines::read(source.bytes), kernels }),
+            Err(why) => image.unload(memory).and(Err(refusal(source.name, why))),
+        }
+    }
+
+    pub fn unload(&self, memory: &mut Memory) -> Result<()> {
+        self.image.unload(memory)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.kernels.iter().map(|kernel| &kernel.entry.kernel)
+    }
+
+    /// The address and the size of a variable.
+    pub fn variable(&self, name: &str) -> Option<(u64, u64)> {
+        self.image.data.get(name).map(|addresses| (addresses.start, addresses.end - addresses.start))
+    }
+
+    /// Refuses what `launch` would refuse before any wave has run.
+    pub fn check_launch(&self, name: &str, launch: &Launch) -> Result<()> {
+        self.prepare(name, launch).map(drop)
+    }
+
+    /// Runs a kernel to its end, on at most `threads` of the host's threads; by default, as many as it has cores.
+    pub fn launch(
+        &self,
+        memory: &mut Memory,
+        name: &str,
+        launch: &Launch,
+        threads: Option<NonZero<usize>>,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let (kernel, program, sizes) = self.prepare(name, launch)?;
+        let entry = &kernel.entry;
+        let plan = (launch.watch == Watch::Sanitize).then(|| kernel.plan.get_or_init(|| Plan::new(entry, program)));
+        memory.prepare_for(launch);
+        let state = LaunchState::new(entry, (program, plan), launch, &sizes, &self.lines.files, memory)?;
+        let warps = state.dispatch.warps_per_block() as u64;
+        let rows = program.rows as u64 + u64::from(entry.field("private_segment_fixed_size")) / 4;
+        let bytes = warps * rows * size_of::<Row>() as u64 + sizes.lds;
+        let demands = Demands { warps, bytes, polls: program.polls, cancels_clusters: false, batch_warps: None };
+        let ending = schedule::run::<Block<'_>>(&state, &state.course, demands, threads, observer);
+        state.record.finish(&state.dispatch, &Plan::code(plan), ending, observer)
+    }
+
+    fn prepare(&self, name: &str, launch: &Launch) -> Result<(&LazyKernel, &Program, Sizes)> {
+        let found = self.kernels.iter().find(|kernel| kernel.entry.kernel.name == name);
+        let kernel = found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}`")))?;
+        launch.check(&kernel.entry.kernel)?;
+        let program = kernel.program.get_or_init(|| decode::kernel(&self.image, &self.lines, &kernel.entry));
+        let program = program.as_ref().map_err(|diagnostic| Error::code(diagnostic.clone()))?;
+        Ok((kernel, program, Sizes::new(&kernel.entry, launch)?))
+    }
+}

@@ -1,0 +1,216 @@
+//! A kernel and all that it can call, as typed operations.
+
+pub mod matrix;
+pub mod memory;
+pub mod scalar;
+pub mod vector;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpsmith_amdgpu::hazards::{Footprint, Rules};
+use warpsmith_amdgpu::isa::{Isa, Mnemonic};
+use warpsmith_device::Origin;
+
+use crate::row::RowId;
+use matrix::{Product, Repack};
+use memory::{Access, Cache, ScalarAccess};
+use scalar::{ScalarAlu, ScalarId, ScalarSource};
+use vector::{Alu, LaneMove};
+
+/// An index into [`Program::steps`].
+pub type StepId = usize;
+
+pub struct Program {
+    pub isa: Isa,
+    /// In order of address. One that can go on to the next is followed by that.
+    pub steps: Vec<Step>,
+    /// For each step, what only checks and reports need.
+    pub notes: Vec<Note>,
+    pub entry: StepId,
+    pub by_address: FxHashMap<u64, StepId>,
+    /// How many rows a wave has.
+    pub rows: usize,
+    pub first_accumulator: RowId,
+    /// Whether a wave may be waiting for another when it loops.
+    pub polls: bool,
+    /// Only if some path lacks any.
+    pub wait_states: Option<WaitStates>,
+}
+
+pub struct Step {
+    pub op: Op,
+    /// The [`Registers::summary`] of all that it needs to have arrived.
+    pub needs: u64,
+    /// Whether it may come too soon after another instruction.
+    pub has_hazards: bool,
+}
+
+pub struct Note {
+    pub origin: Origin,
+    /// Two for a dual-issue pair.
+    pub names: SmallVec<[Mnemonic; 2]>,
+    /// The registers that it reads, and those that it overwrites at once.
+    pub needs: SmallVec<[Need; 4]>,
+}
+
+pub struct Need {
+    pub registers: Registers,
+    pub is_read: bool,
+}
+
+/// What it takes to tell whether the way that a wave has come is too short.
+pub struct WaitStates {
+    pub rules: Rules,
+    /// Of each step.
+    pub footprints: Vec<Footprint>,
+}
+
+/// Some neighbouring registers, in halves: first those of the scalar ones, and then those of the rows.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Registers(pub Range<u16>);
+
+impl Registers {
+    pub const FIRST_ROW: u16 = 2 * 256;
+
+    pub fn of_rows(first: RowId, count: u8) -> Registers {
+        let start = Registers::FIRST_ROW + 2 * first as u16;
+        Registers(start..start + 2 * u16::from(count))
+    }
+
+    /// A bit for each register. Many share one, so only summaries that have none in common say anything.
+    pub fn summary(&self) -> u64 {
+        let bit = |half: u16| if half < Registers::FIRST_ROW { 63 - half / 2 % 64 } else { half / 2 % 64 };
+        self.0.clone().fold(0, |bits, half| bits | 1 << bit(half))
+    }
+
+    pub fn first_in_common(&self, other: &Registers) -> Option<u16> {
+        Some(self.0.start.max(other.0.start)).filter(|first| *first < self.0.end.min(other.0.end))
+    }
+}
+
+/// Work in one queue ends in the order in which it began, but for the last three, of which only the end of all is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Queue {
+    Loads,
+    /// On gfx9, stores are among the loads.
+    Stores,
+    Lds,
+    Scalar,
+    /// On gfx9, the two sides of a flat access.
+    FlatMemory,
+    FlatLds,
+}
+
+pub const QUEUES: usize = 6;
+
+/// What an instruction leaves in flight.
+#[derive(Clone, Default)]
+pub struct Issue {
+    pub queues: SmallVec<[Queue; 2]>,
+    /// What it will write, with their summary.
+    pub results: Option<(Registers, u64)>,
+}
+
+pub enum Op {
+    Nothing,
+    Vector(Box<Alu>),
+    /// Both read their sources before either writes.
+    Pair(Box<[Alu; 2]>),
+    Lanes(Box<LaneMove>),
+    Product(Box<Product>),
+    Repack(Box<Repack>),
+    Scalar(ScalarAlu),
+    /// `m0` is added to the number of the source, of the result, or of both.
+    ScalarRelative {
+        from: ScalarSource,
+        to: ScalarId,
+        words: u8,
+        shifts: [Option<u32>; 2],
+        limit: u8,
+    },
+    Memory(Box<Access>),
+    ScalarMemory(Box<ScalarAccess>),
+    Cache(Cache, Issue),
+    /// For each queue, how much may stay in flight.
+    Wait(SmallVec<[(Queue, u8); 4]>),
+    Branch {
+        condition: Condition,
+        target: StepId,
+    },
+    /// `link` gets the address of the next instruction.
+    Jump {
+        target: ScalarSource,
+        link: Option<(ScalarId, u64)>,
+    },
+    Barrier {
+        signals: bool,
+        waits: bool,
+        tells_first: bool,
+    },
+    Sleep,
+    ReadState {
+        state: State,
+        field: Field,
+        to: ScalarId,
+        words: u8,
+        issue: Issue,
+    },
+    WriteState {
+        state: State,
+        field: Field,
+        from: ScalarSource,
+    },
+    /// Sets the index in `m0`, which operands it applies to, or both, and then turns indexing on or off.
+    Index {
+        index: Option<ScalarSource>,
+        operands: Option<u32>,
+        is_on: Option<bool>,
+    },
+    End,
+    Fail(Failure),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    Always,
+    Scc(bool),
+    /// Whether the mask in this register has any lane.
+    Any(ScalarId, bool),
+}
+
+/// What `s_getreg_b32` and its kin reach.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Mode,
+    /// The low or the high word of the base of scratch memory.
+    FlatScratch(u8),
+    /// In nanoseconds, divided by so many.
+    Clock(u64),
+    Constant(u64),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Field {
+    pub shift: u32,
+    pub bits: u32,
+}
+
+impl Field {
+    #[inline(always)]
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits) << self.shift
+    }
+}
+
+/// An instruction that is a fault wherever it runs.
+pub enum Failure {
+    Trap,
+    /// It names this register, which the descriptor does not declare.
+    Undeclared(String),
+    /// These bytes are no instruction, or there are none.
+    NoInstruction,
+    /// The machine lacks this instruction, which the kernel was not known to reach.
+    Unsupported(String),
+}
