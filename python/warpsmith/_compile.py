@@ -25,6 +25,8 @@ class CompileOptions(TypedDict, total=False):
     """Such as "8.0". By default the lowest version that serves."""
     opt: int
     ftz: bool
+    fp_contract: Literal["off", "on", "fast"]
+    """Which multiplications and additions may be fused: none, those with the flag `contract`, or any."""
     sanitize: bool
     """Whether the code is for the sanitizer. With `load` and `check`, launches are then sanitized."""
     link: Sequence[Source]

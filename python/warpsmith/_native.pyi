@@ -42,6 +42,7 @@ class Compiler:
         ptx: str | None = None,
         opt: int = 3,
         ftz: bool = False,
+        fp_contract: str = "on",
         sanitize: bool = False,
         link: Sequence[Text] = ...,
         include: Sequence[str | os.PathLike[str]] = ...,

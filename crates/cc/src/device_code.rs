@@ -81,6 +81,7 @@ impl Build<'_> {
                 3
             }),
             sanitize: units.iter().any(|unit| unit.settings.sanitizes),
+            describes_inlining: self.options.has_line_tables || self.options.debugs_device,
             is_whole_program,
             ..Default::default()
         };

@@ -148,6 +148,7 @@ fn specialize(module: &mut Module, options: &Options) -> Result<Features> {
     let arch = own_arch().filter(is_variant_for_device).or(options.arch).or_else(own_arch).unwrap_or(Arch::DEFAULT);
     let features = Features { separates_slots: options.sanitize, ..Features::new(arch, options.version)? };
     context.cpu = Some(arch.to_string());
+    context.locations.describes_inlining = options.describes_inlining && features.can_describe_inlining();
     if let Some(version) = options.version {
         context.features = Some(options::feature_for(version));
     }

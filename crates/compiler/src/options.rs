@@ -20,6 +20,8 @@ pub struct Options {
     pub emit: Emit,
     /// Keeps in sight of the sanitizer the faults that optimising would hide.
     pub sanitize: bool,
+    /// Whether a line table also says where each function was inlined, which can make it several times as long.
+    pub describes_inlining: bool,
     /// Whether nothing will be linked to the result. Then only kernels and variables are exported, and a use of what
     /// nothing defines is a fault.
     pub is_whole_program: bool,
@@ -68,6 +70,7 @@ impl Default for Options {
             arithmetic: Arithmetic::default(),
             emit: Emit::Ptx,
             sanitize: false,
+            describes_inlining: false,
             is_whole_program: false,
             jobs: None,
             print_after: Vec::new(),

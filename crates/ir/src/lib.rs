@@ -12,6 +12,7 @@ mod condition;
 mod dominators;
 mod flags;
 mod function;
+mod location;
 mod loops;
 mod module;
 mod op;
@@ -29,8 +30,9 @@ pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use dominators::Dominators;
 pub use flags::{Effects, Flags};
 pub use function::{Function, Inst, Lifetime, Value, Values};
+pub use location::{DebugLine, Loc, Location, Locations};
 pub use loops::{Loop, LoopId, Loops};
-pub use module::{Asm, AsmId, Context, DebugLine, Intrinsic, IntrinsicId, Loc, Location, Module};
+pub use module::{Asm, AsmId, Context, Intrinsic, IntrinsicId, Module};
 pub use op::{MathFunction, Op, Overflow};
 pub use symbol::{
     ByValue, Extension, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, Param, Relocation, Signature,

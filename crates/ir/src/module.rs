@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::Span;
 
 use crate::{
-    Function, FunctionInfo, Primitive, Signature, SignatureId, Symbol, SymbolId, SymbolKind, Target, Types, Variable,
+    DebugLine, Function, FunctionInfo, Loc, Locations, Primitive, Signature, SignatureId, Symbol, SymbolId, SymbolKind,
+    Target, Types, Variable,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,15 +16,6 @@ entity_impl!(IntrinsicId, "intrinsic");
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AsmId(u32);
 entity_impl!(AsmId, "asm");
-
-/// Where an instruction came from.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Loc(u32);
-entity_impl!(Loc, "loc");
-
-impl Loc {
-    pub const NONE: Loc = Loc(0);
-}
 
 /// The bodies stand apart from the rest, so that passes can change several at once while they all read the context.
 #[derive(Clone, Debug)]
@@ -40,11 +32,13 @@ pub struct Context {
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub intrinsics: PrimaryMap<IntrinsicId, Intrinsic>,
     pub asms: PrimaryMap<AsmId, Asm>,
-    pub locations: PrimaryMap<Loc, Location>,
+    pub locations: Locations,
     /// The line table. Entry 0 stands for no line.
     pub lines: Vec<DebugLine>,
     /// The files that `lines` refers to.
     pub files: Vec<String>,
+    /// The names of the source's functions that `lines` refers to. Entry 0 stands for an unknown one.
+    pub source_functions: Vec<Box<str>>,
     /// Assembly text at module level.
     pub module_asm: String,
     /// The processor and features that the producer had in mind, in its own spelling.
@@ -59,21 +53,6 @@ pub struct Context {
     known_signatures: FxHashMap<Signature, SignatureId>,
     known_intrinsics: FxHashMap<Box<str>, IntrinsicId>,
     known_files: FxHashMap<String, u32>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Location {
-    /// The place in our own input, for diagnostics.
-    pub span: Span,
-    /// The place in the producer's input, as an index into [`Context::lines`].
-    pub line: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct DebugLine {
-    pub file: u32,
-    pub line: u32,
-    pub column: u32,
 }
 
 /// An operation of the target that the IR knows by its name, its effects and these facts.
@@ -101,9 +80,10 @@ impl Context {
             signatures: PrimaryMap::new(),
             intrinsics: PrimaryMap::new(),
             asms: PrimaryMap::new(),
-            locations: [Location::default()].into_iter().collect(),
+            locations: Locations::default(),
             lines: vec![DebugLine::default()],
             files: Vec::new(),
+            source_functions: vec![Box::default()],
             module_asm: String::new(),
             cpu: None,
             features: None,
@@ -151,6 +131,13 @@ impl Context {
 
     pub fn span(&self, loc: Loc) -> Span {
         self.locations[loc].span
+    }
+
+    /// The line of an instruction, then that of the call from which it was inlined, and so on outwards.
+    pub fn inlined_lines(&self, loc: Loc) -> impl Iterator<Item = DebugLine> {
+        let line = |index: u32| Some(self.lines[index as usize]).filter(|_| index != 0);
+        let as_read = move |loc| std::iter::successors(line(self.locations[loc].line), move |it| line(it.inlined_at));
+        self.locations.origins(loc).flat_map(as_read)
     }
 
     pub fn function(&self, symbol: SymbolId) -> Option<&FunctionInfo> {

@@ -27,6 +27,7 @@ impl Since {
     pub const NARROW_ATOMICS: Since = Since(70, 63);
     pub const DYNAMIC_STACK: Since = Since(52, 73);
     pub const JUMP_TABLES: Since = Since(50, 60);
+    pub const INLINED_AT: Since = Since(50, 72);
     pub const AMPERE: Since = Since(80, 70);
     pub const HOPPER: Since = Since(90, 78);
 
@@ -44,6 +45,11 @@ impl Features {
             }
             _ => Ok(Features { arch, version, separates_slots: false }),
         }
+    }
+
+    /// Whether the line table can say where a function was inlined. That may raise the version.
+    pub fn can_describe_inlining(&self) -> bool {
+        self.require(Since::INLINED_AT, "`inlined_at`").is_ok()
     }
 
     /// Whether an instruction that we could do without may be used. It never raises the version.

@@ -8,6 +8,7 @@ mod exports;
 mod features;
 mod legal;
 mod library;
+mod lines;
 mod module;
 mod names;
 mod notes;

@@ -1,10 +1,17 @@
 //! Names that PTX can spell. Our own registers, parameters and labels start with `%` or `$L`, which no symbol does.
+//! Two have the names that NVIDIA's compilers give them, since tools look for those.
 
 use rustc_hash::FxHashSet;
 use warpsmith_ir::{Context, Linkage, Module, PrimaryMap, SymbolId};
 
-/// Words that ptxas keeps for itself.
-const RESERVED: [&str; 4] = ["WARP_SZ", "function_name", "inlined_at", "A7"];
+/// A function's result.
+pub const RESULT: &str = "func_retval0";
+/// A function's stack frame.
+pub const FRAME: &str = "__local_depot0";
+/// With a number, a stack slot that is a variable of its own.
+pub const SLOT: &str = "__local_depot0_";
+/// Words that ptxas keeps for itself, and then ours.
+const RESERVED: [&str; 6] = ["WARP_SZ", "function_name", "inlined_at", "A7", RESULT, FRAME];
 
 /// A legal name stays as it is. Any other gets `_` for what is illegal, and a number if that is taken.
 pub fn assign(module: &Module) -> PrimaryMap<SymbolId, Box<str>> {
@@ -61,5 +68,5 @@ fn is_legal(name: &str) -> bool {
         [first, ..] => first.is_ascii_alphabetic(),
         [] => false,
     };
-    starts_well && name.chars().all(is_name_letter) && !RESERVED.contains(&name)
+    starts_well && name.chars().all(is_name_letter) && !RESERVED.contains(&name) && !name.starts_with(SLOT)
 }

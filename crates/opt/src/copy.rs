@@ -37,7 +37,11 @@ impl<'a> Copier<'a> {
 
     #[inline]
     fn loc(&self, own: Loc) -> Loc {
-        self.call.filter(|(context, _)| context.locations[own].line == 0).map_or(own, |(_, call)| call)
+        match self.call {
+            None => own,
+            Some((context, call)) if context.locations[own].line == 0 => call,
+            Some((context, call)) => context.locations.inlined(own, call),
+        }
     }
 
     /// Copies `first`, with `args` for its parameters, and every block that it leads to for which `is_inside` holds. Edges

@@ -60,7 +60,7 @@ fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role)
     let intrinsics: Vec<_> =
         theirs.intrinsics.values().map(|intrinsic| ours.intrinsic(&intrinsic.name, intrinsic.range)).collect();
     let asms: Vec<_> = theirs.asms.values().map(|asm| ours.asms.push(asm.clone())).collect();
-    let first_loc = ours.locations.len();
+    let first_loc = ours.locations.values().len();
     merge_tables(ours, theirs, role);
 
     let fates = merge_symbols(module, by_name, &other, role)?;
@@ -104,10 +104,18 @@ fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role)
 fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {
     let first_file = ours.files.len() as u32;
     let first_line = ours.lines.len() as u32 - 1;
+    let first_function = ours.source_functions.len() as u32;
+    let renumbered = |line| if line == 0 { 0 } else { line + first_line };
     ours.files.append(&mut theirs.files);
-    ours.lines.extend(theirs.lines[1..].iter().map(|&line| DebugLine { file: line.file + first_file, ..line }));
+    ours.source_functions.append(&mut theirs.source_functions);
+    ours.lines.extend(theirs.lines[1..].iter().map(|&line| DebugLine {
+        file: line.file + first_file,
+        function: line.function + first_function,
+        inlined_at: renumbered(line.inlined_at),
+        ..line
+    }));
     for &Location { span, line } in theirs.locations.values() {
-        ours.locations.push(Location { span, line: if line == 0 { 0 } else { line + first_line } });
+        ours.locations.push(Location { span, line: renumbered(line) });
     }
     ours.module_asm.push_str(&theirs.module_asm);
     if role == Role::Peer {

@@ -35,8 +35,8 @@ pub struct Compiler(warpsmith::Compiler);
 impl Compiler {
     #[new]
     #[pyo3(signature = (
-        *, arch = None, ptx = None, opt = 3, ftz = false, sanitize = false, link = Vec::new(),
-        include = Vec::new(), define = Vec::new(), std = None, clang = None,
+        *, arch = None, ptx = None, opt = 3, ftz = false, fp_contract = "on", sanitize = false,
+        link = Vec::new(), include = Vec::new(), define = Vec::new(), std = None, clang = None,
     ))]
     #[allow(clippy::too_many_arguments)]
     fn new(
@@ -44,6 +44,7 @@ impl Compiler {
         ptx: Option<&str>,
         opt: usize,
         ftz: bool,
+        fp_contract: &str,
         sanitize: bool,
         link: Vec<Text>,
         include: Vec<PathBuf>,
@@ -54,6 +55,13 @@ impl Compiler {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3].get(opt).copied();
         let level = level.ok_or_else(|| refusal(format!("opt is {opt}, but it has to be from 0 to 3")))?;
         let mut compiler = warpsmith::Compiler::new().opt_level(level).flush_subnormals(ftz).sanitize(sanitize);
+        compiler = match fp_contract {
+            "on" => compiler,
+            "off" | "fast" => compiler.fp_contract(fp_contract == "fast"),
+            _ => {
+                return Err(refusal(format!("fp_contract is `{fp_contract}`, but it has to be off, on or fast")).into());
+            }
+        };
         compiler = arch.map(str::parse).transpose()?.into_iter().fold(compiler, warpsmith::Compiler::arch);
         compiler = ptx.map(str::parse).transpose()?.into_iter().fold(compiler, warpsmith::Compiler::ptx_version);
         compiler = link.iter().fold(compiler, |compiler, library| compiler.library(&library.name, &library.contents));

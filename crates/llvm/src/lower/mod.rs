@@ -24,7 +24,9 @@ pub use instructions::{
 };
 pub use intrinsics::{call_intrinsic, float_class, is_intrinsic};
 pub use layout::{apply_data_layout, data_layout};
-pub use module::{align_call, annotate, debug_file, loop_hint, module_flag, special_variable};
+pub use module::{
+    align_call, annotate, debug_file, debug_function, debug_line, loop_hint, module_flag, special_variable,
+};
 pub use tail_calls::TailCalls;
 pub use types::{int_width_fault, opaque_fault, unsupported_type, vector_type};
 use warpsmith_base::Diagnostic;

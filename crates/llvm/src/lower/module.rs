@@ -1,7 +1,9 @@
 //! What a module says of itself, in its header and its metadata.
 
 use warpsmith_base::Result;
-use warpsmith_ir::{Align, Context, Function, Op, Signature, SymbolId, SymbolKind, Unroll, Value, VariableRole};
+use warpsmith_ir::{
+    Align, Context, DebugLine, Function, Op, Signature, SymbolId, SymbolKind, Unroll, Value, VariableRole,
+};
 
 use super::{Constant, not_on_gpu};
 
@@ -123,4 +125,16 @@ pub fn loop_hint(key: &str, value: Option<u64>) -> Option<Unroll> {
 /// The number of a source file in the line table.
 pub fn debug_file(context: &mut Context, directory: &str, name: &str) -> u32 {
     context.file(std::path::Path::new(directory).join(name).to_string_lossy().into_owned())
+}
+
+/// Adds the name of one of the source's functions, and gives its number.
+pub fn debug_function(context: &mut Context, name: &str) -> u32 {
+    context.source_functions.push(name.into());
+    context.source_functions.len() as u32 - 1
+}
+
+/// Adds an entry to the line table, and gives its number.
+pub fn debug_line(context: &mut Context, line: DebugLine) -> u32 {
+    context.lines.push(line);
+    context.lines.len() as u32 - 1
 }

@@ -24,8 +24,17 @@ pub(super) struct Metadata {
     /// The `!dbg` of each entry that the line table will have after its first.
     lines: Vec<usize>,
     line_numbers: FxHashMap<u64, u32>,
-    /// The file of each scope that has been looked up.
-    files: FxHashMap<usize, Option<u32>>,
+    /// The entry of the line table for each `inlinedAt`.
+    calls: FxHashMap<usize, u32>,
+    /// Each scope that has been looked up.
+    scopes: FxHashMap<usize, Scope>,
+}
+
+/// Where a scope lies, by the tables of the context.
+#[derive(Clone, Copy, Default)]
+struct Scope {
+    file: Option<u32>,
+    function: u32,
 }
 
 /// An operand of a node.
@@ -126,9 +135,11 @@ impl<'a> Reader<'a> {
             }
         }
         self.apply_loop_hints()?;
-        for position in std::mem::take(&mut self.metadata.lines) {
-            let line = self.debug_line(position)?;
-            self.context.lines.push(line);
+        let positions = std::mem::take(&mut self.metadata.lines);
+        self.context.lines.resize(1 + positions.len(), DebugLine::default());
+        for (entry, position) in (1..).zip(positions) {
+            let (line, call) = self.debug_line(position)?;
+            self.context.lines[entry] = DebugLine { inlined_at: self.add_calls(call)?, ..line };
         }
         Ok(())
     }
@@ -167,42 +178,71 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn debug_line(&mut self, position: usize) -> Result<DebugLine> {
+    /// A `DILocation`, and its `inlinedAt`.
+    fn debug_line(&mut self, position: usize) -> Result<(DebugLine, Option<usize>)> {
         let mut line = DebugLine::default();
         let mut scope = None;
+        let mut call = None;
         self.fields(position, |name, operand| match (name, operand) {
             ("line", Operand::Number(number)) => line.line = number as u32,
             ("column", Operand::Number(number)) => line.column = number as u32,
             ("scope", Operand::Node(node)) => scope = Some(node),
+            ("inlinedAt", Operand::Node(node)) => call = Some(node),
             _ => {}
         })?;
-        let file = scope.map(|scope| self.file_of(scope)).transpose()?.flatten();
-        Ok(file.map_or(DebugLine::default(), |file| DebugLine { file, ..line }))
+        let Scope { file, function } = scope.map(|scope| self.debug_scope(scope)).transpose()?.unwrap_or_default();
+        Ok((file.map_or(DebugLine::default(), |file| DebugLine { file, function, ..line }), call))
     }
 
-    /// The file that a scope lies in, or that a `DIFile` names.
-    fn file_of(&mut self, node: usize) -> Result<Option<u32>> {
-        if let Some(&known) = self.metadata.files.get(&node) {
+    /// Adds a chain of `inlinedAt` to the line table, and gives the entry of its first.
+    fn add_calls(&mut self, mut next: Option<usize>) -> Result<u32> {
+        let mut chain = Vec::new();
+        while let Some(position) = next.filter(|position| !self.metadata.calls.contains_key(position)) {
+            // This ends a chain that comes back to itself.
+            self.metadata.calls.insert(position, 0);
+            let line;
+            (line, next) = self.debug_line(position)?;
+            chain.push((position, line));
+        }
+        let mut inlined_at = next.map_or(0, |known| self.metadata.calls[&known]);
+        for (position, line) in chain.into_iter().rev() {
+            inlined_at = lower::debug_line(&mut self.context, DebugLine { inlined_at, ..line });
+            self.metadata.calls.insert(position, inlined_at);
+        }
+        Ok(inlined_at)
+    }
+
+    /// A function or a block within one, or else the `DIFile` of one.
+    fn debug_scope(&mut self, node: usize) -> Result<Scope> {
+        if let Some(&known) = self.metadata.scopes.get(&node) {
             return Ok(known);
         }
-        self.metadata.files.insert(node, None);
-        let mut name = None;
+        self.metadata.scopes.insert(node, Scope::default());
+        let mut path = None;
         let mut directory = Cow::default();
+        let mut name = None;
         let mut file = None;
-        let mut scope = None;
+        let mut outer = None;
         self.fields(node, |field, operand| match (field, operand) {
-            ("filename", Operand::Text(text)) => name = Some(text),
+            ("filename", Operand::Text(text)) => path = Some(text),
             ("directory", Operand::Text(text)) => directory = text,
+            ("name", Operand::Text(text)) => _ = name.get_or_insert(text),
+            ("linkageName", Operand::Text(text)) => name = Some(text),
             ("file", Operand::Node(node)) => file = Some(node),
-            ("scope", Operand::Node(node)) => scope = Some(node),
+            ("scope", Operand::Node(node)) => outer = Some(node),
             _ => {}
         })?;
-        let found = match (name, file.or(scope)) {
-            (Some(name), _) => Some(lower::debug_file(&mut self.context, &directory, &name)),
-            (None, Some(outer)) => self.nested(|reader| reader.file_of(outer))?,
-            (None, None) => None,
-        };
-        self.metadata.files.insert(node, found);
+        let outer = outer.filter(|_| name.is_none() || file.is_none());
+        let mut found = outer.map(|it| self.nested(|reader| reader.debug_scope(it))).transpose()?.unwrap_or_default();
+        if let Some(path) = path {
+            found.file = Some(lower::debug_file(&mut self.context, &directory, &path));
+        } else if let Some(file) = file {
+            found.file = self.nested(|reader| reader.debug_scope(file))?.file;
+        }
+        if let Some(name) = name {
+            found.function = lower::debug_function(&mut self.context, &name);
+        }
+        self.metadata.scopes.insert(node, found);
         Ok(found)
     }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use warpsmith_base::{Result, Sources};
 use warpsmith_intrinsics::NVPTX;
-use warpsmith_ir::{Module, verify};
+use warpsmith_ir::{DebugLine, EntityRef, Loc, Module, verify};
 use warpsmith_llvm::{is_bitcode, print, read_bitcode, read_bitcode_library, read_text, write_bitcode};
 
 const EVERYTHING: (&[u8], &[u8]) = (include_bytes!("everything.ll"), include_bytes!("everything.bc"));
@@ -49,8 +49,14 @@ fn bitcode_reads_as_its_text_does() {
 fn debug_lines_and_module_flags_are_read() {
     let (text, bitcode) = (read(TYPED.0).unwrap().context, read(TYPED.1).unwrap().context);
     assert_eq!(bitcode.files, ["/source/walk.cu", "/source/list.h"]);
-    assert_eq!(bitcode.lines, text.lines);
-    assert!(bitcode.locations.values().map(|at| at.line).eq(text.locations.values().map(|at| at.line)));
+    let lines = |context: &warpsmith_ir::Context| -> Vec<Vec<_>> {
+        let named =
+            |it: DebugLine| (it.file, it.line, it.column, context.source_functions[it.function as usize].clone());
+        (0..context.locations.values().len())
+            .map(|at| context.inlined_lines(Loc::new(at)).map(named).collect())
+            .collect()
+    };
+    assert_eq!(lines(&bitcode), lines(&text));
     assert!(bitcode.reflect_ftz);
 }
 

@@ -8,6 +8,7 @@ use super::control::Label;
 use super::memory::Opcode;
 use crate::abi::{Slot, are_compatible};
 use crate::features::Since;
+use crate::names;
 use crate::parts::{Class, Operands};
 use crate::text::Text;
 
@@ -58,7 +59,7 @@ impl Selector<'_> {
         let types = &self.context.types;
         let result = &self.context.signatures[self.info.signature].result;
         if let Some(value) = value.filter(|&value| !self.function.is_undefined(value)) {
-            self.send(Slot::of(types, result, false), Base::Name("%result").into(), result, value);
+            self.send(Slot::of(types, result, false), Base::Name(names::RESULT).into(), result, value);
         }
         self.emit("ret", ());
     }

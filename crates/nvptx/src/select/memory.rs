@@ -8,6 +8,7 @@ use warpsmith_ir::{Access, Align, Block, Flags, Op, Ordering, Space, Type, Value
 use super::Selector;
 use super::address::{Address, Base};
 use crate::features::Since;
+use crate::names;
 use crate::parts::{Class, Operand, Operands};
 use crate::spaces::is_common;
 use crate::text::{Text, Vector};
@@ -37,8 +38,8 @@ impl Frame {
         self.size = offset.saturating_add(size);
         self.align = self.align.max(align);
         let address = match is_separate {
-            true => Base::Numbered("%local", self.separate.len()).into(),
-            false => Address { base: Base::Name("%frame"), offset: offset as i64 },
+            true => Base::Numbered(names::SLOT, self.separate.len()).into(),
+            false => Address { base: Base::Name(names::FRAME), offset: offset as i64 },
         };
         self.separate.extend(is_separate.then_some((size, align)));
         self.addresses.insert(alloca, address);
@@ -46,10 +47,10 @@ impl Frame {
 
     pub fn declare(&self, out: &mut String) {
         for (index, &(size, align)) in self.separate.iter().enumerate() {
-            ("\t.local .align ", align.bytes(), " .b8 %local", index, ("[", size.max(1), "];\n")).put(out);
+            ("\t.local .align ", align.bytes(), " .b8 ", names::SLOT, index, ("[", size.max(1), "];\n")).put(out);
         }
         if self.addresses.len() > self.separate.len() {
-            ("\t.local .align ", self.align.bytes(), " .b8 %frame[", self.size.max(1), "];\n").put(out);
+            ("\t.local .align ", self.align.bytes(), " .b8 ", names::FRAME, "[", self.size.max(1), "];\n").put(out);
         }
     }
 }

@@ -28,6 +28,7 @@ use self::control::Control;
 use self::memory::Frame;
 use self::plan::Plan;
 use crate::features::Since;
+use crate::lines::Lines;
 use crate::parts::{self, Class, Operand, Operands};
 use crate::text::{List, Text};
 use crate::{Code, Emitter};
@@ -53,7 +54,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         control: Control::new(function),
         products: Vec::new(),
         frame: Frame::default(),
-        line: 0,
+        lines: Lines::default(),
         fault: None,
     };
     selector.receive_params();
@@ -71,6 +72,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
     selector.frame.declare(out);
     ("\n", &selector.out, "}\n").put(out);
     code.version = selector.version;
+    code.inlined = selector.lines.named;
     Ok(())
 }
 
@@ -98,8 +100,7 @@ struct Selector<'a> {
     /// The inline assembly that has a `wgmma.mma_async`.
     products: Vec<Value>,
     frame: Frame,
-    /// The entry of the line table that is in force.
-    line: u32,
+    lines: Lines,
     /// The first thing that this target cannot do. Writing goes on to the end of the instruction, so that the many
     /// small steps of selection need not all return a `Result`.
     fault: Option<Diagnostic>,
@@ -168,14 +169,8 @@ impl Selector<'_> {
     }
 
     fn locate(&mut self, loc: Loc) {
-        if self.context.lines.len() == 1 {
-            return;
-        }
-        let index = self.context.locations[loc].line;
-        let line = self.context.lines[index as usize];
-        if line.line != 0 && line != self.context.lines[self.line as usize] {
-            ("\t.loc ", line.file + 1, " ", line.line, " ", line.column, "\n").put(&mut self.out);
-            self.line = index;
+        if self.context.lines.len() > 1 {
+            self.lines.locate(self.context, loc, &mut self.out);
         }
     }
 

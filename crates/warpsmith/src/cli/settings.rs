@@ -26,6 +26,9 @@ pub struct Settings {
     /// Flush subnormal f32 values to zero
     #[arg(long)]
     pub ftz: bool,
+    /// Which multiplications and additions may be fused
+    #[arg(long, value_enum, value_name = "MODE", default_value_t = FpContract::On)]
+    pub fp_contract: FpContract,
 
     /// Print each function to standard error after this pass, or after `all`
     #[arg(long, value_name = "PASS", help_heading = "Hunting a bug", hide_possible_values = true)]
@@ -48,6 +51,16 @@ pub struct Settings {
     pub cuda: Cuda,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FpContract {
+    /// None
+    Off,
+    /// Those that carry the flag `contract`
+    On,
+    /// Any
+    Fast,
+}
+
 impl Settings {
     /// This reads the libraries.
     pub fn compiler(&self) -> Result<Compiler> {
@@ -55,6 +68,9 @@ impl Settings {
         let mut compiler = self.cuda.compiler().opt_level(level).flush_subnormals(self.ftz).debugging(self.debugging());
         compiler = self.arch.into_iter().fold(compiler, Compiler::arch);
         compiler = self.ptx.into_iter().fold(compiler, Compiler::ptx_version);
+        if self.fp_contract != FpContract::On {
+            compiler = compiler.fp_contract(self.fp_contract == FpContract::Fast);
+        }
         for path in &self.link {
             compiler = compiler.library(&files::name_of(path), files::read_bytes(path)?);
         }

@@ -61,7 +61,9 @@ impl Compiler {
         self.listener.tell_of_files(sources)?;
         let parsed = parsed?;
         self.listener.tell(Notice::Warning(&parsed.warnings))?;
-        Ok(sources.add(name, parsed.bitcode)?.id)
+        let bitcode = sources.add(name, parsed.bitcode)?.id;
+        sources.translations.push(bitcode);
+        Ok(bitcode)
     }
 }
 

@@ -103,6 +103,12 @@ impl Compiler {
         self
     }
 
+    /// Whether any multiplication and addition may be fused, or none. By default each one's `contract` flag decides.
+    pub fn fp_contract(mut self, may_fuse: bool) -> Compiler {
+        self.options.arithmetic.contract = Some(may_fuse);
+        self
+    }
+
     /// Whether the PTX is for [sanitized](crate::Launch::sanitize) launches, which can then also find uninitialised local
     /// variables and overruns between local arrays. It still runs anywhere, but more slowly.
     pub fn sanitize(mut self, sanitizes: bool) -> Compiler {
@@ -183,8 +189,11 @@ impl Compiler {
             Emit::Cubin => warpsmith_compiler::Emit::Cubin,
             Emit::LlvmIr => warpsmith_compiler::Emit::Llvm,
         };
+        // CUDA source always gets a line table, for reports of faults, and those need no more than the line.
+        let describes_inlining = !modules.iter().any(|module| sources.translations.contains(module));
+        let options = Options { emit, describes_inlining, ..self.options.clone() };
         let inputs = Inputs { modules, libraries: self.add_libraries(sources)? };
-        let compiled = warpsmith_compiler::compile(sources, &inputs, &Options { emit, ..self.options.clone() });
+        let compiled = warpsmith_compiler::compile(sources, &inputs, &options);
         self.output_of(compiled, sources)
     }
 

@@ -1,6 +1,6 @@
 ; The convention that NVIDIA's compilers use: narrow integers widened, and all else as aligned bytes.
 ; compile:
-; has: .extern .func (.param .align 8 .b8 %result[16]) other(
+; has: .extern .func (.param .align 8 .b8 func_retval0[16]) other(
 ; has: .param .b32 %param0
 ; has: .param .align 2 .b8 %param1[2]
 ; has: .param .align 4 .b8 %param2[12]

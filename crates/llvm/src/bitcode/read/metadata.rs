@@ -12,6 +12,9 @@ use super::stream::{Bits, Fields, Pool, Stream, damaged};
 use crate::bitcode::codes::metadata;
 use crate::lower;
 
+/// How far a search goes outwards for a scope's file or function.
+const MAX_NESTED_SCOPES: usize = 256;
+
 /// That of the module, and after it that of the function that is being read.
 #[derive(Default)]
 pub struct MetadataTable<'a> {
@@ -35,10 +38,20 @@ enum Node<'a> {
         directory: u64,
         number: Option<u32>,
     },
-    Scope {
+    /// `number` is its place among the source's functions, once it has one.
+    Function {
+        file: u64,
+        name: u64,
+        number: Option<u32>,
+    },
+    Block {
         file: u64,
         outer: u64,
     },
+    /// The line, the column, the scope and the next such node outwards, for a call that has been inlined.
+    Call(Box<[u64; 4]>),
+    /// One that has been given this entry of the line table.
+    KnownCall(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -78,9 +91,15 @@ impl<'a> MetadataTable<'a> {
             metadata::VALUE => Node::Value(fields.peek(1)),
             metadata::NODE | metadata::DISTINCT_NODE => Node::Tuple(self.pool.keep(fields)),
             metadata::FILE => Node::File { name: fields.peek(1), directory: fields.peek(2), number: None },
-            metadata::SUBPROGRAM => Node::Scope { file: fields.peek(4), outer: 0 },
+            metadata::SUBPROGRAM => {
+                let name = Some(fields.peek(3)).filter(|linkage_name| *linkage_name != 0).unwrap_or(fields.peek(2));
+                Node::Function { file: fields.peek(4), name, number: None }
+            }
+            metadata::LOCATION => {
+                Node::Call([fields.peek(1), fields.peek(2), fields.peek(3).wrapping_add(1), fields.peek(4)].into())
+            }
             metadata::LEXICAL_BLOCK | metadata::LEXICAL_BLOCK_FILE => {
-                Node::Scope { file: fields.peek(2), outer: fields.peek(1) }
+                Node::Block { file: fields.peek(2), outer: fields.peek(1) }
             }
             _ => Node::Other,
         }
@@ -181,19 +200,53 @@ impl Reader<'_> {
     }
 
     /// Adds an entry to the line table, and gives its number.
-    pub(super) fn add_line(&mut self, [line, column, scope, _]: [u64; 4]) -> u32 {
-        let line = self.file_of(scope).map(|file| DebugLine { file, line: line as u32, column: column as u32 });
-        self.context.lines.push(line.unwrap_or_default());
-        self.context.lines.len() as u32 - 1
+    pub(super) fn add_line(&mut self, [line, column, scope, mut call]: [u64; 4]) -> u32 {
+        let mut chain = Vec::new();
+        while let Node::Call(place) = self.metadata.node(call) {
+            let [line, column, scope, outer] = **place;
+            // This ends a chain that comes back to itself.
+            self.metadata.nodes[call as usize - 1] = Node::KnownCall(0);
+            chain.push((call, self.debug_line(line, column, scope)));
+            call = outer;
+        }
+        let mut inlined_at = if let Node::KnownCall(entry) = *self.metadata.node(call) { entry } else { 0 };
+        for (call, line) in chain.into_iter().rev() {
+            inlined_at = lower::debug_line(&mut self.context, DebugLine { inlined_at, ..line });
+            self.metadata.nodes[call as usize - 1] = Node::KnownCall(inlined_at);
+        }
+        let line = self.debug_line(line, column, scope);
+        lower::debug_line(&mut self.context, DebugLine { inlined_at, ..line })
+    }
+
+    fn debug_line(&mut self, line: u64, column: u64, scope: u64) -> DebugLine {
+        let Some(file) = self.file_of(scope) else { return DebugLine::default() };
+        let function = self.function_of(scope).unwrap_or(0);
+        DebugLine { file, line: line as u32, column: column as u32, function, inlined_at: 0 }
+    }
+
+    fn function_of(&mut self, mut reference: u64) -> Option<u32> {
+        let table = &mut self.metadata;
+        for _ in 0..MAX_NESTED_SCOPES {
+            reference = match *table.node(reference) {
+                Node::Block { outer, .. } => outer,
+                Node::Function { number: Some(number), .. } => return Some(number),
+                Node::Function { file, name, number: None } => {
+                    let number = Some(lower::debug_function(&mut self.context, &table.text(name)?));
+                    table.nodes[reference as usize - 1] = Node::Function { file, name, number };
+                    return number;
+                }
+                _ => break,
+            };
+        }
+        None
     }
 
     fn file_of(&mut self, mut reference: u64) -> Option<u32> {
-        const MAX_SCOPES_WITHOUT_FILE: usize = 256;
         let table = &mut self.metadata;
-        for _ in 0..MAX_SCOPES_WITHOUT_FILE {
+        for _ in 0..MAX_NESTED_SCOPES {
             reference = match *table.node(reference) {
-                Node::Scope { file: 0, outer } => outer,
-                Node::Scope { file, .. } => file,
+                Node::Block { file: 0, outer } => outer,
+                Node::Block { file, .. } | Node::Function { file, .. } => file,
                 Node::File { number: Some(number), .. } => return Some(number),
                 Node::File { name, directory, number: None } => {
                     let folder = table.text(directory).unwrap_or_default();

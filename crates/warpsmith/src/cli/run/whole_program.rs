@@ -13,6 +13,7 @@ use crate::cli::cc::{self, Terminal};
 use crate::cli::error::{io_failure, refusal};
 use crate::cli::exec::StandIns;
 use crate::cli::files;
+use crate::cli::settings::FpContract;
 
 impl Run {
     /// Ends this process as the program ends. It returns if the source has no `main`, or with an error.
@@ -59,6 +60,7 @@ impl Run {
             format!("-arch={}", gpu.replace("sm_", "compute_")),
             format!("-cudart={runtime}"),
             format!("-ftz={}", settings.ftz),
+            format!("-fmad={}", settings.fp_contract != FpContract::Off),
             format!("--threads={}", invocation.jobs.map_or(0, |jobs| jobs.get())),
         ];
         words.extend(["-x=cu", "-O1", "-lcuda", "-extended-lambda", "-Xcompiler=-pthread"].map(String::from));
