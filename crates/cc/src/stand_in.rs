@@ -120,7 +120,9 @@ impl Contents {
             Some(folders) => folders.iter().for_each(|folder| self.link_entries("include", folder, |_| true)),
             None => self.link("include", "warpsmith"),
         }
-        toolkit::ptxas().iter().for_each(|ptxas| self.link_if_there("bin/ptxas", ptxas));
+        if let Some(ptxas) = toolkit::ptxas().ok().and_then(|found| found.canonicalize().ok()) {
+            self.scripts.push(("bin/ptxas".into(), ptxas_script(&ptxas)));
+        }
         match real.map(|real| real.join("nvvm")).filter(|nvvm| nvvm.join("libdevice").is_dir()) {
             Some(nvvm) => self.link_if_there("nvvm", &nvvm),
             None if let Ok(file) = toolkit::libdevice() => self.link_if_there("nvvm/libdevice/libdevice.10.bc", &file),
@@ -148,6 +150,17 @@ impl Contents {
 /// The end of the script, by which a folder is known to be for this program and these headers.
 fn nvcc_script(program: &Path, headers: u64) -> Vec<u8> {
     [format!("# Headers {headers:016x}\nexec ").as_bytes(), &quoted(program), b" cc \"$@\"\n"].concat()
+}
+
+/// The CPU needs PTX, and ptxas leaves that in a cubin if it has `-lineinfo` or `-g`. It warns if it has both.
+fn ptxas_script(real: &Path) -> Vec<u8> {
+    let start = r#"#!/bin/sh
+case " $* " in
+  *" -g "* | *" --device-debug "*) ;;
+  *) [ "$WARPSMITH_DEVICE" != cpu ] || set -- -lineinfo "$@" ;;
+esac
+exec "#;
+    [start.as_bytes(), &quoted(real), b" \"$@\"\n"].concat()
 }
 
 /// Only a NUL cannot be quoted, and no path has one.

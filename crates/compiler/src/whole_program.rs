@@ -2,10 +2,9 @@
 
 use warpsmith_base::{Diagnostic, Result, demangle};
 use warpsmith_ir::{Linkage, Module};
+use warpsmith_ptx::SUPPLIED_BY_DRIVER;
 
 use crate::libraries::is_answered_by_compiler;
-
-const SUPPLIED_BY_DRIVER: [&str; 5] = ["vprintf", "malloc", "free", "__assertfail", "cudaGraphSetConditional"];
 
 /// The host can name only kernels and variables.
 pub(crate) fn hide_functions(module: &mut Module) {

@@ -20,15 +20,15 @@ fn with_function(function: FunctionId, body: impl FnOnce(&Function) -> Result) -
 }
 
 /// By `CUfunction_attribute`.
-fn get_attribute(out: Out<i32>, which: u32, function: FunctionId, device: i32) -> Result {
+fn get_attribute(out: Out<i32>, which: u32, id: FunctionId, device: i32) -> Result {
     with_device(device, |driver| {
-        let function = driver.modules.function(function)?;
+        let function = driver.modules.function(id)?;
         out.write(match which {
             0 => function.max_threads(),
             1 => function.shared_bytes,
             2 => function.constant_bytes,
             3 => function.local_bytes,
-            4 => Function::REGISTERS,
+            4 => driver.modules.registers(id)? as i32,
             5 => function.ptx_sm.into(),
             6 => function.gpu.sm.into(),
             MAX_DYNAMIC_SHARED => function.max_dynamic_shared(),

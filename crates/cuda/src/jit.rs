@@ -1,10 +1,12 @@
-//! The options of loading and linking. Only the logs and the time are heeded: the rest tune code that is never made.
+//! The options of loading and linking. Only the logs, the time and a link's limit on registers are heeded: the rest tune
+//! code that is never made.
 
 use std::time::Instant;
 
 use warpsmith_driver::{Error, LoadError, Result, ensure};
 use warpsmith_ffi::{In, Out, report};
 
+const MAX_REGISTERS: u32 = 0;
 const WALL_TIME: u32 = 2;
 const INFO_LOG: u32 = 3;
 const INFO_LOG_SIZE: u32 = 4;
@@ -13,9 +15,10 @@ const ERROR_LOG_SIZE: u32 = 6;
 const TARGET_FROM_CONTEXT: u32 = 8;
 const TARGET: u32 = 9;
 
-/// Where a program wants to hear how it went.
+/// What a program asks for, and where it wants to hear how it went.
 #[derive(Default)]
 pub struct Jit {
+    pub max_registers: Option<u32>,
     info: Log,
     errors: Log,
     wall_time: Option<Out<f32>>,
@@ -56,6 +59,7 @@ impl Jit {
             let value = values.element(index);
             let log = if option <= INFO_LOG_SIZE { &mut jit.info } else { &mut jit.errors };
             match option {
+                MAX_REGISTERS => jit.max_registers = Some(value.input().read()? as u32).filter(|count| *count != 0),
                 WALL_TIME => jit.wall_time = Some(value.cast()),
                 INFO_LOG | ERROR_LOG => log.buffer = Some(value.input().cast().read()?),
                 // It is an `unsigned int` in the place of a pointer.

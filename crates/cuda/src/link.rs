@@ -52,7 +52,8 @@ entry_points! {
     fn cuLinkCreate_v2 | cuLinkCreate(count: u32, options: In<u32>, values: Out<usize>, out: Out<Handle>) {
         with_context(|driver, _| {
             let jit = Jit::new(count, options, values)?;
-            out.required()?.write(lock(&LINKS).add(LinkState { link: Link::new(driver.gpu), jit, linked: Vec::new() }))
+            let link = Link::new(driver.gpu, jit.max_registers);
+            out.required()?.write(lock(&LINKS).add(LinkState { link, jit, linked: Vec::new() }))
         })
     }
 

@@ -4,13 +4,8 @@
 
 use std::sync::Once;
 
-use warpsmith_driver::{Error, Result};
-use warpsmith_ffi::report;
-
-fn refuse(name: &str, told: &Once) -> Result {
-    told.call_once(|| report(&format!("{name} is not supported")));
-    Err(Error::NotSupported)
-}
+use warpsmith_driver::Error;
+use warpsmith_ffi::report_unsupported;
 
 /// In C's calling conventions the caller owns the arguments, so a function may ignore them.
 macro_rules! unsupported {
@@ -18,7 +13,8 @@ macro_rules! unsupported {
         entry_points! {
             $(fn $name() {
                 static TOLD: Once = Once::new();
-                refuse(stringify!($name), &TOLD)
+                report_unsupported(stringify!($name), &TOLD);
+                Err(Error::NotSupported)
             })*
         }
     };

@@ -4,14 +4,9 @@
 
 use std::sync::Once;
 
-use warpsmith_ffi_base::report;
+use warpsmith_ffi_base::report_unsupported;
 
 use crate::prelude::*;
-
-fn refuse(name: &str, told: &Once) -> Result {
-    told.call_once(|| report(&format!("{name} is not supported")));
-    Err(Error::NotSupported)
-}
 
 /// In C's calling conventions the caller owns the arguments, so a function may ignore them.
 macro_rules! unsupported {
@@ -19,7 +14,8 @@ macro_rules! unsupported {
         entry_points! {
             $(fn $name() {
                 static TOLD: Once = Once::new();
-                refuse(stringify!($name).trim_end_matches("_ptsz").trim_end_matches("_v2"), &TOLD)
+                report_unsupported(stringify!($name).trim_end_matches("_ptsz").trim_end_matches("_v2"), &TOLD);
+                Err(Error::NotSupported)
             })*
         }
     };

@@ -5,7 +5,8 @@ use warpsmith_ptx::Gpu;
 use crate::error::{Error, Result, ensure};
 use crate::textures::limits;
 
-pub const DRIVER_VERSION: i32 = 12090;
+/// That of the newest toolkit whose PTX the machine reads. Clients warn of a driver that is older than their compiler.
+pub const DRIVER_VERSION: i32 = 13050;
 pub const NAME: &str = "Warpsmith CPU";
 pub const UUID: [u8; 16] = *b"warpsmith-cpu-00";
 pub const PCI_ADDRESS: &str = "0000:00:00.0";

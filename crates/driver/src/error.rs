@@ -5,6 +5,8 @@ use warpsmith_device::ErrorKind;
 use warpsmith_fatbin::NoPtx;
 use warpsmith_ffi_base::Null;
 
+use crate::hints::hint;
+
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,6 +149,7 @@ impl LoadError {
 impl From<NoPtx> for LoadError {
     fn from(reason: NoPtx) -> LoadError {
         let error = if reason == NoPtx::Damaged { Error::InvalidImage } else { Error::NoBinaryForGpu };
-        LoadError { error, report: format!("error: {}", reason.explanation()) }
+        let help = hint(reason).map(|hint| format!("\nhelp: {hint}")).unwrap_or_default();
+        LoadError { error, report: format!("error: {}{help}", reason.explanation()) }
     }
 }

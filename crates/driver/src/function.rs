@@ -27,6 +27,8 @@ pub struct Function {
     pub ptx_sm: u8,
     pub gpu: &'static Gpu,
     pub staged: StagedLaunch,
+    /// Once a program has asked.
+    pub(crate) registers: Option<u32>,
     max_dynamic_shared: i32,
     carveout: i32,
     /// The kernel's own, or what the program has set. An axis that it has not set is 0.
@@ -37,9 +39,6 @@ pub struct Function {
 }
 
 impl Function {
-    /// The machine allocates none. This many never limit the occupancy.
-    pub const REGISTERS: i32 = 32;
-
     pub(crate) fn all_of(gpu: &'static Gpu, id: ModuleId, module: &syntax::Module) -> Vec<Function> {
         let narrow = |bytes: u64| i32::try_from(bytes).unwrap_or(i32::MAX);
         let constants = module.variables.iter().filter(|variable| variable.space == Space::Const);
@@ -55,6 +54,7 @@ impl Function {
             gpu,
             staged: StagedLaunch::default(),
             max_dynamic_shared: (Gpu::DEFAULT_SHARED_BYTES as i32 - narrow(resources.shared_bytes)).max(0),
+            registers: None,
             carveout: -1,
             required_cluster: module.signature(kernel).clustering.required.unwrap_or_default(),
             allows_large_clusters: false,

@@ -20,6 +20,7 @@ mod error;
 mod events;
 mod function;
 pub mod graph;
+mod hints;
 mod ids;
 mod image;
 mod limits;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpsmith_base::{Handle, Handles, Sources, demangle};
 use warpsmith_device::{Memory, Watch};
-use warpsmith_ptx::Gpu;
+use warpsmith_ptx::{Gpu, estimate_registers};
 
 use crate::error::{Error, LoadError, Result};
 use crate::function::Function;
@@ -82,6 +82,17 @@ impl Modules {
 
     pub fn function(&self, id: FunctionId) -> Result<&Function> {
         self.functions.get(&id).ok_or(Error::InvalidHandle)
+    }
+
+    /// The machine allocates none, so this is an estimate, and it never limits the occupancy or refuses a launch.
+    pub fn registers(&mut self, id: FunctionId) -> Result<u32> {
+        let function = self.functions.get_mut(&id).ok_or(Error::InvalidHandle)?;
+        let syntax = self.all.get(&function.module).ok_or(Error::InvalidHandle)?.code.machine.syntax();
+        if function.registers.is_none() {
+            let kernel = syntax.kernels().find(|kernel| syntax[kernel.name].as_bytes() == function.name.as_bytes());
+            function.registers = kernel.map(|kernel| estimate_registers(syntax, kernel));
+        }
+        function.registers.ok_or(Error::InvalidHandle)
     }
 
     pub fn function_mut(&mut self, id: FunctionId) -> Result<&mut Function> {

@@ -7,7 +7,8 @@ use std::ops::Range;
 use warpsmith_base::little_endian;
 use warpsmith_ptx::{Gpu, Variant};
 
-use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_PTX, MAGIC};
+use crate::cubin::ptx_in_cubin;
+use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_CUBIN, KIND_PTX, MAGIC, NoPtx};
 
 const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
 /// Several entries of PTX that were compressed as one, as `fatbinary --concat` writes them.
@@ -16,35 +17,15 @@ const IS_LZ4: u64 = 0x2000;
 const IS_ZSTD: u64 = 0x8000;
 const MAX_PTX_BYTES: u64 = 1 << 30;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NoPtx {
-    OnlyMachineCode,
-    ForOtherGpus,
-    Damaged,
-}
-
-impl NoPtx {
-    pub fn explanation(self) -> &'static str {
-        match self {
-            NoPtx::Damaged => "this fatbin is damaged",
-            NoPtx::ForOtherGpus => {
-                "this fatbin holds PTX only for other GPUs than the one that the device claims to be"
-            }
-            NoPtx::OnlyMachineCode => {
-                "this image holds a GPU's machine code (a cubin) but no PTX, and only PTX can be run here\n\
-                 help: keep PTX in it: `-ptx` or `-gencode arch=compute_80,code=compute_80` for nvcc, \
-                 `cubin-format=isa` for MLIR\n\
-                 help: Numba and cuda.core make cubins wherever they find nvJitLink: \
-                 `pip uninstall nvidia-nvjitlink-cu12` has them link through the driver"
-            }
-        }
-    }
+/// The fatbin in a host's object file, or else the file itself.
+pub fn image_in_object(object: &[u8]) -> &[u8] {
+    &object[memchr::memmem::find(object, &MAGIC).unwrap_or(0)..]
 }
 
 /// Of several in a fatbin it takes the newest that a GPU of this `sm` runs. With `u8::MAX` that is any GPU.
 pub fn ptx_in(image: &[u8], sm: u8) -> Result<Cow<'_, [u8]>, NoPtx> {
     if image.starts_with(&ELF_MAGIC) {
-        return Err(NoPtx::OnlyMachineCode);
+        return ptx_in_cubin(image, sm).map(Cow::Owned);
     }
     if !image.starts_with(&MAGIC) {
         return Ok(image.into());
@@ -53,8 +34,18 @@ pub fn ptx_in(image: &[u8], sm: u8) -> Result<Cow<'_, [u8]>, NoPtx> {
     let all: Option<Vec<_>> = entries.iter().map(Entry::texts).collect();
     let all: Vec<Text> = all.ok_or(NoPtx::Damaged)?.into_iter().flatten().collect();
     let fitting = all.iter().filter(|text| sm == u8::MAX || Gpu::at_least(sm).runs(text.sm, text.variant));
-    let none = if all.is_empty() { NoPtx::OnlyMachineCode } else { NoPtx::ForOtherGpus };
-    fitting.max_by_key(|text| (text.sm, text.variant)).ok_or(none)?.contents().ok_or(NoPtx::Damaged)
+    if let Some(newest) = fitting.max_by_key(|text| (text.sm, text.variant)) {
+        return newest.contents().ok_or(NoPtx::Damaged);
+    }
+    let mut reason = if all.is_empty() { NoPtx::OnlyMachineCode } else { NoPtx::ForOtherGpus };
+    for entry in entries.iter().rev().filter(|entry| number(entry.header, 0, 2) == Some(KIND_CUBIN.into())) {
+        match ptx_in_cubin(&entry.contents().ok_or(NoPtx::Damaged)?, sm) {
+            Ok(ptx) => return Ok(ptx.into()),
+            Err(NoPtx::OnlyMachineCode) => {}
+            Err(other) => reason = other,
+        }
+    }
+    Err(reason)
 }
 
 struct Entry<'a> {

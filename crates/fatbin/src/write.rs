@@ -4,15 +4,14 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
 use warpsmith_ptx::{PtxTarget, Variant, terminated};
 
-use crate::{ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_PTX, MAGIC};
+use crate::{
+    ABI_VERSION_AT, ENTRY_HEADER_BYTES, HEADER_BYTES, IS_FOR_ONE_CHIP, IS_FOR_ONE_FAMILY, KIND_CUBIN, KIND_PTX, MAGIC,
+};
 
-const KIND_CUBIN: u16 = 2;
 const IS_64_BIT: u64 = 0x1;
 const IS_FOR_LINUX: u64 = 0x10;
 /// NVIDIA's tools set it for every cubin from sm_100 on.
 const IS_BLACKWELL_OR_LATER: u64 = 0x100_0000;
-/// Where an ELF file has the version of its ABI.
-const ABI_VERSION_AT: usize = 8;
 
 /// The code for one target.
 pub enum Image {

@@ -8,7 +8,7 @@
 mod pointers;
 
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 pub use pointers::{In, Null, Out, Text};
 
@@ -20,4 +20,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Tells the person at the terminal what an error code cannot.
 pub fn report(message: &str) {
     let _ = writeln!(std::io::stderr(), "warpsmith: {message}");
+}
+
+/// Says that an entry point is not supported, unless `told` shows that this has been said.
+pub fn report_unsupported(name: &str, told: &Once) {
+    told.call_once(|| report(&format!("{name} is not supported")));
 }

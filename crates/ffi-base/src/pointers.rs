@@ -61,6 +61,13 @@ impl In<u8> {
     }
 }
 
+impl In<Text> {
+    /// A list of options.
+    pub fn words(self, count: usize) -> Result<Vec<String>, Null> {
+        (0..count).map(|index| Ok(self.at(index)?.read()?.into_owned())).collect()
+    }
+}
+
 impl<T: Copy> Out<T> {
     pub fn is_null(self) -> bool {
         self.0.is_null()
@@ -108,6 +115,12 @@ impl<T: Copy> Out<T> {
 }
 
 impl Out<u8> {
+    /// Writes all of a text and a NUL, for a caller that has asked for their size.
+    pub fn write_terminated<E: From<Null>>(self, text: &[u8]) -> Result<(), E> {
+        self.write_all::<E>(text)?;
+        self.element(text.len()).write(0)
+    }
+
     /// Writes as much of a string as leaves room for a NUL, and gives that much's length.
     pub fn write_text(self, text: &str, capacity: usize) -> Result<usize, Null> {
         let Some(room) = capacity.checked_sub(1) else { return Ok(0) };

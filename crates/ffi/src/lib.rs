@@ -9,7 +9,7 @@ pub mod kernels;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use warpsmith_ffi_base::{In, Null, Out, Text, lock, report};
+pub use warpsmith_ffi_base::{In, Null, Out, Text, lock, report, report_unsupported};
 
 /// The most stack that input within the limits needs, with room to spare. A caller's thread may have far less.
 const NEEDED_STACK_BYTES: usize = 4 << 20;

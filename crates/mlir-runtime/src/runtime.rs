@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::host_buffer::HostBuffer;
 use warpsmith_base::{Diagnostic, Handle, Handles, Sources};
 use warpsmith_driver::Settings;
-use warpsmith_fatbin::ptx_in;
+use warpsmith_fatbin::{NoPtx, ptx_in};
 use warpsmith_ffi::kernels::{Console, arguments_at, flush_streams, settings_from_environment, variable, verdict};
 use warpsmith_ffi::{In, Null, report};
 use warpsmith_runtime::{Cpu, Cuda, Device, Error, Launch, Observer, Streams};
@@ -99,7 +99,11 @@ impl Runtime {
     pub fn load(&mut self, image: &[u8]) -> Result<Handle> {
         let sm = warpsmith_runtime::ptx_target(&*self.device).map(|target| target.arch.sm());
         let sm = sm.or(self.settings.gpu.map(|gpu| gpu.sm)).unwrap_or(u8::MAX);
-        let ptx = ptx_in(image, sm).map_err(|reason| reason.explanation())?;
+        let ptx = ptx_in(image, sm).map_err(|reason| match reason {
+            NoPtx::OnlyMachineCode => format!("{}\nhelp: lower it with `cubin-format=isa`", reason.explanation()),
+            _ => reason.explanation().to_owned(),
+        });
+        let ptx = ptx.map_err(|why| Failure::from(&*why))?;
         let mut sources = Sources::default();
         let loaded = sources.add("<module>", ptx).and_then(|ptx| Ok(self.device.load(ptx)?));
         let loaded = loaded.map_err(|fault| Failure::quoting(fault, &sources))?;

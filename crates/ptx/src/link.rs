@@ -108,7 +108,9 @@ fn append(input: Source<'_>, changes: &Changes<'_>, suffix: &str, out: &mut Vec<
                 }
                 _ => out.extend(token.text),
             }
-            if changes.private_names.contains(token.text) || changes.unused_definitions.contains(&token.span) {
+            // Such a label is in a debug section, and so is not a function's own.
+            let is_private = changes.private_names.contains(token.text) || token.text.starts_with(b"$L__info_string");
+            if is_private || changes.unused_definitions.contains(&token.span) {
                 out.extend(suffix.bytes());
             }
         }

@@ -1,9 +1,8 @@
 //! The memory that a kernel declares, itself and through the functions that it names.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use crate::Space;
-use crate::syntax::{Function, Linkage, Module, Name, Variable};
+use crate::reach::{Reach, Symbols};
+use crate::syntax::{Function, Linkage, Module, Variable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Resources {
@@ -17,26 +16,10 @@ pub struct Resources {
 impl Resources {
     /// In the order of [`Module::kernels`].
     pub fn of_kernels(module: &Module) -> impl Iterator<Item = Resources> {
-        let defined = module.functions.iter().filter(|function| function.body.is_some());
-        let functions: FxHashMap<Name, &Function> = defined.map(|function| (function.name, function)).collect();
-        let variables: FxHashMap<Name, &Variable> = module.variables.iter().map(|it| (it.name, it)).collect();
+        let symbols = Symbols::of(module);
         module.kernels().map(move |kernel| {
-            let mut used = Vec::new();
-            let mut seen = FxHashSet::default();
-            let mut names = vec![kernel.name];
-            while let Some(name) = names.pop() {
-                if !seen.insert(name) {
-                    continue;
-                }
-                if let Some(&variable) = variables.get(&name) {
-                    used.push(variable);
-                    names.extend(variable.relocations.iter().map(|relocation| relocation.symbol));
-                } else if let Some(function) = functions.get(&name) {
-                    used.extend(function.variables());
-                    let operands = function.instructions().flat_map(|instruction| &instruction.operands);
-                    operands.for_each(|operand| operand.for_each_name(&mut |name| names.push(name)));
-                }
-            }
+            let Reach { functions, variables: mut used } = symbols.reached_from([kernel]);
+            used.extend(functions.into_iter().flat_map(Function::variables));
             // ptxas lays them out in the order of the text, which decides the padding.
             used.sort_by_key(|variable| variable.span.start);
             let mut resources = Resources::default();

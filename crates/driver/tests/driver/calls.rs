@@ -77,7 +77,7 @@ fn a_context_takes_with_it_all_but_libraries_and_pooled_memory() {
 #[test]
 fn a_faulty_input_leaves_a_link_as_it_was() {
     let it = Fixture::new(false);
-    let mut link = Link::new(it.driver.with(|driver| driver.gpu));
+    let mut link = Link::new(it.driver.with(|driver| driver.gpu), None);
     assert_eq!(link.add(InputKind::Ptx, "bad.ptx", &ptx("(")).unwrap_err().error, Error::InvalidPtx);
     link.add(InputKind::Ptx, "store.ptx", &ptx(STORE)).unwrap();
     let address = it.device(4);

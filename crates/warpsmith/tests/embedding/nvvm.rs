@@ -97,7 +97,7 @@ fn each_fault_has_its_code_and_its_log() {
         ("define void @f() {\n  frobnicate\n}", "", [6, 9], "m.ll:2:3"),
         ("!nvvmir.version = !{!0}\n!0 = !{i32 1, i32 11}", "", [3, 3], "1.11"),
         (ARITHMETIC, "-arch=compute_10", [7, 7], "compute_10"),
-        (ARITHMETIC, "-gen-lto", [7, 7], "LTO"),
+        (ARITHMETIC, "-frobnicate", [7, 7], "-frobnicate"),
     ] {
         let (statuses, log) = compile(nvvm, module, options);
         assert_eq!(statuses, wanted, "{log}");

@@ -4,7 +4,8 @@ use warpsmith_base::{Diagnostic, Sources};
 use warpsmith_compiler::{Inputs, Options};
 use warpsmith_ir::Module;
 
-use crate::{Result, Status, options};
+use super::{Result, Status, options};
+use crate::lto_ir;
 
 #[derive(Default)]
 pub struct Program {
@@ -12,7 +13,7 @@ pub struct Program {
     inputs: Inputs,
     /// Clients verify and then compile, and this spares the second reading.
     verified: Option<Module>,
-    pub ptx: Vec<u8>,
+    pub result: Vec<u8>,
     pub log: String,
 }
 
@@ -44,11 +45,12 @@ impl Program {
     }
 
     pub fn compile(&mut self, words: &[String]) -> Result {
-        self.ptx.clear();
+        self.result.clear();
         let options = self.start(words)?;
         let module = self.verified.take().map_or_else(|| self.read(Status::Compilation), Ok)?;
         let compiled = warpsmith_compiler::compile_module(&mut self.sources, module, &self.inputs.libraries, &options);
-        self.ptx = compiled.map_err(|fault| self.fail(Status::Compilation, &fault))?.bytes;
+        let ptx = compiled.map_err(|fault| self.fail(Status::Compilation, &fault))?.bytes;
+        self.result = if words.iter().any(|word| word == options::GEN_LTO) { lto_ir::wrap(&ptx) } else { ptx };
         Ok(())
     }
 

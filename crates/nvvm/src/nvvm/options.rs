@@ -5,11 +5,18 @@ use warpsmith_compiler::{Arithmetic, Options};
 
 /// What libNVVM 12 compiles for when nothing says otherwise.
 const DEFAULT_ARCH: &str = "compute_52";
+pub const GEN_LTO: &str = "-gen-lto";
 
 pub fn parse(words: &[String]) -> Result<Options> {
     let arithmetic = Arithmetic { contract: Some(true), precise_division: Some(true), precise_sqrt: Some(true) };
     let sanitize = warpsmith_ffi::environment::sanitizes().map_err(Diagnostic::new)?;
-    let mut options = Options { arch: DEFAULT_ARCH.parse().ok(), arithmetic, sanitize, ..Options::default() };
+    let mut options = Options {
+        arch: DEFAULT_ARCH.parse().ok(),
+        arithmetic,
+        sanitize,
+        describes_inlining: true,
+        ..Options::default()
+    };
     words.iter().try_for_each(|word| apply(word, &mut options))?;
     // libNVVM heeds `-ptx-version-target` only from Blackwell on.
     options.version = options.version.filter(|_| options.arch.is_some_and(|arch| arch.sm() >= 100));
@@ -44,7 +51,8 @@ fn apply(word: &str, options: &mut Options) -> Result<()> {
         "-jump-table-density" | "-maxreg" | "-split-compile" if value.parse::<u16>().is_ok() => {}
         "-nvvm-latest" if word == name => {}
         "-Ofast-compile" if matches!(value, "0" | "min" | "mid" | "max") => {}
-        "-gen-lto" => return Err(refusal("Warpsmith makes PTX, and never NVIDIA's LTO IR")),
+        // The PTX is the same, and is only wrapped.
+        GEN_LTO if word == name => {}
         _ => return Err(refusal("the options are -arch, -opt, -g, -ftz, -fma, -prec-div and -prec-sqrt")),
     }
     Ok(())
