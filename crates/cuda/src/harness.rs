@@ -1,12 +1,16 @@
-//! Entry points of our own, with which the pytest plugin runs many tests in one process. They are no stable API.
+//! Entry points of our own, for the Python package: the pytest plugin runs many tests in one process, and Triton's
+//! kernels take the host's tensors. They are no stable API.
 
 use std::ffi::{CString, c_char};
 use std::sync::{PoisonError, RwLock};
 
 use warpsmith_base::demangle;
 use warpsmith_driver::{FunctionId, process};
-use warpsmith_ffi::guard;
 use warpsmith_ffi::kernels::verdict;
+use warpsmith_ffi::{Text, guard};
+
+use crate::entry;
+use crate::status::Status;
 
 type LaunchListener = unsafe extern "C" fn(kernel: *const c_char);
 
@@ -44,4 +48,23 @@ pub fn announce_launch(function: FunctionId) {
 unsafe extern "C" fn warpsmithOpenBeside(name: *const c_char) -> bool {
     // SAFETY: the caller passes a C string, which names a library of ours.
     !unsafe { libc::dlopen(name, libc::RTLD_NOW | libc::RTLD_GLOBAL) }.is_null()
+}
+
+/// As `cuMemHostRegister`, with what reports are to call the memory.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn warpsmithRegister(host: *mut u8, size: u64, label: Text) -> Status {
+    entry::run(|| {
+        let label = label.read()?;
+        // SAFETY: the caller keeps the memory valid until it unregisters it.
+        process::with_context(|driver, context| unsafe { driver.register(context, host, size, false, Some(&label)) })
+    })
+}
+
+/// As `cuMemHostUnregister`, but it also works after a fault.
+#[unsafe(no_mangle)]
+extern "C" fn warpsmithUnregister(address: u64) -> Status {
+    entry::run(|| {
+        process::wait_for_all_work()?;
+        process::with_driver(|driver| driver.unregister(address))
+    })
 }

@@ -71,7 +71,7 @@ entry_points! {
         with_context(|driver, context| {
             ensure(flags <= ALL_REGISTER_FLAGS)?;
             // SAFETY: the program keeps registered memory valid until it unregisters it.
-            unsafe { driver.register(context, host, size, flags & REGISTER_READ_ONLY != 0) }
+            unsafe { driver.register(context, host, size, flags & REGISTER_READ_ONLY != 0, None) }
         })
     }
 

@@ -114,10 +114,18 @@ impl Allocations {
 
     /// # Safety
     /// The bytes stay valid until they are released.
-    pub unsafe fn register(&mut self, memory: &mut Memory, host: *mut u8, size: u64, context: ContextId) -> Result {
+    pub unsafe fn register(
+        &mut self,
+        memory: &mut Memory,
+        host: *mut u8,
+        size: u64,
+        context: ContextId,
+        label: Option<&str>,
+    ) -> Result {
         let kind = AllocationKind::Registered;
         // SAFETY: the caller's promise.
-        unsafe { memory.map_host(host, size, kind.label()) }.map_err(|_| Error::HostMemoryAlreadyRegistered)?;
+        unsafe { memory.map_host(host, size, label.unwrap_or(kind.label())) }
+            .map_err(|_| Error::HostMemoryAlreadyRegistered)?;
         self.0.insert(host as u64, Allocation::new(host as u64, size, kind, Some(context)));
         Ok(())
     }

@@ -219,19 +219,26 @@ impl Driver {
         Ok(())
     }
 
-    /// Lets kernels reach the program's own memory.
+    /// Lets kernels reach the program's own memory. Reports call it by `label`, if there is one.
     ///
     /// # Safety
     /// The bytes stay valid until they are unregistered, or the context is destroyed.
     #[allow(unsafe_code)]
-    pub unsafe fn register(&mut self, context: ContextId, host: *mut u8, size: u64, is_read_only: bool) -> Result {
+    pub unsafe fn register(
+        &mut self,
+        context: ContextId,
+        host: *mut u8,
+        size: u64,
+        is_read_only: bool,
+        label: Option<&str>,
+    ) -> Result {
         let ends_on_host = (host as u64).checked_add(size).is_some_and(is_host_address);
         ensure(!host.is_null() && size > 0 && ends_on_host)?;
         if is_read_only {
             return Err(Error::NotSupported);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.allocations.register(&mut self.memory, host, size, context) }
+        unsafe { self.allocations.register(&mut self.memory, host, size, context, label) }
     }
 
     pub fn unregister(&mut self, address: u64) -> Result {
