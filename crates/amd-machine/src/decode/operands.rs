@@ -244,7 +244,7 @@ impl<'a> Lowering<'a> {
             Counter::Lgkm | Counter::Km => Some(Queue::Scalar),
             _ => None,
         };
-        let written = self.effects.operands.iter().position(|operand| operand.access.writes());
+        let written = self.effects.operands.iter().position(|operand| operand.access.writes() && self.is_slow());
         let mut results = written.and_then(|index| self.registers(index));
         if let Some(Registers(halves)) = &mut results {
             if self.name.contains("_d16") && self.keeps_other_half() && halves.len() == 2 {
