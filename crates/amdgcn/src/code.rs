@@ -1,0 +1,108 @@
+//! A function once it has its registers, and what a kernel asks of the runtime. From here on nothing knows the IR's values.
+
+use smallvec::SmallVec;
+use warpsmith_amdgpu::isa::{Instruction, Register};
+use warpsmith_ir::{Loc, SymbolId};
+
+pub struct FunctionCode {
+    pub symbol: SymbolId,
+    /// In the order of their addresses. Each runs on into the next, unless it ends by jumping.
+    pub blocks: Vec<BasicBlock>,
+    /// Its own, without that of what it calls.
+    pub usage: Usage,
+}
+
+#[derive(Default)]
+pub struct BasicBlock {
+    /// Only the last two may be branches. A branch's target is `Value::Pending`, with the index of a block.
+    pub items: Vec<Item>,
+    /// How many loops it is in.
+    pub depth: u32,
+}
+
+pub struct Item {
+    pub kind: ItemKind,
+    pub loc: Loc,
+}
+
+pub enum ItemKind {
+    /// Its mnemonic may be an alias, and names no encoding unless it needs DPP or SDWA. A 16-bit operand that names no
+    /// half is the low one. No wait and no wait state has been put before it.
+    Instruction(Instruction),
+    /// Puts the address of a function or a variable in two scalar registers, and changes `scc`.
+    Address { first: u16, symbol: SymbolId, addend: i64 },
+    /// Waits for these kinds of earlier access, if any may be in flight.
+    Settle(Traffic),
+    /// Inline assembly, with its operands filled in. It may hold labels and directives.
+    Assembly { text: String, reads: SmallVec<[Register; 4]>, writes: SmallVec<[Register; 4]> },
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Traffic: u8 {
+        /// Vector loads, atomics that return, and invalidations.
+        const LOADS = 1;
+        /// Vector stores, other atomics, and writing back.
+        const STORES = 1 << 1;
+        const LDS = 1 << 2;
+        const SCALAR = 1 << 3;
+    }
+
+    /// What the hardware or the runtime gives a kernel as it starts, in the order of its scalar registers.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Inputs: u16 {
+        const DISPATCH = 1;
+        const QUEUE = 1 << 1;
+        const ARGUMENTS = 1 << 2;
+        const DISPATCH_ID = 1 << 3;
+        /// Where the hardware does not set scratch memory up by itself: the pair `flat_scratch_init` here, and the wave's
+        /// offset after the workgroup's ids. Scratch memory is always reached by `scratch_*`, never through a descriptor.
+        const SCRATCH = 1 << 4;
+        const GROUP_X = 1 << 5;
+        const GROUP_Y = 1 << 6;
+        const GROUP_Z = 1 << 7;
+        const ITEM_Y = 1 << 8;
+        const ITEM_Z = 1 << 9;
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// One more than the highest number of each kind. `vcc` is not among the scalar ones.
+    pub vector_registers: u16,
+    pub accumulation_registers: u16,
+    pub scalar_registers: u16,
+    pub uses_vcc: bool,
+    /// For each work-item.
+    pub frame_bytes: u32,
+    /// Whether it has an `alloca` of a size that is not known.
+    pub has_dynamic_stack: bool,
+    pub callees: Vec<SymbolId>,
+    pub calls_through_pointer: bool,
+    /// In registers.
+    pub vector_spills: u32,
+    pub scalar_spills: u32,
+    /// In a function so long that a branch may not reach: the first of two scalar registers that nothing else uses.
+    pub spare_pair: Option<u16>,
+}
+
+/// How a kernel is started.
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    pub inputs: Inputs,
+    /// The offset and the size of each explicit argument.
+    pub arguments: Vec<(u32, u32)>,
+    pub argument_align: u32,
+    /// If it or what it calls reads hidden arguments: a bit for each eight bytes of them that may be read. They start at
+    /// the first multiple of eight after the explicit ones.
+    pub hidden: Option<u32>,
+    pub lds_bytes: u32,
+    /// The largest workgroup that it has been compiled for.
+    pub max_threads: u32,
+}
+
+impl Interface {
+    pub fn hidden_start(&self) -> u32 {
+        self.arguments.last().map_or(0, |(offset, size)| offset + size).next_multiple_of(8)
+    }
+}

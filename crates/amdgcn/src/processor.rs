@@ -1,0 +1,92 @@
+//! What code is compiled for, and what that has.
+
+use warpsmith_amdgpu::isa::{Generation, InstructionSet, Isa, Mnemonic};
+use warpsmith_amdgpu::target::TargetId;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Processor {
+    pub target: TargetId,
+    pub isa: Isa,
+    /// Of the code object.
+    pub version: u8,
+}
+
+impl Processor {
+    pub fn new(target: TargetId, wave64: bool, version: u8) -> Processor {
+        Processor { target, isa: Isa::new(target.processor.set(), wave64), version }
+    }
+
+    #[inline]
+    pub fn generation(&self) -> Generation {
+        self.isa.generation()
+    }
+
+    #[inline]
+    pub fn lanes(&self) -> u32 {
+        if self.isa.wave64 { 64 } else { 32 }
+    }
+
+    /// How many scalar registers hold a bit for each lane.
+    #[inline]
+    pub fn mask_words(&self) -> u8 {
+        if self.isa.wave64 { 2 } else { 1 }
+    }
+
+    /// The first of some spellings, with bars between them, that it has.
+    #[inline]
+    pub fn mnemonic(&self, names: &str) -> Option<Mnemonic> {
+        let is_here = |mnemonic: &Mnemonic| mnemonic.sets().any(|set| set == self.isa.set);
+        names.split('|').filter_map(|name| Mnemonic::named(name.as_bytes())).find(is_here)
+    }
+
+    pub fn has(&self, names: &str) -> bool {
+        self.mnemonic(names).is_some()
+    }
+
+    /// gfx942 and gfx950.
+    pub fn is_cdna3(&self) -> bool {
+        (InstructionSet::Gfx942..=InstructionSet::Gfx94Generic).contains(&self.isa.set)
+    }
+
+    /// Whether the ids of a work-item come in one register.
+    pub fn packs_ids(&self) -> bool {
+        self.isa.set.has_unified_registers() || self.generation() >= Generation::Gfx11
+    }
+
+    /// How many scalar registers may be numbered.
+    pub fn scalar_registers(&self) -> u16 {
+        if self.generation() >= Generation::Gfx10 { 106 } else { 102 }
+    }
+
+    /// The vector registers of a SIMD, for each lane; in what steps a wave gets them; and the most waves that it holds.
+    fn register_file(&self) -> (u32, u32, u32) {
+        let name = self.target.processor.to_string();
+        let (registers, granule, waves) = match self.generation() {
+            Generation::Gfx9 if self.isa.set.has_unified_registers() => return (512, 8, 8),
+            Generation::Gfx9 => return (256, 4, 10),
+            _ if self.isa.set < InstructionSet::Gfx1030 => (1024, 8, 20),
+            _ if matches!(&*name, "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201") => (1536, 24, 16),
+            _ => (1024, 16, 16),
+        };
+        let halves = u32::from(self.mask_words());
+        (registers / halves, granule / halves, waves)
+    }
+
+    /// How many waves with so many vector and accumulation registers one SIMD holds.
+    pub fn waves_with(&self, registers: u32) -> u32 {
+        let (total, granule, most) = self.register_file();
+        (total / registers.max(1).next_multiple_of(granule)).min(most)
+    }
+
+    /// The most vector and accumulation registers with which a SIMD holds so many waves.
+    pub fn registers_for(&self, waves: u32) -> u32 {
+        let (total, granule, most) = self.register_file();
+        let limit = if self.isa.set.has_unified_registers() { 512 } else { 256 };
+        (total / waves.clamp(1, most) / granule * granule).min(limit)
+    }
+
+    /// For one workgroup.
+    pub fn lds_bytes(&self) -> u64 {
+        if self.isa.set == InstructionSet::Gfx950 { 160 << 10 } else { 64 << 10 }
+    }
+}
