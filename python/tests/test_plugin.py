@@ -104,7 +104,7 @@ def test_a_trap_fails_only_a_test_that_is_not_told(pytester: pytest.Pytester) ->
     assert_bad_tests_alone_fail(run(pytester, tests, "--warpsmith-sanitize"), 3)
 
 
-@pytest.mark.parametrize("options", [[], ["-n", "2", "--junitxml=report.xml"]])
+@pytest.mark.parametrize("options", [[], ["-n", "2", "--dist=loadgroup", "--junitxml=report.xml"]])
 def test_a_marker_chooses_the_device(pytester: pytest.Pytester, options: list[str]) -> None:
     tests = """
         def test_is_on_the_sessions(): works(); assert capability() == (8, 9)
@@ -115,6 +115,7 @@ def test_a_marker_chooses_the_device(pytester: pytest.Pytester, options: list[st
         def test_races_unseen(): race()
 
         @pytest.mark.warpsmith(arch="sm_90")
+        @pytest.mark.xdist_group("hopper")
         class TestHopper:
             def test_is_on_it(self): works(); assert capability() == (9, 0)
             def test_bad_crash(self): os._exit(3)
@@ -142,13 +143,11 @@ def test_a_fault_on_import_is_the_modules(pytester: pytest.Pytester) -> None:
     result.stdout.fnmatch_lines(["*ERROR collecting test_it.py*", "error: out of bounds: *"])
 
 
-@pytest.mark.parametrize(
-    ("marker", "option"),
-    [("", "--warpsmith-arch=sm_1"), ("arch='sm_1'", "--warpsmith"), ("sanitise=False", "--warpsmith")],
-)
-def test_a_misspelt_setting_is_refused(pytester: pytest.Pytester, marker: str, option: str) -> None:
+@pytest.mark.parametrize("marker", ["arch='sm_1'", "arch=90", "sanitise=False"])
+def test_a_misspelt_setting_is_refused(pytester: pytest.Pytester, marker: str) -> None:
     pytester.makepyfile(f"import pytest\n@pytest.mark.warpsmith({marker})\ndef test_nothing(): pass")
-    assert pytester.runpytest_subprocess(option).ret == pytest.ExitCode.USAGE_ERROR
+    pytester.runpytest_subprocess("--warpsmith").assert_outcomes(errors=1)
+    assert pytester.runpytest_subprocess("--warpsmith-arch=sm_1").ret == pytest.ExitCode.USAGE_ERROR
 
 
 def test_without_the_option_nothing_is_replaced(pytester: pytest.Pytester) -> None:

@@ -57,10 +57,10 @@ def stand_in(*, arch: str | None = None, sanitize: bool | None = None) -> None:
     os.environ.update(os.fsdecode(entry).partition("=")[::2] for entry in done.stdout.split(b"\0") if entry)
     os.environ.update(WARPSMITH_ARCH=wanted.arch or "", WARPSMITH_SANITIZE=str(int(wanted.sanitize)))
     links = Path(os.environ["LD_LIBRARY_PATH"].partition(":")[0])
-    driver = ctypes.CDLL(str(links / DRIVER), os.RTLD_GLOBAL)
     for link in sorted(links.iterdir()):
-        if not driver.warpsmithOpenBeside(os.fsencode(link.name)) & 0xFF:
-            raise Error(f"cannot load {link}")
+        ctypes.CDLL(str(link), os.RTLD_GLOBAL)
+        # So far the loader knows a library only by its path and its soname.
+        ctypes.CDLL(str(links / DRIVER)).warpsmithOpenBeside(os.fsencode(link.name))
 
 
 def _check_driver_can_change(changes_settings: bool) -> None:

@@ -47,12 +47,10 @@ class Dispatcher:
     def pytest_report_header(self) -> str:
         return f"warpsmith: {self._own.arch or 'sm_80'} on the CPU{', sanitized' if self._own.sanitize else ''}"
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        for item in items:
-            try:
-                self._settings(item).check()
-            except (Error, TypeError) as error:
-                raise pytest.UsageError(f"{item.nodeid}: the marker `warpsmith` is wrong: {error}") from None
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if isinstance(mistake := self._settings(item), str):
+            pytest.fail(f"the marker `warpsmith` is wrong: {mistake}", pytrace=False)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -69,7 +67,7 @@ class Dispatcher:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
         settings = self._settings(item)
-        if settings == self._own:
+        if settings == self._own or isinstance(settings, str):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         follower = nextitem.nodeid if nextitem and self._settings(nextitem) == settings else None
@@ -88,14 +86,18 @@ class Dispatcher:
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
-    def _settings(self, item: pytest.Item) -> Settings:
-        """The nearest marker that names a setting decides it."""
-        chosen: dict[str, Any] = {}
-        for marker in item.iter_markers("warpsmith"):
+    def _settings(self, item: pytest.Item) -> Settings | str:
+        """The nearest marker that names a setting decides it. A text says what is wrong with the markers."""
+        settings = self._own
+        for marker in reversed(list(item.iter_markers("warpsmith"))):
             if marker.args or marker.kwargs.keys() - Settings._fields:
-                raise Error("it takes the keywords arch and sanitize")
-            chosen = {name: value for name, value in marker.kwargs.items() if value is not None} | chosen
-        return self._own._replace(**chosen)
+                return "it takes the keywords arch and sanitize"
+            settings = settings._replace(**{name: value for name, value in marker.kwargs.items() if value is not None})
+        try:
+            settings.check()
+        except (Error, TypeError) as error:
+            return str(error)
+        return settings
 
     def _send(self, settings: Settings, item: pytest.Item, follower: str | None) -> None:
         if settings not in self._workers:
@@ -105,6 +107,7 @@ class Dispatcher:
             connection.send((item.nodeid, follower))
             while isinstance(answer := connection.recv(), dict):
                 report = item.config.hook.pytest_report_from_serializable(config=item.config, data=answer)
+                report.nodeid = item.nodeid
                 item.ihook.pytest_runtest_logreport(report=report)
         except (EOFError, ConnectionError):
             answer = f"has ended with the status {process.wait()}"
@@ -161,7 +164,8 @@ class Worker:
                 wanted, follower = self._connection.recv()
             except EOFError:
                 return True
-            if item := items.get(wanted):
+            # xdist's `--dist loadgroup` adds "@group" to a test's name.
+            if item := items.get(wanted) or items.get(wanted.rpartition("@")[0]):
                 item.config.hook.pytest_runtest_protocol(item=item, nextitem=items.get(follower))
             self._connection.send(None if item else "has not collected this test")
 
