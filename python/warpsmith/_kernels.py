@@ -31,7 +31,7 @@ class Code(Protocol[Outcome_co]):
     """What the extension's `Module` and `Check` have in common."""
 
     def kernels(self) -> list[str]: ...
-    def parameters(self, kernel: str) -> tuple[str, list[tuple[str, str, int, bool, bool]]]: ...
+    def signature(self, kernel: str) -> tuple[str, list[tuple[str, str, int, bool, bool]]]: ...
     def launch(self, request: Request, arguments: Sequence[Array | bytes]) -> Outcome_co: ...
 
 
@@ -51,7 +51,7 @@ class Kernel(Generic[Outcome_co]):
     parameters: list[Parameter]
 
     def __init__(self, code: Code[Outcome_co], name: str, sanitize: bool, takes_gpu_arrays: bool) -> None:
-        self.name, described = code.parameters(name)
+        self.name, described = code.signature(name)
         self.parameters = [Parameter(*fields) for fields in described]
         self._code = code
         self._sanitize = sanitize

@@ -17,7 +17,7 @@ type LaunchListener = unsafe extern "C" fn(kernel: *const c_char);
 static LISTENER: RwLock<Option<LaunchListener>> = RwLock::new(None);
 
 /// Lets the work end, and then forgets every fault, also for the exit status. Memory, modules and handles stay as they are.
-/// Gives whether there was a fault that no call had reported.
+/// Gives whether there was a finding, or a fault that no call had reported.
 #[unsafe(no_mangle)]
 extern "C" fn warpsmithRecover(ends_test: bool) -> bool {
     guard(|| process::recover(ends_test));
@@ -43,7 +43,7 @@ pub fn announce_launch(function: FunctionId) {
 /// Has the loader find one of the links beside this library, such as `libcuda.so`, which it then knows by that name.
 ///
 /// A running process cannot add to its `LD_LIBRARY_PATH`. But `dlopen` also searches its caller's own path, and build.rs
-/// makes that our folder.
+/// makes that our folder. Testing the result keeps the call from becoming a jump, whose caller would be another library.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn warpsmithOpenBeside(name: *const c_char) -> bool {
     // SAFETY: the caller passes a C string, which names a library of ours.

@@ -13,6 +13,9 @@ use warpsmith::{Buffer, Device, Error, ErrorKind, Launch, Result, Scalar};
 
 use crate::error::refusal;
 
+/// What a kernel needs to load four floats at once, and what NumPy gives its arrays.
+const VECTOR_ALIGNMENT: usize = 16;
+
 #[derive(FromPyObject)]
 pub enum Argument {
     Array(Array),
@@ -69,14 +72,10 @@ impl Staged {
                 None => regions.push(Region::of(position, array, element)),
             }
         }
-        for region in &mut regions {
-            region.before = with_room(region.padding + region.addresses.len())?;
-            region.before.resize(region.padding, 0);
-            if !region.addresses.is_empty() {
-                // SAFETY: the region is made of the arrays' bytes.
-                let bytes = unsafe { std::slice::from_raw_parts(region.addresses.start as _, region.addresses.len()) };
-                region.before.extend_from_slice(bytes);
-            }
+        for region in regions.iter_mut().filter(|region| !region.addresses.is_empty()) {
+            // SAFETY: the region is made of the arrays' bytes.
+            let bytes = unsafe { std::slice::from_raw_parts(region.addresses.start as _, region.addresses.len()) };
+            region.before = padded_copy(region.padding, bytes)?;
         }
         staged.regions = regions;
         Ok(staged)
@@ -109,8 +108,8 @@ impl Staged {
         }
         let result = run(&launch)?;
         for (region, buffer) in self.regions.iter_mut().zip(&buffers) {
-            let copy = |bytes: &[u8]| with_room(bytes.len()).map(|mut copy| (copy.extend_from_slice(bytes), copy).1);
-            region.after = buffer.with_bytes(|bytes| (bytes != region.before).then(|| copy(bytes)))?.transpose()?;
+            region.after =
+                buffer.with_bytes(|bytes| (bytes != region.before).then(|| padded_copy(0, bytes)))?.transpose()?;
         }
         Ok(result)
     }
@@ -169,9 +168,10 @@ impl Region {
         self.addresses.end = self.addresses.end.max(array.addresses().end);
         self.positions.push(position);
         self.positions.sort_unstable();
-        if element != self.element || !(array.address - self.addresses.start).is_multiple_of(element.size()) {
+        self.padding = self.addresses.start % VECTOR_ALIGNMENT;
+        let is_aligned = |address: usize| address.is_multiple_of(element.size());
+        if element != self.element || !is_aligned(self.addresses.start) || !is_aligned(array.address) {
             self.element = "u8".parse()?;
-            self.padding = self.addresses.start % size_of::<u64>();
         }
         Ok(())
     }
@@ -188,10 +188,14 @@ impl Region {
 }
 
 /// Running out of memory must not end the interpreter.
-fn with_room(size: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+fn padded_copy(padding: usize, bytes: &[u8]) -> Result<Vec<u8>> {
+    let size = padding + bytes.len();
     let too_large = |_| Error::new(ErrorKind::OutOfMemory, format!("there is no room for a copy of {size} bytes"));
-    bytes.try_reserve_exact(size).map(|()| bytes).map_err(too_large)
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(size).map_err(too_large)?;
+    copy.resize(padding, 0);
+    copy.extend_from_slice(bytes);
+    Ok(copy)
 }
 
 /// # Safety

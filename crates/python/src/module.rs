@@ -110,8 +110,9 @@ fn store(py: Python<'_>, staged: Staged) -> Result<()> {
     Ok(py.detach(|| unsafe { staged.store_changes() })?)
 }
 
-fn parameters(kernel: ptx::Kernel) -> Vec<Parameter> {
-    kernel.parameters.into_iter().map(|it| (it.name, it.type_name, it.size, it.is_aggregate, it.is_pointer)).collect()
+fn signature(ptx::Kernel { name, parameters, .. }: ptx::Kernel) -> (String, Vec<Parameter>) {
+    let fields = |it: ptx::Parameter| (it.name, it.type_name, it.size, it.is_aggregate, it.is_pointer);
+    (name, parameters.into_iter().map(fields).collect())
 }
 
 #[pyclass(frozen, module = "warpsmith._native")]
@@ -129,9 +130,8 @@ impl Module {
         self.0.code().kernels().collect()
     }
 
-    fn parameters(&self, kernel: &str) -> Result<(String, Vec<Parameter>)> {
-        let kernel = self.0.code().kernel(Some(kernel))?;
-        Ok((kernel.name.clone(), parameters(kernel)))
+    fn signature(&self, kernel: &str) -> Result<(String, Vec<Parameter>)> {
+        Ok(signature(self.0.code().kernel(Some(kernel))?))
     }
 
     fn launch(&self, py: Python<'_>, request: Request, arguments: Vec<Argument>) -> Result<()> {
@@ -165,9 +165,8 @@ impl Check {
         self.0.code().kernels().collect()
     }
 
-    fn parameters(&self, kernel: &str) -> Result<(String, Vec<Parameter>)> {
-        let kernel = self.0.code().kernel(Some(kernel))?;
-        Ok((kernel.name.clone(), parameters(kernel)))
+    fn signature(&self, kernel: &str) -> Result<(String, Vec<Parameter>)> {
+        Ok(signature(self.0.code().kernel(Some(kernel))?))
     }
 
     fn launch<'py>(&self, py: Python<'py>, request: Request, arguments: Vec<Argument>) -> Result<Bound<'py, PyAny>> {

@@ -89,14 +89,14 @@ class Faults:
 
     def _recover(self, ends_test: bool) -> str:
         """Waits for the device, and gives the report of what went wrong since the last time, if anything did."""
-        has_unreported_fault = self._driver.warpsmithRecover(ends_test)
+        has_failed = self._driver.warpsmithRecover(ends_test)
         entries = [entry.partition("\n") for entry in self._journal.read().decode(errors="replace").split("\0")]
         launches = _native.take_launch_sites()
         reports = "\n".join(dict.fromkeys(text.rstrip() for kind, _, text in entries if kind == "report"))
         if reports:
             for runtime in RUNTIMES:
                 ctypes.CDLL(runtime).cudaGetLastError()
-        if not has_unreported_fault and all(kind != "failure" for kind, _, _ in entries):
+        if not has_failed and all(kind != "failure" for kind, _, _ in entries):
             return ""
         lines = [reports or "a kernel failed"]
         for kernel, file, line in launches:

@@ -34,10 +34,9 @@ pub fn note_finding() {
     }
 }
 
-/// For a harness that answers for the failures so far. Gives whether one of them was never reported.
+/// For a harness that answers for the failures so far. Gives whether they would have changed the exit status.
 pub fn acquit() -> bool {
-    FOUND.store(0, Ordering::Relaxed);
-    UNREPORTED.swap(0, Ordering::Relaxed) == process::id()
+    [&FOUND, &UNREPORTED].map(|mark| mark.swap(0, Ordering::Relaxed)).contains(&process::id())
 }
 
 fn watch_exit() {

@@ -217,15 +217,16 @@ fn cuda_source_in_memory_runs_and_becomes_a_cubin() {
 /// What the commands need has to be public, so that any other program can have it too.
 #[test]
 fn the_commands_reach_no_inner_crate() {
-    // Utilities, the table that `builtins` prints, nvcc's command line, and the files that `exec` loads.
-    let allowed = ["base", "intrinsics", "ptx::Arch", "cc::", "nvvm.so", "mlir_runtime.so", "*."];
+    // Utilities, the table that `builtins` prints, nvcc's command line, and the macro that packs the C libraries.
+    let allowed = ["base", "intrinsics", "ptx::Arch", "cc::", "bundle::"];
     let mut paths = vec![in_repository("crates/warpsmith/src/cli")];
     while let Some(path) = paths.pop() {
         if path.is_dir() {
             paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
             continue;
         }
-        for rest in fs::read_to_string(&path).unwrap().split("warpsmith_").skip(1) {
+        let without_file_names = fs::read_to_string(&path).unwrap().replace("libwarpsmith_", "");
+        for rest in without_file_names.split("warpsmith_").skip(1) {
             assert!(allowed.iter().any(|name| rest.starts_with(name)), "{path:?} uses warpsmith_{rest:.12}");
         }
     }
