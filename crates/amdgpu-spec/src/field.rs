@@ -26,8 +26,16 @@ pub enum Encoding {
     Scratch,
     Mubuf,
     Mtbuf,
-    /// Images, exports and interpolation, of which only the length is known.
-    Graphics,
+    Image,
+    /// gfx12's image instructions that may have a sampler.
+    Sample,
+    Export,
+    /// Interpolation before gfx11.
+    Vintrp,
+    /// Interpolation from gfx11.
+    Vinterp,
+    /// Loads of attributes.
+    LdsDirect,
 }
 
 /// A word after a vector instruction that says how its sources are read.
@@ -128,7 +136,7 @@ pub struct Layout {
     pub mask: u128,
     pub value: u128,
     pub opcode: Bits,
-    /// The bits of the other half of a dual-issue pair.
+    /// Bits that no field has: those of the other half of a pair, an image's addresses, or an export's channels.
     pub foreign: u128,
     pub fields: Vec<Field>,
     /// In the order in which they are usually printed.

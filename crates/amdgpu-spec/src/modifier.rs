@@ -30,10 +30,15 @@ modifiers! {
     Dpp8 "dpp8" RowMask "row_mask" BankMask "bank_mask" BoundCtrl "bound_ctrl" Fi "fi"
     Offset "offset" Offset0 "offset0" Offset1 "offset1" Format "format" Idxen "idxen" Offen "offen"
     Gds "gds" Lds "lds" Tfe "tfe" Glc "glc" Slc "slc" Dlc "dlc" Scc "scc" Sc0 "sc0" Sc1 "sc1" Nt "nt" Scope "scope"
+    Dmask "dmask" Dim "dim" Unorm "unorm" Da "da" R128 "r128" A16 "a16" Lwe "lwe" D16 "d16"
+    Done "done" Compr "compr" Vm "vm" RowEn "row_en"
+    WaitExp "wait_exp" WaitVdst "wait_vdst" WaitVaVdst "wait_va_vdst" WaitVmVsrc "wait_vm_vsrc"
     UnusedSrc0 "unused_src0" UnusedSrc1 "unused_src1" UnusedSrc2 "unused_src2"
     ;
     Omod "omod" DppControl "dpp" LoadHint "th_load" StoreHint "th_store" AtomicHint "th_atomic"
 }
+
+const _: () = assert!(Modifier::ALL.len() <= u64::BITS as usize);
 
 impl Modifier {
     /// The modifier's bit in a mask of modifiers.

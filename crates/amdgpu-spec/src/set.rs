@@ -61,6 +61,7 @@ instruction_sets! {
     Gfx94Generic "gfx9-4-generic" Gfx9,
     Gfx1010 "gfx1010" Gfx10,
     Gfx1011 "gfx1011" Gfx10,
+    Gfx1013 "gfx1013" Gfx10,
     Gfx1030 "gfx1030" Gfx10,
     Gfx1100 "gfx1100" Gfx11,
     Gfx1150 "gfx1150" Gfx11,
@@ -77,7 +78,7 @@ impl InstructionSet {
 
     /// Whether a branch by 0x3f words goes wrong, as on gfx10.1.
     pub fn mishandles_a_branch_offset(self) -> bool {
-        matches!(self, Self::Gfx1010 | Self::Gfx1011)
+        (Self::Gfx1010..=Self::Gfx1013).contains(&self)
     }
 
     /// Whether vector and accumulation registers share one file, as from gfx90a to gfx950.

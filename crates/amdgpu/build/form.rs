@@ -47,7 +47,10 @@ impl Signature {
         };
         let mut bits = field.bits;
         let rest = match field.holds {
-            Holds::Literal => format!("class: Class::Literal, number: Number::{}", words[1]),
+            Holds::Literal => {
+                let takes = if words.contains(&"c") { "Takes::CONSTANT" } else { "Takes(0)" };
+                format!("class: Class::Literal, number: Number::{}, takes: {takes}", words[1])
+            }
             Holds::Immediate => {
                 let signed = narrow(&mut bits, words[2]);
                 format!("class: Class::Immediate {{ syntax: Syntax::{}, signed: {signed} }}", words[1])
@@ -68,21 +71,27 @@ impl Signature {
         self.slots.push(format!("Slot {{ bits: {bits:?}, mask: {:#x}, {rest}, ..Slot::EMPTY }}", bits.mask()));
     }
 
-    /// Reads `name`, then any of `:s13`, `[0,_,2]`, `=3` and `!`.
+    /// Reads `name`, then any of `:s13`, `[0,_,2]`, `=3`, `!` and `?`.
     fn add_modifier(&mut self, layout: &Layout, word: &str) -> (Modifier, u128) {
-        let name = word.split([':', '[', '=', '!']).next().unwrap_or(word);
+        let name = word.split([':', '[', '=', '!', '?']).next().unwrap_or(word);
         let field = layout.modifiers.iter().find(|field| field.name() == name).expect("no such modifier");
         let ModifierField { modifier, style, mut bits, mut default, always, bias } = *field;
+        if word.ends_with('?') {
+            self.takes |= modifier.bit();
+            return (modifier, 0);
+        }
         let (word, always) = word.strip_suffix('!').map_or((word, always), |word| (word, true));
         if let Some((_, value)) = word.split_once('=') {
             default = value.parse().expect("a default is a number");
         }
         let signed = word.split_once(':').is_some_and(|(_, range)| narrow(&mut bits, range));
+        let mut ignored = 0;
         if let Some(picks) = word.split(['[', ']']).nth(1) {
             let place = |pick: &str| pick.parse().ok().and_then(|index| field.bits.places().nth(index));
             bits = Bits::of(picks.split(',').map(|pick| (place(pick).unwrap_or(Bits::NOWHERE), 1)));
+            ignored = picks.rsplit(',').fold(0, |ignored, pick| ignored << 1 | u32::from(pick == "x"));
         }
-        (modifier, self.add_setting(ModifierField { modifier, style, bits, default, always, bias }, signed))
+        (modifier, self.add_setting(ModifierField { modifier, style, bits, default, always, bias }, signed, ignored))
     }
 
     /// The hardware ignores a source that the instruction lacks, and compilers differ in what they leave there.
@@ -91,16 +100,16 @@ impl Signature {
         for (name, modifier) in [("src0", UnusedSrc0), ("src1", UnusedSrc1), ("src2", UnusedSrc2)] {
             if let Some(bits) = layout.place(name).filter(|bits| bits.mask() & (self.free | pinned) == 0) {
                 let field = ModifierField { modifier, style: Style::Hex, bits, default: 0, always: false, bias: 0 };
-                self.add_setting(field, false);
+                self.add_setting(field, false, 0);
             }
         }
     }
 
     /// Gives the modifier's bits.
-    fn add_setting(&mut self, field: ModifierField, signed: bool) -> u128 {
+    fn add_setting(&mut self, field: ModifierField, signed: bool, ignored: u32) -> u128 {
         let ModifierField { modifier, style, bits, default, always, bias } = field;
         let mask = bits.mask();
-        let unstored = ((1 << bits.width()) - 1) & !bits.get(u128::MAX);
+        let unstored = ((1 << bits.width()) - 1) & !bits.get(u128::MAX) & !ignored;
         self.free |= mask;
         self.start |= bits.spread(default + bias);
         self.takes |= modifier.bit();
@@ -132,7 +141,8 @@ impl Signature {
 
 /// Applies a range such as `s13`, and tells whether it is signed.
 fn narrow(bits: &mut Bits, range: &str) -> bool {
-    bits.0[0].1 = range[1..].parse().expect("a width is a number");
+    let width: u32 = range[1..].parse().expect("a width is a number");
+    bits.0[0].1 -= (bits.width() - width) as u8;
     range.starts_with('s')
 }
 
@@ -141,13 +151,15 @@ fn register_slot(holds: Holds, words: &[&str]) -> String {
     let class = if let Holds::Code { .. } = holds { format!("{holds:?}") } else { "CompareResult".to_owned() };
     let width = match words[1] {
         "mask" => "Mask".to_owned(),
+        "by_dmask" => "Channels { gathers: false }".to_owned(),
+        "by_gather" => "Channels { gathers: true }".to_owned(),
         "by_cbsz" => "ByFormat(Modifier::Cbsz)".to_owned(),
         "by_blgp" => "ByFormat(Modifier::Blgp)".to_owned(),
         count => format!("Fixed({count})"),
     };
     let letters = words[2].replace('S', "smxn") + if words.contains(&"Acc") { "a" } else { "" };
     let takes: u32 =
-        "vasmxncl".chars().zip(0..).filter(|(letter, _)| letters.contains(*letter)).map(|(_, n)| 1 << n).sum();
+        "vasmxnclkd".chars().zip(0..).filter(|(letter, _)| letters.contains(*letter)).map(|(_, n)| 1 << n).sum();
     let number = if letters.contains(['c', 'l']) { words[3] } else { "B32" };
     let [low, even] = ["low", "even"].map(|limit| words.contains(&limit));
     let is_read = words[0].starts_with("src") || words[0].starts_with("scale");

@@ -229,7 +229,8 @@ fn suffixes(layout: &Layout) -> &'static [&'static str] {
         (Extension::Sdwa, _) => &["", "_sdwa"],
         (Extension::Dpp | Extension::Dpp8, Encoding::Vop3 | Encoding::Vop3p) => &["", "_dpp", "_e64_dpp"],
         (Extension::Dpp | Extension::Dpp8, _) => &["", "_dpp"],
-        (_, Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc) => &["", "_e32"],
+        (_, Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc | Encoding::Vintrp) => &["", "_e32"],
+        (_, Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk) => &["", "_e32"],
         (_, Encoding::Vop3 | Encoding::Vop3p) => &["", "_e64"],
         _ => &[""],
     }

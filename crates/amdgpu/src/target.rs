@@ -26,7 +26,7 @@ const PROCESSORS: [(&str, u8, InstructionSet, u8); 50] = [
     ("90a", 0x3F, Gfx90a, BOTH), ("90c", 0x32, Gfx900, XNACK), ("942", 0x4C, Gfx942, BOTH),
     ("950", 0x4F, Gfx950, BOTH), ("9-generic", 0x51, Gfx9Generic, XNACK), ("9-4-generic", 0x5F, Gfx94Generic, BOTH),
     ("1010", 0x33, Gfx1010, XNACK), ("1011", 0x34, Gfx1011, XNACK), ("1012", 0x35, Gfx1011, XNACK),
-    ("1013", 0x42, Gfx1010, XNACK), ("10-1-generic", 0x52, Gfx1010, XNACK),
+    ("1013", 0x42, Gfx1013, XNACK), ("10-1-generic", 0x52, Gfx1010, XNACK),
     ("1030", 0x36, Gfx1030, NONE), ("1031", 0x37, Gfx1030, NONE), ("1032", 0x38, Gfx1030, NONE),
     ("1033", 0x39, Gfx1030, NONE), ("1034", 0x3E, Gfx1030, NONE), ("1035", 0x3D, Gfx1030, NONE),
     ("1036", 0x45, Gfx1030, NONE), ("10-3-generic", 0x53, Gfx1030, NONE),

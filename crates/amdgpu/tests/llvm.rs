@@ -6,8 +6,9 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use common::{assemble, section};
+use common::{assemble, isa_of, section};
 use warpsmith_amdgpu::dis;
+use warpsmith_amdgpu::hazards::{Rules, find_in_code};
 use warpsmith_amdgpu::object::CodeObject;
 
 const PROGRAM: &str = include_str!("sources/program.s");
@@ -99,6 +100,39 @@ fn the_recorded_encodings_are_llvm_mcs() {
                 section(&assemble(processor, text), ".text"),
                 "{line}"
             );
+        }
+    }
+}
+
+const MFMA: &str = "
+    define amdgpu_kernel void @product(ptr addrspace(1) %out, float %x) {
+      %sum = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float %x, float %x, <4 x float> zeroinitializer, i32 0, i32 0, i32 0)
+      store <4 x float> %sum, ptr addrspace(1) %out
+      ret void
+    }";
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llcs_code_lacks_no_wait_state_and_has_none_to_spare() {
+    for processor in ["gfx900", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"] {
+        let (_, isa) = isa_of(processor);
+        let hazards = |rules: &Rules, lines: &[&str]| {
+            find_in_code(rules, &section(&assemble(processor, &lines.join("\n")), ".text"))
+        };
+        let source =
+            include_str!("sources/dependent.ll").to_owned() + if isa.set.has_unified_registers() { MFMA } else { "" };
+        let llc = format!("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu={processor}");
+        let assembly = String::from_utf8(run(Path::new("."), &llc, source.as_bytes())).unwrap();
+        let lines: Vec<&str> = assembly.lines().collect();
+        assert_eq!(hazards(&Rules::to_check(isa), &lines), [], "{assembly}");
+        let is_wait =
+            |line: &str| ["s_nop", "s_waitcnt_depctr", "s_wait_alu"].iter().any(|name| line.trim().starts_with(name));
+        let waits: Vec<usize> = (0..lines.len()).filter(|&index| is_wait(lines[index])).collect();
+        assert!(!waits.is_empty(), "{assembly}");
+        let all_rules = Rules::to_insert(processor.parse().unwrap(), isa.wave64);
+        for wait in waits {
+            let without = [&lines[..wait], &lines[wait + 1..]].concat();
+            assert_ne!(hazards(&all_rules, &without), [], "line {} of\n{assembly}", wait + 1);
         }
     }
 }

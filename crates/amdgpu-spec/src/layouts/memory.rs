@@ -22,7 +22,7 @@ pub(super) fn layouts(generation: Generation) -> Vec<Layout> {
 }
 
 /// The temporal hint, whose names depend on the kind of access, and the scope.
-fn cache_policy(scope: u8, hint_width: u8) -> impl Iterator<Item = ModifierField> {
+pub(super) fn cache_policy(scope: u8, hint_width: u8) -> impl Iterator<Item = ModifierField> {
     let hints = [M::LoadHint, M::StoreHint, M::AtomicHint].map(|hint| modifier(hint, Own, scope + 2, hint_width));
     hints.into_iter().chain([modifier(M::Scope, Own, scope, 2)])
 }

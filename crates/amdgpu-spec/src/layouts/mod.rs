@@ -1,10 +1,11 @@
 //! The layouts of every generation.
 
+mod graphics;
 mod memory;
 mod vector;
 
-use crate::Encoding::{Graphics, Sop1, Sop2, Sopc, Sopk, Sopp};
-use crate::Generation::{Gfx7, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12, Gfx125};
+use crate::Encoding::{Sop1, Sop2, Sopc, Sopk, Sopp};
+use crate::Generation::{Gfx7, Gfx8, Gfx125};
 use crate::{Bits, Encoding, Extension, Field, Generation, Holds, Layout, Modifier, ModifierField, Style};
 
 /// A generation's layouts. Where two match the same bits, the first is meant.
@@ -15,7 +16,7 @@ pub fn layouts(generation: Generation) -> Vec<Layout> {
         all.extend(scalar_layouts());
         all.extend(vector::layouts(generation));
         all.extend(memory::layouts(generation));
-        all.extend(graphics_layouts(generation));
+        all.extend(graphics::layouts(generation));
     }
     all.sort_by_key(|layout| std::cmp::Reverse(layout.mask.count_ones()));
     all
@@ -31,19 +32,6 @@ fn scalar_layouts() -> [Layout; 4] {
         Layout::new(Sopk, "1011", 1, Bits::at(23, 5)).operands([sdst(), immediate("simm16", 0, 16), literal(1)]),
         Layout::new(Sop2, "10", 1, Bits::at(23, 7)).operands([sdst(), src0(), src1(), literal(1)]),
     ]
-}
-
-fn graphics_layouts(generation: Generation) -> Vec<Layout> {
-    let sized = |prefix: &str, words: u8| Layout::new(Graphics, prefix, words, Bits::default());
-    // Images with scattered addresses have further words.
-    let image = |scattered: Bits, extra: u8| sized("111100", 2 + extra).fixed(scattered, extra.into());
-    match generation {
-        Gfx9 => vec![sized("110001", 2), sized("111100", 2)],
-        Gfx10 => (0..4).map(|extra| image(Bits::at(1, 2), extra)).chain([sized("111110", 2)]).collect(),
-        Gfx11 => vec![image(Bits::at(0, 1), 0), image(Bits::at(0, 1), 1), sized("111110", 2), sized("11001101", 2)],
-        Gfx12 => vec![sized("110100", 3), sized("111001", 3), sized("111110", 2), sized("11001101", 2)],
-        Gfx7 | Gfx8 | Gfx125 => Vec::new(),
-    }
 }
 
 impl Layout {
@@ -84,6 +72,12 @@ impl Layout {
 
     fn flags(self, flags: &[(Modifier, u8)]) -> Layout {
         self.modified_by(flags.iter().map(|&(flag, bit)| modifier(flag, Style::Flag, bit, 1)))
+    }
+
+    /// Leaves these runs of bits to operands that have no field.
+    fn sharing<const N: usize>(mut self, runs: [(u8, u8); N]) -> Layout {
+        self.foreign = runs.into_iter().fold(0, |mask, (low, width)| mask | Bits::at(low, width).mask());
+        self
     }
 
     fn switch(mut self, name: &'static str, bit: u8) -> Layout {

@@ -39,7 +39,7 @@ fn short() -> [Layout; 3] {
 }
 
 /// The three sources of a two-word instruction that starts at bit `start`.
-fn long_sources(start: u8) -> impl Iterator<Item = (Field, u8)> {
+pub(super) fn long_sources(start: u8) -> impl Iterator<Item = (Field, u8)> {
     ["src0", "src1", "src2"].into_iter().zip(0..).map(move |(name, n)| (source(name, start + 32 + 9 * n, 9), n))
 }
 
@@ -113,7 +113,7 @@ fn sources_of(layout: &mut Layout) -> impl Iterator<Item = (&mut Field, u8)> {
     layout.fields.iter_mut().filter(|field| field.name.starts_with("src")).zip(0..)
 }
 
-fn printed(default: u32, field: ModifierField) -> ModifierField {
+pub(super) fn printed(default: u32, field: ModifierField) -> ModifierField {
     ModifierField { default, always: true, ..field }
 }
 

@@ -180,7 +180,7 @@ impl Assembler {
         let start = cursor.position;
         let encoded = Parser::new(self.isa, cursor, &mut self.scope).assemble(name, span)?;
         self.dwarf.lines.mark(self.scope.here);
-        self.sections.emit(&encoded.bits.to_le_bytes()[..encoded.bytes]).map_err(|error| error.or_at(span))?;
+        self.sections.emit(&encoded.padded()[..encoded.bytes]).map_err(|error| error.or_at(span))?;
         let Some((node, hole)) = encoded.hole else { return Ok(()) };
         let (distance, usage) = match hole {
             Hole::Literal => (encoded.bytes as i64 - 4, Use::Literal),

@@ -33,7 +33,6 @@ fn print(isa: Isa, step: Step, bytes: &[u8], symbolic: Option<(usize, &str)>, ou
             pair[1].print(isa, None, out.add(" :: "));
         }
         Step::Refused(reason) => words(bytes, out).push_str(&format!(" ; {reason}")),
-        Step::Graphics => words(bytes, out).push_str(" ; an image, export or interpolation instruction"),
         Step::Unknown => _ = words(bytes, out),
     }
     out.push('\n');

@@ -250,7 +250,7 @@ impl Footprint {
             })
         };
         match used.role {
-            Role::Data if is(VMEM) && !has_offset_register() => WIDE_DATA,
+            Role::Data if is(VMEM) && effects.encoding != Encoding::Image && !has_offset_register() => WIDE_DATA,
             Role::Destination if is(DOT | MFMA | WMMA) => ADDEND,
             Role::Source if is(DOT | MFMA | WMMA) && index == 3 && effects.operands[0].access != Access::Update => {
                 ADDEND

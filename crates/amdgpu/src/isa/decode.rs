@@ -5,7 +5,10 @@ use warpsmith_amdgpu_spec::{Encoding, Mark};
 use super::number::{LITERAL, Number, inline_value};
 use super::register::{FIRST_VECTOR, scalar};
 use super::tables::{Class, Form, Format, Slot, Syntax, Takes};
-use super::{File, Generation, Half, Instruction, Isa, Operand, Reason, Register, Special, Value, encode, encode_pair};
+use super::{
+    File, Generation, Half, Instruction, Isa, Operand, Reason, Register, Special, Value, encode, encode_pair, export,
+    image,
+};
 
 /// An instruction, with the form that says how to print it.
 #[derive(Clone, Debug)]
@@ -23,8 +26,6 @@ pub enum Step<'d> {
     Pair(&'d [Decoded; 2]),
     /// An instruction that breaks a rule of the hardware.
     Refused(Reason),
-    /// An image, export or interpolation instruction.
-    Graphics,
     /// No instruction, or one whose text would assemble to other bits.
     Unknown,
 }
@@ -35,7 +36,6 @@ enum Outcome {
     Single,
     Pair,
     Refused(Reason),
-    Graphics,
     Unknown,
 }
 
@@ -66,53 +66,54 @@ impl Decoder {
             || code.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
             |bytes| u128::from_le_bytes(*bytes),
         );
-        let (mut step, mut bytes) = self.read(bits, code.len(), self.names_halves);
+        let (mut step, mut bytes) = self.read(bits, code, self.names_halves);
         if matches!(step, Outcome::Refused(_) | Outcome::Unknown) && self.isa.generation() == Generation::Gfx12 {
-            (step, bytes) = self.read(bits, code.len(), !self.names_halves);
+            (step, bytes) = self.read(bits, code, !self.names_halves);
         }
         let step = match step {
             Outcome::Single => Step::Single(&self.pair[0]),
             Outcome::Pair => Step::Pair(&self.pair),
             Outcome::Refused(reason) => Step::Refused(reason),
-            Outcome::Graphics => Step::Graphics,
             Outcome::Unknown => Step::Unknown,
         };
         (step, bytes)
     }
 
     #[inline]
-    fn read(&mut self, bits: u128, available: usize, names_halves: bool) -> (Outcome, usize) {
+    fn read(&mut self, bits: u128, code: &[u8], names_halves: bool) -> (Outcome, usize) {
         let formats = Format::all(self.isa.generation());
         for (index, format) in formats.iter().enumerate().filter(|(_, format)| format.matches(bits)) {
-            let mut reader = Reader { isa: self.isa, bits, format, names_halves, literal_uses: 0 };
+            let mut reader =
+                Reader { isa: self.isa, bits, code, format, names_halves, literal_uses: 0, added_words: 0 };
             let [x, y] = &mut self.pair;
             let read = match format.encoding {
-                Encoding::Graphics => Some(()),
                 Encoding::VopdX => reader.read(format, x).and_then(|()| reader.read(&formats[index + 1], y)),
                 Encoding::VopdY => None,
                 _ => reader.read(format, x),
             };
-            let bytes = 4 * (usize::from(format.words) + usize::from(reader.literal_uses > 0));
-            if read.is_some() && bytes <= available {
-                return (
-                    self.checked(format.encoding, bits & !u128::MAX.unbounded_shl(8 * bytes as u32), bytes),
-                    bytes,
-                );
+            let bytes = 4 * (usize::from(format.words + reader.added_words) + usize::from(reader.literal_uses > 0));
+            if read.is_some() && bytes <= code.len() {
+                return (self.checked(format.encoding, bits, &code[..bytes]), bytes);
             }
         }
-        (Outcome::Unknown, available.min(4))
+        (Outcome::Unknown, code.len().min(4))
     }
 
     #[inline]
-    fn checked(&self, encoding: Encoding, bits: u128, bytes: usize) -> Outcome {
+    fn checked(&self, encoding: Encoding, bits: u128, code: &[u8]) -> Outcome {
+        let bits = bits & !u128::MAX.unbounded_shl(8 * code.len() as u32);
         let [x, y] = &self.pair;
         let (step, again) = match encoding {
-            Encoding::Graphics => return Outcome::Graphics,
             Encoding::VopdX => (Outcome::Pair, encode_pair(self.isa, &x.instruction, &y.instruction)),
             _ => (Outcome::Single, encode(self.isa, &x.instruction)),
         };
         match again {
-            Ok(again) if (again.bits, again.bytes) == (bits, bytes) => step,
+            Ok(again)
+                if (again.bits, again.bytes) == (bits, code.len())
+                    && code.get(16..20).is_none_or(|last| last == again.fifth_word) =>
+            {
+                step
+            }
             Ok(_) => Outcome::Unknown,
             Err(refusal) => Outcome::Refused(refusal.reason),
         }
@@ -132,15 +133,18 @@ impl Decoded {
     }
 }
 
-struct Reader {
+struct Reader<'c> {
     isa: Isa,
     bits: u128,
+    code: &'c [u8],
     format: &'static Format,
     names_halves: bool,
     literal_uses: u8,
+    /// The words of an image's list of addresses.
+    added_words: u8,
 }
 
-impl Reader {
+impl Reader<'_> {
     #[inline]
     fn read(&mut self, format: &'static Format, decoded: &mut Decoded) -> Option<()> {
         let words = u128::MAX >> (128 - 32 * u32::from(format.words));
@@ -165,6 +169,10 @@ impl Reader {
             }
         }
         for (index, slot) in form.signature().slots().iter().enumerate() {
+            if let Class::Addresses(assumed) = slot.class {
+                self.addresses(assumed, &mut decoded.instruction);
+                continue;
+            }
             let uses = self.literal_uses;
             let operand = self.operand(slot, slot.count(self.isa, &decoded.instruction))?;
             if self.literal_uses > uses {
@@ -173,6 +181,12 @@ impl Reader {
             decoded.instruction.operands.push(operand);
         }
         Some(())
+    }
+
+    #[cold]
+    fn addresses(&mut self, assumed: u8, instruction: &mut Instruction) {
+        let bytes = std::array::from_fn(|index| self.code.get(index).copied().unwrap_or(0));
+        self.added_words = image::read_addresses(self.isa, self.format.encoding, &bytes, assumed, instruction);
     }
 
     #[inline]
@@ -188,7 +202,17 @@ impl Reader {
             Class::Immediate { signed, .. } => {
                 Value::Int(extended(slot.bits.get(self.bits), slot.bits.width(), signed))
             }
-            Class::Literal => self.literal(slot.number == Number::F16),
+            Class::Literal => {
+                let word = self.literal(slot.number == Number::F16);
+                let code = slot.number.inline_code(word).filter(|_| slot.takes.has(Takes::CONSTANT));
+                code.and_then(|code| inline_value(code, slot.number)).unwrap_or(word)
+            }
+            Class::Channel(channel) => {
+                let (enabled, register) = export::places(channel, self.bits);
+                let register = Register::new(File::Vector, register.get(self.bits) as u16, 1);
+                if self.bits & enabled == 0 { Value::Off } else { Value::Register(register) }
+            }
+            Class::Addresses(_) => return None,
             Class::Vcc => Value::Special(self.isa.vcc()),
             Class::Off => Value::Off,
         };

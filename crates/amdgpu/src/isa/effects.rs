@@ -44,13 +44,14 @@ impl Effects {
 
     fn in_form(isa: Isa, form: &Form, instruction: &Instruction) -> Effects {
         let behaviour = form.behaviour();
+        let count = instruction.operands.len();
         let mut effects = Effects {
             encoding: form.format().encoding,
             extension: form.format().extension,
             unit: behaviour.unit,
             flow: behaviour.flow,
             memory: behaviour.memory,
-            operands: SmallVec::from_slice(behaviour.uses()),
+            operands: (0..count).map(|index| behaviour.uses()[form.signature().slot_of(index, count)]).collect(),
             reads: behaviour.reads,
             writes: behaviour.writes,
             counters: Counters::default(),
@@ -103,7 +104,12 @@ impl Effects {
             Memory::Cache => name.starts_with("global_wb"),
             Memory::Load | Memory::None => false,
         };
-        let vector = if is_store { Counter::Store } else { Counter::Load };
+        let vector = match self.encoding {
+            Encoding::Sample => Counter::Sample,
+            Encoding::Image if name.starts_with("image_bvh") => Counter::Bvh,
+            _ if is_store => Counter::Store,
+            _ => Counter::Load,
+        };
         let split: &[Counter] = match self.unit {
             Unit::Vmem => &[vector],
             Unit::Flat => &[vector, Counter::Ds],

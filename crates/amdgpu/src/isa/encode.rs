@@ -3,17 +3,33 @@
 use warpsmith_amdgpu_spec::{Encoding, Mark};
 
 use super::Reason::{self, Rule};
+use super::image::FIRST_ADDRESS;
 use super::number::{LITERAL, Number};
 use super::tables::{Class, Form, Setting, Slot, Syntax, Takes, Width};
-use super::{File, Half, Instruction, Isa, Operand, Refusal, Register, Special, Value, rules, spelling};
+use super::{
+    File, Half, Instruction, Isa, Modifier, Operand, Refusal, Register, Special, Value, export, image, rules, spelling,
+};
 
 /// An instruction's bits, with any literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Encoded {
     pub bits: u128,
+    /// Only an image instruction of gfx10 can have one.
+    pub fifth_word: [u8; 4],
     pub bytes: usize,
     /// The number of a `Value::Pending`, and where it goes.
     pub hole: Option<(u32, Hole)>,
+}
+
+impl Encoded {
+    /// The instruction is the first `bytes` of these.
+    #[inline]
+    pub fn padded(&self) -> [u8; 20] {
+        let mut bytes = [0; 20];
+        bytes[..16].copy_from_slice(&self.bits.to_le_bytes());
+        bytes[16..].copy_from_slice(&self.fifth_word);
+        bytes
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,24 +103,40 @@ struct Writer {
     written: u128,
     literal: Option<Literal>,
     branch: Option<u32>,
+    /// What an image's list of addresses adds.
+    added_words: u8,
+    fifth_word: [u8; 4],
     reads: rules::Reads,
 }
 
 impl Writer {
     #[inline]
     fn new(isa: Isa) -> Writer {
-        Writer { isa, bits: 0, written: 0, literal: None, branch: None, reads: rules::Reads::default() }
+        Writer {
+            isa,
+            bits: 0,
+            written: 0,
+            literal: None,
+            branch: None,
+            added_words: 0,
+            fifth_word: [0; 4],
+            reads: rules::Reads::default(),
+        }
     }
 
     fn write(&mut self, form: &Form, instruction: &Instruction) -> Result<(), Refusal> {
         let signature = form.signature();
         let given = instruction.modifiers.iter().fold(0, |given, (modifier, _)| given | modifier.bit());
-        let first_of = |mask: u64| super::Modifier::ALL[mask.trailing_zeros() as usize];
+        let first_of = |mask: u64| Modifier::ALL[mask.trailing_zeros() as usize];
         if given & !signature.takes != 0 {
             return Err(Reason::UnknownModifier(first_of(given & !signature.takes)).into());
         }
         self.bits |= signature.start | form.opcode_bits();
-        self.operands(signature.slots(), instruction)?;
+        if signature.has_addresses() {
+            self.image_operands(form, instruction)?;
+        } else {
+            self.operands(signature.slots(), instruction)?;
+        }
         if signature.needs & !given != 0 {
             return Err(Reason::MissingModifier(first_of(signature.needs & !given)).into());
         }
@@ -120,13 +152,21 @@ impl Writer {
 
     #[inline]
     fn finish(self, form: &Form) -> Encoded {
-        let bytes = 4 * usize::from(form.format().words);
+        let bytes = 4 * usize::from(form.format().words + self.added_words);
+        let fifth_word = self.fifth_word;
         let (word, hole) = match self.literal {
-            None => return Encoded { bits: self.bits, bytes, hole: self.branch.map(|number| (number, Hole::Branch)) },
+            None => {
+                return Encoded {
+                    bits: self.bits,
+                    fifth_word,
+                    bytes,
+                    hole: self.branch.map(|number| (number, Hole::Branch)),
+                };
+            }
             Some(Literal::Known(word)) => (word, None),
             Some(Literal::Pending(number)) => (0, Some((number, Hole::Literal))),
         };
-        Encoded { bits: self.bits | u128::from(word) << (8 * bytes), bytes: bytes + 4, hole }
+        Encoded { bits: self.bits | u128::from(word) << (8 * bytes), fifth_word, bytes: bytes + 4, hole }
     }
 
     /// Sets the bits under `mask`, and tells whether that agrees with what was written there before.
@@ -142,7 +182,7 @@ impl Writer {
         let bits = setting.bits;
         let width = setting.bits.width() - setting.bias;
         // People write three elements of `op_sel_hi` for instructions with two sources.
-        let value = if setting.modifier == super::Modifier::OpSelHi && width == 2 { value & !4 } else { value };
+        let value = if setting.modifier == Modifier::OpSelHi && width == 2 { value & !4 } else { value };
         let stored = bits.spread((value as u32).wrapping_add(setting.bias));
         // An element of a list that is not stored can only be what it is by default.
         let unstored = value as u32 & setting.unstored & !setting.default;
@@ -175,13 +215,51 @@ impl Writer {
         Ok(())
     }
 
+    #[cold]
+    fn image_operands(&mut self, form: &Form, instruction: &Instruction) -> Result<(), Refusal> {
+        let signature = form.signature();
+        let operands = &instruction.operands;
+        let added = operands.len().checked_sub(signature.slots().len());
+        let added = added.ok_or(Reason::OperandCount(signature.slots().len() as u8))?;
+        let at = |index: usize, reason| Refusal { operand: Some(index as u8), reason };
+        let addresses = FIRST_ADDRESS..=FIRST_ADDRESS + added;
+        for (index, operand) in operands.iter().enumerate().filter(|(index, _)| !addresses.contains(index)) {
+            let slot = &signature.slots()[signature.slot_of(index, operands.len())];
+            self.operand(slot, operand, instruction).map_err(|reason| at(index, reason))?;
+        }
+        if let Value::Register(Register { first, count: 2.., .. }) = operands[0].value
+            && self.isa.set.has_unified_registers()
+            && first % 2 == 1
+        {
+            return Err(at(0, Reason::Alignment(2)));
+        }
+        let mut bytes = [0; 20];
+        self.added_words =
+            image::write_addresses(self.isa, form.format().encoding, &operands[addresses], instruction, &mut bytes)
+                .map_err(|(index, reason)| at(FIRST_ADDRESS + index, reason))?;
+        let [first @ .., a, b, c, d] = bytes;
+        self.bits |= u128::from_le_bytes(first);
+        self.fifth_word = [a, b, c, d];
+        Ok(())
+    }
+
+    fn channel(&mut self, channel: u8, value: Value, instruction: &Instruction) -> Result<(), Reason> {
+        let is_compressed = instruction.modifier(Modifier::Compr) == Some(1);
+        let (enabled, place) = export::places(channel, if is_compressed { export::COMPRESSED } else { 0 });
+        let register = match value {
+            Value::Off => return Ok(()),
+            Value::Register(Register { file: File::Vector, first: first @ ..256, count: 1, half: None }) => first,
+            _ => return Err(Rule("this operand must be a vector register or `off`")),
+        };
+        let agrees = self.put(enabled | place.mask(), enabled | place.spread(register.into()));
+        agrees.then_some(()).ok_or(Rule("with `compr`, each pair of channels is in one register"))
+    }
+
     #[inline]
     fn operand(&mut self, slot: &Slot, operand: &Operand, instruction: &Instruction) -> Result<(), Reason> {
         if operand.neg | operand.abs | operand.sext {
-            if let (Value::Float(float), None, false) = (operand.value, slot.mark(Mark::Neg), operand.sext) {
-                // The short encodings have no such bits, but a constant can be changed instead.
-                let float = if operand.abs { float.abs() } else { float };
-                let value = Value::Float(if operand.neg { -float } else { float });
+            // The short encodings have no such bits, but a constant can be changed instead.
+            if let (Some(value), None) = (with_sign_applied(operand, slot.number), slot.mark(Mark::Neg)) {
                 return self.operand(slot, &Operand { literal: operand.literal, ..value.into() }, instruction);
             }
             self.marks(slot, operand)?;
@@ -202,6 +280,8 @@ impl Writer {
             (Class::Vcc, Value::Special(vcc)) if vcc == self.isa.vcc() => Ok(()),
             (Class::Vcc, _) if self.isa.wave64 => Err(Rule("this operand must be `vcc`")),
             (Class::Vcc, _) => Err(Rule("this operand must be `vcc_lo` in wave32")),
+            (Class::Channel(channel), value) => self.channel(channel, value, instruction),
+            (Class::Addresses(_), _) => Err(Rule("this operand must be an address")),
             (Class::Off, Value::Off) => Ok(()),
             (Class::Off, _) => Err(Rule("this operand must be `off`, given the other operands and the modifiers")),
         }
@@ -327,7 +407,12 @@ impl Writer {
 
     fn special(&mut self, slot: &Slot, special: Special, count: u8) -> Result<u32, Reason> {
         let code = special.code(self.isa.generation()).ok_or(Rule("the processor does not have this register"))?;
-        if !slot.takes.has(special.kind()) {
+        let is_exception = match special {
+            Special::Vcc => slot.takes.has(Takes::VCC),
+            Special::LdsDirect => slot.takes.has(Takes::LDS_DIRECT),
+            _ => false,
+        };
+        if !slot.takes.has(special.kind()) && !is_exception {
             return Err(Rule("this register cannot stand here"));
         } else if !special.spans(count) {
             return Err(Reason::Width(count));
@@ -337,6 +422,22 @@ impl Writer {
             self.reads.scalar(code, if code > 127 { 1 } else { count });
         }
         Ok(code)
+    }
+}
+
+/// A float, or the bits in `lit(…)`, after `abs` and `neg`.
+fn with_sign_applied(operand: &Operand, number: Number) -> Option<Value> {
+    match operand.value {
+        _ if operand.sext => None,
+        Value::Float(float) => {
+            let float = if operand.abs { float.abs() } else { float };
+            Some(Value::Float(if operand.neg { -float } else { float }))
+        }
+        Value::Int(bits @ 0..) if operand.literal && matches!(number, Number::B32 | Number::F16) => {
+            let sign = |is_wanted: bool| i64::from(is_wanted) << (number.width() - 1);
+            Some(Value::Int(bits & !sign(operand.abs) ^ sign(operand.neg)))
+        }
+        _ => None,
     }
 }
 
@@ -370,6 +471,7 @@ impl Slot {
     pub(super) fn count(&self, isa: Isa, instruction: &Instruction) -> u8 {
         match self.width {
             Width::Fixed(count) => count,
+            Width::Channels { gathers } => image::data_width(instruction, gathers),
             Width::Mask => isa.mask_width(),
             // Formats 2 and 3 have 6-bit elements, format 4 has 4-bit ones, and the others bytes.
             Width::ByFormat(modifier) => match instruction.modifier(modifier) {

@@ -3,13 +3,16 @@
 use smallvec::SmallVec;
 use warpsmith_base::{Diagnostic, Result, Span, nearest};
 
-use super::{Encoded, File, Instruction, Isa, Mnemonic, Modifier, Operand, Reason, Refusal, Register, Special, Value};
+use super::image::FIRST_ADDRESS;
+use super::{
+    Encoded, File, Generation, Instruction, Isa, Mnemonic, Modifier, Operand, Reason, Refusal, Register, Special, Value,
+};
 use super::{Half, encode, encode_pair, spelling};
 use crate::syntax::{Cursor, NextFree, Scope, Term};
 use crate::text::lossy;
 
 /// Far more than any instruction has.
-const MOST_OPERANDS: usize = 16;
+const MOST_OPERANDS: usize = 20;
 
 /// Reads one statement that is an instruction or a dual-issue pair.
 pub(crate) struct Parser<'a, 't> {
@@ -48,10 +51,6 @@ impl<'a, 't> Parser<'a, 't> {
     #[cold]
     fn unknown(&self, name: &[u8]) -> Diagnostic {
         let error = Diagnostic::new(format!("unknown instruction `{}`", lossy(name)));
-        let graphics = ["image_", "exp", "v_interp_", "lds_", "ds_param", "ds_direct"];
-        if graphics.iter().any(|prefix| name.starts_with(prefix.as_bytes())) {
-            return error.with_help("image, export and interpolation instructions have to be written as `.long`");
-        }
         let known = Mnemonic::all().filter(|mnemonic| mnemonic.forms(self.isa).next().is_some());
         error.with_suggestion(nearest(&lossy(name), known.map(Mnemonic::name)))
     }
@@ -79,8 +78,13 @@ impl<'a, 't> Parser<'a, 't> {
         while !self.cursor.at_end() && self.cursor.peek() != b':' {
             let start = self.cursor.position;
             let word = self.cursor.word();
-            if let Some(register) = Register::named(word) {
+            // `a16` is also a modifier of images.
+            let is_flag =
+                || word == b"a16" && !instruction.operands.is_empty() && instruction.mnemonic.may_take(Modifier::A16);
+            if let Some(register) = Register::named(word).filter(|_| !is_flag()) {
                 self.add(instruction, Value::Register(register).into(), start)?;
+            } else if word.is_empty() && self.cursor.peek() == b'[' && self.is_at_addresses(instruction) {
+                self.address_list(instruction)?;
             } else if word.len() < 2 || !self.modifier(word, after_comma, instruction)? {
                 self.cursor.position = start;
                 let operand = self.operand(instruction.mnemonic)?;
@@ -89,6 +93,25 @@ impl<'a, 't> Parser<'a, 't> {
             after_comma = self.cursor.eat(b',');
         }
         Ok(())
+    }
+
+    fn is_at_addresses(&self, instruction: &Instruction) -> bool {
+        instruction.operands.len() == FIRST_ADDRESS
+            && self.isa.generation() >= Generation::Gfx10
+            && instruction.mnemonic.forms(self.isa).any(|form| form.signature().has_addresses())
+    }
+
+    /// Reads `[v4, v[8:9]]`, of which each item is an operand.
+    fn address_list(&mut self, instruction: &mut Instruction) -> Result<()> {
+        self.cursor.expect(b'[')?;
+        loop {
+            let start = self.cursor.position;
+            let address = self.operand(instruction.mnemonic)?;
+            self.add(instruction, address, start)?;
+            if !self.cursor.eat(b',') {
+                return self.cursor.expect(b']');
+            }
+        }
     }
 
     #[inline]
@@ -117,9 +140,16 @@ impl<'a, 't> Parser<'a, 't> {
             self.cursor.position += 1;
             self.valued_modifier(name, start)?
         } else {
-            // `scc` is also a register, and `lds` may be a symbol.
+            // `lds` and `done` may be symbols, and `scc` after a buffer's descriptor is its offset.
+            let follows_descriptor = |last: &Operand| {
+                matches!(last.value, Value::Register(Register { file: File::Scalar | File::Trap, count: 4, .. }))
+            };
             match spelling::flag(name) {
-                Some(flag) if instruction.mnemonic.may_take(flag.0) || !after_comma => flag,
+                Some((Modifier::Scc, _)) if instruction.operands.last().is_some_and(follows_descriptor) => {
+                    return Ok(false);
+                }
+                Some(flag) if instruction.mnemonic.may_take(flag.0) => flag,
+                Some(flag) if !after_comma && !spelling::GRAPHICS_FLAGS.contains(&flag.0) => flag,
                 _ => return Ok(false),
             }
         };
@@ -176,7 +206,13 @@ impl<'a, 't> Parser<'a, 't> {
             return Ok(Value::Float(float));
         }
         let start = self.cursor.position;
-        if let Some(register) = self.register()? {
+        if mnemonic.may_take(Modifier::Done)
+            && let Some(target) = self.export_target()
+        {
+            return Ok(Value::Int(target.into()));
+        } else if self.cursor.peek() == b'{' {
+            return self.hardware_register_fields().map(|bits| Value::Int(bits.into()));
+        } else if let Some(register) = self.register()? {
             return Ok(register);
         }
         let word = self.cursor.word();

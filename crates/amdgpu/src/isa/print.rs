@@ -1,6 +1,6 @@
 //! From typed instructions to text, as llvm-mc spells it.
 
-use super::tables::{Class, Slot, Syntax};
+use super::tables::{Class, Slot, Syntax, Takes};
 use super::{Decoded, Half, Isa, Operand, Register, Value, spelling};
 use crate::text::Text;
 
@@ -9,15 +9,24 @@ impl Decoded {
     pub fn print(&self, isa: Isa, symbolic: Option<(usize, &str)>, out: &mut String) {
         let signature = self.form.signature();
         out.push_str(self.instruction.mnemonic.name());
-        for (index, (slot, operand)) in signature.slots().iter().zip(&self.instruction.operands).enumerate() {
+        let count = self.instruction.operands.len();
+        let listed = signature.listed(count);
+        for (index, operand) in self.instruction.operands.iter().enumerate() {
+            let slot = &signature.slots()[signature.slot_of(index, count)];
             let is_optional = matches!(slot.class, Class::Immediate { syntax: Syntax::Optional, .. });
             if is_optional && operand.value == Value::Int(0) {
                 continue;
             }
-            out.push_str(if index == 0 { " " } else { ", " });
+            out.push_str(if index == 0 || slot.class == Class::Channel(0) { " " } else { ", " });
+            if index == listed.start && !listed.is_empty() {
+                out.push('[');
+            }
             match symbolic {
                 Some((position, text)) if position == index => out.push_str(text),
                 _ => print_operand(isa, slot, operand, out),
+            }
+            if index + 1 == listed.end {
+                out.push(']');
             }
         }
         // The modifiers were read in the order of the settings.
@@ -57,6 +66,7 @@ fn print_value(isa: Isa, slot: &Slot, operand: &Operand, out: &mut String) {
         (Value::Int(int), Class::Immediate { syntax, .. }) => spelling::print_immediate(isa, syntax, int, out),
         (Value::Int(int), _) if operand.literal => _ = out.add("lit(").hex(int).add(")"),
         (Value::Int(int), Class::Code { .. }) if int <= 64 => _ = out.decimal(int),
+        (Value::Int(int), Class::Literal) if int <= 64 && slot.takes.has(Takes::CONSTANT) => _ = out.decimal(int),
         (Value::Int(int), _) => _ = out.hex(int),
         (Value::Float(float), _) => match slot.number.float_name(float) {
             Some(name) => out.push_str(name),

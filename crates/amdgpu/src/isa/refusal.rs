@@ -15,6 +15,7 @@ pub struct Refusal {
 pub enum Reason {
     NotOnProcessor,
     OperandCount(u8),
+    AddressCount(u8),
     UnknownModifier(Modifier),
     MissingModifier(Modifier),
     ModifierValue(Modifier),
@@ -59,6 +60,8 @@ impl fmt::Display for Reason {
             Reason::NotOnProcessor => f.write_str("the processor does not have this instruction"),
             Reason::OperandCount(1) => f.write_str("the instruction takes 1 operand"),
             Reason::OperandCount(count) => write!(f, "the instruction takes {count} operands"),
+            Reason::AddressCount(1) => f.write_str("with these modifiers the address is a single register"),
+            Reason::AddressCount(count) => write!(f, "with these modifiers a list of addresses has {count} items"),
             Reason::UnknownModifier(modifier) => write!(f, "the instruction does not take {}", described(modifier)),
             Reason::MissingModifier(modifier) => write!(f, "the instruction needs {}", described(modifier)),
             Reason::ModifierValue(modifier) => write!(f, "{} cannot have this value here", described(modifier)),

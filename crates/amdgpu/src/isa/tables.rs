@@ -8,6 +8,7 @@ use warpsmith_amdgpu_spec::{Bits, Encoding, Extension, Generation, InstructionSe
 use super::Isa;
 use super::behaviour::{Access, Flow, Implicit, Kind, Memory, NumberType, Role, Unit, Use};
 use super::hash::hash;
+use super::image::FIRST_ADDRESS;
 use super::number::Number;
 
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
@@ -140,6 +141,26 @@ impl Signature {
         &SLOTS[self.slots.range()]
     }
 
+    /// Whether it is an image instruction's, and so may have more operands than slots.
+    #[inline]
+    pub fn has_addresses(&self) -> bool {
+        self.slots().get(FIRST_ADDRESS).is_some_and(|slot| matches!(slot.class, Class::Addresses(_)))
+    }
+
+    /// The operands that are addresses in a list, of `count` in all. It is empty if there is no list.
+    #[inline]
+    pub fn listed(&self, count: usize) -> Range<usize> {
+        let added = count.saturating_sub(self.slots.length.into());
+        if added == 0 { 0..0 } else { FIRST_ADDRESS..FIRST_ADDRESS + 1 + added }
+    }
+
+    /// The index of the slot of an operand, of `count` in all.
+    #[inline]
+    pub fn slot_of(&self, operand: usize, count: usize) -> usize {
+        let added = count.saturating_sub(self.slots.length.into());
+        operand - operand.saturating_sub(FIRST_ADDRESS).min(added)
+    }
+
     pub fn settings(&self) -> &'static [Setting] {
         &SETTINGS[self.settings.range()]
     }
@@ -200,6 +221,10 @@ pub enum Class {
     /// Written, but not stored.
     Vcc,
     Off,
+    /// All of an image's addresses, with the width that is printed where it is not stored.
+    Addresses(u8),
+    /// One of an export's four sources, which is a register or `off`.
+    Channel(u8),
 }
 
 /// How an immediate operand is written.
@@ -220,6 +245,8 @@ pub enum Syntax {
     Version,
     Attribute,
     Parameter,
+    /// Where an export goes.
+    Target,
 }
 
 /// How many registers an operand spans.
@@ -230,11 +257,15 @@ pub enum Width {
     Mask,
     /// A matrix whose element type the modifier chooses.
     ByFormat(Modifier),
+    /// An image's data.
+    Channels {
+        gathers: bool,
+    },
 }
 
-/// Kinds of value, in the order of the tables' letters `vasmxncl`.
+/// Kinds of value, in the order of the tables' letters `vasmxnclkd`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Takes(u8);
+pub struct Takes(u16);
 
 impl Takes {
     pub const VECTOR: Takes = Takes(1);
@@ -245,6 +276,9 @@ impl Takes {
     pub const NULL: Takes = Takes(32);
     pub const CONSTANT: Takes = Takes(64);
     pub const LITERAL: Takes = Takes(128);
+    /// These two are for slots that lack `SCALAR` and `VECTOR`.
+    pub const VCC: Takes = Takes(256);
+    pub const LDS_DIRECT: Takes = Takes(512);
 
     #[inline]
     pub fn has(self, kind: Takes) -> bool {

@@ -6,7 +6,7 @@ use warpsmith_amdgpu_spec::{Encoding, Extension, Generation, InstructionSet, Lay
 use super::oracle::{Code, Oracle};
 use super::sample::{OpcodeForm, Sample, choices};
 use super::text::{Register, Text};
-use super::{modifiers, operands};
+use super::{graphics, modifiers, operands};
 
 const WAVE64: &str = "wavefrontsize64";
 const HALVES: &str = "real-true16";
@@ -16,13 +16,18 @@ pub struct Form<'a> {
     pub job: OpcodeForm<'a>,
     pub text: Text,
     pub code: Code,
-    operands: Vec<String>,
-    modifiers: Vec<String>,
-    pins: Vec<String>,
+    pub operands: Vec<String>,
+    pub modifiers: Vec<String>,
+    pub pins: Vec<String>,
     free: u128,
 }
 
-impl Form<'_> {
+impl<'a> Form<'a> {
+    /// With no operands, modifiers or pins.
+    pub fn plain(job: OpcodeForm<'a>, text: Text, code: Code) -> Form<'a> {
+        Form { job, text, code, operands: Vec::new(), modifiers: Vec::new(), pins: Vec::new(), free: 0 }
+    }
+
     /// Its line in the table.
     pub fn line(&self) -> String {
         let parts = [&self.operands, &self.modifiers, &self.pins].map(|words| words.join(" "));
@@ -37,7 +42,7 @@ impl Form<'_> {
 
 pub fn discover<'a>(oracle: &mut Oracle, set: InstructionSet, layouts: &'a [Layout]) -> Result<Vec<Form<'a>>> {
     let mut jobs = Vec::new();
-    for layout in layouts.iter().filter(|layout| layout.encoding != Encoding::Graphics) {
+    for layout in layouts {
         let choices = choices(set.generation(), layout);
         for opcode in (0..1 << layout.opcode.width()).filter(|&opcode| is_own(layouts, layout, opcode)) {
             jobs.extend(choices.iter().map(|chosen| OpcodeForm { set, layout, opcode, chosen: chosen.clone() }));
@@ -66,8 +71,8 @@ fn add_halves<'a>(
     mut jobs: Vec<OpcodeForm<'a>>,
     forms: &mut Vec<Form<'a>>,
 ) -> Result<()> {
-    use Encoding::{Vop1, Vop2, Vop3, Vopc};
-    jobs.retain(|job| matches!(job.layout.encoding, Vop1 | Vop2 | Vopc | Vop3));
+    use Encoding::{Vinterp, Vop1, Vop2, Vop3, Vopc};
+    jobs.retain(|job| matches!(job.layout.encoding, Vop1 | Vop2 | Vopc | Vop3 | Vinterp));
     let mut halved = distinct(&mut Oracle::new(set.name(), &[HALVES]), &jobs)?;
     add_wave64(&mut Oracle::new(set.name(), &[HALVES, WAVE64]), &mut halved)?;
     for mut form in halved {
@@ -107,7 +112,10 @@ fn distinct<'a>(oracle: &mut Oracle, jobs: &[OpcodeForm<'a>]) -> Result<Vec<Form
 }
 
 fn probe<'a>(oracle: &Oracle, job: &OpcodeForm<'a>) -> Option<Result<Form<'a>>> {
-    let sample = job.sample(oracle)?;
+    if matches!(job.layout.encoding, Encoding::Image | Encoding::Sample | Encoding::Export) {
+        return graphics::probe(oracle, job).map(Ok);
+    }
+    let Some(sample) = job.sample(oracle) else { return without_operands(oracle, job).map(Ok) };
     let operands: Vec<_> = (0..sample.fields.len()).map(|position| operands::describe(&sample, position)).collect();
     let modifiers = modifiers::find(&sample)?;
     let operands: Vec<_> = operands.into_iter().collect::<Option<_>>()?;
@@ -123,6 +131,18 @@ fn probe<'a>(oracle: &Oracle, job: &OpcodeForm<'a>) -> Option<Result<Form<'a>>> 
         pins,
         free,
     }))
+}
+
+/// `v_nop_e64` and its kin, which llvm-mc takes, but prints without their suffix.
+fn without_operands<'a>(oracle: &Oracle, job: &OpcodeForm<'a>) -> Option<Form<'a>> {
+    let suffix = match (job.layout.encoding, job.layout.extension) {
+        (Encoding::Vop3, Extension::Plain) => "_e64",
+        (Encoding::Vop1, Extension::Sdwa) => "_sdwa",
+        _ => return None,
+    };
+    let code = Code { bits: job.opcode_bits(), words: job.layout.words.into() };
+    let name = format!("{}{suffix}", oracle.disassemble(code).filter(|text| !text.contains(' '))?);
+    (oracle.assemble(&name)? == code).then(|| Form::plain(job.clone(), Text::new(&name, job.layout.encoding), code))
 }
 
 /// Names the bits that are always set, and those of a modifier that are always clear: `saddr=127`, `op_sel_hi.2=1`.

@@ -1,6 +1,7 @@
 //! Regenerates `crates/amdgpu/tables` by probing llvm-mc 22 as a black box.
 
 mod forms;
+mod graphics;
 mod modifiers;
 mod names;
 mod operands;

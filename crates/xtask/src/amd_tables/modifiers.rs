@@ -44,6 +44,7 @@ fn probe<'a>(sample: &Sample, field: &'a ModifierField) -> Option<Found<'a>> {
     match (field.modifier, field.style) {
         (_, Style::Flag) => match changed(sample, mask) {
             Some(text) if text.position_of(field).is_some() != present => Some(found("", mask, mask)),
+            _ if field.modifier == Modifier::Scc && ignores(sample, "scc") => Some(found("?", 0, 0)),
             _ => present.then(|| Found { locked: mask, ..found("", 0, 0) }),
         },
         (Modifier::Offset, Style::Decimal | Style::Hex) => {
@@ -65,6 +66,11 @@ fn probe<'a>(sample: &Sample, field: &'a ModifierField) -> Option<Found<'a>> {
         }
         _ => shows(lowest).then(|| found("", mask, lowest)),
     }
+}
+
+/// Whether llvm-mc takes this further word, and makes nothing of it.
+fn ignores(sample: &Sample, word: &str) -> bool {
+    sample.oracle.assemble(&format!("{} {word}", sample.text)) == Some(sample.code)
 }
 
 /// The text with some bits flipped, if that leaves the operands as they are, but for what a modifier may imply.
@@ -103,6 +109,13 @@ fn bit_by_bit(sample: &Sample, field: &ModifierField) -> Option<(String, u128)> 
     // A result that is also the third source has two elements for its one bit.
     if field.modifier == Modifier::OpSel && picks == ["0", "1", "_", "_"] && sample.text.operands[0].ends_with(".l") {
         picks[2..].fill("3".to_owned());
+    }
+    let length = picks.len();
+    for (index, pick) in picks.iter_mut().enumerate().filter(|(_, pick)| is_list && default == 0 && *pick == "_") {
+        let elements: Vec<&str> = (0..length).map(|other| if other == index { "1" } else { "0" }).collect();
+        if ignores(sample, &format!("{}:[{}]", field.name(), elements.join(","))) {
+            "x".clone_into(pick);
+        }
     }
     let whole: Vec<String> = (0..field.bits.width()).map(|index| index.to_string()).collect();
     let mut suffix = if picks == whole { String::new() } else { format!("[{}]", picks.join(",")) };

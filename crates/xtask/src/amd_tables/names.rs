@@ -46,13 +46,36 @@ pub fn symbolic(oracle: &mut Oracle, set: InstructionSet, forms: &[Form]) -> Res
 /// Lines for the hardware registers that the set takes under a name from `others`, though it prints another.
 pub fn older_registers(oracle: &mut Oracle, own: &[String], others: &BTreeSet<String>) -> Result<Vec<String>> {
     let is_own = |name: &&String| own.iter().any(|line| line.ends_with(&format!(" {name}")));
-    let foreign: Vec<&String> = others.iter().filter(|name| name.starts_with("HW_REG_") && !is_own(name)).collect();
+    let shorter: BTreeSet<String> = others.iter().map(|name| name.replacen("_WAVE_", "_", 1)).collect();
+    let foreign: Vec<&String> =
+        others.union(&shorter).filter(|name| name.starts_with("HW_REG_") && !is_own(name)).collect();
     let lines = oracle.run(&foreign, |oracle, name| {
         let code = oracle.assemble(&format!("s_getreg_b32 s0, hwreg({name})"))?;
         Some(format!("synonym HardwareRegister {:3} {name}", code.bits & 63))
     })?;
     Ok(lines.into_iter().flatten().filter(|_| own.iter().any(|line| line.contains("HW_REG_"))).collect())
 }
+
+/// Parts of names, and what stands for them in AMD's earlier manuals and tools.
+const RESPELLINGS: [(&str, &str); 17] = [
+    ("accvgpr_read_b32", "accvgpr_read"),
+    ("accvgpr_write_b32", "accvgpr_write"),
+    ("accvgpr_mov_b32", "accvgpr_mov"),
+    ("_t_", "_tru_"),
+    ("_rsub_", "_subrev_"),
+    ("_nc_u64", "_u64"),
+    ("_sub_clamp_", "_csub_"),
+    ("_add3_", "_add3_nc_"),
+    ("_xad_", "_xor_add_"),
+    ("_p2_f32", "_p2_new_f32"),
+    ("_flt", "_num_flt"),
+    ("image_bvh", "bvh"),
+    ("bf16_1k", "bf16"),
+    ("_bf8_bf8", "bf8bf8"),
+    ("_bf8_fp8", "bf8fp8"),
+    ("_fp8_bf8", "fp8bf8"),
+    ("_fp8_fp8", "fp8fp8"),
+];
 
 /// Names that may stand for an instruction, each with the operands to try it with.
 #[derive(Default)]
@@ -62,9 +85,9 @@ impl Candidates {
     pub fn add(&mut self, form: &Form) {
         let name = stem(&form.text.mnemonic);
         let mut spellings = vec![name.to_owned()];
-        if name.starts_with("v_accvgpr") {
-            spellings.push(name.replace("_b32", ""));
-        }
+        spellings.extend(
+            RESPELLINGS.iter().filter(|(part, _)| name.contains(part)).map(|(part, other)| name.replace(part, other)),
+        );
         if name.contains("mfma") {
             // The older style has no underscore before the types of the sources.
             let older = ["f32", "f64", "f16", "bf16", "xf32", "i8"]
@@ -72,7 +95,11 @@ impl Candidates {
                 .filter_map(|kind| name.strip_suffix(&format!("_{kind}")).map(|start| format!("{start}{kind}")));
             spellings.extend(older);
         }
-        let mut operands = form.text.to_string().split_off(form.text.mnemonic.len());
+        let halved = form.text.to_string().split_off(form.text.mnemonic.len());
+        // Some sets take a name only without the halves of registers.
+        let mut operands = halved.replace(".l", "");
+        // gfx12 has another name for this wait, and `unorm` only with a sampler.
+        operands = operands.replace("wait_vdst:0", "").replace("unorm", "");
         // From gfx12 on, a buffer's last operand cannot be a constant.
         if let Some((first, last)) =
             operands.rsplit_once(", ").filter(|_| name.trim_start_matches('t').starts_with("buffer_"))
@@ -80,7 +107,7 @@ impl Candidates {
             operands = format!("{first}, s0 {}", last.split_once(' ').unwrap_or_default().1);
         }
         for spelling in spellings.into_iter().filter(|_| !operands.contains("::") && !name.starts_with("v_dual")) {
-            self.0.entry(spelling).or_default().insert(operands.clone());
+            self.0.entry(spelling).or_default().extend([operands.clone(), halved.clone()]);
         }
     }
 

@@ -20,7 +20,12 @@ pub fn describe(sample: &Sample, position: usize) -> Option<Described> {
         (None, _) => None,
         (Some(field), _) if field.holds == Holds::Literal => {
             let half = sample.with_operand(position, "1.5").is_some_and(|code| field.bits.get(code.bits) == 0x3E00);
-            Some(Described { words: format!("literal:{}", if half { "F16" } else { "B32" }), free: field.bits.mask() })
+            let two = sample.oracle.disassemble(Code { bits: field.bits.set(sample.code.bits, 2), ..sample.code });
+            let as_constant = if two.is_some_and(|text| text.ends_with(", 2")) { ":c" } else { "" };
+            Some(Described {
+                words: format!("literal:{}{as_constant}", if half { "F16" } else { "B32" }),
+                free: field.bits.mask(),
+            })
         }
         (Some(field), _) if field.holds == Holds::Immediate => immediate(sample, position, field),
         (Some(field), _) => Some(Operand { sample, position, field }.describe()),
@@ -150,6 +155,8 @@ impl Operand<'_> {
             &scalars,
             letter("c", constant),
             letter("l", literal),
+            letter("k", !scalar && count == 2 && self.gives("vcc", 106)),
+            letter("d", own != Some('v') && self.field.bits.width() == 9 && self.gives("lds_direct", 254)),
         ]
         .concat()
     }

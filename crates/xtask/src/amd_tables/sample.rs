@@ -37,6 +37,10 @@ pub fn choices(generation: Generation, layout: &Layout) -> Vec<Vec<(Bits, u32)>>
     let second_role = if layout.place("sve").is_some() { "sve" } else { "lds" };
     let axes = match layout.encoding {
         Encoding::Smem if generation == Generation::Gfx9 => vec![("soe", both()), ("imm", both())],
+        // With neither, the offset is printed as `null` before gfx12, and as zero from then on.
+        Encoding::Smem if generation < Generation::Gfx12 => {
+            vec![("offset", vec![Some(0), None]), ("soffset", vec![Some(null), None])]
+        }
         Encoding::Smem => vec![("soffset", vec![Some(null), None]), ("offset", vec![Some(0), None])],
         Encoding::Ds => vec![("gds", both())],
         Encoding::Flat | Encoding::Global | Encoding::Scratch => {
@@ -98,6 +102,7 @@ impl OpcodeForm<'_> {
         };
         plain = self.chosen.iter().fold(plain, |bits, (at, value)| at.set(bits, *value));
         let hinted = match layout.encoding {
+            Encoding::Vop1 if layout.extension == Extension::Sdwa => vec![plain, with(plain, "dst_sel", 6)],
             Encoding::Vop3 => vec![plain, with(plain, "sdst", 126)],
             Encoding::Vop3p => [0, 3, 7].map(|value| with(plain, "op_sel_hi", value)).into(),
             Encoding::Smem => vec![plain, with(plain, "offset", 0)],

@@ -30,7 +30,11 @@ impl Text {
         };
         let (mnemonic, rest) = own.split_once(' ').unwrap_or((own, ""));
         let words = if encoding == Encoding::Sopp { vec![rest.to_owned()] } else { words(rest) };
-        let is_modifier = |word: &String| word.contains(':') && !word.contains(['[', '(']) || starts_modifier(word);
+        let is_modifier = |word: &String| match word.as_str() {
+            // Elsewhere it is a register.
+            "a16" => mnemonic.starts_with("image_"),
+            word => word.contains(':') && !word.contains(['[', '(']) || starts_modifier(word),
+        };
         let (modifiers, operands) = words.into_iter().filter(|word| !word.is_empty()).partition(is_modifier);
         Text { mnemonic: mnemonic.to_owned(), operands, modifiers, around }
     }

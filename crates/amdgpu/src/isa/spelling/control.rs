@@ -104,6 +104,21 @@ impl Parser<'_, '_> {
         self.cursor.expect(b')').map(|()| register | offset << 6 | (width - 1) << 11)
     }
 
+    /// Reads `{id: 1, offset: 4, size: 2}`, in which any field may be left out.
+    pub(in crate::isa) fn hardware_register_fields(&mut self) -> Result<u32> {
+        self.cursor.expect(b'{')?;
+        let mut fields = [0, 0, 32];
+        while !self.cursor.eat(b'}') {
+            let field = self.one_of(Names("id offset size"))? as usize;
+            self.cursor.expect(b':')?;
+            let (least, most) = [(0, 63), (0, 31), (1, 32)][field];
+            fields[field] = self.bounded(least, most, "the field")? as u32;
+            self.cursor.eat(b',');
+        }
+        let [register, offset, width] = fields;
+        Ok(register | offset << 6 | (width - 1) << 11)
+    }
+
     pub(super) fn message(&mut self) -> Result<u32> {
         self.cursor.expect(b'(')?;
         let [ids, operations, streams] = if has_operations(self.isa) { [15, 7, 3] } else { [255, 0, 0] };

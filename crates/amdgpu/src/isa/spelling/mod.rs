@@ -4,6 +4,7 @@
 
 mod control;
 mod counters;
+mod graphics;
 mod lanes;
 mod memory;
 
@@ -43,6 +44,11 @@ pub(super) fn is_valid(isa: Isa, modifier: Modifier, value: u32) -> bool {
     }
 }
 
+pub(super) const GRAPHICS_FLAGS: [Modifier; 10] = {
+    use Modifier::*;
+    [Unorm, Da, R128, A16, Lwe, D16, Done, Compr, Vm, RowEn]
+};
+
 /// The modifier that a word alone sets or, with `no` before it, clears.
 pub(super) fn flag(name: &str) -> Option<(Modifier, i32)> {
     use Modifier::*;
@@ -51,6 +57,7 @@ pub(super) fn flag(name: &str) -> Option<(Modifier, i32)> {
         Some(flag @ (Clamp | High | Idxen | Offen | Gds | Lds | Tfe | Glc | Slc | Dlc | Scc | Sc0 | Sc1 | Nt)) => {
             Some((flag, value))
         }
+        Some(flag) if GRAPHICS_FLAGS.contains(&flag) => Some((flag, value)),
         _ => lanes::bare_control(name).filter(|_| value == 1).map(|control| (DppControl, control)),
     }
 }
@@ -74,6 +81,7 @@ pub(super) fn print_modifier(isa: Isa, setting: &Setting, value: i32, instructio
         (Style::List, _) => print_list(bits, setting.bits.width(), 1, out),
         (Style::Swizzle, _) => lanes::print_swizzle(bits, out),
         (_, Modifier::Dpp8) => print_list(bits, 8, 3, out),
+        (_, Modifier::Dim) => graphics::print_dimension(bits, out),
         (_, Modifier::Format) => memory::print_format(isa, bits, out),
         (Style::Own, _) => out.push_str(names_of(modifier).and_then(|names| names.name(bits)).unwrap_or_default()),
         _ => _ = out.decimal(value),
@@ -112,32 +120,18 @@ pub(super) fn print_immediate(isa: Isa, syntax: Syntax, int: i64, out: &mut Stri
         Syntax::Message => control::print_message(isa, bits, out),
         Syntax::IndexMode => control::print_index_mode(bits, out),
         Syntax::Version => control::print_version(bits, out),
-        Syntax::Attribute => {
-            _ = out.add("attr").decimal(bits & 63).add(".").add(CHANNELS.name(bits >> 6).unwrap_or(""))
-        }
-        Syntax::Parameter => match PARAMETERS.name(bits) {
-            Some(name) => out.push_str(name),
-            None => _ = out.decimal(int),
-        },
+        Syntax::Attribute => graphics::print_attribute(bits, out),
+        Syntax::Parameter => graphics::print_parameter(bits, out),
+        Syntax::Target => graphics::print_target(isa, bits, out),
     }
-}
-
-const CHANNELS: Names = Names("x y z w");
-const PARAMETERS: Names = Names("p10 p20 p0");
-
-fn interpolated(word: &[u8]) -> Option<u32> {
-    let attribute = || {
-        let (number, channel) = str::from_utf8(word).ok()?.strip_prefix("attr")?.split_once('.')?;
-        Some(number.parse::<u32>().ok().filter(|&number| number < 64)? | CHANNELS.value(channel.as_bytes())? << 6)
-    };
-    PARAMETERS.value(word).or_else(attribute)
 }
 
 impl Parser<'_, '_> {
     /// Reads the rest of an operand that starts with `word`, if it is in one of these syntaxes.
     pub(super) fn symbolic_operand(&mut self, word: &[u8], mnemonic: Mnemonic) -> Result<Option<u32>> {
         if self.cursor.peek() != b'(' {
-            return Ok(interpolated(word).filter(|_| mnemonic.name().starts_with("v_interp")));
+            let has_attribute = || mnemonic.name().starts_with("v_interp") || mnemonic.name().ends_with("param_load");
+            return Ok(graphics::interpolated(word).filter(|_| has_attribute()));
         }
         let value = match word {
             b"hwreg" => self.hardware_register(),
@@ -159,14 +153,15 @@ impl Parser<'_, '_> {
         let Some(modifier) = Modifier::named(name) else { return self.respelled_modifier(name, start) };
         let value = match modifier {
             OpSel | OpSelHi | NegLo | NegHi | Neg => self.list(1..=4, 1)?,
+            Dim => self.dimension()?,
             Dpp8 => self.list(8..=8, 3)?,
             Offset if self.cursor.eat_call(b"swizzle") => self.swizzle()?,
             Format if self.cursor.eat(b'[') => self.format()?,
             // Before gfx11, `bound_ctrl:0` is an older spelling of `bound_ctrl:1`.
             BoundCtrl => self.bounded(0, 1, name)? | i32::from(self.isa.generation() < Generation::Gfx11),
             _ => match names_of(modifier) {
-                Some(names) => self.one_of(names)? as i32,
-                None => self.bounded(i32::MIN, i32::MAX, name)?,
+                Some(names) if !self.cursor.peek().is_ascii_digit() => self.one_of(names)? as i32,
+                _ => self.bounded(i32::MIN, i32::MAX, name)?,
             },
         };
         Ok((modifier, value))
@@ -210,7 +205,8 @@ impl Parser<'_, '_> {
     }
 
     fn one_of(&mut self, names: Names) -> Result<u32> {
-        let word = self.cursor.word();
+        // A dimension starts with a digit.
+        let word = if self.cursor.peek().is_ascii_digit() { self.cursor.word_bytes() } else { self.cursor.word() };
         names.value(word).ok_or_else(|| {
             let known: Vec<&str> = names.0.split(' ').filter(|name| *name != "-").collect();
             Diagnostic::at(self.cursor.span_of_last(word), format!("expected one of {}", known.join(", ")))
