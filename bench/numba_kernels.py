@@ -181,7 +181,8 @@ def keep_programs(programs: list[tuple[list[bytes], bytes]]) -> None:
     def add_and_keep(unit: Any, text: bytes) -> None:
         if not hasattr(unit, "kept"):
             unit.kept = []
-            programs.append((unit.kept, b" ".join(unit.options)))
+            # With that option NVIDIA's library would stop short of PTX.
+            programs.append((unit.kept, b" ".join(it for it in unit.options if it != b"-gen-lto")))
         unit.kept.append(text)
         add_module(unit, text)
 

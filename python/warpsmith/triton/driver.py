@@ -32,8 +32,9 @@ class Launcher(nvidia.CudaLauncher):  # type: ignore[misc]
         lent = extents(zip(self._names, own), bounds_views=Settings.of_environment().sanitize)
         with _LAUNCHING, contextlib.ExitStack() as cleanup:
             _cuda.enter_context()
-            for start, end, label, _ in lent:
+            for start, end, names, _ in lent:
                 if not _cuda.is_known(start):
+                    label = " and ".join(names)
                     _cuda.call("warpsmithRegister", c_uint64(start), c_uint64(end - start), label.encode())
                     cleanup.callback(_cuda.call, "warpsmithUnregister", c_uint64(start))
             contextvars.copy_context().run(self._launch, arguments)

@@ -106,3 +106,22 @@ define ptx_kernel void @k(ptr %out, float %x, float %y) {
   store float %rest, ptr %out
   ret void
 }
+; ---
+; `--fp-contract` overrules the flags.
+; compile: --fp-contract on
+; has: fma.rn.f32
+; has: mul.rn.f64
+; compile: --fp-contract off
+; lacks: fma
+; compile: --fp-contract fast
+; lacks: mul
+define float @flagged(float %a, float %b) {
+  %product = fmul contract float %a, %a
+  %sum = fadd contract float %product, %b
+  ret float %sum
+}
+define double @plain(double %a, double %b) {
+  %product = fmul double %a, %a
+  %sum = fadd double %product, %b
+  ret double %sum
+}

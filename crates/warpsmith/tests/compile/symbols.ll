@@ -190,3 +190,18 @@ define ptx_kernel void @k(ptr %out) {
   store i32 %distance, ptr %out
   ret void
 }
+; ---
+; A result and a frame have the names that NVIDIA's compilers give them, and a symbol of such a name gives way.
+; compile: -O0
+; has: __func_retval0
+; has: (.param .b32 func_retval0) f(
+; has: .b8 __local_depot0[4];
+@func_retval0 = internal addrspace(1) global i32 1
+@__local_depot0 = internal addrspace(1) global i32 2
+define i32 @f() {
+  %slot = alloca i32
+  %first = load i32, ptr addrspace(1) @func_retval0
+  store volatile i32 %first, ptr %slot
+  %second = load i32, ptr addrspace(1) @__local_depot0
+  ret i32 %second
+}

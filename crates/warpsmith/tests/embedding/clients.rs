@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use assert_cmd::assert::OutputAssertExt;
 
-use crate::{Installation, assert_has, in_repository};
+use crate::cuda::{Cuda, NO_BINARY_FOR_GPU};
+use crate::{KERNELS, Installation, assert_has, in_repository};
 
 /// The header decides which symbol each name is, and how the structs are laid out.
 #[test]
@@ -21,6 +22,28 @@ fn a_c_program_links_and_runs() {
         assert_has(fs::read(installation.path("client")).unwrap(), &["libcuda.so.1\0"]);
         let done = installation.exec("--sanitize ./client").arg(here.join("kernels.ptx")).assert();
         done.success().stdout("before\nhello\nafter\n");
+    }
+}
+
+#[test]
+#[ignore = "needs ptxas under CUDA_PATH"]
+fn a_cubin_that_is_made_under_exec_has_its_ptx() {
+    let installation = Installation::new();
+    fs::write(installation.path("kernels.ptx"), KERNELS).unwrap();
+    let cuda = Cuda::new();
+    let load = |device: &str, options: &str| {
+        installation.exec(&format!("--device {device} ptxas {options} kernels.ptx -o out")).assert().success().stderr("");
+        cuda.load(&fs::read(installation.path("out")).unwrap())
+    };
+    for options in ["-arch=sm_80", "-arch=sm_80 -g", "-arch=sm_80 -c"] {
+        let scale = get!(cuda, cuModuleGetFunction(load("cpu", options).1, c"scale".as_ptr()));
+        let data = cuda.upload(&[1, 2]);
+        assert_eq!((cuda.launch(scale, 2, 0, &[3, data]), cuda.download(data)), (0, [8, 11]));
+    }
+    for (device, options, hint) in [("cuda", "-arch=sm_80", "-lineinfo"), ("cpu", "-arch=sm_90", "WARPSMITH_ARCH")] {
+        let (status, _, log) = load(device, options);
+        assert_eq!(status, NO_BINARY_FOR_GPU);
+        assert_has(log, &[hint]);
     }
 }
 

@@ -12,15 +12,17 @@ macro_rules! call {
     (@any $argument:expr) => { _ };
 }
 
-mod clients;
 #[macro_use]
 mod cuda;
+
+mod clients;
 mod cudart;
 mod exec;
 mod graphs;
 mod library;
 mod mlir_runtime;
 mod model;
+mod nvjitlink;
 mod nvvm;
 mod programs;
 mod sharing;

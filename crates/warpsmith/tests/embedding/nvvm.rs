@@ -34,6 +34,11 @@ const LIBRARY: &str = r#"
 
 /// The statuses of verifying and of compiling, and then the PTX or the log.
 fn compile(nvvm: &Library, module: impl AsRef<[u8]>, options: &str) -> ([i32; 2], String) {
+    let (statuses, text) = compile_to_bytes(nvvm, module, options);
+    (statuses, String::from_utf8(text).unwrap())
+}
+
+pub fn compile_to_bytes(nvvm: &Library, module: impl AsRef<[u8]>, options: &str) -> ([i32; 2], Vec<u8>) {
     let module = module.as_ref();
     let mut program = NULL;
     let options: Vec<_> = options.split_whitespace().map(|word| CString::new(word).unwrap()).collect();
@@ -57,7 +62,7 @@ fn compile(nvvm: &Library, module: impl AsRef<[u8]>, options: &str) -> ([i32; 2]
     };
     assert_eq!((statuses, text[size]), ([0, 0], b'?'));
     assert_eq!(call!(nvvm, nvvmDestroyProgram(&mut program)), 0);
-    ([verified, compiled], CStr::from_bytes_with_nul(&text[..size]).unwrap().to_str().unwrap().to_owned())
+    ([verified, compiled], CStr::from_bytes_with_nul(&text[..size]).unwrap().to_bytes().to_vec())
 }
 
 #[test]

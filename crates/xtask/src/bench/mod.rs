@@ -32,7 +32,7 @@ use crate::measure::Cost;
 pub struct Bench {
     /// What to measure [default: all]
     parts: Vec<Part>,
-    /// For `nvvm`: a Python that has numba-cuda, and not nvJitLink
+    /// For `nvvm`: a Python that has numba-cuda
     #[arg(long, env = "NUMBA_PYTHON")]
     python: Option<PathBuf>,
     /// The program to measure

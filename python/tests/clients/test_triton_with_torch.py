@@ -41,7 +41,9 @@ def test_an_autotuned_product_with_a_transposed_operand(dtype):
     a = torch.randint(-4, 5, (80, 96)).to(dtype)
     b = torch.randint(-4, 5, (112, 96)).to(dtype).T
     c = torch.empty(80, 112)
-    product[lambda it: (triton.cdiv(80, it["M"]), triton.cdiv(112, it["N"]))](a, b, c, 80, 112, 96, *a.stride(), *b.stride())
+    product[lambda it: (triton.cdiv(80, it["M"]), triton.cdiv(112, it["N"]))](
+        a, b, c, 80, 112, 96, *a.stride(), *b.stride()
+    )
     assert torch.equal(c, a.float() @ b.float())
     assert product.best_config is CONFIGS[1]
 
