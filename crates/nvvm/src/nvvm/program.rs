@@ -2,7 +2,7 @@
 
 use warpsmith_base::{Diagnostic, Sources};
 use warpsmith_compiler::{Inputs, Options};
-use warpsmith_ir::Module;
+use warpsmith_ir::{FunctionInfo, Inlining, Module, SymbolKind};
 
 use super::{Result, Status, options};
 use crate::lto_ir;
@@ -47,11 +47,22 @@ impl Program {
     pub fn compile(&mut self, words: &[String]) -> Result {
         self.result.clear();
         let options = self.start(words)?;
-        let module = self.verified.take().map_or_else(|| self.read(Status::Compilation), Ok)?;
+        let mut module = self.verified.take().map_or_else(|| self.read(Status::Compilation), Ok)?;
+        self.override_noinline(&mut module);
         let compiled = warpsmith_compiler::compile_module(&mut self.sources, module, &self.inputs.libraries, &options);
         let ptx = compiled.map_err(|fault| self.fail(Status::Compilation, &fault))?.bytes;
         self.result = if words.iter().any(|word| word == options::GEN_LTO) { lto_ir::wrap(&ptx) } else { ptx };
         Ok(())
+    }
+
+    /// libNVVM does so for kernels, with a warning that clients look for.
+    fn override_noinline(&mut self, module: &mut Module) {
+        for symbol in module.context.symbols.values_mut() {
+            if let SymbolKind::Function(info @ FunctionInfo { is_kernel: true, inlining: Inlining::Never, .. }) = &mut symbol.kind {
+                info.inlining = Inlining::Unspecified;
+                self.log += &format!("warning: overriding noinline attribute of the kernel `{}`\n", symbol.name);
+            }
+        }
     }
 
     fn start(&mut self, words: &[String]) -> Result<Options> {

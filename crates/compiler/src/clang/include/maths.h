@@ -75,6 +75,7 @@ WARPSMITH_LIBRARY_BINARY(hypot)
   WARPSMITH_DEVICE void sincos##suffix(T x, T *sine, T *cosine) { *sine = sin(x), *cosine = cos(x); }
 WARPSMITH_FLOAT(float, f)
 WARPSMITH_FLOAT(double, )
+WARPSMITH_DEVICE void sincos(float x, float *sine, float *cosine) { sincosf(x, sine, cosine); }
 
 WARPSMITH_DEVICE int abs(int x) { return __builtin_abs(x); }
 WARPSMITH_DEVICE long abs(long x) { return __builtin_labs(x); }
