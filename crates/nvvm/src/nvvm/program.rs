@@ -58,7 +58,9 @@ impl Program {
     /// libNVVM does so for kernels, with a warning that clients look for.
     fn override_noinline(&mut self, module: &mut Module) {
         for symbol in module.context.symbols.values_mut() {
-            if let SymbolKind::Function(info @ FunctionInfo { is_kernel: true, inlining: Inlining::Never, .. }) = &mut symbol.kind {
+            if let SymbolKind::Function(info @ FunctionInfo { is_kernel: true, inlining: Inlining::Never, .. }) =
+                &mut symbol.kind
+            {
                 info.inlining = Inlining::Unspecified;
                 self.log += &format!("warning: overriding noinline attribute of the kernel `{}`\n", symbol.name);
             }

@@ -7,7 +7,7 @@ use std::{env, fs};
 use assert_cmd::assert::OutputAssertExt;
 
 use crate::cuda::{Cuda, NO_BINARY_FOR_GPU};
-use crate::{KERNELS, Installation, assert_has, in_repository};
+use crate::{Installation, KERNELS, assert_has, in_repository};
 
 /// The header decides which symbol each name is, and how the structs are laid out.
 #[test]
@@ -32,7 +32,11 @@ fn a_cubin_that_is_made_under_exec_has_its_ptx() {
     fs::write(installation.path("kernels.ptx"), KERNELS).unwrap();
     let cuda = Cuda::new();
     let load = |device: &str, options: &str| {
-        installation.exec(&format!("--device {device} ptxas {options} kernels.ptx -o out")).assert().success().stderr("");
+        installation
+            .exec(&format!("--device {device} ptxas {options} kernels.ptx -o out"))
+            .assert()
+            .success()
+            .stderr("");
         cuda.load(&fs::read(installation.path("out")).unwrap())
     };
     for options in ["-arch=sm_80", "-arch=sm_80 -g", "-arch=sm_80 -c"] {
