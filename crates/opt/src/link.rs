@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Context, DebugLine, EntityRef, Linkage, Loc, Location, Module, Op, PrimaryMap, SignatureId, Symbol, SymbolId,
-    SymbolKind,
+    Context, DebugLine, EntityRef, Linkage, Loc, Location, Module, Op, PrimaryMap, Signature, SignatureId, Symbol,
+    SymbolId, SymbolKind, Type,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,8 +64,13 @@ fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role)
     merge_tables(ours, theirs, role);
 
     let fates = merge_symbols(module, by_name, &other, role)?;
+    let mut results_differ = false;
     for (old, mut symbol) in std::mem::take(&mut other.context.symbols) {
         let Fate { symbol: new, takes_over } = fates[old];
+        if let (SymbolKind::Function(theirs), Some(ours)) = (&symbol.kind, module.context.function(new)) {
+            let result = |signature| module.context.signatures[signature].result.ty;
+            results_differ |= result(signatures[theirs.signature]) != result(ours.signature);
+        }
         if !takes_over {
             module.context.symbols[new].retained |= symbol.retained && role == Role::Peer;
             continue;
@@ -98,7 +103,36 @@ fn link(module: &mut Module, by_name: &mut Names, mut other: Module, role: Role)
             (symbol.linkage, symbol.retained) = (Linkage::Internal, false);
         }
     }
+    if results_differ {
+        drop_missing_results(module);
+    }
     Ok(())
+}
+
+/// Numba declares a C function that returns nothing as one that returns a pointer, and ignores that. LLVM lets it.
+fn drop_missing_results(Module { context, bodies }: &mut Module) {
+    for function in bodies.values_mut().flatten() {
+        for block in function.blocks.keys() {
+            for position in 0..function[block].insts.len() {
+                let call = function[block].insts[position];
+                let inst = function[call];
+                let (Op::Call(stated), Some(callee)) = (inst.op, function.callee(call)) else { continue };
+                let Some(own) = context.function(callee).map(|info| &context.signatures[info.signature]) else {
+                    continue;
+                };
+                if inst.ty == Type::VOID || own.result.ty != Type::VOID {
+                    continue;
+                }
+                let signature = Signature { result: own.result, ..context.signatures[stated].clone() };
+                let args = function.copy_args(call);
+                let op = Op::Call(context.signature(&signature));
+                function[block].insts[position] = function.create(op, Type::VOID, &args, inst.flags, inst.loc);
+                let undefined = function.undef(inst.ty);
+                function.replace(call, undefined);
+            }
+        }
+        function.resolve_aliases();
+    }
 }
 
 fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {

@@ -7,6 +7,7 @@ use warpsmith_fatbin::{Image, NoPtx, image_in_object, ptx_in};
 use warpsmith_ffi::report;
 use warpsmith_ptx::{Gpu, PtxTarget, check_defined, link_program, parse};
 
+use super::calls;
 use super::options::Options;
 use super::status::{Result, Status};
 use crate::lto_ir;
@@ -94,7 +95,8 @@ impl Link {
             if !options.is_relocatable {
                 check_defined(&module)?;
             }
-            Ok((program.bytes.to_vec(), PtxTarget { arch: options.arch, version: module.version }))
+            let ptx = if options.inlines { calls::optimize(program, &module) } else { program.bytes.to_vec() };
+            Ok((ptx, PtxTarget { arch: options.arch, version: module.version }))
         });
         self.linked = Some(linked.map_err(|fault| {
             let note = |name| format!("{name} is a static library, and those are not searched");

@@ -1,5 +1,6 @@
 //! nvJitLink's entry points.
 
+mod calls;
 mod link;
 mod options;
 mod status;

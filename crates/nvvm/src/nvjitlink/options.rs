@@ -16,6 +16,8 @@ pub struct Options {
     pub arch: Arch,
     pub max_registers: Option<u32>,
     pub takes_lto_ir: bool,
+    /// Not where a later link may still replace a weak function.
+    pub inlines: bool,
     /// Whether the result may still lack definitions.
     pub is_relocatable: bool,
 }
@@ -44,6 +46,7 @@ impl Options {
             arch: arch.ok_or_else(|| (Status::MissingArch, "there is no `-arch=sm_NN`".to_owned()))?,
             max_registers: max_registers.filter(|count| *count != 0),
             takes_lto_ir: has("-lto"),
+            inlines: has("-lto") && !has("-r"),
             // PTX is linked again before it runs, perhaps with what it lacks.
             is_relocatable: has("-r") || has("-ptx"),
         })

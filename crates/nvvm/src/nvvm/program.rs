@@ -49,9 +49,13 @@ impl Program {
         let options = self.start(words)?;
         let mut module = self.verified.take().map_or_else(|| self.read(Status::Compilation), Ok)?;
         self.override_noinline(&mut module);
+        let notes = words.iter().any(|word| word == options::GEN_LTO).then(|| lto_ir::notes(&module));
         let compiled = warpsmith_compiler::compile_module(&mut self.sources, module, &self.inputs.libraries, &options);
         let ptx = compiled.map_err(|fault| self.fail(Status::Compilation, &fault))?.bytes;
-        self.result = if words.iter().any(|word| word == options::GEN_LTO) { lto_ir::wrap(&ptx) } else { ptx };
+        self.result = match notes {
+            Some(notes) => lto_ir::wrap(&[&ptx, notes.as_bytes()].concat()),
+            None => ptx,
+        };
         Ok(())
     }
 

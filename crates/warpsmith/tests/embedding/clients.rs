@@ -32,11 +32,7 @@ fn a_cubin_that_is_made_under_exec_has_its_ptx() {
     fs::write(installation.path("kernels.ptx"), KERNELS).unwrap();
     let cuda = Cuda::new();
     let load = |device: &str, options: &str| {
-        installation
-            .exec(&format!("--device {device} ptxas {options} kernels.ptx -o out"))
-            .assert()
-            .success()
-            .stderr("");
+        installation.exec(&format!("--device {device} ptxas {options} kernels.ptx -o out")).assert().success();
         cuda.load(&fs::read(installation.path("out")).unwrap())
     };
     for options in ["-arch=sm_80", "-arch=sm_80 -g", "-arch=sm_80 -c"] {

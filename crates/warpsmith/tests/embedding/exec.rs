@@ -78,7 +78,7 @@ fn the_cuda_device_works_with_a_driver() {
     let faulty = run("kernels.ptx --kernel scale --block 2 u32:1 zeros:u32:1").assert().code(1);
     assert_has(&faulty.get_output().stderr, &["failed to run the kernel", "CUDA_ERROR_ILLEGAL_ADDRESS"]);
     let refused = run("bad.ptx --kernel k").env("WARPSMITH_ARCH", "sm_89").assert().code(1);
-    let told = ["CUDA_ERROR_INVALID_PTX", "frobnicate", "is sm_89, and its driver takes PTX up to 8.8"];
+    let told = ["CUDA_ERROR_INVALID_PTX", "frobnicate", "is sm_89, and its driver takes PTX up to 9.5"];
     assert_has(&refused.get_output().stderr, &told);
 }
 

@@ -65,6 +65,39 @@ fn lto_ir_and_ptx_become_a_cubin_that_runs() {
 }
 
 #[test]
+fn calls_between_modules_are_inlined_or_mended() {
+    let library = fresh_library("libwarpsmith_nvvm.so");
+    let caller = "
+        define ptx_kernel void @k(ptr %out) {
+          %first = call float @clamp(i8 signext -3, float 1.5)
+          %second = call float @clamp(i8 signext 3, float %first)
+          %ignored = call ptr @keep(ptr %out, float %second)
+          ret void
+        }
+        declare float @clamp(i8 signext, float)
+        declare ptr @keep(ptr, float)";
+    let (_, caller) = compile_to_bytes(library, caller, "-arch=compute_80 -gen-lto");
+    for (frame, calls) in [("", 0), (".local .b32 unused;", 1)] {
+        let callees = format!(
+            "{HEADER}.visible .func (.param .b32 result) clamp(.param .b32 sign, .param .b32 x) {{
+               .reg .s16 %r<1>; .reg .f32 %f; .reg .pred %p;
+               ld.param.s8 %r0, [sign]; ld.param.f32 %f, [x]; setp.lt.s16 %p, %r0, 0; @%p bra $L0;
+               add.f32 %f, %f, %f; st.param.f32 [result+0], %f; ret;
+               $L0: st.param.f32 [result], 0f40000000; }}
+             .visible .func keep(.param .b64 at, .param .b32 x) {{
+               {frame} .reg .b64 %rd<2>; ld.param.u64 %rd0, [at]; ld.param.u32 %rd1, [x]; st.u32 [%rd0], %rd1; }}"
+        );
+        let cubin = link(library, "-arch=sm_80 -lto", &[(LTO_IR, &caller), (PTX, callees.as_bytes())]).unwrap();
+        assert_eq!(String::from_utf8_lossy(&cubin).matches("call ").count(), calls);
+
+        let cuda = Cuda::new();
+        let kernel = get!(cuda, cuModuleGetFunction(cuda.load(&cubin).1, c"k".as_ptr()));
+        let out = cuda.upload(&[0]);
+        assert_eq!((cuda.launch(kernel, 1, 0, &[out]), cuda.download(out)), (0, [4f32.to_bits()]));
+    }
+}
+
+#[test]
 fn each_fault_has_its_code_and_its_log() {
     let library = fresh_library("libwarpsmith_nvvm.so");
     let (_, caller) = compile_to_bytes(library, CALLER, "-arch=compute_80 -gen-lto");

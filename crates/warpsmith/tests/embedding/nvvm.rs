@@ -141,3 +141,11 @@ fn under_the_sanitizer_an_unset_variable_stays_in_sight() {
     });
     done.success();
 }
+
+#[test]
+fn a_kernels_noinline_is_only_warned_of_and_a_missing_result_is_dropped() {
+    let nvvm = fresh_library("libwarpsmith_nvvm.so");
+    let module = "define ptx_kernel void @k() noinline { %none = call ptr @unused() ret void } declare ptr @unused()";
+    let (statuses, ptx) = compile(nvvm, module, "");
+    assert!(statuses == [0, 0] && !ptx.contains("call"), "{ptx}");
+}

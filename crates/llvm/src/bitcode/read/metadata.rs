@@ -201,6 +201,7 @@ impl Reader<'_> {
 
     /// Adds an entry to the line table, and gives its number.
     pub(super) fn add_line(&mut self, [line, column, scope, mut call]: [u64; 4]) -> u32 {
+        let line = self.debug_line(line, column, scope);
         let mut chain = Vec::new();
         while let Node::Call(place) = self.metadata.node(call) {
             let [line, column, scope, outer] = **place;
@@ -214,7 +215,6 @@ impl Reader<'_> {
             inlined_at = lower::debug_line(&mut self.context, DebugLine { inlined_at, ..line });
             self.metadata.nodes[call as usize - 1] = Node::KnownCall(inlined_at);
         }
-        let line = self.debug_line(line, column, scope);
         lower::debug_line(&mut self.context, DebugLine { inlined_at, ..line })
     }
 
