@@ -44,6 +44,11 @@ impl<'a> Lexer<'a> {
         Lexer { source: source.text(), at: 0 }
     }
 
+    pub fn starting_at(source: Source<'a>, span: Span) -> Self {
+        let source = source.text();
+        Lexer { source, at: (span.start - source.span(0..0).start) as usize }
+    }
+
     pub fn next(&mut self) -> Result<Token<'a>> {
         self.skip_blanks()?;
         let start = self.at;

@@ -1,7 +1,8 @@
 //! Joins several modules into the text of one.
 //!
 //! The texts follow each other under one header. Private names that clash are changed, and so is the name of a weak
-//! definition that gives way, which leaves it unused.
+//! definition that gives way, which leaves it unused. What modules share is declared once, at the top, since ptxas wants
+//! one declaration, before all uses, that agrees with the definition.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::{Diagnostic, Result, Source, Span};
@@ -16,6 +17,17 @@ struct Symbol<'a> {
     span: Span,
     linkage: Linkage,
     is_definition: bool,
+    hoisting: Hoisting,
+}
+
+/// What can stand at the top for a definition.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hoisting {
+    /// Its text up to the body.
+    Prototype,
+    Whole,
+    /// For a kernel, and for a variable whose initial value names others.
+    Nothing,
 }
 
 /// What has to change in one module's text.
@@ -25,6 +37,8 @@ struct Changes<'a> {
     private_names: FxHashSet<&'a [u8]>,
     /// The names at these places alone.
     unused_definitions: FxHashSet<Span>,
+    /// The text that is left out, in order.
+    omitted: Vec<Span>,
     first_file: u32,
 }
 
@@ -40,31 +54,44 @@ pub fn link(inputs: &[Source<'_>]) -> Result<Vec<u8>> {
     let arch = newest.target_name();
     let address_size = newest.address_size;
     let mut text = format!(".version {version}\n.target {arch}\n.address_size {address_size}\n").into_bytes();
-    for (index, (&input, changes)) in inputs.iter().zip(changes(&modules)?).enumerate() {
+    let (mut changes, shared) = changes(&modules)?;
+    hoist(inputs, &modules, &shared, &mut changes, &mut text)?;
+    for (index, (&input, changes)) in inputs.iter().zip(changes).enumerate() {
         append(input, &changes, &format!("$linked{index}"), &mut text)?;
     }
     Ok(text)
 }
 
 fn symbols(module: &Module) -> impl Iterator<Item = Symbol<'_>> {
-    let variables = module.variables.iter().map(|it| (it.name, it.span, it.linkage, it.linkage != Linkage::Extern));
-    let functions = module.functions.iter().map(|it| {
-        // The host finds a kernel by its name, whatever its linkage.
-        let linkage = if it.is_kernel && it.linkage == Linkage::Internal { Linkage::Visible } else { it.linkage };
-        (it.name, it.span, linkage, it.body.is_some())
+    let variables = module.variables.iter().map(|it| Symbol {
+        name: &module[it.name],
+        span: it.span,
+        linkage: it.linkage,
+        is_definition: it.linkage != Linkage::Extern,
+        hoisting: if it.relocations.is_empty() { Hoisting::Whole } else { Hoisting::Nothing },
     });
-    let all = variables.chain(functions);
-    all.map(|(name, span, linkage, is_definition)| Symbol { name: &module[name], span, linkage, is_definition })
+    let functions = module.functions.iter().map(|it| Symbol {
+        name: &module[it.name],
+        span: it.span,
+        // The host finds a kernel by its name, whatever its linkage.
+        linkage: if it.is_kernel && it.linkage == Linkage::Internal { Linkage::Visible } else { it.linkage },
+        is_definition: it.body.is_some(),
+        hoisting: if it.is_kernel { Hoisting::Nothing } else { Hoisting::Prototype },
+    });
+    variables.chain(functions)
 }
 
-fn changes(modules: &[Module]) -> Result<Vec<Changes<'_>>> {
+/// For each name that several modules use, the number of the module whose definition counts, and that definition.
+type Shared<'a> = FxHashMap<&'a str, (usize, Symbol<'a>)>;
+
+fn changes(modules: &[Module]) -> Result<(Vec<Changes<'_>>, Shared<'_>)> {
     let all = || modules.iter().enumerate().flat_map(|(index, module)| symbols(module).map(move |it| (index, it)));
     let mut changes: Vec<Changes> = modules.iter().map(|_| Changes::default()).collect();
     let mut users = FxHashMap::<&str, FxHashSet<usize>>::default();
     for (index, symbol) in all() {
         users.entry(symbol.name).or_default().insert(index);
     }
-    let mut exported = FxHashMap::<&str, (usize, Symbol)>::default();
+    let mut exported = Shared::default();
     for (index, symbol) in all().filter(|(_, symbol)| symbol.is_definition && users[symbol.name].len() > 1) {
         let is_strong = |symbol: &Symbol| symbol.linkage == Linkage::Visible;
         match exported.get(symbol.name) {
@@ -86,7 +113,54 @@ fn changes(modules: &[Module]) -> Result<Vec<Changes<'_>>> {
         changes.first_file = first_file;
         first_file = first_file.saturating_add(module.files.iter().map(|file| file.0).max().unwrap_or(0));
     }
-    Ok(changes)
+    Ok((changes, exported))
+}
+
+/// Writes the declarations of what is shared, and has the modules' own left out.
+fn hoist(
+    inputs: &[Source<'_>],
+    modules: &[Module],
+    shared: &Shared<'_>,
+    changes: &mut [Changes<'_>],
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let extents: FxHashMap<Span, Span> = modules.iter().flat_map(|module| module.extents.iter().copied()).collect();
+    for ((&input, module), changes) in inputs.iter().zip(modules).zip(changes) {
+        for symbol in symbols(module).filter(|symbol| !changes.private_names.contains(symbol.name.as_bytes())) {
+            let Some((_, definition)) = shared.get(symbol.name) else { continue };
+            let is_hoisted = definition.hoisting != Hoisting::Nothing && extents.contains_key(&definition.span);
+            let Some(&extent) = extents.get(&symbol.span).filter(|_| is_hoisted) else { continue };
+            if symbol.span == definition.span && symbol.hoisting == Hoisting::Prototype {
+                out.extend(bytes_in(input, head_of(input, extent)?));
+                out.extend(b";\n");
+            } else if symbol.span == definition.span {
+                out.extend(bytes_in(input, extent));
+                out.push(b'\n');
+                changes.omitted.push(extent);
+            } else if !symbol.is_definition {
+                changes.omitted.push(extent);
+            }
+        }
+        changes.omitted.sort_by_key(|span| span.start);
+    }
+    Ok(())
+}
+
+fn bytes_in(input: Source<'_>, span: Span) -> &[u8] {
+    let base = input.span(0..0).start;
+    &input.bytes[(span.start - base) as usize..(span.end - base) as usize]
+}
+
+/// A function's text before its body, and before any `.pragma`, whose semicolon would end a prototype.
+fn head_of(input: Source<'_>, function: Span) -> Result<Span> {
+    let mut lexer = Lexer::starting_at(input, function);
+    let mut head = lexer.next()?.span;
+    loop {
+        match lexer.next()? {
+            token if token.kind == Kind::End || matches!(token.text, b"{" | b".pragma") => return Ok(head),
+            token => head = head.to(token.span),
+        }
+    }
 }
 
 /// Copies all of a module but its header.
@@ -95,11 +169,14 @@ fn append(input: Source<'_>, changes: &Changes<'_>, suffix: &str, out: &mut Vec<
     let mut lexer = Lexer::new(input);
     let offset = |position: u32| (position - text.span(0..0).start) as usize;
     let (mut previous, mut copied, mut is_in_header): (&[u8], _, _) = (b"", 0, true);
+    let mut omitted = changes.omitted.iter().peekable();
     loop {
         let token = lexer.next()?;
         let is_header = |word: &[u8]| matches!(word, b".version" | b".target" | b".address_size" | b",");
         is_in_header &= token.kind != Kind::End && (is_header(token.text) || is_header(previous));
-        if !is_in_header {
+        omitted.next_if(|span| span.end <= token.span.start);
+        let is_omitted = omitted.peek().is_some_and(|span| span.start <= token.span.start);
+        if !is_in_header && !is_omitted {
             out.extend(&text.bytes[copied..offset(token.span.start)]);
             match (token.kind, previous) {
                 (Kind::End, _) => break,
@@ -143,6 +220,18 @@ mod tests {
             ".version 8.0\n.target sm_80\n.address_size 64\n\n\
              .file 1 \"a.cu\" .func f$linked0() {} .global .u32 alone;\n\n\
              .file 2 \"b.cu\" .func f$linked1() {} .entry k() { .loc 2 1 2\ncall f$linked1; }\n"
+        );
+    }
+
+    #[test]
+    fn what_is_shared_is_declared_once_and_first() {
+        let user = ".extern .global .u32 v; .extern .func f(.param .b32 a); .extern .func other(); .entry k() {}";
+        let owner = ".weak .func f(.param .u32 b) {} .visible .global .u32 v = 3;";
+        let text = linked([user, owner]).unwrap();
+        assert_eq!(
+            text.split_whitespace().skip(6).collect::<Vec<_>>().join(" "),
+            ".visible .global .u32 v = 3; .weak .func f(.param .u32 b); .extern .func other(); .entry k() {} \
+             .weak .func f(.param .u32 b) {}"
         );
     }
 

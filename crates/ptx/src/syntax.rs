@@ -25,6 +25,8 @@ pub struct Module {
     pub aliases: Vec<Alias>,
     /// The number and the path of each `.file`.
     pub files: Vec<(u32, String)>,
+    /// For each function, and each variable that is declared alone: the span of its name, and that of its whole text.
+    pub(crate) extents: Vec<(Span, Span)>,
     pub(crate) names: Vec<Box<str>>,
 }
 

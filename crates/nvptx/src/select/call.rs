@@ -139,7 +139,8 @@ impl Selector<'_> {
             self.declare(slot, "%returned");
         }
         let prototype = name.is_none().then(|| self.prototype(result, Slot::of_params(types, signature, false)));
-        ("\tcall ", result.map(|_| "(%returned), "), callee, ", (").put(&mut self.out);
+        // The active threads of a direct call all go to one place.
+        ("\tcall", name.map(|_| ".uni"), " ", result.map(|_| "(%returned), "), callee, ", (").put(&mut self.out);
         (0..args.len() - 1).for_each(|position| ((position > 0).then_some(", "), "%arg", position).put(&mut self.out));
         (")", prototype.map(|label| (", ", label)), ";\n").put(&mut self.out);
         if let Some(slot) = result {

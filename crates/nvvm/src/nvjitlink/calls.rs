@@ -22,7 +22,6 @@ pub fn optimize(source: Source<'_>, module: &Module) -> Vec<u8> {
     let program = Program { source, module, functions, always_inlined: lto_ir::always_inlined(source.bytes).collect() };
     let mut edits = Vec::new();
     for function in &module.functions {
-        edits.extend(program.mend_declaration(function));
         let widths = Widths::of(module, function);
         for scope in function.statements().split(|statement| matches!(statement, Statement::Open)).skip(1) {
             let Some(end) = scope.iter().position(|statement| matches!(statement, Statement::Close)) else { continue };
@@ -107,19 +106,10 @@ impl<'a> Program<'a> {
         Some(CallSite { instructions, call, callee: self.functions.get(callee)?, result, arguments })
     }
 
-    /// Takes the result out of the declaration of a function that has none.
-    fn mend_declaration(&self, declared: &Function) -> Option<Edit> {
-        let [result] = &declared.results[..] else { return None };
-        self.functions.get(&declared.name).filter(|defined| defined.results.is_empty())?;
-        let name = self.range(result.span);
-        let start = self.source.bytes[..name.start].iter().rposition(|&byte| byte == b'(')?;
-        Some((start..self.range(declared.span).start, String::new()))
-    }
-
     fn drop_missing_result(&self, site: &CallSite<'_>) -> Vec<Edit> {
         let Some(result) = site.result.filter(|_| site.callee.results.is_empty()) else { return Vec::new() };
         let arguments: Vec<&str> = site.arguments.iter().map(|name| &self.module[*name]).collect();
-        let call = format!("call {}, ({});", &self.module[site.callee.name], arguments.join(", "));
+        let call = format!("call.uni {}, ({});", &self.module[site.callee.name], arguments.join(", "));
         let uses = site.instructions.iter().filter(|it| mentions(it, |name| name == result));
         uses.map(|it| (self.range(it.span), if self.is_call(it) { call.clone() } else { String::new() })).collect()
     }

@@ -66,6 +66,7 @@ impl<'a> Parser<'a> {
             functions: Vec::new(),
             aliases: Vec::new(),
             files: Vec::new(),
+            extents: Vec::new(),
             names: Vec::new(),
         })
     }
@@ -86,12 +87,18 @@ impl<'a> Parser<'a> {
         } else if self.eat(".target")? {
             module.target.splice(..0, self.separated(Self::name)?);
         } else if !self.eat(";")? {
+            let start = self.token.span;
             let linkage = self.linkage()?;
             if self.at(".entry") || self.at(".func") {
                 let function = self.function(linkage, &mut module.files)?;
+                module.extents.push((function.span, start.to(self.previous)));
                 module.functions.push(function);
             } else if self.space().is_some() {
-                module.variables.extend(self.variables(linkage)?);
+                let variables = self.variables(linkage)?;
+                if let [only] = &variables[..] {
+                    module.extents.push((only.span, start.to(self.previous)));
+                }
+                module.variables.extend(variables);
             } else {
                 return Err(self.expected("a kernel, a function or a variable"));
             }

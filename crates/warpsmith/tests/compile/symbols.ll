@@ -138,7 +138,7 @@ define ptx_kernel void @k(ptr %out, i32 %n) {
 ; ---
 ; A later link may replace a weak function, so it is not inlined unless every definition is the same.
 ; compile:
-; has: call (%returned), replaceable
+; has: call.uni (%returned), replaceable
 ; lacks: (%returned), fixed
 define weak i32 @replaceable() { ret i32 1 }
 define weak_odr i32 @fixed() { ret i32 2 }

@@ -88,7 +88,7 @@ fn calls_between_modules_are_inlined_or_mended() {
                {frame} .reg .b64 %rd<2>; ld.param.u64 %rd0, [at]; ld.param.u32 %rd1, [x]; st.u32 [%rd0], %rd1; }}"
         );
         let cubin = link(library, "-arch=sm_80 -lto", &[(LTO_IR, &caller), (PTX, callees.as_bytes())]).unwrap();
-        assert_eq!(String::from_utf8_lossy(&cubin).matches("call ").count(), calls);
+        assert_eq!(String::from_utf8_lossy(&cubin).matches("\tcall").count(), calls);
 
         let cuda = Cuda::new();
         let kernel = get!(cuda, cuModuleGetFunction(cuda.load(&cubin).1, c"k".as_ptr()));
