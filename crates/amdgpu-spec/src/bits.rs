@@ -22,7 +22,8 @@ impl Bits {
 
     #[inline]
     pub fn width(self) -> u32 {
-        self.0.iter().map(|run| u32::from(run.1)).sum()
+        let [a, b, c, d] = self.0;
+        u32::from(a.1 + b.1 + c.1 + d.1)
     }
 
     #[inline]

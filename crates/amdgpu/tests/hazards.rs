@@ -88,3 +88,10 @@ fn many_paths_to_one_instruction_give_few_reports() {
         "v_mov_b32 v0, s0 \n .rept 5000 \n s_mov_b32 s0, 0 \n s_cbranch_scc0 end \n .endr \n end: s_mov_b32 s2, s0";
     assert!((1..=4).contains(&found("gfx1201", text).len()));
 }
+
+#[test]
+fn many_paths_from_one_instruction_give_few_reports() {
+    let fork = "s_cbranch_scc0 1f \n s_mov_b32 s2, s0 \n s_endpgm \n 1:";
+    let text = format!("v_mov_b32 v0, s0 \n s_mov_b32 s0, 0 \n .rept 5000 \n {fork} \n .endr");
+    assert_eq!(found("gfx1201", &text).len(), 64);
+}

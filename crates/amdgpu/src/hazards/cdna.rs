@@ -1,8 +1,8 @@
 //! The rules of gfx9, from the manuals' tables of required wait states and from probing llc.
 
-use super::footprint::traits::*;
-use super::footprint::uses::*;
 use super::rule::{Link, Pattern, Purpose, Rule, Window, any, passes_plus, rule, states};
+use super::terms::traits::*;
+use super::terms::uses::*;
 use crate::isa::InstructionSet::{self, Gfx90a, Gfx908, Gfx942, Gfx950};
 
 pub(super) fn rules(set: InstructionSet, purpose: Purpose) -> Vec<Rule> {
@@ -39,7 +39,7 @@ fn common(set: InstructionSet, purpose: Purpose) -> Vec<Rule> {
             .then(states(1), any(RETURN_FROM_TRAP).with(HARDWARE_READ)),
         rule("it is a vector instruction, and MODE.vskip has just been set", any(SETS_VSKIP))
             .then(states(2), any(VALU | VECTOR_MEMORY)),
-        rule("it reads `vccz` or `execz` after a vector instruction wrote that mask", valu_writes(VCC_WRITE | EXEC_WRITE))
+        rule("it reads `vccz` or `execz` of a mask that has just been written", valu_writes(VCC_WRITE | EXEC_WRITE))
             .then(states(5), any(VALU).with(ZERO_FLAG)),
         rule("it selects a lane by a register that a vector instruction wrote", valu_writes(SCALAR_WRITE))
             .then(states(4), any(VALU).with(LANE_SELECT)),
@@ -90,13 +90,14 @@ fn lane_swaps() -> Vec<Rule> {
 #[rustfmt::skip]
 fn dot_products(purpose: Purpose) -> Vec<Rule> {
     let dot = any(DOT).with(VECTOR_WRITE);
+    // The manuals include MFMA here, but LLVM does not wait before one.
+    let users = any(VALU | VECTOR_MEMORY).but(purpose.allowance(MFMA));
     let window = || states(3).until_rewritten_by(DOT);
     vec![
         rule("it multiplies the result of a dot product", dot)
             .then(window(), any(DOT).with(VECTOR_SOURCE)),
-        // The manuals include MFMA here, but LLVM does not wait before one.
         rule("it uses the register of a dot product, and has another opcode", dot)
-            .then(window(), any(VALU | VECTOR_MEMORY).but(purpose.allowance(MFMA)).with(VECTOR_READ | VECTOR_WRITE))
+            .then(window(), users.with(VECTOR_READ | VECTOR_WRITE))
             .linked(Link::OverlapInOpcode(false)),
     ]
 }
@@ -189,18 +190,21 @@ fn accumulation(set: InstructionSet, purpose: Purpose) -> Vec<Rule> {
         rule(text, earlier.with(VECTOR_WRITE)).then(result_window(window, purpose), later.with(ADDEND)).linked(link)
     };
     let same = same.into_iter().map(add("it adds to the result of a short MFMA", Link::Same));
-    same.chain(overlapping.into_iter().map(add("its matrix C overlaps an MFMA's result, and is not the same", Link::OverlapNotSame))).collect()
+    let text = "its matrix C overlaps an MFMA's result, and is not the same";
+    same.chain(overlapping.into_iter().map(add(text, Link::OverlapNotSame))).collect()
 }
 
 /// On gfx908 an MFMA's result is in accumulation registers, which only it and two moves can reach.
 #[rustfmt::skip]
 fn separate_accumulators(purpose: Purpose) -> Vec<Rule> {
+    let writes_vector = valu_writes(VECTOR_WRITE).in_vector_file();
     let feeds = any(MFMA | ACCUMULATOR_WRITE);
     let result = any(MFMA).with(VECTOR_WRITE);
     let moved_in = any(ACCUMULATOR_WRITE).with(VECTOR_WRITE);
+    let moved_out = any(ACCUMULATOR_READ).with(VECTOR_WRITE);
     let moves_out = any(ACCUMULATOR_READ).with(VECTOR_READ);
     vec![
-        rule("the matrix unit reads a register that has just been written", valu_writes(VECTOR_WRITE).in_accumulators(false))
+        rule("the matrix unit reads a register that has just been written", writes_vector)
             .then(states(2), feeds.with(VECTOR_READ)),
         rule("it runs in the matrix unit, and a vector instruction wrote `exec`", valu_writes(EXEC_WRITE))
             .then(states(4), feeds),
@@ -216,7 +220,7 @@ fn separate_accumulators(purpose: Purpose) -> Vec<Rule> {
             .then(states(3), any(MFMA | ACCUMULATOR_READ).with(VECTOR_SOURCE)),
         rule("it overwrites an accumulation register that has just been written", moved_in)
             .then(states(purpose.precaution(3)), moved_in),
-        rule("it sends a register to memory that has just been moved from an accumulator", any(ACCUMULATOR_READ).with(VECTOR_WRITE))
+        rule("it sends a register to memory that has just been moved from an accumulator", moved_out)
             .then(states(2), any(VMEM | LDS).with(VECTOR_READ)),
     ]
 }

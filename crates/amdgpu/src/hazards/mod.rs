@@ -10,12 +10,15 @@
 //! inside that window moves the chain on. The last match is the hazard. Waits for memory counters are no part of this.
 
 mod cdna;
+mod classify;
 mod footprint;
 mod rdna;
 mod remedy;
 mod replay;
 mod rule;
 mod search;
+mod span;
+mod terms;
 mod tracker;
 
 pub use footprint::Footprint;

@@ -2,9 +2,9 @@
 //! them, so most come from probing llc.
 
 use super::Remedy::{self, Await};
-use super::footprint::traits::*;
-use super::footprint::uses::*;
 use super::rule::{Link, Purpose, Rule, any, rule, states, unbounded};
+use super::terms::traits::*;
+use super::terms::uses::*;
 use crate::isa::Dependency::{MemoryReads, ScalarWrites, VectorWrites, VectorWritesToScalars, VectorWritesToVcc};
 use crate::isa::{Generation, InstructionSet, Isa};
 
@@ -57,6 +57,11 @@ fn wmma() -> Rule {
 #[rustfmt::skip]
 fn first_generation(purpose: Purpose) -> Vec<Rule> {
     let reads = SCALAR_READ | purpose.precaution(EXEC_IMPLIED);
+    // LLVM counts a load to LDS as a vector ALU instruction.
+    let valu = VALU | purpose.allowance(LOADS_TO_LDS);
+    let ends_reading = valu | DRAINS_ALL | DRAINS_VM_VSRC;
+    let reads_exec = any(ANY).but(valu).with(EXEC_SOURCE | EXEC_IMPLIED);
+    let exec_is_in_use = unbounded().until(any(DRAINS_SA_SDST)).until(any(VALU).with(SCALAR_WRITE));
     let across_branch = |earlier: Traits, later: Traits| {
         let window = || unbounded().until(any(DRAINS_STORES));
         rule("it and an access of the other kind, LDS or memory, have a branch between them", any(earlier))
@@ -66,13 +71,13 @@ fn first_generation(purpose: Purpose) -> Vec<Rule> {
     };
     vec![
         rule("it overwrites a scalar register that a vector memory instruction reads", any(VMEM | LDS).with(reads))
-            .then(unbounded().until(any(VALU | purpose.allowance(LOADS_TO_LDS) | DRAINS_ALL | DRAINS_VM_VSRC)), any(SALU | SMEM).with(SCALAR_WRITE))
+            .then(unbounded().until(any(ends_reading)), any(SALU | SMEM).with(SCALAR_WRITE))
             .mended_by(Await(MemoryReads)),
         rule("it overwrites a register that a scalar load reads", any(SMEM).with(reads))
             .then(unbounded().until(any(SALU | DRAINS_LGKM)), any(VALU).with(SCALAR_WRITE))
             .mended_by(Remedy::ScalarMove),
-        rule("it overwrites `exec`, which another unit reads", any(ANY).but(VALU | purpose.allowance(LOADS_TO_LDS)).with(EXEC_SOURCE | EXEC_IMPLIED))
-            .then(unbounded().until(any(DRAINS_SA_SDST)).until(any(VALU).with(SCALAR_WRITE)), any(VALU).with(EXEC_WRITE))
+        rule("it overwrites `exec`, which another unit reads", reads_exec)
+            .then(exec_is_in_use, any(VALU).with(EXEC_WRITE))
             .mended_by(Await(ScalarWrites)),
         across_branch(LDS, VMEM),
         across_branch(VMEM, LDS),

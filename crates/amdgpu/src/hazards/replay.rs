@@ -1,9 +1,9 @@
 //! The rules of processors that replay instructions after a page fault (xnack).
 
 use super::Remedy;
-use super::footprint::traits::{ANY, OVERWRITES_SOURCE, SMEM, STORE, Traits, VMEM};
-use super::footprint::uses::{ANY_READ, ANY_WRITE, VECTOR_KEEP};
 use super::rule::{Rule, any, rule, unbounded};
+use super::terms::traits::{ANY, OVERWRITES_SOURCE, SMEM, STORE, Traits, VMEM};
+use super::terms::uses::{ANY_READ, ANY_WRITE, VECTOR_KEEP};
 
 pub(super) fn rules() -> impl Iterator<Item = Rule> {
     [SMEM, VMEM].into_iter().flat_map(runs_of)

@@ -1,9 +1,10 @@
 //! The terms in which rules are written.
 
 use super::Remedy;
-use super::footprint::traits::{ANY, CALL, Traits};
-use super::footprint::uses::Uses;
-use super::footprint::{Footprint, Span};
+use super::footprint::Footprint;
+use super::span::Span;
+use super::terms::traits::{ANY, CALL, Traits};
+use super::terms::uses::Uses;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -31,15 +32,14 @@ pub(super) struct Pattern {
     none: Traits,
     /// Zero if no register matters.
     pub uses: Uses,
-    /// Whether they have to be accumulation registers, or must not be.
-    accumulators: Option<bool>,
+    skips_accumulators: bool,
     /// Whether each register of a wide operand is followed by itself.
     is_split: bool,
 }
 
 /// Instructions with any of these traits.
 pub(super) fn any(traits: Traits) -> Pattern {
-    Pattern { any: traits, all: 0, none: 0, uses: 0, accumulators: None, is_split: false }
+    Pattern { any: traits, all: 0, none: 0, uses: 0, skips_accumulators: false, is_split: false }
 }
 
 impl Pattern {
@@ -55,8 +55,8 @@ impl Pattern {
         Pattern { uses, ..self }
     }
 
-    pub fn in_accumulators(self, accumulators: bool) -> Pattern {
-        Pattern { accumulators: Some(accumulators), ..self }
+    pub fn in_vector_file(self) -> Pattern {
+        Pattern { skips_accumulators: true, ..self }
     }
 
     pub fn one_by_one(self) -> Pattern {
@@ -73,7 +73,7 @@ impl Pattern {
 
     /// The registers that matter in an instruction that matches, or one empty span if none does.
     pub fn spans(&self, instruction: &Footprint) -> impl Iterator<Item = Span> + Clone {
-        let in_file = |span: &Span| self.accumulators.is_none_or(|wanted| span.is_accumulator() == wanted);
+        let in_file = |span: &Span| !(self.skips_accumulators && span.is_accumulator());
         let spans = instruction.spans(self.uses).filter(in_file).flat_map(|span| span.parts(self.is_split));
         spans.chain((self.uses == 0).then_some(Span::default()))
     }

@@ -8,6 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Footprint, Need, Remedy, Rules, Tracker};
 use crate::isa::{Decoder, Flow, Step};
 
+/// How many hazards may start at one instruction. Each carries its path, so with no limit they could fill the memory.
+const MOST_REPORTS: u8 = 64;
+
 /// An instruction in a list of them, in the order of their addresses.
 pub struct Site {
     pub footprint: Footprint,
@@ -35,15 +38,16 @@ pub fn find(rules: &Rules, sites: &[Site]) -> Vec<Hazard> {
     while let Some(start) = waiting.pop_first() {
         waiting.extend(search.walk_block(start));
     }
-    let needs = search.needs.iter().flat_map(|(_, needs)| needs);
-    let hazards = needs.map(|&(later, Need { rule, remedy, earlier, trail })| Hazard {
-        earlier,
-        later,
-        branches: search.branches(trail),
-        rule,
-        remedy,
-    });
-    hazards.collect()
+    let mut reports = vec![0; sites.len()];
+    let mut hazards = Vec::new();
+    for &(later, Need { rule, remedy, earlier, trail }) in search.needs.values().flatten() {
+        let count = &mut reports[earlier as usize];
+        if *count < MOST_REPORTS {
+            *count += 1;
+            hazards.push(Hazard { earlier, later, branches: search.branches(trail), rule, remedy });
+        }
+    }
+    hazards
 }
 
 /// Decodes `code` from its start, and finds its hazards.

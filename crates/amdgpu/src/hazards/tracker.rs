@@ -1,9 +1,10 @@
 //! Follows the open windows of every rule from one instruction to the next.
 
-use super::footprint::traits::CALL;
-use super::footprint::uses::ANY_WRITE;
-use super::footprint::{Footprint, Span};
+use super::footprint::Footprint;
 use super::rule::{Link, Purpose, Step};
+use super::span::Span;
+use super::terms::traits::CALL;
+use super::terms::uses::ANY_WRITE;
 use super::{Remedy, Rules};
 use crate::isa::Mnemonic;
 

@@ -133,6 +133,7 @@ impl<'a, 't> Parser<'a, 't> {
     }
 
     /// Reads the modifier that starts with `word`, or tells that `word` starts an operand.
+    #[inline]
     fn modifier(&mut self, word: &[u8], after_comma: bool, instruction: &mut Instruction) -> Result<bool> {
         let start = self.cursor.position - word.len();
         let name = str::from_utf8(word).unwrap_or_default();
