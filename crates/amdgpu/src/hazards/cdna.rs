@@ -115,7 +115,8 @@ fn before_mfma(set: InstructionSet, purpose: Purpose) -> Vec<Rule> {
     ];
     if set == Gfx90a {
         // The hardware's own stall for this pair is lost when an `f64` MFMA stands between the two.
-        rules.push(rule("it sends a register to memory that was written just before an `f64` MFMA", valu_writes(VECTOR_WRITE))
+        let text = "it sends a register to memory that was written just before an `f64` MFMA";
+        rules.push(rule(text, valu_writes(VECTOR_WRITE))
             .then(states(1), any(DGEMM))
             .then(states(1), any(VMEM | LDS).with(VECTOR_READ)));
     }
