@@ -1,23 +1,16 @@
 //! A function once it has its registers, and what a kernel asks of the runtime. From here on nothing knows the IR's values.
 
 use smallvec::SmallVec;
-use warpsmith_amdgpu::isa::{Instruction, Register};
+use warpsmith_amdgpu::isa::{File, Instruction, Register, Special, Value};
 use warpsmith_ir::{Loc, SymbolId};
 
-pub struct FunctionCode {
-    pub symbol: SymbolId,
-    /// In the order of their addresses. Each runs on into the next, unless it ends by jumping.
-    pub blocks: Vec<BasicBlock>,
-    /// Its own, without that of what it calls.
-    pub usage: Usage,
-}
+/// The first of two scalar registers that only a branch too long for its instruction uses.
+pub const SPARE_PAIR: u16 = 94;
 
-#[derive(Default)]
+/// Each runs on into the next, unless it ends by jumping.
 pub struct BasicBlock {
     /// Only the last two may be branches. A branch's target is `Value::Pending`, with the index of a block.
     pub items: Vec<Item>,
-    /// How many loops it is in.
-    pub depth: u32,
 }
 
 pub struct Item {
@@ -61,6 +54,8 @@ bitflags::bitflags! {
         const GROUP_X = 1 << 5;
         const GROUP_Y = 1 << 6;
         const GROUP_Z = 1 << 7;
+        /// A kernel always has this one. A function gets the three ids together.
+        const ITEM_X = 1 << 10;
         const ITEM_Y = 1 << 8;
         const ITEM_Z = 1 << 9;
     }
@@ -82,14 +77,33 @@ pub struct Usage {
     /// In registers.
     pub vector_spills: u32,
     pub scalar_spills: u32,
-    /// In a function so long that a branch may not reach: the first of two scalar registers that nothing else uses.
-    pub spare_pair: Option<u16>,
+}
+
+impl Usage {
+    /// Makes room for an operand.
+    pub fn count(&mut self, value: Value) {
+        match value {
+            Value::Special(Special::Vcc | Special::VccLo | Special::VccHi) => self.uses_vcc = true,
+            Value::Register(Register { file, first, count, .. }) => {
+                let highest = match file {
+                    File::Scalar => &mut self.scalar_registers,
+                    File::Vector => &mut self.vector_registers,
+                    File::Accumulator => &mut self.accumulation_registers,
+                    File::Trap => return,
+                };
+                *highest = (*highest).max(first + u16::from(count));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// How a kernel is started.
 #[derive(Clone, Debug, Default)]
 pub struct Interface {
     pub inputs: Inputs,
+    /// How many scalar registers come before the workgroup's ids. Some may be padding.
+    pub user_registers: u16,
     /// The offset and the size of each explicit argument.
     pub arguments: Vec<(u32, u32)>,
     pub argument_align: u32,
@@ -104,5 +118,18 @@ pub struct Interface {
 impl Interface {
     pub fn hidden_start(&self) -> u32 {
         self.arguments.last().map_or(0, |(offset, size)| offset + size).next_multiple_of(8)
+    }
+}
+
+/// As in assembly.
+pub fn spelled(value: Value) -> String {
+    match value {
+        Value::Register(Register { file, first, count: 1, .. }) => format!("{}{first}", file.prefix()),
+        Value::Register(Register { file, first, count, .. }) => {
+            format!("{}[{first}:{}]", file.prefix(), first + u16::from(count) - 1)
+        }
+        Value::Special(special) => special.name().to_owned(),
+        Value::Int(value) => value.to_string(),
+        _ => "off".to_owned(),
     }
 }

@@ -1,7 +1,10 @@
 //! What code is compiled for, and what that has.
 
-use warpsmith_amdgpu::isa::{Generation, InstructionSet, Isa, Mnemonic};
+use warpsmith_amdgpu::isa::{Generation, Instruction, InstructionSet, Isa, Mnemonic, Value};
 use warpsmith_amdgpu::target::TargetId;
+
+use crate::code::Inputs;
+use crate::mir::Opcode;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Processor {
@@ -39,6 +42,22 @@ impl Processor {
         names.split('|').filter_map(|name| Mnemonic::named(name.as_bytes())).find(is_here)
     }
 
+    /// For an instruction that it is known to have.
+    fn known(&self, names: &str) -> Mnemonic {
+        self.mnemonic(names).unwrap_or_else(|| panic!("no instruction is called `{names}`"))
+    }
+
+    pub(crate) fn opcode(&self, names: &str) -> Opcode {
+        Opcode::Machine(self.known(names))
+    }
+
+    pub(crate) fn instruction(&self, names: &str, values: &[Value]) -> Instruction {
+        Instruction {
+            operands: values.iter().map(|value| (*value).into()).collect(),
+            ..Instruction::new(self.known(names))
+        }
+    }
+
     pub fn has(&self, names: &str) -> bool {
         self.mnemonic(names).is_some()
     }
@@ -51,6 +70,39 @@ impl Processor {
     /// Whether the ids of a work-item come in one register.
     pub fn packs_ids(&self) -> bool {
         self.isa.set.has_unified_registers() || self.generation() >= Generation::Gfx11
+    }
+
+    /// Whether an access to scratch memory may have a constant for its whole address.
+    pub fn has_bare_scratch(&self) -> bool {
+        self.is_cdna3() || self.generation() >= Generation::Gfx10 && self.isa.set >= InstructionSet::Gfx1030
+    }
+
+    /// The constant of such an access has to be less than this.
+    pub fn scratch_reach(&self) -> u32 {
+        match self.generation() {
+            Generation::Gfx10 => 1 << 11,
+            Generation::Gfx12 => 1 << 23,
+            _ => 1 << 12,
+        }
+    }
+
+    /// Whether an access may be run again after a page fault.
+    pub fn may_replay(&self) -> bool {
+        self.target.may_replay()
+    }
+
+    /// Whether a kernel needs sixteen scalar inputs, wanted or not.
+    pub fn pads_inputs(&self) -> bool {
+        self.generation() == Generation::Gfx11 && !self.isa.wave64 && self.target.processor.version()[1] == 0
+    }
+
+    /// Those that come in ordinary registers. On gfx12 the workgroup's ids do not.
+    pub fn in_registers(&self, inputs: Inputs) -> Inputs {
+        if self.generation() >= Generation::Gfx12 {
+            inputs - Inputs::GROUP_X - Inputs::GROUP_Y - Inputs::GROUP_Z
+        } else {
+            inputs
+        }
     }
 
     /// How many scalar registers may be numbered.

@@ -16,7 +16,7 @@ pub mod dis;
 pub mod hazards;
 pub mod isa;
 pub mod kernels;
-mod metadata;
+pub mod metadata;
 pub mod object;
 pub mod read;
 mod syntax;

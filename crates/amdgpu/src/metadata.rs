@@ -21,9 +21,14 @@ pub struct Fault {
 pub fn note(yaml: &[u8]) -> Result<Vec<u8>, Fault> {
     let text: String = lossy(yaml).lines().flat_map(|line| [without_comment(line), "\n"]).collect();
     let document = Reader { parser: Parser::new_from_str(&text) }.document()?;
-    check(&document).map_err(|message| Fault { line: 0, message })?;
+    note_of(&document).map_err(|message| Fault { line: 0, message })
+}
+
+/// The whole note for a document.
+pub fn note_of(document: &Value) -> Result<Vec<u8>, String> {
+    check(document)?;
     let mut packed = Vec::new();
-    rmpv::encode::write_value(&mut packed, &document).map_err(|error| Fault { line: 0, message: error.to_string() })?;
+    rmpv::encode::write_value(&mut packed, document).map_err(|error| error.to_string())?;
     let header = [OWNER.len() as u32 - 1, packed.len() as u32, NOTE_TYPE].map(u32::to_le_bytes);
     let padding = &[0; 3][..packed.len().wrapping_neg() % 4];
     Ok([header.as_flattened(), OWNER, &packed, padding].concat())

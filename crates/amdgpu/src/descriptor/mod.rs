@@ -32,12 +32,16 @@ fn fields(processor: Processor) -> impl Iterator<Item = &'static Field> {
     FIELDS.iter().filter(move |field| field.is_on(processor))
 }
 
+pub fn has_directive(name: &str, processor: Processor) -> bool {
+    fields(processor).any(|field| field.name == name)
+}
+
 /// The directive `.amdhsa_{name}`, if the processor has it.
 pub fn directive(name: &str, processor: Processor) -> Result<&'static str> {
     if let Some(field) = fields(processor).find(|field| field.name == name) {
         return Ok(field.name);
     }
-    let has_it = |other: &Processor| fields(*other).any(|field| field.name == name);
+    let has_it = |other: &Processor| has_directive(name, *other);
     let others: Vec<String> = Processor::all().filter(has_it).map(|other| other.to_string()).collect();
     if !others.is_empty() {
         let error = Diagnostic::new(format!("{processor} does not have `.amdhsa_{name}`"));

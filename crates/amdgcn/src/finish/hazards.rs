@@ -1,0 +1,63 @@
+//! Wait states, where the hardware would not stall by itself.
+
+use warpsmith_amdgpu::hazards::{Footprint, Remedy, Rules, Tracker};
+use warpsmith_amdgpu::isa::Instruction;
+
+use super::{Finisher, Kind, Step};
+
+/// The numbers that the tracker knows instructions by. Only where they come from matters.
+const COMPILED: u32 = 0;
+const WRITTEN: u32 = 1;
+
+/// The largest that `tracker` has for an instruction, of those that have come from compiled code or from any.
+fn remedy(tracker: &Tracker, footprint: &Footprint, minds_written: bool) -> Option<Remedy> {
+    let needs = tracker.needs(footprint).filter(|need| minds_written || need.earlier == COMPILED);
+    needs.map(|need| need.remedy).max_by_key(|remedy| if let Remedy::States(count) = remedy { *count } else { u8::MAX })
+}
+
+impl Finisher<'_> {
+    pub fn mend_hazards(&mut self, rules: &Rules) {
+        let start = if self.is_kernel { Tracker::new(rules) } else { Tracker::in_callee(rules) };
+        self.insert_by_flow(start, Self::remedies_in, Tracker::join);
+    }
+
+    fn footprint(&self, step: &Step) -> Footprint {
+        let mut footprint = Footprint::unknown();
+        step.singles()
+            .iter()
+            .for_each(|single| footprint.add(self.processor.isa, &single.instruction, &single.effects));
+        footprint
+    }
+
+    fn remedies_in(&self, block: usize, tracker: &mut Tracker) -> Vec<(usize, Step)> {
+        let mut remedies = Vec::new();
+        for (index, step) in self.blocks[block].iter().enumerate() {
+            let mut apply = |remedy: Remedy, later: &Instruction, tracker: &mut Tracker| {
+                let new = self.step(remedy.instruction(self.processor.isa, later), step.loc);
+                tracker.advance(&self.footprint(&new), COMPILED);
+                remedies.push((index, new));
+            };
+            if let Some(first) = step.singles().first() {
+                let footprint = self.footprint(step);
+                while let Some(remedy) = remedy(tracker, &footprint, true) {
+                    apply(remedy, &first.instruction, tracker);
+                }
+                tracker.advance(&footprint, COMPILED);
+            } else if let Kind::Assembly(assembled) = &step.kind {
+                // What it needs because of the code before it goes before it. Hazards within it are its author's.
+                for _ in 0..assembled.instructions.len() + 8 {
+                    let mut trial = tracker.clone();
+                    let lacking = assembled.instructions.iter().find_map(|(instruction, footprint)| {
+                        let found = remedy(&trial, footprint, false);
+                        trial.advance(footprint, WRITTEN);
+                        Some((found?, instruction))
+                    });
+                    let Some((remedy, instruction)) = lacking else { break };
+                    apply(remedy, instruction, tracker);
+                }
+                assembled.instructions.iter().for_each(|(_, footprint)| tracker.advance(footprint, COMPILED));
+            }
+        }
+        remedies
+    }
+}
