@@ -1,12 +1,13 @@
 //! AMD's GPUs, as the rest of the compiler sees them.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Dimension, MemoryKind, PointerWidth, Primitive, Space, SpaceInfo, Target};
+use warpsmith_ir::{Dimension, MemoryKind, PointerWidth, Primitive, Space, SpaceInfo, Target, Vendor};
 
 use crate::call::build_call;
 use crate::{PREFIX, space};
 
 pub static AMDGPU: Target = Target {
+    vendor: Vendor::Amd,
     triple: "amdgcn-amd-amdhsa",
     check_triple,
     spaces: &[
@@ -49,6 +50,10 @@ fn check_triple(triple: &str) -> Result<()> {
     match triple.split('-').next() {
         Some(arch) if arch == "amdgcn" || arch.starts_with("amdgpu") => Ok(()),
         Some("" | "unknown") | None => Ok(()),
+        Some("nvptx64" | "nvptx") => {
+            Err(Diagnostic::new(format!("this module is for an NVIDIA GPU (`{triple}`), not for an AMD GPU"))
+                .with_help("compile it to PTX, or have the front end emit amdgcn-amd-amdhsa"))
+        }
         Some(_) => Err(Diagnostic::new(format!("this module is for the target `{triple}`, not for an AMD GPU"))
             .with_help("have the front end emit amdgcn-amd-amdhsa; for clang, add --offload-device-only")),
     }

@@ -1,5 +1,6 @@
-//! The way from input files to PTX: read, link, optimise, emit. Internal to warpsmith: no stable API.
+//! The way from input files to PTX or AMD code: read, link, optimise, emit. Internal to warpsmith: no stable API.
 
+mod amd;
 mod arithmetic;
 mod clang;
 mod format;
@@ -19,7 +20,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources, parallel_map};
-use warpsmith_ir::{Context, Function, Module, SymbolId};
+use warpsmith_ir::{Context, Function, Module, SymbolId, Target, Vendor};
 use warpsmith_nvptx::{Emitter, Features, Reflection};
 use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
@@ -29,8 +30,9 @@ pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};
 pub use mlir::{lower_gpu_module, read_mlir};
-pub use options::{Arithmetic, Emit, Options, pass_names};
-pub use read::{Inputs, read_modules};
+pub use options::{AmdOptions, Arithmetic, Emit, Options, pass_names};
+pub use read::{Inputs, is_for_amd, read_modules};
+pub use warpsmith_amd_intrinsics::AMDGPU;
 pub use warpsmith_nvptx::{NVPTX, names_in_ptx};
 
 /// Starting threads costs more than they save on a module with fewer values than this.
@@ -49,7 +51,7 @@ pub struct Compiled {
 /// Any library that turns out to be needed is added to `sources`.
 pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Compiled> {
     let times = options.time_passes.then(PassTimes::default);
-    let module = PassTimes::measure(times.as_ref(), "read", || read_linked(sources, inputs))?;
+    let module = PassTimes::measure(times.as_ref(), "read", || read_linked(sources, inputs, options))?;
     compile_linked(module, options, times)
 }
 
@@ -77,8 +79,11 @@ pub fn compile_units(sources: &mut Sources, units: &[(SourceId, Options)], optio
 
 /// The module as the optimiser would get it: linked, and with what depends on the target settled.
 pub fn read_unoptimized(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Module> {
-    let mut module = read_linked(sources, inputs)?;
-    specialize(&mut module, options).map(|_| module)
+    let mut module = read_linked(sources, inputs, options)?;
+    match module.context.target().vendor {
+        Vendor::Amd => amd::specialize(&mut module, options).map(|_| module),
+        _ => specialize(&mut module, options).map(|_| module),
+    }
 }
 
 /// What became of a module on its way to PTX.
@@ -99,43 +104,44 @@ pub fn compile_in_stages(mut module: Module, options: &Options) -> Result<Stages
     Ok(Stages { optimized, ptx: compilation.generate(&mut module, features)?, passes: limit.into_runs() })
 }
 
-fn read_linked(sources: &mut Sources, inputs: &Inputs) -> Result<Module> {
-    let module = read_modules(sources, &inputs.modules)?;
+/// The options decide between the vendors, or else the first module does.
+fn choose_target(sources: &Sources, inputs: &Inputs, options: &Options) -> Result<&'static Target> {
+    let makes_amd_code = matches!(options.emit, Emit::Hsaco | Emit::Object | Emit::Assembly);
+    let makes_nvidia_code = matches!(options.emit, Emit::Ptx | Emit::Cubin);
+    match (options.amd.target, options.arch) {
+        (Some(target), _) if makes_nvidia_code => {
+            Err(Diagnostic::new(format!("{target} is an AMD GPU, but PTX and cubins are for NVIDIA's")))
+        }
+        (None, Some(arch)) if makes_amd_code => {
+            Err(Diagnostic::new(format!("{arch} is an NVIDIA GPU, but code objects and their assembly are for AMD's")))
+        }
+        (Some(_), _) => Ok(&AMDGPU),
+        (None, arch) if makes_nvidia_code || arch.is_some() => Ok(&NVPTX),
+        _ if makes_amd_code || inputs.modules.first().is_some_and(|&it| is_for_amd(sources.get(it).bytes)) => {
+            Ok(&AMDGPU)
+        }
+        _ => Ok(&NVPTX),
+    }
+}
+
+fn read_linked(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Module> {
+    let target = choose_target(sources, inputs, options)?;
+    let module = read_modules(sources, &inputs.modules, target)?;
     libraries::complete(sources, module, &inputs.libraries)
 }
 
 fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {
-    let features = specialize(&mut module, options)?;
-    let arch = features.arch;
     let limit = options.pass_limit.map(PassLimit::new);
-
     let size: usize = module.bodies.values().flatten().map(|body| body.values.len()).sum();
     let all_cores = || std::thread::available_parallelism().ok();
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
     let compilation = Compilation { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
-    if options.is_whole_program {
-        whole_program::hide_functions(&mut module);
-    }
-    let listings = compilation.optimize(&mut module)?;
-    if options.is_whole_program {
-        whole_program::refuse_undefined(&mut module)?;
-    }
-    let mut warnings = String::new();
-    let bytes = match options.emit {
-        Emit::Llvm => warpsmith_llvm::print(&module).into_bytes(),
-        Emit::Bitcode => warpsmith_llvm::write_bitcode(&module),
-        Emit::Ptx => compilation.generate(&mut module, features)?.into_bytes(),
-        Emit::Cubin => {
-            let ptx = compilation.generate(&mut module, features)?;
-            let level = [format!("-O{}", options.level)];
-            let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
-            let cubin = PassTimes::measure(compilation.times, "ptxas", assemble)?;
-            warnings = cubin.log;
-            cubin.bytes
-        }
+    let compiled = match module.context.target().vendor {
+        Vendor::Amd => compilation.compile_for_amd(&mut module)?,
+        _ => compilation.compile_for_nvidia(&mut module)?,
     };
-    Ok(Compiled { bytes, listings, warnings, times: times.map(PassTimes::into_totals).unwrap_or_default() })
+    Ok(Compiled { times: times.map(PassTimes::into_totals).unwrap_or_default(), ..compiled })
 }
 
 /// Settles what depends on the target and on `--ftz`.
@@ -172,6 +178,34 @@ struct Compilation<'a> {
 }
 
 impl Compilation<'_> {
+    fn compile_for_nvidia(&self, module: &mut Module) -> Result<Compiled> {
+        let options = self.options;
+        let features = specialize(module, options)?;
+        let arch = features.arch;
+        if options.is_whole_program {
+            whole_program::hide_functions(module);
+        }
+        let listings = self.optimize(module)?;
+        if options.is_whole_program {
+            whole_program::refuse_undefined(module)?;
+        }
+        let mut warnings = String::new();
+        let bytes = match options.emit {
+            Emit::Llvm => warpsmith_llvm::print(module).into_bytes(),
+            Emit::Bitcode => warpsmith_llvm::write_bitcode(module),
+            Emit::Cubin => {
+                let ptx = self.generate(module, features)?;
+                let level = [format!("-O{}", options.level)];
+                let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
+                let cubin = PassTimes::measure(self.times, "ptxas", assemble)?;
+                warnings = cubin.log;
+                cubin.bytes
+            }
+            _ => self.generate(module, features)?.into_bytes(),
+        };
+        Ok(Compiled { bytes, listings, warnings, times: Vec::new() })
+    }
+
     /// Gives the listings that were asked for.
     fn optimize(&self, module: &mut Module) -> Result<String> {
         let options = self.options;
@@ -190,7 +224,8 @@ impl Compilation<'_> {
             jobs: if is_listing || self.limit.is_some() { 1 } else { self.jobs },
             disabled: &options.disabled_passes,
             narrows_pointers: !matches!(options.emit, Emit::Llvm | Emit::Bitcode),
-            notes: options.sanitize.then(|| warpsmith_nvptx::declare_notes(&mut module.context)),
+            notes: (options.sanitize && module.context.target().vendor == Vendor::Nvidia)
+                .then(|| warpsmith_nvptx::declare_notes(&mut module.context)),
             verify_each: options.verify_each,
             observer: is_listing.then_some(&list),
             times: self.times,

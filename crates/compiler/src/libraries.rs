@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources, nearest};
-use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId};
+use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId, Target, Vendor};
 use warpsmith_opt::{Linker, Role};
 
 use crate::format::Format;
@@ -22,7 +22,7 @@ struct Library {
 /// The module with all that it needs of the libraries, and with no use of an alias left.
 pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[SourceId]) -> Result<Module> {
     libraries.iter().for_each(|&id| read::mark_if_binary(sources, id));
-    warpsmith_nvptx::call_math_library(&mut module);
+    call_math_library(&mut module);
     link(sources, &mut module, libraries)?;
     warpsmith_opt::resolve_symbol_aliases(&mut module)?;
     warpsmith_nvptx::define_aliases(&mut module);
@@ -30,17 +30,23 @@ pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[S
     Ok(module)
 }
 
+fn call_math_library(module: &mut Module) {
+    if module.context.target().vendor == Vendor::Nvidia {
+        warpsmith_nvptx::call_math_library(module);
+    }
+}
+
 /// The first library that defines a name supplies it. libdevice comes last, and is looked for only if it is needed.
 fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Result<()> {
     let mut wanted = lacking(module);
     let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, whole: None }).collect();
-    let mut supplied = supply(sources, &mut libraries, &mut wanted)?;
+    let mut supplied = supply(sources, module.context.target(), &mut libraries, &mut wanted)?;
     let mut libdevice = None;
     if needs_libdevice(module, supplied.as_ref(), &wanted) {
         let found = libdevice.insert(toolkit::libdevice().and_then(|path| read::open(sources, &path)));
         if let Ok(source) = *found {
             libraries.push(Library { source, whole: None });
-            supplied = supply(sources, &mut libraries, &mut wanted)?;
+            supplied = supply(sources, module.context.target(), &mut libraries, &mut wanted)?;
         }
     }
     let is_incomplete = needs_libdevice(module, supplied.as_ref(), &wanted);
@@ -83,18 +89,23 @@ fn needs_libdevice(module: &Module, supplied: Option<&Module>, wanted: &Names) -
 }
 
 /// One module of all that the libraries have of `wanted`, which grows by what they need from each other.
-fn supply(sources: &Sources, libraries: &mut [Library], wanted: &mut Names) -> Result<Option<Module>> {
+fn supply(
+    sources: &Sources,
+    target: &'static Target,
+    libraries: &mut [Library],
+    wanted: &mut Names,
+) -> Result<Option<Module>> {
     while !wanted.is_empty() {
         let mut merged = None;
         for library in libraries.iter_mut() {
-            let part = library.part(sources, wanted)?;
+            let part = library.part(sources, target, wanted)?;
             match &mut merged {
                 Some(merged) => Linker::new(merged).add(part, Role::Peer)?,
                 None => merged = Some(part),
             }
         }
         let Some(mut merged) = merged else { break };
-        warpsmith_nvptx::call_math_library(&mut merged);
+        call_math_library(&mut merged);
         let known = wanted.len();
         wanted.extend(lacking(&merged));
         if wanted.len() == known {
@@ -106,17 +117,15 @@ fn supply(sources: &Sources, libraries: &mut [Library], wanted: &mut Names) -> R
 
 impl Library {
     /// What it exports is weak, so that an earlier library's definition stands.
-    fn part(&mut self, sources: &Sources, wanted: &Names) -> Result<Module> {
+    fn part(&mut self, sources: &Sources, target: &'static Target, wanted: &Names) -> Result<Module> {
         let source = sources.get(self.source);
         let mut part = match (&self.whole, Format::of(source)) {
             (Some(whole), _) => whole.clone(),
             (None, Format::LlvmBitcode) => {
-                let part = warpsmith_llvm::read_bitcode_library(source, &warpsmith_nvptx::NVPTX, |name| {
-                    wanted.contains(name)
-                })?;
+                let part = warpsmith_llvm::read_bitcode_library(source, target, |name| wanted.contains(name))?;
                 warpsmith_ir::verify(&part).map(|()| part)?
             }
-            (None, _) => self.whole.insert(read::read(source)?).clone(),
+            (None, _) => self.whole.insert(read::read(source, target)?).clone(),
         };
         for symbol in part.context.symbols.values_mut().filter(|symbol| symbol.linkage != Linkage::Internal) {
             symbol.linkage = Linkage::Weak;

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use warpsmith_amdgpu::target::TargetId;
 pub use warpsmith_opt::pass_names;
 use warpsmith_ptx::{Arch, Version};
 
@@ -13,6 +14,7 @@ pub struct Options {
     pub arch_is_from_device: bool,
     /// `None` takes the lowest that serves.
     pub version: Option<Version>,
+    pub amd: AmdOptions,
     /// From 0 to 3.
     pub level: u8,
     pub flush_subnormals: bool,
@@ -36,6 +38,16 @@ pub struct Options {
     pub time_passes: bool,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AmdOptions {
+    /// `None` takes the module's own `target-cpu`.
+    pub target: Option<TargetId>,
+    /// Asks for waves of 64 lanes where there is a choice. The module may ask too.
+    pub wave64: bool,
+    /// Fewer vector registers than the hardware allows, to try spilling.
+    pub register_limit: Option<u32>,
+}
+
 /// Rules for all the float arithmetic of a module, as libNVVM takes them. `None` leaves it to the module.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Arithmetic {
@@ -53,6 +65,12 @@ pub enum Emit {
     Ptx,
     /// Machine code, which ptxas makes from our PTX.
     Cubin,
+    /// A code object that AMD's runtimes load.
+    Hsaco,
+    /// A relocatable AMD object.
+    Object,
+    /// The source of that.
+    Assembly,
     /// The optimised module, as LLVM IR text.
     Llvm,
     /// The same as bitcode.
@@ -65,6 +83,7 @@ impl Default for Options {
             arch: None,
             arch_is_from_device: false,
             version: None,
+            amd: AmdOptions::default(),
             level: 3,
             flush_subnormals: false,
             arithmetic: Arithmetic::default(),

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources};
-use warpsmith_ir::Module;
-use warpsmith_nvptx::NVPTX;
+use warpsmith_ir::{Module, Target};
 use warpsmith_opt::{Linker, Role};
 
 use crate::format::Format;
@@ -18,13 +17,23 @@ pub struct Inputs {
 }
 
 /// Reads, verifies and links the modules, with no library.
-pub fn read_modules(sources: &mut Sources, modules: &[SourceId]) -> Result<Module> {
+pub fn read_modules(sources: &mut Sources, modules: &[SourceId], target: &'static Target) -> Result<Module> {
     modules.iter().for_each(|&id| mark_if_binary(sources, id));
     let (&first, others) = modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
-    let mut module = read(sources.get(first))?;
+    let mut module = read(sources.get(first), target)?;
     let mut linker = Linker::new(&mut module);
-    others.iter().try_for_each(|&other| linker.add(read(sources.get(other))?, Role::Peer))?;
+    others.iter().try_for_each(|&other| linker.add(read(sources.get(other), target)?, Role::Peer))?;
     Ok(module)
+}
+
+/// Whether a file says that it is for AMD's GPUs.
+pub fn is_for_amd(bytes: &[u8]) -> bool {
+    let triple = match Format::of_bytes(bytes) {
+        Format::LlvmText => warpsmith_llvm::text_triple(bytes).map(str::to_owned),
+        Format::LlvmBitcode => warpsmith_llvm::bitcode_triple(bytes),
+        Format::Mlir | Format::Ptx => None,
+    };
+    triple.is_some_and(|triple| triple.starts_with("amdg"))
 }
 
 /// For a file that the user has not named as an input.
@@ -43,14 +52,14 @@ pub(crate) fn mark_if_binary(sources: &mut Sources, id: SourceId) {
     }
 }
 
-pub(crate) fn read(source: Source) -> Result<Module> {
+pub(crate) fn read(source: Source, target: &'static Target) -> Result<Module> {
     let module = match Format::of(source) {
         // That would be a valid module, but it is far more likely what a failed front end left behind.
         _ if source.text().bytes.trim_ascii().is_empty() => {
             return Err(Diagnostic::new(format!("{} is empty", source.name)));
         }
-        Format::LlvmText => warpsmith_llvm::read_text(source, &NVPTX)?,
-        Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source, &NVPTX)?,
+        Format::LlvmText => warpsmith_llvm::read_text(source, target)?,
+        Format::LlvmBitcode => warpsmith_llvm::read_bitcode(source, target)?,
         Format::Mlir => return crate::mlir::read(source),
         Format::Ptx => {
             let fault = Diagnostic::new(format!("{} is PTX already", source.name));

@@ -1,7 +1,7 @@
 //! NVIDIA's GPUs, as the rest of the compiler sees them.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Dimension, MemoryKind, PointerWidth, Primitive, Shuffle, Space, SpaceInfo, Target};
+use warpsmith_ir::{Dimension, MemoryKind, PointerWidth, Primitive, Shuffle, Space, SpaceInfo, Target, Vendor};
 
 use crate::call::build_call;
 use crate::inline::may_end_thread;
@@ -12,6 +12,7 @@ use crate::table::{BUILTIN_PREFIX, PREFIX};
 const DEFINED_BY_CLANG: &str = "__nvvm_get_smem_pointer";
 
 pub static NVPTX: Target = Target {
+    vendor: Vendor::Nvidia,
     triple: "nvptx64-nvidia-cuda",
     check_triple,
     spaces: &[
@@ -82,6 +83,10 @@ fn check_triple(triple: &str) -> Result<()> {
     match triple.split('-').next() {
         Some("nvptx64" | "" | "unknown") | None => Ok(()),
         Some("nvptx") => Err(Diagnostic::new("32-bit PTX is not supported").with_help("use nvptx64-nvidia-cuda")),
+        Some(arch) if arch.starts_with("amdg") => {
+            Err(Diagnostic::new(format!("this module is for an AMD GPU (`{triple}`), not for an NVIDIA GPU"))
+                .with_help("compile it to a code object, with a processor such as `--arch gfx942`"))
+        }
         Some(_) => Err(Diagnostic::new(format!("this module is for the target `{triple}`, not for an NVIDIA GPU"))
             .with_help("have the front end emit nvptx64-nvidia-cuda; for clang, add --cuda-device-only")),
     }

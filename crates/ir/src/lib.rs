@@ -35,10 +35,10 @@ pub use loops::{Loop, LoopId, Loops};
 pub use module::{Asm, AsmId, Context, Intrinsic, IntrinsicId, Module};
 pub use op::{MathFunction, Op, Overflow};
 pub use symbol::{
-    ByValue, Extension, FunctionInfo, Initializer, Inlining, LaunchBounds, Linkage, Param, Relocation, Signature,
-    SignatureId, Symbol, SymbolId, SymbolKind, Variable, VariableRole,
+    ArgumentSource, ByValue, Extension, FunctionInfo, Initializer, Inlining, KernelSource, LaunchBounds, Linkage,
+    Param, Relocation, Signature, SignatureId, Symbol, SymbolId, SymbolKind, Variable, VariableRole,
 };
-pub use target::{Dimension, HOST, MemoryKind, PointerWidth, Primitive, Shuffle, SpaceInfo, Target};
+pub use target::{Dimension, HOST, MemoryKind, PointerWidth, Primitive, Shuffle, SpaceInfo, Target, Vendor};
 pub use types::{Aggregate, Leaf, Shape, Space, Type, Types};
 pub use verify::{verify, verify_function};
 pub use warpsmith_base::float::Rounding;

@@ -50,6 +50,10 @@ pub struct Context {
     pub reflect_precise_sqrt: Option<bool>,
     /// The major and minor number of each `!nvvmir.version`.
     pub nvvm_ir_versions: Vec<[u64; 2]>,
+    /// That of AMD's code objects which the module's code counts on.
+    pub code_object_version: Option<u8>,
+    /// The major and minor number.
+    pub opencl_version: Option<[u64; 2]>,
     known_signatures: FxHashMap<Signature, SignatureId>,
     known_intrinsics: FxHashMap<Box<str>, IntrinsicId>,
     known_files: FxHashMap<String, u32>,
@@ -90,6 +94,8 @@ impl Context {
             reflect_ftz: false,
             reflect_precise_sqrt: None,
             nvvm_ir_versions: Vec::new(),
+            code_object_version: None,
+            opencl_version: None,
             known_signatures: FxHashMap::default(),
             known_intrinsics: FxHashMap::default(),
             known_files: FxHashMap::default(),

@@ -66,6 +66,7 @@ pub struct FunctionInfo {
     /// Subnormal `f32` values may be flushed to zero.
     pub flushes_subnormals: bool,
     pub bounds: LaunchBounds,
+    pub source: Option<Box<KernelSource>>,
 }
 
 impl FunctionInfo {
@@ -77,6 +78,7 @@ impl FunctionInfo {
             never_returns: false,
             flushes_subnormals: false,
             bounds: LaunchBounds::default(),
+            source: None,
         }
     }
 }
@@ -98,6 +100,29 @@ pub struct LaunchBounds {
     pub max_registers: Option<u32>,
     pub max_cluster_blocks: Option<u32>,
     pub blocks_are_clusters: bool,
+    /// No block at the edge of the grid is smaller than the others, as OpenCL would allow.
+    pub has_whole_blocks: bool,
+}
+
+/// What an OpenCL runtime wants to know of a kernel's source.
+#[derive(Clone, Debug, Default)]
+pub struct KernelSource {
+    /// In the order of the parameters.
+    pub arguments: Vec<ArgumentSource>,
+    pub block_size_hint: Option<[u32; 3]>,
+}
+
+/// Each is spelt as in OpenCL C, and is empty if it is not known.
+#[derive(Clone, Debug, Default)]
+pub struct ArgumentSource {
+    pub name: String,
+    pub type_name: String,
+    /// What `type_name` stands for, if that is a typedef.
+    pub base_type: String,
+    /// Of an image or a pipe.
+    pub access: String,
+    /// Any of `const`, `restrict`, `volatile` and `pipe`.
+    pub qualifiers: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

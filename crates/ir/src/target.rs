@@ -6,6 +6,7 @@ use crate::{Builder, Space, Type, Value};
 
 #[derive(Debug)]
 pub struct Target {
+    pub vendor: Vendor,
     /// As LLVM spells it.
     pub triple: &'static str,
     /// Refuses a module that is for another processor.
@@ -27,6 +28,14 @@ pub struct Target {
     pub link_time_functions: &'static [&'static str],
     /// Whether inline assembly with this text may end its thread.
     pub assembly_may_end_thread: fn(&str) -> bool,
+}
+
+/// Whose conventions LLVM IR for a target follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    Host,
+    Nvidia,
+    Amd,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -106,6 +115,7 @@ pub enum Shuffle {
 
 /// The processor that runs a program's host code. It has one address space, and no intrinsics of its own.
 pub static HOST: Target = Target {
+    vendor: Vendor::Host,
     triple: "",
     check_triple: |_| Ok(()),
     spaces: &[],
@@ -136,6 +146,12 @@ impl Target {
     #[inline]
     pub fn space(&self, kind: MemoryKind) -> Space {
         self.spaces.iter().find(|info| info.kind == kind).map_or(Space::GENERIC, |info| info.space)
+    }
+
+    /// The bits that a generic null pointer has once it is cast to this space. Address 0 is in use where these are not 0.
+    pub fn null_in(&self, space: Space) -> u64 {
+        let starts_at_zero = matches!(self.kind(space), MemoryKind::Shared | MemoryKind::Stack);
+        if self.vendor == Vendor::Amd && starts_at_zero { u32::MAX.into() } else { 0 }
     }
 
     pub fn build(&self, primitive: Primitive, args: &[Value], ty: Type, builder: &mut Builder) -> Result<Value> {

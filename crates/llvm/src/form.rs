@@ -15,6 +15,16 @@ pub struct Module<'m> {
     pub nodes: Vec<Tuple<'m>>,
     /// The nodes in `!nvvm.annotations`.
     pub annotations: Vec<usize>,
+    /// The nodes in `!llvm.module.flags`.
+    pub flags: Vec<usize>,
+}
+
+impl Module<'_> {
+    /// The lists of nodes that are not empty.
+    pub fn named_nodes(&self) -> impl Iterator<Item = (&'static str, &[usize])> {
+        let lists = [("nvvm.annotations", &self.annotations[..]), ("llvm.module.flags", &self.flags[..])];
+        lists.into_iter().filter(|(_, nodes)| !nodes.is_empty())
+    }
 }
 
 pub struct Symbol<'m> {
@@ -42,6 +52,8 @@ pub struct Variable<'m> {
 
 pub struct Function<'m> {
     pub is_kernel: bool,
+    /// The node of its `!reqd_work_group_size`.
+    pub required_size: Option<usize>,
     pub signature: Signature,
     pub body: Option<Body<'m>>,
 }
@@ -79,6 +91,7 @@ pub enum Attribute {
     Align(Align),
     StackAlign(Align),
     ByValue(Ty),
+    ByReference(Ty),
     NoMemory,
     OnlyReadsMemory,
     Text(&'static str, Option<String>),
@@ -221,15 +234,17 @@ pub enum Callee<'m> {
 pub enum Attachment {
     Loop,
     InvariantLoad,
+    RequiredSize,
 }
 
 impl Attachment {
-    pub const ALL: [Attachment; 2] = [Attachment::Loop, Attachment::InvariantLoad];
+    pub const ALL: [Attachment; 3] = [Attachment::Loop, Attachment::InvariantLoad, Attachment::RequiredSize];
 
     pub fn name(self) -> &'static str {
         match self {
             Attachment::Loop => "llvm.loop",
             Attachment::InvariantLoad => "invariant.load",
+            Attachment::RequiredSize => "reqd_work_group_size",
         }
     }
 }

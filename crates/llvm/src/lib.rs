@@ -11,6 +11,8 @@ mod print;
 mod raise;
 mod text;
 
-pub use bitcode::{bitcode_symbol_at, bitcode_symbols, is_bitcode, read_bitcode, read_bitcode_library, write_bitcode};
+pub use bitcode::{
+    bitcode_symbol_at, bitcode_symbols, bitcode_triple, is_bitcode, read_bitcode, read_bitcode_library, write_bitcode,
+};
 pub use print::{print, print_function};
-pub use text::read_text;
+pub use text::{read_text, text_triple};

@@ -1,6 +1,6 @@
 //! LLVM's spellings of our operations, for reading and for printing.
 
-use warpsmith_ir::{AtomicOp, Flags, FloatCond, IntCond, Linkage, Op, Ordering, Overflow, Rounding, Scope};
+use warpsmith_ir::{AtomicOp, Flags, FloatCond, IntCond, Linkage, Op, Ordering, Overflow, Rounding, Scope, Vendor};
 
 /// Defines a parser and a printer from one list of spellings.
 macro_rules! spellings {
@@ -90,10 +90,29 @@ spellings!(ordering, ordering_name, Ordering {
     "acq_rel" => Ordering::AcquireRelease, "seq_cst" => Ordering::Sequential,
 });
 
-spellings!(scope, scope_name, Scope {
+spellings!(nvidia_scope, nvidia_scope_name, Scope {
     "singlethread" => Scope::Thread, "block" => Scope::Block, "cluster" => Scope::Cluster,
     "device" => Scope::Device, "" => Scope::System,
 });
+
+// The lanes of a wave run in step, so a wave needs no more than one thread does.
+spellings!(amd_scope, amd_scope_name, Scope {
+    "wavefront" => Scope::Thread, "singlethread" => Scope::Thread, "workgroup" => Scope::Block,
+    "cluster" => Scope::Cluster, "agent" => Scope::Device, "" => Scope::System,
+});
+
+/// With `one-as`, an AMD scope need order only one address space. It does no harm to order all.
+pub fn scope(vendor: Vendor, name: &str) -> Option<Scope> {
+    match vendor {
+        Vendor::Amd if name == "one-as" => Some(Scope::System),
+        Vendor::Amd => amd_scope(name.strip_suffix("-one-as").unwrap_or(name)),
+        _ => nvidia_scope(name),
+    }
+}
+
+pub fn scope_name(vendor: Vendor, scope: Scope) -> Option<&'static str> {
+    if vendor == Vendor::Amd { amd_scope_name(scope) } else { nvidia_scope_name(scope) }
+}
 
 spellings!(flag, flag_name, Flags {
     "nuw" => Flags::NO_UNSIGNED_WRAP, "nsw" => Flags::NO_SIGNED_WRAP, "exact" => Flags::EXACT,
@@ -111,8 +130,29 @@ spellings!(linkage, linkage_name, Linkage {
     "linkonce_odr" => Linkage::Duplicated, "available_externally" => Linkage::Duplicated,
 });
 
-/// The number of the calling convention `ptx_kernel`.
-pub(crate) const KERNEL_CONVENTION: u64 = 71;
+/// The name and the number of the calling convention of kernels.
+pub(crate) const fn kernel_convention(vendor: Vendor) -> (&'static str, u64) {
+    if matches!(vendor, Vendor::Amd) { ("amdgpu_kernel", 91) } else { ("ptx_kernel", 71) }
+}
+
+/// The number of a calling convention that is for kernels or for shaders.
+pub(crate) fn entry_convention(name: &str) -> Option<u64> {
+    Some(match name {
+        "ptx_kernel" | "cc71" => 71,
+        "spir_kernel" => 76,
+        "amdgpu_vs" => 87,
+        "amdgpu_gs" => 88,
+        "amdgpu_ps" => 89,
+        "amdgpu_cs" => 90,
+        "amdgpu_kernel" | "cc91" => 91,
+        "amdgpu_hs" => 93,
+        "amdgpu_ls" => 95,
+        "amdgpu_es" => 96,
+        "amdgpu_cs_chain" => 104,
+        "amdgpu_cs_chain_preserve" => 105,
+        _ => return None,
+    })
+}
 
 const FLOAT_CONDS: [&str; 16] =
     ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];

@@ -1,7 +1,7 @@
 //! What the IR can say of symbols and PTX cannot: an alias of a kernel or a variable, and a call of a kernel.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::{FunctionInfo, LaunchBounds, Linkage, Module, Symbol, SymbolId, SymbolKind, Value};
+use warpsmith_ir::{FunctionInfo, LaunchBounds, Linkage, Module, Symbol, SymbolId, SymbolKind, Type, Value};
 
 /// Uses of aliases must have been resolved. An exported one takes the place of a private target, or else becomes a copy
 /// of its function. `.alias` serves a device function that is not weak.
@@ -63,10 +63,12 @@ fn declare_as_function(module: &mut Module, kernel: SymbolId, taken: &mut FxHash
     }
     if let SymbolKind::Function(info) = &mut symbol.kind {
         let mut signature = context.signatures[info.signature].clone();
+        // What a kernel reads in place is a plain pointer to a function.
+        signature.params.iter_mut().for_each(|param| _ = param.by_value.take_if(|_| param.ty != Type::PTR));
         let copies = signature.params.iter_mut().filter_map(|param| param.by_value.as_mut());
         copies.for_each(|by_value| by_value.grid_constant = false);
         let signature = context.signature(&signature);
-        *info = FunctionInfo { signature, is_kernel: false, bounds: LaunchBounds::default(), ..*info };
+        *info = FunctionInfo { signature, is_kernel: false, bounds: LaunchBounds::default(), source: None, ..*info };
     }
     context.symbols.push(symbol)
 }

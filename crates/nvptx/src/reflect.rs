@@ -1,8 +1,8 @@
 //! `__nvvm_reflect`, by which library code asks about the compilation that it has been linked into.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Cfg, Context, Function, Module, Op, Value};
-use warpsmith_opt::fold;
+use warpsmith_ir::{Context, Function, Module, Op, Value};
+use warpsmith_opt::prune_constant_branches;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reflection {
@@ -52,24 +52,4 @@ fn question<'a>(context: &'a Context, function: &Function, call: Value) -> Optio
     }
     let Op::Symbol(symbol) = function.op(pointer) else { return None };
     context.variable(symbol)?.initializer.as_ref()?.bytes.split(|&byte| byte == 0).next()
-}
-
-/// The least that takes out branches on constants: folding, and nothing else.
-fn prune_constant_branches(function: &mut Function) {
-    for block in Cfg::new(function).order {
-        for position in 0..function[block].insts.len() {
-            let value = function[block].insts[position];
-            function.resolve_args(value);
-            let inst = function[value];
-            let args = function.copy_args(value);
-            if let Some(folded) = fold(function, inst.op, inst.ty, &args, inst.flags) {
-                function.replace(value, folded);
-            }
-        }
-        function.resolve_exit(block);
-        if let Some(bits) = function[block].exit.value.and_then(|value| function.bits(value)) {
-            function[block].exit.decide(bits);
-        }
-    }
-    function.resolve_aliases();
 }

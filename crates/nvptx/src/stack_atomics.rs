@@ -2,7 +2,6 @@
 //! may lead to the stack therefore asks first.
 
 use warpsmith_base::Result;
-use warpsmith_intrinsics::space;
 use warpsmith_ir::{
     Build, Builder, Edge, Exit, Function, MemoryKind, Module, Op, Ordering, Primitive, Space, Type, Value,
 };
@@ -55,7 +54,8 @@ fn guard(builder: &mut Builder, access: Value) -> Result<()> {
     let [local, other, after] = [(); 3].map(|()| builder.function.add_block());
     builder.function[builder.block].exit =
         Exit::branch(is_local, Edge::new(local, &[]), Edge::new(other, &[]), inst.loc);
-    for (block, space) in [(local, space::LOCAL), (other, Space::GENERIC)] {
+    let stack = builder.context.target().space(MemoryKind::Stack);
+    for (block, space) in [(local, stack), (other, Space::GENERIC)] {
         builder.block = block;
         let mut args = args.clone();
         args[0] = builder.cast(Op::SpaceCast, args[0], builder.context.types.pointer(space));

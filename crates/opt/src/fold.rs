@@ -1,6 +1,6 @@
 //! Folds that need no new instruction and no analysis. Everything that builds instructions tries these first.
 
-use warpsmith_ir::{Flags, Function, IntCond, Op, Type, Value, mask};
+use warpsmith_ir::{Cfg, Flags, Function, IntCond, Op, Type, Value, mask};
 
 use crate::evaluate::evaluate;
 
@@ -180,4 +180,24 @@ fn bitcast(function: &mut Function, source: Value, ty: Type) -> Option<Value> {
         _ => return None,
     };
     Some(function.constant(ty, bits))
+}
+
+/// The least that takes out branches on constants: folding, and nothing else.
+pub fn prune_constant_branches(function: &mut Function) {
+    for block in Cfg::new(function).order {
+        for position in 0..function[block].insts.len() {
+            let value = function[block].insts[position];
+            function.resolve_args(value);
+            let inst = function[value];
+            let args = function.copy_args(value);
+            if let Some(folded) = fold(function, inst.op, inst.ty, &args, inst.flags) {
+                function.replace(value, folded);
+            }
+        }
+        function.resolve_exit(block);
+        if let Some(bits) = function[block].exit.value.and_then(|value| function.bits(value)) {
+            function[block].exit.decide(bits);
+        }
+    }
+    function.resolve_aliases();
 }

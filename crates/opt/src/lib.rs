@@ -26,7 +26,7 @@ mod tidy;
 
 pub use aliases::resolve_symbol_aliases;
 pub use driver::{Observer, Options, PassLimit, PassTimes};
-pub use fold::fold;
+pub use fold::{fold, prune_constant_branches};
 pub use link::{Linker, Role};
 pub use notes::Notes;
 pub use pipeline::{optimize, pass_names};

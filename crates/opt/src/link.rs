@@ -155,6 +155,8 @@ fn merge_tables(ours: &mut Context, theirs: &mut Context, role: Role) {
     if role == Role::Peer {
         ours.cpu = ours.cpu.take().or(theirs.cpu.take());
         ours.features = ours.features.take().or(theirs.features.take());
+        ours.code_object_version = ours.code_object_version.or(theirs.code_object_version);
+        ours.opencl_version = ours.opencl_version.or(theirs.opencl_version);
         ours.nvvm_ir_versions.append(&mut theirs.nvvm_ir_versions);
         ours.reflect_ftz |= theirs.reflect_ftz;
         ours.reflect_precise_sqrt = ours.reflect_precise_sqrt.max(theirs.reflect_precise_sqrt);

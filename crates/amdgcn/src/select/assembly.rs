@@ -115,7 +115,10 @@ impl Selector<'_> {
                 regs
             }
             _ => {
-                return Err(format!("a constraint of this assembly does not suit `{}`", self.context.types.display(ty)));
+                return Err(format!(
+                    "a constraint of this assembly does not suit `{}`",
+                    self.context.types.display(ty)
+                ));
             }
         })
     }

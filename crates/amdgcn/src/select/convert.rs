@@ -119,7 +119,9 @@ impl Selector<'_> {
         let (words, is_signed) = if let [_, ZERO] = words[..] { (&words[..1], false) } else { (&words[..], is_signed) };
         let single = match *words {
             [word] if to == Type::F64 => {
-                return self.valu_wide(if is_signed { "v_cvt_f64_i32" } else { "v_cvt_f64_u32" }, &[word.into()]).into();
+                return self
+                    .valu_wide(if is_signed { "v_cvt_f64_i32" } else { "v_cvt_f64_u32" }, &[word.into()])
+                    .into();
             }
             _ if to == Type::F64 => return self.double_of_pair(pair(words), is_signed).into(),
             [word] => match self.byte_of(word) {

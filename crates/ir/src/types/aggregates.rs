@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
 
 use super::{AGGREGATE, KIND, POINTER, Space, Type};
-use crate::{Align, MemoryKind, PointerWidth, Target};
+use crate::{Align, MemoryKind, PointerWidth, Target, Vendor};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
@@ -69,7 +69,7 @@ impl Types {
             known: FxHashMap::default(),
             target,
             short_spaces: short.map(|info| info.space).collect(),
-            max_int_align: Align::of(Types::MAX_SCALAR_ALIGN),
+            max_int_align: Align::of(if target.vendor == Vendor::Amd { 8 } else { Types::MAX_SCALAR_ALIGN }),
         }
     }
 

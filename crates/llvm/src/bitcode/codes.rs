@@ -55,7 +55,7 @@ codes! {
     }
     attribute {
         PLAIN = 0, NUMBER = 1, KEY = 3, KEY_AND_VALUE = 4, WITHOUT_TYPE = 5, TYPE = 6, RANGE = 7, RANGES = 8,
-        ALIGN = 1, BY_VALUE = 3, STACK_ALIGN = 25, MEMORY = 86, FUNCTION_SLOT = 0xffff_ffff,
+        ALIGN = 1, BY_VALUE = 3, STACK_ALIGN = 25, BY_REFERENCE = 69, MEMORY = 86, FUNCTION_SLOT = 0xffff_ffff,
     }
     call { MUST_BE_TAIL = 0x4000, EXPLICIT_TYPE = 0x8000, HAS_FLAGS = 0x2_0000 }
     alloca { EXPLICIT_TYPE = 0x40 }

@@ -4,5 +4,5 @@ mod codes;
 mod read;
 mod write;
 
-pub use read::{bitcode_symbol_at, bitcode_symbols, is_bitcode, read_bitcode, read_bitcode_library};
+pub use read::{bitcode_symbol_at, bitcode_symbols, bitcode_triple, is_bitcode, read_bitcode, read_bitcode_library};
 pub use write::write_bitcode;

@@ -2,11 +2,11 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Align, Asm, ByValue, Context, Effects, Extension, Inlining, Param, SymbolId, SymbolKind, Target, Type,
+    Align, Asm, ByValue, Context, Effects, Extension, Inlining, Param, SymbolId, SymbolKind, Target, Type, Vendor,
 };
 
 use super::subnormals::SubnormalModes;
-use super::{annotate, not_on_gpu};
+use super::{amd, annotate, not_on_gpu};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ParamAttributes {
@@ -17,6 +17,7 @@ pub struct ParamAttributes {
     pub align: Option<Align>,
     pub stack_align: Option<Align>,
     pub by_value: Option<Type>,
+    pub by_reference: Option<Type>,
     /// A way of passing that we cannot follow.
     pub unsupported: Option<&'static str>,
 }
@@ -67,7 +68,11 @@ impl ParamAttributes {
     }
 
     /// A declaration may have a parameter that we cannot pass; only a call of it is refused.
-    pub fn param_of(&self, context: &Context, ty: Type, has_body: bool) -> Result<Param> {
+    pub fn param_of(mut self, context: &Context, ty: Type, has_body: bool, is_kernel: bool) -> Result<Param> {
+        // What a kernel gets by reference lies among its arguments.
+        if is_kernel && context.target().vendor == Vendor::Amd {
+            self.by_value = self.by_value.or(self.by_reference);
+        }
         self.param(context, ty).or_else(|fault| if has_body { Err(fault) } else { Ok(Param::new(ty)) })
     }
 }
@@ -100,7 +105,8 @@ impl FunctionAttributes {
 
     /// Takes note of `"key"="value"`.
     pub fn add_string(&mut self, key: &str, value: &str) {
-        if ["nvvm.", "target-", "instrument-function-"].iter().any(|prefix| key.starts_with(prefix)) {
+        let prefixes = ["nvvm.", "target-", "instrument-function-", "amdgpu-", "uniform-work-group-size"];
+        if prefixes.iter().any(|prefix| key.starts_with(prefix)) && !key.starts_with("amdgpu-no-") {
             self.strings.push((key.into(), value.into()));
         }
         self.subnormals.add_string(key, value);
@@ -115,6 +121,8 @@ impl FunctionAttributes {
         }
         for (key, value) in sets.iter().flat_map(|set| &set.strings) {
             match (key.as_str(), key.strip_prefix("nvvm.")) {
+                _ if key.starts_with("instrument-function-") => return Err(not_on_gpu(&format!("\"{key}\""))),
+                _ if context.target().vendor == Vendor::Amd => amd::apply_attribute(context, function, key, value)?,
                 ("target-cpu", _) if value.starts_with("sm_") => drop(context.cpu.get_or_insert_with(|| value.clone())),
                 ("target-features", _) => drop(context.features.get_or_insert_with(|| value.clone())),
                 (_, Some(key @ ("kernel" | "blocksareclusters"))) => annotate(context, function, key, &[1]),
@@ -126,7 +134,6 @@ impl FunctionAttributes {
                     let faulty = |_| Diagnostic::new(format!("\"nvvm.{key}\" takes whole numbers, not \"{value}\""));
                     annotate(context, function, key, &numbers.map_err(faulty)?);
                 }
-                _ if key.starts_with("instrument-function-") => return Err(not_on_gpu(&format!("\"{key}\""))),
                 _ => {}
             }
         }

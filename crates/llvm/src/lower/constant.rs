@@ -196,6 +196,9 @@ impl Constant {
                 let low = first.bits & mask(operands[0].ty.bits());
                 match (op, first.base, operands.get(1).map(summand).transpose()?) {
                     (Op::SpaceCast, Some(base), None) => Scalar { base: whole(base.symbol), ..first },
+                    (Op::SpaceCast, None, None) if low == types.target.null_in(operands[0].ty.space()) => {
+                        number(types.target.null_in(self.ty.space()))
+                    }
                     (Op::Sext, None, None) => number(extended(&operands[0])?),
                     (Op::Zext | Op::IntToPtr | Op::PtrToInt, None, None) => number(low),
                     (Op::Bitcast | Op::SpaceCast | Op::Trunc | Op::Zext | Op::IntToPtr | Op::PtrToInt, base, None) => {

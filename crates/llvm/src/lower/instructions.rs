@@ -2,8 +2,8 @@
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Access, Align, Block, Build, Builder, Edge, Exit, ExitKind, Flags, Inst, IntCond, Leaf, Op, Ordering, Shape,
-    Signature, Space, Type, Types, Value, Values, signed,
+    Access, Align, Block, Build, Builder, Edge, Exit, ExitKind, Flags, Inst, IntCond, Leaf, MemoryKind, Op, Ordering,
+    Shape, Signature, Space, Type, Types, Value, Values, Vendor, signed,
 };
 
 /// Pointer casts may change the width too, and between typed pointers a bitcast does nothing.
@@ -22,6 +22,9 @@ pub fn cast(builder: &mut Builder, op: Op, value: Value, to: Type, flags: Flags)
             let address = builder.resize(Op::Zext, value, to.as_int());
             builder.make(op, to, &[address])
         }
+        // A buffer descriptor is an integer already.
+        Op::PtrToInt if from.scalar() == Type::I128 && to.is_int() => builder.resize(Op::Zext, value, to),
+        Op::IntToPtr if from.is_int() && to.scalar() == Type::I128 => builder.resize(Op::Zext, value, to),
         _ => builder.emit(op, to, &[value], flags),
     }
 }
@@ -174,6 +177,7 @@ pub fn alloca(
     let size = types.size(ty);
     let align = align.unwrap_or(types.preferred_align(ty));
     let pointer = types.pointer(space);
+    let own = if types.target.vendor == Vendor::Amd { types.pointer_to(MemoryKind::Stack) } else { pointer };
     let bytes = match count.map(|count| (count, builder.function.bits(count))) {
         Some((count, _)) if !builder.ty(count).is_int() => {
             return Err(Diagnostic::new("alloca's count must be an integer"));
@@ -185,7 +189,8 @@ pub fn alloca(
             builder.binary_const(Op::Mul, count, size as i64)
         }
     };
-    Ok(builder.make(Op::Alloca(align), pointer, &[bytes]))
+    let slot = builder.make(Op::Alloca(align), own, &[bytes]);
+    Ok(builder.cast(Op::SpaceCast, slot, pointer))
 }
 
 /// That of an access that states none.

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, Space, Types};
+use warpsmith_ir::{Align, Space, Types, Vendor};
 
-use super::not_on_gpu;
+use super::{amd, not_on_gpu};
 
 /// Gives the address space of stack memory. With no entries at all, the layout is that of LLVM 22 for the target.
 pub fn apply_data_layout(types: &mut Types, layout: &str) -> Result<Space> {
@@ -23,6 +23,8 @@ pub fn apply_data_layout(types: &mut Types, layout: &str) -> Result<Space> {
         let numbers = entry[kind.len()..].split(':').map(number).collect::<Result<Vec<_>, _>>().unwrap_or_default();
         match (kind, &numbers[..]) {
             ("E", _) => return Err(not_on_gpu("a big-endian data layout")),
+            // Pointers into buffers are not pointers to us.
+            ("p", &[7..=9, ..]) if types.target.vendor == Vendor::Amd => {}
             ("p", &[space, bits, ref rest @ ..]) => pointer(types, entry, space, bits, rest)?,
             ("i", &[1, 8, ..]) | ("a", &[0, 0 | 8, ..]) | ("P", [0]) => {}
             ("i", &[bits, align, ..]) if bits > 1 => _ = integers.insert(bits, (align, entry)),
@@ -82,11 +84,14 @@ fn unsupported(entry: &str) -> Diagnostic {
 
 /// What [`apply_data_layout`] reads back.
 pub fn data_layout(types: &Types) -> String {
+    let wide = [64, 128, 256].into_iter().filter(|bits| bits / 8 <= types.max_int_align.bytes());
+    let integers: String = wide.map(|bits| format!("i{bits}:{bits}-")).collect();
+    if types.target.vendor == Vendor::Amd {
+        return amd::DATA_LAYOUT.replace("i64:64-", &integers);
+    }
     let mut short: Vec<_> = types.short_spaces.iter().collect();
     short.sort();
     short.dedup();
     let pointers: String = short.iter().map(|space| format!("p{}:32:32-", space.0)).collect();
-    let wide = [64, 128, 256].into_iter().filter(|bits| bits / 8 <= types.max_int_align.bytes());
-    let integers: String = wide.map(|bits| format!("i{bits}:{bits}-")).collect();
     format!("e-{pointers}{integers}v16:16-v32:32-n16:32:64")
 }

@@ -1,14 +1,51 @@
 //! What a module says of itself, in its header and its metadata.
 
-use warpsmith_base::Result;
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Align, Context, DebugLine, Function, Op, Signature, SymbolId, SymbolKind, Unroll, Value, VariableRole,
+    Align, Context, DebugLine, Function, Linkage, Op, Signature, SymbolId, SymbolKind, Target, Unroll, Value,
+    VariableRole, Vendor,
 };
 
 use super::{Constant, not_on_gpu};
+use crate::names;
+
+/// LLVM's newer triples for AMD name the processor, as in `amdgpu9.42`.
+pub fn apply_triple(context: &mut Context, triple: &str) -> Result<()> {
+    (context.target().check_triple)(triple)?;
+    let version = triple.split('-').next().and_then(|arch| arch.strip_prefix("amdgpu")?.split_once('.'));
+    context.cpu = version.map(|(major, minor)| format!("gfx{major}{minor}")).or(context.cpu.take());
+    Ok(())
+}
+
+/// Refuses the other vendor's kernels, and shaders.
+pub fn is_kernel_convention(target: &Target, number: u64) -> Result<bool> {
+    let [nvidia, amd] = [Vendor::Nvidia, Vendor::Amd].map(|vendor| names::kernel_convention(vendor).1);
+    match (target.vendor, number) {
+        (Vendor::Amd, _) if number == nvidia => {
+            Err(Diagnostic::new("this kernel is for an NVIDIA GPU, not for an AMD GPU"))
+        }
+        (Vendor::Nvidia, _) if number == amd => {
+            Err(Diagnostic::new("this kernel is for an AMD GPU, not for an NVIDIA GPU")
+                .with_help("name its processor, as in `--arch gfx942`"))
+        }
+        (Vendor::Amd, 87..=90 | 93 | 95 | 96 | 104 | 105) => Err(Diagnostic::new("a shader cannot be compiled")
+            .with_help("only `amdgpu_kernel` and ordinary functions are supported")),
+        // That is `spir_kernel`.
+        (Vendor::Amd, 76) => Ok(true),
+        _ => Ok(number == nvidia || number == amd),
+    }
+}
+
+/// The linkage of an `extern_weak` declaration. On AMD it is null if nothing defines it. PTX has no such thing.
+pub fn weak_reference(target: &Target) -> Linkage {
+    if target.vendor == Vendor::Amd { Linkage::Weak } else { Linkage::External }
+}
 
 pub fn module_flag(context: &mut Context, key: &str, value: u64) {
     match key {
+        "amdhsa_code_object_version" | "amdgpu_code_object_version" if value != 0 => {
+            context.code_object_version = Some((value / 100).min(u8::MAX.into()) as u8);
+        }
         "nvvm-reflect-ftz" => context.reflect_ftz = value != 0,
         "nvvm-reflect-prec-sqrt" => context.reflect_precise_sqrt = Some(value != 0),
         _ => {}

@@ -1,11 +1,20 @@
 //! The types that a module may name but no value of ours can have.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::Type;
+use warpsmith_ir::{Space, Type, Types, Vendor};
 
-use super::not_on_gpu;
+use super::{amd, not_on_gpu};
 
 const MAX_VECTOR_BITS: u64 = 64 * Type::MAX_LANES as u64;
+
+/// What `ptr addrspace(N)` is to us.
+#[inline]
+pub fn pointer_type(types: &Types, space: Space) -> Type {
+    match (types.target.vendor, space) {
+        (Vendor::Amd, amd::RESOURCE_SPACE) => Type::I128,
+        _ => types.pointer(space),
+    }
+}
 
 pub fn vector_type(element: Type, lanes: u64) -> Result<Type> {
     if !element.is_scalar() {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
-use warpsmith_ir::{Access, Op, Ordering, Scope, Space};
+use warpsmith_ir::{Access, Op, Ordering, Scope, Space, Vendor};
 
 use super::spelling::{Quoted, Speller, list};
 use crate::form::{Body, Callee, Instruction, Kind, Operand, Signature};
@@ -27,6 +27,7 @@ impl Speller<'_> {
     }
 
     fn instruction(self, f: &mut Formatter, instruction: &Instruction) -> fmt::Result {
+        let vendor = self.0.target.vendor;
         let flags = from_fn(|f| {
             instruction.flags.iter().filter_map(names::flag_name).try_for_each(|name| write!(f, " {name}"))
         });
@@ -63,7 +64,7 @@ impl Speller<'_> {
                     atomic(access),
                     self.0.display(*ty),
                     self.typed(pointer),
-                    end(access)
+                    end(vendor, access)
                 )
             }
             Kind::Store { value, pointer, access } => {
@@ -73,18 +74,23 @@ impl Speller<'_> {
                     atomic(access),
                     self.typed(value),
                     self.typed(pointer),
-                    end(access)
+                    end(vendor, access)
                 )
             }
             Kind::Atomic(op, operands, access) => {
                 let op = names::atomic_op_name(*op).unwrap_or_default();
-                write!(f, "atomicrmw{flags} {op} {}{}", self.all_typed(operands), end(access))
+                write!(f, "atomicrmw{flags} {op} {}{}", self.all_typed(operands), end(vendor, access))
             }
             Kind::CompareExchange { operands, access, on_failure } => {
-                write!(f, "cmpxchg{flags} {}{}", self.all_typed(operands), atomicity(access.ordering, access.scope))?;
-                write!(f, "{}, align {}", atomicity(*on_failure, Scope::System), access.align.bytes())
+                write!(
+                    f,
+                    "cmpxchg{flags} {}{}",
+                    self.all_typed(operands),
+                    atomicity(vendor, access.ordering, access.scope)
+                )?;
+                write!(f, "{}, align {}", atomicity(vendor, *on_failure, Scope::System), access.align.bytes())
             }
-            Kind::Fence(ordering, scope) => write!(f, "fence{}", atomicity(*ordering, *scope)),
+            Kind::Fence(ordering, scope) => write!(f, "fence{}", atomicity(vendor, *ordering, *scope)),
             Kind::Phi(ty, cases) => {
                 let cases = list(cases, |(value, from)| format!("[ {}, %{from} ]", self.untyped(value)));
                 write!(f, "phi {} {cases}", self.0.display(*ty))
@@ -134,12 +140,12 @@ impl Speller<'_> {
 }
 
 /// What follows the operands of an access.
-fn end(access: &Access) -> impl Display {
-    from_fn(move |f| write!(f, "{}, align {}", atomicity(access.ordering, access.scope), access.align.bytes()))
+fn end(vendor: Vendor, access: &Access) -> impl Display {
+    from_fn(move |f| write!(f, "{}, align {}", atomicity(vendor, access.ordering, access.scope), access.align.bytes()))
 }
 
-fn atomicity(ordering: Ordering, scope: Scope) -> impl Display {
-    from_fn(move |f| match (names::ordering_name(ordering), names::scope_name(scope)) {
+fn atomicity(vendor: Vendor, ordering: Ordering, scope: Scope) -> impl Display {
+    from_fn(move |f| match (names::ordering_name(ordering), names::scope_name(vendor, scope)) {
         (None, _) => Ok(()),
         (Some(ordering), None | Some("")) => write!(f, " {ordering}"),
         (Some(ordering), Some(scope)) => write!(f, " syncscope(\"{scope}\") {ordering}"),

@@ -37,8 +37,8 @@ impl Speller<'_> {
             let distinct = if node.is_distinct { "distinct " } else { "" };
             writeln!(f, "!{number} = {distinct}!{{{}}}", list(&node.operands, |node| self.node(node)))?;
         }
-        if !module.annotations.is_empty() {
-            writeln!(f, "!nvvm.annotations = !{{{}}}", list(&module.annotations, |number| format!("!{number}")))?;
+        for (name, nodes) in module.named_nodes() {
+            writeln!(f, "!{name} = !{{{}}}", list(nodes, |number| format!("!{number}")))?;
         }
         Ok(())
     }
@@ -67,9 +67,11 @@ impl Speller<'_> {
     }
 
     fn function(self, f: &mut Formatter, symbol: &Symbol, function: &Function) -> fmt::Result {
-        let Function { is_kernel, signature, body } = function;
+        let Function { is_kernel, required_size, signature, body } = function;
         write!(f, "{}{}", if body.is_some() { "define" } else { "declare" }, linkage(symbol.linkage))?;
-        f.write_str(if *is_kernel { " ptx_kernel" } else { "" })?;
+        if *is_kernel {
+            write!(f, " {}", names::kernel_convention(self.0.target.vendor).0)?;
+        }
         write!(f, "{} {}", self.attributes(&signature.result.attributes), self.ty(&signature.result.ty))?;
         let params = signature.params.iter().enumerate().map(|(position, param)| {
             let name = body.as_ref().map(|body| format!(" {}", body.params[position])).unwrap_or_default();
@@ -77,6 +79,7 @@ impl Speller<'_> {
         });
         let params: Vec<_> = params.chain(signature.fixed.map(|_| "...".to_owned())).collect();
         write!(f, " {}({}){}", Name(&symbol.name), params.join(", "), self.attributes(&signature.attributes))?;
+        required_size.iter().try_for_each(|node| write!(f, " !reqd_work_group_size !{node}"))?;
         match body {
             Some(body) => self.body(f, body),
             None => writeln!(f),

@@ -123,6 +123,7 @@ impl Speller<'_> {
                 Attribute::Align(align) => write!(f, " align {}", align.bytes()),
                 Attribute::StackAlign(align) => write!(f, " alignstack({})", align.bytes()),
                 Attribute::ByValue(ty) => write!(f, " byval({})", self.ty(ty)),
+                Attribute::ByReference(ty) => write!(f, " byref({})", self.ty(ty)),
                 Attribute::NoMemory => f.write_str(" memory(none)"),
                 Attribute::OnlyReadsMemory => f.write_str(" memory(read)"),
                 Attribute::Text(key, None) => write!(f, " \"{key}\""),

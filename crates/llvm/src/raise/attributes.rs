@@ -1,6 +1,6 @@
 //! The attributes of functions, parameters and results, and the flags of instructions.
 
-use warpsmith_ir::{self as ir, Align, Context, Extension, Flags, FunctionInfo, Inlining, Op, Param, Type};
+use warpsmith_ir::{self as ir, Align, Context, Extension, Flags, FunctionInfo, Inlining, Op, Param, Type, Vendor};
 
 use crate::form::Attribute::{self, ByValue, Keyword, StackAlign, Text};
 use crate::form::{Signature, Slot, Ty};
@@ -46,6 +46,15 @@ fn parameter(param: &Param) -> Slot {
     Slot { ty: param.ty.into(), attributes }
 }
 
+/// That is how an AMD kernel takes an aggregate.
+pub fn pass_by_reference(param: &mut Slot) {
+    for attribute in &mut param.attributes {
+        if let ByValue(ty) = attribute {
+            *attribute = Attribute::ByReference(ty.clone());
+        }
+    }
+}
+
 pub fn of_function(context: &Context, info: &FunctionInfo) -> Vec<Attribute> {
     let bounds = &info.bounds;
     let sizes = |key, sizes: Option<[u32; 3]>| sizes.map(|[x, y, z]| Text(key, Some(format!("{x},{y},{z}"))));
@@ -57,6 +66,20 @@ pub fn of_function(context: &Context, info: &FunctionInfo) -> Vec<Attribute> {
         (info.inlining == Inlining::Never).then_some(Keyword("noinline")),
         info.never_returns.then_some(Keyword("noreturn")),
         text("denormal-fp-math-f32", info.flushes_subnormals.then_some("preserve-sign,preserve-sign")),
+    ];
+    let most_threads =
+        bounds.required_threads.map(|sizes| (sizes, true)).or(bounds.max_threads.map(|sizes| (sizes, false)));
+    let most_threads = most_threads.map(|(sizes, is_exact)| {
+        let most = sizes.into_iter().fold(1, u32::saturating_mul);
+        format!("{},{most}", if is_exact { most } else { 1 })
+    });
+    let of_amd = [
+        text("amdgpu-flat-work-group-size", most_threads.as_deref()),
+        limit("amdgpu-waves-per-eu", bounds.min_blocks),
+        limit("amdgpu-num-vgpr", bounds.max_registers),
+        text("uniform-work-group-size", bounds.has_whole_blocks.then_some("true")),
+    ];
+    let of_nvidia = [
         bounds.blocks_are_clusters.then_some(Text("nvvm.blocksareclusters", None)),
         sizes("nvvm.maxntid", bounds.max_threads),
         sizes("nvvm.reqntid", bounds.required_threads),
@@ -64,10 +87,10 @@ pub fn of_function(context: &Context, info: &FunctionInfo) -> Vec<Attribute> {
         limit("nvvm.minctasm", bounds.min_blocks),
         limit("nvvm.maxnreg", bounds.max_registers),
         limit("nvvm.maxclusterrank", bounds.max_cluster_blocks),
-        text("target-cpu", context.cpu.as_deref()),
-        text("target-features", context.features.as_deref()),
     ];
-    attributes.into_iter().flatten().collect()
+    let limits = if context.target().vendor == Vendor::Amd { &of_amd[..] } else { &of_nvidia };
+    let processor = [text("target-cpu", context.cpu.as_deref()), text("target-features", context.features.as_deref())];
+    [&attributes, limits, &processor].into_iter().flatten().flatten().cloned().collect()
 }
 
 /// Those that LLVM allows on the instruction that gives this operation's result.

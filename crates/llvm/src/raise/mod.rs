@@ -7,7 +7,7 @@ mod variables;
 
 use std::collections::BTreeMap;
 
-use warpsmith_ir::{self as ir, Context, FunctionInfo, Linkage, SymbolId, Type, Unroll, VariableRole};
+use warpsmith_ir::{self as ir, Context, FunctionInfo, Linkage, SymbolId, Type, Unroll, VariableRole, Vendor};
 
 use crate::form::{Function, Module, Node, Operand, Signature, Symbol, SymbolKind, Tuple};
 use crate::lower::data_layout;
@@ -22,10 +22,13 @@ pub fn module(module: &ir::Module) -> Module<'_> {
         }
     }
     let annotations = raiser.annotations();
+    let flags = Vec::from_iter(context.code_object_version.map(|version| {
+        raiser.add_node(vec![number(1), Node::Text("amdhsa_code_object_version"), number(100 * u32::from(version))])
+    }));
     symbols.extend(raiser.intrinsics.into_iter().map(|(name, signature)| Symbol {
         name: name.into(),
         linkage: Linkage::External,
-        kind: SymbolKind::Function(Function { is_kernel: false, signature, body: None }),
+        kind: SymbolKind::Function(Function { is_kernel: false, required_size: None, signature, body: None }),
     }));
     Module {
         data_layout: data_layout(&context.types),
@@ -34,11 +37,16 @@ pub fn module(module: &ir::Module) -> Module<'_> {
         symbols,
         nodes: raiser.nodes,
         annotations,
+        flags,
     }
 }
 
 pub fn function<'m>(context: &'m Context, symbol: SymbolId, body: &ir::Function) -> Option<Symbol<'m>> {
     Some(Raiser::new(context).function(symbol, context.function(symbol)?, Some(body)))
+}
+
+fn number<'m>(value: u32) -> Node<'m> {
+    Node::Constant(Operand::constant(Type::I32, value.into()))
 }
 
 struct Raiser<'m> {
@@ -57,16 +65,27 @@ impl<'m> Raiser<'m> {
         let data = &self.context.symbols[symbol];
         let mut signature = attributes::signature(&self.context.signatures[info.signature]);
         signature.attributes = attributes::of_function(self.context, info);
+        let is_amd = self.context.target().vendor == Vendor::Amd;
+        if is_amd && info.is_kernel {
+            signature.params.iter_mut().for_each(attributes::pass_by_reference);
+        }
+        let required_size = info.bounds.required_threads.filter(|_| is_amd && body.is_some());
+        let required_size = required_size.map(|sizes| self.add_node(sizes.map(number).into()));
         let linkage = if body.is_some() { data.linkage } else { Linkage::External };
         let body = body.map(|body| body::raise(self, body));
-        let kind = SymbolKind::Function(Function { is_kernel: info.is_kernel, signature, body });
+        let kind = SymbolKind::Function(Function { is_kernel: info.is_kernel, required_size, signature, body });
         Symbol { name: (*data.name).into(), linkage, kind }
+    }
+
+    fn add_node(&mut self, operands: Vec<Node<'m>>) -> usize {
+        self.nodes.push(Tuple { is_distinct: false, operands });
+        self.nodes.len() - 1
     }
 
     fn loop_node(&mut self, hint: Unroll) -> Node<'m> {
         let property = match hint {
             Unroll::By(count) => {
-                vec![Node::Text("llvm.loop.unroll.count"), Node::Constant(Operand::constant(Type::I32, count.into()))]
+                vec![Node::Text("llvm.loop.unroll.count"), number(count)]
             }
             Unroll::Full => vec![Node::Text("llvm.loop.unroll.enable")],
             Unroll::Never | Unroll::Unspecified => vec![Node::Text("llvm.loop.unroll.disable")],
@@ -87,9 +106,7 @@ impl<'m> Raiser<'m> {
                 Some(VariableRole::Sampler) => "sampler",
             };
             let variable = variables::address(self.context, symbol, 0, variables::own_type(self.context, symbol));
-            let is_set = Operand::constant(Type::I32, 1);
-            let operands = vec![Node::Constant(variable), Node::Text(role), Node::Constant(is_set)];
-            self.nodes.push(Tuple { is_distinct: false, operands });
+            self.add_node(vec![Node::Constant(variable), Node::Text(role), number(1)]);
         }
         (first..self.nodes.len()).collect()
     }

@@ -43,6 +43,10 @@ impl Reader<'_> {
                 attributes.pass_by_value(if let Parsed::Value(ty) = pointee { Some(ty) } else { None });
                 self.expect(b')')?;
             }
+            "byref" if self.eat(b'(') => {
+                attributes.by_reference = if let Parsed::Value(ty) = self.any_type()? { Some(ty) } else { None };
+                self.expect(b')')?;
+            }
             "byval" => attributes.pass_by_value(self.types.pointee),
             _ => {
                 attributes.add(name);

@@ -164,7 +164,7 @@ impl Reader<'_> {
             self.expect(b'(')?;
             let span = self.span(self.token);
             let name = self.string()?;
-            scope = names::scope(&name).ok_or_else(|| lower::unknown_scope(&name).or_at(span))?;
+            scope = lower::scope(self.context.target(), &name).map_err(|error| error.or_at(span))?;
             self.expect(b')')?;
         }
         let ordering = names::ordering(self.word()).inspect(|_| _ = self.advance());

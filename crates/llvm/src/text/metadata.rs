@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Block, DebugLine, Flags, Op, SymbolId, Value};
+use warpsmith_ir::{Block, DebugLine, Flags, Op, SymbolId, Value, Vendor};
 
 use super::Reader;
 use super::function::Current;
@@ -19,6 +19,10 @@ pub(super) struct Metadata {
     annotations: Vec<usize>,
     module_flags: Vec<usize>,
     nvvm_ir_versions: Vec<usize>,
+    opencl_versions: Option<usize>,
+    /// With the name of its kind.
+    pub descriptions: Vec<(SymbolId, Token, usize)>,
+    accuracies: Vec<(SymbolId, Value, usize)>,
     call_aligns: Vec<(SymbolId, Value, usize)>,
     loops: Vec<(SymbolId, Block, usize)>,
     /// The `!dbg` of each entry that the line table will have after its first.
@@ -56,6 +60,7 @@ impl<'a> Reader<'a> {
             (_, Some(number)) => _ = self.metadata.definitions.insert(number, position),
             ("!nvvm.annotations", _) => self.metadata.annotations.push(position),
             ("!llvm.module.flags", _) => self.metadata.module_flags.push(position),
+            ("!opencl.ocl.version", _) => self.metadata.opencl_versions = Some(position),
             ("!nvvmir.version", _) => self.metadata.nvvm_ir_versions.push(position),
             _ => {}
         }
@@ -85,6 +90,9 @@ impl<'a> Reader<'a> {
             match (self.text(name), value) {
                 ("!dbg", _) => self.context.locations[current.loc].line = self.line_number(node),
                 ("!llvm.loop", _) => self.metadata.loops.push((current.symbol, current.body.block, node.start)),
+                ("!fpmath", Some(value)) if self.context.target().vendor == Vendor::Amd => {
+                    self.metadata.accuracies.push((current.symbol, value, node.start));
+                }
                 ("!callalign", Some(call)) => self.metadata.call_aligns.push((current.symbol, call, node.start)),
                 ("!invariant.load", Some(load)) if matches!(current.body.function.op(load), Op::Load(_)) => {
                     current.body.function[load].flags |= Flags::INVARIANT;
@@ -134,12 +142,37 @@ impl<'a> Reader<'a> {
                 }
             }
         }
+        if self.context.target().vendor == Vendor::Amd {
+            self.apply_amd_metadata()?;
+        }
         self.apply_loop_hints()?;
         let positions = std::mem::take(&mut self.metadata.lines);
         self.context.lines.resize(1 + positions.len(), DebugLine::default());
         for (entry, position) in (1..).zip(positions) {
             let (line, call) = self.debug_line(position)?;
             self.context.lines[entry] = DebugLine { inlined_at: self.add_calls(call)?, ..line };
+        }
+        Ok(())
+    }
+
+    fn apply_amd_metadata(&mut self) -> Result<()> {
+        for (symbol, kind, list) in std::mem::take(&mut self.metadata.descriptions) {
+            let text = |operand| if let Operand::Text(text) = operand { Some(text.into_owned()) } else { None };
+            let texts = self.operands(list)?.into_iter().filter_map(text).collect();
+            let numbers = self.numbers(list)?;
+            let kind = &self.text(kind)[1..];
+            lower::amd::describe_kernel(&mut self.context, symbol, kind, &numbers, texts);
+        }
+        for (symbol, value, list) in std::mem::take(&mut self.metadata.accuracies) {
+            if let (&[ulps], Some(function)) = (&self.numbers(list)?[..], &mut self.bodies[symbol]) {
+                lower::amd::allow_error(function, value, ulps);
+            }
+        }
+        if let Some(list) = self.metadata.opencl_versions
+            && let Some(&[Operand::Number(major), Operand::Number(minor)]) =
+                self.inner_nodes(list)?.first().map(Vec::as_slice)
+        {
+            self.context.opencl_version = Some([major, minor]);
         }
         Ok(())
     }

@@ -56,6 +56,14 @@ pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> 
     Ok(module)
 }
 
+/// The triple that a module states before its first function.
+pub fn text_triple(text: &[u8]) -> Option<&str> {
+    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
+    let mut header = lines.take_while(|line| !line.starts_with(b"define"));
+    let value = header.find_map(|line| line.strip_prefix(b"target")?.trim_ascii_start().strip_prefix(b"triple"))?;
+    str::from_utf8(value.split(|&byte| byte == b'"').nth(1)?).ok()
+}
+
 struct Reader<'a> {
     source: Source<'a>,
     /// The whole file, if it is UTF-8, so that keywords need not be checked one by one.
@@ -107,7 +115,7 @@ impl Reader<'_> {
         self.expect(b'=')?;
         let span = self.span(self.token);
         let value = self.string()?;
-        let applied = if is_triple { (self.context.target().check_triple)(&value) } else { self.data_layout(&value) };
+        let applied = if is_triple { lower::apply_triple(&mut self.context, &value) } else { self.data_layout(&value) };
         applied.map_err(|error| error.or_at(span))
     }
 

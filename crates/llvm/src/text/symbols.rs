@@ -41,6 +41,8 @@ struct Prefix {
     externally_initialized: bool,
     space: Space,
     result: ParamAttributes,
+    /// The kind and the position of each node that describes a kernel. They follow the parameters.
+    descriptions: Vec<(Token, usize)>,
 }
 
 impl<'a> Reader<'a> {
@@ -102,9 +104,16 @@ impl<'a> Reader<'a> {
         while matches!(self.token.kind, Kind::Word | Kind::String | Kind::Meta) && !self.at_type() {
             match self.word() {
                 word if let Some(linkage) = names::linkage(word) => prefix.linkage = Some(linkage),
-                "external" | "extern_weak" => prefix.is_declaration = true,
+                "external" => prefix.is_declaration = true,
+                "extern_weak" => {
+                    prefix.is_declaration = true;
+                    prefix.linkage = Some(lower::weak_reference(self.context.target()));
+                }
                 "externally_initialized" => prefix.externally_initialized = true,
-                "ptx_kernel" | "cc71" => prefix.is_kernel = true,
+                word if let Some(number) = names::entry_convention(word) => {
+                    let is_kernel = lower::is_kernel_convention(self.context.target(), number);
+                    prefix.is_kernel = is_kernel.map_err(|error| error.or_at(self.span(self.token)))?;
+                }
                 "constant" => prefix.is_constant = true,
                 "alias" => prefix.is_alias = true,
                 word @ ("thread_local" | "ifunc") => {
@@ -112,7 +121,7 @@ impl<'a> Reader<'a> {
                 }
                 "cc" => {
                     self.advance();
-                    prefix.is_kernel = self.unsigned()? == names::KERNEL_CONVENTION;
+                    prefix.is_kernel = lower::is_kernel_convention(self.context.target(), self.unsigned()?)?;
                     continue;
                 }
                 "addrspace" => {
@@ -211,7 +220,7 @@ impl<'a> Reader<'a> {
         if !has_body && self.names_intrinsic(name) {
             // Calls carry all that we need of it.
             self.skip_group()?;
-            return self.function_suffix(false, &mut prefix.space, &mut SmallVec::new()).map(drop);
+            return self.function_suffix(false, &mut prefix, &mut SmallVec::new()).map(drop);
         }
         let mut signature = Signature { result: prefix.result.param(&self.context, result)?, ..Signature::default() };
         let mut names = Vec::new();
@@ -223,16 +232,18 @@ impl<'a> Reader<'a> {
                 if ty == Type::VOID {
                     return Err(reader.fault("a parameter cannot be `void`"));
                 }
-                signature.params.push(reader.param_attributes()?.param_of(&reader.context, ty, has_body)?);
+                let attributes = reader.param_attributes()?;
+                signature.params.push(attributes.param_of(&reader.context, ty, has_body, prefix.is_kernel)?);
                 names.push((reader.token.kind == Kind::Local).then(|| reader.advance()));
             }
             Ok(())
         })?;
         let mut groups = SmallVec::new();
-        let own = self.function_suffix(has_body, &mut prefix.space, &mut groups)?;
+        let own = self.function_suffix(has_body, &mut prefix, &mut groups)?;
         let info =
             FunctionInfo { is_kernel: prefix.is_kernel, ..FunctionInfo::new(self.context.signature(&signature)) };
         let function = self.declare(name, &prefix, SymbolKind::Function(info))?;
+        self.metadata.descriptions.extend(prefix.descriptions.iter().map(|&(kind, node)| (function, kind, node)));
         self.attribute_uses.push(AttributeUse { own, groups, function, asm: None });
         if has_body {
             self.bodies[function] = Some(self.body(function, &signature, &names)?);
@@ -252,13 +263,13 @@ impl<'a> Reader<'a> {
     fn function_suffix(
         &mut self,
         has_body: bool,
-        space: &mut Space,
+        prefix: &mut Prefix,
         groups: &mut SmallVec<[Token; 1]>,
     ) -> Result<FunctionAttributes> {
         let mut attributes = FunctionAttributes::default();
         while if has_body { !self.at(b'{') } else { !self.token.starts_line && self.word() != "define" } {
             match self.word() {
-                "addrspace" => *space = self.address_space()?.unwrap_or_default(),
+                "addrspace" => prefix.space = self.address_space()?.unwrap_or_default(),
                 word @ ("prefix" | "prologue") => {
                     return Err(not_on_gpu(&format!("a function's `{word}` data")).or_at(self.span(self.token)));
                 }
@@ -268,7 +279,10 @@ impl<'a> Reader<'a> {
                 }
                 "declare" => break,
                 _ if self.token.kind == Kind::Meta => {
-                    self.advance();
+                    let kind = self.advance();
+                    if lower::amd::describes_kernel(&self.text(kind)[1..]) {
+                        prefix.descriptions.push((kind, self.token.start));
+                    }
                     self.skip_metadata()?;
                 }
                 _ => groups.extend(self.function_attribute(&mut attributes)?),

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Access, Align, Asm, Build, Flags, Op as Ir, Ordering, Scope, Type, Value};
+use warpsmith_ir::{Access, Align, Asm, Build, Flags, Op as Ir, Ordering, Scope, Target, Type, Value};
 use warpsmith_llvm::lower::{self, asm_effects, call_intrinsic, is_intrinsic};
 use warpsmith_llvm::names;
 
@@ -38,7 +38,7 @@ impl Body<'_, '_> {
             "extractelement" => Ir::ExtractLane,
             "insertelement" => Ir::InsertLane,
             "load" => Ir::Load(self.access(op, "ordering", ty)?),
-            "fence" => Ir::Fence(ordering(op, "ordering"), scope(op)?),
+            "fence" => Ir::Fence(ordering(op, "ordering"), scope(op, self.target())?),
             "atomicrmw" => {
                 let update = names::atomic_op(op.require_word("bin_op")?.trim_start_matches('_'));
                 Ir::Atomic(update.ok_or_else(|| unsupported(op))?, self.access(op, "ordering", ty)?)
@@ -101,7 +101,7 @@ impl Body<'_, '_> {
 
     fn access(&self, op: &Op, attribute: &str, ty: Type) -> Result<Access> {
         let align = alignment(op).unwrap_or(self.builder.context.types.align(ty));
-        Ok(Access { align, ordering: ordering(op, attribute), scope: scope(op)? })
+        Ok(Access { align, ordering: ordering(op, attribute), scope: scope(op, self.target())? })
     }
 
     fn llvm_call(&mut self, op: &Op, args: &[Value]) -> Result<Parts> {
@@ -131,7 +131,7 @@ fn ordering(op: &Op, attribute: &str) -> Ordering {
     op.word(attribute).and_then(names::ordering).unwrap_or(Ordering::NotAtomic)
 }
 
-fn scope(op: &Op) -> Result<Scope> {
+fn scope(op: &Op, target: &Target) -> Result<Scope> {
     let name = op.attr("syncscope").and_then(Attr::text).unwrap_or_default();
-    names::scope(name).ok_or_else(|| op.fault(format!("has the unknown scope \"{name}\"")))
+    names::scope(target.vendor, name).ok_or_else(|| op.fault(format!("has the unknown scope \"{name}\"")))
 }

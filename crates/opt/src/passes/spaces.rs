@@ -9,7 +9,7 @@
 
 use warpsmith_ir::{
     Block, Build, Cfg, Flags, Function, IntCond, MemoryKind, Op, PointerWidth, Primitive, SecondaryMap, Space, Type,
-    Value,
+    Value, Vendor,
 };
 
 use crate::cursor::Cursor;
@@ -93,6 +93,12 @@ impl Inference<'_> {
         }
     }
 
+    /// AMD's kernels find theirs in constant memory.
+    fn holds_arguments(&self, pointer: Type) -> bool {
+        let is_amd = self.scope.context.target().vendor == Vendor::Amd;
+        self.kind(pointer) == if is_amd { MemoryKind::Constant } else { MemoryKind::Parameter }
+    }
+
     /// What a generic pointer that the host has passed can be.
     fn of_host(&self, ty: Type) -> Type {
         if ty == Type::PTR && self.scope.info.is_kernel { self.pointer_to(MemoryKind::Global) } else { ty }
@@ -112,7 +118,7 @@ impl Inference<'_> {
                     Op::PtrAdd | Op::SpaceCast => self.best(function, args[0]),
                     Op::Select => meet(self.best(function, args[1]), self.best(function, args[2])),
                     Op::Alloca(_) => Some(self.pointer_to(MemoryKind::Stack)),
-                    Op::Load(_) if self.kind(function.ty(args[0])) == MemoryKind::Parameter => Some(self.of_host(ty)),
+                    Op::Load(_) if self.holds_arguments(function.ty(args[0])) => Some(self.of_host(ty)),
                     _ => Some(ty),
                 };
                 self.types[value] = self.admitted(best, ty);

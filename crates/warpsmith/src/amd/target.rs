@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 
 /// An AMD processor and its features, made by parsing its name: `gfx942` or `gfx90a:xnack+`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Target(pub(super) target::TargetId);
+pub struct Target(pub(crate) target::TargetId);
 
 impl FromStr for Target {
     type Err = Error;

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use warpsmith::{Compiler, Emit, Result};
+use warpsmith::{Compiler, Emit, Input, Result};
 use warpsmith_base::{MAX_INPUT_BYTES, parallel_map};
 
 use super::error::refusal;
@@ -35,12 +35,12 @@ pub struct Compile {
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// Compile each input on its own, to DIR/STEM.ptx
+    /// Compile each input on its own, to DIR/STEM.ptx or the like
     #[arg(long, value_name = "DIR", conflicts_with = "output")]
     out_dir: Option<PathBuf>,
-    /// What to write
-    #[arg(long, value_enum, default_value_t = Output::Ptx)]
-    emit: Output,
+    /// What to write [default: ptx, or hsaco for an AMD GPU]
+    #[arg(long, value_enum)]
+    emit: Option<Output>,
     /// How many threads to use; the output is the same for any number [default: all]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZero<usize>>,
@@ -59,29 +59,48 @@ enum Output {
     Cubin,
     /// The optimised module, as text that LLVM 22 reads
     Llvm,
+    /// A code object that AMD's runtimes load
+    Hsaco,
+    /// A relocatable AMD object, for a linker
+    Obj,
+    /// AMD assembly
+    Asm,
+}
+
+impl Output {
+    fn emit(self) -> Emit {
+        match self {
+            Output::Ptx => Emit::Ptx,
+            Output::Cubin => Emit::Cubin,
+            Output::Llvm => Emit::LlvmIr,
+            Output::Hsaco => Emit::Hsaco,
+            Output::Obj => Emit::AmdObject,
+            Output::Asm => Emit::AmdAssembly,
+        }
+    }
+}
+
+fn extension(emit: Emit) -> &'static str {
+    match emit {
+        Emit::Cubin => "cubin",
+        Emit::LlvmIr => "ll",
+        Emit::Hsaco => "hsaco",
+        Emit::AmdObject => "o",
+        Emit::AmdAssembly => "s",
+        _ => "ptx",
+    }
 }
 
 impl Compile {
     pub fn run(self) -> Result<()> {
-        let is_printed = self.out_dir.is_none() && self.output.as_deref().is_none_or(files::is_standard_stream);
-        if matches!(self.emit, Output::Cubin) && is_printed && std::io::stdout().is_terminal() {
-            return Err(
-                refusal("a cubin is not text, so it is not written to a terminal").with_help("name a file with `-o`")
-            );
-        }
         let compiler = self.jobs.into_iter().fold(self.settings.compiler()?.sanitize(self.sanitize), Compiler::threads);
         match &self.out_dir {
             Some(folder) => self.each_on_its_own(folder, compiler),
-            None => files::write(self.output.as_deref(), &self.together(&compiler, &self.inputs)?),
+            None => files::write(self.output.as_deref(), &self.together(&compiler, &self.inputs)?.1),
         }
     }
 
-    fn together(&self, compiler: &Compiler, paths: &[PathBuf]) -> Result<Vec<u8>> {
-        let emit = match self.emit {
-            Output::Ptx => Emit::Ptx,
-            Output::Cubin => Emit::Cubin,
-            Output::Llvm => Emit::LlvmIr,
-        };
+    fn together(&self, compiler: &Compiler, paths: &[PathBuf]) -> Result<(Emit, Vec<u8>)> {
         let mut inputs = Vec::new();
         let mut bytes = 0;
         for path in paths {
@@ -93,31 +112,39 @@ impl Compile {
                 break;
             }
         }
-        compiler.compile_to(emit, inputs)
+        let emit = self.emit.map_or_else(|| compiler.loadable_form(&inputs[0]), Output::emit);
+        let is_printed = self.out_dir.is_none() && self.output.as_deref().is_none_or(files::is_standard_stream);
+        if matches!(emit, Emit::Cubin | Emit::Hsaco | Emit::AmdObject) && is_printed && std::io::stdout().is_terminal()
+        {
+            let what = if emit == Emit::Cubin { "a cubin" } else { "a code object" };
+            let error = refusal(format!("{what} is not text, so it is not written to a terminal"));
+            return Err(error.with_help("name a file with `-o`"));
+        }
+        Ok((emit, compiler.compile_to(emit, inputs)?))
     }
 
     /// One faulty input does not stop the others.
     fn each_on_its_own(&self, folder: &Path, compiler: Compiler) -> Result<()> {
-        let extension = match self.emit {
-            Output::Ptx => "ptx",
-            Output::Cubin => "cubin",
-            Output::Llvm => "ll",
+        let output = |input: &Path, emit| {
+            folder.join(input.file_stem().unwrap_or_default()).with_added_extension(extension(emit))
         };
-        let output = |input: &Path| folder.join(input.file_stem().unwrap_or_default()).with_added_extension(extension);
+        let likely = self.emit.map_or_else(|| compiler.loadable_form(&Input::new("", "")), Output::emit);
         let mut outputs = HashSet::new();
         if let Some(twice) =
-            self.inputs.iter().map(|input| output(input)).find(|output| !outputs.insert(output.clone()))
+            self.inputs.iter().map(|input| output(input, likely)).find(|output| !outputs.insert(output.clone()))
         {
             return Err(refusal(format!("two inputs would both be compiled to {}", twice.display())));
         }
         files::create_folder(folder)?;
         let jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         let compiler = compiler.threads(NonZero::new(jobs / self.inputs.len()).unwrap_or(NonZero::<usize>::MIN));
-        let compile = |input: &[PathBuf]| (output(&input[0]), self.together(&compiler, input));
+        let compile =
+            |input: &[PathBuf]| self.together(&compiler, input).map(|(emit, bytes)| (output(&input[0], emit), bytes));
         let compiled = parallel_map(jobs, self.inputs.chunks(1).collect(), compile);
         // One input's output may be a file that another reads, so nothing is written until all are read.
-        let errors =
-            parallel_map(jobs, compiled, |(path, bytes)| bytes.and_then(|it| files::write(Some(&path), &it)).err());
+        let errors = parallel_map(jobs, compiled, |result| {
+            result.and_then(|(path, bytes)| files::write(Some(&path), &bytes)).err()
+        });
         match errors.iter().flatten().inspect(|error| streams::complain_of(error)).count() {
             0 => Ok(()),
             failed => Err(refusal(format!("{failed} of {} inputs did not compile", errors.len()))),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use warpsmith::{Arch, Compiler, Debugging, OptLevel, PtxVersion, Result};
+use warpsmith::{Arch, Compiler, Debugging, OptLevel, PtxVersion, Result, amd};
 
 use super::cuda::Cuda;
 use super::files;
@@ -11,9 +11,12 @@ use super::files;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Compiling")]
 pub struct Settings {
-    /// The GPU, from sm_50 to sm_121f [default: the module's target-cpu, else sm_75]
-    #[arg(long, value_name = "SM")]
-    pub arch: Option<Arch>,
+    /// The GPU: sm_50 to sm_121f, or gfx900 to gfx1201 [default: the module's target-cpu, else sm_75]
+    #[arg(long, value_name = "GPU", value_parser = gpu)]
+    arch: Option<Gpu>,
+    /// Use waves of 64 lanes on an AMD GPU that also has waves of 32
+    #[arg(long)]
+    wave64: bool,
     /// The PTX version, such as 8.0 [default: the lowest that serves]
     #[arg(long, value_name = "VERSION")]
     ptx: Option<PtxVersion>,
@@ -51,6 +54,20 @@ pub struct Settings {
     pub cuda: Cuda,
 }
 
+#[derive(Clone, Copy)]
+enum Gpu {
+    Nvidia(Arch),
+    Amd(amd::Target),
+}
+
+fn gpu(name: &str) -> Result<Gpu> {
+    if name.starts_with("gfx") || name.starts_with("amdgcn") {
+        name.parse().map(Gpu::Amd)
+    } else {
+        name.parse().map(Gpu::Nvidia)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum FpContract {
     /// None
@@ -62,11 +79,20 @@ pub enum FpContract {
 }
 
 impl Settings {
+    pub fn nvidia_arch(&self) -> Option<Arch> {
+        if let Some(Gpu::Nvidia(arch)) = self.arch { Some(arch) } else { None }
+    }
+
+    pub fn amd_target(&self) -> Option<amd::Target> {
+        if let Some(Gpu::Amd(target)) = self.arch { Some(target) } else { None }
+    }
+
     /// This reads the libraries.
     pub fn compiler(&self) -> Result<Compiler> {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.level.unwrap_or(3) as usize];
         let mut compiler = self.cuda.compiler().opt_level(level).flush_subnormals(self.ftz).debugging(self.debugging());
-        compiler = self.arch.into_iter().fold(compiler, Compiler::arch);
+        compiler = self.nvidia_arch().into_iter().fold(compiler, Compiler::arch);
+        compiler = self.amd_target().into_iter().fold(compiler, Compiler::amd_target).wave64(self.wave64);
         compiler = self.ptx.into_iter().fold(compiler, Compiler::ptx_version);
         if self.fp_contract != FpContract::On {
             compiler = compiler.fp_contract(self.fp_contract == FpContract::Fast);

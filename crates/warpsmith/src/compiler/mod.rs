@@ -13,6 +13,7 @@ pub use embed::Embedding;
 use warpsmith_base::{Diagnostic, SourceId, Sources};
 use warpsmith_compiler::{Clang, Compiled, Format, Inputs, Options};
 
+use crate::amd;
 use crate::error::Result;
 use crate::failure::{Failure, with_sources};
 use crate::input::{Input, Language};
@@ -56,6 +57,12 @@ pub enum Emit {
     Cubin,
     /// The optimised module, as text that LLVM 22 reads.
     LlvmIr,
+    /// A code object that AMD's runtimes load.
+    Hsaco,
+    /// A relocatable AMD object, for a linker.
+    AmdObject,
+    /// AMD assembly, as [`disassemble`](crate::amd::disassemble()) prints it.
+    AmdAssembly,
 }
 
 /// How hard the compiler optimises.
@@ -82,7 +89,38 @@ impl Compiler {
     /// The GPU to compile for. By default it is the module's own `target-cpu`, or else `sm_75`.
     pub fn arch(mut self, arch: Arch) -> Compiler {
         self.options.arch = Some(arch.0);
+        self.options.amd.target = None;
         self
+    }
+
+    /// The AMD GPU to compile for, in place of an NVIDIA one. By default it is the module's own `target-cpu`.
+    ///
+    /// ```
+    /// use warpsmith::{Compiler, Emit, Input};
+    ///
+    /// let input = Input::new("nothing.ll", "define amdgpu_kernel void @nothing() { ret void }");
+    /// let code_object = Compiler::new().amd_target("gfx942".parse()?).compile_to(Emit::Hsaco, [input])?;
+    /// assert!(warpsmith::amd::disassemble(&code_object)?.contains("s_endpgm"));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn amd_target(mut self, target: amd::Target) -> Compiler {
+        self.options.amd.target = Some(target.0);
+        self.options.arch = None;
+        self
+    }
+
+    /// Whether a wave has 64 lanes on an AMD GPU that also has waves of 32. The module may ask for that too.
+    pub fn wave64(mut self, has_64_lanes: bool) -> Compiler {
+        self.options.amd.wave64 = has_64_lanes;
+        self
+    }
+
+    /// What a GPU's runtime loads: [`Emit::Hsaco`] if the settings or else the input name an AMD GPU, and otherwise
+    /// [`Emit::Ptx`].
+    pub fn loadable_form(&self, input: &Input) -> Emit {
+        let is_for_amd = self.options.amd.target.is_some()
+            || self.options.arch.is_none() && warpsmith_compiler::is_for_amd(input.contents());
+        if is_for_amd { Emit::Hsaco } else { Emit::Ptx }
     }
 
     /// The version of PTX to write. By default it is the lowest that serves, which the most drivers take.
@@ -188,6 +226,9 @@ impl Compiler {
             Emit::Ptx => warpsmith_compiler::Emit::Ptx,
             Emit::Cubin => warpsmith_compiler::Emit::Cubin,
             Emit::LlvmIr => warpsmith_compiler::Emit::Llvm,
+            Emit::Hsaco => warpsmith_compiler::Emit::Hsaco,
+            Emit::AmdObject => warpsmith_compiler::Emit::Object,
+            Emit::AmdAssembly => warpsmith_compiler::Emit::Assembly,
         };
         // CUDA source always gets a line table, for reports of faults, and those need no more than the line.
         let describes_inlining = !modules.iter().any(|module| sources.translations.contains(module));

@@ -137,6 +137,7 @@ fn add_to_slot(slot: &mut Slot, found: Attribute, types: &TypeTable) {
         Attribute::Number(attribute::ALIGN, bytes @ 1..) => attributes.align = Some(Align::of(bytes)),
         Attribute::Number(attribute::STACK_ALIGN, bytes @ 1..) => attributes.stack_align = Some(Align::of(bytes)),
         Attribute::Type(attribute::BY_VALUE, ty) => attributes.pass_by_value(types.value(ty).ok()),
+        Attribute::Type(attribute::BY_REFERENCE, ty) => attributes.by_reference = types.value(ty).ok(),
         Attribute::Type(code, _) => attributes.add(attribute_name(code).unwrap_or_default()),
         _ => {}
     }

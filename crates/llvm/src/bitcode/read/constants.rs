@@ -116,6 +116,11 @@ impl Reader<'_> {
         }
     }
 
+    /// The bits of a float.
+    pub(super) fn float(&self, id: u64) -> Option<u64> {
+        self.record(id).filter(|(code, _)| *code == constant::FLOAT).map(|(_, fields)| fields.peek(0))
+    }
+
     /// The symbol whose address the value is, apart from casts.
     pub(super) fn global_behind(&self, mut id: u64) -> Option<usize> {
         for _ in 0..MAX_DEPTH {

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Result, Span};
-use warpsmith_ir::{Block, Builder, Flags, Function, Loc, Location, Op, Signature, SymbolId, Type, Unroll, Value};
+use warpsmith_ir::{
+    Block, Builder, Flags, Function, Loc, Location, Op, Signature, SymbolId, Type, Unroll, Value, Vendor,
+};
 
 use super::Reader;
 use super::stream::{self, Entry, Fields, Stream, damaged};
@@ -172,9 +174,13 @@ impl<'a> Reader<'a> {
     }
 
     fn attachments(&mut self, current: &mut Current, mut stream: Stream) -> Result<()> {
+        let is_amd = self.context.target().vendor == Vendor::Amd;
         while stream.next_record()?.is_some() {
             // A record with an even number of fields is attached to the function, and not to an instruction.
             let Some((&number, pairs)) = stream.record.split_first().filter(|(_, pairs)| pairs.len() % 2 == 0) else {
+                for pair in stream.record.chunks_exact(2).filter(|_| is_amd) {
+                    self.describe_kernel(current.symbol, pair[0], pair[1]);
+                }
                 continue;
             };
             let found = current.instructions.get(number as usize);
@@ -185,6 +191,8 @@ impl<'a> Reader<'a> {
                 } else if let Some(call) = value.filter(|_| Some(pair[0]) == self.metadata.call_align_kind) {
                     let values = self.numbers(pair[1]);
                     lower::align_call(&mut self.context, &mut current.body.function, call, &values);
+                } else if let Some(value) = value.filter(|_| is_amd && Some(pair[0]) == self.metadata.accuracy_kind) {
+                    lower::amd::allow_error(&mut current.body.function, value, self.accuracy(pair[1]).unwrap_or(0));
                 } else if let Some(load) = value.filter(|&value| matches!(current.body.function.op(value), Op::Load(_)))
                     && Some(pair[0]) == self.metadata.invariant_kind
                 {

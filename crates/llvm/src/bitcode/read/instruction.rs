@@ -10,7 +10,6 @@ use super::symbols::alignment;
 use super::types::space;
 use crate::bitcode::codes::{self, alloca, inst};
 use crate::lower::{self, not_on_gpu};
-use crate::names;
 
 impl Reader<'_> {
     #[inline]
@@ -113,7 +112,7 @@ impl Reader<'_> {
     fn atomicity(&self, fields: &mut Fields) -> Result<(Ordering, Scope)> {
         let ordering = atomic_ordering(fields.next()?)?;
         let name = self.scope_names.get(fields.next()? as usize).ok_or_else(|| damaged("a scope is undefined"))?;
-        Ok((ordering, names::scope(name).ok_or_else(|| lower::unknown_scope(name))?))
+        Ok((ordering, lower::scope(self.context.target(), name)?))
     }
 
     fn access(&self, (ordering, scope): (Ordering, Scope), align: u64, ty: Type) -> Result<Access> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::Result;
-use warpsmith_ir::{DebugLine, Unroll};
+use warpsmith_ir::{DebugLine, SymbolId, Unroll};
 
 use super::Reader;
 use super::stream::{Bits, Fields, Pool, Stream, damaged};
@@ -24,6 +24,9 @@ pub struct MetadataTable<'a> {
     pub loop_kind: Option<u64>,
     pub invariant_kind: Option<u64>,
     pub call_align_kind: Option<u64>,
+    pub accuracy_kind: Option<u64>,
+    /// Those that describe a kernel, with their names.
+    description_kinds: Vec<(u64, String)>,
 }
 
 /// Nodes refer to each other by one more than their number, and 0 stands for none.
@@ -72,6 +75,10 @@ impl<'a> MetadataTable<'a> {
                     (kind, "llvm.loop") => self.loop_kind = Some(kind),
                     (kind, "invariant.load") => self.invariant_kind = Some(kind),
                     (kind, "callalign") => self.call_align_kind = Some(kind),
+                    (kind, "fpmath") => self.accuracy_kind = Some(kind),
+                    (kind, name) if lower::amd::describes_kernel(name) => {
+                        self.description_kinds.push((kind, name.into()))
+                    }
                     _ => {}
                 },
                 metadata::STRINGS => self.read_strings(fields, stream.blob)?,
@@ -162,6 +169,20 @@ impl Reader<'_> {
         self.metadata.operands(node.wrapping_add(1)).iter().filter_map(|&value| self.number(value)).collect()
     }
 
+    /// The bits of the float in an `!fpmath`.
+    pub(super) fn accuracy(&self, node: u64) -> Option<u64> {
+        self.float(self.metadata.value(*self.metadata.operands(node.wrapping_add(1)).first()?)?)
+    }
+
+    /// A node that is attached to a function.
+    pub(super) fn describe_kernel(&mut self, function: SymbolId, kind: u64, node: u64) {
+        let table = &self.metadata;
+        let Some((_, kind)) = table.description_kinds.iter().find(|(known, _)| *known == kind) else { return };
+        let texts = table.operands(node.wrapping_add(1)).iter().filter_map(|&text| table.text(text));
+        let numbers = self.numbers(node);
+        lower::amd::describe_kernel(&mut self.context, function, kind, &numbers, texts.map(Cow::into_owned).collect());
+    }
+
     pub(super) fn apply_metadata(&mut self) {
         let table = &self.metadata;
         for annotation in table.list("nvvm.annotations") {
@@ -180,6 +201,9 @@ impl Reader<'_> {
             {
                 lower::module_flag(&mut self.context, &key, value);
             }
+        }
+        if let Some(&[major, minor]) = table.list("opencl.ocl.version").next() {
+            self.context.opencl_version = self.number(major).zip(self.number(minor)).map(Into::into);
         }
         for version in table.list("nvvmir.version") {
             if let &[major, minor, ..] = version

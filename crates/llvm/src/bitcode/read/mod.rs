@@ -53,6 +53,11 @@ pub fn bitcode_symbols(bytes: &[u8]) -> Vec<String> {
     (0..outline.globals.len()).map(|index| String::from_utf8_lossy(outline.name(index)).into_owned()).collect()
 }
 
+/// A damaged module has none.
+pub fn bitcode_triple(bytes: &[u8]) -> Option<String> {
+    Outline::read(bytes).ok().map(|outline| outline.triple)
+}
+
 /// The name of the symbol that a span of these readers stands for, by the span's distance from the file's start.
 pub fn bitcode_symbol_at(bytes: &[u8], offset: usize) -> Option<String> {
     bitcode_symbols(bytes).into_iter().nth(offset.checked_sub(1)?)
@@ -90,8 +95,8 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(source: Source<'a>, target: &'static Target, outline: &'a Outline<'a>) -> Result<Reader<'a>> {
-        (target.check_triple)(&outline.triple)?;
         let mut context = Context::new(target);
+        lower::apply_triple(&mut context, &outline.triple)?;
         let stack_space = lower::apply_data_layout(&mut context.types, &outline.data_layout)?;
         let mut reader = Reader {
             source,

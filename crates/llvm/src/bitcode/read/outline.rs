@@ -8,7 +8,6 @@ use warpsmith_ir::Linkage;
 
 use super::stream::{Block, BlockInfo, Entry, Fields, Stream, damaged};
 use crate::bitcode::codes::{MAGIC, WRAPPER_MAGIC, block, module, record, variable};
-use crate::names::KERNEL_CONVENTION;
 
 #[derive(Default)]
 pub struct Outline<'a> {
@@ -38,7 +37,7 @@ pub struct Global<'a> {
 #[derive(Clone, Copy)]
 pub enum GlobalKind<'a> {
     Variable(VariableRecord),
-    Function { is_kernel: bool, attributes: u64, body: Option<Block<'a>> },
+    Function { convention: u64, attributes: u64, body: Option<Block<'a>> },
     Alias { target: u64 },
     Refused(&'static str),
 }
@@ -167,7 +166,7 @@ fn global_kind<'a>(code: u64, second: u64, third: u64, rest: Fields) -> (u64, Gl
             let convention = second;
             let attributes = rest.peek(0);
             let space = rest.peek(12);
-            (space, GlobalKind::Function { is_kernel: convention == KERNEL_CONVENTION, attributes, body: None })
+            (space, GlobalKind::Function { convention, attributes, body: None })
         }
         module::ALIAS => (second, GlobalKind::Alias { target: third }),
         module::IFUNC => (second, GlobalKind::Refused("`ifunc`")),
@@ -197,7 +196,7 @@ fn linkage_of(code: u64) -> Linkage {
         3 | 9 | 13 | 14 => Linkage::Internal,
         11 | 12 | 19 => Linkage::Duplicated,
         10 | 17 => Linkage::WeakEquivalent,
-        1 | 4 | 8 | 16 | 18 => Linkage::Weak,
+        1 | 4 | 7 | 8 | 16 | 18 => Linkage::Weak,
         _ => Linkage::External,
     }
 }

@@ -99,7 +99,11 @@ impl<'a> Reader<'a> {
         if !self.symbols.taken_names.insert(name.clone()) {
             return Err(Diagnostic::new(format!("`{name}` is declared twice")));
         }
-        let linkage = if global.is_defined() { global.linkage } else { Linkage::External };
+        let linkage = match global.linkage {
+            linkage if global.is_defined() => linkage,
+            Linkage::Weak => lower::weak_reference(self.context.target()),
+            _ => Linkage::External,
+        };
         let span = self.span(index);
         let kind = SymbolKind::Alias(self.context.symbols.next_key(), 0);
         let symbol = self.context.symbols.push(Symbol { name, linkage, retained: false, span, kind });
@@ -115,7 +119,7 @@ impl<'a> Reader<'a> {
         let defined = match self.outline.globals[index].kind {
             // Calls carry all that we need of an intrinsic.
             GlobalKind::Function { body: None, .. } if self.intrinsic(index as u64).is_some() => Ok(()),
-            GlobalKind::Function { is_kernel, attributes, body } => self.function(index, is_kernel, attributes, body),
+            GlobalKind::Function { convention, attributes, body } => self.function(index, convention, attributes, body),
             GlobalKind::Variable(variable) => self.variable(index, variable),
             GlobalKind::Alias { target } => self.alias(index, target),
             GlobalKind::Refused(what) => Err(not_on_gpu(what)),
@@ -166,14 +170,15 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn function(&mut self, index: usize, is_kernel: bool, attributes: u64, body: Option<Block<'a>>) -> Result<()> {
+    fn function(&mut self, index: usize, convention: u64, attributes: u64, body: Option<Block<'a>>) -> Result<()> {
+        let is_kernel = lower::is_kernel_convention(self.context.target(), convention)?;
         let ty = self.types.function(self.outline.globals[index].ty)?;
         let attributes = self.attributes.list(attributes, &self.types)?;
         // A declaration may mention a type that we cannot handle; only a call of it is refused.
         let lenient = |ty: Result<Type>| if body.is_some() { ty } else { ty.or(Ok(Type::I1)) };
         let params = ty.params.iter().enumerate().map(|(position, &param)| {
             let ty = lenient(self.types.value(param))?;
-            attributes.param(position, param, &self.types).param_of(&self.context, ty, body.is_some())
+            attributes.param(position, param, &self.types).param_of(&self.context, ty, body.is_some(), is_kernel)
         });
         let signature = Signature {
             params: params.collect::<Result<_>>()?,

@@ -26,6 +26,7 @@ impl Writer<'_> {
             Attribute::Align(align) => vec![attribute::NUMBER, attribute::ALIGN, align.bytes()],
             Attribute::StackAlign(align) => vec![attribute::NUMBER, attribute::STACK_ALIGN, align.bytes()],
             Attribute::ByValue(ty) => vec![attribute::TYPE, attribute::BY_VALUE, self.ty(ty)],
+            Attribute::ByReference(ty) => vec![attribute::TYPE, attribute::BY_REFERENCE, self.ty(ty)],
             // The older spellings, unlike the bits of `memory`, are the same in every version.
             Attribute::NoMemory => keyword("readnone"),
             Attribute::OnlyReadsMemory => keyword("readonly"),

@@ -13,6 +13,8 @@ pub struct PendingBody {
     pub blocks: FxHashMap<Label, u64>,
     pub instructions: Vec<PendingInstruction>,
     pub attachments: Vec<[u64; 3]>,
+    /// That of the function itself.
+    pub own_attachment: Option<[u64; 2]>,
 }
 
 pub struct PendingInstruction {
@@ -58,6 +60,7 @@ impl PendingBody {
             stream.record(*code, fields);
         }
         stream.block(block::ATTACHMENTS, |stream| {
+            self.own_attachment.iter().for_each(|&attachment| stream.record(metadata::ATTACHMENT, attachment));
             self.attachments.iter().for_each(|&attachment| stream.record(metadata::ATTACHMENT, attachment));
         });
     }

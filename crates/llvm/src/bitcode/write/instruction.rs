@@ -5,10 +5,9 @@ use warpsmith_ir::{Access, Align, Flags, Op, Ordering, Scope, Type};
 use super::function::Field::{self, Absolute, Back, Block, Number, Signed};
 use super::function::{PendingBody, PendingInstruction, Reference};
 use super::stream::{Record, letters};
-use super::{SCOPE_NAMES, Writer, stored_alignment};
+use super::{SCOPES, Writer, stored_alignment};
 use crate::bitcode::codes::{self, alloca, call, code_of, constant, inst};
 use crate::form::{Body, Callee, Instruction, Kind, Operand, Signature, Value};
-use crate::names;
 
 impl Writer<'_> {
     pub(super) fn body(&mut self, body: &Body) {
@@ -159,7 +158,7 @@ fn access_fields(access: Access, volatile: u64) -> Vec<u64> {
 }
 
 fn atomicity(ordering: Ordering, scope: Scope) -> [u64; 2] {
-    [ordering_code(ordering), code_of(scope, |code| names::scope(SCOPE_NAMES.get(code as usize)?))]
+    [ordering_code(ordering), SCOPES.iter().position(|&known| known == scope).map_or(1, |position| 2 + position as u64)]
 }
 
 /// Of the two codes for a relaxed access, the first is `unordered`.

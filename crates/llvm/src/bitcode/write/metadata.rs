@@ -30,7 +30,7 @@ impl Writer<'_> {
         Record::new(code, operands.iter().map(|operand| self.node(operand) + 1))
     }
 
-    pub(super) fn write_metadata(&self, stream: &mut Stream, annotations: &[usize]) {
+    pub(super) fn write_metadata(&self, stream: &mut Stream, module: &Module) {
         stream.block(block::METADATA_KINDS, |stream| {
             for kind in Attachment::ALL {
                 stream.record(metadata::KIND, [vec![kind as u64], letters(kind.name())].concat());
@@ -38,9 +38,9 @@ impl Writer<'_> {
         });
         stream.block(block::METADATA, |stream| {
             stream.records(&self.nodes);
-            if !annotations.is_empty() {
-                stream.record(metadata::NAME, letters("nvvm.annotations"));
-                stream.record(metadata::NAMED_NODE, annotations.iter().map(|&number| number as u64));
+            for (name, nodes) in module.named_nodes() {
+                stream.record(metadata::NAME, letters(name));
+                stream.record(metadata::NAMED_NODE, nodes.iter().map(|&number| number as u64));
             }
         });
     }

@@ -9,15 +9,15 @@ mod stream;
 mod symbols;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{self as ir, Align, Type, Types};
+use warpsmith_ir::{self as ir, Align, Scope, Type, Types};
 
 use self::stream::{Record, Stream, Table, letters};
 use super::codes::{block, constant, module, record, ty};
 use crate::form::Module;
-use crate::raise;
+use crate::{names, raise};
 
-/// Their position is their number. LLVM fixes the first two.
-const SCOPE_NAMES: [&str; 5] = ["singlethread", "", "block", "cluster", "device"];
+/// Their position is their number, after the two that LLVM fixes.
+const SCOPES: [Scope; 4] = [Scope::Thread, Scope::Block, Scope::Cluster, Scope::Device];
 
 /// The same module as [`crate::print`] gives, as bitcode.
 pub fn write_bitcode(module: &ir::Module) -> Vec<u8> {
@@ -84,7 +84,7 @@ impl Writer<'_> {
                     stream.records([record]);
                 }
             });
-            self.write_metadata(stream, &whole.annotations);
+            self.write_metadata(stream, whole);
             let first_local = (self.symbols.len() + self.constants.items.len()) as u64;
             for body in &self.bodies {
                 stream.block(block::FUNCTION, |stream| body.write(stream, first_local));
@@ -111,7 +111,11 @@ impl Writer<'_> {
                 .for_each(|list| stream.record(record::ATTRIBUTE_LIST, list.iter().copied()));
         });
         stream.block(block::SCOPE_NAMES, |stream| {
-            SCOPE_NAMES.iter().for_each(|name| stream.record(record::SCOPE_NAME, letters(name)))
+            let own = SCOPES.iter().filter_map(|&scope| names::scope_name(self.ir_types.target.vendor, scope));
+            ["singlethread", ""]
+                .into_iter()
+                .chain(own)
+                .for_each(|name| stream.record(record::SCOPE_NAME, letters(name)))
         });
     }
 }

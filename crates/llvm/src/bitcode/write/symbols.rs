@@ -5,8 +5,8 @@ use warpsmith_ir::{Linkage, Type};
 use super::stream::Record;
 use super::{Writer, stored_alignment};
 use crate::bitcode::codes::{module, variable};
-use crate::form::{Function, Symbol, SymbolKind, Variable};
-use crate::names::KERNEL_CONVENTION;
+use crate::form::{Attachment, Function, Symbol, SymbolKind, Variable};
+use crate::names;
 
 const APPENDING: u64 = 2;
 /// Sections are counted from 1, and the module has only this one.
@@ -50,9 +50,12 @@ impl Writer<'_> {
 
     fn function(&mut self, function: &Function, linkage: u64) -> Vec<u64> {
         let ty = self.function_type(&function.signature);
-        let convention = if function.is_kernel { KERNEL_CONVENTION } else { 0 };
+        let convention = if function.is_kernel { names::kernel_convention(self.ir_types.target.vendor).1 } else { 0 };
         let attributes = self.attribute_list(&function.signature);
         function.body.iter().for_each(|body| self.body(body));
+        if let (Some(node), Some(body)) = (function.required_size, self.bodies.last_mut()) {
+            body.own_attachment = Some([Attachment::RequiredSize as u64, node as u64]);
+        }
         vec![ty, convention, function.body.is_none().into(), linkage, attributes, 0, 0, 0]
     }
 }

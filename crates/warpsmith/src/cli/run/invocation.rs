@@ -84,7 +84,7 @@ impl Invocation {
         match self.device {
             DeviceKind::Cpu => {
                 let mut options = CpuOptions::default();
-                options.arch = self.settings.arch;
+                options.arch = self.settings.nvidia_arch();
                 options.threads = self.jobs;
                 Ok(Device::cpu_with(options))
             }

@@ -21,7 +21,7 @@ impl Run {
         let invocation = &self.invocation;
         let is_on_gpu = invocation.device == DeviceKind::Cuda;
         let terminal = Terminal { is_on_gpu };
-        let gpu = match invocation.settings.arch {
+        let gpu = match invocation.settings.nvidia_arch() {
             Some(arch) => arch.to_string(),
             None if is_on_gpu => terminal.gpu()?,
             None => cc::claimed_gpu(env::var("WARPSMITH_ARCH").ok().as_deref())?.to_string(),
