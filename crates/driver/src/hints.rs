@@ -3,7 +3,11 @@
 use warpsmith_fatbin::NoPtx;
 
 /// A part of the path of a library that the client loads, and the hint for it. Clients come before the libraries that they use.
-const CLIENTS: [(&str, &str); 5] = [
+const CLIENTS: [(&str, &str); 6] = [
+    (
+        "/libtorch_cuda.",
+        "PyTorch's own kernels have no PTX, so keep tensors on the CPU, where Triton's kernels take them",
+    ),
     (
         "/libtriton.",
         "run Triton under `warpsmith exec`, or unset TRITON_DISABLE_LINE_INFO so that its cubins hold their PTX",
