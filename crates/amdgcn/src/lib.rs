@@ -32,5 +32,6 @@ mod schedule;
 mod select;
 mod shape;
 
+pub use legal::has_function;
 pub use processor::Processor;
 pub use program::{Compiled, Program, prepare};

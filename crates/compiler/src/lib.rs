@@ -3,10 +3,12 @@
 mod amd;
 mod arithmetic;
 mod clang;
+mod exports;
 mod format;
 mod gpu_object;
 mod host_object;
 mod libraries;
+mod maths;
 mod mlir;
 mod options;
 pub mod ptxas;
@@ -25,7 +27,7 @@ use warpsmith_nvptx::{Emitter, Features, Reflection};
 use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
 
-pub use clang::{Clang, Frontend, Headers, ParsedCuda, as_operand, output_with_repairs, prerequisites_in};
+pub use clang::{Clang, Frontend, Headers, Language, Parsed, as_operand, output_with_repairs, prerequisites_in};
 pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};
@@ -236,7 +238,7 @@ impl Compilation<'_> {
     }
 
     fn generate(&self, module: &mut Module, features: Features) -> Result<String> {
-        warpsmith_nvptx::guard_stack_atomics(module)?;
+        warpsmith_legalize::guard_stack_atomics(module)?;
         let context = &module.context;
         parallel_map(self.jobs, module.bodies.values_mut().flatten().collect(), |function| {
             PassTimes::measure(self.times, "legalize", || warpsmith_nvptx::legalize(context, function, &features));

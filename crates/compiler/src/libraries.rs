@@ -1,17 +1,105 @@
-//! Filling in what a module lacks from libraries, and from libdevice.
+//! Filling in what a module lacks from libraries, and from its vendor's.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources, nearest};
 use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId, Target, Vendor};
 use warpsmith_opt::{Linker, Role};
 
+use crate::amd::rocm;
 use crate::format::Format;
-use crate::{read, toolkit};
-
-const LIBDEVICE_PREFIX: &str = "__nv_";
+use crate::maths::call_math_library;
+use crate::{exports, read, toolkit};
 
 type Names = BTreeSet<Box<str>>;
+
+/// A library that is found without being named, and is looked for only if it is needed.
+struct VendorLibrary {
+    /// How the names in it start.
+    prefixes: &'static [&'static str],
+    find: fn() -> Result<PathBuf>,
+    /// What to do if it lacks such a name. With none, that is no fault, for others may define the name.
+    if_lacking: Option<&'static str>,
+}
+
+const NEWER_TOOLKIT: &str =
+    "a newer toolkit may have it: set CUDA_PATH, or name a library that defines it with `--link`";
+const NEWER_ROCM: &str = "a newer ROCm may have it: set ROCM_PATH, or name a library that defines it with `--link`";
+
+const OF_NVIDIA: [VendorLibrary; 1] =
+    [VendorLibrary { prefixes: &["__nv_"], find: toolkit::libdevice, if_lacking: Some(NEWER_TOOLKIT) }];
+
+/// The first is only for OpenCL.
+const OF_AMD: [VendorLibrary; 3] = [
+    VendorLibrary {
+        prefixes: &[
+            "_Z",
+            "__to_",
+            "__read_pipe",
+            "__write_pipe",
+            "__reserve_",
+            "__commit_",
+            "__get_",
+            "__enqueue_",
+            "__work_group_",
+            "__sub_group_",
+        ],
+        find: || rocm::library("opencl.bc"),
+        if_lacking: None,
+    },
+    VendorLibrary {
+        prefixes: &["__ocml_", "__ocmlpriv_"],
+        find: || rocm::library("ocml.bc"),
+        if_lacking: Some(NEWER_ROCM),
+    },
+    VendorLibrary { prefixes: &["__ockl_"], find: || rocm::library("ockl.bc"), if_lacking: Some(NEWER_ROCM) },
+];
+
+impl VendorLibrary {
+    fn all_for(module: &Module) -> &'static [VendorLibrary] {
+        match module.context.target().vendor {
+            Vendor::Amd => &OF_AMD[usize::from(module.context.opencl_version.is_none())..],
+            _ => &OF_NVIDIA,
+        }
+    }
+
+    fn may_have(&self, name: &str) -> bool {
+        self.prefixes.iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    fn is_needed(&self, module: &Module, supplied: Option<&Module>, wanted: &Names) -> bool {
+        let mut missing: BTreeSet<_> = wanted.iter().filter(|name| self.may_have(name)).collect();
+        for definer in [module].into_iter().chain(supplied) {
+            for (_, data) in definer.context.symbols.iter().filter(|&(symbol, _)| definer.is_defined(symbol)) {
+                missing.remove(&data.name);
+            }
+        }
+        !missing.is_empty()
+    }
+
+    /// A call that nothing leads to is no fault.
+    fn refuse_missing(&self, sources: &Sources, module: &mut Module, file: Result<SourceId>) -> Result<()> {
+        let Some(help) = self.if_lacking else { return Ok(()) };
+        warpsmith_opt::remove_dead_symbols(module);
+        let mut symbols = module.context.symbols.iter();
+        let Some((_, missing)) = symbols.find(|(id, data)| self.may_have(&data.name) && !module.is_defined(*id)) else {
+            return Ok(());
+        };
+        let source = match file {
+            Ok(id) => sources.get(id),
+            Err(why) => {
+                let fault = Diagnostic::at(missing.span, format!("`{}` is needed, but {why}", missing.name));
+                return Err(why.help().iter().fold(fault, Diagnostic::with_help));
+            }
+        };
+        let fault =
+            Diagnostic::at(missing.span, format!("`{}` is not defined, nor is it in {}", missing.name, source.name));
+        Err(fault
+            .with_suggestion(nearest(&missing.name, warpsmith_llvm::bitcode_symbols(source.bytes)))
+            .with_help(help))
+    }
+}
 
 struct Library {
     source: SourceId,
@@ -25,38 +113,37 @@ pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[S
     call_math_library(&mut module);
     link(sources, &mut module, libraries)?;
     warpsmith_opt::resolve_symbol_aliases(&mut module)?;
-    warpsmith_nvptx::define_aliases(&mut module);
-    warpsmith_nvptx::separate_called_kernels(&mut module);
+    exports::define_aliases(&mut module);
+    exports::separate_called_kernels(&mut module);
     Ok(module)
 }
 
-fn call_math_library(module: &mut Module) {
-    if module.context.target().vendor == Vendor::Nvidia {
-        warpsmith_nvptx::call_math_library(module);
-    }
-}
-
-/// The first library that defines a name supplies it. libdevice comes last, and is looked for only if it is needed.
+/// The first library that defines a name supplies it. The vendor's come last.
 fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Result<()> {
+    let target = module.context.target();
     let mut wanted = lacking(module);
     let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, whole: None }).collect();
-    let mut supplied = supply(sources, module.context.target(), &mut libraries, &mut wanted)?;
-    let mut libdevice = None;
-    if needs_libdevice(module, supplied.as_ref(), &wanted) {
-        let found = libdevice.insert(toolkit::libdevice().and_then(|path| read::open(sources, &path)));
-        if let Ok(source) = *found {
-            libraries.push(Library { source, whole: None });
-            supplied = supply(sources, module.context.target(), &mut libraries, &mut wanted)?;
+    let mut supplied = supply(sources, target, &mut libraries, &mut wanted)?;
+    let mut unused: Vec<_> = VendorLibrary::all_for(module).iter().collect();
+    let mut used = Vec::new();
+    // One of them may need another.
+    loop {
+        let known = used.len();
+        for library in unused.extract_if(.., |library| library.is_needed(module, supplied.as_ref(), &wanted)) {
+            let file = (library.find)().and_then(|path| read::open(sources, &path));
+            libraries.extend(file.iter().map(|&source| Library { source, whole: None }));
+            used.push((library, file));
         }
+        if used.len() == known {
+            break;
+        }
+        supplied = supply(sources, target, &mut libraries, &mut wanted)?;
     }
-    let is_incomplete = needs_libdevice(module, supplied.as_ref(), &wanted);
+    used.retain(|(library, _)| library.is_needed(module, supplied.as_ref(), &wanted));
     if let Some(supplied) = supplied {
         Linker::new(module).add(supplied, Role::Library)?;
     }
-    match libdevice.filter(|_| is_incomplete) {
-        Some(libdevice) => refuse_missing_maths(sources, module, libdevice),
-        None => Ok(()),
-    }
+    used.into_iter().try_for_each(|(library, file)| library.refuse_missing(sources, module, file))
 }
 
 /// The names that a module uses and does not define.
@@ -76,16 +163,6 @@ fn lacking(module: &Module) -> Names {
 pub(crate) fn is_answered_by_compiler(module: &Module, symbol: SymbolId) -> bool {
     let name = &module.context.symbols[symbol].name;
     name.starts_with("llvm.") || (module.context.target().has_intrinsic)(name)
-}
-
-fn needs_libdevice(module: &Module, supplied: Option<&Module>, wanted: &Names) -> bool {
-    let mut missing: BTreeSet<_> = wanted.iter().filter(|name| name.starts_with(LIBDEVICE_PREFIX)).collect();
-    for definer in [module].into_iter().chain(supplied) {
-        for (_, data) in definer.context.symbols.iter().filter(|&(symbol, _)| definer.is_defined(symbol)) {
-            missing.remove(&data.name);
-        }
-    }
-    !missing.is_empty()
 }
 
 /// One module of all that the libraries have of `wanted`, which grows by what they need from each other.
@@ -132,26 +209,4 @@ impl Library {
         }
         Ok(part)
     }
-}
-
-/// A call that nothing leads to is no fault.
-fn refuse_missing_maths(sources: &Sources, module: &mut Module, libdevice: Result<SourceId>) -> Result<()> {
-    warpsmith_opt::remove_dead_symbols(module);
-    let mut symbols = module.context.symbols.iter();
-    let Some((_, missing)) =
-        symbols.find(|(id, data)| data.name.starts_with(LIBDEVICE_PREFIX) && !module.is_defined(*id))
-    else {
-        return Ok(());
-    };
-    let source = match libdevice {
-        Ok(id) => sources.get(id),
-        Err(why) => {
-            let fault = Diagnostic::at(missing.span, format!("`{}` is needed, but {why}", missing.name));
-            return Err(why.help().iter().fold(fault, Diagnostic::with_help));
-        }
-    };
-    let fault =
-        Diagnostic::at(missing.span, format!("`{}` is not defined, nor is it in {}", missing.name, source.name));
-    let fault = fault.with_suggestion(nearest(&missing.name, warpsmith_llvm::bitcode_symbols(source.bytes)));
-    Err(fault.with_help("a newer toolkit may have it: set CUDA_PATH, or name a library that defines it with `--link`"))
 }

@@ -115,7 +115,7 @@ fn own_shared_library() -> Option<PathBuf> {
     None
 }
 
-fn folder_in(variable: &str) -> Option<PathBuf> {
+pub(crate) fn folder_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

@@ -9,6 +9,8 @@
 
 mod legality;
 mod legalizer;
+mod stack_atomics;
 
 pub use legality::{BITWISE, Legality};
 pub use legalizer::legalize;
+pub use stack_atomics::guard_stack_atomics;

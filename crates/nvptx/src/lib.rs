@@ -4,10 +4,8 @@
 //! [`legalize`] rewrites what PTX has no instruction for, and [`Emitter::function`] prints the rest in one walk.
 
 mod abi;
-mod exports;
 mod features;
 mod legal;
-mod library;
 mod lines;
 mod module;
 mod names;
@@ -17,17 +15,13 @@ mod reflect;
 mod select;
 mod signs;
 mod spaces;
-mod stack_atomics;
 mod text;
 mod variables;
 
-pub use exports::{define_aliases, separate_called_kernels};
 pub use features::Features;
 pub use legal::legalize;
-pub use library::call_math_library;
 pub use module::{Code, Emitter};
 pub use names::assign as names_in_ptx;
 pub use notes::declare_notes;
 pub use reflect::{Reflection, resolve_reflection};
-pub use stack_atomics::guard_stack_atomics;
 pub use warpsmith_intrinsics::{NVPTX, space};

@@ -71,7 +71,7 @@ pub use compiler::{Compiler, Debugging, Embedding, Emit, OptLevel};
 pub use device::{Buffer, CancelToken, CpuOptions, Device, Launch, Module, Observer, Scalar, TensorMap};
 pub use error::{Error, ErrorKind, Result};
 pub use fault::{Fault, NamedOffset, Thread};
-pub use input::Input;
+pub use input::{Input, SourceLanguage};
 pub use location::Location;
 pub use notice::Notice;
 #[cfg(feature = "run")]

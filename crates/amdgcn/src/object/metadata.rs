@@ -4,7 +4,7 @@ use rmpv::Value;
 use warpsmith_amdgpu::isa::Generation;
 use warpsmith_amdgpu::target::TRIPLE;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{MemoryKind, Param};
+use warpsmith_ir::{ArgumentSource, MemoryKind, Param};
 
 use super::kernel::Kernel;
 use crate::Program;
@@ -65,11 +65,15 @@ fn describe(program: &Program, kernel: &Kernel) -> Value {
     let name = &*context.symbols[kernel.symbol].name;
     let interface = kernel.interface;
     let params = &context.signatures[kernel.info.signature].params;
+    let source = kernel.info.source.as_deref();
     let mut arguments: Vec<Value> = params
         .iter()
         .zip(&interface.arguments)
-        .filter(|(_, place)| place.1 > 0)
-        .map(|(param, place)| explicit(program, param, *place))
+        .enumerate()
+        .filter(|(_, (_, place))| place.1 > 0)
+        .map(|(position, (param, place))| {
+            explicit(program, param, *place, source.and_then(|it| it.arguments.get(position)))
+        })
         .collect();
     if let Some(wanted) = interface.hidden {
         let all = if processor.version >= 5 { &HIDDEN[..] } else { &HIDDEN_IN_VERSION_4 };
@@ -105,10 +109,19 @@ fn describe(program: &Program, kernel: &Kernel) -> Value {
     pairs.extend((processor.generation() >= Generation::Gfx10).then(|| (".workgroup_processor_mode", 1.into())));
     pairs
         .extend(kernel.info.bounds.required_threads.map(|sizes| (".reqd_workgroup_size", sizes.into_iter().collect())));
+    pairs.extend(
+        source.and_then(|it| it.block_size_hint).map(|sizes| (".workgroup_size_hint", sizes.into_iter().collect())),
+    );
+    pairs.extend(
+        (kernel.info.bounds.has_whole_blocks && processor.version >= 5).then(|| (".uniform_work_group_size", 1.into())),
+    );
+    if let Some(version) = context.opencl_version {
+        pairs.extend([(".language", "OpenCL C".into()), (".language_version", version.into_iter().collect())]);
+    }
     map(pairs)
 }
 
-fn explicit(program: &Program, param: &Param, (offset, size): (u32, u32)) -> Value {
+fn explicit(program: &Program, param: &Param, (offset, size): (u32, u32), source: Option<&ArgumentSource>) -> Value {
     let mut pairs = vec![(".offset", offset.into()), (".size", size.into())];
     let is_pointer = param.ty.is_pointer() && param.ty.is_scalar() && param.by_value.is_none();
     let (kind, space) = match is_pointer.then(|| program.module.context.types.memory_kind(param.ty)) {
@@ -119,8 +132,31 @@ fn explicit(program: &Program, param: &Param, (offset, size): (u32, u32)) -> Val
         Some(MemoryKind::Stack) => ("global_buffer", Some("private")),
         Some(_) => ("global_buffer", Some("generic")),
     };
-    pairs.push((".value_kind", kind.into()));
-    pairs.extend(space.map(|space| (".address_space", space.into())));
+    let opaque = source.and_then(opaque_kind);
+    pairs.push((".value_kind", opaque.unwrap_or(kind).into()));
+    pairs.extend(space.filter(|_| opaque.is_none()).map(|space| (".address_space", space.into())));
+    pairs.extend((is_pointer && param.no_alias && param.read_only).then(|| (".actual_access", "read_only".into())));
+    pairs.extend(source.into_iter().flat_map(as_in_source));
     pairs.extend((space == Some("local")).then(|| (".pointee_align", param.align.bytes().into())));
     map(pairs)
+}
+
+/// The kind of an argument that is one of OpenCL's own objects.
+fn opaque_kind(source: &ArgumentSource) -> Option<&'static str> {
+    match &*source.base_type {
+        _ if source.qualifiers.contains("pipe") => Some("pipe"),
+        "sampler_t" => Some("sampler"),
+        "queue_t" => Some("queue"),
+        name => (["image1d", "image2d", "image3d"].iter().any(|it| name.starts_with(it)) && name.ends_with("_t"))
+            .then_some("image"),
+    }
+}
+
+fn as_in_source(source: &ArgumentSource) -> impl Iterator<Item = (&'static str, Value)> {
+    let texts = [(".name", &source.name), (".type_name", &source.type_name), (".access", &source.access)];
+    let texts = texts.into_iter().filter(|&(key, text)| !text.is_empty() && (key, &**text) != (".access", "none"));
+    let qualifiers = [".is_const", ".is_restrict", ".is_volatile", ".is_pipe"].into_iter();
+    let qualifiers =
+        qualifiers.filter(|key| source.qualifiers.split(' ').any(|word| key.strip_prefix(".is_") == Some(word)));
+    texts.map(|(key, text)| (key, text.as_str().into())).chain(qualifiers.map(|key| (key, true.into())))
 }

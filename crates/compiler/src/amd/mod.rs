@@ -1,5 +1,7 @@
 //! From a linked module to an AMD code object.
 
+mod block_sizes;
+pub(crate) mod rocm;
 mod switches;
 mod symbols;
 
@@ -7,7 +9,7 @@ use warpsmith_amdgcn::{Processor, Program};
 use warpsmith_amdgpu::isa::Generation;
 use warpsmith_amdgpu::target::TargetId;
 use warpsmith_base::{Diagnostic, Result, parallel_map};
-use warpsmith_ir::{Context, Module};
+use warpsmith_ir::{Context, Function, Module, Value};
 use warpsmith_opt::PassTimes;
 
 use crate::{Arithmetic, Compilation, Compiled, Emit, Options, arithmetic};
@@ -32,7 +34,7 @@ impl Compilation<'_> {
     }
 
     fn generate_for_amd(&self, module: &mut Module, processor: Processor) -> Result<Vec<u8>> {
-        warpsmith_nvptx::guard_stack_atomics(module)?;
+        warpsmith_legalize::guard_stack_atomics(module)?;
         let context = &module.context;
         parallel_map(self.jobs, module.bodies.values_mut().flatten().collect(), |function| {
             PassTimes::measure(self.times, "legalize", || warpsmith_amdgcn::prepare(context, function, &processor));
@@ -69,6 +71,9 @@ pub(crate) fn specialize(module: &mut Module, options: &Options) -> Result<Proce
         symbols::settle_weak(module);
     }
     switches::settle(module, &processor);
+    if options.emit != Emit::Object && options.level > 0 && processor.version >= 5 {
+        block_sizes::settle(module);
+    }
     Ok(processor)
 }
 
@@ -93,4 +98,16 @@ fn choose_processor(context: &Context, options: &Options) -> Result<Processor> {
     }
     let asks_for_wave64 = context.features.iter().flat_map(|list| list.split(',')).any(|feature| feature == WAVE64);
     Ok(Processor::new(target, options.amd.wave64 || asks_for_wave64, version))
+}
+
+/// Also takes out the branches that this decides. Tells whether there was anything to replace.
+fn replace_by_constants(answers: Vec<(Value, u64)>, function: &mut Function) -> bool {
+    for &(value, bits) in &answers {
+        let constant = function.constant(function.ty(value), bits);
+        function.replace(value, constant);
+    }
+    if !answers.is_empty() {
+        warpsmith_opt::prune_constant_branches(function);
+    }
+    !answers.is_empty()
 }

@@ -31,14 +31,8 @@ pub(super) fn settle(module: &mut Module, processor: &Processor) {
             }
             _ => None,
         };
-        let answers: Vec<_> = function.insts().filter_map(|value| Some((value, answer(value)?))).collect();
-        for &(value, bits) in &answers {
-            let constant = function.constant(function.ty(value), bits);
-            function.replace(value, constant);
-        }
-        if !answers.is_empty() {
-            warpsmith_opt::prune_constant_branches(function);
-        }
+        let answers = function.insts().filter_map(|value| Some((value, answer(value)?))).collect();
+        super::replace_by_constants(answers, function);
     }
 }
 

@@ -42,6 +42,9 @@ pub(super) fn refuse_undefined(module: &Module) -> Result<()> {
     let context = &module.context;
     let is_undefined = |symbol: SymbolId| context.function(symbol).is_some() && !module.is_defined(symbol);
     let fault = |symbol: SymbolId| {
+        if &*context.symbols[symbol].name == "printf" && context.opencl_version.is_some() {
+            return Diagnostic::new("OpenCL's `printf` is not supported").with_help("write the values to a buffer");
+        }
         Diagnostic::new(format!("`{}` is used, but nothing defines it", demangle(&context.symbols[symbol].name)))
             .with_help(
                 "give the file that defines it as a further input or with `--link`, or use `--emit obj` and link later",

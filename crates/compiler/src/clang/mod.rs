@@ -1,5 +1,6 @@
-//! CUDA source. The user's clang parses it and runs none of its passes; all that follows is ours.
+//! CUDA, HIP and OpenCL C. The user's clang parses it and runs none of its passes; all that follows is ours.
 
+mod amd;
 mod dependencies;
 mod frontend;
 mod headers;
@@ -37,14 +38,48 @@ pub struct Clang {
     pub has_libraries: bool,
 }
 
-pub struct ParsedCuda {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Cuda,
+    Hip,
+    OpenCl,
+}
+
+pub struct Parsed {
     pub bitcode: Vec<u8>,
     pub warnings: String,
 }
 
 impl Clang {
     /// `source` is what was read from `path`, which may have been a pipe. The files that clang reads are added to `read`.
-    pub fn parse(&self, source: Source, path: &Path, options: &Options, read: &mut Vec<PathBuf>) -> Result<ParsedCuda> {
+    pub fn parse(
+        &self,
+        language: Language,
+        source: Source,
+        path: &Path,
+        options: &Options,
+        read: &mut Vec<PathBuf>,
+    ) -> Result<Parsed> {
+        match (language, options.amd.target) {
+            (Language::Cuda, None) => self.parse_cuda(source, path, options, read),
+            (Language::Cuda, Some(target)) => {
+                Err(Diagnostic::new(format!("{} is CUDA source, which is not for {target}", source.name))
+                    .with_help("`-x hip` takes it as HIP"))
+            }
+            (_, None) => Err(Diagnostic::new(format!("{} is source for an AMD GPU, but none is named", source.name))
+                .with_help("name one, as in `--arch gfx942`")),
+            (_, Some(target)) => {
+                let frontend = self.newest(source.name)?;
+                let mut command = frontend.for_amd(language, target, options);
+                self.add_user_options(&mut command);
+                let add_headers = |command: &mut Command, folder: &Path| amd::add_headers(command, language, folder);
+                let ended = run(command, add_headers, source, path, read);
+                frontend.outcome(source, ended.map_err(|error| toolkit::cannot_run(&frontend.program, &error))?)
+            }
+        }
+    }
+
+    fn parse_cuda(&self, source: Source, path: &Path, options: &Options, read: &mut Vec<PathBuf>) -> Result<Parsed> {
         let arch = options.arch.unwrap_or(Arch::DEFAULT);
         let headers = Headers::find(self.has_libraries);
         let mut passed_over = Vec::new();
@@ -57,14 +92,15 @@ impl Clang {
             }
             let mut command = frontend.for_device(arch, options.flush_subnormals);
             self.add_user_options(&mut command);
-            let ended = run(command, &headers, source, path, read);
+            let add_headers = |command: &mut Command, folder: &Path| {
+                headers.add_to(command, folder);
+                headers.own_files().try_for_each(|(name, text)| fs::write(folder.join(name), text))
+            };
+            let ended = run(command, add_headers, source, path, read);
             let ended = ended.map_err(|error| toolkit::cannot_run(&frontend.program, &error))?;
-            let report = String::from_utf8_lossy(&ended.stderr).into_owned();
-            if ended.status.success() {
-                return Ok(ParsedCuda { bitcode: ended.stdout, warnings: report });
-            }
+            let report = String::from_utf8_lossy(&ended.stderr);
             if !report.lines().next().is_some_and(|line| line.contains("unsupported CUDA gpu architecture")) {
-                return Err(Diagnostic::new(format!("{name} could not parse {}:\n{}", source.name, report.trim_end())));
+                return frontend.outcome(source, ended);
             }
             passed_over.push(format!("{name} is too old for {arch}"));
         }
@@ -95,23 +131,42 @@ impl Clang {
     }
 }
 
+impl Frontend {
+    fn outcome(&self, source: Source, ended: Output) -> Result<Parsed> {
+        let report = String::from_utf8_lossy(&ended.stderr).into_owned();
+        if ended.status.success() {
+            return Ok(Parsed { bitcode: ended.stdout, warnings: report });
+        }
+        Err(Diagnostic::new(format!(
+            "{} could not parse {}:\n{}",
+            self.program.display(),
+            source.name,
+            report.trim_end()
+        )))
+    }
+}
+
 fn none_for(source: &str) -> Diagnostic {
-    Diagnostic::new(format!("{source} is CUDA source, and no clang that can parse it was found"))
-        .of_kind(DiagnosticKind::Tool)
+    Diagnostic::new(format!("no clang that can parse {source} was found")).of_kind(DiagnosticKind::Tool)
 }
 
 fn run(
     mut command: Command,
-    headers: &Headers,
+    add_headers: impl FnOnce(&mut Command, &Path) -> io::Result<()>,
     source: Source,
     path: &Path,
     read: &mut Vec<PathBuf>,
 ) -> io::Result<Output> {
     let folder = tempfile::tempdir()?;
-    headers.own_files().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
-    headers.add_to(&mut command, folder.path());
+    add_headers(&mut command, folder.path())?;
     let rule = folder.path().join("dependencies");
-    command.args(["-c", "-emit-llvm", "-o", "-", "-MD", "-MT", "out", "-MF"]).arg(&rule);
+    command.args(["-c", "-emit-llvm", "-o", "-"]);
+    // For HIP's device side, clang's driver ignores `-MD`.
+    for word in
+        ["-sys-header-deps".as_ref(), "-MT".as_ref(), "out".as_ref(), "-dependency-file".as_ref(), rule.as_os_str()]
+    {
+        command.arg("-Xclang").arg(word);
+    }
     if path.as_os_str() != "-" && path.is_file() {
         command.arg(as_operand(path)).stdin(Stdio::null());
     } else {

@@ -82,6 +82,11 @@ impl Types {
         self.pointer(self.target.space(kind))
     }
 
+    /// That of a variadic argument in its buffer.
+    pub fn variadic_align(&self, ty: Type) -> Align {
+        if self.target.vendor == Vendor::Amd { Align::of(4) } else { self.align(ty) }
+    }
+
     /// What a pointer of this type leads to.
     #[inline]
     pub fn memory_kind(&self, pointer: Type) -> MemoryKind {

@@ -120,7 +120,7 @@ impl<L: Legality> Legalizer<'_, L> {
         self.binary(Op::PtrAdd, pointer, bytes)
     }
 
-    /// The extra arguments go into a buffer on the stack, each at its own alignment, and its address is passed.
+    /// The extra arguments go into a buffer on the stack, and its address is passed.
     pub(super) fn variadic_call(&mut self, signature: SignatureId, ty: Type, args: &[Value]) -> Value {
         let types = &self.context.types;
         let (fixed, extra) = args.split_at(1 + self.context.signatures[signature].params.len());
@@ -128,10 +128,10 @@ impl<L: Legality> Legalizer<'_, L> {
         let mut align = Align::of(8);
         let mut offsets = Vec::new();
         for ty in extra.iter().map(|&arg| self.ty(arg)) {
-            size = size.next_multiple_of(types.align(ty).bytes());
+            size = size.next_multiple_of(types.variadic_align(ty).bytes());
             offsets.push(size);
             size += types.size(ty);
-            align = align.max(types.align(ty));
+            align = align.max(types.variadic_align(ty));
         }
         let mut buffer = self.constant(Type::PTR, 0);
         if !extra.is_empty() {

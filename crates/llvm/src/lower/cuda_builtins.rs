@@ -79,5 +79,8 @@ fn is_header_of_wrappers(path: &str) -> bool {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
     let is_nvidias = name.starts_with("sm_") || name.starts_with("device_");
     name.starts_with("__clang_cuda_")
+        || name.starts_with("__clang_hip_")
+        || path.contains("hip/amd_detail/")
+        || path == "/warpsmith/hip/hip_runtime.h"
         || is_nvidias && (name.ends_with("functions.hpp") || name.ends_with("intrinsics.hpp"))
 }

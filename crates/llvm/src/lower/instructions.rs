@@ -240,10 +240,10 @@ pub(super) fn pair(builder: &mut Builder, first: Value, second: Value) -> Result
     Ok(builder.make(Op::Build, ty, &[first, second]))
 }
 
-/// `va_arg`. A list is a pointer into a buffer that holds each argument at its own alignment.
+/// `va_arg`. A list is a pointer into a buffer that holds the arguments one after another.
 pub fn variadic_arg(builder: &mut Builder, list: Value, ty: Type) -> Value {
     let size = builder.context.types.size(ty);
-    let align = builder.context.types.align(ty);
+    let align = builder.context.types.variadic_align(ty);
     let next = builder.load(Type::PTR, list, Align::of(8), Flags::empty());
     let address = builder.make(Op::PtrToInt, Type::I64, &[next]);
     let negated = builder.negate(address);

@@ -76,7 +76,7 @@ impl Check {
             return Err(refusal("--trials needs a `random:` buffer, or every trial is the same"));
         }
         let device = invocation.open_device()?;
-        let input = invocation.settings.cuda.read(&invocation.file)?;
+        let input = invocation.settings.source.read(&invocation.file)?;
         let compiler = invocation.settings.compiler()?;
         let check = match &self.against {
             Some(ptx) => warpsmith::Check::against(&compiler, &device, input, files::read(ptx)?)?,

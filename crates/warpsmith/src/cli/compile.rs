@@ -104,7 +104,7 @@ impl Compile {
         let mut inputs = Vec::new();
         let mut bytes = 0;
         for path in paths {
-            let input = self.settings.cuda.read(path)?;
+            let input = self.settings.source.read(path)?;
             bytes += input.contents().len();
             inputs.push(input);
             // The compiler refuses so much, and reading on could exhaust memory.

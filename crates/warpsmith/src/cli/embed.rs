@@ -58,7 +58,7 @@ impl Embed {
         embedding.symbol = self.symbol;
         embedding.emit = if self.emit == Code::Cubin { Emit::Cubin } else { Emit::Ptx };
         embedding.host = self.host;
-        let input = self.settings.cuda.read(&self.input)?;
+        let input = self.settings.source.read(&self.input)?;
         files::write(Some(&self.output), &self.settings.compiler()?.embed(input, &embedding)?)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use warpsmith::ptx::{self, Description};
 use warpsmith::{Result, amd};
 
-use super::cuda::Cuda;
+use super::source::Source;
 use super::{files, info_amd};
 
 /// List the kernels in a file, with their parameters and resources
@@ -22,16 +22,16 @@ pub struct Info {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    cuda: Cuda,
+    source: Source,
 }
 
 impl Info {
     pub fn run(self) -> Result<()> {
-        let input = self.cuda.read(&self.file)?;
+        let input = self.source.read(&self.file)?;
         if amd::is_container(input.contents()) {
             return files::write(None, info_amd::report(&input, self.json)?.as_bytes());
         }
-        let module = ptx::describe(self.cuda.compiler().ptx_of(input)?)?;
+        let module = ptx::describe(self.source.compiler().ptx_of(input)?)?;
         let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
         files::write(None, report.as_bytes())
     }

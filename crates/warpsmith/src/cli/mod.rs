@@ -7,7 +7,6 @@ mod cc;
 mod check;
 mod compile;
 mod completions;
-mod cuda;
 mod disassemble;
 mod embed;
 mod error;
@@ -21,6 +20,7 @@ mod notices;
 mod opt;
 mod run;
 mod settings;
+mod source;
 mod streams;
 
 use std::io::{self, Write};

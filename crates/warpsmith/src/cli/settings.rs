@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use warpsmith::{Arch, Compiler, Debugging, OptLevel, PtxVersion, Result, amd};
 
-use super::cuda::Cuda;
 use super::files;
+use super::source::Source;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Compiling")]
@@ -51,7 +51,7 @@ pub struct Settings {
     time_passes: bool,
 
     #[command(flatten)]
-    pub cuda: Cuda,
+    pub source: Source,
 }
 
 #[derive(Clone, Copy)]
@@ -90,7 +90,8 @@ impl Settings {
     /// This reads the libraries.
     pub fn compiler(&self) -> Result<Compiler> {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.level.unwrap_or(3) as usize];
-        let mut compiler = self.cuda.compiler().opt_level(level).flush_subnormals(self.ftz).debugging(self.debugging());
+        let mut compiler =
+            self.source.compiler().opt_level(level).flush_subnormals(self.ftz).debugging(self.debugging());
         compiler = self.nvidia_arch().into_iter().fold(compiler, Compiler::arch);
         compiler = self.amd_target().into_iter().fold(compiler, Compiler::amd_target).wave64(self.wave64);
         compiler = self.ptx.into_iter().fold(compiler, Compiler::ptx_version);

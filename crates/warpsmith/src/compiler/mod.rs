@@ -1,8 +1,8 @@
 //! From LLVM IR, MLIR or CUDA source to PTX or a cubin.
 
-mod cuda;
 mod debugging;
 mod embed;
+mod source;
 
 use std::fmt;
 use std::num::NonZero;
@@ -16,7 +16,7 @@ use warpsmith_compiler::{Clang, Compiled, Format, Inputs, Options};
 use crate::amd;
 use crate::error::Result;
 use crate::failure::{Failure, with_sources};
-use crate::input::{Input, Language};
+use crate::input::{Input, Language, SourceLanguage};
 use crate::notice::{Callback, Listener, Notice};
 use crate::target::{Arch, PtxVersion};
 
@@ -118,8 +118,13 @@ impl Compiler {
     /// What a GPU's runtime loads: [`Emit::Hsaco`] if the settings or else the input name an AMD GPU, and otherwise
     /// [`Emit::Ptx`].
     pub fn loadable_form(&self, input: &Input) -> Emit {
-        let is_for_amd = self.options.amd.target.is_some()
-            || self.options.arch.is_none() && warpsmith_compiler::is_for_amd(input.contents());
+        let is_for_amd = match input.language {
+            _ if self.options.amd.target.is_some() => true,
+            Language::Source(language, _) => language != SourceLanguage::Cuda,
+            Language::KnownFromContents => {
+                self.options.arch.is_none() && warpsmith_compiler::is_for_amd(input.contents())
+            }
+        };
         if is_for_amd { Emit::Hsaco } else { Emit::Ptx }
     }
 
@@ -230,7 +235,7 @@ impl Compiler {
             Emit::AmdObject => warpsmith_compiler::Emit::Object,
             Emit::AmdAssembly => warpsmith_compiler::Emit::Assembly,
         };
-        // CUDA source always gets a line table, for reports of faults, and those need no more than the line.
+        // Source always gets a line table, for reports of faults, and those need no more than the line.
         let describes_inlining = !modules.iter().any(|module| sources.translations.contains(module));
         let options = Options { emit, describes_inlining, ..self.options.clone() };
         let inputs = Inputs { modules, libraries: self.add_libraries(sources)? };

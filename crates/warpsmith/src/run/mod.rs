@@ -12,7 +12,8 @@ pub use program::Program;
 pub use verdict::{Agreement, Culprit, Difference, Finding, Tolerance, Verdict};
 use warpsmith_base::Sources;
 
-use crate::compiler::Compiler;
+use crate::amd;
+use crate::compiler::{Compiler, Emit};
 use crate::device::{Device, Module, add_code_object};
 use crate::error::Result;
 use crate::failure::Failure;
@@ -21,7 +22,7 @@ use crate::input::Input;
 impl Compiler {
     /// Loads an input on a device, and first compiles it unless it is PTX, AMD code, or MLIR that holds only a `gpu.binary`.
     ///
-    /// With no [`arch`](Compiler::arch), it is compiled for the device's GPU.
+    /// With no [`arch`](Compiler::arch), it is compiled for the device's GPU, unless it is for an AMD one.
     ///
     /// ```
     /// use warpsmith::{Compiler, Device, Input};
@@ -32,6 +33,10 @@ impl Compiler {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn load(&self, device: &Device, input: Input) -> Result<Module> {
+        if !amd::is_container(input.contents()) && self.loadable_form(&input) == Emit::Hsaco {
+            let name = input.name().to_owned();
+            return self.load(device, Input::new(name, self.compile_to(Emit::Hsaco, [input])?));
+        }
         let compiler = self.for_device(device);
         let mut sources = Sources::default();
         let add_ptx = || -> Result<_, Failure> {
@@ -51,7 +56,8 @@ impl Compiler {
     fn for_device(&self, device: &Device) -> Compiler {
         let mut compiler = self.clone();
         compiler.options.arch_is_from_device = self.options.arch.is_none();
-        compiler.options.arch = self.options.arch.or(device.arch().map(|arch| arch.0));
+        compiler.options.arch =
+            self.options.arch.or(device.arch().map(|arch| arch.0).filter(|_| self.options.amd.target.is_none()));
         compiler
     }
 }

@@ -45,7 +45,7 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     /// The program in an input, or `None` unless that is MLIR with a `@main` for the host.
     pub fn find(input: &Input) -> Result<Option<Program<'a>>> {
-        if matches!(input.language, Language::Cuda(_)) || Format::of_bytes(input.contents()) != Format::Mlir {
+        if matches!(input.language, Language::Source(..)) || Format::of_bytes(input.contents()) != Format::Mlir {
             return Ok(None);
         }
         with_sources(|sources| {

@@ -149,7 +149,7 @@ impl Simplifier<'_> {
             }
             (Op::Select, &[condition, then, otherwise]) => self.choose(condition, then, otherwise, flags),
             (Op::Icmp(cond), &[a, b]) => self.compare(cond, a, b),
-            (Op::PtrAdd | Op::SpaceCast | Op::PtrToInt, _) => self.pointer(inst.op, ty, &args, flags),
+            (Op::PtrAdd | Op::SpaceCast | Op::PtrToInt | Op::IntToPtr, _) => self.pointer(inst.op, ty, &args, flags),
             (Op::Trunc | Op::Zext | Op::Sext, &[source]) => self.resized(value, source),
             (op, &[first, ..]) if ty.is_float() || self.ty(first).is_float() => self.float(op, ty, &args, flags),
             (_, &[a, b]) => self.arithmetic(value, a, b),

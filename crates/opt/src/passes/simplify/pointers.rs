@@ -1,6 +1,6 @@
 //! Addresses, and the accesses whose outcome is known without looking at other accesses.
 
-use warpsmith_ir::{Align, Build, Flags, Linkage, Op, Space, Type, Value};
+use warpsmith_ir::{Align, Build, Flags, Linkage, MemoryKind, Op, Space, Type, Value};
 
 use super::Simplifier;
 use crate::location::Location;
@@ -22,6 +22,12 @@ impl Simplifier<'_> {
                 let space = self.ty(first).space();
                 let is_direct = space != Space::GENERIC && [ty.space(), self.ty(args[0]).space()].contains(&space);
                 is_direct.then(|| self.cast(op, first, ty))
+            }
+            // clang makes a kernel's global pointers generic by way of memory, which keeps their bits.
+            Op::IntToPtr => {
+                let pointer = self.operand_of(Op::PtrToInt, args[0])?;
+                let is_global = self.scope.context.types.memory_kind(self.ty(pointer)) == MemoryKind::Global;
+                (is_global && ty == Type::PTR).then(|| self.cast(Op::SpaceCast, pointer, ty))
             }
             _ => {
                 let short = self

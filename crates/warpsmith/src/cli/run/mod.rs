@@ -50,11 +50,13 @@ pub struct Run {
 
 impl Run {
     pub fn run(mut self) -> Result<()> {
-        let input = self.invocation.settings.cuda.read(&self.invocation.file);
+        let input = self.invocation.settings.source.read(&self.invocation.file);
         #[cfg(target_os = "linux")]
         if let Ok(input) = &input
             && self.asks_for_no_kernel()
-            && self.invocation.settings.cuda.is_source(&self.invocation.file)
+            && self.invocation.settings.source.language_of(&self.invocation.file)
+                == Some(warpsmith::SourceLanguage::Cuda)
+            && self.invocation.settings.amd_target().is_none()
             && self.invocation.open_device().is_ok()
         {
             self.run_if_whole_program(input)?;

@@ -64,8 +64,8 @@ impl Run {
             format!("--threads={}", invocation.jobs.map_or(0, |jobs| jobs.get())),
         ];
         words.extend(["-x=cu", "-O1", "-lcuda", "-extended-lambda", "-Xcompiler=-pthread"].map(String::from));
-        let mut options = Options::parse(words)?.for_one_program(source, program, settings.cuda.source_flags());
-        options.clang = settings.cuda.clang().map(Into::into);
+        let mut options = Options::parse(words)?.for_one_program(source, program, settings.source.source_flags());
+        options.clang = settings.source.clang().map(Into::into);
         options.device_level = settings.level.map(|level| level as u8);
         options.sanitizes = invocation.sanitize;
         Ok(options)

@@ -1,4 +1,4 @@
-//! The settings for CUDA source, and the step from it to IR.
+//! The settings for CUDA, HIP and OpenCL source, and the step from it to IR.
 
 use std::path::{Path, PathBuf};
 
@@ -8,10 +8,10 @@ use warpsmith_compiler::Clang;
 use super::Compiler;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
-use crate::input::{Input, Language};
+use crate::input::{Input, Language, SourceLanguage};
 use crate::notice::Notice;
 
-/// For [CUDA source](Input::cuda), which clang parses. No CUDA toolkit is needed, but its headers are used if it is found.
+/// For [source](Input::source), which clang parses. No CUDA toolkit or ROCm is needed, but its headers are used if it is found.
 ///
 /// ```no_run
 /// use warpsmith::{Compiler, Emit, Input};
@@ -39,15 +39,20 @@ impl Compiler {
         self
     }
 
-    /// The version of C++, such as `c++20`. The default is clang's.
+    /// The version of C++, such as `c++20`, or of OpenCL C, such as `CL2.0`. The default is clang's.
     pub fn cpp_standard(mut self, standard: &str) -> Compiler {
         self.clang.standard = Some(standard.into());
         self
     }
 
-    /// Adds the input itself, or if it is CUDA source the IR that clang makes of it.
+    /// Adds the input itself, or if it is source the IR that clang makes of it.
     pub(crate) fn add_parsed(&self, sources: &mut Sources, input: Input) -> Result<SourceId, Failure> {
-        let Language::Cuda(path) = input.language.clone() else { return Ok(input.add_to(sources)?) };
+        let Language::Source(language, path) = input.language.clone() else { return Ok(input.add_to(sources)?) };
+        let language = match language {
+            SourceLanguage::Cuda => warpsmith_compiler::Language::Cuda,
+            SourceLanguage::Hip => warpsmith_compiler::Language::Hip,
+            SourceLanguage::OpenCl => warpsmith_compiler::Language::OpenCl,
+        };
         if self.clang.definitions.iter().any(String::is_empty) {
             return Err(Error::argument("a macro's definition is empty").into());
         }
@@ -56,7 +61,7 @@ impl Compiler {
         let clang = Clang { has_libraries: !self.libraries.is_empty(), ..self.clang.clone() };
         let path = path.as_deref().unwrap_or(Path::new("-"));
         let mut headers = Vec::new();
-        let parsed = clang.parse(sources.get(source), path, &self.options, &mut headers);
+        let parsed = clang.parse(language, sources.get(source), path, &self.options, &mut headers);
         sources.paths_read.extend(headers);
         self.listener.tell_of_files(sources)?;
         let parsed = parsed?;

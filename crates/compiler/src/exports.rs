@@ -1,11 +1,11 @@
-//! What the IR can say of symbols and PTX cannot: an alias of a kernel or a variable, and a call of a kernel.
+//! What the IR can say of symbols and the back ends cannot: an alias of a kernel or a variable, and a call of a kernel.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_ir::{FunctionInfo, LaunchBounds, Linkage, Module, Symbol, SymbolId, SymbolKind, Type, Value};
 
 /// Uses of aliases must have been resolved. An exported one takes the place of a private target, or else becomes a copy
 /// of its function. `.alias` serves a device function that is not weak.
-pub fn define_aliases(module: &mut Module) {
+pub(crate) fn define_aliases(module: &mut Module) {
     for alias in module.context.symbols.keys() {
         let symbols = &module.context.symbols;
         let SymbolKind::Alias(target, 0) = symbols[alias].kind else { continue };
@@ -30,7 +30,7 @@ pub fn define_aliases(module: &mut Module) {
 }
 
 /// Each kernel that is called gets a device function with the same body, which the calls go to.
-pub fn separate_called_kernels(module: &mut Module) {
+pub(crate) fn separate_called_kernels(module: &mut Module) {
     let is_kernel =
         |symbol| module.is_defined(symbol) && module.context.function(symbol).is_some_and(|info| info.is_kernel);
     let mut calls: Vec<(SymbolId, Value, SymbolId)> = Vec::new();

@@ -1,23 +1,33 @@
-//! Maths that PTX has no instruction for becomes calls into NVIDIA's libdevice, before that is linked.
+//! Maths that a back end lacks becomes calls into NVIDIA's libdevice or AMD's OCML, before that is linked.
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{
     Build, Builder, Flags, FunctionInfo, Inst, Linkage, MathFunction, Module, Op, Param, Signature, SignatureId,
-    Symbol, SymbolId, SymbolKind, Type, Value, Values,
+    Symbol, SymbolId, SymbolKind, Type, Value, Values, Vendor,
 };
 
 /// Whether an approximate instruction serves. `ex2.approx` is within two ulps, and libdevice's `exp2f` is just that.
-fn is_native(function: MathFunction, ty: Type, flags: Flags) -> bool {
+fn is_in_ptx(function: MathFunction, ty: Type, flags: Flags) -> bool {
     use MathFunction::*;
     let may_approximate = flags.contains(Flags::APPROXIMATE) && matches!(function, Sin | Cos | Log2 | Log | Exp);
     ty.bits() <= 32 && (function == Exp2 || may_approximate)
 }
 
-fn needs_library(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Math(math) if !is_native(math, inst.ty, inst.flags))
+fn name_in_library(vendor: Vendor, function: MathFunction, ty: Type) -> String {
+    match (vendor, function) {
+        (Vendor::Amd, MathFunction::Powi) => format!("__ocml_pown_f{}", ty.bits()),
+        (Vendor::Amd, _) => format!("__ocml_{}_f{}", function.name(), ty.bits()),
+        _ => format!("__nv_{}{}", function.name(), if ty == Type::F64 { "" } else { "f" }),
+    }
 }
 
-pub fn call_math_library(module: &mut Module) {
+pub(crate) fn call_math_library(module: &mut Module) {
+    let vendor = module.context.target().vendor;
+    let needs_library = |inst: &Inst| match inst.op {
+        Op::Math(math) if vendor == Vendor::Amd => inst.ty.bits() > 32 || !warpsmith_amdgcn::has_function(math),
+        Op::Math(math) => !is_in_ptx(math, inst.ty, inst.flags),
+        _ => false,
+    };
     let mut library = Library::default();
     for function in module.bodies.values_mut().flatten() {
         if !function.values.values().any(needs_library) {
@@ -59,12 +69,13 @@ impl Library {
     }
 
     fn call(&mut self, builder: &mut Builder, math: MathFunction, args: &[Value], ty: Type) -> Value {
-        let (wide, suffix) = if ty == Type::F64 { (ty, "") } else { (Type::F32, "f") };
+        let wide = if ty == Type::F64 { ty } else { Type::F32 };
         let widen = |&arg: &Value| if builder.ty(arg) == ty { builder.cast(Op::FloatCast, arg, wide) } else { arg };
         let mut operands: Values = args.iter().map(widen).collect();
         let params = operands.iter().map(|&operand| Param::new(builder.ty(operand))).collect();
         let signature = builder.context.signature(&Signature { params, result: Param::new(wide), variadic: false });
-        let declared = || declare(builder, &format!("__nv_{}{suffix}", math.name()), signature);
+        let vendor = builder.context.target().vendor;
+        let declared = || declare(builder, &name_in_library(vendor, math, wide), signature);
         let callee = *self.0.entry((math, wide)).or_insert_with(declared);
         operands.insert(0, builder.function.symbol(callee, Type::PTR));
         let result = builder.make(Op::Call(signature), wide, &operands);

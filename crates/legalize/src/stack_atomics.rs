@@ -1,4 +1,4 @@
-//! PTX has no atomic access to local memory, where a plain one serves. An atomic access through a generic pointer that
+//! A GPU has no atomic access to the stack, where a plain one serves. An atomic access through a generic pointer that
 //! may lead to the stack therefore asks first.
 
 use warpsmith_base::Result;
@@ -44,7 +44,7 @@ fn is_generic_atomic(function: &Function, value: Value) -> bool {
     access.ordering != Ordering::NotAtomic && function.ty(function.args(value)[0]) == Type::PTR
 }
 
-/// Makes the access once for each answer. Legalising makes that of local memory plain.
+/// Makes the access once for each answer. Legalising makes that of the stack plain.
 fn guard(builder: &mut Builder, access: Value) -> Result<()> {
     let inst = builder.function[access];
     let args = builder.function.copy_args(access);

@@ -1,16 +1,16 @@
-//! The options for CUDA source, which every command that compiles takes.
+//! The options for CUDA, HIP and OpenCL source, which every command that compiles takes.
 
 use std::path::{Path, PathBuf};
 
-use warpsmith::{Compiler, Input, Result};
+use warpsmith::{Compiler, Input, Result, SourceLanguage};
 
 use super::{files, notices};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "CUDA source")]
-pub struct Cuda {
-    /// Take the input as CUDA source, whatever its name
-    #[arg(short = 'x', value_name = "LANGUAGE", value_parser = ["cuda"])]
+#[command(next_help_heading = "CUDA, HIP and OpenCL source")]
+pub struct Source {
+    /// Take the input as source in this language, whatever its name
+    #[arg(short = 'x', value_name = "LANGUAGE", value_parser = ["cuda", "hip", "cl"])]
     language: Option<String>,
     /// The clang that parses it [default: clang, else the newest clang-NN]
     #[arg(long, value_name = "PROGRAM", env = "CLANG")]
@@ -21,7 +21,7 @@ pub struct Cuda {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     define: Vec<String>,
-    /// The version of C++, such as c++20; `-std=c++20` is taken too
+    /// The version of C++, such as c++20, or of OpenCL C, such as CL2.0; `-std=c++20` is taken too
     #[arg(long, value_name = "VERSION")]
     std: Option<String>,
     /// To the parser of options, `-std=c++20` is `-s` with the value `td=c++20`.
@@ -33,7 +33,7 @@ fn after_std(rest: &str) -> Result<String, &'static str> {
     rest.strip_prefix("td=").map(str::to_owned).ok_or("did you mean `-std=VERSION`?")
 }
 
-impl Cuda {
+impl Source {
     /// A compiler with these options, and the default of every other.
     pub fn compiler(&self) -> Compiler {
         let mut compiler = Compiler::new().on_notice(notices::deliver);
@@ -59,18 +59,23 @@ impl Cuda {
         folders.chain(definitions).chain(self.standard().map(|standard| format!("-std={standard}"))).collect()
     }
 
-    pub fn is_source(&self, path: &Path) -> bool {
-        self.language.is_some() || path.extension().is_some_and(|extension| extension == "cu")
+    /// What a file's name or `-x` says that it is source in.
+    pub fn language_of(&self, path: &Path) -> Option<SourceLanguage> {
+        match self.language.as_deref() {
+            None => SourceLanguage::of_path(path),
+            Some("hip") => Some(SourceLanguage::Hip),
+            Some("cl") => Some(SourceLanguage::OpenCl),
+            Some(_) => Some(SourceLanguage::Cuda),
+        }
     }
 
-    /// Reads a file, which is CUDA source if its name or `-x` says so.
     pub fn read(&self, path: &Path) -> Result<Input> {
-        if !self.is_source(path) {
-            files::read(path)
-        } else if files::is_standard_stream(path) {
-            Ok(Input::cuda(files::name_of(path), files::read_bytes(path)?))
-        } else {
-            Ok(Input::cuda_from(path, files::read_bytes(path)?))
+        match self.language_of(path) {
+            None => files::read(path),
+            Some(language) if files::is_standard_stream(path) => {
+                Ok(Input::source(language, files::name_of(path), files::read_bytes(path)?))
+            }
+            Some(language) => Ok(Input::source_from(language, path, files::read_bytes(path)?)),
         }
     }
 }
