@@ -2,7 +2,7 @@
 
 use warpsmith_base::{Diagnostic, Result};
 
-use crate::{Builder, Space, Type, Value};
+use crate::{Align, Builder, Space, Type, Value};
 
 #[derive(Debug)]
 pub struct Target {
@@ -146,6 +146,17 @@ impl Target {
     #[inline]
     pub fn space(&self, kind: MemoryKind) -> Space {
         self.spaces.iter().find(|info| info.kind == kind).map_or(Space::GENERIC, |info| info.space)
+    }
+
+    /// The most bytes that are worth accessing at once, at some alignment.
+    pub fn widest_access_at(&self, kind: MemoryKind, align: Align) -> u64 {
+        match (self.vendor, kind) {
+            // The scalar unit loads that many.
+            (Vendor::Amd, MemoryKind::Constant) if align.bytes() >= 4 => 64,
+            (Vendor::Amd, MemoryKind::Global) => self.widest_access,
+            (Vendor::Amd, MemoryKind::Stack) if align.bytes() >= 4 => self.widest_access,
+            _ => align.bytes().min(self.widest_access),
+        }
     }
 
     /// The bits that a generic null pointer has once it is cast to this space. Address 0 is in use where these are not 0.

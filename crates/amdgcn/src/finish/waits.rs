@@ -106,7 +106,9 @@ impl Finisher<'_> {
         let mut wait = Wait([NO_WAIT; _]);
         if block == 0 && !self.is_kernel {
             let counters = [Counter::Load, Counter::Exp, Counter::Sample, Counter::Bvh, Counter::Ds, Counter::Km];
-            counters.into_iter().for_each(|counter| wait.0[counter.on(generation) as usize] = 0);
+            let mut all = Wait([NO_WAIT; _]);
+            counters.into_iter().for_each(|counter| all.0[counter.on(generation) as usize] = 0);
+            waits.extend(self.wait_steps(all, Loc::NONE).into_iter().map(|wait| (0, wait)));
         }
         let steps = &self.blocks[block];
         for (index, step) in steps.iter().enumerate() {

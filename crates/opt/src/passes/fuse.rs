@@ -1,7 +1,7 @@
-//! A multiply and an add become one fused instruction, where both carry `contract`. Those on 16-bit floats, which not
-//! every GPU can fuse, are left for ptxas.
+//! A multiply and an add become one fused instruction, where both carry `contract`. On NVIDIA's GPUs, those on 16-bit
+//! floats, which not every one can fuse, are left for ptxas.
 
-use warpsmith_ir::{Build, EntitySet, Flags, Function, Op, Value};
+use warpsmith_ir::{Build, EntitySet, Flags, Function, Op, Type, Value, Vendor};
 
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
@@ -9,7 +9,7 @@ use crate::pass::{Pass, Scope};
 pub const FUSE: Pass = Pass { name: "fuse", level: 1, run };
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    if !function.insts().any(|value| is_fusable(function, value)) {
+    if !function.insts().any(|value| is_fusable(scope, function, value)) {
         return false;
     }
     let order = &scope.flow.cfg(function).order;
@@ -24,8 +24,9 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
             is_near.insert(value);
             if matches!(inst.op, Op::Fadd | Op::Fsub) && inst.flags.contains(Flags::CONTRACT) {
                 let terms = cursor.function.args(value);
-                let is_usable =
-                    |term: Value| is_fusable(cursor.function, term) && (is_near.contains(term) || uses[term] == 1);
+                let is_usable = |term: Value| {
+                    is_fusable(scope, cursor.function, term) && (is_near.contains(term) || uses[term] == 1)
+                };
                 let usable = (0..2).filter(|&side| is_usable(terms[side]));
                 if let Some(side) = usable.min_by_key(|&side| uses[terms[side]]) {
                     fuse(&mut cursor, value, side);
@@ -38,9 +39,11 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     true
 }
 
-fn is_fusable(function: &Function, value: Value) -> bool {
+fn is_fusable(scope: &Scope, function: &Function, value: Value) -> bool {
     let inst = &function[value];
-    inst.op == Op::Fmul && inst.flags.contains(Flags::CONTRACT) && inst.ty.bits() >= 32
+    inst.op == Op::Fmul
+        && inst.flags.contains(Flags::CONTRACT)
+        && (inst.ty.bits() >= 32 || inst.ty.scalar() == Type::F16 && scope.context.target().vendor == Vendor::Amd)
 }
 
 /// Makes one instruction of a sum or a difference, and of the product that is its operand at `side`.

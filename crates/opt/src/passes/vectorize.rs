@@ -1,6 +1,7 @@
 //! Neighbouring loads or stores become one wide access, where their alignment allows it.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, Op, Type, Value, Values};
 
 use crate::cursor::Cursor;
@@ -118,14 +119,20 @@ impl Planner<'_> {
                 .align
                 .max(of_base.at(first.offset as u64))
                 .max(best.align.at(first.offset.wrapping_sub(best.offset) as u64));
-            let most = align.bytes().min(self.scope.context.target().widest_access) / first.size;
+            let context = self.scope.context;
+            let kind = context.types.memory_kind(self.function.ty(first.base));
+            let most = context.target().widest_access_at(kind, align) / first.size;
+            // A run that fills three words is one access too, where any size will do.
+            let three_words = if most * first.size > align.bytes() { 12 / first.size.min(4) } else { 2 };
             let is_run = |run: &&[Candidate]| {
                 (0..)
                     .zip(*run)
                     .all(|(index, member)| member.offset == first.offset.wrapping_add(index * first.size as i64))
             };
+            let mut runs = [16, 8, 4, 2].into_iter().chain([three_words]).collect::<SmallVec<[u64; 5]>>();
+            runs.sort_unstable_by(|a, b| b.cmp(a));
             let mut runs =
-                [16, 8, 4, 2].into_iter().filter(|&count| count <= most).filter_map(|count| rest.get(..count as usize));
+                runs.into_iter().filter(|&count| count <= most).filter_map(|count| rest.get(..count as usize));
             let run = runs.find(|run| is_run(run) && self.can_gather(run));
             groups.extend(run.map(|run| (run, align)));
             rest = &rest[run.map_or(1, <[_]>::len)..];

@@ -6,6 +6,7 @@ mod compare;
 mod control;
 mod float;
 mod integer;
+mod launch;
 mod pointers;
 
 use std::hash::BuildHasher;
@@ -148,7 +149,7 @@ impl Simplifier<'_> {
                 None
             }
             (Op::Select, &[condition, then, otherwise]) => self.choose(condition, then, otherwise, flags),
-            (Op::Icmp(cond), &[a, b]) => self.compare(cond, a, b),
+            (Op::Icmp(cond), &[a, b]) => self.is_whole_block(cond, a, b).or_else(|| self.compare(cond, a, b)),
             (Op::PtrAdd | Op::SpaceCast | Op::PtrToInt | Op::IntToPtr, _) => self.pointer(inst.op, ty, &args, flags),
             (Op::Trunc | Op::Zext | Op::Sext, &[source]) => self.resized(value, source),
             (op, &[first, ..]) if ty.is_float() || self.ty(first).is_float() => self.float(op, ty, &args, flags),

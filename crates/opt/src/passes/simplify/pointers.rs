@@ -44,7 +44,10 @@ impl Simplifier<'_> {
         let does_nothing = match inst.op {
             Op::Load(_) => {
                 let location = Location::of_plain_access(self.scope, self.function, value)?;
-                return self.constant_data(location, inst.ty).or_else(|| self.either_slot(location, inst.ty));
+                return self
+                    .constant_data(location, inst.ty)
+                    .or_else(|| self.launch_size(location, inst.ty))
+                    .or_else(|| self.either_slot(location, inst.ty));
             }
             Op::Store(_) => {
                 self.function.is_undefined(args[1])
