@@ -1,7 +1,7 @@
 //! Which operations the selector takes as they are.
 
 use warpsmith_amdgpu::isa::Generation;
-use warpsmith_ir::{AtomicOp, FloatCond, MathFunction, Op, Rounding, Type};
+use warpsmith_ir::{AtomicOp, FloatCond, MathFunction, MemoryKind, Op, Rounding, Scope, Type};
 use warpsmith_legalize::Legality;
 
 use crate::Processor;
@@ -58,18 +58,24 @@ impl Legality for Processor {
         }
     }
 
-    fn has_atomic(&self, update: AtomicOp, ty: Type) -> bool {
+    fn has_atomic(&self, update: AtomicOp, ty: Type, memory: MemoryKind, scope: Scope) -> bool {
         use AtomicOp::*;
+        let is_lds = memory == MemoryKind::Shared;
+        // The bus to the host's memory has only a sum of integers and the two exchanges.
+        let may_be_remote = scope == Scope::System && !is_lds;
+        let is_recent = self.is_cdna3() || self.generation() >= Generation::Gfx12;
         match update {
             Exchange => ty.is_scalar() && matches!(ty.bits(), 32 | 64),
-            Add | Sub | And | Or | Xor | Smin | Smax | Umin | Umax | IncrementWrap | DecrementWrap => {
+            Add => matches!(ty, Type::I32 | Type::I64),
+            _ if may_be_remote && !self.is_cdna3() => false,
+            Sub | And | Or | Xor | Smin | Smax | Umin | Umax | IncrementWrap | DecrementWrap => {
                 matches!(ty, Type::I32 | Type::I64)
             }
-            // Only where every kind of memory has it, and keeps denormals.
+            // The earlier ones for global memory lose denormals.
             Fadd => match (ty.scalar(), ty.lanes()) {
-                (Type::F32, 1) => self.is_cdna3() || self.generation() >= Generation::Gfx11,
+                (Type::F32, 1) => is_lds || is_recent || self.generation() == Generation::Gfx11,
                 (Type::F64, 1) => self.isa.set.has_unified_registers(),
-                (Type::F16 | Type::BF16, 2) => self.is_cdna3() || self.generation() >= Generation::Gfx12,
+                (Type::F16 | Type::BF16, 2) => is_recent,
                 _ => false,
             },
             _ => false,

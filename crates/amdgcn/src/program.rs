@@ -59,6 +59,7 @@ pub struct Program<'a> {
     pub register_limit: Option<u32>,
     pub(crate) lds: Lds,
     pub(crate) rows: SecondaryMap<IntrinsicId, Option<&'static Row>>,
+    pub(crate) has_dpp: bool,
     rules: Rules,
     needs: SecondaryMap<SymbolId, Needs>,
     /// Of a call through a pointer.
@@ -77,6 +78,7 @@ impl<'a> Program<'a> {
             .iter()
             .map(|(id, intrinsic)| (id, warpsmith_amd_intrinsics::find(&intrinsic.name)))
             .collect();
+        let has_dpp = module.context.intrinsics.values().any(|intrinsic| intrinsic.name.contains("update.dpp"));
         let rules = Rules::to_insert(processor.target, processor.isa.wave64);
         let mut program = Program {
             module,
@@ -84,6 +86,7 @@ impl<'a> Program<'a> {
             register_limit: None,
             lds,
             rows,
+            has_dpp,
             rules,
             needs,
             indirect_needs,

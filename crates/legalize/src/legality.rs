@@ -1,6 +1,6 @@
 //! The contract between the legaliser and a back end: which operations the back end's selector takes as they are.
 
-use warpsmith_ir::{AtomicOp, Flags, Op, Type};
+use warpsmith_ir::{AtomicOp, Flags, MemoryKind, Op, Scope, Type};
 
 /// Marks an `Fneg` or `Fabs` that has to be done with integer operations, which keep the other bits of a NaN. No float
 /// operation has this flag of its own.
@@ -28,7 +28,7 @@ pub trait Legality {
     /// Whether it has a lanewise operation on vectors. A longer vector is tried in pieces of 32 bits.
     fn has_vector(&self, op: Op, ty: Type, first: Type) -> bool;
 
-    fn has_atomic(&self, update: AtomicOp, ty: Type) -> bool;
+    fn has_atomic(&self, update: AtomicOp, ty: Type, memory: MemoryKind, scope: Scope) -> bool;
 
     /// The width in bits of its narrowest compare-and-swap, which is at most 32.
     fn narrowest_exchange(&self) -> u32;

@@ -36,7 +36,7 @@ impl Legality for Least {
         false
     }
 
-    fn has_atomic(&self, _: AtomicOp, _: Type) -> bool {
+    fn has_atomic(&self, _: AtomicOp, _: Type, _: warpsmith_ir::MemoryKind, _: warpsmith_ir::Scope) -> bool {
         false
     }
 

@@ -54,7 +54,7 @@ impl Legality for Features {
         }
     }
 
-    fn has_atomic(&self, update: AtomicOp, ty: Type) -> bool {
+    fn has_atomic(&self, update: AtomicOp, ty: Type, _: warpsmith_ir::MemoryKind, _: warpsmith_ir::Scope) -> bool {
         use AtomicOp::*;
         match update {
             Exchange => ty.is_scalar() && ty.bits() >= 32,

@@ -41,6 +41,10 @@ impl Location {
     /// Its alignment, if it lies wholly inside a stack slot, and so can be read at any time.
     pub fn align_in_slot(self, function: &Function) -> Option<Align> {
         let slot = Location::new(function, self.base, None);
+        let slot = match function.op(slot.base) {
+            Op::SpaceCast => Location { base: function.args(slot.base)[0], ..slot },
+            _ => slot,
+        };
         let Op::Alloca(align) = function.op(slot.base) else { return None };
         let start = u64::try_from(slot.offset.checked_add(self.offset)?).ok()?;
         (start + self.size? <= function.bits(function.args(slot.base)[0])?).then(|| align.at(start))

@@ -10,7 +10,7 @@ use crate::passes::*;
 use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
-const PASSES: [&Pass; 21] = [
+const PASSES: [&Pass; 22] = [
     &INSTRUMENT,
     &SPLIT_AGGREGATES,
     &SROA,
@@ -23,6 +23,7 @@ const PASSES: [&Pass; 21] = [
     &UNROLL,
     &ROTATE,
     &SPACES,
+    &INDEXED,
     &OFFSETS,
     &LOADS,
     &HOIST,
@@ -66,6 +67,9 @@ fn finish(function: &mut Driver) {
         function.run(&SIMPLIFY);
     }
     repeat(|| function.run(&UNROLL_IN_PART) && settle(function));
+    if function.run(&INDEXED) {
+        settle(function);
+    }
     if function.run(&OFFSETS) {
         function.run(&SIMPLIFY);
     }

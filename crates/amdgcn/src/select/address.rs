@@ -83,7 +83,9 @@ impl Selector<'_> {
             }
             _ => true,
         };
-        if !takes_offset {
+        if let Some((arguments, start)) = self.in_arguments(base) {
+            return Place::new(route, &arguments, offset + i64::from(start));
+        } else if !takes_offset {
             return Place::new(route, &self.words(pointer), 0);
         } else if let (Route::Lds | Route::Scratch, Word::Const(start)) = (route, words[0]) {
             return Place::new(route, &[ZERO], i64::from(start.wrapping_add(offset as u32)));

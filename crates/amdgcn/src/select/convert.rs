@@ -137,7 +137,7 @@ impl Selector<'_> {
 
     /// The word that this one is just one byte of, and which.
     fn byte_of(&self, word: Word) -> Option<(Word, u8)> {
-        match (self.byte_fields.get(&word), self.facts(word).shifted) {
+        match (self.fields.get(&word), self.facts(word).shifted) {
             (Some(&(whole, shift, 8)), _) if shift % 8 == 0 => Some((Word::Reg(whole), shift / 8)),
             (_, Some((whole, 24))) => Some((Word::Reg(whole), 3)),
             _ => None,

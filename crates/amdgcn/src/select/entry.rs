@@ -25,6 +25,8 @@ pub struct Given {
     has_lone_id: bool,
     /// Where a kernel's hidden arguments start.
     hidden_start: u32,
+    /// Its parameters that are passed by value, and where they start.
+    structures: Vec<(Value, u32)>,
     pub frame: Word,
     pub variadic: Word,
     pub result_room: Option<Word>,
@@ -193,7 +195,10 @@ impl Selector<'_> {
             values.iter().zip(params).zip(places).filter(|((value, _), _)| self.uses[**value] > 0).collect::<Vec<_>>()
         {
             let words = match param.by_value {
-                Some(_) => self.add_words(Op::Add, &base, &wide(start.into())),
+                Some(_) => {
+                    self.given.structures.push((value, start));
+                    self.add_words(Op::Add, &base, &wide(start.into()))
+                }
                 None => self.argument_in(&loaded, start, param.ty),
             };
             self.define(value, &words);
@@ -275,6 +280,19 @@ impl Selector<'_> {
         } else {
             words
         }
+    }
+
+    /// For a pointer to a kernel's hidden arguments, or to one that is passed by value: the start of them all, and its
+    /// distance from there.
+    pub fn in_arguments(&self, pointer: Value) -> Option<(Words, u32)> {
+        let start = match self.function.op(pointer) {
+            Op::Intrinsic(id, _) if self.context.intrinsics[id].name.ends_with("implicitarg.ptr") => {
+                self.given.hidden_start
+            }
+            Op::Param => self.given.structures.iter().find(|(param, _)| *param == pointer)?.1,
+            _ => return None,
+        };
+        Some((self.given_input(Inputs::ARGUMENTS), start))
     }
 
     pub fn given_input(&self, input: Inputs) -> Words {

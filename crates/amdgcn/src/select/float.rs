@@ -58,6 +58,13 @@ impl Selector<'_> {
         }
         let names = match op {
             Op::Fadd | Op::Fmul => {
+                // The short encoding has no modifiers, and a constant can take the sign.
+                if let (Op::Fmul, Type::F32, true, Word::Const(bits)) =
+                    (op, ty, sources[0].negated, sources[1].words[0])
+                {
+                    sources[0].negated = false;
+                    sources[1].words[0] = Word::Const(bits ^ 1 << 31);
+                }
                 sources = SmallVec::from_slice(&self.commuted(sources[0], sources[1]).0);
                 if op == Op::Fadd { formats!("v_add") } else { formats!("v_mul") }
             }

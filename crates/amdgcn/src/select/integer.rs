@@ -83,6 +83,11 @@ impl Selector<'_> {
         if let (Op::Lshr, Word::Reg(from), Word::Const(shift)) = (op, a, b) {
             self.learn(result, |facts| facts.shifted = Some((from, shift as u8 % 32)));
         }
+        if let (Op::And, Word::Reg(whole), Word::Const(mask)) = (op, a, b)
+            && mask & mask.wrapping_add(1) == 0
+        {
+            self.fields.insert(result, (whole, 0, mask.count_ones() as u8));
+        }
         self.with_width(result, self.width_of(op, a, b))
     }
 
@@ -93,8 +98,17 @@ impl Selector<'_> {
             _ if self.width_of(op, a, b) == 0 => ZERO,
             (Op::And, _, Word::Const(mask)) if low_bits(self.width(a)) & !mask == 0 => a,
             (Op::And, _, Word::Const(mask)) if mask & mask.wrapping_add(1) == 0 => {
-                let (whole, shift) = self.facts(a).shifted?;
+                let (whole, shift) = self.fields.get(&a).map(|field| (field.0, field.1)).or(self.facts(a).shifted)?;
                 self.field(Word::Reg(whole), shift, (mask.count_ones() as u8).min(32 - shift), false)
+            }
+            (Op::Lshr, _, Word::Const(more @ ..32)) if let Some(&(whole, shift, bits)) = self.fields.get(&a) => {
+                self.field(Word::Reg(whole), shift + more as u8, bits - more as u8, false)
+            }
+            (Op::Shl, _, Word::Const(more @ ..32))
+                if let Some(&(whole, 0, bits)) = self.fields.get(&a)
+                    && u32::from(bits) + more >= 32 =>
+            {
+                self.binary(op, Word::Reg(whole), b)
             }
             (Op::Or, _, ONES) => ONES,
             (Op::Mul, _, Word::Const(factor)) if factor.is_power_of_two() => {
@@ -152,9 +166,8 @@ impl Selector<'_> {
         self.computed.insert(key, result);
         if let Word::Reg(whole) = word
             && !is_signed
-            && bits >= 8
         {
-            self.byte_fields.insert(result, (whole, shift, bits));
+            self.fields.insert(result, (whole, shift, bits));
         }
         self.with_width(result, if is_signed { 32 } else { bits })
     }

@@ -10,6 +10,7 @@ mod buffer;
 mod call;
 mod control;
 mod convert;
+mod dpp;
 mod entry;
 mod float;
 mod frame;
@@ -83,7 +84,7 @@ pub fn select(
         pool: Vec::with_capacity(function.values.len()),
         escaped: FxHashMap::default(),
         facts: Vec::new(),
-        byte_fields: FxHashMap::default(),
+        fields: FxHashMap::default(),
         signed_words: FxHashMap::default(),
         tuples: FxHashMap::default(),
         computed: FxHashMap::default(),
@@ -130,7 +131,7 @@ struct Selector<'a> {
     /// For each word of each virtual register.
     facts: Vec<Facts>,
     /// The words that are a field of another: which, from what bit, and how long.
-    byte_fields: FxHashMap<Word, (Regs, u8, u8)>,
+    fields: FxHashMap<Word, (Regs, u8, u8)>,
     /// The words that are an extension by sign, and of how many bits.
     signed_words: FxHashMap<Word, u8>,
 
@@ -172,6 +173,11 @@ impl<'a> Selector<'a> {
         let inst = &self.function[value];
         let ty = inst.ty;
         let args = self.function.args(value);
+        if self.program.has_dpp
+            && let Some(word) = self.across_lanes(value)
+        {
+            return smallvec![word];
+        }
         match inst.op {
             PtrToInt | IntToPtr => self.words(args[0]),
             Freeze => self

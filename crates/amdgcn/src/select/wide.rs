@@ -110,7 +110,11 @@ impl Selector<'_> {
         // gfx11 forwards the low half of the result to the instruction's own second step.
         let writes_early = self.processor.generation() == Generation::Gfx11;
         self.valu_into(names, &results, &[a.into(), b.into(), addend.into()], None).writes_early = writes_early;
-        results[0].regs().map_or([ZERO; 2], halves_of)
+        let halves = results[0].regs().map_or([ZERO; 2], halves_of);
+        if addend == [ZERO; 2] {
+            self.computed.extend([[a, b], [b, a]].map(|[a, b]| ((Op::Mul, a, b), halves[0])));
+        }
+        halves
     }
 
     pub fn multiply_pairs(&mut self, a: Pair, b: Pair, addend: Pair) -> Pair {

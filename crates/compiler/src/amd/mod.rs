@@ -1,6 +1,5 @@
 //! From a linked module to an AMD code object.
 
-mod block_sizes;
 pub(crate) mod rocm;
 mod switches;
 mod symbols;
@@ -71,9 +70,6 @@ pub(crate) fn specialize(module: &mut Module, options: &Options) -> Result<Proce
         symbols::settle_weak(module);
     }
     switches::settle(module, &processor);
-    if options.emit != Emit::Object && options.level > 0 && processor.version >= 5 {
-        block_sizes::settle(module);
-    }
     Ok(processor)
 }
 

@@ -4,7 +4,11 @@ use warpsmith_base::{Diagnostic, Result, demangle};
 use warpsmith_ir::{Cfg, Linkage, Module, Op, SymbolId, SymbolKind};
 
 /// A weak definition is final, and goes if it is unused. A weak reference that nothing defines is null.
+/// The runtime can name no function but a kernel, so where there are kernels the others go too if they are unused.
 pub(super) fn settle_weak(module: &mut Module) {
+    if module.definitions().any(|(_, info, _)| info.is_kernel) {
+        crate::whole_program::hide_functions(module);
+    }
     let is_weak = |symbol: SymbolId| {
         matches!(module.context.symbols[symbol].linkage, Linkage::Weak | Linkage::WeakEquivalent | Linkage::Duplicated)
     };

@@ -23,7 +23,10 @@ impl<L: Legality> Legalizer<'_, L> {
                 let value = args.get(1).map_or(ty, |&value| self.ty(value));
                 access.ordering == Ordering::NotAtomic || value.is_scalar() && self.is_contended(first.space())
             }
-            Atomic(update, _) => self.is_contended(first.space()) && self.legality.has_atomic(update, ty),
+            Atomic(update, access) => {
+                let memory = self.context.target().kind(first.space());
+                self.is_contended(first.space()) && self.legality.has_atomic(update, ty, memory, access.scope)
+            }
             CompareExchange(_) => {
                 self.is_contended(first.space()) && ty.is_scalar() && ty.bits() >= self.legality.narrowest_exchange()
             }

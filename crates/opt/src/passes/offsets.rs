@@ -1,6 +1,7 @@
 //! Pulls the constants out of address arithmetic. They then cost nothing, as an access adds one by itself, and addresses
 //! that differ only by constants share the rest.
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use warpsmith_ir::{Build, Flags, Function, Op, Value, signed};
 
@@ -14,7 +15,7 @@ const MAX_DEPTH: u32 = 6;
 const OFFSET_LIMIT: u64 = 1 << 22;
 
 /// `scale` times a value, which is first widened by `extension` if it is narrow.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Term {
     value: Value,
     extension: Option<Op>,
@@ -28,14 +29,35 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let mut cursor = Cursor::new(function);
     let mut changed = false;
     for &block in order {
-        for value in cursor.open(block) {
+        let insts = cursor.open(block);
+        let is_access = |&&value: &&Value| matches!(cursor.function.op(value), Op::Load(_) | Op::Store(_));
+        let accessed: FxHashSet<Value> =
+            insts.iter().filter(is_access).map(|&it| cursor.function.args(it)[0]).collect();
+        let mut neighbours = Neighbours::default();
+        for value in insts {
             let inst = cursor.visit(value);
-            match (inst.op == Op::PtrAdd && inst.ty.is_scalar()).then(|| rebuilt(&mut cursor, value)).flatten() {
+            if inst.op != Op::PtrAdd || !inst.ty.is_scalar() {
+                cursor.keep(value);
+                continue;
+            }
+            let sum =
+                (accessed.len() > 1 && accessed.contains(&value)).then(|| in_full(cursor.function, value)).flatten();
+            let neighbour = sum.as_ref().and_then(|(key, constant)| {
+                let &(known, own) = neighbours.get(key)?;
+                Some((known, constant.wrapping_sub(own))).filter(|(_, distance)| distance.unsigned_abs() < OFFSET_LIMIT)
+            });
+            match neighbour
+                .map(|(known, distance)| cursor.offset(known, distance))
+                .or_else(|| rebuilt(&mut cursor, value))
+            {
                 Some(new) => {
                     cursor.function.replace(value, new);
                     changed = true;
                 }
-                None => cursor.keep(value),
+                None => {
+                    cursor.keep(value);
+                    neighbours.extend(sum.map(|(key, constant)| (key, (value, constant))));
+                }
             }
         }
         cursor.function.resolve_exit(block);
@@ -43,12 +65,24 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     changed
 }
 
+/// The addresses that a block accesses and that have stayed as they were, each with its constant, by its base and its terms.
+type Neighbours = FxHashMap<(Value, Terms), (Value, i64)>;
+
+/// An address as a base, several terms that are taken apart as far as they go, and a constant.
+fn in_full(function: &Function, address: Value) -> Option<((Value, Terms), i64)> {
+    let &[base, offset] = function.args(address) else { return None };
+    let mut terms = Terms::new();
+    let constant = collect(function, Term { value: offset, extension: None, scale: 1 }, &mut terms, MAX_DEPTH, true);
+    terms.sort_unstable_by_key(|term| term.value);
+    (terms.len() > 1).then(|| ((base, terms), signed(constant as u64, function.ty(offset).bits())))
+}
+
 fn rebuilt(cursor: &mut Cursor, address: Value) -> Option<Value> {
     let function = &*cursor.function;
     let mut terms = Terms::new();
     let &[mut base, offset] = function.args(address) else { return None };
     let ty = function.ty(offset);
-    let own = collect(function, Term { value: offset, extension: None, scale: 1 }, &mut terms, MAX_DEPTH);
+    let own = collect(function, Term { value: offset, extension: None, scale: 1 }, &mut terms, MAX_DEPTH, false);
     let mut inherited = 0;
     if let (Op::PtrAdd, &[inner, bytes]) = (function.op(base), function.args(base))
         && let Some(bits) = function.bits(bytes)
@@ -77,8 +111,9 @@ fn scalings(function: &Function, offset: Value, index: Value) -> usize {
         .count()
 }
 
-/// Gives the constant in `term`, and adds the rest to `terms`. What holds no constant stays in one piece.
-fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i64 {
+/// Gives the constant in `term`, and adds the rest to `terms`. What holds no constant stays in one piece, unless
+/// `splits_all`.
+fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32, splits_all: bool) -> i64 {
     let inst = &function[term.value];
     let args = function.args(term.value);
     let number = |value: Value| {
@@ -91,7 +126,7 @@ fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i6
     let is_exact = is_exact(function, term.value, term.extension);
     let start = terms.len();
     let part = |value: Value, factor: i64| Term { value, scale: term.scale.wrapping_mul(factor), ..term };
-    let mut inside = |term: Term| collect(function, term, terms, depth - 1);
+    let mut inside = |term: Term| collect(function, term, terms, depth - 1, splits_all);
     let constant = match inst.op {
         _ if depth == 0 => 0,
         Op::Or if inst.flags.contains(Flags::DISJOINT) => {
@@ -107,7 +142,8 @@ fn collect(function: &Function, term: Term, terms: &mut Terms, depth: u32) -> i6
         _ => 0,
     };
     // Scaling in one step is never worse, and gives neighbouring addresses one form.
-    if constant == 0 && (terms.len() != start + 1 || !matches!(inst.op, Op::Mul | Op::Shl | Op::Sext | Op::Zext)) {
+    let is_scaled = terms.len() == start + 1 && matches!(inst.op, Op::Mul | Op::Shl | Op::Sext | Op::Zext);
+    if constant == 0 && !is_scaled && !(splits_all && terms.len() > start) {
         terms.truncate(start);
         terms.push(term);
     }

@@ -1,10 +1,11 @@
 //! Small branches become selects, and nested tests with a common way out become one test. On a GPU a branch costs more
 //! than a few instructions that were not needed.
 
-use warpsmith_ir::{Block, Build, Edge, Exit, ExitKind, Function, IntCond, SecondaryMap, Type, Value, Values};
+use warpsmith_ir::{Block, Build, Edge, Exit, ExitKind, Function, IntCond, Op, SecondaryMap, Type, Value, Values};
 
 use crate::cost::{block_cost, is_speculable};
 use crate::cursor::Cursor;
+use crate::location::Location;
 use crate::pass::{Pass, Scope};
 use crate::tidy::tidy;
 
@@ -23,7 +24,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
     let mut entries = SecondaryMap::<Block, usize>::new();
     cfg.order.iter().for_each(|&block| entries[block] = cfg.incoming(block).len());
-    let mut flattener = Flattener { cursor: Cursor::new(function), entries };
+    let mut flattener = Flattener { scope, cursor: Cursor::new(function), entries };
     let mut changed = false;
     for &block in cfg.order.iter().rev() {
         while flattener.join_branch(block).or_else(|| flattener.join_cases(block)).is_some() {
@@ -38,6 +39,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 }
 
 struct Flattener<'a> {
+    scope: &'a Scope<'a>,
     cursor: Cursor<'a>,
     /// The number of edges into each block.
     entries: SecondaryMap<Block, usize>,
@@ -86,7 +88,21 @@ impl Flattener<'_> {
         let data = &self.cursor.function[edge.to];
         let is_cheap = data.insts.len() <= MAX_MOVED && block_cost(function, edge.to) <= MAX_ARM_COST;
         let is_private = self.entries[edge.to] == 1 && data.params.is_empty();
-        (is_private && is_cheap && data.insts.iter().all(|&value| is_speculable(function, value))).then_some(&data.exit)
+        let may_run = |&value: &Value| is_speculable(function, value) || self.is_loaded_next(value, &data.exit);
+        (is_private && is_cheap && data.insts.iter().all(may_run)).then_some(&data.exit)
+    }
+
+    /// Whether the block after an arm starts by loading what the arm does, so that the other arm would load it too.
+    fn is_loaded_next(&self, value: Value, exit: &Exit) -> bool {
+        let function = &*self.cursor.function;
+        let loaded = |value: Value| {
+            Location::of_plain_access(self.scope, function, value).filter(|_| matches!(function.op(value), Op::Load(_)))
+        };
+        let (Some(location), [only]) = (loaded(value), &exit.edges[..]) else { return false };
+        let first = function[only.to].insts.iter().take(MAX_MOVED);
+        first
+            .take_while(|&&next| function[next].effects().is_empty() || loaded(next).is_some())
+            .any(|&next| loaded(next) == Some(location))
     }
 
     fn absorb(&mut self, block: Block) {

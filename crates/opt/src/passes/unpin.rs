@@ -1,6 +1,6 @@
 //! Takes away what pins a stack slot in memory, where `sroa` alone would have to give up.
 
-use warpsmith_ir::{Align, Block, Build, Cfg, Effects, Flags, Function, Op, SecondaryMap, Type, Value};
+use warpsmith_ir::{Align, Block, Build, Cfg, Effects, Flags, Function, MemoryKind, Op, SecondaryMap, Type, Value};
 
 use crate::cursor::Cursor;
 use crate::location::Location;
@@ -31,26 +31,35 @@ enum Contents {
     Other,
 }
 
-/// A local table is a copy of a constant. If it is only read, the constant serves as well.
+/// A local table is a copy of a constant, and on AMD's GPUs a kernel's structure is one of its argument. If it is only read,
+/// the original serves as well.
 fn read_originals(scope: &Scope, function: &mut Function, cfg: &Cfg) -> bool {
-    let copies_variable = |value: Value| {
-        matches!(function.op(value), Op::MemCopy(..)) && matches!(function.op(function.args(value)[1]), Op::Symbol(_))
+    let is_from_original = |value: Value| {
+        matches!(function.op(value), Op::MemCopy(..))
+            && unchanging_align(scope, function, uncast(function, function.args(value)[1])).is_some()
     };
-    if !function.insts().any(copies_variable) {
+    if !function.insts().any(is_from_original) {
         return false;
     }
     let mut slots = SecondaryMap::<Value, Option<Value>>::new();
     let mut contents = SecondaryMap::<Value, Contents>::new();
+    let mut casts = Vec::new();
     for &block in &cfg.order {
         for &value in &function[block].insts {
             slots[value] = matches!(function.op(value), Op::Alloca(_)).then_some(value);
             for (position, &arg) in function.args(value).iter().enumerate() {
                 let Some(slot) = slots[arg] else { continue };
+                // Only a generic pointer can come to point into another space.
+                let is_generic = function.ty(arg) == Type::PTR;
                 match (function.op(value), position, contents[slot]) {
-                    (Op::PtrAdd, 0, _) => slots[value] = Some(slot),
+                    (Op::SpaceCast, 0, _) if !is_generic && arg == slot => {
+                        slots[value] = Some(slot);
+                        casts.push(value);
+                    }
+                    (Op::PtrAdd, 0, _) if is_generic => slots[value] = Some(slot),
                     (Op::Load(_), 0, _) | (Op::MemCopy(..), 1, _)
-                        if !function[value].effects().contains(Effects::SIDE_EFFECT) => {}
-                    (Op::MemCopy(..), 0, Contents::Unwritten) if arg == slot => {
+                        if is_generic && !function[value].effects().contains(Effects::SIDE_EFFECT) => {}
+                    (Op::MemCopy(..), 0, Contents::Unwritten) if uncast(function, arg) == slot => {
                         contents[slot] = Contents::Copied(value)
                     }
                     _ => contents[slot] = Contents::Other,
@@ -63,25 +72,49 @@ fn read_originals(scope: &Scope, function: &mut Function, cfg: &Cfg) -> bool {
             .filter_map(|value| slots[value])
             .for_each(|slot| contents[slot] = Contents::Other);
     }
-    let mut changed = false;
+    let mut originals = SecondaryMap::<Value, Option<Value>>::new();
     for (slot, &written) in contents.iter() {
         let Contents::Copied(copy) = written else { continue };
         let (&[_, source, length], Op::Alloca(align)) = (function.args(copy), function.op(slot)) else { continue };
-        let is_whole = length == function.args(slot)[0] && function.ty(source) == function.ty(slot);
-        if is_whole && unchanging_align(scope, function, source).is_some_and(|original| original >= align) {
-            function.replace(slot, source);
+        let source = uncast(function, source);
+        let is_whole =
+            function.bits(length).is_some_and(|length| function.bits(function.args(slot)[0]) == Some(length));
+        let has_type = function.ty(slot) != Type::PTR || function.ty(source) == Type::PTR;
+        if is_whole && has_type && unchanging_align(scope, function, source).is_some_and(|original| original >= align) {
+            originals[slot] = Some(source);
+            if function.ty(slot) == Type::PTR {
+                function.replace(slot, source);
+            }
             let nothing = function.undef(Type::VOID);
             function.replace(copy, nothing);
-            changed = true;
         }
     }
-    changed
+    for cast in casts {
+        match originals[function.args(cast)[0]] {
+            Some(original) if function.ty(original) == Type::PTR => function.replace(cast, original),
+            Some(original) => function.args_mut(cast)[0] = original,
+            None => {}
+        }
+    }
+    originals.values().any(Option::is_some)
+}
+
+fn uncast(function: &Function, pointer: Value) -> Value {
+    if function.op(pointer) == Op::SpaceCast { function.args(pointer)[0] } else { pointer }
 }
 
 /// The alignment of an address that is available everywhere, and whose memory never changes.
 fn unchanging_align(scope: &Scope, function: &Function, pointer: Value) -> Option<Align> {
-    let Op::Symbol(symbol) = function.op(pointer) else { return None };
-    scope.context.variable(symbol).filter(|variable| variable.is_constant).map(|variable| variable.align)
+    match function.op(pointer) {
+        Op::Symbol(symbol) => {
+            scope.context.variable(symbol).filter(|variable| variable.is_constant).map(|variable| variable.align)
+        }
+        Op::Param if scope.context.types.memory_kind(function.ty(pointer)) == MemoryKind::Constant => {
+            let position = function.params().iter().position(|param| *param == pointer)?;
+            scope.signature.params[position].by_value.map(|by_value| by_value.align)
+        }
+        _ => None,
+    }
 }
 
 /// A load through a parameter that points to one slot or another becomes a parameter that holds what is loaded.

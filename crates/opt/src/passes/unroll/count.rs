@@ -198,7 +198,7 @@ impl<'a> Counted<'a> {
 
 fn is_on_stack(function: &Function, pointer: Value) -> bool {
     let bases = std::iter::successors(Some(pointer), |&pointer| {
-        (function.op(pointer) == Op::PtrAdd).then(|| function.args(pointer)[0])
+        matches!(function.op(pointer), Op::PtrAdd | Op::SpaceCast).then(|| function.args(pointer)[0])
     });
     bases.take(MAX_ADDRESS_DEPTH).any(|base| matches!(function.op(base), Op::Alloca(_)))
 }

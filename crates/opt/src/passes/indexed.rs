@@ -1,0 +1,146 @@
+//! A small array on the stack that is indexed at run time is accessed at every element instead, with selects, so that
+//! `sroa` can put it in registers. On AMD's GPUs that is quicker than scratch memory. ptxas decides this by itself.
+
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{Align, Build, Effects, Flags, Function, IntCond, Op, SecondaryMap, Type, Value, Vendor};
+
+use crate::cursor::Cursor;
+use crate::pass::{Pass, Scope};
+
+pub const INDEXED: Pass = Pass { name: "indexed", level: 1, run };
+
+const MAX_BYTES: u64 = 128;
+const MAX_ELEMENTS: u64 = 32;
+/// For all the slots of a function together.
+const MAX_TOTAL_BYTES: u64 = 256;
+/// For one slot.
+const MAX_SELECTS: u64 = 512;
+
+/// An address inside a slot.
+#[derive(Clone, Copy)]
+struct Inside {
+    slot: Value,
+    is_indexed: bool,
+}
+
+fn run(scope: &Scope, function: &mut Function) -> bool {
+    let is_wanted = scope.context.target().vendor == Vendor::Amd && scope.notes.is_none();
+    if !is_wanted || !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
+        return false;
+    }
+    let cfg = scope.flow.cfg(function);
+    let mut addresses = SecondaryMap::<Value, Option<Inside>>::new();
+    // What each slot would cost, unless it has to stay.
+    let mut selects: FxHashMap<Value, u64> = FxHashMap::default();
+    for &block in &cfg.order {
+        for &value in &function[block].insts {
+            if matches!(function.op(value), Op::Alloca(_)) && size_of_slot(function, value) <= MAX_BYTES {
+                addresses[value] = Some(Inside { slot: value, is_indexed: false });
+                selects.insert(value, 0);
+            }
+            for (position, &arg) in function.args(value).iter().enumerate() {
+                let Some(inside) = addresses[arg] else { continue };
+                if let (Op::PtrAdd, 0, true) = (function.op(value), position, function.ty(value).is_scalar()) {
+                    let is_indexed = inside.is_indexed || function.bits(function.args(value)[1]).is_none();
+                    addresses[value] = Some(Inside { is_indexed, ..inside });
+                } else if let Some(cost) = cost_of_use(function, value, position, inside) {
+                    selects.entry(inside.slot).and_modify(|total| *total += cost);
+                } else {
+                    selects.remove(&inside.slot);
+                }
+            }
+        }
+        function[block]
+            .exit
+            .operands()
+            .filter_map(|value| addresses[value])
+            .for_each(|it| _ = selects.remove(&it.slot));
+    }
+    let mut chosen: Vec<Value> =
+        selects.into_iter().filter(|(_, cost)| (1..=MAX_SELECTS).contains(cost)).map(|it| it.0).collect();
+    chosen.sort_unstable();
+    let mut total = 0;
+    chosen.retain(|slot| {
+        total += size_of_slot(function, *slot);
+        total <= MAX_TOTAL_BYTES
+    });
+    if chosen.is_empty() {
+        return false;
+    }
+    let mut cursor = Cursor::new(function);
+    for &block in &cfg.order {
+        for value in cursor.open(block) {
+            let inside = cursor.function.args(value).first().and_then(|pointer| addresses[*pointer]);
+            match (cursor.function.op(value), inside) {
+                (Op::Load(_) | Op::Store(_), Some(Inside { slot, is_indexed: true })) if chosen.contains(&slot) => {
+                    cursor.visit(value);
+                    spread(&mut cursor, value, slot);
+                }
+                _ => cursor.keep(value),
+            }
+        }
+    }
+    function.resolve_aliases();
+    true
+}
+
+fn size_of_slot(function: &Function, slot: Value) -> u64 {
+    function.bits(function.args(slot)[0]).unwrap_or(u64::MAX)
+}
+
+/// `None` if it keeps the slot in memory.
+fn cost_of_use(function: &Function, user: Value, position: usize, inside: Inside) -> Option<u64> {
+    match (function.op(user), position) {
+        _ if function[user].effects().contains(Effects::SIDE_EFFECT) => None,
+        (Op::Load(access) | Op::Store(access), 0) if inside.is_indexed => {
+            let bits = u64::from(function.accessed_type(user).total_bits());
+            let Op::Alloca(align) = function.op(inside.slot) else { return None };
+            let is_element = bits.is_power_of_two() && (8..=8 * access.align.min(align).bytes()).contains(&bits);
+            let count = is_element.then(|| 8 * size_of_slot(function, inside.slot) / bits)?;
+            (1..=MAX_ELEMENTS).contains(&count).then_some(count)
+        }
+        (Op::Load(_) | Op::Store(_), 0) => Some(0),
+        (Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), _) if !inside.is_indexed => {
+            function.bits(function.args(user)[2]).map(|_| 0)
+        }
+        _ => None,
+    }
+}
+
+fn spread(cursor: &mut Cursor, access: Value, slot: Value) {
+    let args = cursor.function.copy_args(access);
+    let ty = cursor.function.accessed_type(access);
+    let size = u64::from(ty.total_bits() / 8);
+    let align = Align::of(size);
+    let mut offset = cursor.constant(Type::I32, 0);
+    let mut pointer = args[0];
+    while let (Op::PtrAdd, &[base, bytes]) = (cursor.function.op(pointer), cursor.function.args(pointer)) {
+        let bytes = cursor.resize(Op::Sext, bytes, Type::I32);
+        offset = cursor.binary(Op::Add, offset, bytes);
+        pointer = base;
+    }
+    let starts = (0..size_of_slot(cursor.function, slot) / size).map(|index| (index * size) as i64);
+    let pointers: Vec<(i64, Value)> = starts.map(|start| (start, cursor.offset(slot, start))).collect();
+    let mut elements: Vec<Value> =
+        pointers.iter().map(|(_, pointer)| cursor.load(ty, *pointer, align, Flags::empty())).collect();
+    if let Some(&new) = args.get(1) {
+        for ((start, pointer), old) in pointers.into_iter().zip(elements) {
+            let is_this = cursor.icmp_const(IntCond::Eq, offset, start);
+            let chosen = cursor.select(is_this, new, old);
+            cursor.store(pointer, chosen, align, Flags::empty());
+        }
+        return;
+    }
+    // Each bit of the offset halves the candidates.
+    let mut bit = size as i64;
+    while elements.len() > 1 {
+        let masked = cursor.binary_const(Op::And, offset, bit);
+        let is_set = cursor.icmp_const(IntCond::Ne, masked, 0);
+        elements = elements
+            .chunks(2)
+            .map(|two| two.get(1).map_or(two[0], |odd| cursor.select(is_set, *odd, two[0])))
+            .collect();
+        bit *= 2;
+    }
+    cursor.function.replace(access, elements[0]);
+}
