@@ -24,6 +24,7 @@ mod legal;
 mod lower;
 mod mir;
 mod object;
+mod pack;
 mod pair_accesses;
 mod plan;
 mod processor;

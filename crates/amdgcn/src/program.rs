@@ -10,7 +10,7 @@ use crate::allocate::{self, Budget};
 use crate::code::{Inputs, Interface, Usage};
 use crate::finish::{self, Bytes};
 use crate::lds::Lds;
-use crate::{Processor, clean, lower, pair_accesses, schedule, select, shape};
+use crate::{Processor, clean, lower, pack, pair_accesses, schedule, select, shape};
 
 const DEFAULT_MAX_THREADS: u32 = 1024;
 
@@ -151,6 +151,9 @@ impl<'a> Program<'a> {
             PassTimes::measure(times, "clean", || {
                 clean::drop_unused(&mut code);
                 pair_accesses::pair_accesses(&mut code, processor);
+                if pack::pack(&mut code, processor) {
+                    clean::drop_unused(&mut code);
+                }
             });
             let budget = self.budget(info, code.makes_calls());
             PassTimes::measure(times, "schedule", || schedule::schedule(&mut code, processor, budget));

@@ -110,9 +110,17 @@ pub fn schedule(function: &mut Function, processor: &Processor, budget: Budget) 
 /// How many vector registers are live as each instruction writes its results.
 fn pressure(liveness: &Liveness) -> Vec<i32> {
     let mut changes = vec![0; (liveness.end() / SLOTS) as usize + 1];
-    for segment in liveness.all() {
-        changes[(segment.start / SLOTS) as usize] += 1;
-        changes[((segment.end + 1) / SLOTS) as usize] -= 1;
+    // Words with one value come to share a register.
+    let mut segments = liveness.all().to_vec();
+    segments.sort_unstable_by_key(|segment| (segment.value, segment.start));
+    for same in segments.chunk_by(|a, b| a.value == b.value) {
+        let mut covered = 0;
+        for segment in same {
+            let [start, end] = [segment.start / SLOTS, (segment.end + 1) / SLOTS].map(|at| at.max(covered));
+            changes[start as usize] += 1;
+            changes[end as usize] -= 1;
+            covered = end;
+        }
     }
     changes.into_iter().scan(0, |sum, change| Some(*sum + change).inspect(|total| *sum = *total)).collect()
 }

@@ -77,6 +77,19 @@ impl Bundles {
         copies.sort_by_key(|(depth, _)| *depth);
         bundles.copies =
             copies.into_iter().map(|(_, copy)| copy).filter(|(to, from)| !bundles.join(*to, *from, false)).collect();
+        // A fused multiply-add into its own addend is shorter, and can be issued with another.
+        let sums = function
+            .blocks
+            .iter()
+            .flat_map(|block| &block.insts)
+            .filter(|inst| bank == Bank::Vector && inst.operands.len() == 4);
+        for inst in sums.filter(|inst| inst.name() == "v_fma_f32") {
+            if let Some(both) = inst.operands[0].regs().zip(inst.operands[3].regs()).filter(is_here)
+                && [both.0, both.1].iter().any(|regs| bundles.all[bundles.place(*regs).0].words.len() == 1)
+            {
+                bundles.join(both.0, both.1, false);
+            }
+        }
         bundles
     }
 

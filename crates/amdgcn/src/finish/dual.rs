@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use warpsmith_amdgpu::isa::{self, Effects, File, Generation, Implicit, Instruction, Mnemonic, Special, Unit, Value};
 
 use super::{Finisher, Kind, Single, Span, Step, overlap};
+use crate::select::has_own_code;
 
 /// How many steps on a partner is looked for.
 const REACH: usize = 12;
@@ -120,6 +121,13 @@ impl Finisher<'_> {
 
     fn paired(&self, ones: &[Instruction], others: &[Instruction]) -> Option<[Single; 2]> {
         let isa = self.processor.isa;
+        // A select reads `vcc` by way of the same two ports as other scalars and literals.
+        let halves = [&ones[0], &others[0]];
+        let is_scalar = |operand: &&isa::Operand| {
+            !is_vector(operand) && !matches!(operand.value, Value::Int(value) if has_own_code(value))
+        };
+        let scalars = halves.iter().flat_map(|half| &half.operands).filter(is_scalar).count();
+        (scalars < 2 || halves.iter().all(|half| half.mnemonic.name() != "v_dual_cndmask_b32")).then_some(())?;
         let mut orders = ones.iter().flat_map(|one| others.iter().flat_map(move |other| [[one, other], [other, one]]));
         let [x, y] = orders
             .find(|[x, y]| isa::encode_pair(isa, x, y).is_ok())?

@@ -39,6 +39,7 @@ pub use self::memory::scratch_spelling;
 use self::repack::{masks_in, word_count};
 use self::spread::Spreads;
 use self::wide::pair;
+pub use self::words::has_own_code;
 use self::words::{Facts, Word, Words, halves_of};
 use crate::code::{Inputs, Interface};
 use crate::mir::{self, Bank, Class, Inst, Opcode, Regs};

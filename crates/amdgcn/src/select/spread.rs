@@ -17,6 +17,7 @@ pub struct Spreads<'a> {
     program: &'a Program<'a>,
     function: &'a Function,
     is_kernel: bool,
+    params: &'a [warpsmith_ir::Param],
     /// The scalar cache does not see what vector instructions write. No block before this position can follow a write to
     /// global memory, nor can the loads that are listed, which start the block there.
     first_write: Cell<usize>,
@@ -43,6 +44,7 @@ impl<'a> Spreads<'a> {
             program,
             function,
             is_kernel: info.is_kernel,
+            params: &program.module.context.signatures[info.signature].params,
             first_write: Cell::new(0),
             early_loads: Default::default(),
         }
@@ -115,6 +117,10 @@ impl<'a> Spreads<'a> {
         let (base, offset, _) = split_pointer(function, pointer, |_| true);
         let is_aligned = match function.op(base) {
             Op::Intrinsic(id, _) => super::inputs::input_of(&self.program.module.context.intrinsics[id].name).is_some(),
+            Op::Param if self.is_kernel => {
+                let mut params = function.params().iter().zip(self.params);
+                params.any(|(value, param)| *value == base && param.by_value.is_some_and(|it| it.align.bytes() >= 4))
+            }
             _ => false,
         };
         let skew = offset.rem_euclid(4) as u32;

@@ -136,6 +136,11 @@ impl Source {
     }
 }
 
+/// Whether a constant of one word needs no literal.
+pub fn has_own_code(value: i64) -> bool {
+    Source::from(Word::Const(value as u32)).constant().is_some_and(|(_, has_code)| has_code)
+}
+
 /// What is known of one word of a virtual register.
 #[derive(Clone, Copy)]
 pub struct Facts {

@@ -70,6 +70,7 @@ pub(crate) fn specialize(module: &mut Module, options: &Options) -> Result<Proce
         symbols::settle_weak(module);
     }
     switches::settle(module, &processor);
+    symbols::align_lds(module);
     Ok(processor)
 }
 

@@ -1,7 +1,7 @@
 //! The symbols of a code object to which nothing more will be linked.
 
 use warpsmith_base::{Diagnostic, Result, demangle};
-use warpsmith_ir::{Cfg, Linkage, Module, Op, SymbolId, SymbolKind};
+use warpsmith_ir::{Align, Cfg, Linkage, MemoryKind, Module, Op, SymbolId, SymbolKind};
 
 /// A weak definition is final, and goes if it is unused. A weak reference that nothing defines is null.
 /// The runtime can name no function but a kernel, so where there are kernels the others go too if they are unused.
@@ -72,4 +72,17 @@ pub(super) fn refuse_undefined(module: &Module) -> Result<()> {
     used.into_iter()
         .find(|&symbol| is_undefined(symbol))
         .map_or(Ok(()), |symbol| Err(fault(symbol).or_at(context.symbols[symbol].span)))
+}
+
+/// A wide access to LDS needs an alignment of its own size. No variable gets more than its size is a multiple of, so
+/// that none needs more room.
+pub(super) fn align_lds(module: &mut Module) {
+    let target = module.context.target();
+    for data in module.context.symbols.values_mut() {
+        if let SymbolKind::Variable(variable) = &mut data.kind
+            && target.kind(variable.space) == MemoryKind::Shared
+        {
+            variable.align = variable.align.max(Align::of(target.widest_access).at(variable.size));
+        }
+    }
 }

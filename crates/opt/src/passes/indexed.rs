@@ -2,10 +2,11 @@
 //! `sroa` can put it in registers. On AMD's GPUs that is quicker than scratch memory. ptxas decides this by itself.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Align, Build, Effects, Flags, Function, IntCond, Op, SecondaryMap, Type, Value, Vendor};
+use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, IntCond, Op, SecondaryMap, Type, Value, Vendor};
 
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
+use crate::tidy::tidy;
 
 pub const INDEXED: Pass = Pass { name: "indexed", level: 1, run };
 
@@ -50,11 +51,23 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
                 }
             }
         }
-        function[block]
-            .exit
-            .operands()
-            .filter_map(|value| addresses[value])
-            .for_each(|it| _ = selects.remove(&it.slot));
+        let exit = &function[block].exit;
+        exit.value.and_then(|value| addresses[value]).iter().for_each(|it| _ = selects.remove(&it.slot));
+        for edge in exit.edges.iter().filter(|edge| cfg.position(edge.to) > cfg.position(block)) {
+            for (&arg, &param) in edge.args.iter().zip(&function[edge.to].params) {
+                addresses[param] =
+                    addresses[param].or(addresses[arg].map(|inside| Inside { is_indexed: true, ..inside }));
+            }
+        }
+    }
+    // A parameter has to lead into one slot on all its edges.
+    for edge in cfg.order.iter().flat_map(|&block| &function[block].exit.edges) {
+        for (&arg, &param) in edge.args.iter().zip(&function[edge.to].params) {
+            let slots = [arg, param].map(|value| addresses[value].map(|inside| inside.slot));
+            if slots[0] != slots[1] && !function.is_undefined(arg) {
+                slots.into_iter().flatten().for_each(|slot| _ = selects.remove(&slot));
+            }
+        }
     }
     let mut chosen: Vec<Value> =
         selects.into_iter().filter(|(_, cost)| (1..=MAX_SELECTS).contains(cost)).map(|it| it.0).collect();
@@ -67,20 +80,46 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if chosen.is_empty() {
         return false;
     }
+    let is_chosen = |value: Value| addresses[value].is_some_and(|inside| chosen.contains(&inside.slot));
+    // Each address gets a twin, which is its distance from the start of its slot.
+    let mut offsets = SecondaryMap::<Value, Option<Value>>::new();
+    let mut twinned_params = SecondaryMap::<Block, Vec<usize>>::new();
+    for &block in &cfg.order {
+        for (position, param) in
+            function[block].params.clone().into_iter().enumerate().filter(|(_, param)| is_chosen(*param))
+        {
+            offsets[param] = Some(function.add_param(block, Type::I32));
+            twinned_params[block].push(position);
+        }
+    }
+    let zero = function.constant(Type::I32, 0);
     let mut cursor = Cursor::new(function);
     for &block in &cfg.order {
         for value in cursor.open(block) {
-            let inside = cursor.function.args(value).first().and_then(|pointer| addresses[*pointer]);
-            match (cursor.function.op(value), inside) {
-                (Op::Load(_) | Op::Store(_), Some(Inside { slot, is_indexed: true })) if chosen.contains(&slot) => {
-                    cursor.visit(value);
-                    spread(&mut cursor, value, slot);
+            let inst = cursor.visit(value);
+            let args = cursor.function.copy_args(value);
+            let inside = args.first().filter(|pointer| is_chosen(**pointer)).and_then(|pointer| addresses[*pointer]);
+            let offset = args.first().and_then(|pointer| offsets[*pointer]).unwrap_or(zero);
+            match (inst.op, inside) {
+                (Op::Load(_) | Op::Store(_), Some(Inside { slot, is_indexed: true })) => {
+                    spread(&mut cursor, value, slot, offset)
+                }
+                (Op::PtrAdd, Some(_)) => {
+                    let bytes = cursor.resize(Op::Sext, args[1], Type::I32);
+                    offsets[value] = Some(cursor.binary(Op::Add, offset, bytes));
+                    cursor.keep(value);
                 }
                 _ => cursor.keep(value),
             }
         }
+        for edge in &mut cursor.function[block].exit.edges {
+            let twins: Vec<Value> =
+                twinned_params[edge.to].iter().map(|&at| offsets[edge.args[at]].unwrap_or(zero)).collect();
+            edge.args.extend(twins);
+        }
     }
     function.resolve_aliases();
+    tidy(scope, function);
     true
 }
 
@@ -107,18 +146,11 @@ fn cost_of_use(function: &Function, user: Value, position: usize, inside: Inside
     }
 }
 
-fn spread(cursor: &mut Cursor, access: Value, slot: Value) {
+fn spread(cursor: &mut Cursor, access: Value, slot: Value, offset: Value) {
     let args = cursor.function.copy_args(access);
     let ty = cursor.function.accessed_type(access);
     let size = u64::from(ty.total_bits() / 8);
     let align = Align::of(size);
-    let mut offset = cursor.constant(Type::I32, 0);
-    let mut pointer = args[0];
-    while let (Op::PtrAdd, &[base, bytes]) = (cursor.function.op(pointer), cursor.function.args(pointer)) {
-        let bytes = cursor.resize(Op::Sext, bytes, Type::I32);
-        offset = cursor.binary(Op::Add, offset, bytes);
-        pointer = base;
-    }
     let starts = (0..size_of_slot(cursor.function, slot) / size).map(|index| (index * size) as i64);
     let pointers: Vec<(i64, Value)> = starts.map(|start| (start, cursor.offset(slot, start))).collect();
     let mut elements: Vec<Value> =

@@ -1,8 +1,7 @@
 //! Neighbouring loads or stores become one wide access, where their alignment allows it.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
-use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, Op, Type, Value, Values};
+use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, Op, Type, Value, Values, Vendor};
 
 use crate::cursor::Cursor;
 use crate::known::KnownValues;
@@ -30,8 +29,10 @@ struct Candidate {
     /// Counts the barriers and calls before it, which nothing moves past.
     stretch: u32,
     base: Value,
-    size: u64,
+    /// The size of the lanes that it would take in the wide access.
+    lane: u64,
     offset: i64,
+    size: u64,
     /// Among the block's instructions that touch memory.
     position: usize,
     value: Value,
@@ -53,7 +54,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         let (known, memory) = &*analyses
             .get_or_insert_with(|| (KnownValues::new(scope, function, &cfg), Memory::new(scope, function, &cfg)));
         let planner = Planner { scope, function, known, memory, accesses, kind };
-        let families = candidates.chunk_by(|a, b| (a.stretch, a.base, a.size) == (b.stretch, b.base, b.size));
+        let families = candidates.chunk_by(|a, b| (a.stretch, a.base, a.lane) == (b.stretch, b.base, b.lane));
         let groups: Vec<_> = families.flat_map(|family| planner.groups(family)).collect();
         changed |= !groups.is_empty();
         merge(function, block, &groups, kind);
@@ -69,6 +70,7 @@ fn candidates(scope: &Scope, function: &Function, block: Block, kind: Kind) -> (
     let mut accesses = Vec::new();
     let mut candidates = Vec::new();
     let mut stretch = 0;
+    let is_in_words = scope.context.target().vendor == Vendor::Amd;
     for &value in &function[block].insts {
         let op = function.op(value);
         let effects = function[value].effects();
@@ -84,6 +86,7 @@ fn candidates(scope: &Scope, function: &Function, block: Block, kind: Kind) -> (
             candidates.push(Candidate {
                 stretch,
                 base,
+                lane: if is_in_words { size.min(4) } else { size },
                 size,
                 offset,
                 position: accesses.len(),
@@ -121,19 +124,17 @@ impl Planner<'_> {
                 .max(best.align.at(first.offset.wrapping_sub(best.offset) as u64));
             let context = self.scope.context;
             let kind = context.types.memory_kind(self.function.ty(first.base));
-            let most = context.target().widest_access_at(kind, align) / first.size;
-            // A run that fills three words is one access too, where any size will do.
-            let three_words = if most * first.size > align.bytes() { 12 / first.size.min(4) } else { 2 };
-            let is_run = |run: &&[Candidate]| {
-                (0..)
-                    .zip(*run)
-                    .all(|(index, member)| member.offset == first.offset.wrapping_add(index * first.size as i64))
-            };
-            let mut runs = [16, 8, 4, 2].into_iter().chain([three_words]).collect::<SmallVec<[u64; 5]>>();
-            runs.sort_unstable_by(|a, b| b.cmp(a));
-            let mut runs =
-                runs.into_iter().filter(|&count| count <= most).filter_map(|count| rest.get(..count as usize));
-            let run = runs.find(|run| is_run(run) && self.can_gather(run));
+            let most = context.target().widest_access_at(kind, align);
+            let mut length = 0;
+            let adjacent = rest.iter().take_while(|member| {
+                length += member.size;
+                length <= most
+                    && member.offset.wrapping_add(member.size as i64) == first.offset.wrapping_add(length as i64)
+            });
+            // Three words are one access too, where any alignment will do.
+            let has_instruction = |bytes: u64| bytes.is_power_of_two() || bytes == 12 && most > align.bytes();
+            let mut runs = (2..=adjacent.count()).rev().map(|count| &rest[..count]);
+            let run = runs.find(|run| has_instruction(bytes_in(run)) && self.can_gather(run));
             groups.extend(run.map(|run| (run, align)));
             rest = &rest[run.map_or(1, <[_]>::len)..];
         }
@@ -154,6 +155,10 @@ impl Planner<'_> {
                     || passed.iter().all(|&other| !self.memory.touches(self.function, other, how, location)))
         })
     }
+}
+
+fn bytes_in(run: &[Candidate]) -> u64 {
+    run.iter().map(|member| member.size).sum()
 }
 
 /// The access at whose position the merged one will stand.
@@ -182,19 +187,32 @@ fn merge(function: &mut Function, block: Block, groups: &[(&[Candidate], Align)]
         }
         cursor.visit(value);
         let pointer = cursor.offset(run[0].base, run[0].offset);
-        let lane = Type::int(8 * run[0].size as u32);
-        let vector = lane.vector(run.len() as u32);
+        let lane = Type::int(8 * run[0].lane as u32);
+        let vector = lane.vector((bytes_in(run) / run[0].lane) as u32);
         if kind == Kind::Stores {
-            let lanes: Values =
-                run.iter().map(|member| cursor.reinterpret(cursor.function.args(member.value)[1], lane)).collect();
+            let mut lanes = Values::new();
+            for member in run {
+                let stored = cursor.function.args(member.value)[1];
+                if member.size == member.lane {
+                    lanes.push(cursor.reinterpret(stored, lane));
+                } else {
+                    let halves = cursor.reinterpret(stored, lane.vector(2));
+                    lanes.extend([0, 1].map(|half| cursor.lane(halves, half)));
+                }
+            }
             let whole = cursor.make(Op::Build, vector, &lanes);
             cursor.store(pointer, whole, align, Flags::empty());
             continue;
         }
         let flags = run.iter().fold(Flags::INVARIANT, |flags, member| flags & cursor.function[member.value].flags);
         let whole = cursor.load(vector, pointer, align, flags);
-        for (index, member) in (0..).zip(run) {
-            let bits = cursor.lane(whole, index);
+        for member in run {
+            let first = (member.offset.wrapping_sub(run[0].offset) as u64 / member.lane) as u32;
+            let mut bits = cursor.lane(whole, first);
+            if member.size > member.lane {
+                let high = cursor.lane(whole, first + 1);
+                bits = cursor.make(Op::Build, lane.vector(2), &[bits, high]);
+            }
             let loaded = cursor.reinterpret(bits, cursor.ty(member.value));
             cursor.function.replace(member.value, loaded);
         }

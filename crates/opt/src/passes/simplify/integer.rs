@@ -159,7 +159,9 @@ impl Simplifier<'_> {
         let all = mask(ty.bits());
         let inner_op = self.function.op(a);
         let inner_flags = self.flags(a);
-        if let (Op::Lshr, Op::Or, &[x, y]) = (op, inner_op, self.function.args(a)) {
+        if let (Op::Lshr, Op::Or | Op::Add, &[x, y]) = (op, inner_op, self.function.args(a))
+            && (inner_op == Op::Or || self.known(x).is_disjoint(self.known(y)))
+        {
             let kept = [(x, y), (y, x)].into_iter().find(|&(_, other)| self.known(other).max >> by == 0)?.0;
             return self.with(Op::Lshr, kept, by, Flags::empty());
         }
