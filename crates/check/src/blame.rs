@@ -1,10 +1,10 @@
-//! Finds out whether a symptom is the fault of the kernel, of one of our passes, or of what lies below the PTX.
+//! Finds out whether a symptom is the fault of the kernel, of one of our passes, or of what lies below the code.
 
 use warpsmith_base::{Diagnostic, SourceId};
 use warpsmith_compiler::{Options, Stages, pass_names};
 use warpsmith_interpreter::{FailureKind, Grid};
 use warpsmith_ir::{Flags, Module, Op};
-use warpsmith_runtime::{Error, ErrorKind, Watch};
+use warpsmith_runtime::{Error, ErrorKind, Watch, is_code_object, listing};
 
 use crate::symptom::Symptom;
 use crate::{Culprit, Finding, Investigation, Runner, is_kernels_doing, machine};
@@ -15,7 +15,7 @@ const CLARIFYING_PASSES: [&str; 4] = ["sroa", "inline", "simplify", "spaces"];
 impl Investigation<'_, '_> {
     pub fn blame(&mut self, mut symptom: Symptom, runner: Runner) -> Finding {
         if let Some(cause) = self.reference.trace.misuse.clone().or_else(|| self.sanitizers_objection()) {
-            // If the sanitizer reports the checked PTX too, its report is the whole answer.
+            // If the sanitizer reports the checked code too, its report is the whole answer.
             let is_same = symptom.difference.is_none() && self.case.launch.watch == Watch::Sanitize;
             symptom.diagnostic = if is_same { symptom.diagnostic } else { symptom.diagnostic.with_cause(cause) };
             return Finding::new(Culprit::Kernel, symptom);
@@ -42,12 +42,15 @@ impl Investigation<'_, '_> {
     /// `None` if it does not compile, as inline PTX that needs a constant may not before inlining.
     fn compile(&mut self, module: Module, options: &Options) -> Option<(Stages, SourceId)> {
         let stages = (self.subject.compile)(module, options).ok()?;
-        let name = format!("the kernel's PTX at -O{}", options.level);
-        let id = self.sources.add(name, stages.ptx.as_bytes()).ok()?.id;
+        let name = format!("the kernel's code at -O{}", options.level);
+        let id = self.sources.add(name, &stages.code[..]).ok()?.id;
+        if is_code_object(&stages.code) {
+            self.sources.mark_listed(id, listing);
+        }
         Some((stages, id))
     }
 
-    /// Unoptimised PTX has the kernel's own races and divergent barriers, and no others. An access out of bounds that the
+    /// Unoptimised code has the kernel's own races and divergent barriers, and no others. An access out of bounds that the
     /// interpreter did not find may be the back end's doing.
     fn sanitizers_objection(&mut self) -> Option<Diagnostic> {
         use ErrorKind::*;
@@ -61,12 +64,12 @@ impl Investigation<'_, '_> {
 
     /// Compiles the kernel for the sanitizer, and runs that.
     pub fn sanitized_fault(&mut self, options: Options) -> Option<Error> {
-        let (_, ptx) = self.compile(self.subject.module.clone(), &Options { sanitize: true, ..options })?;
-        self.run(&mut machine(), ptx, Watch::Sanitize).err()
+        let (_, code) = self.compile(self.subject.module.clone(), &Options { sanitize: true, ..options })?;
+        self.run(&mut machine(), code, Watch::Sanitize).err()
     }
 
-    fn is_wrong(&mut self, ptx: SourceId) -> bool {
-        match self.run(&mut machine(), ptx, self.case.launch.watch) {
+    fn is_wrong(&mut self, code: SourceId) -> bool {
+        match self.run(&mut machine(), code, self.case.launch.watch) {
             Ok(results) => !self.reference.compare(&results).wrong.is_empty(),
             Err(error) => is_kernels_doing(error.kind),
         }
@@ -82,7 +85,7 @@ impl Investigation<'_, '_> {
         let passes = passes.map(|(stages, _)| stages.passes).unwrap_or_default();
         let limits: Vec<usize> = (0..passes.len()).collect();
         let first =
-            limits.partition_point(|&limit| !self.compile_until(limit).is_some_and(|(_, ptx)| self.is_wrong(ptx)));
+            limits.partition_point(|&limit| !self.compile_until(limit).is_some_and(|(_, code)| self.is_wrong(code)));
         let Some((pass, function)) = first.checked_sub(1).map(|last| &passes[last]) else {
             return (
                 None,
@@ -123,6 +126,6 @@ impl Investigation<'_, '_> {
                 had_any = true;
             }
         }
-        had_any && self.compile(module, self.subject.options).is_some_and(|(_, ptx)| !self.is_wrong(ptx))
+        had_any && self.compile(module, self.subject.options).is_some_and(|(_, code)| !self.is_wrong(code))
     }
 }

@@ -6,7 +6,7 @@ use warpsmith_base::{Scalar, Source, little_endian};
 use warpsmith_runtime::{Device, Launch, Module, Result, Watch};
 
 pub struct Case<'a> {
-    /// The kernel's name in the IR, and in the PTX.
+    /// The kernel's name in the IR, and in the code.
     pub kernel: &'a str,
     pub entry: &'a str,
     /// An argument that points to a buffer has room for its address, which is filled in for each run.
@@ -55,13 +55,13 @@ impl Case<'_> {
     pub(crate) fn run(
         &self,
         device: &mut dyn Device,
-        ptx: Source<'_>,
+        code: Source<'_>,
         watch: Watch,
         patience: Duration,
     ) -> Result<Results> {
         let addresses = self.allocate_on(device)?;
         self.buffers.iter().zip(&addresses).try_for_each(|(buffer, &address)| device.write(address, buffer.bytes))?;
-        let module = device.load(ptx)?;
+        let module = device.load(code)?;
         let timeout = self.launch.timeout.or(Some(patience));
         let launch = Launch { arguments: self.arguments(&addresses), timeout, watch, ..self.launch.clone() };
         device.launch(&module, self.entry_in(&module)?, &launch, &())?;

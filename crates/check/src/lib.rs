@@ -1,4 +1,4 @@
-//! Compares what a kernel's IR means with what its PTX does, and says who is at fault where they differ.
+//! Compares what a kernel's IR means with what its PTX or AMD code does, and says who is at fault where they differ.
 //! Internal to warpsmith: no stable API.
 //!
 //! A [`Case`] runs on the interpreter, which makes the `reference`, and on a device. Where the IR leaves freedom, more
@@ -29,8 +29,8 @@ use warpsmith_runtime::{Cpu, Device, Error, ErrorKind, Watch};
 pub struct Subject<'a> {
     /// As the optimiser would get it.
     pub module: &'a Module,
-    pub ptx: SourceId,
-    /// Whether `compile` made the PTX from the module, with these options.
+    pub code: SourceId,
+    /// Whether `compile` made the code from the module, with these options.
     pub is_ours: bool,
     pub options: &'a Options,
     pub compile: &'a dyn Fn(Module, &Options) -> Result<Stages>,
@@ -82,13 +82,13 @@ struct Investigation<'a, 'r> {
 }
 
 impl Investigation<'_, '_> {
-    fn run(&self, device: &mut dyn Device, ptx: SourceId, watch: Watch) -> warpsmith_runtime::Result<Results> {
-        self.case.run(device, self.sources.get(ptx), watch, self.reference.time_for_ptx())
+    fn run(&self, device: &mut dyn Device, code: SourceId, watch: Watch) -> warpsmith_runtime::Result<Results> {
+        self.case.run(device, self.sources.get(code), watch, self.reference.time_for_code())
     }
 
     fn judge(&mut self, device: &mut dyn Device, runner: Runner) -> Result<Report, Error> {
         let watch = if runner == Runner::Gpu { Watch::Nothing } else { self.case.launch.watch };
-        let results = match self.run(device, self.subject.ptx, watch) {
+        let results = match self.run(device, self.subject.code, watch) {
             Ok(results) => results,
             Err(error) if is_kernels_doing(error.kind) => {
                 return Ok((Verdict::Fault(self.blame(error.diagnostic.into(), runner)), None));
@@ -124,7 +124,7 @@ impl Investigation<'_, '_> {
         Verdict::Agrees(Agreement { tolerated: tolerated.collect(), freedom, open, warning })
     }
 
-    /// What `run --sanitize` finds, and the optimiser has taken out of the PTX that was checked.
+    /// What `run --sanitize` finds, and the optimiser has taken out of the code that was checked.
     fn hidden_fault(&mut self) -> Option<Diagnostic> {
         let error = self.sanitized_fault(self.subject.options.clone())?;
         (is_kernels_doing(error.kind) && error.kind != ErrorKind::Timeout).then_some(error.diagnostic)

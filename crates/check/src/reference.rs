@@ -75,8 +75,8 @@ impl<'a> Reference<'a> {
         })
     }
 
-    /// The machine is many times faster than the interpreter, so PTX that takes this long is not going to end.
-    pub fn time_for_ptx(&self) -> Duration {
+    /// The machine is many times faster than the interpreter, so code that takes this long is not going to end.
+    pub fn time_for_code(&self) -> Duration {
         Duration::from_secs(3) + 5 * self.took
     }
 

@@ -26,7 +26,7 @@ pub struct Difference {
     pub found: String,
     /// How many elements differ, in all the buffers.
     pub count: usize,
-    /// The thread that last stored the element, when the PTX ran on the machine.
+    /// The thread that last stored the element, when the code ran on the machine.
     pub store: Option<Store>,
 }
 
@@ -51,7 +51,7 @@ impl Investigation<'_, '_> {
         let mut diagnostic = Diagnostic::new(format!("`{}` is {found}{place}, but the IR {ir}", case.name(first)));
 
         let mut watcher = machine();
-        let watched = self.run(&mut watcher, self.subject.ptx, Watch::Stores).ok();
+        let watched = self.run(&mut watcher, self.subject.code, Watch::Stores).ok();
         let last_store = |element: Element| {
             let start = watched.as_ref()?.addresses[element.buffer] + case.offset(element) as u64;
             let pairs = case.bytes(element, &reference.results).iter().zip(case.bytes(element, results));

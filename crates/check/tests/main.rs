@@ -32,11 +32,11 @@ fn check(
     let run = || {
         let inputs = Inputs { modules: vec![sources.add("test.ll", text)?.id], ..Inputs::default() };
         let module = read_unoptimized(&mut sources, &inputs, &options)?;
-        let ptx = sources.add("test.ptx", compile(module.clone(), &options)?.ptx)?.id;
+        let ptx = sources.add("test.ptx", compile(module.clone(), &options)?.code)?.id;
         let launch = Launch { block: [threads, 1, 1], arguments: vec![vec![0; 8]], ..Launch::default() };
         let buffers = vec![Buffer { position: 0, label: "arg0".into(), scalar: Scalar::Unsigned(4), bytes: data }];
         let case = Case { kernel: "kernel", entry: "kernel", launch, buffers };
-        Subject { module: &module, ptx, is_ours: true, options: &options, compile }
+        Subject { module: &module, code: ptx, is_ours: true, options: &options, compile }
             .check(&mut sources, &case, gpu)
             .map_err(Diagnostic::from)
     };
@@ -55,7 +55,7 @@ fn faulty_after(pass: Option<&str>, is_in_ir: bool) -> impl Fn(Module, &Options)
     move |module, options| {
         let mut stages = compile_in_stages(module, options)?;
         if pass.is_none_or(|pass| stages.passes.iter().any(|(name, _)| *name == pass)) {
-            stages.ptx = stages.ptx.replace("xor.b32", "or.b32");
+            stages.code = String::from_utf8_lossy(&stages.code).replace("xor.b32", "or.b32").into_bytes();
             let insts = stages.optimized.bodies.values_mut().flatten().flat_map(|body| body.values.values_mut());
             insts.filter(|inst| is_in_ir && inst.op == Op::Xor).for_each(|inst| inst.op = Op::Or);
         }

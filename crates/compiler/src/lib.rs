@@ -88,22 +88,27 @@ pub fn read_unoptimized(sources: &mut Sources, inputs: &Inputs, options: &Option
     }
 }
 
-/// What became of a module on its way to PTX.
+/// What became of a module on its way to PTX, or to a code object.
 pub struct Stages {
     pub optimized: Module,
-    pub ptx: String,
+    pub code: Vec<u8>,
     /// Each run of an optional pass, with the name of the function.
     pub passes: Vec<(&'static str, Box<str>)>,
 }
 
 /// Compiles what [`read_unoptimized`] gave, on one thread.
 pub fn compile_in_stages(mut module: Module, options: &Options) -> Result<Stages> {
-    let features = specialize(&mut module, options)?;
     let limit = PassLimit::new(options.pass_limit.unwrap_or(usize::MAX));
     let compilation = Compilation { options, jobs: 1, times: None, limit: Some(&limit) };
-    compilation.optimize(&mut module)?;
-    let optimized = module.clone();
-    Ok(Stages { optimized, ptx: compilation.generate(&mut module, features)?, passes: limit.into_runs() })
+    let optimize = |module: &mut Module| compilation.optimize(module).map(|_| module.clone());
+    let (optimized, code) = if module.context.target().vendor == Vendor::Amd {
+        let processor = amd::specialize(&mut module, options)?;
+        (optimize(&mut module)?, compilation.generate_for_amd(&mut module, processor)?)
+    } else {
+        let features = specialize(&mut module, options)?;
+        (optimize(&mut module)?, compilation.generate(&mut module, features)?.into_bytes())
+    };
+    Ok(Stages { optimized, code, passes: limit.into_runs() })
 }
 
 /// The options decide between the vendors, or else the first module does.

@@ -9,7 +9,7 @@ use crate::datum::{decode, decode_shades, encode, encode_shades};
 use crate::flaw::{Cause, worst};
 use crate::integer::Exact;
 use crate::lanewise::Operation;
-use crate::memory::{kind_at, window};
+use crate::memory::{home_of, kind_at, window};
 use crate::pure::Registers;
 use crate::referee::Referee;
 use crate::{Memory, Shade, Word};
@@ -18,7 +18,7 @@ impl Registers<'_> {
     /// The generic address that a pointer holds.
     #[inline]
     fn address(&self, pointer: Value, align: Align, referee: &mut Referee) -> Result<u64> {
-        let space = self.types.memory_kind(self.function.ty(pointer));
+        let space = home_of(self.types, self.types.memory_kind(self.function.ty(pointer)));
         let align = align.bytes();
         let address = referee.rely_on(self.get(pointer), "the address")?.wrapping_add(window(space));
         if address & (align - 1) != 0 {
@@ -122,7 +122,13 @@ pub fn copy(memory: &mut dyn Memory, to: u64, from: u64, length: u64) -> Result<
 }
 
 /// What an atomic operation leaves in memory.
-fn update(op: AtomicOp, ty: Type, space: MemoryKind, values: [&[Word]; 2], referee: &mut Referee) -> Result<Vec<Word>> {
+pub fn update(
+    op: AtomicOp,
+    ty: Type,
+    space: MemoryKind,
+    values: [&[Word]; 2],
+    referee: &mut Referee,
+) -> Result<Vec<Word>> {
     let [old, operand] = values;
     let mut new = Vec::new();
     if let Some(plain) = op.binary() {

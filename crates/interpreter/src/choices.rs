@@ -91,6 +91,8 @@ pub struct Choices {
     pub met: Freedom,
     /// The number of the running thread.
     pub thread: u64,
+    /// Whether the sine is always AMD's instruction, whose angle is first rounded to a number of turns.
+    pub has_native_sine: bool,
     /// A product reaches its sum through stack slots and calls, so it is found again by its thread and its value.
     products: Vec<Product>,
 }
@@ -159,6 +161,11 @@ impl Choices {
             _ => exact,
         };
         let result = match latitude(op, flags, format, operands) {
+            _ if self.has_native_sine && matches!(op, Op::Math(MathFunction::Sin | MathFunction::Cos)) => {
+                let near_zero = Accuracy::of_instruction("sin", format);
+                let accuracy = Accuracy { absolute: near_zero.absolute + 2.0 * ulp(format, a), ..near_zero };
+                self.approximate(Freedom::APPROXIMATION, accuracy, format, result)
+            }
             Some((freedom, accuracy)) => self.approximate(freedom, accuracy, format, result),
             None => result,
         };

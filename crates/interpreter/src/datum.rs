@@ -73,6 +73,13 @@ impl Datum {
         worst(&self.words)
     }
 
+    /// The same bits, as a type of the same size.
+    pub(crate) fn reinterpreted(self, types: &Types, ty: Type) -> Datum {
+        let mut words = Vec::new();
+        bitcast(types, self.ty, &self.words, ty, &mut words);
+        Datum { ty, words: words.into() }
+    }
+
     /// The same value, with no part defined if there is a flaw.
     #[must_use]
     pub fn spoiled(mut self, flaw: Option<Flaw>) -> Datum {
@@ -182,4 +189,15 @@ pub fn decode_shades(types: &Types, ty: Type, shades: &[Shade], words: &mut [Wor
             }
         }
     }
+}
+
+/// Appends what a store of the one type and a load of the other would give.
+pub fn bitcast(types: &Types, from: Type, words: &[Word], to: Type, result: &mut Vec<Word>) {
+    if from.bits() == to.bits() {
+        return result.extend_from_slice(words);
+    }
+    let mut bytes = vec![0; types.store_size(to) as usize];
+    encode(types, from, words, &mut bytes);
+    decode(types, to, &bytes, result);
+    decode_shades(types, to, &encode_shades(types, from, words), result);
 }

@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 
-use warpsmith_ir::{EntityRef, Value};
+use warpsmith_ir::{EntityRef, Loops, SymbolId, Value};
 
 use crate::Word;
 
 pub(crate) struct Layout {
+    pub symbol: SymbolId,
     /// Value `n` ends where value `n + 1` starts.
     pub starts: Vec<usize>,
     /// A fresh frame, with the constants in place.
     pub initial: Vec<Word>,
     pub flushes_subnormals: bool,
+    /// Where lanes run in step, threads count the rounds of these.
+    pub loops: Option<Loops>,
 }
 
 impl Layout {

@@ -2,7 +2,7 @@
 //!
 //! [`Program::load`] puts a verified module's variables into a [`Memory`], and [`Program::call`] runs one of its
 //! functions to the end, with a [`Host`] to supply the functions that it only declares. A `thread` does the same in
-//! steps, so that [`Grid::launch`] can interleave many to run a kernel. Only `nvidia` knows a vendor's intrinsics.
+//! steps, so that [`Grid::launch`] can interleave many to run a kernel. Only `nvidia` and `amd` know intrinsics.
 //!
 //! An access that is out of bounds, misaligned or to a constant, a division by zero and `unreachable` are faults at the
 //! instruction's place. Poison and undefined bits are followed through values and memory (`flaw`), and the
@@ -10,6 +10,7 @@
 //! takes its own (`choices`).
 
 mod access;
+mod amd;
 mod arena;
 mod choices;
 mod datum;
@@ -19,6 +20,7 @@ mod host;
 mod integer;
 mod kernel;
 mod lanewise;
+mod launch;
 mod layout;
 mod memory;
 mod nvidia;

@@ -2,7 +2,7 @@
 
 use warpsmith_base::Result;
 use warpsmith_device::{LOCAL_WINDOW, SHARED_WINDOW};
-use warpsmith_ir::MemoryKind;
+use warpsmith_ir::{MemoryKind, Type, Types, Vendor};
 
 use crate::Shade;
 
@@ -20,6 +20,23 @@ pub const fn window(kind: MemoryKind) -> u64 {
         MemoryKind::Constant => CONSTANT_WINDOW,
         _ => 0,
     }
+}
+
+#[inline]
+pub fn is_amd(types: &Types) -> bool {
+    types.target.vendor == Vendor::Amd
+}
+
+/// Where memory of some kind really is. AMD's constant memory is a part of its global memory.
+#[inline]
+pub fn home_of(types: &Types, kind: MemoryKind) -> MemoryKind {
+    if kind == MemoryKind::Constant && is_amd(types) { MemoryKind::Global } else { kind }
+}
+
+/// The generic address that a pointer of this type counts from.
+#[inline]
+pub fn window_of(types: &Types, pointer: Type) -> u64 {
+    window(home_of(types, types.memory_kind(pointer)))
 }
 
 /// The kind of memory that a generic address is in.

@@ -4,12 +4,14 @@ use std::cell::OnceCell;
 
 use warpsmith_base::Result;
 use warpsmith_device::in_block;
-use warpsmith_ir::{EntityRef, Function, MemoryKind, Module, Op, SecondaryMap, SymbolId, SymbolKind, Type, mask};
+use warpsmith_ir::{
+    Cfg, Dominators, EntityRef, Function, Loops, MemoryKind, Module, Op, SecondaryMap, SymbolId, SymbolKind, Type, mask,
+};
 
 use crate::datum::{lane_words, word_count};
 use crate::flaw::{Cause, Flaw};
 use crate::layout::Layout;
-use crate::memory::{FUNCTION_WINDOW, kind_at, window};
+use crate::memory::{FUNCTION_WINDOW, home_of, is_amd, kind_at, window_of};
 use crate::{Memory, Word};
 
 pub struct Program<'m> {
@@ -18,6 +20,8 @@ pub struct Program<'m> {
     addresses: SecondaryMap<SymbolId, u64>,
     /// Each is made when its function is first called.
     layouts: Vec<OnceCell<Layout>>,
+    /// The functions whose calls go to the host, though they may be defined.
+    is_replaced: SecondaryMap<SymbolId, bool>,
 }
 
 impl<'m> Program<'m> {
@@ -34,14 +38,15 @@ impl<'m> Program<'m> {
     ) -> Result<Program<'m>> {
         let symbols = &module.context.symbols;
         let layouts = symbols.keys().map(|_| OnceCell::new()).collect();
-        let mut program = Program { module, addresses: SecondaryMap::new(), layouts };
+        let mut program = Program { module, addresses: SecondaryMap::new(), layouts, is_replaced: SecondaryMap::new() };
         let dynamic_shared = memory.allocate_in(MemoryKind::Shared, dynamic_shared, "dynamic shared memory")?;
         for (id, symbol) in symbols.iter() {
             let address = match &symbol.kind {
                 SymbolKind::Function(_) => Ok(FUNCTION_WINDOW + id.index() as u64),
                 SymbolKind::Alias(..) => continue,
                 SymbolKind::Variable(variable) => {
-                    match (module.context.target().kind(variable.space), &variable.initializer, variable.size) {
+                    let space = home_of(&module.context.types, module.context.target().kind(variable.space));
+                    match (space, &variable.initializer, variable.size) {
                         (MemoryKind::Shared, None, _) | (MemoryKind::Shared, _, 0) => Ok(dynamic_shared),
                         (space, Some(_), size) => memory.allocate_in(space, size, &format!("`{}`", symbol.name)),
                         (space, None, _) => {
@@ -63,7 +68,18 @@ impl<'m> Program<'m> {
         let mut addresses = self.addresses.clone();
         let shared = addresses.values_mut().filter(|address| kind_at(**address) == MemoryKind::Shared);
         shared.for_each(|address| *address = in_block(*address, rank));
-        Program { module: self.module, addresses, layouts: self.layouts.iter().map(|_| OnceCell::new()).collect() }
+        let layouts = self.layouts.iter().map(|_| OnceCell::new()).collect();
+        Program { module: self.module, addresses, layouts, is_replaced: self.is_replaced.clone() }
+    }
+
+    pub(crate) fn leave_to_host(&mut self, is_replaced: impl Fn(&str) -> bool) {
+        for (id, _) in self.module.context.symbols.iter().filter(|(_, symbol)| is_replaced(&symbol.name)) {
+            self.is_replaced[id] = true;
+        }
+    }
+
+    pub(crate) fn interprets(&self, function: SymbolId) -> bool {
+        self.module.is_defined(function) && !self.is_replaced[function]
     }
 
     fn initialize(&self, symbol: SymbolId, memory: &mut dyn Memory) -> Result<()> {
@@ -100,7 +116,7 @@ impl<'m> Program<'m> {
     }
 
     fn pointer(&self, symbol: SymbolId, ty: Type) -> u64 {
-        self.address(symbol).wrapping_sub(window(self.module.context.types.memory_kind(ty))) & mask(ty.bits())
+        self.address(symbol).wrapping_sub(window_of(&self.module.context.types, ty)) & mask(ty.bits())
     }
 
     pub(crate) fn function_at(&self, address: u64) -> Option<SymbolId> {
@@ -115,7 +131,11 @@ impl<'m> Program<'m> {
     fn lay_out(&self, symbol: SymbolId, function: &Function) -> Layout {
         let context = &self.module.context;
         let flushes_subnormals = context.function(symbol).is_some_and(|info| info.flushes_subnormals);
-        let mut layout = Layout { starts: vec![0], initial: Vec::new(), flushes_subnormals };
+        let loops = is_amd(&context.types).then(|| {
+            let cfg = Cfg::new(function);
+            Loops::new(&cfg, &Dominators::new(&cfg))
+        });
+        let mut layout = Layout { symbol, starts: vec![0], initial: Vec::new(), flushes_subnormals, loops };
         for (value, inst) in function.values.iter() {
             let lowest = match inst.op {
                 Op::Symbol(symbol) => self.pointer(symbol, inst.ty),

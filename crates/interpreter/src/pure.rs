@@ -5,11 +5,11 @@ use std::iter::repeat_n;
 use warpsmith_base::Result;
 use warpsmith_ir::{Function, Inst, Op, Type, Types, Value, mask};
 
-use crate::datum::{decode, decode_shades, encode, encode_shades, lane_words, word_count, words_before};
+use crate::datum::{bitcast, lane_words, word_count, words_before};
 use crate::flaw::{Cause, worst};
 use crate::lanewise::Operation;
 use crate::layout::Layout;
-use crate::memory::window;
+use crate::memory::window_of;
 use crate::referee::Referee;
 use crate::{Datum, Word};
 
@@ -39,14 +39,9 @@ impl<'a> Registers<'a> {
         match inst.op {
             Op::Alias | Op::Build => args.iter().for_each(|&arg| result.extend_from_slice(self.get(arg))),
             Op::Freeze => result.extend(self.get(args[0]).iter().map(|&word| referee.choices.freeze(word, inst.ty))),
-            Op::SpaceCast => {
-                let shift = window(self.types.memory_kind(self.function.ty(args[0])))
-                    .wrapping_sub(window(self.types.memory_kind(inst.ty)));
-                let moved = |word: &Word| Word { bits: word.bits.wrapping_add(shift) & mask(inst.ty.bits()), ..*word };
-                result.extend(self.get(args[0]).iter().map(moved));
-            }
+            Op::SpaceCast => self.space_cast(args[0], inst.ty, result),
             Op::Select => self.select(args, result),
-            Op::Bitcast => self.bitcast(args[0], inst.ty, result),
+            Op::Bitcast => bitcast(self.types, self.function.ty(args[0]), self.get(args[0]), inst.ty, result),
             Op::Extract(index) => {
                 let count = word_count(self.types, inst.ty);
                 result.extend_from_slice(&self.get(args[0])[self.member_start(args[0], index)..][..count]);
@@ -88,17 +83,16 @@ impl<'a> Registers<'a> {
         }));
     }
 
-    /// As a store and a load would.
-    fn bitcast(&self, value: Value, to: Type, result: &mut Vec<Word>) {
+    /// On AMD's GPUs a null pointer stays one, though it has other bits in some spaces.
+    fn space_cast(&self, value: Value, to: Type, result: &mut Vec<Word>) {
         let from = self.function.ty(value);
-        let words = self.get(value);
-        if from.bits() == to.bits() {
-            return result.extend_from_slice(words);
-        }
-        let mut bytes = vec![0; self.types.store_size(to) as usize];
-        encode(self.types, from, words, &mut bytes);
-        decode(self.types, to, &bytes, result);
-        decode_shades(self.types, to, &encode_shades(self.types, from, words), result);
+        let shift = window_of(self.types, from).wrapping_sub(window_of(self.types, to));
+        let [old_null, new_null] = [from, to].map(|ty| self.types.target.null_in(ty.space()));
+        let moved = |bits: u64| match bits {
+            _ if bits == old_null && old_null != new_null => new_null,
+            _ => bits.wrapping_add(shift) & mask(to.bits()),
+        };
+        result.extend(self.get(value).iter().map(|word| Word { bits: moved(word.bits), ..*word }));
     }
 
     fn member_start(&self, whole: Value, index: u32) -> usize {

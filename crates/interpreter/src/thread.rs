@@ -4,14 +4,14 @@ use std::hash::{Hash, Hasher};
 
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Block, Context, Effects, Exit, ExitKind, Function, Loc, MemoryKind, Op, Signature, SignatureId, SymbolId, Type,
-    Types, Value, mask,
+    Block, Context, Effects, EntityRef, Exit, ExitKind, Function, Loc, MemoryKind, Op, Signature, SignatureId,
+    SymbolId, Type, Types, Value, mask,
 };
 
 use crate::access::copy;
 use crate::datum::{encode, word_count};
 use crate::layout::Layout;
-use crate::memory::window;
+use crate::memory::window_of;
 use crate::pure::Registers;
 use crate::referee::Referee;
 use crate::{Call, Callee, Datum, Host, Memory, Program, Word};
@@ -47,6 +47,8 @@ pub struct Thread<'p> {
     slots: Vec<(u64, u64)>,
     /// Values on their way: an instruction's result, or the arguments of an edge.
     pending: Vec<Word>,
+    /// For each loop that it is in, from the outermost: the position of the header, and how often it has come back.
+    rounds: Vec<(usize, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +57,7 @@ struct Frame<'p> {
     layout: &'p Layout,
     first_word: usize,
     first_slot: usize,
+    first_round: usize,
     /// The address of the variadic arguments.
     extra_arguments: u64,
     block: Block,
@@ -63,11 +66,24 @@ struct Frame<'p> {
 }
 
 impl<'p> Frame<'p> {
-    fn new(program: &'p Program<'p>, symbol: SymbolId, first_word: usize, first_slot: usize) -> Result<Frame<'p>> {
+    fn new(
+        program: &'p Program<'p>,
+        symbol: SymbolId,
+        [first_word, first_slot, first_round]: [usize; 3],
+    ) -> Result<Frame<'p>> {
         let undefined = || format!("`{}` is not a function with a body", program.module.context.symbols[symbol].name);
         let function = program.module.bodies[symbol].as_ref().ok_or_else(|| Diagnostic::new(undefined()))?;
         let layout = program.layout(symbol, function);
-        Ok(Frame { function, layout, first_word, first_slot, extra_arguments: 0, block: Block::ENTRY, position: 0 })
+        Ok(Frame {
+            function,
+            layout,
+            first_word,
+            first_slot,
+            first_round,
+            extra_arguments: 0,
+            block: Block::ENTRY,
+            position: 0,
+        })
     }
 
     fn instruction(&self) -> Option<Value> {
@@ -106,9 +122,9 @@ impl<'p> Thread<'p> {
     ) -> Result<Thread<'p>> {
         let context = &program.module.context;
         let placed = |error: Diagnostic| error.or_at(context.symbols[function].span);
-        let frame = Frame::new(program, function, 0, 0).map_err(placed)?;
-        let (callers, words, slots, pending) = Default::default();
-        let mut thread = Thread { program, context, frame, callers, words, slots, pending };
+        let frame = Frame::new(program, function, [0; 3]).map_err(placed)?;
+        let (callers, words, slots, pending, rounds) = Default::default();
+        let mut thread = Thread { program, context, frame, callers, words, slots, pending, rounds };
         thread.enter(memory, function, arguments).map_err(placed)?;
         Ok(thread)
     }
@@ -140,6 +156,21 @@ impl<'p> Thread<'p> {
     pub fn calls(&self) -> impl DoubleEndedIterator<Item = (Loc, Value)> {
         let frames = self.callers.iter().chain([&self.frame]);
         frames.filter_map(|frame| frame.instruction().map(|value| (frame.function[value].loc, value)))
+    }
+
+    /// Where lanes run in step: how far it has come. Of two threads, the one with the lesser list is behind.
+    pub fn progress(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.callers.iter().chain([&self.frame]).flat_map(|frame| {
+            let loops = frame.layout.loops.as_ref();
+            let depth = loops.map_or(0, |loops| loops.depth(frame.block) as usize);
+            let rounds = self.rounds[frame.first_round..][..depth].iter().copied();
+            let place = (loops.map_or(0, |loops| loops.position(frame.block)), frame.position);
+            [(frame.layout.symbol.index(), 0)].into_iter().chain(rounds).chain([place])
+        })
+    }
+
+    pub fn flushes_subnormals(&self) -> bool {
+        self.frame.layout.flushes_subnormals
     }
 
     /// Of the instruction that runs next, or the call that it waits for.
@@ -230,14 +261,31 @@ impl<'p> Thread<'p> {
         for &param in &self.frame.function[edge.to].params {
             arguments = self.frame.set(&mut self.words, param, arguments);
         }
+        self.count_round(edge.to);
         (self.frame.block, self.frame.position) = (edge.to, 0);
         Ok(None)
+    }
+
+    #[inline]
+    fn count_round(&mut self, next: Block) {
+        let Some(loops) = &self.frame.layout.loops else { return };
+        let end = self.frame.first_round + loops.depth(next) as usize;
+        self.rounds.truncate(end);
+        match loops.innermost(next).filter(|&id| loops.all[id].header == next) {
+            Some(id) if loops.contains(id, self.frame.block) => self.rounds[end - 1].1 += 1,
+            Some(_) => {
+                self.rounds.truncate(end - 1);
+                self.rounds.push((loops.position(next), 0));
+            }
+            None => {}
+        }
     }
 
     fn finish(&mut self, memory: &mut dyn Memory, result: Datum) -> Result<Option<Box<Stop<'p>>>> {
         self.release(memory, self.frame.first_slot)?;
         let Some(caller) = self.callers.pop() else { return Ok(Some(Box::new(Stop::Returned(result)))) };
         self.words.truncate(self.frame.first_word);
+        self.rounds.truncate(self.frame.first_round);
         self.frame = caller;
         self.resume(&result).map(|()| None)
     }
@@ -270,7 +318,7 @@ impl<'p> Thread<'p> {
         let stray = || Diagnostic::new(format!("the address {address:#x} is called, but is not that of a function"));
         let callee = self.program.function_at(address).ok_or_else(stray)?;
         let name = &*self.context.symbols[callee].name;
-        if !self.program.module.is_defined(callee) {
+        if !self.program.interprets(callee) {
             return Ok(self.ask(Callee::Function, name, value, &args[1..]));
         }
         if !self.signature(callee).has_same_types(&self.context.signatures[signature]) {
@@ -280,7 +328,7 @@ impl<'p> Thread<'p> {
             return Err(Diagnostic::new(format!("calls nest deeper than the limit of {MAX_CALL_DEPTH}")));
         }
         let arguments = self.data(&args[1..]);
-        let frame = Frame::new(self.program, callee, self.words.len(), self.slots.len())?;
+        let frame = Frame::new(self.program, callee, [self.words.len(), self.slots.len(), self.rounds.len()])?;
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         self.enter(memory, callee, &arguments).map(|()| None)
     }
@@ -299,12 +347,14 @@ impl<'p> Thread<'p> {
         for ((param, &value), argument) in signature.params.iter().zip(self.frame.function.params()).zip(arguments) {
             self.expect("an argument", argument, param.ty)?;
             self.frame.set(&mut self.words, value, &argument.words);
-            if let Some(by_value) = param.by_value.filter(|by_value| by_value.size > 0) {
+            // An AMD kernel reads such an argument where it is.
+            let is_constant = || self.context.types.memory_kind(param.ty) == MemoryKind::Constant;
+            if let Some(by_value) = param.by_value.filter(|by_value| by_value.size > 0 && !is_constant()) {
                 let own = self.allocate(memory, by_value.size)?;
                 copy(
                     memory,
                     own,
-                    argument.bits().wrapping_add(window(self.context.types.memory_kind(param.ty))),
+                    argument.bits().wrapping_add(window_of(&self.context.types, param.ty)),
                     by_value.size,
                 )?;
                 self.frame.set(&mut self.words, value, &[pointer(&self.context.types, own, param.ty)]);
@@ -356,7 +406,7 @@ impl Hash for Thread<'_> {
 
 /// The pointer of this type to a generic address.
 fn pointer(types: &Types, address: u64, ty: Type) -> Word {
-    Word::new(address.wrapping_sub(window(types.memory_kind(ty))) & mask(ty.bits()))
+    Word::new(address.wrapping_sub(window_of(types, ty)) & mask(ty.bits()))
 }
 
 fn check_stack(bytes: u64) -> Result<()> {

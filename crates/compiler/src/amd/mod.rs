@@ -32,7 +32,7 @@ impl Compilation<'_> {
         Ok(Compiled { bytes, listings, warnings: String::new(), times: Vec::new() })
     }
 
-    fn generate_for_amd(&self, module: &mut Module, processor: Processor) -> Result<Vec<u8>> {
+    pub(crate) fn generate_for_amd(&self, module: &mut Module, processor: Processor) -> Result<Vec<u8>> {
         warpsmith_legalize::guard_stack_atomics(module)?;
         let context = &module.context;
         parallel_map(self.jobs, module.bodies.values_mut().flatten().collect(), |function| {

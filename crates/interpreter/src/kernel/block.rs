@@ -78,7 +78,7 @@ impl<'p> Block<'p> {
             let thread = Thread::new(&launch.programs[rank], memory, launch.kernel, &launch.arguments)?;
             members.push(Member { thread, state: State::Ready, carry: false, cluster_steps: [0; 2] });
         }
-        let warp_size = launch.programs[0].module.context.target().warp_size as usize;
+        let warp_size = launch.vendor.warp_size();
         Ok(Block {
             first: Position::new(launch.grid, index, 0),
             warp_size,
@@ -118,7 +118,11 @@ impl<'p> Block<'p> {
         }
         for warp in 0..self.impatience.len() {
             self.end_meetings(self.warp(warp))?;
-            self.run_gathered(launch, shared, warp, polling_warps >> warp & 1 == 1)?;
+            if launch.vendor.runs_in_step() {
+                self.run_earliest(launch, shared, self.warp(warp))?;
+            } else {
+                self.run_gathered(launch, shared, warp, polling_warps >> warp & 1 == 1)?;
+            }
             self.arrive(self.warp(warp))?;
             self.open_barriers()?;
         }
@@ -214,6 +218,28 @@ impl<'p> Block<'p> {
             results.collect::<Vec<_>>().iter().try_for_each(|(lane, result)| lanes[*lane].resume(result))?;
         }
         Ok(())
+    }
+
+    /// Runs the lanes that wait at the earliest call, once no other lane is on its way to the same round of that.
+    fn run_earliest(
+        &mut self,
+        launch: &mut Launch<'p, '_>,
+        shared: &mut Arena,
+        warp: Range<usize>,
+    ) -> Result<(), Failure> {
+        let progress = |index: usize| self.members[index].thread.progress();
+        let code_of = |index: usize| match &self.members[index].state {
+            State::Waiting(Wait::Code(code), _) => Some((index, code.clone())),
+            _ => None,
+        };
+        let earliest = warp.clone().filter_map(code_of).min_by(|a, b| progress(a.0).cmp(progress(b.0)));
+        let Some((first, code)) = earliest else { return Ok(()) };
+        if warp.clone().any(|index| self.members[index].is_ready() && progress(index).le(progress(first))) {
+            return Ok(());
+        }
+        let is_there = |&index: &usize| code_of(index).is_some() && progress(index).eq(progress(first));
+        let group: Vec<usize> = warp.filter(is_there).collect();
+        self.run_code(launch, shared, &*code, &group).map(drop).map_err(|failure| self.trace(launch, first, failure))
     }
 
     /// Runs the lanes that are at the same call together. Those that are earliest in the program go first, and only when

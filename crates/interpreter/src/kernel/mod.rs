@@ -22,6 +22,7 @@ use warpsmith_device::{Tiling, volume};
 use warpsmith_ir::{Loc, MemoryKind, Module, Param, SymbolId};
 
 use crate::datum::decode;
+use crate::memory::is_amd;
 use crate::referee::Referee;
 use crate::{Arena, Datum, Freedom, Memory, Program};
 
@@ -145,8 +146,9 @@ impl Grid<'_> {
         let mut shared = Arena::new(MemoryKind::Shared);
         let mut stack = Arena::default();
         let mut memory = spaces.view(&mut shared, &mut stack);
-        let program =
+        let mut program =
             Program::load_with_shared(module, &mut memory, self.dynamic_shared).map_err(Failure::unsupported)?;
+        program.leave_to_host(|name| vendor.replaces(name));
         let found = program.find(kernel).and_then(|symbol| Some((symbol, module.context.function(symbol)?)));
         let (kernel, info) = found
             .filter(|(_, info)| info.is_kernel)
@@ -171,7 +173,8 @@ impl Grid<'_> {
         let others: Vec<_> = (1..ranks as usize).map(|rank| program.for_rank(rank)).collect();
         let programs = &[program].into_iter().chain(others).collect::<Vec<_>>();
 
-        let referee = Referee::new(self.variation, self.watched);
+        let mut referee = Referee::new(self.variation, self.watched);
+        referee.choices.has_native_sine = is_amd(&module.context.types);
         let mut launch = Launch { grid, programs, kernel, arguments, spaces, shared, referee, vendor, misuser: None };
         let outcome = launch.run();
         let misuse = launch.referee.misuse.zip(launch.misuser);
@@ -201,6 +204,11 @@ fn argument(module: &Module, memory: &mut dyn Memory, param: &Param, bytes: &[u8
     }
     let mut words = Vec::new();
     decode(types, param.ty, bytes, &mut words);
+    // As in OpenCL, an AMD kernel's pointer to LDS is given as the size of what it points to.
+    if is_amd(types) && param.ty.is_pointer() && types.memory_kind(param.ty) == MemoryKind::Shared {
+        let address = memory.allocate_in(MemoryKind::Shared, words[0].bits, "an argument's shared memory")?;
+        return Ok(Datum::scalar(param.ty, address));
+    }
     Ok(Datum { ty: param.ty, words: words.into() })
 }
 

@@ -13,6 +13,18 @@ use crate::thread::Thread;
 use crate::{Arena, Call, Datum, Flaw, Memory};
 
 pub trait Vendor {
+    fn warp_size(&self) -> usize;
+
+    /// Whether the lanes of a warp that have parted always meet again as soon as they can.
+    fn runs_in_step(&self) -> bool {
+        false
+    }
+
+    /// Whether it answers the calls of a function even where the module defines that.
+    fn replaces(&self, _function: &str) -> bool {
+        false
+    }
+
     /// Answers a call of an intrinsic, of inline assembly, or of a function that the module only declares.
     fn reply(&mut self, call: &Call<'_>, caller: Caller<'_>) -> Result<Reply, Failure>;
 }
@@ -59,7 +71,7 @@ pub trait WarpAction {
     fn result(&self, lane: usize, call: &Call<'_>, party: Party, absent: Flaw) -> Datum;
 }
 
-/// Instructions of the vendor's, which its machine runs for one warp on the interpreter's memory.
+/// What the lanes of a warp that are at one call do together, such as instructions that the vendor's machine runs.
 pub trait MachineCode {
     /// Whether it looks at memory that another thread may be changing, and needs no other lane for that.
     fn polls_alone(&self) -> bool;
@@ -80,6 +92,12 @@ pub enum Lane<'a> {
     Elsewhere,
     /// With its call, and the carry flag that its last fragment left.
     Here(&'a Call<'a>, bool),
+}
+
+impl<'a> Lane<'a> {
+    pub fn call(&self) -> Option<&'a Call<'a>> {
+        if let Lane::Here(call, _) = self { Some(call) } else { None }
+    }
 }
 
 /// What a lane that was here has after the fragment: its result and its carry flag, unless it has exited.

@@ -58,10 +58,7 @@ impl MachineCode for Borrowed {
         }));
         let ended = self.fragment.run(&run);
         let run = run.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let here = lanes.iter().enumerate().filter_map(|(index, lane)| match lane {
-            Lane::Here(call, _) => Some((index, *call)),
-            _ => None,
-        });
+        let here = lanes.iter().enumerate().filter_map(|(index, lane)| Some((index, lane.call()?)));
         match (ended, run.fault, here.clone().next()) {
             (_, Some(fault), _) => return Err(fault.into()),
             (Err(error), ..) if error.kind == ErrorKind::Deadlock || run.polls_left == Some(0) => return Ok(None),

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Context, Function, IntrinsicId, Module, PrimaryMap, Type, Value};
+use warpsmith_ir::{Context, Function, IntrinsicId, PrimaryMap, Type, Value};
 
 use self::cluster::ClusterCall;
 use self::fragment::Borrowed;
@@ -21,7 +21,7 @@ use self::registers::register;
 use self::scalar::Scalar;
 use self::warp::Action;
 use crate::kernel::{BarrierKind, Caller, Failure, Reply, Vendor, Wait};
-use crate::{Arena, Call, Callee, Cause, Datum, Grid, Trace};
+use crate::{Call, Callee, Cause, Datum};
 
 const WARP: usize = 32;
 const REGISTER: &str = "llvm.nvvm.read.ptx.sreg.";
@@ -64,26 +64,17 @@ impl Meaning {
 /// A call's callee and value, with its function by address, and the arguments that stand in its PTX as numbers.
 type Site = (Callee, *const Function, Value, Vec<u64>);
 
-struct Nvidia {
+pub struct Nvidia {
     intrinsics: PrimaryMap<IntrinsicId, Meaning>,
     borrowed: FxHashMap<Site, Rc<Borrowed>>,
     actions: FxHashMap<Action, Rc<Action>>,
 }
 
-impl Grid<'_> {
-    /// Loads the module's variables beside the buffers in `global`, and runs a kernel on the bytes of its parameters.
-    pub fn launch(
-        &self,
-        module: &Module,
-        global: &mut Arena,
-        kernel: &str,
-        arguments: &[Vec<u8>],
-    ) -> Result<Trace, Failure> {
-        self.launch_with(&mut Nvidia::new(&module.context), module, global, kernel, arguments)
-    }
-}
-
 impl Vendor for Nvidia {
+    fn warp_size(&self) -> usize {
+        WARP
+    }
+
     fn reply(&mut self, call: &Call<'_>, caller: Caller<'_>) -> Result<Reply, Failure> {
         let meaning = match call.callee {
             Callee::Function => return system_call(call, caller).map(Reply::Result),
@@ -131,7 +122,7 @@ impl Vendor for Nvidia {
 }
 
 impl Nvidia {
-    fn new(context: &Context) -> Nvidia {
+    pub fn new(context: &Context) -> Nvidia {
         let intrinsics = context.intrinsics.values().map(|intrinsic| Meaning::of(&intrinsic.name)).collect();
         Nvidia { intrinsics, borrowed: FxHashMap::default(), actions: FxHashMap::default() }
     }

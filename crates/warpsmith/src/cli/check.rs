@@ -1,10 +1,10 @@
-//! `warpsmith check`: compares a kernel's IR with its PTX.
+//! `warpsmith check`: compares a kernel's IR with its PTX or AMD code.
 
 use std::num::NonZero;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use warpsmith::{Agreement, Difference, Error, Result, Tolerance, Verdict};
+use warpsmith::{Agreement, Difference, Emit, Error, Result, Tolerance, Verdict};
 use warpsmith_base::demangle;
 
 use super::error::refusal;
@@ -18,19 +18,20 @@ const EXAMPLES: &str = "\
 Examples:
   warpsmith check copy.ll --block 32 iota:u32:64 zeros:u32:64
   warpsmith check copy.ll --against llc.ptx --block 32 iota:u32:64 zeros:u32:64
+  warpsmith check copy.hip --arch gfx942 --block 32 iota:u32:64 zeros:u32:64
   warpsmith check saxpy.cu --trials 20 --block 128 i32:128 f32:2 random:f32:128 random:f32:128";
 
-/// Find out whether a kernel's PTX does what its IR says
+/// Find out whether a kernel's PTX or AMD code does what its IR says
 ///
-/// FILE is anything that `compile` takes. Its unoptimised IR runs on the reference interpreter and the PTX on the CPU
-/// machine, and every buffer is compared. Where they differ, it says whether the kernel or the compiler is at fault,
+/// FILE is anything that `compile` takes. Its unoptimised IR runs on the reference interpreter and the code on the CPU,
+/// and every buffer is compared. Where they differ, it says whether the kernel or the compiler is at fault,
 /// and where. With `--device cuda` the GPU's results are compared too. This tests the given inputs, and proves nothing
 /// about others.
 #[derive(clap::Args)]
 #[command(after_help = format!("{ARGUMENTS_HELP}\n\n{EXAMPLES}"))]
 pub struct Check {
-    /// Check this PTX, from any compiler, in place of warpsmith's own
-    #[arg(long, value_name = "OTHER.ptx")]
+    /// Check this PTX or AMD code object, from any compiler, in place of warpsmith's own
+    #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
     /// Check this many times, with new values in the `random:` buffers
     #[arg(long, value_name = "N", default_value = "1")]
@@ -45,6 +46,8 @@ pub struct Check {
 /// The kernel's name, and the verdict of the trial that failed, or else of all together.
 struct Outcome {
     kernel: String,
+    /// What the code is called: PTX, or a code object.
+    form: &'static str,
     seed: u32,
     verdict: Verdict,
 }
@@ -56,7 +59,7 @@ impl Check {
         if self.json {
             files::write(None, format!("{:#}\n", as_json(&outcome)).as_bytes())?;
         }
-        let Outcome { kernel, seed, verdict } = outcome?;
+        let Outcome { kernel, form, seed, verdict } = outcome?;
         match verdict {
             Verdict::Fails(finding) if self.trials.get() == 1 => Err(finding.error),
             Verdict::Fails(finding) => Err(finding.error.with_help(format!("`--seed {seed}` repeats this trial"))),
@@ -65,7 +68,7 @@ impl Check {
                     let luck = "the results agree, but only by luck; with --sanitize this is a fault";
                     streams::complain_of(&warning.with_help(luck));
                 }
-                if self.json { Ok(()) } else { files::write(None, self.summary(&kernel, &agreement).as_bytes()) }
+                if self.json { Ok(()) } else { files::write(None, self.summary(&kernel, form, &agreement).as_bytes()) }
             }
         }
     }
@@ -78,8 +81,9 @@ impl Check {
         let device = invocation.open_device()?;
         let input = invocation.settings.source.read(&invocation.file)?;
         let compiler = invocation.settings.compiler()?;
+        let form = if compiler.loadable_form(&input) == Emit::Hsaco { "code object" } else { "PTX" };
         let check = match &self.against {
-            Some(ptx) => warpsmith::Check::against(&compiler, &device, input, files::read(ptx)?)?,
+            Some(code) => warpsmith::Check::against(&compiler, &device, input, files::read(code)?)?,
             None => warpsmith::Check::new(&compiler, &device, input)?,
         };
         let entry = invocation.choose_kernel(check.kernels().count(), |name| check.kernel(name))?;
@@ -101,18 +105,18 @@ impl Check {
             }
             match verdict {
                 Verdict::Agrees(agreement) => all.include(agreement),
-                verdict => return Ok(Outcome { kernel, seed, verdict }),
+                verdict => return Ok(Outcome { kernel, form, seed, verdict }),
             }
         }
-        Ok(Outcome { kernel, seed, verdict: Verdict::Agrees(all) })
+        Ok(Outcome { kernel, form, seed, verdict: Verdict::Agrees(all) })
     }
 
-    fn summary(&self, kernel: &str, agreement: &Agreement) -> String {
+    fn summary(&self, kernel: &str, form: &str, agreement: &Agreement) -> String {
         let tolerances = agreement.tolerances();
         let exactly = if tolerances.is_empty() { " exactly" } else { "" };
         let devices = if self.invocation.device == DeviceKind::Cuda { ", on the CPU and on the GPU" } else { "" };
         let trials = if self.trials.get() > 1 { format!(", in {} trials", self.trials) } else { String::new() };
-        let mut text = format!("`{}`: the PTX agrees{exactly} with the IR{devices}{trials}\n", demangle(kernel));
+        let mut text = format!("`{}`: the {form} agrees{exactly} with the IR{devices}{trials}\n", demangle(kernel));
         let elements = |count: usize| if count == 1 { "1 element".to_owned() } else { format!("{count} elements") };
         for &Tolerance { argument, elements: count, largest, .. } in &tolerances {
             let count = elements(count);
@@ -143,7 +147,7 @@ fn as_json(outcome: &Result<Outcome>) -> Value {
                 "warning": agreement.warning().map(error_json),
             })
         }
-        Ok(Outcome { kernel, seed, verdict: Verdict::Fails(finding) }) => json!({
+        Ok(Outcome { kernel, seed, verdict: Verdict::Fails(finding), .. }) => json!({
             "ok": false,
             "kernel": kernel,
             "seed": seed,

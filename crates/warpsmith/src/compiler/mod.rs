@@ -226,7 +226,12 @@ impl Compiler {
         Ok(sources.add(name_as_ptx(sources.get(input).name), ptx)?.id)
     }
 
-    fn compile_parsed(&self, sources: &mut Sources, modules: Vec<SourceId>, emit: Emit) -> Result<Vec<u8>, Failure> {
+    pub(crate) fn compile_parsed(
+        &self,
+        sources: &mut Sources,
+        modules: Vec<SourceId>,
+        emit: Emit,
+    ) -> Result<Vec<u8>, Failure> {
         let emit = match emit {
             Emit::Ptx => warpsmith_compiler::Emit::Ptx,
             Emit::Cubin => warpsmith_compiler::Emit::Cubin,
@@ -264,7 +269,7 @@ impl Compiler {
     }
 }
 
-fn name_as_ptx(name: &str) -> String {
+pub(crate) fn name_as_ptx(name: &str) -> String {
     format!("{name} (as PTX)")
 }
 

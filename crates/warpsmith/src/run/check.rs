@@ -1,4 +1,4 @@
-//! Comparing a kernel's IR with its PTX.
+//! Comparing a kernel's IR with its PTX or AMD code.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,16 +10,16 @@ use warpsmith_compiler::{Format, Inputs, Options, compile_in_stages, names_in_pt
 use warpsmith_runtime as runtime;
 
 use super::verdict::Verdict;
-use crate::compiler::Compiler;
-use crate::device::{Device, Launch, Module};
+use crate::compiler::{Compiler, Emit, name_as_ptx};
+use crate::device::{Device, Launch, Module, add_code_object};
 use crate::error::{Error, ErrorKind, Result};
 use crate::failure::{Failure, with_sources};
 use crate::input::Input;
 use crate::ptx::Kernel;
 
-/// Finds out whether a kernel's PTX does what its IR says, and who is at fault if it does not.
+/// Finds out whether a kernel's PTX or AMD code does what its IR says, and who is at fault if it does not.
 ///
-/// The unoptimised IR runs on a reference interpreter and the PTX on the CPU, and every buffer is compared. If the device
+/// The unoptimised IR runs on a reference interpreter and the code on the CPU, and every buffer is compared. If the device
 /// is a GPU, its results are compared too. This tests the given arguments, and proves nothing about others.
 ///
 /// ```
@@ -48,44 +48,48 @@ pub struct Check {
     sources: Arc<Sources>,
     /// As the optimiser would get it.
     ir: warpsmith_ir::Module,
-    ptx: SourceId,
-    is_our_ptx: bool,
-    /// The PTX on a machine of its own, which lists the kernels.
+    code: SourceId,
+    is_our_code: bool,
+    /// The code on a machine of its own, which lists the kernels.
     listed: Module,
 }
 
 impl Check {
-    /// Checks the PTX that `compiler` makes of the input. A fault of the compiler's is traced to a pass.
+    /// Checks the code that `compiler` makes of the input. A fault of the compiler's is traced to a pass.
     pub fn new(compiler: &Compiler, device: &Device, input: Input) -> Result<Check> {
         Check::prepare(&compiler.for_device(device), device, input, None)
     }
 
-    /// Checks PTX that any compiler has made of the input.
-    pub fn against(compiler: &Compiler, device: &Device, input: Input, ptx: Input) -> Result<Check> {
-        Check::prepare(&compiler.for_device(device), device, input, Some(ptx))
+    /// Checks PTX or an AMD code object that any compiler has made of the input.
+    pub fn against(compiler: &Compiler, device: &Device, input: Input, code: Input) -> Result<Check> {
+        Check::prepare(&compiler.for_device(device), device, input, Some(code))
     }
 
-    /// The names of the PTX's kernels.
+    /// The names of the code's kernels.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         self.listed.kernels()
     }
 
-    /// The PTX's kernel of that name or, given none, the only one.
+    /// The code's kernel of that name or, given none, the only one.
     pub fn kernel(&self, name: Option<&str>) -> Result<Kernel> {
         self.listed.kernel(name)
     }
 
-    /// What the IR calls a kernel of the PTX: the kernel that compiles to that name, or else the only one.
+    /// What the IR calls a kernel of the code: the kernel that compiles to that name, or else the only one.
     pub fn name_in_ir(&self, kernel: &str) -> Result<&str> {
-        let names = names_in_ptx(&self.ir);
+        let names = (self.options.emit == warpsmith_compiler::Emit::Ptx).then(|| names_in_ptx(&self.ir));
         let kernels: Vec<_> =
             self.ir.definitions().filter(|(_, info, _)| info.is_kernel).map(|(symbol, ..)| symbol).collect();
-        let found = kernels.iter().find(|&&symbol| kernels.len() == 1 || *names[symbol] == *kernel);
+        let is_named = |symbol| match &names {
+            Some(names) => *names[symbol] == *kernel,
+            None => *self.ir.context.symbols[symbol].name == *kernel,
+        };
+        let found = kernels.iter().find(|&&symbol| kernels.len() == 1 || is_named(symbol));
         let missing = || Error::new(ErrorKind::NotFound, format!("the IR has no kernel `{kernel}`"));
         found.map(|&symbol| &*self.ir.context.symbols[symbol].name).ok_or_else(missing)
     }
 
-    /// Runs a kernel in each way, from what its buffers hold, and leaves the PTX's results in them. An error means that the
+    /// Runs a kernel in each way, from what its buffers hold, and leaves the code's results in them. An error means that the
     /// runs could not be compared.
     ///
     /// Each run has copies of the buffers, so the kernel has to get each of them once, through [`Launch::buffer`]. What it
@@ -95,7 +99,7 @@ impl Check {
         self.listed.admit(kernel, inner)?;
         let buffers = launch.distinct_buffers()?;
         let kernel_in_ir = self.name_in_ir(kernel)?;
-        // The search for a culprit adds the PTX of other compilations.
+        // The search for a culprit adds the code of other compilations.
         let mut sources = Sources::clone(&self.sources);
         let mut compare =
             |contents: Vec<Cow<'_, [u8]>>, gpu: Option<&mut dyn runtime::Device>| {
@@ -127,45 +131,62 @@ impl Check {
     fn subject(&self) -> Subject<'_> {
         Subject {
             module: &self.ir,
-            ptx: self.ptx,
-            is_ours: self.is_our_ptx,
+            code: self.code,
+            is_ours: self.is_our_code,
             options: &self.options,
             compile: &compile_in_stages,
         }
     }
 
-    fn prepare(compiler: &Compiler, device: &Device, input: Input, other_ptx: Option<Input>) -> Result<Check> {
+    fn prepare(compiler: &Compiler, device: &Device, input: Input, other_code: Option<Input>) -> Result<Check> {
+        let is_for_amd = compiler.loadable_form(&input) == Emit::Hsaco;
+        if is_for_amd && device.arch().is_some() {
+            return Err(Error::argument("code for an AMD GPU can be checked only on the CPU"));
+        }
+        let emit = if is_for_amd { warpsmith_compiler::Emit::Hsaco } else { warpsmith_compiler::Emit::Ptx };
+        let options = Options { emit, ..compiler.options.clone() };
         with_sources(|sources| {
+            if add_code_object(sources, &input)?.is_some() {
+                return Err(needs_ir(input.name(), "AMD code").into());
+            }
             let input = compiler.add_parsed(sources, input)?;
             let name = sources.get(input).name.to_owned();
             if Format::of(sources.get(input)) == Format::Ptx {
-                let refusal = Diagnostic::new(format!("{name} is PTX, and `check` needs IR to compare it with"));
-                return Err(refusal
-                    .with_help("give the IR that it was made from as FILE, and the PTX with --against")
-                    .into());
+                return Err(needs_ir(&name, "PTX").into());
             }
             let inputs = Inputs { modules: vec![input], libraries: compiler.add_libraries(sources)? };
-            let ir = read_unoptimized(sources, &inputs, &compiler.options);
+            let ir = read_unoptimized(sources, &inputs, &Options { level: 0, ..options.clone() });
             compiler.listener.tell_of_files(sources)?;
             let ir = ir?;
-            let is_our_ptx = other_ptx.is_none();
-            let ptx = match other_ptx {
-                Some(ptx) => ptx.add_to(sources)?,
-                None => compiler.add_ptx(sources, input)?,
+            let is_our_code = other_code.is_none();
+            let code = match other_code {
+                Some(code) => code,
+                None if is_for_amd => {
+                    let code_object = compiler.compile_parsed(sources, vec![input], Emit::Hsaco)?;
+                    Input::new(format!("{name} (as a code object)"), code_object)
+                }
+                None => Input::new(name_as_ptx(&name), compiler.compile_parsed(sources, vec![input], Emit::Ptx)?),
+            };
+            let code = match add_code_object(sources, &code)? {
+                Some(code_object) if is_for_amd => code_object,
+                None if !is_for_amd => code.add_to(sources)?,
+                Some(_) => return Err(mismatch(code.name(), "is AMD code, but the IR is for an NVIDIA GPU").into()),
+                None => return Err(mismatch(code.name(), "is no AMD code, but the IR is for an AMD GPU").into()),
             };
             let sources = Arc::new(std::mem::take(sources));
-            let listed = Device::cpu().load_source(sources.clone(), ptx)?;
-            Ok(Check {
-                device: device.clone(),
-                options: compiler.options.clone(),
-                sources,
-                ir,
-                ptx,
-                is_our_ptx,
-                listed,
-            })
+            let listed = Device::cpu().load_source(sources.clone(), code)?;
+            Ok(Check { device: device.clone(), options, sources, ir, code, is_our_code, listed })
         })
     }
+}
+
+fn needs_ir(name: &str, kind: &str) -> Diagnostic {
+    Diagnostic::new(format!("{name} is {kind}, and `check` needs IR to compare it with"))
+        .with_help(format!("give the IR that it was made from as FILE, and the {kind} with --against"))
+}
+
+fn mismatch(name: &str, how: &str) -> Diagnostic {
+    Diagnostic::new(format!("{name} {how}")).with_help("give the IR that it was made from, and its GPU with --arch")
 }
 
 impl fmt::Debug for Check {

@@ -14,13 +14,13 @@ use crate::location::Location;
 #[derive(Debug)]
 #[must_use]
 pub enum Verdict {
-    /// The PTX does what the IR allows.
+    /// The code does what the IR allows.
     Agrees(Agreement),
     /// It does not, or the kernel itself is faulty.
     Fails(Box<Finding>),
 }
 
-/// How closely the PTX agrees with the IR. The default is an exact agreement.
+/// How closely the code agrees with the IR. The default is an exact agreement.
 #[derive(Default)]
 pub struct Agreement {
     inner: check::Agreement,
@@ -49,7 +49,7 @@ pub struct Finding {
     pub pass: Option<String>,
     /// The first element that is wrong, if the runs came to their end.
     pub difference: Option<Difference>,
-    /// Whether the PTX came to its end, so that the buffers hold its results. Otherwise they are as they were.
+    /// Whether the code came to its end, so that the buffers hold its results. Otherwise they are as they were.
     pub has_results: bool,
     /// The finding in words, as an error of the kind [`CheckFailed`](ErrorKind::CheckFailed).
     pub error: Error,
@@ -61,7 +61,7 @@ pub struct Finding {
 pub enum Culprit {
     /// The kernel has undefined behaviour, or breaks a promise such as `__restrict__`.
     Kernel,
-    /// The PTX does not do what the IR says.
+    /// The code does not do what the IR says.
     Compiler,
     /// The PTX is right on the CPU and wrong on the GPU, so NVIDIA's assembler is the likely cause.
     Assembler,
@@ -77,7 +77,7 @@ pub struct Difference {
     pub element: usize,
     /// What the IR gives, in decimal.
     pub expected: String,
-    /// What the PTX gives.
+    /// What the code gives.
     pub found: String,
     /// How many elements are wrong, in all the buffers.
     pub elements: usize,
