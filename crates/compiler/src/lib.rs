@@ -22,7 +22,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources, parallel_map};
-use warpsmith_ir::{Context, Function, Module, SymbolId, Target, Vendor};
+use warpsmith_ir::{Context, Function, Module, SymbolId, Vendor};
 use warpsmith_nvptx::{Emitter, Features, Reflection};
 use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
@@ -31,7 +31,7 @@ pub use clang::{Clang, Frontend, Headers, Language, Parsed, as_operand, output_w
 pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};
-pub use mlir::{lower_gpu_module, read_mlir};
+pub use mlir::{lower_gpu_module, module_is_for_amd, read_mlir};
 pub use options::{AmdOptions, Arithmetic, Emit, Options, pass_names};
 pub use read::{Inputs, is_for_amd, read_modules};
 pub use warpsmith_amd_intrinsics::AMDGPU;
@@ -64,7 +64,8 @@ pub fn compile_module(
     libraries: &[SourceId],
     options: &Options,
 ) -> Result<Compiled> {
-    let module = libraries::complete(sources, module, libraries)?;
+    let amd = (module.context.target().vendor == Vendor::Amd).then_some(options.amd);
+    let module = libraries::complete(sources, module, libraries, amd)?;
     compile_linked(module, options, options.time_passes.then(PassTimes::default))
 }
 
@@ -111,30 +112,28 @@ pub fn compile_in_stages(mut module: Module, options: &Options) -> Result<Stages
     Ok(Stages { optimized, code, passes: limit.into_runs() })
 }
 
-/// The options decide between the vendors, or else the first module does.
-fn choose_target(sources: &Sources, inputs: &Inputs, options: &Options) -> Result<&'static Target> {
+/// The options for AMD, if that is the vendor. The options decide that, or else the first module does.
+fn choose_vendor(sources: &Sources, inputs: &Inputs, options: &Options) -> Result<Option<AmdOptions>> {
     let makes_amd_code = matches!(options.emit, Emit::Hsaco | Emit::Object | Emit::Assembly);
     let makes_nvidia_code = matches!(options.emit, Emit::Ptx | Emit::Cubin);
-    match (options.amd.target, options.arch) {
+    match (options.amd.target, options.arch.filter(|_| !options.arch_is_from_device)) {
         (Some(target), _) if makes_nvidia_code => {
             Err(Diagnostic::new(format!("{target} is an AMD GPU, but PTX and cubins are for NVIDIA's")))
         }
         (None, Some(arch)) if makes_amd_code => {
             Err(Diagnostic::new(format!("{arch} is an NVIDIA GPU, but code objects and their assembly are for AMD's")))
         }
-        (Some(_), _) => Ok(&AMDGPU),
-        (None, arch) if makes_nvidia_code || arch.is_some() => Ok(&NVPTX),
-        _ if makes_amd_code || inputs.modules.first().is_some_and(|&it| is_for_amd(sources.get(it).bytes)) => {
-            Ok(&AMDGPU)
+        _ => {
+            let says_so = || inputs.modules.first().is_some_and(|&first| is_for_amd(sources.get(first).bytes));
+            Ok((makes_amd_code || !makes_nvidia_code && options.chooses_amd(says_so)).then_some(options.amd))
         }
-        _ => Ok(&NVPTX),
     }
 }
 
 fn read_linked(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Module> {
-    let target = choose_target(sources, inputs, options)?;
-    let module = read_modules(sources, &inputs.modules, target)?;
-    libraries::complete(sources, module, &inputs.libraries)
+    let amd = choose_vendor(sources, inputs, options)?;
+    let module = read_modules(sources, &inputs.modules, amd)?;
+    libraries::complete(sources, module, &inputs.libraries, amd)
 }
 
 fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {

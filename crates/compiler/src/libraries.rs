@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources, nearest};
-use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId, Target, Vendor};
+use warpsmith_ir::{EntitySet, Linkage, Module, SymbolId, Vendor};
 use warpsmith_opt::{Linker, Role};
 
 use crate::amd::rocm;
 use crate::format::Format;
 use crate::maths::call_math_library;
-use crate::{exports, read, toolkit};
+use crate::{AmdOptions, exports, read, toolkit};
 
 type Names = BTreeSet<Box<str>>;
 
@@ -108,10 +108,15 @@ struct Library {
 }
 
 /// The module with all that it needs of the libraries, and with no use of an alias left.
-pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[SourceId]) -> Result<Module> {
+pub(crate) fn complete(
+    sources: &mut Sources,
+    mut module: Module,
+    libraries: &[SourceId],
+    amd: Option<AmdOptions>,
+) -> Result<Module> {
     libraries.iter().for_each(|&id| read::mark_if_binary(sources, id));
     call_math_library(&mut module);
-    link(sources, &mut module, libraries)?;
+    link(sources, &mut module, libraries, amd)?;
     warpsmith_opt::resolve_symbol_aliases(&mut module)?;
     exports::define_aliases(&mut module);
     exports::separate_called_kernels(&mut module);
@@ -119,11 +124,10 @@ pub(crate) fn complete(sources: &mut Sources, mut module: Module, libraries: &[S
 }
 
 /// The first library that defines a name supplies it. The vendor's come last.
-fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Result<()> {
-    let target = module.context.target();
+fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId], amd: Option<AmdOptions>) -> Result<()> {
     let mut wanted = lacking(module);
     let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, whole: None }).collect();
-    let mut supplied = supply(sources, target, &mut libraries, &mut wanted)?;
+    let mut supplied = supply(sources, amd, &mut libraries, &mut wanted)?;
     let mut unused: Vec<_> = VendorLibrary::all_for(module).iter().collect();
     let mut used = Vec::new();
     // One of them may need another.
@@ -137,7 +141,7 @@ fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId]) -> Resul
         if used.len() == known {
             break;
         }
-        supplied = supply(sources, target, &mut libraries, &mut wanted)?;
+        supplied = supply(sources, amd, &mut libraries, &mut wanted)?;
     }
     used.retain(|(library, _)| library.is_needed(module, supplied.as_ref(), &wanted));
     if let Some(supplied) = supplied {
@@ -168,14 +172,14 @@ pub(crate) fn is_answered_by_compiler(module: &Module, symbol: SymbolId) -> bool
 /// One module of all that the libraries have of `wanted`, which grows by what they need from each other.
 fn supply(
     sources: &Sources,
-    target: &'static Target,
+    amd: Option<AmdOptions>,
     libraries: &mut [Library],
     wanted: &mut Names,
 ) -> Result<Option<Module>> {
     while !wanted.is_empty() {
         let mut merged = None;
         for library in libraries.iter_mut() {
-            let part = library.part(sources, target, wanted)?;
+            let part = library.part(sources, amd, wanted)?;
             match &mut merged {
                 Some(merged) => Linker::new(merged).add(part, Role::Peer)?,
                 None => merged = Some(part),
@@ -194,15 +198,16 @@ fn supply(
 
 impl Library {
     /// What it exports is weak, so that an earlier library's definition stands.
-    fn part(&mut self, sources: &Sources, target: &'static Target, wanted: &Names) -> Result<Module> {
+    fn part(&mut self, sources: &Sources, amd: Option<AmdOptions>, wanted: &Names) -> Result<Module> {
         let source = sources.get(self.source);
         let mut part = match (&self.whole, Format::of(source)) {
             (Some(whole), _) => whole.clone(),
             (None, Format::LlvmBitcode) => {
-                let part = warpsmith_llvm::read_bitcode_library(source, target, |name| wanted.contains(name))?;
+                let part =
+                    warpsmith_llvm::read_bitcode_library(source, read::target_for(amd), |name| wanted.contains(name))?;
                 warpsmith_ir::verify(&part).map(|()| part)?
             }
-            (None, _) => self.whole.insert(read::read(source, target)?).clone(),
+            (None, _) => self.whole.insert(read::read(source, amd)?).clone(),
         };
         for symbol in part.context.symbols.values_mut().filter(|symbol| symbol.linkage != Linkage::Internal) {
             symbol.linkage = Linkage::Weak;

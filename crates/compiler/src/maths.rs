@@ -13,14 +13,6 @@ fn is_in_ptx(function: MathFunction, ty: Type, flags: Flags) -> bool {
     ty.bits() <= 32 && (function == Exp2 || may_approximate)
 }
 
-fn name_in_library(vendor: Vendor, function: MathFunction, ty: Type) -> String {
-    match (vendor, function) {
-        (Vendor::Amd, MathFunction::Powi) => format!("__ocml_pown_f{}", ty.bits()),
-        (Vendor::Amd, _) => format!("__ocml_{}_f{}", function.name(), ty.bits()),
-        _ => format!("__nv_{}{}", function.name(), if ty == Type::F64 { "" } else { "f" }),
-    }
-}
-
 pub(crate) fn call_math_library(module: &mut Module) {
     let vendor = module.context.target().vendor;
     let needs_library = |inst: &Inst| match inst.op {
@@ -75,7 +67,8 @@ impl Library {
         let params = operands.iter().map(|&operand| Param::new(builder.ty(operand))).collect();
         let signature = builder.context.signature(&Signature { params, result: Param::new(wide), variadic: false });
         let vendor = builder.context.target().vendor;
-        let declared = || declare(builder, &name_in_library(vendor, math, wide), signature);
+        let declared =
+            || declare(builder, &warpsmith_llvm::names::in_maths_library(vendor, math.name(), wide), signature);
         let callee = *self.0.entry((math, wide)).or_insert_with(declared);
         operands.insert(0, builder.function.symbol(callee, Type::PTR));
         let result = builder.make(Op::Call(signature), wide, &operands);

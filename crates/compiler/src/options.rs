@@ -101,6 +101,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// Whether code is for AMD's GPUs. If no GPU is named, the input decides.
+    pub fn chooses_amd(&self, input_is_for_amd: impl FnOnce() -> bool) -> bool {
+        self.amd.target.is_some() || (self.arch.is_none() || self.arch_is_from_device) && input_is_for_amd()
+    }
+}
+
 /// As LLVM asks for a version of PTX.
 pub(crate) fn feature_for(version: Version) -> String {
     format!("+ptx{}{}", version.major(), version.minor())

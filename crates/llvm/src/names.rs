@@ -1,6 +1,8 @@
 //! LLVM's spellings of our operations, for reading and for printing.
 
-use warpsmith_ir::{AtomicOp, Flags, FloatCond, IntCond, Linkage, Op, Ordering, Overflow, Rounding, Scope, Vendor};
+use warpsmith_ir::{
+    AtomicOp, Flags, FloatCond, IntCond, Linkage, Op, Ordering, Overflow, Rounding, Scope, Type, Vendor,
+};
 
 /// Defines a parser and a printer from one list of spellings.
 macro_rules! spellings {
@@ -152,6 +154,14 @@ pub(crate) fn entry_convention(name: &str) -> Option<u64> {
         "amdgpu_cs_chain_preserve" => 105,
         _ => return None,
     })
+}
+
+/// What libdevice or OCML calls a function of C, for `f32` or `f64`.
+pub fn in_maths_library(vendor: Vendor, name: &str, ty: Type) -> String {
+    match vendor {
+        Vendor::Amd => format!("__ocml_{}_f{}", if name == "powi" { "pown" } else { name }, ty.bits()),
+        _ => format!("__nv_{name}{}", if ty == Type::F64 { "" } else { "f" }),
+    }
 }
 
 const FLOAT_CONDS: [&str; 16] =

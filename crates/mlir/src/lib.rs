@@ -18,12 +18,12 @@ mod verify;
 pub use attribute::{Attr, Dictionary, Record};
 pub use lower::{HostProgram, LaunchParam, LaunchSite, Service, lower_device, lower_host};
 pub use passes::{
-    Binary, BinaryOptions, Object, ObjectFormat, attach_target, binaries, convert_inline_ptx, device_modules,
-    modules_to_binaries, outline_kernels,
+    Binary, BinaryOptions, Object, ObjectFormat, attach_nvvm_target, attach_rocdl_target, binaries, convert_inline_ptx,
+    device_modules, modules_to_binaries, outline_kernels,
 };
 pub use print::{Syntax, print};
 pub use read::{read, read_split};
-pub use target::NvvmTarget;
+pub use target::{GpuTarget, NvvmTarget, RocdlTarget};
 pub use tree::{Block, Document, Op, Region, Value, ValueList, Values};
 pub use types::{FunctionType, Type};
 pub use verify::verify;

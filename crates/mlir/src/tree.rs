@@ -115,6 +115,11 @@ impl Op {
         *self.name == *name
     }
 
+    pub fn is_kernel(&self) -> bool {
+        ["gpu.kernel", "nvvm.kernel", "rocdl.kernel"].iter().any(|mark| self.has(mark))
+            || matches!(self.word("CConv"), Some("ptx_kernelcc" | "amdgpu_kernelcc"))
+    }
+
     pub fn is_function(&self) -> bool {
         matches!(&*self.name, "func.func" | "gpu.func" | "llvm.func")
     }

@@ -257,7 +257,7 @@ impl<'a> Verifier<'a> {
             Some(kernel) if kernel.is("gpu.func") && kernel.has("gpu.kernel") => {
                 self.passes(op, op.group("args"), &kernel.function_type()?.inputs)
             }
-            Some(kernel) if kernel.has("gpu.kernel") || kernel.has("nvvm.kernel") => Ok(()),
+            Some(kernel) if kernel.is_kernel() => Ok(()),
             _ => Err(op.fault(format!("names `@{name}`, which is no kernel of `@{module_name}`"))),
         }
     }

@@ -5,10 +5,11 @@ use std::process::{Command, Stdio};
 
 use warpsmith_base::{Result, Sources};
 use warpsmith_mlir::{
-    Document, Syntax, convert_inline_ptx, device_modules, lower_device, lower_host, outline_kernels, print, read,
+    Document, GpuTarget, Syntax, convert_inline_ptx, device_modules, lower_device, lower_host, outline_kernels, print,
+    read,
 };
 
-const SAMPLES: [&str; 10] = [
+const SAMPLES: [&str; 11] = [
     include_str!("syntax/core.mlir"),
     include_str!("syntax/gpu.mlir"),
     include_str!("syntax/llvm.mlir"),
@@ -19,6 +20,7 @@ const SAMPLES: [&str; 10] = [
     include_str!("../../warpsmith/tests/mlir/warp_matrices.mlir"),
     include_str!("../../warpsmith/tests/mlir/warpgroup.mlir"),
     include_str!("../../warpsmith/tests/mlir/aligned_attribution.mlir"),
+    include_str!("syntax/rocdl.mlir"),
 ];
 
 fn parse(text: impl Into<Vec<u8>>) -> Result<Document> {
@@ -183,4 +185,24 @@ fn a_damaged_file_never_panics() {
         }
     }
     assert!(refused > 1000);
+}
+
+#[test]
+fn a_rocdl_op_gives_its_intrinsic_its_operands_and_then_its_attributes() {
+    let document = parse(SAMPLES[10]).unwrap();
+    let module = device_modules(&document)[0];
+    let (_, target) = &GpuTarget::all_of(module).unwrap()[0];
+    let module = warpsmith_llvm::print(&lower_device(module, &document.values, Some(target)).unwrap());
+    let wanted = [
+        ("sched.group.barrier(", "i32 8, i32 1, i32 0)"),
+        ("update.dpp(", "i32 273, i32 15, i32 7, i1 true)"),
+        ("permlanex16(", "i1 true, i1 false)"),
+        ("wmma.f16.16x16x16.f16(", "i1 true)"),
+        ("wmma.i32.16x16x16.iu8(i1 false", ", i1 true, <4 x i32>"),
+        ("load.to.lds(", "i32 4, i32 8, i32 0)"),
+        ("raw.ptr.buffer.atomic.fadd(", "ptr addrspace(8)"),
+    ];
+    for (name, part) in wanted {
+        assert!(module.lines().any(|line| line.contains(name) && line.contains(part)), "{name}: {module}");
+    }
 }

@@ -34,6 +34,8 @@ pub enum Pass {
     /// `gpu-module-to-binary`: compiles each `gpu.module` to a `gpu.binary`. It reads the libraries that the options and
     /// the targets name, and starts ptxas for a cubin or a fatbin.
     ModulesToBinaries,
+    /// `rocdl-attach-target`: adds an AMD target to each `gpu.module`.
+    AttachAmdTarget,
 }
 
 /// Passes in order, from MLIR text to MLIR text. Ops of any dialect may be in generic syntax, and are kept as they are.
@@ -107,7 +109,8 @@ impl Pipeline {
             }
             Pass::ConvertInlinePtx => Ok(mlir::convert_inline_ptx(document)?),
             Pass::OutlineKernels => Ok(mlir::outline_kernels(document)?),
-            Pass::AttachTarget => Ok(mlir::attach_target(document, options)?),
+            Pass::AttachTarget => Ok(mlir::attach_nvvm_target(document, options)?),
+            Pass::AttachAmdTarget => Ok(mlir::attach_rocdl_target(document, options)?),
             Pass::ModulesToBinaries => self.make_binaries(&BinaryOptions::parse(options)?, sources, document),
         }
     }

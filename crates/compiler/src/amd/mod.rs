@@ -14,7 +14,7 @@ use warpsmith_opt::PassTimes;
 use crate::{Arithmetic, Compilation, Compiled, Emit, Options, arithmetic};
 
 const DEFAULT_VERSION: u8 = 6;
-const WAVE64: &str = "+wavefrontsize64";
+pub(crate) const WAVE64: &str = "+wavefrontsize64";
 
 impl Compilation<'_> {
     pub(crate) fn compile_for_amd(&self, module: &mut Module) -> Result<Compiled> {
@@ -74,14 +74,15 @@ pub(crate) fn specialize(module: &mut Module, options: &Options) -> Result<Proce
     Ok(processor)
 }
 
+pub(crate) fn no_processor() -> Diagnostic {
+    Diagnostic::new("the module does not say which AMD GPU it is for").with_help("name one, as in `--arch gfx942`")
+}
+
 fn choose_processor(context: &Context, options: &Options) -> Result<Processor> {
     let target: TargetId = match (options.amd.target, &context.cpu) {
         (Some(target), _) => target,
         (None, Some(cpu)) => cpu.parse()?,
-        (None, None) => {
-            return Err(Diagnostic::new("the module does not say which AMD GPU it is for")
-                .with_help("name one, as in `--arch gfx942`"));
-        }
+        (None, None) => return Err(no_processor()),
     };
     let name = target.processor;
     if name.generation() < Generation::Gfx9 || name.version() >= [12, 5, 0] {

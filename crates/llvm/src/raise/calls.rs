@@ -1,11 +1,14 @@
 //! Calls: of functions, of inline assembly, and of the intrinsics that stand for operations which LLVM has no
 //! instruction for.
 
-use warpsmith_ir::{self as ir, Access, Align, AsmId, Effects, Flags, MathFunction, Op, SignatureId, Space, Type};
+use warpsmith_ir::{
+    self as ir, Access, Align, AsmId, Effects, Flags, MathFunction, MemoryKind, Op, SignatureId, Space, Type, Vendor,
+};
 
 use super::attributes::{self, CONVERGENT};
 use super::body::{BodyRaiser, pair};
 use crate::form::{Attribute, Callee, Kind, Operand, Signature, Slot, Ty, Value};
+use crate::lower::amd::RESOURCE_SPACE;
 use crate::names;
 
 impl<'m> BodyRaiser<'_, 'm> {
@@ -38,9 +41,12 @@ impl<'m> BodyRaiser<'_, 'm> {
 
     pub fn variable_arguments(&mut self, value: ir::Value) -> Kind<'m> {
         let align = Align::of(8);
-        let slot = Kind::Alloca { bytes: Operand::constant(Type::I32, 8), align, space: Space::GENERIC };
-        let list = self.step(value, Type::PTR, slot);
-        let start = self.call_intrinsic("va_start.p0", Type::VOID.into(), vec![list.clone()], &[]);
+        let types = &self.raiser.context.types;
+        let pointer = if types.target.vendor == Vendor::Amd { types.pointer_to(MemoryKind::Stack) } else { Type::PTR };
+        let slot = Kind::Alloca { bytes: Operand::constant(Type::I32, 8), align, space: pointer.space() };
+        let list = self.step(value, pointer, slot);
+        let start =
+            self.call_intrinsic(&format!("va_start{}", overload(pointer)), Type::VOID.into(), vec![list.clone()], &[]);
         self.effect(start);
         Kind::Load(Type::PTR, list, Access::plain(align))
     }
@@ -55,7 +61,13 @@ impl<'m> BodyRaiser<'_, 'm> {
         // Where LLVM's gives a pair: the type of its second member, and which of the two is wanted.
         let mut member = None;
         let name = match inst.op {
-            Op::Intrinsic(id, _) => self.raiser.context.intrinsics[id].name.replacen("llvm.", "", 1),
+            Op::Intrinsic(id, _) => {
+                let name = self.raiser.context.intrinsics[id].name.replacen("llvm.", "", 1);
+                if self.raiser.context.target().vendor == Vendor::Amd {
+                    return self.amd_intrinsic(value, name, args);
+                }
+                name
+            }
             Op::Overflows(kind) => {
                 member = Some((inst.ty, 1));
                 format!("{}.with.overflow{}", names::overflow_name(kind).unwrap_or_default(), overloads(&[0]))
@@ -98,6 +110,28 @@ impl<'m> BodyRaiser<'_, 'm> {
         let both = pair(arg_type(0), second);
         let call = self.call_intrinsic(&name, both.clone(), args, &aligns);
         Kind::ExtractMember(self.step(value, both, call), vec![index])
+    }
+
+    /// A buffer descriptor is a pointer again. LLVM mends the suffix of a name, but two overloads cannot share one.
+    fn amd_intrinsic(&mut self, value: ir::Value, mut name: String, mut args: Vec<Operand<'m>>) -> Kind<'m> {
+        let descriptor = self.raiser.context.types.pointer(RESOURCE_SPACE);
+        let result = self.function.ty(value);
+        let types: Vec<_> =
+            self.function.args(value).iter().map(|&arg| self.function.ty(arg)).chain([result]).collect();
+        if name.contains(".ptr.") {
+            for (arg, _) in args.iter_mut().zip(&types).filter(|(_, ty)| **ty == Type::I128) {
+                *arg = self.step(value, descriptor, Kind::Cast(Op::IntToPtr, arg.clone(), descriptor));
+            }
+        }
+        let makes_descriptor = name.contains(".make.buffer.rsrc");
+        if *self.raiser.overloads.entry(name.clone()).or_insert_with(|| types.clone()) != types {
+            name.extend(types.iter().filter(|ty| ty.bits() > 0).map(|&ty| overload(ty)));
+        }
+        if !makes_descriptor {
+            return self.call_intrinsic(&name, result.into(), args, &[]);
+        }
+        let call = self.call_intrinsic(&name, descriptor.into(), args, &[]);
+        Kind::Cast(Op::PtrToInt, self.step(value, descriptor, call), result)
     }
 
     /// `name` lacks the `llvm.`, and `aligns` are those of the first arguments.

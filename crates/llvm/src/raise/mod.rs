@@ -53,12 +53,14 @@ struct Raiser<'m> {
     context: &'m Context,
     /// Those that are called, and so must be declared.
     intrinsics: BTreeMap<String, Signature>,
+    /// The types with which each of AMD's intrinsics was first called.
+    overloads: BTreeMap<String, Vec<Type>>,
     nodes: Vec<Tuple<'m>>,
 }
 
 impl<'m> Raiser<'m> {
     fn new(context: &'m Context) -> Raiser<'m> {
-        Raiser { context, intrinsics: BTreeMap::new(), nodes: Vec::new() }
+        Raiser { context, intrinsics: BTreeMap::new(), overloads: BTreeMap::new(), nodes: Vec::new() }
     }
 
     fn function(&mut self, symbol: SymbolId, info: &FunctionInfo, body: Option<&ir::Function>) -> Symbol<'m> {

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_base::Result;
-use warpsmith_ir::{Build, Edge, FloatCond, IntCond, MathFunction, Op as Ir, Overflow, Type, Value};
+use warpsmith_ir::{Build, Edge, Flags, FloatCond, IntCond, MathFunction, Op as Ir, Overflow, Type, Value};
 use warpsmith_llvm::lower::float_class;
 use warpsmith_llvm::names;
 
@@ -159,6 +159,9 @@ impl Body<'_, '_> {
                 args = smallvec![self.builder.emit(Ir::Minimum, ty, &[args[0], args[2]], flags), args[1]];
                 Ir::Maximum
             }
+            "sincos" if self.is_amd() => {
+                return ["sin", "cos"].into_iter().map(|name| self.call_library(name, args[0])).collect();
+            }
             "sincos" => {
                 let both = [MathFunction::Sin, MathFunction::Cos];
                 return Ok(both
@@ -168,18 +171,26 @@ impl Body<'_, '_> {
             }
             "ipowi" => return Ok(smallvec![self.per_lane(&args, |this, lane| Ok(this.power(lane[0], lane[1])))?]),
             _ if let Some(operation) = names::intrinsic_op(name) => operation,
+            // AMD's instructions for these are rough.
+            "sin" | "cos" if self.is_amd() && !flags.contains(Flags::APPROXIMATE) => {
+                return Ok(smallvec![self.call_library(name, args[0])?]);
+            }
             _ if let Some(function) = MathFunction::ALL.into_iter().find(|it| it.name() == name) => Ir::Math(function),
-            _ => return Ok(smallvec![self.per_lane(&args, |this, lane| Ok(this.libdevice(name, lane[0])))?]),
+            _ => return Ok(smallvec![self.call_library(name, args[0])?]),
         };
         Ok(smallvec![self.builder.emit(operation, ty, &args, flags)])
     }
 
-    fn libdevice(&mut self, name: &str, value: Value) -> Value {
-        let ty = self.builder.ty(value);
-        let (wide, suffix) = if ty == Type::F64 { (ty, "") } else { (Type::F32, "f") };
-        let value = self.builder.cast(Ir::FloatCast, value, wide);
-        let result = self.call_external(&format!("__nv_{name}{suffix}"), &[value], wide);
-        self.builder.cast(Ir::FloatCast, result, ty)
+    /// Calls a function of libdevice or of OCML on each lane.
+    fn call_library(&mut self, name: &str, value: Value) -> Result<Value> {
+        let ty = self.builder.ty(value).scalar();
+        let wide = if ty == Type::F64 { ty } else { Type::F32 };
+        let name = names::in_maths_library(self.target().vendor, name, wide);
+        self.per_lane(&[value], |this, lane| {
+            let value = this.builder.cast(Ir::FloatCast, lane[0], wide);
+            let result = this.call_external(&name, &[value], wide);
+            Ok(this.builder.cast(Ir::FloatCast, result, ty))
+        })
     }
 
     /// By squaring. With a negative exponent, only the bases 1 and -1 give more than 0.

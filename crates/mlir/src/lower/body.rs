@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use warpsmith_base::{Diagnostic, Result, Span};
 use warpsmith_ir::{
     self as ir, Align, Block, Build, Builder, Context, Flags, Function, Initializer, Loc, Location, MemoryKind, Param,
-    Primitive, Signature, Space, SymbolId, Target, Variable,
+    Primitive, Signature, Space, SymbolId, Target, Variable, Vendor,
 };
 use warpsmith_llvm::names;
 
@@ -55,6 +55,11 @@ impl<'u> Body<'_, 'u> {
         let (dialect, name) = op.name.split_once('.').unwrap_or_default();
         let results = match dialect {
             "llvm" => self.llvm(op, name),
+            "rocdl" if self.is_amd() => self.rocdl(op, name),
+            "rocdl" if self.unit.side == Side::Device => {
+                Err(op.fault("is for AMD's GPUs").with_help("name one, as in `--arch gfx942`"))
+            }
+            "nvvm" | "nvgpu" if self.is_amd() => Err(op.fault("is for NVIDIA's GPUs")),
             "nvvm" if self.unit.side == Side::Device => self.nvvm(op, name),
             _ if op.spec.is_none() => Err(unsupported(op)),
             "nvgpu" => self.nvgpu(op, name),
@@ -162,7 +167,14 @@ impl<'u> Body<'_, 'u> {
     }
 
     pub fn primitive(&mut self, primitive: Primitive, args: &[ir::Value], result: ir::Type) -> Result<ir::Value> {
-        self.target().build(primitive, args, result, &mut self.builder)
+        match self.is_amd() {
+            true => self.amd_primitive(primitive, args, result),
+            false => self.target().build(primitive, args, result, &mut self.builder),
+        }
+    }
+
+    pub fn is_amd(&self) -> bool {
+        self.target().vendor == Vendor::Amd
     }
 
     /// Uninitialised shared memory.
@@ -190,11 +202,12 @@ impl<'u> Body<'_, 'u> {
     }
 
     /// Stack memory that is set aside once, however often the op runs.
-    pub fn frame_slot(&mut self, ty: ir::Type, size: u64, align: Align) -> ir::Value {
+    pub fn frame_slot(&mut self, size: u64, align: Align) -> ir::Value {
         let size = self.index(size as i64);
+        let ty = if self.is_amd() { self.builder.context.types.pointer_to(MemoryKind::Stack) } else { ir::Type::PTR };
         let slot = self.builder.function.create(ir::Op::Alloca(align), ty, &[size], Flags::empty(), self.builder.loc);
         self.builder.function[Block::ENTRY].insts.push(slot);
-        slot
+        self.builder.cast(ir::Op::SpaceCast, slot, ir::Type::PTR)
     }
 
     /// Stores values as a C struct, and gives its address and its type.
@@ -203,7 +216,7 @@ impl<'u> Body<'_, 'u> {
         let ty = self.builder.context.types.structure(&fields, false)?;
         let size = self.builder.context.types.size(ty);
         let align = self.builder.context.types.align(ty).max(Align::of(8));
-        let slot = self.frame_slot(ir::Type::PTR, size.max(1), align);
+        let slot = self.frame_slot(size.max(1), align);
         for (index, &value) in (0..).zip(values) {
             let offset = self.builder.context.types.member(ty, index).map_or(0, |field| field.offset);
             let address = self.builder.offset(slot, offset as i64);

@@ -265,6 +265,8 @@ impl Body<'_, '_> {
             let message = this.c_string(op.require("msg", Attr::bytes)?);
             if this.unit.side == Side::Host {
                 this.call_external(Service::Fail.name(), &[message], ir::Type::VOID);
+            } else if this.is_amd() {
+                this.builder.make(ir::Op::Trap, ir::Type::VOID, &[]);
             } else {
                 let place = op.location.as_deref().and_then(place_in);
                 let (file, line, function) = place.unwrap_or((UNKNOWN, 0, UNKNOWN));

@@ -89,10 +89,7 @@ impl Body<'_, '_> {
         match workers {
             Workers::Blocks => {}
             Workers::Threads(_) => _ = self.barrier()?,
-            Workers::Lanes => {
-                let all = self.builder.int(self.mask_type(), -1);
-                self.intrinsic("bar.warp.sync", &[all], Type::VOID)?;
-            }
+            Workers::Lanes => _ = self.warp_barrier()?,
         }
         Ok(Parts::new())
     }

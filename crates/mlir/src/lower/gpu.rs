@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Align, Build, Dimension, IntCond, Op as Ir, Primitive, Shuffle, Type, Value, Variable};
+use warpsmith_ir::{Align, Build, Dimension, IntCond, Op as Ir, Primitive, Scope, Shuffle, Type, Value, Variable};
 
 use super::body::Body;
 use super::{Parts, unsupported};
@@ -57,13 +57,22 @@ impl Body<'_, '_> {
         self.primitive(Primitive::Barrier, &[], Type::VOID)
     }
 
+    /// Orders the accesses of all lanes of the warp.
+    pub fn warp_barrier(&mut self) -> Result<Value> {
+        if self.is_amd() {
+            return self.fenced("wave.barrier", Scope::Thread);
+        }
+        let all = self.builder.int(self.mask_type(), -1);
+        self.intrinsic("bar.warp.sync", &[all], Type::VOID)
+    }
+
     pub fn warp_size(&self) -> i64 {
-        self.target().warp_size.into()
+        self.unit.warp_size.into()
     }
 
     /// That of a value with a bit for each lane.
     pub fn mask_type(&self) -> Type {
-        Type::int(self.target().warp_size)
+        Type::int(self.unit.warp_size)
     }
 
     pub fn lane(&mut self) -> Result<Value> {
@@ -201,7 +210,11 @@ impl Body<'_, '_> {
                 _ => {}
             }
         }
-        let format = self.c_string(op.require("format", Attr::bytes)?);
+        let text = op.require("format", Attr::bytes)?;
+        let format = self.c_string(text);
+        if self.is_amd() {
+            return Ok(self.print_by_host(format, text.len() + 1, &args));
+        }
         let buffer = if args.is_empty() { self.builder.constant(Type::PTR, 0) } else { self.spill(&args)?.0 };
         Ok(self.call_external("vprintf", &[format, buffer], Type::I32))
     }

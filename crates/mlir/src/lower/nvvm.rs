@@ -1,7 +1,7 @@
 //! The nvvm dialect. Most ops are one intrinsic, which the recipe in their row names.
 
 use smallvec::smallvec;
-use warpsmith_base::Result;
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_intrinsics::space;
 use warpsmith_ir::{Build, Edge, IntCond, Op as Ir, Space, Type, Value};
 use warpsmith_llvm::lower::member;
@@ -14,6 +14,9 @@ use crate::{Attr, Op};
 impl Body<'_, '_> {
     /// Calls `llvm.nvvm.NAME`.
     pub fn intrinsic(&mut self, name: &str, args: &[Value], result: Type) -> Result<Value> {
+        if self.is_amd() {
+            return Err(Diagnostic::new("this operation exists only on NVIDIA's GPUs"));
+        }
         warpsmith_intrinsics::build_call(&format!("llvm.nvvm.{name}"), args, result, &mut self.builder)
     }
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_base::{Result, Span};
 use warpsmith_ir::{
     self as ir, Align, Context, FunctionInfo, Linkage, Module, Param, Signature, SignatureId, Symbol, SymbolId,
-    SymbolKind, Variable,
+    SymbolKind, Variable, Vendor,
 };
 use warpsmith_llvm::lower::{FunctionAttributes, ParamAttributes, TailCalls, annotate, not_on_gpu};
 use warpsmith_llvm::names;
@@ -16,6 +16,7 @@ use crate::{Attr, FunctionType, Op, Type, Value, Values};
 /// What the functions of one module share.
 pub(super) struct Unit<'a> {
     pub side: Side,
+    pub warp_size: u32,
     pub values: &'a Values,
     pub parts: FxHashMap<Value, Parts>,
     pub launches: Vec<LaunchSite>,
@@ -31,6 +32,7 @@ impl<'a> Unit<'a> {
         module: &Op,
         values: &'a Values,
         side: Side,
+        warp_size: u32,
         mut lowered: Module,
     ) -> Result<(Module, Vec<LaunchSite>)> {
         let mut numbers_barriers = false;
@@ -38,6 +40,7 @@ impl<'a> Unit<'a> {
         let mut unit = Unit {
             numbers_barriers,
             side,
+            warp_size,
             values,
             parts: Default::default(),
             launches: vec![],
@@ -78,7 +81,7 @@ impl<'a> Unit<'a> {
             _ => return Err(unsupported(op)),
         };
         let name = op.require("sym_name", Attr::text)?;
-        let is_kernel = op.has("gpu.kernel") || op.has("nvvm.kernel") || op.word("CConv") == Some("ptx_kernelcc");
+        let is_kernel = op.is_kernel();
         let is_defined = match &kind {
             SymbolKind::Variable(variable) => variable.initializer.is_some(),
             _ => !op.body().is_empty(),
@@ -108,6 +111,7 @@ impl<'a> Unit<'a> {
         for (name, value) in entry.into_iter().flat_map(|all| all.iter()) {
             match (name.trim_start_matches("llvm."), value) {
                 ("byval", Attr::Type(ty)) => described.by_value = Some(self.side.ty(&mut context.types, ty)?),
+                ("byref", Attr::Type(ty)) => described.by_reference = Some(self.side.ty(&mut context.types, ty)?),
                 ("align", Attr::Int(bytes @ 1.., _)) => described.align = Some(Align::of(*bytes as u64)),
                 ("alignstack", Attr::Int(bytes @ 1.., _)) => described.stack_align = Some(Align::of(*bytes as u64)),
                 (name, _) => described.add(name),
@@ -125,7 +129,11 @@ impl<'a> Unit<'a> {
             // Of a memref's two pointers, the second is the one that is used.
             let described_part = usize::from(matches!(input, Type::MemRef(_)));
             for (part, &ty) in parts.iter().enumerate() {
-                params.push(if part == described_part { described.param(context, ty)? } else { Param::new(ty) });
+                params.push(if part == described_part {
+                    described.param_of(context, ty, true, described_by.is_kernel())?
+                } else {
+                    Param::new(ty)
+                });
             }
         }
         let results = self.side.all_parts(&mut context.types, &ty.results)?;
@@ -175,7 +183,11 @@ fn may_number_a_barrier(op: &Op) -> bool {
 }
 
 fn describe_function(context: &mut Context, symbol: SymbolId, op: &Op) -> Result<()> {
+    let is_amd = context.target().vendor == Vendor::Amd;
     let mut described = FunctionAttributes::default();
+    if is_amd && op.attr("rocdl.uniform_work_group_size").and_then(Attr::int) != Some(0) {
+        described.add_string("uniform-work-group-size", "true");
+    }
     for (name, value) in op.properties.iter().chain(op.attributes.iter()) {
         let numbers =
             || value.ints().map_or(Vec::from_iter(value.int()), <[i64]>::to_vec).into_iter().map(|n| n as u64);
@@ -186,7 +198,15 @@ fn describe_function(context: &mut Context, symbol: SymbolId, op: &Op) -> Result
                 described.add_string(&name.replace('_', "-"), value.text().unwrap_or_default());
             }
             "known_block_size" | "gpu.known_block_size" => {
+                annotate(context, symbol, if is_amd { "reqntid" } else { "maxntid" }, &Vec::from_iter(numbers()))
+            }
+            "rocdl.reqd_work_group_size" if is_amd => annotate(context, symbol, "reqntid", &Vec::from_iter(numbers())),
+            "rocdl.max_flat_work_group_size" if is_amd => {
                 annotate(context, symbol, "maxntid", &Vec::from_iter(numbers()))
+            }
+            "rocdl.waves_per_eu" if is_amd => annotate(context, symbol, "minctasm", &Vec::from_iter(numbers())),
+            "rocdl.flat_work_group_size" => {
+                described.add_string("amdgpu-flat-work-group-size", value.text().unwrap_or_default());
             }
             "passthrough" => {
                 for item in value.array().unwrap_or_default() {

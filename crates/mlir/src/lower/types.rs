@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{self as ir, MemoryKind, Space, Target, Types};
-use warpsmith_llvm::lower::vector_type;
+use warpsmith_llvm::lower::{pointer_type, vector_type};
 
 use super::Side;
 use crate::types::{Layout, MemRef};
@@ -34,7 +34,7 @@ impl Side {
             Type::F32 => ir::Type::F32,
             Type::F64 => ir::Type::F64,
             Type::Function(_) => ir::Type::PTR,
-            Type::Pointer(space) => types.pointer(self.numbered_space((*space).into())?),
+            Type::Pointer(space) => pointer_type(types, self.numbered_space((*space).into())?),
             Type::Vector(vector) => vector_type(self.ty(types, &vector.element)?, volume(&vector.shape))?,
             Type::Matrix(matrix, operand) => {
                 // Each lane holds a part, but twice its share of a factor of half floats.

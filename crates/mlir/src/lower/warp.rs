@@ -15,7 +15,10 @@ impl Body<'_, '_> {
         let active = self.primitive(Primitive::ActiveLanes, &[], self.mask_type())?;
         let lane = match op.require_word("broadcast_type")? {
             "specific_lane" => self.one(op, "lane")?,
-            _ => self.builder.unary(Ir::Cttz, active),
+            _ => {
+                let first = self.builder.unary(Ir::Cttz, active);
+                self.builder.resize(Ir::Zext, first, Type::I32)
+            }
         };
         self.parts(op.group("value")).into_iter().map(|part| self.value_in_lane(part, lane, active)).collect()
     }
@@ -47,9 +50,9 @@ impl Body<'_, '_> {
         let is_first = self.builder.icmp_const(IntCond::Eq, lane, 0);
         let zeros: Parts = self.part_types(yielded)?.into_iter().map(|ty| self.builder.constant(ty, 0)).collect();
         // The region may use memory that the other lanes use before or after it.
-        self.intrinsic("bar.warp.sync", &[all], Type::VOID)?;
+        self.warp_barrier()?;
         let given = self.when(is_first, &zeros, |this| this.inline(region, &args))?;
-        self.intrinsic("bar.warp.sync", &[all], Type::VOID)?;
+        self.warp_barrier()?;
         let first = self.int32(0);
         let given = given.into_iter().map(|part| self.value_in_lane(part, first, all)).collect::<Result<Vec<_>>>()?;
         let mut given = given.into_iter();

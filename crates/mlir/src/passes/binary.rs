@@ -7,12 +7,14 @@ use warpsmith_ir::Module;
 
 use super::inline_ptx;
 use super::options::Options;
-use crate::{Attr, Dictionary, Document, NvvmTarget, Op, Record, Type, lower_device};
+use crate::{Attr, Dictionary, Document, GpuTarget, Op, Record, Type, lower_device};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectFormat {
     Bitcode,
+    /// For AMD, assembly.
     Ptx,
+    /// For AMD, this and a fatbin are both a code object.
     Cubin,
     Fatbin,
 }
@@ -104,8 +106,8 @@ fn selected(binary: &Op) -> Result<&Attr> {
     let handler = binary.attr("offloadingHandler").and_then(|handler| handler.record("gpu.select_object"));
     let is_for = |object: &Attr, wanted: &Attr| {
         let target = object.record("gpu.object").and_then(|object| object.fields.first()).map(|field| &field.1);
-        let wanted_nvvm = NvvmTarget::from_attr(wanted);
-        target == Some(wanted) || wanted_nvvm.is_some() && target.and_then(NvvmTarget::from_attr) == wanted_nvvm
+        let parsed = GpuTarget::from_attr(wanted);
+        target == Some(wanted) || parsed.is_some() && target.and_then(GpuTarget::from_attr) == parsed
     };
     let found = match handler.and_then(|handler| handler.fields.first()) {
         None => objects.first(),
@@ -129,7 +131,7 @@ fn object(attr: &Attr) -> Option<Object<'_>> {
 pub fn modules_to_binaries(
     document: &mut Document,
     options: &BinaryOptions,
-    mut serialize: impl FnMut(Module, &NvvmTarget) -> Result<Vec<u8>>,
+    mut serialize: impl FnMut(Module, &GpuTarget) -> Result<Vec<u8>>,
 ) -> Result<()> {
     let Document { root, values, .. } = document;
     root.walk_mut(&mut |op| {
@@ -138,13 +140,15 @@ pub fn modules_to_binaries(
         }
         inline_ptx::convert(op, values)?;
         let mut objects = Vec::new();
-        for (attr, target) in NvvmTarget::all_of(op)? {
+        for (attr, target) in GpuTarget::all_of(op)? {
             let module = lower_device(op, values, Some(&target))?;
             let bytes = serialize(module, &target).map_err(|fault| fault.or_at(op.span))?;
             objects.push(object_attr(attr, &target, options, bytes));
         }
         if objects.is_empty() {
-            return Err(op.fault("has no target").with_help("run --nvvm-attach-target=chip=sm_80 first"));
+            return Err(op
+                .fault("has no target")
+                .with_help("run --nvvm-attach-target=chip=sm_80 or --rocdl-attach-target=chip=gfx942 first"));
         }
         let mut binary = Op::new("gpu.binary", op.span);
         binary.set("objects", Attr::Array(objects.into()));
@@ -156,9 +160,9 @@ pub fn modules_to_binaries(
     })
 }
 
-fn object_attr(attr: &Attr, target: &NvvmTarget, options: &BinaryOptions, bytes: Vec<u8>) -> Attr {
+fn object_attr(attr: &Attr, target: &GpuTarget, options: &BinaryOptions, bytes: Vec<u8>) -> Attr {
     let mut properties = Dictionary::default();
-    if options.format == ObjectFormat::Ptx {
+    if let (ObjectFormat::Ptx, GpuTarget::Nvvm(target)) = (options.format, target) {
         properties.set("O", Attr::Int(target.level.into(), Type::Int(32)));
     }
     if let Some(section) = &options.section {
@@ -168,7 +172,11 @@ fn object_attr(attr: &Attr, target: &NvvmTarget, options: &BinaryOptions, bytes:
     if !properties.is_empty() {
         fields.push((Some("properties".into()), Attr::Dictionary(Rc::new(properties))));
     }
-    let key = (options.format != ObjectFormat::Fatbin).then(|| options.format.key().into());
+    let format = match (options.format, target) {
+        (ObjectFormat::Fatbin, GpuTarget::Rocdl(_)) => ObjectFormat::Cubin,
+        (format, _) => format,
+    };
+    let key = (format != ObjectFormat::Fatbin).then(|| format.key().into());
     fields.push((key, Attr::String(bytes.into())));
     Attr::Record(Rc::new(Record { name: "gpu.object", fields }))
 }

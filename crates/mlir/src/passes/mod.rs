@@ -6,7 +6,7 @@ mod inline_ptx;
 mod options;
 mod outline;
 
-pub use attach_target::attach_target;
+pub use attach_target::{attach_nvvm_target, attach_rocdl_target};
 pub use binary::{Binary, BinaryOptions, Object, ObjectFormat, binaries, device_modules, modules_to_binaries};
 pub use inline_ptx::convert_inline_ptx;
 pub use outline::outline_kernels;

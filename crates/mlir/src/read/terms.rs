@@ -12,7 +12,7 @@ use crate::{Attr, Dictionary, Type};
 
 /// Aliases of aliases can double at each step, so the text that they stand for is limited.
 const MAX_ALIAS_BYTES: usize = 1 << 20;
-const RECORDS: [&str; 3] = ["nvvm.target", "gpu.object", "gpu.select_object"];
+const RECORDS: [&str; 4] = ["nvvm.target", "rocdl.target", "gpu.object", "gpu.select_object"];
 
 const RECORD_TYPES: [&str; 4] = [
     "!nvgpu.mbarrier.group",
@@ -80,6 +80,11 @@ impl<'a> Reader<'a> {
     /// Where only a pointer can stand, `<3>` is one.
     pub(super) fn pointer_or_type(&mut self) -> Result<Type> {
         if self.peek() == b'<' { self.llvm_type("ptr") } else { self.ty() }
+    }
+
+    /// Where only a struct can stand, `<(i32, i32)>` is one.
+    pub(super) fn struct_or_type(&mut self) -> Result<Type> {
+        if self.peek() == b'<' { self.llvm_type("struct") } else { self.ty() }
     }
 
     fn llvm_member(&mut self) -> Result<Type> {

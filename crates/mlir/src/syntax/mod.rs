@@ -11,12 +11,13 @@ pub(crate) use format::{Form, Item, Kind, MapForm};
 use rustc_hash::FxHashMap;
 pub(crate) use signature::{Arity, Bindings, Class, Group, TypeRule, Variable, needs_segments, split};
 
-const TABLES: [&str; 5] = [
+const TABLES: [&str; 6] = [
     include_str!("ops/core.txt"),
     include_str!("ops/gpu.txt"),
     include_str!("ops/llvm.txt"),
     include_str!("ops/nvvm.txt"),
     include_str!("ops/nvgpu.txt"),
+    include_str!("ops/rocdl.txt"),
 ];
 
 #[derive(Default)]
@@ -137,7 +138,8 @@ fn table() -> &'static Table {
 
 pub(crate) fn find(name: &str) -> Option<&'static Spec> {
     let table = table();
-    let name = if name.starts_with("nvvm.read.ptx.sreg.") { "nvvm.read.ptx.sreg.*" } else { name };
+    let families = ["nvvm.read.ptx.sreg.*", "rocdl.mfma.*", "rocdl.smfmac.*", "rocdl.wmma.*"];
+    let name = families.into_iter().find(|family| name.starts_with(family.trim_end_matches('*'))).unwrap_or(name);
     let row = &table.rows[*table.names.get(name)?];
     Some(row.spec.get_or_init(|| Spec::parse(row, &table.macros)))
 }

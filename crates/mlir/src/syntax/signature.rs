@@ -62,6 +62,7 @@ pub(crate) enum Class {
     Vector,
     MemRef,
     Pointer,
+    Struct,
     Matrix,
     /// A dialect's type of this name.
     Named(&'static str),
@@ -97,6 +98,7 @@ impl Class {
                 Class::Float => lane.is_float(),
                 Class::Vector => matches!(ty, Type::Vector(_)),
                 Class::MemRef => matches!(ty, Type::MemRef(_)),
+                Class::Struct => matches!(ty, Type::Struct(_)),
                 Class::Pointer => matches!(ty, Type::Pointer(_)),
             }
     }
@@ -107,6 +109,7 @@ impl Class {
             Class::Float => "a float",
             Class::Vector => "a vector",
             Class::MemRef => "a memref",
+            Class::Struct => "a struct",
             Class::Pointer => "a pointer",
             Class::Matrix => "a !gpu.mma_matrix",
             Class::Named(name) => name,
@@ -229,6 +232,7 @@ pub(super) fn parse(text: &'static str, spec: &mut Spec) {
                     "float" => Class::Float,
                     "vector" => Class::Vector,
                     "memref" => Class::MemRef,
+                    "struct" => Class::Struct,
                     "pointer" => Class::Pointer,
                     "matrix" => Class::Matrix,
                     _ if class.starts_with('!') => Class::Named(class),

@@ -82,8 +82,7 @@ impl Program {
 
     /// A module that names no version is taken as it is, since the readers know every LLVM from 7 on.
     fn read(&mut self, failure: Status) -> Result<Module> {
-        let module =
-            warpsmith_compiler::read_modules(&mut self.sources, &self.inputs.modules, &warpsmith_compiler::NVPTX);
+        let module = warpsmith_compiler::read_modules(&mut self.sources, &self.inputs.modules, None);
         let module = module.map_err(|fault| self.fail(failure, &fault))?;
         let Some([major, minor]) = module.context.nvvm_ir_versions.iter().find(|[major, _]| *major != 2) else {
             return Ok(module);

@@ -45,7 +45,7 @@ struct Flag {
     help: &'static str,
 }
 
-const FLAGS: [Flag; 4] = [
+const FLAGS: [Flag; 5] = [
     Flag {
         pass: Pass::ConvertInlinePtx,
         name: "convert-nvvm-to-llvm",
@@ -64,6 +64,13 @@ const FLAGS: [Flag; 4] = [
         takes_options: true,
         help: "Add a target to each gpu.module. Options: chip=SM features=+ptxNN O=0..3 fast ftz l=LIB,... \
                module=REGEX triple=TRIPLE ptxas-cmd-options=WORDS",
+    },
+    Flag {
+        pass: Pass::AttachAmdTarget,
+        name: "rocdl-attach-target",
+        takes_options: true,
+        help: "Add an AMD target to each gpu.module. Options: chip=GFX features=+wavefrontsize64 abi=400|500|600 O=0..3 \
+               daz fast unsafe-math l=LIB,... module=REGEX triple=TRIPLE",
     },
     Flag {
         pass: Pass::ModulesToBinaries,

@@ -119,10 +119,10 @@ impl Compiler {
     /// [`Emit::Ptx`].
     pub fn loadable_form(&self, input: &Input) -> Emit {
         let is_for_amd = match input.language {
-            _ if self.options.amd.target.is_some() => true,
-            Language::Source(language, _) => language != SourceLanguage::Cuda,
+            Language::Source(SourceLanguage::Cuda, _) => self.options.amd.target.is_some(),
+            Language::Source(..) => true,
             Language::KnownFromContents => {
-                self.options.arch.is_none() && warpsmith_compiler::is_for_amd(input.contents())
+                self.options.chooses_amd(|| warpsmith_compiler::is_for_amd(input.contents()))
             }
         };
         if is_for_amd { Emit::Hsaco } else { Emit::Ptx }

@@ -3,6 +3,7 @@
 use warpsmith_base::{Diagnostic, Result, SourceId, Sources};
 use warpsmith_compiler::{Format, read_mlir};
 use warpsmith_mlir::{self as mlir, Binary, ObjectFormat};
+use warpsmith_runtime::is_code_object;
 
 /// If the input is MLIR whose only device code is one binary, adds the code of that.
 pub fn add_only_binary(sources: &mut Sources, input: SourceId) -> Result<Option<SourceId>> {
@@ -16,9 +17,10 @@ pub fn add_only_binary(sources: &mut Sources, input: SourceId) -> Result<Option<
     }
 }
 
-/// Adds the PTX or the bitcode of a binary, as a source of its own.
+/// Adds the PTX, the AMD code or the bitcode of a binary, as a source of its own.
 pub fn add_code(sources: &mut Sources, binary: &Binary) -> Result<SourceId> {
     let code = match binary.selected.format {
+        _ if is_code_object(binary.selected.bytes) => Some(binary.selected.bytes.into()),
         ObjectFormat::Ptx | ObjectFormat::Bitcode => Some(binary.selected.bytes.into()),
         ObjectFormat::Fatbin => warpsmith_fatbin::ptx_in(binary.selected.bytes, u8::MAX)
             .ok()

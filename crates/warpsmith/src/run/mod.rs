@@ -10,9 +10,9 @@ use std::sync::Arc;
 pub use check::Check;
 pub use program::Program;
 pub use verdict::{Agreement, Culprit, Difference, Finding, Tolerance, Verdict};
-use warpsmith_base::Sources;
+use warpsmith_base::{SourceId, Sources};
+use warpsmith_compiler::{Format, is_for_amd};
 
-use crate::amd;
 use crate::compiler::{Compiler, Emit};
 use crate::device::{Device, Module, add_code_object};
 use crate::error::Result;
@@ -33,24 +33,39 @@ impl Compiler {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn load(&self, device: &Device, input: Input) -> Result<Module> {
-        if !amd::is_container(input.contents()) && self.loadable_form(&input) == Emit::Hsaco {
-            let name = input.name().to_owned();
-            return self.load(device, Input::new(name, self.compile_to(Emit::Hsaco, [input])?));
-        }
         let compiler = self.for_device(device);
         let mut sources = Sources::default();
-        let add_ptx = || -> Result<_, Failure> {
+        let add_code = || -> Result<_, Failure> {
             if let Some(code) = add_code_object(&mut sources, &input)? {
                 return Ok(code);
             }
             let input = compiler.add_parsed(&mut sources, input)?;
-            let code = binary::add_only_binary(&mut sources, input)?.unwrap_or(input);
-            compiler.add_ptx(&mut sources, code)
+            match binary::add_only_binary(&mut sources, input)? {
+                Some(code) => compiler.add_loadable(&mut sources, code),
+                None => compiler.add_compiled(&mut sources, input),
+            }
         };
-        match add_ptx() {
-            Ok(ptx) => device.load_source(Arc::new(sources), ptx),
+        match add_code() {
+            Ok(code) => device.load_source(Arc::new(sources), code),
             Err(failure) => Err(failure.quoting(Arc::new(sources))),
         }
+    }
+
+    /// What a device loads of one of a job's sources: PTX, or a code object.
+    fn add_loadable(&self, sources: &mut Sources, input: SourceId) -> Result<SourceId, Failure> {
+        let source = sources.get(input);
+        let code = Input::new(source.name, source.bytes);
+        add_code_object(sources, &code)?.map_or_else(|| self.add_compiled(sources, input), Ok)
+    }
+
+    /// The same, for a source that is no AMD code.
+    fn add_compiled(&self, sources: &mut Sources, input: SourceId) -> Result<SourceId, Failure> {
+        let source = sources.get(input);
+        if Format::of(source) == Format::Ptx || !self.options.chooses_amd(|| is_for_amd(source.bytes)) {
+            return self.add_ptx(sources, input);
+        }
+        let compiled = Input::new(source.name.to_owned(), self.compile_parsed(sources, vec![input], Emit::Hsaco)?);
+        Ok(add_code_object(sources, &compiled)?.unwrap_or(input))
     }
 
     fn for_device(&self, device: &Device) -> Compiler {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use warpsmith_base::{SourceId, Sources};
-use warpsmith_compiler::{Format, read_mlir};
+use warpsmith_compiler::{Emit, Format, Options, read_mlir};
 use warpsmith_host::Gpu;
 use warpsmith_mlir::{self as mlir, Document, HostProgram};
 use warpsmith_runtime::{self as runtime, Watch};
@@ -51,7 +51,7 @@ impl<'a> Program<'a> {
         with_sources(|sources| {
             let input = input.clone().add_to(sources)?;
             let document = read_mlir(sources.get(input))?;
-            let is_main = |op: &mlir::Op| op.symbol_name() == Some("main") && !op.has("nvvm.kernel");
+            let is_main = |op: &mlir::Op| op.symbol_name() == Some("main") && !op.is_kernel();
             let has_main = document.root.body().iter().any(is_main);
             let sources = std::mem::take(sources);
             Ok(has_main.then_some(Program { sources, input, timeout: None, watch: Watch::Nothing, observer: None }))
@@ -87,7 +87,7 @@ impl<'a> Program<'a> {
     fn compile_and_run(&self, compiler: &Compiler, device: &Device, sources: &mut Sources) -> Result<(), Failure> {
         let document = read_mlir(sources.get(self.input))?;
         let host = mlir::lower_host(&document)?;
-        let launched = add_launched_ptx(compiler, &document, &host, sources)?;
+        let launched = add_launched_code(compiler, &document, &host, sources)?;
         let mut device = device.lock();
         let mut modules = HashMap::new();
         let load = |(name, ptx)| device.load(sources.get(ptx)).map(|module| drop(modules.insert(name, module)));
@@ -117,8 +117,8 @@ impl<'a> Program<'a> {
     }
 }
 
-/// The PTX of each `gpu.module` and `gpu.binary` that the host launches a kernel of, with its name.
-fn add_launched_ptx(
+/// The code of each `gpu.module` and `gpu.binary` that the host launches a kernel of, with its name.
+fn add_launched_code(
     compiler: &Compiler,
     document: &Document,
     host: &HostProgram,
@@ -128,16 +128,21 @@ fn add_launched_ptx(
     let mut launched = Vec::new();
     for op in mlir::device_modules(document) {
         if let Some(name) = op.symbol_name().filter(|name| is_launched(name)) {
-            let module = warpsmith_compiler::lower_gpu_module(document, op)?;
+            let is_for_amd = compiler.options.chooses_amd(|| warpsmith_compiler::module_is_for_amd(op));
+            let module =
+                warpsmith_compiler::lower_gpu_module(document, op, is_for_amd.then_some(compiler.options.amd))?;
+            let options =
+                Options { emit: if is_for_amd { Emit::Hsaco } else { Emit::Ptx }, ..compiler.options.clone() };
             let libraries = compiler.add_libraries(sources)?;
-            let compiled = warpsmith_compiler::compile_module(sources, module, &libraries, &compiler.options);
-            let ptx = compiler.output_of(compiled, sources)?;
-            launched.push((name.to_owned(), sources.add(format!("@{name} (as PTX)"), ptx)?.id));
+            let compiled = warpsmith_compiler::compile_module(sources, module, &libraries, &options);
+            let code = compiler.output_of(compiled, sources)?;
+            let code = sources.add(format!("@{name}{}", if is_for_amd { "" } else { " (as PTX)" }), code)?.id;
+            launched.push((name.to_owned(), compiler.add_loadable(sources, code)?));
         }
     }
     for binary in mlir::binaries(document)?.iter().filter(|binary| is_launched(binary.name)) {
         let code = binary::add_code(sources, binary)?;
-        launched.push((binary.name.to_owned(), compiler.add_ptx(sources, code)?));
+        launched.push((binary.name.to_owned(), compiler.add_loadable(sources, code)?));
     }
     Ok(launched)
 }

@@ -47,7 +47,7 @@ impl Body<'_, '_> {
         let align = self.builder.context.types.align(element).max(least_align);
         let place = |this: &mut Self, _, _| match is_shared {
             true => Ok(this.allocate_static("workgroup", this.shared_variable(size, align))),
-            false => Ok(this.frame_slot(ir::Type::PTR, size, align)),
+            false => Ok(this.frame_slot(size, align)),
         };
         Ok(self.fresh(value, &[], place)?.parts())
     }
@@ -63,8 +63,14 @@ impl Body<'_, '_> {
                 None if is_shared => {
                     return Err(op.fault("of shared memory needs a static shape"));
                 }
-                Some(size) if op.is("memref.alloca") => this.frame_slot(ir::Type::PTR, size, align),
-                None if op.is("memref.alloca") => this.builder.make(Ir::Alloca(align), ir::Type::PTR, &[bytes]),
+                Some(size) if op.is("memref.alloca") => this.frame_slot(size, align),
+                None if op.is("memref.alloca") => warpsmith_llvm::lower::alloca(
+                    &mut this.builder,
+                    ir::Type::I8,
+                    Some(bytes),
+                    Some(align),
+                    ir::Space::GENERIC,
+                )?,
                 _ => this.allocate_on_heap(bytes, align, &mut allocated),
             })
         })?;

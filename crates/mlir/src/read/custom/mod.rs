@@ -217,6 +217,7 @@ impl<'a> Reader<'a> {
         let start = self.here();
         let ty = match draft.spec.classes.iter().find(|entry| entry.0 == variable) {
             Some(&(_, Class::Named(name))) if self.peek() == b'<' => self.record_type(name)?,
+            Some((_, Class::Struct)) => self.struct_or_type()?,
             Some((_, Class::Pointer)) => self.pointer_or_type()?,
             _ => self.ty()?,
         };
