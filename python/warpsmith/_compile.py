@@ -20,7 +20,8 @@ class CompileOptions(TypedDict, total=False):
     """The keywords of `compile`, `load` and `check`. They mean what the options of `warpsmith compile` do."""
 
     arch: str | None
-    """Such as "sm_80". By default the module's own `target-cpu`, else sm_75."""
+    """Such as "sm_80" or "gfx942". By default the module's own `target-cpu`, else sm_75."""
+    wave64: bool
     ptx: str | None
     """Such as "8.0". By default the lowest version that serves."""
     opt: int
@@ -30,9 +31,9 @@ class CompileOptions(TypedDict, total=False):
     sanitize: bool
     """Whether the code is for the sanitizer. With `load` and `check`, launches are then sanitized."""
     link: Sequence[Source]
-    """Libraries, of which only what is called is taken. NVIDIA's libdevice is found without this."""
-    language: Literal["cuda"] | None
-    """For CUDA source that is no `.cu` file."""
+    """Libraries, of which only what is called is taken. libdevice and ROCm's libraries are found without this."""
+    language: Literal["cuda", "hip", "cl"] | None
+    """For source that is no `.cu`, `.hip` or `.cl` file."""
     include: Sequence[str | os.PathLike[str]]
     define: Sequence[str]
     std: str | None
@@ -40,18 +41,21 @@ class CompileOptions(TypedDict, total=False):
 
 
 @overload
-def compile(*sources: Source, emit: Literal["ptx", "llvm"] = ..., **options: Unpack[CompileOptions]) -> str: ...
+def compile(*sources: Source, emit: Literal["ptx", "llvm", "asm"] = ..., **options: Unpack[CompileOptions]) -> str: ...
 @overload
-def compile(*sources: Source, emit: Literal["cubin"], **options: Unpack[CompileOptions]) -> bytes: ...
+def compile(*sources: Source, emit: Literal["cubin", "hsaco", "obj"], **options: Unpack[CompileOptions]) -> bytes: ...
 @fails_with_error
 def compile(*sources: Source, emit: str = "ptx", **options: Unpack[CompileOptions]) -> str | bytes:
-    """Compiles LLVM IR, MLIR or CUDA source. Several sources are linked into one module."""
+    """Compiles LLVM IR, MLIR, CUDA, HIP or OpenCL C. Several sources are linked into one module.
+
+    For an AMD GPU, `emit` is "hsaco" for a code object that can be loaded, "obj", "asm" or "llvm".
+    """
     if not sources:
         raise Error("there is nothing to compile")
     names = ["<input>"] if len(sources) == 1 else [f"<input {index}>" for index in range(len(sources))]
     texts = [read(source, name, options.get("language")) for source, name in zip(sources, names)]
     output = _compiler(options).compile(texts, emit)
-    return output if emit == "cubin" else output.decode(errors="replace")
+    return output if emit in ("cubin", "hsaco", "obj") else output.decode(errors="replace")
 
 
 @fails_with_error
@@ -83,7 +87,8 @@ def _prepare(source: Source, device: str, options: CompileOptions) -> tuple[_nat
         raise Error(f"device is {device!r}, but it has to be 'cpu' or 'cuda'")
     settings = Settings.of_environment()
     options = {"arch": settings.arch, "sanitize": settings.sanitize, **options}
-    return _native.Device.cpu(options["arch"]), text, options
+    is_for_amd = (options["arch"] or "").startswith("gfx")
+    return _native.Device.cpu(None if is_for_amd else options["arch"]), text, options
 
 
 def _compiler(options: CompileOptions) -> _native.Compiler:

@@ -39,6 +39,7 @@ class Compiler:
         cls,
         *,
         arch: str | None = None,
+        wave64: bool = False,
         ptx: str | None = None,
         opt: int = 3,
         ftz: bool = False,

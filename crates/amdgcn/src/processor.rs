@@ -19,6 +19,11 @@ impl Processor {
         Processor { target, isa: Isa::new(target.processor.set(), wave64), version }
     }
 
+    /// Whether code can be compiled for it.
+    pub fn is_supported(&self) -> bool {
+        self.generation() >= Generation::Gfx9 && self.target.processor.version() < [12, 5, 0]
+    }
+
     #[inline]
     pub fn generation(&self) -> Generation {
         self.isa.generation()

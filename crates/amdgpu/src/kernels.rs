@@ -17,6 +17,8 @@ pub struct Kernel {
     pub vgprs: u64,
     pub agprs: Option<u64>,
     pub sgprs: Option<u64>,
+    pub vgpr_spills: Option<u64>,
+    pub sgpr_spills: Option<u64>,
     pub lds_bytes: u64,
     /// For each work-item.
     pub scratch_bytes: u64,
@@ -57,6 +59,8 @@ pub fn kernels(object: &CodeObject) -> Vec<Kernel> {
             vgprs: facts[".vgpr_count"].as_u64().unwrap_or(get("next_free_vgpr")),
             agprs: facts[".agpr_count"].as_u64(),
             sgprs: facts[".sgpr_count"].as_u64().or(has_sgprs.then(|| get("next_free_sgpr"))),
+            vgpr_spills: facts[".vgpr_spill_count"].as_u64(),
+            sgpr_spills: facts[".sgpr_spill_count"].as_u64(),
             lds_bytes: get("group_segment_fixed_size"),
             scratch_bytes: get("private_segment_fixed_size"),
             has_dynamic_stack: get("uses_dynamic_stack") != 0,

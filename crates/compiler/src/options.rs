@@ -44,6 +44,8 @@ pub struct AmdOptions {
     pub target: Option<TargetId>,
     /// Asks for waves of 64 lanes where there is a choice. The module may ask too.
     pub wave64: bool,
+    /// Whether the code object has no line table, though the module has one.
+    pub omits_lines: bool,
     /// Fewer vector registers than the hardware allows, to try spilling.
     pub register_limit: Option<u32>,
 }

@@ -164,6 +164,16 @@ pub fn in_maths_library(vendor: Vendor, name: &str, ty: Type) -> String {
     }
 }
 
+/// A type as it appears in the name of an overloaded intrinsic, with its dot.
+pub(crate) fn overload(ty: Type) -> String {
+    let lanes = if ty.is_vector() { format!("v{}", ty.lanes()) } else { String::new() };
+    match ty.scalar() {
+        Type::BF16 => format!(".{lanes}bf16"),
+        scalar if scalar.is_pointer() => format!(".{lanes}p{}", scalar.space().0),
+        scalar => format!(".{lanes}{}{}", if scalar.is_float() { 'f' } else { 'i' }, scalar.bits()),
+    }
+}
+
 const FLOAT_CONDS: [&str; 16] =
     ["false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true"];
 

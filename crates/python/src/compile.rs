@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use warpsmith::{Emit, Input, OptLevel};
+use warpsmith::{Emit, Input, OptLevel, SourceLanguage};
 
 use crate::error::{Result, refusal};
 use crate::job::{self, Job};
@@ -15,15 +15,20 @@ pub struct Text {
     name: String,
     contents: Vec<u8>,
     path: Option<PathBuf>,
-    is_cuda: bool,
+    language: Option<String>,
 }
 
 impl From<Text> for Input {
-    fn from(Text { name, contents, path, is_cuda }: Text) -> Input {
+    fn from(Text { name, contents, path, language }: Text) -> Input {
+        let language = match language.as_deref() {
+            None => return Input::new(name, contents),
+            Some("hip") => SourceLanguage::Hip,
+            Some("cl") => SourceLanguage::OpenCl,
+            Some(_) => SourceLanguage::Cuda,
+        };
         match path {
-            _ if !is_cuda => Input::new(name, contents),
-            Some(path) => Input::cuda_from(path, contents),
-            None => Input::cuda(name, contents),
+            Some(path) => Input::source_from(language, path, contents),
+            None => Input::source(language, name, contents),
         }
     }
 }
@@ -35,12 +40,13 @@ pub struct Compiler(warpsmith::Compiler);
 impl Compiler {
     #[new]
     #[pyo3(signature = (
-        *, arch = None, ptx = None, opt = 3, ftz = false, fp_contract = "on", sanitize = false,
+        *, arch = None, wave64 = false, ptx = None, opt = 3, ftz = false, fp_contract = "on", sanitize = false,
         link = Vec::new(), include = Vec::new(), define = Vec::new(), std = None, clang = None,
     ))]
     #[allow(clippy::too_many_arguments)]
     fn new(
         arch: Option<&str>,
+        wave64: bool,
         ptx: Option<&str>,
         opt: usize,
         ftz: bool,
@@ -54,7 +60,8 @@ impl Compiler {
     ) -> Result<Compiler> {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3].get(opt).copied();
         let level = level.ok_or_else(|| refusal(format!("opt is {opt}, but it has to be from 0 to 3")))?;
-        let mut compiler = warpsmith::Compiler::new().opt_level(level).flush_subnormals(ftz).sanitize(sanitize);
+        let mut compiler =
+            warpsmith::Compiler::new().opt_level(level).flush_subnormals(ftz).sanitize(sanitize).wave64(wave64);
         compiler = match fp_contract {
             "on" => compiler,
             "off" | "fast" => compiler.fp_contract(fp_contract == "fast"),
@@ -62,7 +69,11 @@ impl Compiler {
                 return Err(refusal(format!("fp_contract is `{fp_contract}`, but it has to be off, on or fast")).into());
             }
         };
-        compiler = arch.map(str::parse).transpose()?.into_iter().fold(compiler, warpsmith::Compiler::arch);
+        compiler = match arch {
+            Some(name) if name.starts_with("gfx") => compiler.amd_target(name.parse()?),
+            Some(name) => compiler.arch(name.parse()?),
+            None => compiler,
+        };
         compiler = ptx.map(str::parse).transpose()?.into_iter().fold(compiler, warpsmith::Compiler::ptx_version);
         compiler = link.iter().fold(compiler, |compiler, library| compiler.library(&library.name, &library.contents));
         compiler = include.into_iter().fold(compiler, warpsmith::Compiler::include_folder);
@@ -76,7 +87,14 @@ impl Compiler {
             "ptx" => Emit::Ptx,
             "cubin" => Emit::Cubin,
             "llvm" => Emit::LlvmIr,
-            _ => return Err(refusal(format!("emit is `{emit}`, but it has to be ptx, cubin or llvm")).into()),
+            "hsaco" => Emit::Hsaco,
+            "obj" => Emit::AmdObject,
+            "asm" => Emit::AmdAssembly,
+            _ => {
+                return Err(
+                    refusal(format!("emit is `{emit}`, but it has to be ptx, cubin, llvm, hsaco, obj or asm")).into()
+                );
+            }
         };
         self.run(py, move |compiler| compiler.compile_to(emit, inputs.into_iter().map(Input::from)))
     }

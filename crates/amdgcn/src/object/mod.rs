@@ -1,6 +1,7 @@
 //! The code object of a module: its functions, variables, kernel descriptors and metadata.
 
 mod kernel;
+mod lines;
 mod metadata;
 mod resources;
 

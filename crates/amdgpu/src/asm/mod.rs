@@ -13,6 +13,7 @@ mod macros;
 mod sections;
 mod symbols;
 
+pub use dwarf::{SourceLine, line_table};
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result, Sources, Span, nearest};
 

@@ -5,7 +5,6 @@ mod switches;
 mod symbols;
 
 use warpsmith_amdgcn::{Processor, Program};
-use warpsmith_amdgpu::isa::Generation;
 use warpsmith_amdgpu::target::TargetId;
 use warpsmith_base::{Diagnostic, Result, parallel_map};
 use warpsmith_ir::{Context, Function, Module, Value};
@@ -45,7 +44,10 @@ impl Compilation<'_> {
         });
         let functions = functions.into_iter().collect::<Result<Vec<_>>>()?;
         PassTimes::measure(self.times, "object", || {
-            let object = program.object(&functions)?;
+            let mut object = program.object(&functions)?;
+            if !self.options.amd.omits_lines {
+                program.add_lines(&mut object, &functions)?;
+            }
             match self.options.emit {
                 Emit::Object => Ok(object.write()),
                 Emit::Assembly => Ok(warpsmith_amdgpu::dis::disassemble(&object).into_bytes()),
@@ -85,7 +87,7 @@ fn choose_processor(context: &Context, options: &Options) -> Result<Processor> {
         (None, None) => return Err(no_processor()),
     };
     let name = target.processor;
-    if name.generation() < Generation::Gfx9 || name.version() >= [12, 5, 0] {
+    if !Processor::new(target, false, DEFAULT_VERSION).is_supported() {
         return Err(Diagnostic::new(format!("compiling for {name} is not supported"))
             .with_help("the processors from gfx900 to gfx1201 are"));
     }

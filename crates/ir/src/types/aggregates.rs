@@ -51,6 +51,8 @@ pub struct Types {
     pub short_spaces: Vec<Space>,
     /// An integer is aligned to its size, up to this. It must be set before any aggregate is made.
     pub max_int_align: Align,
+    /// What stands for a pointer into one of AMD's buffers, once a reader has met one.
+    pub buffer_pointer: Option<Type>,
 }
 
 impl Types {
@@ -69,6 +71,7 @@ impl Types {
             known: FxHashMap::default(),
             target,
             short_spaces: short.map(|info| info.space).collect(),
+            buffer_pointer: None,
             max_int_align: Align::of(if target.vendor == Vendor::Amd { 8 } else { Types::MAX_SCALAR_ALIGN }),
         }
     }

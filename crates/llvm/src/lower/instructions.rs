@@ -6,6 +6,8 @@ use warpsmith_ir::{
     Shape, Signature, Space, Type, Types, Value, Values, Vendor, signed,
 };
 
+use super::buffers;
+
 /// Pointer casts may change the width too, and between typed pointers a bitcast does nothing.
 pub fn cast(builder: &mut Builder, op: Op, value: Value, to: Type, flags: Flags) -> Value {
     let from = builder.ty(value);
@@ -68,17 +70,35 @@ fn no_such_member(types: &Types, outer: Type) -> Diagnostic {
 pub fn element_pointer(builder: &mut Builder, source: Type, operands: &[Value], flags: Flags) -> Result<Value> {
     let faulty = || Diagnostic::new("getelementptr takes a pointer and integer indices");
     let (&base, indices) = operands.split_first().ok_or_else(faulty)?;
-    if !builder.ty(base).is_pointer() || indices.iter().any(|&index| !builder.ty(index).is_int()) {
+    let ty = builder.ty(base);
+    if !ty.is_pointer() && !buffers::is_pointer(builder, ty) || indices.iter().any(|&index| !builder.ty(index).is_int())
+    {
         return Err(faulty());
     }
-    let shape = operands.iter().map(|&operand| builder.ty(operand)).find(|ty| ty.is_vector()).unwrap_or(Type::VOID);
+    if ty.is_pointer() {
+        return indexed(builder, source, base, indices, flags);
+    }
+    let [descriptor, offset] = buffers::parts(builder, base);
+    let offset = indexed(builder, source, offset, indices, Flags::empty())?;
+    Ok(builder.make(Op::Build, ty, &[descriptor, offset]))
+}
+
+/// `base` is a pointer, or the offset in a buffer.
+fn indexed(builder: &mut Builder, source: Type, base: Value, indices: &[Value], flags: Flags) -> Result<Value> {
+    let add = if builder.ty(base).is_pointer() { Op::PtrAdd } else { Op::Add };
+    let shape = [base]
+        .iter()
+        .chain(indices)
+        .map(|&operand| builder.ty(operand))
+        .find(|ty| ty.is_vector())
+        .unwrap_or(Type::VOID);
     let mut pointer = broadcast(builder, base, shape);
     let offset_ty = builder.ty(pointer).as_int();
     let in_bounds = flags & Flags::IN_BOUNDS;
     let scaling = if in_bounds.is_empty() { Flags::empty() } else { Flags::NO_SIGNED_WRAP };
     let advance = |builder: &mut Builder, pointer: Value, bytes: Value| match builder.function.bits(bytes) {
         Some(0) => pointer,
-        _ => builder.emit(Op::PtrAdd, builder.ty(pointer), &[pointer, bytes], in_bounds),
+        _ => builder.emit(add, builder.ty(pointer), &[pointer, bytes], in_bounds),
     };
 
     let mut outer = None;

@@ -7,7 +7,7 @@ use warpsmith_ir::{
 };
 
 use super::instructions::{broadcast, pair};
-use super::not_on_gpu;
+use super::{buffers, not_on_gpu};
 use crate::names;
 
 /// Masks for `llvm.is.fpclass`, each with both signs.
@@ -35,6 +35,10 @@ pub fn call_intrinsic(
     let target = builder.context.target();
     let value = match name.strip_prefix("llvm.").filter(|_| !(target.has_intrinsic)(name)) {
         Some(generic) => Call { builder, name, stem: without_overloads(generic), aligns, ty, flags }.lower(args)?,
+        None if buffers::is_pointer(builder, ty) && name.contains(".make.buffer.rsrc") => {
+            let descriptor = (target.call_intrinsic)(&name.replace(".p7", ".p8"), args, Type::I128, builder)?;
+            Some(buffers::start_of(builder, descriptor, ty))
+        }
         None => Some((target.call_intrinsic)(name, args, ty, builder)?),
     };
     let value = value.filter(|&value| builder.ty(value) != Type::VOID);

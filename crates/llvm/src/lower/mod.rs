@@ -4,6 +4,7 @@ pub mod amd;
 mod annotations;
 mod attributes;
 mod body;
+mod buffers;
 mod constant;
 mod cuda_builtins;
 mod instructions;
@@ -17,6 +18,7 @@ mod types;
 pub use annotations::Annotations;
 pub use attributes::{FunctionAttributes, ParamAttributes, asm_effects};
 pub use body::Body;
+pub use buffers::lower_buffer_pointers;
 pub use constant::{Constant, ConstantKind};
 pub use cuda_builtins::adopt_cuda_builtins;
 pub use instructions::{

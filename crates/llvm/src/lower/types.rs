@@ -3,16 +3,18 @@
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Space, Type, Types, Vendor};
 
-use super::{amd, not_on_gpu};
+use super::{amd, buffers, not_on_gpu};
 
 const MAX_VECTOR_BITS: u64 = 64 * Type::MAX_LANES as u64;
 
 /// What `ptr addrspace(N)` is to us.
 #[inline]
-pub fn pointer_type(types: &Types, space: Space) -> Type {
+pub fn pointer_type(types: &mut Types, space: Space) -> Result<Type> {
     match (types.target.vendor, space) {
-        (Vendor::Amd, amd::RESOURCE_SPACE) => Type::I128,
-        _ => types.pointer(space),
+        (Vendor::Amd, amd::RESOURCE_SPACE) => Ok(Type::I128),
+        (Vendor::Amd, buffers::SPACE) => buffers::pointer_type(types),
+        (Vendor::Amd, amd::STRIDED_SPACE) => Err(Diagnostic::new("`ptr addrspace(9)` is not supported")),
+        _ => Ok(types.pointer(space)),
     }
 }
 

@@ -9,7 +9,7 @@ use super::attributes::{self, CONVERGENT};
 use super::body::{BodyRaiser, pair};
 use crate::form::{Attribute, Callee, Kind, Operand, Signature, Slot, Ty, Value};
 use crate::lower::amd::RESOURCE_SPACE;
-use crate::names;
+use crate::names::{self, overload};
 
 impl<'m> BodyRaiser<'_, 'm> {
     fn all(&self, values: &[ir::Value]) -> Vec<Operand<'m>> {
@@ -150,14 +150,4 @@ impl<'m> BodyRaiser<'_, 'm> {
 fn plain_signature(result: Ty, args: &[Operand]) -> Signature {
     let params = args.iter().map(|arg| Slot::plain(arg.ty.clone())).collect();
     Signature { result: Slot::plain(result), params, fixed: None, attributes: Vec::new() }
-}
-
-/// A type as it appears in the name of an overloaded intrinsic, with its dot.
-fn overload(ty: Type) -> String {
-    let lanes = if ty.is_vector() { format!("v{}", ty.lanes()) } else { String::new() };
-    match ty.scalar() {
-        Type::BF16 => format!(".{lanes}bf16"),
-        scalar if scalar.is_pointer() => format!(".{lanes}p{}", scalar.space().0),
-        scalar => format!(".{lanes}{}{}", if scalar.is_float() { 'f' } else { 'i' }, scalar.bits()),
-    }
 }

@@ -49,7 +49,9 @@ impl Reader<'_> {
         let simple = match (self.token.kind, self.word()) {
             (Kind::Global, _) => Constant { ty, kind: ConstantKind::Symbol(self.symbol_use(self.token, Some(ty))?) },
             (_, "zeroinitializer" | "none") => Constant::bits(ty, 0),
-            (_, "null") if ty.is_pointer() || ty == Type::I128 => Constant::bits(ty, 0),
+            (_, "null") if ty.is_pointer() || ty == Type::I128 || self.context.types.buffer_pointer == Some(ty) => {
+                Constant::bits(ty, 0)
+            }
             (_, word @ ("true" | "false")) => Constant::bits(Type::I1, (word == "true").into()),
             (_, "undef") => Constant { ty, kind: ConstantKind::Undef },
             (_, "poison") => Constant { ty, kind: ConstantKind::Poison },

@@ -52,6 +52,7 @@ pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> 
     reader.annotations.apply(&mut reader.context);
     let mut module = Module { context: reader.context, bodies: reader.bodies };
     reader.tail_calls.apply(&mut module)?;
+    lower::lower_buffer_pointers(&mut module)?;
     lower::adopt_cuda_builtins(&mut module);
     Ok(module)
 }

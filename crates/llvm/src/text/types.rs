@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
         if let Parsed::Value(Type::PTR) = parsed
             && let Some(space) = self.address_space()?
         {
-            parsed = Parsed::Value(lower::pointer_type(&self.context.types, space));
+            parsed = Parsed::Value(lower::pointer_type(&mut self.context.types, space)?);
         }
         loop {
             parsed = match (self.token.kind, parsed) {
@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
                     let space = self.address_space()?.unwrap_or(Space::GENERIC);
                     self.expect(b'*')?;
                     self.types.pointee = if let Parsed::Value(pointee) = parsed { Some(pointee) } else { None };
-                    Parsed::Value(lower::pointer_type(&self.context.types, space))
+                    Parsed::Value(lower::pointer_type(&mut self.context.types, space)?)
                 }
                 _ => return Ok(parsed),
             };

@@ -61,6 +61,7 @@ impl<'a> Unit<'a> {
             outcome.map_err(|fault| fault.or_at(op.span))?;
         }
         unit.tail_calls.apply(&mut lowered)?;
+        warpsmith_llvm::lower::lower_buffer_pointers(&mut lowered)?;
         ir::verify(&lowered)?;
         Ok((lowered, unit.launches))
     }

@@ -34,7 +34,7 @@ impl Side {
             Type::F32 => ir::Type::F32,
             Type::F64 => ir::Type::F64,
             Type::Function(_) => ir::Type::PTR,
-            Type::Pointer(space) => pointer_type(types, self.numbered_space((*space).into())?),
+            Type::Pointer(space) => pointer_type(types, self.numbered_space((*space).into())?)?,
             Type::Vector(vector) => vector_type(self.ty(types, &vector.element)?, volume(&vector.shape))?,
             Type::Matrix(matrix, operand) => {
                 // Each lane holds a part, but twice its share of a factor of half floats.

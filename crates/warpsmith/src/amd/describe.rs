@@ -39,6 +39,12 @@ pub struct Kernel {
     pub agprs: Option<u64>,
     /// Scalar registers, where that is known.
     pub sgprs: Option<u64>,
+    /// How many vector registers the compiler spilled to scratch memory, where it says.
+    pub vgpr_spills: Option<u64>,
+    /// The same for scalar registers, which go to the lanes of vector ones.
+    pub sgpr_spills: Option<u64>,
+    /// The most work-items in a workgroup, where that is known.
+    pub max_workgroup_size: Option<u64>,
     /// The local data share of each workgroup.
     pub lds_bytes: u64,
     /// The private memory of each work-item.
@@ -104,6 +110,9 @@ impl Description {
             vgprs: kernel.vgprs,
             agprs: kernel.agprs,
             sgprs: kernel.sgprs,
+            vgpr_spills: kernel.vgpr_spills,
+            sgpr_spills: kernel.sgpr_spills,
+            max_workgroup_size: kernel.max_workgroup_size,
             lds_bytes: kernel.lds_bytes,
             scratch_bytes: kernel.scratch_bytes,
             has_dynamic_stack: kernel.has_dynamic_stack,

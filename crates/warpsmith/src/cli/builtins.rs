@@ -5,24 +5,27 @@ use warpsmith_intrinsics::Entry;
 use warpsmith_ptx::Arch;
 
 use super::error::refusal;
-use super::files;
+use super::gpu::Gpu;
+use super::listing::{in_columns, matches};
+use super::{builtins_amd, files};
 
-/// A column grows to fit its cells up to this width. The few longer names push their own lines out.
-const WIDEST_COLUMN: usize = 64;
-
-/// List clang's builtins and LLVM's NVVM intrinsics, with their PTX instructions and the targets that have them.
+/// List clang's builtins and LLVM's NVVM intrinsics, with their PTX instructions and the targets that have them
+///
+/// With an AMD processor for --arch, or a pattern that names amdgcn, LLVM's intrinsics for AMD are listed.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   warpsmith builtins ff2bf16x2             the conversions of two floats to a pair of bf16
   warpsmith builtins cvt.rn --arch sm_75   what gives a cvt.rn on Turing
-  warpsmith builtins 'mma.*.tf32' --json")]
+  warpsmith builtins 'mma.*.tf32' --json
+  warpsmith builtins mfma --arch gfx942    the matrix instructions of CDNA 3")]
 pub struct Builtins {
     /// Part of a builtin, an intrinsic or an instruction. `*` stands for anything, `_` matches `.`, and case is ignored
     pattern: Option<String>,
-    /// List only what this architecture has, such as sm_80 or sm_90a
+    /// List only what this architecture has, such as sm_80, sm_90a or gfx942
     #[arg(long)]
-    arch: Option<Arch>,
-    /// Print an array of objects with the keys builtin, intrinsic, ptx, min_sm, min_ptx and only_on
+    arch: Option<Gpu>,
+    /// Print an array of objects with the keys builtin, intrinsic, ptx, min_sm, min_ptx and only_on; for AMD, with the
+    /// keys intrinsic, instruction, signature and processors
     #[arg(long)]
     json: bool,
 }
@@ -30,24 +33,27 @@ pub struct Builtins {
 impl Builtins {
     pub fn run(self) -> Result<()> {
         let pattern = self.pattern.as_deref().unwrap_or("");
+        let arch = match self.arch {
+            Some(Gpu::Amd(target)) => return builtins_amd::list(pattern, Some(target), self.json),
+            None if pattern.contains("amdgcn") => return builtins_amd::list(pattern, None, self.json),
+            Some(Gpu::Nvidia(arch)) => {
+                Some(arch.to_string().parse::<Arch>().map_err(|error| refusal(error.to_string()))?)
+            }
+            None => None,
+        };
         let mut entries = warpsmith_intrinsics::entries();
         entries.retain(|entry| {
             [entry.builtin.unwrap_or(""), &entry.intrinsic, &entry.ptx].iter().any(|text| matches(pattern, text))
         });
         let elsewhere = entries.len();
-        entries.retain(|entry| self.arch.is_none_or(|arch| entry.targets.iter().any(|target| target.0 == arch)));
+        entries.retain(|entry| arch.is_none_or(|arch| entry.targets.iter().any(|target| target.0 == arch)));
         let text = match &entries[..] {
             _ if self.json => json(&entries),
-            [] => return Err(nothing_matches(pattern, self.arch.filter(|_| elsewhere > 0))),
+            [] => return Err(nothing_matches(pattern, arch.filter(|_| elsewhere > 0))),
             _ => columns(&entries),
         };
         files::write(None, text.as_bytes())
     }
-}
-
-fn matches(pattern: &str, text: &str) -> bool {
-    let [pattern, text] = [pattern, text].map(|text| text.to_ascii_lowercase().replace('_', "."));
-    pattern.split('*').try_fold(&*text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }
 
 /// `lacking` is the architecture that has none of what the pattern matches.
@@ -101,11 +107,5 @@ fn columns(entries: &[Entry]) -> String {
     };
     let mut lines = vec![["BUILTIN", "INTRINSIC", "INSTRUCTION", "SM", "PTX", "ONLY ON"].map(str::to_owned)];
     lines.extend(entries.iter().map(cells));
-    let width = |column: usize| lines.iter().map(|line| line[column].len()).max().unwrap_or(0).min(WIDEST_COLUMN);
-    let widths: [usize; 6] = std::array::from_fn(width);
-    let padded = |line: &[String; 6]| {
-        let cells = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    lines.iter().map(padded).collect()
+    in_columns(&lines)
 }

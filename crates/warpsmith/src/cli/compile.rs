@@ -1,4 +1,4 @@
-//! `warpsmith compile`: from IR, MLIR or CUDA source to PTX or a cubin.
+//! `warpsmith compile`: from IR, MLIR or source to PTX, a cubin or an AMD code object.
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
@@ -20,16 +20,18 @@ Examples:
   warpsmith compile saxpy.cu -D TILE=32               clang parses it; no CUDA toolkit is needed
   warpsmith compile saxpy.bc --emit cubin -o a.cubin  go on through ptxas
   warpsmith compile kernels/*.ll --out-dir ptx        compile each on its own, in parallel
-  warpsmith compile saxpy.ll --emit llvm              see what the optimiser made of it";
+  warpsmith compile saxpy.ll --emit llvm              see what the optimiser made of it
+  warpsmith compile saxpy.hip --arch gfx942 -o saxpy.hsaco
+  warpsmith compile saxpy.cl --arch gfx1100 --emit asm";
 
-/// Compile LLVM IR, MLIR or CUDA source to PTX
+/// Compile LLVM IR, MLIR, CUDA, HIP or OpenCL C to PTX or an AMD code object
 ///
-/// The format of an input is known from its content, but CUDA source from its name or `-x`.
+/// The format of an input is known from its content, but source from its name or `-x`.
 /// A failed compile leaves an existing output as it was.
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Compile {
-    /// LLVM IR as text or bitcode, from version 7 on, MLIR, or CUDA source (`.cu`); `-` is standard input. Several are linked into one module
+    /// LLVM IR as text or bitcode, from version 7 on, MLIR, or source (`.cu`, `.hip`, `.cl`); `-` is standard input. Several are linked into one module
     #[arg(required = true, value_name = "IN")]
     inputs: Vec<PathBuf>,
     /// Where to write [default: standard output]
@@ -47,6 +49,9 @@ pub struct Compile {
     /// Make PTX in which the sanitizer can find uninitialised locals and overruns between local arrays
     #[arg(long)]
     sanitize: bool,
+    /// Give AMD code that is compiled from source a line table; PTX always has one
+    #[arg(short = 'g')]
+    lines: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -93,7 +98,10 @@ fn extension(emit: Emit) -> &'static str {
 
 impl Compile {
     pub fn run(self) -> Result<()> {
-        let compiler = self.jobs.into_iter().fold(self.settings.compiler()?.sanitize(self.sanitize), Compiler::threads);
+        let compiler = self
+            .jobs
+            .into_iter()
+            .fold(self.settings.compiler()?.sanitize(self.sanitize).source_lines(self.lines), Compiler::threads);
         match &self.out_dir {
             Some(folder) => self.each_on_its_own(folder, compiler),
             None => files::write(self.output.as_deref(), &self.together(&compiler, &self.inputs)?.1),

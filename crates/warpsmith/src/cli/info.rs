@@ -4,20 +4,24 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use warpsmith::ptx::{self, Description};
-use warpsmith::{Result, amd};
+use warpsmith::{Emit, Input, Result, amd};
 
+use super::gpu::Gpu;
 use super::source::Source;
 use super::{files, info_amd};
 
 /// List the kernels in a file, with their parameters and resources
 ///
 /// The parameters are what `warpsmith run` needs arguments for. The resources include those of the functions that a
-/// kernel calls. Registers are listed only for AMD code objects, since for PTX it is ptxas that decides them.
+/// kernel calls. Registers, spills and occupancy are listed only for AMD code, since for PTX it is ptxas that decides them.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  warpsmith info saxpy.ptx\n  warpsmith info saxpy.ptx --json")]
 pub struct Info {
     /// PTX from any compiler, an AMD code object, bundle or HIP library, or anything that `compile` takes; `-` is standard input
     file: PathBuf,
+    /// The GPU to compile for, if FILE is not compiled yet [default: the module's target-cpu, else sm_75]
+    #[arg(long, value_name = "GPU")]
+    arch: Option<Gpu>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -27,11 +31,15 @@ pub struct Info {
 
 impl Info {
     pub fn run(self) -> Result<()> {
-        let input = self.source.read(&self.file)?;
+        let mut input = self.source.read(&self.file)?;
+        let compiler = self.arch.into_iter().fold(self.source.compiler(), Gpu::choose);
+        if !amd::is_container(input.contents()) && compiler.loadable_form(&input) == Emit::Hsaco {
+            input = Input::new(input.name().to_owned(), compiler.compile_to(Emit::Hsaco, [input])?);
+        }
         if amd::is_container(input.contents()) {
             return files::write(None, info_amd::report(&input, self.json)?.as_bytes());
         }
-        let module = ptx::describe(self.source.compiler().ptx_of(input)?)?;
+        let module = ptx::describe(compiler.ptx_of(input)?)?;
         let report = if self.json { format!("{:#}\n", ptx_json(&module)) } else { ptx_text(&module) };
         files::write(None, report.as_bytes())
     }

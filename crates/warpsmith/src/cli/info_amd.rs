@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use warpsmith::amd::{self, Argument, Description, Kernel};
 use warpsmith::{Input, Result};
+use warpsmith_amdgcn::Processor;
+use warpsmith_amdgpu::isa::Generation;
 
 pub fn report(input: &Input, as_json: bool) -> Result<String> {
     let objects = amd::describe(input)?;
@@ -20,14 +22,29 @@ pub fn report(input: &Input, as_json: bool) -> Result<String> {
 fn object_text(object: &Description) -> String {
     let form = if object.is_linked { "linked" } else { "relocatable" };
     let mut lines = vec![format!("AMDGPU code object version {} for {}, {form}", object.version, object.target)];
-    lines.extend(object.kernels.iter().flat_map(kernel_lines));
+    lines.extend(object.kernels.iter().flat_map(|kernel| kernel_lines(object, kernel)));
     if lines.len() == 1 {
         lines.push("\nno kernels".to_owned());
     }
     lines.join("\n") + "\n"
 }
 
-fn kernel_lines(kernel: &Kernel) -> Vec<String> {
+/// How many waves of a kernel one SIMD holds, as its vector registers and its LDS allow.
+fn occupancy(object: &Description, kernel: &Kernel) -> Option<u64> {
+    let processor = Processor::new(object.target.to_string().parse().ok()?, kernel.wave_size == 64, object.version);
+    if !processor.is_supported() {
+        return None;
+    }
+    let by_registers = processor.waves_with(kernel.vgprs.try_into().ok()?).into();
+    // Four SIMDs share the LDS of a compute unit, or on RDNA of two.
+    let lds = processor.lds_bytes() * if processor.generation() == Generation::Gfx9 { 1 } else { 2 };
+    let waves = kernel.max_workgroup_size.map(|threads| threads.div_ceil(kernel.wave_size.into()));
+    let by_lds =
+        lds.checked_div(kernel.lds_bytes).zip(waves).map(|(groups, waves)| groups.saturating_mul(waves).div_ceil(4));
+    Some(by_lds.map_or(by_registers, |by_lds| by_lds.min(by_registers)))
+}
+
+fn kernel_lines(object: &Description, kernel: &Kernel) -> Vec<String> {
     let mut lines = vec![format!("\nkernel {}", kernel.name.escape_debug())];
     for (index, Argument { name, kind, type_name, offset, size, .. }) in kernel.arguments.iter().enumerate() {
         let words = [Some(kind), type_name.as_ref(), name.as_ref()]
@@ -44,6 +61,10 @@ fn kernel_lines(kernel: &Kernel) -> Vec<String> {
     lines.push(format!("  LDS     {} bytes", kernel.lds_bytes));
     lines.push(format!("  scratch {} bytes{dynamic}", kernel.scratch_bytes));
     lines.push(format!("  wave    {} lanes", kernel.wave_size));
+    if let (Some(vgprs), Some(sgprs)) = (kernel.vgpr_spills, kernel.sgpr_spills) {
+        lines.push(format!("  spills  {vgprs} VGPRs, {sgprs} SGPRs"));
+    }
+    lines.extend(occupancy(object, kernel).map(|waves| format!("  occupancy {waves} waves on each SIMD")));
     lines
 }
 
@@ -57,6 +78,9 @@ fn object_json(object: &Description) -> Value {
             "vgprs": kernel.vgprs,
             "agprs": kernel.agprs,
             "sgprs": kernel.sgprs,
+            "vgpr_spills": kernel.vgpr_spills,
+            "sgpr_spills": kernel.sgpr_spills,
+            "occupancy": occupancy(object, kernel),
             "lds_bytes": kernel.lds_bytes,
             "scratch_bytes": kernel.scratch_bytes,
             "dynamic_stack": kernel.has_dynamic_stack,

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod builtins;
+mod builtins_amd;
 #[cfg(target_os = "linux")]
 mod cc;
 mod check;
@@ -14,8 +15,10 @@ mod error;
 mod exec;
 mod files;
 mod files_read;
+mod gpu;
 mod info;
 mod info_amd;
+mod listing;
 mod notices;
 mod opt;
 mod run;

@@ -6,13 +6,14 @@ use clap::builder::PossibleValuesParser;
 use warpsmith::{Arch, Compiler, Debugging, OptLevel, PtxVersion, Result, amd};
 
 use super::files;
+use super::gpu::Gpu;
 use super::source::Source;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Compiling")]
 pub struct Settings {
     /// The GPU: sm_50 to sm_121f, or gfx900 to gfx1201 [default: the module's target-cpu, else sm_75]
-    #[arg(long, value_name = "GPU", value_parser = gpu)]
+    #[arg(long, value_name = "GPU")]
     arch: Option<Gpu>,
     /// Use waves of 64 lanes on an AMD GPU that also has waves of 32
     #[arg(long)]
@@ -23,7 +24,7 @@ pub struct Settings {
     /// How hard to optimise, from 0 to 3 [default: 3]
     #[arg(short = 'O', value_name = "LEVEL", value_parser = 0..=3, overrides_with = "level")]
     pub level: Option<i64>,
-    /// A library, of which only what is called is taken. NVIDIA's libdevice is found without it
+    /// A library, of which only what is called is taken. NVIDIA's libdevice and ROCm's device libraries are found without it
     #[arg(long, value_name = "LIB")]
     link: Vec<PathBuf>,
     /// Flush subnormal f32 values to zero
@@ -54,20 +55,6 @@ pub struct Settings {
     pub source: Source,
 }
 
-#[derive(Clone, Copy)]
-enum Gpu {
-    Nvidia(Arch),
-    Amd(amd::Target),
-}
-
-fn gpu(name: &str) -> Result<Gpu> {
-    if name.starts_with("gfx") || name.starts_with("amdgcn") {
-        name.parse().map(Gpu::Amd)
-    } else {
-        name.parse().map(Gpu::Nvidia)
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum FpContract {
     /// None
@@ -92,8 +79,7 @@ impl Settings {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][self.level.unwrap_or(3) as usize];
         let mut compiler =
             self.source.compiler().opt_level(level).flush_subnormals(self.ftz).debugging(self.debugging());
-        compiler = self.nvidia_arch().into_iter().fold(compiler, Compiler::arch);
-        compiler = self.amd_target().into_iter().fold(compiler, Compiler::amd_target).wave64(self.wave64);
+        compiler = self.arch.into_iter().fold(compiler, Gpu::choose).wave64(self.wave64);
         compiler = self.ptx.into_iter().fold(compiler, Compiler::ptx_version);
         if self.fp_contract != FpContract::On {
             compiler = compiler.fp_contract(self.fp_contract == FpContract::Fast);

@@ -1,4 +1,4 @@
-//! From LLVM IR, MLIR or CUDA source to PTX or a cubin.
+//! From LLVM IR, MLIR or source to PTX, a cubin or an AMD code object.
 
 mod debugging;
 mod embed;
@@ -20,7 +20,8 @@ use crate::input::{Input, Language, SourceLanguage};
 use crate::notice::{Callback, Listener, Notice};
 use crate::target::{Arch, PtxVersion};
 
-/// Compiles LLVM IR (text or bitcode, from LLVM 7 on), MLIR with a `gpu.module`, or CUDA source, to PTX or a cubin.
+/// Compiles LLVM IR (text or bitcode, from LLVM 7 on), MLIR with a `gpu.module`, or source in CUDA, HIP or OpenCL C, to PTX, a
+/// cubin or an AMD code object.
 ///
 /// It holds only settings, so one serves any number of compilations, on any threads. The same inputs and settings always
 /// give the same text.
@@ -43,6 +44,7 @@ pub struct Compiler {
     pub(crate) options: Options,
     libraries: Vec<(String, Arc<[u8]>)>,
     clang: Clang,
+    pub(crate) keeps_source_lines: bool,
     pub(crate) listener: Listener,
 }
 
@@ -115,6 +117,12 @@ impl Compiler {
         self
     }
 
+    /// Whether AMD code that is compiled from source has a line table. That of LLVM IR has one if the IR does.
+    pub fn source_lines(mut self, keeps: bool) -> Compiler {
+        self.keeps_source_lines = keeps;
+        self
+    }
+
     /// What a GPU's runtime loads: [`Emit::Hsaco`] if the settings or else the input name an AMD GPU, and otherwise
     /// [`Emit::Ptx`].
     pub fn loadable_form(&self, input: &Input) -> Emit {
@@ -168,7 +176,7 @@ impl Compiler {
     /// Adds a library of LLVM IR, from which only what is called is taken. An earlier library goes before a later one.
     ///
     /// If a module calls a `__nv_*` function that no library has, NVIDIA's libdevice is looked for under `CUDA_PATH` and
-    /// in the usual places.
+    /// in the usual places. So are ROCm's device libraries, under `ROCM_PATH`.
     pub fn library(mut self, name: &str, contents: impl AsRef<[u8]>) -> Compiler {
         self.libraries.push((name.into(), contents.as_ref().into()));
         self
@@ -241,8 +249,9 @@ impl Compiler {
             Emit::AmdAssembly => warpsmith_compiler::Emit::Assembly,
         };
         // Source always gets a line table, for reports of faults, and those need no more than the line.
-        let describes_inlining = !modules.iter().any(|module| sources.translations.contains(module));
-        let options = Options { emit, describes_inlining, ..self.options.clone() };
+        let is_from_source = modules.iter().any(|module| sources.translations.contains(module));
+        let mut options = Options { emit, describes_inlining: !is_from_source, ..self.options.clone() };
+        options.amd.omits_lines = is_from_source && !self.keeps_source_lines;
         let inputs = Inputs { modules, libraries: self.add_libraries(sources)? };
         let compiled = warpsmith_compiler::compile(sources, &inputs, &options);
         self.output_of(compiled, sources)

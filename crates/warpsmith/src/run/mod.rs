@@ -69,7 +69,8 @@ impl Compiler {
     }
 
     fn for_device(&self, device: &Device) -> Compiler {
-        let mut compiler = self.clone();
+        // Reports of faults name lines.
+        let mut compiler = self.clone().source_lines(true);
         compiler.options.arch_is_from_device = self.options.arch.is_none();
         compiler.options.arch =
             self.options.arch.or(device.arch().map(|arch| arch.0).filter(|_| self.options.amd.target.is_none()));

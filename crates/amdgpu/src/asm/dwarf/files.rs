@@ -30,6 +30,18 @@ struct File {
 }
 
 impl Files {
+    /// They are numbered from 1.
+    pub fn of(paths: &[&str]) -> Files {
+        let mut files = Files::default();
+        for (number, path) in (1..).zip(paths) {
+            let name = path.bytes().filter(|&byte| byte != 0).collect();
+            let mut file = File { name, folder: 0, md5: None, source: None, span: Span::default() };
+            files.place(&mut file, Vec::new());
+            files.by_number.insert(number, file);
+        }
+        files
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_number.is_empty()
     }

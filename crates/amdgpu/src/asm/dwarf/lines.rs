@@ -10,6 +10,8 @@ use crate::asm::sections::Sections;
 use crate::object::{RelocationKind, Section, SectionKind};
 use crate::syntax::{Cursor, Scope, SectionOffset};
 
+const NAME: &[u8] = b".debug_line";
+
 /// One byte, a special opcode, steps the address and moves the line by one of `LINE_RANGE` amounts from `LINE_BASE`.
 const LINE_BASE: i64 = -5;
 const LINE_RANGE: u64 = 14;
@@ -119,6 +121,12 @@ impl Lines {
         if files.is_empty() {
             return Ok(());
         }
+        let sizes: Vec<u64> = sections.all.iter().map(Section::size).collect();
+        let table = self.table(files, sections, |section| sizes[section as usize])?;
+        table.append_to(Section::new(NAME, SectionKind::DATA, 0), sections)
+    }
+
+    fn table(&self, files: &Files, sections: &mut Sections, size_of: impl Fn(u32) -> u64) -> Result<Table> {
         let mut table = Table::default();
         table.with_length(|table| {
             table.add(&files.version().to_le_bytes());
@@ -135,12 +143,31 @@ impl Lines {
             for (section, rows) in &self.sequences {
                 let mut program = Program { table, section: *section, address: None, state: Row::default() };
                 rows.iter().for_each(|row| program.row(*row));
-                program.end(sections.all[*section as usize].size());
+                program.end(size_of(*section));
             }
             Ok(())
         })?;
-        table.append_to(Section::new(b".debug_line", SectionKind::DATA, 0), sections)
+        Ok(table)
     }
+}
+
+/// Where the code of a place in the source starts.
+#[derive(Clone, Copy)]
+pub struct SourceLine {
+    pub offset: u64,
+    /// Counted from 0.
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// The line table of code that is not assembled, and is all in the section numbered `text`. `lines` are in order.
+pub fn line_table(paths: &[&str], text: u32, size: u64, lines: &[SourceLine]) -> Result<Section<'static>> {
+    let row =
+        |&SourceLine { offset, file, line, column }| Row { offset, file: file + 1, line, column, ..Row::default() };
+    let lines = Lines { sequences: vec![(text, lines.iter().map(row).collect())], ..Lines::default() };
+    let Table { bytes, relocations } = lines.table(&Files::of(paths), &mut Sections::new(), |_| size)?;
+    Ok(Section { data: bytes.into(), relocations, ..Section::new(NAME, SectionKind::DATA, 0) })
 }
 
 /// The opcodes that make one section's rows.

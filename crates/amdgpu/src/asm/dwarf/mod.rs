@@ -4,6 +4,7 @@ mod files;
 mod frames;
 mod lines;
 
+pub use lines::{SourceLine, line_table};
 use warpsmith_base::{Diagnostic, Result, Span};
 
 use super::Assembler;

@@ -142,6 +142,7 @@ impl<'a> Reader<'a> {
         self.annotations.apply(&mut self.context);
         let mut module = Module { context: self.context, bodies: self.bodies };
         self.tail_calls.apply(&mut module)?;
+        lower::lower_buffer_pointers(&mut module)?;
         lower::adopt_cuda_builtins(&mut module);
         Ok(module)
     }

@@ -54,11 +54,11 @@ impl TypeTable {
                 bits @ 1.. if bits <= Type::MAX_INT_BITS.into() => Type::int(bits as u32),
                 _ => return Err(lower::int_width_fault()),
             },
-            ty::POINTER => lower::pointer_type(types, space(fields.next()?)?),
+            ty::POINTER => lower::pointer_type(types, space(fields.next()?)?)?,
             ty::TYPED_POINTER => {
                 return Ok(Entry::TypedPointer {
                     pointee: fields.next()?,
-                    pointer: lower::pointer_type(types, space(fields.peek(0))?),
+                    pointer: lower::pointer_type(types, space(fields.peek(0))?)?,
                 });
             }
             ty::ARRAY => types.array(self.value(fields.peek(1))?, fields.next()?)?,

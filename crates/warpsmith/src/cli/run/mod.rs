@@ -31,7 +31,7 @@ Examples:
 
 /// Run a kernel, or a whole program, on the CPU or on a GPU
 ///
-/// FILE is PTX from any compiler, or anything that `compile` takes. The buffers that changed are printed, or all are
+/// FILE is PTX or AMD code from any compiler, or anything that `compile` takes. The buffers that changed are printed, or all are
 /// saved with --save. On the CPU, an access that is out of bounds or misaligned is reported with its thread and its
 /// line, and so is a deadlock. `warpsmith info FILE` lists the kernels and their parameters. CUDA source with a `main`, or
 /// an MLIR file with a `@main`, needs no ARG: the program runs, and launches its kernels.
