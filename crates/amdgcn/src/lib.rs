@@ -8,12 +8,14 @@
 //! | `plan` | finds what differs between lanes, and the order in which a wave runs the blocks |
 //! | `select` | makes machine instructions over virtual registers |
 //! | `clean` | drops what selection has left unused |
+//! | `pair_accesses`, `pack` | make one instruction of two |
 //! | `schedule` | issues loads early |
 //! | `allocate` | gives out registers, and spills |
 //! | `lower` | makes plain instructions of copies, calls and frames |
 //! | `finish` | adds waits, wait states and hints, and encodes |
 //!
 //! `object` then puts the functions in a code object, with the variables and what describes the kernels.
+//! `validate` has the rules that hold after each step.
 
 mod allocate;
 mod clean;
@@ -32,6 +34,7 @@ mod program;
 mod schedule;
 mod select;
 mod shape;
+mod validate;
 
 pub use legal::has_function;
 pub use processor::Processor;

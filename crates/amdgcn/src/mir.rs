@@ -3,6 +3,8 @@
 //! A function has two graphs. A wave runs its blocks along the linear one, and that is how scalar registers live. Each
 //! lane follows the logical one, on which vector registers live, since an instruction leaves the other lanes alone.
 
+use std::fmt;
+
 use smallvec::SmallVec;
 use warpsmith_amdgpu::isa::{Mnemonic, Modifier, Special};
 use warpsmith_ir::{Loc, SymbolId};
@@ -245,6 +247,24 @@ impl Inst {
     /// Whether it may be dropped if nothing reads its results.
     pub fn is_pure(&self) -> bool {
         matches!(self.class, Class::Salu | Class::Valu | Class::Matrix | Class::Load(_))
+    }
+}
+
+impl fmt::Display for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.opcode {
+            Opcode::Machine(mnemonic) => f.write_str(mnemonic.name())?,
+            other => write!(f, "{other:?}")?,
+        }
+        for (place, operand) in self.operands.iter().enumerate() {
+            f.write_str(if place == 0 { " " } else { ", " })?;
+            match operand {
+                Operand::Regs(Regs { vreg, first, count }) => write!(f, "%{}[{first}..{}]", vreg.0, first + count)?,
+                Operand::Int(value) => write!(f, "{value}")?,
+                other => write!(f, "{other:?}")?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -42,11 +42,10 @@ struct Facts {
     home: (u32, u32),
 }
 
-/// Tells whether it may have left copies that nothing needs.
-pub fn pack(function: &mut Function, processor: &Processor) -> bool {
+pub fn pack(function: &mut Function, processor: &Processor) {
     let insts = || function.blocks.iter().flat_map(|block| &block.insts);
     if !processor.isa.set.has_unified_registers() || insts().filter_map(packed_name).nth(1).is_none() {
-        return false;
+        return;
     }
     let mut facts = vec![Facts::default(); function.units as usize];
     for (block, data) in (0..).zip(&function.blocks) {
@@ -67,7 +66,9 @@ pub fn pack(function: &mut Function, processor: &Processor) -> bool {
     }
     let mut packer = Packer { function, processor, facts, pairs: FxHashMap::default() };
     (0..packer.function.blocks.len()).for_each(|block| packer.block(block));
-    packer.function.units as usize > packer.facts.len()
+    if packer.function.units as usize > packer.facts.len() {
+        crate::clean::drop_unused(function);
+    }
 }
 
 struct Packer<'a> {

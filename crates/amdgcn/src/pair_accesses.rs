@@ -129,7 +129,7 @@ impl Pairer<'_> {
             return self.out.push(inst);
         }
         let both = self.function.add_vreg(Bank::Vector, 2 * low.data.count);
-        self.function.info_mut(both).align = if self.processor.isa.set.has_unified_registers() { 2 } else { 1 };
+        self.function.info_mut(both).align = self.processor.alignment(Bank::Vector, both.count);
         inst.operands = smallvec![both.into(), address.into()];
         let loc = inst.loc;
         self.out.push(inst);

@@ -4,7 +4,7 @@ use warpsmith_amdgpu::isa::{Generation, Instruction, InstructionSet, Isa, Mnemon
 use warpsmith_amdgpu::target::TargetId;
 
 use crate::code::Inputs;
-use crate::mir::Opcode;
+use crate::mir::{Bank, Opcode};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Processor {
@@ -107,6 +107,15 @@ impl Processor {
             inputs - Inputs::GROUP_X - Inputs::GROUP_Y - Inputs::GROUP_Z
         } else {
             inputs
+        }
+    }
+
+    /// What the number of an operand's first register has to be a multiple of.
+    pub(crate) fn alignment(&self, bank: Bank, words: u8) -> u8 {
+        match bank {
+            Bank::Scalar => words.next_power_of_two().min(4),
+            Bank::Vector if self.isa.set.has_unified_registers() => words.min(2),
+            Bank::Vector => 1,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use warpsmith_amd_intrinsics::Row;
 use warpsmith_amdgpu::hazards::Rules;
-use warpsmith_base::Result;
+use warpsmith_base::{Diagnostic, DiagnosticKind, Result};
 use warpsmith_ir::{Cfg, Context, Function, FunctionInfo, IntrinsicId, Module, Op, SecondaryMap, SymbolId};
 use warpsmith_opt::PassTimes;
 
@@ -10,9 +10,12 @@ use crate::allocate::{self, Budget};
 use crate::code::{Inputs, Interface, Usage};
 use crate::finish::{self, Bytes};
 use crate::lds::Lds;
-use crate::{Processor, clean, lower, pack, pair_accesses, schedule, select, shape};
+use crate::{Processor, clean, lower, mir, pack, pair_accesses, schedule, select, shape, validate};
 
 const DEFAULT_MAX_THREADS: u32 = 1024;
+/// Whatever is asked for. The first registers that survive a call are `v40` to `v47`.
+const FEWEST_REGISTERS: u32 = 12;
+const FEWEST_REGISTERS_WITH_CALLS: u32 = 48;
 
 /// Has to run on each function before [`Program::new`].
 pub fn prepare(context: &Context, function: &mut Function, processor: &Processor) {
@@ -55,8 +58,10 @@ pub struct Compiled {
 pub struct Program<'a> {
     pub module: &'a Module,
     pub processor: Processor,
-    /// Fewer vector registers than the hardware allows, to try spilling.
+    /// Fewer registers than the hardware allows, to try spilling.
     pub register_limit: Option<u32>,
+    /// Whether the rules are checked after each step.
+    pub validates: bool,
     pub(crate) lds: Lds,
     pub(crate) rows: SecondaryMap<IntrinsicId, Option<&'static Row>>,
     pub(crate) has_dpp: bool,
@@ -84,6 +89,7 @@ impl<'a> Program<'a> {
             module,
             processor,
             register_limit: None,
+            validates: false,
             lds,
             rows,
             has_dpp,
@@ -123,10 +129,12 @@ impl<'a> Program<'a> {
         let threads = if info.is_kernel { self.max_threads(info) } else { self.most_threads };
         let waves = self.waves_for(threads).max(info.bounds.min_blocks.unwrap_or(1));
         let asked = [info.bounds.max_registers, self.register_limit].into_iter().flatten();
-        let total = asked.fold(self.processor.registers_for(waves), u32::min) as u16;
+        let fewest = if info.is_kernel && !makes_calls { FEWEST_REGISTERS } else { FEWEST_REGISTERS_WITH_CALLS };
+        let total = asked.fold(self.processor.registers_for(waves), u32::min).max(fewest) as u16;
+        let scalars = self.register_limit.map_or(u16::MAX, |_| total + 16).min(self.processor.scalar_registers());
         // The accumulation registers start after the vector ones of all that a kernel calls.
         let accumulators = if info.is_kernel && !makes_calls { total.saturating_sub(256) } else { 0 };
-        Budget { vectors: total.min(256), accumulators }
+        Budget { scalars, vectors: total.min(256), accumulators }
     }
 
     pub fn compile(
@@ -145,20 +153,32 @@ impl<'a> Program<'a> {
             Inputs::SCRATCH,
             sets_up_scratch && function.insts().any(|value| matches!(function.op(value), Op::Alloca(_) | Op::Call(_))),
         );
+        let check = |step: &str, rules: &dyn Fn() -> Result<(), String>| {
+            let Some(Err(why)) = self.validates.then(rules) else { return Ok(()) };
+            let blame = format!(
+                "this is a fault in warpsmith: the step `{step}` broke `{}`",
+                self.module.context.symbols[symbol].name
+            );
+            Err(Diagnostic::at(span, why).of_kind(DiagnosticKind::Internal).with_help(blame))
+        };
         loop {
             let (mut code, mut interface) =
                 PassTimes::measure(times, "select", || select::select(self, symbol, info, function, inputs))?;
-            PassTimes::measure(times, "clean", || {
-                clean::drop_unused(&mut code);
-                pair_accesses::pair_accesses(&mut code, processor);
-                if pack::pack(&mut code, processor) {
-                    clean::drop_unused(&mut code);
-                }
-            });
+            check("select", &|| validate::instructions(&code, processor))?;
             let budget = self.budget(info, code.makes_calls());
-            PassTimes::measure(times, "schedule", || schedule::schedule(&mut code, processor, budget));
+            let steps: [(&str, &dyn Fn(&mut mir::Function)); 4] = [
+                ("clean", &clean::drop_unused),
+                ("pair accesses", &|code| pair_accesses::pair_accesses(code, processor)),
+                ("pack", &|code| pack::pack(code, processor)),
+                ("schedule", &|code| schedule::schedule(code, processor, budget)),
+            ];
+            for (name, step) in steps {
+                PassTimes::measure(times, name, || step(&mut code));
+                check(name, &|| validate::instructions(&code, processor))?;
+            }
             let registers = PassTimes::measure(times, "allocate", || allocate::allocate(&mut code, processor, budget))
                 .map_err(|error| error.or_at(span))?;
+            check("allocate", &|| validate::allocation(&code, processor, &registers, budget))?;
             // Spills need scratch memory, whose inputs move the others.
             if sets_up_scratch && code.usage.frame_bytes > 0 && !inputs.contains(Inputs::SCRATCH) {
                 inputs |= Inputs::SCRATCH;
@@ -169,6 +189,7 @@ impl<'a> Program<'a> {
             let (blocks, mut usage) = PassTimes::measure(times, "lower", || lower::lower(code, &registers, processor));
             let bytes = finish::finish(self, &self.rules, blocks, &mut usage, info.is_kernel, times)
                 .map_err(|error| error.or_at(span))?;
+            check("finish", &|| validate::wait_states(&bytes.code, processor))?;
             return Ok(Compiled { symbol, bytes, usage, interface: info.is_kernel.then_some(interface) });
         }
     }

@@ -132,8 +132,6 @@ impl Bundles {
             let place = &mut self.places[member.0 as usize];
             *place = (host as u32, place.1 + shift);
         }
-        // A tied source that nothing defines has no members.
-        self.places[guest].0 = host as u32;
         wide.members.extend(narrow.members);
         wide.align = wide.align.max(narrow.align);
         wide.is_mask &= narrow.is_mask;

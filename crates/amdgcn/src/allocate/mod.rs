@@ -22,6 +22,7 @@ const LOOP_FACTOR: f32 = 8.0;
 
 #[derive(Clone, Copy)]
 pub struct Budget {
+    pub scalars: u16,
     pub vectors: u16,
     pub accumulators: u16,
 }
@@ -44,7 +45,7 @@ pub fn allocate(function: &mut Function, processor: &Processor, mut budget: Budg
     if function.moves_stack || !function.is_kernel {
         reserved.extend([STACK_POINTER, FRAME_POINTER]);
     }
-    let used = allocator.bank(function, Bank::Scalar, [0..processor.scalar_registers(), 0..0], &reserved)?;
+    let used = allocator.bank(function, Bank::Scalar, [0..budget.scalars, 0..0], &reserved)?;
     let to_save = |bank: Bank, used: &[bool], function: &Function| -> Vec<u16> {
         (0..used.len() as u16)
             .filter(|number| used[usize::from(*number)] && survives_calls(bank, *number) && !function.is_kernel)
@@ -57,7 +58,7 @@ pub fn allocate(function: &mut Function, processor: &Processor, mut budget: Budg
     let holder_count = (first_saving_lane + saved_scalars.len() as u32).div_ceil(processor.lanes()) as usize;
 
     if budget.accumulators == 0 && function.vregs.iter().any(|info| info.is_accumulator) {
-        budget = Budget { vectors: budget.vectors / 8 * 4, accumulators: budget.vectors / 2 };
+        budget = Budget { vectors: budget.vectors / 8 * 4, accumulators: budget.vectors / 2, ..budget };
     }
     let makes_calls = function.makes_calls();
     let may_hold = |number: &u16| !makes_calls || survives_calls(Bank::Vector, *number);

@@ -138,7 +138,7 @@ impl Selector<'_> {
         if self.out.info(regs).is_accumulator || self.out.info(regs).fixed >= Some(FIRST_ACCUMULATOR) {
             words = words_of(self.tuple(Bank::Vector, &words));
         }
-        self.copy_all(regs, &words);
+        (0..).zip(words).for_each(|(index, word)| self.set(regs.word(index), word));
     }
 
     fn assemble(&mut self, value: Value, id: AsmId) -> Result<Words, String> {

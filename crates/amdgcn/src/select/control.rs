@@ -11,7 +11,7 @@ use super::Selector;
 use super::masks::by_width;
 use super::repack::masks_in;
 use super::words::{ONES, Word, Words, ZERO};
-use crate::mir::{Bank, Block, Class, Opcode, Operand, Regs};
+use crate::mir::{Bank, Block, Class, Operand, Regs};
 use crate::plan::{Plan, Spread};
 
 pub struct Control {
@@ -164,11 +164,7 @@ impl Selector<'_> {
 
     fn pass_on(&mut self, copies: &[(Regs, Word)], is_glued: bool) {
         for &(to, word) in copies {
-            if word == Word::Undefined {
-                self.push(Opcode::Undefined, Class::Salu, &[to.into()], &[]);
-            } else {
-                self.copy(to, word);
-            }
+            self.set(to, word);
             self.last().is_glued = is_glued;
         }
     }

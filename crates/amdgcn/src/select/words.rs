@@ -168,7 +168,7 @@ impl Selector<'_> {
     /// For an operand that needs its registers together.
     pub fn fresh_tuple(&mut self, bank: Bank, words: u8) -> Regs {
         let regs = self.fresh(bank, words);
-        self.out.info_mut(regs).align = self.alignment(bank, words);
+        self.out.info_mut(regs).align = self.processor.alignment(bank, words);
         regs
     }
 
@@ -182,14 +182,6 @@ impl Selector<'_> {
         let regs = self.fresh(bank, words);
         self.out.info_mut(regs).fixed = Some(first);
         regs
-    }
-
-    fn alignment(&self, bank: Bank, words: u8) -> u8 {
-        match bank {
-            Bank::Scalar => words.next_power_of_two().min(4),
-            Bank::Vector if self.processor.isa.set.has_unified_registers() => words.min(2),
-            Bank::Vector => 1,
-        }
     }
 
     pub fn facts(&self, word: Word) -> Facts {
@@ -261,6 +253,14 @@ impl Selector<'_> {
         self.push(Opcode::Copy, if is_scalar { Class::Salu } else { Class::Valu }, &[to.into()], &[source]);
     }
 
+    /// As `copy`, for a register that has to be live from here on even if the word is undefined.
+    pub fn set(&mut self, to: Regs, word: Word) {
+        match word {
+            Word::Undefined => _ = self.push(Opcode::Undefined, Class::Salu, &[to.into()], &[]),
+            _ => self.copy(to, word),
+        }
+    }
+
     pub fn copy_all(&mut self, to: Regs, words: &[Word]) {
         (0..).zip(words).for_each(|(index, word)| self.copy(to.word(index), *word));
     }
@@ -268,7 +268,7 @@ impl Selector<'_> {
     /// Registers of one bank that hold the words in order.
     pub fn tuple(&mut self, bank: Bank, words: &[Word]) -> Regs {
         let count = words.len() as u8;
-        let align = self.alignment(bank, count);
+        let align = self.processor.alignment(bank, count);
         if let Word::Reg(first) = words[0]
             && self.out.info(first).bank == bank
             && first.first % align == 0
@@ -301,7 +301,7 @@ impl Selector<'_> {
     /// A copy that one instruction may overwrite.
     pub fn consumable(&mut self, words: &[Word]) -> Regs {
         let regs = self.fresh_tuple(Bank::Vector, words.len() as u8);
-        self.copy_all(regs, words);
+        (0..).zip(words).for_each(|(index, word)| self.set(regs.word(index), *word));
         regs
     }
 

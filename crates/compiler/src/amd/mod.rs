@@ -38,6 +38,7 @@ impl Compilation<'_> {
             PassTimes::measure(self.times, "legalize", || warpsmith_amdgcn::prepare(context, function, &processor));
         });
         let mut program = Program::new(module, processor)?;
+        program.validates = self.options.verify_each;
         program.register_limit = self.options.amd.register_limit;
         let functions = parallel_map(self.jobs, module.definitions().collect(), |(symbol, info, function)| {
             program.compile(symbol, info, function, self.times)
