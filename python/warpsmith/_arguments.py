@@ -1,6 +1,7 @@
 """From a Python object to the argument of a kernel's parameter."""
 
 import ctypes
+import math
 import struct
 import sys
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from ._results import Error
 FLOAT_FORMATS = {"f16": "<e", "f32": "<f", "f64": "<d"}
 # Some compilers declare every parameter as bits. Sixteen of those could be either of two floats.
 BITS_FORMATS = {"b32": "<f", "b64": "<d"}
+# How the type starts where an AMD code object gives only a size.
+UNTYPED = "untyped"
 
 
 class Parameter(NamedTuple):
@@ -59,6 +62,12 @@ def _encode(parameter: Parameter, value: Any) -> Array | bytes:
 def _number(parameter: Parameter, value: float) -> bytes:
     if parameter.is_aggregate:
         raise Error("the PTX does not give its type, so pass a NumPy scalar or bytes")
+    if parameter.type.startswith(UNTYPED) and parameter.size > 1:
+        # Only these have the same bits as an integer and as a float.
+        if value == 0 and math.copysign(1, value) > 0:
+            return bytes(parameter.size)
+        bits = 8 * parameter.size
+        raise Error(f"the code object does not give its type, so pass numpy.int{bits}, numpy.float{bits} or bytes")
     if parameter.type in FLOAT_FORMATS:
         return struct.pack(FLOAT_FORMATS[parameter.type], float(value))
     if isinstance(value, int):
@@ -73,7 +82,7 @@ def _number(parameter: Parameter, value: float) -> bytes:
 
 
 def _numpy_scalar(parameter: Parameter, value: Any) -> bytes:
-    takes_any = parameter.is_aggregate or parameter.type.startswith("b") and not parameter.is_pointer
+    takes_any = parameter.is_aggregate or parameter.type.startswith(("b", UNTYPED)) and not parameter.is_pointer
     is_float = value.dtype.kind == "f" or value.dtype.name == "bfloat16"
     # Floats of 16 bits are often declared as integers.
     is_right_kind = is_float == (parameter.type in FLOAT_FORMATS) or is_float and parameter.size == 2

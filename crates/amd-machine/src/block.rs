@@ -175,7 +175,11 @@ impl<'a> Cluster<'a> for Block<'a> {
         std::mem::take(&mut self.context.had_effect)
     }
 
-    fn take_printed(&mut self, _: impl FnMut(u64, Vec<u8>)) {}
+    fn take_printed(&mut self, mut keep: impl FnMut(u64, Vec<u8>)) {
+        if !self.context.printed.is_empty() {
+            keep(self.context.block, std::mem::take(&mut self.context.printed));
+        }
+    }
 
     fn whereabouts(&self) -> impl Iterator<Item = Act> {
         let launch = self.context.launch;

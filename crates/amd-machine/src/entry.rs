@@ -144,16 +144,17 @@ fn parameter((position, argument): (usize, &Argument)) -> Parameter {
     let is_pointer = argument.kind == "global_buffer";
     let is_aggregate = !matches!(argument.size, 1 | 2 | 4 | 8);
     // Only OpenCL names the types of its arguments.
-    let letter = match argument.type_name.as_deref() {
-        _ if is_pointer || argument.kind == "dynamic_shared_pointer" => 'u',
-        Some("half" | "float" | "double") => 'f',
-        Some("char" | "short" | "int" | "long") => 's',
-        Some("uchar" | "ushort" | "uint" | "ulong") => 'u',
-        _ => 'b',
+    let kind = match argument.type_name.as_deref() {
+        _ if is_pointer || argument.kind == "dynamic_shared_pointer" => "u",
+        _ if is_aggregate => "b",
+        Some("half" | "float" | "double") => "f",
+        Some("char" | "short" | "int" | "long") => "s",
+        Some("uchar" | "ushort" | "uint" | "ulong") => "u",
+        _ => "untyped",
     };
     Parameter {
         name: argument.name.clone().unwrap_or_else(|| format!("arg{position}")),
-        ty: format!("{letter}{}", if is_aggregate { 8 } else { 8 * argument.size }),
+        ty: format!("{kind}{}", if is_aggregate { 8 } else { 8 * argument.size }),
         is_aggregate,
         is_pointer,
         offset: argument.offset,

@@ -9,78 +9,108 @@ use crate::program::{Issue, QUEUES, Queue, Registers, StepId};
 #[derive(Clone, Copy, Default)]
 pub struct Ticket([u64; QUEUES]);
 
-/// A load whose registers may not be used yet.
+/// No counter holds more, so older work has ended.
+pub const MAX_IN_FLIGHT: usize = 64;
+
+/// Work that has begun. Only a load has registers.
+#[derive(Default)]
 struct Flight {
-    step: StepId,
+    step: u32,
     registers: Registers,
     summary: u64,
-    ticket: Ticket,
+}
+
+/// The work of one queue.
+struct Backlog {
+    begun: u64,
+    ended: u64,
+    /// Of the registers that are still to be loaded.
+    summary: u64,
+    /// By their numbers, counting round.
+    flights: [Flight; MAX_IN_FLIGHT],
 }
 
 #[derive(Default)]
 pub struct Flights {
-    begun: [u64; QUEUES],
-    ended: [u64; QUEUES],
-    loads: Vec<Flight>,
-    /// Of the registers of all the loads.
+    backlogs: Box<[Backlog; QUEUES]>,
+    /// Of all the queues.
     pub summary: u64,
+}
+
+impl Default for Backlog {
+    fn default() -> Backlog {
+        Backlog { begun: 0, ended: 0, summary: 0, flights: std::array::from_fn(|_| Flight::default()) }
+    }
+}
+
+impl Backlog {
+    #[inline(always)]
+    fn pending(&self) -> impl DoubleEndedIterator<Item = &Flight> {
+        let first = self.ended.max(self.begun.saturating_sub(MAX_IN_FLIGHT as u64));
+        (first..self.begun).map(|number| &self.flights[number as usize % MAX_IN_FLIGHT])
+    }
+
+    #[inline(always)]
+    fn end_all(&mut self) {
+        self.ended = self.begun;
+        self.summary = 0;
+    }
 }
 
 impl Flights {
     #[inline]
     pub fn clear(&mut self) {
-        self.ended = self.begun;
-        self.loads.clear();
+        self.backlogs.iter_mut().for_each(Backlog::end_all);
         self.summary = 0;
     }
 
     #[inline(always)]
-    pub fn begin(&mut self, step: StepId, issue: &Issue) -> Ticket {
-        let mut ticket = Ticket::default();
+    pub fn begin(&mut self, step: StepId, issue: &Issue) {
+        let summary = issue.summary;
         for &queue in &issue.queues {
-            self.begun[queue as usize] += 1;
-            ticket.0[queue as usize] = self.begun[queue as usize];
+            let backlog = &mut self.backlogs[queue as usize];
+            backlog.flights[backlog.begun as usize % MAX_IN_FLIGHT] =
+                Flight { step: step as u32, registers: issue.results.clone(), summary };
+            backlog.begun += 1;
+            backlog.summary |= summary;
         }
-        if let Some((registers, summary)) = &issue.results {
-            // The same load once more outlasts its earlier self, so a loop without waits adds nothing.
-            if self.summary & summary != 0 {
-                self.loads.retain(|flight| flight.step != step);
-            }
-            self.loads.push(Flight { step, registers: registers.clone(), summary: *summary, ticket });
-            self.summary |= summary;
-        }
+        self.summary |= summary;
+    }
+
+    /// Of the work that has just begun.
+    pub fn ticket(&self, issue: &Issue) -> Ticket {
+        let mut ticket = Ticket::default();
+        issue.queues.iter().for_each(|&queue| ticket.0[queue as usize] = self.backlogs[queue as usize].begun);
         ticket
     }
 
     #[inline(always)]
     pub fn wait(&mut self, counts: &[(Queue, u8)]) {
         for &(queue, left) in counts {
-            let queue = queue as usize;
-            self.ended[queue] = self.ended[queue].max(self.begun[queue].saturating_sub(left.into()));
+            let backlog = &mut self.backlogs[queue as usize];
+            if left == 0 {
+                backlog.end_all();
+                continue;
+            }
+            backlog.ended = backlog.ended.max(backlog.begun.saturating_sub(left.into()));
+            let mut summary = 0;
+            for flight in backlog.pending() {
+                summary |= flight.summary;
+            }
+            backlog.summary = summary;
         }
-        let ended = self.ended;
-        let mut summary = 0;
-        self.loads.retain(|flight| {
-            let is_flying = !has_ended(&ended, &flight.ticket);
-            summary |= if is_flying { flight.summary } else { 0 };
-            is_flying
-        });
-        self.summary = summary;
+        self.summary = self.backlogs.iter().fold(0, |all, backlog| all | backlog.summary);
     }
 
     pub fn has_ended(&self, ticket: &Ticket) -> bool {
-        has_ended(&self.ended, ticket)
+        self.backlogs.iter().zip(ticket.0).all(|(backlog, number)| number <= backlog.ended)
     }
 
-    /// The latest load into any of these registers, and the first half of one that they have in common.
+    /// A load into any of these registers, and the first half of one that they have in common.
     pub fn load_into(&self, registers: &Registers) -> Option<(StepId, u16)> {
-        self.loads.iter().rev().find_map(|flight| Some((flight.step, flight.registers.first_in_common(registers)?)))
+        let mut flights = self.backlogs.iter().flat_map(|backlog| backlog.pending().rev());
+        flights.find_map(|flight| Some((flight.step as StepId, flight.registers.first_in_common(registers)?)))
     }
-}
-
-#[inline(always)]
-fn has_ended(ended: &[u64; QUEUES], ticket: &Ticket) -> bool {
-    (0..QUEUES).fold(true, |all, queue| all & (ticket.0[queue] <= ended[queue]))
 }
 
 impl Ticket {

@@ -4,6 +4,7 @@
 //! | part | its job | knows nothing of |
 //! | --- | --- | --- |
 //! | `image`, `entry`, `launch` | what the HSA runtime does: loading, descriptors, arguments, a wave's first registers | instructions |
+//! | `host` | answers a kernel's calls to the host: `printf`, `assert` and `malloc` | registers |
 //! | `decode` | turns all that a kernel can reach into a `program` of typed operations | how they run |
 //! | `arithmetic` | what an instruction computes for one lane | registers |
 //! | `execute` | runs operations for one wave, and follows what it has in flight | encodings |
@@ -16,6 +17,7 @@ mod decode;
 mod entry;
 mod execute;
 mod flights;
+mod host;
 mod image;
 mod launch;
 mod lines;

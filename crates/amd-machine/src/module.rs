@@ -13,8 +13,9 @@ use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Resul
 use crate::block::Block;
 use crate::decode;
 use crate::entry::Entry;
+use crate::host::Heap;
 use crate::image::{Image, refusal};
-use crate::launch::{LaunchState, Sizes};
+use crate::launch::{Code, LaunchState, Sizes};
 use crate::lines::Lines;
 use crate::program::Program;
 use crate::row::Row;
@@ -24,6 +25,8 @@ pub struct Module {
     image: Image,
     lines: Lines,
     kernels: Vec<LazyKernel>,
+    /// Only if a kernel may call `malloc`.
+    heap: Option<Heap>,
 }
 
 struct LazyKernel {
@@ -49,13 +52,20 @@ impl Module {
         let lazy = |entry| LazyKernel { entry, program: OnceLock::new(), plan: OnceLock::new() };
         let entries =
             kernels(&object).into_iter().map(|kernel| Entry::new(kernel, object.target, &image, memory).map(lazy));
-        match entries.collect() {
-            Ok(kernels) => Ok(Module { image, lines: Lines::read(source.bytes), kernels }),
-            Err(why) => image.unload(memory).and(Err(refusal(source.name, why))),
+        let kernels = entries.collect::<Result<Vec<_>, _>>().map_err(|why| refusal(source.name, why));
+        let with_heap = |kernels: Vec<LazyKernel>| {
+            let mut arguments = kernels.iter().flat_map(|kernel| &kernel.entry.arguments);
+            let heap = arguments.any(|argument| argument.kind == "hidden_heap_v1").then(|| Heap::new(memory));
+            Ok((kernels, heap.transpose()?))
+        };
+        match kernels.and_then(with_heap) {
+            Ok((kernels, heap)) => Ok(Module { image, lines: Lines::read(source.bytes), kernels, heap }),
+            Err(error) => image.unload(memory).and(Err(error)),
         }
     }
 
     pub fn unload(&self, memory: &mut Memory) -> Result<()> {
+        self.heap.iter().try_for_each(|heap| heap.unload(memory))?;
         self.image.unload(memory)
     }
 
@@ -86,7 +96,8 @@ impl Module {
         let entry = &kernel.entry;
         let plan = (launch.watch == Watch::Sanitize).then(|| kernel.plan.get_or_init(|| Plan::new(entry, program)));
         memory.prepare_for(launch);
-        let state = LaunchState::new(entry, (program, plan), launch, &sizes, &self.lines.files, memory)?;
+        let code = Code { entry, program, plan, files: &self.lines.files, heap: self.heap.as_ref() };
+        let state = LaunchState::new(code, launch, &sizes, memory)?;
         let warps = state.dispatch.warps_per_block() as u64;
         let rows = program.rows as u64 + u64::from(entry.field("private_segment_fixed_size")) / 4;
         let bytes = warps * rows * size_of::<Row>() as u64 + sizes.lds;

@@ -1,5 +1,6 @@
 //! A vector register, and the sets of its lanes.
 
+pub use warpsmith_device::masks::{signs, spread};
 pub use warpsmith_sanitizer::{Mask, first_lane, lanes_of};
 
 pub const MAX_LANES: usize = 64;
@@ -20,12 +21,15 @@ pub type RowId = usize;
 pub const STAGED: [RowId; 3] = [0, 2, 4];
 /// Where the results of one or two operations wait until all the sources have been read.
 pub const RESULTS: [RowId; 2] = [6, 8];
-/// A bit for each lane, as a word that is zero or not: a carry or a condition, on its way in or out.
-pub const FLAG: RowId = 10;
+/// For each source, so many pairs of rows that only ever have one word in all their lanes. Each is likely to still
+/// hold its scalar or its constant.
+pub const SPLATS: [RowId; 3] = [10, 10 + 2 * SPLAT_PAIRS, 10 + 4 * SPLAT_PAIRS];
+pub const SPLAT_PAIRS: usize = 9;
 /// `v0`. The accumulation registers follow the vector ones.
-pub const FIRST_REGISTER: RowId = 11;
+pub const FIRST_REGISTER: RowId = SPLATS[2] + 2 * SPLAT_PAIRS;
 
 impl Row {
+    #[inline(always)]
     pub const fn splat(word: u32) -> Row {
         Row([[word; HALF]; 2])
     }
@@ -36,9 +40,16 @@ impl Row {
 
     #[inline(always)]
     pub fn fill(&mut self, word: u32, halves: usize) {
-        self.0[0] = [word; HALF];
-        if halves == 2 {
-            self.0[1] = [word; HALF];
+        for chunk in self.0[..halves].as_flattened_mut().as_chunks_mut::<8>().0 {
+            *chunk = [word; 8];
+        }
+    }
+
+    /// Replaces the lanes of `mask`.
+    #[inline(always)]
+    pub fn take(&mut self, new: &Row, mask: Mask) {
+        for half in 0..2 {
+            blend(&mut self.0[half], &new.0[half], half_of(mask, half));
         }
     }
 
@@ -79,41 +90,17 @@ pub fn half_of(mask: Mask, half: usize) -> u32 {
     (mask >> (half * HALF)) as u32
 }
 
-const BITS: Half = {
-    let mut bits = [0; HALF];
-    let mut lane = 0;
-    while lane < HALF {
-        bits[lane] = 1 << lane;
-        lane += 1;
-    }
-    bits
-};
-
-/// All ones in the lanes of `mask`, and zero in the others.
-#[inline(always)]
-pub fn spread(mask: u32) -> Half {
-    let mut words = [0; HALF];
-    for lane in 0..HALF {
-        words[lane] = if mask & BITS[lane] == BITS[lane] { u32::MAX } else { 0 };
-    }
-    words
-}
-
-/// The reverse of [`spread`].
-#[inline(always)]
-pub fn gather(words: &Half) -> u32 {
-    let mut mask = 0;
-    for lane in 0..HALF {
-        mask |= words[lane] & BITS[lane];
-    }
-    mask
-}
-
 /// Replaces the lanes of `mask`.
 #[inline(always)]
 pub fn blend(old: &mut Half, new: &Half, mask: u32) {
+    if mask == u32::MAX {
+        *old = *new;
+        return;
+    } else if mask == 0 {
+        return;
+    }
     let chosen = spread(mask);
     for lane in 0..HALF {
-        old[lane] = new[lane] & chosen[lane] | old[lane] & !chosen[lane];
+        old[lane] ^= (old[lane] ^ new[lane]) & chosen[lane];
     }
 }

@@ -1,6 +1,7 @@
 //! The state of one wave.
 
 use std::hash::{Hash, Hasher};
+use std::ops::{Index, IndexMut};
 
 use crate::flights::Flights;
 use crate::mode::Mode;
@@ -12,10 +13,15 @@ use crate::row::{FIRST_REGISTER, HALF, Mask, Row, RowId};
 /// How many of its last jumps a wave remembers, for the rules about wait states.
 const REMEMBERED_JUMPS: usize = 32;
 
+/// They lie apart, since a processor stalls when it loads as one pair what it has just stored as two words.
+#[derive(Clone, Copy, Hash)]
+#[repr(align(8))]
+struct ScalarRegister(u32);
+
 pub struct Wave {
     pub next: StepId,
     /// One more than there are numbers, so that any has a pair.
-    pub scalars: [u32; 257],
+    scalars: [ScalarRegister; 257],
     pub rows: Vec<Row>,
     /// A row for each word, as far as any has been written.
     pub scratch: Vec<Row>,
@@ -35,7 +41,7 @@ impl Wave {
     pub fn new(rows: usize, lanes: usize) -> Wave {
         Wave {
             next: 0,
-            scalars: [Wave::UNWRITTEN; 257],
+            scalars: [ScalarRegister(Wave::UNWRITTEN); 257],
             rows: vec![Row::splat(Wave::UNWRITTEN); rows],
             scratch: Vec::new(),
             mode: Mode(0),
@@ -72,20 +78,26 @@ impl Wave {
         self.pair(EXEC) & self.all
     }
 
+    /// A mask of lanes, where the size of the wave is known.
+    #[inline(always)]
+    pub fn mask<const HALVES: usize>(&self, register: ScalarId) -> Mask {
+        if HALVES == 1 { self[register].into() } else { self.pair(register) }
+    }
+
     #[inline(always)]
     pub fn scc(&self) -> bool {
-        self.scalars[usize::from(SCC)] != 0
+        self[SCC] != 0
     }
 
     #[inline(always)]
     pub fn set_scc(&mut self, holds: bool) {
-        self.scalars[usize::from(SCC)] = holds.into();
+        self[SCC] = holds.into();
     }
 
     #[inline(always)]
     pub fn pair(&self, register: ScalarId) -> u64 {
         let first = usize::from(register);
-        u64::from(self.scalars[first]) | u64::from(self.scalars[first + 1]) << 32
+        u64::from(self.scalars[first].0) | u64::from(self.scalars[first + 1].0) << 32
     }
 
     #[inline(always)]
@@ -96,15 +108,17 @@ impl Wave {
     #[inline(always)]
     pub fn set_scalar(&mut self, register: ScalarId, words: u8, value: u64) {
         let first = usize::from(register);
-        self.scalars[first] = value as u32;
+        self.scalars[first].0 = value as u32;
         if words == 2 {
-            self.scalars[first + 1] = (value >> 32) as u32;
+            self.scalars[first + 1].0 = (value >> 32) as u32;
         }
     }
 
     #[inline(always)]
-    pub fn set_mask(&mut self, register: ScalarId, mask: Mask) {
-        self.set_scalar(register, self.halves() as u8, mask);
+    pub fn set_scalars(&mut self, first: ScalarId, words: impl IntoIterator<Item = u32>) {
+        for (register, word) in self.scalars[first.into()..].iter_mut().zip(words) {
+            register.0 = word;
+        }
     }
 
     /// What a lane has in one row, or in two.
@@ -145,6 +159,22 @@ impl Wave {
         jumps
             .chain(start)
             .flat_map(move |(from, to)| (to as usize..std::mem::replace(&mut end, from as usize + 1)).rev())
+    }
+}
+
+impl Index<ScalarId> for Wave {
+    type Output = u32;
+
+    #[inline(always)]
+    fn index(&self, register: ScalarId) -> &u32 {
+        &self.scalars[usize::from(register)].0
+    }
+}
+
+impl IndexMut<ScalarId> for Wave {
+    #[inline(always)]
+    fn index_mut(&mut self, register: ScalarId) -> &mut u32 {
+        &mut self.scalars[usize::from(register)].0
     }
 }
 

@@ -52,7 +52,8 @@ pub struct Clustering {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameter {
     pub name: String,
-    /// As its code spells it. For an aggregate, that of its elements.
+    /// As its code spells it. For an aggregate, that of its elements. AMD's metadata often gives only a size, as
+    /// in `untyped32`.
     pub ty: String,
     pub is_aggregate: bool,
     /// Whether it is marked as one. Many producers mark none.

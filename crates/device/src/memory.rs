@@ -326,7 +326,7 @@ impl Memory {
     }
 
     /// The only region that could hold `address`.
-    #[inline]
+    #[inline(always)]
     pub fn region(&self, address: u64) -> Option<Region> {
         match self.mappings.nearest(address).map(|mapping| mapping.region) {
             Some(region) if region.holds(address) => Some(region),

@@ -178,6 +178,17 @@ pub unsafe fn store_chunk(vectors: Vectors, to: *mut u8, words: [u32; CHUNK]) {
     }
 }
 
+/// Says that the bytes at an address, which may be any at all, will soon be used.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch(address: *mut u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it accesses nothing, and every x86-64 has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::asm;

@@ -1,5 +1,7 @@
 //! A word for each lane of a warp, and sets of lanes.
 
+use warpsmith_device::masks;
+
 pub const LANES: usize = 32;
 
 /// One bit for each lane.
@@ -24,11 +26,11 @@ pub fn first_lane(mask: Mask) -> usize {
 /// The lanes for which `test` holds.
 #[inline(always)]
 pub fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
-    Row::from_fn(
+    let row = Row::from_fn(
         #[inline(always)]
         |lane| u32::from(test(lane)).wrapping_neg(),
-    )
-    .signs()
+    );
+    masks::signs(row.0)
 }
 
 #[inline(always)]
@@ -57,55 +59,13 @@ impl Row {
         row
     }
 
-    /// All ones in the lanes of `mask`. From a table, since a compiler that sees a choice here makes masked stores, which
-    /// some CPUs do slowly.
-    #[inline(always)]
-    fn of_mask(mask: Mask) -> Row {
-        #[repr(align(32))]
-        struct Spread([[u32; 8]; 256]);
-        static SPREAD: Spread = {
-            let mut table = [[0; 8]; 256];
-            let mut at = 0;
-            while at < 256 * 8 {
-                table[at / 8][at % 8] = (((at / 8) >> (at % 8)) as u32 & 1).wrapping_neg();
-                at += 1;
-            }
-            Spread(table)
-        };
-        let mut row = Row::default();
-        let parts = row.0.as_chunks_mut::<8>().0.iter_mut().zip(mask.to_le_bytes());
-        parts.for_each(|(part, bits)| *part = SPREAD.0[usize::from(bits)]);
-        row
-    }
-
-    /// The lanes whose top bit is set. No compiler finds these instructions for itself.
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    #[inline(always)]
-    fn signs(self) -> Mask {
-        use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
-        // SAFETY: every x86-64 has SSE2, and both types are 128 plain bytes.
-        unsafe {
-            let [a, b, c, d, e, f, g, h] = std::mem::transmute::<[u32; LANES], [__m128i; 8]>(self.0);
-            let low = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d)));
-            let high = _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(e, f), _mm_packs_epi32(g, h)));
-            (high as Mask) << 16 | low as Mask
-        }
-    }
-
-    #[cfg(not(target_arch = "x86_64"))]
-    #[inline(always)]
-    fn signs(self) -> Mask {
-        (0..LANES).fold(0, |mask, lane| mask | (self.0[lane] as i32 >> 31) as u32 & 1 << lane)
-    }
-
     /// Takes the lanes of `mask` from `new`.
     #[inline(always)]
     pub fn blend(&mut self, new: &Row, mask: Mask) {
         if mask == ALL {
             *self = *new;
         } else {
-            let chosen = Row::of_mask(mask);
+            let chosen = Row(masks::spread(mask));
             *self = Row::from_fn(|lane| self.0[lane] ^ (self.0[lane] ^ new.0[lane]) & chosen.0[lane]);
         }
     }

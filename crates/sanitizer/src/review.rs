@@ -58,7 +58,9 @@ impl Sanitizer<'_> {
             if self.is_remote(access.pointer) {
                 self.note_visit(site, access.pointer);
             }
-            self.synchronise(site, access);
+            if access.deed != Deed::Allocate {
+                self.synchronise(site, access);
+            }
             if access.deed.writes() {
                 self.own().history.note_store(site, 1 << access.pointer.lane);
             }

@@ -1,9 +1,11 @@
-//! `as`, `dis` and `info` on AMD code objects, from the command line.
+//! `as`, `dis`, `info` and `run` on AMD code objects, and launching one from the library.
 
 use std::fs;
 use std::path::Path;
 
 use assert_cmd::cargo::cargo_bin_cmd;
+use warpsmith::amd::Assembler;
+use warpsmith::{Device, ErrorKind, Launch};
 
 const KERNEL: &str = ".include \"sizes.inc\"\n.globl k\n.p2align 8\n.type k,@function\nk: v_mov_b32 v0, 1\ns_endpgm\n\
                       .size k, . - k\n.rodata\n.p2align 6\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 50\n\
@@ -79,4 +81,48 @@ fn a_fault_is_named_and_loses_no_output() {
         assert!(status == 1 && printed.contains(wanted), "{words}: {printed}");
     }
     assert!(before == fs::read(folder.path().join("k.hsaco")).unwrap());
+}
+
+/// As clang's offload bundler lays them out.
+fn bundle(objects: &[Vec<u8>]) -> Vec<u8> {
+    let mut header = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &(objects.len() as u64).to_le_bytes()].concat();
+    let mut start = header.len() + 24 * objects.len();
+    for object in objects {
+        header.extend([start, object.len(), 0].into_iter().flat_map(|number| (number as u64).to_le_bytes()));
+        start += object.len();
+    }
+    [header, objects.concat()].concat()
+}
+
+fn assembled(source: &str, processor: &str) -> Vec<u8> {
+    Assembler::new().target(processor.parse().unwrap()).assemble("k.s", source).unwrap()
+}
+
+#[test]
+fn arch_chooses_what_runs_of_a_bundle() {
+    let folder = tempfile::tempdir().unwrap();
+    let objects = ["gfx90a", "gfx1030"].map(|processor| assembled(include_str!("run/amd_scratch.s"), processor));
+    fs::write(folder.path().join("both"), bundle(&objects)).unwrap();
+    let cases = [
+        ("--arch gfx1030 zeros:u32:2", 0, "[0, 1]"),
+        ("--arch gfx1030 --shared 70000 null", 1, "on gfx1030"),
+        ("null", 1, "choose one with --arch"),
+        ("--arch gfx942 null", 1, "0 (gfx90a), 1 (gfx1030)"),
+    ];
+    for (words, wanted_status, wanted) in cases {
+        let (status, printed) = warpsmith(folder.path(), &format!("run both --block 2 {words}"));
+        assert!(status == wanted_status && printed.contains(wanted), "{words}: {printed}");
+    }
+}
+
+#[test]
+fn the_library_launches_a_code_object() {
+    let device = Device::cpu();
+    let module = device.load("image.o", assembled(include_str!("run/amd_image.s"), "gfx942")).unwrap();
+    let out = device.zeros::<u32>(2).unwrap();
+    let launch = |threads| module.launch("image", &Launch::new([1, 1, 1], [threads, 1, 1]).buffer(&out).value(0_u64));
+    module.write_variable("zero", &[1000_u32]).unwrap();
+    launch(2).unwrap();
+    assert_eq!(out.read().unwrap(), [1042, 1043]);
+    assert_eq!(launch(3).unwrap_err().kind(), ErrorKind::OutOfBounds);
 }

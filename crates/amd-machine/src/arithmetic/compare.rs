@@ -41,15 +41,27 @@ pub fn named(name: &str, _: Variant) -> Option<Function> {
     Some(match ty {
         "u16" => comparing(outcomes, |a: u16| a),
         "i16" => comparing(outcomes, |a: i16| a),
-        "u32" => comparing(outcomes, |a: u32| a),
-        "i32" => comparing(outcomes, |a: i32| a),
+        "u32" => comparing_often::<u32>(outcomes),
+        "i32" => comparing_often::<i32>(outcomes),
         "u64" => comparing(outcomes, |a: u64| a),
         "i64" => comparing(outcomes, |a: i64| a),
         "f16" => comparing(outcomes, |a: u16| F16.to_f64(a.into())),
-        "f32" => comparing(outcomes, |a: f32| a),
+        "f32" => comparing_often::<f32>(outcomes),
         "f64" => comparing(outcomes, |a: f64| a),
         _ => return None,
     })
+}
+
+/// With a loop of its own for each of the simple predicates.
+fn comparing_often<T: Lane + PartialOrd>(outcomes: u8) -> Function {
+    match outcomes {
+        LESS => binary(|a: T, b: T| a < b),
+        EQUAL => binary(|a: T, b: T| a == b),
+        GREATER => binary(|a: T, b: T| a > b),
+        _ if outcomes == LESS | EQUAL => binary(|a: T, b: T| a <= b),
+        _ if outcomes == GREATER | EQUAL => binary(|a: T, b: T| a >= b),
+        _ => comparing(outcomes, |a: T| a),
+    }
 }
 
 fn comparing<T: Lane, V: PartialOrd>(outcomes: u8, value: impl Fn(T) -> V + Copy + Send + Sync + 'static) -> Function {

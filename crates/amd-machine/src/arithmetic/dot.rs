@@ -3,9 +3,9 @@
 use warpsmith_base::float::Format::{BF16, F16, F32};
 use warpsmith_base::float::Rounding;
 
-use super::Variant;
 use super::element::Element;
 use super::lanewise::Function;
+use super::{Pick, Variant};
 
 /// The sum is exact, as far as an `f64` holds it, and is rounded once.
 pub fn named(name: &str, variant: Variant) -> Option<Function> {
@@ -19,10 +19,19 @@ pub fn named(name: &str, variant: Variant) -> Option<Function> {
     };
     let saturates = variant.clamps && matches!(result, Element::Integer { .. });
     let function = Function::of_lane(move |[a, b, c], _| {
+        let [a, b] =
+            variant.halves.map_or([a, b], |[first, second]| [picked(a, first, left), picked(b, second, right)]);
         let products = (0..32).step_by(left.bits()).map(|at| left.value(a >> at) * right.value(b >> at));
         result.nearest(products.fold(result.value(c), |sum, product| sum + product), saturates)
     });
     Some(if result == Element::Float(BF16) { function.flushing(true) } else { function })
+}
+
+fn picked(word: u64, picks: [Pick; 2], element: Element) -> u64 {
+    let is_float = matches!(element, Element::Float(F16 | BF16));
+    let [low, high] =
+        picks.map(|pick| word >> (16 * u32::from(pick.is_high)) & 0xffff ^ u64::from(pick.negates && is_float) << 15);
+    high << 16 | low
 }
 
 /// `v_fma_mix_f32` and its kin, which work in `f32`.

@@ -1,7 +1,7 @@
 //! Vector instructions on integers and bits.
 
 use super::Variant;
-use super::lanewise::{Function, binary, ternary, unary};
+use super::lanewise::{Function, Own, binary, ternary, unary};
 
 /// The type at the end of a name, such as `i24`.
 #[derive(Clone, Copy)]
@@ -62,23 +62,29 @@ fn arithmetic(name: &str) -> Option<Function> {
     })
 }
 
+#[inline(always)]
+fn add(a: u32, b: u32, carry: bool, clamps: bool) -> (u32, bool) {
+    let sum = a.wrapping_add(b).wrapping_add(carry.into());
+    let carries = ((a & b | (a | b) & !sum) as i32) < 0;
+    (if clamps & carries { u32::MAX } else { sum }, carries)
+}
+
+#[inline(always)]
+fn subtract(a: u32, b: u32, borrow: bool, clamps: bool) -> (u32, bool) {
+    let (difference, fits) = add(a, !b, !borrow, false);
+    (if clamps & !fits { 0 } else { difference }, !fits)
+}
+
 fn carrying(name: &str, clamps: bool) -> Option<Function> {
-    let add = move |a: u32, b: u32, carry: bool| {
-        let sum = a.wrapping_add(b).wrapping_add(carry.into());
-        let carries = (sum < a) | carry & (sum == a);
-        (if clamps & carries { u32::MAX } else { sum }, carries)
-    };
-    let subtract = move |a: u32, b: u32, borrow: bool| {
-        let borrows = (a < b) | borrow & (a == b);
-        (if clamps & borrows { 0 } else { a.wrapping_sub(b).wrapping_sub(borrow.into()) }, borrows)
-    };
     Some(match name {
-        "add_co_u32" => binary(move |a, b| add(a, b, false)),
-        "sub_co_u32" => binary(move |a, b| subtract(a, b, false)),
-        "subrev_co_u32" => binary(move |a, b| subtract(b, a, false)),
-        "addc_co_u32" | "add_co_ci_u32" => ternary(add),
-        "subb_co_u32" | "sub_co_ci_u32" => ternary(subtract),
-        "subbrev_co_u32" | "subrev_co_ci_u32" => ternary(move |a, b, borrow| subtract(b, a, borrow)),
+        "add_co_u32" if clamps => binary(|a: u32, b| (a.saturating_add(b), a > !b)),
+        "add_co_u32" => binary(|a: u32, b| (a.wrapping_add(b), a > !b)),
+        "sub_co_u32" => binary(move |a, b| subtract(a, b, false, clamps)),
+        "subrev_co_u32" => binary(move |a, b| subtract(b, a, false, clamps)),
+        "addc_co_u32" | "add_co_ci_u32" if clamps => ternary(|a, b, carry| add(a, b, carry, true)),
+        "addc_co_u32" | "add_co_ci_u32" => ternary(|a, b, carry| add(a, b, carry, false)),
+        "subb_co_u32" | "sub_co_ci_u32" => ternary(move |a, b, borrow| subtract(a, b, borrow, clamps)),
+        "subbrev_co_u32" | "subrev_co_ci_u32" => ternary(move |a, b, borrow| subtract(b, a, borrow, clamps)),
         "mad_u64_u32" => ternary(move |a: u32, b: u32, c: u64| {
             let sum = (u64::from(a) * u64::from(b)).wrapping_add(c);
             (if clamps & (sum < c) { u64::MAX } else { sum }, sum < c)
@@ -123,16 +129,18 @@ fn bitwise(name: &str, variant: Variant) -> Option<Function> {
         "lshlrev_b16" => binary(|count, a: u16| a.wrapping_shl(count)),
         "lshrrev_b16" => binary(|count, a: u16| a.wrapping_shr(count)),
         "ashrrev_i16" => binary(|count, a: i16| a.wrapping_shr(count)),
-        "lshlrev_b64" => binary(|count, a: u64| a.wrapping_shl(count)),
+        "lshlrev_b64" => binary(|count: u32, a| shift_left(a, count & 63)),
         "lshrrev_b64" => binary(|count, a: u64| a.wrapping_shr(count)),
         "ashrrev_i64" => binary(|count, a: i64| a.wrapping_shr(count)),
         "lshl_or_b32" => ternary(|a: u32, count, c: u32| a.wrapping_shl(count) | c),
         "lshl_add_u32" => ternary(|a: u32, count, c| a.wrapping_shl(count).wrapping_add(c)),
         "add_lshl_u32" => ternary(|a: u32, b, count| a.wrapping_add(b).wrapping_shl(count)),
         // The hardware shifts by at most four, and takes more for none.
-        "lshl_add_u64" => {
-            ternary(|a: u64, count: u32, c| (a << if count & 7 > 4 { 0 } else { count & 7 }).wrapping_add(c))
-        }
+        "lshl_add_u64" => ternary(|a, count: u32, c: [u32; 2]| {
+            let [low, high] = shift_left(a, if count & 7 > 4 { 0 } else { count & 7 });
+            let sum = low.wrapping_add(c[0]);
+            [sum, high.wrapping_add(c[1]).wrapping_add((sum < low).into())]
+        }),
         "add3_u32" => ternary(|a: u32, b, c| a.wrapping_add(b).wrapping_add(c)),
         "xad_u32" => ternary(|a: u32, b: u32, c| (a ^ b).wrapping_add(c)),
         "mul_lo_u32" | "mul_lo_i32" => binary(u32::wrapping_mul),
@@ -154,9 +162,9 @@ fn bitwise(name: &str, variant: Variant) -> Option<Function> {
         "ffbl_b32" | "ctz_i32_b32" => unary(|a: u32| if a == 0 { u32::MAX } else { a.trailing_zeros() }),
         "ffbh_i32" | "cls_i32" => unary(|a: i32| if a == a >> 31 { u32::MAX } else { (a ^ a >> 31).leading_zeros() }),
         "mbcnt_lo_u32_b32" | "mbcnt_hi_u32_b32" => {
-            let shift = if name == "mbcnt_lo_u32_b32" { 0 } else { 32 };
-            Function::of_lane(move |[mask, sum, _], at| {
-                sum + u64::from((mask << shift & ((1 << at.lane) - 1)).count_ones())
+            let first = if name == "mbcnt_lo_u32_b32" { 0 } else { 32 };
+            ternary(move |mask: u32, sum: u32, own: Own| {
+                sum.wrapping_add((mask & !u32::MAX.unbounded_shl(own.lane.saturating_sub(first))).count_ones())
             })
         }
         "prng_b32" => unary(next_random),
@@ -171,6 +179,13 @@ fn bitwise(name: &str, variant: Variant) -> Option<Function> {
 #[inline(always)]
 fn pair(high: u32, low: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
+}
+
+/// By less than 64.
+#[inline(always)]
+fn shift_left([low, high]: [u32; 2], count: u32) -> [u32; 2] {
+    let carried = low.unbounded_shr(32_u32.wrapping_sub(count)) | low.unbounded_shl(count.wrapping_sub(32));
+    [low.unbounded_shl(count), high.unbounded_shl(count) | carried]
 }
 
 pub fn next_random(state: u32) -> u32 {
@@ -234,6 +249,19 @@ fn general(name: &str, variant: Variant) -> Option<Function> {
         let value = exact(source.read(a), source.read(b), result.read(c));
         if variant.clamps { result.saturate(value.into()) as u64 } else { value as u64 }
     }))
+}
+
+/// Adds to each of two words the distances from four bytes, which start at `first` and at the next, to a reference.
+pub fn masked_differences(first: usize, clamps: bool) -> Function {
+    const BYTE: Integer = Integer { is_signed: false, bits: 8 };
+    Function::of_lane(move |[a, b, c], _| {
+        let sum = |index: usize| {
+            let distance = differences(a >> (8 * (first + index)), b, BYTE, true) as u32;
+            let old = (c >> (32 * index)) as u32;
+            if clamps { old.saturating_add(distance) } else { old.wrapping_add(distance) }
+        };
+        pair(sum(1), sum(0))
+    })
 }
 
 /// The sum of the distances between the elements of two words.

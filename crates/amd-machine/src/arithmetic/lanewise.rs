@@ -1,17 +1,15 @@
 //! Turns what one lane computes into what a wave does.
 
 use warpsmith_base::float::Rounding;
-use warpsmith_device::Vectors;
 
 use crate::mode::Mode;
-use crate::row::{FLAG, HALF, Row, RowId};
+use crate::row::{HALF, Half, Mask, Row, RowId, blend, half_of, signs, spread};
 
 /// The rows of one use of a function. The result may be one of the sources.
+#[derive(Clone, Copy)]
 pub struct Places {
     pub sources: [RowId; 3],
     pub result: RowId,
-    pub halves: usize,
-    pub vectors: Vectors,
 }
 
 #[derive(Clone, Copy)]
@@ -20,10 +18,10 @@ pub struct Circumstances {
     pub rounding: Rounding,
     pub mode: Mode,
     pub flag: bool,
-    pub lane: usize,
 }
 
-type ForRows = dyn Fn(&mut [Row], &Places) + Send + Sync;
+/// Takes the lanes to write, and each one's carry or condition. Gives each one's carry, or the outcome of its comparison.
+type ForRows = dyn Fn(&mut [Row], &Places, Mask, Mask) -> Mask + Send + Sync;
 type ForLane = dyn Fn([u64; 3], Circumstances) -> u64 + Send + Sync;
 
 /// It has one form or both. Where it has both, the first serves only for rounding to the nearest.
@@ -40,13 +38,7 @@ impl Function {
     pub fn of_rows<A: Lane, B: Lane, C: Lane, D: Lane>(
         function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
     ) -> Function {
-        let for_rows = move |rows: &mut [Row], places: &Places| {
-            places.vectors.run(
-                #[inline(always)]
-                |_| (0..places.halves.min(2)).for_each(|half| apply(function, rows, places, half)),
-            );
-        };
-        Function { for_rows: Some(Box::new(for_rows)), for_lane: None, flushes: None }
+        Function { for_rows: Some(vectorised(function)), for_lane: None, flushes: None }
     }
 
     /// A call for each active lane.
@@ -69,49 +61,102 @@ impl Function {
     }
 }
 
+/// The choice of instructions is made here, once, since a call costs about as much as a row's work.
+#[allow(unsafe_code)]
+fn vectorised<A: Lane, B: Lane, C: Lane, D: Lane>(
+    function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
+) -> Box<ForRows> {
+    #[cfg(target_arch = "x86_64")]
+    if warpsmith_device::Vectors::detect().has_avx2() {
+        #[target_feature(enable = "avx2,fma,bmi2")]
+        fn with_avx2<A: Lane, B: Lane, C: Lane, D: Lane>(
+            function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
+        ) -> Box<ForRows> {
+            Box::new(move |rows, places, mask, flags| apply(function, rows, places, mask, flags))
+        }
+        // SAFETY: the CPU has these features.
+        return unsafe { with_avx2(function) };
+    }
+    Box::new(move |rows, places, mask, flags| apply(function, rows, places, mask, flags))
+}
+
 #[inline(always)]
 fn apply<A: Lane, B: Lane, C: Lane, D: Lane>(
+    function: impl Fn(A, B, C) -> D + Copy,
+    rows: &mut [Row],
+    places: &Places,
+    mask: Mask,
+    flags: Mask,
+) -> Mask {
+    let mut outcomes = 0;
+    if half_of(mask, 0) != 0 {
+        outcomes = Mask::from(apply_to_half(function, rows, places, 0, half_of(mask, 0), half_of(flags, 0)));
+    }
+    if half_of(mask, 1) != 0 {
+        outcomes |= Mask::from(apply_to_half(function, rows, places, 1, half_of(mask, 1), half_of(flags, 1))) << HALF;
+    }
+    outcomes & mask
+}
+
+#[inline(always)]
+fn apply_to_half<A: Lane, B: Lane, C: Lane, D: Lane>(
     function: impl Fn(A, B, C) -> D,
     rows: &mut [Row],
     places: &Places,
     half: usize,
-) {
-    let words = |at: RowId, is_wide: bool| (&rows[at].0[half], &rows[at + usize::from(is_wide)].0[half]);
-    let a = words(places.sources[0], A::IS_WIDE);
-    let b = words(places.sources[1], B::IS_WIDE);
-    let c = words(places.sources[2], C::IS_WIDE);
-    let flags = &rows[FLAG].0[half];
-    let [mut low, mut high, mut flag] = [[0; HALF]; 3];
+    mask: u32,
+    flags: u32,
+) -> u32 {
+    let a = words::<A>(rows, places.sources[0], half);
+    let b = words::<B>(rows, places.sources[1], half);
+    let c = words::<C>(rows, places.sources[2], half);
+    let flags = spread(flags);
+    let mut low = [0; HALF];
+    let mut high = [0; HALF];
+    let mut outcomes = [0; HALF];
     for lane in 0..HALF {
-        let is_set = flags[lane] != 0;
+        let own = Own { flag: (flags[lane] as i32) < 0, lane: (half * HALF + lane) as u32 };
         let result = function(
-            A::join(a.0[lane], a.1[lane], is_set),
-            B::join(b.0[lane], b.1[lane], is_set),
-            C::join(c.0[lane], c.1[lane], is_set),
+            A::join(a[0][lane], a[1][lane], own),
+            B::join(b[0][lane], b[1][lane], own),
+            C::join(c[0][lane], c[1][lane], own),
         );
         let (first, second, is_set) = result.split();
         low[lane] = first;
         high[lane] = second;
-        flag[lane] = if is_set { u32::MAX } else { 0 };
+        outcomes[lane] = if is_set { u32::MAX } else { 0 };
     }
     if D::HAS_VALUE {
-        rows[places.result].0[half] = low;
+        blend(&mut rows[places.result].0[half], &low, mask);
     }
     if D::IS_WIDE {
-        rows[places.result + 1].0[half] = high;
+        blend(&mut rows[places.result + 1].0[half], &high, mask);
     }
-    if D::HAS_FLAG {
-        rows[FLAG].0[half] = flag;
+    signs(outcomes)
+}
+
+/// The low and the high words of a source.
+#[inline(always)]
+fn words<T: Lane>(rows: &[Row], first: RowId, half: usize) -> [&Half; 2] {
+    match T::HAS_VALUE {
+        true => [&rows[first].0[half], &rows[first + usize::from(T::IS_WIDE)].0[half]],
+        false => [&[0; HALF]; 2],
     }
 }
 
-/// What a lane has in one or two rows, or in the row of flags.
+/// What a lane has besides its registers.
+#[derive(Clone, Copy)]
+pub struct Own {
+    pub flag: bool,
+    pub lane: u32,
+}
+
+/// What a lane has in one or two rows, or as its flag.
 pub trait Lane: Copy {
     const HAS_VALUE: bool = true;
     const IS_WIDE: bool = false;
-    const HAS_FLAG: bool = false;
 
-    fn join(low: u32, high: u32, flag: bool) -> Self;
+    fn join(low: u32, high: u32, own: Own) -> Self;
 
     fn split(self) -> (u32, u32, bool);
 }
@@ -122,7 +167,7 @@ macro_rules! lanes {
             const IS_WIDE: bool = $is_wide;
 
             #[inline(always)]
-            fn join(low: u32, high: u32, _: bool) -> Self {
+            fn join(low: u32, high: u32, _: Own) -> Self {
                 $from_bits(if $is_wide { u64::from(high) << 32 | u64::from(low) } else { low.into() })
             }
 
@@ -136,7 +181,6 @@ macro_rules! lanes {
 }
 
 lanes! {
-    (): false, |_| (), |()| 0;
     u16: false, |bits| bits as u16, u64::from;
     i16: false, |bits| bits as i16, |value| u64::from(value as u16);
     u32: false, |bits| bits as u32, u64::from;
@@ -144,31 +188,41 @@ lanes! {
     f32: false, |bits| f32::from_bits(bits as u32), |value: f32| value.to_bits().into();
     u64: true, |bits| bits, |value| value;
     i64: true, |bits| bits as i64, |value| value as u64;
+    // For what is quicker in words than in pairs of them, which first have to be interleaved.
+    [u32; 2]: true, |bits| [bits as u32, (bits >> 32) as u32], |[low, high]: [u32; 2]| u64::from(high) << 32 | u64::from(low);
     f64: true, f64::from_bits, f64::to_bits;
 }
 
-impl Lane for bool {
-    const HAS_VALUE: bool = false;
-    const HAS_FLAG: bool = true;
+macro_rules! lanes_without_rows {
+    ($($lane:ty: $from_own:expr, $to_flag:expr;)*) => {$(
+        impl Lane for $lane {
+            const HAS_VALUE: bool = false;
 
-    #[inline(always)]
-    fn join(_: u32, _: u32, flag: bool) -> bool {
-        flag
-    }
+            #[inline(always)]
+            fn join(_: u32, _: u32, own: Own) -> Self {
+                $from_own(own)
+            }
 
-    #[inline(always)]
-    fn split(self) -> (u32, u32, bool) {
-        (0, 0, self)
-    }
+            #[inline(always)]
+            fn split(self) -> (u32, u32, bool) {
+                (0, 0, $to_flag(self))
+            }
+        }
+    )*};
+}
+
+lanes_without_rows! {
+    (): |_| (), |()| false;
+    bool: |own: Own| own.flag, |flag| flag;
+    Own: |own| own, |own: Own| own.flag;
 }
 
 impl<T: Lane> Lane for (T, bool) {
     const IS_WIDE: bool = T::IS_WIDE;
-    const HAS_FLAG: bool = true;
 
     #[inline(always)]
-    fn join(low: u32, high: u32, flag: bool) -> Self {
-        (T::join(low, high, flag), flag)
+    fn join(low: u32, high: u32, own: Own) -> Self {
+        (T::join(low, high, own), own.flag)
     }
 
     #[inline(always)]

@@ -10,11 +10,12 @@ mod float;
 mod integer;
 mod lanewise;
 pub mod scalar;
+pub mod texel;
 
 pub use convert::random_fraction;
 pub use dot::mixed;
 pub use float::scale;
-pub use integer::next_random;
+pub use integer::{masked_differences, next_random};
 pub use lanewise::{Circumstances, Function, Places};
 
 /// What else than its name decides what a vector instruction computes.
@@ -29,6 +30,15 @@ pub struct Variant {
     /// Whether each of the first two sources is signed, where the name leaves that open.
     pub are_signed: [bool; 2],
     pub truth_table: u8,
+    /// Where the two halves of each factor of a dot product come from, if its encoding can say.
+    pub halves: Option<[[Pick; 2]; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pick {
+    pub is_high: bool,
+    /// Only a float is negated.
+    pub negates: bool,
 }
 
 /// `name` has no prefix and no suffix of an encoding, as in `add_f32`.

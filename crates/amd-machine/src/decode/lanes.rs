@@ -48,7 +48,7 @@ impl Lowering<'_> {
                 distance: if self.name == "v_permlane16_swap_b32" { 16 } else { 32 },
                 rules: Fetch { reads_inactive: self.has(Modifier::Fi), gives_zero: self.has(Modifier::BoundCtrl) },
             },
-            "ds_swizzle_b32" => gather(1, fixed(&|lane| lane & 32 | swizzled(lane % 32, offset) % 32), or_zero)?,
+            "ds_swizzle_b32" => gather(1, fixed(&|lane| lane & 32 | (swizzled(lane % 32, offset) % 32)), or_zero)?,
             "ds_bpermute_b32" | "ds_bpermute_fi_b32" => {
                 gather(2, Choice::Address { row: self.row(1)?, offset, span }, or_zero)?
             }

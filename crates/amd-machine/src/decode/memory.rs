@@ -1,13 +1,13 @@
 //! Loads, stores and atomics, in the spellings of each generation.
 
 use smallvec::smallvec;
-use warpsmith_amdgpu::isa::{Access as Use, Encoding, Generation, Memory, Modifier, Role};
+use warpsmith_amdgpu::isa::{Access as Use, Encoding, Generation, InstructionSet, Memory, Modifier, Role};
 use warpsmith_base::float::Format;
 use warpsmith_sanitizer::Scope;
 
 use super::operands::Lowering;
 use crate::arithmetic::atomic::Atomic;
-use crate::program::memory::{Access, Action, Addressing, Offsets, ScalarAccess, ScalarAction};
+use crate::program::memory::{Access, Action, Addressing, Formatted, Offsets, ScalarAccess, ScalarAction};
 use crate::program::scalar::{M0, ScalarSource};
 use crate::program::vector::Rest;
 use crate::program::{Field, Op};
@@ -86,16 +86,16 @@ impl Lowering<'_> {
         let to = self.row_with(Role::Destination)?;
         if self.says("tr") && self.effects.encoding == Encoding::Ds {
             let bits = self.name.rsplit_once("_b")?.1.parse().ok()?;
-            return Some(Action::LoadTransposed { to, bytes, bits, lanes: 16 });
+            return Some(Action::LoadTransposed { to, bytes, bits, lanes: 16, is_halved: false });
         } else if self.says("tr") {
-            return (!self.entry.isa.wave64).then_some(Action::LoadTransposed { to, bytes, bits: bytes, lanes: 8 });
+            return Some(Action::LoadTransposed { to, bytes, bits: bytes, lanes: 8, is_halved: self.entry.isa.wave64 });
         }
         let rest = if self.keeps_other_half() { Rest::Kept } else { Rest::Zeros };
         Some(Action::Load { to, bytes, is_signed, part: self.says("d16").then_some((Field { shift, bits: 16 }, rest)) })
     }
 
     pub fn vector_memory(&self) -> Option<Op> {
-        if self.says("format") || self.has(Modifier::Tfe) {
+        if self.has(Modifier::Tfe) {
             return None;
         }
         let address = self.row_with(Role::Address);
@@ -109,7 +109,7 @@ impl Lowering<'_> {
             ),
             Encoding::Global => Addressing::Global(address?),
             Encoding::Scratch => Addressing::Scratch(self.scalar_with(Role::Base)?, offsets),
-            Encoding::Mubuf => {
+            Encoding::Mubuf | Encoding::Mtbuf => {
                 let index = address.filter(|_| self.has(Modifier::Idxen));
                 Addressing::Buffer {
                     descriptor: self.scalar_register(self.with_role(Role::Resource).next()?)?,
@@ -122,16 +122,32 @@ impl Lowering<'_> {
         };
         let action = match self.name.split_once("_atomic_") {
             Some((_, operation)) => self.vector_atomic(operation)?,
+            None if self.says("format") => Action::Convert(self.formatted()?),
             None => self.transfer()?,
         };
         let actions = smallvec![(self.offset(), action)];
         Some(Op::Memory(Box::new(Access { addressing, actions, scope: self.scope(), issue: self.issue() })))
     }
 
+    fn formatted(&self) -> Option<Formatted> {
+        let is_store = self.effects.memory == Memory::Store;
+        let is_typed = self.name.starts_with("tbuffer");
+        let rest = if self.keeps_other_half() { Rest::Kept } else { Rest::Zeros };
+        Some(Formatted {
+            row: self
+                .row_with(if is_store { Role::Data } else { Role::Destination })
+                .filter(|_| !self.has(Modifier::Lds))?,
+            is_store,
+            components: self.name.rsplit_once('_')?.1.len(),
+            first_half: self.says("d16").then_some((self.says("hi").into(), rest)),
+            format: is_typed.then(|| self.modifier_or(Modifier::Format, 1)),
+        })
+    }
+
     fn vector_atomic(&self, operation: &str) -> Option<Action> {
         let (mut atomic, bytes) = Atomic::named(operation)?;
         if let Atomic::AddFloats { format: Format::F32, flushes } = &mut atomic {
-            *flushes = self.generation() == Generation::Gfx9;
+            *flushes = matches!(self.entry.isa.set, InstructionSet::Gfx908 | InstructionSet::Gfx90a);
         }
         let data = self.row_with(Role::Data)?;
         let returns_in_place = self.effects.operands[0].access == Use::Update;

@@ -7,12 +7,13 @@ mod memory;
 mod operands;
 mod reach;
 mod scalar;
+mod tuning;
 mod vector;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpsmith_amdgpu::hazards::{self, Footprint, Rules};
-use warpsmith_amdgpu::isa::{Implicit, Special, Unit, Value};
+use warpsmith_amdgpu::isa::{Implicit, Special, Unit};
 use warpsmith_base::Diagnostic;
 use warpsmith_device::Origin;
 use warpsmith_sanitizer::MAX_SITES;
@@ -24,7 +25,7 @@ use crate::program::memory::{Action, ScalarAction};
 use crate::program::{Failure, Note, Op, Program, Step, StepId, WaitStates};
 use crate::row::FIRST_REGISTER;
 use operands::{Declared, Lowering};
-use reach::{Found, Part};
+use reach::Found;
 
 /// The sanitizer has two sites for each store.
 const MAX_INSTRUCTIONS: usize = MAX_SITES as usize / 2 - 16;
@@ -51,10 +52,12 @@ pub fn kernel(image: &Image, lines: &Lines, entry: &Entry) -> Result<Program, Di
         let names = found.parts.iter().map(|part| part.decoded.instruction.mnemonic).collect();
         let note = Note { origin, names, needs };
         let needs = note.needs.iter().fold(0, |bits, need| bits | need.registers.summary());
-        steps.push(Step { op, needs, has_hazards: false });
+        let needs_care = found.parts.iter().any(|part| part.names(&[Special::Vccz, Special::Execz]));
+        steps.push(Step { op, needs, needs_care, next: steps.len() + 1 });
         notes.push(note);
     }
     let wait_states = mark_hazards(&code, &mut steps, entry);
+    tuning::tune(&mut steps, &notes);
     Ok(Program {
         wait_states,
         isa: entry.isa,
@@ -78,25 +81,18 @@ fn mark_hazards(code: &[Found], steps: &mut [Step], entry: &Entry) -> Option<Wai
     };
     let sites: Vec<_> = code.iter().zip(&*steps).map(site).collect();
     let found = hazards::find(&rules, &sites);
-    found.iter().for_each(|hazard| steps[hazard.later as usize].has_hazards = true);
+    found.iter().for_each(|hazard| steps[hazard.later as usize].needs_care = true);
     (!found.is_empty())
         .then(|| WaitStates { rules, footprints: sites.into_iter().map(|site| site.footprint).collect() })
 }
 
 fn declared(entry: &Entry, code: &[Found]) -> Declared {
     let parts = || code.iter().flat_map(|found| &found.parts);
-    let names = |part: &Part, registers: [Special; 3]| {
-        part.decoded
-            .instruction
-            .operands
-            .iter()
-            .any(|it| matches!(it.value, Value::Special(it) if registers.contains(&it)))
-    };
     let uses_vcc = parts().any(|part| {
-        names(part, [Special::Vcc, Special::VccLo, Special::VccHi]) || part.effects.reads.has(Implicit::VCC)
+        part.names(&[Special::Vcc, Special::VccLo, Special::VccHi]) || part.effects.reads.has(Implicit::VCC)
     });
     let uses_flat_scratch =
-        parts().any(|part| names(part, [Special::FlatScratch, Special::FlatScratchLo, Special::FlatScratchHi]));
+        parts().any(|part| part.names(&[Special::FlatScratch, Special::FlatScratchLo, Special::FlatScratchHi]));
     let [vector, accumulation] = entry.vector_registers();
     Declared { scalar: entry.scalar_registers(uses_vcc, uses_flat_scratch), vector, accumulation }
 }

@@ -11,7 +11,7 @@ use super::reach::Part;
 use crate::entry::Entry;
 use crate::program::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::program::scalar::{
-    EXEC, FIRST_TRAP, FLAT_SCRATCH, M0, NOWHERE, SCC, ScalarId, ScalarSource, VCC, XNACK_MASK,
+    EXEC, EXECZ, FIRST_TRAP, FLAT_SCRATCH, M0, NOWHERE, SCC, ScalarId, ScalarSource, VCC, VCCZ, XNACK_MASK,
 };
 use crate::program::vector::Place;
 use crate::program::{Issue, Need, Queue, Registers, StepId};
@@ -164,6 +164,8 @@ impl<'a> Lowering<'a> {
             Value::Special(Special::SharedLimit) => SHARED_APERTURE | 0xffff_ffff,
             Value::Special(Special::PrivateLimit) => PRIVATE_APERTURE | 0xffff_ffff,
             Value::Special(Special::Scc) => return Some(ScalarSource::register(SCC, 1)),
+            Value::Special(Special::Vccz) => return Some(ScalarSource::register(VCCZ, 1)),
+            Value::Special(Special::Execz) => return Some(ScalarSource::register(EXECZ, 1)),
             Value::Int(small @ -16..=64) if !operand.literal => small as u64,
             Value::Int(literal) => match number.kind {
                 Kind::Float if number.bits == 64 => (literal as u64) << 32,
@@ -247,7 +249,8 @@ impl<'a> Lowering<'a> {
         let written = self.effects.operands.iter().position(|operand| operand.access.writes() && self.is_slow());
         let mut results = written.and_then(|index| self.registers(index));
         if let Some(Registers(halves)) = &mut results {
-            if self.name.contains("_d16") && self.keeps_other_half() && halves.len() == 2 {
+            if self.name.contains("_d16") && self.keeps_other_half() && halves.len() == 2 && !self.name.ends_with("_xy")
+            {
                 let first = halves.start + u16::from(self.name.contains("_hi"));
                 *halves = first..first + 1;
             } else if self.name.contains("cmpswap") && self.effects.operands[0].access == Access::Update {
@@ -255,8 +258,8 @@ impl<'a> Lowering<'a> {
                 halves.end -= halves.len() as u16 / 2;
             }
         }
-        let results = results.map(|registers| (registers.clone(), registers.summary()));
-        Issue { queues: self.effects.counters.iter().filter_map(queue).collect(), results }
+        let results = results.unwrap_or_default();
+        Issue { queues: self.effects.counters.iter().filter_map(queue).collect(), summary: results.summary(), results }
     }
 
     /// With error correction, a load of 16 bits clears the rest of its register.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
-use warpsmith_amdgpu::isa::{Decoded, Decoder, Effects, Flow, Step, Value};
+use warpsmith_amdgpu::isa::{Decoded, Decoder, Effects, Flow, Special, Step, Value};
 use warpsmith_base::Diagnostic;
 
 use crate::entry::Entry;
@@ -26,6 +26,13 @@ pub struct Found {
 pub struct Part {
     pub decoded: Decoded,
     pub effects: Effects,
+}
+
+impl Part {
+    pub fn names(&self, registers: &[Special]) -> bool {
+        let mut values = self.decoded.instruction.operands.iter().map(|operand| operand.value);
+        values.any(|value| matches!(value, Value::Special(special) if registers.contains(&special)))
+    }
 }
 
 struct Search<'a> {

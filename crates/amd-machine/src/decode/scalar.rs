@@ -4,8 +4,8 @@ use warpsmith_amdgpu::isa::Implicit;
 
 use super::operands::Lowering;
 use crate::arithmetic;
-use crate::program::Op;
 use crate::program::scalar::{EXEC, ExecEffect, NOWHERE, ScalarAlu, ScalarSource};
+use crate::program::{CallSite, Op};
 
 impl Lowering<'_> {
     pub fn scalar(&self) -> Option<Op> {
@@ -43,7 +43,8 @@ impl Lowering<'_> {
             _ => name.replace("_saveexec", "").replace("_wrexec", ""),
         };
         let sets_scc = self.effects.writes.has(Implicit::SCC);
-        Some(Op::Scalar(ScalarAlu { function: arithmetic::scalar::named(&name)?, sources, to, words, exec, sets_scc }))
+        let function = arithmetic::scalar::named(&name)?;
+        Some(Op::Scalar(ScalarAlu { function, site: CallSite::default(), sources, to, words, exec, sets_scc }))
     }
 
     fn scalar_relative(&self, name: &str) -> Option<Op> {

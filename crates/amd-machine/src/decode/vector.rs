@@ -7,11 +7,10 @@ use warpsmith_amdgpu::isa::{
 use warpsmith_base::float::Format;
 
 use super::operands::{Lowering, format_of};
-use crate::arithmetic::{self, Function, Variant};
-use crate::mode::Mode;
-use crate::program::scalar::{EXEC, SCC, ScalarSource, VCC};
+use crate::arithmetic::{self, Function, Pick, Variant};
+use crate::program::scalar::{SCC, ScalarSource, VCC};
 use crate::program::vector::{Alu, Destination, FloatResult, Place, Rest, Source};
-use crate::program::{Field, Op};
+use crate::program::{CallSite, Field, Op};
 
 const LOW: Field = Field { shift: 0, bits: 16 };
 const HIGH: Field = Field { shift: 16, bits: 16 };
@@ -39,13 +38,10 @@ fn is_half(number: NumberType) -> bool {
 
 impl Lowering<'_> {
     pub fn vector(&self) -> Option<Op> {
-        let pair = |halves: [Option<Alu>; 2]| {
-            let [first, second] = halves;
-            Some(Op::Pair(Box::new([first?, second?])))
-        };
         match self.name {
-            "v_swap_b32" | "v_swap_b16" => pair([self.moving(0, 1), self.moving(1, 0)]),
-            name if name.starts_with("v_pk_") => pair([self.packed(false), self.packed(true)]),
+            "v_swap_b32" | "v_swap_b16" => Some(Op::Pair(Box::new([self.moving(0, 1)?, self.moving(1, 0)?]))),
+            "v_mqsad_u32_u8" => Some(Op::Pair(Box::new([self.two_of_four_sums(0)?, self.two_of_four_sums(2)?]))),
+            name if name.starts_with("v_pk_") => Some(Op::Pair(Box::new([self.packed(false)?, self.packed(true)?]))),
             name if name.contains("_mix") => Some(Op::Vector(Box::new(self.mixed()?))),
             _ => Some(Op::Vector(Box::new(self.alu()?))),
         }
@@ -58,7 +54,16 @@ impl Lowering<'_> {
             has_fnuz: matches!(self.entry.isa.set, InstructionSet::Gfx942 | InstructionSet::Gfx94Generic),
             are_signed: [0, 1].map(|index| self.bit(Modifier::NegLo, index)),
             truth_table: self.modifier(Modifier::Bitop3) as u8,
+            halves: (self.effects.encoding == Encoding::Vop3p).then(|| [0, 1].map(|position| self.halves(position))),
         }
+    }
+
+    fn halves(&self, position: usize) -> [Pick; 2] {
+        let takes_high = self.modifier_or(Modifier::OpSelHi, 7) >> position & 1 != 0;
+        [
+            Pick { is_high: self.bit(Modifier::OpSel, position), negates: self.bit(Modifier::NegLo, position) },
+            Pick { is_high: takes_high, negates: self.bit(Modifier::NegHi, position) },
+        ]
     }
 
     /// An operation with one result for each lane, or half of a dual-issue pair.
@@ -69,7 +74,7 @@ impl Lowering<'_> {
         alu.relative = relative;
         for (index, operand) in self.effects.operands.iter().enumerate() {
             match (operand.number.kind == Kind::Mask, operand.access.writes()) {
-                (true, true) => alu.flag_to[0] = Some(self.scalar_register(index)?),
+                (true, true) => alu.flag_to = Some(self.scalar_register(index)?),
                 (true, false) => alu.flag_from = Some(self.scalar_source(index)?),
                 (false, true) => {}
                 (false, false) => alu.sources.push(self.source(index, alu.sources.len())?),
@@ -79,7 +84,7 @@ impl Lowering<'_> {
         if self.effects.reads.has(Implicit::VCC) {
             alu.flag_from = Some(ScalarSource::register(VCC, mask_words));
         }
-        alu.flag_to[1] = self.effects.writes.has(Implicit::EXEC).then_some(EXEC);
+        alu.sets_exec = self.effects.writes.has(Implicit::EXEC);
         let result = self.effects.operands.first()?;
         if result.access.writes() && result.number.kind != Kind::Mask {
             self.set_result(&mut alu)?;
@@ -90,7 +95,7 @@ impl Lowering<'_> {
             self.choose_bytes(&mut alu);
         }
         alu.dpp = self.dpp()?;
-        Some(alu.finished())
+        Some(alu)
     }
 
     fn is_high(&self, index: usize, position: usize) -> bool {
@@ -114,30 +119,15 @@ impl Lowering<'_> {
             let code = self.modifier_or([Modifier::Src0Sel, Modifier::Src1Sel][position], 6);
             source.field = selected(code).map(|field| (field, operand.sext));
         } else if self.effects.encoding == Encoding::Vop3p {
-            self.modify_dot_source(&mut source, number, position)?;
+            // The function sees to the factors of a dot product.
+            if position == 2 && number.kind == Kind::Float {
+                source.flipped = u32::from(self.bit(Modifier::NegLo, 2)) << 31;
+                source.cleared = u32::from(self.bit(Modifier::NegHi, 2)) << 31;
+            }
         } else if is_half(number) && self.is_high(index, position) {
             source.field = Some((HIGH, false));
         }
         Some(source)
-    }
-
-    fn modify_dot_source(&self, source: &mut Source, number: NumberType, position: usize) -> Option<()> {
-        let [low, high] = [Modifier::NegLo, Modifier::NegHi].map(|modifier| u32::from(self.bit(modifier, position)));
-        let takes_high = self.modifier_or(Modifier::OpSelHi, 7) >> position & 1 != 0;
-        let halves = [self.bit(Modifier::OpSel, position), takes_high].map(|is_high| 16 * u32::from(is_high));
-        match (&mut source.place, position) {
-            (_, 2) if number.kind == Kind::Float => (source.flipped, source.cleared) = (low << 31, high << 31),
-            (_, 2) => {}
-            _ if halves == [0, 16] => {}
-            (Place::Scalar(ScalarSource { mask: 0, constant, .. }), _) => {
-                *constant = *constant >> halves[0] & 0xffff | (*constant >> halves[1] & 0xffff) << 16;
-            }
-            _ => return None,
-        }
-        if position < 2 && format_of(number).is_some() {
-            source.flipped = low << 15 | high << 31;
-        }
-        Some(())
     }
 
     fn set_result(&self, alu: &mut Alu) -> Option<()> {
@@ -199,7 +189,17 @@ impl Lowering<'_> {
             .push(Source { field: field(from).map(|field| (field, false)), ..Source::plain(self.place(from)?, 1) });
         alu.to = Destination::Row(self.row(to)?);
         alu.part = field(to).map(|field| (field, Rest::Kept));
-        Some(alu.finished())
+        Some(alu)
+    }
+
+    /// `v_mqsad_u32_u8` has a result of four words, and this gives those from `first` on.
+    fn two_of_four_sums(&self, first: usize) -> Option<Alu> {
+        let mut alu = Alu::new(arithmetic::masked_differences(first, self.has(Modifier::Clamp)));
+        let sources = [(self.place(1)?, 2), (self.place(2)?, 1), (Place::Row(self.row(3)? + first), 2)];
+        alu.sources.extend(sources.map(|(place, words)| Source::plain(place, words)));
+        alu.to = Destination::Row(self.row(0)? + first);
+        alu.words = 2;
+        Some(alu)
     }
 
     /// One half of a packed instruction, whose elements are halves of registers or whole ones.
@@ -245,7 +245,7 @@ impl Lowering<'_> {
         alu.part = (!are_words).then_some((half(is_high), Rest::Kept));
         alu.float = format_of(number).map(|format| self.float_result(format));
         alu.dpp = self.dpp()?;
-        Some(alu.finished())
+        Some(alu)
     }
 
     /// `op_sel_hi` says which sources are halves, and `op_sel` which half.
@@ -272,7 +272,7 @@ impl Lowering<'_> {
         alu.part = gives_half.then(|| (half(self.name.contains("mixhi")), Rest::Kept));
         alu.float = Some(self.float_result(if gives_half { Format::F16 } else { Format::F32 }));
         alu.dpp = self.dpp()?;
-        Some(alu.finished())
+        Some(alu)
     }
 }
 
@@ -292,31 +292,18 @@ impl Alu {
     fn new(function: Function) -> Alu {
         Alu {
             function,
+            site: CallSite::default(),
             sources: SmallVec::new(),
             flag_from: None,
             to: Destination::None,
             words: 1,
             part: None,
-            flag_to: [None; 2],
+            flag_to: None,
+            sets_exec: false,
             float: None,
             dpp: None,
             relative: None,
-            plain_in: None,
+            plain: None,
         }
-    }
-
-    fn finished(mut self) -> Alu {
-        let is_plain = self.function.for_rows.is_some()
-            && self.function.flushes != Some(true)
-            && !self.sources.iter().any(Source::is_modified)
-            && !matches!(self.to, Destination::Scalar(_))
-            && self.float.is_none_or(|float| !float.clamps && float.scale == 0)
-            && self.part.is_none()
-            && self.dpp.is_none()
-            && self.relative.is_none();
-        let formats =
-            self.sources.iter().filter_map(|source| source.format).chain(self.float.map(|float| float.format));
-        self.plain_in = is_plain.then(|| formats.fold(Mode::INDEXES, |bits, format| bits | Mode::bits_for(format)));
-        self
     }
 }

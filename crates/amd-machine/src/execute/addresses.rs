@@ -7,7 +7,7 @@ use super::Context;
 use super::spaces::{in_lds, in_scratch};
 use crate::launch::{SCRATCH_BASE, WAVE_SCRATCH_OFFSET};
 use crate::program::memory::{Addressing, Offsets, PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::program::scalar::{FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH, ScalarId};
+use crate::program::scalar::ScalarId;
 use crate::row::first_lane;
 use crate::wave::Wave;
 
@@ -84,12 +84,13 @@ impl Context<'_> {
     }
 
     /// Where the hardware does not do that, a kernel has to tell it where the wave's scratch memory is.
-    pub fn check_flat_scratch(&self, wave: &Wave) -> Outcome {
-        let entry = self.launch.entry;
-        let register = if entry.isa.generation() == Generation::Gfx9 { FLAT_SCRATCH } else { HIDDEN_FLAT_SCRATCH };
-        if entry.processor.has_architected_scratch()
-            || wave.pair(register) == SCRATCH_BASE + u64::from(WAVE_SCRATCH_OFFSET)
-        {
+    #[inline]
+    pub fn has_flat_scratch(&self, wave: &Wave) -> bool {
+        self.launch.flat_scratch.is_none_or(|pair| wave.pair(pair) == SCRATCH_BASE + u64::from(WAVE_SCRATCH_OFFSET))
+    }
+
+    fn check_flat_scratch(&self, wave: &Wave) -> Outcome {
+        if self.has_flat_scratch(wave) {
             return Ok(());
         }
         fault(

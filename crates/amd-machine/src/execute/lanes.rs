@@ -1,7 +1,8 @@
 //! Moves values between lanes.
 
+use crate::program::scalar::ScalarSource;
 use crate::program::vector::{Choice, Fetch, LaneMove};
-use crate::row::{MAX_LANES, Mask, RESULTS, Row, RowId, blend, first_lane, half_of, has, lanes_of};
+use crate::row::{MAX_LANES, Mask, RESULTS, Row, RowId, first_lane, has, lanes_of};
 use crate::wave::Wave;
 
 /// Gives each active lane the words of another, in `to`. Returns the lanes that have something to write.
@@ -28,56 +29,67 @@ pub fn fetch(
 }
 
 fn commit(wave: &mut Wave, to: RowId, new: Row, mask: Mask) {
-    (0..2).for_each(|half| blend(&mut wave.rows[to].0[half], &new.0[half], half_of(mask, half)));
+    wave.rows[to].take(&new, mask);
 }
 
-fn addressed(wave: &Wave, row: RowId, offset: u32, span: usize, lane: usize) -> usize {
-    lane / span * span + wave.rows[row][lane].wrapping_add(offset) as usize / 4 % span
+/// `span` is a power of two.
+#[inline(always)]
+fn addressed(address: u32, offset: u32, span: usize, lane: usize) -> usize {
+    lane & !(span - 1) | (address.wrapping_add(offset) as usize / 4) & (span - 1)
+}
+
+fn chosen_lane(lane: Option<ScalarSource>, wave: &Wave) -> usize {
+    lane.map_or(first_lane(wave.exec()), |lane| wave.scalar(lane) as usize & (wave.lanes() - 1))
 }
 
 /// The lane that each one reads.
 pub fn source_lanes(lane_move: &LaneMove, wave: &Wave) -> [u8; MAX_LANES] {
+    fn each(source: impl Fn(usize) -> usize) -> [u8; MAX_LANES] {
+        std::array::from_fn(|lane| source(lane) as u8)
+    }
     let in_group =
         |lane: usize, digit: u64, crosses: bool| (lane & !15 ^ (16 * usize::from(crosses))) + digit as usize % 16;
-    let source = |lane: usize| match *lane_move {
-        LaneMove::Read { lane: Some(chosen), .. } => wave.scalar(chosen) as usize % wave.lanes(),
-        LaneMove::Read { .. } => first_lane(wave.exec()),
+    match *lane_move {
+        LaneMove::Read { lane, .. } => [chosen_lane(lane, wave) as u8; MAX_LANES],
         LaneMove::Gather { ref choice, .. } => match *choice {
-            Choice::Fixed(ref lanes) => lanes[lane].into(),
-            Choice::Address { row, offset, span } => addressed(wave, row, offset, span, lane),
-            Choice::Digits { selects, crosses } => {
-                in_group(lane, wave.scalar(selects[lane / 8 % 2]) >> (4 * (lane % 8)), crosses)
+            Choice::Fixed(ref lanes) => **lanes,
+            Choice::Address { row, offset, span } => {
+                let addresses = &wave.rows[row];
+                each(|lane| addressed(addresses[lane], offset, span, lane))
             }
-            Choice::Digit { row, crosses } => in_group(lane, wave.rows[row][lane].into(), crosses),
+            Choice::Digits { selects, crosses } => {
+                each(|lane| in_group(lane, wave.scalar(selects[lane / 8 % 2]) >> (4 * (lane % 8)), crosses))
+            }
+            Choice::Digit { row, crosses } => each(|lane| in_group(lane, wave.rows[row][lane].into(), crosses)),
         },
-        _ => lane,
-    };
-    match lane_move {
-        LaneMove::Read { .. } => [source(0) as u8; MAX_LANES],
-        _ => std::array::from_fn(|lane| source(lane) as u8),
+        _ => each(|lane| lane),
     }
 }
 
 pub fn run(lane_move: &LaneMove, wave: &mut Wave) {
     match *lane_move {
-        LaneMove::Read { to, from, .. } => {
-            let word = wave.rows[from][source_lanes(lane_move, wave)[0].into()];
-            wave.set_scalar(to, 1, word.into());
-        }
+        LaneMove::Read { to, from, lane } => wave[to] = wave.rows[from][chosen_lane(lane, wave)],
         LaneMove::Write { to, from, lane } => {
-            let lane = wave.scalar(lane) as usize % wave.lanes();
+            let lane = chosen_lane(Some(lane), wave);
             wave.rows[to][lane] = wave.scalar(from) as u32;
         }
         LaneMove::Gather { to, from, rules, ref issue, .. } => {
             let sources = source_lanes(lane_move, wave);
-            let mask = fetch(wave, from, RESULTS[0], 1, |lane| Some(sources[lane]), rules);
-            commit(wave, to, wave.rows[RESULTS[0]], mask);
+            if wave.exec() == wave.all {
+                let values = wave.rows[from];
+                let lanes = wave.lanes();
+                let results = wave.rows[to].lanes_mut()[..lanes].iter_mut();
+                results.zip(sources).for_each(|(result, source)| *result = values[source.into()]);
+            } else {
+                let mask = fetch(wave, from, RESULTS[0], 1, |lane| Some(sources[lane]), rules);
+                commit(wave, to, wave.rows[RESULTS[0]], mask);
+            }
             wave.flights.begin(wave.next, issue);
         }
         LaneMove::Scatter { to, from, address, offset, span, ref issue } => {
             let mut new = Row::splat(0);
             lanes_of(wave.exec())
-                .for_each(|lane| new[addressed(wave, address, offset, span, lane)] = wave.rows[from][lane]);
+                .for_each(|lane| new[addressed(wave.rows[address][lane], offset, span, lane)] = wave.rows[from][lane]);
             commit(wave, to, new, wave.exec());
             wave.flights.begin(wave.next, issue);
         }

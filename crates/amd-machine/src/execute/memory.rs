@@ -9,32 +9,43 @@ use super::addresses::Target;
 use super::matrix::{bits_at, set_bits};
 use super::spaces::{Arriving, after, in_lds};
 use super::vector::place_part;
-use super::{Context, quick};
+use super::{Context, formatted, quick};
 use crate::flights::Ticket;
 use crate::program::memory::{Access, Action, ScalarAccess, ScalarAction};
 use crate::program::scalar::M0;
-use crate::row::{MAX_LANES, RESULTS, RowId, STAGED, first_lane, lanes_of};
+use crate::row::{HALF, MAX_LANES, RESULTS, RowId, STAGED, first_lane, half_of, lanes_of};
 use crate::wave::Wave;
 
 type Targets = SmallVec<[Target; MAX_LANES]>;
 
 #[inline(always)]
-pub fn run(access: &Access, wave: &mut Wave, context: &mut Context<'_>, vectors: Vectors) -> Outcome {
-    let ticket = wave.flights.begin(wave.next, &access.issue);
-    let may_be_quick = !context.watcher.is_on() && context.arriving.is_empty();
-    if wave.exec() == 0 || may_be_quick && quick::run(access, wave, context, vectors) {
+pub fn run<const HALVES: usize>(
+    access: &Access,
+    wave: &mut Wave,
+    context: &mut Context<'_>,
+    vectors: Vectors,
+) -> Outcome {
+    wave.flights.begin(wave.next, &access.issue);
+    if wave.exec() == 0 || context.arriving.is_empty() && quick::run::<HALVES>(access, wave, context, vectors) {
         return Ok(());
     }
-    run_by_lanes(access, ticket, wave, context)
+    run_by_lanes(access, wave, context)
 }
 
 #[inline(never)]
-fn run_by_lanes(access: &Access, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+fn run_by_lanes(access: &Access, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    let ticket = wave.flights.ticket(&access.issue);
+    if let (offset, Action::Convert(formatted)) = access.actions[0] {
+        formatted::run(formatted, access.addressing, offset, wave, context)?;
+        return context.watcher.review(0, ticket, wave, context.wave);
+    }
     // A result may replace the address, so every address comes first.
     let mut all: SmallVec<[Targets; 2]> = SmallVec::new();
     for (offset, action) in &access.actions {
+        let is_halved = matches!(action, Action::LoadTransposed { is_halved: true, .. });
+        let lanes = if is_halved { half_of(wave.exec(), 0).into() } else { wave.exec() };
         let targets =
-            lanes_of(wave.exec()).map(|lane| context.target(access.addressing, *offset, action.bytes(), wave, lane));
+            lanes_of(lanes).map(|lane| context.target(access.addressing, *offset, action.bytes(), wave, lane));
         all.push(targets.collect::<Outcome<_>>()?);
     }
     for (part, ((offset, action), targets)) in access.actions.iter().zip(&all).enumerate() {
@@ -51,7 +62,7 @@ fn run_by_lanes(access: &Access, ticket: Ticket, wave: &mut Wave, context: &mut 
                     lanes_of(wave.exec()).for_each(|lane| wave.rows[to][lane] = new[lane]);
                 }
             }
-            Action::LoadTransposed { to, bytes, bits, lanes } => {
+            Action::LoadTransposed { to, bytes, bits, lanes, is_halved } => {
                 if wave.exec() != wave.all {
                     return Fault::new(
                         ErrorKind::Mask,
@@ -61,7 +72,7 @@ fn run_by_lanes(access: &Access, ticket: Ticket, wave: &mut Wave, context: &mut 
                     .raise();
                 }
                 load_all(targets, STAGED[0], bytes, false, wave, context)?;
-                transpose(to, 8 * bytes / bits, bits, lanes, wave);
+                transpose(to, 8 * bytes / bits, bits, lanes, is_halved, wave);
             }
             Action::LoadToLds { bytes, is_signed } => {
                 load_all(targets, STAGED[0], bytes, is_signed, wave, context)?;
@@ -82,6 +93,7 @@ fn run_by_lanes(access: &Access, ticket: Ticket, wave: &mut Wave, context: &mut 
                     to.into_iter().for_each(|to| wave.set_value(to, bytes == 8, lane, old));
                 }
             }
+            Action::Convert(_) => {}
             Action::Count { to, adds } => {
                 let count = u64::from(wave.exec().count_ones());
                 let old = update(
@@ -105,7 +117,7 @@ fn pieces(target: Target, bytes: usize) -> impl Iterator<Item = (Pointer, std::o
     kept.map(move |word| (after(target.pointer, word * target.step), word * length..(word + 1) * length))
 }
 
-fn load_all(
+pub fn load_all(
     targets: &[Target],
     to: RowId,
     bytes: usize,
@@ -137,7 +149,14 @@ pub fn extended(word: u32, bytes: usize) -> u32 {
     ((word << unused) as i32 >> unused) as u32
 }
 
-fn store(target: Target, from: RowId, bytes: usize, shift: u32, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+pub fn store(
+    target: Target,
+    from: RowId,
+    bytes: usize,
+    shift: u32,
+    wave: &mut Wave,
+    context: &mut Context<'_>,
+) -> Outcome {
     let mut value = [[0; 4]; 4];
     for (word, part) in value.iter_mut().enumerate().take(bytes.div_ceil(4)) {
         *part = (wave.rows[from + word][target.pointer.lane] >> shift).to_le_bytes();
@@ -157,13 +176,14 @@ fn update(pointer: Pointer, bytes: usize, change: impl Fn(u64) -> u64, context: 
 }
 
 /// A group of lanes has loaded a matrix row by row, each row in one lane or several. Each gets a column.
-fn transpose(to: RowId, items: usize, bits: usize, group: usize, wave: &mut Wave) {
-    for lane in 0..wave.lanes() {
+fn transpose(to: RowId, items: usize, bits: usize, group: usize, is_halved: bool, wave: &mut Wave) {
+    let kept = if is_halved { items / 2 } else { items };
+    for lane in 0..if is_halved { HALF } else { wave.lanes() } {
         let column = lane % group;
         for item in 0..items {
             let source = lane - column + item * (group / items) + column / items;
             let value = bits_at(wave, STAGED[0], source, column % items * bits, bits);
-            set_bits(wave, to, lane, item * bits, bits, value);
+            set_bits(wave, to, lane + item / kept * HALF, item % kept * bits, bits, value);
         }
     }
 }
@@ -172,7 +192,7 @@ fn transpose(to: RowId, items: usize, bits: usize, group: usize, wave: &mut Wave
 fn deposit(bytes: usize, offset: i64, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
     const { assert!(STAGED[0] + 4 <= RESULTS[0]) };
     let bytes = bytes.max(4);
-    let start = (wave.scalars[usize::from(M0)] % (1 << 18)).wrapping_add(offset as u32);
+    let start = (wave[M0] % (1 << 18)).wrapping_add(offset as u32);
     let place = |lane: usize| in_lds(start.wrapping_add((lane * bytes.next_power_of_two()) as u32), lane);
     let exec = wave.exec();
     for lane in lanes_of(exec) {
@@ -186,15 +206,15 @@ fn deposit(bytes: usize, offset: i64, ticket: Ticket, wave: &mut Wave, context: 
 
 #[inline(always)]
 pub fn run_scalar(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
-    let ticket = wave.flights.begin(wave.next, &access.issue);
-    if !context.watcher.is_on() && quick::load_scalars(access, wave, context) {
+    wave.flights.begin(wave.next, &access.issue);
+    if quick::load_scalars(access, wave, context) {
         return Ok(());
     }
-    run_scalar_with_care(access, ticket, wave, context)
+    run_scalar_with_care(access, wave, context)
 }
 
 #[inline(never)]
-fn run_scalar_with_care(access: &ScalarAccess, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+fn run_scalar_with_care(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
     let offset = wave.scalar(access.scalar_offset).wrapping_add_signed(access.offset);
     let (base, room) = match access.is_buffer {
         true => {
@@ -215,7 +235,7 @@ fn run_scalar_with_care(access: &ScalarAccess, ticket: Ticket, wave: &mut Wave, 
         );
         return fault.about(place).help("the hardware drops the low bits of such an address").raise();
     }
-    let data = usize::from(access.data)..usize::from(access.data) + access.bytes.div_ceil(4);
+    let words = access.bytes.div_ceil(4);
     let mut value = [0; 64];
     match access.action {
         ScalarAction::Load { is_signed } => {
@@ -225,19 +245,21 @@ fn run_scalar_with_care(access: &ScalarAccess, ticket: Ticket, wave: &mut Wave, 
                 context.read(wave, pointer, &mut value[..length])?;
                 context.watcher.log(pointer, length, Deed::Read, length == access.bytes);
             }
-            for (word, part) in wave.scalars[data].iter_mut().zip(value.as_chunks().0) {
-                *word = u32::from_le_bytes(*part);
-                *word = if is_signed { extended(*word, access.bytes) } else { *word };
-            }
+            let loaded = value.as_chunks().0[..words].iter().map(|word| u32::from_le_bytes(*word));
+            wave.set_scalars(
+                access.data,
+                loaded.map(|word| if is_signed { extended(word, access.bytes) } else { word }),
+            );
         }
         _ if bytes == 0 => {}
         ScalarAction::Store => {
-            let value: Vec<u8> = wave.scalars[data].iter().flat_map(|word| word.to_le_bytes()).take(bytes).collect();
+            let value: Vec<u8> =
+                (access.data..).flat_map(|register| wave[register].to_le_bytes()).take(bytes).collect();
             let changes = context.write(wave, pointer, &value)?;
             context.watcher.log(pointer, bytes, Deed::Write { changes }, false);
         }
         ScalarAction::Update { atomic, returns } => {
-            let words = (access.bytes / 4) as u8;
+            let words = words as u8;
             let operand = |first: u8| little_endian(&wave.pair(first).to_le_bytes()[..access.bytes]);
             let operands = [operand(access.data), operand(access.data + words)];
             let old = update(pointer, access.bytes, |old| atomic.apply(old, operands, access.bytes), context)?;
@@ -246,5 +268,5 @@ fn run_scalar_with_care(access: &ScalarAccess, ticket: Ticket, wave: &mut Wave, 
             }
         }
     }
-    context.watcher.review(0, ticket, wave, context.wave)
+    context.watcher.review(0, wave.flights.ticket(&access.issue), wave, context.wave)
 }

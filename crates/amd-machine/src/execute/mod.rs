@@ -1,7 +1,9 @@
 //! Runs the operations of one wave.
 
 mod addresses;
+mod branches;
 mod checks;
+mod formatted;
 mod lanes;
 mod matrix;
 mod memory;
@@ -10,17 +12,22 @@ mod scalar;
 mod spaces;
 mod vector;
 
+use rustc_hash::FxHashMap;
 use warpsmith_device::{ErrorKind, Outcome, Vectors, fault};
 
+use crate::host::CallBuffer;
 use crate::launch::LaunchState;
 use crate::mode::Mode;
-use crate::program::scalar::{M0, ScalarSource};
-use crate::program::{Condition, Op, StepId};
+use crate::program::scalar::{EXECZ, M0, ScalarSource, VCC, VCCZ};
+use crate::program::{Condition, Op, Step, StepId};
 use crate::row::first_lane;
 use crate::watch::Watcher;
 use crate::wave::Wave;
+use branches::keep_apart;
 pub use lanes::source_lanes;
 use spaces::Arriving;
+
+const TRAILS: usize = 64;
 
 /// What the waves of a workgroup have in common.
 pub struct Context<'a> {
@@ -34,8 +41,13 @@ pub struct Context<'a> {
     pub had_effect: bool,
     /// The loads to LDS that have not been waited for.
     pub arriving: Vec<Arriving>,
+    /// Of the waves that have called the host, and what they have printed.
+    call_buffers: FxHashMap<usize, CallBuffer>,
+    pub printed: Vec<u8>,
     /// The last base of a buffer, as its descriptor has it and whole.
     widened: (u64, u64),
+    /// The address that each of some instructions last used, from which its next is guessed.
+    trails: [u64; TRAILS],
     pub watcher: Watcher<'a>,
 }
 
@@ -61,7 +73,10 @@ impl<'a> Context<'a> {
             wave: 0,
             had_effect: false,
             arriving: Vec::new(),
+            call_buffers: FxHashMap::default(),
+            printed: Vec::new(),
             widened: (0, 0),
+            trails: [0; TRAILS],
             watcher: Watcher::new(launch),
         }
     }
@@ -69,70 +84,102 @@ impl<'a> Context<'a> {
 
 /// Runs until the wave stops, or has spent `fuel` on the lengths of its loops. After a fault, it is still at that step.
 pub fn run(wave: &mut Wave, context: &mut Context<'_>, fuel: &mut isize) -> Outcome<Stop> {
-    context.vectors.run(
-        #[inline(always)]
-        |vectors| run_with(wave, context, vectors, fuel),
-    )
+    let vectors = context.vectors;
+    match wave.halves() {
+        1 => vectors.run(
+            #[inline(always)]
+            |vectors| run_with::<1>(wave, context, vectors, fuel),
+        ),
+        _ => vectors.run(
+            #[inline(always)]
+            |vectors| run_with::<2>(wave, context, vectors, fuel),
+        ),
+    }
 }
 
 #[inline(always)]
-fn run_with(wave: &mut Wave, context: &mut Context<'_>, vectors: Vectors, fuel: &mut isize) -> Outcome<Stop> {
-    let program = context.launch.program;
+fn run_with<const HALVES: usize>(
+    wave: &mut Wave,
+    context: &mut Context<'_>,
+    vectors: Vectors,
+    fuel: &mut isize,
+) -> Outcome<Stop> {
+    let steps = &context.launch.program.steps[..];
     let is_sanitized = context.watcher.is_sanitizing();
+    let mut at = wave.next;
     loop {
-        let at = wave.next;
-        let step = &program.steps[at];
-        if step.needs & wave.flights.summary != 0 {
-            checks::arrivals(wave, context)?;
+        wave.next = at;
+        let step = &steps[at];
+        if (step.needs & wave.flights.summary != 0) | step.needs_care | is_sanitized {
+            examine(step, wave, context)?;
         }
-        if step.has_hazards {
-            checks::wait_states(wave, context)?;
+        let from = std::mem::replace(&mut at, step.next);
+        if let Op::Vector(alu) = &step.op {
+            vector::run::<HALVES>(alu, wave, context)?;
+            continue;
+        } else if let Op::Scalar(alu) = &step.op {
+            scalar::run(alu, wave);
+            continue;
         }
-        if is_sanitized {
-            context.watcher.before(wave, context.wave)?;
-        }
-        let mut target = None;
-        match &step.op {
-            Op::Nothing => {}
-            Op::Vector(alu) => vector::run(alu, wave, context, vectors)?,
-            Op::Pair(pair) => vector::run_pair(pair, wave, context, vectors)?,
-            Op::Scalar(alu) => scalar::run(alu, wave),
-            Op::Memory(access) => memory::run(access, wave, context, vectors)?,
-            Op::ScalarMemory(access) => memory::run_scalar(access, wave, context)?,
-            Op::Wait(counts) => {
-                wave.flights.wait(counts);
-                if !context.arriving.is_empty() {
-                    let own = context.wave;
-                    context.arriving.retain(|load| load.wave != own || !wave.flights.has_ended(&load.ticket));
-                }
+        keep_apart::<0>();
+        if let Op::Memory(access) = &step.op {
+            memory::run::<HALVES>(access, wave, context, vectors)?;
+            continue;
+        } else if let Op::Wait(counts) = &step.op {
+            wave.flights.wait(counts);
+            if !context.arriving.is_empty() {
+                context.forget_arrivals(wave);
             }
-            Op::Branch { condition, target: to } => {
-                let holds = match *condition {
+            continue;
+        }
+        keep_apart::<1>();
+        if let Op::Pair(pair) = &step.op {
+            vector::run_pair::<HALVES>(pair, wave, context)?;
+            continue;
+        } else if let Op::ScalarMemory(access) = &step.op {
+            memory::run_scalar(access, wave, context)?;
+            continue;
+        }
+        keep_apart::<2>();
+        let target = match step.op {
+            Op::Branch { condition, target } => {
+                let holds = match condition {
                     Condition::Always => true,
                     Condition::Scc(wanted) => wave.scc() == wanted,
-                    Condition::Any(mask, wanted) => (wave.pair(mask) & wave.all != 0) == wanted,
+                    Condition::Any(mask, wanted) => (wave.mask::<HALVES>(mask) != 0) == wanted,
                 };
-                target = holds.then_some(*to);
+                holds.then_some(target)
             }
             Op::End => return Ok(Stop::End),
-            &Op::Barrier { signals, waits, tells_first } => {
+            Op::Barrier { signals, waits, tells_first } => {
                 wave.next += 1;
                 return Ok(Stop::Barrier { signals, waits, tells_first });
             }
-            op => target = run_rare(op, wave, context)?,
-        }
-        let Some(target) = target else {
-            wave.next = at + 1;
-            continue;
+            ref op => run_rare(op, wave, context)?,
         };
-        wave.jump(at, target);
-        if target <= at {
-            *fuel -= (at + 1 - target) as isize;
+        let Some(target) = target else { continue };
+        wave.jump(from, target);
+        at = target;
+        if target <= from {
+            *fuel -= (from + 1 - target) as isize;
             if *fuel <= 0 {
                 return Ok(Stop::Turn);
             }
         }
     }
+}
+
+#[inline(never)]
+fn examine(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    if step.needs & wave.flights.summary != 0 {
+        checks::arrivals(wave, context)?;
+    }
+    if step.needs_care {
+        checks::wait_states(wave, context)?;
+        wave[VCCZ] = (wave.pair(VCC) & wave.all == 0).into();
+        wave[EXECZ] = (wave.exec() == 0).into();
+    }
+    context.watcher.before(&step.op, wave, context.wave)
 }
 
 /// Gives the step that it jumps to, if it does.
@@ -147,8 +194,8 @@ fn run_rare(op: &Op, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Opti
             scalar::move_relative(wave, (from, to), words, shifts, limit)?
         }
         Op::Cache(cache, ref issue) => {
-            let ticket = wave.flights.begin(at, issue);
-            context.watcher.use_cache(cache, ticket, wave, context.wave);
+            wave.flights.begin(at, issue);
+            context.watcher.use_cache(cache, wave.flights.ticket(issue), wave, context.wave);
         }
         Op::Jump { target, link } => {
             let target = destination(target, wave, context)?;
@@ -162,7 +209,7 @@ fn run_rare(op: &Op, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Opti
         Op::WriteState { state, field, from } => scalar::set_state(state, field, wave.scalar(from), wave)?,
         Op::Index { index, operands, is_on } => {
             let index = index.map(|index| wave.scalar(index) as u32);
-            let m0 = &mut wave.scalars[usize::from(M0)];
+            let m0 = &mut wave[M0];
             *m0 = index.map_or(*m0, |index| *m0 & !0xff | index & 0xff);
             *m0 = operands.map_or(*m0, |operands| *m0 & !0xf000 | (operands & 0xf) << 12);
             wave.mode.0 =

@@ -9,11 +9,14 @@ use std::ops::Range;
 
 use warpsmith_device::racy::{self, Word};
 use warpsmith_device::{
-    Act, ErrorKind, Fault, LOCAL_START, NamedOffset, Outcome, Pointer, Region, SHARED_START, Window,
+    Act, ErrorKind, Fault, LOCAL_START, NamedOffset, Outcome, Pointer, Region, SHARED_START, Window, printf,
 };
+use warpsmith_sanitizer::Deed;
 
 use super::Context;
 use crate::flights::Ticket;
+use crate::host::DOORBELL;
+use crate::launch::{HOST_CALLS, PRINT_BUFFER, is_in};
 use crate::program::StepId;
 use crate::row::Row;
 use crate::wave::Wave;
@@ -61,6 +64,7 @@ impl Context<'_> {
     fn locate(&mut self, pointer: Pointer, bytes: usize, verb: &str) -> Outcome<*mut u8> {
         let region = match pointer.window {
             Window::Shared => Some(self.lds_region()),
+            _ if is_in(HOST_CALLS, pointer.address) => Some(self.call_buffers.entry(self.wave).or_default().region()),
             _ => self.launch.region(pointer.address),
         };
         let host = region
@@ -71,6 +75,11 @@ impl Context<'_> {
 
     #[cold]
     fn stray<T>(&self, pointer: Pointer, bytes: usize, verb: &str) -> Outcome<T> {
+        if is_in(PRINT_BUFFER, pointer.address) {
+            return Fault::new(ErrorKind::Trap, pointer.lane, "prints to a buffer, which the machine cannot do")
+                .help("that is OpenCL's printf, or HIP's with -mprintf-kind=buffered; HIP's usual one works")
+                .raise();
+        }
         let dispatch = &self.launch.dispatch;
         let within = |name: &str, start: u64, size| NamedOffset {
             name: name.into(),
@@ -101,6 +110,12 @@ impl Context<'_> {
             ErrorKind::Bounds
         };
         Fault::new(kind, pointer.lane, format!("{verb} {bytes} bytes at {whither}")).about(place).raise()
+    }
+
+    /// Comes after a wait.
+    #[inline(never)]
+    pub fn forget_arrivals(&mut self, wave: &Wave) {
+        self.arriving.retain(|load| load.wave != self.wave || !wave.flights.has_ended(&load.ticket));
     }
 
     /// No load is still to write these bytes.
@@ -204,7 +219,22 @@ impl Context<'_> {
             unsafe { u64::update(host, &change) }
         };
         self.had_effect |= narrow(change(old)) != old;
+        if pointer.address == DOORBELL {
+            self.call_host()?;
+        }
         Ok(old)
+    }
+
+    #[cold]
+    fn call_host(&mut self) -> Outcome {
+        let served = self.call_buffers.entry(self.wave).or_default().serve(self.launch.heap)?;
+        if self.printed.len() < printf::MAX_PENDING {
+            self.printed.extend(served.printed);
+        }
+        for (lane, address, size) in served.allocations {
+            self.watcher.log(Pointer { window: Window::Global, address, lane }, size as usize, Deed::Allocate, true);
+        }
+        Ok(())
     }
 }
 

@@ -1,17 +1,16 @@
 //! Vector arithmetic: brings the sources into rows, applies the function, and puts the result where it belongs.
 
 use warpsmith_base::float::{Format, Rounding};
-use warpsmith_device::{ErrorKind, Outcome, Vectors, fault};
+use warpsmith_device::{ErrorKind, Outcome, fault};
 
+use super::branches::call_from;
 use super::{Context, checks, lanes};
 use crate::arithmetic::{self, Circumstances, Places};
 use crate::mode::Mode;
-use crate::program::scalar::{M0, SCC};
-use crate::program::vector::{Alu, Destination, FloatResult, Place, Rest, Source};
+use crate::program::scalar::{EXEC, M0, SCC};
+use crate::program::vector::{Alu, Destination, Edit, FloatResult, Place, Plain, Rest, Source};
 use crate::program::{Field, Registers};
-use crate::row::{
-    FIRST_REGISTER, FLAG, Mask, RESULTS, Row, RowId, STAGED, blend, first_lane, gather, half_of, has, lanes_of, spread,
-};
+use crate::row::{FIRST_REGISTER, HALF, Mask, RESULTS, Row, RowId, STAGED, first_lane, has, lanes_of};
 use crate::wave::Wave;
 
 /// A result that waits in the machine's own rows.
@@ -20,100 +19,95 @@ struct Computed {
     to: Destination,
     /// The lanes that take it.
     mask: Mask,
+    flags: Mask,
 }
 
 #[inline(always)]
-pub fn run(alu: &Alu, wave: &mut Wave, context: &Context<'_>, vectors: Vectors) -> Outcome {
-    if !is_plain(alu, wave) {
-        return run_modified(alu, wave, context);
-    }
-    let mask = wave.exec();
-    match alu.to {
-        Destination::Row(row) if mask == wave.all => {
-            compute_plainly(alu, wave, row, vectors);
-            deliver_flag(alu, wave, mask);
-        }
-        to => {
-            compute_plainly(alu, wave, RESULTS[0], vectors);
-            deliver(alu, wave, Computed { row: RESULTS[0], to, mask });
-        }
-    }
+pub fn run<const HALVES: usize>(alu: &Alu, wave: &mut Wave, context: &Context<'_>) -> Outcome {
+    let Some(plain) = plain(alu, wave) else { return run_modified(std::slice::from_ref(alu), wave, context) };
+    run_plainly::<HALVES>(alu, plain, wave);
     Ok(())
 }
 
 #[inline(always)]
-pub fn run_pair(pair: &[Alu; 2], wave: &mut Wave, context: &Context<'_>, vectors: Vectors) -> Outcome {
-    if !pair.iter().all(|alu| is_plain(alu, wave)) {
-        return run_modified_pair(pair, wave, context);
-    }
-    for (alu, row) in pair.iter().zip(RESULTS) {
-        compute_plainly(alu, wave, row, vectors);
-    }
-    for (alu, row) in pair.iter().zip(RESULTS) {
-        deliver(alu, wave, Computed { row, to: alu.to, mask: wave.exec() });
-    }
-    Ok(())
-}
-
-#[inline(never)]
-fn run_modified(alu: &Alu, wave: &mut Wave, context: &Context<'_>) -> Outcome {
-    let computed = compute(alu, wave, RESULTS[0], context)?;
-    deliver(alu, wave, computed);
-    Ok(())
-}
-
-#[inline(never)]
-fn run_modified_pair([x, y]: &[Alu; 2], wave: &mut Wave, context: &Context<'_>) -> Outcome {
-    let first = compute(x, wave, RESULTS[0], context)?;
-    let second = compute(y, wave, RESULTS[1], context)?;
-    deliver(x, wave, first);
-    deliver(y, wave, second);
-    Ok(())
-}
-
-#[inline(always)]
-fn is_plain(alu: &Alu, wave: &Wave) -> bool {
-    alu.plain_in.is_some_and(|bits| wave.mode.is_usual_in(bits))
-}
-
-#[inline(always)]
-fn compute_plainly(alu: &Alu, wave: &mut Wave, result: RowId, vectors: Vectors) {
-    let mut sources = STAGED;
-    for (row, source) in sources.iter_mut().zip(&alu.sources) {
-        *row = in_rows(source.place, source.words, *row, wave);
-    }
-    stage_flag(alu, wave);
-    if let Some(for_rows) = &alu.function.for_rows {
-        let places = Places { sources, result, halves: wave.halves(), vectors };
-        for_rows(&mut wave.rows, &places);
-    }
-}
-
-/// A vector's own row, or else `spare`, filled with the scalar.
-#[inline(always)]
-fn in_rows(place: Place, words: u8, spare: RowId, wave: &mut Wave) -> RowId {
-    let value = match place {
-        Place::Row(row) => return row,
-        Place::Scalar(source) => wave.scalar(source),
+pub fn run_pair<const HALVES: usize>(pair: &[Alu; 2], wave: &mut Wave, context: &Context<'_>) -> Outcome {
+    let [x, y] = pair;
+    let (Some(first), Some(second)) = (plain(x, wave), plain(y, wave)) else {
+        return run_modified(pair, wave, context);
     };
-    let halves = wave.halves();
-    wave.rows[spare].fill(value as u32, halves);
-    if words == 2 {
-        wave.rows[spare + 1].fill((value >> 32) as u32, halves);
-    }
-    spare
+    run_plainly::<HALVES>(x, first, wave);
+    run_plainly::<HALVES>(y, second, wave);
+    Ok(())
 }
 
 #[inline(always)]
-fn stage_flag(alu: &Alu, wave: &mut Wave) {
-    if let Some(source) = alu.flag_from {
-        let mask = wave.scalar(source);
-        for half in 0..wave.halves() {
-            wave.rows[FLAG].0[half] = spread(half_of(mask, half));
+fn plain<'a>(alu: &'a Alu, wave: &Wave) -> Option<&'a Plain> {
+    alu.plain.as_ref().filter(|plain| wave.mode.is_usual_in(plain.mode_bits))
+}
+
+#[inline(always)]
+fn run_plainly<const HALVES: usize>(alu: &Alu, plain: &Plain, wave: &mut Wave) {
+    for &(source, row) in &plain.splats {
+        let word = wave[source.register] & source.mask as u32 | source.constant as u32;
+        let row = &mut wave.rows[row];
+        if row[0] != word {
+            row.fill(word, HALVES);
+        }
+    }
+    for (source, row) in &plain.modified {
+        copy_source(source, *row, HALVES, wave);
+    }
+    let exec = wave.mask::<HALVES>(EXEC);
+    let flags = alu.flag_from.map_or(0, |source| wave.scalar(source));
+    if let Some(for_rows) = &alu.function.for_rows {
+        let rows = &mut wave.rows[..];
+        let flags = call_from(
+            alu.site,
+            #[inline(always)]
+            || for_rows(rows, &plain.places, exec, flags),
+        );
+        deliver_flags(alu, flags, HALVES, wave);
+    }
+}
+
+/// Puts a source in the rows from `to` on, with its modifiers applied.
+#[inline(always)]
+fn copy_source(source: &Source, to: RowId, halves: usize, wave: &mut Wave) {
+    for word in 0..source.words {
+        let edit = source.edit().filter(|_| word + 1 == source.words).unwrap_or(Edit::NONE);
+        let to = to + usize::from(word);
+        for half in 0..halves.min(2) {
+            let mut words = match source.place {
+                Place::Row(from) => wave.rows[from + usize::from(word)].0[half],
+                Place::Scalar(from) => [wave.scalar(from.word(word)) as u32; HALF],
+            };
+            for word in &mut words {
+                *word = edit.apply(*word);
+            }
+            wave.rows[to].0[half] = words;
         }
     }
 }
 
+/// One operation, or both of a pair.
+#[inline(never)]
+fn run_modified(alus: &[Alu], wave: &mut Wave, context: &Context<'_>) -> Outcome {
+    context.vectors.run(
+        #[inline(always)]
+        |_| {
+            let mut results = [None, None];
+            for (index, alu) in alus.iter().enumerate() {
+                results[index] = Some(compute(alu, wave, RESULTS[index], context)?);
+            }
+            for (alu, computed) in alus.iter().zip(results.into_iter().flatten()) {
+                deliver(alu, wave, computed);
+            }
+            Ok(())
+        },
+    )
+}
+
+#[inline(always)]
 fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> Outcome<Computed> {
     let mut mask = if matches!(alu.to, Destination::Scalar(_)) { 1 } else { wave.exec() };
     let mut sources = STAGED;
@@ -129,19 +123,18 @@ fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> 
         }
         sources[position] = stage(source, alu.function.flushes, STAGED[position], wave);
     }
-    stage_flag(alu, wave);
+    let mut flags = alu.flag_from.map_or(0, |source| wave.scalar(source));
     let mode = wave.mode;
     let rounding = alu.float.map_or(Rounding::NearestEven, |float| mode.rounding(float.format));
     match (&alu.function.for_rows, &alu.function.for_lane) {
         (Some(for_rows), for_lane) if for_lane.is_none() || rounding == Rounding::NearestEven => {
-            let places = Places { sources, result, halves: wave.halves(), vectors: context.vectors };
-            for_rows(&mut wave.rows, &places);
+            flags = for_rows(&mut wave.rows, &Places { sources, result }, mask, flags);
         }
         (_, Some(for_lane)) => {
             let are_wide = [0, 1, 2].map(|position| alu.sources.get(position).is_some_and(|source| source.words == 2));
             for lane in lanes_of(mask) {
                 let values = [0, 1, 2].map(|position| wave.value(sources[position], are_wide[position], lane));
-                let value = for_lane(values, Circumstances { rounding, mode, flag: wave.rows[FLAG][lane] != 0, lane });
+                let value = for_lane(values, Circumstances { rounding, mode, flag: has(flags, lane) });
                 wave.set_value(result, true, lane, value);
             }
         }
@@ -154,7 +147,7 @@ fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> 
         Destination::Row(row) => Destination::Row(indexed(alu, 3, (row, alu.words), wave, context)?),
         to => to,
     };
-    Ok(Computed { row: result, to, mask })
+    Ok(Computed { row: result, to, mask, flags })
 }
 
 /// The row of an operand, with any index from `m0`. The result has the position 3.
@@ -165,7 +158,7 @@ fn indexed(
     wave: &Wave,
     context: &Context<'_>,
 ) -> Outcome<RowId> {
-    let m0 = u64::from(wave.scalars[usize::from(M0)]);
+    let m0 = u64::from(wave[M0]);
     let field = match alu.relative {
         Some(fields) => fields[position],
         None => (wave.mode.has(Mode::INDEXES) && has(m0, 12 + position)).then_some(Field { shift: 0, bits: 8 }),
@@ -187,22 +180,16 @@ fn indexed(
 }
 
 /// The row that holds a source with its modifiers applied.
+#[inline(always)]
 fn stage(source: Source, always_flushes: Option<bool>, spare: RowId, wave: &mut Wave) -> RowId {
-    let row = in_rows(source.place, source.words, spare, wave);
     let flushed = source.format.filter(|format| always_flushes.unwrap_or(wave.mode.flushes_sources(*format)));
-    if !source.is_modified() && flushed.is_none() {
+    if let (Place::Row(row), None, None) = (source.place, source.edit(), flushed) {
         return row;
     }
-    let last = usize::from(source.words) - 1;
-    wave.rows.copy_within(row..=row + last, spare);
-    let (up, down, is_signed) =
-        source.field.map_or((0, 0, false), |(it, sign)| (32 - it.shift - it.bits, 32 - it.bits, sign));
-    let lanes = wave.lanes();
-    for word in &mut wave.rows[spare + last].lanes_mut()[..lanes] {
-        let field = if is_signed { ((*word << up) as i32 >> down) as u32 } else { *word << up >> down };
-        *word = field & !source.cleared ^ source.flipped;
+    copy_source(&source, spare, wave.halves(), wave);
+    if let Some(format) = flushed {
+        flush(format, spare, wave);
     }
-    flushed.into_iter().for_each(|format| flush(format, spare, wave));
     spare
 }
 
@@ -251,7 +238,7 @@ fn finish_floats(alu: &Alu, float: FloatResult, (row, sources): (RowId, [RowId; 
 }
 
 #[inline(always)]
-fn deliver(alu: &Alu, wave: &mut Wave, Computed { row, to, mask }: Computed) {
+fn deliver(alu: &Alu, wave: &mut Wave, Computed { row, to, mask, flags }: Computed) {
     match to {
         Destination::None => {}
         Destination::Row(to) => {
@@ -260,19 +247,17 @@ fn deliver(alu: &Alu, wave: &mut Wave, Computed { row, to, mask }: Computed) {
                 place_part(part, &mut wave.rows[row], &old);
             }
             for word in 0..usize::from(alu.words) {
-                for half in 0..wave.halves() {
-                    let new = wave.rows[row + word].0[half];
-                    blend(&mut wave.rows[to + word].0[half], &new, half_of(mask, half));
-                }
+                let (own, registers) = wave.rows.split_at_mut(FIRST_REGISTER);
+                registers[to + word - FIRST_REGISTER].take(&own[row + word], mask);
             }
         }
         Destination::Scalar(register) => {
             let is_comparison = register == SCC;
-            let word = if is_comparison { wave.rows[FLAG][0] & 1 } else { wave.rows[row][0] };
+            let word = if is_comparison { flags as u32 & 1 } else { wave.rows[row][0] };
             wave.set_scalar(register, 1, alu.part.map_or(word, |(field, _)| word & field.mask() as u32).into());
         }
     }
-    deliver_flag(alu, wave, mask);
+    deliver_flags(alu, flags, wave.halves(), wave);
 }
 
 /// Moves the low bits of each new word to their part of a register.
@@ -287,10 +272,11 @@ pub fn place_part((field, rest): (Field, Rest), new: &mut Row, old: &Row) {
 }
 
 #[inline(always)]
-fn deliver_flag(alu: &Alu, wave: &mut Wave, mask: Mask) {
-    if alu.flag_to != [None; 2] {
-        let [low, high] = &wave.rows[FLAG].0;
-        let flags = (u64::from(gather(low)) | u64::from(gather(high)) << 32) & mask;
-        alu.flag_to.into_iter().flatten().for_each(|register| wave.set_mask(register, flags));
+fn deliver_flags(alu: &Alu, flags: Mask, halves: usize, wave: &mut Wave) {
+    if let Some(register) = alu.flag_to {
+        wave.set_scalar(register, halves as u8, flags);
+    }
+    if alu.sets_exec {
+        wave.set_scalar(EXEC, halves as u8, flags);
     }
 }

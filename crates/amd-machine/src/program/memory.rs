@@ -12,13 +12,14 @@ use crate::row::RowId;
 pub struct Access {
     pub addressing: Addressing,
     /// Each with its offset. Only LDS has instructions with two.
-    pub actions: SmallVec<[(i64, Action); 1]>,
+    pub actions: SmallVec<[(i64, Action); 2]>,
     /// Of a load or a store: how far the caches let it see or be seen at once, if its bits say so.
     pub scope: Option<Scope>,
     pub issue: Issue,
 }
 
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Addressing {
     /// A pair of registers points to any kind of memory.
     Flat(RowId),
@@ -45,6 +46,7 @@ pub enum Offsets {
 }
 
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Action {
     Load {
         to: RowId,
@@ -58,6 +60,8 @@ pub enum Action {
         bytes: usize,
         bits: usize,
         lanes: usize,
+        /// Only the first 32 lanes load, and each hands the second half of its result to one of the others.
+        is_halved: bool,
     },
     /// Each lane's value goes to its own place after the address in `m0`.
     LoadToLds {
@@ -80,9 +84,25 @@ pub enum Action {
         to: RowId,
         adds: bool,
     },
+    Convert(Formatted),
+}
+
+/// Loads or stores one element of a buffer, whose format says how its components are kept.
+#[derive(Clone, Copy)]
+pub struct Formatted {
+    pub row: RowId,
+    pub is_store: bool,
+    /// How many are in registers.
+    pub components: usize,
+    /// If each has half a register: the half of the first, and what becomes of one that is left over.
+    pub first_half: Option<(usize, Rest)>,
+    /// The instruction's own, in place of the descriptor's.
+    pub format: Option<u32>,
 }
 
 impl Action {
+    /// In a lane's registers.
+    #[inline]
     pub fn bytes(&self) -> usize {
         match *self {
             Action::Load { bytes, .. }
@@ -91,11 +111,19 @@ impl Action {
             | Action::Store { bytes, .. }
             | Action::Update { bytes, .. } => bytes,
             Action::Count { .. } => 4,
+            Action::Convert(formatted) => formatted.components * if formatted.first_half.is_some() { 2 } else { 4 },
         }
     }
 
+    #[inline(always)]
     pub fn writes(&self) -> bool {
-        matches!(self, Action::Store { .. } | Action::Update { .. } | Action::Count { .. })
+        matches!(
+            self,
+            Action::Store { .. }
+                | Action::Update { .. }
+                | Action::Count { .. }
+                | Action::Convert(Formatted { is_store: true, .. })
+        )
     }
 }
 

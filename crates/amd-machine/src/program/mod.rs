@@ -43,9 +43,15 @@ pub struct Step {
     pub op: Op,
     /// The [`Registers::summary`] of all that it needs to have arrived.
     pub needs: u64,
-    /// Whether it may come too soon after another instruction.
-    pub has_hazards: bool,
+    /// Whether it may come too soon after another instruction, or reads `vccz` or `execz`.
+    pub needs_care: bool,
+    /// Where a wave goes on unless it jumps, which is past any steps that do nothing.
+    pub next: StepId,
 }
+
+/// Which of 32 places an operation's function is called from. Those that share one only run more slowly.
+#[derive(Clone, Copy, Default)]
+pub struct CallSite(pub u8);
 
 pub struct Note {
     pub origin: Origin,
@@ -68,7 +74,7 @@ pub struct WaitStates {
 }
 
 /// Some neighbouring registers, in halves: first those of the scalar ones, and then those of the rows.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default)]
 pub struct Registers(pub Range<u16>);
 
 impl Registers {
@@ -81,7 +87,8 @@ impl Registers {
 
     /// A bit for each register. Many share one, so only summaries that have none in common say anything.
     pub fn summary(&self) -> u64 {
-        let bit = |half: u16| if half < Registers::FIRST_ROW { 63 - half / 2 % 64 } else { half / 2 % 64 };
+        // The first vector registers keep clear of the first scalar ones, and of `vcc`.
+        let bit = |half: u16| if half < Registers::FIRST_ROW { 63 - half / 2 % 64 } else { (half / 2 + 22) % 64 };
         self.0.clone().fold(0, |bits, half| bits | 1 << bit(half))
     }
 
@@ -109,14 +116,16 @@ pub const QUEUES: usize = 6;
 #[derive(Clone, Default)]
 pub struct Issue {
     pub queues: SmallVec<[Queue; 2]>,
-    /// What it will write, with their summary.
-    pub results: Option<(Registers, u64)>,
+    /// What it will write, and their summary.
+    pub results: Registers,
+    pub summary: u64,
 }
 
+#[repr(u8)]
 pub enum Op {
     Nothing,
     Vector(Box<Alu>),
-    /// Both read their sources before either writes.
+    /// Both read their sources before either writes. They are plain only if that makes no difference.
     Pair(Box<[Alu; 2]>),
     Lanes(Box<LaneMove>),
     Product(Box<Product>),

@@ -3,8 +3,8 @@
 use warpsmith_base::float::Format;
 
 use super::scalar::{ScalarId, ScalarSource};
-use super::{Field, Issue};
-use crate::arithmetic::Function;
+use super::{CallSite, Field, Issue};
+use crate::arithmetic::{Function, Places};
 use crate::row::{MAX_LANES, Mask, RowId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,9 +32,43 @@ impl Source {
         Source { place, words, field: None, cleared: 0, flipped: 0, format: None }
     }
 
-    pub fn is_modified(&self) -> bool {
-        self.field.is_some() || self.cleared | self.flipped != 0
+    /// What its modifiers do to its last word, if anything.
+    #[inline(always)]
+    pub fn edit(&self) -> Option<Edit> {
+        let (Field { shift, bits }, is_signed) = self.field.unwrap_or((Field { shift: 0, bits: 32 }, false));
+        let kept = if is_signed { u32::MAX } else { u32::MAX >> (32 - bits) };
+        let edit = Edit { up: 32 - shift - bits, down: 32 - bits, kept: kept & !self.cleared, flipped: self.flipped };
+        (bits < 32 || self.cleared | self.flipped != 0).then_some(edit)
     }
+}
+
+/// Takes a part of a word, and applies `abs` and `neg`.
+#[derive(Clone, Copy)]
+pub struct Edit {
+    up: u32,
+    down: u32,
+    kept: u32,
+    flipped: u32,
+}
+
+impl Edit {
+    pub const NONE: Edit = Edit { up: 0, down: 0, kept: u32::MAX, flipped: 0 };
+
+    #[inline(always)]
+    pub fn apply(self, word: u32) -> u32 {
+        ((word << self.up) as i32 >> self.down) as u32 & self.kept ^ self.flipped
+    }
+}
+
+/// The short way for an operation whose result is the function's, and goes straight to its register.
+pub struct Plain {
+    /// The bits of the mode that have to be as usual.
+    pub mode_bits: u32,
+    /// The words to put in all the lanes of a row, unless they are there.
+    pub splats: Box<[(ScalarSource, RowId)]>,
+    /// The sources with modifiers, and where each is put.
+    pub modified: Box<[(Source, RowId)]>,
+    pub places: Places,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,21 +92,22 @@ pub enum Rest {
 /// One operation, with all that its encoding says about its operands.
 pub struct Alu {
     pub function: Function,
+    pub site: CallSite,
     pub sources: smallvec::SmallVec<[Source; 3]>,
     /// The mask that gives each lane its carry or its condition.
     pub flag_from: Option<ScalarSource>,
     pub to: Destination,
     pub words: u8,
     pub part: Option<(Field, Rest)>,
-    /// The masks that take each lane's carry or the outcome of its comparison.
-    pub flag_to: [Option<ScalarId>; 2],
+    /// The mask that takes each lane's carry or the outcome of its comparison, and whether `exec` does.
+    pub flag_to: Option<ScalarId>,
+    pub sets_exec: bool,
     pub float: Option<FloatResult>,
     /// Which lanes the first source comes from.
     pub dpp: Option<Box<Permutation>>,
     /// For each source and then the result, where in `m0` an index for its register lies.
     pub relative: Option<[Option<Field>; 4]>,
-    /// If none of the above asks for more than the function: the bits of the mode that have to be as usual.
-    pub plain_in: Option<u32>,
+    pub plain: Option<Plain>,
 }
 
 #[derive(Clone, Copy)]

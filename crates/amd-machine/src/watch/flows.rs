@@ -188,7 +188,7 @@ impl Builder {
                     (Destination::None, _) => continue,
                 };
             }
-            for mask in alu.flag_to.into_iter().flatten() {
+            for mask in alu.flag_to.into_iter().chain(alu.sets_exec.then_some(EXEC)) {
                 self.add(Rule::Compute, Lanes::Active, result(0), scalars(mask, self.mask_words));
                 self.clean(Lanes::Inactive, scalars(mask, self.mask_words));
                 if mask == EXEC {
@@ -306,9 +306,17 @@ impl Builder {
                     rows(to, words).into_iter().map(|register| part.is_none().then_some(register)).collect()
                 }
                 Action::Store { from, .. } => rows(from, words).into_iter().map(Some).collect(),
-                Action::LoadTransposed { to, .. } | Action::Count { to, .. } => {
+                Action::LoadTransposed { to, is_halved, .. } => {
+                    results.extend(rows(to, words >> u8::from(is_halved)));
+                    vec![None]
+                }
+                Action::Count { to, .. } => {
                     results.extend(rows(to, words));
-                    vec![None; matches!(action, Action::LoadTransposed { .. }).into()]
+                    Vec::new()
+                }
+                Action::Convert(formatted) => {
+                    results.extend(rows(formatted.row, if formatted.is_store { 0 } else { words }));
+                    vec![None]
                 }
                 Action::LoadToLds { .. } => vec![None],
                 Action::Update { data, to, .. } => {

@@ -7,6 +7,7 @@
 mod absences;
 mod flows;
 mod plan;
+mod quick;
 
 use warpsmith_device::{Error, Outcome, Pointer, Watch, Window, Writer};
 use warpsmith_sanitizer::{
@@ -14,17 +15,15 @@ use warpsmith_sanitizer::{
 };
 
 use crate::execute::source_lanes;
-use crate::flights::Ticket;
-use crate::launch::LaunchState;
+use crate::flights::{MAX_IN_FLIGHT, Ticket};
+use crate::launch::{HOST_CALLS, LaunchState, is_in};
 use crate::program::Op;
 use crate::program::memory::Cache;
 use crate::row::{Mask, first_lane, has, lanes_of};
 use crate::wave::Wave;
 use absences::Absences;
 pub use plan::Plan;
-
-/// No counter holds more, so an older store has ended.
-const MAX_IN_FLIGHT: usize = 64;
+pub use quick::Offer;
 
 pub struct Watcher<'a> {
     launch: &'a LaunchState<'a>,
@@ -54,6 +53,10 @@ struct Traffic {
     flag_loads: Ticket,
     /// Whether stores that it knows of may lie in a cache that other workgroups do not see.
     is_dirty: bool,
+    /// Whether it has passed a barrier, and not yet invalidated a cache that only some waves have.
+    may_be_stale: bool,
+    /// Whether nothing that it has stored needs its lanes to meet, before they load.
+    is_in_step: bool,
     /// The stores that a barrier does not order until they have been waited for.
     unsettled: Vec<(Ticket, SiteId, Vec<Access>)>,
 }
@@ -112,18 +115,33 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    /// Each wave has its own buffer for calls to the host. The device library's `malloc` hands over its records with
+    /// no acquire, and nothing tells those from its small blocks.
+    fn is_watched(&self, address: u64) -> bool {
+        !is_in(HOST_CALLS, address) && !self.launch.heap.is_some_and(|heap| heap.is_managed_by_kernels(address))
+    }
+
     #[inline(always)]
     pub fn log(&mut self, pointer: Pointer, bytes: usize, deed: Deed, is_whole: bool) {
-        if self.is_on {
+        if self.is_on && self.is_watched(pointer.address) {
             self.logs[usize::from(!is_whole)].push(Access { pointer, size: bytes as u64, deed });
         }
     }
 
     /// Comes before each instruction of a sanitized launch.
+    #[inline(always)]
+    pub fn before(&mut self, op: &Op, wave: &Wave, index: usize) -> Outcome {
+        let has_taint = self.state.as_ref().is_some_and(|state| state.block.has_taint(index));
+        if has_taint || matches!(op, Op::Memory(_) | Op::Barrier { .. }) {
+            self.follow(op, wave, index)
+        } else {
+            Ok(())
+        }
+    }
+
     #[inline(never)]
-    pub fn before(&mut self, wave: &Wave, index: usize) -> Outcome {
+    fn follow(&mut self, op: &Op, wave: &Wave, index: usize) -> Outcome {
         let Some(state) = &mut self.state else { return Ok(()) };
-        let op = &self.launch.program.steps[wave.next].op;
         if state.block.has_taint(index) {
             state.spread(self.launch, op, wave, index);
         }
@@ -175,6 +193,7 @@ impl<'a> Watcher<'a> {
         }
         // Until the flag has arrived, an old value may yet find its way into the cache.
         if wave.flights.has_ended(&traffic.flag_loads) {
+            traffic.may_be_stale &= !cache.invalidates_own;
             let levels = [(cache.invalidates_shared, Level::OfBlock), (cache.invalidates_own, Level::OfWarp)];
             levels
                 .into_iter()
@@ -194,6 +213,8 @@ impl<'a> Watcher<'a> {
         let is_dirty = state.waves.iter().any(|traffic| traffic.is_dirty);
         for index in lanes_of(arrived) {
             state.waves[index].is_dirty = is_dirty;
+            state.waves[index].may_be_stale = state.plan.is_split;
+            state.waves[index].is_in_step = false;
             // What is still in flight happens after the barrier as well.
             let mut unsettled = std::mem::take(&mut state.waves[index].unsettled);
             unsettled.retain(|(ticket, ..)| !waves[index].flights.has_ended(ticket));
@@ -280,24 +301,41 @@ impl<'a> State<'a> {
             }
         }
         let traffic = &mut self.waves[index];
-        let accesses = || whole.iter().chain(parts);
-        let is_global = |access: &Access| access.pointer.window == Window::Global;
-        if accesses().any(|access| is_global(access) && access.deed.writes()) {
-            traffic.stores = traffic.stores.and(ticket);
-            traffic.is_dirty |= plan.writes_back && site.scope < Some(Scope::Device);
-        }
         if site.scope.is_some() && (site.is_load || site.role == Role::Atomic) {
             traffic.flag_loads = traffic.flag_loads.and(ticket);
         }
+        let writes = whole.iter().chain(parts).copied().filter(|access| access.deed.writes());
+        let is_global = writes.clone().any(|access| access.pointer.window == Window::Global);
+        self.note_writes(writes, is_global, ticket, wave, index);
+        Ok(())
+    }
+
+    /// What the running instruction has written, and whether any of that is in global memory.
+    fn note_writes(
+        &mut self,
+        writes: impl Iterator<Item = Access>,
+        is_global: bool,
+        ticket: Ticket,
+        wave: &Wave,
+        index: usize,
+    ) {
+        let plan = self.plan;
+        let watched = &plan.steps[wave.next];
+        let traffic = &mut self.waves[index];
+        traffic.is_in_step = false;
+        if is_global {
+            traffic.stores = traffic.stores.and(ticket);
+            traffic.is_dirty |= plan.writes_back && plan.sites[watched.site as usize].scope < Some(Scope::Device);
+        }
         if let Some(late) = watched.late {
             // The waves of a workgroup that share a cache use it in order.
-            let needs_wait = |access: &&Access| {
-                access.deed.writes() && (access.pointer.window == Window::Shared || is_global(access) && plan.is_split)
+            let needs_wait = |access: &Access| match access.pointer.window {
+                Window::Global => plan.is_split,
+                window => window == Window::Shared,
             };
             traffic.unsettled.retain(|(ticket, ..)| !wave.flights.has_ended(ticket));
-            traffic.unsettled.push((ticket, late, accesses().filter(needs_wait).copied().collect()));
+            traffic.unsettled.push((ticket, late, writes.filter(needs_wait).collect()));
             traffic.unsettled.drain(..traffic.unsettled.len().saturating_sub(MAX_IN_FLIGHT));
         }
-        Ok(())
     }
 }

@@ -14,7 +14,7 @@ use warpsmith_sanitizer::{
 
 use super::flows::{self, Movement};
 use crate::entry::Entry;
-use crate::program::memory::{Access, Action, Addressing, ScalarAction};
+use crate::program::memory::{Access, Action, Addressing, Formatted, ScalarAction};
 use crate::program::{Op, Program, StepId};
 
 /// A loop that waits for a flag is no longer.
@@ -143,6 +143,8 @@ fn site(op: &Op, origin: Origin, is_poll: bool, habits: &Habits) -> Site {
     match op {
         Op::Memory(access) => match access.actions[0].1 {
             Action::Load { .. } | Action::LoadTransposed { .. } => load(access.scope),
+            Action::Convert(Formatted { is_store: false, .. }) => load(access.scope),
+            Action::Convert(_) => Site { scope: access.scope, ..plain },
             Action::LoadToLds { .. } => Site { scope: None, ..load(access.scope) },
             Action::Store { .. } if access.scope.is_some() => Site { scope: access.scope, ..plain },
             Action::Store { .. } => {

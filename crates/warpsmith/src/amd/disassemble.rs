@@ -1,5 +1,7 @@
 //! From code objects to source.
 
+use std::borrow::Cow;
+
 use warpsmith_amdgpu::dis;
 use warpsmith_amdgpu::isa::Isa;
 use warpsmith_amdgpu::object::{CodeObject, Home};
@@ -55,6 +57,19 @@ type Reading<'a> = Result<CodeObject<'a>, Diagnostic>;
 impl Selection {
     fn source_in(&self, file: &[u8]) -> Result<String, Diagnostic> {
         let files = bundle::code_objects(file)?;
+        let (_, object) = self.choose(&files, "choose one with --arch or --object")?;
+        match &self.symbol {
+            Some(name) => dis::disassemble_symbol(&object, name),
+            None => Ok(dis::disassemble(&object)),
+        }
+    }
+
+    /// Gives the object and its index. `remedy` is for when several are left.
+    pub(crate) fn choose<'a>(
+        &self,
+        files: &'a [Cow<'_, [u8]>],
+        remedy: &str,
+    ) -> Result<(usize, CodeObject<'a>), Diagnostic> {
         let mut objects: Vec<_> = files.iter().map(|file| CodeObject::read(file)).enumerate().collect();
         let listing = listing(&objects);
         objects.retain(|(number, object)| {
@@ -67,17 +82,10 @@ impl Selection {
         if let Some(name) = self.symbol.as_deref().filter(|_| objects.len() > 1) {
             objects.retain(|(_, object)| defines(object, name));
         }
-        let object = match &objects[..] {
-            [(_, object)] => object.as_ref().map_err(Clone::clone)?,
-            [] => return Err(Diagnostic::new("it holds no code object such as was asked for").with_help(listing)),
-            _ => {
-                return Err(Diagnostic::new("it holds several code objects: choose one with --arch or --object")
-                    .with_help(listing));
-            }
-        };
-        match &self.symbol {
-            Some(name) => dis::disassemble_symbol(object, name),
-            None => Ok(dis::disassemble(object)),
+        match objects.pop() {
+            Some((number, object)) if objects.is_empty() => Ok((number, object?)),
+            Some(_) => Err(Diagnostic::new(format!("it holds several code objects: {remedy}")).with_help(listing)),
+            None => Err(Diagnostic::new("it holds no code object such as was asked for").with_help(listing)),
         }
     }
 }

@@ -14,6 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use buffer::Buffer;
 pub(crate) use code_object::add_code_object;
+#[cfg(feature = "run")]
+pub(crate) use code_object::linked_code;
 pub use launch::Launch;
 pub use module::Module;
 #[cfg(feature = "run")]

@@ -13,8 +13,9 @@ pub use verdict::{Agreement, Culprit, Difference, Finding, Tolerance, Verdict};
 use warpsmith_base::{SourceId, Sources};
 use warpsmith_compiler::{Format, is_for_amd};
 
+use crate::amd;
 use crate::compiler::{Compiler, Emit};
-use crate::device::{Device, Module, add_code_object};
+use crate::device::{Device, Module, add_code_object, linked_code};
 use crate::error::Result;
 use crate::failure::Failure;
 use crate::input::Input;
@@ -33,12 +34,13 @@ impl Compiler {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn load(&self, device: &Device, input: Input) -> Result<Module> {
+        let options = &self.options.amd;
+        if let Some(code) = linked_code(&input, options.target.map(amd::Target), options.wave64)? {
+            return device.load(input.name(), code);
+        }
         let compiler = self.for_device(device);
         let mut sources = Sources::default();
         let add_code = || -> Result<_, Failure> {
-            if let Some(code) = add_code_object(&mut sources, &input)? {
-                return Ok(code);
-            }
             let input = compiler.add_parsed(&mut sources, input)?;
             match binary::add_only_binary(&mut sources, input)? {
                 Some(code) => compiler.add_loadable(&mut sources, code),

@@ -1,4 +1,4 @@
-//! `warpsmith run`, on the files in `run/`.
+//! `warpsmith run`, on the files of PTX and of AMD's assembly in `run/`.
 //!
 //! `// run: WORDS` launches the file. The lines after that say all that it prints (`// out: LINE`), or parts of the
 //! diagnostic that it fails with (`// error: TEXT`). What succeeds has to do the same with `--sanitize`.
@@ -17,7 +17,9 @@ pub fn trials() -> Vec<Trial> {
             let path = file.path.clone();
             trials.push(trial(launch.name.clone(), move || does_what_its_comments_say(&path, &launch)));
         }
-        trials.push(needing("ptxas", trial(format!("{}::ptxas", file.name), move || ptxas_agrees(&file.path))));
+        if file.name.ends_with(".ptx") {
+            trials.push(needing("ptxas", trial(format!("{}::ptxas", file.name), move || ptxas_agrees(&file.path))));
+        }
     }
     trials
 }

@@ -73,7 +73,7 @@ pub struct Invocation {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum DeviceKind {
-    /// The built-in PTX machine, which checks every access
+    /// The built-in machines for PTX and for AMD's code, which check every access
     Cpu,
     /// The first GPU that NVIDIA's driver offers
     Cuda,

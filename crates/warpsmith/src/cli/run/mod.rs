@@ -26,14 +26,16 @@ Examples:
   warpsmith run app.cu --sanitize -- input.txt
   warpsmith run copy.ptx --block 32 iota:u32:64 zeros:u32:64
   warpsmith run saxpy.ptx --grid 8 --block 128 i32:1000 f32:2 x.npy y.npy --save out
+  warpsmith run saxpy.hsaco --grid 8 --block 128 i32:1000 f32:2 x.npy y.npy
   warpsmith run scan.cu --sanitize --block 64 random:u32:64 empty:u32:64
   warpsmith run saxpy.ptx --device cuda --block 128 i32:128 f32:2 random:f32:128 zeros:f32:128";
 
 /// Run a kernel, or a whole program, on the CPU or on a GPU
 ///
-/// FILE is PTX or AMD code from any compiler, or anything that `compile` takes. The buffers that changed are printed, or all are
-/// saved with --save. On the CPU, an access that is out of bounds or misaligned is reported with its thread and its
-/// line, and so is a deadlock. `warpsmith info FILE` lists the kernels and their parameters. CUDA source with a `main`, or
+/// FILE is PTX or an AMD code object from any compiler, AMD assembly, or anything that `compile` takes. Of a bundle,
+/// --arch chooses the code object. The buffers that changed are printed, or all are saved with --save. On the CPU, an
+/// access that is out of bounds or misaligned is reported with its thread and its line, and so are a deadlock and, in
+/// AMD code, a missing wait. `warpsmith info FILE` lists the kernels and their parameters. CUDA source with a `main`, or
 /// an MLIR file with a `@main`, needs no ARG: the program runs, and launches its kernels.
 #[derive(clap::Args)]
 #[command(after_help = format!("{ARGUMENTS_HELP}\n\n{EXAMPLES}"))]

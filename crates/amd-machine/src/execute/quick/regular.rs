@@ -1,0 +1,122 @@
+//! Accesses by all the lanes, in runs that each have a start, and then one stride after another.
+
+use warpsmith_device::racy::{self, CHUNK, Word};
+use warpsmith_device::{RUN, Runs, Vectors, are_runs};
+
+use super::Extent;
+use crate::execute::memory::extended;
+use crate::program::memory::Action;
+use crate::row::{HALF, Row};
+
+pub struct Pattern<const HALVES: usize> {
+    starts: [[u32; 2]; HALVES],
+    stride: u32,
+}
+
+impl<const HALVES: usize> Pattern<HALVES> {
+    #[inline(always)]
+    pub fn of(offsets: &Row, vectors: Vectors) -> Option<Self> {
+        let stride = offsets[1].wrapping_sub(offsets[0]);
+        let starts: [_; HALVES] = std::array::from_fn(|half| [offsets.0[half][0], offsets.0[half][RUN]]);
+        are_runs(vectors, offsets.lanes().as_chunks().0, starts.as_flattened(), stride)
+            .then_some(Pattern { starts, stride })
+    }
+
+    /// None if a run wraps round.
+    #[inline(always)]
+    pub fn extent(&self) -> Option<Extent> {
+        let first = self.starts[0][0];
+        let mut extent = Extent { least: first, most: first, varying: self.stride };
+        for &start in self.starts.as_flattened() {
+            extent.least = extent.least.min(start);
+            extent.most = extent.most.max(start);
+            extent.varying |= start ^ first;
+        }
+        let most = u64::from(extent.most) + u64::from(self.stride) * (RUN as u64 - 1);
+        Some(Extent { most: most.try_into().ok()?, ..extent })
+    }
+
+    /// Of each half.
+    #[inline(always)]
+    pub fn runs(&self) -> [Runs; 2] {
+        [0, HALVES - 1].map(|half| Runs { starts: self.starts[half].map(u64::from), stride: self.stride.into() })
+    }
+
+    /// A wave runs a whole loop by itself, often in strides that are too long for the processor to foresee. `trail` is
+    /// the address that the instruction last used.
+    #[inline(always)]
+    pub fn prefetch(&self, anchor: *mut u8, trail: &mut u64) {
+        let first = anchor.addr() as u64 + u64::from(self.starts[0][0]);
+        let ahead = anchor.wrapping_add(first.wrapping_sub(std::mem::replace(trail, first)).wrapping_mul(2) as usize);
+        for &start in self.starts.as_flattened() {
+            racy::prefetch(ahead.wrapping_add(start as usize));
+        }
+    }
+
+    /// # Safety
+    /// `anchor` plus the offset of each lane is aligned, and starts bytes that may be used as the action does.
+    #[inline(always)]
+    pub unsafe fn transfer(&self, action: &Action, anchor: *mut u8, rows: &mut [Row], vectors: Vectors) {
+        let starts = self.starts.as_flattened().iter().map(|start| anchor.wrapping_add(*start as usize));
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (*action, self.stride) {
+                (Action::Load { to, bytes: 4, .. }, 4) => {
+                    for (run, start) in runs_of(&mut rows[to]).iter_mut().zip(starts) {
+                        *run = racy::load_run(vectors, start);
+                    }
+                }
+                (Action::Load { to, bytes: bytes @ 4.., .. }, 0) => {
+                    for (word, row) in rows[to..to + bytes / 4].iter_mut().enumerate() {
+                        for (run, start) in runs_of(row).iter_mut().zip(starts.clone()) {
+                            *run = [racy::load_repeated(vectors, start.add(4 * word)); 2];
+                        }
+                    }
+                }
+                (Action::Store { from, bytes: 4, .. }, 4) => {
+                    for (run, start) in runs_of(&mut rows[from]).iter().zip(starts) {
+                        racy::store_run(vectors, start, *run);
+                    }
+                }
+                _ => self.transfer_by_lanes(action, anchor, rows),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `transfer`.
+    #[inline(never)]
+    unsafe fn transfer_by_lanes(&self, action: &Action, anchor: *mut u8, rows: &mut [Row]) {
+        let at = |lane: usize, word: usize| {
+            let offset = self.starts[lane / HALF][lane / RUN % 2] + self.stride * (lane % RUN) as u32;
+            anchor.wrapping_add(offset as usize + 4 * word)
+        };
+        let lanes = 0..HALF * HALVES;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match *action {
+                Action::Load { to, bytes: bytes @ 4.., .. } => {
+                    for (word, row) in rows[to..to + bytes / 4].iter_mut().enumerate() {
+                        lanes.clone().for_each(|lane| row[lane] = u32::load(at(lane, word)));
+                    }
+                }
+                Action::Load { to, bytes, is_signed, .. } => {
+                    for lane in lanes {
+                        let value =
+                            if bytes == 1 { u8::load(at(lane, 0)).into() } else { u16::load(at(lane, 0)).into() };
+                        rows[to][lane] = if is_signed { extended(value, bytes) } else { value };
+                    }
+                }
+                Action::Store { from, bytes, shift } => {
+                    lanes.for_each(|lane| super::scattered::store(&rows[from..], lane, bytes, shift, at(lane, 0)));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn runs_of(row: &mut Row) -> &mut [[[u32; CHUNK]; 2]] {
+    row.lanes_mut().as_chunks_mut().0.as_chunks_mut().0
+}
