@@ -73,8 +73,8 @@ pub struct Sources {
     files: Vec<File>,
     /// The files that the job has read from disk by itself, such as libdevice. Its caller must not write over one.
     pub paths_read: Vec<PathBuf>,
-    /// Those that a tool has made from the user's own.
-    pub translations: Vec<SourceId>,
+    /// Those that a tool has made from the user's own, each with that original.
+    pub translations: Vec<(SourceId, SourceId)>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,9 +1,9 @@
 //! From the inputs to one verified module.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use warpsmith_base::{Diagnostic, Result, Source, SourceId, Sources};
-use warpsmith_ir::{Module, Target};
+use warpsmith_ir::{Context, EntityRef, Loc, Module, Target};
 use warpsmith_opt::{Linker, Role};
 
 use crate::format::Format;
@@ -21,10 +21,35 @@ pub struct Inputs {
 pub fn read_modules(sources: &mut Sources, modules: &[SourceId], amd: Option<AmdOptions>) -> Result<Module> {
     modules.iter().for_each(|&id| mark_if_binary(sources, id));
     let (&first, others) = modules.split_first().ok_or_else(|| Diagnostic::new("there is nothing to compile"))?;
-    let mut module = read(sources.get(first), amd)?;
+    let read_one = |id: SourceId| -> Result<Module> {
+        let mut module = read(sources.get(id), amd)?;
+        if let Some(&(_, original)) = sources.translations.iter().find(|pair| pair.0 == id && amd.is_some()) {
+            point_into(&mut module.context, sources.get(original));
+        }
+        Ok(module)
+    };
+    let mut module = read_one(first)?;
     let mut linker = Linker::new(&mut module);
-    others.iter().try_for_each(|&other| linker.add(read(sources.get(other), amd)?, Role::Peer))?;
+    others.iter().try_for_each(|&other| linker.add(read_one(other)?, Role::Peer))?;
     Ok(module)
+}
+
+/// Lets diagnostics quote the source that a module was made from, where its line table leads there.
+fn point_into(context: &mut Context, source: Source) {
+    let name: PathBuf = Path::new(source.name).components().filter(|part| *part != Component::CurDir).collect();
+    let is_source: Vec<bool> = context.files.iter().map(|path| Path::new(path).ends_with(&name)).collect();
+    let ends = source.bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
+    let starts: Vec<usize> = [0].into_iter().chain(ends).collect();
+    let count = context.locations.values().len();
+    for loc in (0..count).map(Loc::new) {
+        let place = context.lines[context.locations[loc].line as usize];
+        if let Some(start) = place.line.checked_sub(1).and_then(|line| starts.get(line as usize))
+            && is_source[place.file as usize]
+        {
+            let at = (start + place.column.saturating_sub(1) as usize).min(source.bytes.len());
+            context.locations[loc].span = source.span(at..(at + 1).min(source.bytes.len()));
+        }
+    }
 }
 
 /// Whether a file says that it is for AMD's GPUs.

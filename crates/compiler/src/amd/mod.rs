@@ -65,7 +65,10 @@ pub(crate) fn specialize(module: &mut Module, options: &Options) -> Result<Proce
     context.cpu = Some(processor.target.processor.to_string());
     context.features = Some(if processor.isa.wave64 { WAVE64 } else { "+wavefrontsize32" }.to_owned());
     context.code_object_version = Some(processor.version);
-    if options.flush_subnormals {
+    // A function runs in the mode of the kernel that calls it.
+    let modes: Vec<bool> =
+        context.functions_mut().filter(|info| info.is_kernel).map(|info| info.flushes_subnormals).collect();
+    if options.flush_subnormals || !modes.is_empty() && !modes.contains(&false) {
         context.functions_mut().for_each(|info| info.flushes_subnormals = true);
     }
     arithmetic::impose(module, Arithmetic { precise_division: None, ..options.arithmetic });

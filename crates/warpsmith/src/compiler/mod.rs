@@ -249,7 +249,7 @@ impl Compiler {
             Emit::AmdAssembly => warpsmith_compiler::Emit::Assembly,
         };
         // Source always gets a line table, for reports of faults, and those need no more than the line.
-        let is_from_source = modules.iter().any(|module| sources.translations.contains(module));
+        let is_from_source = sources.translations.iter().any(|(translation, _)| modules.contains(translation));
         let mut options = Options { emit, describes_inlining: !is_from_source, ..self.options.clone() };
         options.amd.omits_lines = is_from_source && !self.keeps_source_lines;
         let inputs = Inputs { modules, libraries: self.add_libraries(sources)? };

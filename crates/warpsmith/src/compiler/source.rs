@@ -57,7 +57,9 @@ impl Compiler {
             return Err(Error::argument("a macro's definition is empty").into());
         }
         let name = input.name().to_owned();
-        let source = if path.is_some() { input } else { with_line_directive(&input) }.add_to(sources)?;
+        let named = path.is_none().then(|| with_line_directive(&input));
+        let original = input.add_to(sources)?;
+        let source = named.map_or(Ok(original), |named| named.add_to(sources))?;
         let clang = Clang { has_libraries: !self.libraries.is_empty(), ..self.clang.clone() };
         let path = path.as_deref().unwrap_or(Path::new("-"));
         let mut headers = Vec::new();
@@ -67,7 +69,7 @@ impl Compiler {
         let parsed = parsed?;
         self.listener.tell(Notice::Warning(&parsed.warnings))?;
         let bitcode = sources.add(name, parsed.bitcode)?.id;
-        sources.translations.push(bitcode);
+        sources.translations.push((bitcode, original));
         Ok(bitcode)
     }
 }

@@ -1,10 +1,12 @@
-//! `warpsmith compile`, on the files in `compile/`.
+//! `warpsmith compile`, on the files in `compile/`, and on those for AMD's GPUs in `compile_amd/`.
 //!
 //! A file holds one or more modules, split at `; ---`. Each has its expectations in comments:
 //!
 //! - `; compile: WORDS` compiles it. The lines after that give text that the output has in this order (`; has:`), text
 //!   that it lacks (`; lacks:`), or parts of the diagnostic that it fails with (`; error:`).
 //! - `; run: WORDS` runs it, at -O0 and at -O3. The lines after that are all that it prints (`; out:`).
+//!
+//! An AMD case is for gfx942, unless its words end in another `--arch`.
 
 use std::fs;
 use std::process::Command;
@@ -20,6 +22,8 @@ const LEVELS: [&str; 2] = ["-O0", "-O3"];
 struct Case {
     name: String,
     module: String,
+    /// What has to go with any options, for an AMD case.
+    processor: Option<String>,
     command: &'static str,
     words: String,
     comments: Vec<String>,
@@ -27,7 +31,7 @@ struct Case {
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
-    for case in files("compile").iter().flat_map(cases) {
+    for case in [files("compile"), files("compile_amd")].iter().flatten().flat_map(cases) {
         let variant = |suffix: &str, test: fn(&Case)| {
             let case = case.clone();
             trial(format!("{}{suffix}", case.name), move || test(&case))
@@ -35,7 +39,9 @@ pub fn trials() -> Vec<Trial> {
         trials.push(variant("", Case::does_what_its_comments_say));
         if case.is_valid() {
             trials.extend((case.command == "run").then(|| variant("::printed", Case::does_the_same_when_printed)));
-            trials.push(needing("ptxas", variant("::ptxas", Case::is_accepted_by_ptxas)));
+            trials.extend(
+                case.processor.is_none().then(|| needing("ptxas", variant("::ptxas", Case::is_accepted_by_ptxas))),
+            );
             trials.push(needing("LLVM 22", variant("::verifier", Case::is_accepted_by_llvm)));
         }
         let name = format!("{}::bitcode", case.name);
@@ -54,7 +60,12 @@ fn cases(file: &File) -> Vec<Case> {
             let starts = |command| Some((command, comment.strip_prefix(command)?.strip_prefix(':')?.to_owned()));
             if let Some((command, words)) = ["compile", "run"].into_iter().find_map(starts) {
                 let name = format!("{}:{number}", file.name);
-                cases.push(Case { name, module: module.into(), command, words, comments: Vec::new() });
+                let (processor, words) = match words.split_once(" --arch ") {
+                    _ if !file.name.starts_with("compile_amd/") => (None, words),
+                    Some((words, processor)) => (Some(processor.to_owned()), words.to_owned()),
+                    None => (Some("gfx942".to_owned()), words),
+                };
+                cases.push(Case { name, module: module.into(), processor, command, words, comments: Vec::new() });
             } else if let Some(case) = cases[first..].last_mut() {
                 case.comments.push(comment.into());
             }
@@ -75,7 +86,11 @@ impl Case {
     }
 
     fn outcome(&self, command: &str, words: &str) -> Outcome {
-        warpsmith_on("k.ll", &self.module, command, &format!("--verify-each {words}"))
+        warpsmith_on("k.ll", &self.module, command, &format!("--verify-each {words}{}", self.arch_option()))
+    }
+
+    fn arch_option(&self) -> String {
+        self.processor.as_ref().map(|processor| format!(" --arch {processor}")).unwrap_or_default()
     }
 
     fn does_what_its_comments_say(&self) {
@@ -100,7 +115,7 @@ impl Case {
 
     /// What a `; compile:` says, but for the kind of output.
     fn compiler_options(&self) -> Option<String> {
-        (self.command == "compile").then(|| self.words.replace("--emit llvm", ""))
+        (self.command == "compile").then(|| self.words.replace("--emit llvm", "").replace("--emit asm", ""))
     }
 
     /// The module, compiled with the case's own options, or else at each level.
@@ -131,17 +146,21 @@ impl Case {
         self.compiled("llvm").iter().for_each(|ir| is_accepted(ir, "opt-22", &["-passes=verify", "-disable-output"]));
     }
 
-    /// Its bitcode has the same PTX as the text, or is refused in the same words.
+    /// Its bitcode has the same code as the text, or is refused in the same words.
     fn means_the_same_as_bitcode(&self) -> Completion {
         let folder = tempfile::tempdir().unwrap();
         // With no triple, LLVM would fill in the alignments of no GPU.
-        let text = format!("target triple = \"nvptx64-nvidia-cuda\"\n{}", self.module);
+        let triple = if self.processor.is_some() { "amdgcn-amd-amdhsa" } else { "nvptx64-nvidia-cuda" };
+        let text = format!("target triple = \"{triple}\"\n{}", self.module);
         fs::write(folder.path().join("k.ll"), text).unwrap();
         let written = Command::new("opt-22").args(["k.ll", "-o", "k.bc"]).current_dir(&folder).output().unwrap();
         if !written.status.success() {
             return Completion::ignored_with("LLVM refuses the text, so there is no bitcode");
         }
-        let words = self.compiler_options().unwrap_or_default();
+        let mut words = self.compiler_options().unwrap_or_default() + &self.arch_option();
+        if self.processor.is_some() && self.is_valid() {
+            words += " --emit asm";
+        }
         let [text, bitcode] = ["k.ll", "k.bc"].map(|name| warpsmith(&folder, "compile", name, &words));
         assert_eq!(text.error.lines().next(), bitcode.error.lines().next());
         assert_eq!(text.out, bitcode.out);

@@ -26,6 +26,11 @@ pub fn trials() -> Vec<Trial> {
                 form("::bitcode_binary", |file| opt(file, &format!("{TO_BINARY}=format=llvm"))),
                 needing("LLVM 22", form("::lowered", lowered_by_mlir_opt)),
             ]),
+            "mlir/amd.mlir" => trials.extend(["isa", "llvm", "bin"].map(|format| {
+                let file = file.clone();
+                let passes = format!("--gpu-module-to-binary=format={format}");
+                trial(format!("{}::{format}", file.name), move || runs_as_stated(&opt(&file, &passes), &file))
+            })),
             "mlir/inline_ptx.mlir" => trials.push(needing("ptxas", form("::fatbin", as_fatbin))),
             _ => {}
         }

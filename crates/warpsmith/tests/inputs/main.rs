@@ -1,5 +1,6 @@
-//! What `compile` and `run` take besides LLVM's text: bitcode, libraries and CUDA source; and what ptxas makes.
+//! What `compile` and `run` take besides LLVM's text: bitcode, libraries and source; and what ptxas makes.
 
+mod amd;
 mod cuda;
 mod libraries;
 
@@ -27,6 +28,7 @@ impl Desk {
     fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpsmith"));
         command.args(words.split(' ')).current_dir(&self.0).env("HOME", self.0.path()).env("CUDA_PATH", "toolkit");
+        command.env("ROCM_PATH", "rocm").env_remove("HIP_PATH").env_remove("HIP_DEVICE_LIB_PATH");
         command.env_remove("CUDA_HOME").env_remove("CLANG");
         command
     }
