@@ -32,6 +32,15 @@ def test_options_reach_the_compiler() -> None:
     assert warpsmith.compile(IR, emit="cubin").startswith(b"\x7fELF")
 
 
+def test_amd_code_is_compiled_and_runs() -> None:
+    kernel = "define amdgpu_kernel void @seven(ptr addrspace(1) %p) { store i32 7, ptr addrspace(1) %p ret void }"
+    assert "_wavefront_size32 0" in warpsmith.compile(kernel, arch="gfx1100", wave64=True, emit="asm")
+    for source in (warpsmith.compile(kernel, arch="gfx942", emit="hsaco"), kernel):
+        numbers = np.zeros(1, np.int32)
+        warpsmith.load(source, arch="gfx942")["seven"][1, 1](numbers)
+        assert numbers[0] == 7
+
+
 def test_cuda_source_runs_and_prints(capsys: pytest.CaptureFixture[str]) -> None:
     source = '#warning mind\nextern "C" __global__ void greet() { printf("%d\\n", VALUE); }'
     with pytest.warns(warpsmith.ToolWarning, match="mind") as caught:

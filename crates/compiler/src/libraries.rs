@@ -209,8 +209,10 @@ impl Library {
             }
             (None, _) => self.whole.insert(read::read(source, amd)?).clone(),
         };
-        for symbol in part.context.symbols.values_mut().filter(|symbol| symbol.linkage != Linkage::Internal) {
-            symbol.linkage = Linkage::Weak;
+        for symbol in part.context.symbols.keys() {
+            if part.is_defined(symbol) && part.context.symbols[symbol].linkage != Linkage::Internal {
+                part.context.symbols[symbol].linkage = Linkage::Weak;
+            }
         }
         Ok(part)
     }

@@ -157,10 +157,11 @@ impl Case {
         if !written.status.success() {
             return Completion::ignored_with("LLVM refuses the text, so there is no bitcode");
         }
-        let mut words = self.compiler_options().unwrap_or_default() + &self.arch_option();
-        if self.processor.is_some() && self.is_valid() {
-            words += " --emit asm";
-        }
+        let words = match self.compiler_options().unwrap_or_default() {
+            words if self.processor.is_none() => words,
+            words if words.contains("--emit") => words + &self.arch_option(),
+            words => words + &self.arch_option() + " --emit asm",
+        };
         let [text, bitcode] = ["k.ll", "k.bc"].map(|name| warpsmith(&folder, "compile", name, &words));
         assert_eq!(text.error.lines().next(), bitcode.error.lines().next());
         assert_eq!(text.out, bitcode.out);

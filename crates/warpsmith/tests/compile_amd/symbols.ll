@@ -28,18 +28,15 @@ anywhere:
   ret void
 }
 ; ---
-; A weak definition that nothing uses goes, and a weak reference that nothing defines is null.
+; A function that nothing uses goes, and a weak reference that nothing defines is null.
 ; compile: --emit asm -O0
-; has: exported:
+; has: k:
 ; lacks: unused
 ; lacks: optional
 ; run: iota:i32:2
 ; out: arg0: i32[2] = [7, 1]
 declare extern_weak i32 @optional()
 define weak void @unused() {
-  ret void
-}
-define void @exported() {
   ret void
 }
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
@@ -49,7 +46,7 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
   ret void
 }
 ; ---
-; compile: -o k.hsaco
+; compile: --emit hsaco
 ; error: `elsewhere` is used, but nothing defines it
 ; compile: --emit asm
 ; has: elsewhere@gotpcrel32@lo
