@@ -124,7 +124,10 @@ impl Selector<'_> {
         }
         if let Some(base) = scratch {
             let offset = self.at_entry(Bank::Scalar, next, 1);
+            let copies = self.insts.len() - 1;
             self.set_up_scratch(base, offset);
+            // The copies of the other inputs may become spills.
+            self.insts[1..].rotate_left(copies);
         }
         self.load_arguments(&interface.arguments);
         interface
@@ -249,11 +252,7 @@ impl Selector<'_> {
             let words = match param.by_value {
                 Some(by_value) => {
                     let address = self.binary_const(Op::Add, frame, slots.bytes(by_value.size, by_value.align));
-                    if param.ty.bits() == 32 {
-                        smallvec![address]
-                    } else {
-                        smallvec![address, self.aperture_base(Special::PrivateBase)]
-                    }
+                    self.on_stack(address, param.ty)
                 }
                 None => {
                     let passed: Words =

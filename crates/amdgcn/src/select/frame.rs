@@ -66,8 +66,9 @@ impl Selector<'_> {
         Words::new()
     }
 
-    pub fn variadic_arguments(&mut self, ty: Type) -> Words {
-        let mut words = Words::from_elem(self.given.variadic, 1);
+    /// The pointer of this type, which may be a generic one.
+    pub fn on_stack(&mut self, address: Word, ty: Type) -> Words {
+        let mut words = Words::from_elem(address, 1);
         if ty.bits() == 64 {
             words.push(self.aperture_base(warpsmith_amdgpu::isa::Special::PrivateBase));
         }

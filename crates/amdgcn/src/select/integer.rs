@@ -191,9 +191,11 @@ impl Selector<'_> {
     /// The low word of two, shifted right by the low five bits of `count`.
     pub fn funnel(&mut self, high: Word, low: Word, count: Word) -> Word {
         match count {
-            Word::Const(count) if count % 32 == 0 => low,
+            Word::Const(0) => low,
+            // From gfx11 on, the instruction's count has only 16 bits.
+            Word::Const(count @ 32..) => self.funnel(high, low, Word::Const(count % 32)),
             _ if high == ZERO => self.binary(Op::Lshr, low, count),
-            Word::Const(count) if low == ZERO => self.binary_const(Op::Shl, high, 32 - count % 32),
+            Word::Const(count) if low == ZERO => self.binary_const(Op::Shl, high, 32 - count),
             _ if self.are_scalar(&[high, low, count]) => {
                 let count = self.binary_const(Op::And, count, 31);
                 self.salu_wide("s_lshr_b64", &[[low, high].into(), count.into()])[0]

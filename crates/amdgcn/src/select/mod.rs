@@ -28,7 +28,7 @@ mod words;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
-use warpsmith_amdgpu::isa::Generation;
+use warpsmith_amdgpu::isa::{Generation, Special};
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Context, EntityRef, Function, FunctionInfo, Loc, Op, SecondaryMap, SymbolId, Type, Value};
 
@@ -202,10 +202,13 @@ impl<'a> Selector<'a> {
             SignedToFloat | UnsignedToFloat => self.integer_to_float(args[0], ty, inst.op == SignedToFloat, inst.flags),
             Icmp(_) | Fcmp(_) => self.comparison(value, false).into_iter().collect(),
 
-            Alloca(align) => smallvec![self.alloca(args[0], align)],
+            Alloca(align) => {
+                let address = self.alloca(args[0], align);
+                self.on_stack(address, ty)
+            }
             StackSave => smallvec![self.stack_pointer()],
             StackRestore => self.restore_stack(args[0]),
-            VarArgs => self.variadic_arguments(ty),
+            VarArgs => self.on_stack(self.given.variadic, ty),
             Load(access) => self.load(value, access),
             Store(access) => self.store(value, access),
             Atomic(..) | CompareExchange(_) => self.atomic(value),
@@ -294,7 +297,8 @@ impl<'a> Selector<'a> {
 
     fn address_of(&mut self, symbol: SymbolId, ty: Type) -> Words {
         if let Some(offset) = self.program.lds.offset(self.symbol, symbol) {
-            return smallvec![Word::Const(offset)];
+            let aperture = (ty.bits() == 64).then(|| self.aperture_base(Special::SharedBase));
+            return std::iter::once(Word::Const(offset)).chain(aperture).collect();
         }
         let key = (Op::Symbol(symbol), Words::new(), Words::new());
         let mut words = self.sums.get(&key).cloned().unwrap_or_else(|| {

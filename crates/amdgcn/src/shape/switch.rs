@@ -13,12 +13,19 @@ struct Tree<'a> {
 }
 
 pub fn lower(function: &mut Function, block: Block) {
-    let Exit { kind: ExitKind::Switch(cases), value: Some(value), edges, loc } = function[block].exit.clone() else {
+    let Exit { kind: ExitKind::Switch(cases), value: Some(mut value), edges, loc } = function[block].exit.clone()
+    else {
         return;
     };
     let mut cases: Vec<(u64, Edge)> =
         cases.iter().copied().zip(edges[1..].iter().cloned()).filter(|it| it.1 != edges[0]).collect();
     cases.sort_by_key(|case| case.0);
+    // The legaliser has run, so the comparisons have to be on whole words.
+    let whole = Type::int(function.ty(value).bits().next_multiple_of(32));
+    if whole != function.ty(value) {
+        value = function.create(Op::Zext, whole, &[value], Flags::empty(), loc);
+        function[block].insts.push(value);
+    }
     Tree { function, value, default: edges[0].clone(), loc }.grow(block, &cases);
 }
 

@@ -1,7 +1,7 @@
 //! `warpsmith check`, on the files in `check/`.
 //!
-//! `; check: WORDS` checks the file; `; change: OLD => NEW` first plants a fault in our PTX, which is then given to
-//! `--against`. The lines after that are parts of what it prints, as it succeeds (`; out: TEXT`, and `; warning: TEXT`)
+//! `; check: WORDS` checks the file; `; change: OLD => NEW` first plants a fault in our PTX or AMD assembly,
+//! which is then given to `--against`. The lines after that are parts of what it prints, as it succeeds (`; out: TEXT`, and `; warning: TEXT`)
 //! or fails (`; error: TEXT`).
 
 use std::fs;
@@ -27,13 +27,16 @@ fn has_its_verdict(file: &Path, check: &Section) {
     let mut words = check.words.clone();
     let changes = check.marked("; change: ");
     if !changes.is_empty() {
-        let mut ptx = warpsmith(&folder, "compile", file, "").out;
+        let for_amd = words.split_once("--arch gfx").and_then(|(_, rest)| rest.split(' ').next());
+        let options = for_amd.map_or(String::new(), |number| format!("--arch gfx{number} --emit asm"));
+        let name = if for_amd.is_some() { "other.s" } else { "other.ptx" };
+        let mut code = warpsmith(&folder, "compile", file, &options).out;
         for (old, new) in changes.iter().map(|change| change.split_once(" =>").unwrap()) {
-            assert!(ptx.contains(old), "no `{old}` in\n{ptx}");
-            ptx = ptx.replace(old, new);
+            assert!(code.contains(old), "no `{old}` in\n{code}");
+            code = code.replace(old, new);
         }
-        fs::write(folder.path().join("other.ptx"), ptx).unwrap();
-        words += " --against other.ptx";
+        fs::write(folder.path().join(name), code).unwrap();
+        words += &format!(" --against {name}");
     }
     let on_output = check.marked("; out: ");
     let on_error = [check.marked("; error: "), check.marked("; warning: ")].concat();
