@@ -5,13 +5,15 @@ mod shrink;
 mod trial;
 
 use std::fs;
-use std::path::PathBuf;
+use std::panic::catch_unwind;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use warpsmith_base::parallel_map;
+use warpsmith_compiler::{Emit, Options};
 use warpsmith_runtime::{Cuda, Device};
 
-use self::trial::{Failure, Trial};
+use self::trial::{Failure, Stage, Trial, as_text};
 
 /// Test the compiler on random kernels: optimised and unoptimised code must store what the interpreter does
 #[derive(clap::Args)]
@@ -26,6 +28,9 @@ pub struct Fuzz {
     /// Stop after so many failures
     #[arg(long, default_value_t = 10)]
     failures: usize,
+    /// Make kernels for AMD's GPUs, and run them on the emulator
+    #[arg(long, conflicts_with = "gpu")]
+    amd: bool,
     /// Run the optimised code on a GPU, and the unoptimised on the CPU
     #[arg(long)]
     gpu: bool,
@@ -41,18 +46,18 @@ const BATCH: u64 = 50;
 
 impl Fuzz {
     pub fn run(self) -> Result<()> {
-        // A panic is reported as the failure of its kernel, and shrinking would repeat it a thousand times.
-        std::panic::set_hook(Box::new(|_| {}));
         if !self.files.is_empty() {
             return self.replay();
         }
+        // A panic is reported as the failure of its kernel, and shrinking would repeat it a thousand times.
+        std::panic::set_hook(Box::new(|_| {}));
         let end = self.first + self.count;
         let mut failures = 0;
         for first in (self.first..end).step_by(self.jobs * BATCH as usize) {
             let batches = (first..end).step_by(BATCH as usize).take(self.jobs).map(|at| at..end.min(at + BATCH));
             let failed = parallel_map(self.jobs, batches.collect(), |seeds| {
                 let mut gpu = self.gpu()?;
-                Ok(seeds.filter_map(|seed| Some((seed, Trial::new(seed).run(device(&mut gpu)).err()?))).collect())
+                Ok(seeds.filter_map(|seed| Some((seed, self.trial(seed).run(device(&mut gpu)).err()?))).collect())
             });
             for (seed, failure) in failed.into_iter().collect::<Result<Vec<Vec<_>>>>()?.into_iter().flatten() {
                 self.keep(seed, &failure)?;
@@ -65,20 +70,27 @@ impl Fuzz {
         Ok(())
     }
 
+    fn trial(&self, seed: u64) -> Trial {
+        if self.amd { Trial::for_amd(seed) } else { Trial::new(seed) }
+    }
+
     fn gpu(&self) -> Result<Option<Cuda>> {
         self.gpu.then(Cuda::open).transpose().map_err(|error| anyhow!("{}", error.diagnostic))
     }
 
     fn keep(&self, seed: u64, failure: &Failure) -> Result<()> {
-        let trial = Trial::new(seed);
+        let trial = self.trial(seed);
         let mut gpu = self.gpu()?;
-        let path = self.keep.join(format!("{seed}.ll"));
+        let path = self.keep.join(format!("{}{seed}.ll", if self.amd { "amd-" } else { "" }));
         println!("seed {seed}: {failure}");
         let before = shrink::size(&trial.text);
         let small = shrink::shrink(trial, failure.stage, &mut |trial| trial.run(device(&mut gpu)));
         fs::create_dir_all(&self.keep)?;
         fs::write(&path, small.to_string())?;
         println!("  shrunk from {before} instructions to {}: {}", shrink::size(&small.text), path.display());
+        if self.amd {
+            keep_assembly(&small, failure.stage, &path)?;
+        }
         let suspects = small.suspects(&mut |trial| trial.run(device(&mut gpu)));
         if !suspects.is_empty() {
             println!("  it passes without {}", suspects.join(", or "));
@@ -97,19 +109,37 @@ impl Fuzz {
     }
 }
 
+/// No command compiles with a trial's options, such as its limit on registers.
+fn keep_assembly(trial: &Trial, stage: Stage, kernel: &Path) -> Result<()> {
+    let (plain, optimised) = trial.own_options();
+    let options = if stage == Stage::PlainResult { plain } else { optimised };
+    for (emit, extension) in [(Emit::Llvm, "optimised.ll"), (Emit::Assembly, "s")] {
+        if let Ok(Ok(text)) = catch_unwind(|| as_text(&trial.text, &Options { emit, ..options.clone() })) {
+            fs::write(kernel.with_extension(extension), text)?;
+        }
+    }
+    Ok(())
+}
+
 fn device(gpu: &mut Option<Cuda>) -> Option<&mut dyn Device> {
     gpu.as_mut().map(|gpu| gpu as &mut dyn Device)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::trial::{Failure, Stage, Trial};
     use super::*;
 
     #[test]
     fn compiled_code_stores_what_the_interpreter_does() {
         for seed in 0..200 {
             Trial::new(seed).run(None).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
+        }
+    }
+
+    #[test]
+    fn amd_code_stores_what_the_interpreter_does() {
+        for seed in 0..200 {
+            Trial::for_amd(seed).run(None).unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         }
     }
 

@@ -5,11 +5,11 @@
 use std::ops::Range;
 use std::panic::catch_unwind;
 
-use warpsmith_compiler::{Emit, Options, pass_names};
+use warpsmith_compiler::{AMDGPU, Emit, NVPTX, Options, pass_names};
 use warpsmith_fuzz::with_source;
 use warpsmith_ir::{Block, Cfg, Effects, Exit, ExitKind, Function, Module, Op, SymbolId, Type, Unroll, Value};
 
-use super::trial::{Run, Stage, Trial, compiled};
+use super::trial::{Run, Stage, Trial, as_text};
 
 enum Edit {
     /// Keeps one edge of a block's exit.
@@ -71,17 +71,18 @@ impl Shrinker<'_> {
     /// Unless the fault is in that pass, it does what no small edit can.
     fn apply_pass(&mut self, pass: &str) {
         let disabled_passes = pass_names().filter(|other| *other != pass).map(str::to_owned).collect();
-        let options = Options { level: 1, emit: Emit::Llvm, disabled_passes, ..Options::default() };
-        if let Ok(Ok(text)) = catch_unwind(|| compiled(&self.trial.text, &options)) {
+        let amd = self.trial.own_options().0.amd;
+        let options = Options { level: 1, emit: Emit::Llvm, disabled_passes, amd, ..Options::default() };
+        if let Ok(Ok(text)) = catch_unwind(|| as_text(&self.trial.text, &options)) {
             self.attempt_text(text);
         }
     }
 
     /// From the end backwards, since dropping a use frees all that it was made of.
     fn sweep(&mut self, edits: impl Fn(&Function, Block) -> Vec<Edit>) {
-        let read = with_source(self.trial.text.as_bytes(), |sources, id| {
-            warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)
-        });
+        let target = if self.trial.amd.is_some() { &AMDGPU } else { &NVPTX };
+        let read =
+            with_source(self.trial.text.as_bytes(), |sources, id| warpsmith_llvm::read_text(sources.get(id), target));
         let Ok(mut module) = read else { return };
         let functions: Vec<SymbolId> = module.definitions().map(|(symbol, ..)| symbol).collect();
         for symbol in functions.into_iter().rev() {

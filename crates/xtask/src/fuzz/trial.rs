@@ -6,18 +6,32 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use warpsmith_base::Diagnostic;
-use warpsmith_compiler::{Emit, Inputs, Options, pass_names};
+use warpsmith_compiler::{AmdOptions, Emit, Inputs, Options, pass_names, read_unoptimized};
 use warpsmith_fuzz::with_source;
 use warpsmith_interpreter::{Arena, Grid, Memory};
-use warpsmith_runtime::{Cpu, Device, Launch};
+use warpsmith_runtime::{Cpu, Device, Launch, is_code_object, listing};
 
-use super::generate::{INPUT_BYTES, OUTPUT_BYTES, generate};
+use super::generate::{AmdGpu, INPUT_BYTES, OUTPUT_BYTES, generate};
+
+const AMD_GPUS: [(&str, u32); 9] = [
+    ("gfx90a", 64),
+    ("gfx942", 64),
+    ("gfx950", 64),
+    ("gfx1030", 32),
+    ("gfx1030", 64),
+    ("gfx1100", 32),
+    ("gfx1100", 64),
+    ("gfx1201", 32),
+    ("gfx1201", 64),
+];
 
 #[derive(Clone)]
 pub struct Trial {
     /// Decides the arguments and the compiler's options.
     pub seed: u64,
     pub threads: u32,
+    /// `None` for an NVIDIA GPU.
+    pub amd: Option<AmdGpu>,
     pub text: String,
     /// A pass that is left out besides.
     pub disabled: Option<&'static str>,
@@ -70,7 +84,14 @@ impl Trial {
     /// Most have few threads, which keeps the interpreter quick. Some have more than a warp.
     pub fn new(seed: u64) -> Trial {
         let threads = [4, 4, 4, 4, 4, 4, 4, 8, 8, 4, 4, 4, 4, 4, 4, 4, 36][(seed % 17) as usize];
-        Trial { seed, threads, text: generate(seed, threads), disabled: None, is_hasty: false }
+        Trial { seed, threads, amd: None, text: generate(seed, threads, None), disabled: None, is_hasty: false }
+    }
+
+    /// Most waves are partly full. Some kernels have whole waves, or several.
+    pub fn for_amd(seed: u64) -> Trial {
+        let threads = [4, 8, 4, 8, 4, 12, 4, 36, 4, 8, 4, 64, 4, 8, 20, 4, 8, 4, 68][(seed % 19) as usize];
+        let amd = Some(amd_gpu(seed));
+        Trial { seed, threads, amd, text: generate(seed, threads, amd), disabled: None, is_hasty: false }
     }
 
     pub fn read(file: &str) -> Option<Trial> {
@@ -78,7 +99,8 @@ impl Trial {
         let (threads, text) = rest.split_once('\n')?;
         let seed = seed.parse().ok()?;
         let threads = threads.trim().parse().ok()?;
-        Some(Trial { seed, threads, text: text.to_owned(), disabled: None, is_hasty: false })
+        let amd = warpsmith_compiler::is_for_amd(text.as_bytes()).then(|| amd_gpu(seed));
+        Some(Trial { seed, threads, amd, text: text.to_owned(), disabled: None, is_hasty: false })
     }
 
     pub fn run(&self, gpu: Option<&mut dyn Device>) -> Result<(), Failure> {
@@ -86,21 +108,26 @@ impl Trial {
         let (plain, optimised) = self.options(&mut random);
         let is_printed = random.u8(..8) == 0;
         let arguments = self.arguments(&mut random);
-        let expected = at(Stage::Interpreter, || self.interpreted(&arguments))?;
+        let expected = at(Stage::Interpreter, || self.interpreted(&plain, &arguments))?;
         let mut cpu = Cpu::new(1.try_into().ok());
-        let ptx = at(Stage::PlainCompile, || compiled(&self.text, &plain))?;
-        at(Stage::PlainResult, || compare(&expected, &self.results(&mut cpu, ptx, &arguments)?))?;
-        let ptx = at(Stage::OptimisedCompile, || {
+        let code = at(Stage::PlainCompile, || compiled(&self.text, &plain))?;
+        at(Stage::PlainResult, || compare(&expected, &self.results(&mut cpu, &code, &arguments)?))?;
+        let code = at(Stage::OptimisedCompile, || {
             // Some go through the printer and the optimiser once more.
-            let printed = is_printed.then(|| compiled(&self.text, &Options { emit: Emit::Llvm, ..optimised.clone() }));
+            let printed = is_printed.then(|| as_text(&self.text, &Options { emit: Emit::Llvm, ..optimised.clone() }));
             compiled(printed.transpose()?.as_ref().unwrap_or(&self.text), &optimised)
         })?;
-        at(Stage::OptimisedResult, || compare(&expected, &self.results(gpu.unwrap_or(&mut cpu), ptx, &arguments)?))
+        at(Stage::OptimisedResult, || compare(&expected, &self.results(gpu.unwrap_or(&mut cpu), &code, &arguments)?))
     }
 
     /// The passes without which it does not fail.
     pub fn suspects(&self, run: Run) -> Vec<&'static str> {
         pass_names().filter(|&pass| run(&Trial { disabled: Some(pass), ..self.clone() }).is_ok()).collect()
+    }
+
+    /// Those without optimising, and those with.
+    pub fn own_options(&self) -> (Options, Options) {
+        self.options(&mut Rng::with_seed(self.seed))
     }
 
     /// Leaving a pass out gives the later ones work that they seldom see.
@@ -109,7 +136,20 @@ impl Trial {
         let left_out = pass_names().nth(random.usize(..100));
         let disabled_passes = left_out.into_iter().chain(self.disabled).map(str::to_owned).collect();
         let plain = Options { arch, level: 0, ..Options::default() };
-        (plain.clone(), Options { level: 3, disabled_passes, verify_each: random.u8(..4) == 0, ..plain })
+        let optimised = Options { level: 3, disabled_passes, verify_each: random.u8(..4) == 0, ..plain.clone() };
+        let Some(gpu) = self.amd else { return (plain, optimised) };
+        let register_limit = (random.u8(..4) == 0).then(|| random.u32(12..=24));
+        let amd =
+            AmdOptions { target: gpu.processor.parse().ok(), wave64: gpu.lanes == 64, register_limit, ..plain.amd };
+        let for_amd = |options: Options| Options { arch: None, amd, emit: Emit::Hsaco, ..options };
+        let mut optimised = Options { level: [1, 2, 3, 3][random.usize(..4)], ..optimised };
+        // With only its variables in registers, a kernel brings all its control flow to the back end.
+        if random.u8(..4) == 0 {
+            optimised
+                .disabled_passes
+                .extend(pass_names().filter(|pass| !["sroa", "spaces"].contains(pass)).map(str::to_owned));
+        }
+        (for_amd(plain), for_amd(optimised))
     }
 
     /// Half the words are small, so that comparisons go both ways.
@@ -128,11 +168,10 @@ impl Trial {
         Arguments { buffers, overlap, count }
     }
 
-    fn interpreted(&self, arguments: &Arguments) -> Result<Vec<u8>, String> {
+    fn interpreted(&self, options: &Options, arguments: &Arguments) -> Result<Vec<u8>, String> {
         with_source(self.text.as_bytes(), |sources, id| {
-            let module = warpsmith_llvm::read_text(sources.get(id), &warpsmith_compiler::NVPTX)?;
+            let module = read_unoptimized(sources, &Inputs { modules: vec![id], ..Inputs::default() }, options)?;
             let mut heap = Arena::default();
-            warpsmith_ir::verify(&module)?;
             let mut buffers = [0; 2];
             for (buffer, bytes) in buffers.iter_mut().zip(&arguments.buffers) {
                 *buffer = heap.allocate(bytes.len() as u64, "a buffer")?;
@@ -153,9 +192,12 @@ impl Trial {
         })
     }
 
-    fn results(&self, device: &mut dyn Device, ptx: String, arguments: &Arguments) -> Result<Vec<u8>, String> {
+    fn results(&self, device: &mut dyn Device, code: &[u8], arguments: &Arguments) -> Result<Vec<u8>, String> {
         let timeout = Some(if self.is_hasty { Duration::from_millis(100) } else { Duration::from_secs(20) });
-        with_source(ptx.as_bytes(), |sources, id| {
+        with_source(code, |sources, id| {
+            if is_code_object(code) {
+                sources.mark_listed(id, listing);
+            }
             let mut run = || -> warpsmith_runtime::Result<Vec<u8>> {
                 let module = device.load(sources.get(id))?;
                 let mut buffers = [0; 2];
@@ -190,11 +232,20 @@ fn at<T>(stage: Stage, step: impl FnOnce() -> Result<T, String>) -> Result<T, Fa
     outcome.map_err(|message| Failure { stage, message })
 }
 
-pub fn compiled(text: &str, options: &Options) -> Result<String, String> {
+fn amd_gpu(seed: u64) -> AmdGpu {
+    let (processor, lanes) = AMD_GPUS[seed as usize % AMD_GPUS.len()];
+    AmdGpu { processor, lanes }
+}
+
+fn compiled(text: &str, options: &Options) -> Result<Vec<u8>, String> {
     let compiled = with_source(text.as_bytes(), |sources, id| {
         warpsmith_compiler::compile(sources, &Inputs { modules: vec![id], ..Inputs::default() }, options)
     });
-    String::from_utf8(compiled?.bytes).map_err(|error| error.to_string())
+    Ok(compiled?.bytes)
+}
+
+pub fn as_text(text: &str, options: &Options) -> Result<String, String> {
+    String::from_utf8(compiled(text, options)?).map_err(|error| error.to_string())
 }
 
 fn compare(expected: &[u8], found: &[u8]) -> Result<(), String> {

@@ -8,6 +8,9 @@ const BARRIER: &str = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
 impl Writer {
     /// All the block's threads must come here together.
     pub(super) fn collective(&mut self) {
+        if self.amd.is_some() {
+            return self.exchange();
+        }
         match self.random.u8(..9) {
             0 => self.shuffle(-1),
             1 => {
@@ -60,9 +63,15 @@ impl Writer {
         let theirs = format!("%{}", self.name());
         let (space, variable) = self.pick(&[(3, "@shared"), (3, "@shared"), (1, "@own")]);
         self.share_of(&theirs, space, variable, &neighbour);
-        let barrier = match self.one_in(4) {
-            true => format!("call void @llvm.nvvm.bar.warp.sync(i32 {})", self.lanes(-1)),
-            false => BARRIER.to_owned(),
+        let fenced = |name: &str, scope: &str| {
+            let fence = format!("fence syncscope(\"{scope}\")");
+            format!("{fence} release\ncall void @llvm.amdgcn.{name}()\n{fence} acquire")
+        };
+        let barrier = match (self.amd, self.one_in(4)) {
+            (None, true) => format!("call void @llvm.nvvm.bar.warp.sync(i32 {})", self.lanes(-1)),
+            (None, false) => BARRIER.to_owned(),
+            (Some(_), true) => fenced("wave.barrier", "wavefront"),
+            (Some(_), false) => fenced("s.barrier", "workgroup"),
         };
         let address = self.address(&theirs, 4);
         let value = self.expression(I32, 0);

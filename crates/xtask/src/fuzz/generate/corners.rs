@@ -11,21 +11,26 @@ const LAYOUTS: [(&str, u32); 5] = [
     ("e-i64:64-v16:16-v32:32-n16:32:64", 8),
     ("e-p3:32:32-p4:32:32-p5:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64", 32),
 ];
+const AMD_LAYOUT: (&str, u32) = ("e-p3:32:32-p5:32:32-p8:128:128-i64:64-v96:128-n32:64-S32-A5-G1", 8);
 const QUAD: &str = "{ i32, i32, i32, i32 }";
 
 impl Writer {
     /// The data layout, and the functions that the statements below call.
     pub(super) fn preamble(&mut self) {
-        let (layout, wide_offset) = self.pick(&LAYOUTS);
+        let (layout, wide_offset) = if self.amd.is_some() { AMD_LAYOUT } else { self.pick(&LAYOUTS) };
         self.wide_offset = wide_offset;
         put!(self, "target datalayout = \"{layout}\"");
         let inlining = self.pick(&["", "noinline"]);
         put!(self, "define internal ptr @same(ptr %p) {inlining} {{\nret ptr %p\n}}");
-        put!(self, "define internal i64 @unpack(ptr byval({{ i64 }}) align 1 %p) {inlining} {{");
-        put!(self, "%word = load i64, ptr %p, align 1\nret i64 %word\n}}");
+        let passed = if self.amd.is_some() { "ptr addrspace(5)" } else { "ptr" };
+        put!(self, "define internal i64 @unpack({passed} byval({{ i64 }}) align 1 %p) {inlining} {{");
+        put!(self, "%word = load i64, {passed} %p, align 1\nret i64 %word\n}}");
         put!(self, "define internal i32 @third(i32 %n, {QUAD} %all) {{");
         put!(self, "%word = extractvalue {QUAD} %all, 2\nret i32 %word\n}}");
         put!(self, "@to_third = internal addrspace(1) global ptr @third");
+        if self.amd.is_some() {
+            return put!(self, "target triple = \"amdgcn-amd-amdhsa\"");
+        }
         // The second parameter is aligned to 16.
         put!(self, "!nvvm.annotations = !{{!2}}\n!2 = !{{ptr @third, !\"align\", i32 131088}}\n!3 = !{{i32 131088}}");
     }
@@ -71,15 +76,18 @@ impl Writer {
     }
 
     fn pass_misaligned(&mut self) {
-        let odd = value!(self, "getelementptr i8, ptr {}, i64 {}", self.whole_region(), self.random.u8(..16));
-        let word = value!(self, "call i64 @unpack(ptr byval({{ i64 }}) align 1 {odd})");
+        let (ty, region) =
+            if self.amd.is_some() { ("ptr addrspace(5)", "%array.own") } else { ("ptr", self.whole_region()) };
+        let odd = value!(self, "getelementptr i8, {ty} {region}, i64 {}", self.random.u8(..16));
+        let word = value!(self, "call i64 @unpack({ty} byval({{ i64 }}) align 1 {odd})");
         self.assign(word, I64);
     }
 
     fn pass_overaligned(&mut self) {
         let all = value!(self, "load {QUAD}, ptr {}", self.whole_region());
         let callee = value!(self, "load volatile ptr, ptr addrspace(1) @to_third");
-        let word = value!(self, "call i32 {callee}(i32 1, {QUAD} {all}), !callalign !3");
+        let alignment = if self.amd.is_some() { "" } else { ", !callalign !3" };
+        let word = value!(self, "call i32 {callee}(i32 1, {QUAD} {all}){alignment}");
         self.assign(word, I32);
     }
 

@@ -59,6 +59,7 @@ impl Writer {
             0 => return self.constant(ty),
             1..4 if let Some(known) = known => known,
             1..6 => (I32, self.small()),
+            6..10 if self.scope.is_scalar => return self.read("%common", ty),
             6..9 => {
                 let region = if self.one_in(4) { "%input".to_owned() } else { self.region() };
                 return self.read(&region, ty);
@@ -71,8 +72,9 @@ impl Writer {
             }
             10 if self.random.bool() => (I8, self.read_at_wrapping_index()),
             _ => {
-                let alike = (0..self.variables.len()).filter(|&index| self.variables[index] == ty).collect::<Vec<_>>();
-                let any = self.random.usize(..self.variables.len());
+                let all = if self.scope.is_scalar { self.settable() } else { (0..self.variables.len()).collect() };
+                let alike = all.iter().copied().filter(|&index| self.variables[index] == ty).collect::<Vec<_>>();
+                let any = self.pick(&all);
                 let index = self.pick(&[&alike[..], &alike, &[any]].concat());
                 (self.variables[index], value!(self, "load {}, ptr %x{index}", self.variables[index]))
             }
@@ -83,7 +85,9 @@ impl Writer {
     /// An `i32` from 0 to 63.
     pub(super) fn small(&mut self) -> String {
         let counters = &self.scope.counters;
-        self.pick(&[&counters[..], counters, &["%tid".to_owned(), "%n".to_owned()]].concat())
+        let own = if self.scope.is_scalar { "%n" } else { "%tid" };
+        let small = self.pick(&[&counters[..], counters, &[own.to_owned(), "%n".to_owned()]].concat());
+        if small == "%tid" && self.threads > 64 { value!(self, "and i32 %tid, 63") } else { small }
     }
 
     pub(super) fn record(&mut self) -> String {

@@ -1,7 +1,7 @@
 //! Loops of up to a dozen rounds: up and down, in odd strides, and right up to where the counter wraps, or across it.
 
-use super::Writer;
 use super::types::{I8, I16, I32, I64, Type};
+use super::{Company, Writer};
 
 /// No loop's bound is further off than this many steps.
 const MAX_ROUNDS: i128 = 11;
@@ -26,10 +26,16 @@ enum Kind {
 
 impl Writer {
     pub(super) fn any_loop(&mut self) {
-        let is_uniform = self.scope.is_uniform && self.one_in(3);
+        // Where lanes may break out, a compiler may move a block out of the loop, and so change which lanes meet there.
+        let outside = self.scope.company;
+        let company = match outside {
+            Company::Block if self.one_in(3) => Company::Block,
+            Company::Block | Company::Lanes if self.amd.is_some() && self.one_in(3) => Company::Lanes,
+            _ => Company::Unknown,
+        };
         let rounds = match self.random.u8(..4) {
             0 => "%n".to_owned(),
-            1 if !is_uniform => value!(self, "and i32 {}, 7", self.small()),
+            1 if company != Company::Block => value!(self, "and i32 {}, 7", self.small()),
             _ => self.random.i128(0..=MAX_ROUNDS).to_string(),
         };
         let count = if self.one_in(6) { self.pointer_count(&rounds) } else { self.integer_count(&rounds) };
@@ -45,14 +51,14 @@ impl Writer {
 
         let outer = self.scope.clone();
         self.scope.counters.push(round.clone());
-        if is_uniform {
+        if company != Company::Unknown {
             self.scope.exits.clear();
         } else {
             self.scope.exits.extend([latch.clone(), after.clone()]);
         }
         (0..self.random.u8(..3)).for_each(|_| self.use_counter(&count, &counter));
         put!(self, "br label %{rest}");
-        self.arm(&rest, is_uniform, &latch);
+        self.arm(&rest, company, &latch);
         self.scope = outer;
 
         put!(self, "{latch}:\n%{next} = {}\n%{later} = add nuw nsw i32 {round}, 1", count.step.replace('#', &counter));

@@ -109,7 +109,7 @@ impl Writer {
     /// Every `i8` is a good index into the input, with either sign.
     pub(super) fn input_byte(&mut self, index: &str) -> String {
         let (extension, middle) = self.pick(&[("zext", 0), ("sext", 128)]);
-        let base = value!(self, "getelementptr inbounds i8, ptr %input, i64 {middle}");
+        let base = value!(self, "getelementptr inbounds i8, ptr {}, i64 {middle}", self.input());
         let wide = value!(self, "{extension} i8 {index} to i64");
         let address = value!(self, "getelementptr inbounds i8, ptr {base}, i64 {wide}");
         value!(self, "load i8, ptr {address}")
@@ -221,7 +221,9 @@ impl Writer {
         let ty = self.pick(&[I32, I32, I32, I64, I16, I8]);
         let address = self.address(region, ty.bits / 8);
         let operand = self.expression(ty, 1);
-        let order = self.pick(&["monotonic", "monotonic", "seq_cst", "syncscope(\"block\") acquire"]);
+        let scope = if self.amd.is_some() { self.pick(&["wavefront", "workgroup", "agent"]) } else { "block" };
+        let order =
+            self.pick(&["monotonic", "monotonic", "seq_cst", &format!("syncscope(\"{scope}\") acquire")]).to_owned();
         let ops = "xchg add sub and nand or xor min max umin umax uinc_wrap udec_wrap usub_cond usub_sat cmpxchg cmpxchg load";
         let old = match self.pick(&ops.split(' ').collect::<Vec<_>>()) {
             "load" => value!(self, "load atomic {ty}, ptr {address} {order}, align {}", ty.bits / 8),

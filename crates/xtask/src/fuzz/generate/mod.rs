@@ -31,10 +31,12 @@ mod loops;
 mod memory;
 mod statements;
 mod types;
+mod waves;
 
 use fastrand::Rng;
 
 use self::types::{FLOATS, I32, I64, INTS, RECORD, Type, VECTORS};
+pub use self::waves::AmdGpu;
 
 /// What each thread has of the two buffers, in bytes. The output has one more share, which all add to.
 pub const INPUT_BYTES: usize = 256;
@@ -52,12 +54,16 @@ struct Writer {
     text: String,
     names: usize,
     threads: u32,
+    /// `None` for an NVIDIA GPU.
+    amd: Option<AmdGpu>,
+    /// Of eight statements, how many start only from values that all threads share. AMD's GPUs keep those apart.
+    scalar_eighths: u32,
     /// Where the data layout puts an `i256` that follows a byte.
     wide_offset: u32,
     /// The type of the operand that every helper takes, besides its pointers.
     passed: Type,
-    /// Of each helper that may be called, whether all threads must call it together.
-    helpers: Vec<bool>,
+    /// Of each helper that may be called, which threads must call it together.
+    helpers: Vec<Company>,
     /// The types of `%x0`, `%x1` and so on.
     variables: Vec<Type>,
     /// Pointers to 64 writable bytes, aligned to 16.
@@ -69,12 +75,23 @@ struct Writer {
     scope: Scope,
 }
 
+/// Which threads come to a place together.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Company {
+    #[default]
+    Unknown,
+    /// Some lanes of a wave, which no compiler may change. On AMD's GPUs, they can work together.
+    Lanes,
+    Block,
+}
+
 /// What holds at one place in a function.
 #[derive(Clone, Default)]
 struct Scope {
     depth: u32,
-    /// Whether all the block's threads come here together.
-    is_uniform: bool,
+    company: Company,
+    /// Whether the statement starts only from values that all threads share, and sets only the variables meant for them.
+    is_scalar: bool,
     /// Values that may be used again.
     values: Vec<(Type, String)>,
     /// Operands that have been compared.
@@ -87,12 +104,14 @@ struct Scope {
 
 /// The kernel is `random`, for one block of `threads` threads, which must be a multiple of four. It takes the input, the
 /// output, the output again at a distance of 0, 16 or 64 bytes, and a number below 12.
-pub fn generate(seed: u64, threads: u32) -> String {
+pub fn generate(seed: u64, threads: u32, amd: Option<AmdGpu>) -> String {
     let mut writer = Writer {
         random: Rng::with_seed(seed),
         text: String::new(),
         names: 0,
         threads,
+        amd,
+        scalar_eighths: 0,
         wide_offset: 0,
         passed: I32,
         helpers: Vec::new(),
@@ -138,7 +157,19 @@ impl Writer {
         }
     }
 
+    /// Names a generic pointer to a new stack slot. On an AMD GPU, `NAME.own` is the same in its own address space.
+    fn allocate(&mut self, name: &str, contents: &str) {
+        if self.amd.is_none() {
+            return put!(self, "{name} = alloca {contents}");
+        }
+        put!(self, "{name}.own = alloca {contents}, addrspace(5)");
+        put!(self, "{name} = addrspacecast ptr addrspace(5) {name}.own to ptr");
+    }
+
     fn module(&mut self) {
+        if self.amd.is_some() {
+            self.scalar_eighths = self.pick(&[0, 3, 4, 6, 7]);
+        }
         self.preamble();
         let words = 16 * self.threads;
         put!(self, "@shared = internal addrspace(3) global [{words} x i32] undef, align 16");
@@ -151,11 +182,28 @@ impl Writer {
         put!(self, "!1 = !{{!1, !{{!\"llvm.loop.unroll.count\", i32 {}}}}}", self.random.u8(2..5));
     }
 
+    /// Names the parameters, and `%tid`.
+    fn open_kernel(&mut self) {
+        let has_bound = self.one_in(3);
+        let subnormals = self.pick(&["", "", KEEP_SUBNORMALS]);
+        let threads = self.threads;
+        if self.amd.is_none() {
+            let bound = if has_bound { format!("\"nvvm.maxntid\"=\"{threads}\"") } else { String::new() };
+            let params = "ptr noalias align 16 %in, ptr %out, ptr %again, i32 %n";
+            put!(self, "define ptx_kernel void @random({params}) {bound} {subnormals} {{");
+            return put!(self, "%tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()");
+        }
+        let bound = format!("\"amdgpu-flat-work-group-size\"=\"1,{}\"", if has_bound { threads } else { 1024 });
+        let [input, output] = [self.pick(&[1, 1, 4]), 1].map(|space| format!("ptr addrspace({space})"));
+        let params = format!("{input} noalias align 16 %in.own, {output} %out.own, ptr %again, i32 %n");
+        put!(self, "define amdgpu_kernel void @random({params}) {bound} {{");
+        put!(self, "%in = addrspacecast {input} %in.own to ptr\n%out = addrspacecast {output} %out.own to ptr");
+        put!(self, "%common = getelementptr inbounds i8, ptr %in, i64 {}", INPUT_BYTES * threads as usize);
+        put!(self, "%tid = call i32 @llvm.amdgcn.workitem.id.x()");
+    }
+
     fn kernel(&mut self) {
-        let bound = if self.one_in(3) { format!("\"nvvm.maxntid\"=\"{}\"", self.threads) } else { String::new() };
-        let params = "ptr noalias align 16 %in, ptr %out, ptr %again, i32 %n";
-        put!(self, "define ptx_kernel void @random({params}) {bound} {} {{", self.pick(&["", "", KEEP_SUBNORMALS]));
-        put!(self, "%tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()");
+        self.open_kernel();
         put!(self, "%input = getelementptr inbounds [{INPUT_BYTES} x i8], ptr %in, i32 %tid");
         for (name, buffer) in [("%global", "%out"), ("%alias", "%again")] {
             put!(self, "{name} = getelementptr inbounds [{OUTPUT_BYTES} x i8], ptr {buffer}, i32 %tid");
@@ -164,7 +212,11 @@ impl Writer {
         self.share_of("%shared", 3, "@shared", "%tid");
         self.copy_region("%shared", "%global");
         let fuel = self.random.u32(2..20);
-        self.scope = Scope { is_uniform: true, ..Scope::default() };
+        self.scope = Scope { company: Company::Block, ..Scope::default() };
+        let may_return_early = self.amd.is_some() && self.one_in(5);
+        if may_return_early {
+            self.scope = Scope { company: Company::Lanes, exits: vec!["end".to_owned()], ..Scope::default() };
+        }
         self.body(&["%global", "%global", "%shared", "%alias", "%own"], fuel);
         for (index, ty) in self.variables.clone().into_iter().enumerate() {
             let value = value!(self, "load {ty}, ptr %x{index}");
@@ -178,19 +230,34 @@ impl Writer {
                 self.copy_region(&slot, region);
             }
         }
-        put!(self, "ret void\n}}");
+        put!(self, "ret void{}\n}}", if may_return_early { "\nend:\nret void" } else { "" });
+    }
+
+    fn is_for_scalars(&self, variable: usize) -> bool {
+        self.scalar_eighths > 0 && variable.is_multiple_of(2)
+    }
+
+    /// The numbers of the variables that this statement may set.
+    fn settable(&self) -> Vec<usize> {
+        (0..self.variables.len()).filter(|&index| self.is_for_scalars(index) == self.scope.is_scalar).collect()
+    }
+
+    fn input(&self) -> &'static str {
+        if self.scope.is_scalar { "%common" } else { "%input" }
     }
 
     fn output(&mut self, offset: usize) -> String {
         value!(self, "getelementptr inbounds i8, ptr %global, i64 {offset}")
     }
 
-    /// Needs `%input`, `%tid` and `%n`.
+    /// Needs `%input`, `%tid` and `%n`, and on an AMD GPU `%common`: an input that all threads share.
     fn body(&mut self, regions: &[&'static str], fuel: u32) {
         for slot in ["%array", "%record", "%private"] {
-            put!(self, "{slot} = alloca [16 x i32], align 16");
+            self.allocate(slot, "[16 x i32], align 16");
         }
-        put!(self, "%chosen = alloca ptr\n%kept = alloca ptr\n%table = alloca [4 x i32]\n%aggregate = alloca {RECORD}");
+        for (slot, ty) in [("%chosen", "ptr"), ("%kept", "ptr"), ("%table", "[4 x i32]"), ("%aggregate", RECORD)] {
+            self.allocate(slot, ty);
+        }
         let table = "ptr addrspacecast (ptr addrspace(4) @table to ptr)";
         put!(self, "call void @llvm.memcpy.p0.p0.i64(ptr %table, {table}, i64 16, i1 false)");
         put!(self, "call void @llvm.memset.p0.i64(ptr align 16 %record, i8 3, i64 64, i1 false)");
@@ -200,12 +267,14 @@ impl Writer {
         put!(self, "store ptr {}, ptr %chosen", self.whole_region());
         self.variables = [I32, I32, I64].into_iter().chain([(); VARIABLES - 3].map(|()| self.any_type())).collect();
         for (index, ty) in self.variables.clone().into_iter().enumerate() {
-            let word = value!(self, "getelementptr inbounds i64, ptr %input, i64 {index}");
+            let input = if self.is_for_scalars(index) { "%common" } else { "%input" };
+            let word = value!(self, "getelementptr inbounds i64, ptr {input}, i64 {index}");
             let word = value!(self, "load i64, ptr {word}");
             let initial = if self.one_in(3) { self.constant(ty) } else { self.converted(word, I64, ty) };
-            put!(self, "%x{index} = alloca {ty}\nstore {ty} {initial}, ptr %x{index}");
+            self.allocate(&format!("%x{index}"), &ty.to_string());
+            put!(self, "store {ty} {initial}, ptr %x{index}");
         }
-        (VARIABLES..VARIABLES + TEMPORARIES).for_each(|index| put!(self, "%x{index} = alloca i32"));
+        (VARIABLES..VARIABLES + TEMPORARIES).for_each(|index| self.allocate(&format!("%x{index}"), "i32"));
         self.fuel = fuel;
         while self.fuel > 0 {
             self.statement();

@@ -1,13 +1,28 @@
 //! Random statements, and the branches among them.
 
 use super::types::{I1, I8, I32, I64, RECORD, Type};
-use super::{TEMPORARIES, VARIABLES, Writer};
+use super::{Company, TEMPORARIES, VARIABLES, Writer};
 
 const MAX_DEPTH: u32 = 3;
 
 impl Writer {
     pub(super) fn statement(&mut self) {
         self.fuel = self.fuel.saturating_sub(1);
+        let Some(gpu) = self.amd else { return self.common_statement() };
+        let outer = self.scope.is_scalar;
+        self.scope.is_scalar = self.random.u32(..8) < self.scalar_eighths;
+        let has_whole_waves = self.scope.company == Company::Block && self.threads.is_multiple_of(gpu.lanes);
+        match self.random.u8(..32) {
+            0..3 if self.scope.company >= Company::Lanes => self.across_lanes(gpu),
+            3 if has_whole_waves => self.multiply_matrices(gpu),
+            4 => self.through_buffer(gpu),
+            5 => self.amd_intrinsic(),
+            _ => self.common_statement(),
+        }
+        self.scope.is_scalar = outer;
+    }
+
+    fn common_statement(&mut self) {
         let is_in_kernel = self.regions.contains(&"%global");
         match self.random.u8(..if self.scope.depth < MAX_DEPTH && self.fuel > 0 { 44 } else { 26 }) {
             0..3 => self.store(),
@@ -27,7 +42,7 @@ impl Writer {
             }
             12 => self.atomic(),
             13 if is_in_kernel && self.one_in(3) => self.add_to_total(),
-            13..16 if self.scope.is_uniform => self.collective(),
+            13..16 if self.scope.company == Company::Block => self.collective(),
             16 | 17 => self.corner(),
             26..31 => self.branch(),
             31..36 if self.scope.counters.len() < 2 => self.any_loop(),
@@ -37,7 +52,7 @@ impl Writer {
             39..42 => self.revisit(),
             42.. if self.variables.len() < VARIABLES + TEMPORARIES => self.temporary(),
             _ => {
-                let index = self.random.usize(..self.variables.len());
+                let index = self.pick(&self.settable());
                 let depth = self.random.u32(1..4);
                 let value = self.expression(self.variables[index], depth);
                 self.set(index, value);
@@ -57,7 +72,7 @@ impl Writer {
 
     /// To some variable.
     pub(super) fn assign(&mut self, value: String, ty: Type) {
-        let index = self.random.usize(..self.variables.len());
+        let index = self.pick(&self.settable());
         let value = self.converted(value, ty, self.variables[index]);
         self.set(index, value);
     }
@@ -85,10 +100,10 @@ impl Writer {
     }
 
     /// A block of that name, with a few statements, that goes on to `next`.
-    pub(super) fn arm(&mut self, name: &str, is_uniform: bool, next: &str) {
+    pub(super) fn arm(&mut self, name: &str, company: Company, next: &str) {
         let outer = self.scope.clone();
         self.scope.depth += 1;
-        self.scope.is_uniform &= is_uniform;
+        self.scope.company = self.scope.company.min(company);
         put!(self, "{name}:");
         (0..self.pick(&[0, 1, 1, 1, 2, 3])).for_each(|_| self.statement());
         put!(self, "br label %{next}");
@@ -106,9 +121,10 @@ impl Writer {
         let has_else = self.random.bool();
         put!(self, "br i1 {condition}, label %{then}, label %{}", if has_else { &otherwise } else { &after });
         self.scope.values.push((I1, condition));
-        self.arm(&then, is_uniform, &after);
+        let company = if is_uniform { Company::Block } else { Company::Lanes };
+        self.arm(&then, company, &after);
         if has_else {
-            self.arm(&otherwise, is_uniform, &after);
+            self.arm(&otherwise, company, &after);
         }
         put!(self, "{after}:");
     }
@@ -140,7 +156,7 @@ impl Writer {
     fn cases(&mut self, targets: &[String]) {
         let ty = self.pick(&[I32, I32, I8, I64]);
         let lowest = self.pick(&[0, 0, 3, -8, 120]);
-        let any = if self.random.bool() { self.expression(ty, 1) } else { self.read("%input", ty) };
+        let any = if self.random.bool() { self.expression(ty, 1) } else { self.read(self.input(), ty) };
         let low = value!(self, "and {ty} {any}, 15");
         let value = value!(self, "add {ty} {low}, {}", ty.number(lowest));
         let range = self.random.i128(0..3)..self.random.i128(3..18);
@@ -156,7 +172,7 @@ impl Writer {
         for index in 0..3 {
             let next = self.pick(&arms[index + 1..]);
             self.scope.depth += 1;
-            self.arm(&arms[index], false, &next);
+            self.arm(&arms[index], Company::Lanes, &next);
             self.scope.depth -= 1;
         }
         put!(self, "{}:", arms[3]);
@@ -189,7 +205,7 @@ impl Writer {
             let rounds = value!(self, "phi i32 [ 3, %{before} ], [ %{other_left}, %{other_end} ]");
             put!(self, "br label %{body}");
             self.scope.counters.push(rounds.clone());
-            self.arm(body, false, end);
+            self.arm(body, Company::Unknown, end);
             self.scope.counters.pop();
             put!(self, "{end}:\n%{left} = sub i32 {rounds}, 1");
             let again = value!(self, "icmp ne i32 %{left}, 0");
