@@ -36,11 +36,13 @@ const OF_AMD: [VendorLibrary; 3] = [
         prefixes: &[
             "_Z",
             "__to_",
+            "__translate_sampler",
             "__read_pipe",
             "__write_pipe",
             "__reserve_",
             "__commit_",
-            "__get_",
+            "__get_pipe_",
+            "__get_kernel_",
             "__enqueue_",
             "__work_group_",
             "__sub_group_",
@@ -53,7 +55,11 @@ const OF_AMD: [VendorLibrary; 3] = [
         find: || rocm::library("ocml.bc"),
         if_lacking: Some(NEWER_ROCM),
     },
-    VendorLibrary { prefixes: &["__ockl_"], find: || rocm::library("ockl.bc"), if_lacking: Some(NEWER_ROCM) },
+    VendorLibrary {
+        prefixes: &["__ockl_", "__get_scratch_lds"],
+        find: || rocm::library("ockl.bc"),
+        if_lacking: Some(NEWER_ROCM),
+    },
 ];
 
 impl VendorLibrary {
@@ -103,8 +109,10 @@ impl VendorLibrary {
 
 struct Library {
     source: SourceId,
-    /// Text cannot be read in parts, so it is read once.
-    whole: Option<Module>,
+    /// Which names are worth looking for in it, if that is known.
+    kind: Option<&'static VendorLibrary>,
+    /// What was last read of it, and for how many names. Text cannot be read in parts, so that serves for any number.
+    last: Option<(Module, usize)>,
 }
 
 /// The module with all that it needs of the libraries, and with no use of an alias left.
@@ -126,7 +134,7 @@ pub(crate) fn complete(
 /// The first library that defines a name supplies it. The vendor's come last.
 fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId], amd: Option<AmdOptions>) -> Result<()> {
     let mut wanted = lacking(module);
-    let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, whole: None }).collect();
+    let mut libraries: Vec<_> = given.iter().map(|&source| Library { source, kind: None, last: None }).collect();
     let mut supplied = supply(sources, amd, &mut libraries, &mut wanted)?;
     let mut unused: Vec<_> = VendorLibrary::all_for(module).iter().collect();
     let mut used = Vec::new();
@@ -135,7 +143,7 @@ fn link(sources: &mut Sources, module: &mut Module, given: &[SourceId], amd: Opt
         let known = used.len();
         for library in unused.extract_if(.., |library| library.is_needed(module, supplied.as_ref(), &wanted)) {
             let file = (library.find)().and_then(|path| read::open(sources, &path));
-            libraries.extend(file.iter().map(|&source| Library { source, whole: None }));
+            libraries.extend(file.iter().map(|&source| Library { source, kind: Some(library), last: None }));
             used.push((library, file));
         }
         if used.len() == known {
@@ -197,23 +205,26 @@ fn supply(
 }
 
 impl Library {
-    /// What it exports is weak, so that an earlier library's definition stands.
+    /// What it exports is weak, so that an earlier library's definition stands. `wanted` only ever grows.
     fn part(&mut self, sources: &Sources, amd: Option<AmdOptions>, wanted: &Names) -> Result<Module> {
+        let count = wanted.iter().filter(|name| self.kind.is_none_or(|kind| kind.may_have(name))).count();
+        if let Some((part, _)) = self.last.as_ref().filter(|(_, served)| count <= *served) {
+            return Ok(part.clone());
+        }
         let source = sources.get(self.source);
-        let mut part = match (&self.whole, Format::of(source)) {
-            (Some(whole), _) => whole.clone(),
-            (None, Format::LlvmBitcode) => {
-                let part =
-                    warpsmith_llvm::read_bitcode_library(source, read::target_for(amd), |name| wanted.contains(name))?;
-                warpsmith_ir::verify(&part).map(|()| part)?
-            }
-            (None, _) => self.whole.insert(read::read(source, amd)?).clone(),
+        let (mut part, served) = if Format::of(source) == Format::LlvmBitcode {
+            let part =
+                warpsmith_llvm::read_bitcode_library(source, read::target_for(amd), |name| wanted.contains(name))?;
+            warpsmith_ir::verify(&part)?;
+            (part, count)
+        } else {
+            (read::read(source, amd)?, usize::MAX)
         };
         for symbol in part.context.symbols.keys() {
             if part.is_defined(symbol) && part.context.symbols[symbol].linkage != Linkage::Internal {
                 part.context.symbols[symbol].linkage = Linkage::Weak;
             }
         }
-        Ok(part)
+        Ok(self.last.insert((part, served)).0.clone())
     }
 }

@@ -45,6 +45,8 @@ fn setting(context: &Context, symbol: SymbolId, processor: &Processor, flushes: 
     }
     let [major, minor, stepping] = processor.target.processor.version().map(u64::from);
     Some(match name {
+        // gfx9-4-generic is as gfx942, the first of its family that is still known.
+        "ISA_version" if [major, minor] == [9, 4] => 9402,
         "ISA_version" => 1000 * major + 100 * minor + stepping,
         "ABI_version" => 100 * u64::from(processor.version),
         "wavefrontsize64" => processor.isa.wave64.into(),

@@ -34,9 +34,9 @@ pub struct Embed {
     /// The name to define [default: the gpu.binary's name, else the file's stem]
     #[arg(long, value_name = "NAME")]
     symbol: Option<String>,
-    /// What to embed, if the input has to be compiled
-    #[arg(long, value_enum, default_value_t = Code::Ptx)]
-    emit: Code,
+    /// What to embed, if the input has to be compiled [default: ptx, or a code object for an AMD GPU]
+    #[arg(long, value_enum)]
+    emit: Option<Code>,
     /// The machine that will link it: x86_64 or aarch64, then linux, macos or windows [default: this one]
     #[arg(long, value_name = "TRIPLE")]
     host: Option<String>,
@@ -56,9 +56,14 @@ impl Embed {
     pub fn run(self) -> Result<()> {
         let mut embedding = Embedding::default();
         embedding.symbol = self.symbol;
-        embedding.emit = if self.emit == Code::Cubin { Emit::Cubin } else { Emit::Ptx };
         embedding.host = self.host;
         let input = self.settings.source.read(&self.input)?;
-        files::write(Some(&self.output), &self.settings.compiler()?.embed(input, &embedding)?)
+        let compiler = self.settings.compiler()?;
+        embedding.emit = match self.emit {
+            None => compiler.loadable_form(&input),
+            Some(Code::Ptx) => Emit::Ptx,
+            Some(Code::Cubin) => Emit::Cubin,
+        };
+        files::write(Some(&self.output), &compiler.embed(input, &embedding)?)
     }
 }

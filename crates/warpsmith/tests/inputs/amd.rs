@@ -45,6 +45,9 @@ fn a_module_chooses_its_vendor_and_is_refused_for_the_other() {
     desk.succeeds("compile a.ll n.ll --out-dir out");
     assert_has(&desk.succeeds("info out/a.hsaco"), &["gfx1100, linked", "64 lanes", "0 VGPRs, 0 SGPRs", "16 waves"]);
     assert_has(&desk.succeeds("info out/n.ptx"), &["sm_75"]);
+    desk.succeeds("embed a.ll --host x86_64-linux -o host.o");
+    let [host, code] = ["host.o", "out/a.hsaco"].map(|name| std::fs::read(desk.0.path().join(name)).unwrap());
+    assert!(host.windows(code.len()).any(|bytes| bytes == code));
     assert_has(&desk.fails("compile a.ll --arch sm_80"), &["a.ll:1:", "is for an AMD GPU"]);
     assert_has(&desk.fails("compile n.ll --arch gfx942 -o n.hsaco"), &["n.ll:1:", "is for an NVIDIA GPU"]);
 }
