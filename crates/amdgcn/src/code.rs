@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use warpsmith_amdgpu::isa::{File, Instruction, Register, Special, Value};
 use warpsmith_ir::{Loc, SymbolId};
 
-/// The first of two scalar registers that only a branch too long for its instruction uses.
+/// The first of two scalar registers that are never given out. Far branches and spills of last resort use them.
 pub const SPARE_PAIR: u16 = 94;
 
 /// Each runs on into the next, unless it ends by jumping.

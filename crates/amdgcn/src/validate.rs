@@ -5,7 +5,7 @@ use warpsmith_amdgpu::hazards::{self, Rules};
 use crate::Processor;
 use crate::allocate::live::{Liveness, SLOTS, Segment};
 use crate::allocate::{Budget, Registers};
-use crate::mir::{Bank, Class, FIRST_ACCUMULATOR, Function, Inst, Opcode, Operand, Regs, VCC, survives_calls};
+use crate::mir::{Bank, FIRST_ACCUMULATOR, Function, Inst, Opcode, Operand, Regs, VCC, survives_calls};
 
 type Verdict = Result<(), String>;
 
@@ -46,7 +46,7 @@ pub fn instructions(function: &Function, processor: &Processor) -> Verdict {
             let setter = data.insts[..index]
                 .iter()
                 .rev()
-                .find(|before| before.class != Class::Valu && !before.keeps_scc() && before.name().starts_with("s_"));
+                .find(|before| before.name() != "s_mov_b32" && !before.keeps_scc() && before.name().starts_with("s_"));
             require(inst.is_glued && setter.is_some_and(sets_scc), "`scc` is read, and has not just been set")
                 .map_err(|rule| at(block, inst, &rule))?;
         }

@@ -9,6 +9,9 @@ use crate::mir::{Bank, Function};
 
 pub const SLOTS: u32 = 4;
 const NONE: u32 = u32::MAX;
+/// This bounds the time. Once it is spent, a word that spans more than a few blocks is taken to be live in all of them.
+const VISITS_FOR_EACH_BLOCK: usize = 256;
+const FEW_BLOCKS: u32 = 32;
 
 /// From `start` to just before `end`.
 #[derive(Clone, Copy, Debug)]
@@ -84,6 +87,10 @@ impl Liveness {
         let mut marks =
             vec![Marks { live_in: NONE, live_out: NONE, defines: NONE, is_listed: NONE }; function.blocks.len()];
         let mut blocks = Vec::new();
+        // For each block, the last that leads back to it.
+        let loop_ends: Vec<u32> = predecessors.iter().map(|before| before.iter().copied().max().unwrap_or(0)).collect();
+        let most_visits = VISITS_FOR_EACH_BLOCK * (function.blocks.len() + 1000);
+        let mut visits = 0;
         for (unit, range) in (0..).zip(event_starts.windows(2)) {
             liveness.starts.push(liveness.segments.len() as u32);
             let events = &events[range[0] as usize..range[1] as usize];
@@ -96,8 +103,14 @@ impl Liveness {
                         value: values[unit as usize],
                     });
                 }
+                (_, [first, .., last]) if visits > most_visits && last.block - first.block > FEW_BLOCKS => {
+                    let loops = loop_ends[first.block as usize + 1..=last.block as usize].iter().copied();
+                    let end = liveness.block_starts[loops.fold(last.block, u32::max) as usize + 1];
+                    liveness.segments.push(Segment { start: first.slot, end, value: values[unit as usize] });
+                }
                 _ => {
                     spread_out(unit, events, &predecessors, &mut marks, &mut blocks);
+                    visits += blocks.len();
                     liveness.add_segments(unit, events, &marks, &blocks, &values);
                 }
             }

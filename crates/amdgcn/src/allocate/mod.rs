@@ -10,7 +10,7 @@ use warpsmith_base::{Diagnostic, Result};
 use self::assign::{Assigner, Occupancy};
 use self::coalesce::Bundles;
 use self::live::Liveness;
-use self::spill::{Spiller, takes_accumulator};
+use self::spill::{Lanes, Spiller, takes_accumulator};
 use crate::Processor;
 use crate::code::SPARE_PAIR;
 use crate::mir::{
@@ -40,7 +40,11 @@ pub struct Registers {
 }
 
 pub fn allocate(function: &mut Function, processor: &Processor, mut budget: Budget) -> Result<Registers> {
-    let mut allocator = Allocator { processor, registers: Registers::default(), lanes: 0 };
+    let mut allocator = Allocator {
+        processor,
+        registers: Registers::default(),
+        lanes: Lanes { taken: 0, most_holders: (budget.vectors / 12).max(1) },
+    };
     let mut reserved = vec![SPARE_PAIR, SPARE_PAIR + 1];
     if function.moves_stack || !function.is_kernel {
         reserved.extend([STACK_POINTER, FRAME_POINTER]);
@@ -54,7 +58,7 @@ pub fn allocate(function: &mut Function, processor: &Processor, mut budget: Budg
     let mut saved_scalars = to_save(Bank::Scalar, &used, function);
     saved_scalars.retain(|number| ![STACK_POINTER, FRAME_POINTER].contains(number));
     saved_scalars.extend((function.moves_stack && !function.is_kernel).then_some(FRAME_POINTER));
-    let first_saving_lane = allocator.lanes;
+    let first_saving_lane = allocator.lanes.taken;
     let holder_count = (first_saving_lane + saved_scalars.len() as u32).div_ceil(processor.lanes()) as usize;
 
     if budget.accumulators == 0 && function.vregs.iter().any(|info| info.is_accumulator) {
@@ -71,8 +75,12 @@ pub fn allocate(function: &mut Function, processor: &Processor, mut budget: Budg
         .filter(|number| may_hold(number) && !used[usize::from(*number)])
         .take(holder_count)
         .collect();
-    if holders.len() < holder_count || function.usage.frame_bytes > MAX_FRAME_BYTES {
+    if holders.len() < holder_count {
         return Err(too_many());
+    } else if function.usage.frame_bytes > MAX_FRAME_BYTES {
+        return Err(Diagnostic::new(format!(
+            "with its spills, this function needs a stack frame of more than {MAX_FRAME_BYTES} bytes"
+        )));
     }
     Ok(Registers {
         holders,
@@ -90,7 +98,7 @@ fn too_many() -> Diagnostic {
 struct Allocator<'a> {
     processor: &'a Processor,
     registers: Registers,
-    lanes: u32,
+    lanes: Lanes,
 }
 
 impl Allocator<'_> {

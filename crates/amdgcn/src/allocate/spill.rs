@@ -1,19 +1,22 @@
-//! Takes bundles out of their registers: scalars go to the lanes of vector registers, and vectors to accumulation
-//! registers or to scratch memory. Each instruction then has its operand in a register that lives only for it.
+//! Takes bundles out of their registers: scalars go to the lanes of vector registers, vectors to accumulation
+//! registers, and the rest to scratch memory. Each instruction then has its operand in a register that lives only for it.
 
 use smallvec::SmallVec;
-use warpsmith_amdgpu::isa::Modifier;
+use warpsmith_amdgpu::isa::{Modifier, Special};
 use warpsmith_ir::Loc;
 
 use super::assign::Occupancy;
 use super::coalesce::Bundles;
 use crate::Processor;
+use crate::code::SPARE_PAIR;
 use crate::mir::{Bank, Class, Function, Inst, Memory, Opcode, Operand, Regs};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Home {
     /// Its first lane, counted through all the holders.
     Lanes(u32),
+    /// Its offset in the frame of lane 0, for a scalar that no holder has room for.
+    FirstLane(u32),
     Accumulators,
     /// Its offset in the frame.
     Scratch(u32),
@@ -43,8 +46,14 @@ pub struct Spiller<'a> {
     pub bundles: &'a Bundles,
     pub bank: Bank,
     pub has_accumulators: bool,
-    /// How many lanes hold scalars.
-    pub lanes: &'a mut u32,
+    pub lanes: &'a mut Lanes,
+}
+
+pub struct Lanes {
+    /// How many hold scalars.
+    pub taken: u32,
+    /// How many holders they may fill. Two more then carry scalars to and from memory.
+    pub most_holders: u16,
 }
 
 impl Spiller<'_> {
@@ -75,12 +84,17 @@ impl Spiller<'_> {
         }
         let mut homes = vec![None; self.bundles.all.len()];
         let mut slots = Occupancy::default();
+        let mut lanes = Occupancy::default();
+        let most_lanes = u32::from(self.lanes.most_holders) * self.processor.lanes();
         let frame_start = self.function.usage.frame_bytes.next_multiple_of(4);
         for &index in spilled {
             let bundle = &self.bundles.all[index];
             homes[index] = Some(match (constants[index].flatten(), self.bank) {
                 (Some(constant), _) if !bundle.is_accumulator => Home::Constant(constant),
-                (_, Bank::Scalar) => Home::Lanes(*self.lanes + slots.place_anywhere(bundle) as u32),
+                (_, Bank::Scalar) if self.lanes.taken + (lanes.len() + bundle.words.len()) as u32 <= most_lanes => {
+                    Home::Lanes(self.lanes.taken + lanes.place_anywhere(bundle) as u32)
+                }
+                (_, Bank::Scalar) => Home::FirstLane(frame_start + 4 * slots.place_anywhere(bundle) as u32),
                 _ if self.has_accumulators && !bundle.is_accumulator => {
                     bundle
                         .members
@@ -93,12 +107,14 @@ impl Spiller<'_> {
         }
         let count = slots.len() as u32;
         let usage = &mut self.function.usage;
-        if self.bank == Bank::Scalar {
-            *self.lanes += count;
-            usage.scalar_spills += count;
-        } else if count > 0 {
+        self.lanes.taken += lanes.len() as u32;
+        *(if self.bank == Bank::Scalar { &mut usage.scalar_spills } else { &mut usage.vector_spills }) +=
+            count + lanes.len() as u32;
+        if count > 0 {
             usage.frame_bytes = frame_start + 4 * count;
-            usage.vector_spills += count;
+            if self.bank == Bank::Scalar {
+                self.lanes.taken = most_lanes + 2 * self.processor.lanes();
+            }
         }
         homes
     }
@@ -109,6 +125,7 @@ impl Spiller<'_> {
         Some(match homes[bundle]? {
             Home::Lanes(first) => Home::Lanes(first + u32::from(offset)),
             Home::Scratch(start) => Home::Scratch(start + 4 * u32::from(offset)),
+            Home::FirstLane(start) => Home::FirstLane(start + 4 * u32::from(offset)),
             other => other,
         })
     }
@@ -123,8 +140,12 @@ impl Spiller<'_> {
         match (inst.opcode, inst.as_copy(), &found[..]) {
             (_, _, found) if found.iter().all(Option::is_none) => return out.push(inst),
             (Opcode::Copy | Opcode::Undefined, _, [Some(Home::Constant(_)), ..]) => return,
-            (Opcode::Undefined, _, [Some(Home::Lanes(_) | Home::Scratch(_))]) => return,
-            (_, Some(_), [Some(to @ (Home::Lanes(_) | Home::Scratch(_))), Some(from)]) if to == from => return,
+            (Opcode::Undefined, _, [Some(Home::Lanes(_) | Home::FirstLane(_) | Home::Scratch(_))]) => return,
+            (_, Some(_), [Some(to @ (Home::Lanes(_) | Home::FirstLane(_) | Home::Scratch(_))), Some(from)])
+                if to == from =>
+            {
+                return;
+            }
             (_, Some((to, _)), [None, Some(home)]) if is_plain(self, to) => {
                 return self.transfer(to, inst.operands[1], *home, false, loc, out);
             }
@@ -195,6 +216,7 @@ impl Spiller<'_> {
                         if is_store { ("v_writelane_b32", holder, own) } else { ("v_readlane_b32", own, holder) };
                     Inst::new(self.processor.opcode(name), Class::Ordered, &[to], &[from, lane], loc)
                 }
+                Home::FirstLane(start) => self.by_first_lane(own, start + 4 * u32::from(index), is_store, loc, out),
                 Home::Scratch(start) => {
                     self.scratch_access(own, count, start + 4 * u32::from(index), is_store, loc, out)
                 }
@@ -207,6 +229,25 @@ impl Spiller<'_> {
             out.push(inst);
             index += count;
         }
+    }
+
+    /// Lane 0 is made active for the access, whichever are. Gives the last instruction.
+    fn by_first_lane(&mut self, scalar: Operand, offset: u32, is_store: bool, loc: Loc, out: &mut Vec<Inst>) -> Inst {
+        let processor = self.processor;
+        let inst = |name: &str, to: Operand, sources: &[Operand]| {
+            Inst::new(processor.opcode(name), Class::Ordered, &[to], sources, loc)
+        };
+        let [carrier, exec, saved] = [
+            Operand::Holder(self.lanes.most_holders),
+            Operand::Special(Special::ExecLo),
+            Operand::Reserved(SPARE_PAIR),
+        ];
+        out.extend([inst("s_mov_b32", saved, &[exec]), inst("s_mov_b32", exec, &[Operand::Int(1)])]);
+        out.extend(is_store.then(|| inst("v_mov_b32", carrier, &[scalar])));
+        let access = self.scratch_access(carrier, 1, offset, is_store, loc, out);
+        out.push(Inst { class: Class::Ordered, ..access });
+        out.extend((!is_store).then(|| inst("v_readlane_b32", scalar, &[carrier, Operand::Int(0)])));
+        inst("s_mov_b32", exec, &[saved])
     }
 
     fn scratch_access(
@@ -223,7 +264,11 @@ impl Spiller<'_> {
         let [vector, scalar] = if is_near {
             [Operand::Off, base.unwrap_or(Operand::Off)]
         } else {
-            let address = Operand::from(self.brief(1));
+            let address = if self.bank == Bank::Scalar {
+                Operand::Holder(self.lanes.most_holders + 1)
+            } else {
+                self.brief(1).into()
+            };
             out.push(Inst::new(Opcode::Copy, Class::Valu, &[address], &[Operand::Int(offset.into())], loc));
             out.extend(base.map(|base| {
                 Inst::new(

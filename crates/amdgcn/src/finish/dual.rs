@@ -17,7 +17,7 @@ fn is_vector(operand: &isa::Operand) -> bool {
 fn halves(step: &Step) -> SmallVec<[Instruction; 2]> {
     let Kind::Single(Single { instruction, .. }) = &step.kind else { return SmallVec::new() };
     let operands = &instruction.operands[..];
-    let (name, commuted, count) = match (instruction.mnemonic.name(), operands) {
+    let (name, commuted, count) = match (instruction.mnemonic.stem(), operands) {
         _ if !instruction.modifiers.is_empty() || operands.iter().any(|operand| operand.neg || operand.abs) => {
             return SmallVec::new();
         }
@@ -129,9 +129,9 @@ impl Finisher<'_> {
         let scalars = halves.iter().flat_map(|half| &half.operands).filter(is_scalar).count();
         (scalars < 2 || halves.iter().all(|half| half.mnemonic.name() != "v_dual_cndmask_b32")).then_some(())?;
         let mut orders = ones.iter().flat_map(|one| others.iter().flat_map(move |other| [[one, other], [other, one]]));
-        let [x, y] = orders
-            .find(|[x, y]| isa::encode_pair(isa, x, y).is_ok())?
-            .map(|half| Some(Single { instruction: half.clone(), effects: Effects::of(isa, half).ok()? }));
+        let (halves, encoded) = orders.find_map(|[x, y]| Some(([x, y], isa::encode_pair(isa, x, y).ok()?)))?;
+        let [x, y] = halves
+            .map(|half| Some(Single { instruction: half.clone(), effects: Effects::of(isa, half).ok()?, encoded }));
         Some([x?, y?])
     }
 }

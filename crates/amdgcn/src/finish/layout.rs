@@ -94,7 +94,7 @@ impl Finisher<'_> {
                         leaps.push(self.far_jump(step, target, target <= index, &mut bytes)?)
                     }
                     (Kind::Single(single), _) => {
-                        let encoded = self.encoded(&single.instruction)?;
+                        let encoded = single.encoded;
                         bytes.add(&encoded);
                         let end = bytes.code.len();
                         match encoded.hole {
@@ -117,13 +117,7 @@ impl Finisher<'_> {
                             None => {}
                         }
                     }
-                    (Kind::Pair(pair), _) => {
-                        let [x, y] = [0, 1].map(|half| &pair[half].instruction);
-                        bytes.add(
-                            &isa::encode_pair(self.processor.isa, x, y)
-                                .map_err(|refusal| refused(self.processor, x, refusal))?,
-                        );
-                    }
+                    (Kind::Pair(pair), _) => bytes.add(&pair[0].encoded),
                     (Kind::Assembly(assembled), _) => bytes.code.extend_from_slice(&assembled.bytes),
                     (Kind::Settle(_), _) => {}
                 }

@@ -10,9 +10,10 @@ mod waits;
 use smallvec::SmallVec;
 use warpsmith_amdgpu::hazards::Rules;
 use warpsmith_amdgpu::isa::{
-    self, Effects, File, Flow, Generation, Implicit, Instruction, Modifier, Refusal, Register, Special, Unit, Value,
+    self, Effects, Encoded, File, Flow, Generation, Implicit, Instruction, Modifier, Refusal, Register, Special, Unit,
+    Value,
 };
-use warpsmith_base::{Diagnostic, DiagnosticKind, Result};
+use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Loc, SymbolId};
 use warpsmith_opt::PassTimes;
 
@@ -25,6 +26,8 @@ use crate::{Processor, Program};
 struct Single {
     instruction: Instruction,
     effects: Effects,
+    /// Of a half, those of its pair.
+    encoded: Encoded,
 }
 
 enum Kind {
@@ -51,7 +54,7 @@ impl Step {
 
     /// The block that it may branch to.
     fn target(&self) -> Option<usize> {
-        let Kind::Single(Single { instruction, effects }) = &self.kind else { return None };
+        let Kind::Single(Single { instruction, effects, .. }) = &self.kind else { return None };
         match (effects.flow, instruction.operands.first()?.value) {
             (Flow::Branch | Flow::ConditionalBranch, Value::Pending(block)) => Some(block as usize),
             _ => None,
@@ -100,7 +103,7 @@ impl Single {
     }
 
     fn name(&self) -> &'static str {
-        self.instruction.mnemonic.name()
+        self.instruction.mnemonic.stem()
     }
 }
 
@@ -123,7 +126,7 @@ pub fn finish(
     let processor = &program.processor;
     let mut finisher =
         Finisher { processor, is_kernel, blocks: Vec::with_capacity(blocks.len()), addresses: Vec::new() };
-    PassTimes::measure(times, "validate", || {
+    PassTimes::measure(times, "encode", || {
         blocks.into_iter().try_for_each(|block| {
             let mut steps = Vec::with_capacity(block.items.len());
             for item in block.items {
@@ -138,7 +141,7 @@ pub fn finish(
     PassTimes::measure(times, "waits", || finisher.insert_waits());
     PassTimes::measure(times, "hazards", || finisher.mend_hazards(rules));
     PassTimes::measure(times, "hints", || finisher.add_hints());
-    PassTimes::measure(times, "encode", || finisher.lay_out(usage))
+    PassTimes::measure(times, "layout", || finisher.lay_out(usage))
 }
 
 fn refused(processor: &Processor, instruction: &Instruction, refusal: Refusal) -> Diagnostic {
@@ -146,14 +149,14 @@ fn refused(processor: &Processor, instruction: &Instruction, refusal: Refusal) -
         instruction.operands.iter().map(|operand| crate::code::spelled(operand.value)).collect();
     let text = format!("{} {}", instruction.mnemonic.name(), operands.join(", "));
     Diagnostic::new(format!("`{text}` is no instruction of {}: {}", processor.target.processor, refusal.reason))
-        .of_kind(DiagnosticKind::Internal)
 }
 
 impl Finisher<'_> {
-    fn checked(&self, instruction: Instruction) -> Result<Single> {
-        let effects = Effects::of(self.processor.isa, &instruction)
-            .map_err(|refusal| refused(self.processor, &instruction, refusal))?;
-        Ok(Single { instruction, effects })
+    fn checked(&self, mut instruction: Instruction) -> Result<Single> {
+        match instruction.settle(self.processor.isa) {
+            Ok((encoded, effects)) => Ok(Single { instruction, effects, encoded }),
+            Err(refusal) => Err(refused(self.processor, &instruction, refusal)),
+        }
     }
 
     /// Of an instruction that is known to exist.

@@ -58,6 +58,7 @@ impl Selector<'_> {
                 let high = self.pair(args[0])[1];
                 smallvec![self.compare(IntCond::Eq, &[high], &[base])]
             }
+            "div_scale" | "div_fmas" if float == Some(Type::F16) => self.unsupported(value),
             "div_scale" => {
                 let [numerator, denominator] = [args[0], args[1]].map(|arg| Source::from(&self.words(arg)[..]));
                 let scaled = if self.constant(args[2]) == 0 { denominator } else { numerator };

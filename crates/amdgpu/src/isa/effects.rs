@@ -36,6 +36,15 @@ impl Decoded {
     }
 }
 
+impl Instruction {
+    /// Encodes it, and gives it the name of its form, as if it had been decoded.
+    pub fn settle(&mut self, isa: Isa) -> Result<(encode::Encoded, Effects), Refusal> {
+        let (encoded, form) = encode::with_form(isa, self)?;
+        self.mnemonic = form.mnemonic;
+        Ok((encoded, Effects::in_form(isa, form, self)))
+    }
+}
+
 impl Effects {
     /// The effects of `instruction` in the form that `encode` would choose. It must spell out any `vcc` operand.
     pub fn of(isa: Isa, instruction: &Instruction) -> Result<Effects, Refusal> {

@@ -6,7 +6,7 @@
 //!   that it lacks (`; lacks:`), or parts of the diagnostic that it fails with (`; error:`).
 //! - `; run: WORDS` runs it, at -O0 and at -O3. The lines after that are all that it prints (`; out:`).
 //!
-//! An AMD case is for gfx942, unless its words end in another `--arch`.
+//! An AMD case is for gfx942, unless its words end in another `--arch`. `--arch every` is one of each generation.
 
 use std::fs;
 use std::process::Command;
@@ -15,6 +15,7 @@ use libtest_mimic::{Completion, Trial};
 
 use crate::harness::{File, Outcome, assert_accepts, files, needing, trial, warpsmith, warpsmith_on};
 
+const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1100 --wave64", "gfx1201"];
 const LEVELS: [&str; 2] = ["-O0", "-O3"];
 
 /// One `; compile:` or `; run:`, with the comments that follow it.
@@ -73,7 +74,18 @@ fn cases(file: &File) -> Vec<Case> {
         assert!(cases.len() > first, "the module at {}:{first_line} expects nothing", file.name);
         first_line += module.lines().count() + 1;
     }
-    cases
+    let for_each_processor = |case: Case| match case.processor.as_deref() {
+        Some("every") => {
+            let on = |processor: &str| Case {
+                name: format!("{}::{processor}", case.name),
+                processor: Some(processor.to_owned()),
+                ..case.clone()
+            };
+            PROCESSORS.map(on).into()
+        }
+        _ => vec![case],
+    };
+    cases.into_iter().flat_map(for_each_processor).collect()
 }
 
 impl Case {

@@ -46,6 +46,11 @@ pub fn encode(isa: Isa, instruction: &Instruction) -> Result<Encoded, Refusal> {
     shortest(isa, instruction, Writer::finish)
 }
 
+/// As `encode`, and gives the form too.
+pub(super) fn with_form(isa: Isa, instruction: &Instruction) -> Result<(Encoded, &'static Form), Refusal> {
+    shortest(isa, instruction, |writer, form| (writer.finish(form), form))
+}
+
 /// The form in which `instruction` is encoded, alone or as half of a pair.
 pub(super) fn form_of(isa: Isa, instruction: &Instruction) -> Result<&'static Form, Refusal> {
     match instruction.mnemonic.forms(isa).find(|form| form.is_half_of_pair()) {
