@@ -115,8 +115,7 @@ impl<'a> Cluster<'a> for Block<'a> {
 
     fn new(launch: &'a LaunchState<'a>) -> Self {
         let dispatch = &launch.dispatch;
-        let waves =
-            (0..dispatch.warps_per_block()).map(|_| Wave::new(launch.program.rows, dispatch.warp_size)).collect();
+        let waves = (0..dispatch.warps_per_block()).map(|_| Wave::new(launch.program, dispatch.warp_size)).collect();
         Block {
             context: Context::new(launch),
             waves,

@@ -67,7 +67,8 @@ impl Flights {
     #[inline(always)]
     pub fn begin(&mut self, step: StepId, issue: &Issue) {
         let summary = issue.summary;
-        for &queue in &issue.queues {
+        for queue in issue.queues {
+            let Some(queue) = queue else { break };
             let backlog = &mut self.backlogs[queue as usize];
             backlog.flights[backlog.begun as usize % MAX_IN_FLIGHT] =
                 Flight { step: step as u32, registers: issue.results.clone(), summary };
@@ -80,7 +81,7 @@ impl Flights {
     /// Of the work that has just begun.
     pub fn ticket(&self, issue: &Issue) -> Ticket {
         let mut ticket = Ticket::default();
-        issue.queues.iter().for_each(|&queue| ticket.0[queue as usize] = self.backlogs[queue as usize].begun);
+        issue.queues.iter().flatten().for_each(|&queue| ticket.0[queue as usize] = self.backlogs[queue as usize].begun);
         ticket
     }
 

@@ -7,12 +7,14 @@
 //! | `host` | answers a kernel's calls to the host: `printf`, `assert` and `malloc` | registers |
 //! | `decode` | turns all that a kernel can reach into a `program` of typed operations | how they run |
 //! | `arithmetic` | what an instruction computes for one lane | registers |
+//! | `call`, `row`, `scalars` | registers, and work that is bound to some | instructions |
 //! | `execute` | runs operations for one wave, and follows what it has in flight | encodings |
 //! | `watch` | tells the sanitizer what a wave does, and which of its waits and cache instructions order anything | |
 //! | `block` | gives the waves of a workgroup their turns, and opens its barrier | what an instruction computes |
 
 mod arithmetic;
 mod block;
+mod call;
 mod decode;
 mod entry;
 mod execute;
@@ -26,6 +28,7 @@ mod mode;
 mod module;
 mod program;
 mod row;
+mod scalars;
 mod watch;
 mod wave;
 

@@ -1,5 +1,7 @@
 //! A vector register, and the sets of its lanes.
 
+use std::ops::Range;
+
 pub use warpsmith_device::masks::{signs, spread};
 pub use warpsmith_sanitizer::{Mask, first_lane, lanes_of};
 
@@ -21,12 +23,12 @@ pub type RowId = usize;
 pub const STAGED: [RowId; 3] = [0, 2, 4];
 /// Where the results of one or two operations wait until all the sources have been read.
 pub const RESULTS: [RowId; 2] = [6, 8];
-/// For each source, so many pairs of rows that only ever have one word in all their lanes. Each is likely to still
-/// hold its scalar or its constant.
-pub const SPLATS: [RowId; 3] = [10, 10 + 2 * SPLAT_PAIRS, 10 + 4 * SPLAT_PAIRS];
-pub const SPLAT_PAIRS: usize = 9;
+/// Each has one of the program's constants in all its lanes.
+pub const CONSTANTS: Range<RowId> = 10..42;
+/// Pairs that only ever have one word in all their lanes. Each is likely to still hold the scalar that it is meant for.
+pub const SPLATS: Range<RowId> = 42..64;
 /// `v0`. The accumulation registers follow the vector ones.
-pub const FIRST_REGISTER: RowId = SPLATS[2] + 2 * SPLAT_PAIRS;
+pub const FIRST_REGISTER: RowId = SPLATS.end;
 
 impl Row {
     #[inline(always)]

@@ -1,27 +1,20 @@
 //! The state of one wave.
 
 use std::hash::{Hash, Hasher};
-use std::ops::{Index, IndexMut};
 
 use crate::flights::Flights;
 use crate::mode::Mode;
-use crate::program::StepId;
-use crate::program::scalar::{EXEC, FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH, SCC, ScalarId, ScalarSource};
 use crate::program::vector::Place;
-use crate::row::{FIRST_REGISTER, HALF, Mask, Row, RowId};
+use crate::program::{Program, StepId};
+use crate::row::{CONSTANTS, FIRST_REGISTER, HALF, Mask, Row, RowId};
+use crate::scalars::{EXEC, FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH, SCC, ScalarId, Scalars};
 
 /// How many of its last jumps a wave remembers, for the rules about wait states.
 const REMEMBERED_JUMPS: usize = 32;
 
-/// They lie apart, since a processor stalls when it loads as one pair what it has just stored as two words.
-#[derive(Clone, Copy, Hash)]
-#[repr(align(8))]
-struct ScalarRegister(u32);
-
 pub struct Wave {
     pub next: StepId,
-    /// One more than there are numbers, so that any has a pair.
-    scalars: [ScalarRegister; 257],
+    pub scalars: Scalars,
     pub rows: Vec<Row>,
     /// A row for each word, as far as any has been written.
     pub scratch: Vec<Row>,
@@ -38,11 +31,13 @@ impl Wave {
     /// What a register holds at first. Later it keeps what an earlier wave has left.
     pub const UNWRITTEN: u32 = 0xdead_beef;
 
-    pub fn new(rows: usize, lanes: usize) -> Wave {
+    pub fn new(program: &Program, lanes: usize) -> Wave {
+        let mut rows = vec![Row::splat(Wave::UNWRITTEN); program.rows];
+        rows[CONSTANTS].iter_mut().zip(&program.constants).for_each(|(row, word)| *row = Row::splat(*word));
         Wave {
             next: 0,
-            scalars: [ScalarRegister(Wave::UNWRITTEN); 257],
-            rows: vec![Row::splat(Wave::UNWRITTEN); rows],
+            scalars: Scalars::filled_with(Wave::UNWRITTEN),
+            rows,
             scratch: Vec::new(),
             mode: Mode(0),
             flights: Flights::default(),
@@ -58,8 +53,8 @@ impl Wave {
         self.mode = mode;
         self.flights.clear();
         self.jump_count = 0;
-        self.set_scalar(FLAT_SCRATCH, 2, 0);
-        self.set_scalar(HIDDEN_FLAT_SCRATCH, 2, 0);
+        self.scalars.set(FLAT_SCRATCH, 2, 0);
+        self.scalars.set(HIDDEN_FLAT_SCRATCH, 2, 0);
         self.set_scc(false);
     }
 
@@ -75,50 +70,23 @@ impl Wave {
 
     #[inline(always)]
     pub fn exec(&self) -> Mask {
-        self.pair(EXEC) & self.all
+        self.scalars.pair(EXEC) & self.all
     }
 
     /// A mask of lanes, where the size of the wave is known.
     #[inline(always)]
     pub fn mask<const HALVES: usize>(&self, register: ScalarId) -> Mask {
-        if HALVES == 1 { self[register].into() } else { self.pair(register) }
+        if HALVES == 1 { self.scalars[register].into() } else { self.scalars.pair(register) }
     }
 
     #[inline(always)]
     pub fn scc(&self) -> bool {
-        self[SCC] != 0
+        self.scalars[SCC] != 0
     }
 
     #[inline(always)]
     pub fn set_scc(&mut self, holds: bool) {
-        self[SCC] = holds.into();
-    }
-
-    #[inline(always)]
-    pub fn pair(&self, register: ScalarId) -> u64 {
-        let first = usize::from(register);
-        u64::from(self.scalars[first].0) | u64::from(self.scalars[first + 1].0) << 32
-    }
-
-    #[inline(always)]
-    pub fn scalar(&self, source: ScalarSource) -> u64 {
-        self.pair(source.register) & source.mask | source.constant
-    }
-
-    #[inline(always)]
-    pub fn set_scalar(&mut self, register: ScalarId, words: u8, value: u64) {
-        let first = usize::from(register);
-        self.scalars[first].0 = value as u32;
-        if words == 2 {
-            self.scalars[first + 1].0 = (value >> 32) as u32;
-        }
-    }
-
-    #[inline(always)]
-    pub fn set_scalars(&mut self, first: ScalarId, words: impl IntoIterator<Item = u32>) {
-        for (register, word) in self.scalars[first.into()..].iter_mut().zip(words) {
-            register.0 = word;
-        }
+        self.scalars[SCC] = holds.into();
     }
 
     /// What a lane has in one row, or in two.
@@ -139,7 +107,7 @@ impl Wave {
     pub fn word(&self, place: Place, lane: usize) -> u32 {
         match place {
             Place::Row(row) => self.rows[row][lane],
-            Place::Scalar(source) => self.scalar(source) as u32,
+            Place::Scalar(source) => self.scalars.read_word(source),
         }
     }
 
@@ -159,22 +127,6 @@ impl Wave {
         jumps
             .chain(start)
             .flat_map(move |(from, to)| (to as usize..std::mem::replace(&mut end, from as usize + 1)).rev())
-    }
-}
-
-impl Index<ScalarId> for Wave {
-    type Output = u32;
-
-    #[inline(always)]
-    fn index(&self, register: ScalarId) -> &u32 {
-        &self.scalars[usize::from(register)].0
-    }
-}
-
-impl IndexMut<ScalarId> for Wave {
-    #[inline(always)]
-    fn index_mut(&mut self, register: ScalarId) -> &mut u32 {
-        &mut self.scalars[usize::from(register)].0
     }
 }
 

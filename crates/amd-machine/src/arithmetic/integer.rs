@@ -129,18 +129,21 @@ fn bitwise(name: &str, variant: Variant) -> Option<Function> {
         "lshlrev_b16" => binary(|count, a: u16| a.wrapping_shl(count)),
         "lshrrev_b16" => binary(|count, a: u16| a.wrapping_shr(count)),
         "ashrrev_i16" => binary(|count, a: i16| a.wrapping_shr(count)),
-        "lshlrev_b64" => binary(|count: u32, a| shift_left(a, count & 63)),
+        "lshlrev_b64" => match variant.constants[0] {
+            Some(count @ 1..32) => binary(move |(), a| shift_a_little(a, count)),
+            _ => binary(|count: u32, a| shift_left(a, count & 63)),
+        },
         "lshrrev_b64" => binary(|count, a: u64| a.wrapping_shr(count)),
         "ashrrev_i64" => binary(|count, a: i64| a.wrapping_shr(count)),
         "lshl_or_b32" => ternary(|a: u32, count, c: u32| a.wrapping_shl(count) | c),
         "lshl_add_u32" => ternary(|a: u32, count, c| a.wrapping_shl(count).wrapping_add(c)),
         "add_lshl_u32" => ternary(|a: u32, b, count| a.wrapping_add(b).wrapping_shl(count)),
         // The hardware shifts by at most four, and takes more for none.
-        "lshl_add_u64" => ternary(|a, count: u32, c: [u32; 2]| {
-            let [low, high] = shift_left(a, if count & 7 > 4 { 0 } else { count & 7 });
-            let sum = low.wrapping_add(c[0]);
-            [sum, high.wrapping_add(c[1]).wrapping_add((sum < low).into())]
-        }),
+        "lshl_add_u64" => match variant.constants[1] {
+            Some(0) => ternary(|a, (), c| add_pairs(a, c)),
+            Some(count @ 1..=4) => ternary(move |a, (), c| add_pairs(shift_a_little(a, count), c)),
+            _ => ternary(|a, count: u32, c| add_pairs(shift_left(a, if count & 7 > 4 { 0 } else { count & 7 }), c)),
+        },
         "add3_u32" => ternary(|a: u32, b, c| a.wrapping_add(b).wrapping_add(c)),
         "xad_u32" => ternary(|a: u32, b: u32, c| (a ^ b).wrapping_add(c)),
         "mul_lo_u32" | "mul_lo_i32" => binary(u32::wrapping_mul),
@@ -179,6 +182,18 @@ fn bitwise(name: &str, variant: Variant) -> Option<Function> {
 #[inline(always)]
 fn pair(high: u32, low: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
+}
+
+#[inline(always)]
+fn add_pairs(a: [u32; 2], b: [u32; 2]) -> [u32; 2] {
+    let low = a[0].wrapping_add(b[0]);
+    [low, a[1].wrapping_add(b[1]).wrapping_add((low < a[0]).into())]
+}
+
+/// By 1 to 31, as addresses are.
+#[inline(always)]
+fn shift_a_little([low, high]: [u32; 2], count: u32) -> [u32; 2] {
+    [low.wrapping_shl(count), high.wrapping_shl(count) | low.wrapping_shr(count.wrapping_neg())]
 }
 
 /// By less than 64.

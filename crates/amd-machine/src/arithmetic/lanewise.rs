@@ -2,14 +2,21 @@
 
 use warpsmith_base::float::Rounding;
 
+use crate::call::Call;
 use crate::mode::Mode;
-use crate::row::{HALF, Half, Mask, Row, RowId, blend, half_of, signs, spread};
+use crate::row::{HALF, Half, Row, RowId, blend, signs, spread};
+use crate::scalars::{ScalarId, Scalars};
 
-/// The rows of one use of a function. The result may be one of the sources.
+/// The registers of one use of a function. The result may be one of the sources.
 #[derive(Clone, Copy)]
 pub struct Places {
     pub sources: [RowId; 3],
     pub result: RowId,
+    /// For each half of the wave: the lanes to write, their carries or conditions, and where their own carries go, or
+    /// the outcomes of their comparisons.
+    pub masks: [ScalarId; 2],
+    pub flags: [ScalarId; 2],
+    pub outcomes: [ScalarId; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -20,8 +27,7 @@ pub struct Circumstances {
     pub flag: bool,
 }
 
-/// Takes the lanes to write, and each one's carry or condition. Gives each one's carry, or the outcome of its comparison.
-type ForRows = dyn Fn(&mut [Row], &Places, Mask, Mask) -> Mask + Send + Sync;
+type ForRows = dyn Fn(Places) -> Call + Send + Sync;
 type ForLane = dyn Fn([u64; 3], Circumstances) -> u64 + Send + Sync;
 
 /// It has one form or both. Where it has both, the first serves only for rounding to the nearest.
@@ -38,7 +44,16 @@ impl Function {
     pub fn of_rows<A: Lane, B: Lane, C: Lane, D: Lane>(
         function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
     ) -> Function {
-        Function { for_rows: Some(vectorised(function)), for_lane: None, flushes: None }
+        let bind = move |places: Places| {
+            Call::vectorised(
+                #[inline(always)]
+                move |rows: &mut [Row], scalars: &mut Scalars| {
+                    apply(function, rows, scalars, &places, 0);
+                    apply(function, rows, scalars, &places, 1);
+                },
+            )
+        };
+        Function { for_rows: Some(Box::new(bind)), for_lane: None, flushes: None }
     }
 
     /// A call for each active lane.
@@ -61,56 +76,25 @@ impl Function {
     }
 }
 
-/// The choice of instructions is made here, once, since a call costs about as much as a row's work.
-#[allow(unsafe_code)]
-fn vectorised<A: Lane, B: Lane, C: Lane, D: Lane>(
-    function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
-) -> Box<ForRows> {
-    #[cfg(target_arch = "x86_64")]
-    if warpsmith_device::Vectors::detect().has_avx2() {
-        #[target_feature(enable = "avx2,fma,bmi2")]
-        fn with_avx2<A: Lane, B: Lane, C: Lane, D: Lane>(
-            function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
-        ) -> Box<ForRows> {
-            Box::new(move |rows, places, mask, flags| apply(function, rows, places, mask, flags))
-        }
-        // SAFETY: the CPU has these features.
-        return unsafe { with_avx2(function) };
-    }
-    Box::new(move |rows, places, mask, flags| apply(function, rows, places, mask, flags))
-}
-
 #[inline(always)]
 fn apply<A: Lane, B: Lane, C: Lane, D: Lane>(
-    function: impl Fn(A, B, C) -> D + Copy,
-    rows: &mut [Row],
-    places: &Places,
-    mask: Mask,
-    flags: Mask,
-) -> Mask {
-    let mut outcomes = 0;
-    if half_of(mask, 0) != 0 {
-        outcomes = Mask::from(apply_to_half(function, rows, places, 0, half_of(mask, 0), half_of(flags, 0)));
-    }
-    if half_of(mask, 1) != 0 {
-        outcomes |= Mask::from(apply_to_half(function, rows, places, 1, half_of(mask, 1), half_of(flags, 1))) << HALF;
-    }
-    outcomes & mask
-}
-
-#[inline(always)]
-fn apply_to_half<A: Lane, B: Lane, C: Lane, D: Lane>(
     function: impl Fn(A, B, C) -> D,
     rows: &mut [Row],
+    scalars: &mut Scalars,
     places: &Places,
     half: usize,
-    mask: u32,
-    flags: u32,
-) -> u32 {
+) {
+    let mask = scalars[places.masks[half]];
+    if mask == 0 {
+        if D::HAS_FLAG {
+            scalars[places.outcomes[half]] = 0;
+        }
+        return;
+    }
     let a = words::<A>(rows, places.sources[0], half);
     let b = words::<B>(rows, places.sources[1], half);
     let c = words::<C>(rows, places.sources[2], half);
-    let flags = spread(flags);
+    let flags = spread(scalars[places.flags[half]]);
     let mut low = [0; HALF];
     let mut high = [0; HALF];
     let mut outcomes = [0; HALF];
@@ -132,7 +116,9 @@ fn apply_to_half<A: Lane, B: Lane, C: Lane, D: Lane>(
     if D::IS_WIDE {
         blend(&mut rows[places.result + 1].0[half], &high, mask);
     }
-    signs(outcomes)
+    if D::HAS_FLAG {
+        scalars[places.outcomes[half]] = signs(outcomes) & mask;
+    }
 }
 
 /// The low and the high words of a source.
@@ -155,6 +141,7 @@ pub struct Own {
 pub trait Lane: Copy {
     const HAS_VALUE: bool = true;
     const IS_WIDE: bool = false;
+    const HAS_FLAG: bool = false;
 
     fn join(low: u32, high: u32, own: Own) -> Self;
 
@@ -197,6 +184,7 @@ macro_rules! lanes_without_rows {
     ($($lane:ty: $from_own:expr, $to_flag:expr;)*) => {$(
         impl Lane for $lane {
             const HAS_VALUE: bool = false;
+            const HAS_FLAG: bool = true;
 
             #[inline(always)]
             fn join(_: u32, _: u32, own: Own) -> Self {
@@ -219,6 +207,7 @@ lanes_without_rows! {
 
 impl<T: Lane> Lane for (T, bool) {
     const IS_WIDE: bool = T::IS_WIDE;
+    const HAS_FLAG: bool = true;
 
     #[inline(always)]
     fn join(low: u32, high: u32, own: Own) -> Self {

@@ -30,6 +30,8 @@ pub struct Variant {
     /// Whether each of the first two sources is signed, where the name leaves that open.
     pub are_signed: [bool; 2],
     pub truth_table: u8,
+    /// The first two sources, where they are small constants. They only choose a quicker form.
+    pub constants: [Option<u32>; 2],
     /// Where the two halves of each factor of a dot product come from, if its encoding can say.
     pub halves: Option<[[Pick; 2]; 2]>,
 }

@@ -2,6 +2,16 @@
 
 use crate::program::scalar::ScalarFunction;
 
+/// Finds a name among some functions, each of which is as `ScalarAlu::bind` takes it.
+macro_rules! functions {
+    ($name:expr; $($names:pat => $function:expr,)*) => {
+        match $name {
+            $($names => Some(|alu| alu.bind($function)),)*
+            _ => None,
+        }
+    };
+}
+
 /// A result that sets `scc` unless it is zero.
 fn tested(value: impl Into<u64>) -> (u64, bool) {
     let value = value.into();
@@ -43,7 +53,7 @@ pub fn named(name: &str) -> Option<ScalarFunction> {
 }
 
 fn arithmetic(name: &str) -> Option<ScalarFunction> {
-    Some(match name {
+    functions! { name;
         "mov_b32" | "mov_b64" | "movk_i32" => |a, _, _, scc| (a, scc),
         "cmov_b32" | "cmov_b64" | "cmovk_i32" => |a, _, old, scc| (if scc { a } else { old }, scc),
         "cselect_b32" | "cselect_b64" => |a, b, _, scc| (if scc { a } else { b }, scc),
@@ -72,39 +82,37 @@ fn arithmetic(name: &str) -> Option<ScalarFunction> {
         "absdiff_i32" => |a, b, _, _| tested((a as i32).wrapping_sub(b as i32).unsigned_abs()),
         "sext_i32_i8" => |a, _, _, scc| (a as i8 as u64, scc),
         "sext_i32_i16" => |a, _, _, scc| (a as i16 as u64, scc),
-        _ => return None,
-    })
+    }
 }
 
 fn logic(name: &str) -> Option<ScalarFunction> {
-    macro_rules! of_either_width {
-        (|$a:ident, $b:pat_param| $value:expr) => {
-            match name.ends_with("64") {
-                true => |$a, $b, _, _| tested($value),
-                false => |$a, $b, _, _| tested($value as u32),
-            }
-        };
+    match name.rsplit_once('_')? {
+        (operation, "b32") => logic_within::<{ u32::MAX as u64 }>(operation),
+        (operation, "b64") => logic_within::<{ u64::MAX }>(operation),
+        _ => None,
     }
-    Some(match name.strip_suffix("_b32").or(name.strip_suffix("_b64"))? {
-        "and" => of_either_width!(|a, b| a & b),
-        "or" => of_either_width!(|a, b| a | b),
-        "xor" => of_either_width!(|a, b| a ^ b),
-        "nand" => of_either_width!(|a, b| !(a & b)),
-        "nor" => of_either_width!(|a, b| !(a | b)),
-        "xnor" => of_either_width!(|a, b| !(a ^ b)),
-        "andn1" | "and_not0" => of_either_width!(|a, b| !a & b),
-        "orn1" | "or_not0" => of_either_width!(|a, b| !a | b),
-        "andn2" | "and_not1" => of_either_width!(|a, b| a & !b),
-        "orn2" | "or_not1" => of_either_width!(|a, b| a | !b),
-        "not" => of_either_width!(|a, _| !a),
+}
+
+fn logic_within<const ALL: u64>(operation: &str) -> Option<ScalarFunction> {
+    functions! { operation;
+        "and" => |a, b, _, _| tested(a & b),
+        "or" => |a, b, _, _| tested(a | b),
+        "xor" => |a, b, _, _| tested(a ^ b),
+        "nand" => |a, b, _, _| tested(ALL & !(a & b)),
+        "nor" => |a, b, _, _| tested(ALL & !(a | b)),
+        "xnor" => |a, b, _, _| tested(ALL & !(a ^ b)),
+        "andn1" | "and_not0" => |a, b, _, _| tested(!a & b),
+        "orn1" | "or_not0" => |a, b, _, _| tested(ALL & !a | b),
+        "andn2" | "and_not1" => |a, b, _, _| tested(a & !b),
+        "orn2" | "or_not1" => |a, b, _, _| tested(a | ALL & !b),
+        "not" => |a, _, _, _| tested(ALL & !a),
         "wqm" => |a, _, _, _| tested(quads(a, 0xf, 4)),
         "quadmask" => |a, _, _, _| tested(quads(a, 1, 1)),
-        _ => return None,
-    })
+    }
 }
 
 fn bits(name: &str) -> Option<ScalarFunction> {
-    Some(match name {
+    functions! { name;
         "lshl_b32" => |a, b, _, _| tested((a << (b & 31)) as u32),
         "lshr_b32" => |a, b, _, _| tested(a >> (b & 31)),
         "ashr_i32" => |a, b, _, _| tested((signed(a) >> (b & 31)) as u32),
@@ -122,17 +130,13 @@ fn bits(name: &str) -> Option<ScalarFunction> {
         "bcnt1_i32_b32" | "bcnt1_i32_b64" => |a, _, _, _| tested(a.count_ones()),
         "bcnt0_i32_b32" => |a, _, _, _| tested(32 - a.count_ones()),
         "bcnt0_i32_b64" => |a, _, _, _| tested(a.count_zeros()),
-        "ff1_i32_b32" | "ff1_i32_b64" | "ctz_i32_b32" | "ctz_i32_b64" => {
-            |a, _, _, scc| (position(a.trailing_zeros(), 64), scc)
-        }
+        "ff1_i32_b32" | "ff1_i32_b64" | "ctz_i32_b32" | "ctz_i32_b64" => |a, _, _, scc| (position(a.trailing_zeros(), 64), scc),
         "ff0_i32_b32" => |a, _, _, scc| (position(a.trailing_ones(), 32), scc),
         "ff0_i32_b64" => |a, _, _, scc| (position(a.trailing_ones(), 64), scc),
         "flbit_i32_b32" | "clz_i32_u32" => |a, _, _, scc| (position((a as u32).leading_zeros(), 32), scc),
         "flbit_i32_b64" | "clz_i32_u64" => |a, _, _, scc| (position(a.leading_zeros(), 64), scc),
         "flbit_i32" | "cls_i32" => |a, _, _, scc| (position((a as i32 ^ a as i32 >> 31).leading_zeros(), 32), scc),
-        "flbit_i32_i64" | "cls_i32_i64" => {
-            |a, _, _, scc| (position((a as i64 ^ a as i64 >> 63).leading_zeros(), 64), scc)
-        }
+        "flbit_i32_i64" | "cls_i32_i64" => |a, _, _, scc| (position((a as i64 ^ a as i64 >> 63).leading_zeros(), 64), scc),
         "bitset0_b32" => |a, _, old, scc| (old & !(1 << (a & 31)), scc),
         "bitset1_b32" => |a, _, old, scc| (old | 1 << (a & 31), scc),
         "bitset0_b64" => |a, _, old, scc| (old & !(1 << (a & 63)), scc),
@@ -142,12 +146,11 @@ fn bits(name: &str) -> Option<ScalarFunction> {
         "pack_lh_b32_b16" => |a, b, _, scc| (a & 0xffff | b & !0xffff, scc),
         "pack_hl_b32_b16" => |a, b, _, scc| (a >> 16 | b << 16, scc),
         "pack_hh_b32_b16" => |a, b, _, scc| (a >> 16 | b & !0xffff, scc),
-        _ => return None,
-    })
+    }
 }
 
 fn comparison(name: &str) -> Option<ScalarFunction> {
-    Some(match name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")).unwrap_or(name) {
+    functions! { name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")).unwrap_or(name);
         "eq_u32" | "eq_i32" | "eq_u64" => |a, b, _, _| (0, a == b),
         "lg_u32" | "lg_i32" | "lg_u64" => |a, b, _, _| (0, a != b),
         "lt_u32" => |a, b, _, _| (0, a < b),
@@ -162,6 +165,5 @@ fn comparison(name: &str) -> Option<ScalarFunction> {
         "bitcmp1_b32" => |a, b, _, _| (0, a >> (b & 31) & 1 == 1),
         "bitcmp0_b64" => |a, b, _, _| (0, a >> (b & 63) & 1 == 0),
         "bitcmp1_b64" => |a, b, _, _| (0, a >> (b & 63) & 1 == 1),
-        _ => return None,
-    })
+    }
 }

@@ -5,8 +5,8 @@ use warpsmith_amdgpu::isa::{Counter, Generation, Memory, Modifier};
 
 use super::operands::Lowering;
 use crate::program::memory::{Cache, PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::program::scalar::{EXEC, ScalarSource, VCC};
 use crate::program::{Condition, Failure, Field, Op, Queue, State};
+use crate::scalars::{EXEC, ScalarSource, VCC};
 
 const WHOLE: Field = Field { shift: 0, bits: 64 };
 /// The real-time clock has 100 MHz.

@@ -8,10 +8,10 @@ use warpsmith_sanitizer::Scope;
 use super::operands::Lowering;
 use crate::arithmetic::atomic::Atomic;
 use crate::program::memory::{Access, Action, Addressing, Formatted, Offsets, ScalarAccess, ScalarAction};
-use crate::program::scalar::{M0, ScalarSource};
 use crate::program::vector::Rest;
 use crate::program::{Field, Op};
 use crate::row::RowId;
+use crate::scalars::{M0, ScalarSource};
 
 /// The bytes that a word of a name stands for, and whether they have a sign.
 fn width(word: &str) -> Option<(usize, bool)> {

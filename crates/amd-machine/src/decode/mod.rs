@@ -1,5 +1,6 @@
 //! Turns the instructions that a kernel can reach into a program.
 
+mod calls;
 mod control;
 mod lanes;
 mod matrix;
@@ -7,7 +8,6 @@ mod memory;
 mod operands;
 mod reach;
 mod scalar;
-mod tuning;
 mod vector;
 
 use rustc_hash::FxHashMap;
@@ -22,8 +22,8 @@ use crate::entry::Entry;
 use crate::image::Image;
 use crate::lines::Lines;
 use crate::program::memory::{Action, ScalarAction};
-use crate::program::{Failure, Note, Op, Program, Step, StepId, WaitStates};
-use crate::row::FIRST_REGISTER;
+use crate::program::{Failure, Note, Op, Program, Step, StepId, Stretch, WaitStates};
+use crate::row::{FIRST_REGISTER, HALF};
 use operands::{Declared, Lowering};
 use reach::Found;
 
@@ -53,17 +53,19 @@ pub fn kernel(image: &Image, lines: &Lines, entry: &Entry) -> Result<Program, Di
         let note = Note { origin, names, needs };
         let needs = note.needs.iter().fold(0, |bits, need| bits | need.registers.summary());
         let needs_care = found.parts.iter().any(|part| part.names(&[Special::Vccz, Special::Execz]));
-        steps.push(Step { op, needs, needs_care, next: steps.len() + 1 });
+        steps.push(Step { op, needs, needs_care, own: None, ahead: Stretch::default() });
         notes.push(note);
     }
     let wait_states = mark_hazards(&code, &mut steps, entry);
-    tuning::tune(&mut steps, &notes);
+    let (calls, constants) = calls::bind(&mut steps, &notes, entry.lanes() / HALF);
     Ok(Program {
         wait_states,
         isa: entry.isa,
         polls: steps.iter().any(|step| may_poll(&step.op)),
         steps,
         notes,
+        calls,
+        constants,
         entry: by_address[&entry.address],
         by_address,
         rows: FIRST_REGISTER + declared.vector + declared.accumulation,

@@ -10,12 +10,12 @@ use warpsmith_base::float::Format;
 use super::reach::Part;
 use crate::entry::Entry;
 use crate::program::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::program::scalar::{
-    EXEC, EXECZ, FIRST_TRAP, FLAT_SCRATCH, M0, NOWHERE, SCC, ScalarId, ScalarSource, VCC, VCCZ, XNACK_MASK,
-};
 use crate::program::vector::Place;
 use crate::program::{Issue, Need, Queue, Registers, StepId};
 use crate::row::{FIRST_REGISTER, RowId};
+use crate::scalars::{
+    EXEC, EXECZ, FIRST_TRAP, FLAT_SCRATCH, M0, NOWHERE, SCC, ScalarId, ScalarSource, VCC, VCCZ, XNACK_MASK,
+};
 
 /// How many registers of each kind a wave has.
 #[derive(Clone, Copy)]
@@ -259,7 +259,8 @@ impl<'a> Lowering<'a> {
             }
         }
         let results = results.unwrap_or_default();
-        Issue { queues: self.effects.counters.iter().filter_map(queue).collect(), summary: results.summary(), results }
+        let mut queues = self.effects.counters.iter().filter_map(queue);
+        Issue { queues: [queues.next(), queues.next()], summary: results.summary(), results }
     }
 
     /// With error correction, a load of 16 bits clears the rest of its register.

@@ -4,8 +4,9 @@ use warpsmith_amdgpu::isa::Implicit;
 
 use super::operands::Lowering;
 use crate::arithmetic;
-use crate::program::scalar::{EXEC, ExecEffect, NOWHERE, ScalarAlu, ScalarSource};
-use crate::program::{CallSite, Op};
+use crate::program::Op;
+use crate::program::scalar::{ExecEffect, ScalarAlu};
+use crate::scalars::{EXEC, NOWHERE, ScalarSource};
 
 impl Lowering<'_> {
     pub fn scalar(&self) -> Option<Op> {
@@ -44,7 +45,7 @@ impl Lowering<'_> {
         };
         let sets_scc = self.effects.writes.has(Implicit::SCC);
         let function = arithmetic::scalar::named(&name)?;
-        Some(Op::Scalar(ScalarAlu { function, site: CallSite::default(), sources, to, words, exec, sets_scc }))
+        Some(Op::Scalar(ScalarAlu { function, sources, to, words, exec, sets_scc }))
     }
 
     fn scalar_relative(&self, name: &str) -> Option<Op> {

@@ -8,9 +8,9 @@ use warpsmith_base::float::Format;
 
 use super::operands::{Lowering, format_of};
 use crate::arithmetic::{self, Function, Pick, Variant};
-use crate::program::scalar::{SCC, ScalarSource, VCC};
 use crate::program::vector::{Alu, Destination, FloatResult, Place, Rest, Source};
-use crate::program::{CallSite, Field, Op};
+use crate::program::{Field, Op};
+use crate::scalars::{SCC, ScalarSource, VCC};
 
 const LOW: Field = Field { shift: 0, bits: 16 };
 const HIGH: Field = Field { shift: 16, bits: 16 };
@@ -54,6 +54,7 @@ impl Lowering<'_> {
             has_fnuz: matches!(self.entry.isa.set, InstructionSet::Gfx942 | InstructionSet::Gfx94Generic),
             are_signed: [0, 1].map(|index| self.bit(Modifier::NegLo, index)),
             truth_table: self.modifier(Modifier::Bitop3) as u8,
+            constants: [1, 2].map(|index| self.immediate(index).and_then(|value| value.try_into().ok())),
             halves: (self.effects.encoding == Encoding::Vop3p).then(|| [0, 1].map(|position| self.halves(position))),
         }
     }
@@ -292,7 +293,6 @@ impl Alu {
     fn new(function: Function) -> Alu {
         Alu {
             function,
-            site: CallSite::default(),
             sources: SmallVec::new(),
             flag_from: None,
             to: Destination::None,
@@ -303,7 +303,7 @@ impl Alu {
             float: None,
             dpp: None,
             relative: None,
-            plain: None,
+            staged: None,
         }
     }
 }

@@ -7,8 +7,8 @@ use super::Context;
 use super::spaces::{in_lds, in_scratch};
 use crate::launch::{SCRATCH_BASE, WAVE_SCRATCH_OFFSET};
 use crate::program::memory::{Addressing, Offsets, PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::program::scalar::ScalarId;
 use crate::row::first_lane;
+use crate::scalars::ScalarId;
 use crate::wave::Wave;
 
 /// What the four registers of a buffer's descriptor say.
@@ -46,7 +46,7 @@ pub struct Target {
 impl Context<'_> {
     #[inline]
     pub fn descriptor(&mut self, wave: &Wave, first: ScalarId, has_index: bool) -> Descriptor {
-        let [low, high] = [wave.pair(first), wave.pair(first + 2)];
+        let [low, high] = [wave.scalars.pair(first), wave.scalars.pair(first + 2)];
         let base = low % (1 << 48);
         if self.widened.0 != base {
             let is_scratch = base >> 32 == SCRATCH_BASE >> 32;
@@ -86,7 +86,9 @@ impl Context<'_> {
     /// Where the hardware does not do that, a kernel has to tell it where the wave's scratch memory is.
     #[inline]
     pub fn has_flat_scratch(&self, wave: &Wave) -> bool {
-        self.launch.flat_scratch.is_none_or(|pair| wave.pair(pair) == SCRATCH_BASE + u64::from(WAVE_SCRATCH_OFFSET))
+        self.launch
+            .flat_scratch
+            .is_none_or(|pair| wave.scalars.pair(pair) == SCRATCH_BASE + u64::from(WAVE_SCRATCH_OFFSET))
     }
 
     fn check_flat_scratch(&self, wave: &Wave) -> Outcome {
@@ -118,11 +120,11 @@ impl Context<'_> {
         let narrow = |base: u64, offsets| (base as u32).wrapping_add(own(offsets)).wrapping_add(offset as u32);
         let pointer = match addressing {
             Addressing::Global(row) => global(wave.value(row, true, lane)),
-            Addressing::Based(base, offsets) => global(wave.scalar(base).wrapping_add(own(offsets).into())),
-            Addressing::Lds(base, offsets) => in_lds(narrow(wave.scalar(base), offsets), lane),
+            Addressing::Based(base, offsets) => global(wave.scalars.read(base).wrapping_add(own(offsets).into())),
+            Addressing::Lds(base, offsets) => in_lds(narrow(wave.scalars.read(base), offsets), lane),
             Addressing::Scratch(base, offsets) => {
                 self.check_flat_scratch(wave)?;
-                in_scratch(narrow(wave.scalar(base), offsets), lane)
+                in_scratch(narrow(wave.scalars.read(base), offsets), lane)
             }
             // The offset has no say in which memory is meant.
             Addressing::Flat(row) => match wave.value(row, true, lane) {
@@ -138,7 +140,7 @@ impl Context<'_> {
                 let index = index.map_or(0, |row| wave.rows[row][lane]);
                 let offset = narrow(0, row.map_or(Offsets::Zero, Offsets::Row));
                 return Ok(descriptor.target(
-                    [index, offset, wave.scalar(scalar_offset) as u32],
+                    [index, offset, wave.scalars.read(scalar_offset) as u32],
                     bytes,
                     wave.lanes(),
                     lane,

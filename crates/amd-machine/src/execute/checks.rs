@@ -4,9 +4,9 @@ use warpsmith_amdgpu::hazards::Tracker;
 use warpsmith_device::{Act, ErrorKind, Fault, Outcome, fault};
 
 use super::Context;
-use crate::program::scalar::{FIRST_TRAP, M0, SCC, VCC};
 use crate::program::{Failure, Op, Program, Queue, Registers, StepId, WaitStates};
 use crate::row::{FIRST_REGISTER, first_lane};
+use crate::scalars::{FIRST_TRAP, M0, SCC, VCC};
 use crate::wave::Wave;
 
 /// How far back an instruction that needed a wait is looked for.
@@ -25,7 +25,7 @@ pub fn arrival(registers: &Registers, is_read: bool, wave: &Wave, context: &Cont
     let name = register_name(half, program);
     let deed = format!("{} {name} before the wait for the load into it", if is_read { "reads" } else { "overwrites" });
     let help = match &program.steps[load].op {
-        Op::Memory(access) if access.issue.queues.contains(&Queue::FlatLds) => {
+        Op::Memory(access) if access.issue.queues.contains(&Some(Queue::FlatLds)) => {
             "flat accesses end in any order, so both counters have to be waited for, with a count of 0"
         }
         Op::Memory(_) | Op::Lanes(_) => {

@@ -27,7 +27,7 @@ pub fn run(
     let Addressing::Buffer { descriptor, .. } = addressing else { return Ok(()) };
     let Formatted { row, is_store, components, first_half, format } = formatted;
     let generation = context.launch.program.isa.generation();
-    let flags = wave[descriptor + 3];
+    let flags = wave.scalars[descriptor + 3];
     let code = format.unwrap_or(match generation {
         Generation::Gfx9 => flags >> 15 & 0xf | (flags >> 12 & 7) << 4,
         Generation::Gfx10 => flags >> 12 & 0x7f,

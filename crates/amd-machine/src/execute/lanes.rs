@@ -1,8 +1,8 @@
 //! Moves values between lanes.
 
-use crate::program::scalar::ScalarSource;
 use crate::program::vector::{Choice, Fetch, LaneMove};
 use crate::row::{MAX_LANES, Mask, RESULTS, Row, RowId, first_lane, has, lanes_of};
+use crate::scalars::ScalarSource;
 use crate::wave::Wave;
 
 /// Gives each active lane the words of another, in `to`. Returns the lanes that have something to write.
@@ -39,7 +39,7 @@ fn addressed(address: u32, offset: u32, span: usize, lane: usize) -> usize {
 }
 
 fn chosen_lane(lane: Option<ScalarSource>, wave: &Wave) -> usize {
-    lane.map_or(first_lane(wave.exec()), |lane| wave.scalar(lane) as usize & (wave.lanes() - 1))
+    lane.map_or(first_lane(wave.exec()), |lane| wave.scalars.read(lane) as usize & (wave.lanes() - 1))
 }
 
 /// The lane that each one reads.
@@ -58,7 +58,7 @@ pub fn source_lanes(lane_move: &LaneMove, wave: &Wave) -> [u8; MAX_LANES] {
                 each(|lane| addressed(addresses[lane], offset, span, lane))
             }
             Choice::Digits { selects, crosses } => {
-                each(|lane| in_group(lane, wave.scalar(selects[lane / 8 % 2]) >> (4 * (lane % 8)), crosses))
+                each(|lane| in_group(lane, wave.scalars.read(selects[lane / 8 % 2]) >> (4 * (lane % 8)), crosses))
             }
             Choice::Digit { row, crosses } => each(|lane| in_group(lane, wave.rows[row][lane].into(), crosses)),
         },
@@ -68,10 +68,10 @@ pub fn source_lanes(lane_move: &LaneMove, wave: &Wave) -> [u8; MAX_LANES] {
 
 pub fn run(lane_move: &LaneMove, wave: &mut Wave) {
     match *lane_move {
-        LaneMove::Read { to, from, lane } => wave[to] = wave.rows[from][chosen_lane(lane, wave)],
+        LaneMove::Read { to, from, lane } => wave.scalars[to] = wave.rows[from][chosen_lane(lane, wave)],
         LaneMove::Write { to, from, lane } => {
             let lane = chosen_lane(Some(lane), wave);
-            wave.rows[to][lane] = wave.scalar(from) as u32;
+            wave.rows[to][lane] = wave.scalars.read(from) as u32;
         }
         LaneMove::Gather { to, from, rules, ref issue, .. } => {
             let sources = source_lanes(lane_move, wave);

@@ -9,9 +9,9 @@ use crate::arithmetic::element::Element;
 use crate::arithmetic::{next_random, random_fraction};
 use crate::mode::Mode;
 use crate::program::matrix::{Factor, Layout, Packed, Product, Repack};
-use crate::program::scalar::ScalarSource;
 use crate::program::vector::Place;
 use crate::row::{RowId, lanes_of};
+use crate::scalars::ScalarSource;
 use crate::wave::Wave;
 
 /// How many elements share a scale.
@@ -37,8 +37,8 @@ fn element(packed: &Packed, wave: &Wave, lane: usize, item: usize) -> f64 {
     let bits = packed.element.bits();
     let value = packed.element.value(match packed.place {
         Place::Row(row) => bits_at(wave, row, lane, start, bits),
-        Place::Scalar(constant @ ScalarSource { mask: 0, .. }) if packed.repeats => wave.scalar(constant),
-        Place::Scalar(source) => wave.scalar(source) >> (start % 64),
+        Place::Scalar(constant @ ScalarSource { mask: 0, .. }) if packed.repeats => wave.scalars.read(constant),
+        Place::Scalar(source) => wave.scalars.read(source) >> (start % 64),
     });
     let value = if packed.takes_magnitude { value.abs() } else { value };
     if packed.negates[item % 2] { -value } else { value }

@@ -12,8 +12,8 @@ use super::vector::place_part;
 use super::{Context, formatted, quick};
 use crate::flights::Ticket;
 use crate::program::memory::{Access, Action, ScalarAccess, ScalarAction};
-use crate::program::scalar::M0;
 use crate::row::{HALF, MAX_LANES, RESULTS, RowId, STAGED, first_lane, half_of, lanes_of};
+use crate::scalars::M0;
 use crate::wave::Wave;
 
 type Targets = SmallVec<[Target; MAX_LANES]>;
@@ -192,7 +192,7 @@ fn transpose(to: RowId, items: usize, bits: usize, group: usize, is_halved: bool
 fn deposit(bytes: usize, offset: i64, ticket: Ticket, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
     const { assert!(STAGED[0] + 4 <= RESULTS[0]) };
     let bytes = bytes.max(4);
-    let start = (wave[M0] % (1 << 18)).wrapping_add(offset as u32);
+    let start = (wave.scalars[M0] % (1 << 18)).wrapping_add(offset as u32);
     let place = |lane: usize| in_lds(start.wrapping_add((lane * bytes.next_power_of_two()) as u32), lane);
     let exec = wave.exec();
     for lane in lanes_of(exec) {
@@ -215,13 +215,13 @@ pub fn run_scalar(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<
 
 #[inline(never)]
 fn run_scalar_with_care(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
-    let offset = wave.scalar(access.scalar_offset).wrapping_add_signed(access.offset);
+    let offset = wave.scalars.read(access.scalar_offset).wrapping_add_signed(access.offset);
     let (base, room) = match access.is_buffer {
         true => {
             let descriptor = context.descriptor(wave, access.base, false);
             (descriptor.base, (descriptor.stride.max(1) * descriptor.records).saturating_sub(offset))
         }
-        false => (wave.pair(access.base), u64::MAX),
+        false => (wave.scalars.pair(access.base), u64::MAX),
     };
     let pointer = Pointer { window: Window::Global, address: base.wrapping_add(offset), lane: first_lane(wave.exec()) };
     let unit = access.bytes.min(4);
@@ -246,25 +246,23 @@ fn run_scalar_with_care(access: &ScalarAccess, wave: &mut Wave, context: &mut Co
                 context.watcher.log(pointer, length, Deed::Read, length == access.bytes);
             }
             let loaded = value.as_chunks().0[..words].iter().map(|word| u32::from_le_bytes(*word));
-            wave.set_scalars(
-                access.data,
-                loaded.map(|word| if is_signed { extended(word, access.bytes) } else { word }),
-            );
+            wave.scalars
+                .set_all(access.data, loaded.map(|word| if is_signed { extended(word, access.bytes) } else { word }));
         }
         _ if bytes == 0 => {}
         ScalarAction::Store => {
             let value: Vec<u8> =
-                (access.data..).flat_map(|register| wave[register].to_le_bytes()).take(bytes).collect();
+                (access.data..).flat_map(|register| wave.scalars[register].to_le_bytes()).take(bytes).collect();
             let changes = context.write(wave, pointer, &value)?;
             context.watcher.log(pointer, bytes, Deed::Write { changes }, false);
         }
         ScalarAction::Update { atomic, returns } => {
             let words = words as u8;
-            let operand = |first: u8| little_endian(&wave.pair(first).to_le_bytes()[..access.bytes]);
+            let operand = |first: u8| little_endian(&wave.scalars.pair(first).to_le_bytes()[..access.bytes]);
             let operands = [operand(access.data), operand(access.data + words)];
             let old = update(pointer, access.bytes, |old| atomic.apply(old, operands, access.bytes), context)?;
             if returns {
-                wave.set_scalar(access.data, words, old);
+                wave.scalars.set(access.data, words, old);
             }
         }
     }

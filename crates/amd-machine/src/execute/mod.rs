@@ -1,7 +1,6 @@
 //! Runs the operations of one wave.
 
 mod addresses;
-mod branches;
 mod checks;
 mod formatted;
 mod lanes;
@@ -15,15 +14,15 @@ mod vector;
 use rustc_hash::FxHashMap;
 use warpsmith_device::{ErrorKind, Outcome, Vectors, fault};
 
+use crate::call::{self, keep_apart};
 use crate::host::CallBuffer;
 use crate::launch::LaunchState;
 use crate::mode::Mode;
-use crate::program::scalar::{EXECZ, M0, ScalarSource, VCC, VCCZ};
 use crate::program::{Condition, Op, Step, StepId};
 use crate::row::first_lane;
+use crate::scalars::{EXECZ, M0, ScalarSource, VCC, VCCZ};
 use crate::watch::Watcher;
 use crate::wave::Wave;
-use branches::keep_apart;
 pub use lanes::source_lanes;
 use spaces::Arriving;
 
@@ -104,24 +103,27 @@ fn run_with<const HALVES: usize>(
     vectors: Vectors,
     fuel: &mut isize,
 ) -> Outcome<Stop> {
-    let steps = &context.launch.program.steps[..];
+    let program = context.launch.program;
     let is_sanitized = context.watcher.is_sanitizing();
     let mut at = wave.next;
     loop {
+        let mut step = &program.steps[at];
+        let ahead = &step.ahead;
+        if ahead.end != at
+            && ahead.needs & wave.flights.summary == 0
+            && wave.mode.is_usual_in(ahead.mode_bits)
+            && !(is_sanitized && context.watcher.has_taint(context.wave))
+        {
+            call::run_all(&program.calls[ahead.calls.clone()], &mut wave.rows, &mut wave.scalars);
+            at = ahead.end;
+            step = &program.steps[at];
+        }
         wave.next = at;
-        let step = &steps[at];
-        if (step.needs & wave.flights.summary != 0) | step.needs_care | is_sanitized {
+        if step.needs & wave.flights.summary != 0 || step.needs_care | is_sanitized {
             examine(step, wave, context)?;
         }
-        let from = std::mem::replace(&mut at, step.next);
-        if let Op::Vector(alu) = &step.op {
-            vector::run::<HALVES>(alu, wave, context)?;
-            continue;
-        } else if let Op::Scalar(alu) = &step.op {
-            scalar::run(alu, wave);
-            continue;
-        }
-        keep_apart::<0>();
+        let from = at;
+        at += 1;
         if let Op::Memory(access) = &step.op {
             memory::run::<HALVES>(access, wave, context, vectors)?;
             continue;
@@ -132,15 +134,12 @@ fn run_with<const HALVES: usize>(
             }
             continue;
         }
-        keep_apart::<1>();
-        if let Op::Pair(pair) = &step.op {
-            vector::run_pair::<HALVES>(pair, wave, context)?;
-            continue;
-        } else if let Op::ScalarMemory(access) = &step.op {
+        keep_apart::<0>();
+        if let Op::ScalarMemory(access) = &step.op {
             memory::run_scalar(access, wave, context)?;
             continue;
         }
-        keep_apart::<2>();
+        keep_apart::<1>();
         let target = match step.op {
             Op::Branch { condition, target } => {
                 let holds = match condition {
@@ -155,7 +154,7 @@ fn run_with<const HALVES: usize>(
                 wave.next += 1;
                 return Ok(Stop::Barrier { signals, waits, tells_first });
             }
-            ref op => run_rare(op, wave, context)?,
+            _ => run_rare(step, wave, context)?,
         };
         let Some(target) = target else { continue };
         wave.jump(from, target);
@@ -176,17 +175,23 @@ fn examine(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
     }
     if step.needs_care {
         checks::wait_states(wave, context)?;
-        wave[VCCZ] = (wave.pair(VCC) & wave.all == 0).into();
-        wave[EXECZ] = (wave.exec() == 0).into();
+        wave.scalars[VCCZ] = (wave.scalars.pair(VCC) & wave.all == 0).into();
+        wave.scalars[EXECZ] = (wave.exec() == 0).into();
     }
     context.watcher.before(&step.op, wave, context.wave)
 }
 
 /// Gives the step that it jumps to, if it does.
 #[inline(never)]
-fn run_rare(op: &Op, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Option<StepId>> {
+fn run_rare(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Option<StepId>> {
     let at = wave.next;
-    match *op {
+    if let Some(own) = step.own.as_ref().filter(|own| wave.mode.is_usual_in(own.mode_bits)) {
+        call::run_all(&context.launch.program.calls[own.calls.clone()], &mut wave.rows, &mut wave.scalars);
+        return Ok(None);
+    }
+    match step.op {
+        Op::Vector(ref alu) => vector::run(std::slice::from_ref(alu), wave, context)?,
+        Op::Pair(ref pair) => vector::run(&pair[..], wave, context)?,
         Op::Lanes(ref lane_move) => lanes::run(lane_move, wave),
         Op::Product(ref product) => matrix::multiply(product, wave, context.vectors),
         Op::Repack(ref repack) => matrix::repack(repack, wave),
@@ -199,17 +204,17 @@ fn run_rare(op: &Op, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Opti
         }
         Op::Jump { target, link } => {
             let target = destination(target, wave, context)?;
-            link.into_iter().for_each(|(register, address)| wave.set_scalar(register, 2, address));
+            link.into_iter().for_each(|(register, address)| wave.scalars.set(register, 2, address));
             return Ok(Some(target));
         }
         Op::ReadState { state, field, to, words, ref issue } => {
-            wave.set_scalar(to, words, (scalar::state(state, wave, context) & field.mask()) >> field.shift);
+            wave.scalars.set(to, words, (scalar::state(state, wave, context) & field.mask()) >> field.shift);
             wave.flights.begin(at, issue);
         }
-        Op::WriteState { state, field, from } => scalar::set_state(state, field, wave.scalar(from), wave)?,
+        Op::WriteState { state, field, from } => scalar::set_state(state, field, wave.scalars.read(from), wave)?,
         Op::Index { index, operands, is_on } => {
-            let index = index.map(|index| wave.scalar(index) as u32);
-            let m0 = &mut wave[M0];
+            let index = index.map(|index| wave.scalars.read(index) as u32);
+            let m0 = &mut wave.scalars[M0];
             *m0 = index.map_or(*m0, |index| *m0 & !0xff | index & 0xff);
             *m0 = operands.map_or(*m0, |operands| *m0 & !0xf000 | (operands & 0xf) << 12);
             wave.mode.0 =
@@ -222,7 +227,7 @@ fn run_rare(op: &Op, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Opti
 }
 
 fn destination(target: ScalarSource, wave: &Wave, context: &Context<'_>) -> Outcome<StepId> {
-    let address = wave.scalar(target);
+    let address = wave.scalars.read(target);
     match context.launch.program.by_address.get(&address) {
         Some(step) => Ok(*step),
         None => {

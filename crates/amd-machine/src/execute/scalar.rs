@@ -1,32 +1,13 @@
-//! Scalar arithmetic, and the state that is no operand.
+//! Scalar registers by index, and the state that is no operand.
 
 use warpsmith_device::{ErrorKind, Outcome, fault};
 
 use super::Context;
-use super::branches::call_from;
 use crate::mode::Mode;
-use crate::program::scalar::{EXEC, ExecEffect, HIDDEN_FLAT_SCRATCH, M0, ScalarAlu, ScalarId, ScalarSource};
 use crate::program::{Field, State};
 use crate::row::first_lane;
+use crate::scalars::{HIDDEN_FLAT_SCRATCH, M0, ScalarId, ScalarSource};
 use crate::wave::Wave;
-
-#[inline(always)]
-pub fn run(alu: &ScalarAlu, wave: &mut Wave) {
-    let a = wave.scalar(alu.sources[0]);
-    let b = wave.scalar(alu.sources[1]);
-    let old = wave.pair(alu.to);
-    let scc = wave.scc();
-    let (result, scc) = call_from(
-        alu.site,
-        #[inline(always)]
-        || (alu.function)(a, b, old, scc),
-    );
-    wave.set_scc(scc);
-    wave.set_scalar(alu.to, alu.words, if alu.exec == ExecEffect::Save { b } else { result });
-    if alu.exec != ExecEffect::None {
-        wave.set_scalar(EXEC, alu.words, result);
-    }
-}
 
 pub fn move_relative(
     wave: &mut Wave,
@@ -35,7 +16,7 @@ pub fn move_relative(
     shifts: [Option<u32>; 2],
     limit: u8,
 ) -> Outcome {
-    let m0 = u64::from(wave[M0]);
+    let m0 = u64::from(wave.scalars[M0]);
     let is_shared = shifts.iter().all(Option::is_some);
     let moved = |register: ScalarId, shift: Option<u32>| {
         let Some(shift) = shift else { return Ok(register) };
@@ -46,15 +27,15 @@ pub fn move_relative(
         let deed = format!("uses s{number} through m0, but the descriptor's registers end at s{}", limit - 1);
         fault(ErrorKind::Bounds, first_lane(wave.exec()), deed)
     };
-    let value = wave.scalar(ScalarSource { register: moved(from.register, shifts[0])?, ..from });
-    wave.set_scalar(moved(to, shifts[1])?, words, value);
+    let value = wave.scalars.read(ScalarSource { register: moved(from.register, shifts[0])?, ..from });
+    wave.scalars.set(moved(to, shifts[1])?, words, value);
     Ok(())
 }
 
 pub fn state(state: State, wave: &Wave, context: &Context<'_>) -> u64 {
     match state {
         State::Mode => wave.mode.0.into(),
-        State::FlatScratch(half) => wave[HIDDEN_FLAT_SCRATCH + half].into(),
+        State::FlatScratch(half) => wave.scalars[HIDDEN_FLAT_SCRATCH + half].into(),
         State::Clock(period) => context.launch.course.started.elapsed().as_nanos() as u64 / period,
         State::Constant(value) => value,
     }
@@ -73,7 +54,7 @@ pub fn set_state(state: State, field: Field, value: u64, wave: &mut Wave) -> Out
         }
         State::Mode => wave.mode.0 = changed(wave.mode.0),
         State::FlatScratch(half) => {
-            let word = &mut wave[HIDDEN_FLAT_SCRATCH + half];
+            let word = &mut wave.scalars[HIDDEN_FLAT_SCRATCH + half];
             *word = changed(*word);
         }
         State::Clock(_) | State::Constant(_) => {}

@@ -1,16 +1,15 @@
-//! Vector arithmetic: brings the sources into rows, applies the function, and puts the result where it belongs.
+//! Vector arithmetic that has no short way: brings the sources into rows, applies the function, and puts the result where it belongs.
 
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_device::{ErrorKind, Outcome, fault};
 
-use super::branches::call_from;
 use super::{Context, checks, lanes};
-use crate::arithmetic::{self, Circumstances, Places};
+use crate::arithmetic::{self, Circumstances};
 use crate::mode::Mode;
-use crate::program::scalar::{EXEC, M0, SCC};
-use crate::program::vector::{Alu, Destination, Edit, FloatResult, Place, Plain, Rest, Source};
+use crate::program::vector::{Alu, Destination, FloatResult, Place, Rest, Source};
 use crate::program::{Field, Registers};
-use crate::row::{FIRST_REGISTER, HALF, Mask, RESULTS, Row, RowId, STAGED, first_lane, has, lanes_of};
+use crate::row::{FIRST_REGISTER, Mask, RESULTS, Row, RowId, STAGED, first_lane, has, lanes_of};
+use crate::scalars::{EXEC, M0, SCC, STAGED_FLAGS, STAGED_MASK};
 use crate::wave::Wave;
 
 /// A result that waits in the machine's own rows.
@@ -22,76 +21,8 @@ struct Computed {
     flags: Mask,
 }
 
-#[inline(always)]
-pub fn run<const HALVES: usize>(alu: &Alu, wave: &mut Wave, context: &Context<'_>) -> Outcome {
-    let Some(plain) = plain(alu, wave) else { return run_modified(std::slice::from_ref(alu), wave, context) };
-    run_plainly::<HALVES>(alu, plain, wave);
-    Ok(())
-}
-
-#[inline(always)]
-pub fn run_pair<const HALVES: usize>(pair: &[Alu; 2], wave: &mut Wave, context: &Context<'_>) -> Outcome {
-    let [x, y] = pair;
-    let (Some(first), Some(second)) = (plain(x, wave), plain(y, wave)) else {
-        return run_modified(pair, wave, context);
-    };
-    run_plainly::<HALVES>(x, first, wave);
-    run_plainly::<HALVES>(y, second, wave);
-    Ok(())
-}
-
-#[inline(always)]
-fn plain<'a>(alu: &'a Alu, wave: &Wave) -> Option<&'a Plain> {
-    alu.plain.as_ref().filter(|plain| wave.mode.is_usual_in(plain.mode_bits))
-}
-
-#[inline(always)]
-fn run_plainly<const HALVES: usize>(alu: &Alu, plain: &Plain, wave: &mut Wave) {
-    for &(source, row) in &plain.splats {
-        let word = wave[source.register] & source.mask as u32 | source.constant as u32;
-        let row = &mut wave.rows[row];
-        if row[0] != word {
-            row.fill(word, HALVES);
-        }
-    }
-    for (source, row) in &plain.modified {
-        copy_source(source, *row, HALVES, wave);
-    }
-    let exec = wave.mask::<HALVES>(EXEC);
-    let flags = alu.flag_from.map_or(0, |source| wave.scalar(source));
-    if let Some(for_rows) = &alu.function.for_rows {
-        let rows = &mut wave.rows[..];
-        let flags = call_from(
-            alu.site,
-            #[inline(always)]
-            || for_rows(rows, &plain.places, exec, flags),
-        );
-        deliver_flags(alu, flags, HALVES, wave);
-    }
-}
-
-/// Puts a source in the rows from `to` on, with its modifiers applied.
-#[inline(always)]
-fn copy_source(source: &Source, to: RowId, halves: usize, wave: &mut Wave) {
-    for word in 0..source.words {
-        let edit = source.edit().filter(|_| word + 1 == source.words).unwrap_or(Edit::NONE);
-        let to = to + usize::from(word);
-        for half in 0..halves.min(2) {
-            let mut words = match source.place {
-                Place::Row(from) => wave.rows[from + usize::from(word)].0[half],
-                Place::Scalar(from) => [wave.scalar(from.word(word)) as u32; HALF],
-            };
-            for word in &mut words {
-                *word = edit.apply(*word);
-            }
-            wave.rows[to].0[half] = words;
-        }
-    }
-}
-
 /// One operation, or both of a pair.
-#[inline(never)]
-fn run_modified(alus: &[Alu], wave: &mut Wave, context: &Context<'_>) -> Outcome {
+pub fn run(alus: &[Alu], wave: &mut Wave, context: &Context<'_>) -> Outcome {
     context.vectors.run(
         #[inline(always)]
         |_| {
@@ -110,7 +41,6 @@ fn run_modified(alus: &[Alu], wave: &mut Wave, context: &Context<'_>) -> Outcome
 #[inline(always)]
 fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> Outcome<Computed> {
     let mut mask = if matches!(alu.to, Destination::Scalar(_)) { 1 } else { wave.exec() };
-    let mut sources = STAGED;
     for (position, source) in alu.sources.iter().enumerate() {
         let mut source = *source;
         if let Place::Row(row) = &mut source.place {
@@ -121,19 +51,22 @@ fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> 
                 *row = STAGED[0];
             }
         }
-        sources[position] = stage(source, alu.function.flushes, STAGED[position], wave);
+        stage(source, alu.function.flushes, STAGED[position], wave);
     }
-    let mut flags = alu.flag_from.map_or(0, |source| wave.scalar(source));
+    let mut flags = alu.flag_from.map_or(0, |source| wave.scalars.read(source));
     let mode = wave.mode;
     let rounding = alu.float.map_or(Rounding::NearestEven, |float| mode.rounding(float.format));
-    match (&alu.function.for_rows, &alu.function.for_lane) {
-        (Some(for_rows), for_lane) if for_lane.is_none() || rounding == Rounding::NearestEven => {
-            flags = for_rows(&mut wave.rows, &Places { sources, result }, mask, flags);
+    match (&alu.staged, &alu.function.for_lane) {
+        (Some(call), for_lane) if for_lane.is_none() || rounding == Rounding::NearestEven => {
+            wave.scalars.set(STAGED_MASK, 2, mask);
+            wave.scalars.set(STAGED_FLAGS, 2, flags);
+            call.run(&mut wave.rows, &mut wave.scalars);
+            flags = wave.scalars.pair(STAGED_FLAGS);
         }
         (_, Some(for_lane)) => {
             let are_wide = [0, 1, 2].map(|position| alu.sources.get(position).is_some_and(|source| source.words == 2));
             for lane in lanes_of(mask) {
-                let values = [0, 1, 2].map(|position| wave.value(sources[position], are_wide[position], lane));
+                let values = [0, 1, 2].map(|position| wave.value(STAGED[position], are_wide[position], lane));
                 let value = for_lane(values, Circumstances { rounding, mode, flag: has(flags, lane) });
                 wave.set_value(result, true, lane, value);
             }
@@ -141,7 +74,7 @@ fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> 
         _ => {}
     }
     if let Some(float) = alu.float {
-        finish_floats(alu, float, (result, sources), mask, wave);
+        finish_floats(alu, float, result, mask, wave);
     }
     let to = match alu.to {
         Destination::Row(row) => Destination::Row(indexed(alu, 3, (row, alu.words), wave, context)?),
@@ -158,7 +91,7 @@ fn indexed(
     wave: &Wave,
     context: &Context<'_>,
 ) -> Outcome<RowId> {
-    let m0 = u64::from(wave[M0]);
+    let m0 = u64::from(wave.scalars[M0]);
     let field = match alu.relative {
         Some(fields) => fields[position],
         None => (wave.mode.has(Mode::INDEXES) && has(m0, 12 + position)).then_some(Field { shift: 0, bits: 8 }),
@@ -179,18 +112,13 @@ fn indexed(
     checks::arrival(&Registers::of_rows(row, words), position < 3, wave, context).map(|()| row)
 }
 
-/// The row that holds a source with its modifiers applied.
+/// Puts a source in one of the machine's own rows, with its modifiers and the mode applied.
 #[inline(always)]
-fn stage(source: Source, always_flushes: Option<bool>, spare: RowId, wave: &mut Wave) -> RowId {
-    let flushed = source.format.filter(|format| always_flushes.unwrap_or(wave.mode.flushes_sources(*format)));
-    if let (Place::Row(row), None, None) = (source.place, source.edit(), flushed) {
-        return row;
-    }
-    copy_source(&source, spare, wave.halves(), wave);
-    if let Some(format) = flushed {
+fn stage(source: Source, always_flushes: Option<bool>, spare: RowId, wave: &mut Wave) {
+    source.copy(spare, wave.halves(), &mut wave.rows, &wave.scalars);
+    if let Some(format) = source.format.filter(|format| always_flushes.unwrap_or(wave.mode.flushes_sources(*format))) {
         flush(format, spare, wave);
     }
-    spare
 }
 
 fn flush(format: Format, row: RowId, wave: &mut Wave) {
@@ -204,7 +132,7 @@ fn flush(format: Format, row: RowId, wave: &mut Wave) {
 }
 
 /// Applies the mode, the output modifier and `clamp` to the results in a row.
-fn finish_floats(alu: &Alu, float: FloatResult, (row, sources): (RowId, [RowId; 3]), mask: Mask, wave: &mut Wave) {
+fn finish_floats(alu: &Alu, float: FloatResult, row: RowId, mask: Mask, wave: &mut Wave) {
     let FloatResult { format, clamps, scale, is_legacy } = float;
     let mode = wave.mode;
     let flushes = alu.function.flushes.unwrap_or(mode.flushes_results(format));
@@ -222,7 +150,7 @@ fn finish_floats(alu: &Alu, float: FloatResult, (row, sources): (RowId, [RowId; 
                 it.is_infinite(wave.value(row, it == Format::F64, lane) & u64::MAX >> (64 - it.bits()))
             })
         };
-        if saturates && format.is_infinite(value) && !alu.sources.iter().zip(sources).any(was_infinite) {
+        if saturates && format.is_infinite(value) && !alu.sources.iter().zip(STAGED).any(was_infinite) {
             value -= 1;
         }
         if clamps && format.is_nan(value) {
@@ -254,7 +182,7 @@ fn deliver(alu: &Alu, wave: &mut Wave, Computed { row, to, mask, flags }: Comput
         Destination::Scalar(register) => {
             let is_comparison = register == SCC;
             let word = if is_comparison { flags as u32 & 1 } else { wave.rows[row][0] };
-            wave.set_scalar(register, 1, alu.part.map_or(word, |(field, _)| word & field.mask() as u32).into());
+            wave.scalars.set(register, 1, alu.part.map_or(word, |(field, _)| word & field.mask() as u32).into());
         }
     }
     deliver_flags(alu, flags, wave.halves(), wave);
@@ -274,9 +202,9 @@ pub fn place_part((field, rest): (Field, Rest), new: &mut Row, old: &Row) {
 #[inline(always)]
 fn deliver_flags(alu: &Alu, flags: Mask, halves: usize, wave: &mut Wave) {
     if let Some(register) = alu.flag_to {
-        wave.set_scalar(register, halves as u8, flags);
+        wave.scalars.set(register, halves as u8, flags);
     }
     if alu.sets_exec {
-        wave.set_scalar(EXEC, halves as u8, flags);
+        wave.scalars.set(EXEC, halves as u8, flags);
     }
 }

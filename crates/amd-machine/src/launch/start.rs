@@ -7,8 +7,8 @@ use super::runtime::{PACKET, QUEUE};
 use super::{LaunchState, SCRATCH_BASE, Sizes, WAVE_SCRATCH_OFFSET};
 use crate::entry::Entry;
 use crate::mode::Mode;
-use crate::program::scalar::{EXEC, FIRST_TRAP, ScalarId};
 use crate::row::{FIRST_REGISTER, Row};
+use crate::scalars::{EXEC, FIRST_TRAP, ScalarId};
 use crate::wave::Wave;
 
 /// What is the same for the waves of every workgroup.
@@ -28,20 +28,20 @@ impl LaunchState<'_> {
     pub fn start_wave(&self, wave: &mut Wave, block: [u32; 3], index: usize) {
         let start = &self.start;
         wave.restart(self.program.entry, start.mode);
-        wave.set_scalars(0, start.scalars.iter().copied());
+        wave.scalars.set_all(0, start.scalars.iter().copied());
         for (register, id) in start.block_ids.iter().zip(block) {
-            register.iter().for_each(|register| wave[*register] = id);
+            register.iter().for_each(|register| wave.scalars[*register] = id);
         }
         if let Some(register) = start.info {
-            wave[register] = u32::from(index == 0) << 31 | (index as u32) << 20 | start.thread_ids.len() as u32;
+            wave.scalars[register] = u32::from(index == 0) << 31 | (index as u32) << 20 | start.thread_ids.len() as u32;
         }
         if self.entry.isa.generation() >= Generation::Gfx12 {
             let [x, y, z] = block;
-            wave.set_scalars(FIRST_TRAP + 7, [z << 16 | y, (index as u32) << 25, x]);
+            wave.scalars.set_all(FIRST_TRAP + 7, [z << 16 | y, (index as u32) << 25, x]);
         }
         let ids = &start.thread_ids[index];
         wave.rows[FIRST_REGISTER..][..ids.len()].copy_from_slice(ids);
-        wave.set_scalar(EXEC, 2, self.threads_of(index));
+        wave.scalars.set(EXEC, 2, self.threads_of(index));
     }
 }
 

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 use warpsmith_sanitizer::Scope;
 
-use super::scalar::{ScalarId, ScalarSource};
 use super::vector::Rest;
 use super::{Field, Issue};
 use crate::arithmetic::atomic::Atomic;
 use crate::row::RowId;
+use crate::scalars::{ScalarId, ScalarSource};
 
 pub struct Access {
     pub addressing: Addressing,

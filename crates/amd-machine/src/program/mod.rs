@@ -13,10 +13,12 @@ use warpsmith_amdgpu::hazards::{Footprint, Rules};
 use warpsmith_amdgpu::isa::{Isa, Mnemonic};
 use warpsmith_device::Origin;
 
+use crate::call::Call;
 use crate::row::RowId;
+use crate::scalars::{ScalarId, ScalarSource};
 use matrix::{Product, Repack};
 use memory::{Access, Cache, ScalarAccess};
-use scalar::{ScalarAlu, ScalarId, ScalarSource};
+use scalar::ScalarAlu;
 use vector::{Alu, LaneMove};
 
 /// An index into [`Program::steps`].
@@ -28,6 +30,9 @@ pub struct Program {
     pub steps: Vec<Step>,
     /// For each step, what only checks and reports need.
     pub notes: Vec<Note>,
+    pub calls: Vec<Call>,
+    /// What the rows for constants hold.
+    pub constants: Vec<u32>,
     pub entry: StepId,
     pub by_address: FxHashMap<u64, StepId>,
     /// How many rows a wave has.
@@ -45,13 +50,21 @@ pub struct Step {
     pub needs: u64,
     /// Whether it may come too soon after another instruction, or reads `vccz` or `execz`.
     pub needs_care: bool,
-    /// Where a wave goes on unless it jumps, which is past any steps that do nothing.
-    pub next: StepId,
+    /// Its own part of the program's calls, if it is arithmetic that has a short way, or does nothing.
+    pub own: Option<Stretch>,
+    /// The same, with all such steps that follow it.
+    pub ahead: Stretch,
 }
 
-/// Which of 32 places an operation's function is called from. Those that share one only run more slowly.
-#[derive(Clone, Copy, Default)]
-pub struct CallSite(pub u8);
+/// Steps that are no more than calls, as long as nothing that they need is in flight and the mode is as usual.
+#[derive(Clone, Default)]
+pub struct Stretch {
+    pub calls: Range<usize>,
+    pub needs: u64,
+    pub mode_bits: u32,
+    /// The step after them.
+    pub end: StepId,
+}
 
 pub struct Note {
     pub origin: Origin,
@@ -115,7 +128,7 @@ pub const QUEUES: usize = 6;
 /// What an instruction leaves in flight.
 #[derive(Clone, Default)]
 pub struct Issue {
-    pub queues: SmallVec<[Queue; 2]>,
+    pub queues: [Option<Queue>; 2],
     /// What it will write, and their summary.
     pub results: Registers,
     pub summary: u64,
@@ -125,7 +138,7 @@ pub struct Issue {
 pub enum Op {
     Nothing,
     Vector(Box<Alu>),
-    /// Both read their sources before either writes. They are plain only if that makes no difference.
+    /// Both read their sources before either writes.
     Pair(Box<[Alu; 2]>),
     Lanes(Box<LaneMove>),
     Product(Box<Product>),

@@ -2,10 +2,11 @@
 
 use warpsmith_base::float::Format;
 
-use super::scalar::{ScalarId, ScalarSource};
-use super::{CallSite, Field, Issue};
-use crate::arithmetic::{Function, Places};
-use crate::row::{MAX_LANES, Mask, RowId};
+use super::{Field, Issue};
+use crate::arithmetic::Function;
+use crate::call::Call;
+use crate::row::{HALF, MAX_LANES, Mask, Row, RowId};
+use crate::scalars::{ScalarId, ScalarSource, Scalars};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -40,6 +41,24 @@ impl Source {
         let edit = Edit { up: 32 - shift - bits, down: 32 - bits, kept: kept & !self.cleared, flipped: self.flipped };
         (bits < 32 || self.cleared | self.flipped != 0).then_some(edit)
     }
+
+    /// Puts it in the rows from `to` on, with its modifiers applied.
+    #[inline(always)]
+    pub fn copy(&self, to: RowId, halves: usize, rows: &mut [Row], scalars: &Scalars) {
+        for word in 0..self.words {
+            let edit = self.edit().filter(|_| word + 1 == self.words).unwrap_or(Edit::NONE);
+            for half in 0..halves.min(2) {
+                let mut words = match self.place {
+                    Place::Row(from) => rows[from + usize::from(word)].0[half],
+                    Place::Scalar(from) => [scalars.read_word(from.word(word)); HALF],
+                };
+                for word in &mut words {
+                    *word = edit.apply(*word);
+                }
+                rows[to + usize::from(word)].0[half] = words;
+            }
+        }
+    }
 }
 
 /// Takes a part of a word, and applies `abs` and `neg`.
@@ -58,17 +77,6 @@ impl Edit {
     pub fn apply(self, word: u32) -> u32 {
         ((word << self.up) as i32 >> self.down) as u32 & self.kept ^ self.flipped
     }
-}
-
-/// The short way for an operation whose result is the function's, and goes straight to its register.
-pub struct Plain {
-    /// The bits of the mode that have to be as usual.
-    pub mode_bits: u32,
-    /// The words to put in all the lanes of a row, unless they are there.
-    pub splats: Box<[(ScalarSource, RowId)]>,
-    /// The sources with modifiers, and where each is put.
-    pub modified: Box<[(Source, RowId)]>,
-    pub places: Places,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +100,6 @@ pub enum Rest {
 /// One operation, with all that its encoding says about its operands.
 pub struct Alu {
     pub function: Function,
-    pub site: CallSite,
     pub sources: smallvec::SmallVec<[Source; 3]>,
     /// The mask that gives each lane its carry or its condition.
     pub flag_from: Option<ScalarSource>,
@@ -107,7 +114,8 @@ pub struct Alu {
     pub dpp: Option<Box<Permutation>>,
     /// For each source and then the result, where in `m0` an index for its register lies.
     pub relative: Option<[Option<Field>; 4]>,
-    pub plain: Option<Plain>,
+    /// The function's form for rows, bound to the machine's own.
+    pub staged: Option<Call>,
 }
 
 #[derive(Clone, Copy)]

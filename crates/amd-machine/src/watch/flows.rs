@@ -8,10 +8,11 @@ use warpsmith_sanitizer::{Data, Flow, RegisterId, Rule, SiteId};
 use super::plan::Watched;
 use crate::program::matrix::Packed;
 use crate::program::memory::{Access, Action, Addressing, Offsets, ScalarAccess, ScalarAction};
-use crate::program::scalar::{EXEC, ExecEffect, NOWHERE, SCC, ScalarAlu, ScalarId, ScalarSource};
+use crate::program::scalar::{ExecEffect, ScalarAlu};
 use crate::program::vector::{Alu, Destination, LaneMove, Place, Rest};
 use crate::program::{Condition, Op, Program, StepId};
 use crate::row::{Mask, RESULTS, RowId};
+use crate::scalars::{EXEC, NOWHERE, SCC, ScalarId, ScalarSource};
 use crate::wave::Wave;
 
 const FIRST_ROW: RegisterId = 512;
@@ -47,7 +48,7 @@ impl Movement {
             Lanes::Active => wave.exec(),
             Lanes::Inactive => wave.all & !wave.exec(),
             Lanes::All => wave.all,
-            Lanes::One(lane) => 1 << (wave.scalar(lane) % wave.lanes() as u64),
+            Lanes::One(lane) => 1 << (wave.scalars.read(lane) % wave.lanes() as u64),
         }
     }
 
@@ -55,7 +56,9 @@ impl Movement {
         match self.conditions {
             Conditions::None => [0; 2],
             Conditions::Masks(masks) => {
-                masks.map(|(mask, is_opposite)| if is_opposite { !wave.scalar(mask) } else { wave.scalar(mask) })
+                masks.map(
+                    |(mask, is_opposite)| if is_opposite { !wave.scalars.read(mask) } else { wave.scalars.read(mask) },
+                )
             }
             Conditions::Scc => [if wave.scc() { Mask::MAX } else { 0 }; 2],
             Conditions::AreZero(places) => {

@@ -55,8 +55,6 @@ struct Traffic {
     is_dirty: bool,
     /// Whether it has passed a barrier, and not yet invalidated a cache that only some waves have.
     may_be_stale: bool,
-    /// Whether nothing that it has stored needs its lanes to meet, before they load.
-    is_in_step: bool,
     /// The stores that a barrier does not order until they have been waited for.
     unsettled: Vec<(Ticket, SiteId, Vec<Access>)>,
 }
@@ -85,6 +83,12 @@ impl<'a> Watcher<'a> {
     #[inline(always)]
     pub fn is_sanitizing(&self) -> bool {
         self.state.is_some()
+    }
+
+    /// Until a wave has some, its arithmetic is of no interest.
+    #[inline(always)]
+    pub fn has_taint(&self, wave: usize) -> bool {
+        self.state.as_ref().is_some_and(|state| state.block.has_taint(wave))
     }
 
     #[inline]
@@ -131,8 +135,7 @@ impl<'a> Watcher<'a> {
     /// Comes before each instruction of a sanitized launch.
     #[inline(always)]
     pub fn before(&mut self, op: &Op, wave: &Wave, index: usize) -> Outcome {
-        let has_taint = self.state.as_ref().is_some_and(|state| state.block.has_taint(index));
-        if has_taint || matches!(op, Op::Memory(_) | Op::Barrier { .. }) {
+        if self.has_taint(index) || matches!(op, Op::Memory(_) | Op::Barrier { .. }) {
             self.follow(op, wave, index)
         } else {
             Ok(())
@@ -214,7 +217,6 @@ impl<'a> Watcher<'a> {
         for index in lanes_of(arrived) {
             state.waves[index].is_dirty = is_dirty;
             state.waves[index].may_be_stale = state.plan.is_split;
-            state.waves[index].is_in_step = false;
             // What is still in flight happens after the barrier as well.
             let mut unsettled = std::mem::take(&mut state.waves[index].unsettled);
             unsettled.retain(|(ticket, ..)| !waves[index].flights.has_ended(ticket));
@@ -322,7 +324,6 @@ impl<'a> State<'a> {
         let plan = self.plan;
         let watched = &plan.steps[wave.next];
         let traffic = &mut self.waves[index];
-        traffic.is_in_step = false;
         if is_global {
             traffic.stores = traffic.stores.and(ticket);
             traffic.is_dirty |= plan.writes_back && plan.sites[watched.site as usize].scope < Some(Scope::Device);

@@ -1,7 +1,7 @@
 //! Offers a plain load or store to the sanitizer's short way, which needs no log.
 
 use warpsmith_device::{LOCAL_START, Pointer, Runs, Window};
-use warpsmith_sanitizer::{Access, Deed, Transfer};
+use warpsmith_sanitizer::{Access, Deed, Sanitizer, Transfer};
 
 use super::Watcher;
 use crate::program::Op;
@@ -43,11 +43,7 @@ impl Watcher<'_> {
         let stack_end = u64::from(LOCAL_START) + self.launch.sizes.scratch;
         for (data, start) in watched.data.iter().zip(offer.starts) {
             let pointer = |lane: usize| Pointer { window, address: start.wrapping_add(offsets[lane].into()), lane };
-            let must_meet = !is_private && (writes || !std::mem::replace(&mut state.waves[index].is_in_step, true));
             let mut sanitizer = state.sanitizer(self.launch, index);
-            if must_meet {
-                sanitizer.keep_step();
-            }
             for half in 0..wave.halves() {
                 let mask = exec & Mask::from(u32::MAX) << (half * HALF);
                 let runs = offer.runs.map_or(NO_PATTERN, |runs| runs[half].moved(start));
@@ -61,13 +57,17 @@ impl Watcher<'_> {
                     runs,
                 };
                 let at = |lane| pointer(lane).address;
-                let passes = match writes {
-                    _ if mask == 0 => true,
+                let pass = |sanitizer: &mut Sanitizer<'_>| match writes {
                     true => sanitizer.pass::<true>(transfer, at),
                     false => sanitizer.pass::<false>(transfer, at),
                 };
-                if !passes {
-                    return false;
+                // The lanes are always in step, but loops are recorded far more briefly if that is said only at need.
+                if mask != 0 && !pass(&mut sanitizer) {
+                    sanitizer.keep_step();
+                    // That would hide a race between the two halves of one store.
+                    if writes && half > 0 || !pass(&mut sanitizer) {
+                        return false;
+                    }
                 }
             }
             if writes && !is_private {

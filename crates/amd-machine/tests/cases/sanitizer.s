@@ -76,6 +76,11 @@ v_mov_b32 v2, 0
 ds_write_b32 v2, v0
 // finds race
 
+/// nor between the halves of one: gfx942 gfx1100-wave64
+v_and_b32 v2, 127, v1
+ds_write_b32 v2, v0
+// finds race
+
 /// blocks write the same words: all
 // launch 2 64
 v_mov_b32 v2, s2

@@ -160,7 +160,10 @@ impl Check {
             let ir = ir?;
             let is_our_code = other_code.is_none();
             let code = match other_code {
-                Some(code) => code,
+                Some(code) => match compiler.linked_code(&code)? {
+                    Some(linked) => Input::new(code.name(), linked),
+                    None => code,
+                },
                 None if is_for_amd => {
                     let code_object = compiler.compile_parsed(sources, vec![input], Emit::Hsaco)?;
                     Input::new(format!("{name} (as a code object)"), code_object)

@@ -34,8 +34,7 @@ impl Compiler {
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn load(&self, device: &Device, input: Input) -> Result<Module> {
-        let options = &self.options.amd;
-        if let Some(code) = linked_code(&input, options.target.map(amd::Target), options.wave64)? {
+        if let Some(code) = self.linked_code(&input)? {
             return device.load(input.name(), code);
         }
         let compiler = self.for_device(device);
@@ -51,6 +50,11 @@ impl Compiler {
             Ok(code) => device.load_source(Arc::new(sources), code),
             Err(failure) => Err(failure.quoting(Arc::new(sources))),
         }
+    }
+
+    /// If the input is AMD code. The settings choose among a bundle's objects, and say what assembly is for.
+    fn linked_code(&self, input: &Input) -> Result<Option<Vec<u8>>> {
+        linked_code(input, self.options.amd.target.map(amd::Target), self.options.amd.wave64)
     }
 
     /// What a device loads of one of a job's sources: PTX, or a code object.

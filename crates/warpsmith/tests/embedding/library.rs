@@ -258,7 +258,7 @@ fn the_compiler_alone_brings_nothing_else() {
     let done = Command::new(env!("CARGO")).args(tree.split(' ')).assert().success();
     let tree = String::from_utf8_lossy(&done.get_output().stdout);
     assert_has(&*tree, &["warpsmith-compiler"]);
-    for unwanted in ["clap", "warpsmith-machine", "warpsmith-amdgpu", "libloading"] {
+    for unwanted in ["clap", "warpsmith-machine", "warpsmith-amd-machine", "libloading"] {
         assert!(!tree.contains(unwanted), "{unwanted} is in\n{tree}");
     }
 }

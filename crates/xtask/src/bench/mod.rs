@@ -11,6 +11,7 @@ mod mlir;
 mod nvvm;
 mod real;
 mod run;
+mod run_amd;
 mod shapes;
 
 use std::fs;
@@ -59,7 +60,7 @@ enum Part {
     Mlir,
     /// `as` and `dis`, beside llvm-mc and llvm-objdump
     Amd,
-    /// `run` on the CPU, beside scalar C
+    /// `run` on the CPU, of PTX and of AMD's code, beside scalar C
     Run,
     /// An empty launch through the driver, beside waking a thread
     Launch,

@@ -6,7 +6,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::Workshop;
+use super::{Workshop, run_amd};
 use crate::measure::{geometric_mean, output};
 
 const KERNELS: [&str; 5] = ["saxpy", "sgemm", "stencil", "mandelbrot", "reduce_shuffle"];
@@ -31,6 +31,7 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     output(folder, workshop.program, &format!("exec --only cuda -- {GCC}"))?;
     println!("{:18} {:>12} {:>12} {:>12} {:>12}", "run", "ours/C, ms", "times C", "2 cores gain", "--sanitize");
     let mut rows = Vec::new();
+    let mut times_of_c = Vec::new();
     for name in KERNELS {
         fs::copy(inputs.join(format!("kernels/{name}.cu")), folder.join("k.cu"))?;
         output(folder, "clang-22", &format!("{CLANG} k.cu -o k.ptx"))?;
@@ -39,9 +40,10 @@ pub fn run(workshop: &Workshop) -> Result<()> {
         let ratios = [plain.ours / plain.c, plain.gain_on_two_cores, sanitized.ours / plain.ours];
         report(name, &format!("{:.1}/{:.1}", 1e3 * plain.ours, 1e3 * plain.c), ratios);
         rows.push(ratios);
+        times_of_c.push((name, plain.c));
     }
     report("geometric mean", "", [0, 1, 2].map(|column| geometric_mean(rows.iter().map(|row| row[column]))));
-    Ok(())
+    run_amd::run(workshop, &times_of_c)
 }
 
 fn race(workshop: &Workshop, name: &str, option: &str, rounds: u32) -> Result<Race> {

@@ -12,12 +12,12 @@ use warpsmith_device::{LOCAL_START, PARAMETER_WINDOW, Runs, SHARED_START, Vector
 
 use super::Context;
 use super::addresses::Bounds;
-use super::branches::keep_apart;
+use crate::call::keep_apart;
 use crate::program::memory::{
     Access, Action, Addressing, Offsets, PRIVATE_APERTURE, SHARED_APERTURE, ScalarAccess, ScalarAction,
 };
-use crate::program::scalar::EXEC;
 use crate::row::{HALF, Mask, Row, RowId, first_lane};
+use crate::scalars::EXEC;
 use crate::watch::Offer;
 use crate::wave::Wave;
 use regular::Pattern;
@@ -52,35 +52,51 @@ struct Anchor {
 
 #[inline(always)]
 pub fn run<const HALVES: usize>(access: &Access, wave: &mut Wave, context: &mut Context<'_>, vectors: Vectors) -> bool {
-    let all = Mask::MAX >> (64 - HALF * HALVES);
-    wave.mask::<HALVES>(EXEC) == all && run_regular::<HALVES>(access, wave, context, all, vectors).is_some()
-        || run_scattered(access, wave, context).is_some()
+    if wave.mask::<HALVES>(EXEC) != Mask::MAX >> (64 - HALF * HALVES) {
+        return run_scattered(access, wave, context).is_some();
+    }
+    // One word is by far the commonest, and gets code of its own.
+    let outcome = match access.actions[..] {
+        [(offset, Action::Load { to, bytes: 4, .. })] => {
+            let load = Action::Load { to, bytes: 4, is_signed: false, part: None };
+            run_regular::<HALVES>(access, &[(offset, load)], wave, context, vectors)
+        }
+        [(offset, Action::Store { from, bytes: 4, .. })] => {
+            let store = Action::Store { from, bytes: 4, shift: 0 };
+            run_regular::<HALVES>(access, &[(offset, store)], wave, context, vectors)
+        }
+        ref actions => run_regular::<HALVES>(access, actions, wave, context, vectors),
+    };
+    outcome.is_some() || run_scattered(access, wave, context).is_some()
 }
 
 #[inline(always)]
 fn run_regular<const HALVES: usize>(
     access: &Access,
+    actions: &[(i64, Action)],
     wave: &mut Wave,
     context: &mut Context<'_>,
-    all: Mask,
     vectors: Vectors,
 ) -> Option<()> {
+    let all = Mask::MAX >> (64 - HALF * HALVES);
     let form = form(access, wave, context, all, HALVES, vectors).filter(|form| form.window != Window::Local)?;
     let pattern = Pattern::<HALVES>::of(form.offsets.map_or(&ZEROS, |row| &wave.rows[row]), vectors)?;
-    let actions = &access.actions[..];
     let extent = pattern.extent()?;
     let first = locate(&actions[0], form, extent, context)?;
     let second = if let Some(action) = actions.get(1) { locate(action, form, extent, context)? } else { first };
     if context.watcher.is_on() {
-        offer(form, [first, second], Some(pattern.runs()), wave, context)?;
+        offer(form.window, form.offsets, [first.address, second.address], Some(pattern.runs()), wave, context)?;
     }
     if form.window == Window::Global {
         context.had_effect |= actions[0].1.writes();
         pattern.prefetch(first.host, &mut context.trails[wave.next % super::TRAILS]);
     }
-    for ((_, action), anchor) in actions.iter().zip([first, second]) {
-        // SAFETY: `locate` has checked every lane's bytes.
-        unsafe { pattern.transfer(action, anchor.host, &mut wave.rows, vectors) };
+    // SAFETY: `locate` has checked every lane's bytes.
+    unsafe {
+        pattern.transfer(actions[0].1, first.host, &mut wave.rows, vectors);
+        if let Some((_, action)) = actions.get(1) {
+            pattern.transfer(*action, second.host, &mut wave.rows, vectors);
+        }
     }
     Some(())
 }
@@ -102,7 +118,7 @@ fn run_scattered(access: &Access, wave: &mut Wave, context: &mut Context<'_>) ->
             let first = locate(&actions[0], form, extent, context)?;
             let second = if let Some(action) = actions.get(1) { locate(action, form, extent, context)? } else { first };
             if context.watcher.is_on() {
-                offer(form, [first, second], None, wave, context)?;
+                offer(form.window, form.offsets, [first.address, second.address], None, wave, context)?;
             }
             context.had_effect |= actions[0].1.writes() && form.window == Window::Global;
             for ((_, action), anchor) in actions.iter().zip([first, second]) {
@@ -132,15 +148,15 @@ fn form(
     if let Addressing::Global(row) = access.addressing {
         return unlimited(Window::Global, common_high_word(&wave.rows[row + 1], exec, halves, vectors)?, Some(row));
     } else if let Addressing::Lds(base, offsets) = access.addressing {
-        return unlimited(Window::Shared, wave.scalar(base), row_of(offsets)?);
+        return unlimited(Window::Shared, wave.scalars.read(base), row_of(offsets)?);
     }
     keep_apart::<0>();
     if let Addressing::Based(base, offsets) = access.addressing {
-        return unlimited(Window::Global, wave.scalar(base), row_of(offsets)?);
+        return unlimited(Window::Global, wave.scalars.read(base), row_of(offsets)?);
     }
     keep_apart::<1>();
     let (window, base, offsets) = match access.addressing {
-        Addressing::Scratch(base, offsets) => (Window::Local, wave.scalar(base), row_of(offsets)?),
+        Addressing::Scratch(base, offsets) => (Window::Local, wave.scalars.read(base), row_of(offsets)?),
         Addressing::Flat(row) => match common_high_word(&wave.rows[row + 1], exec, halves, vectors)? {
             SHARED_APERTURE => (Window::Shared, 0, Some(row)),
             PRIVATE_APERTURE => (Window::Local, 0, Some(row)),
@@ -148,7 +164,7 @@ fn form(
         },
         Addressing::Buffer { descriptor, index: None, offset: offsets, scalar_offset } => {
             let descriptor = context.descriptor(wave, descriptor, false);
-            let scalar_offset = wave.scalar(scalar_offset);
+            let scalar_offset = wave.scalars.read(scalar_offset);
             if let Some(start) = descriptor.scratch_start(scalar_offset as u32, wave.lanes()) {
                 return unlimited(Window::Local, start.into(), offsets);
             }
@@ -164,11 +180,12 @@ fn form(
 #[inline(always)]
 fn common_high_word(highs: &Row, exec: Mask, halves: usize, vectors: Vectors) -> Option<u64> {
     let first = highs[first_lane(exec)];
-    let is_common = are_runs(vectors, highs.lanes().as_chunks().0, &[first; 4][..2 * halves], 0) || {
-        let mut highs = *highs;
-        highs.take(&Row::splat(first), !exec);
-        are_runs(vectors, highs.lanes().as_chunks().0, &[first; 4], 0)
-    };
+    let is_common = are_runs(vectors, highs.lanes().as_chunks().0, &[first; 4][..2 * halves], 0)
+        || exec.count_ones() < (HALF * halves) as u32 && {
+            let mut highs = *highs;
+            highs.take(&Row::splat(first), !exec);
+            are_runs(vectors, highs.lanes().as_chunks().0, &[first; 4], 0)
+        };
     is_common.then_some(u64::from(first) << 32)
 }
 
@@ -194,15 +211,15 @@ fn locate((offset, action): &(i64, Action), form: Form, extent: Extent, context:
 /// Only if the watcher has recorded the access, and found nothing wrong with it.
 #[inline(never)]
 fn offer(
-    form: Form,
-    anchors: [Anchor; 2],
+    window: Window,
+    offsets: Option<RowId>,
+    starts: [u64; 2],
     runs: Option<[Runs; 2]>,
     wave: &Wave,
     context: &mut Context<'_>,
 ) -> Option<()> {
-    let offsets = form.offsets.map_or(&ZEROS, |row| &wave.rows[row]);
-    let offer = Offer { window: form.window, starts: anchors.map(|anchor| anchor.address), offsets, runs };
-    context.watcher.pass(&offer, wave, context.wave).then_some(())
+    let offsets = offsets.map_or(&ZEROS, |row| &wave.rows[row]);
+    context.watcher.pass(&Offer { window, starts, offsets, runs }, wave, context.wave).then_some(())
 }
 
 /// Whole words of scratch memory, at one offset for all the lanes.
@@ -212,9 +229,8 @@ fn move_rows(action: Action, offset: u32, wave: &mut Wave, context: &mut Context
     let offset = offset as usize;
     ((offset | bytes).is_multiple_of(4) && (offset + bytes) as u64 <= context.launch.sizes.scratch).then_some(())?;
     if context.watcher.is_on() {
-        let form = Form { window: Window::Local, base: 0, offsets: None, limit: u64::MAX };
-        let anchor = Anchor { address: u64::from(LOCAL_START) + offset as u64, host: std::ptr::null_mut() };
-        offer(form, [anchor; 2], Some([Runs { starts: [0; 2], stride: 0 }; 2]), wave, context)?;
+        let start = u64::from(LOCAL_START) + offset as u64;
+        offer(Window::Local, None, [start; 2], Some([Runs { starts: [0; 2], stride: 0 }; 2]), wave, context)?;
     }
     wave.reach_scratch(offset + bytes);
     let exec = wave.exec();
@@ -231,8 +247,11 @@ fn move_rows(action: Action, offset: u32, wave: &mut Wave, context: &mut Context
 
 #[inline(always)]
 pub fn load_scalars(access: &ScalarAccess, wave: &mut Wave, context: &Context<'_>) -> bool {
-    let address =
-        wave.pair(access.base).wrapping_add(wave.scalar(access.scalar_offset)).wrapping_add_signed(access.offset);
+    let address = wave
+        .scalars
+        .pair(access.base)
+        .wrapping_add(wave.scalars.read(access.scalar_offset))
+        .wrapping_add_signed(access.offset);
     let is_plain = matches!(access.action, ScalarAction::Load { .. })
         && !access.is_buffer
         && (address | access.bytes as u64).is_multiple_of(4);
@@ -243,6 +262,6 @@ pub fn load_scalars(access: &ScalarAccess, wave: &mut Wave, context: &Context<'_
         return false;
     };
     // SAFETY: the words are aligned, and in a live region.
-    wave.set_scalars(access.data, (0..access.bytes / 4).map(|index| unsafe { u32::load(host.add(4 * index)) }));
+    wave.scalars.set_all(access.data, (0..access.bytes / 4).map(|index| unsafe { u32::load(host.add(4 * index)) }));
     true
 }

@@ -8,6 +8,10 @@ use crate::execute::memory::extended;
 use crate::program::memory::Action;
 use crate::row::{HALF, Row};
 
+/// Where neighbouring lanes use neighbouring words, the waves that follow are likely to use those so many bytes on.
+const LATER_WAVES: usize = 1024;
+
+#[derive(Clone, Copy)]
 pub struct Pattern<const HALVES: usize> {
     starts: [[u32; 2]; HALVES],
     stride: u32,
@@ -50,17 +54,20 @@ impl<const HALVES: usize> Pattern<HALVES> {
         let ahead = anchor.wrapping_add(first.wrapping_sub(std::mem::replace(trail, first)).wrapping_mul(2) as usize);
         for &start in self.starts.as_flattened() {
             racy::prefetch(ahead.wrapping_add(start as usize));
+            if self.starts[0][1] == self.starts[0][0].wrapping_add(4 * RUN as u32) {
+                racy::prefetch(anchor.wrapping_add(start as usize + LATER_WAVES));
+            }
         }
     }
 
     /// # Safety
     /// `anchor` plus the offset of each lane is aligned, and starts bytes that may be used as the action does.
     #[inline(always)]
-    pub unsafe fn transfer(&self, action: &Action, anchor: *mut u8, rows: &mut [Row], vectors: Vectors) {
+    pub unsafe fn transfer(self, action: Action, anchor: *mut u8, rows: &mut [Row], vectors: Vectors) {
         let starts = self.starts.as_flattened().iter().map(|start| anchor.wrapping_add(*start as usize));
         // SAFETY: the caller's promise.
         unsafe {
-            match (*action, self.stride) {
+            match (action, self.stride) {
                 (Action::Load { to, bytes: 4, .. }, 4) => {
                     for (run, start) in runs_of(&mut rows[to]).iter_mut().zip(starts) {
                         *run = racy::load_run(vectors, start);
@@ -86,7 +93,7 @@ impl<const HALVES: usize> Pattern<HALVES> {
     /// # Safety
     /// As for `transfer`.
     #[inline(never)]
-    unsafe fn transfer_by_lanes(&self, action: &Action, anchor: *mut u8, rows: &mut [Row]) {
+    unsafe fn transfer_by_lanes(self, action: Action, anchor: *mut u8, rows: &mut [Row]) {
         let at = |lane: usize, word: usize| {
             let offset = self.starts[lane / HALF][lane / RUN % 2] + self.stride * (lane % RUN) as u32;
             anchor.wrapping_add(offset as usize + 4 * word)
@@ -94,7 +101,7 @@ impl<const HALVES: usize> Pattern<HALVES> {
         let lanes = 0..HALF * HALVES;
         // SAFETY: the caller's promise.
         unsafe {
-            match *action {
+            match action {
                 Action::Load { to, bytes: bytes @ 4.., .. } => {
                     for (word, row) in rows[to..to + bytes / 4].iter_mut().enumerate() {
                         lanes.clone().for_each(|lane| row[lane] = u32::load(at(lane, word)));
