@@ -17,7 +17,7 @@ use crate::events::Event;
 use crate::graph::captures::Captures;
 use crate::graph::{Executables, GraphMemory, Graphs};
 use crate::ids::{ContextId, EventId, ModuleId, StreamId};
-use crate::image::read_image;
+use crate::image::read_module;
 use crate::limits::Limit;
 use crate::link::supply_graph_functions;
 use crate::modules::{Code, Modules};
@@ -276,9 +276,9 @@ impl Driver {
 impl Driver {
     /// With no context, it loads a library. Reports call the image by `name`.
     pub fn load(&mut self, context: Option<ContextId>, name: &str, image: &[u8]) -> Result<ModuleId, LoadError> {
-        let mut sources = read_image(name, image, self.gpu)?;
+        let (gpu, mut sources) = read_module(name, image, self.gpu)?;
         supply_graph_functions(&mut sources)?;
-        let code = Code::load(self.gpu, sources, &mut self.memory, self.settings.launch().watch)?;
+        let code = Code::load(gpu, sources, &mut self.memory, self.settings.launch().watch)?;
         Ok(self.modules.add(self.gpu, context, code))
     }
 

@@ -8,7 +8,7 @@ mod read;
 mod write;
 
 #[cfg(feature = "read")]
-pub use read::{image_in_object, ptx_in};
+pub use read::{image_in_object, later_gpu_in, ptx_in};
 pub use write::{Image, write};
 
 pub const MAGIC: [u8; 4] = 0xba55_ed50u32.to_le_bytes();

@@ -48,6 +48,19 @@ pub fn ptx_in(image: &[u8], sm: u8) -> Result<Cow<'_, [u8]>, NoPtx> {
     Err(reason)
 }
 
+/// If a fatbin has machine code that a GPU of this `sm` runs: the oldest later GPU that it has PTX for.
+pub fn later_gpu_in(image: &[u8], sm: u8) -> Option<&'static Gpu> {
+    let entries = entries(image).filter(|_| image.starts_with(&MAGIC))?;
+    let runs = |entry: &Entry| {
+        let (own_sm, variant) = target(entry.header)?;
+        let variant = if variant == Variant::Base { Variant::Family } else { variant };
+        Some(number(entry.header, 0, 2)? == KIND_CUBIN.into() && Gpu::at_least(sm).runs(own_sm, variant))
+    };
+    entries.iter().find(|entry| runs(entry) == Some(true))?;
+    let later = entries.iter().filter_map(Entry::texts).flatten().map(|text| text.sm).filter(|&later| later > sm);
+    later.min().map(Gpu::at_least)
+}
+
 struct Entry<'a> {
     header: &'a [u8],
     payload: &'a [u8],
@@ -63,6 +76,16 @@ struct Text<'a, 'b> {
 
 fn number(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
     bytes.get(at..)?.get(..size).map(little_endian)
+}
+
+fn target(header: &[u8]) -> Option<(u8, Variant)> {
+    let variant = match number(header, 40, 8)? {
+        flags if flags & IS_FOR_ONE_CHIP != 0 => Variant::Exact,
+        flags if flags & IS_FOR_ONE_FAMILY != 0 => Variant::Family,
+        _ => Variant::Base,
+    };
+    let sm = number(header, 28, 4)?.try_into().unwrap_or(u8::MAX);
+    Some((sm, variant))
 }
 
 fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {
@@ -113,12 +136,7 @@ impl<'a> Entry<'a> {
 
     /// None where the header is not that of PTX.
     fn text(&self, header: &[u8], part: Option<Range<usize>>) -> Option<Text<'a, '_>> {
-        let variant = match number(header, 40, 8)? {
-            flags if flags & IS_FOR_ONE_CHIP != 0 => Variant::Exact,
-            flags if flags & IS_FOR_ONE_FAMILY != 0 => Variant::Family,
-            _ => Variant::Base,
-        };
-        let sm = number(header, 28, 4)?.try_into().unwrap_or(u8::MAX);
+        let (sm, variant) = target(header)?;
         (number(header, 0, 2)? == KIND_PTX.into()).then_some(Text { sm, variant, entry: self, part })
     }
 
@@ -172,6 +190,12 @@ mod tests {
     fn ptx_for_one_chip_is_taken_on_that_chip_alone() {
         let image = fatbin(&[entry(1, 90, IS_FOR_ONE_CHIP, "a"), entry(1, 90, 0, "b")]);
         assert_eq!([90, 100].map(|sm| ptx_in(&image, sm).unwrap().into_owned()), [b"a", b"b"]);
+    }
+
+    #[test]
+    fn later_ptx_stands_in_only_for_machine_code_that_the_gpu_runs() {
+        let image = fatbin(&[entry(2, 80, 0, "sass"), entry(1, 100, 0, "b"), entry(1, 90, 0, "a")]);
+        assert_eq!([75, 80, 86].map(|sm| later_gpu_in(&image, sm).map(|gpu| gpu.sm)), [None, Some(90), Some(90)]);
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! What calls do, and what they refuse.
 
 use warpsmith_driver::{Address, Command, Error, Fault, InputKind, Integer, Link, Rows, StreamId, device};
+use warpsmith_fatbin::Image;
+use warpsmith_ptx::PtxTarget;
 
 use crate::fixture::{Fixture, MEMORY_BYTES, STORE, launch_of, load, ptx};
 
@@ -19,6 +21,23 @@ fn a_stream_fills_launches_and_copies_in_order() {
     it.submit(Command::CopyBox { to, from, extent: [2, 2, 1] }).unwrap();
     assert_eq!(it.read(packed), Ok([2, 7, 2, 0]));
     assert_eq!(it.log(), "");
+}
+
+#[test]
+fn later_ptx_stands_in_for_the_machine_code_of_the_claimed_gpu() {
+    let target = |arch: &str| PtxTarget { arch: arch.parse().unwrap(), version: "7.8".parse().unwrap() };
+    let later = String::from_utf8(ptx(STORE)).unwrap().replace("7.0", "7.8").replace("sm_80", "sm_90");
+    let images = [Image::Cubin(b"\x7fELF".into(), target("sm_80")), Image::Ptx(later.into(), target("sm_90"))];
+    let fatbin = warpsmith_fatbin::write(&images);
+
+    let it = Fixture::on(86, false);
+    let word = it.device(4);
+    it.submit(launch_of(it.function(&fatbin), 1, [word, 0])).unwrap();
+    assert_eq!(it.read(word), Ok([7, 0, 0, 0]));
+
+    let older = Fixture::on(75, false);
+    let refusal = older.driver.with(|driver| driver.load(Some(older.context), "work", &fatbin)).unwrap_err();
+    assert_eq!(refusal.error, Error::NoBinaryForGpu);
 }
 
 #[test]
