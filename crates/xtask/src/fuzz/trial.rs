@@ -138,7 +138,9 @@ impl Trial {
         let plain = Options { arch, level: 0, ..Options::default() };
         let optimised = Options { level: 3, disabled_passes, verify_each: random.u8(..4) == 0, ..plain.clone() };
         let Some(gpu) = self.amd else { return (plain, optimised) };
-        let register_limit = (random.u8(..4) == 0).then(|| random.u32(12..=24));
+        // The operands of one WMMA take sixteen.
+        let fewest = if self.text.contains("wmma") { 20 } else { 12 };
+        let register_limit = (random.u8(..4) == 0).then(|| random.u32(fewest..=24));
         let amd =
             AmdOptions { target: gpu.processor.parse().ok(), wave64: gpu.lanes == 64, register_limit, ..plain.amd };
         let for_amd = |options: Options| Options { arch: None, amd, emit: Emit::Hsaco, ..options };

@@ -29,13 +29,14 @@ mod floats;
 mod integers;
 mod loops;
 mod memory;
+mod registers;
 mod statements;
 mod types;
 mod waves;
 
 use fastrand::Rng;
 
-use self::types::{FLOATS, I32, I64, INTS, RECORD, Type, VECTORS};
+use self::types::{AMD_TYPES, FLOATS, I32, I64, INTS, RECORD, Type, VECTORS};
 pub use self::waves::AmdGpu;
 
 /// What each thread has of the two buffers, in bytes. The output has one more share, which all add to.
@@ -153,6 +154,7 @@ impl Writer {
         match self.random.u8(..8) {
             0 => self.pick(&FLOATS),
             1 => self.pick(&VECTORS),
+            2 if self.amd.is_some() => self.pick(&AMD_TYPES),
             _ => self.pick(&INTS),
         }
     }

@@ -17,6 +17,9 @@ impl Writer {
             3 if has_whole_waves => self.multiply_matrices(gpu),
             4 => self.through_buffer(gpu),
             5 => self.amd_intrinsic(),
+            6 if self.fuel > 0 => self.crowd_registers(),
+            7 => self.use_fresh_stack(),
+            8 => self.update_float(),
             _ => self.common_statement(),
         }
         self.scope.is_scalar = outer;

@@ -38,6 +38,21 @@ pub const VECTORS: [Type; 10] = [
     BFLOAT.vector(2),
 ];
 
+/// These pack into AMD's registers in ways of their own.
+pub const AMD_TYPES: [Type; 11] = [
+    FLOAT.vector(4),
+    FLOAT.vector(3),
+    DOUBLE.vector(2),
+    HALF.vector(4),
+    I8.vector(2),
+    I8.vector(8),
+    I16.vector(3),
+    I32.vector(2),
+    int(3),
+    int(48),
+    int(96),
+];
+
 /// An aggregate with padding, and the path and type of each of its leaves.
 pub const RECORD: &str = "{ i8, [2 x { i32, half }], <2 x i16>, i64 }";
 pub const FIELDS: [(&str, Type); 7] = [

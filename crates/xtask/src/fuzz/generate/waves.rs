@@ -1,7 +1,7 @@
 //! What only AMD's GPUs have: the work of a wave's active lanes, buffers, and the instructions behind intrinsics.
 
 use super::Writer;
-use super::types::{DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, int};
+use super::types::{DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, int};
 
 /// What code is compiled for.
 #[derive(Clone, Copy)]
@@ -157,11 +157,18 @@ impl Writer {
             ("cvt.pkrtz", HALF.vector(2), &[FLOAT; 2]),
             ("fract", float, &[float]),
             ("frexp.mant", float, &[float]),
+            ("class", I1, &[float, I32]),
             ("qsad.pk.u16.u8", I64, &[I64, I32, I64]),
         ];
         let (name, ty, params) = self.pick(&rows);
-        let arguments: Vec<_> = params.iter().map(|&param| format!("{param} {}", self.operand(param, 2))).collect();
-        let suffix = if params == [float] { format!(".{}", float.suffix()) } else { String::new() };
+        let mut argument = |&param: &Type| {
+            let value = self.operand(param, 2);
+            // The class of a NaN depends on its bits.
+            format!("{param} {}", if param.float.is_some() { self.without_nan(value, param) } else { value })
+        };
+        let arguments: Vec<_> = params.iter().map(&mut argument).collect();
+        let suffix =
+            if params[0] == float && !name.starts_with("cvt") { format!(".{}", float.suffix()) } else { String::new() };
         let result = value!(self, "call {ty} @llvm.amdgcn.{name}{suffix}({})", arguments.join(", "));
         self.scope.values.push((ty, result.clone()));
         self.assign(result, ty);
