@@ -73,7 +73,7 @@ def check(
     device: Literal["cpu", "cuda"] = "cpu",
     **options: Unpack[CompileOptions],
 ) -> Check:
-    """Gives kernels whose launches compare the source's IR with its PTX: ours, or that of `against`."""
+    """Gives kernels whose launches compare the source's IR with its PTX or AMD code: ours, or that of `against`."""
     opened, text, options = _prepare(source, device, options)
     other = None if against is None else read(against, "<against>")
     return Check(_compiler(options).check(opened, text, other), options.get("sanitize", False), False)
