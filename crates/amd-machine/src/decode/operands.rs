@@ -88,6 +88,10 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn number(&self, index: usize) -> NumberType {
+        // Their names speak of bytes, but a constant stands for all of a pair of registers.
+        if self.name.contains("qsad") && index % 2 == 1 {
+            return NumberType { kind: Kind::Bits, bits: 64, packed: false };
+        }
         self.effects.operands[index].number
     }
 

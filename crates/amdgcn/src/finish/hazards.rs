@@ -39,6 +39,14 @@ impl Finisher<'_> {
             };
             if let Some(first) = step.singles().first() {
                 let footprint = self.footprint(step);
+                // A rule that wants its wait at once forgets it at the next instruction, even if that is another wait.
+                let mut waits = Vec::new();
+                for need in tracker.needs(&footprint).filter(|need| matches!(need.remedy, Remedy::Await(_))) {
+                    if !waits.contains(&need.remedy) {
+                        waits.push(need.remedy);
+                    }
+                }
+                waits.into_iter().for_each(|wait| apply(wait, &first.instruction, tracker));
                 while let Some(remedy) = remedy(tracker, &footprint, true) {
                     apply(remedy, &first.instruction, tracker);
                 }

@@ -38,7 +38,8 @@ fn drop_short_skips(function: &mut Function, registers: &Registers) {
         inst.opcode == Opcode::Undefined || inst.as_copy().is_some_and(|(to, from)| place(to) == place(from))
     };
     let is_harmless = |inst: &Inst| {
-        matches!(inst.class, Class::Salu | Class::Valu | Class::Store(_)) && !matches!(inst.opcode, Opcode::Assembly(_))
+        let ignores_exec = matches!(inst.opcode, Opcode::Assembly(_)) || inst.name() == "v_writelane_b32";
+        matches!(inst.class, Class::Salu | Class::Valu | Class::Store(_)) && !ignores_exec
     };
     for index in 2..function.blocks.len() {
         let [before, skipped]: &[Block; 2] = function.blocks[index - 2..index].try_into().expect("there are two");

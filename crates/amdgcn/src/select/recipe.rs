@@ -119,8 +119,14 @@ impl Selector<'_> {
             && parts.sources.iter().all(|(words, _, letter)| words.len() <= 2 && *letter == b' ');
         if is_plain {
             let takes_signs = !names.contains("dot") && !names.contains("class");
-            let sources: SmallVec<[Source; 3]> =
+            let mut sources: SmallVec<[Source; 3]> =
                 parts.sources.iter().map(|(words, arg, _)| self.source_for(words, *arg, takes_signs)).collect();
+            // There are ten classes, and the operand of a half has no room for a wide constant.
+            if names.contains("class")
+                && let Word::Const(classes) = &mut sources[1].words[0]
+            {
+                *classes &= 0x3ff;
+            }
             self.has_modifiers = !parts.modifiers.is_empty();
             self.valu_into(names, &results, &sources, None);
             self.has_modifiers = false;

@@ -87,10 +87,14 @@ pub fn mfma_traits(set: InstructionSet, name: &str, instruction: &Instruction, e
     let input = effects.operands[1].number.bits;
     let is_single = input == 32 && !name.ends_with("xf32");
     let has_bytes = |format| instruction.modifier(format).unwrap_or(0) < 2;
+    // The older names do not say so, but the size of the result does.
+    let one_block = if name.contains("_32x32x") { 16 } else { 4 };
+    let has_blocks =
+        matches!(instruction.operands[0].value, crate::isa::Value::Register(sums) if sums.count > one_block);
     let is_slow = set < InstructionSet::Gfx942
         || is_single
         || input == 64
-        || name.contains("b_")
+        || has_blocks
         || name.ends_with("f8f6f4") && (has_bytes(Modifier::Cbsz) || has_bytes(Modifier::Blgp));
     let passes = match (name.contains("_4x4x"), name.contains("_16x16x")) {
         (true, _) if input == 64 => 4,

@@ -6,6 +6,7 @@ use std::num::NonZero;
 use warpsmith_amd_intrinsics::Row;
 use warpsmith_amd_machine::Module;
 use warpsmith_amdgpu::asm::{Options, assemble};
+use warpsmith_amdgpu::isa::Generation;
 use warpsmith_base::float::Format;
 use warpsmith_base::{Diagnostic, Result, Sources};
 use warpsmith_device::{Launch, Memory};
@@ -15,7 +16,7 @@ use super::fragment::{Fragment, Gpu, RECORD_WORDS, opcodes};
 use crate::choices::{Accuracy, Choices};
 use crate::datum::{decode, encode};
 use crate::kernel::{Failure, Lane, MachineCode, Outcome, Surroundings};
-use crate::{Call, Datum, Flaw, Freedom};
+use crate::{Call, Cause, Datum, Flaw, Freedom};
 
 const RECORD_BYTES: usize = 4 * RECORD_WORDS;
 
@@ -30,6 +31,8 @@ pub struct Borrowed {
     is_collective: bool,
     /// The argument that a part of the result is kept from. It is often left undefined.
     kept: Option<usize>,
+    /// On gfx11, a product with 16-bit elements sets only one half of each register. This is the other one.
+    unset_half: Option<usize>,
 }
 
 impl Borrowed {
@@ -46,7 +49,14 @@ impl Borrowed {
         let records = memory.allocate((gpu.lanes() * RECORD_BYTES) as u64, "the operands")?;
         let is_collective = opcodes(&fragment.body).any(multiplies_matrices);
         let kept = row.and_then(|row| row.recipe.split_once("keep=$")?.1[..1].parse().ok());
-        Ok(Borrowed { fragment, lanes: gpu.lanes(), module, memory: memory.into(), records, is_collective, kept })
+        let sets_half = |row: &&Row| {
+            gpu.isa.generation() == Generation::Gfx11
+                && row.recipe.contains("gfx11:op_sel")
+                && !row.name.ends_with("tied")
+        };
+        let unset_half = row.filter(sets_half).map(|_| 1 - call.arguments[3].bits() as usize);
+        let memory = memory.into();
+        Ok(Borrowed { fragment, lanes: gpu.lanes(), module, memory, records, is_collective, kept, unset_half })
     }
 
     /// Gives the records as the fragment leaves them.
@@ -80,6 +90,9 @@ impl Borrowed {
                     accuracy.map(|it| choices.approximate(Freedom::APPROXIMATION, it, format, word.bits));
                 word.bits = choices.nan(format, approximated.unwrap_or(word.bits));
             }
+        }
+        if let Some(first) = self.unset_half {
+            words.iter_mut().skip(first).step_by(2).for_each(|word| *word = word.spoiled(Cause::Fresh.into()));
         }
         Datum { ty: call.result, words: words.into() }
     }

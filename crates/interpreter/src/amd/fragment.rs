@@ -150,10 +150,13 @@ impl Fragment {
         let is_here = |name: &&str| {
             Mnemonic::named(name.as_bytes()).is_some_and(|it| it.sets().any(|set| set == self.gpu.isa.set))
         };
-        let spellings = row.spellings(&float).unwrap_or_else(|| format!("v_{}_{float}", row.name.replace('.', "_")));
+        let spellings = row.spellings(&float).unwrap_or_default();
         let lacking = || Diagnostic::new(format!("{} does not have it", self.gpu.target.processor));
         let opcode = spellings.split('|').find(is_here).ok_or_else(lacking)?;
         let results: Vec<String> = (0..self.results.len()).map(|leaf| self.result(leaf, row.has("scalar"))).collect();
+        if row.name.ends_with(".tied") {
+            self.start_as(&results[0], 2);
+        }
         let number = |position: usize| call.arguments[position].bits();
         let recipe = match row.handler() {
             None => row.recipe.split_once(' ').unwrap_or_default().1.to_owned(),
@@ -167,7 +170,6 @@ impl Fragment {
                     let words = [8, 8, 6, 6].get(format as usize).copied().unwrap_or(4);
                     self.arguments[factor].end = self.arguments[factor].end.min(self.arguments[factor].start + words);
                 }
-                // Scales that are both the constant zero stand for none.
                 let bits = |bit: u32| number(5) >> bit & 1 | (number(7) >> bit & 1) << 1;
                 format!("$0 $1 $2 $6 $8 op_sel={} op_sel_hi={} cbsz=$3 blgp=$4", bits(0), bits(1))
             }

@@ -75,13 +75,61 @@ end:
   ret void
 }
 
-; From gfx11 on, the count of these shifts has no room for a wide constant.
+; From gfx11 on, the count of these shifts has no room for a wide constant, nor have the classes of a half.
 ; check: --arch gfx1100 -O0 --kernel wide_counts random:u32:2
 ; out: agrees exactly
 define amdgpu_kernel void @wide_counts(ptr addrspace(1) %data) {
   %word = load volatile i32, ptr addrspace(1) %data
   %bytes = call i32 @llvm.amdgcn.alignbyte(i32 %word, i32 5, i32 2147483647)
   %bits = call i32 @llvm.fshr.i32(i32 %bytes, i32 %word, i32 2147483645)
-  store i32 %bits, ptr addrspace(1) %data
+  %low = trunc i32 %bits to i16
+  %half = bitcast i16 %low to half
+  %is_odd_class = call i1 @llvm.amdgcn.class.f16(half %half, i32 305419896)
+  %chosen = select i1 %is_odd_class, i32 %bits, i32 %bytes
+  store i32 %chosen, ptr addrspace(1) %data
+  ret void
+}
+
+; `v_writelane_b32` writes even when no lane is active, so its block has to be skipped.
+; check: --arch gfx90a --kernel skipped_write --block 2 zeros:u32:2
+; out: agrees exactly
+define amdgpu_kernel void @skipped_write(ptr addrspace(1) %data) {
+entry:
+  %thread = call i32 @llvm.amdgcn.workitem.id.x()
+  %place = getelementptr i32, ptr addrspace(1) %data, i32 %thread
+  %old = load i32, ptr addrspace(1) %place
+  %is_set = icmp ne i32 %old, 0
+  br i1 %is_set, label %write, label %end
+write:
+  %written = call i32 @llvm.amdgcn.writelane.i32(i32 5, i32 0, i32 0)
+  br label %end
+end:
+  %new = phi i32 [1, %entry], [%written, %write]
+  store i32 %new, ptr addrspace(1) %place
+  ret void
+}
+
+; The loop's first instruction needs two waits, of which one must not pass for the other.
+; check: --arch gfx1100 --wave64 -O0 --kernel two_waits zeros:u32:2
+; out: agrees exactly
+define amdgpu_kernel void @two_waits(ptr addrspace(1) %data) {
+entry:
+  %thread = call i32 @llvm.amdgcn.workitem.id.x()
+  %first = getelementptr i8, ptr addrspace(1) %data, i32 %thread
+  br i1 true, label %before, label %end
+before:
+  %last = getelementptr i8, ptr addrspace(1) %first, i64 4
+  br label %loop
+loop:
+  %place = phi ptr addrspace(1) [%first, %before], [%next, %step]
+  %goes_on = icmp ne ptr addrspace(1) %place, %last
+  br i1 %goes_on, label %step, label %after
+step:
+  %next = getelementptr i8, ptr addrspace(1) %place, i64 4
+  br label %loop
+after:
+  store i32 1, ptr addrspace(1) %data
+  br label %end
+end:
   ret void
 }
