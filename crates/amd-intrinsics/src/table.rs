@@ -87,6 +87,12 @@ impl Row {
         if self.handler() == Some("end") { effects | Effects::MAY_END_THREAD } else { effects }
     }
 
+    /// Whether its traits allow a processor. That needs the instruction too.
+    pub fn allows(&self, processor: &dyn std::fmt::Display) -> bool {
+        let starts = self.traits.split(' ').find_map(|own| own.strip_prefix("on="));
+        starts.is_none_or(|starts| starts.split(',').any(|start| processor.to_string().starts_with(start)))
+    }
+
     pub fn range(&self) -> Option<(u64, u64)> {
         let (low, high) = self.traits.split(' ').find_map(|own| own.split_once(".."))?;
         low.parse().ok().zip(high.parse().ok())

@@ -20,15 +20,18 @@
 mod allocate;
 mod clean;
 mod code;
+mod compile;
 mod finish;
 mod lds;
 mod legal;
 mod lower;
 mod mir;
+mod needs;
 mod object;
 mod pack;
 mod pair_accesses;
 mod plan;
+mod pointer;
 mod processor;
 mod program;
 mod schedule;
@@ -36,6 +39,7 @@ mod select;
 mod shape;
 mod validate;
 
+pub use compile::{Compiled, prepare};
 pub use legal::has_function;
 pub use processor::Processor;
-pub use program::{Compiled, Program, prepare};
+pub use program::Program;

@@ -346,6 +346,6 @@ impl Function {
 
     /// The register that its frame starts at. A kernel's starts at zero.
     pub fn frame_base(&self) -> Option<u16> {
-        (!self.is_kernel).then(|| if self.moves_stack { FRAME_POINTER } else { STACK_POINTER })
+        (!self.is_kernel).then_some(if self.moves_stack { FRAME_POINTER } else { STACK_POINTER })
     }
 }

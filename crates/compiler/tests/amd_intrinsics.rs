@@ -4,7 +4,7 @@ use warpsmith_amd_intrinsics::Row;
 use warpsmith_base::Sources;
 use warpsmith_compiler::{AmdOptions, Emit, Inputs, Options, compile};
 
-const PROCESSORS: [&str; 5] = ["gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
 
 /// The sums that an MFMA gives each lane.
 fn sums(row: &Row) -> Option<String> {

@@ -121,7 +121,8 @@ impl Bundles {
                 && wide.is_accumulator == narrow.is_accumulator
                 && shift % narrow.align == 0
         };
-        if !is_tie && !(suits() && narrow.words.iter().zip(&wide.words[shift.into()..]).all(|(a, b)| may_share(a, b))) {
+        let is_apart = || narrow.words.iter().zip(&wide.words[shift.into()..]).all(|(a, b)| may_share(a, b));
+        if !(is_tie || suits() && is_apart()) {
             return false;
         }
         let narrow = std::mem::take(narrow);

@@ -202,7 +202,7 @@ impl Spiller<'_> {
         let mut index = 0;
         while index < regs.count {
             let is_aligned =
-                !self.processor.isa.set.has_unified_registers() || align > 1 && (regs.first + index) % 2 == 0;
+                !self.processor.isa.set.has_unified_registers() || align > 1 && (regs.first + index).is_multiple_of(2);
             let count = if matches!(home, Home::Scratch(_)) && is_aligned { (regs.count - index).min(4) } else { 1 };
             let own = Operand::from(regs.part(index, count));
             let inst = match home {

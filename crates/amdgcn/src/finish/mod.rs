@@ -30,6 +30,7 @@ struct Single {
     encoded: Encoded,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every step is a single instruction")]
 enum Kind {
     Single(Single),
     Pair(Box<[Single; 2]>),

@@ -96,7 +96,7 @@ impl Finisher<'_> {
     fn after_other_code(&self, flying: &mut InFlight) {
         flying.0.clear();
         if self.processor.generation() >= Generation::Gfx10 {
-            flying.begin(Counter::Store.on(self.processor.generation()), &[STORE..STORE + 1]);
+            flying.begin(Counter::Store.on(self.processor.generation()), std::slice::from_ref(&(STORE..STORE + 1)));
         }
     }
 

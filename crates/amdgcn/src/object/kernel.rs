@@ -6,8 +6,8 @@ use warpsmith_ir::{FunctionInfo, SymbolId};
 
 use crate::Program;
 use crate::code::{Inputs, Interface, Usage};
+use crate::compile::Compiled;
 use crate::mir::MAX_FRAME_BYTES;
-use crate::program::Compiled;
 
 pub struct Kernel<'a> {
     program: &'a Program<'a>,

@@ -15,7 +15,7 @@ use warpsmith_ir::{Linkage, MemoryKind, SecondaryMap, SymbolId, SymbolKind, Vari
 
 use self::kernel::Kernel;
 use crate::Program;
-use crate::program::Compiled;
+use crate::compile::Compiled;
 
 const KERNEL_ALIGN: u64 = 256;
 const FUNCTION_ALIGN: u64 = 4;

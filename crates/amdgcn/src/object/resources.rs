@@ -4,8 +4,8 @@ use warpsmith_ir::{SecondaryMap, SymbolId};
 
 use crate::Program;
 use crate::code::Usage;
+use crate::compile::Compiled;
 use crate::mir::VCC;
-use crate::program::Compiled;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Visit {

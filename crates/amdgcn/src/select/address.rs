@@ -5,10 +5,10 @@ use warpsmith_amdgpu::isa::{Generation, InstructionSet, Modifier};
 use warpsmith_ir::{MemoryKind, Op, Value};
 
 use super::Selector;
-use super::spread::split_pointer;
 use super::wide::pair;
 use super::words::{Word, Words, ZERO, wide};
 use crate::mir::{Bank, Class, Inst, Memory, Operand};
+use crate::pointer::split_pointer;
 
 /// The family of instructions that an access uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

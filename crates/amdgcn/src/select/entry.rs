@@ -332,4 +332,13 @@ impl Selector<'_> {
         let items = self.given.items.clone();
         (0..).zip(items).fold(ZERO, |all, (axis, id)| self.shifted_or(id, ID_BITS * axis, all))
     }
+
+    pub fn read_input(&mut self, intrinsic: &str, input: Inputs) -> Words {
+        match intrinsic.rsplit_once("workitem.id.") {
+            Some((_, axis)) => smallvec![self.item_id(usize::from(axis.as_bytes()[0] - b'x'))],
+            None if !intrinsic.ends_with("kernarg.segment.ptr") => self.input(input),
+            None if self.info.is_kernel => self.given_input(input),
+            None => smallvec![ZERO; 2],
+        }
+    }
 }

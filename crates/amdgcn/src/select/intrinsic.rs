@@ -6,10 +6,10 @@ use warpsmith_amdgpu::isa::{Generation, Modifier, Special};
 use warpsmith_ir::{IntCond, IntrinsicId, Op, Type, Value};
 
 use super::Selector;
-use super::inputs::input_of;
 use super::words::{ONES, Source, Word, Words, ZERO, words_of};
 use crate::code::Traffic;
 use crate::mir::{Bank, Class, Opcode, Operand};
+use crate::needs::input_of;
 use crate::plan::Spread;
 
 /// The message that asks for the time.
@@ -37,7 +37,7 @@ impl Selector<'_> {
         let names = row
             .spellings(float.map_or("", |float| ["f16", "f32", "f64"][float.bits() as usize / 32]))
             .unwrap_or_default();
-        if !names.is_empty() && !self.processor.has(&names) {
+        if !row.allows(&self.processor.target) || !names.is_empty() && !self.processor.has(&names) {
             return self.refuse(value, format!("{} does not have `{name}`", self.processor.target.processor));
         }
         match row.handler().unwrap_or_default() {
@@ -123,7 +123,8 @@ impl Selector<'_> {
             "transposed" => self.transposed_load(&names, value),
             "global_sync" => {
                 let [count, resource] = [args[0], args[1]].map(|arg| self.word(arg));
-                let count = self.tuple(Bank::Vector, &[count]);
+                // On CDNA its number has to be even.
+                let count = self.tuple(Bank::Vector, &[count, Word::Undefined]).word(0);
                 let resource = self.in_scalar(resource);
                 let setting = self.binary_const(Op::Shl, resource, 16);
                 self.set_m0(setting);

@@ -15,7 +15,6 @@ mod entry;
 mod float;
 mod frame;
 mod functions;
-mod inputs;
 mod integer;
 mod intrinsic;
 mod masks;
@@ -34,7 +33,6 @@ use warpsmith_ir::{Context, EntityRef, Function, FunctionInfo, Loc, Op, Secondar
 
 use self::control::Control;
 use self::entry::Given;
-pub use self::inputs::own_needs;
 pub use self::memory::scratch_spelling;
 use self::repack::{masks_in, word_count};
 use self::spread::Spreads;

@@ -80,9 +80,7 @@ impl Selector<'_> {
     /// The low `bytes` of each of two words, side by side. Above them lies anything.
     fn join(&mut self, low: Word, high: Word, bytes: u32) -> Word {
         let [(first, from_first), (second, from_second)] = [low, high].map(|word| self.origin(word));
-        if high == Word::Undefined {
-            return low;
-        } else if first == second && from_second == from_first + bytes {
+        if high == Word::Undefined || first == second && from_second == from_first + bytes {
             return low;
         } else if bytes == 2
             && self.are_scalar(&[low, high])

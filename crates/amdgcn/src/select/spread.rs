@@ -2,16 +2,13 @@
 
 use std::cell::Cell;
 
-use warpsmith_ir::{
-    Access, Effects, Flags, Function, FunctionInfo, MemoryKind, Op, Ordering, Scope, Type, Value, signed,
-};
+use warpsmith_ir::{Access, Effects, Flags, Function, FunctionInfo, MemoryKind, Op, Ordering, Scope, Type, Value};
 
 use super::{assembly, intrinsic};
 use crate::Program;
+use crate::needs::input_of;
 use crate::plan::{Plan, Spread};
-
-/// How many constant steps an access takes over.
-const MAX_ADDRESS_STEPS: usize = 4;
+use crate::pointer::split_pointer;
 
 pub struct Spreads<'a> {
     program: &'a Program<'a>,
@@ -22,20 +19,6 @@ pub struct Spreads<'a> {
     /// global memory, nor can the loads that are listed, which start the block there.
     first_write: Cell<usize>,
     early_loads: std::cell::OnceCell<rustc_hash::FxHashSet<Value>>,
-}
-
-/// A pointer as a base and a constant, and whether both lie in one object.
-pub fn split_pointer(function: &Function, mut pointer: Value, may_open: impl Fn(Value) -> bool) -> (Value, i64, bool) {
-    let mut offset = 0_i64;
-    let mut is_in_bounds = true;
-    for _ in 0..MAX_ADDRESS_STEPS {
-        let (Op::PtrAdd, &[base, bytes]) = (function.op(pointer), function.args(pointer)) else { break };
-        let Some(bits) = function.bits(bytes).filter(|_| may_open(pointer)) else { break };
-        is_in_bounds &= function[pointer].flags.contains(Flags::IN_BOUNDS);
-        offset = offset.wrapping_add(signed(bits, function.ty(bytes).bits()));
-        pointer = base;
-    }
-    (pointer, offset, is_in_bounds)
 }
 
 impl<'a> Spreads<'a> {
@@ -116,7 +99,7 @@ impl<'a> Spreads<'a> {
         }
         let (base, offset, _) = split_pointer(function, pointer, |_| true);
         let is_aligned = match function.op(base) {
-            Op::Intrinsic(id, _) => super::inputs::input_of(&self.program.module.context.intrinsics[id].name).is_some(),
+            Op::Intrinsic(id, _) => input_of(&self.program.module.context.intrinsics[id].name).is_some(),
             Op::Param if self.is_kernel => {
                 let mut params = function.params().iter().zip(self.params);
                 params.any(|(value, param)| *value == base && param.by_value.is_some_and(|it| it.align.bytes() >= 4))

@@ -54,7 +54,9 @@ pub fn list(pattern: &str, wanted: Option<amd::Target>, as_json: bool) -> Result
 impl Entry {
     fn new(row: &Row, first: Option<Processor>, processors: &[Processor]) -> Entry {
         let spellings = row.spellings("f32");
-        let has = |processor: &&Processor| spellings.as_ref().is_none_or(|names| processor.has(names));
+        let has = |processor: &&Processor| {
+            row.allows(&processor.target) && spellings.as_ref().is_none_or(|names| processor.has(names))
+        };
         let spelling =
             |processor: &Processor| spellings.as_ref()?.split('|').find(|name| processor.has(name)).map(str::to_owned);
         Entry {
