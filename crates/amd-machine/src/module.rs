@@ -17,9 +17,9 @@ use crate::host::Heap;
 use crate::image::{Image, refusal};
 use crate::launch::{Code, LaunchState, Sizes};
 use crate::lines::Lines;
+use crate::plan::Plan;
 use crate::program::Program;
 use crate::row::Row;
-use crate::watch::Plan;
 
 pub struct Module {
     image: Image,

@@ -25,7 +25,7 @@ pub fn lower_gpu_module(document: &Document, module: &Op, amd: Option<AmdOptions
     let target = match (own, amd) {
         (Some(GpuTarget::Rocdl(own)), Some(amd)) => Some(overridden(own, amd)),
         (None, Some(amd @ AmdOptions { target: Some(_), .. })) => Some(overridden(RocdlTarget::default(), amd)),
-        (_, Some(_)) => return Err(crate::amd::no_processor()),
+        (_, Some(_)) => return Err(crate::options::no_processor()),
         (own, None) => own,
     };
     if let Some(GpuTarget::Nvvm(target)) = &target {
@@ -37,7 +37,7 @@ pub fn lower_gpu_module(document: &Document, module: &Op, amd: Option<AmdOptions
 fn overridden(mut target: RocdlTarget, options: AmdOptions) -> GpuTarget {
     target.chip = options.target.map_or(target.chip, |named| named.processor.to_string());
     if options.wave64 {
-        target.features = crate::amd::WAVE64.to_owned();
+        target.features = crate::options::WAVE64.to_owned();
     }
     GpuTarget::Rocdl(target)
 }

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 
 use warpsmith_amdgpu::target::TargetId;
+use warpsmith_base::Diagnostic;
 pub use warpsmith_opt::pass_names;
 use warpsmith_ptx::{Arch, Version};
 
@@ -113,4 +114,11 @@ impl Options {
 /// As LLVM asks for a version of PTX.
 pub(crate) fn feature_for(version: Version) -> String {
     format!("+ptx{}{}", version.major(), version.minor())
+}
+
+/// As LLVM asks for waves of 64 lanes.
+pub(crate) const WAVE64: &str = "+wavefrontsize64";
+
+pub(crate) fn no_processor() -> Diagnostic {
+    Diagnostic::new("the module does not say which AMD GPU it is for").with_help("name one, as in `--arch gfx942`")
 }

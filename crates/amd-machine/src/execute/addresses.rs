@@ -5,7 +5,7 @@ use warpsmith_device::{ErrorKind, Outcome, Pointer, Window, fault};
 
 use super::Context;
 use super::spaces::{in_lds, in_scratch};
-use crate::launch::{SCRATCH_BASE, WAVE_SCRATCH_OFFSET};
+use crate::layout::{SCRATCH_BASE, WAVE_SCRATCH_OFFSET};
 use crate::program::memory::{Addressing, Offsets, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::row::first_lane;
 use crate::scalars::ScalarId;

@@ -6,7 +6,7 @@ use warpsmith_device::{ErrorKind, Outcome, fault};
 
 use super::Context;
 use super::matrix::{bits_at, set_bits};
-use super::memory::{load_all, store};
+use super::transfer::{load_all, store};
 use crate::arithmetic::texel::Texel;
 use crate::program::memory::{Addressing, Formatted};
 use crate::program::vector::Rest;

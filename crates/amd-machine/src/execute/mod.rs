@@ -3,12 +3,12 @@
 mod addresses;
 mod checks;
 mod formatted;
-mod lanes;
 mod matrix;
 mod memory;
 mod quick;
 mod scalar;
 mod spaces;
+mod transfer;
 mod vector;
 
 use rustc_hash::FxHashMap;
@@ -16,6 +16,7 @@ use warpsmith_device::{ErrorKind, Outcome, Vectors, fault};
 
 use crate::call::{self, keep_apart};
 use crate::host::CallBuffer;
+use crate::lanes;
 use crate::launch::LaunchState;
 use crate::mode::Mode;
 use crate::program::{Condition, Op, Step, StepId};
@@ -23,7 +24,6 @@ use crate::row::first_lane;
 use crate::scalars::{EXECZ, M0, ScalarSource, VCC, VCCZ};
 use crate::watch::Watcher;
 use crate::wave::Wave;
-pub use lanes::source_lanes;
 use spaces::Arriving;
 
 const TRAILS: usize = 64;

@@ -16,7 +16,7 @@ use warpsmith_sanitizer::Deed;
 use super::Context;
 use crate::flights::Ticket;
 use crate::host::DOORBELL;
-use crate::launch::{HOST_CALLS, PRINT_BUFFER, is_in};
+use crate::layout::{HOST_CALLS, PRINT_BUFFER, is_in};
 use crate::program::StepId;
 use crate::row::Row;
 use crate::wave::Wave;

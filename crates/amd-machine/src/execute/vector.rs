@@ -3,8 +3,9 @@
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_device::{ErrorKind, Outcome, fault};
 
-use super::{Context, checks, lanes};
+use super::{Context, checks};
 use crate::arithmetic::{self, Circumstances};
+use crate::lanes;
 use crate::mode::Mode;
 use crate::program::vector::{Alu, Destination, FloatResult, Place, Rest, Source};
 use crate::program::{Field, Registers};

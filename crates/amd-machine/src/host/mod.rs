@@ -10,7 +10,7 @@ mod message;
 use rustc_hash::FxHashMap;
 use warpsmith_device::{ErrorKind, Outcome, Region, fault};
 
-use crate::launch::HOST_CALLS;
+use crate::layout::HOST_CALLS;
 use crate::row::{MAX_LANES, lanes_of};
 pub use heap::Heap;
 

@@ -13,18 +13,13 @@ use warpsmith_sanitizer::SharedLaunchRecord;
 
 use crate::entry::Entry;
 use crate::host::Heap;
+use crate::layout::{GRID_BARRIER, PART_BYTES};
+use crate::plan::Plan;
 use crate::program::Program;
 use crate::row::Mask;
 use crate::scalars::{FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH, ScalarId};
-use crate::watch::Plan;
-use runtime::{GRID_BARRIER, PART_BYTES};
-pub use runtime::{HOST_CALLS, PRINT_BUFFER};
 pub use sizes::Sizes;
 use start::Start;
-
-/// Where all scratch memory seems to lie, to code that adds its wave's offset. No memory is there.
-pub const SCRATCH_BASE: u64 = 0x0f00_0000_0000;
-pub const WAVE_SCRATCH_OFFSET: u32 = 0x10_0000;
 
 /// What a launch takes from its module.
 pub struct Code<'a> {
@@ -33,12 +28,6 @@ pub struct Code<'a> {
     pub plan: Option<&'a Plan>,
     pub files: &'a [(u32, String)],
     pub heap: Option<&'a Heap>,
-}
-
-/// Whether an address is in the part of the runtime's memory that starts at `part`.
-#[inline(always)]
-pub fn is_in(part: u64, address: u64) -> bool {
-    address.wrapping_sub(part) < PART_BYTES
 }
 
 pub struct LaunchState<'a> {

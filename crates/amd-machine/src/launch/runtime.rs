@@ -5,19 +5,9 @@ use warpsmith_device::{Launch, PARAMETER_WINDOW};
 use super::Sizes;
 use crate::entry::{Entry, is_hidden};
 use crate::host::Heap;
+use crate::layout::{GRID_BARRIER, HOST_CALLS, PRINT_BUFFER, QUEUE, QUEUE_OFFSET};
 use crate::program::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 
-/// Each part has so many addresses of the window, and the arguments come first.
-pub const PART_BYTES: u64 = 1 << 29;
-pub const PACKET: u64 = PARAMETER_WINDOW + PART_BYTES;
-pub const QUEUE: u64 = PACKET + QUEUE_OFFSET as u64;
-pub const GRID_BARRIER: u64 = PARAMETER_WINDOW + 2 * PART_BYTES;
-/// Each wave finds its own buffer here.
-pub const HOST_CALLS: u64 = PARAMETER_WINDOW + 3 * PART_BYTES;
-/// No memory is there.
-pub const PRINT_BUFFER: u64 = PARAMETER_WINDOW + 4 * PART_BYTES;
-
-const QUEUE_OFFSET: usize = 64;
 const QUEUE_BYTES: usize = 256;
 
 fn put(bytes: &mut [u8], offset: usize, size: usize, value: u64) {

@@ -3,9 +3,9 @@
 use warpsmith_amdgpu::isa::Generation;
 use warpsmith_device::{Launch, PARAMETER_WINDOW, coordinates};
 
-use super::runtime::{PACKET, QUEUE};
-use super::{LaunchState, SCRATCH_BASE, Sizes, WAVE_SCRATCH_OFFSET};
+use super::{LaunchState, Sizes};
 use crate::entry::Entry;
+use crate::layout::{PACKET, QUEUE, SCRATCH_BASE, WAVE_SCRATCH_OFFSET};
 use crate::mode::Mode;
 use crate::row::{FIRST_REGISTER, Row};
 use crate::scalars::{EXEC, FIRST_TRAP, ScalarId};

@@ -5,8 +5,6 @@
 //! reads through have been invalidated. The lanes of a wave are always in step.
 
 mod absences;
-mod flows;
-mod plan;
 mod quick;
 
 use warpsmith_device::{Error, Outcome, Pointer, Watch, Window, Writer};
@@ -14,15 +12,16 @@ use warpsmith_sanitizer::{
     Access, BlockRecord, Cache as Level, Code, Data, Deed, Flow, LaunchRecord, Role, Rule, Sanitizer, Scope, SiteId,
 };
 
-use crate::execute::source_lanes;
 use crate::flights::{MAX_IN_FLIGHT, Ticket};
-use crate::launch::{HOST_CALLS, LaunchState, is_in};
+use crate::lanes::source_lanes;
+use crate::launch::LaunchState;
+use crate::layout::{HOST_CALLS, is_in};
+use crate::plan::{Plan, flows};
 use crate::program::Op;
 use crate::program::memory::Cache;
 use crate::row::{Mask, first_lane, has, lanes_of};
 use crate::wave::Wave;
 use absences::Absences;
-pub use plan::Plan;
 pub use quick::Offer;
 
 pub struct Watcher<'a> {

@@ -10,10 +10,10 @@ use warpsmith_base::{Diagnostic, Result, parallel_map};
 use warpsmith_ir::{Context, Function, Module, Value};
 use warpsmith_opt::PassTimes;
 
+use crate::options::{WAVE64, no_processor};
 use crate::{Arithmetic, Compilation, Compiled, Emit, Options, arithmetic};
 
 const DEFAULT_VERSION: u8 = 6;
-pub(crate) const WAVE64: &str = "+wavefrontsize64";
 
 impl Compilation<'_> {
     pub(crate) fn compile_for_amd(&self, module: &mut Module) -> Result<Compiled> {
@@ -78,10 +78,6 @@ pub(crate) fn specialize(module: &mut Module, options: &Options) -> Result<Proce
     switches::settle(module, &processor);
     symbols::align_lds(module);
     Ok(processor)
-}
-
-pub(crate) fn no_processor() -> Diagnostic {
-    Diagnostic::new("the module does not say which AMD GPU it is for").with_help("name one, as in `--arch gfx942`")
 }
 
 fn choose_processor(context: &Context, options: &Options) -> Result<Processor> {

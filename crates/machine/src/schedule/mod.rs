@@ -14,6 +14,7 @@ mod calls;
 mod cluster;
 mod group;
 mod lockstep;
+mod turns;
 mod warp;
 
 use std::num::NonZero;

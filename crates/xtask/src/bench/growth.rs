@@ -1,6 +1,7 @@
 //! How time and memory grow with the input, in the shapes that make compilers slow.
 
 use std::fs;
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -28,9 +29,34 @@ pub fn run(workshop: &Workshop) -> Result<()> {
     // Another process makes them, because Linux counts this one's peak memory as that of all that it starts.
     output(workshop.folder, std::env::current_exe()?, "shapes .")?;
     fs::write(workshop.folder.join("idle.ll"), "define ptx_kernel void @k() {\n  ret void\n}\n")?;
-    let cost = |file: &str| workshop.ours(&format!("compile {file} -j 1 --arch sm_90 -o grown.ptx"), 5);
+    measure(workshop, "sm_90", |file| Ok(file.to_owned()))?;
+    measure(workshop, "gfx942 --emit obj", |file| for_amd(workshop.folder, file))
+}
+
+/// Makes `%n` differ between lanes. It goes line by line, to keep this process small.
+fn for_amd(folder: &Path, file: &str) -> Result<String> {
+    let name = format!("amd-{file}");
+    let mut out = BufWriter::new(fs::File::create(folder.join(&name))?);
+    let mut has_parameter = false;
+    for line in BufReader::new(fs::File::open(folder.join(file))?).lines() {
+        let line = line?;
+        if line.starts_with("define ptx_kernel") {
+            has_parameter = line.contains("i32 %n)");
+            writeln!(out, "{}", line.replace("ptx_kernel", "amdgpu_kernel").replace("i32 %n)", "i32 %given)"))?;
+        } else if std::mem::take(&mut has_parameter) {
+            writeln!(out, "{line}\n%lane = call i32 @llvm.amdgcn.workitem.id.x()\n%n = add i32 %given, %lane")?;
+        } else {
+            writeln!(out, "{line}")?;
+        }
+    }
+    out.flush()?;
+    Ok(name)
+}
+
+fn measure(workshop: &Workshop, target: &str, prepare: impl Fn(&str) -> Result<String>) -> Result<()> {
+    let cost = |file: &str| workshop.ours(&format!("compile {} -j 1 --arch {target} -o grown", prepare(file)?), 5);
     let idle = cost("idle.ll")?;
-    println!("At ten times the size, net of start-up");
+    println!("At ten times the size, net of start-up, with --arch {target}");
     println!("  {:34} {:>16} {:>8} {:>10} {:>8}", "", "ms", "growth", "MB", "growth");
     for (name, size, _) in SHAPES {
         let small = cost(&file_name(name, size / 10))?;

@@ -2,6 +2,7 @@
 
 mod amd;
 mod chart;
+mod compile_amd;
 mod grid_sync;
 mod growth;
 mod headline;
@@ -54,6 +55,8 @@ enum Part {
     Cubin,
     /// Instructions and registers after ptxas, beside LLVM's
     Quality,
+    /// Small kernels to AMD code objects, beside opt, llc and lld: time, instructions and registers
+    Hsaco,
     /// Time and memory for ten times the input, in many shapes
     Growth,
     /// From the gpu dialect to PTX, beside mlir-opt
@@ -70,7 +73,7 @@ enum Part {
     Nvvm,
 }
 
-const CHARTED: [Part; 5] = [Part::Real, Part::Llvm, Part::Cubin, Part::Mlir, Part::Amd];
+const CHARTED: [Part; 6] = [Part::Real, Part::Llvm, Part::Cubin, Part::Hsaco, Part::Mlir, Part::Amd];
 
 impl Part {
     /// Programs on the search path, and files of the toolkit.
@@ -82,6 +85,7 @@ impl Part {
             Part::Quality => {
                 &["clang-22", "opt-22", "llc-22", "cuda/include/cub", "cuda/bin/ptxas", "cuda/bin/nvdisasm"]
             }
+            Part::Hsaco => &["clang-22", "opt-22", "llc-22", "ld.lld-22", "llvm-objdump-22", "llvm-readobj-22"],
             Part::Growth => &[],
             Part::Mlir => &["mlir-opt-22"],
             Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
@@ -139,6 +143,7 @@ impl Bench {
             Part::Real => return real::run(workshop),
             Part::Llvm => return corpus.speed(),
             Part::Cubin => return corpus.whole_way(),
+            Part::Hsaco => return compile_amd::run(workshop),
             Part::Mlir => return mlir::run(workshop),
             Part::Amd => return amd::run(workshop),
             Part::Quality => corpus.quality()?,

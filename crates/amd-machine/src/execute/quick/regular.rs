@@ -4,7 +4,7 @@ use warpsmith_device::racy::{self, CHUNK, Word};
 use warpsmith_device::{RUN, Runs, Vectors, are_runs};
 
 use super::Extent;
-use crate::execute::memory::extended;
+use crate::execute::transfer::extended;
 use crate::program::memory::Action;
 use crate::row::{HALF, Row};
 

@@ -4,7 +4,7 @@ use warpsmith_device::Vectors;
 use warpsmith_device::racy::{self, CHUNK, Word};
 
 use super::Extent;
-use crate::execute::memory::extended;
+use crate::execute::transfer::extended;
 use crate::program::memory::Action;
 use crate::row::{HALF, Mask, Row, RowId, STAGED, blend, first_lane, half_of, lanes_of};
 use crate::wave::Wave;

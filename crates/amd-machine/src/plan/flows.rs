@@ -5,7 +5,6 @@
 use smallvec::{SmallVec, smallvec};
 use warpsmith_sanitizer::{Data, Flow, RegisterId, Rule, SiteId};
 
-use super::plan::Watched;
 use crate::program::matrix::Packed;
 use crate::program::memory::{Access, Action, Addressing, Offsets, ScalarAccess, ScalarAction};
 use crate::program::scalar::{ExecEffect, ScalarAlu};
@@ -18,6 +17,17 @@ use crate::wave::Wave;
 const FIRST_ROW: RegisterId = 512;
 const ADDRESS: &str = "uses as an address";
 const BRANCH: &str = "branches on";
+
+pub struct Watched {
+    pub site: SiteId,
+    /// Of a store, for when it is still in flight at a barrier.
+    pub late: Option<SiteId>,
+    pub movements: Vec<Movement>,
+    /// The register that takes what another lane has offered.
+    pub shuffled: Option<RegisterId>,
+    /// For each action.
+    pub data: SmallVec<[Data; 1]>,
+}
 
 pub struct Movement {
     pub flow: Flow,

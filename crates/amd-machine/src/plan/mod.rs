@@ -4,18 +4,19 @@
 //! and on gfx10 and gfx11 no store has. So a load in a loop that only waits for its value is taken for a flag's, and a
 //! store may be a flag's if the kernel has anything to read one with.
 
+pub mod flows;
+
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 use warpsmith_amdgpu::isa::{Generation, InstructionSet};
 use warpsmith_device::{LOCAL_START, Origin};
 use warpsmith_sanitizer::{
-    Advice, Cache, Code, ControlFlow, Data, FrameLayout, RegisterId, Role, Scope, Site, SiteId, Usage,
+    Advice, Cache, Code, ControlFlow, FrameLayout, RegisterId, Role, Scope, Site, SiteId, Usage,
 };
 
-use super::flows::{self, Movement};
 use crate::entry::Entry;
 use crate::program::memory::{Access, Action, Addressing, Formatted, ScalarAction};
 use crate::program::{Op, Program, StepId};
+pub use flows::Watched;
 
 /// A loop that waits for a flag is no longer.
 const LONGEST_POLL: usize = 32;
@@ -35,17 +36,6 @@ pub struct Plan {
     pub is_split: bool,
     /// Whether a store stays where other workgroups may not see it, until it is written back.
     pub writes_back: bool,
-}
-
-pub struct Watched {
-    pub site: SiteId,
-    /// Of a store, for when it is still in flight at a barrier.
-    pub late: Option<SiteId>,
-    pub movements: Vec<Movement>,
-    /// The register that takes what another lane has offered.
-    pub shuffled: Option<RegisterId>,
-    /// For each action.
-    pub data: SmallVec<[Data; 1]>,
 }
 
 /// What the whole kernel has.
