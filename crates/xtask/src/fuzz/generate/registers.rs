@@ -22,12 +22,14 @@ impl Writer {
         self.assign(mixed, ty);
     }
 
-    /// An array, whose length may be known only at run time, is filled and then read at a variable index.
+    /// An array, whose length may be known only at run time, has its end filled, and is then read at a variable index.
     pub(super) fn use_fresh_stack(&mut self) {
         let is_restored = self.random.bool();
         let saved = is_restored.then(|| value!(self, "call ptr addrspace(5) @llvm.stacksave.p5()"));
         let length = if self.random.bool() { "4".to_owned() } else { value!(self, "add i32 {}, 4", self.small()) };
         let array = value!(self, "alloca i32, i32 {length}, align {}, addrspace(5)", self.pick(&[4, 16, 64]));
+        let start = value!(self, "sub i32 {length}, 4");
+        let array = value!(self, "getelementptr inbounds i32, ptr addrspace(5) {array}, i32 {start}");
         for index in 0..4 {
             let place = value!(self, "getelementptr inbounds i32, ptr addrspace(5) {array}, i32 {index}");
             put!(self, "store i32 {}, ptr addrspace(5) {place}", self.expression(I32, 0));
