@@ -286,7 +286,9 @@ impl Selector<'_> {
         let regs = self.fresh_tuple(bank, count);
         self.copy_all(regs, words);
         for (index, word) in (0..).zip(words) {
-            let facts = self.facts(*word);
+            let mut facts = self.facts(*word);
+            // One lane's word is no part of what the other lanes have.
+            facts.shifted = facts.shifted.filter(|_| bank == Bank::Vector || self.is_scalar(*word));
             self.learn(Word::Reg(regs.word(index)), |own| *own = facts);
         }
         self.tuples.insert(key, regs);

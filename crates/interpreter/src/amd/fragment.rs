@@ -12,7 +12,7 @@ use warpsmith_amdgpu::target::TargetId;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{Context, Type};
 
-use crate::{Call, Callee, Datum};
+use crate::{Call, Callee};
 
 pub const RECORD_WORDS: usize = 256;
 /// Lower ones hold the kernel's own values.
@@ -232,7 +232,7 @@ impl Fragment {
         }
         for ((position, code), argument) in inputs.into_iter().enumerate().zip(&call.arguments) {
             operands.push(match (code, code.parse::<usize>()) {
-                _ if is_literal(code) => Datum::signed(argument).to_string(),
+                _ if is_literal(code) => argument.signed().to_string(),
                 _ if argument.ty == Type::I1 => return Err(Diagnostic::new("it takes a mask of lanes")),
                 ("v" | "a", _) => self.vector(position),
                 ("s", _) => self.scalar_copy(self.arguments[position].clone()),

@@ -14,7 +14,7 @@ use warpsmith_amd_intrinsics::{Row, find};
 use warpsmith_amdgpu::isa::Isa;
 use warpsmith_amdgpu::target::TargetId;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{IntrinsicId, Module, PrimaryMap};
+use warpsmith_ir::{IntrinsicId, Module, PrimaryMap, Type};
 
 use self::borrowed::Borrowed;
 use self::buffer::Buffers;
@@ -110,7 +110,7 @@ impl Amd {
             ["s_wait", "s_barrier", "s_nop", "s_sleep", "s_setprio"].iter().any(|start| opcode.starts_with(start))
         };
         let mut opcodes = fragment::opcodes(call.name);
-        if call.result != warpsmith_ir::Type::VOID || !opcodes.clone().all(only_waits) {
+        if call.result != Type::VOID || !opcodes.clone().all(only_waits) {
             return self.borrow(None, call, caller);
         }
         let has_barrier = opcodes.any(|opcode| matches!(opcode, "s_barrier" | "s_barrier_wait"));

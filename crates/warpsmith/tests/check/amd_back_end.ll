@@ -133,3 +133,17 @@ after:
 end:
   ret void
 }
+
+; A field of the first lane's word must not be taken from each lane's own.
+; check: --arch gfx1100 -O0 --kernel field_of_first --block 8 iota:u32:8
+; out: agrees exactly
+define amdgpu_kernel void @field_of_first(ptr addrspace(1) %data) {
+  %thread = call i32 @llvm.amdgcn.workitem.id.x()
+  %place = getelementptr i32, ptr addrspace(1) %data, i32 %thread
+  %word = load i32, ptr addrspace(1) %place
+  %shifted = lshr i32 %word, 1
+  %first = call i32 @llvm.amdgcn.readfirstlane.i32(i32 %shifted)
+  %field = and i32 %first, 3
+  store i32 %field, ptr addrspace(1) %place
+  ret void
+}
