@@ -29,8 +29,8 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]  # How many it ha
             place.unlink(missing_ok=True)  # It may be in use.
             shutil.copy(extension, place)
         else:
-            build_data["force_include"][str(extension)] = EXTENSION
-        build_data["shared_scripts"][str(program)] = "warpsmith"
+            build_data["force_include"][str(stripped(extension))] = EXTENSION
+        build_data["shared_scripts"][str(stripped(program))] = "warpsmith"
         build_data["pure_python"] = False
         # The other libraries are inside the program, where no tool that checks a wheel would see them.
         major, minor = max(map(glibc_needed, [program, *libraries]))
@@ -50,6 +50,13 @@ def build(root: Path) -> tuple[Path, list[Path]]:
     program = next(Path(message["executable"]) for message in built if message["executable"])
     files = [name for message in built if "cdylib" in message["target"]["kind"] for name in message["filenames"]]
     return program, [Path(name) for name in files if name.endswith(".so")]
+
+
+def stripped(binary: Path) -> Path:
+    """A copy without the names of its functions, which would be a twentieth of the wheel."""
+    copy = binary.with_name(f"{binary.name}.stripped")
+    subprocess.run([os.environ.get("OBJCOPY", "objcopy"), "--strip-unneeded", binary, copy], check=True)
+    return copy
 
 
 def glibc_needed(binary: Path) -> tuple[int, ...]:

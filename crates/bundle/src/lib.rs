@@ -71,12 +71,13 @@ fn expand(names: &[String]) -> Result<String> {
     ))
 }
 
-/// Four fifths of a static library are the debug information and the bitcode of Rust's own.
+/// Four fifths of a static library are the debug information and the bitcode of Rust's own. A tenth of a shared one is the
+/// names of its private functions.
 fn stripped(library: &Path) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
     let copy = folder.path().join("stripped");
     let mut command = Command::new(env::var_os("OBJCOPY").unwrap_or("objcopy".into()));
-    command.args(["-D", "--strip-debug", "-R", ".llvmbc", "-R", ".llvmcmd"]).arg(library).arg(&copy);
+    command.args(["-D", "--strip-unneeded", "-R", ".llvmbc", "-R", ".llvmcmd"]).arg(library).arg(&copy);
     let done = command.output().map_err(|error| format!("cannot run objcopy, of GNU binutils: {error}"))?;
     if !done.status.success() {
         return Err(String::from_utf8_lossy(&done.stderr).into());
