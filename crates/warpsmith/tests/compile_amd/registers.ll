@@ -100,3 +100,23 @@ long:
 done:
   ret void
 }
+; ---
+; More scalars than the lanes of a small budget hold go to memory, and come back while lane 0 is not active.
+; run: --block 3 iota:u32:256 zeros:u32:3 --arch every
+; out: arg1: u32[3] = [0, 32640, 32640]
+; compile: --emit asm
+; has: s_mov_b32 exec_lo, 1
+define amdgpu_kernel void @k(ptr addrspace(4) %in, ptr addrspace(1) %out) "amdgpu-num-vgpr"="24" {
+entry:
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+  %all = load <256 x i32>, ptr addrspace(4) %in, align 4
+  %works = icmp ne i32 %lane, 0
+  br i1 %works, label %sum, label %done
+sum:
+  %total = call i32 @llvm.vector.reduce.add.v256i32(<256 x i32> %all)
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %lane
+  store i32 %total, ptr addrspace(1) %to
+  br label %done
+done:
+  ret void
+}
