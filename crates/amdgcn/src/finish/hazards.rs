@@ -1,7 +1,8 @@
 //! Wait states, where the hardware would not stall by itself.
 
 use warpsmith_amdgpu::hazards::{Footprint, Remedy, Rules, Tracker};
-use warpsmith_amdgpu::isa::Instruction;
+use warpsmith_amdgpu::isa::Dependency::{ScalarWrites, VectorWritesToScalars, VectorWritesToVcc};
+use warpsmith_amdgpu::isa::{Generation, Instruction};
 
 use super::{Finisher, Kind, Step};
 
@@ -13,6 +14,36 @@ const WRITTEN: u32 = 1;
 fn remedy(tracker: &Tracker, footprint: &Footprint, minds_written: bool) -> Option<Remedy> {
     let needs = tracker.needs(footprint).filter(|need| minds_written || need.earlier == COMPILED);
     needs.map(|need| need.remedy).max_by_key(|remedy| if let Remedy::States(count) = remedy { *count } else { u8::MAX })
+}
+
+/// Chooses the waits of one block.
+struct Awaited {
+    /// Whether a wait for a scalar result repeats those that nothing has read since, as LLVM's does on gfx11 in wave64.
+    repeats: bool,
+    unread: Vec<Remedy>,
+}
+
+impl Awaited {
+    /// All together, since a rule that wants its wait at once forgets it at the next instruction, even at another wait.
+    fn before(&mut self, footprint: &Footprint, tracker: &Tracker) -> Vec<Remedy> {
+        let is_for_scalars =
+            |wait: &Remedy| matches!(wait, Remedy::Await(ScalarWrites | VectorWritesToScalars | VectorWritesToVcc));
+        let mut waits = Vec::new();
+        for need in tracker.needs(footprint).filter(|need| matches!(need.remedy, Remedy::Await(_))) {
+            if !waits.contains(&need.remedy) {
+                waits.push(need.remedy);
+            }
+        }
+        if self.repeats && waits.iter().any(is_for_scalars) {
+            self.unread.retain(|wait| !waits.contains(wait));
+            waits.append(&mut self.unread);
+            self.unread.extend(waits.iter().copied().filter(is_for_scalars));
+        }
+        if footprint.reads_scalar_registers() {
+            self.unread.clear();
+        }
+        waits
+    }
 }
 
 impl Finisher<'_> {
@@ -31,6 +62,8 @@ impl Finisher<'_> {
 
     fn remedies_in(&self, block: usize, tracker: &mut Tracker) -> Vec<(usize, Step)> {
         let mut remedies = Vec::new();
+        let waits_at_once = self.processor.generation() == Generation::Gfx11 && self.processor.isa.wave64;
+        let mut awaited = Awaited { repeats: waits_at_once, unread: Vec::new() };
         for (index, step) in self.blocks[block].iter().enumerate() {
             let mut apply = |remedy: Remedy, later: &Instruction, tracker: &mut Tracker| {
                 let new = self.step(remedy.instruction(self.processor.isa, later), step.loc);
@@ -39,13 +72,7 @@ impl Finisher<'_> {
             };
             if let Some(first) = step.singles().first() {
                 let footprint = self.footprint(step);
-                // A rule that wants its wait at once forgets it at the next instruction, even if that is another wait.
-                let mut waits = Vec::new();
-                for need in tracker.needs(&footprint).filter(|need| matches!(need.remedy, Remedy::Await(_))) {
-                    if !waits.contains(&need.remedy) {
-                        waits.push(need.remedy);
-                    }
-                }
+                let waits = awaited.before(&footprint, tracker);
                 waits.into_iter().for_each(|wait| apply(wait, &first.instruction, tracker));
                 while let Some(remedy) = remedy(tracker, &footprint, true) {
                     apply(remedy, &first.instruction, tracker);
@@ -64,6 +91,16 @@ impl Finisher<'_> {
                     apply(remedy, instruction, tracker);
                 }
                 assembled.instructions.iter().for_each(|(_, footprint)| tracker.advance(footprint, COMPILED));
+            }
+        }
+        // A wait that is due at once stays in this block, and so out of a loop that follows.
+        if let Some(last) = self.blocks[block].last().filter(|_| waits_at_once)
+            && let Some(single) = last.singles().first()
+        {
+            for wait in awaited.before(&Footprint::unknown(), tracker) {
+                let new = self.step(wait.instruction(self.processor.isa, &single.instruction), last.loc);
+                tracker.advance(&self.footprint(&new), COMPILED);
+                remedies.push((self.blocks[block].len(), new));
             }
         }
         remedies

@@ -91,6 +91,11 @@ impl Footprint {
         self.add_traits_of_registers();
     }
 
+    /// Numbered ones or `vcc`.
+    pub fn reads_scalar_registers(&self) -> bool {
+        self.uses & (SGPR_READ | VCC_READ) != 0
+    }
+
     pub(super) fn spans(&self, uses: Uses) -> impl Iterator<Item = Span> + Clone {
         self.touches.iter().filter(move |touch| touch.uses & uses != 0).map(|touch| touch.span)
     }
