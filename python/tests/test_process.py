@@ -32,6 +32,8 @@ def test_ctrl_c_ends_a_launch_and_the_module_goes_on(
 ) -> None:
     count = prepare(IR)["count"][1, 1]
     out = np.zeros(1, np.int64)
+    # A job that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread runs only if the launch has released the GIL.
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

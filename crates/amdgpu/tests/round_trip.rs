@@ -201,3 +201,9 @@ fn what_no_source_could_give_is_refused() {
     }
     assert!(try_assemble(Some("gfx900"), false, ".section \"\"").is_err());
 }
+
+#[test]
+fn of_an_instruction_with_more_addresses_than_its_signature_has_operands() {
+    let source = "image_bvh64_intersect_ray v[8:11], [v[60:61], v161, v[70:72], v[30:32], v[20:22]], s[16:19]";
+    assert!(round_trip(&assemble("gfx1100", source).write()).contains(source));
+}

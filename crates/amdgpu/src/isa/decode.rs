@@ -124,7 +124,7 @@ impl Decoded {
     /// If it is a branch: which operand is its target, and how many bytes that lies after the instruction's end.
     pub fn branch(&self) -> Option<(usize, i64)> {
         let last = self.instruction.operands.len().checked_sub(1)?;
-        match (self.form.signature().slots()[last].class, self.instruction.operands[last].value) {
+        match (self.form.signature().slots().get(last)?.class, self.instruction.operands[last].value) {
             (Class::Immediate { syntax: Syntax::Branch, .. }, Value::Int(words)) => {
                 Some((last, 4 * i64::from(words as i16)))
             }

@@ -15,6 +15,10 @@
 mod assemble;
 mod describe;
 mod disassemble;
+#[cfg(feature = "compiler")]
+mod intrinsics;
+#[cfg(feature = "compiler")]
+mod occupancy;
 mod target;
 
 pub use assemble::Assembler;
@@ -22,4 +26,6 @@ pub use describe::{Argument, Description, Kernel, describe, is_container};
 #[cfg(feature = "device")]
 pub(crate) use disassemble::cannot_use;
 pub use disassemble::{Selection, disassemble, disassemble_part, disassemble_raw};
+#[cfg(feature = "compiler")]
+pub use intrinsics::{Intrinsic, intrinsics};
 pub use target::Target;

@@ -3,8 +3,6 @@
 use serde_json::{Value, json};
 use warpsmith::amd::{self, Argument, Description, Kernel};
 use warpsmith::{Input, Result};
-use warpsmith_amdgcn::Processor;
-use warpsmith_amdgpu::isa::Generation;
 
 pub fn report(input: &Input, as_json: bool) -> Result<String> {
     let objects = amd::describe(input)?;
@@ -29,21 +27,6 @@ fn object_text(object: &Description) -> String {
     lines.join("\n") + "\n"
 }
 
-/// How many waves of a kernel one SIMD holds, as its vector registers and its LDS allow.
-fn occupancy(object: &Description, kernel: &Kernel) -> Option<u64> {
-    let processor = Processor::new(object.target.to_string().parse().ok()?, kernel.wave_size == 64, object.version);
-    if !processor.is_supported() {
-        return None;
-    }
-    let by_registers = processor.waves_with(kernel.vgprs.try_into().ok()?).into();
-    // Four SIMDs share the LDS of a compute unit, or on RDNA of two.
-    let lds = processor.lds_bytes() * if processor.generation() == Generation::Gfx9 { 1 } else { 2 };
-    let waves = kernel.max_workgroup_size.map(|threads| threads.div_ceil(kernel.wave_size.into()));
-    let by_lds =
-        lds.checked_div(kernel.lds_bytes).zip(waves).map(|(groups, waves)| groups.saturating_mul(waves).div_ceil(4));
-    Some(by_lds.map_or(by_registers, |by_lds| by_lds.min(by_registers)))
-}
-
 fn kernel_lines(object: &Description, kernel: &Kernel) -> Vec<String> {
     let mut lines = vec![format!("\nkernel {}", kernel.name.escape_debug())];
     for (index, Argument { name, kind, type_name, offset, size, .. }) in kernel.arguments.iter().enumerate() {
@@ -64,7 +47,7 @@ fn kernel_lines(object: &Description, kernel: &Kernel) -> Vec<String> {
     if let (Some(vgprs), Some(sgprs)) = (kernel.vgpr_spills, kernel.sgpr_spills) {
         lines.push(format!("  spills  {vgprs} VGPRs, {sgprs} SGPRs"));
     }
-    lines.extend(occupancy(object, kernel).map(|waves| format!("  occupancy {waves} waves on each SIMD")));
+    lines.extend(object.occupancy(kernel).map(|waves| format!("  occupancy {waves} waves on each SIMD")));
     lines
 }
 
@@ -80,7 +63,7 @@ fn object_json(object: &Description) -> Value {
             "sgprs": kernel.sgprs,
             "vgpr_spills": kernel.vgpr_spills,
             "sgpr_spills": kernel.sgpr_spills,
-            "occupancy": occupancy(object, kernel),
+            "occupancy": object.occupancy(kernel),
             "lds_bytes": kernel.lds_bytes,
             "scratch_bytes": kernel.scratch_bytes,
             "dynamic_stack": kernel.has_dynamic_stack,
