@@ -1,9 +1,8 @@
 //! Folders of links and small files that outlast the process, each named after what it holds.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use warpsmith_base::{Diagnostic, Result};
 
@@ -13,20 +12,6 @@ pub(crate) struct Contents {
     links: Vec<(PathBuf, PathBuf)>,
     pub files: Vec<(PathBuf, &'static str)>,
     pub scripts: Vec<(PathBuf, Vec<u8>)>,
-}
-
-/// Where the folder of this kind and identity belongs, among the user's caches.
-pub fn cache_folder(kind: &str, identity: &impl Hash) -> Result<PathBuf> {
-    let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    let cache = cache.ok_or_else(|| Diagnostic::new("neither HOME nor XDG_CACHE_HOME is set"))?;
-    Ok(cache.join("warpsmith").join(format!("{kind}-{:016x}", hash_of(identity))))
-}
-
-pub(crate) fn hash_of(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 impl Contents {

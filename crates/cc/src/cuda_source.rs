@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use warpsmith_base::parallel_map;
-use warpsmith_compiler::{Frontend, as_operand};
+use warpsmith_compiler::{Frontend, as_operand, hash_of};
 use warpsmith_fatbin::Image;
 use warpsmith_ptx::{Arch, Variant};
 
-use crate::cache::hash_of;
 use crate::dependencies::Dependencies;
 use crate::device_code::{Settings, Unit};
 use crate::host_ir::{self, DeviceParts};

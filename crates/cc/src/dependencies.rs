@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use warpsmith_compiler::prerequisites_in;
+use warpsmith_compiler::{escaped_for_make, prerequisites_in};
 
 use crate::options::Phase;
 use crate::session::Build;
@@ -30,26 +30,17 @@ impl Dependencies {
         let mut paths: Vec<_> = self.0.iter().flat_map(|file| prerequisites_in(file)).collect();
         let is_omitted = |path: &Path| rules.omits_system_headers && path.starts_with(&build.toolkit.root);
         paths.retain(|path| seen.insert(path.clone()) && !is_omitted(path));
-        let mut rule = rules.target.clone().map_or_else(|| escaped(output), String::into_bytes);
+        let mut rule = rules.target.clone().map_or_else(|| escaped_for_make(output), String::into_bytes);
         rule.extend(b" :");
         for (place, path) in paths.iter().enumerate() {
             rule.extend(if place == 0 { &b" "[..] } else { b" \\\n    " });
-            rule.extend(escaped(path));
+            rule.extend(escaped_for_make(path));
         }
         rule.push(b'\n');
         // The first is the source itself.
         for header in paths.iter().skip(1).filter(|_| rules.has_phony_targets) {
-            rule.extend([b"\n", &escaped(header)[..], b":\n"].concat());
+            rule.extend([b"\n", &escaped_for_make(header)[..], b":\n"].concat());
         }
         rule
     }
-}
-
-fn escaped(path: &Path) -> Vec<u8> {
-    let escape = |&byte: &u8| match byte {
-        b' ' | b'#' => vec![b'\\', byte],
-        b'$' => vec![b'$', byte],
-        _ => vec![byte],
-    };
-    path.as_os_str().as_encoded_bytes().iter().flat_map(escape).collect()
 }

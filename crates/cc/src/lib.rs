@@ -19,11 +19,11 @@ mod session;
 mod stand_in;
 mod targets;
 
-pub use cache::cache_folder;
 pub use libraries::{Installation, Library};
 pub use options::Options;
 pub use phases::{Outcome, build};
 pub use stand_in::{StandIn, Version};
+pub use warpsmith_compiler::cache_folder;
 
 /// What a build needs from the program around it.
 pub trait Caller: Sync {

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use warpsmith_base::{Diagnostic, Result};
+use warpsmith_compiler::cache_folder;
 
-use crate::cache::{Contents, cache_folder};
+use crate::cache::Contents;
 
 /// Where Warpsmith's own files are.
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
-use warpsmith_compiler::{Clang, Frontend, output_with_repairs, toolkit};
+use warpsmith_compiler::{Clang, Frontend, Prelude, output_with_cached_headers, output_with_repairs, toolkit};
 
 use crate::options::Options;
 use crate::stand_in::{StandIn, Version};
@@ -98,10 +98,13 @@ impl<'a> Build<'a> {
 
     /// As [`Build::run`], for a clang that reads CUDA source.
     pub fn parse(&self, command: &mut Command) -> Result<Vec<u8>> {
-        self.run_by(command, output_with_repairs)
+        let prelude = Prelude { own_folder: &self.toolkit.own_headers(), first_include: None };
+        self.run_by(command, |command| {
+            output_with_cached_headers(command, prelude, None).map_or_else(|| output_with_repairs(command), Ok)
+        })
     }
 
-    fn run_by(&self, command: &mut Command, start: fn(&mut Command) -> io::Result<Output>) -> Result<Vec<u8>> {
+    fn run_by(&self, command: &mut Command, start: impl FnOnce(&mut Command) -> io::Result<Output>) -> Result<Vec<u8>> {
         self.trace(&as_typed([command.get_program()].into_iter().chain(command.get_args())));
         if self.options.is_dry_run {
             return Ok(Vec::new());

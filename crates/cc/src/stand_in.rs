@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use warpsmith_base::Result;
-use warpsmith_compiler::{Headers, toolkit};
+use warpsmith_compiler::{Headers, cache_folder, hash_of, toolkit};
 
-use crate::cache::{Contents, cache_folder, hash_of};
+use crate::cache::Contents;
 use crate::libraries::{Installation, Library};
 
 const NVCC_MACROS: (&str, &str) = ("warpsmith_nvcc.h", include_str!("include/nvcc.h"));

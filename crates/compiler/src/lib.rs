@@ -2,6 +2,7 @@
 
 mod amd;
 mod arithmetic;
+mod cache;
 mod clang;
 mod exports;
 mod format;
@@ -27,7 +28,8 @@ use warpsmith_nvptx::{Emitter, Features, Reflection};
 use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
 
-pub use clang::{Clang, Frontend, Headers, Language, Parsed, as_operand, output_with_repairs, prerequisites_in};
+pub use cache::{cache_folder, hash_of};
+pub use clang::{Clang, Frontend, Headers, Language, Parsed, Prelude, as_operand, escaped_for_make, output_with_cached_headers, output_with_repairs, prerequisites_in};
 pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};

@@ -3,14 +3,18 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
-use std::{fs, io};
 
 use warpsmith_amdgpu::isa::Isa;
 use warpsmith_amdgpu::target::{TRIPLE, TargetId};
 
+use super::headers::{OWN_FOLDER_NAME, OwnFile};
+use super::precompiled::without_comments;
 use super::{Frontend, Language, as_operand};
 use crate::Options;
-use crate::amd::rocm;
+
+const RUNTIME_HEADER: OwnFile = ("hip/hip_runtime.h", include_str!("include/hip_runtime.h"));
+/// The files that [`add_own_headers`] needs in its folder.
+pub(super) const OWN_FILES: [OwnFile; 1] = [RUNTIME_HEADER];
 
 impl Frontend {
     /// The command lacks its headers, its input and its output.
@@ -42,20 +46,42 @@ impl Frontend {
     }
 }
 
-/// ROCm's headers for HIP, or ours where there are none. Ours are written to `folder`.
-pub(super) fn add_headers(command: &mut Command, language: Language, folder: &Path) -> io::Result<()> {
-    let joined =
-        |option: &str, path: &Path, rest: &str| OsString::from_iter([option.as_ref(), path.as_os_str(), rest.as_ref()]);
-    if language != Language::Hip {
-        return Ok(());
-    }
-    if let Some(root) = rocm::with_headers() {
-        command.arg(joined("--rocm-path=", &root, "")).arg("-idirafter").arg(as_operand(&root.join("include")));
-        return Ok(());
-    }
+/// Tells clang of ROCm's headers for HIP.
+pub(super) fn add_rocm_headers(command: &mut Command, root: &Path) {
+    command.arg(joined("--rocm-path=", root, "")).arg("-idirafter").arg(as_operand(&root.join("include")));
+}
+
+/// Our headers for HIP, for where ROCm has none.
+pub(super) fn add_own_headers(command: &mut Command, folder: &Path) {
     // The folder's name is new each time, and must not reach the output.
-    command.arg(joined("-fdebug-prefix-map=", folder, "=/warpsmith"));
-    command.args(["-nogpuinc", "-isystem"]).arg(folder).args(["-include", "hip/hip_runtime.h"]);
-    fs::create_dir(folder.join("hip"))?;
-    fs::write(folder.join("hip/hip_runtime.h"), include_str!("include/hip_runtime.h"))
+    command.arg(joined("-fdebug-prefix-map=", folder, &format!("={OWN_FOLDER_NAME}")));
+    command.args(["-nogpuinc", "-isystem"]).arg(folder).args(["-include", RUNTIME_HEADER.0]);
+}
+
+fn joined(option: &str, path: &Path, rest: &str) -> OsString {
+    OsString::from_iter([option.as_ref(), path.as_os_str(), rest.as_ref()])
+}
+
+/// HIP's main header, if nothing but comments comes before the source's `#include` of it.
+pub(super) fn first_include(source: &[u8], path: &Path) -> Option<&'static str> {
+    let name = RUNTIME_HEADER.0;
+    let code = without_comments(&String::from_utf8_lossy(source));
+    let directive = code.trim_start_matches('\u{feff}').trim_start().lines().next()?;
+    let operand = directive.strip_prefix('#')?.trim_start().strip_prefix("include")?.trim();
+    let is_found_beside = || path.with_file_name(name).exists();
+    (operand == format!("<{name}>") || operand == format!("\"{name}\"") && !is_found_beside()).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runtime_header_counts_only_if_it_comes_first() {
+        let is_first = |source: &str| first_include(source.as_bytes(), Path::new("/no/k.hip")).is_some();
+        assert!(is_first("\u{feff}// A licence.\r\n/* More\n of it. */\n# include <hip/hip_runtime.h> // Why.\r\n"));
+        assert!(is_first("#include \"hip/hip_runtime.h\"\n"));
+        assert!(!is_first("#define NDEBUG\n#include <hip/hip_runtime.h>\n"));
+        assert!(!is_first("// This goes on. \\\n#include <hip/hip_runtime.h>\n"));
+    }
 }

@@ -7,6 +7,21 @@ pub fn prerequisites_in(rule: &Path) -> impl Iterator<Item = PathBuf> {
     prerequisites(&std::fs::read(rule).unwrap_or_default())
 }
 
+/// A rule from which [`prerequisites_in`] reads these.
+pub(super) fn write_prerequisites(files: &[PathBuf]) -> Vec<u8> {
+    let words: Vec<_> = [b"out:".into()].into_iter().chain(files.iter().map(|file| escaped_for_make(file))).collect();
+    [words.join(&b' '), b"\n".into()].concat()
+}
+
+pub fn escaped_for_make(path: &Path) -> Vec<u8> {
+    let escape = |&byte: &u8| match byte {
+        b' ' | b'#' => vec![b'\\', byte],
+        b'$' => vec![b'$', byte],
+        _ => vec![byte],
+    };
+    path.as_os_str().as_encoded_bytes().iter().flat_map(escape).collect()
+}
+
 fn prerequisites(mut rule: &[u8]) -> impl Iterator<Item = PathBuf> + use<> {
     let mut words = Vec::new();
     let mut word = Vec::new();
@@ -45,5 +60,6 @@ mod tests {
     fn names_are_unescaped() {
         let found: Vec<_> = prerequisites(b"out: k.cu my\\ file.h \\\n  a\\#$$.h\n").collect();
         assert_eq!(found, ["k.cu", "my file.h", "a#$.h"].map(PathBuf::from));
+        assert!(prerequisites(&write_prerequisites(&found)).eq(found));
     }
 }

@@ -7,19 +7,23 @@ use std::process::Command;
 use super::as_operand;
 use crate::toolkit;
 
-type File = (&'static str, &'static str);
+/// The name and the text of one of our headers.
+pub(super) type OwnFile = (&'static str, &'static str);
+
+/// What line tables and diagnostics call the folder of our headers, wherever it is.
+pub(super) const OWN_FOLDER_NAME: &str = "/warpsmith";
 
 /// What nvcc has and clang lacks.
-const SUPPLEMENT: File = ("warpsmith_supplement.h", include_str!("include/supplement.h"));
+const SUPPLEMENT: OwnFile = ("warpsmith_supplement.h", include_str!("include/supplement.h"));
 
-const WITH_TOOLKIT: [File; 3] = [
+const WITH_TOOLKIT: [OwnFile; 3] = [
     ("warpsmith_toolkit.h", include_str!("include/toolkit.h")),
     // clang includes these and needs nothing in them. pip's wheels lack the first, and CUDA 13 the second.
     ("curand_mtgp32_kernel.h", ""),
     ("texture_fetch_functions.h", ""),
 ];
 
-const WITHOUT_TOOLKIT: [File; 8] = [
+const WITHOUT_TOOLKIT: [OwnFile; 8] = [
     ("warpsmith_prelude.h", concat!(include_str!("include/prelude.h"), include_str!("include/maths.h"))),
     ("vector_types.h", include_str!("include/vector_types.h")),
     ("driver_types.h", include_str!("include/driver_types.h")),
@@ -31,7 +35,7 @@ const WITHOUT_TOOLKIT: [File; 8] = [
     ("vector_functions.h", "#include \"vector_types.h\"\n"),
 ];
 
-const OWN_MATHS: File = ("warpsmith_own_maths.h", include_str!("include/own_maths.h"));
+const OWN_MATHS: OwnFile = ("warpsmith_own_maths.h", include_str!("include/own_maths.h"));
 
 pub struct Headers {
     /// The folders of a toolkit's headers.
@@ -47,7 +51,7 @@ impl Headers {
     }
 
     /// The names and the texts of the files that [`Headers::add_to`] needs in its folder.
-    pub fn own_files(&self) -> impl Iterator<Item = File> + use<> {
+    pub fn own_files(&self) -> impl Iterator<Item = OwnFile> + use<> {
         let files = if self.toolkit.is_some() { &WITH_TOOLKIT[..] } else { &WITHOUT_TOOLKIT };
         files.iter().copied().chain([SUPPLEMENT]).chain((!self.has_libdevice).then_some(OWN_MATHS))
     }
@@ -58,11 +62,11 @@ impl Headers {
         cuda_path.push(folder);
         // The folder's name may be new each time, and must not reach the output.
         let mut renaming = OsString::from("-fdebug-prefix-map=");
-        renaming.extend([folder.as_os_str(), "=/warpsmith".as_ref()]);
+        renaming.extend([folder.as_os_str(), "=".as_ref(), OWN_FOLDER_NAME.as_ref()]);
         command.arg("-nocudainc").arg(cuda_path).arg(renaming);
         // Told of no version, clang would look for CUDA 9.0's way to launch a kernel.
         command.args(["-Xclang", "-target-sdk-version=11.0"]);
-        let include = |command: &mut Command, (name, _): File| _ = command.arg("-include").arg(folder.join(name));
+        let include = |command: &mut Command, (name, _): OwnFile| _ = command.arg("-include").arg(folder.join(name));
         if let Some(headers) = &self.toolkit {
             headers.iter().for_each(|headers| _ = command.arg("-isystem").arg(as_operand(headers)));
             command.arg("-idirafter").arg(folder);

@@ -4,20 +4,23 @@ mod amd;
 mod dependencies;
 mod frontend;
 mod headers;
+mod invocation;
+mod precompiled;
 mod repairs;
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
-pub use dependencies::prerequisites_in;
+pub use dependencies::{escaped_for_make, prerequisites_in};
 pub use frontend::Frontend;
 pub use headers::Headers;
+use invocation::Invocation;
+pub use precompiled::{Prelude, output_with_cached_headers};
 pub use repairs::output_with_repairs;
 use warpsmith_base::{Diagnostic, DiagnosticKind, Result, Source};
 use warpsmith_ptx::Arch;
 
+use crate::amd::rocm;
 use crate::options::Options;
 use crate::toolkit;
 
@@ -70,10 +73,24 @@ impl Clang {
                 .with_help("name one, as in `--arch gfx942`")),
             (_, Some(target)) => {
                 let frontend = self.newest(source.name)?;
-                let mut command = frontend.for_amd(language, target, options);
-                self.add_user_options(&mut command);
-                let add_headers = |command: &mut Command, folder: &Path| amd::add_headers(command, language, folder);
-                let ended = run(command, add_headers, source, path, read);
+                let rocm = rocm::with_headers().filter(|_| language == Language::Hip);
+                let command = |own_folder: &Path| {
+                    let mut command = frontend.for_amd(language, target, options);
+                    self.add_user_options(&mut command);
+                    match &rocm {
+                        Some(root) => amd::add_rocm_headers(&mut command, root),
+                        None if language == Language::Hip => amd::add_own_headers(&mut command, own_folder),
+                        None => {}
+                    }
+                    command
+                };
+                let invocation = Invocation {
+                    command: &command,
+                    own_files: if rocm.is_none() && language == Language::Hip { &amd::OWN_FILES } else { &[] },
+                    caches_headers: rocm.is_some(),
+                    first_include: amd::first_include(source.bytes, path),
+                };
+                let ended = invocation.run(source, path, read);
                 frontend.outcome(source, ended.map_err(|error| toolkit::cannot_run(&frontend.program, &error))?)
             }
         }
@@ -82,6 +99,7 @@ impl Clang {
     fn parse_cuda(&self, source: Source, path: &Path, options: &Options, read: &mut Vec<PathBuf>) -> Result<Parsed> {
         let arch = options.arch.unwrap_or(Arch::DEFAULT);
         let headers = Headers::find(self.has_libraries);
+        let own_files: Vec<_> = headers.own_files().collect();
         let mut passed_over = Vec::new();
         for program in self.candidates() {
             let frontend = Frontend::new(program)?;
@@ -90,13 +108,15 @@ impl Clang {
                 passed_over.push(format!("{name} is too old for the toolkit's headers"));
                 continue;
             }
-            let mut command = frontend.for_device(arch, options.flush_subnormals);
-            self.add_user_options(&mut command);
-            let add_headers = |command: &mut Command, folder: &Path| {
-                headers.add_to(command, folder);
-                headers.own_files().try_for_each(|(name, text)| fs::write(folder.join(name), text))
+            let command = |own_folder: &Path| {
+                let mut command = frontend.for_device(arch, options.flush_subnormals);
+                self.add_user_options(&mut command);
+                headers.add_to(&mut command, own_folder);
+                command
             };
-            let ended = run(command, add_headers, source, path, read);
+            let invocation =
+                Invocation { command: &command, own_files: &own_files, caches_headers: true, first_include: None };
+            let ended = invocation.run(source, path, read);
             let ended = ended.map_err(|error| toolkit::cannot_run(&frontend.program, &error))?;
             let report = String::from_utf8_lossy(&ended.stderr);
             if !report.lines().next().is_some_and(|line| line.contains("unsupported CUDA gpu architecture")) {
@@ -148,33 +168,6 @@ impl Frontend {
 
 fn none_for(source: &str) -> Diagnostic {
     Diagnostic::new(format!("no clang that can parse {source} was found")).of_kind(DiagnosticKind::Tool)
-}
-
-fn run(
-    mut command: Command,
-    add_headers: impl FnOnce(&mut Command, &Path) -> io::Result<()>,
-    source: Source,
-    path: &Path,
-    read: &mut Vec<PathBuf>,
-) -> io::Result<Output> {
-    let folder = tempfile::tempdir()?;
-    add_headers(&mut command, folder.path())?;
-    let rule = folder.path().join("dependencies");
-    command.args(["-c", "-emit-llvm", "-o", "-"]);
-    // For HIP's device side, clang's driver ignores `-MD`.
-    for word in
-        ["-sys-header-deps".as_ref(), "-MT".as_ref(), "out".as_ref(), "-dependency-file".as_ref(), rule.as_os_str()]
-    {
-        command.arg("-Xclang").arg(word);
-    }
-    if path.as_os_str() != "-" && path.is_file() {
-        command.arg(as_operand(path)).stdin(Stdio::null());
-    } else {
-        let copy = folder.path().join("input");
-        fs::write(&copy, source.bytes)?;
-        command.arg("-").stdin(File::open(copy)?);
-    }
-    output_with_repairs(&mut command).inspect(|_| read.extend(prerequisites_in(&rule)))
 }
 
 /// To clang, a word that starts with `-` is an option, and one with `@` a file of options.
