@@ -29,7 +29,10 @@ use warpsmith_opt::{Linker, PassLimit, PassTimes, Role};
 use warpsmith_ptx::{Arch, Gpu, Variant};
 
 pub use cache::{cache_folder, hash_of};
-pub use clang::{Clang, Frontend, Headers, Language, Parsed, Prelude, as_operand, escaped_for_make, output_with_cached_headers, output_with_repairs, prerequisites_in};
+pub use clang::{
+    Clang, Frontend, Headers, Language, Parsed, Prelude, as_operand, escaped_for_make, output_with_cached_headers,
+    output_with_repairs, prerequisites_in,
+};
 pub use format::Format;
 pub use gpu_object::serialize;
 pub use host_object::{Embedded, Host, write_host_object};

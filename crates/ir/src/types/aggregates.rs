@@ -53,6 +53,8 @@ pub struct Types {
     pub max_int_align: Align,
     /// What stands for a pointer into one of AMD's buffers, once a reader has met one.
     pub buffer_pointer: Option<Type>,
+    /// What stands for `fp128`, likewise.
+    pub quad: Option<Type>,
 }
 
 impl Types {
@@ -72,6 +74,7 @@ impl Types {
             target,
             short_spaces: short.map(|info| info.space).collect(),
             buffer_pointer: None,
+            quad: None,
             max_int_align: Align::of(if target.vendor == Vendor::Amd { 8 } else { Types::MAX_SCALAR_ALIGN }),
         }
     }

@@ -13,6 +13,7 @@ pub fn cast(builder: &mut Builder, op: Op, value: Value, to: Type, flags: Flags)
     let from = builder.ty(value);
     match op {
         Op::Bitcast if from == to => value,
+        Op::Bitcast if let Some(cast) = super::quad::bitcast(builder, value, to) => cast,
         Op::Bitcast if from.is_pointer() != to.is_pointer() && from.total_bits() == to.total_bits() => {
             builder.reinterpret(value, to)
         }

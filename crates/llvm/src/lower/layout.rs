@@ -29,7 +29,7 @@ pub fn apply_data_layout(types: &mut Types, layout: &str) -> Result<Space> {
             ("i", &[1, 8, ..]) | ("a", &[0, 0 | 8, ..]) | ("P", [0]) => {}
             ("i", &[bits, align, ..]) if bits > 1 => _ = integers.insert(bits, (align, entry)),
             // No value has such a type.
-            ("f", &[80 | 128, ..]) => {}
+            ("f", &[80, ..]) => {}
             ("f" | "v", &[bits, align, ..]) if align == natural(bits) => {}
             ("A", &[space]) if space <= Space::MAX.into() => stack = Space(space as u16),
             // Byte order, native widths, the alignment of stack frames and of functions, the default space of new

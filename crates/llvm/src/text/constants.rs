@@ -5,7 +5,7 @@ use warpsmith_ir::{Op, Shape, Type};
 
 use super::lexer::Kind;
 use super::{Reader, literals};
-use crate::lower::{Constant, ConstantKind, not_on_gpu};
+use crate::lower::{self, Constant, ConstantKind, not_on_gpu};
 use crate::names;
 
 impl Reader<'_> {
@@ -56,6 +56,7 @@ impl Reader<'_> {
             (_, "undef") => Constant { ty, kind: ConstantKind::Undef },
             (_, "poison") => Constant { ty, kind: ConstantKind::Poison },
             (_, word) if (is_number || matches!(word, "inf" | "qnan")) && ty.is_scalar() => return self.number(ty),
+            _ if is_number && self.context.types.quad == Some(ty) => return self.quad_number(ty),
             (_, "c") => return self.string_constant(),
             (_, "splat") => return self.splat(ty),
             (_, "blockaddress") => return Err(not_on_gpu("the address of a block")),
@@ -85,6 +86,13 @@ impl Reader<'_> {
             None => literals::integer(text, ty).filter(|_| ty.is_int()),
         };
         number.ok_or_else(|| Diagnostic::new(format!("{} is not a value of type {ty}", self.shown(token))))
+    }
+
+    fn quad_number(&mut self, ty: Type) -> Result<Constant> {
+        let token = self.advance();
+        let words = literals::quad(self.text(token));
+        let fault = || Diagnostic::new(format!("{} is not the 32 hexadecimal digits of an `fp128`", self.shown(token)));
+        words.map(|words| lower::quad_constant(ty, words)).ok_or_else(fault)
     }
 
     fn string_constant(&mut self) -> Result<Constant> {

@@ -73,6 +73,17 @@ pub fn float(text: &str, payload: Option<u64>, format: Format) -> Option<u64> {
     Some(if text.starts_with('-') { format.neg(magnitude) } else { magnitude })
 }
 
+/// The low and the high word of an `fp128`. After `0xL` the low one comes first.
+pub fn quad(text: &str) -> Option<[u64; 2]> {
+    let (prefix, digits) = text.split_at_checked(3).filter(|(_, digits)| digits.len() == 32)?;
+    let bits = u128::from_str_radix(digits, 16).ok()?;
+    match prefix {
+        "0xL" => Some([(bits >> 64) as u64, bits as u64]),
+        "f0x" => Some([bits as u64, (bits >> 64) as u64]),
+        _ => None,
+    }
+}
+
 /// Older IR spells every float as a double. A NaN keeps its leading bits, so a signalling one stays so.
 fn narrowed(double: u64, format: Format) -> u64 {
     if !Format::F64.is_nan(double) {

@@ -53,6 +53,7 @@ pub fn read_text(source: Source<'_>, target: &'static Target) -> Result<Module> 
     let mut module = Module { context: reader.context, bodies: reader.bodies };
     reader.tail_calls.apply(&mut module)?;
     lower::lower_buffer_pointers(&mut module)?;
+    lower::refuse_quad_arithmetic(&module)?;
     lower::adopt_cuda_builtins(&mut module);
     Ok(module)
 }

@@ -79,6 +79,10 @@ impl<'a> Reader<'a> {
         let first = self.token;
         let mut parsed = match simple_type(self.word()) {
             Some(Parsed::Unusable(BAD_WIDTH)) => return Err(lower::int_width_fault().or_at(self.span(first))),
+            Some(Parsed::Unusable("fp128")) => {
+                self.advance();
+                Parsed::Value(lower::quad_type(&mut self.context.types)?)
+            }
             Some(parsed) => {
                 self.advance();
                 parsed
@@ -169,6 +173,7 @@ impl<'a> Reader<'a> {
         let Parsed::Value(element) = element else { return Ok(element) };
         Ok(Parsed::Value(match open {
             Kind::Punct(b'[') => self.context.types.array(element, count)?,
+            _ if self.context.types.quad == Some(element) => return Ok(Parsed::Unusable("<N x fp128>")),
             _ => lower::vector_type(element, count)?,
         }))
     }

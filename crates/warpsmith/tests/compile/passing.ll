@@ -57,12 +57,37 @@ define void @f(i8 %x) {
   ret void
 }
 ; ---
+; An `fp128` keeps its bits and its alignment, in memory and through calls.
+; run: zeros:u64:6 i32:1
+; out: arg0: u64[6] = [5, 6, 9, 0, 1, 2]
+target datalayout = "e-i64:64-v16:16-v32:32-n16:32:64"
+@table = internal addrspace(1) global { i8, fp128 } { i8 0, fp128 0xL00000000000000050000000000000006 }
+define internal fp128 @choose(i1 %first, fp128 %a, fp128 %b) noinline {
+  %chosen = select i1 %first, fp128 %a, fp128 %b
+  ret fp128 %chosen
+}
+define ptx_kernel void @k(ptr %out, i32 %n) {
+  %member = getelementptr i8, ptr addrspace(1) @table, i64 16
+  %stored = load volatile fp128, ptr addrspace(1) %member
+  %first = icmp eq i32 %n, 1
+  %chosen = call fp128 @choose(i1 %first, fp128 %stored, fp128 zeroinitializer)
+  %bits = bitcast fp128 %chosen to i128
+  store i128 %bits, ptr %out
+  %wide = zext i32 %n to i128
+  %nine = add i128 %wide, 8
+  %cast = bitcast i128 %nine to fp128
+  %1 = insertvalue [2 x fp128] [fp128 poison, fp128 0xL00000000000000010000000000000002], fp128 %cast, 0
+  %rest = getelementptr fp128, ptr %out, i64 1
+  store [2 x fp128] %1, ptr %rest
+  ret void
+}
+; ---
 ; Only a call of such a function is refused.
 ; compile:
 ; error: a `byval` parameter whose type is opaque or not supported
-declare void @other(ptr byval({ fp128 }))
+declare void @other(ptr byval({ x86_fp80 }))
 define void @f(ptr %p) {
-  call void @other(ptr byval({ fp128 }) %p)
+  call void @other(ptr byval({ x86_fp80 }) %p)
   ret void
 }
 ; ---

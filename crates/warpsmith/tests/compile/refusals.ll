@@ -53,10 +53,18 @@ a:
 }
 ; ---
 ; compile:
-; error: a value of type `fp128` cannot be compiled for a GPU
-declare fp128 @only_declared(fp128)
+; error: arithmetic on `fp128` cannot be compiled for a GPU
+define fp128 @f(fp128 %x) {
+  %twice = fadd fp128 %x, %x
+  ret fp128 %twice
+}
+; ---
+; compile:
+; error: a value of type `x86_fp80` cannot be compiled for a GPU
+declare x86_fp80 @only_declared(x86_fp80)
+declare <2 x fp128> @also_declared()
 define void @f(ptr %p) {
-  %x = load fp128, ptr %p
+  %x = load x86_fp80, ptr %p
   ret void
 }
 ; ---

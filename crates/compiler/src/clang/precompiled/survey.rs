@@ -72,7 +72,11 @@ impl Survey {
     pub fn macros_of(&self, job: &Job) -> Vec<Macro> {
         let is_repeated = |name| job.macros.iter().filter(|other| other.name() == name).count() > 1;
         let is_odd = |it: &Macro| it.text.contains(char::is_control) || !it.name().chars().all(is_in_word);
-        job.macros.iter().filter(|it| self.has_word(it.name()) || is_repeated(it.name()) || is_odd(it)).cloned().collect()
+        job.macros
+            .iter()
+            .filter(|it| self.has_word(it.name()) || is_repeated(it.name()) || is_odd(it))
+            .cloned()
+            .collect()
     }
 
     /// The same for two jobs of a family, now or at different times, only if the prelude parses alike for them.

@@ -184,6 +184,7 @@ impl Reader<'_> {
             constant::UNDEF => ConstantKind::Undef,
             constant::POISON => ConstantKind::Poison,
             constant::FLOAT if ty.is_float() => Constant::bits(ty, fields.next()?).kind,
+            constant::FLOAT if self.context.types.quad == Some(ty) => lower::quad_constant(ty, fields.array()?).kind,
             constant::INTEGER if ty.is_int() => Constant::bits(ty, codes::signed(fields.next()?)).kind,
             constant::WIDE_INTEGER if ty.is_int() => wide_integer(fields, ty),
             constant::STRING | constant::C_STRING | constant::DATA => {

@@ -143,6 +143,7 @@ impl<'a> Reader<'a> {
         let mut module = Module { context: self.context, bodies: self.bodies };
         self.tail_calls.apply(&mut module)?;
         lower::lower_buffer_pointers(&mut module)?;
+        lower::refuse_quad_arithmetic(&module)?;
         lower::adopt_cuda_builtins(&mut module);
         Ok(module)
     }

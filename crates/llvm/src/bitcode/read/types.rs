@@ -75,7 +75,7 @@ impl TypeTable {
             }
             ty::METADATA => return Ok(Entry::Metadata),
             ty::OPAQUE => return Err(lower::opaque_fault()),
-            ty::FP128 => return Err(lower::unsupported_type("fp128")),
+            ty::FP128 => lower::quad_type(types)?,
             ty::X86_FP80 => return Err(lower::unsupported_type("x86_fp80")),
             ty::PPC_FP128 => return Err(lower::unsupported_type("ppc_fp128")),
             ty::LABEL => return Err(lower::unsupported_type("label")),
