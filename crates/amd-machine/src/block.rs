@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use warpsmith_device::schedule::{Cluster, Pace, Patience};
 use warpsmith_device::{Act, Dispatch, Error, ErrorKind, Fault, Outcome, coordinates, fault};
 
+use crate::execute::lockstep::{self, Lockstep, Round, Stopped};
 use crate::execute::{self, Context, Stop};
 use crate::launch::LaunchState;
 use crate::program::StepId;
@@ -26,6 +27,8 @@ pub struct Block<'a> {
     waiting: Mask,
     /// Those that have signalled, and have not yet waited, though the barrier may have opened.
     signalled: Mask,
+    /// The faults that waves have met in lockstep, which wait for their turns.
+    held: Vec<(usize, Box<Fault>)>,
     patience: Patience,
 }
 
@@ -38,38 +41,50 @@ impl Hash for Block<'_> {
 impl Block<'_> {
     #[inline]
     fn run_wave(&mut self, index: usize, mut fuel: isize) -> Outcome {
-        let bit = 1 << index;
         self.context.wave = index;
-        let wave = &mut self.waves[index];
+        if let Some(at) = self.held.iter().position(|(wave, _)| *wave == index) {
+            return Err(self.held.remove(at).1);
+        }
         loop {
-            let (signals, waits, tells_first) = match execute::run(wave, &mut self.context, &mut fuel)? {
-                Stop::Turn => return Ok(()),
-                Stop::End => {
-                    self.live &= !bit;
-                    self.context.arriving.retain(|load| load.wave != index);
-                    return Ok(());
-                }
-                Stop::Barrier { signals, waits, tells_first } => (signals, waits, tells_first),
-            };
-            if signals == has(self.signalled, index) {
-                wave.next -= 1;
-                let deed = if signals {
-                    "signals the barrier again before it has waited for it"
-                } else {
-                    "waits for a barrier that it has not signalled"
-                };
-                return fault(ErrorKind::Barrier, first_lane(wave.exec()), deed);
-            }
-            if tells_first {
-                wave.set_scc(self.arrived == 0);
-            }
-            self.arrived |= if signals { bit } else { 0 };
-            self.signalled = if waits { self.signalled & !bit } else { self.signalled | bit };
-            if waits && has(self.arrived, index) {
-                self.waiting |= bit;
+            let stop = execute::run(&mut self.waves[index], &mut self.context, &mut fuel)?;
+            if !self.settle(index, stop)? {
                 return Ok(());
             }
         }
+    }
+
+    /// Takes note of why a wave has stopped. True if it may go on at once.
+    #[inline(always)]
+    fn settle(&mut self, index: usize, stop: Stop) -> Outcome<bool> {
+        let bit = 1 << index;
+        let (signals, waits, tells_first) = match stop {
+            Stop::Turn => return Ok(false),
+            Stop::End => {
+                self.live &= !bit;
+                self.context.arriving.retain(|load| load.wave != index);
+                return Ok(false);
+            }
+            Stop::Barrier { signals, waits, tells_first } => (signals, waits, tells_first),
+        };
+        let wave = &mut self.waves[index];
+        if signals == has(self.signalled, index) {
+            wave.next -= 1;
+            let deed = if signals {
+                "signals the barrier again before it has waited for it"
+            } else {
+                "waits for a barrier that it has not signalled"
+            };
+            return fault(ErrorKind::Barrier, first_lane(wave.exec()), deed);
+        }
+        if tells_first {
+            wave.set_scc(self.arrived == 0);
+        }
+        self.arrived |= if signals { bit } else { 0 };
+        self.signalled = if waits { self.signalled & !bit } else { self.signalled | bit };
+        if waits && has(self.arrived, index) {
+            self.waiting |= bit;
+        }
+        Ok(!has(self.waiting, index))
     }
 
     /// A wave that has ended is not waited for.
@@ -111,11 +126,13 @@ impl Block<'_> {
 
 impl<'a> Cluster<'a> for Block<'a> {
     type Launch = LaunchState<'a>;
-    type Lockstep = ();
+    type Lockstep = Lockstep;
 
     fn new(launch: &'a LaunchState<'a>) -> Self {
         let dispatch = &launch.dispatch;
-        let waves = (0..dispatch.warps_per_block()).map(|_| Wave::new(launch.program, dispatch.warp_size)).collect();
+        let waves = (0..dispatch.warps_per_block())
+            .map(|index| Wave::new(index, launch.program.rows, dispatch.warp_size))
+            .collect();
         Block {
             context: Context::new(launch),
             waves,
@@ -123,11 +140,14 @@ impl<'a> Cluster<'a> for Block<'a> {
             arrived: 0,
             waiting: 0,
             signalled: 0,
+            held: Vec::new(),
             patience: Patience::default(),
         }
     }
 
-    fn new_lockstep(_: &LaunchState<'_>) {}
+    fn new_lockstep(_: &LaunchState<'_>) -> Lockstep {
+        Lockstep::default()
+    }
 
     fn dispatch(&self) -> &'a Dispatch<'a> {
         &self.context.launch.dispatch
@@ -192,5 +212,37 @@ impl<'a> Cluster<'a> for Block<'a> {
 
     fn in_turn<T>(launch: &LaunchState<'_>, turns: impl FnOnce() -> T) -> T {
         launch.record.take_turn(&launch.dispatch, turns)
+    }
+
+    fn advance_in_step(batch: &mut [Self], launch: &'a LaunchState<'a>, lockstep: &mut Lockstep) -> bool {
+        // A load to LDS is known by its ticket, which only the wave's own turns keep true.
+        if batch.iter().any(|block| !block.context.arriving.is_empty()) {
+            return false;
+        }
+        let mut spent = 0;
+        while spent < lockstep::FUEL {
+            let mut round = Round::new(launch.program, lockstep);
+            for block in batch.iter_mut() {
+                let running = block.live & !block.waiting;
+                round.add_block(&mut block.context, block.waves.iter_mut().filter(|wave| has(running, wave.index)));
+            }
+            let progress = round.run();
+            drop(round);
+            let mut may_go_on = progress.spent > 0 && !progress.needs_turns;
+            for Stopped { block_in_batch, wave, outcome } in lockstep.stopped.drain(..) {
+                let block = &mut batch[block_in_batch];
+                if let Err(fault) = outcome.and_then(|stop| block.settle(wave, stop)) {
+                    block.held.push((wave, fault));
+                    may_go_on = false;
+                }
+            }
+            // Only the sanitizer finds faults at a barrier, and it never watches waves in lockstep.
+            may_go_on &= batch.iter_mut().all(|block| block.open_barrier().is_ok());
+            if !may_go_on || batch.iter().all(Block::has_ended) {
+                return false;
+            }
+            spent += progress.spent;
+        }
+        true
     }
 }

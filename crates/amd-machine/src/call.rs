@@ -1,4 +1,4 @@
-//! Work on a wave's registers, bound to its operands, and the quickest way to call it.
+//! Work on the registers of some waves, bound to its operands, and the quickest way to call it.
 //!
 //! Processors that guard against speculation, as most virtual ones do, guess only that an indirect jump or call will go
 //! where it last went. A miss costs more than a whole instruction of a wave. So kinds of instruction are told apart by
@@ -7,12 +7,11 @@
 // For the choice of vector instructions, and for a comment in assembly.
 #![allow(unsafe_code)]
 
-use crate::row::Row;
-use crate::scalars::Scalars;
+use crate::wave::Wave;
 
-pub trait Work: Fn(&mut [Row], &mut Scalars) + Send + Sync + 'static {}
+pub trait Work: Fn(&mut [&mut Wave]) + Send + Sync + 'static {}
 
-impl<F: Fn(&mut [Row], &mut Scalars) + Send + Sync + 'static> Work for F {}
+impl<F: Fn(&mut [&mut Wave]) + Send + Sync + 'static> Work for F {}
 
 pub struct Call {
     work: Box<dyn Work>,
@@ -32,7 +31,7 @@ impl Call {
             #[target_feature(enable = "avx2,fma,bmi2")]
             fn with_avx2(work: impl Work) -> Call {
                 // Only a closure that is written here gets these features.
-                Call::new(move |rows: &mut [Row], scalars: &mut Scalars| work(rows, scalars))
+                Call::new(move |waves: &mut [&mut Wave]| work(waves))
             }
             // SAFETY: the CPU has these features.
             return unsafe { with_avx2(work) };
@@ -40,18 +39,18 @@ impl Call {
         Call::new(work)
     }
 
-    pub fn run(&self, rows: &mut [Row], scalars: &mut Scalars) {
-        (self.work)(rows, scalars);
+    pub fn run(&self, wave: &mut Wave) {
+        (self.work)(&mut [wave]);
     }
 }
 
 #[inline(never)]
-pub fn run_all(calls: &[Call], rows: &mut [Row], scalars: &mut Scalars) {
+pub fn run_all(calls: &[Call], waves: &mut [&mut Wave]) {
     for Call { work, site } in calls {
         macro_rules! choose {
             ($mark:expr;) => {{
                 keep_apart::<{ $mark }>();
-                work(rows, scalars);
+                work(waves);
                 keep_apart::<{ $mark }>();
             }};
             ($mark:expr; $bit:literal $($rest:literal)*) => {

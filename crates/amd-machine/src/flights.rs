@@ -3,7 +3,60 @@
 //! The machine does each access at once, and only remembers that the hardware might not have. No wait is ever short
 //! by luck, since nothing arrives until a wait says that it must have.
 
-use crate::program::{Issue, QUEUES, Queue, Registers, StepId};
+use std::ops::Range;
+
+use crate::row::{FIRST_REGISTER, RowId};
+
+/// Some neighbouring registers, in halves: first those of the scalar ones, and then those of the rows.
+#[derive(Clone, Default)]
+pub struct Registers(pub Range<u16>);
+
+impl Registers {
+    pub const FIRST_ROW: u16 = 2 * 256;
+
+    pub fn of_rows(first: RowId, count: u8) -> Registers {
+        let start = Registers::FIRST_ROW + 2 * first as u16;
+        Registers(start..start + 2 * u16::from(count))
+    }
+
+    /// A bit for each register. Many share one, so only summaries that have none in common say anything.
+    pub fn summary(&self) -> u64 {
+        // The first vector registers keep clear of the first scalar ones, and of `vcc`.
+        let bit = |half: u16| match half {
+            ..Registers::FIRST_ROW => 63 - half / 2 % 64,
+            _ => (half / 2 + 22 - FIRST_REGISTER as u16) % 64,
+        };
+        self.0.clone().fold(0, |bits, half| bits | 1 << bit(half))
+    }
+
+    pub fn first_in_common(&self, other: &Registers) -> Option<u16> {
+        Some(self.0.start.max(other.0.start)).filter(|first| *first < self.0.end.min(other.0.end))
+    }
+}
+
+/// Work in one queue ends in the order in which it began, but for the last three, of which only the end of all is known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Queue {
+    Loads,
+    /// On gfx9, stores are among the loads.
+    Stores,
+    Lds,
+    Scalar,
+    /// On gfx9, the two sides of a flat access.
+    FlatMemory,
+    FlatLds,
+}
+
+const QUEUES: usize = 6;
+
+/// What an instruction leaves in flight.
+#[derive(Clone, Default)]
+pub struct Issue {
+    pub queues: [Option<Queue>; 2],
+    /// What it will write, and their summary.
+    pub results: Registers,
+    pub summary: u64,
+}
 
 /// For each queue, how much work has to have ended before some piece of it has.
 #[derive(Clone, Copy, Default)]
@@ -13,7 +66,7 @@ pub struct Ticket([u64; QUEUES]);
 pub const MAX_IN_FLIGHT: usize = 64;
 
 /// Work that has begun. Only a load has registers.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Flight {
     step: u32,
     registers: Registers,
@@ -50,6 +103,18 @@ impl Backlog {
         (first..self.begun).map(|number| &self.flights[number as usize % MAX_IN_FLIGHT])
     }
 
+    /// The steps that decide what any later wait covers.
+    fn since_oldest_load(&self) -> impl Iterator<Item = u32> {
+        self.pending().skip_while(|flight| flight.summary == 0).map(|flight| flight.step)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, flight: Flight) {
+        self.summary |= flight.summary;
+        self.flights[self.begun as usize % MAX_IN_FLIGHT] = flight;
+        self.begun += 1;
+    }
+
     #[inline(always)]
     fn end_all(&mut self) {
         self.ended = self.begun;
@@ -65,17 +130,37 @@ impl Flights {
     }
 
     #[inline(always)]
-    pub fn begin(&mut self, step: StepId, issue: &Issue) {
+    pub fn begin(&mut self, step: usize, issue: &Issue) {
         let summary = issue.summary;
         for queue in issue.queues {
             let Some(queue) = queue else { break };
-            let backlog = &mut self.backlogs[queue as usize];
-            backlog.flights[backlog.begun as usize % MAX_IN_FLIGHT] =
-                Flight { step: step as u32, registers: issue.results.clone(), summary };
-            backlog.begun += 1;
-            backlog.summary |= summary;
+            self.backlogs[queue as usize].push(Flight { step: step as u32, registers: issue.results.clone(), summary });
         }
         self.summary |= summary;
+    }
+
+    /// Whether the same loads are in flight, and any waits would end the same ones.
+    #[inline(always)]
+    pub fn is_like(&self, other: &Flights) -> bool {
+        let are_alike = |(own, other): (&Backlog, &Backlog)| {
+            own.summary | other.summary == 0 || own.since_oldest_load().eq(other.since_oldest_load())
+        };
+        self.summary | other.summary == 0 || self.backlogs.iter().zip(&*other.backlogs).all(are_alike)
+    }
+
+    /// Becomes like `other`. Earlier tickets lose their meaning.
+    #[inline(always)]
+    pub fn imitate(&mut self, other: &Flights) {
+        if self.summary | other.summary == 0 {
+            return;
+        }
+        for (own, other) in self.backlogs.iter_mut().zip(&*other.backlogs) {
+            own.end_all();
+            if other.summary != 0 {
+                other.pending().for_each(|flight| own.push(flight.clone()));
+            }
+        }
+        self.summary = other.summary;
     }
 
     /// Of the work that has just begun.
@@ -108,9 +193,9 @@ impl Flights {
     }
 
     /// A load into any of these registers, and the first half of one that they have in common.
-    pub fn load_into(&self, registers: &Registers) -> Option<(StepId, u16)> {
+    pub fn load_into(&self, registers: &Registers) -> Option<(usize, u16)> {
         let mut flights = self.backlogs.iter().flat_map(|backlog| backlog.pending().rev());
-        flights.find_map(|flight| Some((flight.step as StepId, flight.registers.first_in_common(registers)?)))
+        flights.find_map(|flight| Some((flight.step as usize, flight.registers.first_in_common(registers)?)))
     }
 }
 

@@ -73,7 +73,7 @@ pub fn run(lane_move: &LaneMove, wave: &mut Wave) {
             let lane = chosen_lane(Some(lane), wave);
             wave.rows[to][lane] = wave.scalars.read(from) as u32;
         }
-        LaneMove::Gather { to, from, rules, ref issue, .. } => {
+        LaneMove::Gather { to, from, rules, .. } => {
             let sources = source_lanes(lane_move, wave);
             if wave.exec() == wave.all {
                 let values = wave.rows[from];
@@ -84,14 +84,12 @@ pub fn run(lane_move: &LaneMove, wave: &mut Wave) {
                 let mask = fetch(wave, from, RESULTS[0], 1, |lane| Some(sources[lane]), rules);
                 commit(wave, to, wave.rows[RESULTS[0]], mask);
             }
-            wave.flights.begin(wave.next, issue);
         }
-        LaneMove::Scatter { to, from, address, offset, span, ref issue } => {
+        LaneMove::Scatter { to, from, address, offset, span, .. } => {
             let mut new = Row::splat(0);
             lanes_of(wave.exec())
                 .for_each(|lane| new[addressed(wave.rows[address][lane], offset, span, lane)] = wave.rows[from][lane]);
             commit(wave, to, new, wave.exec());
-            wave.flights.begin(wave.next, issue);
         }
         LaneMove::Swap { rows, distance, rules } => {
             let upper: Mask = (0..MAX_LANES).map(|lane| Mask::from(lane & distance != 0) << lane).sum();

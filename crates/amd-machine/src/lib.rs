@@ -8,7 +8,7 @@
 //! | `decode` | turns all that a kernel can reach into a `program` of typed operations | how they run |
 //! | `arithmetic` | what an instruction computes for one lane | registers |
 //! | `call`, `row`, `scalars` | registers, and work that is bound to some | instructions |
-//! | `execute`, `lanes` | run operations for one wave, and follow what it has in flight | encodings |
+//! | `execute`, `lanes` | run operations for one wave, or for several in lockstep, and follow what is in flight | encodings |
 //! | `plan`, `watch` | tell the sanitizer what a wave does, and which of its waits and cache instructions order anything | |
 //! | `block` | gives the waves of a workgroup their turns, and opens its barrier | what an instruction computes |
 

@@ -13,6 +13,7 @@ use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Resul
 use crate::block::Block;
 use crate::decode;
 use crate::entry::Entry;
+use crate::execute::lockstep::BATCH_LANES;
 use crate::host::Heap;
 use crate::image::{Image, refusal};
 use crate::launch::{Code, LaunchState, Sizes};
@@ -101,7 +102,10 @@ impl Module {
         let warps = state.dispatch.warps_per_block() as u64;
         let rows = program.rows as u64 + u64::from(entry.field("private_segment_fixed_size")) / 4;
         let bytes = warps * rows * size_of::<Row>() as u64 + sizes.lds;
-        let demands = Demands { warps, bytes, polls: program.polls, cancels_clusters: false, batch_warps: None };
+        // The rules about wait states need each wave's own history.
+        let is_plain = launch.watch == Watch::Nothing && program.wait_states.is_none();
+        let batch_warps = is_plain.then_some((BATCH_LANES / entry.lanes()) as u64);
+        let demands = Demands { warps, bytes, polls: program.polls, cancels_clusters: false, batch_warps };
         let ending = schedule::run::<Block<'_>>(&state, &state.course, demands, threads, observer);
         state.record.finish(&state.dispatch, &Plan::code(plan), ending, observer)
     }

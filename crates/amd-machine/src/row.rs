@@ -1,7 +1,5 @@
 //! A vector register, and the sets of its lanes.
 
-use std::ops::Range;
-
 pub use warpsmith_device::masks::{signs, spread};
 pub use warpsmith_sanitizer::{Mask, first_lane, lanes_of};
 
@@ -23,12 +21,8 @@ pub type RowId = usize;
 pub const STAGED: [RowId; 3] = [0, 2, 4];
 /// Where the results of one or two operations wait until all the sources have been read.
 pub const RESULTS: [RowId; 2] = [6, 8];
-/// Each has one of the program's constants in all its lanes.
-pub const CONSTANTS: Range<RowId> = 10..42;
-/// Pairs that only ever have one word in all their lanes. Each is likely to still hold the scalar that it is meant for.
-pub const SPLATS: Range<RowId> = 42..64;
 /// `v0`. The accumulation registers follow the vector ones.
-pub const FIRST_REGISTER: RowId = SPLATS.end;
+pub const FIRST_REGISTER: RowId = RESULTS[1] + 2;
 
 impl Row {
     #[inline(always)]
@@ -42,9 +36,7 @@ impl Row {
 
     #[inline(always)]
     pub fn fill(&mut self, word: u32, halves: usize) {
-        for chunk in self.0[..halves].as_flattened_mut().as_chunks_mut::<8>().0 {
-            *chunk = [word; 8];
-        }
+        self.0[..halves].as_flattened_mut().fill(word);
     }
 
     /// Replaces the lanes of `mask`.

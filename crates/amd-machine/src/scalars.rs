@@ -20,8 +20,6 @@ pub const EXECZ: ScalarId = 151;
 /// The lanes and the flags of an operation that does not take them straight from registers.
 pub const STAGED_MASK: ScalarId = 152;
 pub const STAGED_FLAGS: ScalarId = 154;
-/// Nothing writes it.
-pub const ZERO: ScalarId = 156;
 /// Takes what is written to `null`, and has room for the widest load.
 pub const NOWHERE: ScalarId = 132;
 
@@ -62,15 +60,24 @@ pub struct Scalars([Register; 257]);
 
 impl Scalars {
     pub fn filled_with(word: u32) -> Scalars {
-        let mut scalars = Scalars([Register(word); 257]);
-        scalars[ZERO] = 0;
-        scalars
+        Scalars([Register(word); 257])
     }
 
     #[inline(always)]
     pub fn pair(&self, register: ScalarId) -> u64 {
         let first = usize::from(register);
         u64::from(self.0[first].0) | u64::from(self.0[first + 1].0) << 32
+    }
+
+    /// The word of a mask for one half of a wave.
+    #[inline(always)]
+    pub fn of_half(&self, mask: ScalarId, half: usize) -> u32 {
+        self.0[usize::from(mask) + half].0
+    }
+
+    #[inline(always)]
+    pub fn set_half(&mut self, mask: ScalarId, half: usize, word: u32) {
+        self.0[usize::from(mask) + half].0 = word;
     }
 
     #[inline(always)]

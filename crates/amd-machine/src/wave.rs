@@ -4,15 +4,35 @@ use std::hash::{Hash, Hasher};
 
 use crate::flights::Flights;
 use crate::mode::Mode;
-use crate::program::vector::Place;
-use crate::program::{Program, StepId};
-use crate::row::{CONSTANTS, FIRST_REGISTER, HALF, Mask, Row, RowId};
-use crate::scalars::{EXEC, FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH, SCC, ScalarId, Scalars};
+use crate::row::{FIRST_REGISTER, HALF, Mask, Row, RowId};
+use crate::scalars::{EXEC, FLAT_SCRATCH, HIDDEN_FLAT_SCRATCH, SCC, ScalarId, ScalarSource, Scalars};
 
 /// How many of its last jumps a wave remembers, for the rules about wait states.
 const REMEMBERED_JUMPS: usize = 32;
 
+/// An index into a program's steps.
+pub type StepId = usize;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Row(RowId),
+    Scalar(ScalarSource),
+}
+
+impl Place {
+    /// Of the low and the high word of a pair.
+    pub fn words(self) -> [Place; 2] {
+        [0, 1].map(|word| match self {
+            Place::Row(first) => Place::Row(first + usize::from(word)),
+            Place::Scalar(source) => Place::Scalar(source.word(word)),
+        })
+    }
+}
+
 pub struct Wave {
+    /// Its place in its workgroup, and the workgroup's among those that run in lockstep.
+    pub index: usize,
+    pub block_in_batch: usize,
     pub next: StepId,
     pub scalars: Scalars,
     pub rows: Vec<Row>,
@@ -31,13 +51,13 @@ impl Wave {
     /// What a register holds at first. Later it keeps what an earlier wave has left.
     pub const UNWRITTEN: u32 = 0xdead_beef;
 
-    pub fn new(program: &Program, lanes: usize) -> Wave {
-        let mut rows = vec![Row::splat(Wave::UNWRITTEN); program.rows];
-        rows[CONSTANTS].iter_mut().zip(&program.constants).for_each(|(row, word)| *row = Row::splat(*word));
+    pub fn new(index: usize, rows: usize, lanes: usize) -> Wave {
         Wave {
+            index,
+            block_in_batch: 0,
             next: 0,
             scalars: Scalars::filled_with(Wave::UNWRITTEN),
-            rows,
+            rows: vec![Row::splat(Wave::UNWRITTEN); rows],
             scratch: Vec::new(),
             mode: Mode(0),
             flights: Flights::default(),

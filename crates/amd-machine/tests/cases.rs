@@ -9,10 +9,14 @@
 //! | `// fault TEXT` | a part of the report |
 //! | `// finds TEXT` | the same, but a launch that is not sanitized succeeds |
 //!
-//! What comes before a file's first case is part of each. Every case runs both plainly and sanitized.
+//! What comes before a file's first case is part of each. Every case runs plainly, on one thread, where its
+//! waves are in lockstep, and sanitized, where they take turns.
+
+mod random;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::num::NonZero;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -25,6 +29,7 @@ use warpsmith_device::{Launch, Memory, Watch};
 const GFX9: &str = "gfx90a gfx942 gfx950";
 const RDNA: &str = "gfx1030 gfx1100 gfx1201 gfx1030-wave64 gfx1100-wave64 gfx1201-wave64";
 const WORDS: u32 = 1024;
+const SEEDS: u64 = 400;
 
 struct Case {
     text: String,
@@ -62,6 +67,24 @@ fn main() -> ExitCode {
             }
         }
     }
+    trials.push(Trial::test("lockstep changes no result and no report", || {
+        let failures = (0..SEEDS).filter(|seed| {
+            let is_wave64 = seed % 2 == 0;
+            let case = Case { text: random::case(*seed, is_wave64), processor: "gfx1030".into(), is_wave64 };
+            let [in_lockstep, in_turns] = [Watch::Nothing, Watch::Stores].map(|watch| case.run(watch));
+            assert!(
+                in_lockstep == in_turns,
+                "seed {seed}: {:?} {:?}\n{}",
+                in_lockstep.err(),
+                in_turns.err(),
+                case.text
+            );
+            in_turns.is_err()
+        });
+        let failures = failures.count() as u64;
+        assert!((SEEDS / 20..SEEDS / 2).contains(&failures), "{failures} of the cases have faults");
+        Ok(())
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
@@ -108,6 +131,12 @@ impl Case {
         format!("wave64 = {}\n{}", u8::from(self.is_wave64), frame.replace("BODY", &self.text))
     }
 
+    /// The blocks, and the threads in each.
+    fn shape(&self) -> [u32; 2] {
+        let shape: Vec<u32> = self.comments("launch ").flat_map(|line| line.split(' ')).map(bits).collect();
+        shape.try_into().unwrap_or([1, if self.is_wave64 { 64 } else { 32 }])
+    }
+
     /// The kept registers, or the report.
     fn run(&self, watch: Watch) -> Result<Vec<u32>, String> {
         let mut sources = Sources::default();
@@ -128,8 +157,7 @@ impl Case {
         let zeros = memory.allocate(bytes, "zeros").unwrap();
         let empty = memory.allocate_uninitialised(bytes, "empty").unwrap();
         let kept = memory.allocate(64 * bytes, "kept").unwrap();
-        let shape: Vec<u32> = self.comments("launch ").flat_map(|line| line.split(' ')).map(bits).collect();
-        let [blocks, threads] = shape.try_into().unwrap_or([1, if self.is_wave64 { 64 } else { 32 }]);
+        let [blocks, threads] = self.shape();
         let launch = Launch {
             grid: [blocks, 1, 1],
             block: [threads, 1, 1],
@@ -138,9 +166,17 @@ impl Case {
             watch,
             ..Launch::default()
         };
-        module.launch(&mut memory, "case", &launch, None, &()).map_err(|error| error.diagnostic.render(&sources))?;
-        let last = memory.bytes(kept + u64::from(blocks - 1) * 1024, 60 * bytes as usize).unwrap();
-        Ok(last.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect())
+        module
+            .launch(&mut memory, "case", &launch, NonZero::new(1), &())
+            .map_err(|error| error.diagnostic.render(&sources))?;
+        Ok(memory
+            .bytes(kept, 64 * bytes as usize)
+            .unwrap()
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u32::from_le_bytes(*word))
+            .collect())
     }
 
     fn check(&self, watch: Watch) {
@@ -152,7 +188,8 @@ impl Case {
             Err(report) => assert!(!parts.is_empty() && parts.iter().all(|part| report.contains(part)), "{report}"),
             Ok(kept) => {
                 assert!(parts.is_empty(), "{watch:?}: nothing was reported");
-                for ((register, first, wanted), words) in expectations.iter().zip(kept.chunks(WORDS as usize)) {
+                let last = &kept[256 * (self.shape()[0] as usize - 1)..];
+                for ((register, first, wanted), words) in expectations.iter().zip(last.chunks(WORDS as usize)) {
                     let found = &words[*first..][..wanted.len()];
                     assert!(found == wanted, "{watch:?}: {register}[{first}] is {found:x?}, not {wanted:x?}");
                 }

@@ -75,6 +75,13 @@ fn subtract(a: u32, b: u32, borrow: bool, clamps: bool) -> (u32, bool) {
     (if clamps & !fits { 0 } else { difference }, !fits)
 }
 
+#[inline(always)]
+fn multiply_add(a: u32, b: u32, [low, high]: [u32; 2]) -> ([u32; 2], bool) {
+    let (low, carry) = add(a.wrapping_mul(b), low, false, false);
+    let (high, carries) = add(((u64::from(a) * u64::from(b)) >> 32) as u32, high, carry, false);
+    ([low, high], carries)
+}
+
 fn carrying(name: &str, clamps: bool) -> Option<Function> {
     Some(match name {
         "add_co_u32" if clamps => binary(|a: u32, b| (a.saturating_add(b), a > !b)),
@@ -85,10 +92,11 @@ fn carrying(name: &str, clamps: bool) -> Option<Function> {
         "addc_co_u32" | "add_co_ci_u32" => ternary(|a, b, carry| add(a, b, carry, false)),
         "subb_co_u32" | "sub_co_ci_u32" => ternary(move |a, b, borrow| subtract(a, b, borrow, clamps)),
         "subbrev_co_u32" | "subrev_co_ci_u32" => ternary(move |a, b, borrow| subtract(b, a, borrow, clamps)),
-        "mad_u64_u32" => ternary(move |a: u32, b: u32, c: u64| {
-            let sum = (u64::from(a) * u64::from(b)).wrapping_add(c);
-            (if clamps & (sum < c) { u64::MAX } else { sum }, sum < c)
+        "mad_u64_u32" if clamps => ternary(|a, b, c| {
+            let (sum, carries) = multiply_add(a, b, c);
+            (if carries { [u32::MAX; 2] } else { sum }, carries)
         }),
+        "mad_u64_u32" => ternary(multiply_add),
         // The flag is the sign of the exact sum.
         "mad_i64_i32" => ternary(move |a: i32, b: i32, c: i64| {
             let product = i64::from(a) * i64::from(b);
@@ -188,6 +196,11 @@ fn pair(high: u32, low: u32) -> u64 {
 fn add_pairs(a: [u32; 2], b: [u32; 2]) -> [u32; 2] {
     let low = a[0].wrapping_add(b[0]);
     [low, a[1].wrapping_add(b[1]).wrapping_add((low < a[0]).into())]
+}
+
+/// What an addition with a carry out and one with a carry in make together.
+pub fn wide_sum() -> Function {
+    binary(add_pairs)
 }
 
 /// By 1 to 31, as addresses are.

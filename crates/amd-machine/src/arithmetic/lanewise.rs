@@ -1,22 +1,31 @@
 //! Turns what one lane computes into what a wave does.
 
+// Checking each row of each wave would be a third of a simple instruction.
+#![allow(unsafe_code)]
+
+use std::hint::select_unpredictable;
+
+use smallvec::SmallVec;
 use warpsmith_base::float::Rounding;
 
 use crate::call::Call;
 use crate::mode::Mode;
-use crate::row::{HALF, Half, Row, RowId, blend, signs, spread};
-use crate::scalars::{ScalarId, Scalars};
+use crate::row::{HALF, Half, Row, RowId, STAGED, blend, signs, spread};
+use crate::scalars::{NOWHERE, ScalarId, ScalarSource, Scalars};
+use crate::wave::{Place, Wave};
 
 /// The registers of one use of a function. The result may be one of the sources.
 #[derive(Clone, Copy)]
 pub struct Places {
-    pub sources: [RowId; 3],
-    pub result: RowId,
-    /// For each half of the wave: the lanes to write, their carries or conditions, and where their own carries go, or
-    /// the outcomes of their comparisons.
-    pub masks: [ScalarId; 2],
-    pub flags: [ScalarId; 2],
-    pub outcomes: [ScalarId; 2],
+    /// For each, its low word, and its high one if it is wide.
+    pub sources: [[Place; 2]; 3],
+    pub result: [RowId; 2],
+    pub halves: usize,
+    /// The masks with the lanes to write, with their carries or conditions, and for their own carries or the outcomes of
+    /// their comparisons.
+    pub mask: ScalarId,
+    pub flags: ScalarId,
+    pub outcomes: ScalarId,
 }
 
 #[derive(Clone, Copy)]
@@ -45,12 +54,10 @@ impl Function {
         function: impl Fn(A, B, C) -> D + Copy + Send + Sync + 'static,
     ) -> Function {
         let bind = move |places: Places| {
+            let bound = Bound::new(places, [A::WORDS, B::WORDS, C::WORDS, D::WORDS]);
             Call::vectorised(
                 #[inline(always)]
-                move |rows: &mut [Row], scalars: &mut Scalars| {
-                    apply(function, rows, scalars, &places, 0);
-                    apply(function, rows, scalars, &places, 1);
-                },
+                move |waves: &mut [&mut Wave]| bound.apply(function, waves),
             )
         };
         Function { for_rows: Some(Box::new(bind)), for_lane: None, flushes: None }
@@ -76,25 +83,105 @@ impl Function {
     }
 }
 
+/// Places, in the form that the loop over waves needs.
+struct Bound {
+    places: Places,
+    /// For each word of each source, its row, and whether that is one of the first wave's, for a scalar.
+    sources: [[(RowId, bool); 2]; 3],
+    /// Each word of those scalars, and its row.
+    scalars: SmallVec<[(ScalarSource, RowId); 4]>,
+    /// No operand reaches this row.
+    end: RowId,
+}
+
+impl Bound {
+    /// `words` is for the sources, and then the result.
+    fn new(places: Places, words: [usize; 4]) -> Bound {
+        let mut scalars = SmallVec::new();
+        let mut sources = [[(0, false); 2]; 3];
+        for position in 0..3 {
+            for word in 0..words[position] {
+                sources[position][word] = match places.sources[position][word] {
+                    Place::Row(row) => (row, false),
+                    Place::Scalar(source) => {
+                        scalars.push((source, STAGED[position] + word));
+                        (STAGED[position] + word, true)
+                    }
+                };
+            }
+        }
+        let rows = sources.as_flattened().iter().map(|word| &word.0).chain(&places.result[..words[3]]);
+        let end = rows.max().map_or(0, |last| last + 1);
+        Bound { places, sources, scalars, end }
+    }
+
+    /// Puts the first wave's scalars in its rows. Gives how many waves from the first on have the same.
+    #[inline(always)]
+    fn spread_scalars(&self, waves: &mut [&mut Wave]) -> usize {
+        let mut count = waves.len();
+        for &(source, row) in &self.scalars {
+            let first = &mut *waves[0];
+            let own = first.scalars[source.register];
+            first.rows[row].fill(first.scalars.read_word(source), self.places.halves);
+            if source.mask != 0 {
+                count = waves[..count].iter().position(|wave| wave.scalars[source.register] != own).unwrap_or(count);
+            }
+        }
+        count
+    }
+
+    #[inline(always)]
+    fn apply<A: Lane, B: Lane, C: Lane, D: Lane>(
+        &self,
+        function: impl Fn(A, B, C) -> D + Copy,
+        mut waves: &mut [&mut Wave],
+    ) {
+        let &Bound { places, sources: [a, b, c], end, .. } = self;
+        while !waves.is_empty() {
+            let count = self.spread_scalars(waves);
+            let alike;
+            (alike, waves) = waves.split_at_mut(count);
+            let common = alike[0].rows.as_mut_ptr();
+            for Wave { rows, scalars, .. } in alike {
+                assert!(rows.len() >= end, "an operand is outside the registers");
+                let own = rows.as_mut_ptr();
+                let row_of = |(row, is_common)| select_unpredictable(is_common, common, own).wrapping_add(row);
+                let rows_of = |[low, high]: [_; 2]| [row_of(low), row_of(high)];
+                let result = [own.wrapping_add(places.result[0]), own.wrapping_add(places.result[1])];
+                let operands = [rows_of(a), rows_of(b), rows_of(c), result];
+                // SAFETY: this wave and the first have all the rows before `end`, and nothing else refers to them.
+                unsafe {
+                    apply_to_half(function, operands, scalars, &places, 0);
+                    if places.halves == 2 {
+                        apply_to_half(function, operands, scalars, &places, 1);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The operands, which are the sources and then the result, have as many rows as their types need.
 #[inline(always)]
-fn apply<A: Lane, B: Lane, C: Lane, D: Lane>(
+unsafe fn apply_to_half<A: Lane, B: Lane, C: Lane, D: Lane>(
     function: impl Fn(A, B, C) -> D,
-    rows: &mut [Row],
+    operands: [[*mut Row; 2]; 4],
     scalars: &mut Scalars,
     places: &Places,
     half: usize,
 ) {
-    let mask = scalars[places.masks[half]];
+    let mask = scalars.of_half(places.mask, half);
     if mask == 0 {
         if D::HAS_FLAG {
-            scalars[places.outcomes[half]] = 0;
+            scalars.set_half(places.outcomes, half, 0);
         }
         return;
     }
-    let a = words::<A>(rows, places.sources[0], half);
-    let b = words::<B>(rows, places.sources[1], half);
-    let c = words::<C>(rows, places.sources[2], half);
-    let flags = spread(scalars[places.flags[half]]);
+    // SAFETY: the caller's promise. The result is written only after the last use of these.
+    let [a, b, c] =
+        unsafe { [words::<A>(operands[0], half), words::<B>(operands[1], half), words::<C>(operands[2], half)] };
+    let flags = spread(scalars.of_half(places.flags, half));
     let mut low = [0; HALF];
     let mut high = [0; HALF];
     let mut outcomes = [0; HALF];
@@ -110,22 +197,29 @@ fn apply<A: Lane, B: Lane, C: Lane, D: Lane>(
         high[lane] = second;
         outcomes[lane] = if is_set { u32::MAX } else { 0 };
     }
-    if D::HAS_VALUE {
-        blend(&mut rows[places.result].0[half], &low, mask);
+    if D::HAS_FLAG && places.outcomes != NOWHERE {
+        scalars.set_half(places.outcomes, half, signs(outcomes) & mask);
     }
-    if D::IS_WIDE {
-        blend(&mut rows[places.result + 1].0[half], &high, mask);
-    }
-    if D::HAS_FLAG {
-        scalars[places.outcomes[half]] = signs(outcomes) & mask;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if D::HAS_VALUE {
+            blend(&mut (*operands[3][0]).0[half], &low, mask);
+        }
+        if D::IS_WIDE {
+            blend(&mut (*operands[3][1]).0[half], &high, mask);
+        }
     }
 }
 
 /// The low and the high words of a source.
+///
+/// # Safety
+/// It has as many rows as its type needs.
 #[inline(always)]
-fn words<T: Lane>(rows: &[Row], first: RowId, half: usize) -> [&Half; 2] {
+unsafe fn words<'a, T: Lane>(rows: [*mut Row; 2], half: usize) -> [&'a Half; 2] {
     match T::HAS_VALUE {
-        true => [&rows[first].0[half], &rows[first + usize::from(T::IS_WIDE)].0[half]],
+        // SAFETY: the caller's promise.
+        true => unsafe { [&(*rows[0]).0[half], &(*rows[usize::from(T::IS_WIDE)]).0[half]] },
         false => [&[0; HALF]; 2],
     }
 }
@@ -142,6 +236,7 @@ pub trait Lane: Copy {
     const HAS_VALUE: bool = true;
     const IS_WIDE: bool = false;
     const HAS_FLAG: bool = false;
+    const WORDS: usize = Self::HAS_VALUE as usize + Self::IS_WIDE as usize;
 
     fn join(low: u32, high: u32, own: Own) -> Self;
 

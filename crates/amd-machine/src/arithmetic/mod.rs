@@ -15,7 +15,7 @@ pub mod texel;
 pub use convert::random_fraction;
 pub use dot::mixed;
 pub use float::scale;
-pub use integer::{masked_differences, next_random};
+pub use integer::{masked_differences, next_random, wide_sum};
 pub use lanewise::{Circumstances, Function, Places};
 
 /// What else than its name decides what a vector instruction computes.

@@ -2,32 +2,33 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::arithmetic::Places;
+use super::carries::{Carries, WideSum};
+use crate::arithmetic::{self, Places};
 use crate::call::Call;
 use crate::mode::Mode;
 use crate::program::vector::{Alu, Destination, Place, Source};
 use crate::program::{Note, Op, Step, StepId, Stretch};
-use crate::row::{CONSTANTS, RESULTS, Row, RowId, SPLATS, STAGED};
-use crate::scalars::{EXEC, NOWHERE, STAGED_FLAGS, STAGED_MASK, ScalarSource, Scalars, ZERO};
+use crate::row::{RESULTS, RowId, STAGED};
+use crate::scalars::{EXEC, NOWHERE, STAGED_FLAGS, STAGED_MASK, ScalarSource};
+use crate::wave::Wave;
 
-/// Hands out what there is only a little of, to whoever asks first.
 #[derive(Default)]
 struct Binder {
     halves: usize,
-    /// By what tells one function from another.
+    /// By what tells one function from another. There are only a few, which go to whoever asks first.
     sites: FxHashMap<(&'static str, bool), usize>,
-    splats: FxHashMap<ScalarSource, usize>,
-    constants: Vec<u32>,
     /// Of the step that is being bound.
     calls: Vec<Call>,
     mode_bits: u32,
+    drops_flags: bool,
 }
 
-/// Gives the calls, and the constants.
-pub fn bind(steps: &mut [Step], notes: &[Note], halves: usize) -> (Vec<Call>, Vec<u32>) {
+pub fn bind(steps: &mut [Step], notes: &[Note], halves: usize) -> Vec<Call> {
     let mut binder = Binder { halves, ..Binder::default() };
     let mut bound: Vec<Vec<Call>> = std::iter::repeat_with(Vec::new).take(steps.len()).collect();
+    let words = halves as u8;
     for at in deepest_first(steps) {
+        binder.drops_flags = Carries { steps, notes, words }.is_unread(at);
         let has_short_way = binder.step(&mut steps[at].op, &notes[at]);
         let calls = std::mem::take(&mut binder.calls);
         let mode_bits = std::mem::take(&mut binder.mode_bits);
@@ -36,12 +37,29 @@ pub fn bind(steps: &mut [Step], notes: &[Note], halves: usize) -> (Vec<Call>, Ve
             bound[at] = calls;
         }
     }
-    let mut start = bound.iter().map(Vec::len).sum();
+    // A stretch makes a wide sum in one call. Its steps keep their own too, for a wave that takes them one at a time.
+    let mut calls = Vec::new();
+    let mut is_fused = vec![false; steps.len()];
+    let mut is_inside_sum = vec![false; steps.len()];
+    for first in 0..steps.len() {
+        let Some(sum) = Carries { steps, notes, words }.wide_sum(first) else { continue };
+        for at in first..=sum.last {
+            let start = calls.len();
+            calls.append(&mut bound[at]);
+            steps[at].own.iter_mut().for_each(|own| own.calls = start..calls.len());
+            is_fused[at] = true;
+            is_inside_sum[at] = at > first;
+        }
+        binder.wide_sum(&sum);
+        bound[first] = std::mem::take(&mut binder.calls);
+    }
+    let mut start = calls.len() + bound.iter().map(Vec::len).sum::<usize>();
     let mut ahead = Stretch::default();
     for (at, step) in steps.iter_mut().enumerate().rev() {
         let end = start;
         start -= bound[at].len();
-        step.own.iter_mut().for_each(|own| own.calls = start..end);
+        step.own.iter_mut().filter(|_| !is_fused[at]).for_each(|own| own.calls = start..end);
+        let empty = Stretch { calls: start..start, needs: 0, mode_bits: 0, end: at };
         ahead = match &step.own {
             Some(own) if !step.needs_care && ahead.end > at => Stretch {
                 calls: start..ahead.calls.end,
@@ -49,11 +67,12 @@ pub fn bind(steps: &mut [Step], notes: &[Note], halves: usize) -> (Vec<Call>, Ve
                 mode_bits: own.mode_bits | ahead.mode_bits,
                 end: ahead.end,
             },
-            _ => Stretch { calls: start..start, needs: 0, mode_bits: 0, end: at },
+            _ => empty.clone(),
         };
-        step.ahead = ahead.clone();
+        step.ahead = if is_inside_sum[at] { empty } else { ahead.clone() };
     }
-    (bound.into_iter().flatten().collect(), binder.constants)
+    calls.extend(bound.into_iter().flatten());
+    calls
 }
 
 /// By how many loops each step is in.
@@ -73,11 +92,6 @@ fn deepest_first(steps: &[Step]) -> Vec<StepId> {
     order
 }
 
-fn number_of<K: std::hash::Hash + Eq>(key: K, numbers: &mut FxHashMap<K, usize>) -> usize {
-    let next = numbers.len();
-    *numbers.entry(key).or_insert(next)
-}
-
 impl Binder {
     /// Whether the operation has a short way.
     fn step(&mut self, op: &mut Op, note: &Note) -> bool {
@@ -93,9 +107,14 @@ impl Binder {
             _ => return false,
         };
         for (alu, result) in alus.iter_mut().zip(RESULTS) {
-            let flags = [STAGED_FLAGS, STAGED_FLAGS + 1];
-            let places =
-                Places { sources: STAGED, result, masks: [STAGED_MASK, STAGED_MASK + 1], flags, outcomes: flags };
+            let places = Places {
+                sources: STAGED.map(|row| Place::Row(row).words()),
+                result: [result, result + 1],
+                halves: self.halves,
+                mask: STAGED_MASK,
+                flags: STAGED_FLAGS,
+                outcomes: STAGED_FLAGS,
+            };
             alu.staged = alu.function.for_rows.as_ref().map(|bind| bind(places));
         }
         let reads_first = |source: &Source| matches!((source.place, alus[0].to), (Place::Row(from), Destination::Row(to)) if from == to);
@@ -104,7 +123,8 @@ impl Binder {
     }
 
     fn add(&mut self, mut call: Call, function: (&'static str, bool)) {
-        call.site = number_of(function, &mut self.sites) as u8;
+        let next = self.sites.len();
+        call.site = *self.sites.entry(function).or_insert(next) as u8;
         self.calls.push(call);
     }
 
@@ -123,17 +143,17 @@ impl Binder {
             Destination::None => RESULTS[0],
             Destination::Scalar(_) => return None,
         };
-        let mut sources = STAGED;
+        let mut sources = STAGED.map(Place::Row);
         for (position, source) in alu.sources.iter().enumerate() {
-            sources[position] = self.source(*source, STAGED[position], &sources[..position]);
+            sources[position] = self.source(*source, STAGED[position]);
         }
-        let halves = |first, absent| [first, if self.halves == 2 { first + 1 } else { absent }];
         let places = Places {
-            sources,
-            result,
-            masks: halves(EXEC, ZERO),
-            flags: halves(alu.flag_from.map_or(NOWHERE, |source| source.register), ZERO),
-            outcomes: halves(if alu.sets_exec { EXEC } else { alu.flag_to.unwrap_or(NOWHERE) }, NOWHERE),
+            sources: sources.map(Place::words),
+            result: [result, result + 1],
+            halves: self.halves,
+            mask: EXEC,
+            flags: alu.flag_from.map_or(NOWHERE, |source| source.register),
+            outcomes: if alu.sets_exec { EXEC } else { alu.flag_to.filter(|_| !self.drops_flags).unwrap_or(NOWHERE) },
         };
         // A shift by nothing may have a function of its own.
         let is_zero = |source: &Source| source.place == Place::Scalar(ScalarSource::constant(0));
@@ -143,56 +163,29 @@ impl Binder {
         Some(())
     }
 
-    /// The row in which a source will be. The earlier sources have `taken` theirs.
-    fn source(&mut self, source: Source, spare: RowId, taken: &[RowId]) -> RowId {
+    fn wide_sum(&mut self, &WideSum { sources: [a, b], result, .. }: &WideSum) {
+        let places =
+            Places { sources: [a, b, b], result, halves: self.halves, mask: EXEC, flags: NOWHERE, outcomes: NOWHERE };
+        if let Some(bind) = arithmetic::wide_sum().for_rows {
+            self.add(bind(places), ("wide sum", false));
+        }
+    }
+
+    /// Where a source will be, with its modifiers applied.
+    fn source(&mut self, source: Source, spare: RowId) -> Place {
+        if source.edit().is_none() {
+            return source.place;
+        }
         let halves = self.halves;
-        let row = match source.place {
-            _ if source.edit().is_some() => None,
-            Place::Row(row) => Some(row),
-            Place::Scalar(scalar) => {
-                self.constant(scalar, source.words).or_else(|| self.splat(scalar, source.words, taken))
-            }
-        };
-        row.unwrap_or_else(|| {
-            let copy = Call::vectorised(
-                #[inline(always)]
-                move |rows: &mut [Row], scalars: &mut Scalars| source.copy(spare, halves, rows, scalars),
-            );
-            self.add(copy, ("copy", false));
-            spare
-        })
-    }
-
-    fn constant(&mut self, source: ScalarSource, count: u8) -> Option<RowId> {
-        let words = [source.constant as u32, (source.constant >> 32) as u32];
-        let words = Some(&words[..count.into()]).filter(|_| source.mask == 0)?;
-        let known = self.constants.windows(words.len()).position(|window| window == words);
-        let index = known.or(Some(self.constants.len()).filter(|free| free + words.len() <= CONSTANTS.len()))?;
-        if known.is_none() {
-            self.constants.extend(words);
-        }
-        Some(CONSTANTS.start + index)
-    }
-
-    fn splat(&mut self, source: ScalarSource, words: u8, taken: &[RowId]) -> Option<RowId> {
-        let first = SPLATS.start + 2 * number_of(source, &mut self.splats) % SPLATS.len();
-        if taken.contains(&first) {
-            return None;
-        }
-        for index in 0..words {
-            let source = source.word(index);
-            let row = first + usize::from(index);
-            let fill = Call::vectorised(
-                #[inline(always)]
-                move |rows: &mut [Row], scalars: &mut Scalars| {
-                    let word = scalars.read_word(source);
-                    if rows[row][0] != word {
-                        rows[row].fill(word, 2);
-                    }
-                },
-            );
-            self.add(fill, ("splat", false));
-        }
-        Some(first)
+        let copy = Call::vectorised(
+            #[inline(always)]
+            move |waves: &mut [&mut Wave]| {
+                for Wave { rows, scalars, .. } in waves {
+                    source.copy(spare, halves, rows, scalars);
+                }
+            },
+        );
+        self.add(copy, ("copy", false));
+        Place::Row(spare)
     }
 }

@@ -1,6 +1,7 @@
 //! Turns the instructions that a kernel can reach into a program.
 
 mod calls;
+mod carries;
 mod control;
 mod lanes;
 mod matrix;
@@ -53,11 +54,12 @@ pub fn kernel(image: &Image, lines: &Lines, entry: &Entry) -> Result<Program, Di
         let note = Note { origin, names, needs };
         let needs = note.needs.iter().fold(0, |bits, need| bits | need.registers.summary());
         let needs_care = found.parts.iter().any(|part| part.names(&[Special::Vccz, Special::Execz]));
-        steps.push(Step { op, needs, needs_care, own: None, ahead: Stretch::default() });
+        let takes_turns = needs_care || takes_turns(&op);
+        steps.push(Step { op, needs, needs_care, takes_turns, own: None, ahead: Stretch::default() });
         notes.push(note);
     }
     let wait_states = mark_hazards(&code, &mut steps, entry);
-    let (calls, constants) = calls::bind(&mut steps, &notes, entry.lanes() / HALF);
+    let calls = calls::bind(&mut steps, &notes, entry.lanes() / HALF);
     Ok(Program {
         wait_states,
         isa: entry.isa,
@@ -65,7 +67,6 @@ pub fn kernel(image: &Image, lines: &Lines, entry: &Entry) -> Result<Program, Di
         steps,
         notes,
         calls,
-        constants,
         entry: by_address[&entry.address],
         by_address,
         rows: FIRST_REGISTER + declared.vector + declared.accumulation,
@@ -137,5 +138,19 @@ fn may_poll(op: &Op) -> bool {
         },
         Op::ScalarMemory(access) => access.scope.is_some() || matches!(access.action, ScalarAction::Update { .. }),
         _ => false,
+    }
+}
+
+/// Whether the order in which waves run it shows, or it looks for itself at what one has in flight.
+fn takes_turns(op: &Op) -> bool {
+    match op {
+        Op::Memory(access) => {
+            let action = access.actions[0].1;
+            access.scope.is_some()
+                || matches!(action, Action::Update { .. } | Action::Count { .. } | Action::LoadToLds { .. })
+        }
+        Op::Barrier { tells_first, .. } => *tells_first,
+        Op::Vector(alu) => alu.relative.is_some(),
+        _ => may_poll(op),
     }
 }

@@ -73,6 +73,7 @@ impl Lowering<'_> {
         let relative = relative(name);
         let mut alu = Alu::new(arithmetic::vector(if relative.is_some() { "mov_b32" } else { name }, self.variant())?);
         alu.relative = relative;
+        alu.clamps = self.has(Modifier::Clamp);
         for (index, operand) in self.effects.operands.iter().enumerate() {
             match (operand.number.kind == Kind::Mask, operand.access.writes()) {
                 (true, true) => alu.flag_to = Some(self.scalar_register(index)?),
@@ -300,6 +301,7 @@ impl Alu {
             part: None,
             flag_to: None,
             sets_exec: false,
+            clamps: false,
             float: None,
             dpp: None,
             relative: None,

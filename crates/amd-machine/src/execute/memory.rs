@@ -26,8 +26,16 @@ pub fn run<const HALVES: usize>(
     context: &mut Context<'_>,
     vectors: Vectors,
 ) -> Outcome {
-    wave.flights.begin(wave.next, &access.issue);
     if wave.exec() == 0 || context.arriving.is_empty() && quick::run::<HALVES>(access, wave, context, vectors) {
+        return Ok(());
+    }
+    run_by_lanes(access, wave, context)
+}
+
+/// For a wave that has been turned down by the short way for waves in lockstep.
+#[inline(never)]
+pub fn run_irregular(access: &Access, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+    if wave.exec() == 0 || quick::run_scattered(access, wave, context).is_some() {
         return Ok(());
     }
     run_by_lanes(access, wave, context)
@@ -148,7 +156,6 @@ fn deposit(bytes: usize, offset: i64, ticket: Ticket, wave: &mut Wave, context: 
 
 #[inline(always)]
 pub fn run_scalar(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
-    wave.flights.begin(wave.next, &access.issue);
     if quick::load_scalars(access, wave, context) {
         return Ok(());
     }
@@ -156,7 +163,7 @@ pub fn run_scalar(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<
 }
 
 #[inline(never)]
-fn run_scalar_with_care(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
+pub fn run_scalar_with_care(access: &ScalarAccess, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
     let offset = wave.scalars.read(access.scalar_offset).wrapping_add_signed(access.offset);
     let (base, room) = match access.is_buffer {
         true => {

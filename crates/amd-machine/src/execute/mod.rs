@@ -1,8 +1,9 @@
-//! Runs the operations of one wave.
+//! Runs the operations of one wave. [`lockstep`] runs them for several.
 
 mod addresses;
 mod checks;
 mod formatted;
+pub mod lockstep;
 mod matrix;
 mod memory;
 mod quick;
@@ -24,9 +25,8 @@ use crate::row::first_lane;
 use crate::scalars::{EXECZ, M0, ScalarSource, VCC, VCCZ};
 use crate::watch::Watcher;
 use crate::wave::Wave;
+use quick::Trails;
 use spaces::Arriving;
-
-const TRAILS: usize = 64;
 
 /// What the waves of a workgroup have in common.
 pub struct Context<'a> {
@@ -45,12 +45,12 @@ pub struct Context<'a> {
     pub printed: Vec<u8>,
     /// The last base of a buffer, as its descriptor has it and whole.
     widened: (u64, u64),
-    /// The address that each of some instructions last used, from which its next is guessed.
-    trails: [u64; TRAILS],
+    trails: Trails,
     pub watcher: Watcher<'a>,
 }
 
 /// Why a wave stops running.
+#[derive(Clone, Copy)]
 pub enum Stop {
     /// It has used up its turn.
     Turn,
@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
             call_buffers: FxHashMap::default(),
             printed: Vec::new(),
             widened: (0, 0),
-            trails: [0; TRAILS],
+            trails: Trails::default(),
             watcher: Watcher::new(launch),
         }
     }
@@ -114,7 +114,7 @@ fn run_with<const HALVES: usize>(
             && wave.mode.is_usual_in(ahead.mode_bits)
             && !(is_sanitized && context.watcher.has_taint(context.wave))
         {
-            call::run_all(&program.calls[ahead.calls.clone()], &mut wave.rows, &mut wave.scalars);
+            call::run_all(&program.calls[ahead.calls.clone()], &mut [wave]);
             at = ahead.end;
             step = &program.steps[at];
         }
@@ -125,6 +125,7 @@ fn run_with<const HALVES: usize>(
         let from = at;
         at += 1;
         if let Op::Memory(access) = &step.op {
+            wave.flights.begin(from, &access.issue);
             memory::run::<HALVES>(access, wave, context, vectors)?;
             continue;
         } else if let Op::Wait(counts) = &step.op {
@@ -136,25 +137,22 @@ fn run_with<const HALVES: usize>(
         }
         keep_apart::<0>();
         if let Op::ScalarMemory(access) = &step.op {
+            wave.flights.begin(from, &access.issue);
             memory::run_scalar(access, wave, context)?;
             continue;
         }
         keep_apart::<1>();
         let target = match step.op {
-            Op::Branch { condition, target } => {
-                let holds = match condition {
-                    Condition::Always => true,
-                    Condition::Scc(wanted) => wave.scc() == wanted,
-                    Condition::Any(mask, wanted) => (wave.mask::<HALVES>(mask) != 0) == wanted,
-                };
-                holds.then_some(target)
-            }
+            Op::Branch { condition, target } => holds::<HALVES>(condition, wave).then_some(target),
             Op::End => return Ok(Stop::End),
             Op::Barrier { signals, waits, tells_first } => {
                 wave.next += 1;
                 return Ok(Stop::Barrier { signals, waits, tells_first });
             }
-            _ => run_rare(step, wave, context)?,
+            _ => {
+                step.op.issue().into_iter().for_each(|issue| wave.flights.begin(from, issue));
+                run_rare(step, wave, context)?
+            }
         };
         let Some(target) = target else { continue };
         wave.jump(from, target);
@@ -165,6 +163,15 @@ fn run_with<const HALVES: usize>(
                 return Ok(Stop::Turn);
             }
         }
+    }
+}
+
+#[inline(always)]
+fn holds<const HALVES: usize>(condition: Condition, wave: &Wave) -> bool {
+    match condition {
+        Condition::Always => true,
+        Condition::Scc(wanted) => wave.scc() == wanted,
+        Condition::Any(mask, wanted) => (wave.mask::<HALVES>(mask) != 0) == wanted,
     }
 }
 
@@ -184,9 +191,8 @@ fn examine(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome {
 /// Gives the step that it jumps to, if it does.
 #[inline(never)]
 fn run_rare(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<Option<StepId>> {
-    let at = wave.next;
     if let Some(own) = step.own.as_ref().filter(|own| wave.mode.is_usual_in(own.mode_bits)) {
-        call::run_all(&context.launch.program.calls[own.calls.clone()], &mut wave.rows, &mut wave.scalars);
+        call::run_all(&context.launch.program.calls[own.calls.clone()], &mut [wave]);
         return Ok(None);
     }
     match step.op {
@@ -199,7 +205,6 @@ fn run_rare(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<
             scalar::move_relative(wave, (from, to), words, shifts, limit)?
         }
         Op::Cache(cache, ref issue) => {
-            wave.flights.begin(at, issue);
             context.watcher.use_cache(cache, wave.flights.ticket(issue), wave, context.wave);
         }
         Op::Jump { target, link } => {
@@ -207,9 +212,8 @@ fn run_rare(step: &Step, wave: &mut Wave, context: &mut Context<'_>) -> Outcome<
             link.into_iter().for_each(|(register, address)| wave.scalars.set(register, 2, address));
             return Ok(Some(target));
         }
-        Op::ReadState { state, field, to, words, ref issue } => {
+        Op::ReadState { state, field, to, words, .. } => {
             wave.scalars.set(to, words, (scalar::state(state, wave, context) & field.mask()) >> field.shift);
-            wave.flights.begin(at, issue);
         }
         Op::WriteState { state, field, from } => scalar::set_state(state, field, wave.scalars.read(from), wave)?,
         Op::Index { index, operands, is_on } => {

@@ -61,7 +61,7 @@ fn compute(alu: &Alu, wave: &mut Wave, result: RowId, context: &Context<'_>) -> 
         (Some(call), for_lane) if for_lane.is_none() || rounding == Rounding::NearestEven => {
             wave.scalars.set(STAGED_MASK, 2, mask);
             wave.scalars.set(STAGED_FLAGS, 2, flags);
-            call.run(&mut wave.rows, &mut wave.scalars);
+            call.run(wave);
             flags = wave.scalars.pair(STAGED_FLAGS);
         }
         (_, Some(for_lane)) => {

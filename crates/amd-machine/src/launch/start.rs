@@ -39,8 +39,13 @@ impl LaunchState<'_> {
             let [x, y, z] = block;
             wave.scalars.set_all(FIRST_TRAP + 7, [z << 16 | y, (index as u32) << 25, x]);
         }
-        let ids = &start.thread_ids[index];
-        wave.rows[FIRST_REGISTER..][..ids.len()].copy_from_slice(ids);
+        let halves = wave.halves();
+        for (row, ids) in wave.rows[FIRST_REGISTER..].iter_mut().zip(&start.thread_ids[index]) {
+            row.0[0] = ids.0[0];
+            if halves == 2 {
+                row.0[1] = ids.0[1];
+            }
+        }
         wave.scalars.set(EXEC, 2, self.threads_of(index));
     }
 }

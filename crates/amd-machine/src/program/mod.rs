@@ -14,15 +14,14 @@ use warpsmith_amdgpu::isa::{Isa, Mnemonic};
 use warpsmith_device::Origin;
 
 use crate::call::Call;
+pub use crate::flights::{Issue, Queue, Registers};
 use crate::row::RowId;
 use crate::scalars::{ScalarId, ScalarSource};
+pub use crate::wave::StepId;
 use matrix::{Product, Repack};
 use memory::{Access, Cache, ScalarAccess};
 use scalar::ScalarAlu;
 use vector::{Alu, LaneMove};
-
-/// An index into [`Program::steps`].
-pub type StepId = usize;
 
 pub struct Program {
     pub isa: Isa,
@@ -31,8 +30,6 @@ pub struct Program {
     /// For each step, what only checks and reports need.
     pub notes: Vec<Note>,
     pub calls: Vec<Call>,
-    /// What the rows for constants hold.
-    pub constants: Vec<u32>,
     pub entry: StepId,
     pub by_address: FxHashMap<u64, StepId>,
     /// How many rows a wave has.
@@ -50,6 +47,8 @@ pub struct Step {
     pub needs: u64,
     /// Whether it may come too soon after another instruction, or reads `vccz` or `execz`.
     pub needs_care: bool,
+    /// Whether a wave has to leave lockstep before it.
+    pub takes_turns: bool,
     /// Its own part of the program's calls, if it is arithmetic that has a short way, or does nothing.
     pub own: Option<Stretch>,
     /// The same, with all such steps that follow it.
@@ -84,54 +83,6 @@ pub struct WaitStates {
     pub rules: Rules,
     /// Of each step.
     pub footprints: Vec<Footprint>,
-}
-
-/// Some neighbouring registers, in halves: first those of the scalar ones, and then those of the rows.
-#[derive(Clone, Default)]
-pub struct Registers(pub Range<u16>);
-
-impl Registers {
-    pub const FIRST_ROW: u16 = 2 * 256;
-
-    pub fn of_rows(first: RowId, count: u8) -> Registers {
-        let start = Registers::FIRST_ROW + 2 * first as u16;
-        Registers(start..start + 2 * u16::from(count))
-    }
-
-    /// A bit for each register. Many share one, so only summaries that have none in common say anything.
-    pub fn summary(&self) -> u64 {
-        // The first vector registers keep clear of the first scalar ones, and of `vcc`.
-        let bit = |half: u16| if half < Registers::FIRST_ROW { 63 - half / 2 % 64 } else { (half / 2 + 22) % 64 };
-        self.0.clone().fold(0, |bits, half| bits | 1 << bit(half))
-    }
-
-    pub fn first_in_common(&self, other: &Registers) -> Option<u16> {
-        Some(self.0.start.max(other.0.start)).filter(|first| *first < self.0.end.min(other.0.end))
-    }
-}
-
-/// Work in one queue ends in the order in which it began, but for the last three, of which only the end of all is known.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Queue {
-    Loads,
-    /// On gfx9, stores are among the loads.
-    Stores,
-    Lds,
-    Scalar,
-    /// On gfx9, the two sides of a flat access.
-    FlatMemory,
-    FlatLds,
-}
-
-pub const QUEUES: usize = 6;
-
-/// What an instruction leaves in flight.
-#[derive(Clone, Default)]
-pub struct Issue {
-    pub queues: [Option<Queue>; 2],
-    /// What it will write, and their summary.
-    pub results: Registers,
-    pub summary: u64,
 }
 
 #[repr(u8)]
@@ -192,6 +143,23 @@ pub enum Op {
     },
     End,
     Fail(Failure),
+}
+
+impl Op {
+    /// What it leaves in flight.
+    #[inline(always)]
+    pub fn issue(&self) -> Option<&Issue> {
+        match self {
+            Op::Memory(access) => Some(&access.issue),
+            Op::ScalarMemory(access) => Some(&access.issue),
+            Op::Cache(_, issue) | Op::ReadState { issue, .. } => Some(issue),
+            Op::Lanes(lane_move) => match &**lane_move {
+                LaneMove::Gather { issue, .. } | LaneMove::Scatter { issue, .. } => Some(issue),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

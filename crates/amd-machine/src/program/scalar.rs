@@ -1,8 +1,8 @@
 //! Operations on scalar registers.
 
 use crate::call::Call;
-use crate::row::Row;
-use crate::scalars::{EXEC, SCC, ScalarId, ScalarSource, Scalars};
+use crate::scalars::{EXEC, SCC, ScalarId, ScalarSource};
+use crate::wave::Wave;
 
 /// Binds a function to an operation's operands.
 pub type ScalarFunction = fn(&ScalarAlu) -> Call;
@@ -39,22 +39,25 @@ impl ScalarAlu {
     pub fn bind(&self, function: impl Fn(u64, u64, u64, bool) -> (u64, bool) + Send + Sync + 'static) -> Call {
         let ScalarAlu { sources: [a, b], to, words, exec, .. } = *self;
         if self.is_narrow() {
-            return Call::new(move |_: &mut [Row], scalars: &mut Scalars| {
-                let [a, b, old] = [scalars.read_word(a), scalars.read_word(b), scalars[to]];
-                let (result, scc) = function(a.into(), b.into(), old.into(), scalars[SCC] != 0);
-                scalars[SCC] = scc.into();
-                scalars[to] = result as u32;
+            return Call::new(move |waves: &mut [&mut Wave]| {
+                for Wave { scalars, .. } in waves {
+                    let [a, b, old] = [scalars.read_word(a), scalars.read_word(b), scalars[to]];
+                    let (result, scc) = function(a.into(), b.into(), old.into(), scalars[SCC] != 0);
+                    scalars[SCC] = scc.into();
+                    scalars[to] = result as u32;
+                }
             });
         }
-        Call::new(move |_: &mut [Row], scalars: &mut Scalars| {
-            let b = scalars.read(b);
-            let (result, scc) = function(scalars.read(a), b, scalars.pair(to), scalars[SCC] != 0);
-            scalars[SCC] = scc.into();
-            if exec == ExecEffect::None {
-                return scalars.set(to, words, result);
+        Call::new(move |waves: &mut [&mut Wave]| {
+            for Wave { scalars, .. } in waves {
+                let b = scalars.read(b);
+                let (result, scc) = function(scalars.read(a), b, scalars.pair(to), scalars[SCC] != 0);
+                scalars[SCC] = scc.into();
+                scalars.set(to, words, if exec == ExecEffect::Save { b } else { result });
+                if exec != ExecEffect::None {
+                    scalars.set(EXEC, words, result);
+                }
             }
-            scalars.set(to, words, if exec == ExecEffect::Save { b } else { result });
-            scalars.set(EXEC, words, result);
         })
     }
 }

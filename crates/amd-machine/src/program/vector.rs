@@ -7,12 +7,7 @@ use crate::arithmetic::Function;
 use crate::call::Call;
 use crate::row::{HALF, MAX_LANES, Mask, Row, RowId};
 use crate::scalars::{ScalarId, ScalarSource, Scalars};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Row(RowId),
-    Scalar(ScalarSource),
-}
+pub use crate::wave::Place;
 
 #[derive(Clone, Copy)]
 pub struct Source {
@@ -109,6 +104,8 @@ pub struct Alu {
     /// The mask that takes each lane's carry or the outcome of its comparison, and whether `exec` does.
     pub flag_to: Option<ScalarId>,
     pub sets_exec: bool,
+    /// Whether it has the modifier, which the function or `float` sees to.
+    pub clamps: bool,
     pub float: Option<FloatResult>,
     /// Which lanes the first source comes from.
     pub dpp: Option<Box<Permutation>>,

@@ -230,3 +230,48 @@ s_getreg_b32 s12, hwreg(1, 0, 8)
 // v4 = 0 4
 // v3 = 0x3f7fffff
 // s12 = 0xf3
+
+/// two additions make a wide one: gfx1030 gfx1100 gfx1201
+v_mov_b32 v3, 7
+v_add_co_u32 v2, vcc_lo, -2, v0
+v_add_co_ci_u32 v3, null, 1, v3, vcc_lo
+// v2 = -2 -1 0 1
+// v3 = 8 8 9 9
+
+/// and a carry that is read again is still there: gfx1030 gfx1100 gfx1201
+v_add_co_u32 v2, vcc_lo, -2, v0
+v_add_co_ci_u32 v3, null, 1, 7, vcc_lo
+s_branch later
+v_cmp_eq_u32 vcc_lo, 0, v0
+later:
+v_cndmask_b32 v4, 5, 6, vcc_lo
+// v3 = 8 8 9 9
+// v4 = 5 5 6 6
+
+/// as is one that a conditional move leaves alone: gfx1030 gfx1100 gfx1201
+v_add_co_u32 v2, s12, -2, v0
+settle
+s_cmp_eq_u32 0, 1
+s_cmov_b32 s12, 0
+// s12 = 0xfffffffc
+
+/// the second addition may read the first's result: gfx1030 gfx1100 gfx1201
+v_add_co_u32 v2, vcc_lo, -2, v0
+v_add_co_ci_u32 v3, null, 0, v2, vcc_lo
+// v3 = -2 -1 1 2
+
+/// or be reached without the first: gfx1030 gfx1100 gfx1201
+s_mov_b32 vcc_lo, 2
+v_mov_b32 v2, 3
+s_cmp_eq_u32 0, 0
+s_cbranch_scc1 second
+v_add_co_u32 v2, vcc_lo, -2, v0
+second:
+v_add_co_ci_u32 v3, null, 1, 7, vcc_lo
+// v2 = 3 3
+// v3 = 8 9 8
+
+/// a comparison may replace the scalar that it reads: gfx9
+s_mov_b32 s12, 40
+v_cmp_gt_u32 s[12:13], s12, v0
+// s13 = 0xff

@@ -6,23 +6,42 @@
 
 mod regular;
 mod scattered;
+pub mod together;
 
 use warpsmith_device::racy::Word;
-use warpsmith_device::{LOCAL_START, PARAMETER_WINDOW, Runs, SHARED_START, Vectors, Window, are_runs};
+use warpsmith_device::{LOCAL_START, PARAMETER_WINDOW, Region, Runs, SHARED_START, Vectors, Window};
 
 use super::Context;
 use super::addresses::Bounds;
 use crate::call::keep_apart;
+use crate::program::StepId;
 use crate::program::memory::{
     Access, Action, Addressing, Offsets, PRIVATE_APERTURE, SHARED_APERTURE, ScalarAccess, ScalarAction,
 };
-use crate::row::{HALF, Mask, Row, RowId, first_lane};
+use crate::row::{HALF, Mask, Row, RowId, first_lane, half_of, spread};
 use crate::scalars::EXEC;
 use crate::watch::Offer;
 use crate::wave::Wave;
 use regular::Pattern;
 
 static ZEROS: Row = Row::splat(0);
+const TRAILS: usize = 64;
+
+/// The host's address that each of some instructions last used, from which its next is guessed.
+pub struct Trails(Box<[usize; TRAILS]>);
+
+impl Default for Trails {
+    fn default() -> Trails {
+        Trails(Box::new([0; TRAILS]))
+    }
+}
+
+impl Trails {
+    #[inline(always)]
+    pub fn of(&mut self, step: StepId) -> &mut usize {
+        &mut self.0[step % TRAILS]
+    }
+}
 
 /// Each lane points to the base plus its word of a row.
 #[derive(Clone, Copy)]
@@ -32,6 +51,21 @@ struct Form {
     offsets: Option<RowId>,
     /// Where a buffer's range ends.
     limit: u64,
+}
+
+impl Form {
+    /// Of global memory or LDS.
+    #[inline(always)]
+    fn address(self, own_offset: u32, offset: i64) -> u64 {
+        let address = self.base.wrapping_add(own_offset.into()).wrapping_add_signed(offset);
+        if self.window == Window::Global { address } else { SHARED_START + u64::from(address as u32) }
+    }
+
+    /// The only one that could hold such an address.
+    #[inline(always)]
+    fn region(self, address: u64, context: &mut Context<'_>) -> Option<Region> {
+        if self.window == Window::Global { context.launch.region(address) } else { Some(context.lds_region()) }
+    }
 }
 
 /// What the offsets of the active lanes have in common.
@@ -79,8 +113,9 @@ fn run_regular<const HALVES: usize>(
     vectors: Vectors,
 ) -> Option<()> {
     let all = Mask::MAX >> (64 - HALF * HALVES);
-    let form = form(access, wave, context, all, HALVES, vectors).filter(|form| form.window != Window::Local)?;
-    let pattern = Pattern::<HALVES>::of(form.offsets.map_or(&ZEROS, |row| &wave.rows[row]), vectors)?;
+    let form = form(access.addressing, wave, context, all, HALVES).filter(|form| form.window != Window::Local)?;
+    let offsets = form.offsets.map_or(&ZEROS, |row| &wave.rows[row]);
+    let pattern = Pattern::<HALVES>::with_stride(offsets, offsets[1].wrapping_sub(offsets[0]), vectors)?;
     let extent = pattern.extent()?;
     let first = locate(&actions[0], form, extent, context)?;
     let second = if let Some(action) = actions.get(1) { locate(action, form, extent, context)? } else { first };
@@ -89,25 +124,20 @@ fn run_regular<const HALVES: usize>(
     }
     if form.window == Window::Global {
         context.had_effect |= actions[0].1.writes();
-        pattern.prefetch(first.host, &mut context.trails[wave.next % super::TRAILS]);
+        pattern.prefetch(first.host, context.trails.of(wave.next));
     }
     // SAFETY: `locate` has checked every lane's bytes.
-    unsafe {
-        pattern.transfer(actions[0].1, first.host, &mut wave.rows, vectors);
-        if let Some((_, action)) = actions.get(1) {
-            pattern.transfer(*action, second.host, &mut wave.rows, vectors);
-        }
-    }
+    unsafe { pattern.transfer_all(actions, [first.host, second.host], &mut wave.rows, vectors) };
     Some(())
 }
 
 #[inline(never)]
-fn run_scattered(access: &Access, wave: &mut Wave, context: &mut Context<'_>) -> Option<()> {
+pub fn run_scattered(access: &Access, wave: &mut Wave, context: &mut Context<'_>) -> Option<()> {
     context.vectors.run(
         #[inline(always)]
         |vectors| {
             let exec = wave.exec();
-            let form = form(access, wave, context, exec, wave.halves(), vectors)?;
+            let form = form(access.addressing, wave, context, exec, wave.halves())?;
             let extent = scattered::stage_offsets(form.offsets, wave, exec);
             let actions = &access.actions[..];
             if form.window == Window::Local {
@@ -131,33 +161,26 @@ fn run_scattered(access: &Access, wave: &mut Wave, context: &mut Context<'_>) ->
 }
 
 #[inline(always)]
-fn form(
-    access: &Access,
-    wave: &Wave,
-    context: &mut Context<'_>,
-    exec: Mask,
-    halves: usize,
-    vectors: Vectors,
-) -> Option<Form> {
+fn form(addressing: Addressing, wave: &Wave, context: &mut Context<'_>, exec: Mask, halves: usize) -> Option<Form> {
     let row_of = |offsets| match offsets {
         Offsets::Zero => Some(None),
         Offsets::Row(row) => Some(Some(row)),
         Offsets::ByLane => None,
     };
     let unlimited = |window, base, offsets| Some(Form { window, base, offsets, limit: u64::MAX });
-    if let Addressing::Global(row) = access.addressing {
-        return unlimited(Window::Global, common_high_word(&wave.rows[row + 1], exec, halves, vectors)?, Some(row));
-    } else if let Addressing::Lds(base, offsets) = access.addressing {
+    if let Addressing::Global(row) = addressing {
+        return unlimited(Window::Global, common_high_word(&wave.rows[row + 1], exec, halves)?, Some(row));
+    } else if let Addressing::Lds(base, offsets) = addressing {
         return unlimited(Window::Shared, wave.scalars.read(base), row_of(offsets)?);
     }
     keep_apart::<0>();
-    if let Addressing::Based(base, offsets) = access.addressing {
+    if let Addressing::Based(base, offsets) = addressing {
         return unlimited(Window::Global, wave.scalars.read(base), row_of(offsets)?);
     }
     keep_apart::<1>();
-    let (window, base, offsets) = match access.addressing {
+    let (window, base, offsets) = match addressing {
         Addressing::Scratch(base, offsets) => (Window::Local, wave.scalars.read(base), row_of(offsets)?),
-        Addressing::Flat(row) => match common_high_word(&wave.rows[row + 1], exec, halves, vectors)? {
+        Addressing::Flat(row) => match common_high_word(&wave.rows[row + 1], exec, halves)? {
             SHARED_APERTURE => (Window::Shared, 0, Some(row)),
             PRIVATE_APERTURE => (Window::Local, 0, Some(row)),
             high => (Window::Global, high, Some(row)),
@@ -178,29 +201,33 @@ fn form(
 }
 
 #[inline(always)]
-fn common_high_word(highs: &Row, exec: Mask, halves: usize, vectors: Vectors) -> Option<u64> {
+fn common_high_word(highs: &Row, exec: Mask, halves: usize) -> Option<u64> {
     let first = highs[first_lane(exec)];
-    let is_common = are_runs(vectors, highs.lanes().as_chunks().0, &[first; 4][..2 * halves], 0)
-        || exec.count_ones() < (HALF * halves) as u32 && {
-            let mut highs = *highs;
-            highs.take(&Row::splat(first), !exec);
-            are_runs(vectors, highs.lanes().as_chunks().0, &[first; 4], 0)
-        };
-    is_common.then_some(u64::from(first) << 32)
+    let mut differences = 0;
+    for half in 0..halves.min(2) {
+        let active = spread(half_of(exec, half));
+        for lane in 0..HALF {
+            differences |= (highs.0[half][lane] ^ first) & active[lane];
+        }
+    }
+    (differences == 0).then_some(u64::from(first) << 32)
+}
+
+/// Only for a load or a store that moves a lane's bytes as they are.
+#[inline(always)]
+fn plain_bytes(action: &Action) -> Option<u64> {
+    let (Action::Load { bytes, part: None, .. } | Action::Store { bytes, .. }) = *action else { return None };
+    Some(bytes as u64)
 }
 
 /// Only if every lane's bytes are aligned, and in a live region that is writable if they are written.
 #[inline(always)]
 fn locate((offset, action): &(i64, Action), form: Form, extent: Extent, context: &mut Context<'_>) -> Option<Anchor> {
-    let (Action::Load { bytes, part: None, .. } | Action::Store { bytes, .. }) = *action else { return None };
-    let bytes = bytes as u64;
+    let bytes = plain_bytes(action)?;
     let least = u64::from(extent.least);
     let reach = u64::from(extent.most - extent.least) + bytes;
-    let address = form.base.wrapping_add(least).wrapping_add_signed(*offset);
-    let (region, address) = match form.window {
-        Window::Global => (context.launch.region(address)?, address),
-        _ => (context.lds_region(), SHARED_START + u64::from(address as u32)),
-    };
+    let address = form.address(extent.least, *offset);
+    let region = form.region(address, context)?;
     let is_aligned = (address | u64::from(extent.varying)) & (bytes.min(4) - 1) == 0;
     let is_in_range = least + reach + u64::from(*offset as u32) <= form.limit;
     let host = region.host_address(address, reach)?;
@@ -247,21 +274,34 @@ fn move_rows(action: Action, offset: u32, wave: &mut Wave, context: &mut Context
 
 #[inline(always)]
 pub fn load_scalars(access: &ScalarAccess, wave: &mut Wave, context: &Context<'_>) -> bool {
-    let address = wave
-        .scalars
-        .pair(access.base)
-        .wrapping_add(wave.scalars.read(access.scalar_offset))
-        .wrapping_add_signed(access.offset);
+    let Some(host) = scalars_at(access, scalar_address(access, wave), context) else { return false };
+    // SAFETY: `scalars_at` has checked the bytes.
+    unsafe { read_scalars(access, host, wave) };
+    true
+}
+
+#[inline(always)]
+fn scalar_address(access: &ScalarAccess, wave: &Wave) -> u64 {
+    let offset = wave.scalars.read(access.scalar_offset).wrapping_add_signed(access.offset);
+    wave.scalars.pair(access.base).wrapping_add(offset)
+}
+
+/// Only for a load of aligned words from a live region, which the sanitizer need not see.
+#[inline(always)]
+fn scalars_at(access: &ScalarAccess, address: u64, context: &Context<'_>) -> Option<*mut u8> {
     let is_plain = matches!(access.action, ScalarAction::Load { .. })
         && !access.is_buffer
         && (address | access.bytes as u64).is_multiple_of(4);
-    let Some(region) = context.launch.region(address) else { return false };
+    let region = context.launch.region(address)?;
     // Nothing writes a kernel's arguments.
     let is_unwatched = !context.watcher.is_sanitizing() || region.base == PARAMETER_WINDOW;
-    let Some(host) = region.host_address(address, access.bytes as u64).filter(|_| is_plain && is_unwatched) else {
-        return false;
-    };
-    // SAFETY: the words are aligned, and in a live region.
+    region.host_address(address, access.bytes as u64).filter(|_| is_plain && is_unwatched)
+}
+
+/// # Safety
+/// `host` is from `scalars_at`.
+#[inline(always)]
+unsafe fn read_scalars(access: &ScalarAccess, host: *mut u8, wave: &mut Wave) {
+    // SAFETY: the caller's promise.
     wave.scalars.set_all(access.data, (0..access.bytes / 4).map(|index| unsafe { u32::load(host.add(4 * index)) }));
-    true
 }

@@ -1,29 +1,55 @@
-//! Accesses by all the lanes, in runs that each have a start, and then one stride after another.
+//! Accesses whose lanes are in runs that each have a start, and then one stride after another.
 
 use warpsmith_device::racy::{self, CHUNK, Word};
 use warpsmith_device::{RUN, Runs, Vectors, are_runs};
 
 use super::Extent;
+use super::scattered::store;
 use crate::execute::transfer::extended;
 use crate::program::memory::Action;
-use crate::row::{HALF, Row};
+use crate::row::{HALF, Mask, Row, STAGED, first_lane, half_of, lanes_of, spread};
 
 /// Where neighbouring lanes use neighbouring words, the waves that follow are likely to use those so many bytes on.
 const LATER_WAVES: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub struct Pattern<const HALVES: usize> {
-    starts: [[u32; 2]; HALVES],
-    stride: u32,
+    pub starts: [[u32; 2]; HALVES],
+    pub stride: u32,
 }
 
 impl<const HALVES: usize> Pattern<HALVES> {
     #[inline(always)]
-    pub fn of(offsets: &Row, vectors: Vectors) -> Option<Self> {
-        let stride = offsets[1].wrapping_sub(offsets[0]);
+    pub fn with_stride(offsets: &Row, stride: u32, vectors: Vectors) -> Option<Self> {
         let starts: [_; HALVES] = std::array::from_fn(|half| [offsets.0[half][0], offsets.0[half][RUN]]);
         are_runs(vectors, offsets.lanes().as_chunks().0, starts.as_flattened(), stride)
             .then_some(Pattern { starts, stride })
+    }
+
+    /// The same for the lanes of `exec`, of which there has to be one. The others may have any offsets.
+    #[inline(always)]
+    pub fn of_some(offsets: &Row, exec: Mask, stride: u32) -> Option<Self> {
+        let mut starts = [[0; 2]; HALVES];
+        let mut differences = 0;
+        for (half, starts) in starts.iter_mut().enumerate() {
+            for (run, start) in starts.iter_mut().enumerate() {
+                let own = exec & 0xffff << (half * HALF + run * RUN);
+                let lane = first_lane(if own != 0 { own } else { exec });
+                *start = offsets[lane].wrapping_sub(stride.wrapping_mul((lane % RUN) as u32));
+            }
+            let active = spread(half_of(exec, half));
+            for lane in 0..HALF {
+                let start = if lane < RUN { starts[0] } else { starts[1] };
+                let wanted = start.wrapping_add(stride.wrapping_mul((lane % RUN) as u32));
+                differences |= (offsets.0[half][lane] ^ wanted) & active[lane];
+            }
+        }
+        (differences == 0).then_some(Pattern { starts, stride })
+    }
+
+    #[inline(always)]
+    fn offset(&self, lane: usize) -> usize {
+        (self.starts[lane / HALF][lane / RUN % 2] + self.stride * (lane % RUN) as u32) as usize
     }
 
     /// None if a run wraps round.
@@ -49,13 +75,34 @@ impl<const HALVES: usize> Pattern<HALVES> {
     /// A wave runs a whole loop by itself, often in strides that are too long for the processor to foresee. `trail` is
     /// the address that the instruction last used.
     #[inline(always)]
-    pub fn prefetch(&self, anchor: *mut u8, trail: &mut u64) {
-        let first = anchor.addr() as u64 + u64::from(self.starts[0][0]);
-        let ahead = anchor.wrapping_add(first.wrapping_sub(std::mem::replace(trail, first)).wrapping_mul(2) as usize);
+    pub fn prefetch(&self, anchor: *mut u8, trail: &mut usize) {
+        let first = anchor.addr().wrapping_add(self.starts[0][0] as usize);
+        let ahead = anchor.wrapping_add(first.wrapping_sub(std::mem::replace(trail, first)).wrapping_mul(2));
         for &start in self.starts.as_flattened() {
             racy::prefetch(ahead.wrapping_add(start as usize));
             if self.starts[0][1] == self.starts[0][0].wrapping_add(4 * RUN as u32) {
                 racy::prefetch(anchor.wrapping_add(start as usize + LATER_WAVES));
+            }
+        }
+    }
+
+    /// One action or two, each with its anchor.
+    ///
+    /// # Safety
+    /// As for `transfer`.
+    #[inline(always)]
+    pub unsafe fn transfer_all(
+        self,
+        actions: &[(i64, Action)],
+        anchors: [*mut u8; 2],
+        rows: &mut [Row],
+        vectors: Vectors,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.transfer(actions[0].1, anchors[0], rows, vectors);
+            if let Some((_, action)) = actions.get(1) {
+                self.transfer(*action, anchors[1], rows, vectors);
             }
         }
     }
@@ -90,14 +137,45 @@ impl<const HALVES: usize> Pattern<HALVES> {
         }
     }
 
+    /// Only the lanes of `exec` take their values, or store them.
+    ///
+    /// # Safety
+    /// As for `transfer`, for all the lanes.
+    #[inline(always)]
+    pub unsafe fn transfer_some(self, action: Action, anchor: *mut u8, rows: &mut [Row], exec: Mask, vectors: Vectors) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match action {
+                Action::Load { to, bytes, is_signed, part } => {
+                    self.transfer(Action::Load { to: STAGED[0], bytes, is_signed, part }, anchor, rows, vectors);
+                    let (own, registers) = rows.split_at_mut(to);
+                    for word in 0..bytes.div_ceil(4) {
+                        registers[word].take(&own[STAGED[0] + word], exec);
+                    }
+                }
+                Action::Store { from, bytes, shift } => {
+                    for first in (0..HALF * HALVES).step_by(CHUNK) {
+                        let active = (exec >> first) as u8;
+                        if bytes == 4 && self.stride == 4 && active == u8::MAX {
+                            let words = rows[from].lanes().as_chunks().0[first / CHUNK];
+                            racy::store_chunk(vectors, anchor.wrapping_add(self.offset(first)), words);
+                            continue;
+                        }
+                        for lane in lanes_of(Mask::from(active) << first) {
+                            store(&rows[from..], lane, bytes, shift, anchor.wrapping_add(self.offset(lane)));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// # Safety
     /// As for `transfer`.
     #[inline(never)]
     unsafe fn transfer_by_lanes(self, action: Action, anchor: *mut u8, rows: &mut [Row]) {
-        let at = |lane: usize, word: usize| {
-            let offset = self.starts[lane / HALF][lane / RUN % 2] + self.stride * (lane % RUN) as u32;
-            anchor.wrapping_add(offset as usize + 4 * word)
-        };
+        let at = |lane: usize, word: usize| anchor.wrapping_add(self.offset(lane) + 4 * word);
         let lanes = 0..HALF * HALVES;
         // SAFETY: the caller's promise.
         unsafe {
@@ -115,7 +193,7 @@ impl<const HALVES: usize> Pattern<HALVES> {
                     }
                 }
                 Action::Store { from, bytes, shift } => {
-                    lanes.for_each(|lane| super::scattered::store(&rows[from..], lane, bytes, shift, at(lane, 0)));
+                    lanes.for_each(|lane| store(&rows[from..], lane, bytes, shift, at(lane, 0)));
                 }
                 _ => {}
             }
