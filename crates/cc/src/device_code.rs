@@ -1,5 +1,6 @@
 //! From clang's bitcode to PTX, cubins and fatbins.
 
+use std::num::NonZero;
 use std::path::Path;
 
 use warpsmith_base::Sources;
@@ -106,7 +107,8 @@ impl Build<'_> {
         if self.options.is_dry_run {
             return Ok(Vec::new());
         }
-        let cubin = ptxas::assemble(&program, ptx, gpu, &flags)?;
+        let threads = self.options.assembler_threads.or(self.options.threads).and_then(NonZero::new);
+        let cubin = ptxas::assemble(&program, ptx, gpu, &flags, threads)?;
         self.caller.complain(&cubin.log);
         Ok(cubin.bytes)
     }

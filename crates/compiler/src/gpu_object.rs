@@ -53,7 +53,7 @@ fn for_nvidia(sources: &mut Sources, module: Module, target: &NvvmTarget, wanted
     if let ObjectFormat::Cubin | ObjectFormat::Fatbin = wanted.format {
         let program = root.map_or_else(toolkit::ptxas, |root| Ok(root.join("bin/ptxas")))?;
         let options = [&[format!("-O{}", target.level)], &target.ptxas_options[..], &wanted.ptxas_options].concat();
-        let cubin = ptxas::assemble(&program, &compiled.bytes, arch, &options)?;
+        let cubin = ptxas::assemble(&program, &compiled.bytes, arch, &options, None)?;
         compiled.bytes = match wanted.format {
             ObjectFormat::Fatbin => {
                 let target = ptxas::target_of(&compiled.bytes, arch);

@@ -207,7 +207,7 @@ impl Compilation<'_> {
             Emit::Cubin => {
                 let ptx = self.generate(module, features)?;
                 let level = [format!("-O{}", options.level)];
-                let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level);
+                let assemble = || ptxas::assemble(&toolkit::ptxas()?, ptx.as_bytes(), arch, &level, options.jobs);
                 let cubin = PassTimes::measure(self.times, "ptxas", assemble)?;
                 warnings = cubin.log;
                 cubin.bytes

@@ -121,6 +121,8 @@ pub struct Options {
     pub(crate) keep_folder: Option<PathBuf>,
     /// 0 takes every core.
     pub(crate) threads: Option<usize>,
+    /// The same, for ptxas.
+    pub(crate) assembler_threads: Option<usize>,
     pub(crate) run_arguments: Vec<String>,
     forwards_to_compiler: bool,
     forwards_to_linker: bool,

@@ -87,6 +87,7 @@ pub const OPTIONS: &[Spec] = &[
     option("keep", "keep", Flag(|it| it.keeps_files = true)),
     option("save-temps", "save-temps", Flag(|it| it.keeps_files = true)),
     option("threads", "t", Value(|it, value| set(&mut it.threads, value.parse::<usize>().ok()?))),
+    option("split-compile", "split-compile", Value(|it, value| set(&mut it.assembler_threads, value.parse::<usize>().ok()?))),
     // Source.
     option("define-macro", "D", List(|it, item| it.source_flags.push(format!("-D{item}")))),
     option("undefine-macro", "U", List(|it, item| it.source_flags.push(format!("-U{item}")))),
@@ -174,7 +175,6 @@ pub const OPTIONS: &[Spec] = &[
     option("static-global-template-stub", "static-global-template-stub", IgnoredValue),
     option("device-entity-has-hidden-visibility", "device-entity-has-hidden-visibility", IgnoredValue),
     option("fmax-errors", "fmax-errors", IgnoredValue),
-    option("split-compile", "split-compile", IgnoredValue),
     option("split-compile-extended", "split-compile-extended", IgnoredValue),
     option("fdevice-time-trace", "fdevice-time-trace", IgnoredValue),
     option("fdevice-time-trace-granularity", "fdevice-time-trace-granularity", IgnoredValue),

@@ -2,6 +2,7 @@
 
 mod amd;
 mod cuda;
+mod header_cache;
 mod libraries;
 
 use std::fs;
@@ -72,4 +73,20 @@ fn a_cubin_comes_through_ptxas_and_so_do_its_errors() {
     let report = printed(&mut with_real_toolkit(desk.command("compile bad.ll --emit cubin -o bad.cubin")), 1);
     assert_has(&report, &["ptxas", "no_such_thing"]);
     assert!(!desk.0.path().join("bad.cubin").exists());
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn a_cubin_of_many_kernels_is_the_same_for_any_number_of_threads() {
+    let kernel = |n| format!("define ptx_kernel void @k{n}(ptr %p) {{\n store i32 {n}, ptr %p\n ret void\n}}\n");
+    let desk = Desk::with(&[("many.ll", &(0..12).map(kernel).collect::<String>())]);
+    // From sm_100 on, ptxas notes its options in the cubin.
+    for arch in ["sm_80", "sm_120"] {
+        let cubins = [1, 2, 12].map(|jobs| {
+            let words = format!("compile many.ll --arch {arch} --emit cubin -j {jobs} -o many.cubin");
+            printed(&mut with_real_toolkit(desk.command(&words)), 0);
+            fs::read(desk.0.path().join("many.cubin")).unwrap()
+        });
+        assert!(cubins.iter().all(|cubin| *cubin == cubins[0]), "{arch}");
+    }
 }
