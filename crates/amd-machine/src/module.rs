@@ -9,6 +9,7 @@ use warpsmith_amdgpu::object::CodeObject;
 use warpsmith_base::{Diagnostic, Source};
 use warpsmith_device::schedule::{self, Demands};
 use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Result, Watch};
+use warpsmith_sanitizer::{Subject, Trials};
 
 use crate::block::Block;
 use crate::decode;
@@ -28,6 +29,7 @@ pub struct Module {
     kernels: Vec<LazyKernel>,
     /// Only if a kernel may call `malloc`.
     heap: Option<Heap>,
+    trials: Trials,
 }
 
 struct LazyKernel {
@@ -60,7 +62,9 @@ impl Module {
             Ok((kernels, heap.transpose()?))
         };
         match kernels.and_then(with_heap) {
-            Ok((kernels, heap)) => Ok(Module { image, lines: Lines::read(source.bytes), kernels, heap }),
+            Ok((kernels, heap)) => {
+                Ok(Module { image, lines: Lines::read(source.bytes), kernels, heap, trials: Trials::default() })
+            }
             Err(error) => image.unload(memory).and(Err(error)),
         }
     }
@@ -97,17 +101,21 @@ impl Module {
         let entry = &kernel.entry;
         let plan = (launch.watch == Watch::Sanitize).then(|| kernel.plan.get_or_init(|| Plan::new(entry, program)));
         memory.prepare_for(launch);
-        let code = Code { entry, program, plan, files: &self.lines.files, heap: self.heap.as_ref() };
-        let state = LaunchState::new(code, launch, &sizes, memory)?;
-        let warps = state.dispatch.warps_per_block() as u64;
-        let rows = program.rows as u64 + u64::from(entry.field("private_segment_fixed_size")) / 4;
-        let bytes = warps * rows * size_of::<Row>() as u64 + sizes.lds;
-        // The rules about wait states need each wave's own history.
-        let is_plain = launch.watch == Watch::Nothing && program.wait_states.is_none();
-        let batch_warps = is_plain.then_some((BATCH_LANES / entry.lanes()) as u64);
-        let demands = Demands { warps, bytes, polls: program.polls, cancels_clusters: false, batch_warps };
-        let ending = schedule::run::<Block<'_>>(&state, &state.course, demands, threads, observer);
-        state.record.finish(&state.dispatch, &Plan::code(plan), ending, observer)
+        let subject = Subject { kernel: name, launch, memory, threads, depends_on_order: self.heap.is_some() };
+        self.trials.run(subject, observer, |record, threads, observer| {
+            let code = Code { entry, program, plan, files: &self.lines.files, heap: self.heap.as_ref() };
+            let mut state = LaunchState::new(code, launch, &sizes, memory)?;
+            state.record = record;
+            let warps = state.dispatch.warps_per_block() as u64;
+            let rows = program.rows as u64 + u64::from(entry.field("private_segment_fixed_size")) / 4;
+            let bytes = warps * rows * size_of::<Row>() as u64 + sizes.lds;
+            // The rules about wait states need each wave's own history.
+            let is_plain = launch.watch == Watch::Nothing && program.wait_states.is_none();
+            let batch_warps = is_plain.then_some((BATCH_LANES / entry.lanes()) as u64);
+            let demands = Demands { warps, bytes, polls: program.polls, cancels_clusters: false, batch_warps };
+            let ending = schedule::run::<Block<'_>>(&state, &state.course, demands, threads, observer);
+            state.record.finish(&state.dispatch, &Plan::code(plan), ending, observer)
+        })
     }
 
     fn prepare(&self, name: &str, launch: &Launch) -> Result<(&LazyKernel, &Program, Sizes)> {

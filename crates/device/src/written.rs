@@ -54,6 +54,20 @@ impl Written {
         self.bits_of(bytes).all(|(word, bits)| self.words[word] & bits == bits)
     }
 
+    pub fn has_any(&self, bytes: Range<u64>) -> bool {
+        self.bits_of(bytes).any(|(word, bits)| self.words[word] & bits != 0)
+    }
+
+    /// Whether both have some byte of a range. The other is of the same buffer.
+    pub fn overlaps(&self, other: &Written, bytes: Range<u64>) -> bool {
+        self.bits_of(bytes).any(|(word, bits)| self.words[word] & other.words[word] & bits != 0)
+    }
+
+    /// Takes those bytes of a range that another of the same buffer has.
+    pub fn include(&mut self, other: &Written, bytes: Range<u64>) {
+        self.bits_of(bytes).for_each(|(word, bits)| self.words[word] |= other.words[word] & bits);
+    }
+
     #[inline]
     pub fn set(&mut self, bytes: Range<u64>, is_written: bool) {
         for (word, bits) in self.bits_of(bytes) {
@@ -63,20 +77,29 @@ impl Written {
 
     /// The runs of uninitialised bytes in a range.
     pub fn gaps(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
-        let mut gaps: Vec<Range<u64>> = Vec::new();
+        self.runs_unlike(u64::MAX, bytes)
+    }
+
+    /// The runs of initialised bytes in a range.
+    pub fn runs(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
+        self.runs_unlike(0, bytes)
+    }
+
+    fn runs_unlike(&self, pattern: u64, bytes: Range<u64>) -> Vec<Range<u64>> {
+        let mut runs: Vec<Range<u64>> = Vec::new();
         for (word, bits) in self.bits_of(bytes) {
-            let mut missing = !self.words[word] & bits;
-            while missing != 0 {
-                let skipped = missing.trailing_zeros();
-                let count = (missing >> skipped).trailing_ones();
+            let mut rest = (self.words[word] ^ pattern) & bits;
+            while rest != 0 {
+                let skipped = rest.trailing_zeros();
+                let count = (rest >> skipped).trailing_ones();
                 let start = self.start + 64 * word as u64 + u64::from(skipped);
-                match gaps.last_mut() {
-                    Some(gap) if gap.end == start => gap.end += u64::from(count),
-                    _ => gaps.push(start..start + u64::from(count)),
+                match runs.last_mut() {
+                    Some(run) if run.end == start => run.end += u64::from(count),
+                    _ => runs.push(start..start + u64::from(count)),
                 }
-                missing &= u64::MAX.unbounded_shl(skipped + count);
+                rest &= u64::MAX.unbounded_shl(skipped + count);
             }
         }
-        gaps
+        runs
     }
 }

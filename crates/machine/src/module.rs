@@ -7,6 +7,7 @@ use warpsmith_base::{Diagnostic, Span};
 use warpsmith_device::{Error, ErrorKind, Kernel, Launch, Memory, Observer, Watch};
 use warpsmith_ptx::Gpu;
 use warpsmith_ptx::syntax::{self, Function};
+use warpsmith_sanitizer::{Subject, Trials};
 
 use crate::image::Image;
 use crate::launch::{LaunchState, SharedLayout};
@@ -16,6 +17,7 @@ use crate::{decode, passes, schedule};
 pub struct Module {
     image: Image,
     kernels: Vec<Entry>,
+    trials: Trials,
 }
 
 /// A kernel, with its index among the functions.
@@ -54,7 +56,7 @@ impl Module {
         let kernels = syntax.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
         let kernels = kernels.filter(|(_, function)| function.body.is_some());
         let kernels = kernels.map(|(at, function)| (syntax.signature(function), at, Decoded::default())).collect();
-        Ok(Module { image: Image::load(gpu, syntax, memory)?, kernels })
+        Ok(Module { image: Image::load(gpu, syntax, memory)?, kernels, trials: Trials::default() })
     }
 
     pub fn unload(&self, memory: &mut Memory) -> Result<(), Error> {
@@ -124,9 +126,14 @@ impl Module {
             memory.provide_heap(launch.watch == Watch::Sanitize)?;
         }
         memory.prepare_for(launch);
-        let state = LaunchState::new(&self.image, kernel, program, launch, memory)?;
-        let ending = schedule::run(&state, threads, observer);
-        state.record.finish(&state.dispatch, &state.code, ending, observer)
+        let depends_on_order = program.uses_heap || program.cancels_clusters;
+        let subject = Subject { kernel: name, launch, memory, threads, depends_on_order };
+        self.trials.run(subject, observer, |record, threads, observer| {
+            let mut state = LaunchState::new(&self.image, kernel, program, launch, memory)?;
+            state.record = record;
+            let ending = schedule::run(&state, threads, observer);
+            state.record.finish(&state.dispatch, &state.code, ending, observer)
+        })
     }
 
     fn program_for<'a>(&self, entry: &'a Entry, launch: &Launch) -> &'a Result<Verified, Diagnostic> {

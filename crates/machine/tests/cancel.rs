@@ -29,7 +29,7 @@ fn a_cancelled_launch_ends_and_the_machine_goes_on_working() {
     let syntax = warpsmith_ptx::parse(sources.add("endless.ptx", PTX).unwrap()).unwrap();
     let module = Module::load(syntax, &mut memory).unwrap();
     for (kernel, grid) in [("count", [8, 1, 1]), ("nothing", [i32::MAX as u32, 65535, 1])] {
-        for (watch, threads) in [(Watch::Nothing, 1), (Watch::Nothing, 2), (Watch::Sanitize, 1)] {
+        for (watch, threads) in [(Watch::Nothing, 1), (Watch::Nothing, 2), (Watch::Sanitize, 1), (Watch::Sanitize, 2)] {
             let flag = Arc::new(AtomicBool::new(false));
             let launch = Launch { grid, block: [64, 1, 1], watch, cancel: Some(flag.clone()), ..Launch::default() };
             let ending = module.launch(&mut memory, kernel, &launch, NonZero::new(threads), &Impatient(flag));

@@ -133,14 +133,17 @@ impl Sanitizer<'_> {
     /// Whether none of the bytes is initialised.
     pub(crate) fn is_blank(&mut self, pointer: Pointer, size: u64) -> bool {
         let Pointer { window, address, lane } = pointer;
-        let written = match window {
+        let missing = match window {
             Window::Local => {
                 return self.own().local_bytes(address..address + size).iter().all(|lanes| !has(*lanes, lane));
             }
-            Window::Shared => Some(&self.block.cluster.memory_at(address).written),
-            _ => self.region_of(pointer).and_then(|region| self.launch.written.get(&region.base)),
+            Window::Shared => Some(self.block.cluster.memory_at(address).written.missing(address, size)),
+            _ => self.region_of(pointer).and_then(|region| match &self.launch.share {
+                Some(share) => share.missing(region.base, address, size),
+                None => self.launch.written.get(&region.base).map(|written| written.missing(address, size)),
+            }),
         };
-        written.is_some_and(|written| u64::from(written.missing(address, size).count_ones()) == size)
+        missing.is_some_and(|missing| u64::from(missing.count_ones()) == size)
     }
 
     fn mark(&mut self, pointer: Pointer, size: u64, is_written: bool) {

@@ -1,14 +1,15 @@
 //! Finds races, overruns, uses of undefined values, divergent barriers and wrong masks, in the events of any machine.
 //! Internal to warpsmith: no stable API.
 //!
-//! A machine keeps a [`LaunchRecord`], and a [`BlockRecord`] for each block that is running. It runs the launch on one
-//! host thread, in any order, and reports what a warp does to a [`Sanitizer`], which borrows both records.
+//! A machine keeps a [`LaunchRecord`] for each host thread, and a [`BlockRecord`] for each block that is running. It runs
+//! the blocks in any order, on as many threads as [`Trials`] says, and reports what a warp does to a [`Sanitizer`], which
+//! borrows both records.
 //!
 //! | events | methods |
 //! | --- | --- |
 //! | a block starts, or goes on after others have run | `start_block`, `resume_block` |
 //! | a block ends | `end_block` |
-//! | accesses, with those of atomics, asynchronous copies and mbarriers | `review`; for plain ones, first `pass` |
+//! | accesses, with those of atomics, asynchronous copies and mbarriers | `before_write`, `review`; for plain ones, first `pass` |
 //! | fences, and what they are made of on AMD's GPUs | `fence`, `invalidate`, `review_late` |
 //! | lanes meet in a warp | `approach`, `check_members`, `meet`; in lockstep, `keep_step` |
 //! | warps meet at a barrier | `approach`, `arrive`, `open` |
@@ -19,7 +20,7 @@
 //! | values move between registers | `spread`, `spoil`, `shuffle`, `forget_taints` |
 //! | stacks and scopes change | `enter_function`, `place_alloca`, `change_scope`, `mark_local`, `copy_local` |
 //!
-//! A launch ends with a [footprint](LaunchRecord::footprint), which [`streams`] compares with other work and the host.
+//! A launch ends with a [footprint](warpsmith_device::Footprint), which [`streams`] compares with other work and the host.
 
 mod access;
 mod clock;
@@ -35,6 +36,7 @@ mod order;
 mod plane;
 mod quick;
 mod races;
+mod record;
 mod review;
 mod shadow;
 mod shared;
@@ -43,9 +45,8 @@ mod stamp;
 pub mod streams;
 mod taint;
 mod tensor_memory;
+mod trial;
 mod warpgroup;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use access::{Access, Data, Deed};
 use clock::Clock;
@@ -53,74 +54,17 @@ use cluster::ClusterRecord;
 pub use code::{Advice, Code, ControlFlow, FrameLayout, Local};
 use lanes::WarpSize;
 pub use lanes::{Mask, first_lane, lanes_of};
-use order::{Flags, Order, Timeline};
+use order::Order;
 pub use quick::Transfer;
-use rustc_hash::FxHashMap;
-use shadow::Shadow;
+pub use record::{LaunchRecord, RecordKeeper, SharedLaunchRecord};
 pub use site::{Cache, RegisterId, Role, Scope, Site, SiteId, Update, Usage};
 use stamp::END_OF_TIME;
 pub use stamp::MAX_SITES;
 pub use taint::{Cause, Flow, Rule};
 pub use tensor_memory::{MatrixLog, TENSOR_COLUMNS, TENSOR_LANES, TensorAccess, TensorDeed};
+pub use trial::{Subject, Trials};
 pub use warpgroup::{PRODUCT_LANE, RegisterUse, WARPS_PER_GROUP};
-use warpsmith_device::{Dispatch, Error, ErrorKind, Observer, Watch, WrittenByBuffer};
-
-/// What the sanitizer keeps for a whole launch.
-#[derive(Default)]
-pub struct LaunchRecord {
-    timeline: Timeline,
-    /// By the start of each buffer.
-    shadows: FxHashMap<u64, Shadow>,
-    /// Lent by the memory, for as long as a block runs.
-    pub written: WrittenByBuffer,
-    flags: Flags,
-    /// All that any proxy fence has come after.
-    proxied: Clock,
-    peeks: races::Peeks,
-    detours: convergence::Detours,
-    /// The first use of an uninitialised value. The launch goes on, since the cause may be a write that comes too late,
-    /// and then that race is the better report.
-    uninitialised: Option<Error>,
-}
-
-/// A launch's record, which its blocks borrow in turn.
-#[derive(Default)]
-pub struct SharedLaunchRecord(Mutex<LaunchRecord>);
-
-impl SharedLaunchRecord {
-    #[inline]
-    pub fn lock(&self) -> MutexGuard<'_, LaunchRecord> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Runs a stretch of the kernel. Sanitized launches and copies take turns at knowing which bytes are initialised.
-    #[inline]
-    pub fn take_turn<T>(&self, dispatch: &Dispatch<'_>, stretch: impl FnOnce() -> T) -> T {
-        let mut written = (dispatch.launch.watch == Watch::Sanitize).then(|| dispatch.memory.written());
-        let mut swap = || written.iter_mut().for_each(|it| std::mem::swap(&mut **it, &mut self.lock().written));
-        swap();
-        let result = stretch();
-        swap();
-        result
-    }
-
-    /// The fault that a launch reports, given how it ended. `observer` sees that first, and the launch's footprint.
-    pub fn finish(
-        &self,
-        dispatch: &Dispatch<'_>,
-        code: &Code<'_>,
-        ending: Result<(), Error>,
-        observer: &dyn Observer,
-    ) -> Result<(), Error> {
-        let mut record = std::mem::take(&mut *self.lock());
-        if dispatch.launch.watch == Watch::Sanitize && observer.wants_footprint() {
-            observer.note_footprint(record.footprint(dispatch, code));
-        }
-        let is_race = ending.as_ref().is_err_and(|error| error.kind == ErrorKind::Race);
-        let held = record.peeks.first_race().filter(|_| ending.is_ok()).or(record.uninitialised);
-        held.filter(|_| !is_race).map_or(ending, Err).inspect_err(|error| observer.fault(error))
-    }
-}
+use warpsmith_device::{Dispatch, Error, ErrorKind};
 
 /// What the sanitizer keeps for one block.
 #[derive(Default)]
@@ -208,6 +152,10 @@ impl<'c> Sanitizer<'c> {
         if self.launch.timeline.now >= END_OF_TIME {
             let message = "the launch is too long to sanitize: the limit is 2 billion barriers, shuffles and fences";
             return Err(Error::new(ErrorKind::Request, message));
+        }
+        if self.launch.share.as_ref().is_some_and(|share| share.trial.is_lost() || self.launch.uninitialised.is_some())
+        {
+            return Err(Error::new(ErrorKind::Request, "the launch has to run on one thread"));
         }
         self.block.order.resume(&mut self.launch.timeline);
         Ok(())

@@ -90,6 +90,9 @@ impl Sanitizer<'_> {
 
     #[inline(always)]
     fn pass_runs<const WRITES: bool>(&mut self, region: &Region, access: WarpAccess, runs: Runs) -> Option<()> {
+        if let Some(share) = self.launch.share.as_mut().filter(|_| !is_shared(region)) {
+            share.pass::<WRITES>(region, access, Some(runs), &|lane| runs.address(lane))?;
+        }
         let length = runs.length(access.size);
         let is_known = self.written_mut(region).is_none_or(|written| {
             length <= MAX_TESTED_RUN && runs.starts.iter().all(|start| written.has_all(*start..start + length))
@@ -109,6 +112,9 @@ impl Sanitizer<'_> {
     ) -> Option<()> {
         let fits = |at: u64| region.host_address(at, access.size).is_some() && at & (access.size - 1) == 0;
         lanes_of(access.mask).map(at).all(fits).then_some(())?;
+        if let Some(share) = self.launch.share.as_mut().filter(|_| !is_shared(region)) {
+            share.pass::<WRITES>(region, access, None, at)?;
+        }
         self.initialise::<WRITES>(region, access, at)?;
         self.shadow_for::<WRITES>(region, access.size)?.record_lanes::<WRITES>(access, at).then_some(())
     }

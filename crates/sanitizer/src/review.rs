@@ -53,6 +53,7 @@ impl Sanitizer<'_> {
                 }
                 continue;
             }
+            self.check_independence(site, access)?;
             self.check_variable_bounds(access)?;
             self.check_races(site, access, is_tile && access.pointer.window == Window::Shared)?;
             if self.is_remote(access.pointer) {

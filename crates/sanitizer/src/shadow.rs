@@ -251,10 +251,11 @@ impl Shadow {
         for (plane, deed) in self.planes().zip([Deed::Write { changes: true }, Deed::Read, Deed::Read, Deed::Update]) {
             plane.for_each_used(|cells, site| visit(address(cells.start)..address(cells.end), deed, group_of(site)));
         }
-        let group = |load: &Deferred| group_of(load.access.stamp.site());
-        self.deferred.sort_by_key(group);
-        for loads in self.deferred.chunk_by(|one, other| group(one) == group(other)) {
-            let hulls = loads.iter().map(Deferred::hull);
+        let group = |load: &&Deferred| group_of(load.access.stamp.site());
+        let mut deferred: Vec<_> = self.deferred.iter().collect();
+        deferred.sort_by_key(group);
+        for loads in deferred.chunk_by(|one, other| group(one) == group(other)) {
+            let hulls = loads.iter().map(|load| load.hull());
             let hull =
                 hulls.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end)).unwrap_or_default();
             let mut unread = Written::all(hull.start, hull.end - hull.start);

@@ -174,6 +174,7 @@ impl Context<'_> {
             return Ok(true);
         }
         let host = self.locate(pointer, bytes.len(), "writes")?;
+        self.watcher.before_write(pointer, bytes.len(), false)?;
         self.had_effect |= pointer.window == Window::Global;
         let mut old = [0; 16];
         let old = &mut old[..if self.watcher.is_sanitizing() { bytes.len() } else { 0 }];
@@ -202,6 +203,7 @@ impl Context<'_> {
                 .about(place)
                 .raise();
         }
+        self.watcher.before_write(pointer, bytes, true)?;
         let narrow = |word: u64| word & u64::MAX >> (64 - 8 * bytes);
         let old = if pointer.window == Window::Shared {
             // Only this host thread has the workgroup's LDS, whose words need not be aligned on the host.

@@ -9,7 +9,8 @@ mod quick;
 
 use warpsmith_device::{Error, Outcome, Pointer, Watch, Window, Writer};
 use warpsmith_sanitizer::{
-    Access, BlockRecord, Cache as Level, Code, Data, Deed, Flow, LaunchRecord, Role, Rule, Sanitizer, Scope, SiteId,
+    Access, BlockRecord, Cache as Level, Code, Data, Deed, Flow, LaunchRecord, RecordKeeper, Role, Rule, Sanitizer,
+    Scope, SiteId,
 };
 
 use crate::flights::{MAX_IN_FLIGHT, Ticket};
@@ -37,6 +38,7 @@ struct State<'a> {
     plan: &'a Plan,
     code: Code<'a>,
     launch: LaunchRecord,
+    keeper: RecordKeeper,
     block: BlockRecord,
     has_started: bool,
     waves: Vec<Traffic>,
@@ -65,6 +67,7 @@ impl<'a> Watcher<'a> {
             plan,
             code: Plan::code(Some(plan)),
             launch: LaunchRecord::default(),
+            keeper: launch.record.keeper(),
             block: BlockRecord::new(&launch.dispatch, 0),
             has_started: false,
             waves: vec![Traffic::default(); waves],
@@ -104,7 +107,7 @@ impl<'a> Watcher<'a> {
     #[inline]
     pub fn resume(&mut self) -> Result<(), Error> {
         let Some(state) = &mut self.state else { return Ok(()) };
-        std::mem::swap(&mut state.launch, &mut self.launch.record.lock());
+        state.keeper.swap(&mut state.launch);
         if !std::mem::replace(&mut state.has_started, true) {
             state.sanitizer(self.launch, 0).start_block(self.block);
         }
@@ -114,7 +117,7 @@ impl<'a> Watcher<'a> {
     #[inline]
     pub fn suspend(&mut self) {
         if let Some(state) = &mut self.state {
-            std::mem::swap(&mut state.launch, &mut self.launch.record.lock());
+            state.keeper.swap(&mut state.launch);
         }
     }
 
@@ -122,6 +125,13 @@ impl<'a> Watcher<'a> {
     /// no acquire, and nothing tells those from its small blocks.
     fn is_watched(&self, address: u64) -> bool {
         !is_in(HOST_CALLS, address) && !self.launch.heap.is_some_and(|heap| heap.is_managed_by_kernels(address))
+    }
+
+    /// Comes before each write that is going to be logged.
+    #[inline(always)]
+    pub fn before_write(&mut self, pointer: Pointer, bytes: usize, is_update: bool) -> Outcome {
+        let Some(state) = &mut self.state else { return Ok(()) };
+        state.sanitizer(self.launch, 0).before_write(pointer, bytes as u64, is_update)
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Course, Demands};
 use crate::error::Error;
-use crate::launch::Observer;
+use crate::launch::{Observer, Watch};
 
 /// How much of what a launch prints is kept.
 const MAX_PRINTED_BYTES: usize = 256 << 20;
@@ -59,7 +59,9 @@ impl<'a> Grid<'a> {
         if ledger.failure.as_ref().is_none_or(|(other, _)| cluster < *other) {
             ledger.failure = Some((cluster, error));
         }
-        self.limit.fetch_min(cluster, SeqCst);
+        // A watched launch that fails on several threads runs again on one, so there is no first fault to wait for.
+        let runs_again = self.course.request.watch != Watch::Nothing && ledger.workers > 1;
+        self.limit.fetch_min(if runs_again { 0 } else { cluster }, SeqCst);
     }
 
     /// Ends the launch. An earlier fault is kept, since it is likely to be the cause.

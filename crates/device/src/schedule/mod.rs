@@ -17,7 +17,7 @@ use warpsmith_base::spawn_apart;
 use worker::{Share, Worker};
 
 use crate::error::Error;
-use crate::launch::{Launch, Observer, Watch};
+use crate::launch::{Launch, Observer};
 
 /// A launch that ends sooner than this starts no threads.
 const TIME_ALONE: Duration = Duration::from_micros(200);
@@ -70,8 +70,6 @@ pub fn run<'a, C: Cluster<'a>>(
     threads: Option<NonZero<usize>>,
     observer: &'a dyn Observer,
 ) -> Result<(), Error> {
-    // On one thread, nothing that happens depends on the clock, so what is watched happens in the same order every time.
-    let threads = if course.request.watch == Watch::Nothing { threads } else { NonZero::new(1) };
     let grid = Grid::new(course, demands, observer);
     let mut first = Worker::<C>::new(launch, &grid, Share::ONE_CLUSTER);
     let mut is_busy = true;

@@ -11,6 +11,7 @@ use std::thread;
 use super::cluster::{self, Cluster, Pace, Patience};
 use super::grid::Grid;
 use crate::error::{Error, ErrorKind};
+use crate::launch::Watch;
 
 /// How many warps one worker keeps in flight at most, which is as many as the largest GPU does, and how much memory they may
 /// take.
@@ -26,12 +27,14 @@ const LOCKSTEP_PASSES: u32 = 128;
 pub struct Share {
     /// A claim takes at most this fraction of the clusters that are left, so that all workers end at about the same time.
     parts: u64,
+    /// Nor does it take more than this.
+    most: u64,
     /// How many start together and run in lockstep. None, where they cannot or have too few warps.
     batch: Option<u64>,
 }
 
 impl Share {
-    pub const ONE_CLUSTER: Share = Share { parts: u64::MAX, batch: None };
+    pub const ONE_CLUSTER: Share = Share { parts: u64::MAX, most: 1, batch: None };
 
     pub fn new(grid: &Grid<'_>, threads: u64) -> Share {
         if grid.demands.cancels_clusters {
@@ -40,11 +43,13 @@ impl Share {
         let parts = if threads == 1 { 1 } else { 4 * threads };
         let warps = grid.demands.warps;
         let batch = grid.demands.batch_warps.map(|most| (most / warps).min(grid.course.clusters() / parts).max(1));
-        Share { parts, batch: batch.filter(|batch| batch * warps > 1) }
+        // A watched worker keeps a record of the memory that it uses, which is smaller where that lies together.
+        let most = if grid.course.request.watch == Watch::Nothing { MAX_CLAIM } else { u64::MAX };
+        Share { parts, most, batch: batch.filter(|batch| batch * warps > 1) }
     }
 
     fn claim(self, unclaimed: u64) -> u64 {
-        (unclaimed / self.parts).clamp(1, MAX_CLAIM).next_multiple_of(self.batch.unwrap_or(1))
+        (unclaimed / self.parts).clamp(1, self.most).next_multiple_of(self.batch.unwrap_or(1))
     }
 }
 
@@ -126,7 +131,8 @@ impl<'a, 'g, C: Cluster<'a>> Worker<'a, 'g, C> {
             self.resume();
         }
         self.passes_in_step.take_if(|_| best < Pace::Working);
-        if best == Pace::Ended && (self.claimed.is_empty() || grid.course.must_stop()) {
+        let is_time_to_report = (self.claimed.end - self.claimed.start).is_multiple_of(MAX_CLAIM);
+        if best == Pace::Ended && (is_time_to_report || grid.course.must_stop()) {
             self.report_progress();
         }
         let may_wait_for_others = grid.demands.polls && matches!(best, Pace::Stuck | Pace::Waiting);

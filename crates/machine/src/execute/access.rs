@@ -86,6 +86,7 @@ impl<'a> Context<'a> {
         self.had_effect |= pointer.window == Window::Global;
         let location = self.locate(warp, pointer, bytes.len(), align, true)?;
         if self.is_logging {
+            self.sanitize(|sanitizer| sanitizer.before_write(pointer, bytes.len() as u64, false))?;
             // SAFETY: `locate` found all of them inside a live region.
             let holds_them =
                 |host: *mut u8| (0..).zip(bytes).all(|(at, byte)| unsafe { u8::load(host.add(at)) } == *byte);
@@ -138,7 +139,9 @@ impl<'a> Context<'a> {
             };
         }
         let had_effect = self.had_effect;
-        let old = match (self.locate(warp, pointer, size, size as u64, true)?, size) {
+        let location = self.locate(warp, pointer, size, size as u64, true)?;
+        self.sanitize(|sanitizer| sanitizer.before_write(pointer, size as u64, true))?;
+        let old = match (location, size) {
             (Location::Host(host), 2) => natively!(u16, host),
             (Location::Host(host), 4) => natively!(u32, host),
             (Location::Host(host), 8) => natively!(u64, host),

@@ -1,7 +1,7 @@
 //! What instructions can reach beyond their own warp.
 
 use warpsmith_device::{Outcome, Pointer, Vectors, Watch};
-use warpsmith_sanitizer::{Access, BlockRecord, Deed, LaunchRecord, MatrixLog, Sanitizer};
+use warpsmith_sanitizer::{Access, BlockRecord, Deed, LaunchRecord, MatrixLog, RecordKeeper, Sanitizer};
 
 use crate::launch::LaunchState;
 use crate::operand::Part;
@@ -54,12 +54,14 @@ unsafe impl Send for Neighbour {}
 struct Records {
     launch: LaunchRecord,
     block: BlockRecord,
+    keeper: RecordKeeper,
 }
 
 impl<'a> Context<'a> {
     pub fn new(launch: &'a LaunchState<'a>, rank: usize) -> Context<'a> {
         let records = (launch.request.watch == Watch::Sanitize).then(|| {
-            Box::new(Records { launch: LaunchRecord::default(), block: BlockRecord::new(&launch.dispatch, rank) })
+            let block = BlockRecord::new(&launch.dispatch, rank);
+            Box::new(Records { launch: LaunchRecord::default(), block, keeper: launch.record.keeper() })
         });
         let shared = vec![Row::default(); (launch.dispatch.shared_bytes as usize).div_ceil(size_of::<Row>())];
         Context {
@@ -91,7 +93,7 @@ impl<'a> Context<'a> {
     /// None unless the launch is sanitized.
     #[inline]
     pub fn sanitizer(&mut self) -> Option<Sanitizer<'_>> {
-        let Records { launch, block } = self.records.as_deref_mut()?;
+        let Records { launch, block, .. } = self.records.as_deref_mut()?;
         Some(Sanitizer { dispatch: &self.launch.dispatch, code: &self.launch.code, launch, block, warp: self.warp })
     }
 
@@ -103,7 +105,7 @@ impl<'a> Context<'a> {
     /// Takes the launch's record before the block runs, or gives it back.
     pub fn swap_launch_record(&mut self) {
         if let Some(records) = &mut self.records {
-            std::mem::swap(&mut records.launch, &mut self.launch.record.lock());
+            records.keeper.swap(&mut records.launch);
         }
     }
 
