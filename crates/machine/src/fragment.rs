@@ -6,6 +6,7 @@ use warpsmith_base::Source;
 use warpsmith_device::{Error, Launch, Memory};
 use warpsmith_ptx::Gpu;
 
+use crate::jit::{Jit, LaunchJit};
 use crate::launch::LaunchState;
 use crate::module::Module;
 use crate::outside::Outside;
@@ -30,8 +31,9 @@ impl Fragment {
     pub fn run(&self, outside: &dyn Outside) -> Result<(), Error> {
         let launch = Launch { block: [LANES as u32, 1, 1], ..Launch::default() };
         let name = self.module.kernels().next().map_or("", |kernel| &kernel.name);
-        let (kernel, program) = self.module.decoded(name, &launch)?;
-        let mut state = LaunchState::new(self.module.image(), kernel, program, &launch, &self.memory)?;
+        let (kernel, (program, cache)) = self.module.decoded(name, &launch)?;
+        let jit = LaunchJit::new(cache, Jit::Never, &launch);
+        let mut state = LaunchState::new(self.module.image(), kernel, program, jit, &launch, &self.memory)?;
         state.outside = Some(outside);
         schedule::run(&state, NonZero::new(1), &())
     }

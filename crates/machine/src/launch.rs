@@ -9,6 +9,7 @@ use warpsmith_ptx::Gpu;
 use warpsmith_sanitizer::{Advice, Code, SharedLaunchRecord};
 
 use crate::image::Image;
+use crate::jit::LaunchJit;
 use crate::outside::Outside;
 use crate::program::{Preset, Program, Verified};
 use crate::row::{LANES, Row};
@@ -18,6 +19,7 @@ pub struct LaunchState<'a> {
     pub code: Code<'a>,
     pub gpu: &'a Gpu,
     pub program: &'a Verified,
+    pub jit: LaunchJit<'a>,
     pub request: &'a Launch,
     pub blocks_per_cluster: u64,
     pub course: Course<'a>,
@@ -61,6 +63,7 @@ impl<'a> LaunchState<'a> {
         module: &'a Image,
         kernel: &'a Kernel,
         program: &'a Verified,
+        jit: LaunchJit<'a>,
         launch: &'a Launch,
         memory: &'a Memory,
     ) -> Result<Self, Error> {
@@ -93,6 +96,7 @@ impl<'a> LaunchState<'a> {
             dispatch,
             gpu: module.gpu,
             program,
+            jit,
             request: launch,
             blocks_per_cluster: launch.blocks_per_cluster() as u64,
             course: Course::new(launch),
@@ -101,6 +105,11 @@ impl<'a> LaunchState<'a> {
             outside: None,
             record: SharedLaunchRecord::default(),
         })
+    }
+
+    /// Notes that the executor has run some instructions, or is sure to.
+    pub fn warm(&self, instructions: usize) {
+        self.jit.warm(instructions, self.program, self.request, &|preset, warp| self.preset(preset, [0; 3], warp));
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {

@@ -8,6 +8,7 @@
 //! | `passes` | order blocks, fuse addresses, narrow atomics, add watches, allocate rows | text |
 //! | `program::Verified` | checks the index of every register, once | |
 //! | `execute` | runs instructions, for one warp or for several in lockstep | text |
+//! | `jit` | translates the same instructions to x86-64, where that pays | text, faults |
 //! | `schedule` | decides which clusters, blocks, warps and lanes run when | what an instruction computes |
 
 mod arithmetic;
@@ -15,6 +16,7 @@ mod decode;
 mod execute;
 mod fragment;
 mod image;
+mod jit;
 mod lanes;
 mod launch;
 mod module;
@@ -28,5 +30,6 @@ mod tensor_memory;
 mod warp;
 
 pub use fragment::Fragment;
+pub use jit::Jit;
 pub use module::{Habits, Module};
 pub use outside::{Outside, Refused};

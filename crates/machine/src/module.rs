@@ -10,6 +10,7 @@ use warpsmith_ptx::syntax::{self, Function};
 use warpsmith_sanitizer::{Subject, Trials};
 
 use crate::image::Image;
+use crate::jit::{Cache, Jit, LaunchJit};
 use crate::launch::{LaunchState, SharedLayout};
 use crate::program::Verified;
 use crate::{decode, passes, schedule};
@@ -18,6 +19,7 @@ pub struct Module {
     image: Image,
     kernels: Vec<Entry>,
     trials: Trials,
+    jit: Jit,
 }
 
 /// A kernel, with its index among the functions.
@@ -32,8 +34,11 @@ pub struct Habits {
     pub polls: bool,
 }
 
+/// A program, and its translations.
+type Prepared = (Verified, Cache);
+
 /// For each [`Watch`], and then for clusters of one block and of several.
-type Decoded = [[OnceLock<Result<Verified, Diagnostic>>; 2]; 3];
+type Decoded = [[OnceLock<Result<Prepared, Diagnostic>>; 2]; 3];
 
 impl Module {
     /// As `load_on`, for the GPU that the module's `.target` names.
@@ -56,7 +61,23 @@ impl Module {
         let kernels = syntax.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
         let kernels = kernels.filter(|(_, function)| function.body.is_some());
         let kernels = kernels.map(|(at, function)| (syntax.signature(function), at, Decoded::default())).collect();
-        Ok(Module { image: Image::load(gpu, syntax, memory)?, kernels, trials: Trials::default() })
+        Ok(Module {
+            image: Image::load(gpu, syntax, memory)?,
+            kernels,
+            trials: Trials::default(),
+            jit: Jit::from_environment(),
+        })
+    }
+
+    /// Overrides what the environment says.
+    pub fn set_jit(&mut self, jit: Jit) {
+        self.jit = jit;
+    }
+
+    /// Whether any of its kernels has been translated to the host's code.
+    pub fn has_translations(&self) -> bool {
+        let programs = self.kernels.iter().flat_map(|(.., programs)| programs.as_flattened());
+        programs.filter_map(|program| program.get()?.as_ref().ok()).any(|(_, cache)| cache.has_translations())
     }
 
     pub fn unload(&self, memory: &mut Memory) -> Result<(), Error> {
@@ -120,7 +141,7 @@ impl Module {
         threads: Option<NonZero<usize>>,
         observer: &dyn Observer,
     ) -> Result<(), Error> {
-        let (kernel, program) = self.decoded(name, launch)?;
+        let (kernel, (program, cache)) = self.decoded(name, launch)?;
         let launch = &*launch.for_kernel(kernel);
         if program.uses_heap {
             memory.provide_heap(launch.watch == Watch::Sanitize)?;
@@ -129,14 +150,15 @@ impl Module {
         let depends_on_order = program.uses_heap || program.cancels_clusters;
         let subject = Subject { kernel: name, launch, memory, threads, depends_on_order };
         self.trials.run(subject, observer, |record, threads, observer| {
-            let mut state = LaunchState::new(&self.image, kernel, program, launch, memory)?;
+            let jit = LaunchJit::new(cache, self.jit, launch);
+            let mut state = LaunchState::new(&self.image, kernel, program, jit, launch, memory)?;
             state.record = record;
             let ending = schedule::run(&state, threads, observer);
             state.record.finish(&state.dispatch, &state.code, ending, observer)
         })
     }
 
-    fn program_for<'a>(&self, entry: &'a Entry, launch: &Launch) -> &'a Result<Verified, Diagnostic> {
+    fn program_for<'a>(&self, entry: &'a Entry, launch: &Launch) -> &'a Result<Prepared, Diagnostic> {
         let (kernel, function, programs) = entry;
         let is_clustered = launch.for_kernel(kernel).blocks_per_cluster() > 1;
         let program = &programs[launch.watch as usize][usize::from(is_clustered)];
@@ -149,22 +171,22 @@ impl Module {
         kernel: &Kernel,
         watch: Watch,
         is_clustered: bool,
-    ) -> Result<Verified, Diagnostic> {
+    ) -> Result<Prepared, Diagnostic> {
         let mut program = decode::kernel(&self.image, function, kernel, watch, is_clustered)?;
         program.polls = program.blocks.iter().flat_map(|block| &block.instructions).any(|it| it.operation.may_poll());
         passes::run(&mut program, watch);
-        Verified::new(program)
+        Ok((Verified::new(program)?, Cache::default()))
     }
 
     /// Refuses what `launch` would refuse before any thread has run.
     pub fn check_launch(&self, name: &str, launch: &Launch) -> Result<Habits, Error> {
-        let (kernel, program) = self.decoded(name, launch)?;
+        let (kernel, (program, _)) = self.decoded(name, launch)?;
         SharedLayout::new(self.image.gpu, program, &launch.for_kernel(kernel))?;
         Ok(Habits { prints: program.prints, uses_heap: program.uses_heap, polls: program.polls })
     }
 
     /// The kernel of this name, if it takes the launch, and its program.
-    pub(crate) fn decoded(&self, name: &str, launch: &Launch) -> Result<(&Kernel, &Verified), Error> {
+    pub(crate) fn decoded(&self, name: &str, launch: &Launch) -> Result<(&Kernel, &Prepared), Error> {
         let found = self.kernels.iter().find(|(kernel, ..)| kernel.name == name);
         let entry @ (kernel, ..) =
             found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no kernel `{name}`")))?;

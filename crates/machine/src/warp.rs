@@ -112,6 +112,21 @@ impl<const CHECKED: bool> Warp<CHECKED> {
         }
     }
 
+    /// For translated code, which writes rows without forgetting their shapes.
+    #[inline(always)]
+    pub fn rows_address(&mut self) -> *mut Row {
+        self.rows.as_mut_ptr()
+    }
+
+    #[inline(always)]
+    pub fn forget_shape(&mut self, slot: Slot) {
+        self.row_mut(slot);
+    }
+
+    pub fn forget_shapes(&mut self) {
+        self.shaped.fill(0);
+    }
+
     /// Whether `shape` is true of a register in these lanes.
     #[inline(always)]
     pub fn knows_shape(&self, slot: Slot, mask: Mask) -> bool {

@@ -76,33 +76,25 @@ fn by_members(warp: &mut Warp, mut rest: Mask, action: impl Fn(&mut Warp, Mask, 
     }
 }
 
+/// Each mode has a loop of its own.
 #[inline(always)]
 pub fn shuffle(shuffle: &Shuffle, warp: &mut Warp, mask: Mask) {
     match shuffle.mode {
-        ShuffleMode::Up => shuffle_by(shuffle, warp, mask, |lane, by, _, bound| (lane - by, lane - by >= bound)),
-        ShuffleMode::Down => shuffle_by(shuffle, warp, mask, |lane, by, _, bound| (lane + by, lane + by <= bound)),
-        ShuffleMode::Butterfly => shuffle_by(shuffle, warp, mask, |lane, by, _, bound| (lane ^ by, lane ^ by <= bound)),
-        ShuffleMode::Index => shuffle_by(shuffle, warp, mask, |lane, by, segment, bound| {
-            let source = lane & segment | by & !segment;
-            (source, source <= bound)
-        }),
+        ShuffleMode::Up => shuffle_by(ShuffleMode::Up, shuffle, warp, mask),
+        ShuffleMode::Down => shuffle_by(ShuffleMode::Down, shuffle, warp, mask),
+        ShuffleMode::Butterfly => shuffle_by(ShuffleMode::Butterfly, shuffle, warp, mask),
+        ShuffleMode::Index => shuffle_by(ShuffleMode::Index, shuffle, warp, mask),
     }
 }
 
-/// `source` takes a lane, its operand, its segment mask and its bound, and says which lane it reads and whether it may.
 #[inline(always)]
-fn shuffle_by(shuffle: &Shuffle, warp: &mut Warp, mask: Mask, source: impl Fn(i32, i32, i32, i32) -> (i32, bool)) {
+fn shuffle_by(mode: ShuffleMode, shuffle: &Shuffle, warp: &mut Warp, mask: Mask) {
     let [values, operand, control] = [warp.row(shuffle.values), warp.row(shuffle.operand), warp.row(shuffle.control)];
     // The sign bit marks a lane that has to read its own value.
     let sources = Row::from_fn(
         #[inline(always)]
         |lane| {
-            let own = lane as i32;
-            let control = control.0[lane] as i32;
-            let segment = control >> 8 & 31;
-            let (from, may) =
-                source(own, operand.0[lane] as i32 & 31, segment, own & segment | control & 31 & !segment);
-            (if may { from } else { own | i32::MIN }) as u32
+            mode.source(lane, operand.0[lane], control.0[lane]).map_or(lane as u32 | 1 << 31, |source| source as u32)
         },
     );
     let row = Row::from_fn(|lane| values.0[sources.0[lane] as usize % 32]);

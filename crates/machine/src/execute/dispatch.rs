@@ -38,15 +38,25 @@ pub fn run_block(
     Ok(())
 }
 
-/// Runs some instructions, such as those of a meeting.
-#[inline(never)]
+/// Runs the instructions of a meeting, whose faults are those of its exit.
 pub fn run_action(action: &[Instruction], warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
+    run_instructions(action, warp, context, mask).map_err(|(fault, _)| fault)
+}
+
+#[inline(never)]
+pub fn run_instructions(
+    instructions: &[Instruction],
+    warp: &mut Warp,
+    context: &mut Context<'_>,
+    mask: Mask,
+) -> Result<(), (Box<Fault>, Origin)> {
     context.vectors.run(
         #[inline(always)]
         move |vectors| {
             let mut has_taint = context.has_taint();
-            for instruction in action {
-                run(instruction, warp, context, vectors, mask, &mut has_taint)?;
+            for instruction in instructions {
+                run(instruction, warp, context, vectors, mask, &mut has_taint)
+                    .map_err(|fault| (fault, instruction.origin))?;
             }
             Ok(())
         },

@@ -22,7 +22,7 @@ mod watch;
 
 pub use context::{Context, Neighbour};
 pub use copy_async::describe_wait;
-pub use dispatch::{run_action, run_block};
+pub use dispatch::{run_action, run_block, run_instructions};
 pub use lockstep::Lockstep;
 pub use stack::{check_stack_limit, grow_stack};
 pub use transfer::Addresses;

@@ -62,6 +62,25 @@ pub enum ShuffleMode {
     Index,
 }
 
+impl ShuffleMode {
+    /// The lane that a lane reads, unless that is out of range.
+    #[inline(always)]
+    pub fn source(self, lane: usize, operand: u32, control: u32) -> Option<usize> {
+        let lane = lane as i32;
+        let by = operand as i32 & 31;
+        let segment = control as i32 >> 8 & 31;
+        let bound = lane & segment | control as i32 & 31 & !segment;
+        let source = match self {
+            ShuffleMode::Up => lane - by,
+            ShuffleMode::Down => lane + by,
+            ShuffleMode::Butterfly => lane ^ by,
+            ShuffleMode::Index => lane & segment | by & !segment,
+        };
+        let is_in_range = if matches!(self, ShuffleMode::Up) { source >= bound } else { source <= bound };
+        is_in_range.then_some(source as usize)
+    }
+}
+
 /// Which votes make a result true.
 #[derive(Clone, Copy)]
 pub enum Quorum {

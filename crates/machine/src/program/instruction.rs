@@ -8,7 +8,7 @@ use warpsmith_sanitizer::SiteId;
 use super::cluster::{AsyncStore, CancelCluster};
 use super::collective::Collective;
 use super::common::{Common, Kind};
-use super::lanewise::Lanewise;
+use super::lanewise::{Lanewise, Meaning};
 use super::matrix::{FragmentTransfer, MatrixTransfer, Product, WarpgroupProduct};
 use super::memory::{Atomic, BulkCopy, Mbarrier, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer};
 use super::tensor::{MapChange, TensorCopy};
@@ -191,6 +191,14 @@ impl Operation {
             Operation::Narrowed { access, .. } => access.transfer(),
             _ => None,
         }
+    }
+
+    /// Notes what a [`Lanewise`] does.
+    pub fn meaning(mut self, meaning: impl Into<Option<Meaning>>) -> Operation {
+        if let Operation::Lanewise(lanewise) = &mut self {
+            lanewise.meaning = meaning.into();
+        }
+        self
     }
 
     /// Makes it a part of another operation.

@@ -3,6 +3,8 @@
 //! There are thousands of forms, so the function is code. It is given its operands each time and holds none, so passes
 //! can see and replace them as they do any others.
 
+use warpsmith_base::float::Rounding;
+
 use crate::operand::{Destination, Predicate, Slot, Visitor};
 use crate::row::Mask;
 use crate::warp::Warp;
@@ -11,7 +13,69 @@ pub struct Lanewise {
     pub operands: LanewiseOperands,
     /// Whether the result is its one source at another width or in another window.
     pub keeps_low_bits: bool,
+    /// What the function does, if it is one that the JIT translates.
+    pub meaning: Option<Meaning>,
     function: Box<dyn LanewiseFunction>,
+}
+
+/// Integers have the widths of their slots, and floats have 32 bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    /// Of less than a word, to one or two.
+    Extend {
+        is_signed: bool,
+    },
+    /// Makes 64 bits of a word.
+    WithUpperWord(u32),
+    /// The bits of the first below `shift`, and the second above them.
+    Merge {
+        shift: u32,
+    },
+    /// The lower half of the product of 64-bit values.
+    MultiplyWide,
+    /// These two are of words.
+    WholeProduct {
+        is_signed: bool,
+    },
+    HighProduct {
+        is_signed: bool,
+    },
+    Extreme {
+        is_max: bool,
+        is_signed: bool,
+    },
+    /// Of a word.
+    Absolute,
+    ShiftLeftWide,
+    /// By a constant that is less than the width, or else by the second source.
+    ShiftRight {
+        is_signed: bool,
+        by: Option<u32>,
+    },
+    Funnel {
+        is_left: bool,
+        wraps: bool,
+    },
+    /// `bfe.u32`
+    ExtractUnsigned,
+    Equal,
+    Less {
+        is_signed: bool,
+    },
+    EqualFloat,
+    DivideFloat,
+    SquareRoot,
+    NegateFloat,
+    AbsoluteFloat,
+    ExtremeFloat {
+        is_max: bool,
+    },
+    ToWhole(Rounding),
+    /// These two convert from a word and to one.
+    ToFloat {
+        is_signed: bool,
+    },
+    ToSigned(Rounding),
 }
 
 /// A slot that is not used is [`Slot::UNUSED`].
@@ -44,7 +108,7 @@ impl LanewiseOperands {
 
 impl Lanewise {
     pub fn new(operands: LanewiseOperands, function: impl LanewiseFunction) -> Lanewise {
-        Lanewise { operands, keeps_low_bits: false, function: Box::new(function) }
+        Lanewise { operands, keeps_low_bits: false, meaning: None, function: Box::new(function) }
     }
 
     /// As `new`, compiled for the best vector instructions that this CPU has. `function` has to be `#[inline(always)]`.

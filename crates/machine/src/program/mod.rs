@@ -8,6 +8,7 @@ mod instruction;
 mod lanewise;
 mod matrix;
 mod memory;
+mod mentions;
 mod tensor;
 mod tensor_memory;
 mod texture;
@@ -19,7 +20,7 @@ pub use collective::{Collective, Quorum, Shuffle, ShuffleMode};
 pub use common::{Common, Kind};
 pub use frame::Field;
 pub use instruction::{AddWithCarry, Instruction, Operation};
-pub use lanewise::{Lanewise, LanewiseOperands};
+pub use lanewise::{Lanewise, LanewiseOperands, Meaning};
 pub use matrix::{
     Arithmetic, BlockScales, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Product, ScaleSource, Sparsity,
     Transposition, WarpgroupFactor, WarpgroupProduct,
@@ -27,6 +28,7 @@ pub use matrix::{
 pub use memory::{
     Atomic, BulkCopy, Mbarrier, MbarrierAction, Service, SmallCopy, StackChange, SystemCall, Transfer, WordTransfer,
 };
+pub use mentions::{Mention, Mentions};
 pub use tensor::{MapChange, TensorCopy, TensorMode};
 pub use tensor_memory::{
     CopyShape, CopyToTensorMemory, TensorAction, TensorFactor, TensorKind, TensorMemoryOperation, TensorProduct,

@@ -10,11 +10,11 @@ use std::ops::Deref;
 
 use warpsmith_base::{Diagnostic, Result};
 
-use super::Program;
+use super::{Mentions, Program};
 use crate::operand::{Destination, Operand, Predicate, RegisterCounts, Slot};
 
 /// A valid program. It cannot be changed, and [`Verified::new`] alone makes one.
-pub struct Verified(Program);
+pub struct Verified(Program, Mentions);
 
 impl Verified {
     pub fn new(mut program: Program) -> Result<Verified> {
@@ -29,14 +29,20 @@ impl Verified {
             }
             Operand::Tests(predicate) | Operand::Sets(predicate) => predicate.index < predicates,
         };
+        let mut mentions = Mentions::default();
         for block in &mut program.blocks {
+            mentions.add_block(block);
             let mut all_are_valid = true;
             block.for_each_operand(|operand| all_are_valid &= is_valid(operand));
             if !all_are_valid {
                 return Err(fault().or_at(block.first_origin().span));
             }
         }
-        Ok(Verified(program))
+        Ok(Verified(program, mentions))
+    }
+
+    pub fn mentions(&self) -> &Mentions {
+        &self.1
     }
 }
 

@@ -9,6 +9,7 @@ use warpsmith_sanitizer::WARPS_PER_GROUP;
 use super::group::Group;
 use super::warp::{CLUSTER_BARRIER, Effort, SLICE, Stop, WARPGROUP_BARRIER, WarpState};
 use crate::execute::{Context, grow_stack};
+use crate::jit::Workspace;
 use crate::launch::LaunchState;
 use crate::operand::{Destination, Predicate, Slot};
 use crate::program::{BarrierKind, Preset};
@@ -50,6 +51,10 @@ pub struct Block<'a> {
     has_frames: bool,
     /// What went wrong in lockstep, to be reported in the turn of each warp.
     held: Vec<(usize, Stop)>,
+    /// For translated code, once a warp has entered that.
+    pub workspace: Option<Workspace>,
+    /// The warps that are in a ring.
+    pub in_ring: u32,
 }
 
 /// All that decides what the block does next, apart from global memory.
@@ -84,6 +89,8 @@ impl<'a> Block<'a> {
             waiting_in_warpgroup: 0,
             has_frames: false,
             held: Vec::new(),
+            workspace: None,
+            in_ring: 0,
         }
     }
 
@@ -135,16 +142,13 @@ impl<'a> Block<'a> {
         result
     }
 
-    /// Gives each warp that can run a turn, and adds what they did to `effort`.
+    /// Gives each warp that can run a turn, and adds what they did to `effort`. A warp that a barrier lets go meanwhile waits
+    /// for the next call, so the order after a barrier is the same whichever warps had a head start to it.
     pub fn run_warps(&mut self, effort: &mut Effort) -> Result<(), Error> {
         self.watched(|block| {
             block.context.sanitizer().map_or(Ok(()), |mut sanitizer| sanitizer.resume_block())?;
-            for warp in 0..block.warps.len() {
-                if !block.warps[warp].ready.is_empty() {
-                    block.run_warp(warp, effort)?;
-                }
-            }
-            Ok(())
+            let ready = block.warps.iter().rfold(0, |ready, state| ready << 1 | u32::from(!state.ready.is_empty()));
+            lanes_of(ready).try_for_each(|warp| block.run_warp(warp, effort))
         })
     }
 
@@ -155,7 +159,8 @@ impl<'a> Block<'a> {
             return Err(self.report(warp, stop));
         }
         self.context.warp = warp;
-        let effort = self.warps[warp].run(&mut self.context).map_err(|stop| self.report(warp, stop))?;
+        let effort =
+            self.warps[warp].run(&mut self.context, &mut self.workspace).map_err(|stop| self.report(warp, stop))?;
         let cost_of_waiting = if self.context.is_sanitized() { COST_OF_SANITIZED_WAITING } else { COST_OF_WAITING };
         total.instructions += effort.instructions + usize::from(effort.waited) * cost_of_waiting;
         total.waited |= effort.waited;
@@ -167,8 +172,19 @@ impl<'a> Block<'a> {
         self.live_warps == 0
     }
 
+    /// Whether these warps are all that have not exited, and no barrier has had any arrivals.
+    pub fn has_only_live(&self, warps: u32) -> bool {
+        warps.count_ones() == self.live_warps && self.pending == 0
+    }
+
+    /// The lanes count as ready, so that the warp has a turn in which to report the fault.
     pub fn hold(&mut self, warp: usize, stop: Stop) {
+        self.warps[warp].make_ready(stop.group);
         self.held.push((warp, stop));
+    }
+
+    pub fn is_held(&self, warp: usize) -> bool {
+        self.held.iter().any(|(faulty, _)| *faulty == warp)
     }
 
     /// Does what ends a warp's turn, if the warp has no lanes left to run. Only a sanitizer, a cluster's barrier or

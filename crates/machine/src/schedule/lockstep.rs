@@ -32,23 +32,31 @@ const LAST: Rank = (Reverse(0), BlockId::MAX);
 
 /// Runs a batch for one round. False if its blocks have ended, or have to take turns before they can go on.
 pub fn advance<'a>(batch: &mut [Cluster<'a>], launch: &'a LaunchState<'a>, addresses: &mut Addresses) -> bool {
-    let warps = launch.dispatch.warps_per_block();
     let mut spent = 0;
-    while spent < ROUND {
+    let goes_on = run_round(batch, launch, addresses, &mut spent);
+    launch.warm(spent);
+    goes_on
+}
+
+fn run_round<'a>(
+    batch: &mut [Cluster<'a>],
+    launch: &'a LaunchState<'a>,
+    addresses: &mut Addresses,
+    spent: &mut usize,
+) -> bool {
+    let warps = launch.dispatch.warps_per_block();
+    while *spent < ROUND {
         let Some(mut leaders) = LeadingWarps::gather(batch, launch) else { return false };
         addresses.forget_all();
         addresses.vectors.run(
             #[inline(always)]
-            |_| leaders.run(launch.program, addresses, &mut spent),
+            |_| leaders.run(launch.program, addresses, spent),
         );
         let LeadingWarps { warps: Lockstep { members, faults, .. }, group, stopped, .. } = leaders;
         members.into_iter().for_each(|member| member.state.make_ready(group.only(member.mask)));
         let mut held = Vec::new();
         for (member, fault, origin) in faults {
-            // The lanes count as ready, so that the warp has a turn in which to report the fault.
-            let group = group.only(member.mask);
-            member.state.make_ready(group);
-            held.push((member.index as usize, Stop { fault, group, origin }));
+            held.push((member.index as usize, Stop { fault, group: group.only(member.mask), origin }));
         }
         if stopped == 0 && held.is_empty() {
             continue;
@@ -95,7 +103,8 @@ impl<'g, 'a> LeadingWarps<'g, 'a> {
                 &mut block.warps,
                 #[inline(always)]
                 |state, members| {
-                    let first = state.ready.last().copied().filter(is_free)?;
+                    let first =
+                        state.ready.last().copied().filter(|group| is_free(group) && !state.translated.is_suspended)?;
                     if first.rank() > group.rank() {
                         reconvergence = reconvergence.min(first.rank());
                         return None;

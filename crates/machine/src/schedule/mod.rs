@@ -7,13 +7,16 @@
 //! | block | `Block` | when its warps have their turns, and when barriers open |
 //! | warp | `WarpState` | which lanes run next, their meetings and their calls |
 //!
-//! Where their order does not show, `lockstep` gives many warps a head start together.
+//! Where their order does not show, `lockstep` gives many warps a head start together, or `ring` does in
+//! `translated` code.
 
 mod block;
 mod calls;
 mod cluster;
 mod group;
 mod lockstep;
+mod ring;
+mod translated;
 mod turns;
 mod warp;
 
@@ -38,12 +41,16 @@ pub fn run<'a>(
         && launch.blocks_per_cluster == 1
         && !program.has_cluster_barriers
         && !program.uses_tensor_memory;
+    let all_warps = launch.course.clusters().saturating_mul(warps);
+    launch.warm((all_warps as usize).saturating_mul(program.blocks[0].instructions.len() + 1).min(u32::MAX as usize));
+    // Each warp of a batch has to be made once.
+    let is_large = launch.jit.usable().is_some() && all_warps >= 32 * ring::BATCH_WARPS;
     let demands = Demands {
         warps,
         bytes: rows * warps * size_of::<Row>() as u64 + launch.blocks_per_cluster * launch.dispatch.shared_bytes,
         polls: program.polls,
         cancels_clusters: program.cancels_clusters,
-        batch_warps: is_plain.then_some(lockstep::BATCH_WARPS),
+        batch_warps: is_plain.then_some(if is_large { ring::BATCH_WARPS } else { lockstep::BATCH_WARPS }),
     };
     schedule::run::<Cluster<'a>>(launch, &launch.course, demands, threads, observer)
 }

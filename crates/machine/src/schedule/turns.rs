@@ -7,8 +7,8 @@ use warpsmith_device::{Act, Dispatch, Error, ErrorKind};
 
 use super::block::Block;
 use super::cluster::Cluster;
-use super::lockstep;
 use super::warp::{Effort, SLICE};
+use super::{lockstep, ring};
 use crate::execute::{Addresses, Neighbour};
 use crate::launch::LaunchState;
 use crate::tensor_memory::TensorMemory;
@@ -74,6 +74,7 @@ impl<'a> schedule::Cluster<'a> for Cluster<'a> {
         while effort.instructions < length {
             let before = effort.instructions;
             self.run_blocks(&mut effort)?;
+            self.launch.warm(effort.instructions - before);
             if self.has_ended() {
                 return Ok(Pace::Ended);
             } else if effort.instructions == before {
@@ -107,6 +108,10 @@ impl<'a> schedule::Cluster<'a> for Cluster<'a> {
     }
 
     fn advance_in_step(batch: &mut [Self], launch: &'a LaunchState<'a>, addresses: &mut Addresses) -> bool {
-        lockstep::advance(batch, launch, addresses)
+        if let Some(code) = launch.jit.usable() {
+            return ring::advance(batch, code);
+        }
+        let clusters = (lockstep::BATCH_WARPS as usize / launch.dispatch.warps_per_block()).max(1);
+        batch.chunks_mut(clusters).fold(false, |any, part| any | lockstep::advance(part, launch, addresses))
     }
 }

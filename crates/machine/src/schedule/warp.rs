@@ -9,7 +9,9 @@ use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, Vectors, fault};
 
 use super::calls::Stacks;
 use super::group::Group;
+use super::translated::Translated;
 use crate::execute::{Context, describe_wait, run_action, run_block};
+use crate::jit::Workspace;
 use crate::operand::{Destination, Slot};
 use crate::program::{BarrierKind, BlockId, Exit};
 use crate::row::{Mask, first_lane, has, mask_where};
@@ -18,7 +20,7 @@ use crate::warp::Warp;
 /// How many instructions a warp runs before the next has its turn.
 pub const SLICE: usize = 1 << 18;
 /// How many polls show that a loop is waiting.
-const POLLS: u32 = 16;
+pub const POLLS: u32 = 16;
 
 /// Stands for the barrier of the whole cluster, among the numbers of the block's own.
 pub const CLUSTER_BARRIER: u32 = 16;
@@ -63,6 +65,7 @@ pub struct WarpState {
     pub at_barrier: Vec<AtBarrier>,
     /// Whether its last turn was spent waiting for an mbarrier.
     waits_for_mbarrier: bool,
+    pub translated: Translated,
 }
 
 impl AsMut<Warp> for WarpState {
@@ -82,17 +85,18 @@ impl WarpState {
             meeting: Vec::new(),
             at_barrier: Vec::new(),
             waits_for_mbarrier: false,
+            translated: Translated::default(),
         }
     }
 
     /// Runs until every lane has exited, is blocked at a barrier, or has been set aside.
-    pub fn run(&mut self, context: &mut Context<'_>) -> Result<Effort, Stop> {
+    pub fn run(&mut self, context: &mut Context<'_>, workspace: &mut Option<Workspace>) -> Result<Effort, Stop> {
         let mut effort = Effort::default();
         context.vectors.run(
             #[inline(always)]
             |vectors| {
                 while let Some(group) = self.ready.pop() {
-                    self.run_group(context, vectors, group, &mut effort)?;
+                    self.run_group(context, workspace, vectors, group, &mut effort)?;
                 }
                 Ok(())
             },
@@ -124,12 +128,19 @@ impl WarpState {
     fn run_group(
         &mut self,
         context: &mut Context<'_>,
+        workspace: &mut Option<Workspace>,
         vectors: Vectors,
         mut group: Group,
         effort: &mut Effort,
     ) -> Result<(), Stop> {
         let program = context.launch.program;
+        let has_translation = context.launch.jit.chosen().is_some();
         loop {
+            // Lanes that are apart take long to enter, so they try only at the start of a turn.
+            let may_enter = has_translation && (group.mask == self.warp.live || effort.instructions == 0);
+            if may_enter && self.run_translated(context, workspace, group, effort)? {
+                return Ok(());
+            }
             let block = &program.blocks[group.block as usize];
             if let Err((fault, origin)) = run_block(group.block, &mut self.warp, context, vectors, group.mask) {
                 return Err(Stop { fault, group, origin });
@@ -180,11 +191,11 @@ impl WarpState {
         self.warp.polls >= POLLS || effort.instructions >= SLICE
     }
 
-    fn go(&mut self, group: Group, next: BlockId, effort: &mut Effort) {
+    pub fn go(&mut self, group: Group, next: BlockId, effort: &mut Effort) {
         self.queue(group.at(next), next <= group.block, effort);
     }
 
-    fn queue(&mut self, group: Group, may_be_loop: bool, effort: &mut Effort) {
+    pub fn queue(&mut self, group: Group, may_be_loop: bool, effort: &mut Effort) {
         if may_be_loop && self.should_yield(effort) {
             let is_waiting = std::mem::take(&mut self.warp.polls) >= POLLS;
             effort.waited |= is_waiting;

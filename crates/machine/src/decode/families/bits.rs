@@ -9,7 +9,7 @@ use crate::decode::build::{map1, map2, map3, per_lane};
 use crate::decode::decoder::Decoder;
 use crate::decode::resolve::Arg;
 use crate::operand::{Destination, Predicate, Slot};
-use crate::program::{Kind, Operation};
+use crate::program::{Kind, Meaning, Operation};
 
 /// By the operation that `and`, `or` or `xor` names.
 pub fn combine_predicates(result: Predicate, name: &str, sources: [Predicate; 2]) -> Operation {
@@ -77,10 +77,11 @@ pub fn shift(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let ty = integer_type(d)?;
     let (destination, sources) = d.mixed_operands(ty.bits(), [ty, U32])?;
     let constant = if matches!(d.arg(2)?, Arg::Constant(_)) { d.immediate(2)? } else { 0 };
-    d.emit(match (name, ty) {
-        _ if ty.bits() == 64 && (1..32).contains(&constant) => {
-            short_shift(destination, sources[0], name, ty, constant as u32)
-        }
+    let by = (ty.bits() == 64 && (1..32).contains(&constant)).then_some(constant as u32);
+    let meaning =
+        if name == "shl" { Meaning::ShiftLeftWide } else { Meaning::ShiftRight { is_signed: ty.is_signed(), by } };
+    let operation = match (name, ty) {
+        _ if let Some(by) = by => short_shift(destination, sources[0], name, ty, by),
         ("shl", _) if ty.bits() == 64 => map2(destination, sources, |a: u64, by: u32| a.unbounded_shl(by)),
         ("shl", _) => Kind::ShiftLeft.of(destination, sources),
         (_, Signed(64)) => map2(destination, sources, |a: i64, by: u32| a >> by.min(63)),
@@ -89,7 +90,8 @@ pub fn shift(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         (_, Bits(64) | Unsigned(64)) => map2(destination, sources, u64::unbounded_shr),
         (_, Bits(32) | Unsigned(32)) => Kind::ShiftRight.of(destination, sources),
         _ => map2(destination, sources, |a: u16, by: u32| u32::from(a).unbounded_shr(by)),
-    });
+    };
+    d.emit(operation.meaning(meaning));
     Ok(())
 }
 
@@ -106,21 +108,23 @@ fn short_shift(destination: Destination, a: Slot, name: &str, ty: Type, by: u32)
 }
 
 /// What `.clamp` or `.wrap` makes of an amount.
-fn limiter(d: &mut Decoder<'_>) -> Result<impl Fn(u32) -> u32 + Copy + use<>> {
-    let kept = if d.require(&["clamp", "wrap"])? == "wrap" { 31 } else { u32::MAX };
-    Ok(move |amount: u32| (amount & kept).min(32))
+fn limiter(wraps: bool) -> impl Fn(u32) -> u32 + Copy {
+    let kept = if wraps { 31 } else { u32::MAX };
+    move |amount: u32| (amount & kept).min(32)
 }
 
 pub fn funnel_shift(d: &mut Decoder<'_>) -> Result<()> {
     let direction = d.require(&["l", "r"])?;
-    let limit = limiter(d)?;
+    let wraps = d.require(&["clamp", "wrap"])? == "wrap";
+    let limit = limiter(wraps);
     d.require(&["b32"])?;
     let (destination, sources) = d.operands(U32)?;
     let right = |low: u32, high: u32, by: u32| low.unbounded_shr(by) | high.unbounded_shl(32 - by);
-    d.emit(match direction {
+    let operation = match direction {
         "l" => map3(destination, sources, move |low, high, by| right(low, high, 32 - limit(by))),
         _ => map3(destination, sources, move |low, high, by| right(low, high, limit(by))),
-    });
+    };
+    d.emit(operation.meaning(Meaning::Funnel { is_left: direction == "l", wraps }));
     Ok(())
 }
 
@@ -149,7 +153,8 @@ pub fn extract(d: &mut Decoder<'_>) -> Result<()> {
     d.emit(match ty {
         Unsigned(32) => map3(destination, sources, move |a: u32, start: u32, length: u32| {
             a.unbounded_shr(start & 0xff) & u32::MAX.unbounded_shr(unused(length))
-        }),
+        })
+        .meaning(Meaning::ExtractUnsigned),
         Signed(32) => map3(destination, sources, move |a: i32, start: u32, length: u32| {
             (a >> (start & 0xff).min(31)).unbounded_shl(unused(length)) >> unused(length).min(31)
         }),
@@ -180,7 +185,7 @@ pub fn insert(d: &mut Decoder<'_>) -> Result<()> {
 }
 
 pub fn field_mask(d: &mut Decoder<'_>, name: &str) -> Result<()> {
-    let limit = limiter(d)?;
+    let limit = limiter(d.require(&["clamp", "wrap"])? == "wrap");
     let signed = d.require(&["b32", "u32", "s32"])? == "s32";
     let (destination, sources) = d.operands(U32)?;
     let ones = move |length: u64| (1u64 << limit(length as u32)) - 1;

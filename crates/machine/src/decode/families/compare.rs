@@ -12,7 +12,7 @@ use crate::decode::build::{compare, test_each};
 use crate::decode::decoder::Decoder;
 use crate::lanes::Halves;
 use crate::operand::{Destination, Predicate, Slot};
-use crate::program::{Kind, Operation};
+use crate::program::{Kind, Meaning, Operation};
 
 /// The outcomes for which a comparison holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +57,13 @@ fn vectorised_comparison(
     let swaps = outcomes & (LESS | GREATER) == GREATER;
     let (sources, outcomes) = if swaps { ([b, a], outcomes ^ (LESS | GREATER)) } else { ([a, b], outcomes) };
     const AT_MOST: u8 = LESS | EQUAL;
-    Some(match (outcomes, ty, ty.bits()) {
+    let meaning = match outcomes {
+        EQUAL if ty == Float(Format::F32) => Some(Meaning::EqualFloat),
+        _ if !ty.is_integer() => None,
+        EQUAL => Some(Meaning::Equal),
+        _ => Some(Meaning::Less { is_signed: ty.is_signed() }),
+    };
+    let operation = match (outcomes, ty, ty.bits()) {
         (LESS, Float(Format::F32), _) => Kind::LessFloat.comparing(result, sources),
         (AT_MOST, Float(Format::F32), _) => Kind::AtMostFloat.comparing(result, sources),
         (EQUAL, Float(Format::F32), _) => compare(result, sources, |a: f32, b| a == b),
@@ -77,7 +83,8 @@ fn vectorised_comparison(
         (LESS, _, 32) => Kind::Less.comparing(result, sources),
         (LESS, _, 64) => compare(result, sources, |a: Halves, b| (a.1 < b.1) | (a.1 == b.1) & (a.0 < b.0)),
         _ => return None,
-    })
+    };
+    Some(operation.meaning(meaning))
 }
 
 /// What `setp` and `set` have in common.

@@ -12,7 +12,7 @@ use crate::arithmetic::{number, saturate};
 use crate::decode::build::{copy, map1, per_lane};
 use crate::decode::decoder::Decoder;
 use crate::operand::{Destination, Slot};
-use crate::program::Operation;
+use crate::program::{Meaning, Operation};
 
 pub fn convert(d: &mut Decoder<'_>) -> Result<()> {
     if d.take("pack") {
@@ -56,9 +56,10 @@ fn from_integer(d: &mut Decoder<'_>, destination: Destination, source: Slot, for
     let rounding = d.rounding().unwrap_or_default();
     let modes = Modes { ftz: d.take("ftz"), sat: d.take("sat"), ..Modes::plain(format) };
     let is_native = rounding == Rounding::NearestEven && !modes.sat && destination.slot.bits == format.bits();
+    let meaning = Meaning::ToFloat { is_signed: from.is_signed() };
     match (format, from) {
-        (Format::F32, Signed(32)) if is_native => map1(destination, [source], |a: i32| a as f32),
-        (Format::F32, Unsigned(32)) if is_native => map1(destination, [source], |a: u32| a as f32),
+        (Format::F32, Signed(32)) if is_native => map1(destination, [source], |a: i32| a as f32).meaning(meaning),
+        (Format::F32, Unsigned(32)) if is_native => map1(destination, [source], |a: u32| a as f32).meaning(meaning),
         (Format::F64, Signed(32)) if is_native => map1(destination, [source], |a: i32| f64::from(a)),
         _ => per_lane(destination, [source], move |[a]| modes.output(format.from_signed(number(from, a), rounding))),
     }
@@ -77,7 +78,7 @@ fn to_integer(
     d.take("sat");
     let is_native = format == Format::F32 && to == Signed(32) && !modes.ftz && destination.slot.bits == 32;
     let nan = if format == Format::F64 || to.bits() == 64 { number(to, 1 << (to.bits() - 1)) as u64 } else { 0 };
-    Ok(match rounding {
+    let operation = match rounding {
         Rounding::Zero if is_native => map1(destination, [source], |a: f32| a as i32),
         Rounding::NearestEven if is_native => map1(destination, [source], |a: f32| a.round_ties_even() as i32),
         _ => per_lane(destination, [source], move |[a]| match to.is_signed() {
@@ -85,7 +86,8 @@ fn to_integer(
             true => format.to_signed(modes.input(a), to.bits(), rounding) as u64,
             false => format.to_unsigned(modes.input(a), to.bits(), rounding) as u64,
         }),
-    })
+    };
+    Ok(operation.meaning(is_native.then_some(Meaning::ToSigned(rounding))))
 }
 
 /// A conversion of one float to another format, or to a whole number in its own.
@@ -146,11 +148,17 @@ impl Conversion {
             _ if to.sat => return None,
             (Format::F32, Format::F32) if !to_whole => copy(destination, source),
             (Format::F32, Format::F32) if whole(Rounding::NearestEven) => {
-                map1(destination, [source], f32::round_ties_even)
+                map1(destination, [source], f32::round_ties_even).meaning(Meaning::ToWhole(rounding))
             }
-            (Format::F32, Format::F32) if whole(Rounding::Zero) => map1(destination, [source], f32::trunc),
-            (Format::F32, Format::F32) if whole(Rounding::Down) => map1(destination, [source], f32::floor),
-            (Format::F32, Format::F32) if whole(Rounding::Up) => map1(destination, [source], f32::ceil),
+            (Format::F32, Format::F32) if whole(Rounding::Zero) => {
+                map1(destination, [source], f32::trunc).meaning(Meaning::ToWhole(rounding))
+            }
+            (Format::F32, Format::F32) if whole(Rounding::Down) => {
+                map1(destination, [source], f32::floor).meaning(Meaning::ToWhole(rounding))
+            }
+            (Format::F32, Format::F32) if whole(Rounding::Up) => {
+                map1(destination, [source], f32::ceil).meaning(Meaning::ToWhole(rounding))
+            }
             _ if to_whole || rounding != Rounding::NearestEven || destination.slot.bits != to.format.bits() => {
                 return None;
             }

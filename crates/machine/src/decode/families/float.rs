@@ -11,7 +11,7 @@ use crate::arithmetic::single::is_tiny;
 use crate::decode::build::{map1, map2, map3, per_lane};
 use crate::decode::decoder::Decoder;
 use crate::operand::{Destination, Slot};
-use crate::program::{Kind, Operation};
+use crate::program::{Kind, Meaning, Operation};
 
 impl Modes {
     fn decode(d: &mut Decoder<'_>) -> Result<(Type, Modes)> {
@@ -67,7 +67,9 @@ pub fn arithmetic(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         ("div", Format::F32) if accuracy.is_some() || (is_single && modes.ftz && is_nearest) => {
             single::quotient(destination, [a, b], modes.ftz, accuracy == Some("approx") && d.arg_count() == 3)
         }
-        ("sqrt", Format::F32) if is_single && is_nearest => single::unary(destination, a, modes.ftz, f32::sqrt),
+        ("sqrt", Format::F32) if is_single && is_nearest => {
+            single::unary(destination, a, modes.ftz, f32::sqrt).meaning((!modes.ftz).then_some(Meaning::SquareRoot))
+        }
         (_, Format::F32) if is_native => native_single(name, destination, [a, b, c]),
         (_, Format::F64) if is_native => native_double(name, destination, [a, b, c]),
         ("add" | "sub" | "mul" | "fma", _) if is_single => {
@@ -118,7 +120,7 @@ fn native_single(name: &str, destination: Destination, [a, b, c]: [Slot; 3]) -> 
         "add" => Kind::AddFloat.of(destination, [a, b]),
         "sub" => Kind::SubtractFloat.of(destination, [a, b]),
         "mul" => Kind::MultiplyFloat.of(destination, [a, b]),
-        "div" => map2(destination, [a, b], |a: f32, b: f32| a / b),
+        "div" => map2(destination, [a, b], |a: f32, b: f32| a / b).meaning(Meaning::DivideFloat),
         _ => Kind::MultiplyAddFloat.of(destination, [a, b, c]),
     }
 }
@@ -185,6 +187,7 @@ pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
             [a, b],
             move |a: f32, b: f32| if b.is_nan() | !a.is_nan() & ((key(a) > key(b)) == is_max) { a } else { b },
         )
+        .meaning(Meaning::ExtremeFloat { is_max })
     } else {
         modes.each(destination, [a, b, c], move |operands| {
             let [a, b, c] = operands.map(|x| if abs { format.abs(x) } else { x });
@@ -202,7 +205,11 @@ pub fn sign(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let negates = name == "neg";
     d.emit(match ty {
         Type::Float(Format::F32) if modes.is_plain() => {
-            map1(destination, [a], move |a: f32| if negates { -a } else { a.abs() })
+            map1(destination, [a], move |a: f32| if negates { -a } else { a.abs() }).meaning(if negates {
+                Meaning::NegateFloat
+            } else {
+                Meaning::AbsoluteFloat
+            })
         }
         Type::Float(Format::F64) => {
             map1(destination, [a], move |a: f64| with_payload(if negates { -a } else { a.abs() }, [a]))

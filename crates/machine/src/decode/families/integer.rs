@@ -9,7 +9,7 @@ use crate::decode::build::{add, map1, map2, map3, per_lane};
 use crate::decode::decoder::Decoder;
 use crate::decode::resolve::Arg;
 use crate::operand::{Destination, Slot};
-use crate::program::{AddWithCarry, Kind, Operation};
+use crate::program::{AddWithCarry, Kind, Meaning, Operation};
 
 fn subtract(destination: Destination, sources: [Slot; 2]) -> Operation {
     if destination.slot.bits > 32 { Kind::SubtractWide } else { Kind::Subtract }.of(destination, sources)
@@ -89,16 +89,22 @@ pub fn product(d: &mut Decoder<'_>, name: &str) -> Result<()> {
 fn multiply(destination: Destination, sources: [Slot; 2], ty: Type, part: &str, factor: u64) -> Operation {
     let shift = factor.trailing_zeros();
     let is_shift = factor.is_power_of_two() && (1..31).contains(&shift);
+    let whole = Meaning::WholeProduct { is_signed: ty.is_signed() };
+    let high = Meaning::HighProduct { is_signed: ty.is_signed() };
     match (part, ty) {
-        ("lo", _) if ty.bits() == 64 => map2(destination, sources, u64::wrapping_mul),
+        ("lo", _) if ty.bits() == 64 => map2(destination, sources, u64::wrapping_mul).meaning(Meaning::MultiplyWide),
         ("lo", _) => Kind::Multiply.of(destination, sources),
         ("wide", Signed(32)) if is_shift => Kind::ScaleSigned.scaling(destination, sources[0], shift),
         ("wide", Unsigned(32)) if is_shift => Kind::Scale.scaling(destination, sources[0], shift),
-        ("wide", Signed(32)) => map2(destination, sources, |a: i32, b: i32| i64::from(a) * i64::from(b)),
-        ("wide", Unsigned(32)) => map2(destination, sources, |a: u32, b: u32| u64::from(a) * u64::from(b)),
-        ("hi", Signed(32)) => map2(destination, sources, |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as u32),
+        ("wide", Signed(32)) => map2(destination, sources, |a: i32, b: i32| i64::from(a) * i64::from(b)).meaning(whole),
+        ("wide", Unsigned(32)) => {
+            map2(destination, sources, |a: u32, b: u32| u64::from(a) * u64::from(b)).meaning(whole)
+        }
+        ("hi", Signed(32)) => {
+            map2(destination, sources, |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as u32).meaning(high)
+        }
         ("hi", Unsigned(32)) => {
-            map2(destination, sources, |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32)
+            map2(destination, sources, |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32).meaning(high)
         }
         _ => {
             let shift = if part == "hi" { ty.bits() } else { 0 };
@@ -142,7 +148,8 @@ pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let is_max = name == "max";
     let relu = d.take("relu");
     let (destination, sources) = d.operands(ty)?;
-    d.emit(match (part, is_max, relu) {
+    let meaning = (part.bits() >= 32 && !relu).then_some(Meaning::Extreme { is_max, is_signed: part.is_signed() });
+    let operation = match (part, is_max, relu) {
         (Signed(32), false, false) => Kind::Min.of(destination, sources),
         (Signed(32), true, false) => Kind::Max.of(destination, sources),
         (Unsigned(32), false, false) => map2(destination, sources, u32::min),
@@ -153,7 +160,8 @@ pub fn extreme(d: &mut Decoder<'_>, name: &str) -> Result<()> {
                 if relu && number(part, chosen) < 0 { 0 } else { chosen }
             })
         }),
-    });
+    };
+    d.emit(operation.meaning(meaning));
     Ok(())
 }
 
@@ -163,7 +171,7 @@ pub fn sign(d: &mut Decoder<'_>, name: &str) -> Result<()> {
     let zero = d.constant(0, ty.bits());
     d.emit(match (name, ty) {
         ("neg", _) => subtract(destination, [zero, a]),
-        (_, Signed(32)) => map1(destination, [a], i32::wrapping_abs),
+        (_, Signed(32)) => map1(destination, [a], i32::wrapping_abs).meaning(Meaning::Absolute),
         _ => per_lane(destination, [a], move |[a]| number(ty, a).unsigned_abs() as u64),
     });
     Ok(())

@@ -12,11 +12,13 @@ use crate::decode::build::{add, copy, keeping_low_bits, map1, map2, per_wide_lan
 use crate::decode::decoder::Decoder;
 use crate::decode::resolve::Arg;
 use crate::operand::{Destination, Predicate, Slot};
-use crate::program::{Kind, Operation};
+use crate::program::{Kind, Meaning, Operation};
 
 /// Fills a destination, of the same width or wider, with a value and its sign or zeros.
 pub fn extend(destination: Destination, source: Slot, signed: bool) -> Operation {
     let unused = 32 - source.bits.min(32);
+    let meaning = (source.bits < 32.min(destination.slot.bits) && destination.slot.bits <= 64)
+        .then_some(Meaning::Extend { is_signed: signed });
     keeping_low_bits(match (source.bits, destination.slot.bits, signed) {
         (from, to, _) if from == to => copy(destination, source),
         (_, ..=32, true) => map1(destination, [source], move |a: i32| a << unused >> unused),
@@ -32,6 +34,7 @@ pub fn extend(destination: Destination, source: Slot, signed: bool) -> Operation
             per_wide_lane(destination, source, move |value| number(ty, value as u64) as u128)
         }
     })
+    .meaning(meaning)
 }
 
 /// The words of a value that is made of parts of one width, the lowest first.
@@ -43,7 +46,10 @@ pub fn join(d: &mut Decoder<'_>, parts: &[Slot]) -> Vec<Slot> {
     let word = |parts: &[Slot]| {
         let merge = |(low, shift): (Slot, u32), part: &Slot| {
             let merged = d.scratch(32);
-            d.emit(map2(merged, [low, *part], move |low: u32, high: u32| low & !(u32::MAX << shift) | high << shift));
+            d.emit(
+                map2(merged, [low, *part], move |low: u32, high: u32| low & !(u32::MAX << shift) | high << shift)
+                    .meaning(Meaning::Merge { shift }),
+            );
             (merged.slot, shift + width)
         };
         parts[1..].iter().fold((parts[0], width), merge).0
@@ -59,7 +65,10 @@ pub fn part_of(d: &mut Decoder<'_>, whole: Slot, start: u32, bits: u32) -> Slot 
         return word.with_bits(bits);
     }
     let shifted = d.scratch(bits);
-    d.emit(map1(shifted, [word], move |word: u32| word >> shift));
+    d.emit(
+        map1(shifted, [word], move |word: u32| word >> shift)
+            .meaning(Meaning::ShiftRight { is_signed: false, by: Some(shift) }),
+    );
     shifted.slot
 }
 
@@ -129,7 +138,8 @@ pub fn convert_address(d: &mut Decoder<'_>) -> Result<()> {
     // From sm_90 on ptxas keeps the lower word and sets the upper one, so an address below the window ends up above it.
     if space == Space::Shared && ty.bits() == 64 && d.module.gpu.sm >= 90 {
         let upper = if from_generic { 0 } else { (SHARED_WINDOW >> 32) as u32 };
-        d.emit(keeping_low_bits(map1(destination, [source.with_bits(32)], move |lower: u32| (lower, upper))));
+        let operation = map1(destination, [source.with_bits(32)], move |lower: u32| (lower, upper));
+        d.emit(keeping_low_bits(operation).meaning(Meaning::WithUpperWord(upper)));
         return Ok(());
     }
     let offset = d.constant(if from_generic { start.wrapping_neg() } else { start }, ty.bits());

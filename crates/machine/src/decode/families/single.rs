@@ -6,7 +6,7 @@ use crate::arithmetic::float::Modes;
 use crate::arithmetic::single::{LEAST_KEPT_NEAREST, SIGN, flushed, fma, saturated};
 use crate::decode::build::{map1, map2, map3};
 use crate::operand::{Destination, Slot};
-use crate::program::Operation;
+use crate::program::{Meaning, Operation};
 
 /// Every operation is a fused multiply-add: a product adds the zero of its own sign.
 pub fn arithmetic(
@@ -40,6 +40,7 @@ pub fn quotient(destination: Destination, sources: [Slot; 2], ftz: bool, by_reci
         let is_tiny = f64::from(a.abs()) < LEAST_KEPT_NEAREST * f64::from(b.abs());
         if ftz & is_tiny { 0f32.copysign(a / b) } else { a / b }
     })
+    .meaning((!ftz && !by_reciprocal).then_some(Meaning::DivideFloat))
 }
 
 pub fn unary(
