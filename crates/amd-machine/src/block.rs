@@ -214,7 +214,12 @@ impl<'a> Cluster<'a> for Block<'a> {
         launch.record.take_turn(&launch.dispatch, turns)
     }
 
-    fn advance_in_step(batch: &mut [Self], launch: &'a LaunchState<'a>, lockstep: &mut Lockstep) -> bool {
+    fn advance_in_step(
+        batch: &mut [Self],
+        launch: &'a LaunchState<'a>,
+        lockstep: &mut Lockstep,
+        _: impl FnMut() -> Option<u64>,
+    ) -> bool {
         // A load to LDS is known by its ticket, which only the wave's own turns keep true.
         if batch.iter().any(|block| !block.context.arriving.is_empty()) {
             return false;

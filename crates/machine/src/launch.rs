@@ -107,9 +107,16 @@ impl<'a> LaunchState<'a> {
         })
     }
 
-    /// Notes that the executor has run some instructions, or is sure to.
-    pub fn warm(&self, instructions: usize) {
-        self.jit.warm(instructions, self.program, self.request, &|preset, warp| self.preset(preset, [0; 3], warp));
+    /// Notes that the executor has run some instructions, and that so many clusters have started.
+    #[inline]
+    pub fn warm(&self, instructions: usize, started: u64) {
+        if self.jit.is_undecided() {
+            // Later clusters are likely to do as these have, but may well do less.
+            let forecast = (self.course.clusters() / started / 2).max(1) as usize;
+            self.jit.warm(instructions, forecast, self.program, self.request, &|preset, warp| {
+                self.preset(preset, [0; 3], warp)
+            });
+        }
     }
 
     pub fn parameter_region(&self, address: u64) -> Option<Region> {
@@ -117,6 +124,12 @@ impl<'a> LaunchState<'a> {
         let size = self.dispatch.kernel.parameter_bytes();
         let region = Region { host, base: PARAMETER_WINDOW, size, writable: false };
         (address >> 32 == PARAMETER_WINDOW >> 32).then_some(region)
+    }
+
+    /// One that is the same in all the threads of a block.
+    #[inline(always)]
+    pub fn block_preset(&self, preset: Preset, block: [u32; 3]) -> u32 {
+        if let Preset::Block(axis) = preset { block[axis] } else { self.preset(preset, block, 0).0[0] }
     }
 
     pub fn preset(&self, preset: Preset, block: [u32; 3], warp: usize) -> Row {

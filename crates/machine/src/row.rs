@@ -23,6 +23,12 @@ pub fn first_lane(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % LANES
 }
 
+/// Those that exist, in a block of so many threads.
+#[inline(always)]
+pub fn lanes_of_warp(warp: usize, threads: usize) -> Mask {
+    ALL >> (LANES - (threads - warp * LANES).min(LANES))
+}
+
 /// The lanes for which `test` holds.
 #[inline(always)]
 pub fn mask_where(test: impl Fn(usize) -> bool) -> Mask {

@@ -73,9 +73,15 @@ pub trait Cluster<'a>: Hash + Send + Sized {
     fn in_turn<T>(launch: &'a Self::Launch, turns: impl FnOnce() -> T) -> T;
 
     /// Gives a batch a head start together. False if its clusters have ended, or have to take turns.
-    fn advance_in_step(_batch: &mut [Self], _launch: &'a Self::Launch, _lockstep: &mut Self::Lockstep) -> bool {
-        false
-    }
+    ///
+    /// When all have ended, a machine that can start them again faster than `start` does may call `renew`. If that gives an
+    /// index, they have to become the clusters from there on.
+    fn advance_in_step(
+        batch: &mut [Self],
+        launch: &'a Self::Launch,
+        lockstep: &mut Self::Lockstep,
+        renew: impl FnMut() -> Option<u64>,
+    ) -> bool;
 
     /// Says where its threads are, when they are not going to end.
     #[cold]

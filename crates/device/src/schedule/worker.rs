@@ -48,8 +48,14 @@ impl Share {
         Share { parts, most, batch: batch.filter(|batch| batch * warps > 1) }
     }
 
-    fn claim(self, unclaimed: u64) -> u64 {
-        (unclaimed / self.parts).clamp(1, self.most).next_multiple_of(self.batch.unwrap_or(1))
+    /// Claims more clusters, if none are left.
+    fn refill(self, claimed: &mut Range<u64>, grid: &Grid<'_>) {
+        if claimed.is_empty() {
+            let unclaimed = grid.course.clusters().saturating_sub(grid.course.unclaimed.load(Relaxed));
+            let count = (unclaimed / self.parts).clamp(1, self.most).next_multiple_of(self.batch.unwrap_or(1));
+            let start = grid.course.unclaimed.fetch_add(count, Relaxed);
+            *claimed = start..start + count;
+        }
     }
 }
 
@@ -131,7 +137,8 @@ impl<'a, 'g, C: Cluster<'a>> Worker<'a, 'g, C> {
             self.resume();
         }
         self.passes_in_step.take_if(|_| best < Pace::Working);
-        let is_time_to_report = (self.claimed.end - self.claimed.start).is_multiple_of(MAX_CLAIM);
+        let is_time_to_report =
+            self.ended > MAX_CLAIM || (self.claimed.end - self.claimed.start).is_multiple_of(MAX_CLAIM);
         if best == Pace::Ended && (is_time_to_report || grid.course.must_stop()) {
             self.report_progress();
         }
@@ -149,7 +156,17 @@ impl<'a, 'g, C: Cluster<'a>> Worker<'a, 'g, C> {
         let Some(passes) = &mut self.passes_in_step else { return false };
         *passes = (*passes + 1) % LOCKSTEP_PASSES;
         self.has_moved = true;
-        *passes != 0 && C::advance_in_step(&mut self.resident, self.launch, &mut self.lockstep)
+        let count = self.resident.len() as u64;
+        let renew = || {
+            self.share.refill(&mut self.claimed, self.grid);
+            let first = self.claimed.start;
+            (first + count <= self.claimed.end.min(self.grid.limit.load(Relaxed))).then(|| {
+                self.claimed.start += count;
+                self.ended += count * self.grid.course.request.blocks_per_cluster() as u64;
+                first
+            })
+        };
+        *passes != 0 && C::advance_in_step(&mut self.resident, self.launch, &mut self.lockstep, renew)
     }
 
     fn admit_batch(&mut self) -> bool {
@@ -160,16 +177,11 @@ impl<'a, 'g, C: Cluster<'a>> Worker<'a, 'g, C> {
     /// Starts one more cluster, if there is one and there is room for it.
     fn admit(&mut self) -> bool {
         let grid = self.grid;
-        let course = grid.course;
         let resident = self.resident.len() as u64;
         if resident * grid.demands.warps >= MAX_RESIDENT_WARPS || resident * grid.demands.bytes > MAX_RESIDENT_BYTES {
             return false;
         }
-        if self.claimed.is_empty() {
-            let count = self.share.claim(course.clusters().saturating_sub(course.unclaimed.load(Relaxed)));
-            let start = course.unclaimed.fetch_add(count, Relaxed);
-            self.claimed = start..start + count;
-        }
+        self.share.refill(&mut self.claimed, grid);
         let Some(index) = self.claimed.next().filter(|index| *index < grid.limit.load(Relaxed)) else { return false };
         let mut cluster = self.spare.pop().unwrap_or_else(|| C::new(self.launch));
         *cluster.patience() = Patience::default();

@@ -13,7 +13,7 @@ use crate::program::{Preset, Verified};
 use crate::row::Row;
 
 /// What translating costs, in the executor's instructions: once, and for each instruction of the program. A kernel is
-/// translated when it has run that many, so it never takes more than twice as long as with the better choice.
+/// translated when it has run that many, or is expected to.
 const COST_TO_START: usize = 30_000;
 const COST_PER_INSTRUCTION: usize = 1_500;
 /// A launch uses a translation only once it has run so many instructions, since its warps have to be set up for that.
@@ -88,7 +88,8 @@ pub struct LaunchJit<'a> {
     policy: Jit,
     /// How many instructions the executor has run for this launch.
     heat: AtomicUsize,
-    translation: OnceLock<Arc<Translation>>,
+    /// It holds none once it is clear that there will be none.
+    translation: OnceLock<Option<Arc<Translation>>>,
 }
 
 impl<'a> LaunchJit<'a> {
@@ -106,18 +107,35 @@ impl<'a> LaunchJit<'a> {
     /// The one that warps may have entered.
     #[inline(always)]
     pub fn chosen(&self) -> Option<&Translation> {
-        self.translation.get().map(|translation| &**translation)
+        self.translation.get()?.as_deref()
     }
 
-    /// Notes that the executor has run some instructions, or is sure to. `row` gives a preset in a warp of the first block.
-    pub fn warm(&self, instructions: usize, program: &Verified, launch: &Launch, row: &dyn Fn(Preset, usize) -> Row) {
+    /// Whether the launch has a translation that pays, or may yet get one.
+    pub fn is_possible(&self) -> bool {
+        self.is_undecided() || self.usable().is_some()
+    }
+
+    #[inline(always)]
+    pub fn is_undecided(&self) -> bool {
+        self.policy != Jit::Never && self.translation.get().is_none()
+    }
+
+    /// Notes that the executor has run some instructions, and that the whole launch should take `forecast` times as many
+    /// as it has so far. `row` gives a preset in a warp of the first block.
+    pub fn warm(
+        &self,
+        instructions: usize,
+        forecast: usize,
+        program: &Verified,
+        launch: &Launch,
+        row: &dyn Fn(Preset, usize) -> Row,
+    ) {
         let size = program.mentions().positions();
-        if self.policy == Jit::Never || self.chosen().is_some() || size > MAX_INSTRUCTIONS {
-            return;
-        }
         let is_forced = self.policy == Jit::Always;
-        let heat = self.cache.heat.fetch_add(instructions, Relaxed).saturating_add(instructions);
-        if self.heat.fetch_add(instructions, Relaxed).saturating_add(instructions) < COST_TO_USE && !is_forced {
+        let so_far = self.heat.fetch_add(instructions, Relaxed) + instructions;
+        let expected = so_far.saturating_mul(forecast);
+        let heat = (self.cache.heat.fetch_add(instructions, Relaxed) + instructions).saturating_add(expected - so_far);
+        if expected < COST_TO_USE && !is_forced {
             return;
         }
         let Ok(mut translations) = self.cache.translations.try_lock() else { return };
@@ -127,12 +145,13 @@ impl<'a> LaunchJit<'a> {
         };
         let entry = match entries.iter().position(suits) {
             Some(index) => entries.remove(index),
-            None if *has_failed || heat < COST_TO_START + COST_PER_INSTRUCTION * size && !is_forced => return,
+            None if *has_failed || size > MAX_INSTRUCTIONS => return drop(self.translation.set(None)),
+            None if heat < COST_TO_START + COST_PER_INSTRUCTION * size && !is_forced => return,
             None => {
                 let values = PresetValues { threads_per_block: launch.threads_per_block() as usize, row };
                 let translation = Translation::new(program, &values);
                 *has_failed = translation.is_none();
-                let Some(translation) = translation else { return };
+                let Some(translation) = translation else { return drop(self.translation.set(None)) };
                 self.cache.heat.store(0, Relaxed);
                 let presets = program.presets.iter().enumerate().filter(|(index, (_, preset))| {
                     translation.assumed & preset_bit(*index) != 0 && !preset.differs_between_blocks()
@@ -141,7 +160,7 @@ impl<'a> LaunchJit<'a> {
                 Entry { block: launch.block, presets, translation: Arc::new(translation) }
             }
         };
-        _ = self.translation.set(Arc::clone(&entry.translation));
+        _ = self.translation.set(Some(Arc::clone(&entry.translation)));
         entries.push(entry);
         entries.drain(..entries.len().saturating_sub(MAX_TRANSLATIONS));
     }

@@ -6,7 +6,7 @@ use super::plan::Held;
 use super::translation::Translation;
 use super::variables::Class;
 use crate::operand::Slot;
-use crate::program::BlockId;
+use crate::program::{BlockId, Preset};
 use crate::row::{ALL, Mask, Row, first_lane, mask_where};
 use crate::warp::Warp;
 
@@ -27,12 +27,20 @@ impl Frame {
     ) -> bool {
         if self.0.0.is_empty() {
             self.0.0 = vec![0; code.frame_bytes];
+            self.take_presets(&code.warp_presets, warp);
         }
+        self.take_presets(&code.block_presets, warp);
         let own = &code.blocks[block as usize];
         if others.len() == 0 {
             return own.live_in.iter().all(|held| self.absorb(code, held, warp, mask));
         }
         self.enter_apart(code, warp, block, mask, &others.collect::<Vec<_>>())
+    }
+
+    /// The scalar of an affine value is its first lane.
+    #[inline(always)]
+    fn take_presets(&mut self, presets: &[(Preset, Held)], warp: &Warp) {
+        presets.iter().for_each(|(_, held)| self.0.set_word(held.cell, warp.row(Slot::at(held.variable.first)).0[0]));
     }
 
     #[cold]
@@ -125,6 +133,7 @@ impl Frame {
         warp: &mut Warp,
         mut wait: impl FnMut(BlockId, Mask),
     ) -> usize {
+        code.block_presets.iter().for_each(|(_, held)| _ = self.expand(code, held, warp, ALL));
         let (block, kept, done): (_, &[Held], &[Held]) = match halt {
             Halt::Ended => return 0,
             Halt::Paused(block) => (block, &[], &[]),

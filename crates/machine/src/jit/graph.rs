@@ -122,7 +122,7 @@ pub enum Fetch {
 }
 
 /// The operands are named in brackets. A 32-bit scalar leaves the upper bits unspecified. A node that "requires" something
-/// hands its whole step to the executor otherwise, so nothing is stored before the last of them.
+/// hands its whole step to the executor otherwise, so no variable and no memory of the kernel's changes before the last of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Given,
@@ -145,6 +145,12 @@ pub enum Op {
     Choose,
     /// `[four chunks]`: the sign of each lane, as a mask.
     Signs,
+    /// `[a, b]`: the mask of the lanes in which a word plus the lane's offset is less than another, unsigned. No offset is
+    /// above `span`. They are a row at `offsets` among the constants, with their signs flipped.
+    Below {
+        offsets: i32,
+        span: i32,
+    },
     /// `[address]`: requires that the site's accesses are in bounds and aligned, and gives the host's address for it.
     Locate {
         site: u32,
@@ -152,6 +158,10 @@ pub enum Op {
     /// One of the 64-bit fields that the workspace has for a site.
     SiteField {
         site: u32,
+        offset: i32,
+    },
+    /// `[address]`: asks for a line of the cache. Any address will do.
+    Prefetch {
         offset: i32,
     },
     /// `[mask]`: notes that these lanes have written global memory.
@@ -216,7 +226,10 @@ impl Op {
 
     pub fn is_store(self) -> bool {
         use Op::*;
-        matches!(self, Store { .. } | StoreChunk { .. } | StoreLanes { .. } | Scatter { .. } | NoteEffect)
+        matches!(
+            self,
+            Store { .. } | StoreChunk { .. } | StoreLanes { .. } | Scatter { .. } | NoteEffect | Prefetch { .. }
+        )
     }
 }
 

@@ -37,6 +37,8 @@ pub mod workspace {
     /// The first address of the block's shared memory, and its size.
     pub const SHARED_START: i32 = 32;
     pub const SHARED_BYTES: i32 = 40;
+    /// How many warps have ended.
+    pub const ENDED: i32 = 48;
     /// A word for each of the program's presets. Scratch space follows.
     pub const PRESETS: i32 = 64;
 }

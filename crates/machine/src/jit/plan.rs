@@ -12,7 +12,7 @@ use warpsmith_device::Window;
 use super::form::{Form, Patterns, Presets};
 use super::graph::{CHUNK_LANES, Graph};
 use super::variables::Variable;
-use crate::program::{BlockId, Exit, Instruction, Program};
+use crate::program::{BlockId, Exit, Instruction, Preset, Program};
 use crate::row::Mask;
 
 /// A variable, and how it is kept at some point.
@@ -104,6 +104,8 @@ pub struct Plan {
     pub waiting: Vec<BTreeSet<BlockId>>,
     /// For each basic block, what is in cells at its start.
     pub live_in: Vec<Vec<Held>>,
+    /// The presets that have cells. The rows of those that differ between blocks are filled only when they are needed.
+    pub presets: Vec<(Preset, Held)>,
     pub patterns: Patterns,
     pub constants: Vec<Constant>,
     /// The presets that have to be as in the launch that was translated.

@@ -3,11 +3,14 @@
 // Calling the code is the only way to run it.
 #![allow(unsafe_code)]
 
+use smallvec::SmallVec;
+
 use super::frame::Frame;
 use super::layout::frame;
 use super::translation::Translation;
 use super::workspace::Workspace;
-use crate::row::Row;
+use crate::program::Preset;
+use crate::row::{Row, lanes_of_warp};
 use crate::warp::Warp;
 
 /// The frames of the warps, linked through their addresses.
@@ -29,6 +32,30 @@ impl Ring {
         addresses.into_iter().for_each(|(field, address)| frame.0.set_wide(field, address.expose_provenance() as u64));
         frame.0.set_word(frame::LIVE, warp.live);
         frame.0.set_word(frame::INDEX, index);
+    }
+
+    /// Makes the warps of a block, which have all ended, those of one that starts, and pushes them. `word` gives its presets.
+    ///
+    /// # Safety
+    /// As for `push`, but they need no place to start.
+    #[inline(always)]
+    pub unsafe fn restart<'f>(
+        &mut self,
+        code: &Translation,
+        frames: impl Iterator<Item = &'f mut Frame>,
+        threads: usize,
+        word: impl Fn(Preset) -> u32,
+    ) {
+        let cells: SmallVec<[_; 4]> =
+            code.block_presets.iter().map(|(preset, held)| (held.cell, word(*preset))).collect();
+        for (warp, frame) in frames.enumerate() {
+            let lanes = lanes_of_warp(warp, threads);
+            frame.start_at(code, 0, lanes);
+            frame.0.set_word(frame::LIVE, lanes);
+            cells.iter().for_each(|(cell, word)| frame.0.set_word(*cell, *word));
+            // SAFETY: the caller's promise.
+            unsafe { self.push(frame) };
+        }
     }
 
     pub fn is_empty(&self) -> bool {

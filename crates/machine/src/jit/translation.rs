@@ -10,7 +10,7 @@ use super::lower::{self, PresetValues};
 use super::plan::{Held, Plan, Site, Step};
 use super::variables::Variables;
 use super::x86::{self, Assembly};
-use crate::program::{BlockId, Verified};
+use crate::program::{BlockId, Preset, Verified};
 
 /// A translation is given up when it has cost so many of the executor's instructions more than it has saved. It is credited
 /// with no more than that either, so that a change in a kernel's behaviour soon shows.
@@ -32,6 +32,9 @@ pub struct Translation {
     pub(super) variables: Variables,
     pub(super) patterns: Patterns,
     pub(super) assumed: Presets,
+    /// The presets that have cells: those that differ between blocks, and the others.
+    pub(super) block_presets: Vec<(Preset, Held)>,
+    pub(super) warp_presets: Vec<(Preset, Held)>,
     pub(super) blocks: Vec<BlockCode>,
     /// Each with the start and the end of its code.
     pub(super) steps: Vec<(Step, [usize; 2])>,
@@ -56,7 +59,9 @@ impl Translation {
         let words = memory[constants_start..].as_chunks_mut().0;
         words.iter_mut().zip(constants).for_each(|(bytes, word)| *bytes = word.to_ne_bytes());
 
-        let Plan { blocks: plans, waiting, live_in, patterns, assumed, .. } = plan;
+        let Plan { blocks: plans, waiting, live_in, presets, patterns, assumed, .. } = plan;
+        let (block_presets, warp_presets) =
+            presets.into_iter().partition(|(preset, _)| preset.differs_between_blocks());
         let mut all_steps = Vec::with_capacity(steps.len());
         let mut all_blocks = Vec::with_capacity(blocks.len());
         for (((plan, start), waiting), live_in) in plans.into_iter().zip(blocks).zip(waiting).zip(live_in) {
@@ -70,6 +75,8 @@ impl Translation {
             variables,
             patterns,
             assumed,
+            block_presets,
+            warp_presets,
             blocks: all_blocks,
             steps: all_steps.into_iter().zip(steps).collect(),
             drop_out,

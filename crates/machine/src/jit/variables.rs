@@ -23,6 +23,10 @@ pub struct Variable {
 }
 
 impl Variable {
+    pub fn word(row: Location) -> Variable {
+        Variable { first: row, class: Class::Word }
+    }
+
     pub fn locations(self) -> Range<Location> {
         self.first..self.first + if self.class == Class::Wide { 2 } else { 1 }
     }

@@ -61,6 +61,14 @@ impl Workspace {
         self.bytes.set_wide(self.origin + workspace::BUDGET, 0);
     }
 
+    /// How many warps have ended since this was last asked.
+    #[inline(always)]
+    pub fn take_ended(&mut self) -> usize {
+        let warps = self.bytes.word(self.origin + workspace::ENDED);
+        self.bytes.set_word(self.origin + workspace::ENDED, 0);
+        warps as usize
+    }
+
     /// Whether global memory has been written since this was last asked.
     #[inline(always)]
     pub fn take_effect(&mut self) -> bool {

@@ -12,8 +12,8 @@ use crate::execute::{Context, grow_stack};
 use crate::jit::Workspace;
 use crate::launch::LaunchState;
 use crate::operand::{Destination, Predicate, Slot};
-use crate::program::{BarrierKind, Preset};
-use crate::row::{ALL, LANES, Row, first_lane, has, lanes_of};
+use crate::program::BarrierKind;
+use crate::row::{ALL, LANES, Row, first_lane, has, lanes_of, lanes_of_warp};
 use crate::warp::Warp;
 
 /// What a warp's waiting is charged, in instructions, so that a block that only waits ends its turn soon.
@@ -97,29 +97,26 @@ impl<'a> Block<'a> {
     pub fn start(&mut self, index: u64) -> Result<(), Error> {
         let launch = self.context.launch;
         let kernel = &launch.program.functions[0];
-        let place = coordinates(index, launch.request.grid);
-        self.index = index;
+        let place = self.take_place(index);
+        // These come first among the presets.
+        for &(row, preset) in launch.program.presets.iter().take_while(|(_, preset)| preset.differs_between_blocks()) {
+            let words = Row::splat(launch.block_preset(preset, place));
+            self.warps.iter_mut().for_each(|state| *state.warp.row_mut(Slot::at(row)) = words);
+        }
         self.live_warps = self.warps.len() as u32;
         lanes_of(std::mem::take(&mut self.pending).into()).for_each(|id| self.barriers[id] = Barrier::default());
         self.arrived_in_cluster = 0;
         self.passed_in_cluster = 0;
         self.waiting_in_warpgroup = 0;
-        self.context.block = index;
         self.watched(|block| block.context.sanitizer().into_iter().for_each(|mut it| it.start_block(index)));
-        self.context.shared.fill(Row::default());
         let frame = launch.program.kernel_frame();
         for warp in 0..self.warps.len() {
+            let group = Group {
+                block: kernel.entry,
+                depth: 0,
+                mask: lanes_of_warp(warp, launch.request.threads_per_block() as usize),
+            };
             let state = &mut self.warps[warp];
-            // These come first among the presets.
-            for &(row, preset) in &launch.program.presets {
-                *state.warp.row_mut(Slot::at(row)) = match preset {
-                    Preset::Block(axis) => Row::splat(place[axis]),
-                    _ if preset.differs_between_blocks() => launch.preset(preset, place, warp),
-                    _ => break,
-                };
-            }
-            let threads = (launch.request.threads_per_block() as usize - warp * LANES).min(LANES);
-            let group = Group { block: kernel.entry, depth: 0, mask: ALL >> (LANES - threads) };
             state.warp.live = group.mask;
             state.warp.awaited = None;
             state.ready.push(group);
@@ -133,6 +130,15 @@ impl<'a> Block<'a> {
         }
         self.has_frames = !launch.program.moves_stack;
         Ok(())
+    }
+
+    /// Gives it its index and fresh shared memory, and says where it is in the grid.
+    #[inline(always)]
+    pub fn take_place(&mut self, index: u64) -> [u32; 3] {
+        self.index = index;
+        self.context.block = index;
+        self.context.shared.fill(Row::default());
+        coordinates(index, self.context.launch.request.grid)
     }
 
     fn watched<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {

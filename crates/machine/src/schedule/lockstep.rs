@@ -28,13 +28,17 @@ pub const BATCH_WARPS: u64 = 16;
 const MAX_WARPS: usize = 32;
 /// How many instructions of single warps make a round: a millisecond or two.
 const ROUND: usize = 1 << 19;
+/// A round is shorter while the kernel may soon be translated.
+const TRIAL_ROUND: usize = 1 << 14;
 const LAST: Rank = (Reverse(0), BlockId::MAX);
 
 /// Runs a batch for one round. False if its blocks have ended, or have to take turns before they can go on.
 pub fn advance<'a>(batch: &mut [Cluster<'a>], launch: &'a LaunchState<'a>, addresses: &mut Addresses) -> bool {
-    let mut spent = 0;
+    // The count starts high for a short round.
+    let start = if launch.jit.is_undecided() { ROUND - TRIAL_ROUND } else { 0 };
+    let mut spent = start;
     let goes_on = run_round(batch, launch, addresses, &mut spent);
-    launch.warm(spent);
+    launch.warm(spent - start, batch.last().map_or(1, |last| last.index + 1));
     goes_on
 }
 

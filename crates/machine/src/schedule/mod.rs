@@ -42,9 +42,9 @@ pub fn run<'a>(
         && !program.has_cluster_barriers
         && !program.uses_tensor_memory;
     let all_warps = launch.course.clusters().saturating_mul(warps);
-    launch.warm((all_warps as usize).saturating_mul(program.blocks[0].instructions.len() + 1).min(u32::MAX as usize));
-    // Each warp of a batch has to be made once.
-    let is_large = launch.jit.usable().is_some() && all_warps >= 32 * ring::BATCH_WARPS;
+    launch.warm(0, 1);
+    // Each warp of a batch has to be made once. A launch that makes up for that is nearly sure to be translated.
+    let is_large = launch.jit.is_possible() && all_warps >= 32 * ring::BATCH_WARPS;
     let demands = Demands {
         warps,
         bytes: rows * warps * size_of::<Row>() as u64 + launch.blocks_per_cluster * launch.dispatch.shared_bytes,

@@ -7,6 +7,8 @@
 // The ring links the frames of the warps by their addresses.
 #![allow(unsafe_code)]
 
+use warpsmith_device::Vectors;
+
 use super::block::Block;
 use super::cluster::Cluster;
 use super::translated::{Stay, new_workspace};
@@ -21,13 +23,16 @@ pub const BATCH_WARPS: u64 = 64;
 const ROUND: i64 = 1 << 21;
 
 /// Runs a batch, whose clusters have one block each, for one round. False if its blocks have ended, or have to take turns
-/// before they can go on.
-pub fn advance(batch: &mut [Cluster<'_>], code: &Translation) -> bool {
+/// before they can go on. `renew` gives the index of the next batch, which starts without leaving the code.
+pub fn advance(batch: &mut [Cluster<'_>], code: &Translation, mut renew: impl FnMut() -> Option<u64>) -> bool {
     let Some(first) = batch.first_mut().map(|cluster| &mut cluster.blocks[0]) else { return false };
     let mut workspace = first.workspace.take().unwrap_or_else(|| new_workspace(code, &first.context));
     workspace.grant(ROUND, true);
     let mut stay = Stay::new(code);
-    while workspace.spent() < ROUND && run(batch, &mut stay, &mut workspace) {}
+    Vectors::detect().run(
+        #[inline(always)]
+        |_| while workspace.spent() < ROUND && run(batch, &mut stay, &mut workspace, &mut renew) {},
+    );
     let spent = workspace.spent();
     stay.end(spent);
     workspace.take_effect();
@@ -36,7 +41,13 @@ pub fn advance(batch: &mut [Cluster<'_>], code: &Translation) -> bool {
 }
 
 /// Runs all the warps that can enter the code, until they have halted. False if none is left to run.
-fn run(batch: &mut [Cluster<'_>], stay: &mut Stay<'_>, workspace: &mut Workspace) -> bool {
+#[inline(always)]
+fn run(
+    batch: &mut [Cluster<'_>],
+    stay: &mut Stay<'_>,
+    workspace: &mut Workspace,
+    renew: &mut impl FnMut() -> Option<u64>,
+) -> bool {
     let mut ring = Ring::default();
     for (index, cluster) in (0..).zip(&mut *batch) {
         let block = &mut cluster.blocks[0];
@@ -45,6 +56,11 @@ fn run(batch: &mut [Cluster<'_>], stay: &mut Stay<'_>, workspace: &mut Workspace
         unsafe { block.join(&mut ring) };
     }
     let has_run = !ring.is_empty();
+    let launch = batch[0].launch;
+    let threads = launch.request.threads_per_block() as usize;
+    let all_warps = batch.len() * launch.dispatch.warps_per_block();
+    let mut ended = 0;
+    workspace.take_ended();
     while !ring.is_empty() {
         // SAFETY: the workspace is this launch's, and a warp's index is its place in the batch.
         unsafe {
@@ -59,10 +75,24 @@ fn run(batch: &mut [Cluster<'_>], stay: &mut Stay<'_>, workspace: &mut Workspace
                 &raw mut block.warps[warp].translated.frame
             });
         }
-        for block in batch.iter_mut().map(|cluster| &mut cluster.blocks[0]) {
-            if block.pass_barrier(stay.code) {
-                // SAFETY: as above. The ring that they were in has ended.
-                unsafe { block.join(&mut ring) };
+        ended += workspace.take_ended();
+        if ended < all_warps {
+            for block in batch.iter_mut().map(|cluster| &mut cluster.blocks[0]) {
+                if block.pass_barrier(stay.code) {
+                    // SAFETY: as above. The ring that they were in has ended.
+                    unsafe { block.join(&mut ring) };
+                }
+            }
+        } else if is_renewable(batch, workspace)
+            && let Some(first) = renew()
+        {
+            ended = 0;
+            for (index, cluster) in (first..).zip(&mut *batch) {
+                cluster.index = index;
+                let place = cluster.blocks[0].take_place(index);
+                let frames = cluster.blocks[0].warps.iter_mut().map(|state| &mut state.translated.frame);
+                // SAFETY: as above.
+                unsafe { ring.restart(stay.code, frames, threads, |preset| launch.block_preset(preset, place)) };
             }
         }
     }
@@ -72,6 +102,15 @@ fn run(batch: &mut [Cluster<'_>], stay: &mut Stay<'_>, workspace: &mut Workspace
         has_ended &= block.has_ended();
     }
     has_run && !has_ended
+}
+
+/// Of a batch whose warps have all ended in the code: whether the scheduler's state is still as if it had just started.
+/// One that started late in the round would most likely have to pause.
+#[inline(always)]
+fn is_renewable(batch: &[Cluster<'_>], workspace: &Workspace) -> bool {
+    let is_as_new = |cluster: &Cluster<'_>| cluster.blocks[0].has_only_live(cluster.blocks[0].in_ring);
+    let program = batch[0].launch.program;
+    !program.moves_stack && !program.polls && workspace.spent() < ROUND / 2 && batch.iter().all(is_as_new)
 }
 
 impl Block<'_> {

@@ -41,7 +41,7 @@ struct Bystanders {
 pub fn new_workspace(code: &Translation, context: &Context<'_>) -> Workspace {
     let launch = context.launch;
     let shared = [in_block(SHARED_START, context.rank), launch.dispatch.shared_bytes];
-    Workspace::new(code, launch.program, |preset| launch.preset(preset, [0; 3], 0).0[0], shared)
+    Workspace::new(code, launch.program, |preset| launch.block_preset(preset, [0; 3]), shared)
 }
 
 /// For a site. The blocks that share a workspace each have their own shared memory, so that gets a null host.

@@ -74,7 +74,7 @@ impl<'a> schedule::Cluster<'a> for Cluster<'a> {
         while effort.instructions < length {
             let before = effort.instructions;
             self.run_blocks(&mut effort)?;
-            self.launch.warm(effort.instructions - before);
+            self.launch.warm(effort.instructions - before, self.index + 1);
             if self.has_ended() {
                 return Ok(Pace::Ended);
             } else if effort.instructions == before {
@@ -107,9 +107,14 @@ impl<'a> schedule::Cluster<'a> for Cluster<'a> {
         launch.record.take_turn(&launch.dispatch, turns)
     }
 
-    fn advance_in_step(batch: &mut [Self], launch: &'a LaunchState<'a>, addresses: &mut Addresses) -> bool {
+    fn advance_in_step(
+        batch: &mut [Self],
+        launch: &'a LaunchState<'a>,
+        addresses: &mut Addresses,
+        renew: impl FnMut() -> Option<u64>,
+    ) -> bool {
         if let Some(code) = launch.jit.usable() {
-            return ring::advance(batch, code);
+            return ring::advance(batch, code, renew);
         }
         let clusters = (lockstep::BATCH_WARPS as usize / launch.dispatch.warps_per_block()).max(1);
         batch.chunks_mut(clusters).fold(false, |any, part| any | lockstep::advance(part, launch, addresses))

@@ -2,7 +2,7 @@
 
 use super::{Affine, Builder, Value};
 use crate::jit::graph::{Binary, Chunks, Id, Integer, Op};
-use crate::row::{LANES, Mask};
+use crate::row::{LANES, Mask, mask_where};
 
 #[derive(Clone, Copy)]
 pub enum Flag {
@@ -105,6 +105,11 @@ impl Builder {
         {
             return Flag::Uniform(self.graph.integer(op, is_wide, a.scalar, b.scalar));
         }
+        if let (Value::Affine(a), Value::Affine(b), false) = (a, b, is_wide)
+            && let Some(bits) = self.compare_affine(op, a, b)
+        {
+            return Flag::Bits(bits);
+        }
         if !is_wide {
             let [a, b] = [a, b].map(|value| self.lanes(value));
             return self.compare_words(op, a, b);
@@ -118,6 +123,34 @@ impl Builder {
         }
         let by_upper = self.compare_words(op, a[1], b[1]);
         self.connect(Integer::Or, by_upper, by_lower)
+    }
+
+    /// An index is nearly always on one side of a bound in all the lanes, which its ends show.
+    fn compare_affine(&mut self, op: Integer, a: Affine, b: Affine) -> Option<Id> {
+        let [first, second] = [a, b].map(|value| self.parts(value));
+        if self.graph.literal_of(first.0).and(self.graph.literal_of(second.0)).is_some() {
+            return Some(
+                self.graph.literal(mask_where(|lane| op.apply(false, first.1[lane], second.1[lane]) != 0).into()),
+            );
+        }
+        let [a, b] = [a, b].map(Value::Affine);
+        let [one, ones, sign] = [1, u64::MAX, 1 << 31].map(|word| self.literal(word, false));
+        let unsigned = match op {
+            Integer::Equal => [self.sum(Integer::Subtract, a, b), one],
+            Integer::Less => [a, b],
+            _ => [a, b].map(|value| self.sum(Integer::Add, value, sign)),
+        };
+        let [index, bound] = match unsigned {
+            [_, bound] if bound.scalar().is_some() => unsigned,
+            [bound, index] => [index, bound].map(|value| self.sum(Integer::Subtract, ones, value)),
+        };
+        let (Value::Affine(index), Some(bound)) = (index, bound.scalar()) else { return None };
+        let offsets = self.patterns[index.pattern].map(|offset| offset as i64);
+        let least = *offsets.iter().min()?;
+        let span = (offsets.iter().max()? - least).try_into().ok()?;
+        let offsets = self.constant_row(offsets.map(|offset| (offset - least) as u32 ^ 1 << 31));
+        let lowest = self.graph.with_literal(Integer::Add, false, index.scalar, least as u64);
+        Some(self.graph.scalar(Op::Below { offsets, span }, &[lowest, bound]))
     }
 
     fn compare_words(&mut self, op: Integer, a: Chunks, b: Chunks) -> Flag {

@@ -52,6 +52,7 @@ pub struct Builder {
     /// The presets whose values have gone into patterns.
     pub assumed: Presets,
     constant_offsets: FxHashMap<Constant, i32>,
+    row_offsets: FxHashMap<[u32; LANES], i32>,
 }
 
 impl Builder {
@@ -83,8 +84,10 @@ impl Builder {
 
     /// Its offset among the constants.
     pub fn constant_row(&mut self, words: [u32; LANES]) -> i32 {
-        self.constants.extend(words.as_chunks().0);
-        CHUNK_BYTES * self.constants.len() as i32 - size_of_val(&words) as i32
+        *self.row_offsets.entry(words).or_insert_with(|| {
+            self.constants.extend(words.as_chunks().0);
+            CHUNK_BYTES * self.constants.len() as i32 - size_of_val(&words) as i32
+        })
     }
 
     pub fn constant_chunk(&mut self, chunk: usize, words: Constant) -> Id {

@@ -17,6 +17,8 @@ use crate::row::{LANES, Row};
 
 /// How far from its site's address an access may be, so that every sum of offsets fits an instruction.
 const MAX_OFFSET: u64 = 1 << 29;
+const LINE_BYTES: i32 = 64;
+const MAX_PREFETCHED_LINES: usize = 8;
 const ROW_BYTES: i32 = size_of::<Row>() as i32;
 
 /// Where the first word of each lane is, counted from a checked address of the host.
@@ -110,7 +112,8 @@ impl BlockLowering<'_, '_> {
         let offsets = offsets.map(|offset| offset as i32);
         let bytes = *offsets.iter().min()?..offsets.iter().max()? + access.bytes.end;
         let is_same = |(site, address): (&Site, &Option<Id>)| site.window == access.window && *address == Some(scalar);
-        let index = match self.step.sites.iter().zip(&self.step.site_addresses).position(is_same) {
+        let same = self.step.sites.iter().zip(&self.step.site_addresses).position(is_same);
+        let index = match same {
             Some(index) => {
                 let site = &mut self.step.sites[index];
                 site.bytes = site.bytes.start.min(bytes.start)..site.bytes.end.max(bytes.end);
@@ -121,6 +124,9 @@ impl BlockLowering<'_, '_> {
             None => self.add_site(Site { bytes, ..*access }, Some(scalar)),
         };
         let host = self.lowering.builder.graph.scalar(Op::Locate { site: index }, &[scalar]);
+        if same.is_none() && address.is_wide {
+            self.prefetch(host, &offsets);
+        }
         Some(match is_local {
             // A row of local memory has the same word of every lane.
             true => Place {
@@ -133,6 +139,23 @@ impl BlockLowering<'_, '_> {
                 Place { host, offsets: Offsets::Known(offsets), word_stride: 4, site: address.is_wide.then_some(index) }
             }
         })
+    }
+
+    /// In a loop, asks for what the next iteration will use if it takes the same step as this one. The processor cannot
+    /// guess that, since it sees the accesses of all the warps as one.
+    fn prefetch(&mut self, host: Id, offsets: &[i32; LANES]) {
+        let mut lines = offsets.to_vec();
+        lines.dedup_by(|later, first| (0..LINE_BYTES).contains(&(*later - *first)));
+        if !self.lowering.is_in_loop[self.block as usize] || lines.len() > MAX_PREFETCHED_LINES {
+            return;
+        }
+        let cell = self.trail_cell();
+        let graph = &mut self.lowering.builder.graph;
+        let last = graph.load(Id::FRAME, cell, 8);
+        let step = graph.integer(Integer::Subtract, true, host, last);
+        let next = graph.integer(Integer::Add, true, host, step);
+        lines.into_iter().for_each(|offset| _ = graph.scalar(Op::Prefetch { offset }, &[next]));
+        graph.scalar(Op::Store { offset: cell, bytes: 8 }, &[Id::FRAME, host]);
     }
 
     fn add_site(&mut self, site: Site, address: Option<Id>) -> u32 {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::registers::StepState;
-use super::{Lowered, Lowering, is_in_cell, live_bits};
+use super::{Lowered, Lowering, Tenant, is_in_cell, live_bits};
 use crate::jit::form::Form;
 use crate::jit::plan::{BlockPlan, Ending, Held, Step, Work};
 use crate::jit::variables::{Location, Variable};
 use crate::operand::{Predicate, Slot};
-use crate::program::{BarrierKind, BlockId, Collective, Exit, Instruction, Mention, Operation, Preset};
+use crate::program::{BarrierKind, BlockId, Collective, Exit, Instruction, Operation, Preset};
 
 /// The most instructions in a translated step. In longer ones, more is spilled than is saved.
 const MAX_STEP: usize = 128;
@@ -23,6 +23,8 @@ pub(super) struct BlockLowering<'l, 'p> {
     pub used: Vec<Variable>,
     pub step: StepState,
     steps: Vec<(Step, Option<Work>)>,
+    /// How many of its sites remember their last address.
+    trails: u32,
 }
 
 pub(super) fn lower(lowering: &mut Lowering<'_>, id: BlockId) -> Lowered {
@@ -36,6 +38,7 @@ pub(super) fn lower(lowering: &mut Lowering<'_>, id: BlockId) -> Lowered {
         used: Vec::new(),
         step: StepState::default(),
         steps: Vec::new(),
+        trails: 0,
     };
     own.instructions(&block.instructions, 0);
     let exit = block.instructions.len();
@@ -68,6 +71,12 @@ impl BlockLowering<'_, '_> {
     pub fn constant(&self, slot: Slot) -> Option<u32> {
         let (_, preset) = self.lowering.program.presets[self.lowering.variables.preset(slot.row)?];
         if let Preset::Constant(word) = preset { Some(word) } else { None }
+    }
+
+    /// A cell for the last address of one more site.
+    pub fn trail_cell(&mut self) -> i32 {
+        self.trails += 1;
+        self.lowering.cell_for(Tenant::Trail(self.block, self.trails), 8)
     }
 
     fn branch(&mut self, to_earlier: Predicate, earlier: BlockId, later: BlockId) -> Ending {
@@ -174,22 +183,25 @@ impl BlockLowering<'_, '_> {
         live_bits(variable, |location| self.lowering.liveness.is_live(self.block, position, location))
     }
 
-    /// The variables that some instructions mention, and that are live before them.
+    /// The variables that some instructions mention and that are live before them, and the presets that differ between
+    /// blocks.
     fn reads(&mut self, positions: Range<usize>) -> Vec<Held> {
         let Lowering { program, variables, .. } = *self.lowering;
         let mentions = positions.clone().flat_map(|position| program.mentions().at(self.block, position));
-        let mut firsts: Vec<Location> = mentions
-            .flat_map(|mention: &Mention| variables.tracked(*mention))
-            .map(|at| variables.owner(at).first)
-            .collect();
-        firsts.sort_unstable();
-        firsts.dedup();
-        let live = |variable: Variable| {
-            let live = Some(self.live_bits(variable, positions.start)).filter(|live| *live != 0)?;
-            let form = self.form_of(variable);
-            Some(self.lowering.held(variable, form, live))
+        let mut locations: Vec<Location> = mentions.flat_map(|mention| variables.named(*mention).0).collect();
+        locations.sort_unstable();
+        locations.dedup_by_key(|at| if variables.is_tracked(*at) { variables.owner(*at).first } else { *at });
+        let needed = |location: Location| match variables.preset(location) {
+            Some(index) if program.presets[index].1.differs_between_blocks() => self.lowering.preset_in_cell(index),
+            _ if !variables.is_tracked(location) => None,
+            _ => {
+                let variable = variables.owner(location);
+                let live = Some(self.live_bits(variable, positions.start)).filter(|live| *live != 0)?;
+                let form = self.form_of(variable);
+                Some(self.lowering.held(variable, form, live))
+            }
         };
-        firsts.into_iter().map(|first| variables.owner(first)).filter_map(live).collect()
+        locations.into_iter().filter_map(needed).collect()
     }
 
     /// What the block has written to cells, and is live at a position, but for some variables.

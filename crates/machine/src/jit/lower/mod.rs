@@ -40,7 +40,8 @@ struct Lowering<'p> {
     sources: Vec<Source>,
     /// Of each lasting variable that has been mentioned, by its first location, with the time when that last changed.
     forms: Vec<Option<(Form, u32)>>,
-    cells: FxHashMap<Location, i32>,
+    is_in_loop: Vec<bool>,
+    cells: FxHashMap<Tenant, i32>,
     frame_bytes: i32,
     scratch_start: i32,
     waiting: Vec<BTreeSet<BlockId>>,
@@ -49,6 +50,14 @@ struct Lowering<'p> {
     /// Counts the basic blocks that have been lowered.
     time: u32,
     round: u32,
+}
+
+/// What a cell of the frame is for.
+#[derive(PartialEq, Eq, Hash)]
+enum Tenant {
+    Variable(Location),
+    /// The last address of one of a basic block's sites.
+    Trail(BlockId, u32),
 }
 
 struct Lowered {
@@ -71,6 +80,7 @@ pub fn plan(program: &Verified, variables: &Variables, values: &PresetValues<'_>
         sources: presets::sources(program, values, &mut builder.patterns),
         builder,
         forms: vec![None; variables.locations()],
+        is_in_loop: find_loops(program),
         cells: FxHashMap::default(),
         frame_bytes: frame::CELLS,
         scratch_start: workspace::PRESETS + (4 * program.presets.len()).next_multiple_of(64) as i32,
@@ -162,8 +172,11 @@ impl Lowering<'_> {
     }
 
     fn cell(&mut self, variable: Variable) -> i32 {
-        *self.cells.entry(variable.first).or_insert_with(|| {
-            let bytes = 4 * variable.locations().len() as u32;
+        self.cell_for(Tenant::Variable(variable.first), 4 * variable.locations().len() as u32)
+    }
+
+    fn cell_for(&mut self, tenant: Tenant, bytes: u32) -> i32 {
+        *self.cells.entry(tenant).or_insert_with(|| {
             let cell = (self.frame_bytes as u32).next_multiple_of(bytes);
             self.frame_bytes = (cell + bytes) as i32;
             cell as i32
@@ -186,12 +199,31 @@ impl Lowering<'_> {
         variables.into_iter().filter_map(in_cell).collect()
     }
 
+    /// The preset with this index, if it has a cell.
+    fn preset_in_cell(&mut self, index: usize) -> Option<Held> {
+        let Source::Cell(pattern, facts) = self.sources[index] else { return None };
+        Some(self.held(Variable::word(self.program.presets[index].0), Form::Affine(pattern, facts), u32::MAX.into()))
+    }
+
     fn finish(mut self, blocks: Vec<BlockPlan>) -> Plan {
+        let presets = self.program.presets.iter().enumerate();
+        let presets = presets.filter_map(|(index, (_, preset))| Some((*preset, self.preset_in_cell(index)?))).collect();
         let live_in = (0..blocks.len() as BlockId).map(|block| self.live_in(block)).collect();
         let Builder { patterns, constants, assumed, .. } = self.builder;
         let Lowering { waiting, frame_bytes, scratch_start, .. } = self;
-        Plan { blocks, waiting, live_in, patterns, constants, assumed, frame_bytes, scratch_start }
+        Plan { blocks, waiting, live_in, presets, patterns, constants, assumed, frame_bytes, scratch_start }
     }
+}
+
+/// Whether each basic block is in a loop. The blocks of a loop lie together.
+fn find_loops(program: &Verified) -> Vec<bool> {
+    let mut header = BlockId::MAX;
+    let mut is_in_loop = vec![false; program.blocks.len()];
+    for (index, block) in program.blocks.iter().enumerate().rev() {
+        header = block.exit.successors().into_iter().fold(header, BlockId::min);
+        is_in_loop[index] = header as usize <= index;
+    }
+    is_in_loop
 }
 
 fn is_in_cell(variable: Variable, form: Form) -> bool {

@@ -15,14 +15,14 @@ pub struct PresetValues<'a> {
 pub enum Source {
     /// It is the same throughout the launch.
     Workspace(Facts),
-    /// Its scalar is the first lane of its row.
-    FirstLane(Pattern, Facts),
+    /// It is affine, and has a cell.
+    Cell(Pattern, Facts),
     Row,
 }
 
 pub fn sources(program: &Program, values: &PresetValues<'_>, patterns: &mut Patterns) -> Vec<Source> {
     let source = |(index, &(_, preset)): (usize, &(u32, Preset))| match preset {
-        _ if preset.differs_between_blocks() => Source::FirstLane(Pattern::UNIFORM, Facts::default()),
+        _ if preset.differs_between_blocks() => Source::Cell(Pattern::UNIFORM, Facts::default()),
         Preset::Thread(_) | Preset::Lane | Preset::Warp | Preset::LaneMask(_) => of_thread(preset, values, patterns),
         _ => {
             let value = (values.row)(preset, 0).0[0].into();
@@ -47,5 +47,5 @@ fn of_thread(preset: Preset, values: &PresetValues<'_>, patterns: &mut Patterns)
         }
         facts = facts.join(Facts::of_literal(own[0].into()));
     }
-    Source::FirstLane(patterns.of(&first.map(u64::from), false), facts)
+    Source::Cell(patterns.of(&first.map(u64::from), false), facts)
 }

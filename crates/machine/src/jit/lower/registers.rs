@@ -55,7 +55,7 @@ impl BlockLowering<'_, '_> {
     pub fn is_uniform(&mut self, location: Location) -> bool {
         let variables = self.lowering.variables;
         match variables.preset(location).map(|preset| self.lowering.sources[preset]) {
-            Some(source) => matches!(source, Source::Workspace(_) | Source::FirstLane(Pattern::UNIFORM, _)),
+            Some(source) => matches!(source, Source::Workspace(_) | Source::Cell(Pattern::UNIFORM, _)),
             None => self.form_of(variables.owner(location)).is_uniform(),
         }
     }
@@ -78,7 +78,9 @@ impl BlockLowering<'_, '_> {
             Some((index, Source::Workspace(facts))) => {
                 (Id::WORKSPACE, workspace::PRESETS + 4 * index, Pattern::UNIFORM, facts)
             }
-            Some((_, Source::FirstLane(pattern, facts))) => (Id::ROWS, Slot::at(row).offset() as i32, pattern, facts),
+            Some((_, Source::Cell(pattern, facts))) => {
+                (Id::FRAME, self.lowering.cell(Variable::word(row)), pattern, facts)
+            }
             None if Slot::FRAME.overlaps(Slot::at(row)) && !program.moves_stack => {
                 let word = if row == Slot::FRAME.row { program.kernel_frame() } else { 0 };
                 return self.lowering.builder.literal(word.into(), false);

@@ -242,9 +242,11 @@ impl Emitter<'_> {
             }
             Ending::End => {
                 dynasm!(self.code; xor [Rq(FRAME) + frame::LIVE], Rd(MASK));
-                if let Some(first) = waiting.first() {
-                    dynasm!(self.code; jnz =>self.searches[*first as usize]);
-                }
+                let others = match waiting.first() {
+                    Some(first) => self.searches[*first as usize],
+                    None => self.halting(Halt::Ended),
+                };
+                dynasm!(self.code; jnz =>others; inc DWORD [Rq(WORKSPACE) + workspace::ENDED]);
                 self.halt(Halt::Ended);
             }
             Ending::Barrier => {

@@ -7,7 +7,7 @@ use super::allocate::{Allocator, Register};
 use super::arithmetic::{self, Operand};
 use super::vex::{VMOVMSKPS, VPMOVMSKB};
 use super::{Assembler, CONSTANTS, Emitter, FRAME, WORKSPACE};
-use crate::jit::graph::{CHUNK_LANES, Fetch, Id, Op};
+use crate::jit::graph::{CHUNK_BYTES, CHUNK_LANES, CHUNKS, Fetch, Id, Op};
 use crate::jit::layout::{frame, site, workspace};
 use crate::jit::plan::{Site, Work};
 use crate::row::{LANES, Row};
@@ -18,6 +18,8 @@ const ROW_BYTES: i32 = size_of::<Row>() as i32;
 pub enum Aside {
     /// Tells which site has missed, and at which address: that in a register, or that of the first lane of a mask.
     Miss { site: usize, register: Register, addresses: Option<i32>, failed: DynamicLabel },
+    /// The rest of [`Op::Below`], when that does not hold in all the lanes. `rax` has the last lane's sum.
+    NotAllBelow { to: Register, a: Register, b: Register, offsets: i32, back: DynamicLabel },
     /// Stores a chunk when not all of the warp's lanes do.
     PartialStore { address: Register, offset: i32, value: Register, mask: Register, chunk: u8, back: DynamicLabel },
 }
@@ -84,6 +86,32 @@ impl Emitter<'_> {
                 }
                 dynasm!(code; mov DWORD [Rq(WORKSPACE) + workspace::MISSED_SITE], site as i32 + 1; jmp =>failed);
             }
+            Aside::NotAllBelow { to, a, b, offsets, back } => {
+                let mixed = code.new_dynamic_label();
+                dynasm!(code
+                    ; cmp Rd(a), Rd(b)
+                    ; jb =>mixed
+                    ; shr rax, 32
+                    ; jnz =>mixed
+                    ; xor Rd(to), Rd(to)
+                    ; jmp =>back
+                    ; =>mixed
+                    ; lea eax, [Rq(b) + i32::MIN]
+                    ; vmovd xmm14, eax
+                    ; vpbroadcastd ymm14, xmm14
+                );
+                for chunk in 0..CHUNKS as i32 {
+                    dynasm!(code
+                        ; vmovd xmm15, Rd(a)
+                        ; vpbroadcastd ymm15, xmm15
+                        ; vpaddd ymm15, ymm15, [Rq(CONSTANTS) + (offsets + CHUNK_BYTES * chunk)]
+                        ; vpcmpgtd ymm15, ymm14, ymm15
+                    );
+                    VMOVMSKPS.encode(code, [0, 0, 15], &[]);
+                    dynasm!(code; mov cl, al; ror ecx, 8);
+                }
+                dynasm!(code; mov Rd(to), ecx; jmp =>back);
+            }
             Aside::PartialStore { address, offset, value, mask, chunk, back } => {
                 let first = usize::from(chunk) * CHUNK_LANES;
                 let distances = self.constant(std::array::from_fn(|lane| (LANES - 1 - first - lane) as u32));
@@ -143,10 +171,24 @@ impl StepEmitter<'_, '_, '_> {
                 );
                 VPMOVMSKB.encode(&mut self.emitter.code, [to, 0, 15], &[]);
             }
+            Op::Below { offsets, span } => {
+                let back = code.new_dynamic_label();
+                let not_all = self.put_aside(Aside::NotAllBelow { to, a, b, offsets, back });
+                dynasm!(self.emitter.code
+                    ; mov eax, Rd(a)
+                    ; mov ecx, Rd(b)
+                    ; add rax, span
+                    ; cmp rax, rcx
+                    ; jae =>not_all
+                    ; mov Rd(to), -1
+                    ; =>back
+                );
+            }
             Op::Locate { site } => self.locate(site as usize, to, a),
             Op::SiteField { site, offset } => {
                 dynasm!(code; mov Rq(to), [Rq(WORKSPACE) + (site::offset(self.first_site + site as usize) + offset)]);
             }
+            Op::Prefetch { offset } => dynasm!(code; prefetcht0 [Rq(a) + offset]),
             Op::NoteEffect => dynasm!(code; or [Rq(WORKSPACE) + workspace::HAD_EFFECT], Rd(a)),
             Op::RequireAtMost => match second {
                 Operand::Register(b) => dynasm!(code; cmp Rd(a), Rd(b); ja =>failed),
