@@ -340,6 +340,11 @@ impl Memory {
         self.mappings.slots.get(slot(address)).map(|mapping| &mapping.region)
     }
 
+    /// The size of all that is mapped.
+    pub fn mapped_bytes(&self) -> u64 {
+        self.mappings.slots.iter().chain(&self.mappings.ranges).map(|mapping| mapping.region.size).sum()
+    }
+
     /// Whether anything is mapped that the host, or another process, could change with no call.
     pub fn has_host_ranges(&self) -> bool {
         self.mappings.ranges.iter().any(|range| !range.about.is_freed)

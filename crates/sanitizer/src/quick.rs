@@ -94,10 +94,10 @@ impl Sanitizer<'_> {
             share.pass::<WRITES>(region, access, Some(runs), &|lane| runs.address(lane))?;
         }
         let length = runs.length(access.size);
-        let is_known = self.written_mut(region).is_none_or(|written| {
-            length <= MAX_TESTED_RUN && runs.starts.iter().all(|start| written.has_all(*start..start + length))
-        });
-        if !is_known {
+        let [first, second] = runs.starts.map(|start| start..start + length);
+        if let Some(written) = self.written_mut(region)
+            && !(length <= MAX_TESTED_RUN && written.has_all(first) && written.has_all(second))
+        {
             self.initialise::<WRITES>(region, access, &|lane| runs.address(lane))?;
         }
         self.shadow_for::<WRITES>(region, access.size)?.record_runs::<WRITES>(access, runs).then_some(())

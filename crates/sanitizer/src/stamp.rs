@@ -63,6 +63,7 @@ impl Stamp {
         self.time & !PENDING
     }
 
+    #[inline(always)]
     pub fn site(self) -> SiteId {
         self.who >> SITE_SHIFT
     }
@@ -73,6 +74,7 @@ impl Stamp {
     }
 
     /// An asynchronous copy that nobody has waited for is ordered before nothing.
+    #[inline(always)]
     pub fn is_pending(self) -> bool {
         self.time >= PENDING
     }

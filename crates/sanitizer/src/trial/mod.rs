@@ -20,12 +20,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use share::Share;
 use share::Writes;
 use warpsmith_base::parallel_map;
-use warpsmith_device::{Error, Footprint, Launch, Memory, Observer, Watch, WrittenByBuffer};
+use warpsmith_device::{Error, Footprint, Launch, Memory, Observer, Storage, Watch, WrittenByBuffer};
 
 use crate::record::{LaunchRecord, SharedLaunchRecord, locked};
 
 /// A race between threads may keep a kernel from ending, so they are compared after this long, and at each doubling.
 const FIRST_COMPARISON: Duration = Duration::from_secs(1);
+
+/// The address space that a thread's record takes for each byte of a buffer of words, and that the thread itself takes.
+const RECORD_PER_BYTE: u64 = 8;
+const THREAD_BYTES: u64 = 80 << 20;
+/// Where so much can be reserved, the address space is taken to have no limit.
+const AMPLE_BYTES: u64 = 4 << 30;
 
 /// Asking takes longer than a small launch does.
 static CORES: LazyLock<Option<NonZero<usize>>> = LazyLock::new(|| std::thread::available_parallelism().ok());
@@ -73,11 +79,14 @@ impl Trials {
         if launch.watch == Watch::Nothing {
             return attempt(SharedLaunchRecord::default(), threads, observer);
         }
-        let threads = threads.or_else(|| *CORES).filter(|threads| threads.get() > 1);
-        let has_many = threads.is_some() && launch.blocks() > launch.blocks_per_cluster() as u64;
-        if launch.watch == Watch::Sanitize && has_many && !depends_on_order && !locked(&self.futile).contains(kernel) {
+        let clusters = launch.blocks() / launch.blocks_per_cluster() as u64;
+        if launch.watch == Watch::Sanitize
+            && !depends_on_order
+            && !locked(&self.futile).contains(kernel)
+            && let Some(threads) = affordable_threads(threads.or_else(|| *CORES), clusters, memory)
+        {
             let held = Held { observer, printed: Mutex::default() };
-            match try_out(memory, |record| attempt(record, threads, &held)) {
+            match try_out(memory, |record| attempt(record, Some(threads), &held)) {
                 Some(ending) => {
                     locked(&held.printed).iter().for_each(|text| observer.print(text));
                     return ending.inspect_err(|error| observer.fault(error));
@@ -88,6 +97,18 @@ impl Trials {
         // On one thread, nothing depends on the clock, so what is watched happens in the same order every time.
         attempt(SharedLaunchRecord::default(), NonZero::new(1), observer)
     }
+}
+
+/// At least two, and no more than a limit on the address space leaves room for.
+fn affordable_threads(wanted: Option<NonZero<usize>>, clusters: u64, memory: &Memory) -> Option<NonZero<usize>> {
+    let wanted = clusters.min(wanted?.get() as u64);
+    let fits = |threads: &u64| {
+        let each = memory.mapped_bytes().saturating_mul(RECORD_PER_BYTE).saturating_add(THREAD_BYTES);
+        Storage::in_pages(each.saturating_mul(*threads).min(AMPLE_BYTES)).is_some()
+    };
+    let mut halves =
+        std::iter::successors(Some(wanted), |threads| Some(threads / 2)).take_while(|threads| *threads > 1);
+    NonZero::new(halves.find(fits)? as usize)
 }
 
 /// None if the trial has been taken back.
