@@ -9,6 +9,7 @@ mod device;
 mod dispatch;
 mod error;
 mod fault;
+pub mod floats;
 mod footprint;
 mod grid;
 mod heap;

@@ -10,6 +10,9 @@ pub struct Vectors {
 }
 
 impl Vectors {
+    /// What every host has, so that tests reach the portable code too.
+    pub const PORTABLE: Vectors = Vectors { has_avx2: false };
+
     #[inline(always)]
     pub fn detect() -> Vectors {
         #[cfg(target_arch = "x86_64")]

@@ -275,3 +275,8 @@ v_add_co_ci_u32 v3, null, 1, 7, vcc_lo
 s_mov_b32 s12, 40
 v_cmp_gt_u32 s[12:13], s12, v0
 // s13 = 0xff
+
+/// an inline constant is only the low one of two halves: gfx950
+v_mov_b32 v2, 0
+v_cvt_scalef32_pk_fp8_f16 v2, -2.0, 1.0
+// v2 = 0xc0

@@ -2,6 +2,7 @@
 
 use warpsmith_ptx::Type;
 
+pub mod coding;
 pub mod combine;
 pub mod float;
 pub mod mbarrier;

@@ -1,6 +1,7 @@
 //! Values of a byte or less: how they are packed, the scales of their blocks, and stochastic rounding to them.
 
 use warpsmith_base::float::{Format, Rounding};
+pub use warpsmith_device::floats::power_of_two;
 
 /// Sixteen values of 4 or 6 bits, and then padding, become a byte each, with the value in its low bits.
 pub fn spread_to_bytes(packed: [u8; 16], bits: u32) -> [u8; 16] {
@@ -34,11 +35,6 @@ impl ScaleFormat {
             ScaleFormat::UE4M3 => i32::from(bits >> 3 & 0xf).max(1) - 7,
         }
     }
-}
-
-#[inline(always)]
-pub fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 /// The `ue8m0` at or below the magnitude of an `f32`, or at or above it. The least is 2^-127, since it has no zero.

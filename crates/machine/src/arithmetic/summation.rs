@@ -6,6 +6,9 @@
 use warpsmith_base::float::Format::{self, E2M1, E4M3, E5M2, F16, TF32};
 use warpsmith_ptx::Gpu;
 
+/// Far below the exponent of any term that is not zero.
+const NO_FLOOR: i32 = -700;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ProductKind {
     Dense,
@@ -17,6 +20,7 @@ pub enum ProductKind {
 
 /// Each pass adds up the exact products at some values of k, and the sum so far, aligned to the largest and cut off.
 pub struct Summation {
+    /// Each has pairs of neighbouring values, by half of the first.
     pub passes: Vec<Vec<usize>>,
     /// How many bits below the largest term's exponent each term keeps. An `f32` sum keeps no more.
     pub kept_bits: i32,
@@ -32,7 +36,7 @@ impl Summation {
         let is_eight_bit = matches!(input, E4M3 | E5M2);
         // How many products of 16-bit floats a pass takes.
         let (width, kept_bits, floors) = match gpu.sm {
-            ..75 => (4, 23, [i32::MIN, -19]),
+            ..75 => (4, 23, [NO_FLOOR, -19]),
             89 if is_eight_bit => (8, 13, [-132, -20]),
             90 if is_eight_bit && kind == ProductKind::Asynchronous => (16, 13, [-133, -21]),
             75..90 => (8, 24, [-132, -20]),
@@ -42,7 +46,7 @@ impl Summation {
         let is_emulated = is_eight_bit && (90..120).contains(&gpu.sm) && kind != ProductKind::Asynchronous;
         let passes = if is_emulated {
             // The two passes take turns at pairs of products.
-            [0, 1].map(|pass| (0..k).filter(|at| at / (2 * spread) % 2 == pass).collect()).into()
+            [0, 1].map(|pass| (0..k / 2).filter(|pair| pair / spread % 2 == pass).collect()).into()
         } else {
             let length = match input {
                 _ if kind == ProductKind::Asynchronous => k,
@@ -52,11 +56,18 @@ impl Summation {
                 E4M3 | E5M2 => 2 * width,
                 _ => width,
             };
-            Vec::from_iter(0..k).chunks(length * spread).map(<[usize]>::to_vec).collect()
+            Vec::from_iter(0..k / 2).chunks(length / 2 * spread).map(<[usize]>::to_vec).collect()
         };
         Summation { passes, kept_bits, floors, is_emulated }
     }
 
+    /// The bits of an `f32` sum that are kept.
+    #[inline(always)]
+    pub fn kept_in_single(&self) -> u32 {
+        u32::MAX << (23 - self.kept_bits).max(0)
+    }
+
+    #[inline(always)]
     pub fn floor(&self, sum: Format) -> i32 {
         self.floors[usize::from(sum == F16)]
     }

@@ -5,6 +5,7 @@ use warpsmith_ptx::Type;
 use warpsmith_sanitizer::Deed;
 
 use super::context::Context;
+use super::matrix::direct::copy_chunks;
 use crate::arithmetic::combine::Combine;
 use crate::arithmetic::mbarrier::{MAX_COUNT, MbarrierState};
 use crate::operand::{Address, Predicate, Slot};
@@ -161,7 +162,11 @@ pub fn clear(address: Address, size: Slot, warp: &mut Warp, context: &mut Contex
 
 pub fn small_copy(copy: &SmallCopy, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
     let SmallCopy { to, from, size, filled } = *copy;
-    for lane in lanes_of(mask) {
+    let rest = context.vectors.run(
+        #[inline(always)]
+        |_| copy_chunks(copy, warp, context, mask),
+    );
+    for lane in lanes_of(rest) {
         let filled = warp.get(filled, lane) as usize;
         if filled > size as usize {
             return fault(ErrorKind::Trap, lane, format!("asks a copy of {size} bytes to read {filled}"));

@@ -3,6 +3,7 @@
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type;
 
+use crate::arithmetic::coding::Coding;
 use crate::arithmetic::narrow::ScaleFormat;
 use crate::arithmetic::summation::Summation;
 use crate::operand::{Address, Predicate, Slot, Visitor};
@@ -23,6 +24,10 @@ pub struct Fragment {
     pub registers: Vec<Slot>,
     /// For each element of a lane, and each lane, its index in the matrix row by row.
     pub places: Vec<[u16; LANES]>,
+    /// Empty unless the matrix is made of tiles, in which four neighbouring lanes hold each of eight lines. A line is a
+    /// column of B, or else a row. For each tile, along the lines and then across them, this has its place among the
+    /// registers. A tile of 32-bit sums takes two registers, and any other takes one.
+    pub tiles: Vec<usize>,
 }
 
 impl Fragment {
@@ -48,8 +53,8 @@ pub struct Product {
     pub shape: MatrixShape,
     /// D, A, B and C.
     pub fragments: [Fragment; 4],
-    /// The types of A and B. Their fragments may give a whole byte to one that is narrower.
-    pub factors: [Type; 2],
+    /// Of A and B. Their fragments may give a whole byte to a type that is narrower.
+    pub factors: [Coding; 2],
     pub arithmetic: Arithmetic,
     /// Where ptxas makes the product of other instructions, the sum starts at zero, and C is added to it as to any
     /// float.
@@ -101,7 +106,7 @@ pub struct WarpgroupProduct {
     /// A descriptor.
     pub b: Slot,
     /// These two are for A and B.
-    pub factors: [Type; 2],
+    pub factors: [Coding; 2],
     pub transposes: [bool; 2],
     pub arithmetic: Arithmetic,
     pub sparsity: Option<Sparsity>,

@@ -7,20 +7,23 @@ use crate::arithmetic::narrow::spread_to_bytes;
 use crate::program::{FragmentTransfer, MatrixTransfer, Product, Transposition};
 use crate::row::{LANES, Mask, Row, lanes_of};
 use crate::warp::Warp;
+use direct::{Direct, chunks_of, numbers};
+use eight::{Host, transposed, with_host};
+use room::ROOM;
 
 pub mod descriptor;
+pub mod direct;
+pub mod eight;
 pub mod factor;
 mod fragment;
 mod product;
+mod room;
 pub mod sum;
 pub mod warpgroup;
 
 #[inline(never)]
 pub fn multiply(product: &Product, warp: &mut Warp, vectors: Vectors, mask: Mask) {
-    vectors.run(
-        #[inline(always)]
-        |_| product.run(warp, vectors, mask),
-    );
+    ROOM.with_borrow_mut(|room| with_host!(vectors, |host| product.run(host, room, warp, vectors, mask)));
 }
 
 pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
@@ -30,10 +33,10 @@ pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut
     // The ISA wants each row or column aligned to a lane's fragment. No GPU moves more than 16 bytes at once.
     let leading = if by_columns { rows } else { columns };
     let align = ((fragment.len() / LANES).min(leading) as u64 * bits / 8).min(16);
-    let mut matrix = vec![0; rows * columns];
-    if stores {
-        fragment.gather(warp, &mut matrix);
+    if with_host!(context.vectors, |host| transfer.run_directly(host, align, warp, context, mask)).is_some() {
+        return Ok(());
     }
+    let mut matrix = if stores { fragment.gather(warp) } else { vec![0; rows * columns] };
     for lane in lanes_of(mask) {
         let start = warp.pointer(address, lane);
         let stride = warp.get(stride, lane);
@@ -56,7 +59,7 @@ pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut
         }
     }
     if !stores {
-        fragment.scatter(warp, &matrix, mask);
+        fragment.scatter(warp, |place| matrix[place], mask);
     }
     Ok(())
 }
@@ -65,6 +68,9 @@ pub fn move_fragment(transfer: &FragmentTransfer, warp: &mut Warp, context: &mut
 type Rows = [[u8; 16]; 16];
 
 pub fn move_matrices(transfer: &MatrixTransfer, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
+    if with_host!(context.vectors, |host| load_directly(host, transfer, warp, context, mask)).is_some() {
+        return Ok(());
+    }
     let MatrixTransfer { ref registers, address, transposition, packed_bits, stores } = *transfer;
     let instruction = if stores { "`stmatrix`" } else { "`ldmatrix`" };
     let pointers: [Pointer; LANES] = std::array::from_fn(|lane| warp.pointer(address, lane));
@@ -88,6 +94,34 @@ pub fn move_matrices(transfer: &MatrixTransfer, warp: &mut Warp, context: &mut C
         }
     }
     Ok(())
+}
+
+/// Only for a plain load whose rows are all in one block's shared memory, and need not be logged.
+#[inline(always)]
+fn load_directly<H: Host>(
+    host: H,
+    transfer: &MatrixTransfer,
+    warp: &mut Warp,
+    context: &mut Context<'_>,
+    mask: Mask,
+) -> Option<()> {
+    let MatrixTransfer { ref registers, address, transposition, packed_bits, stores } = *transfer;
+    let is_plain = !stores && packed_bits == 8 && transposition != Transposition::Bytes;
+    (is_plain && warp.pointer(address, 0).window == Window::Shared).then_some(())?;
+    let direct = Direct::<false>::of_lanes(address, 1, warp, context);
+    let mut tiles = [Row::default(); 4];
+    for (tile, numbers) in tiles[..registers.len()].iter_mut().zip(numbers(address.base, warp).as_chunks::<8>().0) {
+        for (chunk, number) in chunks_of(tile).iter_mut().zip(numbers) {
+            *chunk = direct.read(*number)?;
+        }
+    }
+    for (register, tile) in registers.iter().zip(&tiles) {
+        match transposition {
+            Transposition::Halves => warp.set_row((*register).into(), &transposed(host, tile), mask),
+            _ => warp.set_row((*register).into(), tile, mask),
+        }
+    }
+    Some(())
 }
 
 fn to_rows(register: &Row, transposition: Transposition) -> Rows {

@@ -5,8 +5,10 @@ use warpsmith_device::{ErrorKind, Outcome, fault};
 use warpsmith_sanitizer::{PRODUCT_LANE, WARPS_PER_GROUP};
 
 use super::descriptor::{Descriptor, Packing, Tile};
-use super::factor::Factor;
-use super::sum::accumulate;
+use super::eight::{Host, with_host};
+use super::factor::LINES;
+use super::room::{ROOM, Room};
+use super::sum::{Sums, accumulate};
 use crate::execute::context::Context;
 use crate::program::{MatrixShape, WarpgroupFactor, WarpgroupProduct};
 use crate::row::{LANES, Mask, first_lane};
@@ -19,19 +21,23 @@ pub fn multiply(product: &WarpgroupProduct, warp: &mut Warp, context: &mut Conte
         let deed = format!("needs a whole warpgroup of 128 threads for `wgmma`, but its block has {threads}");
         return fault(ErrorKind::Mask, first_lane(mask), deed);
     }
-    context.vectors.run(
-        #[inline(always)]
-        |_| product.run(warp, context, mask),
-    )
+    ROOM.with_borrow_mut(|room| with_host!(context.vectors, |host| product.run(host, room, warp, context, mask)))
 }
 
 impl WarpgroupProduct {
     #[inline(always)]
-    fn run(&self, warp: &mut Warp, context: &mut Context<'_>, mask: Mask) -> Outcome {
+    fn run<H: Host>(
+        &self,
+        host: H,
+        room: &mut Room,
+        warp: &mut Warp,
+        context: &mut Context<'_>,
+        mask: Mask,
+    ) -> Outcome {
         let MatrixShape { m, n, k } = self.shape;
         let lane = first_lane(mask);
         let reader = (context.rank, PRODUCT_LANE);
-        let bits = self.factors[0].bits();
+        let bits = self.factors[0].slot;
         let tile = |descriptor, lines, depth, is_transposed| Tile {
             descriptor: Descriptor::of_wgmma(warp.get(descriptor, lane)),
             packing: Packing::dense(bits),
@@ -40,42 +46,31 @@ impl WarpgroupProduct {
             is_transposed,
         };
         let depth = if self.sparsity.is_some() { k / 2 } else { k };
-        let mut a = vec![0; m * depth];
+        let Room { factors: [a, b], sums } = room;
+        a.restart(depth);
         match self.a {
-            WarpgroupFactor::Registers(ref fragment) => fragment.gather(warp, &mut a),
+            WarpgroupFactor::Registers(ref fragment) => fragment.add_to(host, a, self.factors[0], warp),
             WarpgroupFactor::Shared(descriptor) => {
                 let first = context.warp % WARPS_PER_GROUP * m;
-                tile(descriptor, first..first + m, depth, self.transposes[0]).read(
-                    reader,
-                    &mut a,
-                    [depth, 1],
-                    warp,
-                    context,
-                )?;
+                let tile = tile(descriptor, first..first + m, depth, self.transposes[0]);
+                tile.add_to(a, self.factors[0], reader, warp, context)?;
             }
         }
-        let mut b = vec![0; k * n];
-        tile(self.b, 0..n, k, self.transposes[1]).read(reader, &mut b, [1, n], warp, context)?;
-        let mut a = Factor::new(self.factors[0], &a, depth);
-        let b = Factor::new(self.factors[1], &b, n);
+        b.restart(k);
+        tile(self.b, 0..n, k, self.transposes[1]).add_to(b, self.factors[1], reader, warp, context)?;
         if self.negates {
             a.negate();
         }
         if let Some(sparsity) = self.sparsity {
-            a = sparsity.expand(&a, bits, warp);
+            *a = sparsity.expand(a, k, bits, warp);
         }
-        let mut sums = vec![0; m * n];
-        if warp.test(self.accumulates) & mask != 0 {
-            self.addends.gather(warp, &mut sums);
+        match warp.test(self.accumulates) & mask {
+            0 => *sums = vec![Sums::default(); m * n / (LINES * LINES)],
+            _ => self.addends.gather_sums(n, warp, sums),
         }
-        accumulate(
-            context.vectors,
-            &self.arithmetic,
-            self.sums.ty.format().unwrap_or(Format::F32),
-            [&a, &b],
-            &mut sums,
-        );
-        self.sums.scatter(warp, &sums, mask);
+        let format = self.sums.ty.format().unwrap_or(Format::F32);
+        accumulate(context.vectors, &self.arithmetic, format, [a.lines(0..m), b.lines(0..n)], sums);
+        self.sums.scatter_sums(n, sums, warp, mask);
         Ok(())
     }
 }

@@ -94,11 +94,10 @@ pub(super) fn copy(copy: &CopyToTensorMemory, user: User, warp: &Warp, context: 
     };
     let descriptor = Descriptor::of_tcgen05(warp.get(copy.descriptor, user.thread), user.thread)?;
     let packing = Packing { bits: copy.packed_bits, per_chunk: 16 };
-    let mut bytes = vec![0; rows * depth];
     let tile = Tile { descriptor, packing, lines: 0..rows, depth, is_transposed: false };
-    tile.read((user.rank, user.thread), &mut bytes, [depth, 1], warp, context)?;
+    let bytes = tile.read((user.rank, user.thread), warp, context)?;
     let shift = if copy.packed_bits == 4 { FOUR_BIT_SHIFT } else { 0 };
-    let word = |bytes: &[u64]| bytes.iter().rfold(0, |word, byte| word << 8 | (*byte as u32) << shift);
+    let word = |bytes: &[u32]| bytes.iter().rfold(0, |word, byte| word << 8 | byte << shift);
     let words: Vec<u32> = bytes.chunks(4).map(word).collect();
     let start = Place::of(copy.address, warp, user.thread);
     let columns = depth / 4;

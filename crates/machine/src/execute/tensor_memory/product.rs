@@ -4,20 +4,21 @@ use std::ops::Range;
 
 use warpsmith_base::float::{Format, Rounding};
 use warpsmith_device::{ErrorKind, Outcome, fault};
-use warpsmith_ptx::Type;
 use warpsmith_sanitizer::{TENSOR_LANES, TensorDeed};
 
 use super::form::{Form, ZeroColumns};
 use super::{Place, User, moves};
-use crate::arithmetic::narrow::{FOUR_BIT_SHIFT, power_of_two};
+use crate::arithmetic::coding::Coding;
+use crate::arithmetic::narrow::power_of_two;
 use crate::arithmetic::summation::{ProductKind, Summation};
 use crate::execute::context::Context;
 use crate::execute::matrix::descriptor::{Descriptor, Packing, Tile};
-use crate::execute::matrix::factor::Factor;
-use crate::execute::matrix::sum::accumulate;
+use crate::execute::matrix::eight::with_host;
+use crate::execute::matrix::factor::{Factor, LINES, Lines};
+use crate::execute::matrix::sum::{Sums, accumulate};
 use crate::operand::{Address, Slot};
 use crate::program::{Arithmetic, MatrixShape, TensorFactor, TensorProduct};
-use crate::row::{LANES, has};
+use crate::row::{LANES, Row, has};
 use crate::warp::Warp;
 
 const QUARTERS: usize = TENSOR_LANES / LANES;
@@ -58,37 +59,38 @@ pub(super) fn multiply(
         None => Arithmetic::Integer { saturates: form.saturates },
     };
     let multiplication = Multiplication { product, form, arithmetic, ranks, thread, warp };
-    context.vectors.run(
-        #[inline(always)]
-        |_| multiplication.run(context),
-    )
+    multiplication.run(context)
 }
 
 impl Multiplication<'_> {
-    #[inline(always)]
     fn run(&self, context: &mut Context<'_>) -> Outcome {
-        let parts_of_b = self.read_b(context)?;
+        let whole_b = self.read_b(context)?;
         for rank in self.ranks.clone() {
             let user = User { rank, thread: self.thread };
             for index in 0..QUARTERS {
                 let [rows, columns] = self.form.part(index);
                 let quarter = Quarter { user, index, rows, columns };
                 let mut a = self.read_a(&quarter, context)?;
-                let mut b = &parts_of_b[quarter.columns.start / quarter.columns.len()];
+                let mut b = &whole_b;
                 let scaled;
                 if let Some(scales) = &self.product.scales {
                     let length = scales.block_length << usize::from(self.product.metadata.is_some());
                     let count = self.form.shape.k / length;
+                    let width = quarter.columns.len();
                     let of_a =
                         self.read_scales(0, scales.addresses[0], quarter.rows.clone(), count, &quarter, context)?;
-                    let of_b = self.read_scales(1, scales.addresses[1], 0..b.columns, count, &quarter, context)?;
+                    let of_b = self.read_scales(1, scales.addresses[1], 0..width, count, &quarter, context)?;
                     let mut copy = b.clone();
-                    a.scale(self.form.scale_format, |row, k| of_a[row * count + (k >> length.ilog2())]);
-                    copy.scale(self.form.scale_format, |k, column| of_b[column * count + (k >> length.ilog2())]);
+                    a.scale(self.form.scale_format, count, |row, block| of_a[row * count + block]);
+                    copy.scale(self.form.scale_format, count, |column, block| of_b[column % width * count + block]);
                     scaled = copy;
                     b = &scaled;
                 }
-                self.add_to_sums([&a, b], &quarter, context)?;
+                self.add_to_sums(
+                    [a.lines(0..quarter.rows.len()), b.lines(quarter.columns.clone())],
+                    &quarter,
+                    context,
+                )?;
             }
             if let (true, TensorFactor::TensorMemory(a)) = (self.product.shifts_a, &self.product.a) {
                 moves::shift(Place::of(*a, self.warp, self.thread), user, context)?;
@@ -120,42 +122,42 @@ impl Multiplication<'_> {
         })
     }
 
-    /// In the parts into which the quarters divide N. Each block of a pair holds half of the columns.
-    #[inline(always)]
-    fn read_b(&self, context: &mut Context<'_>) -> Outcome<Vec<Factor>> {
+    /// Each block of a pair holds half of the columns.
+    fn read_b(&self, context: &mut Context<'_>) -> Outcome<Factor> {
         let MatrixShape { n, k, .. } = self.form.shape;
         let zeros = self.product.zero_columns.map(|slot| ZeroColumns(self.warp.get(slot, self.thread)));
         let first = zeros.map_or(0, ZeroColumns::shift);
-        let share = n / self.ranks.len();
-        let mut whole = vec![0; k * n];
-        for (index, rank) in self.ranks.clone().enumerate() {
-            let tile = self.tile(1, self.product.b, first..first + share, k)?;
-            tile.read((rank, self.thread), &mut whole[index * share..], [1, n], self.warp, context)?;
+        let mut b = Factor::new(k);
+        for rank in self.ranks.clone() {
+            let tile = self.tile(1, self.product.b, first..first + n / self.ranks.len(), k)?;
+            let coding = Coding::new(self.form.factors[1], tile.packing.bits);
+            tile.add_to(&mut b, coding, (rank, self.thread), self.warp, context)?;
         }
-        let width = self.form.part(0)[1].len();
-        let mut parts = Vec::new();
-        for part in 0..n / width {
-            let mut elements = Vec::with_capacity(k * width);
-            whole.chunks(n).for_each(|row| elements.extend_from_slice(&row[part * width..][..width]));
-            if let Some(zeros) = zeros {
-                (0..k * width).filter(|at| zeros.is_zero(part, at % width)).for_each(|at| elements[at] = 0);
-            }
-            parts.push(Factor::new(self.form.factors[1], &elements, width));
+        if let Some(zeros) = zeros {
+            // The quarters divide N into parts.
+            let width = self.form.part(0)[1].len();
+            (0..n)
+                .filter(|column| zeros.is_zero(column / width, column % width))
+                .for_each(|column| b.clear_line(column));
         }
-        Ok(parts)
+        Ok(b)
     }
 
-    #[inline(always)]
     fn read_a(&self, quarter: &Quarter, context: &mut Context<'_>) -> Outcome<Factor> {
         let Form { shape, factors: [ty, _], width, .. } = self.form;
         let depth = shape.k >> usize::from(self.product.metadata.is_some());
         let height = quarter.rows.len();
-        let mut elements = vec![0; height * depth];
+        let mut a = Factor::new(depth);
         match self.product.a {
             TensorFactor::Shared(descriptor) => {
-                let reader = (quarter.user.rank, self.thread);
                 let tile = self.tile(0, descriptor, quarter.rows.clone(), depth)?;
-                tile.read(reader, &mut elements, [depth, 1], self.warp, context)?;
+                tile.add_to(
+                    &mut a,
+                    Coding::new(ty, tile.packing.bits),
+                    (quarter.user.rank, self.thread),
+                    self.warp,
+                    context,
+                )?;
                 // A block may fill only some rows of A, so the quarters count as one operand.
                 if quarter.index != 0 {
                     context.matrix_log.join_last_operands();
@@ -163,19 +165,17 @@ impl Multiplication<'_> {
             }
             TensorFactor::TensorMemory(address) => {
                 let start = self.place(address, quarter)?;
-                let lanes =
-                    quarter.user.access(start, [height, depth * width as usize / 32], TensorDeed::Read, context)?;
-                let shift = if ty.bits() < width { FOUR_BIT_SHIFT } else { 0 };
-                for (row, lane) in elements.chunks_mut(depth).zip(lanes) {
-                    for (bit, element) in (0..).step_by(width as usize).zip(row) {
-                        *element = u64::from(
-                            (lane[start.column + bit / 32] >> (bit % 32) & u32::MAX >> (32 - width)) >> shift,
-                        );
-                    }
+                let words = depth * width as usize / 32;
+                let vectors = context.vectors;
+                let lanes = quarter.user.access(start, [height, words], TensorDeed::Read, context)?;
+                let mut tiles = Vec::new();
+                for lanes in lanes.chunks(LINES) {
+                    let tile = |first: usize| Row::from_fn(|at| lanes[at / 4][first + at % 4]);
+                    tiles.extend((start.column..start.column + words).step_by(4).map(tile));
                 }
+                with_host!(vectors, |host| a.add_tiles(host, Coding::new(ty, width), tiles.iter()));
             }
         }
-        let mut a = Factor::new(ty, &elements, depth);
         if self.form.negates {
             a.negate();
         }
@@ -215,8 +215,7 @@ impl Multiplication<'_> {
         Ok(scales)
     }
 
-    #[inline(always)]
-    fn add_to_sums(&self, factors: [&Factor; 2], quarter: &Quarter, context: &mut Context<'_>) -> Outcome {
+    fn add_to_sums(&self, factors: [Lines<'_>; 2], quarter: &Quarter, context: &mut Context<'_>) -> Outcome {
         let TensorProduct { sums, accumulates, halvings, ref disabled_lanes, .. } = *self.product;
         let start = self.place(sums, quarter)?;
         let width = quarter.columns.len();
@@ -227,22 +226,22 @@ impl Multiplication<'_> {
         let deed = if accumulates { TensorDeed::Update } else { TensorDeed::Write };
         let vectors = context.vectors;
         let lanes = quarter.user.access(start, [quarter.rows.len(), width], deed, context)?;
-        let mut sums = vec![0; lanes.len() * width];
-        if accumulates {
-            let field = if self.form.sum == Type::Float(Format::F16) { 0xffff } else { u32::MAX };
-            for (row, lane) in sums.chunks_mut(width).zip(&*lanes) {
-                row.iter_mut().zip(&lane[start.column..]).for_each(|(sum, word)| *sum = (word & field).into());
-            }
+        let across = width / LINES;
+        let mut sums = vec![Sums::default(); lanes.len() / LINES * across];
+        for (row, lane) in lanes.iter().enumerate().filter(|_| accumulates) {
+            let parts = lane[start.column..][..width].as_chunks().0;
+            sums[row / LINES * across..].iter_mut().zip(parts).for_each(|(tile, part)| tile[row % LINES] = *part);
         }
         if halvings != 0 {
             let scale = format.from_f64(power_of_two(-halvings));
-            sums.iter_mut().for_each(|sum| *sum = format.mul(*sum, scale, Rounding::Zero));
+            for sum in sums.as_flattened_mut().as_flattened_mut() {
+                *sum = format.mul(u64::from(*sum) & u64::MAX >> (64 - format.bits()), scale, Rounding::Zero) as u32;
+            }
         }
         accumulate(vectors, &self.arithmetic, format, factors, &mut sums);
-        for (index, (row, lane)) in sums.chunks(width).zip(lanes).enumerate() {
-            if !has(disabled, index) {
-                lane[start.column..].iter_mut().zip(row).for_each(|(word, sum)| *word = *sum as u32);
-            }
+        for (row, lane) in lanes.iter_mut().enumerate().filter(|(row, _)| !has(disabled, *row)) {
+            let parts = lane[start.column..][..width].as_chunks_mut().0;
+            sums[row / LINES * across..].iter().zip(parts).for_each(|(tile, part)| *part = tile[row % LINES]);
         }
         Ok(())
     }

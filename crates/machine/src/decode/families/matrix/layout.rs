@@ -75,7 +75,7 @@ impl Fragment {
         }
         let registers = registers(d, operand, total / bits, bits, operand == 0)?;
         let places = (0..elements).map(|element| std::array::from_fn(|lane| place(lane, element) as u16)).collect();
-        Ok(Fragment { ty, registers, places })
+        Ok(Fragment { ty, registers, places, tiles: Vec::new() })
     }
 
     /// The layout of `mma`, with the whole matrix repeated `copies` times.
@@ -93,16 +93,23 @@ impl Fragment {
         if role != Role::C && !shape.k.is_multiple_of(4 * run) {
             return d.refuse();
         }
-        Fragment::new(d, operand, ty, elements * copies, |lane, element| {
-            let (row, column) = match (role, shape.n > shape.m && shape.m == 8) {
+        let is_wide = shape.n > shape.m && shape.m == 8;
+        let mut fragment = Fragment::new(d, operand, ty, elements * copies, |lane, element| {
+            let (row, column) = match (role, is_wide) {
                 (Role::A, _) => tile_place(lane, element % elements, run, rows, columns, true),
                 (Role::C, false) => tile_place(lane, element % elements, run, rows, columns, true),
                 // A wide product is worked out as its transpose.
-                (Role::B, is_wide) => swapped(tile_place(lane, element % elements, run, columns, rows, is_wide)),
+                (Role::B, _) => swapped(tile_place(lane, element % elements, run, columns, rows, is_wide)),
                 (Role::C, true) => swapped(tile_place(lane, element % elements, run, columns, rows, true)),
             };
             row * columns + column
-        })
+        })?;
+        if ty.bits() <= 32 && !(role == Role::C && is_wide) {
+            fragment.tiles.extend(0..elements / run);
+            let corner = |tile: &usize| usize::from(fragment.places[tile * run][0]);
+            fragment.tiles.sort_by_key(|tile| (if role == Role::B { corner(tile) % columns } else { 0 }, corner(tile)));
+        }
+        Ok(fragment)
     }
 
     /// The ISA hides these layouts. These follow the code that ptxas makes for sm_90.

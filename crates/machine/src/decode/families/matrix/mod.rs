@@ -50,14 +50,13 @@ pub fn mma(d: &mut Decoder<'_>) -> Result<()> {
     }
     let is_quadruple = shape.m == 8 && types[1] == Float(Format::F16);
     let kind = if is_sparse { ProductKind::Sparse } else { ProductKind::Dense };
-    let mut product = Product::decode(d, shape, types, kind, |d, operand, role, ty| match is_quadruple {
+    let mut product = Product::decode(d, shape, types, factors, kind, |d, operand, role, ty| match is_quadruple {
         true => Fragment::of_four_products(d, operand, role, ty, layouts),
         false if is_sparse && role == Role::A => {
             Fragment::tiled(d, operand, role, ty, MatrixShape { k: shape.k / 2, ..shape }, 1)
         }
         false => Fragment::tiled(d, operand, role, ty, shape, 1),
     })?;
-    product.factors = factors;
     product.sparsity = is_sparse.then(|| sparsity(d, 4)).transpose()?;
     if let Some(family) = family.filter(|family| family.starts_with("mx")) {
         product.scales = Some(block_scales(d, family, if is_sparse { 6 } else { 4 })?);
@@ -102,7 +101,7 @@ pub fn wmma(d: &mut Decoder<'_>) -> Result<()> {
     let second = d.ty()?;
     let half = Float(Format::F16);
     let types = if let Ok(third) = d.ty() { [first, second, third, d.ty()?] } else { [first, half, half, second] };
-    let product = Product::decode(d, shape, types, ProductKind::Wmma, |d, operand, role, ty| {
+    let product = Product::decode(d, shape, types, [types[1], types[2]], ProductKind::Wmma, |d, operand, role, ty| {
         Fragment::of_wmma(d, operand, role, ty, shape)
     })?;
     d.emit(Operation::Product(Box::new(product)));

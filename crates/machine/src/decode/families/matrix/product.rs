@@ -3,6 +3,7 @@
 use warpsmith_ptx::Type;
 
 use super::layout::Role;
+use crate::arithmetic::coding::Coding;
 use crate::arithmetic::summation::{ProductKind, Summation};
 use crate::decode::decoder::Decoder;
 use crate::program::{Arithmetic, Fragment, MatrixShape, Product};
@@ -12,11 +13,12 @@ use warpsmith_base::float::{Format, Rounding};
 use warpsmith_ptx::Type::{Bits, Float, Signed, Unsigned};
 
 impl Product {
-    /// `fragment` makes the fragment of an operand, given its index, its role and its type.
+    /// `types` are those of the fragments, and `factors` those of the elements of A and B. `fragment` makes the fragment of an operand, given its index, its role and its type.
     pub fn decode<'a>(
         d: &mut Decoder<'a>,
         shape: MatrixShape,
         types: [Type; 4],
+        factors: [Type; 2],
         kind: ProductKind,
         fragment: impl Fn(&mut Decoder<'a>, usize, Role, Type) -> Result<Fragment>,
     ) -> Result<Product> {
@@ -50,7 +52,12 @@ impl Product {
         let [a, b] = [fragment(d, 1, Role::A, types[1])?, fragment(d, 2, Role::B, types[2])?];
         let c = fragment(d, 3, Role::C, types[3])?;
         let result = fragment(d, 0, Role::C, types[0])?;
-        let factors = [types[1], types[2]];
+        let factors = [(factors[0], types[1]), (factors[1], types[2])].map(|(ty, slot)| match &arithmetic {
+            // These are not decoded.
+            Arithmetic::Chained(..) => Coding::new(Bits(32), 32),
+            Arithmetic::Aligned(summation) if summation.is_emulated => Coding::new(ty, slot.bits()).by_way_of_halves(),
+            _ => Coding::new(ty, slot.bits()),
+        });
         Ok(Product {
             shape,
             fragments: [result, a, b, c],

@@ -6,6 +6,7 @@ use warpsmith_ptx::Type::{self, Bits, Float, Signed, Unsigned};
 
 use super::layout::Role;
 use super::sparsity;
+use crate::arithmetic::coding::Coding;
 use crate::arithmetic::summation::{ProductKind, Summation};
 use crate::decode::decoder::Decoder;
 use crate::decode::families::U64;
@@ -96,7 +97,7 @@ fn product(d: &mut Decoder<'_>) -> Result<()> {
     let sums = Fragment::tiled(d, 0, Role::C, sum, shape, 1)?;
     let results = d.elements(0, sums.registers.len() as u32)?;
     d.follow_product(accumulates);
-    let factors = [a_type, b_type];
+    let factors = [a_type, b_type].map(|ty| Coding::new(ty, ty.bits()));
     let product = WarpgroupProduct {
         shape,
         addends: sums.clone(),
