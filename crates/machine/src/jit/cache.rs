@@ -19,7 +19,7 @@ const COST_PER_INSTRUCTION: usize = 1_500;
 /// A launch uses a translation only once it has run so many instructions, since its warps have to be set up for that.
 const COST_TO_USE: usize = 2_000;
 /// The executor keeps a larger program.
-const MAX_INSTRUCTIONS: usize = 1 << 17;
+const MAX_INSTRUCTIONS: usize = 1 << 16;
 /// For each kernel. The one that was used longest ago makes way.
 const MAX_TRANSLATIONS: usize = 8;
 

@@ -32,7 +32,7 @@ impl Frame {
         self.take_presets(&code.block_presets, warp);
         let own = &code.blocks[block as usize];
         if others.len() == 0 {
-            return own.live_in.iter().all(|held| self.absorb(code, held, warp, mask));
+            return self.absorb_all(code, &own.live_in, warp, mask);
         }
         self.enter_apart(code, warp, block, mask, &others.collect::<Vec<_>>())
     }
@@ -112,7 +112,12 @@ impl Frame {
     #[inline(always)]
     pub fn lend(&self, code: &Translation, step: usize, warp: &mut Warp) -> usize {
         warp.live = self.live();
-        code.step(step).reads.iter().map(|held| self.expand(code, held, warp, self.mask())).sum()
+        // A closure would not be compiled for the caller's vector instructions.
+        let mut moved = 0;
+        for held in &code.step(step).reads {
+            moved += self.expand(code, held, warp, self.mask());
+        }
+        moved
     }
 
     /// Takes the results of a step from the warp, and makes the code go on after it. False if one is not of its form.
@@ -120,8 +125,17 @@ impl Frame {
     pub fn take_back(&mut self, code: &Translation, step: usize, warp: &Warp) -> bool {
         let (step, [_, end]) = &code.steps[step];
         self.resume_at(code, *end);
-        let mask = self.mask();
-        step.writes.iter().all(|held| self.absorb(code, held, warp, mask))
+        self.absorb_all(code, &step.writes, warp, self.mask())
+    }
+
+    #[inline(always)]
+    fn absorb_all(&mut self, code: &Translation, all: &[Held], warp: &Warp, mask: Mask) -> bool {
+        for held in all {
+            if !self.absorb(code, held, warp, mask) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Gives the warp all that its lanes need from here on, once its code has halted, and tells `wait` of the lanes that are

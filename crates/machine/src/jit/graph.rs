@@ -83,8 +83,19 @@ pub enum Binary {
     LessFloat,
     AtMostFloat,
     UnorderedFloat,
+    /// These eight are on four floats of 64 bits.
+    AddDouble,
+    SubtractDouble,
+    MultiplyDouble,
+    DivideDouble,
+    EqualDouble,
+    LessDouble,
+    AtMostDouble,
+    UnorderedDouble,
     /// The lanes of the second that the first names.
     Permute,
+    /// In each half, the bytes of the first that the second names, or zero for one whose sign is set.
+    PermuteBytes,
     /// These two alternate the lower or the upper words of each half of both.
     InterleaveLow,
     InterleaveHigh,
@@ -92,6 +103,12 @@ pub enum Binary {
     Pick(u8),
     /// The second in the lanes whose bits are set.
     Mix(u8),
+}
+
+impl Binary {
+    /// These two undo interleaving.
+    pub const EVEN_WORDS: Binary = Binary::Pick(0b10_00_10_00);
+    pub const ODD_WORDS: Binary = Binary::Pick(0b11_01_11_01);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,6 +122,7 @@ pub enum Unary {
     /// Gives the least integer for what does not fit.
     Truncate,
     SquareRoot,
+    SquareRootDouble,
     /// To a whole number: 0 for the nearest, and then down, up and towards zero.
     Round(u8),
 }
@@ -188,8 +206,10 @@ pub enum Op {
     Splat,
     Unary(Unary),
     Binary(Binary),
-    /// `[a, b, c]`
-    MultiplyAddFloat,
+    /// `[a, b, c]`, of floats.
+    MultiplyAdd {
+        is_double: bool,
+    },
     /// `[signs, a, b]`: the first where the sign is set.
     Blend,
     /// `[address, offsets, signs]`: words, in the lanes whose sign is set.
@@ -217,7 +237,7 @@ pub enum Op {
 impl Op {
     pub fn gives_chunk(self) -> bool {
         use Op::*;
-        matches!(self, LoadChunk { .. } | Splat | Unary(_) | Binary(_) | MultiplyAddFloat | Blend | Gather { .. })
+        matches!(self, LoadChunk { .. } | Splat | Unary(_) | Binary(_) | MultiplyAdd { .. } | Blend | Gather { .. })
     }
 
     pub fn is_check(self) -> bool {
@@ -361,6 +381,11 @@ impl Graph {
         let node = Node::new(op, &[address, value]);
         let last_load = node.place().and_then(|place| self.last_loads.get(&place)).copied().unwrap_or_default();
         self.push(node, self.turn(value).max(self.last_check).max(last_load));
+    }
+
+    /// Gives back the memory that only adding nodes needs.
+    pub fn finished(self) -> Graph {
+        Graph { existing: FxHashMap::default(), last_loads: FxHashMap::default(), ..self }
     }
 
     /// The nodes that matter, in order.

@@ -39,6 +39,7 @@ pub struct Step {
 }
 
 impl Step {
+    #[inline]
     pub fn instructions<'p>(&self, program: &'p Program) -> &'p [Instruction] {
         let block = &program.blocks[self.block as usize];
         let Range { start, end } = self.positions;

@@ -18,7 +18,7 @@ pub struct Lanewise {
     function: Box<dyn LanewiseFunction>,
 }
 
-/// Integers have the widths of their slots, and floats have 32 bits.
+/// Integers have the widths of their slots, and floats have 32 bits unless they are called doubles.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Meaning {
     /// Of less than a word, to one or two.
@@ -56,6 +56,8 @@ pub enum Meaning {
         is_left: bool,
         wraps: bool,
     },
+    /// `prmt`, with a constant selector that asks for no signs.
+    PickBytes(u16),
     /// `bfe.u32`
     ExtractUnsigned,
     Equal,
@@ -65,6 +67,7 @@ pub enum Meaning {
     EqualFloat,
     DivideFloat,
     SquareRoot,
+    Saturate,
     NegateFloat,
     AbsoluteFloat,
     ExtremeFloat {
@@ -76,6 +79,23 @@ pub enum Meaning {
         is_signed: bool,
     },
     ToSigned(Rounding),
+    Double(Double),
+    EqualDouble,
+    LessDouble,
+    AtMostDouble,
+}
+
+/// On floats of 64 bits, rounding to nearest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Double {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    MultiplyAdd,
+    SquareRoot,
+    Negate,
+    Absolute,
 }
 
 /// A slot that is not used is [`Slot::UNUSED`].

@@ -20,7 +20,7 @@ pub use collective::{Collective, Quorum, Shuffle, ShuffleMode};
 pub use common::{Common, Kind};
 pub use frame::Field;
 pub use instruction::{AddWithCarry, Instruction, Operation};
-pub use lanewise::{Lanewise, LanewiseOperands, Meaning};
+pub use lanewise::{Double, Lanewise, LanewiseOperands, Meaning};
 pub use matrix::{
     Arithmetic, BlockScales, Fragment, FragmentTransfer, MatrixShape, MatrixTransfer, Product, ScaleSource, Sparsity,
     Transposition, WarpgroupFactor, WarpgroupProduct,

@@ -13,6 +13,8 @@ use crate::row::{Mask, Row};
 /// What going into the code and out again costs, and what calling for the executor does, in the executor's instructions.
 const COST_OF_ENTERING: usize = 6;
 const COST_OF_HELPING: usize = 3;
+/// How many times dearer it is to enter with lanes that are apart.
+const COST_OF_BEING_APART: usize = 6;
 
 /// A warp's state in translated code.
 #[derive(Default, Hash)]
@@ -21,6 +23,8 @@ pub struct Translated {
     /// Whether the frame still has the registers, although the code has halted. All lanes are then at a barrier, or just
     /// past it.
     pub is_suspended: bool,
+    /// Whether its last turn was too short for its work.
+    pub is_busy: bool,
     /// Of the calls that its lanes are in.
     depth: u32,
 }
@@ -64,8 +68,9 @@ impl<'c> Stay<'c> {
         Stay { code, cost: 0 }
     }
 
+    /// A translated instruction takes about a quarter of the time of the executor's.
     pub fn end(self, instructions: i64) {
-        self.code.credit(instructions - self.cost as i64);
+        self.code.credit(instructions * 3 / 4 - self.cost as i64);
     }
 }
 
@@ -139,12 +144,13 @@ impl WarpState {
     /// those. False if the code does not provide for their state, which is then unchanged.
     #[inline(always)]
     pub fn enter(&mut self, stay: &mut Stay<'_>, context: &mut Context<'_>, group: Group, index: u32) -> bool {
-        let Translated { frame, is_suspended, depth } = &mut self.translated;
+        let Translated { frame, is_suspended, depth, .. } = &mut self.translated;
         stay.cost += COST_OF_ENTERING;
         if !std::mem::take(is_suspended) {
             let shallower = self.ready.iter().take_while(|other| other.depth < group.depth).count();
             let others = self.ready[shallower..].iter().map(|other| (other.block, other.mask));
-            stay.cost += stay.code.cells_at(group.block);
+            let cells = stay.code.cells_at(group.block);
+            stay.cost += if others.len() == 0 { cells } else { COST_OF_BEING_APART * (COST_OF_ENTERING + cells) };
             if !self.meeting.is_empty() || !frame.enter(stay.code, &self.warp, (group.block, group.mask), others) {
                 return false;
             }

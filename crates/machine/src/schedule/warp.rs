@@ -105,6 +105,7 @@ impl WarpState {
             self.make_ready(group);
         }
         self.warp.polls = 0;
+        self.translated.is_busy = effort.instructions >= SLICE;
         effort.worked |=
             std::mem::take(&mut context.has_passed_mbarrier) || !effort.waited || self.warp.awaited.is_none();
         self.waits_for_mbarrier = !effort.worked;
@@ -136,8 +137,9 @@ impl WarpState {
         let program = context.launch.program;
         let has_translation = context.launch.jit.chosen().is_some();
         loop {
-            // Lanes that are apart take long to enter, so they try only at the start of a turn.
-            let may_enter = has_translation && (group.mask == self.warp.live || effort.instructions == 0);
+            // Lanes that are apart take long to enter, so they try only at the start of a long turn.
+            let may_enter = has_translation
+                && (group.mask == self.warp.live || self.translated.is_busy && effort.instructions == 0);
             if may_enter && self.run_translated(context, workspace, group, effort)? {
                 return Ok(());
             }

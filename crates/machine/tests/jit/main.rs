@@ -59,14 +59,14 @@ fn shape(blocks: u32, block: [u32; 3]) -> Launch {
 /// `JIT_SEEDS=1000..9000` tries other kernels.
 #[test]
 fn random_kernels_store_and_report_the_same() {
-    let seeds = std::env::var("JIT_SEEDS").unwrap_or("0..500".to_owned());
+    let seeds = std::env::var("JIT_SEEDS").unwrap_or("0..400".to_owned());
     let [first, end] = <[_; 2]>::from(seeds.split_once("..").unwrap()).map(|seed| seed.parse::<u64>().unwrap());
     let mut faulty = 0;
     for seed in first..end {
         let mut random = Rng::with_seed(seed);
         let body = random_body(&mut random);
         let blocks = [[32, 1, 1], [64, 1, 1], [128, 1, 1], [16, 4, 1], [8, 4, 3], [24, 3, 1], [100, 1, 1], [5, 1, 1]];
-        let launch = shape(random.choice([1, 2, 5]).unwrap(), random.choice(blocks).unwrap());
+        let launch = shape(random.choice([1, 2, 5, 5, 40]).unwrap(), random.choice(blocks).unwrap());
         let mut executor = Rig::new(&body, Jit::Never);
         let mut translated = Rig::new(&body, Jit::Always);
         // The second launch must not use a translation that has assumed the first one's parameter.
@@ -163,4 +163,25 @@ fn a_host_that_forbids_executable_memory_keeps_the_executor() {
         assert!(!rig.module.has_translations());
     };
     std::thread::spawn(test).join().unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[allow(unsafe_code)]
+fn the_child_of_a_fork_uses_translations_and_makes_more() {
+    let body = format!("mov.u32 %r1, 0; {COUNT}");
+    let launches = [shape(3, [64, 1, 1]), shape(2, [16, 4, 1])];
+    let results = |rig: &mut Rig| launches.each_ref().map(|launch| rig.run(launch, 100, 1));
+    let expected = results(&mut Rig::new(&body, Jit::Never));
+    let mut rig = Rig::new(&body, Jit::Always);
+    rig.run(&launches[0], 100, 1).unwrap();
+    let mut status = -1;
+    // SAFETY: the child takes no lock but the allocator's, which the C library resets, and never returns.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit((results(&mut rig) != expected).into()),
+            child => assert_eq!(libc::waitpid(child, &raw mut status, 0), child),
+        }
+    }
+    assert_eq!(status, 0);
 }

@@ -230,20 +230,25 @@ pub fn permute(d: &mut Decoder<'_>) -> Result<()> {
         _ => None,
     });
     let (destination, [a, b, mut selector]) = d.operands(U32)?;
+    let constant =
+        if selectors.is_none() && matches!(d.arg(3)?, Arg::Constant(_)) { Some(d.immediate(3)? as u16) } else { None };
     if let Some(selectors) = selectors {
         let chosen = d.scratch(32);
         d.emit(per_lane(chosen, [selector], move |[selector]| selectors[selector as usize & 3].into()));
         selector = chosen.slot;
     }
-    d.emit(map3(
-        destination,
-        [a, b, selector],
-        #[inline(always)]
-        |a: u32, b: u32, selector: u32| {
-            let byte = |index: u32| chosen_byte(a, b, selector >> (4 * index)) << (8 * index);
-            byte(0) | byte(1) | byte(2) | byte(3)
-        },
-    ));
+    d.emit(
+        map3(
+            destination,
+            [a, b, selector],
+            #[inline(always)]
+            |a: u32, b: u32, selector: u32| {
+                let byte = |index: u32| chosen_byte(a, b, selector >> (4 * index)) << (8 * index);
+                byte(0) | byte(1) | byte(2) | byte(3)
+            },
+        )
+        .meaning(constant.filter(|selector| selector & 0x8888 == 0).map(Meaning::PickBytes)),
+    );
     Ok(())
 }
 

@@ -59,6 +59,9 @@ fn vectorised_comparison(
     const AT_MOST: u8 = LESS | EQUAL;
     let meaning = match outcomes {
         EQUAL if ty == Float(Format::F32) => Some(Meaning::EqualFloat),
+        EQUAL if ty == Float(Format::F64) => Some(Meaning::EqualDouble),
+        LESS if ty == Float(Format::F64) => Some(Meaning::LessDouble),
+        AT_MOST if ty == Float(Format::F64) => Some(Meaning::AtMostDouble),
         _ if !ty.is_integer() => None,
         EQUAL => Some(Meaning::Equal),
         _ => Some(Meaning::Less { is_signed: ty.is_signed() }),

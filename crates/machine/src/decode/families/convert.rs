@@ -144,7 +144,9 @@ impl Conversion {
         }
         let whole = |round: Rounding| to_whole && rounding == round;
         Some(match (to.format, from.format) {
-            (Format::F32, Format::F32) if to.sat && !to_whole => map1(destination, [source], saturated),
+            (Format::F32, Format::F32) if to.sat && !to_whole => {
+                map1(destination, [source], saturated).meaning(Meaning::Saturate)
+            }
             _ if to.sat => return None,
             (Format::F32, Format::F32) if !to_whole => copy(destination, source),
             (Format::F32, Format::F32) if whole(Rounding::NearestEven) => {

@@ -11,7 +11,7 @@ use crate::arithmetic::single::is_tiny;
 use crate::decode::build::{map1, map2, map3, per_lane};
 use crate::decode::decoder::Decoder;
 use crate::operand::{Destination, Slot};
-use crate::program::{Kind, Meaning, Operation};
+use crate::program::{Double, Kind, Meaning, Operation};
 
 impl Modes {
     fn decode(d: &mut Decoder<'_>) -> Result<(Type, Modes)> {
@@ -126,14 +126,18 @@ fn native_single(name: &str, destination: Destination, [a, b, c]: [Slot; 3]) -> 
 }
 
 fn native_double(name: &str, destination: Destination, [a, b, c]: [Slot; 3]) -> Operation {
-    match name {
-        "add" => map2(destination, [a, b], |a: f64, b: f64| with_payload(a + b, [b, a])),
-        "sub" => map2(destination, [a, b], |a: f64, b: f64| with_payload(a - b, [b, a])),
-        "mul" => map2(destination, [a, b], |a: f64, b: f64| with_payload(a * b, [b, a])),
-        "div" => map2(destination, [a, b], |a: f64, b: f64| with_payload(a / b, [a, b])),
-        "fma" => map3(destination, [a, b, c], |a: f64, b: f64, c: f64| with_payload(a.mul_add(b, c), [b, c, a])),
-        _ => map1(destination, [a], |a: f64| with_payload(a.sqrt(), [a])),
-    }
+    let (meaning, operation) = match name {
+        "add" => (Double::Add, map2(destination, [a, b], |a: f64, b: f64| with_payload(a + b, [b, a]))),
+        "sub" => (Double::Subtract, map2(destination, [a, b], |a: f64, b: f64| with_payload(a - b, [b, a]))),
+        "mul" => (Double::Multiply, map2(destination, [a, b], |a: f64, b: f64| with_payload(a * b, [b, a]))),
+        "div" => (Double::Divide, map2(destination, [a, b], |a: f64, b: f64| with_payload(a / b, [a, b]))),
+        "fma" => (
+            Double::MultiplyAdd,
+            map3(destination, [a, b, c], |a: f64, b: f64, c: f64| with_payload(a.mul_add(b, c), [b, c, a])),
+        ),
+        _ => (Double::SquareRoot, map1(destination, [a], |a: f64| with_payload(a.sqrt(), [a]))),
+    };
+    operation.meaning(Meaning::Double(meaning))
 }
 
 /// `rcp` and `rsqrt` with `.approx.ftz.f64` read and write only the upper 32 bits.
@@ -213,6 +217,7 @@ pub fn sign(d: &mut Decoder<'_>, name: &str) -> Result<()> {
         }
         Type::Float(Format::F64) => {
             map1(destination, [a], move |a: f64| with_payload(if negates { -a } else { a.abs() }, [a]))
+                .meaning(Meaning::Double(if negates { Double::Negate } else { Double::Absolute }))
         }
         _ => modes.each(destination, [a], move |[a]| if negates { format.neg(a) } else { format.abs(a) }),
     });

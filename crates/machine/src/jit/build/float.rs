@@ -43,6 +43,14 @@ impl Builder {
         chosen
     }
 
+    /// From 0 to 1. A NaN gives zero. Positive floats are in the order of their bits.
+    pub fn saturated(&mut self, a: Chunks) -> Chunks {
+        let zero = self.repeated(0);
+        let is_positive = self.binary(Binary::LessFloat, zero, a);
+        let limited = self.with_word(Binary::Min, a, 1f32.to_bits());
+        self.binary(Binary::And, is_positive, limited)
+    }
+
     pub fn whole(&mut self, a: Chunks, rounding: Rounding) -> Chunks {
         let mode = match rounding {
             Rounding::Down => 1,
@@ -58,7 +66,7 @@ impl Builder {
         let halves = [self.unary(Unary::ShiftRight(16), a), self.with_word(Binary::And, a, 0xffff)];
         let [high, low] = halves.map(|half| self.unary(Unary::ToFloat, half));
         let scale = self.repeated(65536f32.to_bits());
-        self.each(Op::MultiplyAddFloat, [high, scale, low])
+        self.each(Op::MultiplyAdd { is_double: false }, [high, scale, low])
     }
 
     /// Rounds towards zero and saturates. A NaN gives zero.

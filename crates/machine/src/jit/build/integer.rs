@@ -310,6 +310,19 @@ impl Builder {
         if is_left { [from, to] } else { [to, from] }
     }
 
+    /// Four bits of the selector number each byte of the result among the eight of the words.
+    pub fn pick_bytes(&mut self, words: [Chunks; 2], selector: u16) -> Value {
+        let [first, second] = [0, 1].map(|word| {
+            let place = |lane: usize, byte: usize| match usize::from(selector) >> (4 * byte) & 7 {
+                chosen if chosen / 4 == word => (lane % 4 * 4 + chosen % 4) as u8,
+                _ => 0x80,
+            };
+            let places = self.constant(|lane| u32::from_le_bytes(std::array::from_fn(|byte| place(lane, byte))));
+            self.binary(Binary::PermuteBytes, words[word], places)
+        });
+        Value::Word(self.binary(Binary::Or, first, second))
+    }
+
     /// The lesser or the greater.
     pub fn extreme(&mut self, a: Value, b: Value, is_max: bool, is_signed: bool) -> Value {
         if a.is_wide() || a.scalar().and(b.scalar()).is_some() {

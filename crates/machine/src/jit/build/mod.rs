@@ -1,5 +1,6 @@
 //! Builds the graph of a step from operations on whole warps. It keeps a value affine for as long as it can.
 
+mod double;
 mod flag;
 mod float;
 mod integer;

@@ -299,8 +299,6 @@ fn load_known(builder: &mut Builder, place: Place, offsets: &[i32; LANES], size:
             builder.graph.in_chunk(chunk, Op::LoadChunk { offset, fetch }, &[host])
         })
     };
-    const EVEN: Binary = Binary::Pick(0b10_00_10_00);
-    const ODD: Binary = Binary::Pick(0b11_01_11_01);
     let is_interleaved = word_stride == 4 && !chunks.iter().all(|lanes| is_spaced(lanes, 0));
     if size == 16 && is_interleaved {
         let [a, b, c, d] = [0, 1, 2, 3].map(|lane| fetch(&|lanes| (lanes[lane], Fetch::Halves(lanes[lane + 4]))));
@@ -311,7 +309,7 @@ fn load_known(builder: &mut Builder, place: Place, offsets: &[i32; LANES], size:
     }
     if size == 8 && is_interleaved && offsets.chunks(2).all(|pair| is_spaced(pair, 8)) {
         let [a, b] = [0, 2].map(|lane| fetch(&|lanes| (lanes[lane], Fetch::Halves(lanes[lane + 4]))));
-        return [EVEN, ODD].map(|op| Value::Word(builder.binary(op, a, b))).into();
+        return [Binary::EVEN_WORDS, Binary::ODD_WORDS].map(|op| Value::Word(builder.binary(op, a, b))).into();
     }
     let bytes = size.min(4) as u8;
     let is_dense = chunks.iter().all(|lanes| is_spaced(lanes, bytes.into()));

@@ -7,6 +7,15 @@ use crate::operand::{Predicate, Slot};
 use crate::program::{Collective, Common, Instruction, Kind, LanewiseOperands, Meaning, Operation, Shuffle};
 use crate::row::{LANES, mask_where};
 
+/// Reads an instruction's first sources in some way, and then builds its result from them.
+macro_rules! with {
+    ($own:ident.$read:ident($sources:expr), |$builder:ident, $($source:ident),+| $result:expr) => {{
+        let [$($source),+] = $own.$read($sources);
+        let $builder = &mut $own.lowering.builder;
+        $result
+    }};
+}
+
 impl BlockLowering<'_, '_> {
     /// False if `translate` would refuse it whatever the forms of its operands.
     pub fn may_translate(&self, operation: &Operation) -> bool {
@@ -61,6 +70,10 @@ impl BlockLowering<'_, '_> {
         std::array::from_fn(|index| self.lanes(sources[index]))
     }
 
+    fn halves<const N: usize>(&mut self, sources: &[Slot]) -> [[Chunks; 2]; N] {
+        self.wides(sources).map(|value| self.lowering.builder.halves(value))
+    }
+
     /// As the executor's comparisons, it sets the opposite for a flipped predicate.
     fn set_outcome(&mut self, result: Predicate, holds: Flag) {
         let flag = self.lowering.builder.flipped(holds, result.flip);
@@ -70,6 +83,12 @@ impl BlockLowering<'_, '_> {
     fn compare_floats(&mut self, op: Binary, result: Predicate, sources: &[Slot]) {
         let [a, b] = self.chunks(sources);
         let holds = Flag::Signs(self.lowering.builder.binary(op, a, b), false);
+        self.set_outcome(result, holds);
+    }
+
+    fn compare_doubles(&mut self, op: Binary, result: Predicate, sources: &[Slot]) {
+        let operands = self.halves(sources);
+        let holds = Flag::Signs(self.lowering.builder.compare_doubles(op, operands), false);
         self.set_outcome(result, holds);
     }
 
@@ -88,48 +107,50 @@ impl BlockLowering<'_, '_> {
             Kind::LessSigned => Integer::LessSigned,
             _ => Integer::Add,
         };
-        macro_rules! with {
-            ($read:ident, |$builder:ident, $($source:ident),+| $result:expr) => {{
-                let [$($source),+] = self.$read(sources);
-                let $builder = &mut self.lowering.builder;
-                $result
-            }};
-        }
         let value = match kind {
             Kind::Copy => self.word(sources[0]),
             Kind::CopyWide => self.wide(sources[0]),
-            Kind::Add | Kind::Subtract => with!(words, |build, a, b| build.sum(integer, a, b)),
-            Kind::AddWide | Kind::SubtractWide => with!(wides, |build, a, b| build.sum(integer, a, b)),
-            Kind::Multiply => with!(words, |build, a, b| build.multiply(a, b)),
-            Kind::MultiplyAdd => with!(words, |build, a, b, c| {
+            Kind::Add | Kind::Subtract => with!(self.words(sources), |build, a, b| build.sum(integer, a, b)),
+            Kind::AddWide | Kind::SubtractWide => with!(self.wides(sources), |build, a, b| build.sum(integer, a, b)),
+            Kind::Multiply => with!(self.words(sources), |build, a, b| build.multiply(a, b)),
+            Kind::MultiplyAdd => with!(self.words(sources), |build, a, b, c| {
                 let product = build.multiply(a, b);
                 build.sum(Integer::Add, product, c)
             }),
-            Kind::Min | Kind::Max => with!(words, |build, a, b| build.extreme(a, b, kind == Kind::Max, true)),
-            Kind::And | Kind::Or | Kind::Xor => with!(words, |build, a, b| build.bitwise(integer, a, b)),
-            Kind::ShiftLeft | Kind::ShiftRight | Kind::ShiftRightSigned => {
-                with!(words, |build, a, b| build.shift(integer, a, b))
+            Kind::Min | Kind::Max => {
+                with!(self.words(sources), |build, a, b| build.extreme(a, b, kind == Kind::Max, true))
             }
-            Kind::Scale | Kind::ScaleSigned => with!(words, |build, a| {
+            Kind::And | Kind::Or | Kind::Xor => with!(self.words(sources), |build, a, b| build.bitwise(integer, a, b)),
+            Kind::ShiftLeft | Kind::ShiftRight | Kind::ShiftRightSigned => {
+                with!(self.words(sources), |build, a, b| build.shift(integer, a, b))
+            }
+            Kind::Scale | Kind::ScaleSigned => with!(self.words(sources), |build, a| {
                 let wide = build.extend(a, kind == Kind::ScaleSigned);
                 build.shift_by(Integer::ShiftLeft, wide, shift.into())
             }),
-            Kind::ScaleWide => with!(wides, |build, a| build.shift_by(Integer::ShiftLeft, a, shift.into())),
+            Kind::ScaleWide => {
+                with!(self.wides(sources), |build, a| build.shift_by(Integer::ShiftLeft, a, shift.into()))
+            }
             Kind::Select => {
                 let condition = self.test(p);
-                with!(words, |build, a, b| build.select(condition, a, b))
+                with!(self.words(sources), |build, a, b| build.select(condition, a, b))
             }
             Kind::AddFloat | Kind::SubtractFloat | Kind::MultiplyFloat | Kind::MultiplyAddFloat => {
                 let result = match kind {
-                    Kind::AddFloat => with!(chunks, |build, a, b| build.binary(Binary::AddFloat, a, b)),
-                    Kind::SubtractFloat => with!(chunks, |build, a, b| build.binary(Binary::SubtractFloat, a, b)),
-                    Kind::MultiplyFloat => with!(chunks, |build, a, b| build.binary(Binary::MultiplyFloat, a, b)),
-                    _ => with!(chunks, |build, a, b, c| build.each(Op::MultiplyAddFloat, [a, b, c])),
+                    Kind::AddFloat => with!(self.chunks(sources), |build, a, b| build.binary(Binary::AddFloat, a, b)),
+                    Kind::SubtractFloat => {
+                        with!(self.chunks(sources), |build, a, b| build.binary(Binary::SubtractFloat, a, b))
+                    }
+                    Kind::MultiplyFloat => {
+                        with!(self.chunks(sources), |build, a, b| build.binary(Binary::MultiplyFloat, a, b))
+                    }
+                    _ => with!(self.chunks(sources), |build, a, b, c| build
+                        .each(Op::MultiplyAdd { is_double: false }, [a, b, c])),
                 };
                 Value::Word(if allows_any_nan { result } else { self.lowering.builder.canonical(result) })
             }
             Kind::Equal | Kind::Less | Kind::LessSigned => {
-                let holds = with!(words, |build, a, b| build.compare(integer, a, b));
+                let holds = with!(self.words(sources), |build, a, b| build.compare(integer, a, b));
                 return self.set_outcome(p, holds);
             }
             Kind::LessFloat => return self.compare_floats(Binary::LessFloat, p, sources),
@@ -146,44 +167,41 @@ impl BlockLowering<'_, '_> {
     fn lanewise(&mut self, meaning: Meaning, operands: &LanewiseOperands) {
         let sources = &operands.sources::<4>();
         let LanewiseOperands { destination, flag, .. } = *operands;
-        macro_rules! with {
-            ($read:ident, |$builder:ident, $($source:ident),+| $result:expr) => {{
-                let [$($source),+] = self.$read(sources);
-                let $builder = &mut self.lowering.builder;
-                $result
-            }};
-        }
         macro_rules! float {
             (|$builder:ident, $($source:ident),+| $result:expr) => {
-                with!(chunks, |$builder, $($source),+| {
+                with!(self.chunks(sources), |$builder, $($source),+| {
                     let result = $result;
                     Value::Word($builder.canonical(result))
                 })
             };
         }
         let value = match meaning {
-            Meaning::Extend { is_signed } => with!(words, |build, a| {
+            Meaning::Extend { is_signed } => with!(self.words(sources), |build, a| {
                 let word = build.extend_field(a, sources[0].bits, is_signed);
                 if destination.slot.bits > 32 { build.extend(word, is_signed) } else { word }
             }),
-            Meaning::WithUpperWord(upper) => with!(words, |build, a| {
+            Meaning::WithUpperWord(upper) => with!(self.words(sources), |build, a| {
                 let lower = build.extend(a, false);
                 let upper = build.literal(u64::from(upper) << 32, true);
                 build.sum(Integer::Add, lower, upper)
             }),
-            Meaning::Merge { shift } => with!(words, |build, a, b| {
+            Meaning::Merge { shift } => with!(self.words(sources), |build, a, b| {
                 let low = build.extend_field(a, shift, false);
                 let high = build.shift_by(Integer::ShiftLeft, b, shift);
                 build.bitwise(Integer::Or, low, high)
             }),
-            Meaning::MultiplyWide => with!(wides, |build, a, b| build.multiply(a, b)),
-            Meaning::WholeProduct { is_signed } => with!(words, |build, a, b| build.multiply_wide(a, b, is_signed)),
-            Meaning::HighProduct { is_signed } => with!(words, |build, a, b| build.multiply_high(a, b, is_signed)),
+            Meaning::MultiplyWide => with!(self.wides(sources), |build, a, b| build.multiply(a, b)),
+            Meaning::WholeProduct { is_signed } => {
+                with!(self.words(sources), |build, a, b| build.multiply_wide(a, b, is_signed))
+            }
+            Meaning::HighProduct { is_signed } => {
+                with!(self.words(sources), |build, a, b| build.multiply_high(a, b, is_signed))
+            }
             Meaning::Extreme { is_max, is_signed } => {
                 let [a, b] = [0, 1].map(|index| self.value(sources[index]));
                 self.lowering.builder.extreme(a, b, is_max, is_signed)
             }
-            Meaning::Absolute => with!(chunks, |build, a| Value::Word(build.unary(Unary::Absolute, a))),
+            Meaning::Absolute => with!(self.chunks(sources), |build, a| Value::Word(build.unary(Unary::Absolute, a))),
             Meaning::ShiftLeftWide => {
                 let [a, amount] = [self.wide(sources[0]), self.word(sources[1])];
                 self.lowering.builder.shift(Integer::ShiftLeft, a, amount)
@@ -199,7 +217,7 @@ impl BlockLowering<'_, '_> {
                     }
                 }
             }
-            Meaning::Funnel { is_left, wraps } => with!(words, |build, low, high, amount| {
+            Meaning::Funnel { is_left, wraps } => with!(self.words(sources), |build, low, high, amount| {
                 let [last, width] = [31, 32].map(|bits| build.literal(bits, false));
                 let amount = if wraps {
                     build.bitwise(Integer::And, amount, last)
@@ -211,7 +229,10 @@ impl BlockLowering<'_, '_> {
                 let high = build.shift(Integer::ShiftLeft, high, if is_left { amount } else { rest });
                 build.bitwise(Integer::Or, low, high)
             }),
-            Meaning::ExtractUnsigned => with!(words, |build, a, start, length| {
+            Meaning::PickBytes(selector) => {
+                with!(self.chunks(sources), |build, a, b| build.pick_bytes([a, b], selector))
+            }
+            Meaning::ExtractUnsigned => with!(self.words(sources), |build, a, start, length| {
                 let [start, length] = [start, length].map(|amount| build.extend_field(amount, 8, false));
                 let ones = build.literal(u64::MAX, false);
                 let above = build.shift(Integer::ShiftLeft, ones, length);
@@ -227,18 +248,29 @@ impl BlockLowering<'_, '_> {
                     self.lowering.builder.compare(if meaning == Meaning::Equal { Integer::Equal } else { less }, a, b);
                 return self.set_outcome(flag, holds);
             }
+            Meaning::Double(op) => {
+                let sources = sources.map(|source| if source == Slot::UNUSED { sources[0] } else { source });
+                let operands = self.halves(&sources);
+                Value::Wide(self.lowering.builder.double(op, operands))
+            }
+            Meaning::EqualDouble => return self.compare_doubles(Binary::EqualDouble, flag, sources),
+            Meaning::LessDouble => return self.compare_doubles(Binary::LessDouble, flag, sources),
+            Meaning::AtMostDouble => return self.compare_doubles(Binary::AtMostDouble, flag, sources),
             Meaning::EqualFloat => return self.compare_floats(Binary::EqualFloat, flag, sources),
             Meaning::DivideFloat => float!(|build, a, b| build.binary(Binary::DivideFloat, a, b)),
             Meaning::SquareRoot => float!(|build, a| build.unary(Unary::SquareRoot, a)),
+            Meaning::Saturate => with!(self.chunks(sources), |build, a| Value::Word(build.saturated(a))),
             Meaning::NegateFloat => float!(|build, a| build.negated(a)),
             Meaning::AbsoluteFloat => float!(|build, a| build.magnitude(a)),
             Meaning::ExtremeFloat { is_max } => float!(|build, a, b| build.float_extreme(a, b, is_max)),
             Meaning::ToWhole(rounding) => float!(|build, a| build.whole(a, rounding)),
             Meaning::ToFloat { is_signed: true } => {
-                with!(chunks, |build, a| Value::Word(build.unary(Unary::ToFloat, a)))
+                with!(self.chunks(sources), |build, a| Value::Word(build.unary(Unary::ToFloat, a)))
             }
-            Meaning::ToFloat { is_signed: false } => with!(chunks, |build, a| Value::Word(build.unsigned_to_float(a))),
-            Meaning::ToSigned(rounding) => with!(chunks, |build, a| {
+            Meaning::ToFloat { is_signed: false } => {
+                with!(self.chunks(sources), |build, a| Value::Word(build.unsigned_to_float(a)))
+            }
+            Meaning::ToSigned(rounding) => with!(self.chunks(sources), |build, a| {
                 let whole = build.whole(a, rounding);
                 Value::Word(build.float_to_signed(whole))
             }),

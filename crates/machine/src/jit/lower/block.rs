@@ -133,7 +133,7 @@ impl BlockLowering<'_, '_> {
 
     fn take_work(&mut self) -> Work {
         let StepState { sites, scratch, .. } = std::mem::take(&mut self.step);
-        Work { graph: std::mem::take(&mut self.lowering.builder.graph), sites, scratch }
+        Work { graph: std::mem::take(&mut self.lowering.builder.graph).finished(), sites, scratch }
     }
 
     fn end_translated(&mut self, positions: Range<usize>) {
@@ -206,6 +206,10 @@ impl BlockLowering<'_, '_> {
 
     /// What the block has written to cells, and is live at a position, but for some variables.
     fn kept(&mut self, position: usize, except: &[Held]) -> Vec<Held> {
+        self.lowering.bookkeeping += self.written.len();
+        if self.lowering.is_too_large() {
+            return Vec::new();
+        }
         let mut written = std::mem::take(&mut self.written);
         written.retain(|variable, _| self.live_bits(*variable, position) != 0);
         let is_kept = |&(variable, form): &(&Variable, &Form)| {

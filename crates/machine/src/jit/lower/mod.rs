@@ -27,9 +27,11 @@ use crate::program::{BlockId, Verified};
 
 /// A program whose forms have not settled after so many rounds is left to the executor.
 const MAX_ROUNDS: u32 = 64;
-/// So is one with more pairs of a basic block and a location, or more places at which lanes may wait in all.
+/// So is one with more locations, or more pairs of a basic block and a location.
+const MAX_LOCATIONS: usize = 1 << 20;
 const MAX_LIVENESS_BITS: usize = 1 << 27;
-const MAX_WAITING: usize = 1 << 18;
+/// The same goes for the lists that grow with the square of a program: of live variables, and of places where lanes wait.
+const MAX_BOOKKEEPING: usize = 1 << 21;
 
 struct Lowering<'p> {
     program: &'p Verified,
@@ -50,6 +52,7 @@ struct Lowering<'p> {
     /// Counts the basic blocks that have been lowered.
     time: u32,
     round: u32,
+    bookkeeping: usize,
 }
 
 /// What a cell of the frame is for.
@@ -69,7 +72,7 @@ struct Lowered {
 
 pub fn plan(program: &Verified, variables: &Variables, values: &PresetValues<'_>) -> Option<Plan> {
     let blocks = program.blocks.len();
-    if blocks * variables.locations() > MAX_LIVENESS_BITS {
+    if variables.locations() > MAX_LOCATIONS || blocks * variables.locations() > MAX_LIVENESS_BITS {
         return None;
     }
     let mut builder = Builder::default();
@@ -88,7 +91,9 @@ pub fn plan(program: &Verified, variables: &Variables, values: &PresetValues<'_>
         waiting_times: vec![0; blocks],
         time: 0,
         round: 0,
+        bookkeeping: 0,
     };
+    lowering.bookkeeping = (0..blocks).map(|block| lowering.liveness.live_in(block as BlockId).count_ones(..)).sum();
     // What a function reads before it writes it holds anything.
     for function in &program.functions {
         for location in lowering.liveness.live_in(function.entry).ones() {
@@ -101,11 +106,14 @@ pub fn plan(program: &Verified, variables: &Variables, values: &PresetValues<'_>
 }
 
 impl Lowering<'_> {
+    fn is_too_large(&self) -> bool {
+        self.bookkeeping > MAX_BOOKKEEPING || self.round > MAX_ROUNDS
+    }
+
     /// Whether there were any. None if it gives up.
     fn lower_stale_blocks(&mut self, all: &mut [Option<Lowered>]) -> Option<bool> {
         self.round += 1;
         let start = self.time;
-        let mut waiting = 0;
         for (block, lowered) in (0..).zip(all) {
             let is_current = |Lowered { time, used, .. }: &Lowered| {
                 let changed = |variable: &Variable| self.forms[variable.first as usize].map_or(0, |(_, time)| time);
@@ -116,8 +124,7 @@ impl Lowering<'_> {
                 let ending = lowered.insert(block::lower(self, block)).plan.ending;
                 self.follow(block, ending);
             }
-            waiting += self.waiting[block as usize].len();
-            if waiting > MAX_WAITING || self.round > MAX_ROUNDS {
+            if self.is_too_large() {
                 return None;
             }
         }
@@ -142,6 +149,10 @@ impl Lowering<'_> {
     fn arrive(&mut self, next: BlockId, mut places: BTreeSet<BlockId>) {
         places.extend((next != BlockId::MAX).then_some(next));
         while let Some(first) = places.pop_first().filter(|first| *first <= next) {
+            self.bookkeeping += places.len();
+            if self.is_too_large() {
+                return;
+            }
             let waiting = &mut self.waiting[first as usize];
             if !places.is_subset(waiting) {
                 waiting.extend(&places);

@@ -4,7 +4,7 @@ use dynasmrt::{DynasmApi, dynasm};
 
 use super::Assembler;
 use super::allocate::Register;
-use super::vex::{VPBLENDD, VSHUFPS};
+use super::vex::{VFMADD213PD, VFMADD231PD, VPBLENDD, VSHUFPS};
 use crate::jit::graph::{Binary, Integer, Unary};
 
 const RAX: Register = 0;
@@ -82,6 +82,7 @@ pub fn unary(code: &mut Assembler, op: Unary, to: Register, a: Register) {
         Unary::ToFloat => dynasm!(code; vcvtdq2ps Ry(to), Ry(a)),
         Unary::Truncate => dynasm!(code; vcvttps2dq Ry(to), Ry(a)),
         Unary::SquareRoot => dynasm!(code; vsqrtps Ry(to), Ry(a)),
+        Unary::SquareRootDouble => dynasm!(code; vsqrtpd Ry(to), Ry(a)),
         Unary::Round(mode) => dynasm!(code; vroundps Ry(to), Ry(a), mode as i8),
     }
 }
@@ -123,18 +124,34 @@ pub fn binary(code: &mut Assembler, op: Binary, to: Register, a: Register, b: Re
         Binary::LessFloat => vcmpltps,
         Binary::AtMostFloat => vcmpleps,
         Binary::UnorderedFloat => vcmpunordps,
+        Binary::AddDouble => vaddpd,
+        Binary::SubtractDouble => vsubpd,
+        Binary::MultiplyDouble => vmulpd,
+        Binary::DivideDouble => vdivpd,
+        Binary::EqualDouble => vcmpeqpd,
+        Binary::LessDouble => vcmpltpd,
+        Binary::AtMostDouble => vcmplepd,
+        Binary::UnorderedDouble => vcmpunordpd,
         Binary::Permute => vpermd,
+        Binary::PermuteBytes => vpshufb,
         Binary::InterleaveLow => vunpcklps,
         Binary::InterleaveHigh => vunpckhps,
     }
 }
 
-pub fn multiply_add(code: &mut Assembler, to: Register, [a, b, c]: [Register; 3]) {
-    if to == c {
-        dynasm!(code; vfmadd231ps Ry(to), Ry(a), Ry(b));
-    } else if to == a || to == b {
-        dynasm!(code; vfmadd213ps Ry(to), Ry(if to == a { b } else { a }), Ry(c));
-    } else {
-        dynasm!(code; vmovaps Ry(to), Ry(c); vfmadd231ps Ry(to), Ry(a), Ry(b));
+pub fn multiply_add(code: &mut Assembler, is_double: bool, to: Register, [a, b, c]: [Register; 3]) {
+    if to != c && (to == a || to == b) {
+        let other = if to == a { b } else { a };
+        return match is_double {
+            false => dynasm!(code; vfmadd213ps Ry(to), Ry(other), Ry(c)),
+            true => VFMADD213PD.encode(code, [to, other, c], &[]),
+        };
+    }
+    if to != c {
+        dynasm!(code; vmovaps Ry(to), Ry(c));
+    }
+    match is_double {
+        false => dynasm!(code; vfmadd231ps Ry(to), Ry(a), Ry(b)),
+        true => VFMADD231PD.encode(code, [to, a, b], &[]),
     }
 }

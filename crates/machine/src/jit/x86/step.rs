@@ -60,7 +60,7 @@ impl Emitter<'_> {
             sources.iter_mut().zip(fetched).for_each(|(source, id)| *source = registers.fetch(code, *id, operands));
             registers.release(place, operands);
             let has_result = !node.op.is_store() && !matches!(node.op, Op::RequireAtMost | Op::RequireNoStrays { .. });
-            let preferred = sources[if node.op == Op::MultiplyAddFloat { 2 } else { 0 }];
+            let preferred = sources[if matches!(node.op, Op::MultiplyAdd { .. }) { 2 } else { 0 }];
             let to = if has_result { registers.assign(code, id, &[], Some(preferred)) } else { 0 };
             step.node(id, to, sources, immediate.map_or(Operand::Register(sources[1]), Operand::Immediate));
         }
@@ -209,7 +209,7 @@ impl StepEmitter<'_, '_, '_> {
             Op::Splat => dynasm!(code; vmovd Rx(to), Rd(a); vpbroadcastd Ry(to), Rx(to)),
             Op::Unary(op) => arithmetic::unary(code, op, to, a),
             Op::Binary(op) => arithmetic::binary(code, op, to, a, b),
-            Op::MultiplyAddFloat => arithmetic::multiply_add(code, to, [a, b, c]),
+            Op::MultiplyAdd { is_double } => arithmetic::multiply_add(code, is_double, to, [a, b, c]),
             Op::Blend => dynasm!(code; vblendvps Ry(to), Ry(c), Ry(b), Ry(a)),
             Op::Gather { offset } => self.gather(to, a, offset, b, c),
             Op::StoreChunk { offset } => dynasm!(code; vmovups [Rq(a) + offset], Ry(b)),
