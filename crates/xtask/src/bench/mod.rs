@@ -63,7 +63,7 @@ enum Part {
     Mlir,
     /// `as` and `dis`, beside llvm-mc and llvm-objdump
     Amd,
-    /// `run` on the CPU, of PTX and of AMD's code, beside scalar C
+    /// `run` on the CPU, of PTX and of AMD's code, beside scalar C and PoCL
     Run,
     /// An empty launch through the driver, beside waking a thread
     Launch,
@@ -76,7 +76,7 @@ enum Part {
 const CHARTED: [Part; 6] = [Part::Real, Part::Llvm, Part::Cubin, Part::Hsaco, Part::Mlir, Part::Amd];
 
 impl Part {
-    /// Programs on the search path, and files of the toolkit.
+    /// Programs on the search path, files of the toolkit, and files of the system.
     fn peers(self) -> &'static [&'static str] {
         match self {
             Part::Real => &["clang-22", "opt-22", "llc-22", real::GGML, real::CUTLASS],
@@ -89,7 +89,7 @@ impl Part {
             Part::Growth => &[],
             Part::Mlir => &["mlir-opt-22"],
             Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
-            Part::Run => &["clang-22", "gcc", "cuda/include"],
+            Part::Run => &["clang-22", "gcc", "cuda/include", "/etc/OpenCL/vendors/pocl.icd", "/usr/include/CL/cl.h"],
             Part::Launch => &["gcc", "cuda/include"],
             Part::GridSync => &["clang-22", "cuda/include/cooperative_groups.h"],
             Part::Nvvm => &["cuda/nvvm/lib64/libnvvm.so"],
