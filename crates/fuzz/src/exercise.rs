@@ -8,7 +8,7 @@ use warpsmith_amdgpu::{asm, dis, kernels};
 use warpsmith_base::{Diagnostic, DiagnosticKind, Result, SourceId, Sources};
 use warpsmith_compiler::{Emit, Inputs, Options};
 use warpsmith_mlir::Syntax;
-use warpsmith_runtime::{Cpu, Device, Launch};
+use warpsmith_runtime::{Cpu, Device, Jit, Launch};
 
 use crate::Reader;
 
@@ -82,7 +82,7 @@ fn mlir(sources: &mut Sources, id: SourceId) -> Result<()> {
 /// Each parameter points into one buffer, or is a small number.
 fn run(sources: &Sources, id: SourceId) -> Result<()> {
     warpsmith_ptx::Resources::of_kernels(&warpsmith_ptx::parse(sources.get(id))?).for_each(drop);
-    let mut cpu = Cpu::new(1.try_into().ok());
+    let mut cpu = Cpu::new(1.try_into().ok()).with_jit(Jit::Always);
     let module = cpu.load(sources.get(id)).map_err(|error| error.diagnostic)?;
     let buffer = cpu.allocate(1 << 14, "the buffer").map_err(|error| error.diagnostic)?;
     module.kernels().iter().take(4).try_for_each(|kernel| {

@@ -9,7 +9,7 @@ use warpsmith_base::Source;
 use warpsmith_device::{
     Architecture, Detached, Device, Error, ErrorKind, Launch, Memory, Module, Modules, Observer, Result, Store, Watch,
 };
-use warpsmith_machine as machine;
+use warpsmith_machine::{self as machine, Jit};
 use warpsmith_ptx::Gpu;
 
 pub struct Cpu {
@@ -17,6 +17,7 @@ pub struct Cpu {
     modules: Modules<Arc<Loaded>>,
     threads: Option<NonZero<usize>>,
     gpu: Option<&'static Gpu>,
+    jit: Option<Jit>,
 }
 
 enum Loaded {
@@ -43,13 +44,19 @@ impl Loaded {
 impl Cpu {
     /// A device that uses at most `threads` of the host's threads; by default, as many as it has cores.
     pub fn new(threads: Option<NonZero<usize>>) -> Cpu {
-        Cpu { memory: Memory::default(), modules: Modules::default(), threads, gpu: None }
+        Cpu { memory: Memory::default(), modules: Modules::default(), threads, gpu: None, jit: None }
     }
 
     /// Gives it the limits and the arithmetic of a GPU. With none, each module gets those that its `.target` names.
     #[must_use]
     pub fn claiming(self, gpu: Option<&'static Gpu>) -> Cpu {
         Cpu { gpu, ..self }
+    }
+
+    /// Decides when PTX is translated to the host's code, whatever the environment says.
+    #[must_use]
+    pub fn with_jit(self, jit: Jit) -> Cpu {
+        Cpu { jit: Some(jit), ..self }
     }
 
     /// For what only this device can do, such as mapping the host's own memory.
@@ -75,7 +82,10 @@ impl Device for Cpu {
         }
         let syntax = warpsmith_ptx::parse(code).map_err(Error::code)?;
         let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
-        let module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
+        let mut module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
+        if let Some(jit) = self.jit {
+            module.set_jit(jit);
+        }
         let kernels = module.kernels().cloned().collect();
         Ok(self.modules.add(Arc::new(Loaded::Ptx(module)), kernels))
     }

@@ -14,6 +14,7 @@ pub use warpsmith_device::{
     Detached, Details, Device, Error, ErrorKind, HeapChoice, Launch, Module, NamedOffset, Observer, Party, Result,
     SourceLine, Store, Watch,
 };
+pub use warpsmith_machine::Jit;
 use warpsmith_ptx::PtxTarget;
 
 /// What PTX for a device has to be compiled for. None for the CPU, which takes any.

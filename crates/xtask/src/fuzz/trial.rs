@@ -9,7 +9,7 @@ use warpsmith_base::Diagnostic;
 use warpsmith_compiler::{AmdOptions, Emit, Inputs, Options, pass_names, read_unoptimized};
 use warpsmith_fuzz::with_source;
 use warpsmith_interpreter::{Arena, Grid, Memory};
-use warpsmith_runtime::{Cpu, Device, Launch, is_code_object, listing};
+use warpsmith_runtime::{Cpu, Device, Jit, Launch, is_code_object, listing};
 
 use super::generate::{AmdGpu, INPUT_BYTES, OUTPUT_BYTES, generate};
 
@@ -109,15 +109,26 @@ impl Trial {
         let is_printed = random.u8(..8) == 0;
         let arguments = self.arguments(&mut random);
         let expected = at(Stage::Interpreter, || self.interpreted(&plain, &arguments))?;
-        let mut cpu = Cpu::new(1.try_into().ok());
+        let cpu = |jit| Cpu::new(1.try_into().ok()).with_jit(jit);
+        let on_cpu = |code: &[u8]| {
+            compare(&expected, &self.results(&mut cpu(Jit::Never), code, &arguments)?)?;
+            if self.amd.is_some() {
+                return Ok(());
+            }
+            let translated = self.results(&mut cpu(Jit::Always), code, &arguments);
+            translated.and_then(|found| compare(&expected, &found)).map_err(|why| format!("only with the JIT: {why}"))
+        };
         let code = at(Stage::PlainCompile, || compiled(&self.text, &plain))?;
-        at(Stage::PlainResult, || compare(&expected, &self.results(&mut cpu, &code, &arguments)?))?;
+        at(Stage::PlainResult, || on_cpu(&code))?;
         let code = at(Stage::OptimisedCompile, || {
             // Some go through the printer and the optimiser once more.
             let printed = is_printed.then(|| as_text(&self.text, &Options { emit: Emit::Llvm, ..optimised.clone() }));
             compiled(printed.transpose()?.as_ref().unwrap_or(&self.text), &optimised)
         })?;
-        at(Stage::OptimisedResult, || compare(&expected, &self.results(gpu.unwrap_or(&mut cpu), &code, &arguments)?))
+        at(Stage::OptimisedResult, || match gpu {
+            Some(gpu) => compare(&expected, &self.results(gpu, &code, &arguments)?),
+            None => on_cpu(&code),
+        })
     }
 
     /// The passes without which it does not fail.
