@@ -1,5 +1,7 @@
 //! A vector register, and the sets of its lanes.
 
+use std::ops::Range;
+
 pub use warpsmith_device::masks::{signs, spread};
 pub use warpsmith_sanitizer::{Mask, first_lane, lanes_of};
 
@@ -21,8 +23,11 @@ pub type RowId = usize;
 pub const STAGED: [RowId; 3] = [0, 2, 4];
 /// Where the results of one or two operations wait until all the sources have been read.
 pub const RESULTS: [RowId; 2] = [6, 8];
+/// Each only ever has one word in all its lanes, and is likely to still hold the scalar that it is wanted for. There are
+/// a few for each word of each source.
+pub const SPLATS: Range<RowId> = 10..58;
 /// `v0`. The accumulation registers follow the vector ones.
-pub const FIRST_REGISTER: RowId = RESULTS[1] + 2;
+pub const FIRST_REGISTER: RowId = SPLATS.end;
 
 impl Row {
     #[inline(always)]

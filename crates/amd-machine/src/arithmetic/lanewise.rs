@@ -3,14 +3,16 @@
 // Checking each row of each wave would be a third of a simple instruction.
 #![allow(unsafe_code)]
 
+use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
 
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use warpsmith_base::float::Rounding;
 
 use crate::call::Call;
 use crate::mode::Mode;
-use crate::row::{HALF, Half, Row, RowId, STAGED, blend, signs, spread};
+use crate::row::{HALF, Half, Row, RowId, SPLATS, blend, signs, spread};
 use crate::scalars::{NOWHERE, ScalarId, ScalarSource, Scalars};
 use crate::wave::{Place, Wave};
 
@@ -104,8 +106,11 @@ impl Bound {
                 sources[position][word] = match places.sources[position][word] {
                     Place::Row(row) => (row, false),
                     Place::Scalar(source) => {
-                        scalars.push((source, STAGED[position] + word));
-                        (STAGED[position] + word, true)
+                        let choices = SPLATS.len() / 6;
+                        let choice = FxBuildHasher.hash_one(source) as usize % choices;
+                        let row = SPLATS.start + (2 * position + word) * choices + choice;
+                        scalars.push((source, row));
+                        (row, true)
                     }
                 };
             }
@@ -122,8 +127,11 @@ impl Bound {
         for &(source, row) in &self.scalars {
             let first = &mut *waves[0];
             let own = first.scalars[source.register];
-            first.rows[row].fill(first.scalars.read_word(source), self.places.halves);
-            if source.mask != 0 {
+            let word = first.scalars.read_word(source);
+            if first.rows[row][0] != word {
+                first.rows[row].fill(word, self.places.halves);
+            }
+            if source.mask != 0 && count > 1 {
                 count = waves[..count].iter().position(|wave| wave.scalars[source.register] != own).unwrap_or(count);
             }
         }

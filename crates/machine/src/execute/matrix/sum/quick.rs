@@ -43,24 +43,30 @@ pub fn add<H: Host, const ARE_HALVES: bool>(
         }
     }
 
-    let mut flaws = zero;
+    let mut largest = [zero; ROWS];
     let mut scales = [zero; ROWS];
     let mut totals = [zero; ROWS];
     for row in 0..ROWS {
         let sum = Eight::new(host, sums[row]);
-        let of_products = of_products[row].shifted_down(16).max(of_products[row].and(0xffff));
-        let doubled = sum.shifted_up(1);
-        let mut own = doubled.shifted_down(24);
-        let mut floor = OF_ZEROS;
+        of_products[row] = of_products[row].shifted_down(16).max(of_products[row].and(0xffff));
+        let mut own = sum.shifted_up(1).shifted_down(24).plus(ONE - 127);
         if ARE_HALVES {
-            own = own.max(LEAST_FIELD_OF_HALVES);
-            floor = ONE.wrapping_add_signed(summation.floor(Format::F16));
+            let floor = ONE.wrapping_add_signed(summation.floor(Format::F16));
+            own = sum.shifted_up(1).equals(0).clearing(own.max(ONE - 127 + LEAST_FIELD_OF_HALVES)).max(floor);
         }
-        let largest = of_products.max(doubled.equals(0).clearing(own.plus(ONE - 127))).max(floor);
-        let bounded = largest.max(LEAST).min(MOST);
-        flaws = flaws.or(largest.equals(OF_ZEROS).clearing(bounded.xor(largest)));
-        scales[row] = (ONE + 127 + summation.kept_bits as u32).spread(host).minus(bounded).shifted_up(23);
+        largest[row] = of_products[row].max(own);
+        let scale = (ONE + 127 + summation.kept_bits as u32).spread(host).minus(largest[row].max(LEAST));
+        scales[row] = scale.shifted_up(23);
         totals[row] = sum.times_floats(scales[row]).whole_parts();
+    }
+    let [a, b, c, d] = largest;
+    let mut flaws = a.max(b).max(c.max(d)).max(MOST).xor(MOST);
+    if !a.min(b).min(c.min(d)).min(LEAST).xor(LEAST).is_zero() {
+        // That is no matter where every term is zero.
+        for row in 0..ROWS {
+            let nonzero = Eight::new(host, sums[row]).shifted_up(1).or(of_products[row].max(OF_ZEROS).xor(OF_ZEROS));
+            flaws = flaws.or(largest[row].min(LEAST).equals(LEAST).clearing(nonzero));
+        }
     }
 
     // A product is below 4, or below 8 if it is scaled, and has up to 25 bits after the point.
