@@ -10,6 +10,7 @@ mod kernels;
 mod launch;
 mod mlir;
 mod nvvm;
+mod products;
 mod real;
 mod run;
 mod run_amd;
@@ -65,6 +66,8 @@ enum Part {
     Amd,
     /// `run` on the CPU, of PTX and of AMD's code, beside scalar C and PoCL
     Run,
+    /// Matrix multiplications by tensor cores, MFMA and WMMA on the CPU, beside scalar C
+    Products,
     /// An empty launch through the driver, beside waking a thread
     Launch,
     /// A barrier across the grid with `--sanitize`, beside a plain run
@@ -90,6 +93,7 @@ impl Part {
             Part::Mlir => &["mlir-opt-22"],
             Part::Amd => &["llvm-mc-22", "llvm-objdump-22"],
             Part::Run => &["clang-22", "gcc", "cuda/include", "/etc/OpenCL/vendors/pocl.icd", "/usr/include/CL/cl.h"],
+            Part::Products => &["clang-22", "gcc", "cuda/include/mma.h"],
             Part::Launch => &["gcc", "cuda/include"],
             Part::GridSync => &["clang-22", "cuda/include/cooperative_groups.h"],
             Part::Nvvm => &["cuda/nvvm/lib64/libnvvm.so"],
@@ -149,6 +153,7 @@ impl Bench {
             Part::Quality => corpus.quality()?,
             Part::Growth => growth::run(workshop)?,
             Part::Run => run::run(workshop)?,
+            Part::Products => products::run(workshop)?,
             Part::Launch => launch::run(workshop)?,
             Part::GridSync => grid_sync::run(workshop)?,
             Part::Nvvm => nvvm::run(workshop, self.python.as_deref().context("no --python")?)?,
