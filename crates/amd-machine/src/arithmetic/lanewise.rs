@@ -102,8 +102,8 @@ impl Bound {
         let mut scalars = SmallVec::new();
         let mut sources = [[(0, false); 2]; 3];
         for position in 0..3 {
-            for word in 0..words[position] {
-                sources[position][word] = match places.sources[position][word] {
+            for (word, place) in places.sources[position].into_iter().enumerate().take(words[position]) {
+                sources[position][word] = match place {
                     Place::Row(row) => (row, false),
                     Place::Scalar(source) => {
                         let choices = SPLATS.len() / 6;
@@ -138,26 +138,44 @@ impl Bound {
         count
     }
 
+    /// The sources and then the result. `common` has the first wave's rows, if this is another.
+    #[inline(always)]
+    fn operands(&self, rows: &mut Vec<Row>, common: Option<*mut Row>) -> [[*mut Row; 2]; 4] {
+        assert!(rows.len() >= self.end, "an operand is outside the registers");
+        let own = rows.as_mut_ptr();
+        let row_of = |(row, is_common)| select_unpredictable(is_common, common.unwrap_or(own), own).wrapping_add(row);
+        let rows_of = |[low, high]: [_; 2]| [row_of(low), row_of(high)];
+        let [a, b, c] = self.sources;
+        let [low, high] = self.places.result;
+        [rows_of(a), rows_of(b), rows_of(c), [own.wrapping_add(low), own.wrapping_add(high)]]
+    }
+
     #[inline(always)]
     fn apply<A: Lane, B: Lane, C: Lane, D: Lane>(
         &self,
         function: impl Fn(A, B, C) -> D + Copy,
         mut waves: &mut [&mut Wave],
     ) {
-        let &Bound { places, sources: [a, b, c], end, .. } = self;
+        // Waves that take turns come one at a time, and preparing the loop below would double their cost.
+        if waves.len() == 1 {
+            self.spread_scalars(waves);
+            let Wave { rows, scalars, .. } = waves[0];
+            let operands = self.operands(rows, None);
+            for half in 0..self.places.halves.min(2) {
+                // SAFETY: `operands` has checked the rows, and nothing else refers to them.
+                unsafe { apply_to_half(function, operands, scalars, &self.places, half) };
+            }
+            return;
+        }
+        let places = self.places;
         while !waves.is_empty() {
             let count = self.spread_scalars(waves);
             let alike;
             (alike, waves) = waves.split_at_mut(count);
             let common = alike[0].rows.as_mut_ptr();
             for Wave { rows, scalars, .. } in alike {
-                assert!(rows.len() >= end, "an operand is outside the registers");
-                let own = rows.as_mut_ptr();
-                let row_of = |(row, is_common)| select_unpredictable(is_common, common, own).wrapping_add(row);
-                let rows_of = |[low, high]: [_; 2]| [row_of(low), row_of(high)];
-                let result = [own.wrapping_add(places.result[0]), own.wrapping_add(places.result[1])];
-                let operands = [rows_of(a), rows_of(b), rows_of(c), result];
-                // SAFETY: this wave and the first have all the rows before `end`, and nothing else refers to them.
+                let operands = self.operands(rows, Some(common));
+                // SAFETY: `operands` has checked this wave's rows and the first's, and nothing else refers to them.
                 unsafe {
                     apply_to_half(function, operands, scalars, &places, 0);
                     if places.halves == 2 {

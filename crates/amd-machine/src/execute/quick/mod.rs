@@ -205,9 +205,8 @@ fn common_high_word(highs: &Row, exec: Mask, halves: usize) -> Option<u64> {
     let first = highs[first_lane(exec)];
     let mut differences = 0;
     for half in 0..halves.min(2) {
-        let active = spread(half_of(exec, half));
-        for lane in 0..HALF {
-            differences |= (highs.0[half][lane] ^ first) & active[lane];
+        for (high, active) in highs.0[half].iter().zip(&spread(half_of(exec, half))) {
+            differences |= (high ^ first) & active;
         }
     }
     (differences == 0).then_some(u64::from(first) << 32)

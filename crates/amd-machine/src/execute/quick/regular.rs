@@ -37,11 +37,10 @@ impl<const HALVES: usize> Pattern<HALVES> {
                 let lane = first_lane(if own != 0 { own } else { exec });
                 *start = offsets[lane].wrapping_sub(stride.wrapping_mul((lane % RUN) as u32));
             }
-            let active = spread(half_of(exec, half));
-            for lane in 0..HALF {
+            for (lane, active) in spread(half_of(exec, half)).iter().enumerate() {
                 let start = if lane < RUN { starts[0] } else { starts[1] };
                 let wanted = start.wrapping_add(stride.wrapping_mul((lane % RUN) as u32));
-                differences |= (offsets.0[half][lane] ^ wanted) & active[lane];
+                differences |= (offsets.0[half][lane] ^ wanted) & active;
             }
         }
         (differences == 0).then_some(Pattern { starts, stride })
