@@ -61,12 +61,8 @@ impl Module {
         let kernels = syntax.functions.iter().enumerate().filter(|(_, function)| function.is_kernel);
         let kernels = kernels.filter(|(_, function)| function.body.is_some());
         let kernels = kernels.map(|(at, function)| (syntax.signature(function), at, Decoded::default())).collect();
-        Ok(Module {
-            image: Image::load(gpu, syntax, memory)?,
-            kernels,
-            trials: Trials::default(),
-            jit: Jit::from_environment(),
-        })
+        let jit = Jit::from_environment()?;
+        Ok(Module { image: Image::load(gpu, syntax, memory)?, kernels, trials: Trials::default(), jit })
     }
 
     /// Overrides what the environment says.

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use warpsmith_device::{Launch, Vectors, Watch};
+use warpsmith_device::{Error, ErrorKind, Launch, Vectors, Watch};
 
 use super::form::preset_bit;
 use super::lower::PresetValues;
@@ -33,12 +33,16 @@ pub enum Jit {
 }
 
 impl Jit {
-    /// As `WARPSMITH_JIT` says, with `never` or `always`.
-    pub fn from_environment() -> Jit {
-        match std::env::var("WARPSMITH_JIT").as_deref() {
-            Ok("never") => Jit::Never,
-            Ok("always") => Jit::Always,
-            _ => Jit::WhereItPays,
+    /// As `WARPSMITH_JIT` says.
+    pub fn from_environment() -> Result<Jit, Error> {
+        match &*std::env::var_os("WARPSMITH_JIT").unwrap_or_default().to_string_lossy() {
+            "never" => Ok(Jit::Never),
+            "auto" | "" => Ok(Jit::WhereItPays),
+            "always" => Ok(Jit::Always),
+            other => {
+                let message = format!("WARPSMITH_JIT is `{other}`, but has to be `never`, `auto` or `always`");
+                Err(Error::new(ErrorKind::Request, message))
+            }
         }
     }
 

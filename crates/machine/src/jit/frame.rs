@@ -251,7 +251,8 @@ fn scalar_of(
             (scalar.wrapping_add(offsets[lane]) ^ (u64::from(high.0[lane]) << 32 | u64::from(low.0[lane]))) & live != 0
         },
     );
-    let wrong_bits =
-        scalar & !u64::MAX.unbounded_shl(facts.zeros) | facts.known.map_or(0, |known| known.value ^ scalar);
+    // A value that the code has not assumed may differ in this launch.
+    let known = facts.known.filter(|known| known.presets & !code.assumed == 0);
+    let wrong_bits = scalar & !u64::MAX.unbounded_shl(facts.zeros) | known.map_or(0, |known| known.value ^ scalar);
     (strays & mask == 0 && wrong_bits & live == 0).then_some(scalar)
 }

@@ -9,10 +9,10 @@
 //! | `cache` | decides when a kernel is translated, and keeps its translations |
 //! | `variables`, `liveness` | tell which registers there are, and where each is needed |
 //! | `form` | what is known of a register's lanes: often, one scalar plus a constant pattern |
-//! | `graph`, `build` | the scalar and vector operations of a step, and arithmetic in terms of those |
-//! | `lower` | cuts basic blocks into steps, and finds the form of each register |
+//! | `op`, `graph`, `build` | the scalar and vector operations of a step, and arithmetic in terms of those |
+//! | `lower` | makes the `plan`: cuts basic blocks into steps, and finds the form of each register |
 //! | `x86` | allocates the host's registers, and assembles |
-//! | `layout`, `frame`, `workspace`, `ring` | the memory that the code uses, and running it |
+//! | `translation`, `layout`, `frame`, `workspace`, `ring` | the memory that the code uses, and running it |
 
 mod build;
 mod cache;
@@ -22,6 +22,7 @@ mod graph;
 mod layout;
 mod liveness;
 mod lower;
+mod op;
 mod plan;
 mod ring;
 mod translation;

@@ -27,18 +27,17 @@ pub const BATCH_WARPS: u64 = 16;
 /// No batch has more.
 const MAX_WARPS: usize = 32;
 /// How many instructions of single warps make a round: a millisecond or two.
-const ROUND: usize = 1 << 19;
+const ROUND: isize = 1 << 19;
 /// A round is shorter while the kernel may soon be translated.
-const TRIAL_ROUND: usize = 1 << 14;
+const TRIAL_ROUND: isize = 1 << 14;
 const LAST: Rank = (Reverse(0), BlockId::MAX);
 
 /// Runs a batch for one round. False if its blocks have ended, or have to take turns before they can go on.
 pub fn advance<'a>(batch: &mut [Cluster<'a>], launch: &'a LaunchState<'a>, addresses: &mut Addresses) -> bool {
-    // The count starts high for a short round.
-    let start = if launch.jit.is_undecided() { ROUND - TRIAL_ROUND } else { 0 };
-    let mut spent = start;
-    let goes_on = run_round(batch, launch, addresses, &mut spent);
-    launch.warm(spent - start, batch.last().map_or(1, |last| last.index + 1));
+    let round = if launch.jit.is_undecided() { TRIAL_ROUND } else { ROUND };
+    let mut budget = round;
+    let goes_on = run_round(batch, launch, addresses, &mut budget);
+    launch.warm((round - budget) as usize, batch.last().map_or(1, |last| last.index + 1));
     goes_on
 }
 
@@ -46,15 +45,15 @@ fn run_round<'a>(
     batch: &mut [Cluster<'a>],
     launch: &'a LaunchState<'a>,
     addresses: &mut Addresses,
-    spent: &mut usize,
+    budget: &mut isize,
 ) -> bool {
     let warps = launch.dispatch.warps_per_block();
-    while *spent < ROUND {
+    while *budget > 0 {
         let Some(mut leaders) = LeadingWarps::gather(batch, launch) else { return false };
         addresses.forget_all();
         addresses.vectors.run(
             #[inline(always)]
-            |_| leaders.run(launch.program, addresses, spent),
+            |_| leaders.run(launch.program, addresses, budget),
         );
         let LeadingWarps { warps: Lockstep { members, faults, .. }, group, stopped, .. } = leaders;
         members.into_iter().for_each(|member| member.state.make_ready(group.only(member.mask)));
@@ -131,10 +130,10 @@ impl<'g, 'a> LeadingWarps<'g, 'a> {
 
     /// Stays in the basic block in which any warp faults, so that `group` says where that warp is.
     #[inline(always)]
-    fn run(&mut self, program: &Program, addresses: &mut Addresses, spent: &mut usize) {
+    fn run(&mut self, program: &Program, addresses: &mut Addresses, budget: &mut isize) {
         loop {
             let block = &program.blocks[self.group.block as usize];
-            *spent += (block.instructions.len() + 1) * self.warps.members.len();
+            *budget -= ((block.instructions.len() + 1) * self.warps.members.len()) as isize;
             self.warps.run_block(self.group.block, addresses, self.group.mask == ALL);
             let next = match block.exit {
                 Exit::Jump(next) => next,
@@ -157,7 +156,7 @@ impl<'g, 'a> LeadingWarps<'g, 'a> {
                     .for_each(|member| member.state.make_ready(group.only(member.mask)));
             }
             self.group.block = next;
-            if self.group.rank() >= self.reconvergence || program.blocks[next as usize].takes_turns || *spent >= ROUND {
+            if self.group.rank() >= self.reconvergence || program.blocks[next as usize].takes_turns || *budget <= 0 {
                 return;
             }
         }

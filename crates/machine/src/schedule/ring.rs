@@ -15,7 +15,7 @@ use super::translated::{Stay, new_workspace};
 use super::warp::Effort;
 use crate::jit::{Halt, Ring, Translation, Workspace};
 use crate::program::{BarrierKind, Exit};
-use crate::row::{LANES, first_lane, lanes_of};
+use crate::row::{LANES, lanes_of};
 
 /// How many warps a batch has in a large launch. Together they use whole pages of memory, where fewer use scraps of each.
 pub const BATCH_WARPS: u64 = 64;
@@ -35,6 +35,7 @@ pub fn advance(batch: &mut [Cluster<'_>], code: &Translation, mut renew: impl Fn
     );
     let spent = workspace.spent();
     stay.end(spent);
+    // Only what a turn does counts in finding a block stuck.
     workspace.take_effect();
     batch[0].blocks[0].workspace = Some(workspace);
     spent >= ROUND
@@ -144,11 +145,7 @@ impl Block<'_> {
     #[inline(always)]
     fn pass_barrier(&mut self, code: &Translation) -> bool {
         let halt = |warp: usize| self.warps[warp].translated.frame.halt();
-        let first @ Halt::AtBarrier(at) =
-            (if self.in_ring == 0 { Halt::Ended } else { halt(first_lane(self.in_ring)) })
-        else {
-            return false;
-        };
+        let Some(first @ Halt::AtBarrier(at)) = lanes_of(self.in_ring).next().map(halt) else { return false };
         let Exit::Barrier { id, threads: None, kind: BarrierKind::Wait, next } =
             self.context.launch.program.blocks[at as usize].exit
         else {

@@ -3,7 +3,8 @@
 //! Those give the first of their operands that is a NaN, made quiet, as a GPU does. Only the order may differ.
 
 use super::Builder;
-use crate::jit::graph::{Binary, Chunks, Op, Unary};
+use crate::jit::graph::Chunks;
+use crate::jit::op::{Binary, Op, Unary};
 use crate::program::Double;
 
 /// Each has half the lanes of every chunk.

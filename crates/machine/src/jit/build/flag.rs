@@ -1,7 +1,8 @@
 //! The values of predicates: comparing, combining and selecting.
 
 use super::{Affine, Builder, Value};
-use crate::jit::graph::{Binary, Chunks, Id, Integer, Op};
+use crate::jit::graph::{Chunks, Id};
+use crate::jit::op::{Binary, Integer, Op};
 use crate::row::{LANES, Mask, mask_where};
 
 #[derive(Clone, Copy)]

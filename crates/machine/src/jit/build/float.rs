@@ -3,7 +3,8 @@
 use warpsmith_base::float::Rounding;
 
 use super::Builder;
-use crate::jit::graph::{Binary, Chunks, Op, Unary};
+use crate::jit::graph::Chunks;
+use crate::jit::op::{Binary, Op, Unary};
 
 const SIGN: u32 = 1 << 31;
 

@@ -2,7 +2,8 @@
 
 use super::{Affine, Builder, Value};
 use crate::jit::form::{Offsets, Pattern, at_width};
-use crate::jit::graph::{Binary, Chunks, Id, Integer, Op, Unary};
+use crate::jit::graph::{Chunks, Id};
+use crate::jit::op::{Binary, Integer, Op, Unary};
 
 /// A word is extended as a scalar only if its lanes are this close. Further apart, they would often straddle the place
 /// where it wraps round.

@@ -9,7 +9,8 @@ pub use flag::Flag;
 use rustc_hash::FxHashMap;
 
 use super::form::{Offsets, Pattern, Patterns, Presets};
-use super::graph::{Binary, CHUNK_BYTES, CHUNK_LANES, Chunks, Fetch, Graph, Id, Integer, Op, Unary};
+use super::graph::{CHUNK_BYTES, CHUNK_LANES, Chunks, Graph, Id};
+use super::op::{Binary, Fetch, Integer, Op, Unary};
 use super::plan::Constant;
 use crate::row::LANES;
 

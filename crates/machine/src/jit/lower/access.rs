@@ -8,8 +8,9 @@ use warpsmith_device::Window;
 use super::block::BlockLowering;
 use crate::jit::build::{Affine, Builder, Flag, Value};
 use crate::jit::form::{Pattern, at_width};
-use crate::jit::graph::{Binary, CHUNK_BYTES, CHUNK_LANES, Chunks, Fetch, Id, Integer, Op, Unary};
+use crate::jit::graph::{CHUNK_BYTES, CHUNK_LANES, Chunks, Id};
 use crate::jit::layout::{frame, site, workspace};
+use crate::jit::op::{Binary, Fetch, Integer, Op, Unary};
 use crate::jit::plan::Site;
 use crate::operand::{Address, Destination, Index};
 use crate::program::Transfer;
@@ -104,11 +105,10 @@ impl BlockLowering<'_, '_> {
             offsets.iter().all(|offset| is_near(*offset) && offset.is_multiple_of(access.align.into()))
         };
         let whole = (address.scalar, builder.patterns[address.pattern]);
-        let (scalar, offsets) =
-            Some(builder.parts(address)).filter(|_| !is_local).into_iter().chain([whole]).find(are_usable)?;
-        if is_local && address.pattern != Pattern::UNIFORM {
-            return None;
-        }
+        let (scalar, offsets) = match is_local {
+            true => (address.pattern == Pattern::UNIFORM).then_some(whole)?,
+            false => [builder.parts(address), whole].into_iter().find(are_usable)?,
+        };
         let offsets = offsets.map(|offset| offset as i32);
         let bytes = *offsets.iter().min()?..offsets.iter().max()? + access.bytes.end;
         let is_same = |(site, address): (&Site, &Option<Id>)| site.window == access.window && *address == Some(scalar);

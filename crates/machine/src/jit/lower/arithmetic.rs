@@ -2,7 +2,8 @@
 
 use super::block::BlockLowering;
 use crate::jit::build::{Flag, Value};
-use crate::jit::graph::{Binary, CHUNK_LANES, CHUNKS, Chunks, Id, Integer, Op, Unary};
+use crate::jit::graph::{CHUNK_LANES, Chunks, Id};
+use crate::jit::op::{Binary, Integer, Op, Unary};
 use crate::operand::{Predicate, Slot};
 use crate::program::{Collective, Common, Instruction, Kind, LanewiseOperands, Meaning, Operation, Shuffle};
 use crate::row::{LANES, mask_where};
@@ -298,11 +299,11 @@ impl BlockLowering<'_, '_> {
                 std::array::from_fn(|at| chunk * CHUNK_LANES + at).map(|lane| sources[lane].unwrap_or(lane));
             let places = builder.constant_chunk(chunk, from.map(|lane| (lane % CHUNK_LANES) as u32));
             let mut result = None;
-            for source in 0..CHUNKS {
+            for (source, words) in values.into_iter().enumerate() {
                 let lanes =
                     (0..CHUNK_LANES).fold(0, |bits, at| bits | u8::from(from[at] / CHUNK_LANES == source) << at);
                 if lanes != 0 {
-                    let part = builder.graph.in_chunk(chunk, Op::Binary(Binary::Permute), &[places, values[source]]);
+                    let part = builder.graph.in_chunk(chunk, Op::Binary(Binary::Permute), &[places, words]);
                     let mix = |rest| builder.graph.in_chunk(chunk, Op::Binary(Binary::Mix(lanes)), &[rest, part]);
                     result = Some(result.map_or(part, mix));
                 }

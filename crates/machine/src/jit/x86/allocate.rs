@@ -4,7 +4,8 @@ use dynasmrt::{DynasmApi, dynasm};
 use rustc_hash::FxHashSet;
 
 use super::{Assembler, CONSTANTS, FRAME, MASK, ROWS, WORKSPACE};
-use crate::jit::graph::{CHUNK_BYTES, Fetch, Graph, Id, Op};
+use crate::jit::graph::{CHUNK_BYTES, Graph, Id};
+use crate::jit::op::{Fetch, Op};
 
 pub type Register = u8;
 

@@ -5,7 +5,7 @@ use dynasmrt::{DynasmApi, dynasm};
 use super::Assembler;
 use super::allocate::Register;
 use super::vex::{VFMADD213PD, VFMADD231PD, VPBLENDD, VSHUFPS};
-use crate::jit::graph::{Binary, Integer, Unary};
+use crate::jit::op::{Binary, Integer, Unary};
 
 const RAX: Register = 0;
 

@@ -4,6 +4,8 @@
 //! frame is in. A warp that halts leaves the ring, and when none is left the function gives `u32::MAX`. It gives a warp's
 //! index if that needs the executor for a step. The warp then stays in the ring.
 
+#![expect(clippy::useless_conversion, reason = "dynasm converts the number of each register")]
+
 mod allocate;
 mod arithmetic;
 mod step;

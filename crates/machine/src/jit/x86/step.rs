@@ -7,8 +7,9 @@ use super::allocate::{Allocator, Register};
 use super::arithmetic::{self, Operand};
 use super::vex::{VMOVMSKPS, VPMOVMSKB};
 use super::{Assembler, CONSTANTS, Emitter, FRAME, WORKSPACE};
-use crate::jit::graph::{CHUNK_BYTES, CHUNK_LANES, CHUNKS, Fetch, Id, Op};
+use crate::jit::graph::{CHUNK_BYTES, CHUNK_LANES, CHUNKS, Id};
 use crate::jit::layout::{frame, site, workspace};
+use crate::jit::op::{Fetch, Op};
 use crate::jit::plan::{Site, Work};
 use crate::row::{LANES, Row};
 
