@@ -17,8 +17,8 @@ use crate::jit::{Halt, Ring, Translation, Workspace};
 use crate::program::{BarrierKind, Exit};
 use crate::row::{LANES, lanes_of};
 
-/// How many warps a batch has in a large launch. Together they use whole pages of memory, where fewer use scraps of each.
-pub const BATCH_WARPS: u64 = 64;
+/// How many warps a batch has in a large launch. Together they use a whole page of each buffer, and still fit the cache.
+pub const BATCH_WARPS: u64 = 32;
 /// How many instructions of single warps make a round: a millisecond or two.
 const ROUND: i64 = 1 << 21;
 
