@@ -1,6 +1,7 @@
 //! The benchmark: each part measures us beside one peer, in one run.
 
 mod amd;
+mod build;
 mod chart;
 mod compile_amd;
 mod grid_sync;
@@ -48,6 +49,8 @@ pub struct Bench {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// Whole builds from source: a small file cold and warm, and real files to cubins, beside plain clang
+    Build,
     /// Whole files of ggml and CUTLASS, from LLVM IR to PTX, beside opt and llc
     Real,
     /// The same for small kernels
@@ -82,6 +85,7 @@ impl Part {
     /// Programs on the search path, files of the toolkit, and files of the system.
     fn peers(self) -> &'static [&'static str] {
         match self {
+            Part::Build => &["clang-22", "cuda/bin/ptxas", real::GGML, real::CUTLASS],
             Part::Real => &["clang-22", "opt-22", "llc-22", real::GGML, real::CUTLASS],
             Part::Llvm => &["clang-22", "opt-22", "llc-22", "cuda/include/cub"],
             Part::Cubin => &["clang-22", "opt-22", "llc-22", "cuda/include/cub", "cuda/bin/ptxas"],
@@ -150,6 +154,7 @@ impl Bench {
             Part::Hsaco => return compile_amd::run(workshop),
             Part::Mlir => return mlir::run(workshop),
             Part::Amd => return amd::run(workshop),
+            Part::Build => build::run(workshop)?,
             Part::Quality => corpus.quality()?,
             Part::Growth => growth::run(workshop)?,
             Part::Run => run::run(workshop)?,

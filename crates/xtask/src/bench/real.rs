@@ -25,7 +25,8 @@ const GGML_FILES: [(&str, &str); 8] = [
     ("ggml_mmq", "template-instances/mmq-instance-q4_k.cu"),
 ];
 
-pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
+/// The name of each, and the words that give it to a compiler.
+pub fn files(workshop: &Workshop) -> Result<Vec<(String, String)>> {
     let ggml = format!("-I{GGML}/include -I{GGML}/src -I{CUBLAS} {GGML}/src/ggml-cuda");
     let mut files = GGML_FILES.map(|(name, path)| (name.to_owned(), format!("{ggml}/{path}"))).to_vec();
     for (name, path) in inputs("cutlass")? {
@@ -34,6 +35,11 @@ pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
         let words = format!("-I{CUTLASS} -D__CUDACC_VER_MAJOR__=12 -D__CUDACC_VER_MINOR__=9 {name}.cu");
         files.push((name, words));
     }
+    Ok(files)
+}
+
+pub fn run(workshop: &Workshop) -> Result<Vec<Headline>> {
+    let files = files(workshop)?;
     let mut races = Vec::new();
     for (name, words) in &files {
         output(workshop.folder, "clang-22", &format!("{CLANG} -c -DNDEBUG {words} -o real.bc"))?;
