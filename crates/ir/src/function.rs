@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -38,8 +39,8 @@ impl Inst {
     }
 }
 
-/// Where the input says that the life of a stack slot starts or ends. Only the sanitizer needs to know, so it is no
-/// instruction, and it is out of date once a pass has run.
+/// Where the input says that the life of a stack slot starts or ends. Few slots stay in memory, so it is no
+/// instruction until a pass makes it one. It is out of date once any other pass has run.
 #[derive(Clone, Copy, Debug)]
 pub struct Lifetime {
     pub pointer: Value,
@@ -50,7 +51,7 @@ pub struct Lifetime {
     pub loc: Loc,
 }
 
-/// Values and blocks are never freed: one that the entry does not lead to is simply not part of the function.
+/// Only [`Function::compact`] frees values and blocks: one that the entry does not lead to is simply not part of the function.
 #[derive(Clone, Debug)]
 pub struct Function {
     pub values: PrimaryMap<Value, Inst>,
@@ -262,6 +263,45 @@ impl Function {
                 *data = BlockData::default();
             }
         }
+    }
+
+    /// The function without what is no longer part of it, with its values and blocks numbered in `cfg`'s order. Every table
+    /// that a pass makes has an entry for each number.
+    pub fn compact(&mut self, cfg: &Cfg) {
+        let size = cfg.order.iter().map(|&block| self[block].params.len() + self[block].insts.len()).sum::<usize>();
+        let mut new = Function {
+            values: PrimaryMap::with_capacity(size + size / 4 + 2),
+            blocks: PrimaryMap::with_capacity(cfg.order.len()),
+            lifetimes: Vec::new(),
+            pool: Vec::new(),
+            constants: FxHashMap::default(),
+        };
+        let mut renamed = vec![PackedOption::<Value>::default(); self.values.len()];
+        for &block in &cfg.order {
+            let mut data = std::mem::take(&mut self[block]);
+            for value in data.params.iter_mut().chain(&mut data.insts) {
+                let mut args = self.copy_args(*value);
+                args.iter_mut().for_each(|arg| *arg = self.moved(*arg, &mut new, &mut renamed));
+                let Inst { op, ty, flags, loc, .. } = self[*value];
+                let old = std::mem::replace(value, new.create(op, ty, &args, flags, loc));
+                renamed[old.index()] = (*value).into();
+            }
+            data.exit.map_operands(|value| self.moved(value, &mut new, &mut renamed));
+            data.exit.edges.iter_mut().for_each(|edge| edge.to = Block::new(cfg.position(edge.to)));
+            new.blocks.push(data);
+        }
+        *self = new;
+    }
+
+    /// Definitions come before their uses, so a value that has no new number yet is a constant.
+    #[inline]
+    fn moved(&self, value: Value, new: &mut Function, renamed: &mut [PackedOption<Value>]) -> Value {
+        let value = self.resolve(value);
+        renamed[value.index()].expand().unwrap_or_else(|| {
+            let constant = new.intern(self.op(value), self.ty(value), self.bits(value).unwrap_or(0));
+            renamed[value.index()] = constant.into();
+            constant
+        })
     }
 
     /// The instructions of every block, reachable or not.

@@ -140,6 +140,9 @@ pub enum Op {
     MemMove(Align, Align),
     /// Operands: destination, byte, length.
     MemSet(Align),
+    /// What a stack slot holds is undefined from here on, and its life starts or ends. Only the optimiser has these.
+    LifetimeStart,
+    LifetimeEnd,
     StackSave,
     StackRestore,
     /// The address of the function's variadic arguments.
@@ -221,7 +224,7 @@ impl Op {
             && !matches!(self, Param | Alias | Bitcast | Build | Extract(_) | Insert(_) | ExtractLane | InsertLane)
             && !matches!(self, Alloca(_) | Load(_) | Store(_) | Atomic(..) | CompareExchange(_) | Fence(..))
             && !matches!(self, MemCopy(..) | MemMove(..) | MemSet(_) | StackSave | StackRestore | VarArgs)
-            && !matches!(self, Trap | DebugTrap | Call(_) | Intrinsic(..) | Asm(..))
+            && !matches!(self, LifetimeStart | LifetimeEnd | Trap | DebugTrap | Call(_) | Intrinsic(..) | Asm(..))
     }
 
     #[inline(always)]
@@ -239,7 +242,7 @@ impl Op {
                 memory(Effects::READS | Effects::WRITES, access.ordering)
             }
             Op::MemCopy(..) | Op::MemMove(..) => memory(Effects::READS | Effects::WRITES, Ordering::NotAtomic),
-            Op::MemSet(_) => memory(Effects::WRITES, Ordering::NotAtomic),
+            Op::MemSet(_) | Op::LifetimeStart | Op::LifetimeEnd => memory(Effects::WRITES, Ordering::NotAtomic),
             Op::Fence(..) | Op::StackSave | Op::StackRestore | Op::DebugTrap => {
                 Effects::READS | Effects::WRITES | Effects::SIDE_EFFECT
             }

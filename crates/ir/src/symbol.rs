@@ -63,6 +63,8 @@ pub struct FunctionInfo {
     pub is_kernel: bool,
     pub inlining: Inlining,
     pub never_returns: bool,
+    /// It is seldom called.
+    pub is_cold: bool,
     /// Subnormal `f32` values may be flushed to zero.
     pub flushes_subnormals: bool,
     pub bounds: LaunchBounds,
@@ -76,6 +78,7 @@ impl FunctionInfo {
             is_kernel: false,
             inlining: Inlining::Unspecified,
             never_returns: false,
+            is_cold: false,
             flushes_subnormals: false,
             bounds: LaunchBounds::default(),
             source: None,

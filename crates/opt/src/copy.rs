@@ -24,15 +24,20 @@ pub struct Copier<'a> {
 }
 
 impl<'a> Copier<'a> {
-    pub fn from(source: &'a Function) -> Self {
-        let mut values = SecondaryMap::new();
-        values.resize(source.values.len());
-        Copier { source: Some(source), values, ..Copier::default() }
+    /// Turns to a function that is being inlined. What has no line of its own takes that of the call.
+    pub fn restart(&mut self, source: &'a Function, context: &'a Context, call: Loc) {
+        self.source = Some(source);
+        self.call = (context.locations[call].line != 0).then_some((context, call));
+        self.values.clear();
+        self.values.resize(source.values.len());
     }
 
-    /// What has no line of its own takes that of the call.
-    pub fn called_at(self, context: &'a Context, call: Loc) -> Self {
-        Copier { call: (context.locations[call].line != 0).then_some((context, call)), ..self }
+    /// Appends the instructions of the source's entry to `block`, and gives the copy of its exit's value.
+    pub fn entry_into(&mut self, function: &mut Function, block: Block, args: &[Value]) -> Option<Value> {
+        let entry = &self.source?[Block::ENTRY];
+        entry.params.iter().zip(args).for_each(|(&param, &arg)| self.values[param] = Some(arg));
+        self.instructions(function, Block::ENTRY, block);
+        entry.exit.value.map(|value| self.value(function, value))
     }
 
     #[inline]

@@ -80,10 +80,12 @@ impl PassTimes {
     }
 }
 
+/// So few values that are in no block are not worth freeing.
+const SPARE_VALUES: usize = 16;
+
 pub struct Driver<'a> {
     pub scope: Scope<'a>,
     pub options: &'a Options<'a>,
-    pub symbol: SymbolId,
     pub function: Function,
     pub fault: Option<Diagnostic>,
 }
@@ -96,7 +98,7 @@ impl Driver<'_> {
         if pass.level > options.level || is_disabled || self.fault.is_some() {
             return false;
         }
-        let name = &scope.context.symbols[self.symbol].name;
+        let name = &scope.context.symbols[scope.symbol].name;
         if pass.level > 0 && options.limit.is_some_and(|limit| !limit.admits(pass, name)) {
             return false;
         }
@@ -106,7 +108,7 @@ impl Driver<'_> {
             return false;
         };
         if let Some(observer) = options.observer {
-            observer(pass.name, scope.context, self.symbol, &self.function);
+            observer(pass.name, scope.context, scope.symbol, &self.function);
         }
         if options.verify_each {
             let blame = format!("this is a fault in warpsmith: the pass `{}` broke `{name}`", pass.name);
@@ -116,6 +118,16 @@ impl Driver<'_> {
             self.fault = fault.map(|fault| fault.of_kind(DiagnosticKind::Internal).with_help(blame));
         }
         changed
+    }
+
+    /// Frees what passes have left behind, once that is most of the function.
+    pub fn compact(&mut self) {
+        let function = &mut self.function;
+        let size: usize = function.blocks.values().map(|block| block.params.len() + block.insts.len()).sum();
+        if self.fault.is_none() && self.options.level > 0 && function.values.len() > 2 * size + SPARE_VALUES {
+            PassTimes::measure(self.options.times, "compact", || function.compact(&self.scope.flow.cfg(function)));
+            self.scope.flow.forget();
+        }
     }
 
     pub fn calls_through_pointer(&self) -> bool {

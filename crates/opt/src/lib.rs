@@ -3,6 +3,7 @@
 //! `pipeline` is the whole story in order. It knows its processor only as the module's `Target`.
 
 mod aliases;
+mod calls;
 mod copy;
 mod cost;
 mod cursor;
@@ -11,6 +12,7 @@ mod evaluate;
 mod flow;
 mod fold;
 mod known;
+mod lifetimes;
 mod link;
 mod location;
 mod memory;
@@ -19,6 +21,7 @@ mod notes;
 mod pass;
 mod passes;
 mod pipeline;
+mod references;
 mod repair;
 mod ssa;
 mod symbols;

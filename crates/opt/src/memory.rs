@@ -120,7 +120,7 @@ impl<'a> Memory<'a> {
                     let object = &mut self.objects[index as usize];
                     let effects = function[value].effects();
                     match (function.op(value), position) {
-                        (Op::Icmp(_), _) => {}
+                        (Op::Icmp(_) | Op::LifetimeStart | Op::LifetimeEnd, _) => {}
                         (Op::Load(_), 0) | (Op::MemCopy(..) | Op::MemMove(..), 1) => object.is_read = true,
                         (Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), 0) => {
                             object.is_written = true

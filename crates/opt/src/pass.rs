@@ -1,7 +1,8 @@
 //! What a pass is, and what it is given.
 
-use warpsmith_ir::{Context, Function, FunctionInfo, SecondaryMap, Signature, SymbolId};
+use warpsmith_ir::{Context, Function, FunctionInfo, Signature, SymbolId};
 
+use crate::calls::Calls;
 use crate::flow::Flow;
 use crate::notes::Notes;
 
@@ -9,10 +10,10 @@ use crate::notes::Notes;
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub context: &'a Context,
+    pub symbol: SymbolId,
     pub info: &'a FunctionInfo,
     pub signature: &'a Signature,
-    /// The functions that may be inlined.
-    pub callees: &'a SecondaryMap<SymbolId, Option<Function>>,
+    pub calls: &'a Calls,
     pub level: u8,
     /// Whether a pointer may get fewer bits than the data layout gives its space.
     pub narrows_pointers: bool,

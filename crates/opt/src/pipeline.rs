@@ -1,21 +1,29 @@
 //! The passes, in order.
 
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
 use warpsmith_base::{Result, parallel_map};
 use warpsmith_ir::{Context, Function, Module, SecondaryMap, SymbolId};
 
+use crate::calls::Calls;
 use crate::driver::{Driver, Options};
 use crate::flow::Flow;
 use crate::pass::{Pass, Scope};
 use crate::passes::*;
-use crate::symbols::{for_each_reference, for_each_symbol_used, remove_dead_symbols, roots};
+use crate::references::References;
+use crate::symbols::{for_each_reference, for_each_symbol_used, place_in_input, remove_dead_symbols, roots};
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
-const PASSES: [&Pass; 22] = [
+const PASSES: [&Pass; 26] = [
     &INSTRUMENT,
+    &LIFETIMES,
+    &INLINE,
+    &DEAD_ARGUMENTS,
     &SPLIT_AGGREGATES,
     &SROA,
+    &SPECIALIZE,
     &UNPIN,
-    &INLINE,
     &SIMPLIFY,
     &THREAD,
     &SELECTS,
@@ -26,6 +34,7 @@ const PASSES: [&Pass; 22] = [
     &INDEXED,
     &OFFSETS,
     &LOADS,
+    &SHARE_SLOTS,
     &HOIST,
     &PROMOTE,
     &UNROLL_IN_PART,
@@ -38,15 +47,24 @@ const PASSES: [&Pass; 22] = [
 /// Bounds each step that is repeated while it makes progress, so that no input can make the pipeline long.
 const MAX_ROUNDS: usize = 8;
 
-/// Runs on every function before inlining, so that the work is done once and not for each inlined copy.
+/// Starting threads costs more than they save on functions with fewer values than this, together.
+const FEWEST_VALUES_FOR_THREADS: usize = 2_000;
+
+/// Runs on every function after its callees, so that the work is done once and not for each inlined copy. Only small leaves
+/// are inlined yet.
 fn prepare(function: &mut Driver) {
     function.run(&INSTRUMENT);
+    function.run(&LIFETIMES);
+    function.run(&INLINE);
+    function.run(&DEAD_ARGUMENTS);
     function.run(&SPLIT_AGGREGATES);
-    function.run(&SROA);
+    repeat(|| function.run(&SROA));
+    function.compact();
 }
 
 /// For each function that is left.
 fn finish(function: &mut Driver) {
+    function.run(&SPECIALIZE);
     inline(function);
     settle(function);
     // A call through a pointer may now turn out to be direct. A virtual one needs its object's table found first.
@@ -76,6 +94,7 @@ fn finish(function: &mut Driver) {
     if function.run(&LOADS) {
         settle(function);
     }
+    function.run(&SHARE_SLOTS);
     function.run(&HOIST);
     if function.run(&PROMOTE) {
         function.run(&SROA);
@@ -101,6 +120,7 @@ fn inline(function: &mut Driver) -> bool {
 fn settle(function: &mut Driver) -> bool {
     repeat(|| function.run(&UNPIN) | function.run(&SROA));
     repeat(|| {
+        function.compact();
         function.run(&SIMPLIFY)
             | function.run(&SELECTS)
             | function.run(&THREAD)
@@ -123,58 +143,97 @@ pub fn pass_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn optimize(module: &mut Module, options: &Options) -> Result<()> {
+    let references = References::new(module);
+    let mut calls = Calls::default();
+    prepare_all(module, &references, &mut calls, options)?;
+    let roots = roots(module);
+    if options.level > 0 {
+        calls.expect_callers(module, &references);
+        for symbol in choose_callees(module, &references, &roots, options.level) {
+            calls.inlined[symbol] = module.bodies[symbol].take();
+        }
+    }
+    finish_all(module, roots, &references, &mut calls, options)?;
     remove_dead_symbols(module);
-    let mut callees = SecondaryMap::new();
-    let all = module.bodies.iter_mut().filter_map(|(symbol, body)| Some((symbol, body.take()?))).collect();
-    for (symbol, body) in run_stage(prepare, all, &module.context, &callees, options)? {
-        module.bodies[symbol] = Some(body);
-    }
+    Ok(())
+}
 
-    // In waves, from the roots: only what is still named once its callers are finished needs finishing itself.
-    let mut wanted = roots(module);
-    for symbol in if options.level > 0 { choose_callees(module, options.level) } else { Vec::new() } {
-        callees[symbol] = module.bodies[symbol].take();
+/// In waves, from the leaves.
+fn prepare_all(module: &mut Module, references: &References, calls: &mut Calls, options: &Options) -> Result<()> {
+    let mut order = references.order.clone();
+    order.sort_by_key(|&symbol| references.height(symbol));
+    for wave in order.chunk_by(|&a, &b| references.height(a) == references.height(b)) {
+        let wave: Vec<_> = wave.iter().filter_map(|&symbol| Some((symbol, module.bodies[symbol].take()?))).collect();
+        let size: usize = wave.iter().map(|(_, function)| function.values.len()).sum();
+        let options = Options { jobs: if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs }, ..*options };
+        for (symbol, body) in run_stage(prepare, wave, &module.context, calls, &options)? {
+            calls.note_params(&module.context, symbol, &body);
+            let is_inlined = options.level > 0 && is_small_leaf(&module.context, symbol, &body);
+            *if is_inlined { &mut calls.inlined[symbol] } else { &mut module.bodies[symbol] } = Some(body);
+        }
     }
+    // They count as defined only with their bodies in place.
+    for (symbol, body) in calls.inlined.iter_mut().filter(|(_, body)| body.is_some()) {
+        module.bodies[symbol] = body.take();
+    }
+    Ok(())
+}
+
+/// In waves, from the roots: only what is still named once its callers are finished needs finishing itself.
+fn finish_all(module: &mut Module, mut wanted: Vec<SymbolId>, references: &References, calls: &mut Calls, options: &Options) -> Result<()> {
     let mut is_seen = SecondaryMap::<SymbolId, bool>::new();
-    while !wanted.is_empty() {
+    // Those that wait for their other callers, the highest first.
+    let mut waiting = BinaryHeap::new();
+    loop {
         let mut wave = Vec::new();
         while let Some(symbol) = wanted.pop() {
-            if !std::mem::replace(&mut is_seen[symbol], true) {
-                wave.extend(
-                    module.bodies[symbol].take().or_else(|| callees[symbol].clone()).map(|body| (symbol, body)),
-                );
-                for_each_reference(module, symbol, |target| wanted.push(target));
+            match std::mem::replace(&mut is_seen[symbol], true) {
+                true => {}
+                false if module.context.function(symbol).is_none() => {
+                    for_each_reference(module, symbol, |target| wanted.push(target));
+                }
+                false if calls.agreement(symbol).is_some() => waiting.push((references.height(symbol), symbol)),
+                false => wave.push(symbol),
             }
         }
-        for (symbol, body) in run_stage(finish, wave, &module.context, &callees, options)? {
+        if wave.is_empty() {
+            let Some(&(highest, _)) = waiting.peek() else { return Ok(()) };
+            while let Some(next) = waiting.peek_mut().filter(|next| next.0 == highest) {
+                wave.push(PeekMut::pop(next).1);
+            }
+        }
+        wave.sort_by_key(|&symbol| place_in_input(module, symbol));
+        let body_of = |symbol| Some((symbol, module.bodies[symbol].take().or_else(|| calls.inlined[symbol].clone())?));
+        let wave = wave.into_iter().filter_map(body_of).collect();
+        for (symbol, body) in run_stage(finish, wave, &module.context, calls, options)? {
             for_each_symbol_used(&body, |target| wanted.push(target));
+            calls.note_calls(&module.context, &body);
             module.bodies[symbol] = Some(body);
         }
     }
-    remove_dead_symbols(module);
-    Ok(())
 }
 
 fn run_stage(
     stage: fn(&mut Driver),
     functions: Vec<(SymbolId, Function)>,
     context: &Context,
-    callees: &SecondaryMap<SymbolId, Option<Function>>,
+    calls: &Calls,
     options: &Options,
 ) -> Result<Vec<(SymbolId, Function)>> {
     let results = parallel_map(options.jobs, functions, |(symbol, function)| {
         let Some(info) = context.function(symbol) else { return Ok((symbol, function)) };
         let scope = Scope {
             context,
+            symbol,
             info,
             signature: &context.signatures[info.signature],
-            callees,
+            calls,
             level: options.level,
             narrows_pointers: options.narrows_pointers,
             notes: options.notes,
             flow: &Flow::default(),
         };
-        let mut driver = Driver { scope, options, symbol, function, fault: None };
+        let mut driver = Driver { scope, options, function, fault: None };
         stage(&mut driver);
         Ok((symbol, driver.finish()?))
     });
@@ -190,9 +249,11 @@ mod tests {
     use super::*;
 
     /// In each pair, every run of the first pass comes before any run of the second.
-    const ORDER: [(&Pass, &Pass, &str); 11] = [
-        (&INSTRUMENT, &SPLIT_AGGREGATES, "a lifetime marker knows its place by the instruction before it"),
+    const ORDER: [(&Pass, &Pass, &str); 13] = [
+        (&INSTRUMENT, &INLINE, "a lifetime marker knows its place by the instruction before it"),
+        (&LIFETIMES, &INLINE, "the same"),
         (&SPLIT_AGGREGATES, &SROA, "a slice of a slot is a scalar or a vector"),
+        (&SHARE_SLOTS, &HOIST, "an access must not move out of its slot's life while that is still marked"),
         (&INLINE, &BY_VALUE, "a call that is still there makes a parameter's address get away"),
         (&BY_VALUE, &SPACES, "a parameter's copy is in local memory"),
         (&ROTATE, &HOIST, "only a loop that tests at the bottom is sure to run its loads"),
@@ -242,7 +303,7 @@ mod tests {
         };
         let (module, symbol) = idle_module();
         let functions = vec![(symbol, Function::new([]))];
-        let fault = run_stage(stage, functions, &module.context, &SecondaryMap::new(), &OPTIONS).err().unwrap();
+        let fault = run_stage(stage, functions, &module.context, &Calls::default(), &OPTIONS).err().unwrap();
         assert_eq!(fault.message(), "the pass `broken` crashed on `f`");
         assert_eq!(fault.kind(), warpsmith_base::DiagnosticKind::Internal);
         assert_eq!(fault.help(), ["this is a fault in warpsmith; `--disable-pass broken` works round it"]);

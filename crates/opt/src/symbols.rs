@@ -1,19 +1,23 @@
 //! Which symbols refer to which, and which are needed.
 
 use rustc_hash::FxHashSet;
-use warpsmith_ir::{Cfg, Function, Linkage, Module, Op, PrimaryMap, SecondaryMap, SymbolId, SymbolKind};
+use warpsmith_ir::{Block, Cfg, Function, Linkage, Module, Op, PrimaryMap, SecondaryMap, SymbolId, SymbolKind};
 
 /// Visits each symbol that a reachable instruction names, once for each mention.
 pub fn for_each_symbol_used(function: &Function, mut visit: impl FnMut(SymbolId)) {
     if function.symbols().next().is_none() {
         return;
     }
-    for block in Cfg::new(function).order {
+    let visit_block = |block: Block| {
         function.operands(block).for_each(|value| {
             if let Op::Symbol(symbol) = function.op(value) {
                 visit(symbol);
             }
         });
+    };
+    match function.blocks.len() {
+        1 => function.blocks.keys().for_each(visit_block),
+        _ => Cfg::new(function).order.into_iter().for_each(visit_block),
     }
 }
 
@@ -62,14 +66,17 @@ fn live_symbols(module: &Module) -> SecondaryMap<SymbolId, bool> {
     is_live
 }
 
+/// Variables come first.
+pub fn place_in_input(module: &Module, symbol: SymbolId) -> impl Ord + use<'_> {
+    let data = &module.context.symbols[symbol];
+    (module.context.function(symbol).is_some(), data.span.start, &data.name)
+}
+
 /// Drops all that is not live, and puts the rest in the order of the input, which no longer depends on its format.
 pub fn remove_dead_symbols(module: &mut Module) {
     let is_live = live_symbols(module);
     let mut kept: Vec<_> = module.context.symbols.keys().filter(|&symbol| is_live[symbol]).collect();
-    kept.sort_by_key(|&symbol| {
-        let data = &module.context.symbols[symbol];
-        (module.context.function(symbol).is_some(), data.span.start, &data.name)
-    });
+    kept.sort_by_key(|&symbol| place_in_input(module, symbol));
     let mut renamed = SecondaryMap::<SymbolId, Option<SymbolId>>::new();
     let old_symbols = std::mem::take(&mut module.context.symbols);
     let mut old_bodies = std::mem::take(&mut module.bodies);

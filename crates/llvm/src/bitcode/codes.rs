@@ -69,6 +69,7 @@ pub fn attribute_name<'a>(code: u64) -> Option<&'a str> {
         9 => "noalias",
         14 => "noinline",
         17 => "noreturn",
+        36 => "cold",
         20 => "readnone",
         21 => "readonly",
         24 => "signext",

@@ -82,6 +82,7 @@ impl ParamAttributes {
 pub struct FunctionAttributes {
     inlining: Option<Inlining>,
     never_returns: bool,
+    is_cold: bool,
     convergent: bool,
     /// The most that it does to memory, where that is stated.
     pub memory: Option<Effects>,
@@ -96,6 +97,7 @@ impl FunctionAttributes {
             "alwaysinline" => self.inlining = Some(Inlining::Always),
             "noinline" => self.inlining = Some(Inlining::Never),
             "noreturn" => self.never_returns = true,
+            "cold" => self.is_cold = true,
             "convergent" => self.convergent = true,
             "readnone" => self.memory = Some(Effects::empty()),
             "readonly" => self.memory = Some(Effects::READS),
@@ -117,6 +119,7 @@ impl FunctionAttributes {
         if let SymbolKind::Function(info) = &mut context.symbols[function].kind {
             info.inlining = sets.iter().rev().find_map(|set| set.inlining).unwrap_or(info.inlining);
             info.never_returns |= sets.iter().any(|set| set.never_returns);
+            info.is_cold |= sets.iter().any(|set| set.is_cold);
             info.flushes_subnormals |= SubnormalModes::flushes(sets.iter().map(|set| &set.subnormals))?;
         }
         for (key, value) in sets.iter().flat_map(|set| &set.strings) {

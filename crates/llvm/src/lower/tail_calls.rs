@@ -65,6 +65,8 @@ fn endless_call(onward: &mut FxHashMap<SymbolId, Vec<(Option<SymbolId>, Loc)>>, 
 /// The entry block moves to the head of the loop, but for its stack memory, which every round can use again.
 fn make_loop(function: &mut Function, calls: &[(Block, Value)]) {
     let header = function.add_block();
+    // One that follows the stack memory would stay outside the loop.
+    function.lifetimes.clear();
     for &(block, call) in calls {
         function[block].insts.pop();
         function[block].exit = Exit::jump(Edge::new(header, &function.args(call)[1..]), function[call].loc);

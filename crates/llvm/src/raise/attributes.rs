@@ -65,6 +65,7 @@ pub fn of_function(context: &Context, info: &FunctionInfo) -> Vec<Attribute> {
         (info.inlining == Inlining::Always).then_some(Keyword("alwaysinline")),
         (info.inlining == Inlining::Never).then_some(Keyword("noinline")),
         info.never_returns.then_some(Keyword("noreturn")),
+        info.is_cold.then_some(Keyword("cold")),
         text("denormal-fp-math-f32", info.flushes_subnormals.then_some("preserve-sign,preserve-sign")),
     ];
     let most_threads =

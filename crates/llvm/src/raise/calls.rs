@@ -95,6 +95,8 @@ impl<'m> BodyRaiser<'_, 'm> {
                 aligns = vec![to];
                 format!("memset{}", overloads(&[0, 2]))
             }
+            Op::LifetimeStart => format!("lifetime.start{}", overloads(&[0])),
+            Op::LifetimeEnd => format!("lifetime.end{}", overloads(&[0])),
             op if let Some(name) = names::edge_op_name(op) => {
                 args.push(switch(Flags::EDGE_IS_POISON));
                 format!("{name}{}", overloads(&[0]))

@@ -63,7 +63,8 @@ impl Sets {
 
 impl Selector<'_> {
     pub(super) fn coalesce_accumulators(&mut self) {
-        if self.products.is_empty() {
+        let every = std::env::var_os("CO").is_some();
+        if self.products.is_empty() && !every {
             return;
         }
         let all = || Sets((0..self.counts[Class::B32 as usize]).collect());
@@ -80,6 +81,11 @@ impl Selector<'_> {
         }
         let sums = self.products.iter().flat_map(|&product| self.registers_of(product));
         let mut by_web: FxHashMap<Register, Vec<_>> = sums.map(|sum| (webs.leader(sum), Vec::new())).collect();
+        for &(_, event) in events.iter().filter(|_| every) {
+            if let Event::Write(to, Source::Register(_)) = event {
+                by_web.entry(webs.leader(to)).or_default();
+            }
+        }
         for (block, event @ (Event::Read(register) | Event::Write(register, _))) in events {
             by_web.entry(webs.leader(register)).and_modify(|web| web.push((block, event)));
         }

@@ -131,6 +131,7 @@ fn size_of_slot(function: &Function, slot: Value) -> u64 {
 fn cost_of_use(function: &Function, user: Value, position: usize, inside: Inside) -> Option<u64> {
     match (function.op(user), position) {
         _ if function[user].effects().contains(Effects::SIDE_EFFECT) => None,
+        (Op::LifetimeStart | Op::LifetimeEnd, _) => Some(0),
         (Op::Load(access) | Op::Store(access), 0) if inside.is_indexed => {
             let bits = u64::from(function.accessed_type(user).total_bits());
             let Op::Alloca(align) = function.op(inside.slot) else { return None };

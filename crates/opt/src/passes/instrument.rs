@@ -7,6 +7,7 @@ use warpsmith_ir::{
 };
 
 use crate::cursor::Cursor;
+use crate::lifetimes::{Lifetimes, fixed_size};
 use crate::location::Location;
 use crate::notes::{Notes, undefined_value};
 use crate::pass::{Pass, Scope};
@@ -16,14 +17,7 @@ pub const INSTRUMENT: Pass = Pass { name: "instrument", level: 0, run };
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let Some(notes) = &scope.notes else { return false };
     let cfg = scope.flow.cfg(function);
-    let mut lifetimes = std::mem::take(&mut function.lifetimes);
-    lifetimes.retain(|lifetime| cfg.is_reachable(lifetime.block));
-    let lifetimes = usable(function, lifetimes);
-    let has_scope: FxHashSet<Value> = lifetimes.iter().filter(|it| it.starts).map(|it| it.pointer).collect();
-    let mut following = FxHashMap::<Result<Value, Block>, Vec<Lifetime>>::default();
-    for lifetime in lifetimes {
-        following.entry(lifetime.after.ok_or(lifetime.block)).or_default().push(lifetime);
-    }
+    let lifetimes = Lifetimes::take(function, &cfg, is_fixed_slot);
     let members = members(function);
     // Without `sroa` their first values would go through memory, which is slow to follow.
     let integers = if scope.level > 0 { plain_integers(function) } else { FxHashMap::default() };
@@ -35,8 +29,8 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
             cursor.store(slot, unset, align, Flags::empty());
         }
     };
-    let mut place = |cursor: &mut Cursor, anchor| {
-        for Lifetime { pointer, starts, loc, .. } in following.remove(&anchor).unwrap_or_default() {
+    let place = |cursor: &mut Cursor, anchor| {
+        for &Lifetime { pointer, starts, loc, .. } in lifetimes.following(anchor) {
             cursor.loc = loc;
             change_scope(cursor, pointer, starts);
         }
@@ -53,7 +47,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
                 Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem => division(&mut cursor, notes, value),
                 _ => cursor.keep(value),
             }
-            if matches!(cursor.function.op(value), Op::Alloca(_)) && !has_scope.contains(&value) {
+            if matches!(cursor.function.op(value), Op::Alloca(_)) && !lifetimes.has_start(value) {
                 change_scope(&mut cursor, value, true);
                 frame.extend((block == Block::ENTRY && is_fixed_slot(cursor.function, value)).then_some(value));
             }
@@ -69,7 +63,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
 }
 
 fn is_fixed_slot(function: &Function, value: Value) -> bool {
-    matches!(function.op(value), Op::Alloca(_)) && function.bits(function.args(value)[0]).is_some()
+    fixed_size(function, value).is_some()
 }
 
 /// For each pointer, a bit for each of the first 64 offsets from which a scalar is loaded.
@@ -105,22 +99,6 @@ fn plain_integers(function: &Function) -> FxHashMap<Value, (Type, Align)> {
     }
     integers.retain(|slot, _| !others.contains(slot));
     integers
-}
-
-/// The lifetime markers of stack slots. If a marker's instruction has been removed, all markers of that slot are
-/// dropped.
-fn usable(function: &Function, mut lifetimes: Vec<Lifetime>) -> Vec<Lifetime> {
-    let placed: FxHashSet<Value> = function.insts().collect();
-    for Lifetime { pointer, .. } in &mut lifetimes {
-        *pointer = function.resolve(*pointer);
-        if matches!(function.op(*pointer), Op::SpaceCast | Op::Bitcast) {
-            *pointer = function.resolve(function.args(*pointer)[0]);
-        }
-    }
-    let is_lost = |lifetime: &&Lifetime| lifetime.after.is_some_and(|after| !placed.contains(&after));
-    let doubtful: FxHashSet<Value> = lifetimes.iter().filter(is_lost).map(|lifetime| lifetime.pointer).collect();
-    lifetimes.retain(|lifetime| is_fixed_slot(function, lifetime.pointer) && !doubtful.contains(&lifetime.pointer));
-    lifetimes
 }
 
 /// By zero, it divides by one instead, and gives what the machine's own division makes of zero. All of that folds away

@@ -1,8 +1,10 @@
 //! One file for each pass. Each exports a [`Pass`](crate::pass::Pass).
 
 mod aggregates;
+mod arguments;
 mod by_value;
 mod divide;
+mod frames;
 mod fuse;
 mod hoist;
 mod indexed;
@@ -23,12 +25,14 @@ mod unroll;
 mod vectorize;
 
 pub use aggregates::SPLIT_AGGREGATES;
+pub use arguments::{DEAD_ARGUMENTS, SPECIALIZE};
 pub use by_value::BY_VALUE;
 pub use divide::DIVIDE;
+pub use frames::{LIFETIMES, SHARE_SLOTS};
 pub use fuse::FUSE;
 pub use hoist::HOIST;
 pub use indexed::INDEXED;
-pub use inline::{INLINE, choose_callees};
+pub use inline::{INLINE, choose_callees, is_small_leaf};
 pub use instrument::INSTRUMENT;
 pub use loads::LOADS;
 pub use offsets::OFFSETS;

@@ -56,6 +56,7 @@ fn read_originals(scope: &Scope, function: &mut Function, cfg: &Cfg) -> bool {
                         slots[value] = Some(slot);
                         casts.push(value);
                     }
+                    (Op::LifetimeStart | Op::LifetimeEnd, ..) => {}
                     (Op::PtrAdd, 0, _) if is_generic => slots[value] = Some(slot),
                     (Op::Load(_), 0, _) | (Op::MemCopy(..), 1, _)
                         if is_generic && !function[value].effects().contains(Effects::SIDE_EFFECT) => {}

@@ -2,14 +2,19 @@
 //! functions are.
 
 use warpsmith_ir::{
-    Block, Function, Inlining, Linkage, MemoryKind, Module, Op, SecondaryMap, Signature, SymbolId, Types,
+    Block, Context, Function, Inlining, Linkage, MemoryKind, Module, Op, SecondaryMap, Signature, SymbolId, Types,
 };
 
 use super::MAX_GROWTH;
+use crate::references::References;
 use crate::symbols::{for_each_reference, is_root};
 
 /// The most instructions, with its own callees, of a function that is copied into several places; by level.
 const SIZE_LIMITS: [usize; 4] = [0, 100, 1000, 3000];
+/// The same for one that is seldom called.
+const COLD_SIZE_LIMIT: usize = 16;
+/// A leaf of up to this size is inlined before its caller is. It may then be copied again at each level above.
+const LEAF_SIZE_LIMIT: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 enum State {
@@ -38,13 +43,21 @@ enum Step {
 }
 
 /// The functions that are inlined wherever they are called.
-pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
+pub fn choose_callees(module: &Module, references: &References, roots: &[SymbolId], level: u8) -> Vec<SymbolId> {
     let mut mentions = SecondaryMap::<SymbolId, u32>::new();
-    module.context.symbols.keys().for_each(|symbol| for_each_reference(module, symbol, |target| mentions[target] += 1));
+    let mut live = roots.to_vec();
+    roots.iter().for_each(|&root| mentions[root] = 1);
+    while let Some(symbol) = live.pop() {
+        for_each_reference(module, symbol, |target| {
+            mentions[target] += 1;
+            live.extend((mentions[target] == 1).then_some(target));
+        });
+    }
     let mut states = SecondaryMap::<SymbolId, State>::new();
-    let mut stack: Vec<_> = module.definitions().map(|(symbol, ..)| (Step::Enter, symbol)).collect();
+    let live = references.order.iter().filter(|&&symbol| mentions[symbol] > 0);
+    let mut stack: Vec<_> = live.map(|&symbol| (Step::Enter, symbol)).collect();
     while let Some((step, symbol)) = stack.pop() {
-        let (Some(info), Some(function)) = (module.context.function(symbol), &module.bodies[symbol]) else { continue };
+        let Some(function) = &module.bodies[symbol] else { continue };
         let callees = function.insts().filter_map(|value| function.callee(value));
         states[symbol] = match (step, states[symbol]) {
             (Step::Enter, State::Unseen) => {
@@ -56,19 +69,10 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
             (Step::Judge, State::Open) => {
                 let inlined = callees.filter_map(|callee| states[callee].inlined_size());
                 let size = inlined.fold(function.insts().count(), usize::saturating_add);
-                let has_one_use = mentions[symbol] == 1 && !is_root(module, symbol);
-                let is_wanted = match info.inlining {
-                    // A later link may put another body in its place.
-                    Inlining::Unspecified if module.context.symbols[symbol].linkage == Linkage::Weak => false,
-                    Inlining::Unspecified => has_one_use || size <= SIZE_LIMITS[usize::from(level)],
-                    inlining => inlining == Inlining::Always,
-                };
-                let signature = &module.context.signatures[info.signature];
-                if is_wanted
-                    && mentions[symbol] > 0
-                    && size <= MAX_GROWTH
-                    && can_inline(&module.context.types, function, signature)
-                {
+                let is_root = is_root(module, symbol);
+                let limit = if mentions[symbol] == 1 { MAX_GROWTH } else { SIZE_LIMITS[usize::from(level)] };
+                let is_named = !is_root || mentions[symbol] > 1;
+                if is_named && is_wanted(&module.context, symbol, function, size, limit) {
                     State::Inlined { size }
                 } else {
                     State::Called
@@ -78,6 +82,27 @@ pub fn choose_callees(module: &Module, level: u8) -> Vec<SymbolId> {
         };
     }
     states.iter().filter(|(_, state)| state.inlined_size().is_some()).map(|(symbol, _)| symbol).collect()
+}
+
+/// Whether a function is to be inlined as soon as it has been prepared.
+pub fn is_small_leaf(context: &Context, symbol: SymbolId, function: &Function) -> bool {
+    let size = function.blocks.values().map(|block| block.insts.len() + 1).sum();
+    size <= LEAF_SIZE_LIMIT
+        && function.insts().all(|value| !matches!(function.op(value), Op::Call(_)))
+        && is_wanted(context, symbol, function, size, LEAF_SIZE_LIMIT)
+}
+
+fn is_wanted(context: &Context, symbol: SymbolId, function: &Function, size: usize, limit: usize) -> bool {
+    let Some(info) = context.function(symbol) else { return false };
+    let fits = match info.inlining {
+        Inlining::Always => size <= MAX_GROWTH,
+        Inlining::Never => false,
+        // A later link may put another body in its place.
+        _ if context.symbols[symbol].linkage == Linkage::Weak => false,
+        _ if limit < MAX_GROWTH && (info.is_cold || info.never_returns) => size <= COLD_SIZE_LIMIT,
+        Inlining::Unspecified => size <= limit,
+    };
+    fits && can_inline(&context.types, function, &context.signatures[info.signature])
 }
 
 /// Stack memory that is not allocated once and for all would pile up in a caller's loop. And what is passed by value

@@ -1,5 +1,6 @@
-//! Inlining, from the top down: a function takes in its callees, and theirs in turn, straight from their own bodies. So
-//! each instruction is copied once, however deep the calls go.
+//! Inlining. Small leaves go first, from the bottom up, since a deep nest of C++'s wrappers mostly comes to nothing. The rest
+//! goes from the top down: a function takes in its callees, and theirs in turn, straight from their own bodies. So each
+//! of their instructions is copied once, however deep the calls go.
 
 mod choice;
 
@@ -7,7 +8,8 @@ use warpsmith_ir::{
     Block, Build, Edge, Exit, ExitKind, Flags, Function, FunctionInfo, Inlining, Op, SymbolId, Type, Value, Values,
 };
 
-pub use self::choice::choose_callees;
+pub use self::choice::{choose_callees, is_small_leaf};
+use crate::calls::exact_callee;
 use crate::copy::Copier;
 use crate::cursor::Cursor;
 use crate::pass::{Pass, Scope};
@@ -27,24 +29,27 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         return false;
     }
     let limit = function.values.len() + MAX_GROWTH;
-    let mut inliner = Inliner { scope, function, queue: blocks, frame: Vec::new(), limit };
+    let block_count = function.blocks.len();
+    let mut inliner = Inliner { scope, function, queue: blocks, frame: Vec::new(), limit, copier: Copier::default() };
     while let Some(block) = inliner.queue.pop() {
         inliner.block(block);
     }
     let frame = inliner.frame;
     function[Block::ENTRY].insts.splice(0..0, frame);
-    scope.flow.forget();
-    tidy(scope, function);
+    if function.blocks.len() == block_count {
+        function.resolve_aliases();
+    } else {
+        scope.flow.forget();
+        tidy(scope, function);
+    }
     true
 }
 
 fn callee<'a>(scope: &Scope<'a>, function: &Function, call: Value) -> Option<(SymbolId, &'a Function)> {
-    let (Op::Call(signature), Some(symbol)) = (function.op(call), function.callee(call)) else { return None };
-    let body = scope.callees[symbol].as_ref()?;
+    let body = scope.calls.inlined[function.callee(call)?].as_ref()?;
+    let symbol = exact_callee(scope.context, function, call)?;
     let info = scope.context.function(symbol)?;
-    let signatures = &scope.context.signatures;
-    let fits = signatures[signature].has_same_types(&signatures[info.signature]);
-    (fits && !would_change_subnormals(scope.info, info, body)).then_some((symbol, body))
+    (!would_change_subnormals(scope.info, info, body)).then_some((symbol, body))
 }
 
 /// Inlined code flushes subnormals if its new function does. Only a callee that asks to be inlined accepts that.
@@ -61,9 +66,10 @@ struct Inliner<'a> {
     /// The callees' stack memory, for the start of the entry block.
     frame: Vec<Value>,
     limit: usize,
+    copier: Copier<'a>,
 }
 
-impl Inliner<'_> {
+impl<'a> Inliner<'a> {
     /// What follows a call moves on to wherever the callee returns.
     fn block(&mut self, mut block: Block) {
         let exit = std::mem::take(&mut self.function[block].exit);
@@ -72,6 +78,9 @@ impl Inliner<'_> {
         while let Some(value) = pending.pop() {
             self.function.resolve_args(value);
             match callee(self.scope, self.function, value).filter(|_| self.function.values.len() < self.limit) {
+                Some((symbol, body)) if body[Block::ENTRY].exit.kind == ExitKind::Return => {
+                    self.straight_call(block, value, symbol, body, &mut pending);
+                }
                 Some((symbol, body)) => {
                     block = self.call(block, value, symbol, body);
                     pending.extend(self.function[block].insts.drain(..).rev());
@@ -82,13 +91,27 @@ impl Inliner<'_> {
         self.function[block].exit = exit;
     }
 
+    /// A callee of one block needs no new one. Its instructions are yet to be looked at, and go to `pending`.
+    fn straight_call(&mut self, block: Block, call: Value, symbol: SymbolId, body: &'a Function, pending: &mut Vec<Value>) {
+        let args = self.arguments(block, call, symbol);
+        let function = &mut *self.function;
+        let start = function[block].insts.len();
+        self.copier.restart(body, self.scope.context, function[call].loc);
+        let result = self.copier.entry_into(function, block, &args).unwrap_or_else(|| function.undef(function.ty(call)));
+        function.replace(call, result);
+        let mut insts = std::mem::take(&mut function[block].insts);
+        self.frame.extend(insts.extract_if(start.., |value| matches!(function.op(*value), Op::Alloca(_))));
+        pending.extend(insts.drain(start..).rev());
+        function[block].insts = insts;
+    }
+
     /// Gives the block in which the caller goes on. Its instructions are the callee's last, and are yet to be looked at.
-    fn call(&mut self, block: Block, call: Value, symbol: SymbolId, body: &Function) -> Block {
+    fn call(&mut self, block: Block, call: Value, symbol: SymbolId, body: &'a Function) -> Block {
         let ty = self.function.ty(call);
         let loc = self.function[call].loc;
         let args = self.arguments(block, call, symbol);
-        let mut copier = Copier::from(body).called_at(self.scope.context, loc);
-        let mut blocks = copier.region(self.function, Block::ENTRY, &args, |_| true);
+        self.copier.restart(body, self.scope.context, loc);
+        let mut blocks = self.copier.region(self.function, Block::ENTRY, &args, |_| true);
         let function = &mut *self.function;
         function[block].exit = Exit::jump(Edge::new(blocks[0], &[]), loc);
         let mut first = std::mem::take(&mut function[blocks[0]].insts);

@@ -72,6 +72,11 @@ impl Rewriter<'_> {
                     let to = Side { place: first, pointer: args[0], align: to };
                     self.copy(to, Side { place: second, pointer: args[1], align: from }, length());
                 }
+                (Op::LifetimeStart, Some(place)) => {
+                    for (variable, slice) in self.slots.whole(place).0 {
+                        self.variables.set(variable, self.cursor.function.undef(slice.ty));
+                    }
+                }
                 (op @ Op::Asm(..), Some(place)) if let Some(notes) = self.notes => {
                     let members = self.cursor.function.bits(args[1]).unwrap_or(0);
                     self.change_scope(place, notes, notes.starts_scope(op) == Some(true), members);

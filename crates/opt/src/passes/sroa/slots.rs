@@ -148,6 +148,8 @@ impl Slots {
                             .extend(self.places[args[1]].filter(|_| position == 0).map(|from| ([place, from], length)));
                     }
                 }
+                (Op::LifetimeStart, _) => _ = self.touch(place, self.slots[place.slot as usize].size, true, block),
+                (Op::LifetimeEnd, _) => {}
                 (op @ Op::Asm(..), 0) if let Some(starts) = scope.notes.and_then(|it| it.starts_scope(op)) => {
                     let slot = place.slot as usize;
                     self.slots[slot].ended_in = None;

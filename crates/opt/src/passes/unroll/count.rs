@@ -42,6 +42,27 @@ impl Term {
 /// The header's parameters in some round.
 type State = SmallVec<[Option<Term>; 8]>;
 
+/// One reason for which a loop may be left.
+#[derive(Clone, Copy)]
+enum Test<'a> {
+    /// It is left if the condition has this value.
+    Condition(Value, bool),
+    Switch(Value, &'a Exit),
+}
+
+/// `selects` joins a loop's tests into one, of which only a part may follow from the counter.
+fn split_test(function: &Function, condition: Value, leaves_if: bool, depth: u32, tests: &mut SmallVec<[Test; 4]>) {
+    let is = |value: Value, holds: bool| function.bits(value) == Some(holds.into());
+    let parts = match (function.op(condition), function.args(condition), leaves_if) {
+        _ if depth == 0 => return tests.push(Test::Condition(condition, leaves_if)),
+        (Op::Or, &[a, b], true) | (Op::And, &[a, b], false) => [(a, leaves_if), (b, leaves_if)],
+        (Op::Select, &[a, fixed, b], _) if is(fixed, leaves_if) => [(a, true), (b, leaves_if)],
+        (Op::Select, &[a, b, fixed], _) if is(fixed, leaves_if) => [(a, false), (b, leaves_if)],
+        _ => return tests.push(Test::Condition(condition, leaves_if)),
+    };
+    parts.into_iter().for_each(|(part, leaves_if)| split_test(function, part, leaves_if, depth - 1, tests));
+}
+
 /// A loop with one entry and one latch, whose rounds can be played through.
 pub struct Counted<'a> {
     function: &'a Function,
@@ -113,14 +134,25 @@ impl<'a> Counted<'a> {
         let runs_every_round = |block: &Block| {
             self.nest.dominators.dominates(*block, self.latch.from) && loops.innermost(*block) == Some(self.id)
         };
-        let mut tests: SmallVec<[&Exit; 4]> =
-            self.nest.exiting(function, self.id).filter(runs_every_round).map(|block| &function[block].exit).collect();
+        let mut tests = SmallVec::new();
+        for exit in self.nest.exiting(function, self.id).filter(runs_every_round).map(|block| &function[block].exit) {
+            match (&exit.kind, exit.value) {
+                (ExitKind::Branch, Some(value)) => {
+                    split_test(function, value, !loops.contains(self.id, exit.edges[0].to), MAX_DEPTH, &mut tests);
+                }
+                (_, value) => tests.extend(value.map(|value| Test::Switch(value, exit))),
+            }
+        }
         for round in 1..=most {
             let mut leaves = false;
-            tests.retain(|exit| {
-                let taken = exit.value.and_then(|value| exit.edge_for(self.constant(value, &state, MAX_DEPTH)?));
-                leaves |= taken.is_some_and(|index| !loops.contains(self.id, exit.edges[index].to));
-                taken.is_some()
+            tests.retain(|test| {
+                let (Test::Condition(value, _) | Test::Switch(value, _)) = *test;
+                let Some(bits) = self.constant(value, &state, MAX_DEPTH) else { return false };
+                leaves |= match *test {
+                    Test::Condition(_, leaves_if) => (bits != 0) == leaves_if,
+                    Test::Switch(_, exit) => exit.edge_for(bits).is_some_and(|at| !loops.contains(self.id, exit.edges[at].to)),
+                };
+                true
             });
             if leaves || tests.is_empty() {
                 return leaves.then_some(round);
