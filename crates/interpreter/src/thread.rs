@@ -220,6 +220,10 @@ impl<'p> Thread<'p> {
             Op::Trap | Op::DebugTrap => return Err(Diagnostic::new("the program trapped")),
             // Threads take turns, so memory is always in order.
             Op::Fence(..) => {}
+            Op::Assume if referee.rely_on(registers.get(args[0]), "the assumption")? == 0 => {
+                return Err(Diagnostic::new("what the program assumes here is false"));
+            }
+            Op::Assume => {}
             Op::Alloca(_) => {
                 let address = self.allocate(memory, referee.rely_on(registers.get(args[0]), "the size")?)?;
                 self.pending.push(pointer(&self.context.types, address, inst.ty));

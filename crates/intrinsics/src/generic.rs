@@ -74,7 +74,7 @@ fn atomic(operation: &str, args: &[Value], builder: &mut Builder) -> Option<Valu
         None => (Scope::Device, name),
     };
     let ty = builder.ty(args[1]);
-    let access = Access { align: builder.context.types.preferred_align(ty), ordering: Ordering::Relaxed, scope };
+    let access = Access::new(builder.context.types.preferred_align(ty), Ordering::Relaxed, scope);
     let op = match name {
         "cas" => return Some(builder.make(Op::CompareExchange(access), ty, args)),
         "xchg" => AtomicOp::Exchange,

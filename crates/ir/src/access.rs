@@ -30,12 +30,38 @@ pub struct Access {
     pub align: Align,
     pub ordering: Ordering,
     pub scope: Scope,
+    pub data: DataKind,
+}
+
+/// The type that C's rules let an access assume of its memory. Accesses of two different ones never overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum DataKind {
+    /// It may overlap any other.
+    #[default]
+    Any,
+    Bool,
+    Short,
+    Int,
+    Long,
+    Float,
+    Double,
+    Pointer,
+}
+
+impl DataKind {
+    pub fn excludes(self, other: DataKind) -> bool {
+        self != other && self != DataKind::Any && other != DataKind::Any
+    }
 }
 
 impl Access {
+    pub const fn new(align: Align, ordering: Ordering, scope: Scope) -> Access {
+        Access { align, ordering, scope, data: DataKind::Any }
+    }
+
     /// An access that is not atomic.
     pub const fn plain(align: Align) -> Access {
-        Access { align, ordering: Ordering::NotAtomic, scope: Scope::System }
+        Access::new(align, Ordering::NotAtomic, Scope::System)
     }
 }
 

@@ -21,7 +21,7 @@ mod target;
 mod types;
 mod verify;
 
-pub use access::{Access, Align, AtomicOp, Ordering, Scope};
+pub use access::{Access, Align, AtomicOp, DataKind, Ordering, Scope};
 pub use block::{Block, BlockData, Edge, Exit, ExitKind, Unroll};
 pub use builder::{Build, Builder};
 pub use cfg::{Cfg, EdgeId};

@@ -143,6 +143,8 @@ pub enum Op {
     /// What a stack slot holds is undefined from here on, and its life starts or ends. Only the optimiser has these.
     LifetimeStart,
     LifetimeEnd,
+    /// Its operand is true. Only the optimiser makes use of that, and none is left after it.
+    Assume,
     StackSave,
     StackRestore,
     /// The address of the function's variadic arguments.
@@ -224,7 +226,10 @@ impl Op {
             && !matches!(self, Param | Alias | Bitcast | Build | Extract(_) | Insert(_) | ExtractLane | InsertLane)
             && !matches!(self, Alloca(_) | Load(_) | Store(_) | Atomic(..) | CompareExchange(_) | Fence(..))
             && !matches!(self, MemCopy(..) | MemMove(..) | MemSet(_) | StackSave | StackRestore | VarArgs)
-            && !matches!(self, LifetimeStart | LifetimeEnd | Trap | DebugTrap | Call(_) | Intrinsic(..) | Asm(..))
+            && !matches!(
+                self,
+                Assume | LifetimeStart | LifetimeEnd | Trap | DebugTrap | Call(_) | Intrinsic(..) | Asm(..)
+            )
     }
 
     #[inline(always)]
@@ -246,6 +251,7 @@ impl Op {
             Op::Fence(..) | Op::StackSave | Op::StackRestore | Op::DebugTrap => {
                 Effects::READS | Effects::WRITES | Effects::SIDE_EFFECT
             }
+            Op::Assume => Effects::SIDE_EFFECT,
             Op::Trap => Effects::READS | Effects::WRITES | Effects::SIDE_EFFECT | Effects::MAY_END_THREAD,
             Op::Call(_) => Effects::UNKNOWN | Effects::MAY_END_THREAD,
             Op::Intrinsic(_, effects) | Op::Asm(_, effects) => effects,

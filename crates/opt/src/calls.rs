@@ -41,7 +41,8 @@ pub enum Argument {
 impl Argument {
     fn of(context: &Context, function: &Function, value: Value) -> Argument {
         // Which shared variables a function names decides how AMD's kernels lay theirs out.
-        let is_shared = |symbol| context.variable(symbol).is_some_and(|it| context.target().kind(it.space) == MemoryKind::Shared);
+        let is_shared =
+            |symbol| context.variable(symbol).is_some_and(|it| context.target().kind(it.space) == MemoryKind::Shared);
         match function.op(value) {
             Op::Undef | Op::Poison => Argument::Undefined,
             Op::Symbol(symbol) if is_shared(symbol) => Argument::Varies,

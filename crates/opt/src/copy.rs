@@ -2,12 +2,39 @@
 //! constant is followed only one way, so code that would be dead is never made.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Build, Context, Edge, Function, Loc, SecondaryMap, Value, Values};
+use warpsmith_ir::{Block, Build, Context, Edge, Exit, ExitKind, Function, Loc, SecondaryMap, Value, Values};
 
 use crate::cursor::Cursor;
 use crate::pass::Scope;
 use crate::repair::{Version, repair};
 use crate::tidy::tidy;
+
+/// The blocks to copy.
+pub trait Region {
+    fn contains(&self, block: Block) -> bool;
+
+    /// Such a block needs no copy of its own after one that jumps to it.
+    fn has_one_entry(&self, _: Block) -> bool {
+        false
+    }
+
+    /// Where the region is copied again and again, whether each copy of the block dominates the next copy of the region.
+    fn dominates_next_copy(&self, _: Block) -> bool {
+        false
+    }
+}
+
+#[derive(PartialEq)]
+enum Blocks {
+    All,
+    None,
+}
+
+impl Region for Blocks {
+    fn contains(&self, _: Block) -> bool {
+        *self == Blocks::All
+    }
+}
 
 #[derive(Default)]
 pub struct Copier<'a> {
@@ -36,7 +63,7 @@ impl<'a> Copier<'a> {
     pub fn entry_into(&mut self, function: &mut Function, block: Block, args: &[Value]) -> Option<Value> {
         let entry = &self.source?[Block::ENTRY];
         entry.params.iter().zip(args).for_each(|(&param, &arg)| self.values[param] = Some(arg));
-        self.instructions(function, Block::ENTRY, block);
+        self.instructions(function, Block::ENTRY, block, false);
         entry.exit.value.map(|value| self.value(function, value))
     }
 
@@ -49,49 +76,44 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// Copies `first`, with `args` for its parameters, and every block that it leads to for which `is_inside` holds. Edges
-    /// to other blocks, and back to `first`, keep their targets. Gives the new blocks, with the copy of `first` first.
-    pub fn region(
-        &mut self,
-        function: &mut Function,
-        first: Block,
-        args: &[Value],
-        is_inside: impl Fn(Block) -> bool,
-    ) -> Vec<Block> {
+    /// Copies all of the source, with `args` for its parameters. Gives the new blocks, with the copy of the entry first.
+    pub fn body(&mut self, function: &mut Function, args: &[Value]) -> Vec<Block> {
         let start = function.add_block();
-        self.region_into(function, first, start, args, is_inside)
+        self.region_into(function, Block::ENTRY, start, args, &Blocks::All)
     }
 
-    /// The same, with `first` copied into the empty block `start`.
-    fn region_into(
+    /// Appends `first` to `start`, with `args` for its parameters, and copies every block of the region that it leads to. Edges
+    /// to other blocks, and back to `first`, keep their targets. Gives the blocks of the copy, with `start` first.
+    pub fn region_into(
         &mut self,
         function: &mut Function,
         first: Block,
         start: Block,
         args: &[Value],
-        is_inside: impl Fn(Block) -> bool,
+        region: &impl Region,
     ) -> Vec<Block> {
         let mut queue = SmallVec::<[_; 8]>::from_slice(&[(first, start)]);
         let mut done = 0;
         while let Some(&(old, new)) = queue.get(done) {
-            let data = &self.source.unwrap_or(function)[old];
-            let params = data.params.clone();
-            let mut exit = data.exit.clone();
-            exit.loc = self.loc(exit.loc);
-            for (position, param) in params.into_iter().enumerate() {
-                let copy = if done == 0 {
-                    args[position]
-                } else {
-                    function.add_param(new, self.source.unwrap_or(function).ty(param))
-                };
-                self.define(param, old, copy, new);
+            let params: Values = match done {
+                0 => args.into(),
+                _ => {
+                    let params = self.source.unwrap_or(function)[old].params.clone();
+                    params
+                        .iter()
+                        .map(|&param| function.add_param(new, self.source.unwrap_or(function).ty(param)))
+                        .collect()
+                }
+            };
+            let mut exit = self.block(function, old, new, &params, region);
+            while let (ExitKind::Jump, [edge]) = (&exit.kind, &exit.edges[..])
+                && edge.to != first
+                && region.contains(edge.to)
+                && region.has_one_entry(edge.to)
+            {
+                exit = self.block(function, edge.to, new, &edge.args, region);
             }
-            self.instructions(function, old, new);
-            exit.map_operands(|value| self.value(function, value));
-            if let Some(bits) = exit.value.and_then(|value| function.bits(value)) {
-                exit.decide(bits);
-            }
-            for edge in exit.edges.iter_mut().filter(|edge| edge.to != first && is_inside(edge.to)) {
+            for edge in exit.edges.iter_mut().filter(|edge| edge.to != first && region.contains(edge.to)) {
                 edge.to = *self.blocks[edge.to].get_or_insert_with(|| {
                     let copy = function.add_block();
                     function[copy].unroll = self.source.unwrap_or(function)[edge.to].unroll;
@@ -115,12 +137,28 @@ impl<'a> Copier<'a> {
             .iter()
             .map(|&arg| if is_constant(function, arg) { arg } else { function.add_param(start, function.ty(arg)) })
             .collect();
-        self.region_into(function, edge.to, start, &args, |_| false);
+        self.region_into(function, edge.to, start, &args, &Blocks::None);
         self.forget();
         Edge { to: start, args: edge.args.iter().copied().filter(|&arg| !is_constant(function, arg)).collect() }
     }
 
-    fn instructions(&mut self, function: &mut Function, old: Block, new: Block) {
+    /// Appends a block to `new`, with `args` for its parameters, and gives the copy of its exit.
+    fn block(&mut self, function: &mut Function, old: Block, new: Block, args: &[Value], region: &impl Region) -> Exit {
+        for (position, &arg) in args.iter().enumerate() {
+            self.define(self.source.unwrap_or(function)[old].params[position], old, arg, new);
+        }
+        self.instructions(function, old, new, region.dominates_next_copy(old));
+        let mut exit = self.source.unwrap_or(function)[old].exit.clone();
+        exit.loc = self.loc(exit.loc);
+        exit.map_operands(|value| self.value(function, value));
+        if let Some(bits) = exit.value.and_then(|value| function.bits(value)) {
+            exit.decide(bits);
+        }
+        exit
+    }
+
+    /// With `reuses`, what comes out as it did in the copy before is not made again.
+    fn instructions(&mut self, function: &mut Function, old: Block, new: Block, reuses: bool) {
         let count = self.source.unwrap_or(function)[old].insts.len();
         function[new].insts.reserve(count);
         for position in 0..count {
@@ -129,8 +167,15 @@ impl<'a> Copier<'a> {
             let inst = source[value];
             let mut args = source.copy_args(value);
             args.iter_mut().for_each(|arg| *arg = self.value(function, *arg));
-            let copy =
-                Cursor { function, block: new, loc: self.loc(inst.loc) }.emit(inst.op, inst.ty, &args, inst.flags);
+            let is_same = |&before: &Value| {
+                let other = &function[before];
+                function.args(before) == &args[..]
+                    && inst.effects().is_empty()
+                    && (other.op, other.ty, other.flags) == (inst.op, inst.ty, inst.flags)
+            };
+            let copy = self.values[value].filter(|before| reuses && is_same(before)).unwrap_or_else(|| {
+                Cursor { function, block: new, loc: self.loc(inst.loc) }.emit(inst.op, inst.ty, &args, inst.flags)
+            });
             self.define(value, old, copy, new);
         }
     }

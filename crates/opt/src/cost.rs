@@ -6,7 +6,7 @@ use warpsmith_ir::{Block, Effects, Function, Op, Value, mask};
 pub fn cost(function: &Function, value: Value) -> usize {
     match (function.op(value), function.args(value)) {
         (Op::Bitcast | Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::SpaceCast | Op::Trunc | Op::Alloca(_), _)
-        | (Op::LifetimeStart | Op::LifetimeEnd, _)
+        | (Op::Assume | Op::LifetimeStart | Op::LifetimeEnd, _)
         | (Op::Build | Op::Extract(_) | Op::Fneg | Op::Fabs, _) => 0,
         (Op::PtrAdd, &[_, offset]) => usize::from(function.bits(offset).is_none()),
         (Op::Zext | Op::Sext, _) => usize::from(function.ty(value).bits() != 64),

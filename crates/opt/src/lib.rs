@@ -4,6 +4,7 @@
 
 mod aliases;
 mod calls;
+mod conditions;
 mod copy;
 mod cost;
 mod cursor;

@@ -25,7 +25,8 @@ impl Lifetimes {
         }
         // An old LLVM may mark one slot or another, through a phi or a select.
         let is_choice = |marker: &Lifetime| {
-            matches!(function.op(marker.pointer), Op::Select | Op::Param) && !function.params().contains(&marker.pointer)
+            matches!(function.op(marker.pointer), Op::Select | Op::Param)
+                && !function.params().contains(&marker.pointer)
         };
         let has_choice = markers.iter().any(is_choice);
         markers.retain(|marker| !has_choice && cfg.is_reachable(marker.block) && is_wanted(function, marker.pointer));

@@ -1,6 +1,6 @@
 //! The bytes that an access touches.
 
-use warpsmith_ir::{Align, Flags, Function, Op, Ordering, Value, signed};
+use warpsmith_ir::{Align, DataKind, Flags, Function, Op, Ordering, Value, signed};
 
 use crate::pass::Scope;
 
@@ -8,12 +8,20 @@ use crate::pass::Scope;
 const MAX_STEPS: usize = 8;
 
 /// Bytes in memory: `size` of them, at a constant distance from `base`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Location {
     pub base: Value,
     pub offset: i64,
     /// `None` reaches as far as the object does, both ways.
     pub size: Option<u64>,
+    pub data: DataKind,
+}
+
+/// The same bytes are the same place, whatever type they are accessed as.
+impl PartialEq for Location {
+    fn eq(&self, other: &Location) -> bool {
+        (self.base, self.offset, self.size) == (other.base, other.offset, other.size)
+    }
 }
 
 impl Location {
@@ -24,7 +32,7 @@ impl Location {
             let Some(bits) = function.bits(bytes) else { break };
             (base, offset) = (inner, offset.wrapping_add(signed(bits, function.ty(bytes).bits())));
         }
-        Location { base, offset, size }
+        Location { base, offset, size, data: DataKind::Any }
     }
 
     /// What a load or a store touches, unless it is volatile or atomic.
@@ -35,7 +43,7 @@ impl Location {
         let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
         let size = scope.context.types.store_size(function.accessed_type(value));
         (access.ordering == Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE))
-            .then(|| Location::new(function, args[0], Some(size)))
+            .then(|| Location { data: access.data, ..Location::new(function, args[0], Some(size)) })
     }
 
     /// Its alignment, if it lies wholly inside a stack slot, and so can be read at any time.
@@ -48,6 +56,14 @@ impl Location {
         let Op::Alloca(align) = function.op(slot.base) else { return None };
         let start = u64::try_from(slot.offset.checked_add(self.offset)?).ok()?;
         (start + self.size? <= function.bits(function.args(slot.base)[0])?).then(|| align.at(start))
+    }
+
+    /// The pointer from which it is reached by steps of any size.
+    pub fn root(self, function: &Function) -> Value {
+        let inner = |&pointer: &Value| {
+            matches!(function.op(pointer), Op::PtrAdd | Op::SpaceCast).then(|| function.args(pointer)[0])
+        };
+        std::iter::successors(Some(self.base), inner).take(MAX_STEPS).last().unwrap_or(self.base)
     }
 
     fn end(self) -> Option<i128> {

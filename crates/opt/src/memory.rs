@@ -180,6 +180,11 @@ impl<'a> Memory<'a> {
         if kinds[0] != kinds[1] && !kinds.contains(&MemoryKind::Generic) {
             return false;
         }
+        // GPU code often reads one buffer as several types, against C's rules. Where that shows, it is not held to them.
+        let is_one_object = self.object(a.base).is_some() && self.origins[a.base] == self.origins[b.base];
+        if a.data.excludes(b.data) && !is_one_object && a.root(function) != b.root(function) {
+            return false;
+        }
         let is_exclusive = |object: &Object| matches!(object.kind, Kind::Stack | Kind::Param { no_alias: true, .. });
         let is_variable = |object: &Object| matches!(object.kind, Kind::Variable { .. });
         match (self.object(a.base), self.object(b.base)) {
@@ -210,8 +215,10 @@ impl<'a> Memory<'a> {
                     || inst.op == Op::StackRestore
                     || args.iter().any(|&arg| self.origins[arg] == self.origins[location.base])
             }
-            Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) => {
-                overlaps(args[0], Some(self.scope.context.types.store_size(function.accessed_type(value))))
+            Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) | Op::CompareExchange(access) => {
+                let size = self.scope.context.types.store_size(function.accessed_type(value));
+                let own = Location { data: access.data, ..Location::new(function, args[0], Some(size)) };
+                self.may_alias(function, own, location)
             }
             Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_) => {
                 let length = function.bits(args[2]);

@@ -15,7 +15,7 @@ use crate::references::References;
 use crate::symbols::{for_each_reference, for_each_symbol_used, place_in_input, remove_dead_symbols, roots};
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
-const PASSES: [&Pass; 26] = [
+const PASSES: [&Pass; 30] = [
     &INSTRUMENT,
     &LIFETIMES,
     &INLINE,
@@ -31,8 +31,11 @@ const PASSES: [&Pass; 26] = [
     &UNROLL,
     &ROTATE,
     &SPACES,
+    &CLOSED_FORMS,
     &INDEXED,
     &OFFSETS,
+    &REGROUP,
+    &FORGET_ASSUMPTIONS,
     &LOADS,
     &SHARE_SLOTS,
     &HOIST,
@@ -42,6 +45,7 @@ const PASSES: [&Pass; 26] = [
     &DIVIDE,
     &VECTORIZE,
     &FUSE,
+    &SINK,
 ];
 
 /// Bounds each step that is repeated while it makes progress, so that no input can make the pipeline long.
@@ -74,37 +78,37 @@ fn finish(function: &mut Driver) {
     if inline(function) | function.run(&BY_VALUE) {
         settle(function);
     }
+    // Addresses take their final form while there are few of them.
+    if function.run(&SPACES) {
+        settle(function);
+    }
     // Unrolling makes constants of indices, which frees arrays from memory and shows inner loops' counts.
     repeat(|| function.run(&UNROLL) && settle(function));
     function.run(&ROTATE);
-
-    // Addresses take their final form before accesses are compared.
-    if function.run(&SPACES) {
+    // Unrolling may have freed pointers from memory.
+    if function.run(&SPACES) | function.run(&CLOSED_FORMS) | function.run(&INDEXED) {
         settle(function);
-    } else {
-        function.run(&SIMPLIFY);
     }
     repeat(|| function.run(&UNROLL_IN_PART) && settle(function));
-    if function.run(&INDEXED) {
-        settle(function);
-    }
-    if function.run(&OFFSETS) {
-        function.run(&SIMPLIFY);
-    }
+    function.run(&OFFSETS);
+    function.run(&SIMPLIFY);
+    function.run(&FORGET_ASSUMPTIONS);
     if function.run(&LOADS) {
         settle(function);
     }
     function.run(&SHARE_SLOTS);
+    let has_regrouped = function.run(&REGROUP);
     function.run(&HOIST);
     if function.run(&PROMOTE) {
         function.run(&SROA);
     }
 
     // These hide from the other passes what they work on, so they come last.
-    if function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {
+    if has_regrouped | function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {
         function.run(&SIMPLIFY);
     }
     function.run(&FUSE);
+    function.run(&SINK);
 }
 
 /// What a callee returned as an aggregate is then built and taken apart in one function.
@@ -180,7 +184,13 @@ fn prepare_all(module: &mut Module, references: &References, calls: &mut Calls, 
 }
 
 /// In waves, from the roots: only what is still named once its callers are finished needs finishing itself.
-fn finish_all(module: &mut Module, mut wanted: Vec<SymbolId>, references: &References, calls: &mut Calls, options: &Options) -> Result<()> {
+fn finish_all(
+    module: &mut Module,
+    mut wanted: Vec<SymbolId>,
+    references: &References,
+    calls: &mut Calls,
+    options: &Options,
+) -> Result<()> {
     let mut is_seen = SecondaryMap::<SymbolId, bool>::new();
     // Those that wait for their other callers, the highest first.
     let mut waiting = BinaryHeap::new();

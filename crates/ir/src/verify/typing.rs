@@ -75,6 +75,7 @@ fn fits(context: &Context, op: Op, args: &[Type], ty: Type) -> bool {
         (MemSet(_), &[to, byte, length]) => address(to) && byte == Type::I8 && number(length),
         (StackSave | VarArgs, []) => address(ty),
         (StackRestore, &[pointer]) => address(pointer),
+        (Assume, &[condition]) => condition == Type::I1 && ty == Type::VOID,
         (LifetimeStart | LifetimeEnd, &[slot]) => address(slot) && ty == Type::VOID,
         (Fence(..) | Trap | DebugTrap, []) => true,
 

@@ -82,8 +82,12 @@ impl Call<'_, '_> {
                 function.lifetimes.push(Lifetime { pointer, starts, block: *block, after, loc: *loc });
                 return Ok(None);
             }
+            ("assume", &[condition]) => {
+                super::promises::assume(self.builder, condition);
+                return Ok(None);
+            }
             // Hints, which we may ignore.
-            ("assume" | "donothing" | "sideeffect" | "va_end" | "prefetch" | "var.annotation", _)
+            ("donothing" | "sideeffect" | "va_end" | "prefetch" | "var.annotation", _)
             | ("invariant.end" | "fake.use" | "pseudoprobe", _)
             | ("dbg.declare" | "dbg.value" | "dbg.label" | "dbg.assign" | "dbg.addr", _)
             | ("experimental.noalias.scope.decl" | "codeview.annotation", _) => return Ok(None),

@@ -11,6 +11,7 @@ mod instructions;
 mod intrinsics;
 mod layout;
 mod module;
+mod promises;
 mod quad;
 mod subnormals;
 mod tail_calls;
@@ -32,6 +33,7 @@ pub use module::{
     align_call, annotate, apply_triple, debug_file, debug_function, debug_line, is_kernel_convention, loop_hint,
     module_flag, special_variable, weak_reference,
 };
+pub use promises::{assume_aligned, data_kind, set_data_kind};
 pub use quad::{quad_constant, quad_type, refuse_quad_arithmetic};
 pub use tail_calls::TailCalls;
 pub use types::{int_width_fault, opaque_fault, pointer_type, unsupported_type, vector_type};

@@ -95,6 +95,7 @@ impl<'m> BodyRaiser<'_, 'm> {
                 aligns = vec![to];
                 format!("memset{}", overloads(&[0, 2]))
             }
+            Op::Assume => "assume".to_owned(),
             Op::LifetimeStart => format!("lifetime.start{}", overloads(&[0])),
             Op::LifetimeEnd => format!("lifetime.end{}", overloads(&[0])),
             op if let Some(name) = names::edge_op_name(op) => {

@@ -42,8 +42,8 @@ impl Reader<'_> {
             }
             groups.extend(self.function_attribute(&mut site)?);
         }
-        if self.at(b'[') {
-            self.skip_group()?;
+        if self.eat(b'[') {
+            self.list(b']', |reader| reader.bundle(current))?;
         }
 
         match callee {
@@ -69,6 +69,15 @@ impl Reader<'_> {
                 Ok(Some(self.build(current, |builder| lower::call(builder, pointer, &args, &signature))))
             }
         }
+    }
+
+    fn bundle(&mut self, current: &mut Current) -> Result<()> {
+        if self.string()? != "align" {
+            return self.skip_group();
+        }
+        let (operands, _) = self.arguments(current)?;
+        self.build(current, |builder| lower::assume_aligned(builder, &operands));
+        Ok(())
     }
 
     fn callee(&mut self, current: &mut Current, space: Space) -> Result<Callee> {

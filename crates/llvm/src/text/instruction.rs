@@ -177,7 +177,7 @@ impl Reader<'_> {
             true => self.expect_word("align").and_then(|()| self.alignment())?,
             false => lower::implied_align(&self.context.types, ty, ordering),
         };
-        Ok(Access { align, ordering, scope })
+        Ok(Access::new(align, ordering, scope))
     }
 
     fn load(&mut self, current: &mut Current) -> Result<Value> {

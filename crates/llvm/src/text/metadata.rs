@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Block, DebugLine, Flags, Op, SymbolId, Value, Vendor};
+use warpsmith_ir::{Block, DataKind, DebugLine, Flags, Op, SymbolId, Value, Vendor};
 
 use super::Reader;
 use super::function::Current;
@@ -23,6 +23,8 @@ pub(super) struct Metadata {
     /// With the name of its kind.
     pub descriptions: Vec<(SymbolId, Token, usize)>,
     accuracies: Vec<(SymbolId, Value, usize)>,
+    /// Each access with a `!tbaa`, and that tag's number.
+    typed_accesses: Vec<(SymbolId, Value, u64)>,
     call_aligns: Vec<(SymbolId, Value, usize)>,
     loops: Vec<(SymbolId, Block, usize)>,
     /// The `!dbg` of each entry that the line table will have after its first.
@@ -93,6 +95,10 @@ impl<'a> Reader<'a> {
                 ("!fpmath", Some(value)) if self.context.target().vendor == Vendor::Amd => {
                     self.metadata.accuracies.push((current.symbol, value, node.start));
                 }
+                ("!tbaa", Some(access)) => {
+                    let tag = self.source.bytes.get(node.start + 1..node.end).and_then(decimal);
+                    self.metadata.typed_accesses.extend(tag.map(|tag| (current.symbol, access, tag)));
+                }
                 ("!callalign", Some(call)) => self.metadata.call_aligns.push((current.symbol, call, node.start)),
                 ("!invariant.load", Some(load)) if matches!(current.body.function.op(load), Op::Load(_)) => {
                     current.body.function[load].flags |= Flags::INVARIANT;
@@ -146,6 +152,7 @@ impl<'a> Reader<'a> {
             self.apply_amd_metadata()?;
         }
         self.apply_loop_hints()?;
+        self.apply_data_kinds();
         let positions = std::mem::take(&mut self.metadata.lines);
         self.context.lines.resize(1 + positions.len(), DebugLine::default());
         for (entry, position) in (1..).zip(positions) {
@@ -190,6 +197,24 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A tag that is undefined or malformed promises nothing.
+    fn apply_data_kinds(&mut self) {
+        let mut kinds = FxHashMap::default();
+        for (symbol, access, tag) in std::mem::take(&mut self.metadata.typed_accesses) {
+            let kind = *kinds.entry(tag).or_insert_with(|| self.data_kind(tag).unwrap_or_default());
+            self.bodies[symbol].iter_mut().for_each(|function| lower::set_data_kind(function, access, kind));
+        }
+    }
+
+    fn data_kind(&mut self, tag: u64) -> Option<DataKind> {
+        let tag = self.operands(*self.metadata.definitions.get(&tag)?).ok()?;
+        let [Operand::Node(_), Operand::Node(accessed), ..] = tag[..] else { return None };
+        Some(lower::data_kind(accessed, |node| match &self.operands(node).ok()?[..] {
+            [Operand::Text(name), Operand::Node(parent), ..] => Some((name.clone(), *parent)),
+            _ => None,
+        }))
     }
 
     fn apply_loop_hints(&mut self) -> Result<()> {

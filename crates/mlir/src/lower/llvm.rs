@@ -101,7 +101,7 @@ impl Body<'_, '_> {
 
     fn access(&self, op: &Op, attribute: &str, ty: Type) -> Result<Access> {
         let align = alignment(op).unwrap_or(self.builder.context.types.align(ty));
-        Ok(Access { align, ordering: ordering(op, attribute), scope: scope(op, self.target())? })
+        Ok(Access::new(align, ordering(op, attribute), scope(op, self.target())?))
     }
 
     fn llvm_call(&mut self, op: &Op, args: &[Value]) -> Result<Parts> {

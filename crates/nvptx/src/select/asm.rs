@@ -117,6 +117,7 @@ impl<'a> Selector<'a> {
             return Err(mismatch());
         }
         if self.emitter.features.version.is_none()
+            && self.versioned_templates.insert(id)
             && let Some(needed) = intrinsics::inline_ptx_version(&asm.template, self.emitter.features.arch)
         {
             self.version = self.version.max(needed);

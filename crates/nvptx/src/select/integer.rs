@@ -3,7 +3,7 @@
 use warpsmith_ir::{IntCond, Op, Value, mask};
 
 use super::Selector;
-use super::plan::{Factor, widening_product};
+use super::plan::{Factor, byte_of_word, widening_product};
 use crate::features::Since;
 use crate::parts::{self, Class, Operand};
 
@@ -22,6 +22,13 @@ impl Selector<'_> {
             return self.emit(if product.is_signed { "mul.wide.s32" } else { "mul.wide.u32" }, (result, left, right));
         }
         let opcode = match inst.op {
+            Trunc if let Some((word, amount)) = byte_of_word(self.function, value) => {
+                let word = self.operand(word);
+                let byte = self.fresh(Class::B32);
+                self.emit("bfe.u32", (byte, word, amount, 8u32));
+                let byte = self.converted(byte, Class::B16);
+                return self.define(value, &[byte]);
+            }
             Trunc | Zext | Sext => return self.resize(value, args[0]),
             Add | Sub if inst.ty.bits() > 64 => return self.carry_chain(value, args),
             And | Or | Xor => return self.logic(value, args),

@@ -2,13 +2,13 @@
 //!
 //! Each value is a list of operands (see `parts`). Building, extracting and bit casts mostly just share operands, and so
 //! cost nothing. That is safe because a register is written in one place, or else only on the edges into its block.
-//! `accumulators` merges some of them afterwards.
+//! `coalesce` merges some of them afterwards.
 
-mod accumulators;
 mod address;
 mod asm;
 mod atomic;
 mod call;
+mod coalesce;
 mod control;
 mod float;
 mod integer;
@@ -19,9 +19,9 @@ mod repack;
 mod switch;
 mod table;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Block, Context, EntityRef, Function, FunctionInfo, Loc, Op, Type, Value, mask};
+use warpsmith_ir::{AsmId, Block, Context, EntityRef, Function, FunctionInfo, Loc, Op, Type, Value, mask};
 use warpsmith_ptx::Version;
 
 use self::control::Control;
@@ -45,6 +45,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         out: String::with_capacity(32 * plan.size),
         scratch: String::new(),
         asm_constants: FxHashMap::default(),
+        versioned_templates: FxHashSet::default(),
         version: code.version,
         counts: [0; 5],
         homes: vec![Home::default(); function.values.len()],
@@ -62,7 +63,7 @@ pub fn body(emitter: &Emitter, info: &FunctionInfo, function: &Function, code: &
         selector.block(block, plan.order().get(position + 1).copied())?;
     }
 
-    selector.coalesce_accumulators();
+    selector.coalesce();
     let out = &mut code.text;
     out.reserve(selector.out.len() + 256);
     out.push_str("{\n");
@@ -87,6 +88,8 @@ struct Selector<'a> {
     scratch: String,
     /// The registers in which the block at hand has given constants to inline assembly, by their width.
     asm_constants: FxHashMap<(Value, u32), Operand>,
+    /// The assembly that `version` already allows for. Unrolling makes many copies of each.
+    versioned_templates: FxHashSet<AsmId>,
     version: Version,
     /// The registers of each class so far.
     counts: [u32; 5],

@@ -71,6 +71,7 @@ pub fn for_each_input(function: &Function, value: Value, mut visit: impl FnMut(V
                 visit(right);
             }
         }
+        Op::Trunc if let Some((word, _)) = byte_of_word(function, value) => visit(word),
         Op::Build if is_packed(function.ty(value)) => {
             for lanes in args.chunks(32 / function.ty(value).bits() as usize) {
                 match whole_word(function, lanes) {
@@ -97,6 +98,17 @@ pub fn split_address(function: &Function, mut pointer: Value) -> (Value, i64) {
         (pointer, offset) = (base, sum);
     }
     (pointer, offset)
+}
+
+/// The word and the shift, if a truncation takes one of a word's upper bytes. ptxas folds `bfe` into the user, but no shift.
+pub fn byte_of_word(function: &Function, truncation: Value) -> Option<(Value, u64)> {
+    let shifted = function.args(truncation)[0];
+    let (Op::Lshr, &[word, amount], Type::I32) = (function.op(shifted), function.args(shifted), function.ty(shifted))
+    else {
+        return None;
+    };
+    let amount = function.bits(amount).filter(|amount| matches!(amount, 8 | 16 | 24))?;
+    (function.ty(truncation) == Type::I8).then_some((word, amount))
 }
 
 /// A product of two numbers of half the width, which `mul.wide` gives in one step.

@@ -49,6 +49,35 @@ impl Known {
         }
     }
 
+    /// What holds of a value that is both. `None` if no value is.
+    pub fn both(self, other: Known, width: u32) -> Option<Known> {
+        let zeros = self.zeros | other.zeros;
+        let ones = self.ones | other.ones;
+        let min = self.min.max(other.min);
+        let max = self.max.min(other.max);
+        (zeros & ones == 0 && min.max(ones) <= max.min(!zeros)).then(|| Known { zeros, ones, min, max }.settled(width))
+    }
+
+    /// What more holds of this value, if it compares so to `other`.
+    pub fn bounded(self, cond: IntCond, other: Known, width: u32) -> Known {
+        let highest = mask(width - 1);
+        match cond {
+            IntCond::Eq => other,
+            IntCond::Ne if other.value() == Some(self.min) => Known::between(self.min.saturating_add(1), self.max),
+            IntCond::Ult => Known::between(0, other.max.wrapping_sub(1)),
+            IntCond::Ule => Known::between(0, other.max),
+            IntCond::Ugt => Known::between(other.min.saturating_add(1), u64::MAX),
+            IntCond::Uge => Known::between(other.min, u64::MAX),
+            IntCond::Sgt if other.value() == Some(mask(width)) => Known::between(0, highest),
+            IntCond::Sgt if other.is_non_negative(width) => Known::between(other.min + 1, highest),
+            IntCond::Sge if other.is_non_negative(width) => Known::between(other.min, highest),
+            IntCond::Slt | IntCond::Sle if self.is_non_negative(width) && other.is_non_negative(width) => {
+                self.bounded(cond.unsigned(), other, width)
+            }
+            _ => Known::default(),
+        }
+    }
+
     pub fn value(self) -> Option<u64> {
         (self.min == self.max).then_some(self.min)
     }

@@ -50,6 +50,10 @@ impl KnownValues {
         }
     }
 
+    pub fn set(&mut self, value: Value, known: Known) {
+        self.0[value] = known;
+    }
+
     /// `incoming` are the values that the parameter may get. Those from further down a loop are not known yet.
     pub fn learn_param(
         &mut self,

@@ -36,7 +36,8 @@ fn specialize(scope: &Scope, function: &mut Function) -> bool {
         if let (&Argument::Constant(op, ty, bits), None) = (argument, param.by_value) {
             let old = function.params()[position];
             let constant = function.intern(op, ty, bits);
-            function[Block::ENTRY].params[position] = function.create(Op::Param, ty, &[], Flags::empty(), function[old].loc);
+            function[Block::ENTRY].params[position] =
+                function.create(Op::Param, ty, &[], Flags::empty(), function[old].loc);
             function.replace(old, constant);
         }
     }

@@ -13,7 +13,7 @@ pub const LIFETIMES: Pass = Pass { name: "lifetimes", level: 1, run: mark };
 pub const SHARE_SLOTS: Pass = Pass { name: "share-slots", level: 0, run: share };
 
 /// Smaller slots are many, and nearly all become registers.
-const FEWEST_BYTES: u64 = 32;
+const FEWEST_BYTES: u64 = 12;
 /// Each return gets a mark for every slot, so only this many do.
 const MAX_RETURNS: usize = 8;
 

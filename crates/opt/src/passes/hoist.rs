@@ -1,8 +1,8 @@
 //! Invariant motion: what a loop would compute again and again is computed once, before it.
 
-use warpsmith_ir::{Block, Effects, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Value};
+use warpsmith_ir::{Block, Effects, EntitySet, ExitKind, Flags, Function, LoopId, Op, SecondaryMap, Value, Vendor};
 
-use crate::cost::is_speculable;
+use crate::cost::{cost, is_speculable};
 use crate::location::Location;
 use crate::memory::Memory;
 use crate::nest::{MAX_HEIGHT, Nest};
@@ -12,6 +12,10 @@ pub const HOIST: Pass = Pass { name: "hoist", level: 2, run };
 
 /// A loop with more writes than this is taken to write everything.
 const MAX_WRITES: usize = 64;
+/// How many registers a loop may hold for what has left it. ptxas hoists more by itself where it has room.
+const MOST_HELD_FOR_NVIDIA: u32 = 16;
+const MOST_HELD_FOR_AMD: u32 = 96;
+const MANY_USERS: u32 = 4;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let Some(mut nest) = Nest::of(scope, function) else { return false };
@@ -22,16 +26,18 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let memory = Memory::new(scope, function, &nest.cfg);
     let mut hoister =
         Hoister { scope, memory, homes: nest.homes(function), nest: &nest, summaries: SecondaryMap::new() };
-    for &block in nest.cfg.order.iter().filter(|&&block| nest.loops.depth(block) > 0) {
-        let mut kept = function[block].insts.clone();
-        kept.retain(|&value| {
-            let home = hoister.best_home(function, value, block);
-            if home != block {
-                function[home].insts.push(value);
-                hoister.homes[value] = home;
-            }
-            home == block
-        });
+    let in_loops: Vec<Block> = nest.cfg.order.iter().copied().filter(|&block| nest.loops.depth(block) > 0).collect();
+    for &block in &in_loops {
+        for &value in &function[block].insts {
+            hoister.homes[value] = hoister.best_home(function, value, block);
+        }
+    }
+    hoister.spare_registers(function, &in_loops);
+    for &block in &in_loops {
+        let mut kept = std::mem::take(&mut function[block].insts);
+        for value in kept.extract_if(.., |value| hoister.homes[*value] != block) {
+            function[hoister.homes[value]].insts.push(value);
+        }
         function[block].insts = kept;
     }
     // The new blocks stay, for `promote`.
@@ -78,6 +84,42 @@ impl Hoister<'_> {
             home = entry.from;
         }
         home
+    }
+
+    /// Each value that leaves a loop holds a register all through it. Where that would take too many, only those leave that
+    /// are dear or have many users, with all that they need.
+    fn spare_registers(&mut self, function: &Function, blocks: &[Block]) {
+        let loops = &self.nest.loops;
+        let mut users = SecondaryMap::<Value, Option<u32>>::new();
+        let mut held = SecondaryMap::<LoopId, u32>::new();
+        for &block in blocks {
+            let Some(id) = loops.innermost(block) else { continue };
+            for &value in &function[block].insts {
+                if self.homes[value] != block {
+                    users[value] = Some(0);
+                    continue;
+                }
+                for &arg in function.args(value) {
+                    let Some(count) = users[arg] else { continue };
+                    users[arg] = Some(count + 1);
+                    held[id] += if count == 0 { function.ty(arg).total_bits().div_ceil(32) } else { 0 };
+                }
+            }
+        }
+        let most =
+            if self.scope.context.target().vendor == Vendor::Nvidia { MOST_HELD_FOR_NVIDIA } else { MOST_HELD_FOR_AMD };
+        let mut is_needed = EntitySet::new();
+        for &block in blocks.iter().rev() {
+            let is_crowded = loops.innermost(block).is_some_and(|id| held[id] > most);
+            for &value in function[block].insts.iter().rev().filter(|&&value| users[value].is_some()) {
+                let is_dear = cost(function, value) > 1 || !is_speculable(function, value);
+                if !is_crowded || is_dear || users[value] >= Some(MANY_USERS) || is_needed.contains(value) {
+                    is_needed.extend(function.args(value).iter().copied());
+                } else {
+                    self.homes[value] = block;
+                }
+            }
+        }
     }
 
     /// Whether a load or a division is sure to run in the first round, and gives the same in every round.

@@ -1,5 +1,5 @@
 //! A small array on the stack that is indexed at run time is accessed at every element instead, with selects, so that
-//! `sroa` can put it in registers. On AMD's GPUs that is quicker than scratch memory. ptxas decides this by itself.
+//! `sroa` can put it in registers. That is quicker than local memory.
 
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{Align, Block, Build, Effects, Flags, Function, IntCond, Op, SecondaryMap, Type, Value, Vendor};
@@ -10,12 +10,18 @@ use crate::tidy::tidy;
 
 pub const INDEXED: Pass = Pass { name: "indexed", level: 1, run };
 
-const MAX_BYTES: u64 = 128;
+struct Limits {
+    bytes: u64,
+    /// For all the slots of a function together.
+    total_bytes: u64,
+    /// For one slot.
+    selects: u64,
+}
+
+const FOR_AMD: Limits = Limits { bytes: 128, total_bytes: 256, selects: 512 };
+/// NVIDIA's local memory is cached, and needs no set-up.
+const FOR_NVIDIA: Limits = Limits { bytes: 16, total_bytes: 64, selects: 32 };
 const MAX_ELEMENTS: u64 = 32;
-/// For all the slots of a function together.
-const MAX_TOTAL_BYTES: u64 = 256;
-/// For one slot.
-const MAX_SELECTS: u64 = 512;
 
 /// An address inside a slot.
 #[derive(Clone, Copy)]
@@ -25,8 +31,8 @@ struct Inside {
 }
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
-    let is_wanted = scope.context.target().vendor == Vendor::Amd && scope.notes.is_none();
-    if !is_wanted || !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
+    let limits = if scope.context.target().vendor == Vendor::Amd { FOR_AMD } else { FOR_NVIDIA };
+    if scope.notes.is_some() || !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
         return false;
     }
     let cfg = scope.flow.cfg(function);
@@ -35,7 +41,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     let mut selects: FxHashMap<Value, u64> = FxHashMap::default();
     for &block in &cfg.order {
         for &value in &function[block].insts {
-            if matches!(function.op(value), Op::Alloca(_)) && size_of_slot(function, value) <= MAX_BYTES {
+            if matches!(function.op(value), Op::Alloca(_)) && size_of_slot(function, value) <= limits.bytes {
                 addresses[value] = Some(Inside { slot: value, is_indexed: false });
                 selects.insert(value, 0);
             }
@@ -70,12 +76,12 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         }
     }
     let mut chosen: Vec<Value> =
-        selects.into_iter().filter(|(_, cost)| (1..=MAX_SELECTS).contains(cost)).map(|it| it.0).collect();
+        selects.into_iter().filter(|(_, cost)| (1..=limits.selects).contains(cost)).map(|it| it.0).collect();
     chosen.sort_unstable();
     let mut total = 0;
     chosen.retain(|slot| {
         total += size_of_slot(function, *slot);
-        total <= MAX_TOTAL_BYTES
+        total <= limits.total_bytes
     });
     if chosen.is_empty() {
         return false;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Op, SecondaryMap, Value};
+use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, EntitySet, Flags, Function, Op, SecondaryMap, Value};
 
 use crate::cursor::Cursor;
 use crate::location::Location;
@@ -17,7 +17,8 @@ const MAX_LATER_STORES: usize = 32;
 /// What a block takes from the budget, where a write takes 1.
 const BLOCK_COST: usize = 4;
 
-/// Also marks the loads from memory that never changes.
+/// Also marks the loads from memory that never changes. Says whether what it did may show an address, a branch or a slot in a
+/// new light.
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
     let dominators = scope.flow.dominators(function);
@@ -34,12 +35,16 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         memory: &memory,
         writes,
         latest: FxHashMap::default(),
-        changed: false,
+        is_derived: EntitySet::new(),
+        has_replaced: false,
+        matters: false,
     };
     dominators.preorder.iter().for_each(|&block| forwarder.block(function, block));
-    let mut changed = forwarder.changed;
-    cfg.order.iter().for_each(|&block| changed |= remove_dead_stores(scope, function, &memory, block));
-    changed
+    let mut matters = forwarder.matters;
+    for &block in &cfg.order {
+        matters |= remove_dead_stores(scope, function, &memory, block);
+    }
+    matters
 }
 
 /// A place in the program: a block, and how many of its writes have run.
@@ -57,7 +62,10 @@ struct Forwarder<'a> {
     writes: SecondaryMap<Block, Vec<Value>>,
     /// What was last loaded from or stored to an address, and where.
     latest: FxHashMap<(Value, i64), (Value, Point)>,
-    changed: bool,
+    /// The integers and pointers that follow from a load which has been replaced.
+    is_derived: EntitySet<Value>,
+    has_replaced: bool,
+    matters: bool,
 }
 
 impl Forwarder<'_> {
@@ -65,6 +73,9 @@ impl Forwarder<'_> {
         let mut cursor = Cursor::new(function);
         let mut here = Point { block, writes: 0 };
         for value in cursor.open(block) {
+            if self.has_replaced && !self.matters {
+                self.follow(cursor.function, value);
+            }
             let inst = cursor.visit(value);
             here.writes += usize::from(inst.effects().contains(Effects::WRITES));
             let Some(location) = Location::of_plain_access(self.scope, cursor.function, value) else {
@@ -79,7 +90,10 @@ impl Forwarder<'_> {
                 Some(earlier) => {
                     let earlier = cursor.reinterpret(earlier, inst.ty);
                     cursor.function.replace(value, earlier);
-                    self.changed = true;
+                    self.has_replaced = true;
+                    self.is_derived.extend((!inst.ty.is_float()).then_some(value));
+                    self.matters |=
+                        cursor.function.op(earlier).is_constant() || location.align_in_slot(cursor.function).is_some();
                 }
                 None => {
                     self.latest.insert((location.base, location.offset), (stored.unwrap_or(value), here));
@@ -87,7 +101,18 @@ impl Forwarder<'_> {
                 }
             }
         }
+        self.matters |= function[block].exit.value.is_some_and(|value| self.is_derived.contains(value));
         function.resolve_exit(block);
+    }
+
+    fn follow(&mut self, function: &Function, value: Value) {
+        let ty = function.ty(value);
+        if !ty.is_float() && function.args(value).iter().any(|&arg| self.is_derived.contains(arg)) {
+            self.is_derived.insert(value);
+            self.matters |= ty.is_pointer()
+                || self.is_derived.contains(function.args(value)[0])
+                    && function.ty(function.args(value)[0]).is_pointer();
+        }
     }
 
     fn available(&self, function: &Function, load: Value, location: Location, here: Point) -> Option<Value> {

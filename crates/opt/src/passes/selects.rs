@@ -99,10 +99,11 @@ impl Flattener<'_> {
             Location::of_plain_access(self.scope, function, value).filter(|_| matches!(function.op(value), Op::Load(_)))
         };
         let (Some(location), [only]) = (loaded(value), &exit.edges[..]) else { return false };
+        let align = |load: Value| if let Op::Load(access) = function.op(load) { Some(access.align) } else { None };
         let first = function[only.to].insts.iter().take(MAX_MOVED);
         first
             .take_while(|&&next| function[next].effects().is_empty() || loaded(next).is_some())
-            .any(|&next| loaded(next) == Some(location))
+            .any(|&next| loaded(next) == Some(location) && align(next) >= align(value))
     }
 
     fn absorb(&mut self, block: Block) {

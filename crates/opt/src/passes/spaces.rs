@@ -17,7 +17,6 @@ use crate::pass::{Pass, Scope};
 
 pub const SPACES: Pass = Pass { name: "spaces", level: 1, run };
 
-/// Says whether it could answer a question about a pointer's space, which may decide branches.
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
     let types = SecondaryMap::with_capacity(function.values.len());
@@ -29,10 +28,13 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if has_answered {
         cursor.function.resolve_aliases();
     }
+    if !cursor.function.insts().any(|value| inference.gains(cursor.function, value)) {
+        return has_answered;
+    }
     inference.may_stray = inference.has_unbounded_step(cursor.function);
     cfg.order[1..].iter().for_each(|&block| inference.add_twin_params(cursor.function, block));
     cfg.order.iter().for_each(|&block| inference.rewrite(&mut cursor, block));
-    has_answered
+    true
 }
 
 struct Inference<'a> {
@@ -151,6 +153,23 @@ impl Inference<'_> {
     fn better(&self, function: &Function, value: Value) -> Option<Type> {
         let ty = function.ty(value);
         is_address(ty).then(|| self.admitted(self.best(function, value), ty)).flatten().filter(|&best| best != ty)
+    }
+
+    /// Whether an instruction would be cheaper with what is known of its pointers.
+    fn gains(&self, function: &Function, value: Value) -> bool {
+        let args = function.args(value);
+        let is_better = |pointer: &Value| self.better(function, *pointer).is_some();
+        match function.op(value) {
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::CompareExchange(_) | Op::MemSet(_) => is_better(&args[0]),
+            Op::MemCopy(..) | Op::MemMove(..) => args.iter().any(is_better),
+            Op::Icmp(_) => args.iter().all(is_better),
+            Op::Alloca(_) => is_better(&value),
+            Op::SpaceCast => {
+                let is_computed = matches!(function.op(args[0]), Op::PtrAdd | Op::Select | Op::Param);
+                is_computed && is_better(&args[0]) && !function.params().contains(&args[0])
+            }
+            _ => false,
+        }
     }
 
     fn answer_tests(&self, function: &mut Function) -> bool {

@@ -81,7 +81,8 @@ fn candidates(scope: &Scope, function: &Function, block: Block, kind: Kind) -> (
         let ty = function.accessed_type(value);
         if let ((Op::Load(access), Kind::Loads) | (Op::Store(access), Kind::Stores), 8 | 16 | 32 | 64) =
             ((op, kind), ty.total_bits())
-            && let Some(Location { base, offset, size: Some(size) }) = Location::of_plain_access(scope, function, value)
+            && let Some(Location { base, offset, size: Some(size), .. }) =
+                Location::of_plain_access(scope, function, value)
         {
             candidates.push(Candidate {
                 stretch,
@@ -148,7 +149,9 @@ impl Planner<'_> {
                 Kind::Loads => (&self.accesses[meeting..member.position], Effects::WRITES),
                 Kind::Stores => (&self.accesses[member.position + 1..=meeting], Effects::READS | Effects::WRITES),
             };
-            let location = Location { base: member.base, offset: member.offset, size: Some(member.size) };
+            let Some(location) = Location::of_plain_access(self.scope, self.function, member.value) else {
+                return false;
+            };
             let is_invariant = self.function[member.value].flags.contains(Flags::INVARIANT);
             passed.len() <= MAX_DISTANCE
                 && (is_invariant

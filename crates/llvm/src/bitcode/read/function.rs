@@ -11,6 +11,9 @@ use super::stream::{self, Entry, Fields, Stream, damaged};
 use crate::bitcode::codes::{block, inst};
 use crate::lower::{self, Body, ConstantKind};
 
+/// A little more than one of clang's takes, with its metadata.
+const BYTES_PER_INSTRUCTION: usize = 8;
+
 /// The function that is being read, and the instruction in it.
 pub struct Current {
     pub symbol: SymbolId,
@@ -84,7 +87,9 @@ impl<'a> Reader<'a> {
         let shared_constants = self.constants.len();
         let shared_metadata = self.metadata.mark();
         self.symbols.params = shared_constants..shared_constants + signature.params.len();
-        let body = Body::new(signature.params.iter().map(|param| param.ty));
+        let mut body = Body::new(signature.params.iter().map(|param| param.ty));
+        let expected = block.bytes.len() / BYTES_PER_INSTRUCTION;
+        body.function.values.reserve(expected);
         let mut current = Current {
             values: body.function.params().iter().copied().map(Some).collect(),
             body,
@@ -96,7 +101,7 @@ impl<'a> Reader<'a> {
             blocks: Vec::new(),
             finished_blocks: 0,
             is_in_block: false,
-            instructions: Vec::new(),
+            instructions: Vec::with_capacity(expected),
             lines: FxHashMap::default(),
             latest_line: 0,
             loop_hints: Vec::new(),
@@ -143,6 +148,7 @@ impl<'a> Reader<'a> {
     #[inline]
     fn statement(&mut self, current: &mut Current, code: u64, mut fields: Fields) -> Result<()> {
         match code {
+            inst::BUNDLE if Some(fields.peek(0)) == self.align_bundle => {}
             inst::BUNDLE | inst::BLOCK_ADDRESS_USERS..=inst::LAST_DEBUG_RECORD => return Ok(()),
             inst::LINE | inst::SAME_LINE if !current.instructions.is_empty() => {
                 if code == inst::LINE {
@@ -159,6 +165,9 @@ impl<'a> Reader<'a> {
             current.body.start_block(block);
         }
         current.loc = self.context.locations.push(Location { span: current.span, line: 0 });
+        if code == inst::BUNDLE {
+            return self.align_bundle(current, fields);
+        }
         let value = match code {
             inst::RETURN | inst::BRANCH | inst::SWITCH | inst::UNREACHABLE => {
                 let exit = self.exit(current, code, fields)?;
@@ -171,6 +180,17 @@ impl<'a> Reader<'a> {
         };
         current.instructions.push((value, current.body.block));
         value.filter(|&value| current.ty(value) != Type::VOID).map_or(Ok(()), |value| current.define(value))
+    }
+
+    /// It stands before its call, and does not count as an instruction.
+    fn align_bundle(&mut self, current: &mut Current, mut fields: Fields) -> Result<()> {
+        fields.next()?;
+        let mut operands = Vec::new();
+        while !fields.is_empty() {
+            operands.push(self.typed_value(current, &mut fields)?);
+        }
+        self.build(current, |builder| lower::assume_aligned(builder, &operands));
+        Ok(())
     }
 
     fn attachments(&mut self, current: &mut Current, mut stream: Stream) -> Result<()> {
@@ -186,7 +206,9 @@ impl<'a> Reader<'a> {
             let found = current.instructions.get(number as usize);
             let &(value, block) = found.ok_or_else(|| damaged("metadata is attached to nothing"))?;
             for pair in pairs.chunks_exact(2) {
-                if Some(pair[0]) == self.metadata.loop_kind {
+                if let Some(access) = value.filter(|_| Some(pair[0]) == self.metadata.type_kind) {
+                    lower::set_data_kind(&mut current.body.function, access, self.metadata.data_kind(pair[1]));
+                } else if Some(pair[0]) == self.metadata.loop_kind {
                     current.loop_hints.extend(self.loop_hints(pair[1]).map(|hint| (block, hint)));
                 } else if let Some(call) = value.filter(|_| Some(pair[0]) == self.metadata.call_align_kind) {
                     let values = self.numbers(pair[1]);

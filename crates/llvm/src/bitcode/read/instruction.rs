@@ -117,7 +117,7 @@ impl Reader<'_> {
 
     fn access(&self, (ordering, scope): (Ordering, Scope), align: u64, ty: Type) -> Result<Access> {
         let implied = || lower::implied_align(&self.context.types, ty, ordering);
-        Ok(Access { align: alignment(align)?.unwrap_or_else(implied), ordering, scope })
+        Ok(Access::new(alignment(align)?.unwrap_or_else(implied), ordering, scope))
     }
 
     /// What ends a load or a store.

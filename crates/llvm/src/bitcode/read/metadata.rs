@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpsmith_base::Result;
-use warpsmith_ir::{DebugLine, SymbolId, Unroll};
+use warpsmith_ir::{DataKind, DebugLine, SymbolId, Unroll};
 
 use super::Reader;
 use super::stream::{Bits, Fields, Pool, Stream, damaged};
@@ -22,6 +22,7 @@ pub struct MetadataTable<'a> {
     nodes: Vec<Node<'a>>,
     named: FxHashMap<String, Range<usize>>,
     pub loop_kind: Option<u64>,
+    pub type_kind: Option<u64>,
     pub invariant_kind: Option<u64>,
     pub call_align_kind: Option<u64>,
     pub accuracy_kind: Option<u64>,
@@ -34,7 +35,8 @@ enum Node<'a> {
     Other,
     Text(Cow<'a, [u8]>),
     Value(u64),
-    Tuple(Range<usize>),
+    /// With what it says as a tag of `!tbaa`, once that has been asked.
+    Tuple(Range<usize>, Option<DataKind>),
     /// `number` is its place in the line table, once it has one.
     File {
         name: u64,
@@ -73,6 +75,7 @@ impl<'a> MetadataTable<'a> {
                 metadata::NAMED_NODE => _ = self.named.insert(std::mem::take(&mut name), self.pool.keep(fields)),
                 metadata::KIND => match (fields.next()?, &*fields.text()) {
                     (kind, "llvm.loop") => self.loop_kind = Some(kind),
+                    (kind, "tbaa") => self.type_kind = Some(kind),
                     (kind, "invariant.load") => self.invariant_kind = Some(kind),
                     (kind, "callalign") => self.call_align_kind = Some(kind),
                     (kind, "fpmath") => self.accuracy_kind = Some(kind),
@@ -96,7 +99,7 @@ impl<'a> MetadataTable<'a> {
         match code {
             metadata::STRING => Node::Text(fields.bytes().collect()),
             metadata::VALUE => Node::Value(fields.peek(1)),
-            metadata::NODE | metadata::DISTINCT_NODE => Node::Tuple(self.pool.keep(fields)),
+            metadata::NODE | metadata::DISTINCT_NODE => Node::Tuple(self.pool.keep(fields), None),
             metadata::FILE => Node::File { name: fields.peek(1), directory: fields.peek(2), number: None },
             metadata::SUBPROGRAM => {
                 let name = Some(fields.peek(3)).filter(|linkage_name| *linkage_name != 0).unwrap_or(fields.peek(2));
@@ -149,7 +152,23 @@ impl<'a> MetadataTable<'a> {
 
     /// Those of a tuple. Any other node has none.
     fn operands(&self, reference: u64) -> &[u64] {
-        if let Node::Tuple(operands) = self.node(reference) { self.pool.get(operands).0 } else { &[] }
+        if let Node::Tuple(operands, _) = self.node(reference) { self.pool.get(operands).0 } else { &[] }
+    }
+
+    pub fn data_kind(&mut self, tag: u64) -> DataKind {
+        let reference = tag.wrapping_add(1);
+        if let Node::Tuple(_, Some(known)) = self.node(reference) {
+            return *known;
+        }
+        let accessed = self.operands(reference).get(1).copied().unwrap_or(0);
+        let kind = lower::data_kind(accessed, |node| match *self.operands(node) {
+            [name, parent, ..] => Some((self.text(name)?, parent)),
+            _ => None,
+        });
+        if let Some(Node::Tuple(_, known)) = self.nodes.get_mut(tag as usize) {
+            *known = Some(kind);
+        }
+        kind
     }
 
     /// The operands of each node in a named list.

@@ -83,7 +83,9 @@ struct Reader<'a> {
     constants: constants::ConstantTable,
     metadata: metadata::MetadataTable<'a>,
     scope_names: Vec<String>,
-    symbols: symbols::Symbols,
+    /// The number of the operand bundle `"align"`.
+    align_bundle: Option<u64>,
+    symbols: symbols::Symbols<'a>,
     /// That of an `alloca` that names none.
     stack_space: Space,
     tail_calls: TailCalls,
@@ -106,7 +108,8 @@ impl<'a> Reader<'a> {
             constants: constants::ConstantTable::new(source.bytes.len()),
             metadata: Default::default(),
             scope_names: vec!["singlethread".to_owned(), String::new()],
-            symbols: symbols::Symbols::new(outline),
+            align_bundle: None,
+            symbols: symbols::Symbols::new(outline, target),
             stack_space,
             tail_calls: TailCalls::default(),
             annotations: lower::Annotations::default(),
@@ -122,6 +125,15 @@ impl<'a> Reader<'a> {
                 block::ATTRIBUTE_LISTS => reader.attributes.read_lists(stream)?,
                 block::CONSTANTS => reader.constants.read(stream)?,
                 block::METADATA | block::METADATA_KINDS => reader.metadata.read(stream)?,
+                block::BUNDLE_TAGS => {
+                    let mut number = 0;
+                    while stream.next_record()?.is_some() {
+                        if stream.fields().bytes().eq(*b"align") {
+                            reader.align_bundle = Some(number);
+                        }
+                        number += 1;
+                    }
+                }
                 block::SCOPE_NAMES => {
                     reader.scope_names.clear();
                     while stream.next_record()?.is_some() {

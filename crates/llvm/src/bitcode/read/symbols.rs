@@ -1,11 +1,12 @@
 //! Variables, aliases and the headers of functions.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use warpsmith_base::{Diagnostic, Result};
 use warpsmith_ir::{
-    Align, FunctionInfo, Linkage, Signature, Space, Symbol, SymbolId, SymbolKind, Type, Variable, VariableRole,
+    Align, FunctionInfo, Linkage, Signature, Space, Symbol, SymbolId, SymbolKind, Target, Type, Variable, VariableRole,
 };
 
 use super::Reader;
@@ -14,29 +15,36 @@ use super::stream::{Block, damaged};
 use super::types::space;
 use crate::lower::{self, Constant, ConstantKind, FunctionAttributes, not_on_gpu};
 
-pub struct Symbols {
-    states: Vec<State>,
+pub struct Symbols<'a> {
+    states: Vec<State<'a>>,
     /// Those that something has named, and that may still have to be defined.
     pub named: Vec<usize>,
-    taken_names: FxHashSet<Box<str>>,
+    taken_names: FxHashSet<Cow<'a, str>>,
     /// Where the parameters of the function that is being read stand among the values after the symbols.
     pub params: Range<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct State {
+struct State<'a> {
+    /// Unless it is not UTF-8.
+    name: Option<&'a str>,
+    /// It is a function that the compiler knows.
+    is_intrinsic: bool,
     symbol: Option<SymbolId>,
     is_defined: bool,
     /// How many symbols before it have no name, which is what text calls it if it has none either.
     number: u32,
 }
 
-impl Symbols {
-    pub fn new(outline: &Outline) -> Symbols {
+impl<'a> Symbols<'a> {
+    pub fn new(outline: &'a Outline, target: &Target) -> Symbols<'a> {
         let states = (0..outline.globals.len()).scan(0, |unnamed, index| {
             let number = *unnamed;
             *unnamed += u32::from(outline.name(index).is_empty());
-            Some(State { number, ..State::default() })
+            let is_function = matches!(outline.globals[index].kind, GlobalKind::Function { .. });
+            let name = str::from_utf8(outline.name(index)).ok();
+            let is_intrinsic = is_function && name.is_some_and(|name| lower::is_intrinsic(target, name));
+            Some(State { number, name, is_intrinsic, ..State::default() })
         });
         Symbols { states: states.collect(), named: Vec::new(), taken_names: FxHashSet::default(), params: 0..0 }
     }
@@ -59,9 +67,7 @@ pub fn alignment(field: u64) -> Result<Option<Align>> {
 impl<'a> Reader<'a> {
     /// The name of a function that the compiler knows, and that is therefore no symbol.
     pub(super) fn intrinsic(&self, id: u64) -> Option<&'a str> {
-        let outline = self.outline;
-        let GlobalKind::Function { .. } = outline.globals.get(id as usize)?.kind else { return None };
-        str::from_utf8(outline.name(id as usize)).ok().filter(|name| lower::is_intrinsic(self.context.target(), name))
+        self.symbols.states.get(id as usize).filter(|state| state.is_intrinsic)?.name
     }
 
     pub(super) fn address(&mut self, index: usize) -> Result<Constant> {
@@ -92,9 +98,10 @@ impl<'a> Reader<'a> {
             return Ok(known);
         }
         let global = &self.outline.globals[index];
-        let name: Box<str> = match self.outline.name(index) {
-            [] => state.number.to_string().into(),
-            name => String::from_utf8_lossy(name).into(),
+        let name: Cow<str> = match state.name {
+            Some("") => state.number.to_string().into(),
+            Some(name) => name.into(),
+            None => String::from_utf8_lossy(self.outline.name(index)),
         };
         if !self.symbols.taken_names.insert(name.clone()) {
             return Err(Diagnostic::new(format!("`{name}` is declared twice")));
@@ -106,7 +113,7 @@ impl<'a> Reader<'a> {
         };
         let span = self.span(index);
         let kind = SymbolKind::Alias(self.context.symbols.next_key(), 0);
-        let symbol = self.context.symbols.push(Symbol { name, linkage, retained: false, span, kind });
+        let symbol = self.context.symbols.push(Symbol { name: name.into(), linkage, retained: false, span, kind });
         self.symbols.states[index].symbol = Some(symbol);
         self.symbols.named.push(index);
         Ok(symbol)

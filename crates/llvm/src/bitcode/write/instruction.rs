@@ -91,7 +91,7 @@ impl Writer<'_> {
                 let code = if access.ordering == Ordering::NotAtomic { inst::STORE } else { inst::ATOMIC_STORE };
                 (code, self.fields([pointer, value], &access_fields(*access, volatile)))
             }
-            &Kind::Atomic(op, ref operands, Access { align, ordering, scope }) => {
+            &Kind::Atomic(op, ref operands, Access { align, ordering, scope, .. }) => {
                 let [ordering, scope] = atomicity(ordering, scope);
                 let numbers = [code_of(op, codes::atomic_op), volatile, ordering, scope, stored_alignment(align)];
                 (inst::ATOMIC, self.fields(operands, &numbers))

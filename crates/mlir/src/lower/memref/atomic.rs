@@ -10,7 +10,7 @@ use crate::lower::{arith, unsupported};
 impl Body<'_, '_> {
     pub(super) fn atomic(&mut self, op: &Op) -> Result<Value> {
         let (address, ty, align) = self.element(op)?;
-        let access = Access { align, ordering: Ordering::AcquireRelease, scope: Scope::System };
+        let access = Access::new(align, Ordering::AcquireRelease, Scope::System);
         let Some(kind) = op.word("kind") else {
             let update =
                 |this: &mut Self, old| this.inline(&op.regions[0], &[old])?.pop().ok_or_else(|| unsupported(op));

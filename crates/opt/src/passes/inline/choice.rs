@@ -9,9 +9,11 @@ use super::MAX_GROWTH;
 use crate::references::References;
 use crate::symbols::{for_each_reference, is_root};
 
-/// The most instructions, with its own callees, of a function that is copied into several places; by level.
-const SIZE_LIMITS: [usize; 4] = [0, 100, 1000, 3000];
-/// The same for one that is seldom called.
+/// The most instructions that the further copies of a function may add, with its own callees; by level.
+const SIZE_LIMITS: [usize; 4] = [0, 300, 1500, 3000];
+/// A function that is small enough for so many copies may have any number.
+const MAX_COUNTED_COPIES: usize = 3;
+/// The most instructions of a function that is copied though it is seldom called.
 const COLD_SIZE_LIMIT: usize = 16;
 /// A leaf of up to this size is inlined before its caller is. It may then be copied again at each level above.
 const LEAF_SIZE_LIMIT: usize = 64;
@@ -70,7 +72,10 @@ pub fn choose_callees(module: &Module, references: &References, roots: &[SymbolI
                 let inlined = callees.filter_map(|callee| states[callee].inlined_size());
                 let size = inlined.fold(function.insts().count(), usize::saturating_add);
                 let is_root = is_root(module, symbol);
-                let limit = if mentions[symbol] == 1 { MAX_GROWTH } else { SIZE_LIMITS[usize::from(level)] };
+                let limit = match mentions[symbol] as usize - 1 {
+                    0 => MAX_GROWTH,
+                    copies => SIZE_LIMITS[usize::from(level)] / copies.min(MAX_COUNTED_COPIES),
+                };
                 let is_named = !is_root || mentions[symbol] > 1;
                 if is_named && is_wanted(&module.context, symbol, function, size, limit) {
                     State::Inlined { size }

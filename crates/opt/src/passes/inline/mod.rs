@@ -92,12 +92,20 @@ impl<'a> Inliner<'a> {
     }
 
     /// A callee of one block needs no new one. Its instructions are yet to be looked at, and go to `pending`.
-    fn straight_call(&mut self, block: Block, call: Value, symbol: SymbolId, body: &'a Function, pending: &mut Vec<Value>) {
+    fn straight_call(
+        &mut self,
+        block: Block,
+        call: Value,
+        symbol: SymbolId,
+        body: &'a Function,
+        pending: &mut Vec<Value>,
+    ) {
         let args = self.arguments(block, call, symbol);
         let function = &mut *self.function;
         let start = function[block].insts.len();
         self.copier.restart(body, self.scope.context, function[call].loc);
-        let result = self.copier.entry_into(function, block, &args).unwrap_or_else(|| function.undef(function.ty(call)));
+        let result =
+            self.copier.entry_into(function, block, &args).unwrap_or_else(|| function.undef(function.ty(call)));
         function.replace(call, result);
         let mut insts = std::mem::take(&mut function[block].insts);
         self.frame.extend(insts.extract_if(start.., |value| matches!(function.op(*value), Op::Alloca(_))));
@@ -111,7 +119,7 @@ impl<'a> Inliner<'a> {
         let loc = self.function[call].loc;
         let args = self.arguments(block, call, symbol);
         self.copier.restart(body, self.scope.context, loc);
-        let mut blocks = self.copier.region(self.function, Block::ENTRY, &args, |_| true);
+        let mut blocks = self.copier.body(self.function, &args);
         let function = &mut *self.function;
         function[block].exit = Exit::jump(Edge::new(blocks[0], &[]), loc);
         let mut first = std::mem::take(&mut function[blocks[0]].insts);

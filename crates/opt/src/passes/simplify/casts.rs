@@ -32,6 +32,13 @@ impl Simplifier<'_> {
                 let masked = self.binary_const(Op::And, x, kept as i64);
                 Some(self.resize(Op::Zext, masked, to))
             }
+            (Op::Trunc, Op::Select, Some(condition))
+                if let &[_, then, otherwise] = self.function.args(source)
+                    && self.function.bits(then).and(self.function.bits(otherwise)).is_some() =>
+            {
+                let [then, otherwise] = [then, otherwise].map(|case| self.make(op, to, &[case]));
+                Some(self.select(condition, then, otherwise))
+            }
             (Op::Trunc, ..) => self.narrowed(source, to),
             _ => None,
         }

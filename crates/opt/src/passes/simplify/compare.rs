@@ -11,6 +11,9 @@ impl Simplifier<'_> {
         if let Some(holds) = self.outcome(cond, a, b) {
             return Some(self.constant(Type::I1, holds.into()));
         }
+        if let Some(simpler) = self.compare_addresses(cond, a, b) {
+            return Some(simpler);
+        }
         let ty = self.ty(a);
         let left = self.function.op(a);
         let Some(c) = self.function.bits(b) else {
@@ -85,7 +88,14 @@ impl Simplifier<'_> {
             self.find(Op::Icmp(cond), Type::I1, &args).and_then(|test| self.fact(test))
         };
         let by_ranges = self.known(a).compare(cond, self.known(b), width);
+        let is_least =
+            |low: Value, high: Value| self.function.op(low) == Op::Umin && self.function.args(low).contains(&high);
         by_ranges
+            .or_else(|| match cond {
+                IntCond::Ule | IntCond::Ugt if is_least(a, b) => Some(cond == IntCond::Ule),
+                IntCond::Uge | IntCond::Ult if is_least(b, a) => Some(cond == IntCond::Uge),
+                _ => None,
+            })
             .or_else(|| self.outcome_by_offsets(cond, a, b))
             .or_else(|| {
                 established(cond.inverse(), [a, b])

@@ -1,9 +1,13 @@
 //! The two ends of a block: which edges can still be taken, and what follows from taking one.
 
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
-use warpsmith_ir::{Block, Build, EdgeId, Exit, ExitKind, IntCond, Op, Value};
+use warpsmith_ir::{Block, Build, EdgeId, Exit, ExitKind, Function, IntCond, Op, Type, Value};
 
 use super::Simplifier;
+use crate::conditions::parts_of;
 
 /// How deep a condition is taken apart into the ones that follow from it.
 const MAX_CONDITION_DEPTH: u32 = 4;
@@ -71,6 +75,9 @@ impl Simplifier<'_> {
                 let undef = self.function.undef(self.ty(param));
                 self.function.replace(param, undef);
             }
+            None if let Some(twin) = twin_of(function, &mut self.twins, block, position, edges) => {
+                self.function.replace(param, twin);
+            }
             None => {
                 self.homes[param] = block;
                 self.known.learn_param(self.scope, function, block, position, incoming);
@@ -84,13 +91,30 @@ impl Simplifier<'_> {
             return;
         }
         self.facts[condition] = Some((self.block, holds));
-        let absorbing = |value: Value| self.function.bits(value) == Some((!holds).into());
-        let both = match (self.function.op(condition), self.function.args(condition), holds) {
-            (Op::And, &[a, b], true) | (Op::Or, &[a, b], false) => [a, b],
-            (Op::Select, &[a, b, other], true) | (Op::Select, &[a, other, b], false) if absorbing(other) => [a, b],
-            _ => return,
-        };
-        both.into_iter().for_each(|part| self.assume(part, holds, depth + 1));
+        if let (Op::Icmp(cond), &[a, b]) = (self.function.op(condition), self.function.args(condition)) {
+            self.narrow_by(if holds { cond } else { cond.inverse() }, a, b);
+        }
+        for (part, holds) in parts_of(self.function, condition, holds).into_iter().flatten() {
+            self.assume(part, holds, depth + 1);
+        }
+    }
+
+    /// One in the entry block stays, for the code that later passes make. Any other would stand in their way.
+    pub(super) fn assumption(&mut self, condition: Value) -> Option<Value> {
+        if self.scope.notes.is_none() {
+            self.assume(condition, true, 0);
+        }
+        let stays = self.block == Block::ENTRY && !self.function.op(condition).is_constant();
+        (!stays).then(|| self.function.undef(Type::VOID))
+    }
+
+    /// The value of `wanted` wherever `condition` has the value `holds`.
+    fn implied(&self, condition: Value, holds: bool, wanted: Value, depth: u32) -> Option<bool> {
+        if condition == wanted {
+            return Some(holds);
+        }
+        let parts = parts_of(self.function, condition, holds).filter(|_| depth < MAX_CONDITION_DEPTH)?;
+        parts.into_iter().find_map(|(part, holds)| self.implied(part, holds, wanted, depth + 1))
     }
 
     pub(super) fn leave(&mut self) {
@@ -100,9 +124,13 @@ impl Simplifier<'_> {
         self.loc = exit.loc;
         exit.map_operands(|value| self.as_known_here(value));
         if let (ExitKind::Branch, Some(condition)) = (&exit.kind, exit.value) {
-            for (arm, edge) in (1..).zip(&mut exit.edges) {
-                for arg in edge.args.iter_mut().filter(|arg| self.operand_of(Op::Select, **arg) == Some(condition)) {
-                    *arg = self.function.args(*arg)[arm];
+            for (holds, edge) in [true, false].into_iter().zip(&mut exit.edges) {
+                for arg in &mut edge.args {
+                    let chooses =
+                        self.operand_of(Op::Select, *arg).and_then(|it| self.implied(condition, holds, it, 0));
+                    if let Some(chooses_first) = chooses {
+                        *arg = self.function.args(*arg)[if chooses_first { 1 } else { 2 }];
+                    }
                 }
             }
         }
@@ -120,16 +148,23 @@ impl Simplifier<'_> {
         self.function[block].exit = exit;
     }
 
-    /// Says whether any branch was decided.
+    /// Says whether an edge that closes a cycle has gone. All that follows from the other decisions, this walk has seen.
     pub(super) fn apply_decisions(&mut self) -> bool {
-        let mut has_decided = false;
+        let is_gone = |edge: &EdgeId| match self.progress[edge.from] {
+            Progress::Decided(index) => index != edge.index,
+            progress => progress == Progress::Unreachable,
+        };
+        let has_opened_cycle = self.cfg.order.iter().any(|&block| {
+            let is_back = |edge: &&EdgeId| self.cfg.position(edge.from) >= self.cfg.position(block);
+            self.progress[block] != Progress::Unreachable
+                && self.cfg.incoming(block).iter().filter(is_back).any(is_gone)
+        });
         for &block in &self.cfg.order {
             let negated = self.function[block].exit.value.and_then(|condition| self.negated(condition));
             let exit = &mut self.function[block].exit;
             match (self.progress[block], negated) {
                 (Progress::Decided(index), _) => {
                     *exit = Exit::jump(exit.edges.swap_remove(index as usize), exit.loc);
-                    has_decided = true;
                     self.scope.flow.forget();
                 }
                 (Progress::Open, Some(condition)) if exit.kind == ExitKind::Branch => {
@@ -140,6 +175,26 @@ impl Simplifier<'_> {
                 _ => {}
             }
         }
-        has_decided
+        has_opened_cycle
     }
+}
+
+/// An earlier parameter of the block that gets the same on every edge.
+fn twin_of(
+    function: &Function,
+    twins: &mut FxHashMap<u64, usize>,
+    block: Block,
+    position: usize,
+    edges: &[EdgeId],
+) -> Option<Value> {
+    let params = &function[block].params;
+    if params.len() < 2 || block == Block::ENTRY {
+        return None;
+    }
+    let passed = |position: usize| edges.iter().map(move |edge| function.resolve(edge.get(function).args[position]));
+    let mut hasher = FxHasher::default();
+    block.hash(&mut hasher);
+    passed(position).for_each(|arg| arg.hash(&mut hasher));
+    let other = *twins.entry(hasher.finish()).or_insert(position);
+    (other < position && passed(other).eq(passed(position))).then(|| params[other])
 }

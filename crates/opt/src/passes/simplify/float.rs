@@ -1,6 +1,6 @@
 //! Floats. Without a flag that allows more, a rule must give the same bits for every input that is no NaN.
 
-use warpsmith_ir::{Build, Flags, Op, Rounding, Type, Value};
+use warpsmith_ir::{Build, Flags, Op, Rounding, Type, Value, Vendor};
 
 use super::Simplifier;
 
@@ -35,12 +35,17 @@ impl Simplifier<'_> {
             }
             Op::FloatCast => return self.in_single_precision(args[0], ty),
             Op::SignedToFloat | Op::UnsignedToFloat => {
+                let is_nvidia = self.scope.context.target().vendor == Vendor::Nvidia;
                 let extension = self.function.op(args[0]);
                 let narrow = *self.function.args(args[0]).first()?;
                 match extension {
                     Op::Zext if self.ty(narrow) == Type::I1 => {
                         let [one, zero] = [ty.float_format()?.one(), 0].map(|bits| self.constant(ty, bits));
                         self.select(narrow, one, zero)
+                    }
+                    // NVIDIA's conversions pick a byte out of a register by themselves.
+                    Op::Sext if op == Op::SignedToFloat && is_nvidia && self.ty(narrow) == Type::I8 => {
+                        self.make(op, ty, &[narrow])
                     }
                     _ if self.ty(narrow) != Type::I32 => return None,
                     Op::Zext => self.make(Op::UnsignedToFloat, ty, &[narrow]),

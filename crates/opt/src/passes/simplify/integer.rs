@@ -192,18 +192,20 @@ impl Simplifier<'_> {
     fn general(&mut self, op: Op, a: Value, b: Value, flags: Flags) -> Option<Value> {
         let ty = self.ty(a);
         let width = self.ty(a).bits();
-        let negation = |value: Value| {
+        let [negated_a, negated_b] = [a, b].map(|value| {
             self.operand_of(Op::Sub, value)
                 .filter(|&zero| self.function.bits(zero) == Some(0))
                 .map(|_| self.function.args(value)[1])
-        };
+        });
         match op {
             Op::Add if a == b && width > 1 => self.with(Op::Shl, a, 1, flags),
-            Op::Add if let Some((kept, subtracted)) = negation(b).map(|y| (a, y)).or(negation(a).map(|x| (b, x))) => {
+            Op::Add if let Some((kept, subtracted)) = negated_b.map(|y| (a, y)).or(negated_a.map(|x| (b, x))) => {
                 Some(self.binary(Op::Sub, kept, subtracted))
             }
-            Op::Sub if let Some(y) = negation(b) => Some(self.binary(Op::Add, a, y)),
+            Op::Add if let Some(sum) = self.near_sum(a, b, flags).or_else(|| self.near_sum(b, a, flags)) => Some(sum),
+            Op::Sub if let Some(y) = negated_b => Some(self.binary(Op::Add, a, y)),
             Op::Sub if let Some(distance) = self.distance(a, b) => Some(self.constant(ty, distance)),
+            Op::Sub => self.address_difference(a, b),
             Op::Udiv | Op::Urem if self.known(a).max < self.known(b).min => {
                 Some(if op == Op::Urem { a } else { self.constant(ty, 0) })
             }
@@ -234,6 +236,18 @@ impl Simplifier<'_> {
         }
     }
 
+    /// `(x + c) + y` as `(x + y) + c`, where `x + y` is there already. An unrolled loop leaves one for each `c`.
+    fn near_sum(&mut self, stepped: Value, y: Value, flags: Flags) -> Option<Value> {
+        let (x, c, inner_flags) = self.sum_with_constant(stepped)?;
+        let ty = self.ty(x);
+        let sum = self.find(Op::Add, ty, &[x, y]).or_else(|| self.find(Op::Add, ty, &[y, x]))?;
+        let flags = flags & inner_flags & NO_WRAP;
+        // The sum that is there must not be poison where this one is not.
+        let own = self.flags(sum) & NO_WRAP;
+        (flags == NO_WRAP || own.is_empty() || flags.contains(own) && own == Flags::NO_UNSIGNED_WRAP)
+            .then(|| self.with(Op::Add, sum, c, if flags == NO_WRAP { flags } else { flags - Flags::NO_SIGNED_WRAP }))?
+    }
+
     /// `a - b`, where both are the same value plus constants.
     pub(super) fn distance(&self, a: Value, b: Value) -> Option<u64> {
         let parts = |value: Value| {
@@ -256,7 +270,14 @@ impl Simplifier<'_> {
 
     /// Two fields of one value, put back together.
     fn rejoined(&mut self, a: Value, b: Value) -> Option<Value> {
-        let ((x, first), (y, second)) = (self.with_constant(Op::And, a)?, self.with_constant(Op::And, b)?);
-        (x == y && first & second == 0).then(|| self.with(Op::And, x, first | second, Flags::empty()))?
+        let field = |part: Value| {
+            let low =
+                self.operand_of(Op::Zext, part).and_then(|low| Some((self.operand_of(Op::Trunc, low)?, self.ty(low))));
+            self.with_constant(Op::And, part).or(low.map(|(whole, ty)| (whole, mask(ty.bits()))))
+        };
+        let (x, first) = field(a)?;
+        let (y, second) = field(b)?;
+        (x == y && self.ty(x) == self.ty(a) && first & second == 0)
+            .then(|| self.with(Op::And, x, first | second, Flags::empty()))?
     }
 }

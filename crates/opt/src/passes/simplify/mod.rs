@@ -8,15 +8,17 @@ mod float;
 mod integer;
 mod launch;
 mod pointers;
+mod ranges;
 
 use std::hash::BuildHasher;
 use std::mem::discriminant;
 
 use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Op, SecondaryMap, Type, Value};
 
 use self::control::Progress;
+use self::ranges::Narrowed;
 use crate::fold::fold;
 use crate::known::{Known, KnownValues};
 use crate::pass::{Pass, Scope};
@@ -29,7 +31,7 @@ const MAX_DEPTH: u32 = 12;
 /// To take an instruction out of a block costs the block's length, so nothing is lifted from a longer one.
 const MAX_LIFTING_BLOCK: usize = 256;
 
-/// Says whether it decided a branch, after which another walk may find more.
+/// Says whether another walk may find more.
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
     let dominators = scope.flow.dominators(function);
@@ -45,15 +47,17 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         homes: SecondaryMap::with_default(Block::ENTRY),
         known: KnownValues::none(function),
         facts: SecondaryMap::new(),
+        narrowed: Vec::new(),
+        twins: FxHashMap::default(),
         progress: SecondaryMap::new(),
         function,
     };
     simplifier.homes.resize(simplifier.function.values.len());
     simplifier.progress.resize(simplifier.function.blocks.len());
     dominators.preorder.iter().for_each(|&block| simplifier.block(block));
-    let has_decided = simplifier.apply_decisions();
+    let has_opened_cycle = simplifier.apply_decisions();
     tidy(scope, function);
-    has_decided
+    has_opened_cycle
 }
 
 struct Simplifier<'a> {
@@ -71,12 +75,16 @@ struct Simplifier<'a> {
     known: KnownValues,
     /// A condition's value in all that a block dominates.
     facts: SecondaryMap<Value, Option<(Block, bool)>>,
+    narrowed: Vec<Narrowed>,
+    /// The position of the first parameter with each hash of its block and what it is passed.
+    twins: FxHashMap<u64, usize>,
     progress: SecondaryMap<Block, Progress>,
 }
 
 impl Simplifier<'_> {
     fn block(&mut self, block: Block) {
         self.block = block;
+        self.widen_again();
         if !self.enter() {
             return;
         }
@@ -101,9 +109,9 @@ impl Simplifier<'_> {
         self.homes[value] = self.block;
         let value = self.numbered(value).unwrap_or_else(|| {
             self.function[self.block].insts.push(value);
+            self.known.learn(self.scope, self.function, value);
             value
         });
-        self.known.learn(self.scope, self.function, value);
         self.certain(value)
     }
 
@@ -143,6 +151,7 @@ impl Simplifier<'_> {
             (Op::Load(_) | Op::Store(_) | Op::MemCopy(..) | Op::MemMove(..) | Op::MemSet(_), _) => {
                 self.access(value, &args)
             }
+            (Op::Assume, &[condition]) => self.assumption(condition),
             (Op::ExtractLane | Op::InsertLane, _) => self.constant_lane(inst.op, ty, &args),
             (Op::Bitcast, &[source]) => self.bitcast(source, ty),
             (op, &[first, ..]) if !op.is_lanewise() || !ty.is_small_scalar() || !self.ty(first).is_small_scalar() => {
@@ -190,7 +199,11 @@ impl Simplifier<'_> {
             self.function[parent].insts.push(earlier);
             self.homes[earlier] = parent;
         }
+        let flags = self.flags(earlier);
         self.function[earlier].flags &= inst.flags;
+        if !is_available || !inst.flags.contains(flags) {
+            self.learn_again(earlier);
+        }
         Some(earlier)
     }
 

@@ -61,16 +61,20 @@ impl Rewriter<'_> {
             let inst = self.cursor.visit(value);
             let args = self.cursor.function.copy_args(value);
             let length = || args.get(2).and_then(|&length| self.cursor.function.bits(length)).unwrap_or(0);
+            let is_mirrored = |place: Option<SlotOffset>| place.is_some_and(|place| self.slots.is_mirrored(place));
+            let stays = !matches!(inst.op, Op::Load(_)) && is_mirrored(first.or(self.slots.place(value)));
+            let length = length();
             match (inst.op, first) {
                 (Op::Load(_), Some(place)) => {
                     let loaded = self.load(place, inst.ty);
                     self.cursor.function.replace(value, loaded);
                 }
                 (Op::Store(_), Some(place)) => self.store(place, args[1]),
-                (Op::MemSet(_), Some(place)) => self.fill(place, args[1], length()),
+                (Op::MemSet(_), Some(place)) => self.fill(place, args[1], length),
                 (Op::MemCopy(to, from) | Op::MemMove(to, from), _) => {
                     let to = Side { place: first, pointer: args[0], align: to };
-                    self.copy(to, Side { place: second, pointer: args[1], align: from }, length());
+                    self.copy(to, Side { place: second, pointer: args[1], align: from }, length);
+                    continue;
                 }
                 (Op::LifetimeStart, Some(place)) => {
                     for (variable, slice) in self.slots.whole(place).0 {
@@ -81,8 +85,11 @@ impl Rewriter<'_> {
                     let members = self.cursor.function.bits(args[1]).unwrap_or(0);
                     self.change_scope(place, notes, notes.starts_scope(op) == Some(true), members);
                 }
-                // What is left computes addresses, which nothing uses any more.
+                // What is left computes addresses, which only a mirrored slot still needs.
                 _ => {}
+            }
+            if stays {
+                self.cursor.keep(value);
             }
         }
     }
@@ -148,12 +155,12 @@ impl Rewriter<'_> {
             None => (offset, self.fetch(from.pointer, from.align, offset, ty, length)),
         };
         for (offset, value) in parts.map(read).collect::<Vec<_>>() {
-            match to.place {
-                Some(place) => self.write(place.plus(offset), value),
-                None => {
-                    let pointer = self.cursor.offset(to.pointer, offset as i64);
-                    self.cursor.store(pointer, value, to.align.at(offset), Flags::empty());
-                }
+            if let Some(place) = to.place {
+                self.write(place.plus(offset), value);
+            }
+            if to.place.is_none_or(|place| self.slots.is_mirrored(place)) {
+                let pointer = self.cursor.offset(to.pointer, offset as i64);
+                self.cursor.store(pointer, value, to.align.at(offset), Flags::empty());
             }
         }
     }

@@ -3,7 +3,7 @@
 //! Loads and stores that overlap share one slice. Copies cut nothing, but pass the cuts of one side on to the other.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Align, Block, Cfg, Dominators, Effects, Function, Op, SecondaryMap, Type, Value, signed};
+use warpsmith_ir::{Align, Block, Cfg, Dominators, Effects, EntityRef, Function, Op, Type, Value, signed};
 
 use super::{integer, size};
 use crate::pass::Scope;
@@ -11,6 +11,9 @@ use crate::ssa::Variable;
 
 /// A longer copy or fill would become too many instructions.
 const MAX_COPY_BYTES: u64 = 2048;
+const MAX_MIRRORED_BYTES: u64 = 512;
+/// Stands for an offset that is not constant.
+const VARIES: u64 = 1 << 63;
 const MAX_SLICE_BYTES: u64 = 128;
 /// Chains of temporaries mostly run one way or the other, so a few sweeps in each direction reach their ends.
 const MAX_SWEEPS: usize = 8;
@@ -47,6 +50,10 @@ struct Slot {
     size: u64,
     align: Align,
     must_stay: bool,
+    /// It is read at an offset that is not constant. So it stays and is still written, but its other loads are replaced,
+    /// which may yet show that offset.
+    is_mirrored: bool,
+    is_loaded: bool,
     /// The block in which a note to the sanitizer has just ended its scope.
     ended_in: Option<Block>,
     /// What loads and stores touch.
@@ -63,10 +70,30 @@ struct Slot {
     variables: (Variable, Variable),
 }
 
+/// Where each pointer into a slot points. Few values are such pointers, so the table for all of them is kept small.
+#[derive(Default)]
+struct Places {
+    /// One more than the position in `list`, or 0.
+    numbers: Vec<u32>,
+    list: Vec<SlotOffset>,
+}
+
+impl Places {
+    #[inline]
+    fn get(&self, pointer: Value) -> Option<SlotOffset> {
+        Some(self.list[self.numbers.get(pointer.index())?.checked_sub(1)? as usize])
+    }
+
+    fn set(&mut self, pointer: Value, place: SlotOffset) {
+        self.list.push(place);
+        self.numbers[pointer.index()] = self.list.len() as u32;
+    }
+}
+
 #[derive(Default)]
 pub struct Slots {
     slots: Vec<Slot>,
-    places: SecondaryMap<Value, Option<SlotOffset>>,
+    places: Places,
     writes: Vec<(SlotOffset, u64, Block)>,
     /// The slots that may be accessed outside the block that first fills them, and where.
     visits: Vec<(u32, Block)>,
@@ -89,10 +116,13 @@ impl Slots {
     /// `None` if every slot must stay.
     pub fn find(scope: &Scope, function: &Function, cfg: &Cfg) -> Option<Slots> {
         let mut slots = Slots::default();
-        slots.places.resize(function.values.len());
+        slots.places.numbers = vec![0; function.values.len()];
         for &block in &cfg.order {
             function[block].insts.iter().for_each(|&value| slots.note(scope, function, value, block));
             function[block].exit.operands().for_each(|value| slots.pin(value));
+        }
+        for slot in slots.slots.iter_mut().filter(|slot| slot.is_mirrored) {
+            slot.must_stay |= !slot.is_loaded || slot.size > MAX_MIRRORED_BYTES || scope.notes.is_some();
         }
         for slot in slots.slots.iter_mut().filter(|slot| !slot.must_stay) {
             slot.pieces.sort_unstable();
@@ -104,8 +134,21 @@ impl Slots {
     }
 
     fn pin(&mut self, pointer: Value) {
-        if let Some(place) = self.places[pointer] {
+        if let Some(place) = self.places.get(pointer) {
             self.slots[place.slot as usize].must_stay = true;
+        }
+    }
+
+    /// A use of a pointer whose offset is not constant.
+    fn note_indexed(&mut self, function: &Function, user: Value, position: usize, slot: u32) {
+        let is_plain = !function[user].effects().contains(Effects::SIDE_EFFECT);
+        match (function.op(user), position) {
+            (Op::PtrAdd | Op::SpaceCast, 0) if function.ty(user).is_scalar() => {
+                self.places.set(user, SlotOffset { slot, offset: VARIES });
+                self.slots[slot as usize].is_mirrored = true;
+            }
+            (Op::Load(_), 0) | (Op::MemCopy(..) | Op::MemMove(..), 1) if is_plain => {}
+            _ => self.slots[slot as usize].must_stay = true,
         }
     }
 
@@ -113,19 +156,22 @@ impl Slots {
         let inst = &function[value];
         let args = function.args(value);
         if let (Op::Alloca(align), Some(size)) = (inst.op, args.first().and_then(|&size| function.bits(size))) {
-            self.places[value] = Some(SlotOffset { slot: self.slots.len() as u32, offset: 0 });
+            self.places.set(value, SlotOffset { slot: self.slots.len() as u32, offset: 0 });
             return self.slots.push(Slot { size, align, ..Slot::default() });
         }
         for (position, &arg) in args.iter().enumerate().rev() {
-            let Some(place) = self.places[arg] else { continue };
+            let Some(place) = self.places.get(arg) else { continue };
             let is_plain = !inst.effects().contains(Effects::SIDE_EFFECT);
             let constant = |position: usize| function.bits(args[position]);
             match (inst.op, position) {
-                (Op::SpaceCast, 0) => self.places[value] = Some(place),
+                _ if place.offset == VARIES => self.note_indexed(function, value, position, place.slot),
+                (Op::SpaceCast, 0) => self.places.set(value, place),
                 (Op::PtrAdd, 0) if let Some(bits) = constant(1) => {
-                    self.places[value] = Some(place.plus(signed(bits, inst.ty.bits()) as u64))
+                    self.places.set(value, place.plus(signed(bits, inst.ty.bits()) as u64))
                 }
+                (Op::PtrAdd, 0) => self.note_indexed(function, value, position, place.slot),
                 (Op::Load(_) | Op::Store(_), 0) if is_plain => {
+                    self.slots[place.slot as usize].is_loaded |= args.len() == 1;
                     let ty = function.accessed_type(value);
                     if self.touch(place, scope.context.types.store_size(ty), args.len() > 1, block) {
                         let (count, ty) = pieces(ty);
@@ -144,8 +190,12 @@ impl Slots {
                 {
                     if self.touch(place, length, position == 0, block) {
                         self.slots[place.slot as usize].stretches.push((place.offset, place.offset + length));
-                        self.links
-                            .extend(self.places[args[1]].filter(|_| position == 0).map(|from| ([place, from], length)));
+                        self.links.extend(
+                            self.places
+                                .get(args[1])
+                                .filter(|from| position == 0 && from.offset != VARIES)
+                                .map(|from| ([place, from], length)),
+                        );
                     }
                 }
                 (Op::LifetimeStart, _) => _ = self.touch(place, self.slots[place.slot as usize].size, true, block),
@@ -259,7 +309,11 @@ impl Slots {
     /// Where a pointer points, if that is into a slot that is replaced.
     #[inline]
     pub fn place(&self, pointer: Value) -> Option<SlotOffset> {
-        self.places[pointer].filter(|place| !self.slots[place.slot as usize].must_stay)
+        self.places.get(pointer).filter(|place| !self.slots[place.slot as usize].must_stay && place.offset != VARIES)
+    }
+
+    pub fn is_mirrored(&self, place: SlotOffset) -> bool {
+        self.slots[place.slot as usize].is_mirrored
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use warpsmith_ir::{
 };
 
 use super::PRAGMA_BUDGET;
+use crate::conditions::parts_of;
 use crate::cost::cost;
 use crate::evaluate::evaluate;
 use crate::known::{Known, KnownValues};
@@ -23,6 +24,8 @@ const STACK_BONUS: usize = 8;
 const MAX_UNCERTAIN_ROUNDS: usize = 5;
 /// How far an expression is followed: inside the loop, before it, and from an address back to its stack slot.
 const MAX_DEPTH: u32 = 6;
+/// In the first round it is followed further, since a loop that ends there goes at no cost.
+const MAX_FIRST_DEPTH: u32 = 10;
 const MAX_ENTRY_DEPTH: u32 = 4;
 const MAX_ADDRESS_DEPTH: usize = 8;
 
@@ -52,15 +55,12 @@ enum Test<'a> {
 
 /// `selects` joins a loop's tests into one, of which only a part may follow from the counter.
 fn split_test(function: &Function, condition: Value, leaves_if: bool, depth: u32, tests: &mut SmallVec<[Test; 4]>) {
-    let is = |value: Value, holds: bool| function.bits(value) == Some(holds.into());
-    let parts = match (function.op(condition), function.args(condition), leaves_if) {
-        _ if depth == 0 => return tests.push(Test::Condition(condition, leaves_if)),
-        (Op::Or, &[a, b], true) | (Op::And, &[a, b], false) => [(a, leaves_if), (b, leaves_if)],
-        (Op::Select, &[a, fixed, b], _) if is(fixed, leaves_if) => [(a, true), (b, leaves_if)],
-        (Op::Select, &[a, b, fixed], _) if is(fixed, leaves_if) => [(a, false), (b, leaves_if)],
-        _ => return tests.push(Test::Condition(condition, leaves_if)),
-    };
-    parts.into_iter().for_each(|(part, leaves_if)| split_test(function, part, leaves_if, depth - 1, tests));
+    match parts_of(function, condition, !leaves_if).filter(|_| depth > 0) {
+        Some(parts) => {
+            parts.into_iter().for_each(|(part, stays_if)| split_test(function, part, !stays_if, depth - 1, tests))
+        }
+        None => tests.push(Test::Condition(condition, leaves_if)),
+    }
 }
 
 /// A loop with one entry and one latch, whose rounds can be played through.
@@ -88,6 +88,20 @@ impl<'a> Counted<'a> {
         self.nest.loops.contains(self.id, self.homes[value])
     }
 
+    fn start(&self) -> State {
+        self.entry.args.iter().map(|&arg| self.term(arg, &[], MAX_ENTRY_DEPTH)).collect()
+    }
+
+    /// Where the test is at the top, the last round is only that test.
+    fn whole_rounds(&self, rounds: usize) -> usize {
+        rounds - usize::from(self.function[self.latch.from].exit.kind == ExitKind::Jump)
+    }
+
+    /// How often the header runs, if the body runs at most once.
+    pub fn rounds_if_no_loop(&self) -> Option<usize> {
+        self.rounds(self.start(), 2).filter(|&rounds| self.whole_rounds(rounds) <= 1)
+    }
+
     pub fn affordable_rounds(&self, scope: &Scope, known: &OnceCell<KnownValues>) -> Option<usize> {
         let most = match self.function[self.entry.to].unroll {
             Unroll::Never => return None,
@@ -95,8 +109,8 @@ impl<'a> Counted<'a> {
             Unroll::By(count) => count as usize + 1,
             Unroll::Unspecified => BUDGETS[usize::from(scope.level)],
         };
-        let start = self.entry.args.iter().map(|&arg| self.term(arg, &[], MAX_ENTRY_DEPTH)).collect();
-        let rounds = self.rounds(start, most.min(PRAGMA_BUDGET)).or_else(|| self.rounds_at_most(scope, known))?;
+        let rounds =
+            self.rounds(self.start(), most.min(PRAGMA_BUDGET)).or_else(|| self.rounds_at_most(scope, known))?;
         let (cost, indexes_stack) = self.cost_of_round();
         let is_hinted = self.function[self.entry.to].unroll != Unroll::Unspecified;
         let budget = if is_hinted {
@@ -106,8 +120,7 @@ impl<'a> Counted<'a> {
         } else {
             most
         };
-        // Where the test is at the top, the last round is only that test.
-        let whole_rounds = rounds - usize::from(self.function[self.latch.from].exit.kind == ExitKind::Jump);
+        let whole_rounds = self.whole_rounds(rounds);
         (whole_rounds <= 1 || whole_rounds * cost.max(1) <= budget).then_some(rounds)
     }
 
@@ -144,13 +157,16 @@ impl<'a> Counted<'a> {
             }
         }
         for round in 1..=most {
+            let depth = if round == 1 { MAX_FIRST_DEPTH } else { MAX_DEPTH };
             let mut leaves = false;
             tests.retain(|test| {
                 let (Test::Condition(value, _) | Test::Switch(value, _)) = *test;
-                let Some(bits) = self.constant(value, &state, MAX_DEPTH) else { return false };
+                let Some(bits) = self.constant(value, &state, depth) else { return false };
                 leaves |= match *test {
                     Test::Condition(_, leaves_if) => (bits != 0) == leaves_if,
-                    Test::Switch(_, exit) => exit.edge_for(bits).is_some_and(|at| !loops.contains(self.id, exit.edges[at].to)),
+                    Test::Switch(_, exit) => {
+                        exit.edge_for(bits).is_some_and(|at| !loops.contains(self.id, exit.edges[at].to))
+                    }
                 };
                 true
             });
@@ -181,6 +197,10 @@ impl<'a> Counted<'a> {
                 operand(0).map(|term| Term { bits: term.bits.wrapping_add(step) & mask(inst.ty.bits()), ..term })
             }
             _ if !self.is_inside(value) => Some(Term { base: Some(value), bits: 0 }),
+            Op::Param if self.homes[value] != self.entry.to => {
+                let depth = depth.checked_sub(1)?;
+                self.term(self.passed_to(value, state, depth)?, state, depth)
+            }
             Op::Param => state[self.function[self.entry.to].params.iter().position(|&param| param == value)?],
             Op::Select => operand(if constant(0)? != 0 { 1 } else { 2 }),
             Op::Icmp(cond)
@@ -198,6 +218,21 @@ impl<'a> Counted<'a> {
             }
             _ => None,
         }
+    }
+
+    /// What a parameter gets where the two arms of a branch meet, if that branch is decided.
+    fn passed_to(&self, param: Value, state: &[Option<Term>], depth: u32) -> Option<Value> {
+        let Nest { cfg, dominators, .. } = self.nest;
+        let join = self.homes[param];
+        let fork = dominators.parent(join);
+        let (&[a, b], false) = (cfg.incoming(join), cfg.is_header(join)) else { return None };
+        let exit = &self.function[fork].exit;
+        let taken = EdgeId { from: fork, index: exit.edge_for(self.constant(exit.value?, state, depth)?)? as u32 };
+        let arm = taken.get(self.function).to;
+        let is_on_arm =
+            |edge: &EdgeId| *edge == taken || cfg.incoming(arm).len() == 1 && dominators.dominates(arm, edge.from);
+        let position = self.function[join].params.iter().position(|&other| other == param)?;
+        [a, b].into_iter().find(is_on_arm).map(|edge| edge.get(self.function).args[position])
     }
 
     /// What is left of a round once its counters are constants, and whether they index stack memory.
