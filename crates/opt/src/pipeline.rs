@@ -15,13 +15,14 @@ use crate::references::References;
 use crate::symbols::{for_each_reference, for_each_symbol_used, place_in_input, remove_dead_symbols, roots};
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
-const PASSES: [&Pass; 30] = [
+const PASSES: [&Pass; 31] = [
     &INSTRUMENT,
     &LIFETIMES,
     &INLINE,
     &DEAD_ARGUMENTS,
     &SPLIT_AGGREGATES,
     &SROA,
+    &TAIL_CALLS,
     &SPECIALIZE,
     &UNPIN,
     &SIMPLIFY,
@@ -31,7 +32,6 @@ const PASSES: [&Pass; 30] = [
     &UNROLL,
     &ROTATE,
     &SPACES,
-    &CLOSED_FORMS,
     &INDEXED,
     &OFFSETS,
     &REGROUP,
@@ -40,6 +40,7 @@ const PASSES: [&Pass; 30] = [
     &SHARE_SLOTS,
     &HOIST,
     &PROMOTE,
+    &CLOSED_FORMS,
     &UNROLL_IN_PART,
     &STRIDES,
     &DIVIDE,
@@ -63,6 +64,7 @@ fn prepare(function: &mut Driver) {
     function.run(&DEAD_ARGUMENTS);
     function.run(&SPLIT_AGGREGATES);
     repeat(|| function.run(&SROA));
+    function.run(&TAIL_CALLS);
     function.compact();
 }
 
@@ -86,7 +88,7 @@ fn finish(function: &mut Driver) {
     repeat(|| function.run(&UNROLL) && settle(function));
     function.run(&ROTATE);
     // Unrolling may have freed pointers from memory.
-    if function.run(&SPACES) | function.run(&CLOSED_FORMS) | function.run(&INDEXED) {
+    if function.run(&SPACES) | function.run(&INDEXED) {
         settle(function);
     }
     repeat(|| function.run(&UNROLL_IN_PART) && settle(function));
@@ -103,8 +105,10 @@ fn finish(function: &mut Driver) {
         function.run(&SROA);
     }
 
+    let has_closed = function.run(&CLOSED_FORMS);
+
     // These hide from the other passes what they work on, so they come last.
-    if has_regrouped | function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {
+    if has_regrouped | has_closed | function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {
         function.run(&SIMPLIFY);
     }
     function.run(&FUSE);
@@ -259,7 +263,7 @@ mod tests {
     use super::*;
 
     /// In each pair, every run of the first pass comes before any run of the second.
-    const ORDER: [(&Pass, &Pass, &str); 13] = [
+    const ORDER: [(&Pass, &Pass, &str); 14] = [
         (&INSTRUMENT, &INLINE, "a lifetime marker knows its place by the instruction before it"),
         (&LIFETIMES, &INLINE, "the same"),
         (&SPLIT_AGGREGATES, &SROA, "a slice of a slot is a scalar or a vector"),
@@ -270,6 +274,7 @@ mod tests {
         (&SPACES, &OFFSETS, "a constant cannot be pulled out through a cast"),
         (&UNROLL_IN_PART, &OFFSETS, "the copies of a body have addresses that differ by constants"),
         (&OFFSETS, &VECTORIZE, "neighbours are found by their common base"),
+        (&HOIST, &CLOSED_FORMS, "a loop that still loads its limit does more than count"),
         (&HOIST, &PROMOTE, "a loop needs a block before it, and its addresses outside it"),
         (&LOADS, &VECTORIZE, "a load is forwarded only from an access of its own size"),
         (&SIMPLIFY, &FUSE, "no rule looks inside a fused operation"),

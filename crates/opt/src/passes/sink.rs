@@ -9,6 +9,8 @@ pub const SINK: Pass = Pass { name: "sink", level: 2, run };
 
 /// How far up the dominator tree one step may look, so that time stays linear.
 const MAX_CLIMB: usize = 64;
+/// So many more registers may be held on the way, since some of the operands are mostly needed there anyway.
+const SLACK: u32 = 2;
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
     let cfg = scope.flow.cfg(function);
@@ -20,6 +22,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if !loops.is_complete {
         return false;
     }
+    let holds = registers_held(scope, function, &cfg.order);
     // For each value, a block that dominates all its uses.
     let mut needed_in = vec![None::<Block>; function.values.len()];
     let mut arrivals = SecondaryMap::<Block, Vec<Value>>::new();
@@ -31,8 +34,10 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
             let later = needed_in[value.index()].filter(|&later| later != block && dominators.dominates(block, later));
             let home = match later.filter(|_| can_move(scope, function, value)) {
                 Some(later) if is_widening(function, value) => later,
-                Some(later) => outside_loops(&dominators, &loops, later, block).unwrap_or(block),
-                None => block,
+                Some(later) if holds[value.index()] <= registers(function, value) + SLACK => {
+                    outside_loops(&dominators, &loops, later, block).unwrap_or(block)
+                }
+                _ => block,
             };
             function.args(value).iter().for_each(|arg| note_use(&dominators, &mut needed_in[arg.index()], home));
             if home != block {
@@ -47,6 +52,29 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         function[block].insts.splice(0..0, values.iter().rev().copied());
     }
     false
+}
+
+fn registers(function: &Function, value: Value) -> u32 {
+    if function.ty(value) == Type::I1 { 0 } else { function.ty(value).total_bits().div_ceil(32) }
+}
+
+/// For each value, the registers that its operands would hold if it moved, and took along what only it needs. What follows
+/// from a kernel's parameters and a thread's place alone holds none.
+fn registers_held(scope: &Scope, function: &Function, order: &[Block]) -> Vec<u32> {
+    let uses = function.count_uses(order);
+    let mut holds = vec![u32::MAX; function.values.len()];
+    function.params().iter().filter(|_| scope.info.is_kernel).for_each(|param| holds[param.index()] = 0);
+    for &value in order.iter().flat_map(|&block| &function[block].insts) {
+        let held_by = |&arg: &Value| match holds[arg.index()] {
+            _ if function.op(arg).is_constant() => 0,
+            held if held == 0 || uses[arg] == 1 => held.min(registers(function, arg)),
+            _ => registers(function, arg),
+        };
+        if can_move(scope, function, value) {
+            holds[value.index()] = function.args(value).iter().map(held_by).sum();
+        }
+    }
+    holds
 }
 
 fn above(dominators: &Dominators, block: Block) -> impl Iterator<Item = Block> {

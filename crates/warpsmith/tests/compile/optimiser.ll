@@ -315,3 +315,45 @@ define void @f(ptr %quotient, ptr %product, i32 %n, float %x) {
   store float %narrow, ptr %product
   ret void
 }
+; ---
+; Idioms: reversed bytes, a clamp, the lesser of two bytes, and a quotient that follows its remainder.
+; compile: --emit llvm
+; has: @llvm.bswap.i32
+; has: @llvm.smax.i32
+; has: @llvm.smin.i32
+; has: udiv
+; lacks: urem
+; lacks: select
+; run: zeros:u32:4 u32:16909060 u32:1000
+; out: arg0: u32[4] = [67305985, 255, 4, 16969]
+define ptx_kernel void @k(ptr %out, i32 %x, i32 %y) {
+  %byte3 = lshr i32 %x, 24
+  %down = lshr i32 %x, 8
+  %byte2 = and i32 %down, 65280
+  %up = shl i32 %x, 8
+  %byte1 = and i32 %up, 16711680
+  %byte0 = shl i32 %x, 24
+  %two = or i32 %byte3, %byte2
+  %three = or i32 %two, %byte1
+  %reversed = or i32 %three, %byte0
+  %is_high = icmp sgt i32 %x, 255
+  %capped = select i1 %is_high, i32 255, i32 %x
+  %is_low = icmp slt i32 %x, 0
+  %clamped = select i1 %is_low, i32 0, i32 %capped
+  %a = trunc i32 %x to i8
+  %b = trunc i32 %y to i8
+  %wide_a = sext i8 %a to i32
+  %wide_b = zext i8 %b to i32
+  %is_less = icmp slt i32 %wide_a, %wide_b
+  %least = select i1 %is_less, i8 %a, i8 %b
+  %wide_least = zext i8 %least to i32
+  %remainder = urem i32 %x, %y
+  %quotient = udiv i32 %x, %y
+  %both = add i32 %remainder, %quotient
+  %1 = insertelement <4 x i32> poison, i32 %reversed, i32 0
+  %2 = insertelement <4 x i32> %1, i32 %clamped, i32 1
+  %3 = insertelement <4 x i32> %2, i32 %wide_least, i32 2
+  %4 = insertelement <4 x i32> %3, i32 %both, i32 3
+  store <4 x i32> %4, ptr %out
+  ret void
+}

@@ -144,8 +144,41 @@ impl Simplifier<'_> {
             _ if !ty.is_int() => None,
             (Some(0), Some(1)) if ty == Type::I1 => Some(self.not(condition)),
             (Some(1), Some(0)) => Some(self.cast(Op::Zext, condition, ty)),
-            _ => self.extreme(condition, then, otherwise),
+            _ => self
+                .extreme(condition, then, otherwise)
+                .or_else(|| self.narrow_extreme(condition, then, otherwise))
+                .or_else(|| self.clamp(condition, then, otherwise)),
         }
+    }
+
+    /// C compares bytes as ints. Their minimum is taken as one too, so that the next comparison need not widen it again.
+    fn narrow_extreme(&mut self, condition: Value, then: Value, otherwise: Value) -> Option<Value> {
+        let (Op::Icmp(_), &[a, b]) = (self.function.op(condition), self.function.args(condition)) else { return None };
+        let ty = self.ty(then);
+        let widens = |wide: Value, narrow: Value| {
+            self.operand_of(Op::Zext, wide).or(self.operand_of(Op::Sext, wide)) == Some(narrow)
+                || self.operand_of(Op::Trunc, narrow) == Some(wide)
+        };
+        let wide = |narrow: Value| [a, b].into_iter().find(|&wide| widens(wide, narrow));
+        let (then, otherwise) = wide(then).zip(wide(otherwise)).filter(|_| matches!(ty.bits(), 8 | 16))?;
+        let extreme = self.extreme(condition, then, otherwise)?;
+        Some(self.make(Op::Trunc, ty, &[extreme]))
+    }
+
+    /// `x < low ? low : min(x, high)`, and its mirror image.
+    fn clamp(&mut self, condition: Value, bound: Value, otherwise: Value) -> Option<Value> {
+        let (Op::Icmp(cond), &[x, limit]) = (self.function.op(condition), self.function.args(condition)) else {
+            return None;
+        };
+        let (inner, outer) = match cond {
+            IntCond::Slt | IntCond::Sle => (Op::Smin, Op::Smax),
+            IntCond::Sgt | IntCond::Sge => (Op::Smax, Op::Smin),
+            _ => return None,
+        };
+        let (clamped, other) = self.with_constant(inner, otherwise)?;
+        let width = self.ty(bound).bits();
+        let order = signed(self.function.bits(bound)?, width).cmp(&signed(other, width));
+        (clamped == x && limit == bound && cond.accepts(order)).then(|| self.binary(outer, otherwise, bound))
     }
 
     /// A select that is a minimum, a maximum or an absolute value.

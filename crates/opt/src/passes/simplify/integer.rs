@@ -4,7 +4,7 @@
 
 use warpsmith_ir::{Build, Flags, IntCond, Op, Type, Value, mask, signed};
 
-use super::Simplifier;
+use super::{MAX_LIFTING_BLOCK, Simplifier};
 use crate::evaluate::evaluate;
 
 const NO_WRAP: Flags = Flags::NO_SIGNED_WRAP.union(Flags::NO_UNSIGNED_WRAP);
@@ -115,6 +115,15 @@ impl Simplifier<'_> {
             {
                 self.with(Op::Ashr, a, log, Flags::EXACT)
             }
+            Op::Udiv | Op::Sdiv => {
+                let (x, inner) = self.with_constant(op, a)?;
+                self.with(
+                    op,
+                    x,
+                    inner.checked_mul(c).filter(|product| (1..=all >> 1).contains(product))?,
+                    Flags::empty(),
+                )
+            }
             Op::And | Op::Or | Op::Xor => self.logic_with_constant(op, a, c),
             Op::Shl | Op::Lshr | Op::Ashr if c < width.into() => self.shift(op, ty, a, c, flags),
             _ => None,
@@ -222,6 +231,7 @@ impl Simplifier<'_> {
                 let product = self.binary(Op::Mul, quotient, b);
                 Some(self.binary(Op::Sub, a, product))
             }
+            Op::Udiv | Op::Sdiv => self.quotient_before_remainder(op, a, b),
             Op::Smin | Op::Smax | Op::Umin | Op::Umax => {
                 let cond = if matches!(op, Op::Smin | Op::Smax) { IntCond::Sle } else { IntCond::Ule };
                 let is_ordered =
@@ -229,11 +239,30 @@ impl Simplifier<'_> {
                 let (low, high) = [(a, b), (b, a)].into_iter().find(|&(low, high)| is_ordered(low, high))?;
                 Some(if matches!(op, Op::Smin | Op::Umin) { low } else { high })
             }
-            Op::Or | Op::Xor | Op::Add => {
-                self.rotation(a, b).or_else(|| self.rotation(b, a)).or_else(|| self.rejoined(a, b))
-            }
+            Op::Or | Op::Xor | Op::Add => self
+                .rotation(a, b)
+                .or_else(|| self.rotation(b, a))
+                .or_else(|| self.rejoined(a, b))
+                .or_else(|| self.swapped_bytes(op, a, b)),
             _ => None,
         }
+    }
+
+    /// A quotient whose remainder this block has just taken goes before that, which then follows from it.
+    fn quotient_before_remainder(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
+        let ty = self.ty(a);
+        let remainder = self.find(if op == Op::Udiv { Op::Urem } else { Op::Srem }, ty, &[a, b])?;
+        let insts = &self.function[self.block].insts;
+        let position = insts.len() - 1 - insts.iter().rev().take(MAX_LIFTING_BLOCK).position(|&it| it == remainder)?;
+        let quotient = self.function.create(op, ty, &[a, b], Flags::empty(), self.loc);
+        let product = self.function.create(Op::Mul, ty, &[quotient, b], Flags::empty(), self.loc);
+        self.function.redefine(remainder, Op::Sub, &[a, product]);
+        self.function[self.block].insts.splice(position..position, [quotient, product]);
+        for value in [quotient, product] {
+            self.homes[value] = self.block;
+            self.known.learn(self.scope, self.function, value);
+        }
+        Some(quotient)
     }
 
     /// `(x + c) + y` as `(x + y) + c`, where `x + y` is there already. An unrolled loop leaves one for each `c`.

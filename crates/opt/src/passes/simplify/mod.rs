@@ -1,6 +1,7 @@
 //! The workhorse: one walk down the dominator tree that folds, rewrites and numbers each instruction as it is met, and
 //! follows only the branches that can be taken. What a rewrite builds goes through the same steps.
 
+mod bytes;
 mod casts;
 mod compare;
 mod control;

@@ -29,6 +29,7 @@ mod floats;
 mod integers;
 mod loops;
 mod memory;
+mod promises;
 mod registers;
 mod statements;
 mod types;
@@ -46,6 +47,8 @@ pub const OUTPUT_BYTES: usize = 512;
 /// How many variables last as long as their function, and how many more may come and go.
 const VARIABLES: usize = 7;
 const TEMPORARIES: usize = 2;
+/// How many arrays have their lives marked.
+const SCOPED_ARRAYS: usize = 3;
 
 /// The second overrides the first for the only type that a GPU can flush.
 const KEEP_SUBNORMALS: &str = r#""denormal-fp-math"="preserve-sign" "denormal-fp-math-f32"="ieee""#;
@@ -69,6 +72,8 @@ struct Writer {
     variables: Vec<Type>,
     /// Pointers to 64 writable bytes, aligned to 16.
     regions: Vec<&'static str>,
+    /// The numbers of the scoped arrays that are alive.
+    open_arrays: Vec<usize>,
     /// The last number that was made up. Rewrites often hang on two being the same.
     last_number: i128,
     /// How many statements the function may still have.
@@ -118,6 +123,7 @@ pub fn generate(seed: u64, threads: u32, amd: Option<AmdGpu>) -> String {
         helpers: Vec::new(),
         variables: Vec::new(),
         regions: Vec::new(),
+        open_arrays: Vec::new(),
         last_number: 1,
         fuel: 0,
         scope: Scope::default(),
@@ -257,6 +263,7 @@ impl Writer {
         for slot in ["%array", "%record", "%private"] {
             self.allocate(slot, "[16 x i32], align 16");
         }
+        (0..SCOPED_ARRAYS).for_each(|number| self.allocate(&format!("%scoped{number}"), "[16 x i32], align 16"));
         for (slot, ty) in [("%chosen", "ptr"), ("%kept", "ptr"), ("%table", "[4 x i32]"), ("%aggregate", RECORD)] {
             self.allocate(slot, ty);
         }

@@ -47,6 +47,7 @@ impl Writer {
             13 if is_in_kernel && self.one_in(3) => self.add_to_total(),
             13..16 if self.scope.company == Company::Block => self.collective(),
             16 | 17 => self.corner(),
+            18..21 => self.promise(),
             26..31 => self.branch(),
             31..36 if self.scope.counters.len() < 2 => self.any_loop(),
             36 => self.switch(),
