@@ -257,6 +257,6 @@ impl Compilation<'_> {
             PassTimes::measure(self.times, "select", || emitter.function(symbol, info, function))
         });
         let ptx = emitter.finish(&functions.into_iter().collect::<Result<Vec<_>>>()?)?;
-        sizes::check(&module.context, &ptx).map(|()| ptx)
+        sizes::check(module, &ptx).map(|()| ptx)
     }
 }

@@ -1,7 +1,7 @@
 //! `__nvvm_reflect`, by which library code asks about the compilation that it has been linked into.
 
 use warpsmith_base::{Diagnostic, Result};
-use warpsmith_ir::{Context, Function, Module, Op, Value};
+use warpsmith_ir::{Context, Function, Module, Op, SymbolId, Value};
 use warpsmith_opt::prune_constant_branches;
 
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +26,10 @@ impl Reflection {
 /// The branches that are not taken go at once, at every level, since they may hold code for other GPUs.
 pub fn resolve_reflection(module: &mut Module, answers: Reflection) -> Result<()> {
     let context = &module.context;
-    let is_reflect = |symbol| context.target().link_time_functions.contains(&&*context.symbols[symbol].name);
-    for function in module.bodies.values_mut().flatten() {
+    let has_name = |symbol: &SymbolId| context.target().link_time_functions.contains(&&*context.symbols[*symbol].name);
+    let reflects: Vec<SymbolId> = context.symbols.keys().filter(has_name).collect();
+    let is_reflect = |symbol| reflects.contains(&symbol);
+    for function in module.bodies.values_mut().flatten().take_while(|_| !reflects.is_empty()) {
         if !function.symbols().any(|(symbol, _)| is_reflect(symbol)) {
             continue;
         }

@@ -8,8 +8,8 @@
 //! the new pointer is their twin.
 
 use warpsmith_ir::{
-    Block, Build, Cfg, Flags, Function, IntCond, MemoryKind, Op, PointerWidth, Primitive, SecondaryMap, Space, Type,
-    Value, Vendor,
+    Block, Build, Cfg, EntitySet, Flags, Function, IntCond, MemoryKind, Op, PointerWidth, Primitive, SecondaryMap,
+    Space, Type, Value, Vendor,
 };
 
 use crate::cursor::Cursor;
@@ -28,7 +28,9 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     if has_answered {
         cursor.function.resolve_aliases();
     }
-    if !cursor.function.insts().any(|value| inference.gains(cursor.function, value)) {
+    let mut is_passed = EntitySet::new();
+    is_passed.extend(cursor.function.params().iter().copied());
+    if !cursor.function.insts().any(|value| inference.gains(cursor.function, value, &is_passed)) {
         return has_answered;
     }
     inference.may_stray = inference.has_unbounded_step(cursor.function);
@@ -155,8 +157,8 @@ impl Inference<'_> {
         is_address(ty).then(|| self.admitted(self.best(function, value), ty)).flatten().filter(|&best| best != ty)
     }
 
-    /// Whether an instruction would be cheaper with what is known of its pointers.
-    fn gains(&self, function: &Function, value: Value) -> bool {
+    /// Whether an instruction would be cheaper with what is known of its pointers. `is_passed` has the function's parameters.
+    fn gains(&self, function: &Function, value: Value, is_passed: &EntitySet<Value>) -> bool {
         let args = function.args(value);
         let is_better = |pointer: &Value| self.better(function, *pointer).is_some();
         match function.op(value) {
@@ -166,7 +168,7 @@ impl Inference<'_> {
             Op::Alloca(_) => is_better(&value),
             Op::SpaceCast => {
                 let is_computed = matches!(function.op(args[0]), Op::PtrAdd | Op::Select | Op::Param);
-                is_computed && is_better(&args[0]) && !function.params().contains(&args[0])
+                is_computed && is_better(&args[0]) && !is_passed.contains(args[0])
             }
             _ => false,
         }

@@ -198,6 +198,8 @@ impl Slots {
                         );
                     }
                 }
+                // That says nothing new, and would hide where the slot is first filled.
+                (Op::LifetimeStart, _) if block == Block::ENTRY => {}
                 (Op::LifetimeStart, _) => _ = self.touch(place, self.slots[place.slot as usize].size, true, block),
                 (Op::LifetimeEnd, _) => {}
                 (op @ Op::Asm(..), 0) if let Some(starts) = scope.notes.and_then(|it| it.starts_scope(op)) => {
