@@ -241,6 +241,11 @@ impl Selector<'_> {
             parts.zip(self.inbox_of(edge.to)).for_each(|((arg, part), &to)| self.copy_events(to, arg, part, note));
             self.inbox_of(edge.to).iter().copied().filter_map(register).map(Event::Read).for_each(&mut *note);
         }
+        // The text may pass the edges in another order, so what one of them reads must outlast what any other writes.
+        if let [_, _, ..] = self.function[block].exit.edges[..] {
+            let passed = self.function[block].exit.edges.iter().flat_map(|edge| &edge.args);
+            passed.flat_map(|&arg| self.registers_of(arg)).map(Event::Read).for_each(note);
+        }
     }
 
     fn instruction_events(&self, value: Value, note: &mut impl FnMut(Event)) {

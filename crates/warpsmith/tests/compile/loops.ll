@@ -180,3 +180,70 @@ define ptx_kernel void @k(ptr %out, i32 %word) {
   store float %number, ptr %place
   ret void
 }
+; ---
+; Two edges into one block pass different values, one of which is the sum that is kept.
+; run: zeros:i32:8 i32:3 i32:7
+; out: arg0: i32[8] = [1, 2, 3, 4, 5, 6, 7, 8]
+define ptx_kernel void @k(ptr %out, i32 %n, i32 %keeps) {
+entry:
+  %seventh = udiv i32 %keeps, 7
+  %is_kept = icmp ne i32 %seventh, 0
+  %is_empty = icmp eq i32 %n, 0
+  br i1 %is_empty, label %done, label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %join ]
+  %old0 = phi i32 [ 1, %entry ], [ %new0, %join ]
+  %old1 = phi i32 [ 2, %entry ], [ %new1, %join ]
+  %old2 = phi i32 [ 3, %entry ], [ %new2, %join ]
+  %old3 = phi i32 [ 4, %entry ], [ %new3, %join ]
+  %old4 = phi i32 [ 5, %entry ], [ %new4, %join ]
+  %old5 = phi i32 [ 6, %entry ], [ %new5, %join ]
+  %old6 = phi i32 [ 7, %entry ], [ %new6, %join ]
+  %old7 = phi i32 [ 8, %entry ], [ %new7, %join ]
+  br i1 %is_kept, label %join, label %replace
+replace:
+  %square = mul i32 %n, %n
+  %cube = mul i32 %square, %n
+  %fourth = mul i32 %cube, %n
+  %fifth = mul i32 %fourth, %n
+  %sixth = mul i32 %fifth, %n
+  br label %join
+join:
+  %new0 = phi i32 [ %old0, %loop ], [ %sixth, %replace ]
+  %new1 = phi i32 [ %old1, %loop ], [ %sixth, %replace ]
+  %new2 = phi i32 [ %old2, %loop ], [ %sixth, %replace ]
+  %new3 = phi i32 [ %old3, %loop ], [ %sixth, %replace ]
+  %new4 = phi i32 [ %old4, %loop ], [ %sixth, %replace ]
+  %new5 = phi i32 [ %old5, %loop ], [ %sixth, %replace ]
+  %new6 = phi i32 [ %old6, %loop ], [ %sixth, %replace ]
+  %new7 = phi i32 [ %old7, %loop ], [ %sixth, %replace ]
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, %n
+  br i1 %again, label %loop, label %done
+done:
+  %last0 = phi i32 [ 0, %entry ], [ %new0, %join ]
+  %last1 = phi i32 [ 0, %entry ], [ %new1, %join ]
+  %last2 = phi i32 [ 0, %entry ], [ %new2, %join ]
+  %last3 = phi i32 [ 0, %entry ], [ %new3, %join ]
+  %last4 = phi i32 [ 0, %entry ], [ %new4, %join ]
+  %last5 = phi i32 [ 0, %entry ], [ %new5, %join ]
+  %last6 = phi i32 [ 0, %entry ], [ %new6, %join ]
+  %last7 = phi i32 [ 0, %entry ], [ %new7, %join ]
+  %p0 = getelementptr i32, ptr %out, i32 0
+  store i32 %last0, ptr %p0
+  %p1 = getelementptr i32, ptr %out, i32 1
+  store i32 %last1, ptr %p1
+  %p2 = getelementptr i32, ptr %out, i32 2
+  store i32 %last2, ptr %p2
+  %p3 = getelementptr i32, ptr %out, i32 3
+  store i32 %last3, ptr %p3
+  %p4 = getelementptr i32, ptr %out, i32 4
+  store i32 %last4, ptr %p4
+  %p5 = getelementptr i32, ptr %out, i32 5
+  store i32 %last5, ptr %p5
+  %p6 = getelementptr i32, ptr %out, i32 6
+  store i32 %last6, ptr %p6
+  %p7 = getelementptr i32, ptr %out, i32 7
+  store i32 %last7, ptr %p7
+  ret void
+}
