@@ -42,6 +42,7 @@ fn an_image_or_an_export_that_does_not_suit_its_modifiers_is_refused() {
         ("gfx1100", "image_load v0, [v2, s4], s[0:7] dmask:0x1 dim:2D", "must be in whole vector registers"),
         ("gfx1100", "image_load v0, v2, s[0:7] dmask:0x1 dim:4D", "expected one of 1D, 2D"),
         ("gfx90a", "image_load v[1:2], v4, s[0:7] dmask:0x3", "must be a multiple of 2"),
+        ("gfx90a", "image_load v0, v18446744073709551615, s[0:7] dmask:0x1", "no register with this number"),
         ("gfx1030", "exp mrt0 v0, v1, off, off compr", "each pair of channels is in one register"),
     ];
     for (processor, text, cause) in cases {

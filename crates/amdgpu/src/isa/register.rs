@@ -82,9 +82,9 @@ impl Register {
             _ => (word, None),
         };
         let (prefix, digits) = word.split_at(word.iter().position(u8::is_ascii_digit)?);
-        let digit = |number: u16, digit: &u8| {
-            digit.is_ascii_digit().then(|| number.saturating_mul(10).saturating_add(u16::from(digit - b'0')))
-        };
+        // A number stops growing far beyond every file, so that adding a count to it cannot overflow.
+        let digit =
+            |number: u16, digit: &u8| digit.is_ascii_digit().then(|| (number * 10 + u16::from(digit - b'0')).min(4096));
         Some(Register { file: File::named(prefix)?, first: digits.iter().try_fold(0, digit)?, count: 1, half })
     }
 }

@@ -319,14 +319,14 @@ define void @f(ptr %quotient, ptr %product, i32 %n, float %x) {
 ; Idioms: reversed bytes, a clamp, the lesser of two bytes, and a quotient that follows its remainder.
 ; compile: --emit llvm
 ; has: @llvm.bswap.i32
-; has: @llvm.smax.i32
 ; has: @llvm.smin.i32
+; has: @llvm.smax.i32
 ; has: udiv
 ; lacks: urem
 ; lacks: select
-; run: zeros:u32:4 u32:16909060 u32:1000
+; run: zeros:u32:4 u32:16909060 u32:1000 u8:4 u8:232
 ; out: arg0: u32[4] = [67305985, 255, 4, 16969]
-define ptx_kernel void @k(ptr %out, i32 %x, i32 %y) {
+define ptx_kernel void @k(ptr %out, i32 %x, i32 %y, i8 %a, i8 %b) {
   %byte3 = lshr i32 %x, 24
   %down = lshr i32 %x, 8
   %byte2 = and i32 %down, 65280
@@ -340,9 +340,7 @@ define ptx_kernel void @k(ptr %out, i32 %x, i32 %y) {
   %capped = select i1 %is_high, i32 255, i32 %x
   %is_low = icmp slt i32 %x, 0
   %clamped = select i1 %is_low, i32 0, i32 %capped
-  %a = trunc i32 %x to i8
-  %b = trunc i32 %y to i8
-  %wide_a = sext i8 %a to i32
+  %wide_a = zext i8 %a to i32
   %wide_b = zext i8 %b to i32
   %is_less = icmp slt i32 %wide_a, %wide_b
   %least = select i1 %is_less, i8 %a, i8 %b
