@@ -66,7 +66,8 @@ impl Function {
     pub fn new(params: impl IntoIterator<Item = Type>) -> Function {
         let mut function = Function {
             values: PrimaryMap::new(),
-            blocks: PrimaryMap::new(),
+            // Nearly all of C++'s functions have no other.
+            blocks: PrimaryMap::with_capacity(1),
             lifetimes: Vec::new(),
             pool: Vec::new(),
             constants: FxHashMap::default(),

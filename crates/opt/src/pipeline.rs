@@ -40,7 +40,7 @@ const PASSES: [&Pass; 31] = [
 ];
 
 /// Bounds each step that is repeated while it makes progress, so that no input can make the pipeline long.
-const MAX_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 10;
 
 /// Runs on every function after its callees, so that the work is done once and not for each inlined copy. Only small leaves
 /// are inlined yet.
@@ -71,12 +71,11 @@ pub fn finish(function: &mut Driver) {
     if function.run(&SPACES) {
         settle(function);
     }
-    // Unrolling makes constants of indices, which frees arrays from memory and shows inner loops' counts.
-    repeat(|| function.run(&UNROLL) && settle(function));
+    unroll(function);
     function.run(&ROTATE);
     // Unrolling may have freed pointers from memory.
     if function.run(&SPACES) | function.run(&INDEXED) {
-        settle(function);
+        free_slots(function);
     }
     repeat(|| function.run(&UNROLL_IN_PART) && settle(function));
     function.run(&OFFSETS);
@@ -110,18 +109,39 @@ fn inline(function: &mut Driver) -> bool {
     changed
 }
 
-/// The scalar clean-up, until it finds no more. Always true, to stand in a chain of conditions.
-fn settle(function: &mut Driver) -> bool {
-    repeat(|| function.run(&UNPIN) | function.run(&SROA));
+/// Unrolling makes constants of indices, which frees arrays from memory and shows inner loops' counts. The function is at
+/// its largest here, so whatever one clean-up leaves waits for the one that follows the next unrolling.
+fn unroll(function: &mut Driver) {
+    let mut is_settled = true;
     repeat(|| {
-        function.compact();
-        function.run(&SIMPLIFY)
-            | function.run(&SELECTS)
-            | function.run(&THREAD)
-            | function.run(&UNPIN)
-            | function.run(&SROA)
+        if function.run(&UNROLL) {
+            free_slots(function);
+            is_settled = !clean_up(function);
+            return true;
+        }
+        !std::mem::replace(&mut is_settled, true) && settle(function)
     });
+}
+
+/// Cleans up until that finds no more. Always true, to stand in a chain of conditions.
+fn settle(function: &mut Driver) -> bool {
+    free_slots(function);
+    repeat(|| clean_up(function));
     true
+}
+
+fn free_slots(function: &mut Driver) {
+    repeat(|| function.run(&UNPIN) | function.run(&SROA));
+}
+
+/// Says whether another round may find more.
+fn clean_up(function: &mut Driver) -> bool {
+    function.compact();
+    function.run(&SIMPLIFY)
+        | function.run(&SELECTS)
+        | function.run(&THREAD)
+        | function.run(&UNPIN)
+        | function.run(&SROA)
 }
 
 fn repeat(mut step: impl FnMut() -> bool) {

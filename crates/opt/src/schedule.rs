@@ -34,10 +34,13 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// In waves, from the leaves.
+/// In waves, from the leaves. One thread takes each function straight after its callees, while those are still in the
+/// processor's cache, and gets the same result.
 fn prepare_all(module: &mut Module, references: &References, calls: &mut Calls, options: &Options) -> Result<()> {
     let mut order = references.order.clone();
-    order.sort_by_key(|&symbol| references.height(symbol));
+    if options.jobs > 1 {
+        order.sort_by_key(|&symbol| references.height(symbol));
+    }
     for wave in order.chunk_by(|&a, &b| references.height(a) == references.height(b)) {
         let wave: Vec<_> = wave.iter().filter_map(|&symbol| Some((symbol, module.bodies[symbol].take()?))).collect();
         let size: usize = wave.iter().map(|(_, function)| function.values.len()).sum();

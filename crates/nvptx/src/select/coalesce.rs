@@ -399,7 +399,8 @@ fn renamed(text: &str, merged: &mut Sets) -> String {
             _ if leader == old => {}
             _ => {
                 out.push_str(&text[done..start]);
-                Operand::Register(if leader.is_multiple_of(2) { Class::B32 } else { Class::B64 }, leader / 2).put(&mut out);
+                Operand::Register(if leader.is_multiple_of(2) { Class::B32 } else { Class::B64 }, leader / 2)
+                    .put(&mut out);
                 done = end;
             }
         }

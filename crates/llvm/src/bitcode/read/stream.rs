@@ -11,6 +11,7 @@ use crate::bitcode::codes::{entry, record};
 /// Literal fields take no room in a record, so without a limit a small file could spell a vast one.
 const MAX_ABBREVIATION_FIELDS: u64 = 128;
 const MAX_SHARED_ABBREVIATIONS: usize = 256;
+const USUAL_FIELDS: usize = 32;
 
 #[cold]
 pub fn damaged(what: &str) -> Diagnostic {
@@ -153,6 +154,8 @@ enum Encoding {
 }
 
 type Abbreviation = Rc<[Encoding]>;
+/// Few blocks add to those that they start with, so the list is shared until one does.
+type Abbreviations = Rc<Vec<Abbreviation>>;
 
 /// A block that has been stepped over, and can be read at any time.
 #[derive(Clone, Copy)]
@@ -164,7 +167,7 @@ pub struct Block<'a> {
 
 /// The abbreviations that all blocks of a kind start with.
 #[derive(Default)]
-pub struct BlockInfo(FxHashMap<u64, Vec<Abbreviation>>);
+pub struct BlockInfo(FxHashMap<u64, Abbreviations>);
 
 impl BlockInfo {
     pub fn read(&mut self, block: Block) -> Result<()> {
@@ -172,8 +175,8 @@ impl BlockInfo {
         let mut subject = 0;
         loop {
             let entry = stream.next()?;
-            let shared = self.0.entry(subject).or_default();
-            shared.append(&mut stream.abbreviations);
+            let shared = Rc::make_mut(self.0.entry(subject).or_default());
+            shared.append(Rc::make_mut(&mut stream.abbreviations));
             if shared.len() > MAX_SHARED_ABBREVIATIONS {
                 return Err(damaged("it has too many abbreviations"));
             }
@@ -195,7 +198,7 @@ pub enum Entry<'a> {
 pub struct Stream<'a> {
     bits: Bits<'a>,
     width: u8,
-    abbreviations: Vec<Abbreviation>,
+    abbreviations: Abbreviations,
     /// The fields of the latest record.
     pub record: Vec<u64>,
     pub blob: &'a [u8],
@@ -204,7 +207,13 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub fn open(block: Block<'a>, info: &BlockInfo) -> Stream<'a> {
         let abbreviations = info.0.get(&block.id).cloned().unwrap_or_default();
-        Stream { bits: Bits::new(block.bytes), width: block.width, abbreviations, record: Vec::new(), blob: &[] }
+        Stream {
+            bits: Bits::new(block.bytes),
+            width: block.width,
+            abbreviations,
+            record: Vec::with_capacity(USUAL_FIELDS),
+            blob: &[],
+        }
     }
 
     /// The blocks that follow a file's magic number. Padding may follow them.
@@ -223,7 +232,7 @@ impl<'a> Stream<'a> {
             match self.bits.fixed(self.width)? {
                 entry::END_BLOCK => return Ok(None),
                 entry::ENTER_BLOCK => return Ok(Some(Entry::Block(self.skip_block()?))),
-                entry::DEFINE_ABBREVIATION => self.abbreviations.push(self.bits.abbreviation()?),
+                entry::DEFINE_ABBREVIATION => Rc::make_mut(&mut self.abbreviations).push(self.bits.abbreviation()?),
                 number => return Ok(Some(Entry::Record(self.read_record(number)?))),
             }
         }

@@ -46,7 +46,9 @@ impl<'a> Symbols<'a> {
             let is_intrinsic = is_function && name.is_some_and(|name| lower::is_intrinsic(target, name));
             Some(State { number, name, is_intrinsic, ..State::default() })
         });
-        Symbols { states: states.collect(), named: Vec::new(), taken_names: FxHashSet::default(), params: 0..0 }
+        // Growing would hash each name again, and C++'s are long.
+        let taken_names = FxHashSet::with_capacity_and_hasher(outline.globals.len(), Default::default());
+        Symbols { states: states.collect(), named: Vec::new(), taken_names, params: 0..0 }
     }
 
     /// The symbol, if anything has needed it.

@@ -8,17 +8,17 @@ mod control;
 mod float;
 mod integer;
 mod launch;
+mod numbering;
 mod pointers;
 mod ranges;
 
-use std::hash::BuildHasher;
 use std::mem::discriminant;
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use warpsmith_ir::{Block, Build, Cfg, Dominators, Effects, Flags, Function, Loc, Op, SecondaryMap, Type, Value};
 
 use self::control::Progress;
+use self::numbering::Numbering;
 use self::ranges::Narrowed;
 use crate::fold::fold;
 use crate::known::{Known, KnownValues};
@@ -44,7 +44,7 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         block: Block::ENTRY,
         loc: Loc::NONE,
         depth: 0,
-        numbering: HashTable::with_capacity(size),
+        numbering: Numbering::new(function, size),
         homes: SecondaryMap::with_default(Block::ENTRY),
         known: KnownValues::none(function),
         facts: SecondaryMap::new(),
@@ -71,7 +71,7 @@ struct Simplifier<'a> {
     loc: Loc,
     depth: u32,
     /// The latest instruction for each computation. It can be reused in any block that its own block dominates.
-    numbering: HashTable<Value>,
+    numbering: Numbering,
     homes: SecondaryMap<Value, Block>,
     known: KnownValues,
     /// A condition's value in all that a block dominates.
@@ -179,21 +179,14 @@ impl Simplifier<'_> {
         if !is_local && !Effects::MAY_TRAP.contains(inst.effects()) || matches!(inst.op, Op::Alloca(_)) {
             return None;
         }
-        let slot = self.numbering.entry(
-            hash(function, value),
-            |&other| is_same(function, value, other),
-            |&other| hash(function, other),
-        );
-        let mut slot = slot.or_insert(value);
-        let earlier = std::mem::replace(slot.get_mut(), value);
+        let slot = self.numbering.earlier_or_note(function, value)?;
+        let earlier = std::mem::replace(slot, value);
         let home = self.homes[earlier];
         let is_available = if is_local { home == self.block } else { self.dominators.dominates(home, self.block) };
-        if earlier == value
-            || !is_available && !can_lift(self.scope, function, self.dominators, &self.homes, earlier, self.block)
-        {
+        if !is_available && !can_lift(self.scope, function, self.dominators, &self.homes, earlier, self.block) {
             return None;
         }
-        *slot.get_mut() = earlier;
+        *slot = earlier;
         if !is_available {
             let parent = self.dominators.parent(home);
             self.function[home].insts.retain(|&other| other != earlier);
@@ -210,9 +203,7 @@ impl Simplifier<'_> {
 
     /// An instruction that is available here and computes this.
     fn find(&self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
-        let matches =
-            |&other: &Value| self.function.op(other) == op && self.ty(other) == ty && self.function.args(other) == args;
-        let found = self.numbering.find(hash_of(op, ty, args), matches).copied();
+        let found = self.numbering.find(self.function, op, ty, args);
         found.filter(|&found| self.dominators.dominates(self.homes[found], self.block))
     }
 
@@ -289,30 +280,6 @@ fn can_lift(
             let loops = scope.flow.loops(function);
             loops.innermost(parent) == loops.innermost(home)
         }
-}
-
-/// The order of two operands does not count, so that `a + b` finds `b + a`.
-#[inline(always)]
-fn hash_of(op: Op, ty: Type, args: &[Value]) -> u64 {
-    match *args {
-        [a, b] if op.is_lanewise() => FxBuildHasher.hash_one((discriminant(&op), a.min(b), a.max(b))),
-        _ => FxBuildHasher.hash_one((op, ty, args)),
-    }
-}
-
-#[inline]
-fn hash(function: &Function, value: Value) -> u64 {
-    hash_of(function.op(value), function.ty(value), function.args(value))
-}
-
-#[inline]
-fn is_same(function: &Function, a: Value, b: Value) -> bool {
-    let op = function.op(a);
-    let left = function.args(a);
-    let right = function.args(b);
-    op == function.op(b)
-        && function.ty(a) == function.ty(b)
-        && (left == right || op.is_commutative() && left == [right[1], right[0]])
 }
 
 impl Build for Simplifier<'_> {

@@ -4,6 +4,17 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod pages;
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+mod pages {
+    pub fn keep_freed() {}
+
+    pub fn follow_growth(block: *mut u8) -> *mut u8 {
+        block
+    }
+}
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -32,20 +43,7 @@ pub struct Heap;
 /// For the main thread to call, before it starts any other.
 pub fn keep_freed_memory() {
     LISTS.with(|lists| lists.room.set(MOST_KEPT_BYTES));
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    keep_freed_pages();
-}
-
-/// By default glibc hands large freed blocks back to the system, and the next pass has to fault the same pages in again.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn keep_freed_pages() {
-    /// The largest block that glibc will serve from its heap.
-    const LARGE_BLOCK: libc::c_int = 32 << 20;
-    // SAFETY: these calls take no pointers, and there is no other thread yet.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BLOCK);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGE_BLOCK);
-    }
+    pages::keep_freed();
 }
 
 /// What the system is asked for, if the block is small.
@@ -62,11 +60,11 @@ unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's layout is not empty, and so neither is a rounded one. A kept block starts with a pointer.
         unsafe {
-            let Some(small) = rounded(layout) else { return System.alloc(layout) };
+            let Some(small) = rounded(layout) else { return pages::follow_growth(System.alloc(layout)) };
             LISTS.with(|lists| {
                 let first = &lists.firsts[small.size() / GRAIN];
                 if first.get().is_null() {
-                    return System.alloc(small);
+                    return pages::follow_growth(System.alloc(small));
                 }
                 lists.room.set(lists.room.get() + small.size());
                 first.replace(first.get().cast::<*mut u8>().read())
@@ -110,7 +108,7 @@ unsafe impl GlobalAlloc for Heap {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
             if rounded(old).is_none() && rounded(new).is_none() {
-                return System.realloc(block, old, size);
+                return pages::follow_growth(System.realloc(block, old, size));
             }
             let moved = self.alloc(new);
             if !moved.is_null() {
