@@ -5,7 +5,7 @@ use crate::pass::Pass;
 use crate::passes::*;
 
 /// For the switches that name a pass. `prepare` and `finish` decide the order.
-const PASSES: [&Pass; 31] = [
+const PASSES: [&Pass; 32] = [
     &INSTRUMENT,
     &LIFETIMES,
     &INLINE,
@@ -31,6 +31,7 @@ const PASSES: [&Pass; 31] = [
     &HOIST,
     &PROMOTE,
     &CLOSED_FORMS,
+    &EXIT_VALUES,
     &UNROLL_IN_PART,
     &STRIDES,
     &DIVIDE,
@@ -90,7 +91,7 @@ pub fn finish(function: &mut Driver) {
     if function.run(&PROMOTE) {
         function.run(&SROA);
     }
-    let has_closed = function.run(&CLOSED_FORMS);
+    let has_closed = function.run(&CLOSED_FORMS) | function.run(&EXIT_VALUES);
 
     // These hide from the other passes what they work on, so they come last.
     if has_regrouped | has_closed | function.run(&STRIDES) | function.run(&DIVIDE) | function.run(&VECTORIZE) {

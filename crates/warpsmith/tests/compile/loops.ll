@@ -21,6 +21,30 @@ done:
   ret void
 }
 ; ---
+; After a loop that stays, its counter and the address that it last used are constants.
+; compile:
+; has: bra
+; has: +20], 5;
+; run: zeros:i32:6
+; out: arg0: i32[6] = [0, 1, 2, 3, 4, 5]
+define ptx_kernel void @k(ptr %out) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %place = getelementptr i32, ptr %out, i32 %i
+  store i32 %i, ptr %place
+  %next = add nsw i32 %i, 1
+  %again = icmp slt i32 %next, 5
+  br i1 %again, label %loop, label %done, !llvm.loop !0
+done:
+  %beyond = getelementptr i32, ptr %place, i32 1
+  store i32 %next, ptr %beyond
+  ret void
+}
+!0 = distinct !{!0, !1}
+!1 = !{!"llvm.loop.unroll.disable"}
+; ---
 ; A second way out does not keep a counted loop from being unrolled.
 ; compile:
 ; lacks: .local
