@@ -37,6 +37,7 @@ class CompileOptions(TypedDict, total=False):
     include: Sequence[str | os.PathLike[str]]
     define: Sequence[str]
     std: str | None
+    strict_aliasing: bool
     clang: str | os.PathLike[str] | None
 
 

@@ -49,6 +49,7 @@ class Compiler:
         include: Sequence[str | os.PathLike[str]] = ...,
         define: Sequence[str] = ...,
         std: str | None = None,
+        strict_aliasing: bool = True,
         clang: str | os.PathLike[str] | None = None,
     ) -> Self: ...
     def compile(self, inputs: Sequence[Text], emit: str) -> bytes: ...

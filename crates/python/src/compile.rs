@@ -41,7 +41,7 @@ impl Compiler {
     #[new]
     #[pyo3(signature = (
         *, arch = None, wave64 = false, ptx = None, opt = 3, ftz = false, fp_contract = "on", sanitize = false,
-        link = Vec::new(), include = Vec::new(), define = Vec::new(), std = None, clang = None,
+        link = Vec::new(), include = Vec::new(), define = Vec::new(), std = None, strict_aliasing = true, clang = None,
     ))]
     #[allow(clippy::too_many_arguments)]
     fn new(
@@ -56,6 +56,7 @@ impl Compiler {
         include: Vec<PathBuf>,
         define: Vec<String>,
         std: Option<&str>,
+        strict_aliasing: bool,
         clang: Option<PathBuf>,
     ) -> Result<Compiler> {
         let level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3].get(opt).copied();
@@ -78,7 +79,7 @@ impl Compiler {
         compiler = link.iter().fold(compiler, |compiler, library| compiler.library(&library.name, &library.contents));
         compiler = include.into_iter().fold(compiler, warpsmith::Compiler::include_folder);
         compiler = define.iter().map(String::as_str).fold(compiler, warpsmith::Compiler::define);
-        compiler = std.into_iter().fold(compiler, warpsmith::Compiler::cpp_standard);
+        compiler = std.into_iter().fold(compiler, warpsmith::Compiler::cpp_standard).strict_aliasing(strict_aliasing);
         Ok(Compiler(clang.into_iter().fold(compiler, warpsmith::Compiler::clang)))
     }
 

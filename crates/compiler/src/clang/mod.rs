@@ -37,6 +37,8 @@ pub struct Clang {
     pub definitions: Vec<String>,
     /// Such as `c++20`.
     pub standard: Option<String>,
+    /// Whether memory may be accessed as any type, whatever it holds.
+    pub has_loose_aliasing: bool,
     /// Whether the user names libraries, which may supply what libdevice does.
     pub has_libraries: bool,
 }
@@ -148,6 +150,7 @@ impl Clang {
         }
         command.args(self.definitions.iter().map(|definition| format!("-D{definition}")));
         command.args(self.standard.iter().map(|standard| format!("-std={standard}")));
+        command.args(self.has_loose_aliasing.then_some("-fno-strict-aliasing"));
     }
 }
 

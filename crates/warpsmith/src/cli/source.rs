@@ -27,6 +27,9 @@ pub struct Source {
     /// To the parser of options, `-std=c++20` is `-s` with the value `td=c++20`.
     #[arg(short = 's', hide = true, value_name = "td=VERSION", value_parser = after_std, conflicts_with = "std")]
     std_as_clang_spells_it: Option<String>,
+    /// Allow for source that accesses one piece of memory through pointers to different types
+    #[arg(long)]
+    no_strict_aliasing: bool,
 }
 
 fn after_std(rest: &str) -> Result<String, &'static str> {
@@ -36,7 +39,7 @@ fn after_std(rest: &str) -> Result<String, &'static str> {
 impl Source {
     /// A compiler with these options, and the default of every other.
     pub fn compiler(&self) -> Compiler {
-        let mut compiler = Compiler::new().on_notice(notices::deliver);
+        let mut compiler = Compiler::new().on_notice(notices::deliver).strict_aliasing(!self.no_strict_aliasing);
         compiler = self.clang().into_iter().fold(compiler, Compiler::clang);
         compiler = self.include.iter().fold(compiler, Compiler::include_folder);
         compiler = self.define.iter().map(String::as_str).fold(compiler, Compiler::define);
@@ -56,7 +59,9 @@ impl Source {
     pub fn source_flags(&self) -> Vec<String> {
         let folders = self.include.iter().map(|folder| format!("-I{}", Path::new(".").join(folder).display()));
         let definitions = self.define.iter().map(|definition| format!("-D{definition}"));
-        folders.chain(definitions).chain(self.standard().map(|standard| format!("-std={standard}"))).collect()
+        let standard = self.standard().map(|standard| format!("-std={standard}"));
+        let aliasing = self.no_strict_aliasing.then(|| "-fno-strict-aliasing".to_owned());
+        folders.chain(definitions).chain(standard).chain(aliasing).collect()
     }
 
     /// What a file's name or `-x` says that it is source in.

@@ -45,6 +45,12 @@ impl Compiler {
         self
     }
 
+    /// Whether source keeps to C's rule that memory is accessed only as the type that it holds. By default it is taken to.
+    pub fn strict_aliasing(mut self, is_strict: bool) -> Compiler {
+        self.clang.has_loose_aliasing = !is_strict;
+        self
+    }
+
     /// Adds the input itself, or if it is source the IR that clang makes of it.
     pub(crate) fn add_parsed(&self, sources: &mut Sources, input: Input) -> Result<SourceId, Failure> {
         let Language::Source(language, path) = input.language.clone() else { return Ok(input.add_to(sources)?) };

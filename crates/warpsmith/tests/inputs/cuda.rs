@@ -63,6 +63,17 @@ fn options_reach_clang_and_its_diagnostics_reach_the_user() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn source_may_be_let_off_the_rules_of_aliasing() {
+    let source = "__device__ __noinline__ int pun(int *bits, float *real) { *bits = 7; *real = 1; return *bits; }\n\
+                  __global__ void k(int *out, int at) { out[1] = pun(out, (float *)out + at); }";
+    let desk = Desk::with(&[("k.cu", source)]);
+    let run = |option: &str| printed(&mut desk.command(&format!("run k.cu zeros:i32:2 i32:0{option}")), 0);
+    assert_has(&run(""), &["[1065353216, 7]"]);
+    assert_has(&run(" --no-strict-aliasing"), &["[1065353216, 1065353216]"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn maths_without_libdevice_is_within_a_few_ulps() {
     let special = [0.0, -0.0, 1.0, -1.0, 2.0, -3.0, 0.5, 5e-324, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
     let mut random = fastrand::Rng::with_seed(1);
