@@ -3,7 +3,7 @@
 use warpsmith_base::{Diagnostic, SourceId};
 use warpsmith_compiler::{Options, Stages, pass_names};
 use warpsmith_interpreter::{FailureKind, Grid};
-use warpsmith_ir::{Flags, Module, Op};
+use warpsmith_ir::{DataKind, Flags, Module, Op};
 use warpsmith_runtime::{Error, ErrorKind, Watch, is_code_object, listing};
 
 use crate::symptom::Symptom;
@@ -27,8 +27,8 @@ impl Investigation<'_, '_> {
         } else {
             let (pass, note) = self.find_step();
             if pass.is_some() && self.is_right_without_promises() {
-                let promises =
-                    "the result is right if `noalias` (`__restrict__`) and invariant loads (`__ldg`) are ignored";
+                let promises = "the result is right if `noalias` (`__restrict__`), invariant loads (`__ldg`) and the \
+                                types of accesses (strict aliasing) are ignored";
                 symptom.diagnostic = symptom.diagnostic.with_note(promises);
                 (Culprit::KernelsPromise, pass, note)
             } else {
@@ -124,6 +124,9 @@ impl Investigation<'_, '_> {
             if matches!(inst.op, Op::Load(_)) && inst.flags.contains(Flags::INVARIANT) {
                 inst.flags -= Flags::INVARIANT;
                 had_any = true;
+            }
+            if let Op::Load(access) | Op::Store(access) = &mut inst.op {
+                had_any |= std::mem::replace(&mut access.data, DataKind::Any) != DataKind::Any;
             }
         }
         had_any && self.compile(module, self.subject.options).is_some_and(|(_, code)| !self.is_wrong(code))

@@ -58,7 +58,7 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Culprit {
     Kernel,
-    /// The result is right once `noalias` and invariant loads are ignored.
+    /// The result is right once `noalias`, invariant loads and `!tbaa` are ignored.
     KernelsPromise,
     Compiler,
     /// The same PTX is right on the machine, and wrong on the GPU.
