@@ -18,8 +18,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// The libraries share much of their code, so the compressor has to see further back than the size of one.
 const DICTIONARY_BYTES: u32 = 16 << 20;
-/// Harder work takes four times as long, and saves a tenth.
-const XZ_PRESET: u32 = 1;
+/// The quick presets take a quarter of the time, but leave a tenth more, for which the wheel has no room.
+const XZ_PRESET: u32 = 6;
 
 /// `bundle!("libNAME.so", ...)` is a `Bundle` of those files. Each `NAME` is a dependency of the crate that calls it.
 #[proc_macro]

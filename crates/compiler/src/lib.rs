@@ -59,7 +59,7 @@ pub struct Compiled {
 pub fn compile(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Result<Compiled> {
     let times = options.time_passes.then(PassTimes::default);
     let module = PassTimes::measure(times.as_ref(), "read", || read_linked(sources, inputs, options))?;
-    compile_linked(module, options, times)
+    compile_linked(module, options, times, |it, module| it.compile(module))
 }
 
 /// As [`compile`], for a verified module that no file holds.
@@ -71,7 +71,18 @@ pub fn compile_module(
 ) -> Result<Compiled> {
     let amd = (module.context.target().vendor == Vendor::Amd).then_some(options.amd);
     let module = libraries::complete(sources, module, libraries, amd)?;
-    compile_linked(module, options, options.time_passes.then(PassTimes::default))
+    compile_linked(module, options, options.time_passes.then(PassTimes::default), |it, module| it.compile(module))
+}
+
+/// As [`compile_module`], for NVIDIA alone, so that a library which needs no more is linked without AMD's back end.
+pub fn compile_nvidia_module(
+    sources: &mut Sources,
+    module: Module,
+    libraries: &[SourceId],
+    options: &Options,
+) -> Result<Compiled> {
+    let module = libraries::complete(sources, module, libraries, None)?;
+    compile_linked(module, options, None, |it, module| it.compile_for_nvidia(module))
 }
 
 /// Links modules that each have rules of arithmetic of their own, and compiles them as one.
@@ -82,7 +93,7 @@ pub fn compile_units(sources: &mut Sources, units: &[(SourceId, Options)], optio
     let mut module = modules.next().ok_or_else(|| Diagnostic::new("there is nothing to compile"))??;
     let mut linker = Linker::new(&mut module);
     modules.try_for_each(|other| linker.add(other?, Role::Peer))?;
-    compile_linked(module, options, None)
+    compile_linked(module, options, None, |it, module| it.compile(module))
 }
 
 /// The module as the optimiser would get it: linked, and with what depends on the target settled.
@@ -141,17 +152,19 @@ fn read_linked(sources: &mut Sources, inputs: &Inputs, options: &Options) -> Res
     libraries::complete(sources, module, &inputs.libraries, amd)
 }
 
-fn compile_linked(mut module: Module, options: &Options, times: Option<PassTimes>) -> Result<Compiled> {
+fn compile_linked(
+    mut module: Module,
+    options: &Options,
+    times: Option<PassTimes>,
+    compile: fn(&Compilation, &mut Module) -> Result<Compiled>,
+) -> Result<Compiled> {
     let limit = options.pass_limit.map(PassLimit::new);
     let size: usize = module.bodies.values().flatten().map(|body| body.values.len()).sum();
     let all_cores = || std::thread::available_parallelism().ok();
     let jobs =
         if size < FEWEST_VALUES_FOR_THREADS { 1 } else { options.jobs.or_else(all_cores).map_or(1, NonZero::get) };
     let compilation = Compilation { options, jobs, times: times.as_ref(), limit: limit.as_ref() };
-    let compiled = match module.context.target().vendor {
-        Vendor::Amd => compilation.compile_for_amd(&mut module)?,
-        _ => compilation.compile_for_nvidia(&mut module)?,
-    };
+    let compiled = compile(&compilation, &mut module)?;
     Ok(Compiled { times: times.map(PassTimes::into_totals).unwrap_or_default(), ..compiled })
 }
 
@@ -189,6 +202,13 @@ struct Compilation<'a> {
 }
 
 impl Compilation<'_> {
+    fn compile(&self, module: &mut Module) -> Result<Compiled> {
+        match module.context.target().vendor {
+            Vendor::Amd => self.compile_for_amd(module),
+            _ => self.compile_for_nvidia(module),
+        }
+    }
+
     fn compile_for_nvidia(&self, module: &mut Module) -> Result<Compiled> {
         let options = self.options;
         let features = specialize(module, options)?;

@@ -86,7 +86,7 @@ impl Runtime {
         Ok(Runtime {
             device: match is_cuda {
                 Some(true) => Box::new(Cuda::open()?),
-                _ => Box::new(Cpu::new(None).claiming(settings.gpu)),
+                _ => Box::new(Cpu::for_ptx(None).claiming(settings.gpu)),
             },
             settings,
             streams: Streams::default(),

@@ -12,39 +12,35 @@ use warpsmith_device::{
 use warpsmith_machine::{self as machine, Jit};
 use warpsmith_ptx::Gpu;
 
+use crate::loaded::Loaded;
+
+type Loader = fn(Source<'_>, &mut Memory) -> Result<Arc<dyn Loaded>>;
+
 pub struct Cpu {
     memory: Memory,
-    modules: Modules<Arc<Loaded>>,
+    modules: Modules<Arc<dyn Loaded>>,
+    load_code_object: Option<Loader>,
     threads: Option<NonZero<usize>>,
     gpu: Option<&'static Gpu>,
     jit: Option<Jit>,
 }
 
-enum Loaded {
-    Ptx(machine::Module),
-    Amd(amd_machine::Module),
-}
-
-impl Loaded {
-    fn launch(
-        &self,
-        memory: &mut Memory,
-        kernel: &str,
-        launch: &Launch,
-        threads: Option<NonZero<usize>>,
-        observer: &dyn Observer,
-    ) -> Result<()> {
-        match self {
-            Loaded::Ptx(module) => module.launch(memory, kernel, launch, threads, observer),
-            Loaded::Amd(module) => module.launch(memory, kernel, launch, threads, observer),
-        }
-    }
-}
-
 impl Cpu {
     /// A device that uses at most `threads` of the host's threads; by default, as many as it has cores.
     pub fn new(threads: Option<NonZero<usize>>) -> Cpu {
-        Cpu { memory: Memory::default(), modules: Modules::default(), threads, gpu: None, jit: None }
+        Cpu { load_code_object: Some(load_code_object), ..Cpu::for_ptx(threads) }
+    }
+
+    /// One that takes only PTX, so that a library which needs no more is linked without the AMD machine.
+    pub fn for_ptx(threads: Option<NonZero<usize>>) -> Cpu {
+        Cpu {
+            memory: Memory::default(),
+            modules: Modules::default(),
+            load_code_object: None,
+            threads,
+            gpu: None,
+            jit: None,
+        }
     }
 
     /// Gives it the limits and the arithmetic of a GPU. With none, each module gets those that its `.target` names.
@@ -63,6 +59,20 @@ impl Cpu {
     pub fn memory(&mut self) -> &mut Memory {
         &mut self.memory
     }
+
+    fn load_ptx(&mut self, code: Source<'_>) -> Result<Arc<dyn Loaded>> {
+        let syntax = warpsmith_ptx::parse(code).map_err(Error::code)?;
+        let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
+        let mut module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
+        if let Some(jit) = self.jit {
+            module.set_jit(jit);
+        }
+        Ok(Arc::new(module))
+    }
+}
+
+fn load_code_object(code: Source<'_>, memory: &mut Memory) -> Result<Arc<dyn Loaded>> {
+    Ok(Arc::new(amd_machine::Module::load(code, memory)?))
 }
 
 impl Device for Cpu {
@@ -75,34 +85,21 @@ impl Device for Cpu {
     }
 
     fn load(&mut self, code: Source<'_>) -> Result<Module> {
-        if amd_machine::is_code_object(code.bytes) {
-            let module = amd_machine::Module::load(code, &mut self.memory)?;
-            let kernels = module.kernels().cloned().collect();
-            return Ok(self.modules.add(Arc::new(Loaded::Amd(module)), kernels));
-        }
-        let syntax = warpsmith_ptx::parse(code).map_err(Error::code)?;
-        let gpu = self.gpu.unwrap_or(Gpu::at_least(syntax.sm()));
-        let mut module = machine::Module::load_on(gpu, syntax, &mut self.memory)?;
-        if let Some(jit) = self.jit {
-            module.set_jit(jit);
-        }
-        let kernels = module.kernels().cloned().collect();
-        Ok(self.modules.add(Arc::new(Loaded::Ptx(module)), kernels))
+        let module = match self.load_code_object.filter(|_| amd_machine::is_code_object(code.bytes)) {
+            Some(load) => load(code, &mut self.memory)?,
+            None => self.load_ptx(code)?,
+        };
+        let kernels = module.kernels();
+        Ok(self.modules.add(module, kernels))
     }
 
     fn unload(&mut self, module: Module) -> Result<()> {
-        match &*self.modules.remove(&module)? {
-            Loaded::Ptx(module) => module.unload(&mut self.memory),
-            Loaded::Amd(module) => module.unload(&mut self.memory),
-        }
+        self.modules.remove(&module)?.unload(&mut self.memory)
     }
 
     fn variable(&self, module: &Module, name: &str) -> Result<(u64, u64)> {
         let missing = || Error::new(ErrorKind::NotFound, format!("there is no global or constant variable `{name}`"));
-        match &**self.modules.get(module)? {
-            Loaded::Ptx(module) => module.variable(name).ok_or_else(missing),
-            Loaded::Amd(module) => module.variable(name).ok_or_else(missing),
-        }
+        self.modules.get(module)?.variable(name).ok_or_else(missing)
     }
 
     fn allocate(&mut self, size: u64, label: &str) -> Result<u64> {
@@ -146,11 +143,7 @@ impl Device for Cpu {
     #[allow(unsafe_code)]
     unsafe fn detach(&mut self, module: &Module, kernel: &str, launch: Launch) -> Result<Detached> {
         let module = Arc::clone(self.modules.get(module)?);
-        let uses_heap = match &*module {
-            Loaded::Ptx(module) => module.check_launch(kernel, &launch)?.uses_heap,
-            Loaded::Amd(module) => module.check_launch(kernel, &launch).map(|()| false)?,
-        };
-        if uses_heap {
+        if module.uses_heap(kernel, &launch)? {
             self.memory.provide_heap(launch.watch == Watch::Sanitize)?;
         }
         // SAFETY: with its heap made, a launch allocates nothing. The caller promises the rest.

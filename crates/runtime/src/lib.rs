@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod loaded;
 mod streams;
 mod tensor_map;
 

@@ -50,7 +50,8 @@ impl Program {
         let mut module = self.verified.take().map_or_else(|| self.read(Status::Compilation), Ok)?;
         self.override_noinline(&mut module);
         let notes = words.iter().any(|word| word == options::GEN_LTO).then(|| lto_ir::notes(&module));
-        let compiled = warpsmith_compiler::compile_module(&mut self.sources, module, &self.inputs.libraries, &options);
+        let compiled =
+            warpsmith_compiler::compile_nvidia_module(&mut self.sources, module, &self.inputs.libraries, &options);
         let ptx = compiled.map_err(|fault| self.fail(Status::Compilation, &fault))?.bytes;
         self.result = match notes {
             Some(notes) => lto_ir::wrap(&[&ptx, notes.as_bytes()].concat()),
