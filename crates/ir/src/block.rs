@@ -23,6 +23,13 @@ pub struct BlockData {
     pub unroll: Unroll,
 }
 
+impl BlockData {
+    #[inline]
+    pub(crate) fn is_blank(&self) -> bool {
+        matches!(self.exit.kind, ExitKind::Unreachable) && self.insts.is_empty() && self.params.is_empty()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Unroll {
     #[default]
@@ -104,7 +111,7 @@ impl Exit {
         self.value.into_iter().chain(self.edges.iter().flat_map(|edge| edge.args.iter().copied()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         self.value = self.value.map(&mut map);
         for edge in &mut self.edges {

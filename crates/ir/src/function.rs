@@ -132,7 +132,7 @@ impl Function {
     }
 
     /// The operands, for use while the function changes.
-    #[inline]
+    #[inline(always)]
     pub fn copy_args(&self, value: Value) -> Values {
         match self[value] {
             Inst { count: count @ 0..=3, slots: [a, b, c], .. } => Values::from_buf_and_len([a, b, c, c], count.into()),
@@ -260,7 +260,7 @@ impl Function {
     /// Empties the blocks that the entry does not lead to.
     pub fn clear_unreachable(&mut self, cfg: &Cfg) {
         for (block, data) in &mut self.blocks {
-            if !cfg.is_reachable(block) {
+            if !cfg.is_reachable(block) && !data.is_blank() {
                 *data = BlockData::default();
             }
         }

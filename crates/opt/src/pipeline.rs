@@ -60,16 +60,16 @@ pub fn prepare(function: &mut Driver) {
 pub fn finish(function: &mut Driver) {
     function.run(&SPECIALIZE);
     inline(function);
-    settle(function);
+    let is_settled = settle_slots(function);
     // A call through a pointer may now turn out to be direct. A virtual one needs its object's table found first.
-    if function.calls_through_pointer() && function.run(&LOADS) {
+    if function.calls_through_pointer() && (is_settled || settle(function)) && function.run(&LOADS) {
         settle(function);
     }
     if inline(function) | function.run(&BY_VALUE) {
         settle(function);
     }
     // Addresses take their final form while there are few of them.
-    if function.run(&SPACES) {
+    if function.run(&SPACES) || !is_settled {
         settle(function);
     }
     unroll(function);
@@ -132,17 +132,28 @@ fn settle(function: &mut Driver) -> bool {
 }
 
 fn free_slots(function: &mut Driver) {
-    repeat(|| function.run(&UNPIN) | function.run(&SROA));
+    repeat(|| function.run(&UNPIN) | function.run(&SROA_BEFORE_SIMPLIFY));
 }
 
 /// Says whether another round may find more.
 fn clean_up(function: &mut Driver) -> bool {
+    clean_up_code(function) | function.run(&UNPIN) | function.run(&SROA_BEFORE_SIMPLIFY)
+}
+
+fn clean_up_code(function: &mut Driver) -> bool {
     function.compact();
-    function.run(&SIMPLIFY)
-        | function.run(&SELECTS)
-        | function.run(&THREAD)
-        | function.run(&UNPIN)
-        | function.run(&SROA)
+    function.run(&SIMPLIFY) | function.run(&SELECTS) | function.run(&THREAD)
+}
+
+/// Cleans up for as long as that frees slots. Says whether the code has settled too.
+fn settle_slots(function: &mut Driver) -> bool {
+    free_slots(function);
+    let mut is_settled = false;
+    repeat(|| {
+        is_settled = !clean_up_code(function);
+        function.run(&UNPIN) | function.run(&SROA_BEFORE_SIMPLIFY)
+    });
+    is_settled
 }
 
 fn repeat(mut step: impl FnMut() -> bool) {

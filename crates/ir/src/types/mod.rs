@@ -101,7 +101,7 @@ impl Type {
     }
 
     /// A scalar of at most 64 bits, whose constants [`Op::Const`](crate::Op::Const) holds in full.
-    #[inline]
+    #[inline(always)]
     pub const fn is_small_scalar(self) -> bool {
         self.is_scalar() && self.bits() <= 64
     }

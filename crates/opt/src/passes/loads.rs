@@ -8,6 +8,7 @@ use crate::cursor::Cursor;
 use crate::location::Location;
 use crate::memory::Memory;
 use crate::pass::{Pass, Scope};
+use crate::tidy::tidy;
 
 pub const LOADS: Pass = Pass { name: "loads", level: 1, run };
 
@@ -40,11 +41,14 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
         matters: false,
     };
     dominators.preorder.iter().for_each(|&block| forwarder.block(function, block));
-    let mut matters = forwarder.matters;
+    let mut has_removed = false;
     for &block in &cfg.order {
-        matters |= remove_dead_stores(scope, function, &memory, block);
+        has_removed |= remove_dead_stores(scope, function, &memory, block);
     }
-    matters
+    if has_removed && !forwarder.matters {
+        tidy(scope, function);
+    }
+    forwarder.matters
 }
 
 /// A place in the program: a block, and how many of its writes have run.

@@ -52,7 +52,7 @@ pub use selects::SELECTS;
 pub use simplify::SIMPLIFY;
 pub use sink::SINK;
 pub use spaces::SPACES;
-pub use sroa::SROA;
+pub use sroa::{SROA, SROA_BEFORE_SIMPLIFY};
 pub use strides::STRIDES;
 pub use tail_calls::TAIL_CALLS;
 pub use thread::THREAD;

@@ -13,8 +13,18 @@ use crate::ssa::{self, Variables};
 use crate::tidy::tidy;
 
 pub const SROA: Pass = Pass { name: "sroa", level: 1, run };
+/// The same, where `simplify` comes next. It leaves dead code, since to clear that away is a third of its work.
+pub const SROA_BEFORE_SIMPLIFY: Pass = Pass { run: replace_slots, ..SROA };
 
 fn run(scope: &Scope, function: &mut Function) -> bool {
+    let changed = replace_slots(scope, function);
+    if changed {
+        tidy(scope, function);
+    }
+    changed
+}
+
+fn replace_slots(scope: &Scope, function: &mut Function) -> bool {
     if !function.insts().any(|value| matches!(function.op(value), Op::Alloca(_))) {
         return false;
     }
@@ -29,7 +39,10 @@ fn run(scope: &Scope, function: &mut Function) -> bool {
     ssa::construct(function, &dominators, types, &merges, |function, block, variables| {
         Rewriter { cursor: Cursor::new(function), slots: &slots, variables, notes: scope.notes }.block(block);
     });
-    tidy(scope, function);
+    // A parameter that nobody reads could pin the slot that it points to.
+    if merges.values().any(|variables| !variables.is_empty()) {
+        tidy(scope, function);
+    }
     true
 }
 
@@ -55,6 +68,7 @@ impl Rewriter<'_> {
             let args = self.cursor.function.args(value);
             let [first, second] = [0, 1].map(|position| args.get(position).and_then(|&arg| self.slots.place(arg)));
             if first.or(second).is_none() && self.slots.place(value).is_none() {
+                self.cursor.function.resolve_args(value);
                 self.cursor.keep(value);
                 continue;
             }
@@ -92,6 +106,7 @@ impl Rewriter<'_> {
                 self.cursor.keep(value);
             }
         }
+        self.cursor.function.resolve_exit(block);
     }
 
     /// `undef` would let the other passes choose a value, and so hide its use from the sanitizer.
