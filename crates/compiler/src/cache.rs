@@ -2,7 +2,7 @@
 
 use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use warpsmith_base::{Diagnostic, Result};
 
@@ -21,4 +21,17 @@ pub fn hash_of(value: &impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
+}
+
+/// It changes whenever the file does, even if the time of its last change is set back.
+pub(crate) fn stamp(file: &Path) -> Option<impl Hash + use<>> {
+    let about = file.metadata().ok()?;
+    #[cfg(unix)]
+    let identity = {
+        use std::os::unix::fs::MetadataExt;
+        (about.ino(), about.ctime(), about.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let identity = about.created().ok();
+    Some((about.len(), about.modified().ok(), identity))
 }

@@ -3,9 +3,9 @@
 use warpsmith_device::{Pointer, Region, SHARED_START, SHARED_WINDOW, Window, in_block};
 
 use super::group::Group;
-use super::warp::{Effort, POLLS, SLICE, Stop, WarpState};
+use super::warp::{Effort, POLLS, SLICE, Stop, Translated, WarpState};
 use crate::execute::{Context, run_instructions};
-use crate::jit::{Frame, Halt, Ring, Translation, Workspace};
+use crate::jit::{Halt, Ring, Translation, Workspace};
 use crate::operand::Slot;
 use crate::program::{BlockId, Exit};
 use crate::row::{Mask, Row};
@@ -15,19 +15,6 @@ const COST_OF_ENTERING: usize = 6;
 const COST_OF_HELPING: usize = 3;
 /// How many times dearer it is to enter with lanes that are apart.
 const COST_OF_BEING_APART: usize = 6;
-
-/// A warp's state in translated code.
-#[derive(Default, Hash)]
-pub struct Translated {
-    pub frame: Frame,
-    /// Whether the frame still has the registers, although the code has halted. All lanes are then at a barrier, or just
-    /// past it.
-    pub is_suspended: bool,
-    /// Whether its last turn was too short for its work.
-    pub is_busy: bool,
-    /// Of the calls that its lanes are in.
-    depth: u32,
-}
 
 /// One stay of some warps in translated code.
 pub struct Stay<'c> {

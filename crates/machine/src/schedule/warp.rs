@@ -9,9 +9,8 @@ use warpsmith_device::{ErrorKind, Fault, Origin, Outcome, Vectors, fault};
 
 use super::calls::Stacks;
 use super::group::Group;
-use super::translated::Translated;
 use crate::execute::{Context, describe_wait, run_action, run_block};
-use crate::jit::Workspace;
+use crate::jit::{Frame, Workspace};
 use crate::operand::{Destination, Slot};
 use crate::program::{BarrierKind, BlockId, Exit};
 use crate::row::{Mask, first_lane, has, mask_where};
@@ -66,6 +65,19 @@ pub struct WarpState {
     /// Whether its last turn was spent waiting for an mbarrier.
     waits_for_mbarrier: bool,
     pub translated: Translated,
+}
+
+/// A warp's state in translated code.
+#[derive(Default, Hash)]
+pub struct Translated {
+    pub frame: Frame,
+    /// Whether the frame still has the registers, although the code has halted. All lanes are then at a barrier, or just
+    /// past it.
+    pub is_suspended: bool,
+    /// Whether its last turn was too short for its work.
+    pub is_busy: bool,
+    /// Of the calls that its lanes are in.
+    pub depth: u32,
 }
 
 impl AsMut<Warp> for WarpState {

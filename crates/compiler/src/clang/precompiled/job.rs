@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use super::Prelude;
-use super::survey::stamp;
-use crate::cache::hash_of;
+use crate::cache::{hash_of, stamp};
 use crate::clang::prerequisites_in;
 
 /// Options whose next word is a folder of headers. Those in the first two are not the system's.

@@ -5,13 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::hash::Hash;
 use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
 use super::job::{Job, Macro, Preprocessed};
-use crate::cache::hash_of;
+use crate::cache::{hash_of, stamp};
 
 /// Their values differ from one compilation to the next.
 const FLEETING_MACROS: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__BASE_FILE__"];
@@ -99,19 +98,6 @@ impl Survey {
         self.files().map(Path::new).all(|file| file.is_absolute() && is_of_system(file))
             && !FLEETING_MACROS.iter().any(|name| self.has_word(name))
     }
-}
-
-/// It changes whenever the file does, even if the time of its last change is set back.
-pub fn stamp(file: &Path) -> Option<impl Hash + use<>> {
-    let about = file.metadata().ok()?;
-    #[cfg(unix)]
-    let identity = {
-        use std::os::unix::fs::MetadataExt;
-        (about.ino(), about.ctime(), about.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let identity = about.created().ok();
-    Some((about.len(), about.modified().ok(), identity))
 }
 
 fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
